@@ -1,0 +1,69 @@
+#include "lib/base/file.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <sys/mman.h>
+
+int file_read_all(int descriptor, size_t limit, struct buffer *contents)
+{
+    size_t start = contents->count;
+
+    for (;;) {
+        vector_reserve(contents, 4096);
+
+        ssize_t length = read(descriptor, contents->items + contents->count,
+                              contents->capacity - contents->count);
+        if (length == 0)
+            return 0;
+        if (length < 0 && errno == EINTR)
+            continue;
+        if (length < 0)
+            return -errno;
+
+        contents->count += (size_t)length;
+        if (contents->count - start > limit)
+            return -EFBIG;
+    }
+}
+
+int file_read(struct buffer *contents, size_t limit, const char *format, ...)
+{
+    char path[PATH_MAX];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(path, sizeof(path), format, arguments);
+    va_end(arguments);
+
+    AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    return descriptor < 0 ? -errno : file_read_all(descriptor, limit, contents);
+}
+
+int file_write_all(int descriptor, const void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t length = write(descriptor, (const char *)bytes + done, size - done);
+
+        if (length >= 0)
+            done += (size_t)length;
+        else if (errno != EINTR)
+            return -errno;
+    }
+    return 0;
+}
+
+int file_create_sealed(const char *name, const void *bytes, size_t size)
+{
+    AUTO_CLOSE int descriptor = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (descriptor < 0)
+        return -errno;
+
+    int error = file_write_all(descriptor, bytes, size);
+    if (error)
+        return error;
+
+    if (fcntl(descriptor, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
+        return -errno;
+    return TAKE_DESCRIPTOR(descriptor);
+}

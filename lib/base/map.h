@@ -1,0 +1,34 @@
+/*
+ * A hash map from a 64-bit key to a pointer, for sets whose members come and go. It does not own
+ * the values, which may not be NULL. A zeroed map is empty.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct map_entry {
+    uint64_t key;
+    void *value;
+};
+
+struct map {
+    struct map_entry *entries;
+    size_t capacity;
+    size_t count;
+    size_t occupied;
+};
+
+void *map_get(const struct map *map, uint64_t key);
+void map_set(struct map *map, uint64_t key, void *value);
+void map_remove(struct map *map, uint64_t key);
+void map_deinit(struct map *map);
+
+/*
+ * The next value, or NULL at the end. `*position` starts at 0. Removing, or replacing the value of
+ * a key that is present, is safe meanwhile; adding is not.
+ */
+void *map_next(const struct map *map, size_t *position);
+
+#define map_for_each(map, value) \
+    for (size_t map_position = 0; ((value) = map_next(map, &map_position));)

@@ -1,0 +1,151 @@
+#include "lib/base/options.h"
+
+#include <getopt.h>
+
+#include "lib/base/buffer.h"
+#include "lib/base/log.h"
+#include "lib/base/version.h"
+
+/* What getopt returns for an option with no letter. */
+enum {
+    CODE_VERSION = 256,
+    CODE_FIRST_OPTION,
+};
+
+static int code_of(const struct command_spec *command, size_t index)
+{
+    char letter = command->options[index].letter;
+
+    return letter ? letter : CODE_FIRST_OPTION + (int)index;
+}
+
+static const struct option_spec *find_option(const struct command_spec *command, int code)
+{
+    for (size_t i = 0; i < command->option_count; i++) {
+        if (code_of(command, i) == code)
+            return &command->options[i];
+    }
+    return NULL;
+}
+
+static void print_option(const struct option_spec *option)
+{
+    AUTO_BUFFER struct buffer flag = {0};
+
+    if (option->letter)
+        buffer_format(&flag, "-%c, ", option->letter);
+    else
+        buffer_append_text(&flag, "    ");
+    buffer_format(&flag, "--%s %s", option->name, option->value_name ? option->value_name : "");
+
+    printf("  %-29s %s", buffer_text(&flag), option->help);
+    if (option->default_value)
+        printf(" (default %s)", option->default_value);
+    putchar('\n');
+}
+
+static void print_help(const struct command_spec *command)
+{
+    printf("Usage: %s %s\n\n%s\n\nOptions:\n", command->name, command->usage, command->description);
+    for (size_t i = 0; i < command->option_count; i++)
+        print_option(&command->options[i]);
+    print_option(&(struct option_spec){.name = "help", .letter = 'h', .help = "show this help"});
+    print_option(&(struct option_spec){.name = "version", .help = "show the version"});
+    printf("\nExamples:\n%s", command->examples);
+}
+
+static struct option *build_getopt_tables(const struct command_spec *command,
+                                          struct buffer *letters)
+{
+    struct option *names = NEW_ARRAY(struct option, command->option_count + 3);
+
+    /* Stop at the first plain argument, and leave reporting to us. */
+    buffer_append_text(letters, "+:h");
+    names[0] = (struct option){.name = "help", .val = 'h'};
+    names[1] = (struct option){.name = "version", .val = CODE_VERSION};
+
+    for (size_t i = 0; i < command->option_count; i++) {
+        const struct option_spec *option = &command->options[i];
+
+        names[i + 2] = (struct option){
+            .name = option->name,
+            .has_arg = option->value_name ? required_argument : no_argument,
+            .val = code_of(command, i),
+        };
+        if (option->letter)
+            buffer_format(letters, "%c%s", option->letter, option->value_name ? ":" : "");
+    }
+    return names;
+}
+
+static bool apply(const struct option_spec *option, void *settings, const char *value)
+{
+    const char *expected = option->set((char *)settings + option->offset, value);
+
+    if (expected)
+        log_message("--%s: expected %s, not '%s'", option->name, expected, value);
+    return !expected;
+}
+
+/* Handles everything that ends the program, given the argument that getopt was reading. */
+static enum exit_status finish(const struct command_spec *command, int code, const char *argument)
+{
+    if (code == 'h') {
+        print_help(command);
+        return EXIT_DONE;
+    }
+    if (code == CODE_VERSION) {
+        printf("%s %s\n", log_program(), SMOLDER_VERSION);
+        return EXIT_DONE;
+    }
+
+    log_message("%s '%s'; see '%s --help'", code == ':' ? "no value after" : "unknown option",
+                argument, command->name);
+    return EXIT_USAGE;
+}
+
+bool options_parse(const struct command_spec *command, int count, char **arguments, void *settings,
+                   int *rest, enum exit_status *status)
+{
+    AUTO_BUFFER struct buffer letters = {0};
+    AUTO_FREE struct option *names = build_getopt_tables(command, &letters);
+
+    *status = EXIT_USAGE;
+    for (size_t i = 0; i < command->option_count; i++) {
+        const struct option_spec *option = &command->options[i];
+
+        if (option->default_value && !apply(option, settings, option->default_value))
+            return false;
+    }
+
+    for (optind = 0;;) {
+        const char *argument = arguments[MAXIMUM(optind, 1)];
+        int code = getopt_long(count, arguments, buffer_text(&letters), names, NULL);
+        if (code == -1)
+            break;
+
+        const struct option_spec *option = find_option(command, code);
+        if (!option) {
+            *status = finish(command, code, argument);
+            return false;
+        }
+        if (!apply(option, settings, optarg))
+            return false;
+    }
+
+    *rest = optind;
+    return true;
+}
+
+const char *options_set_text(void *text, const char *value)
+{
+    *(const char **)text = value;
+    return *value ? NULL : "a value";
+}
+
+const char *options_set_flag(void *flag, const char *value)
+{
+    (void)value;
+    *(bool *)flag = true;
+    return NULL;
+}

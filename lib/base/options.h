@@ -1,0 +1,46 @@
+/* One table drives a command's flags, its errors and its --help. Main thread only. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum exit_status {
+    EXIT_DONE = 0,
+    EXIT_FAILED = 1,
+    EXIT_USAGE = 2,
+};
+
+struct option_spec {
+    const char *name;
+    char letter;
+    /* What --help calls the value, or NULL for a flag that takes none. */
+    const char *value_name;
+    const char *help;
+    /* Returns NULL, or what was expected in place of `value`. The value outlives the settings. */
+    const char *(*set)(void *settings, const char *value);
+    /* Applied before the arguments, and shown by --help. */
+    const char *default_value;
+    /* Where the part that `set` fills lies within the command's settings. */
+    size_t offset;
+};
+
+struct command_spec {
+    const char *name;
+    const char *usage;
+    const char *description;
+    const char *examples;
+    const struct option_spec *options;
+    size_t option_count;
+};
+
+/*
+ * Applies the options in `arguments`, and sets `*rest` to the first argument that is not one.
+ * Returns false if the program should now exit with `*status`: after --help, --version or an
+ * error, which has been reported.
+ */
+bool options_parse(const struct command_spec *command, int count, char **arguments, void *settings,
+                   int *rest, enum exit_status *status);
+
+/* Setters for a `const char *` and a `bool`. */
+const char *options_set_text(void *text, const char *value);
+const char *options_set_flag(void *flag, const char *value);

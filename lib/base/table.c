@@ -1,0 +1,60 @@
+#include "lib/base/table.h"
+
+void table_init_untyped(struct table *table, size_t item_size, size_t key_size)
+{
+    *table = (struct table){
+        .items = memory_zeroed(1, item_size),
+        .count = 1,
+        .capacity = 1,
+        .item_size = item_size,
+        .key_size = key_size,
+    };
+}
+
+static uint32_t find(const struct table *table, const void *item, uint32_t hash)
+{
+    uint32_t probe = 0;
+    uint32_t index;
+
+    while ((index = hash_index_next(&table->index, hash, &probe))) {
+        if (memcmp(table->items + index * table->item_size, item, table->key_size) == 0)
+            break;
+    }
+    return index;
+}
+
+uint32_t table_find_untyped(const struct table *table, const void *item)
+{
+    return find(table, item, hash_bytes(item, table->key_size));
+}
+
+uint32_t table_intern_untyped(struct table *table, const void *item)
+{
+    uint32_t hash = hash_bytes(item, table->key_size);
+    uint32_t index = find(table, item, hash);
+
+    if (index)
+        return index;
+
+    table->items = vector_grow(table->items, &table->capacity, table->count + 1, table->item_size);
+    index = (uint32_t)table->count++;
+    memcpy(table->items + index * table->item_size, item, table->item_size);
+    hash_index_insert(&table->index, hash, index);
+    return index;
+}
+
+void table_freeze(struct table *table)
+{
+    hash_index_deinit(&table->index);
+    table->items = memory_resize(table->items, table->count, table->item_size);
+    table->capacity = table->count;
+}
+
+void table_deinit(void *table)
+{
+    struct table *untyped = table;
+
+    hash_index_deinit(&untyped->index);
+    free(untyped->items);
+    *untyped = (struct table){0};
+}

@@ -1,0 +1,71 @@
+#include "lib/base/text.h"
+
+#include <stdint.h>
+#include <string.h>
+
+/* Returns the length of the character at `bytes`, or 0 if it is not valid UTF-8. */
+static size_t decode(const uint8_t *bytes, uint32_t *character)
+{
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+
+    *character = bytes[0];
+    if (bytes[0] < 0x80)
+        return 1;
+    if (bytes[0] < 0xc0 || bytes[0] > 0xf4)
+        return 0;
+
+    size_t length = 2 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
+    *character &= 0x7fU >> length;
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        *character = *character << 6 | (bytes[i] & 0x3fU);
+    }
+
+    bool is_surrogate = *character >= 0xd800 && *character <= 0xdfff;
+    return *character < smallest[length] || *character > 0x10ffff || is_surrogate ? 0 : length;
+}
+
+static void clean(char *text, bool replace_controls)
+{
+    while (*text) {
+        uint32_t character;
+        size_t length = decode((const uint8_t *)text, &character);
+        bool is_control = character < 0x20 || (character >= 0x7f && character < 0xa0);
+
+        if (length == 0 || (replace_controls && is_control))
+            *text++ = '?';
+        else
+            text += length;
+    }
+}
+
+void text_make_utf8(char *text)
+{
+    clean(text, false);
+}
+
+void text_make_printable(char *text)
+{
+    clean(text, true);
+}
+
+bool text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_ends_with(const char *text, const char *suffix)
+{
+    size_t length = strlen(text);
+    size_t suffix_length = strlen(suffix);
+
+    return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
+}
+
+const char *text_base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash ? slash + 1 : path;
+}

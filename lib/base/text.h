@@ -1,0 +1,17 @@
+/* Cleans and inspects strings that came from outside. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Replaces each byte that is not part of valid UTF-8 with '?', in place. */
+void text_make_utf8(char *text);
+
+/* The same, and also replaces what a terminal would act on: C0 and C1 controls, and DEL. */
+void text_make_printable(char *text);
+
+bool text_starts_with(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);
+
+/* The part after the last slash. */
+const char *text_base_name(const char *path);
