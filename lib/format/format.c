@@ -1,0 +1,30 @@
+#include "lib/format/format.h"
+
+#include "lib/base/text.h"
+
+static const struct format formats[] = {
+    {"pprof", "application/octet-stream", {".pb.gz", ".pprof"}, format_write_pprof},
+    {"html", "text/html; charset=utf-8", {".html"}, format_write_html},
+    {"folded", "text/plain; charset=utf-8", {".folded"}, format_write_folded},
+    {"text", "text/plain; charset=utf-8", {".txt"}, format_write_text},
+};
+
+const struct format *format_by_name(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+        if (strcmp(formats[i].name, name) == 0)
+            return &formats[i];
+    }
+    return NULL;
+}
+
+const struct format *format_by_path(const char *path)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+        for (const char *const *extension = formats[i].extensions; *extension; extension++) {
+            if (text_ends_with(path, *extension))
+                return &formats[i];
+        }
+    }
+    return NULL;
+}

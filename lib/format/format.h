@@ -1,0 +1,24 @@
+/* The output formats. A writer appends one stream of a named profile. Any thread may call one. */
+#pragma once
+
+#include "lib/profile/profile.h"
+
+struct format {
+    const char *name;
+    const char *content_type;
+    /* The first is the usual one. */
+    const char *extensions[3];
+    void (*write)(const struct profile *profile, uint32_t stream, struct buffer *output);
+};
+
+#define FORMAT_NAMES "pprof, html, folded or text"
+#define FORMAT_EXTENSIONS ".pb.gz, .pprof, .html, .folded or .txt"
+
+/* Each returns NULL if there is no such format. */
+const struct format *format_by_name(const char *name);
+const struct format *format_by_path(const char *path);
+
+void format_write_pprof(const struct profile *profile, uint32_t stream, struct buffer *output);
+void format_write_html(const struct profile *profile, uint32_t stream, struct buffer *output);
+void format_write_folded(const struct profile *profile, uint32_t stream, struct buffer *output);
+void format_write_text(const struct profile *profile, uint32_t stream, struct buffer *output);

@@ -1,0 +1,48 @@
+#include "lib/format/gzip.h"
+
+#include "lib/base/log.h"
+
+#define BLOCK_SIZE 65536
+#define GZIP_WINDOW_BITS (MAX_WBITS + 16)
+#define MEMORY_LEVEL 8
+
+void gzip_writer_init(struct gzip_writer *writer, struct buffer *output)
+{
+    *writer = (struct gzip_writer){.output = output};
+
+    if (deflateInit2(&writer->stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
+                     MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK) {
+        log_message("out of memory");
+        abort();
+    }
+}
+
+static void compress_pending(struct gzip_writer *writer, int flush)
+{
+    struct buffer *output = writer->output;
+
+    writer->stream.next_in = (const Bytef *)writer->pending.items;
+    writer->stream.avail_in = (uInt)writer->pending.count;
+    do {
+        vector_reserve(output, BLOCK_SIZE);
+        writer->stream.next_out = (Bytef *)output->items + output->count;
+        writer->stream.avail_out = BLOCK_SIZE;
+        deflate(&writer->stream, flush);
+        output->count += BLOCK_SIZE - writer->stream.avail_out;
+    } while (writer->stream.avail_out == 0);
+    writer->pending.count = 0;
+}
+
+void gzip_write(struct gzip_writer *writer, const void *bytes, size_t size)
+{
+    buffer_append(&writer->pending, bytes, size);
+    if (writer->pending.count >= BLOCK_SIZE)
+        compress_pending(writer, Z_NO_FLUSH);
+}
+
+void gzip_writer_finish(struct gzip_writer *writer)
+{
+    compress_pending(writer, Z_FINISH);
+    deflateEnd(&writer->stream);
+    vector_deinit(&writer->pending);
+}

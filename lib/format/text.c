@@ -1,0 +1,111 @@
+/* A table of the hot functions. */
+#include <inttypes.h>
+
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "lib/format/call_tree.h"
+#include "lib/format/format.h"
+#include "lib/profile/summary.h"
+
+#define FILE_COLUMN_WIDTH 24
+
+struct row {
+    uint32_t function;
+    /* How many of the nodes above the current one are this function. */
+    uint32_t open_calls;
+    uint64_t self_value;
+    uint64_t self_count;
+    uint64_t total_value;
+};
+
+/*
+ * A function's total is the value seen between entering its outermost call and leaving it, so that
+ * recursion counts once.
+ */
+static void add_up(const struct call_tree *tree, struct row *rows)
+{
+    AUTO_VECTOR VECTOR(uint32_t) path = {0};
+    uint64_t seen = 0;
+
+    for (size_t i = 0;; i++) {
+        const struct call_node *node = i < tree->nodes.count ? &tree->nodes.items[i] : NULL;
+
+        while (path.count > (node ? node->depth : 0)) {
+            struct row *left = &rows[path.items[--path.count]];
+
+            if (--left->open_calls == 0)
+                left->total_value += seen;
+        }
+        if (!node)
+            return;
+
+        struct row *row = &rows[node->function];
+        if (row->open_calls++ == 0)
+            row->total_value -= seen;
+        row->function = node->function;
+        row->self_value += node->self_value;
+        row->self_count += node->self_count;
+        seen += node->self_value;
+        vector_push(&path, node->function);
+    }
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct row *first = left;
+    const struct row *second = right;
+
+    if (first->self_value != second->self_value)
+        return COMPARE(second->self_value, first->self_value);
+    if (first->total_value != second->total_value)
+        return COMPARE(second->total_value, first->total_value);
+    return COMPARE(first->function, second->function);
+}
+
+static void write_heading(const struct profile *profile, uint32_t stream,
+                          const struct profile_summary *summary, struct buffer *output)
+{
+    buffer_append_text(output, "# ");
+    buffer_append_printable(output, profile_string(profile, profile->streams.items[stream].type));
+    buffer_format(output, ": %s in the %s from %s\n# ", units_format_duration(summary->value).text,
+                  units_format_duration(profile->end - profile->begin).text,
+                  units_format_time(profile->begin).text);
+    profile_summary_describe(summary, output);
+    buffer_format(output, "\n%7s %7s %8s  %-*s %s\n", "self", "total", "samples", FILE_COLUMN_WIDTH,
+                  "file", "function");
+}
+
+static void write_row(const struct profile *profile, const struct call_function *function,
+                      const struct row *row, uint64_t whole, struct buffer *output)
+{
+    const char *file = text_base_name(profile_string(profile, function->module));
+    AUTO_BUFFER struct buffer line = {0};
+
+    buffer_format(&line, "%6.2f%% %6.2f%% %8" PRIu64 "  %-*s %s",
+                  100.0 * (double)row->self_value / (double)whole,
+                  100.0 * (double)row->total_value / (double)whole, row->self_count,
+                  FILE_COLUMN_WIDTH, *file ? file : "-", profile_string(profile, function->name));
+    buffer_append_printable(output, buffer_text(&line));
+    vector_push(output, '\n');
+}
+
+void format_write_text(const struct profile *profile, uint32_t stream, struct buffer *output)
+{
+    struct profile_summary summary = {0};
+    AUTO_CALL_TREE struct call_tree tree;
+
+    profile_summarize(profile, stream, &summary);
+    write_heading(profile, stream, &summary, output);
+
+    call_tree_init(&tree, profile, stream);
+    AUTO_FREE struct row *rows = NEW_ARRAY(struct row, tree.functions.count);
+    add_up(&tree, rows);
+    qsort(rows, tree.functions.count, sizeof(*rows), compare_rows);
+
+    for (size_t i = 0; i < tree.functions.count && rows[i].total_value > 0; i++) {
+        const struct call_function *function = &tree.functions.items[rows[i].function];
+
+        if (function->kind != CALL_TREE_PROCESS)
+            write_row(profile, function, &rows[i], summary.value, output);
+    }
+}

@@ -1,0 +1,154 @@
+#include "lib/profile/builder.h"
+
+/* Strings count towards the limit at this many bytes an entry. */
+#define BYTES_PER_ENTRY 32
+
+struct profile *profile_create(void)
+{
+    struct profile *profile = NEW(struct profile);
+
+    string_table_init(&profile->strings);
+    table_init(&profile->modules);
+    table_init(&profile->symbols);
+    table_init(&profile->frames);
+    table_init(&profile->stacks);
+    table_init(&profile->labels);
+    table_init_keyed(&profile->streams, offsetof(struct profile_stream, period));
+    table_init_keyed(&profile->totals, offsetof(struct profile_total, count));
+    profile->entry_limit = PROFILE_DEFAULT_ENTRY_LIMIT;
+    profile->references = 1;
+    return profile;
+}
+
+struct profile *profile_seal(struct profile *profile)
+{
+    string_table_freeze(&profile->strings);
+    table_freeze(&profile->modules.untyped);
+    table_freeze(&profile->symbols.untyped);
+    table_freeze(&profile->frames.untyped);
+    table_freeze(&profile->stacks.untyped);
+    table_freeze(&profile->labels.untyped);
+    table_freeze(&profile->streams.untyped);
+    table_freeze(&profile->totals.untyped);
+    return profile;
+}
+
+bool profile_is_full(const struct profile *profile)
+{
+    size_t entries = profile->symbols.count + profile->frames.count + profile->stacks.count +
+                     profile->labels.count + profile->totals.count +
+                     profile->strings.bytes.count / BYTES_PER_ENTRY;
+
+    return entries >= profile->entry_limit;
+}
+
+void profile_cover(struct profile *profile, uint64_t begin, uint64_t end)
+{
+    if (end == 0)
+        return;
+
+    profile->begin = profile->end ? MINIMUM(profile->begin, begin) : begin;
+    profile->end = MAXIMUM(profile->end, end);
+}
+
+uint32_t profile_add_string(struct profile *profile, const char *text)
+{
+    return string_table_intern(&profile->strings, text);
+}
+
+uint32_t profile_add_stream(struct profile *profile, const char *type, const char *unit,
+                            uint64_t period)
+{
+    struct profile_stream stream = {
+        .type = profile_add_string(profile, type),
+        .unit = profile_add_string(profile, unit),
+    };
+    uint32_t index = table_intern(&profile->streams, &stream);
+
+    if (period)
+        profile->streams.items[index].period = period;
+    return index;
+}
+
+uint32_t profile_add_module(struct profile *profile, struct profile_module module)
+{
+    return table_intern(&profile->modules, &module);
+}
+
+uint32_t profile_add_symbol(struct profile *profile, struct profile_symbol symbol)
+{
+    return table_intern(&profile->symbols, &symbol);
+}
+
+uint32_t profile_add_frame(struct profile *profile, struct profile_frame frame)
+{
+    return table_intern(&profile->frames, &frame);
+}
+
+uint32_t profile_add_stack(struct profile *profile, uint32_t parent, uint32_t frame)
+{
+    struct profile_stack stack = {parent, frame};
+
+    return table_intern(&profile->stacks, &stack);
+}
+
+uint32_t profile_add_named_frame(struct profile *profile, enum frame_kind kind, const char *name)
+{
+    struct profile_symbol symbol = {.name = profile_add_string(profile, name)};
+    struct profile_frame frame = {.kind = kind, .symbol = profile_add_symbol(profile, symbol)};
+
+    return profile_add_frame(profile, frame);
+}
+
+uint32_t profile_add_loss_root(struct profile *profile, enum loss_reason reason)
+{
+    char name[64];
+
+    snprintf(name, sizeof(name), "[%s: %s]", loss_class_name(loss_class(reason)),
+             loss_text(reason));
+    return profile_add_stack(profile, 0, profile_add_named_frame(profile, FRAME_MARKER, name));
+}
+
+uint32_t profile_add_label(struct profile *profile, uint32_t labels, const char *key,
+                           const char *text)
+{
+    if (!text || !*text)
+        return labels;
+
+    struct profile_label label = {
+        .parent = labels,
+        .key = profile_add_string(profile, key),
+        .text = profile_add_string(profile, text),
+    };
+    return table_intern(&profile->labels, &label);
+}
+
+uint32_t profile_add_number_label(struct profile *profile, uint32_t labels, const char *key,
+                                  uint32_t number)
+{
+    struct profile_label label = {
+        .parent = labels,
+        .key = profile_add_string(profile, key),
+        .number = number,
+    };
+
+    return table_intern(&profile->labels, &label);
+}
+
+void profile_add_total(struct profile *profile, struct profile_total total)
+{
+    size_t known = profile->totals.count;
+    uint32_t index = table_intern(&profile->totals, &total);
+
+    if (index < known) {
+        profile->totals.items[index].count += total.count;
+        profile->totals.items[index].value += total.value;
+    }
+}
+
+void profile_add_lost(struct profile *profile, struct profile_total total, enum loss_reason reason)
+{
+    total.stack = profile_add_loss_root(profile, reason);
+    total.loss = reason;
+    profile_add_total(profile, total);
+}

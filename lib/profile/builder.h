@@ -1,0 +1,47 @@
+/*
+ * Fills a profile that is not yet sealed, from the one thread that owns it. Each function returns
+ * the index of what it added, or of the equal item that was already there.
+ */
+#pragma once
+
+#include "lib/profile/profile.h"
+
+/* An entry costs about 40 bytes while its profile is open. */
+#define PROFILE_DEFAULT_ENTRY_LIMIT (4U << 20)
+
+struct profile *profile_create(void);
+
+/* Ends building, and returns its argument. */
+struct profile *profile_seal(struct profile *profile);
+
+/* Whether further stacks should be given to profile_add_lost rather than added. */
+bool profile_is_full(const struct profile *profile);
+
+/* Widens the time range to include this one. */
+void profile_cover(struct profile *profile, uint64_t begin, uint64_t end);
+
+uint32_t profile_add_string(struct profile *profile, const char *text);
+uint32_t profile_add_stream(struct profile *profile, const char *type, const char *unit,
+                            uint64_t period);
+uint32_t profile_add_module(struct profile *profile, struct profile_module module);
+uint32_t profile_add_symbol(struct profile *profile, struct profile_symbol symbol);
+uint32_t profile_add_frame(struct profile *profile, struct profile_frame frame);
+uint32_t profile_add_stack(struct profile *profile, uint32_t parent, uint32_t frame);
+
+/* A frame that has a name and nothing else. */
+uint32_t profile_add_named_frame(struct profile *profile, enum frame_kind kind, const char *name);
+
+/* The root "[lost: REASON]" or "[truncated: REASON]", as a stack. */
+uint32_t profile_add_loss_root(struct profile *profile, enum loss_reason reason);
+
+/* These return the set `labels` with one more. Empty text adds nothing. */
+uint32_t profile_add_label(struct profile *profile, uint32_t labels, const char *key,
+                           const char *text);
+uint32_t profile_add_number_label(struct profile *profile, uint32_t labels, const char *key,
+                                  uint32_t number);
+
+/* Adds the count and value to those of the same stream, stack and labels. */
+void profile_add_total(struct profile *profile, struct profile_total total);
+
+/* The same, under "[lost: REASON]" in place of the total's own stack. */
+void profile_add_lost(struct profile *profile, struct profile_total total, enum loss_reason reason);

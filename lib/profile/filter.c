@@ -1,0 +1,61 @@
+#include "lib/profile/filter.h"
+
+void profile_filter_add(struct profile_filter *filter, const char *key, const char *value)
+{
+    struct filter_condition condition = {memory_copy_string(key), memory_copy_string(value)};
+
+    vector_push(&filter->conditions, condition);
+}
+
+void profile_filter_deinit(struct profile_filter *filter)
+{
+    vector_for_each(&filter->conditions, condition) {
+        free(condition->key);
+        free(condition->value);
+    }
+    vector_deinit(&filter->conditions);
+    vector_deinit(&filter->pids);
+}
+
+static bool has_value(const struct profile *profile, const struct profile_label *label,
+                      const char *value)
+{
+    uint64_t number;
+
+    if (!label)
+        return *value == '\0';
+    if (label->text)
+        return strcmp(profile_string(profile, label->text), value) == 0;
+    return units_parse_number(value, label->number, label->number, &number) == 0;
+}
+
+static bool accepts_key(const struct profile_filter *filter, const struct profile *profile,
+                        const struct profile_total *total, const char *key)
+{
+    const struct profile_label *label = profile_find_label(profile, total->labels, key);
+
+    /* Lost time that lacks the label may belong to what was asked for, so it must stay visible. */
+    if (!label && total->loss && loss_class(total->loss) == LOSS_CLASS_LOST)
+        return true;
+
+    vector_for_each(&filter->conditions, condition) {
+        if (strcmp(condition->key, key) == 0 && has_value(profile, label, condition->value))
+            return true;
+    }
+
+    return label && !label->text && strcmp(key, "pid") == 0 &&
+           number_list_has(&filter->pids, label->number);
+}
+
+bool profile_filter_accepts(const struct profile_filter *filter, const struct profile *profile,
+                            const struct profile_total *total)
+{
+    if (filter->pids.count > 0 && !accepts_key(filter, profile, total, "pid"))
+        return false;
+
+    vector_for_each(&filter->conditions, condition) {
+        if (!accepts_key(filter, profile, total, condition->key))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,22 @@
+/* Chooses totals by their labels. A zeroed filter lets everything through. */
+#pragma once
+
+#include "lib/base/units.h"
+#include "lib/profile/profile.h"
+
+struct filter_condition {
+    char *key;
+    char *value;
+};
+
+/* A total must have one of the pids, and for each key that is named, one of its values. */
+struct profile_filter {
+    struct number_list pids;
+    VECTOR(struct filter_condition) conditions;
+};
+
+void profile_filter_add(struct profile_filter *filter, const char *key, const char *value);
+void profile_filter_deinit(struct profile_filter *filter);
+
+bool profile_filter_accepts(const struct profile_filter *filter, const struct profile *profile,
+                            const struct profile_total *total);

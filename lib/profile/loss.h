@@ -1,0 +1,48 @@
+/* The one list of reasons why a profile may hold less than what happened. */
+#pragma once
+
+enum loss_class {
+    /* The time is kept, without a stack, under "[lost: REASON]". */
+    LOSS_CLASS_LOST,
+    /* The inner part of the stack is kept under "[truncated: REASON]". */
+    LOSS_CLASS_TRUNCATED,
+    /* Something went wrong that no single sample shows. */
+    LOSS_CLASS_INCIDENT,
+};
+
+/* The texts appear in frames, /status and /metrics, so users' scripts depend on them. */
+#define LOSS_REASONS(X) \
+    X(RING_FULL, LOST, "ring full") \
+    X(PROFILE_FULL, LOST, "profile full") \
+    X(FRONT_END_BEHIND, LOST, "front end behind") \
+    X(NO_UNWIND_INFO, TRUNCATED, "no unwind info") \
+    X(BAD_UNWIND_INFO, TRUNCATED, "bad unwind info") \
+    X(TOO_DEEP, TRUNCATED, "too deep") \
+    X(UNREADABLE_STACK, TRUNCATED, "unreadable stack") \
+    X(COPY_LIMIT, TRUNCATED, "stack copy limit") \
+    X(UNKNOWN_MAPPING, TRUNCATED, "unknown mapping") \
+    X(MAPPING_CHANGED, TRUNCATED, "mapping changed") \
+    X(FILE_UNAVAILABLE, TRUNCATED, "file unavailable") \
+    X(UNWINDER_BUSY, TRUNCATED, "unwinder busy") \
+    X(COMPAT_PROGRAM, TRUNCATED, "32-bit program") \
+    X(MAPPING_RING_FULL, INCIDENT, "mapping ring full") \
+    X(MAPPING_TABLE_FULL, INCIDENT, "mapping table full") \
+    X(TARGET_TABLE_FULL, INCIDENT, "target table full") \
+    X(PROCESS_TABLE_FULL, INCIDENT, "process table full") \
+    X(FILE_TABLE_FULL, INCIDENT, "file table full") \
+    X(THROTTLED, INCIDENT, "throttled by the kernel") \
+    X(FILE_UNNAMED, INCIDENT, "file not read for names") \
+    X(INSPECTOR_RESTARTED, INCIDENT, "inspector restarted")
+
+#define LOSS_ENUMERATOR(name, class, text) LOSS_##name,
+
+enum loss_reason {
+    LOSS_NONE,
+    LOSS_REASONS(LOSS_ENUMERATOR) LOSS_COUNT,
+};
+
+enum loss_class loss_class(enum loss_reason reason);
+const char *loss_text(enum loss_reason reason);
+
+/* "lost", "truncated" or "incident". */
+const char *loss_class_name(enum loss_class class);

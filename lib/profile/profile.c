@@ -1,0 +1,45 @@
+#include "lib/profile/profile.h"
+
+struct profile *profile_retain(struct profile *profile)
+{
+    atomic_fetch_add(&profile->references, 1);
+    return profile;
+}
+
+void profile_release(struct profile *profile)
+{
+    if (!profile || atomic_fetch_sub(&profile->references, 1) > 1)
+        return;
+
+    string_table_deinit(&profile->strings);
+    table_deinit(&profile->modules);
+    table_deinit(&profile->symbols);
+    table_deinit(&profile->frames);
+    table_deinit(&profile->stacks);
+    table_deinit(&profile->labels);
+    table_deinit(&profile->streams);
+    table_deinit(&profile->totals);
+    free(profile);
+}
+
+const struct profile_label *profile_find_label(const struct profile *profile, uint32_t labels,
+                                               const char *key)
+{
+    while (labels) {
+        const struct profile_label *label = &profile->labels.items[labels];
+
+        if (strcmp(profile_string(profile, label->key), key) == 0)
+            return label;
+        labels = label->parent;
+    }
+    return NULL;
+}
+
+uint32_t profile_find_stream(const struct profile *profile, const char *type)
+{
+    for (uint32_t i = 1; i < profile->streams.count; i++) {
+        if (strcmp(profile_string(profile, profile->streams.items[i].type), type) == 0)
+            return i;
+    }
+    return 0;
+}

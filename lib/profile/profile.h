@@ -1,0 +1,132 @@
+/*
+ * The one data model: every source fills a profile and every output reads one.
+ *
+ * A profile is flat tables linked by 32-bit indices, where 0 means "none" and a parent always comes
+ * before its child. It refers to nothing outside itself. One thread fills it (builder.h) and seals
+ * it; from then on it never changes, and any thread that holds a reference may read it.
+ */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include "lib/base/string_table.h"
+#include "lib/base/table.h"
+#include "lib/profile/loss.h"
+
+#define PROFILE_KERNEL_MODULE "[kernel.kallsyms]"
+#define PROFILE_TYPE_CPU "cpu"
+
+enum frame_kind {
+    FRAME_NATIVE,
+    FRAME_KERNEL,
+    /* Not code: a note in square brackets. */
+    FRAME_MARKER,
+    FRAME_KIND_COUNT,
+};
+
+struct profile_module {
+    uint32_t path;
+    uint32_t build_id;
+    /* Before naming, the collector's handle for the file. Afterwards 0. */
+    uint32_t file;
+};
+
+/* A function and a place in it. `caller` is the symbol that it was inlined into. */
+struct profile_symbol {
+    uint32_t caller;
+    uint32_t name;
+    /* The name before demangling, if it differs. */
+    uint32_t system_name;
+    uint32_t file;
+    uint32_t line;
+    uint32_t start_line;
+};
+
+struct profile_frame {
+    /* An offset into the module. For a caller, it lies within the call instruction. */
+    uint64_t address;
+    uint32_t module;
+    /* The innermost symbol. After naming, every frame has one. */
+    uint32_t symbol;
+    uint32_t kind;
+    uint32_t padding;
+};
+
+struct profile_stack {
+    uint32_t parent;
+    uint32_t frame;
+};
+
+/* A set of labels is a chain, named by its last link. A label with no text is a number. */
+struct profile_label {
+    uint32_t parent;
+    uint32_t key;
+    uint32_t text;
+    uint32_t number;
+};
+
+/* One kind of measurement. */
+struct profile_stream {
+    uint32_t type;
+    uint32_t unit;
+    /* For information only, since values are already scaled. Not part of the key. */
+    uint64_t period;
+};
+
+struct profile_total {
+    uint32_t stream;
+    uint32_t stack;
+    uint32_t labels;
+    /* Why the stack is missing or unfinished: an enum loss_reason. The key ends here. */
+    uint32_t loss;
+    uint64_t count;
+    uint64_t value;
+};
+
+struct profile {
+    /* Unix nanoseconds. */
+    uint64_t begin;
+    uint64_t end;
+
+    struct string_table strings;
+    TABLE(struct profile_module) modules;
+    TABLE(struct profile_symbol) symbols;
+    TABLE(struct profile_frame) frames;
+    TABLE(struct profile_stack) stacks;
+    TABLE(struct profile_label) labels;
+    TABLE(struct profile_stream) streams;
+    TABLE(struct profile_total) totals;
+    uint64_t incidents[LOSS_COUNT];
+
+    /* How many table entries it may have before further stacks are counted as lost. */
+    size_t entry_limit;
+    atomic_uint references;
+};
+
+#define AUTO_PROFILE CLEANUP(profile_cleanup)
+
+/* Visits every item of one of a profile's tables but the empty first. */
+#define profile_for_each(table, item) \
+    for (const __typeof__(*(table)->items) *item = (table)->items + 1; \
+         item < (table)->items + (table)->count; item++)
+
+struct profile *profile_retain(struct profile *profile);
+void profile_release(struct profile *profile);
+
+static inline void profile_cleanup(struct profile **profile)
+{
+    profile_release(*profile);
+}
+
+static inline const char *profile_string(const struct profile *profile, uint32_t index)
+{
+    return string_table_get(&profile->strings, index);
+}
+
+/* The label with this key in a set, or NULL. */
+const struct profile_label *profile_find_label(const struct profile *profile, uint32_t labels,
+                                               const char *key);
+
+/* The index of the stream of this type, or 0. */
+uint32_t profile_find_stream(const struct profile *profile, const char *type);

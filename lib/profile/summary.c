@@ -1,0 +1,62 @@
+#include "lib/profile/summary.h"
+
+#include <inttypes.h>
+
+void profile_summarize(const struct profile *profile, uint32_t stream,
+                       struct profile_summary *summary)
+{
+    profile_for_each(&profile->totals, total) {
+        if (total->stream != stream)
+            continue;
+
+        summary->samples += total->count;
+        summary->value += total->value;
+        summary->by_reason[total->loss] += total->count;
+    }
+
+    for (size_t reason = LOSS_NONE + 1; reason < LOSS_COUNT; reason++)
+        summary->by_reason[reason] += profile->incidents[reason];
+}
+
+uint64_t profile_summary_count(const struct profile_summary *summary, enum loss_class class)
+{
+    uint64_t count = 0;
+
+    for (enum loss_reason reason = LOSS_NONE + 1; reason < LOSS_COUNT; reason++) {
+        if (loss_class(reason) == class)
+            count += summary->by_reason[reason];
+    }
+    return count;
+}
+
+static void describe_class(const struct profile_summary *summary, enum loss_class class,
+                           const char *heading, struct buffer *text)
+{
+    for (enum loss_reason reason = LOSS_NONE + 1; reason < LOSS_COUNT; reason++) {
+        if (loss_class(reason) != class || summary->by_reason[reason] == 0)
+            continue;
+
+        buffer_format(text, "%s%" PRIu64 " (%s)", heading, summary->by_reason[reason],
+                      loss_text(reason));
+        heading = ", ";
+    }
+}
+
+void profile_summary_describe(const struct profile_summary *summary, struct buffer *text)
+{
+    buffer_format(text, "%" PRIu64 " sample%s", summary->samples, summary->samples == 1 ? "" : "s");
+    if (summary->samples > 0) {
+        /* Rounded down, so that 100.0% means every one. */
+        uint64_t permille = summary->by_reason[LOSS_NONE] * 1000 / summary->samples;
+
+        buffer_format(text, ", %" PRIu64 ".%" PRIu64 "%% whole stacks", permille / 10,
+                      permille % 10);
+    }
+
+    describe_class(summary, LOSS_CLASS_TRUNCATED, "; truncated: ", text);
+    describe_class(summary, LOSS_CLASS_LOST, "; lost: ", text);
+    describe_class(summary, LOSS_CLASS_INCIDENT, "; incidents: ", text);
+    if (profile_summary_count(summary, LOSS_CLASS_LOST) == 0 &&
+        profile_summary_count(summary, LOSS_CLASS_INCIDENT) == 0)
+        buffer_append_text(text, "; nothing lost");
+}

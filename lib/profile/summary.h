@@ -1,0 +1,21 @@
+/* How much a profile holds and how much it lacks: the figures that every output states. */
+#pragma once
+
+#include "lib/profile/profile.h"
+
+struct profile_summary {
+    /* Lost samples included. */
+    uint64_t samples;
+    uint64_t value;
+    /* Samples, or for an incident, how often it happened. LOSS_NONE counts the whole stacks. */
+    uint64_t by_reason[LOSS_COUNT];
+};
+
+/* Adds one stream of a profile to a summary, which starts zeroed. */
+void profile_summarize(const struct profile *profile, uint32_t stream,
+                       struct profile_summary *summary);
+
+uint64_t profile_summary_count(const struct profile_summary *summary, enum loss_class class);
+
+/* Appends "495 samples, 99.7% whole stacks; truncated: 1 too deep; nothing lost". */
+void profile_summary_describe(const struct profile_summary *summary, struct buffer *text);
