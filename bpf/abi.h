@@ -1,0 +1,130 @@
+/* The records and map values that the BPF programs share with the collector. */
+#pragma once
+
+#include "lib/unwind/rule.h"
+#include "lib/unwind/state.h"
+
+#define COMM_SIZE 16
+#define IMAGE_NAME_SIZE 256
+#define KERNEL_FRAME_LIMIT 1024
+
+/* A walk that BPF cannot finish sends at most this much of the stack. */
+#define STACK_COPY_PAGES 64
+
+#define RULE_POOL_WORDS (2U << 20)
+#define CHUNK_INDEX_LIMIT 8192
+#define WALK_TABLE_LIMIT 8192
+#define WALK_MAPPING_LIMIT 120
+#define TARGET_LIMIT 65536
+#define LOST_PROCESS_LIMIT 1024
+
+enum target_kind {
+    TARGET_ALL,
+    /* The processes in the `targets` map, which their children join. */
+    TARGET_LISTED,
+    TARGET_CGROUP,
+};
+
+/* Fixed before the programs are loaded. */
+struct sampler_settings {
+    uint32_t pid_namespace;
+    uint32_t target_kind;
+    uint32_t ring_size;
+    /* A process that executes this program joins the targets. The inode is 0 for a bare name. */
+    uint32_t image_name_length;
+    uint64_t image_inode;
+    char image_name[IMAGE_NAME_SIZE];
+};
+
+struct lost_amount {
+    uint64_t count;
+    uint64_t value;
+};
+
+struct lost_process {
+    uint32_t pid;
+    char comm[COMM_SIZE];
+};
+
+/* Only ever increase. */
+struct sampler_counters {
+    struct lost_amount ring_full;
+    uint64_t target_table_full;
+};
+
+/* Tells one run of one program from any other that has had the same pid. */
+struct process_stamp {
+    uint64_t start_time;
+    uint64_t exec_count;
+};
+
+/* Code with no file behind it, as a JIT compiler makes. */
+#define FILE_ANONYMOUS 0
+
+struct walk_mapping {
+    uint64_t begin;
+    uint64_t end;
+    /* An address less this is its offset in the file. */
+    uint64_t bias;
+    uint32_t file;
+    uint32_t padding;
+};
+
+/* The mappings of one process that its samples have met so far, in ascending order. */
+struct walk_table {
+    /* Unique to each version of each table, and increasing. */
+    uint64_t generation;
+    struct process_stamp stamp;
+    uint64_t count;
+    struct walk_mapping mappings[WALK_MAPPING_LIMIT];
+};
+
+struct chunk_key {
+    uint32_t file;
+    uint32_t number;
+};
+
+struct chunk_place {
+    uint32_t first_word;
+    uint32_t row_count;
+};
+
+struct rule_pool_memory {
+    /* The extra words let the verifier see that a rule at any masked index is in bounds. */
+    uint32_t words[RULE_POOL_WORDS + RULE_WORDS];
+};
+
+enum sample_flag {
+    /* Without this the sample is kernel-only: a kernel thread, or a task in execve or exit. */
+    SAMPLE_HAS_USER_STACK = 1,
+    SAMPLE_32_BIT = 2,
+};
+
+/* Followed by the kernel's addresses, the user frames and the stack's pages, each leaf first. */
+struct sample_record {
+    uint64_t time;
+    uint64_t value;
+    struct process_stamp stamp;
+    uint32_t pid;
+    uint32_t tid;
+    char comm[COMM_SIZE];
+    char thread[COMM_SIZE];
+
+    uint32_t flags;
+    uint32_t kernel_frame_count;
+    uint32_t user_frame_count;
+    /* An enum unwind_status: how the walk ended, in `state`. */
+    uint32_t status;
+    /* Of the walk table that was used, or 0. */
+    uint64_t generation;
+    struct unwind_state state;
+
+    uint64_t stack_address;
+    uint64_t stack_page_count;
+    uint64_t readable_pages;
+};
+
+_Static_assert(sizeof(struct unwind_rule) == 24, "BPF and the host must agree");
+_Static_assert(sizeof(struct sample_record) == 264, "BPF and the host must agree");
+_Static_assert(sizeof(struct walk_table) <= 4000, "a table and its hash entry should fit a page");
+_Static_assert(STACK_COPY_PAGES <= 64, "readable_pages has a bit for each");

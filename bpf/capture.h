@@ -1,0 +1,241 @@
+/* The one routine that takes the current task's stacks and sends them to the collector. */
+#pragma once
+
+#include "bpf/targets.h"
+#include "bpf/walk.h"
+
+/* What each CPU may copy from stacks: a steady rate, and a burst on top of it. */
+#define COPY_NANOSECONDS_PER_PAGE 250000ULL
+#define COPY_BURST_PAGES 2048
+
+/* How much to copy of a stack whose top is not known, such as a coroutine's. */
+#define UNBOUNDED_STACK_PAGES 16
+
+/* A timer can interrupt any other capture on its CPU, so each context has its own scratch space. */
+enum capture_context {
+    CAPTURE_TIMER,
+    CAPTURE_CONTEXT_COUNT,
+};
+
+struct capture_scratch {
+    struct sample_record record;
+    struct pt_regs registers;
+    uint64_t kernel_frames[KERNEL_FRAME_LIMIT];
+    struct walk_scratch walk;
+    /* The time up to which this CPU's allowance for copying has been spent. */
+    uint64_t copy_spent_until;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, CAPTURE_CONTEXT_COUNT);
+    __type(key, uint32_t);
+    __type(value, struct capture_scratch);
+} scratch_space SEC(".maps");
+
+/* The collector sets the size. */
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+} ring SEC(".maps");
+
+/* Whose samples the ring had no room for, as far as this map has room to say. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, LOST_PROCESS_LIMIT);
+    __type(key, struct lost_process);
+    __type(value, struct lost_amount);
+} lost_by_process SEC(".maps");
+
+static __always_inline void add_lost(struct lost_amount *amount, uint64_t value)
+{
+    __sync_fetch_and_add(&amount->value, value);
+    __sync_fetch_and_add(&amount->count, 1);
+}
+
+static __noinline void count_lost(const struct sample_record *record)
+{
+    struct lost_process process = {.pid = record->pid};
+    struct lost_amount none = {0};
+
+    __builtin_memcpy(process.comm, record->comm, COMM_SIZE);
+    bpf_map_update_elem(&lost_by_process, &process, &none, BPF_NOEXIST);
+
+    struct lost_amount *amount = bpf_map_lookup_elem(&lost_by_process, &process);
+    if (amount)
+        add_lost(amount, record->value);
+    add_lost(&counters.ring_full, record->value);
+}
+
+static __always_inline void identify(struct sample_record *record, struct task_struct *task)
+{
+    struct task_struct *leader = task->group_leader;
+
+    record->tid = visible_id(task);
+    record->stamp.start_time = leader->start_time;
+    record->stamp.exec_count = task->self_exec_id;
+    bpf_get_current_comm(record->thread, COMM_SIZE);
+    bpf_probe_read_kernel_str(record->comm, COMM_SIZE, leader->comm);
+}
+
+/* During execve the saved registers may be the old program's while the memory is the new one's. */
+static __always_inline bool read_user_registers(struct task_struct *task, struct pt_regs *registers)
+{
+    if ((task->flags & (PF_KTHREAD | PF_EXITING)) || BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
+        return false;
+
+    /* The kernel's workers within a process, such as io_uring's, have never run its code. */
+    return !bpf_probe_read_kernel(registers, sizeof(*registers), (void *)bpf_task_pt_regs(task)) &&
+           registers->rip != 0;
+}
+
+/* The pages from `address` to the top of the stack, or a guess if its top is not known. */
+static __always_inline uint64_t pages_above(struct task_struct *task, uint64_t address)
+{
+    /* Both glibc and musl keep a thread's control block directly above its stack. */
+    uint64_t to_thread_block = task->thread.fsbase - address;
+    uint64_t to_first_frame = BPF_CORE_READ(task, mm, start_stack) - address;
+    uint64_t distance = to_first_frame;
+
+    if (task->pid != task->tgid && to_thread_block < distance)
+        distance = to_thread_block;
+    if (distance > 1024 * STACK_COPY_PAGES * ARCH_PAGE_SIZE)
+        return UNBOUNDED_STACK_PAGES;
+
+    uint64_t pages = distance / ARCH_PAGE_SIZE + 1;
+    return pages < STACK_COPY_PAGES ? pages : STACK_COPY_PAGES;
+}
+
+/* Decides how much of the stack goes with an unfinished walk: all of it, or none if over budget. */
+static __always_inline void plan_stack_copy(struct capture_scratch *scratch,
+                                            struct task_struct *task)
+{
+    struct sample_record *record = &scratch->record;
+    uint64_t address = (record->state.registers[ARCH_SP] - ARCH_RED_ZONE) & ~(ARCH_PAGE_SIZE - 1);
+    uint64_t pages = pages_above(task, address);
+    uint64_t spent_until =
+        scratch->copy_spent_until > record->time ? scratch->copy_spent_until : record->time;
+
+    /* Half of the ring is kept for samples that need no copy. */
+    if (spent_until - record->time > COPY_BURST_PAGES * COPY_NANOSECONDS_PER_PAGE ||
+        bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.ring_size / 2)
+        return;
+
+    scratch->copy_spent_until = spent_until + pages * COPY_NANOSECONDS_PER_PAGE;
+    record->stack_address = address;
+    record->stack_page_count = pages;
+}
+
+/* A page that was never touched cannot be read, but those above it may still matter. */
+static __always_inline void copy_stack(struct sample_record *record, struct bpf_dynptr *output,
+                                       uint32_t offset)
+{
+    for (uint64_t page = 0; page < STACK_COPY_PAGES && page < record->stack_page_count; page++) {
+        void *destination = bpf_dynptr_data(output, offset + page * ARCH_PAGE_SIZE, ARCH_PAGE_SIZE);
+        const void *source = (void *)(record->stack_address + page * ARCH_PAGE_SIZE);
+
+        if (!destination)
+            return;
+        if (!bpf_probe_read_user(destination, ARCH_PAGE_SIZE, source))
+            record->readable_pages |= 1ULL << page;
+    }
+}
+
+static __always_inline uint64_t at_most(uint64_t value, uint64_t limit)
+{
+    UNWIND_OPAQUE(value);
+    if (value > limit)
+        value = limit;
+    UNWIND_OPAQUE(value);
+    return value;
+}
+
+/*
+ * The collector comes round by itself several times a second. It is woken only when it has to act
+ * while the process still lives, or when the ring is filling.
+ */
+static __always_inline uint64_t wakeup_flag(const struct sample_record *record)
+{
+    if (unwind_can_resume(record->status) ||
+        bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.ring_size / 4)
+        return BPF_RB_FORCE_WAKEUP;
+    return BPF_RB_NO_WAKEUP;
+}
+
+/* Global, so that the verifier checks it once rather than for each way of reaching it. */
+__noinline int send_sample(uint32_t context)
+{
+    struct capture_scratch *scratch = bpf_map_lookup_elem(&scratch_space, &context);
+    if (!scratch)
+        return 0;
+
+    struct sample_record *record = &scratch->record;
+    uint64_t kernel_size = record->kernel_frame_count * sizeof(uint64_t);
+    uint64_t user_size = record->user_frame_count * sizeof(struct unwind_frame);
+    uint32_t stack_offset = sizeof(*record) + kernel_size + user_size;
+    struct bpf_dynptr output;
+
+    if (bpf_ringbuf_reserve_dynptr(&ring, stack_offset + record->stack_page_count * ARCH_PAGE_SIZE,
+                                   0, &output)) {
+        bpf_ringbuf_discard_dynptr(&output, 0);
+        count_lost(record);
+        return 0;
+    }
+
+    bpf_dynptr_write(&output, sizeof(*record), scratch->kernel_frames,
+                     at_most(kernel_size, sizeof(scratch->kernel_frames)), 0);
+    bpf_dynptr_write(&output, sizeof(*record) + kernel_size, scratch->walk.frames,
+                     at_most(user_size, sizeof(scratch->walk.frames)), 0);
+    copy_stack(record, &output, stack_offset);
+    bpf_dynptr_write(&output, 0, record, sizeof(*record), 0);
+    bpf_ringbuf_submit_dynptr(&output, wakeup_flag(record));
+    return 0;
+}
+
+/* Global for the same reason. */
+__noinline int take_user_stack(uint32_t context)
+{
+    struct capture_scratch *scratch = bpf_map_lookup_elem(&scratch_space, &context);
+    struct task_struct *task = bpf_get_current_task_btf();
+
+    if (!scratch || !read_user_registers(task, &scratch->registers))
+        return 0;
+
+    struct sample_record *record = &scratch->record;
+    record->flags |= SAMPLE_HAS_USER_STACK;
+    if (arch_is_32_bit(&scratch->registers))
+        record->flags |= SAMPLE_32_BIT;
+
+    walk_user_stack(record, &scratch->walk, &scratch->registers);
+    if (unwind_can_resume(record->status) && !(record->flags & SAMPLE_32_BIT))
+        plan_stack_copy(scratch, task);
+    return 0;
+}
+
+/* Sends one sample that stands for `value`, if the current task is a target. */
+static __always_inline void capture(void *program_context, uint32_t context, bool in_kernel,
+                                    uint64_t value)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    uint32_t pid = current_target(task);
+    struct capture_scratch *scratch = pid ? bpf_map_lookup_elem(&scratch_space, &context) : NULL;
+    if (!scratch)
+        return;
+
+    struct sample_record *record = &scratch->record;
+    __builtin_memset(record, 0, sizeof(*record));
+    record->time = bpf_ktime_get_ns();
+    record->value = value;
+    record->pid = pid;
+    record->status = UNWIND_WHOLE;
+    identify(record, task);
+
+    if (in_kernel) {
+        long size = bpf_get_stack(program_context, scratch->kernel_frames,
+                                  sizeof(scratch->kernel_frames), 0);
+
+        record->kernel_frame_count = size > 0 ? (uint64_t)size / sizeof(uint64_t) : 0;
+    }
+
+    take_user_stack(context);
+    send_sample(context);
+}

@@ -1,0 +1,129 @@
+/* Decides which tasks are profiled. Nothing of any other task is read or sent. */
+#pragma once
+
+#include "bpf/abi.h"
+#include "bpf/kernel.h"
+
+const volatile struct sampler_settings settings;
+struct sampler_counters counters;
+
+/* The level of the collector's PID namespace plus one, once a task has shown it. */
+uint32_t namespace_depth;
+
+/* By pid. The collector removes those that have ended. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __uint(max_entries, TARGET_LIMIT);
+    __type(key, uint32_t);
+    __type(value, uint8_t);
+} targets SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, uint32_t);
+    __type(value, uint32_t);
+} target_cgroup SEC(".maps");
+
+static __noinline uint32_t number_at_level(struct pid *pid, uint64_t level)
+{
+    const char *numbers = (const char *)&pid->numbers[0];
+    struct upid *entry = (struct upid *)(numbers + level * bpf_core_type_size(struct upid));
+
+    return BPF_CORE_READ(entry, ns, ns.inum) == settings.pid_namespace ? BPF_CORE_READ(entry, nr)
+                                                                       : 0;
+}
+
+/*
+ * A task's id as the collector sees it, or 0 if it cannot. bpf_get_ns_current_pid_tgid would fail
+ * for a task in a deeper namespace, which is every container.
+ */
+static __noinline uint32_t visible_id(struct task_struct *task)
+{
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    uint32_t deepest = BPF_CORE_READ(pid, level);
+
+    if (namespace_depth > 0)
+        return namespace_depth - 1 <= deepest ? number_at_level(pid, namespace_depth - 1) : 0;
+
+    for (uint32_t level = 0; level <= deepest && level <= PID_LEVEL_LIMIT; level++) {
+        uint32_t number = number_at_level(pid, level);
+
+        if (number) {
+            namespace_depth = level + 1;
+            return number;
+        }
+    }
+    return 0;
+}
+
+/* The pid of the current process if it is to be profiled, else 0. */
+static __always_inline uint32_t current_target(struct task_struct *task)
+{
+    uint32_t pid = task->pid ? visible_id(task->group_leader) : 0;
+
+    if (settings.target_kind == TARGET_LISTED)
+        return bpf_map_lookup_elem(&targets, &pid) ? pid : 0;
+    if (settings.target_kind == TARGET_CGROUP)
+        return bpf_current_task_under_cgroup(&target_cgroup, 0) == 1 ? pid : 0;
+    return pid;
+}
+
+static __always_inline void add_target(uint32_t pid)
+{
+    uint8_t present = 1;
+
+    if (pid && bpf_map_update_elem(&targets, &pid, &present, BPF_ANY))
+        __sync_fetch_and_add(&counters.target_table_full, 1);
+}
+
+SEC("tp_btf/sched_process_fork")
+int BPF_PROG(follow_fork, struct task_struct *parent, struct task_struct *child)
+{
+    uint32_t pid = child->pid == child->tgid ? visible_id(child) : 0;
+
+    if (pid == 0)
+        return 0;
+
+    /* Otherwise forget any earlier process that had this pid. */
+    if (current_target(parent))
+        add_target(pid);
+    else
+        bpf_map_delete_elem(&targets, &pid);
+    return 0;
+}
+
+static __always_inline bool is_image_name(const char *name, uint32_t size)
+{
+    for (uint32_t i = 0; i < size && i <= settings.image_name_length; i++) {
+        if (name[i] != settings.image_name[i])
+            return false;
+    }
+    return settings.image_name_length < size;
+}
+
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(follow_exec, struct task_struct *task)
+{
+    uint32_t pid = visible_id(task);
+    if (pid == 0)
+        return 0;
+
+    struct file *file = BPF_CORE_READ(task, mm, exe_file);
+    char name[IMAGE_NAME_SIZE] = {0};
+    bpf_probe_read_kernel_str(name, sizeof(name), BPF_CORE_READ(file, f_path.dentry, d_name.name));
+    bool matches = is_image_name(name, sizeof(name));
+
+    if (settings.image_inode) {
+        matches = matches && BPF_CORE_READ(file, f_inode, i_ino) == settings.image_inode;
+    } else if (!matches) {
+        /* The name that it was started by, which may be a link's or a script's. */
+        bpf_get_current_comm(name, COMM_SIZE);
+        matches = is_image_name(name, COMM_SIZE);
+    }
+
+    if (matches)
+        add_target(pid);
+    return 0;
+}

@@ -1,0 +1,206 @@
+/* Runs the walker over the current task's user stack, as far as there are rules for it. */
+#pragma once
+
+#include "bpf/abi.h"
+#include "bpf/kernel.h"
+#include "lib/unwind/walker.h"
+
+/* One read of a block costs little more than one of a word. Aligned, it never crosses a page. */
+#define STACK_BLOCK_SIZE 1024ULL
+#define MAPPING_SEARCH_STEPS 7
+
+_Static_assert(WALK_MAPPING_LIMIT <= 1 << MAPPING_SEARCH_STEPS, "the search must reach them all");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __uint(max_entries, WALK_TABLE_LIMIT);
+    __type(key, uint32_t);
+    __type(value, struct walk_table);
+} walk_tables SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, CHUNK_INDEX_LIMIT);
+    __type(key, struct chunk_key);
+    __type(value, struct chunk_place);
+} chunk_index SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(uint32_t));
+    __uint(value_size, sizeof(struct rule_pool_memory));
+} rule_pool SEC(".maps");
+
+/*
+ * Everything that changes from step to step lives in map memory. The verifier does not track values
+ * there, so it sees every step as the same one.
+ */
+struct walk_scratch {
+    struct unwind_frame frames[UNWIND_FRAME_LIMIT];
+    struct unwind_rule rule;
+
+    /* What the last step used, which the next will often use again. */
+    struct walk_mapping mapping;
+    struct chunk_key chunk;
+    struct chunk_place place;
+    uint64_t block_address;
+    uint8_t block[STACK_BLOCK_SIZE];
+};
+
+struct walker_host {
+    struct sample_record *record;
+    struct walk_scratch *scratch;
+    const struct walk_table *table;
+    const struct rule_pool_memory *pool;
+};
+
+static __noinline enum unwind_status walker_read(struct walker_host *host, uint64_t address,
+                                                 uint64_t *value)
+{
+    struct walk_scratch *scratch = host->scratch;
+    uint64_t block_address = address & ~(STACK_BLOCK_SIZE - 1);
+
+    if (address % ARCH_WORD != 0)
+        return bpf_probe_read_user(value, sizeof(*value), (void *)address) ? UNWIND_UNREADABLE
+                                                                           : UNWIND_CONTINUE;
+
+    if (block_address != scratch->block_address) {
+        scratch->block_address = UINT64_MAX;
+        if (bpf_probe_read_user(scratch->block, STACK_BLOCK_SIZE, (void *)block_address))
+            return UNWIND_UNREADABLE;
+        scratch->block_address = block_address;
+    }
+
+    UNWIND_OPAQUE(address);
+    *value = *(const uint64_t *)&scratch->block[address & (STACK_BLOCK_SIZE - ARCH_WORD)];
+    return UNWIND_CONTINUE;
+}
+
+static __always_inline bool mapping_holds(const struct walk_mapping *mapping, uint64_t address)
+{
+    return address >= mapping->begin && address < mapping->end;
+}
+
+static __noinline bool find_mapping(struct walker_host *host, uint64_t address)
+{
+    const struct walk_table *table = host->table;
+    uint64_t index = 0;
+
+#pragma unroll
+    for (uint64_t step = 1 << (MAPPING_SEARCH_STEPS - 1); step > 0; step /= 2) {
+        uint64_t probe = index + step;
+
+        UNWIND_OPAQUE(probe);
+        if (probe < WALK_MAPPING_LIMIT && probe < table->count &&
+            table->mappings[probe].begin <= address)
+            index = probe;
+    }
+
+    UNWIND_OPAQUE(index);
+    if (index >= WALK_MAPPING_LIMIT || index >= table->count)
+        return false;
+
+    host->scratch->mapping = table->mappings[index];
+    return mapping_holds(&host->scratch->mapping, address);
+}
+
+static __noinline enum unwind_status walker_find_rule(struct walker_host *host, uint64_t address,
+                                                      struct unwind_rule *rule)
+{
+    struct walk_scratch *scratch = host->scratch;
+
+    if (!mapping_holds(&scratch->mapping, address) && !find_mapping(host, address))
+        return UNWIND_NEED_MAPPING;
+    if (scratch->mapping.file == FILE_ANONYMOUS) {
+        rule->kind = RULE_FRAME_POINTER;
+        return UNWIND_CONTINUE;
+    }
+
+    uint64_t offset = address - scratch->mapping.bias;
+    struct chunk_key key = {scratch->mapping.file, (uint32_t)(offset >> CHUNK_SHIFT)};
+    if (key.file != scratch->chunk.file || key.number != scratch->chunk.number) {
+        const struct chunk_place *place = bpf_map_lookup_elem(&chunk_index, &key);
+
+        if (!place)
+            return UNWIND_NEED_RULE;
+        scratch->chunk = key;
+        scratch->place = *place;
+    }
+
+    *rule = *chunk_find_rule(host->pool->words, RULE_POOL_WORDS - 1, scratch->place.first_word,
+                             scratch->place.row_count, offset);
+    return UNWIND_CONTINUE;
+}
+
+static long walk_one_frame(uint32_t iteration, struct walker_host *host)
+{
+    struct sample_record *record = host->record;
+    struct unwind_frame *frame =
+        &host->scratch->frames[record->user_frame_count & (UNWIND_FRAME_LIMIT - 1)];
+
+    record->status = walker_step(host, &record->state, &host->scratch->rule, frame);
+    if (!unwind_can_resume(record->status))
+        record->user_frame_count++;
+    return record->status != UNWIND_CONTINUE;
+}
+
+static __always_inline void start_walk(struct sample_record *record,
+                                       const struct pt_regs *registers)
+{
+    unwind_state_start(&record->state, arch_load_registers(registers, record->state.registers));
+    record->status = UNWIND_NEED_MAPPING;
+    record->user_frame_count = 0;
+    record->generation = 0;
+}
+
+/* The table for this very run of the process, or NULL. */
+static __always_inline const struct walk_table *find_walk_table(const struct sample_record *record)
+{
+    const struct walk_table *table = bpf_map_lookup_elem(&walk_tables, &record->pid);
+
+    if (!table || table->stamp.start_time != record->stamp.start_time ||
+        table->stamp.exec_count != record->stamp.exec_count)
+        return NULL;
+    return table;
+}
+
+static long settle_register(uint32_t number, struct walker_host *host)
+{
+    walker_settle(host, &host->record->state, number);
+    return 0;
+}
+
+static __always_inline void walk_user_stack(struct sample_record *record,
+                                            struct walk_scratch *scratch,
+                                            const struct pt_regs *registers)
+{
+    uint32_t zero = 0;
+    struct walker_host host = {
+        .record = record,
+        .scratch = scratch,
+        .table = find_walk_table(record),
+        .pool = bpf_map_lookup_elem(&rule_pool, &zero),
+    };
+
+    start_walk(record, registers);
+    if (!host.table || !host.pool || (record->flags & SAMPLE_32_BIT))
+        return;
+
+    record->generation = host.table->generation;
+    scratch->mapping.end = 0;
+    scratch->chunk.file = FILE_ANONYMOUS;
+    scratch->block_address = UINT64_MAX;
+
+    bpf_loop(UNWIND_FRAME_LIMIT, walk_one_frame, &host, 0);
+    if (record->status == UNWIND_CONTINUE)
+        record->status = UNWIND_TOO_DEEP;
+    if (unwind_can_resume(record->status))
+        bpf_loop(ARCH_REGISTER_COUNT, settle_register, &host, 0);
+
+    /* The kernel reuses a replaced table's memory at once, even under a walk on another CPU. */
+    if (*(const volatile uint64_t *)&host.table->generation != record->generation)
+        start_walk(record, registers);
+}

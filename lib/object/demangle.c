@@ -1,0 +1,43 @@
+#include "lib/object/demangle.h"
+
+#include <libiberty/demangle.h>
+
+#include "lib/base/string_table.h"
+#include "lib/base/text.h"
+
+struct sink {
+    struct buffer *output;
+    size_t limit;
+};
+
+static void append(const char *text, size_t length, void *context)
+{
+    struct sink *sink = context;
+
+    buffer_append(sink->output, text, MINIMUM(length, sink->limit - sink->output->count));
+}
+
+void demangle(const char *name, struct buffer *output)
+{
+    size_t start = output->count;
+    struct sink sink = {output, start + STRING_LIMIT};
+
+    /* A symbol table may add the version: memcpy@@GLIBC_2.14. */
+    AUTO_BUFFER struct buffer plain = {0};
+    buffer_append(&plain, name, MINIMUM(strcspn(name, "@"), (size_t)STRING_LIMIT));
+    name = buffer_text(&plain);
+
+    /* Rust first, since its older names are valid C++ too. */
+    if (rust_demangle_callback(name, 0, append, &sink))
+        return;
+
+    /* libiberty refuses names past 1,024 bytes for fear of deep recursion, and templates have many.
+     */
+    int options = DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT;
+    output->count = start;
+    if (text_starts_with(name, "_Z") && cplus_demangle_v3_callback(name, options, append, &sink))
+        return;
+
+    output->count = start;
+    buffer_append_text(output, name);
+}

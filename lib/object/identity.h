@@ -1,0 +1,19 @@
+/* Tells files apart, and tells whether one still holds what it did. Reads no contents. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct file_identity {
+    uint64_t device;
+    uint64_t inode;
+    uint64_t size;
+    uint64_t change_time;
+    uint64_t modify_time;
+};
+
+/* Fails with -EINVAL for anything but a regular file. */
+int file_identity_read(int descriptor, struct file_identity *identity);
+
+/* Ignores the change time, which also moves when a file is renamed or deleted. */
+bool file_identity_holds(int descriptor, const struct file_identity *identity);

@@ -1,0 +1,161 @@
+#include "lib/object/object.h"
+
+#include <elfutils/libdwelf.h>
+#include <sys/mman.h>
+
+/*
+ * Old linkers point every library's entry at the start of its code. A real entry belongs to a
+ * program, or to the dynamic loader, which is the one library that needs no other.
+ */
+static bool can_be_run(const GElf_Ehdr *header, bool has_interpreter, struct cursor dynamic)
+{
+    if (header->e_type == ET_EXEC || has_interpreter)
+        return true;
+
+    while (dynamic.left > 0) {
+        if (cursor_value(&dynamic, Elf64_Dyn).d_tag == DT_NEEDED)
+            return false;
+    }
+    return true;
+}
+
+static void read_segments(struct object *object, const GElf_Ehdr *header)
+{
+    struct cursor dynamic = {0};
+    bool has_interpreter = false;
+    GElf_Phdr segment;
+
+    for (int i = 0; i < OBJECT_SEGMENT_LIMIT && gelf_getphdr(object->elf, i, &segment); i++) {
+        struct cursor bytes = cursor_at(object->image, segment.p_offset);
+        struct object_segment load = {
+            .address = segment.p_vaddr,
+            .offset = segment.p_offset,
+            .size = MINIMUM(segment.p_filesz, bytes.left),
+            .is_executable = segment.p_flags & PF_X,
+        };
+
+        if (segment.p_type == PT_LOAD && load.size > 0)
+            vector_push(&object->segments, load);
+        else if (segment.p_type == PT_GNU_EH_FRAME)
+            object->eh_frame_header = segment.p_vaddr;
+        else if (segment.p_type == PT_DYNAMIC)
+            dynamic = cursor_split(&bytes, load.size);
+        else if (segment.p_type == PT_INTERP)
+            has_interpreter = true;
+    }
+
+    if (can_be_run(header, has_interpreter, dynamic))
+        object->entry = header->e_entry;
+}
+
+static void read_build_id(struct object *object)
+{
+    const void *bytes;
+    ssize_t length = dwelf_elf_gnu_build_id(object->elf, &bytes);
+
+    for (ssize_t i = 0; i < length && length <= OBJECT_BUILD_ID_LIMIT; i++)
+        snprintf(object->build_id + 2 * i, 3, "%02x", ((const uint8_t *)bytes)[i]);
+}
+
+int object_open(int descriptor, struct object **result)
+{
+    GElf_Ehdr header;
+    size_t size = 0;
+
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_begin(descriptor, ELF_C_READ_MMAP, NULL);
+    bool is_x86 = elf && gelf_getehdr(elf, &header) && header.e_ident[EI_DATA] == ELFDATA2LSB &&
+                  (header.e_machine == EM_X86_64 || header.e_machine == EM_386);
+    const char *image = is_x86 ? elf_rawfile(elf, &size) : NULL;
+    if (!image) {
+        elf_end(elf);
+        return -ENOEXEC;
+    }
+    elf_cntl(elf, ELF_C_FDDONE);
+
+    struct object *object = NEW(struct object);
+    object->elf = elf;
+    object->image = cursor_over(image, size);
+    read_segments(object, &header);
+    read_build_id(object);
+    *result = object;
+    return 0;
+}
+
+void object_close(struct object *object)
+{
+    if (!object)
+        return;
+
+    elf_end(object->elf);
+    vector_deinit(&object->segments);
+    free(object);
+}
+
+void object_trim(const struct object *object)
+{
+    /* Where mapping failed, libelf read the file into the heap, which is never page-aligned. */
+    madvise((void *)object->image.next, object->image.left, MADV_DONTNEED);
+}
+
+bool object_offset_to_address(const struct object *object, uint64_t offset, uint64_t *address)
+{
+    vector_for_each(&object->segments, segment) {
+        if (offset - segment->offset < segment->size) {
+            *address = offset - segment->offset + segment->address;
+            return true;
+        }
+    }
+    return false;
+}
+
+struct cursor object_bytes_at(const struct object *object, uint64_t address)
+{
+    vector_for_each(&object->segments, segment) {
+        uint64_t skipped = address - segment->address;
+
+        if (skipped < segment->size)
+            return cursor_over(object->image.next + segment->offset + skipped,
+                               segment->size - skipped);
+    }
+    return cursor_over(NULL, 0);
+}
+
+Elf_Scn *object_find_section(const struct object *object, const char *name, GElf_Shdr *header)
+{
+    size_t names;
+
+    if (elf_getshdrstrndx(object->elf, &names))
+        return NULL;
+
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(object->elf, section));) {
+        const char *found =
+            gelf_getshdr(section, header) ? elf_strptr(object->elf, names, header->sh_name) : NULL;
+
+        if (found && strcmp(found, name) == 0)
+            return section;
+    }
+    return NULL;
+}
+
+static bool inflate_section(Elf_Scn *section)
+{
+    GElf_Chdr compression;
+
+    return gelf_getchdr(section, &compression) &&
+           compression.ch_size <= OBJECT_INFLATED_SECTION_LIMIT && elf_compress(section, 0, 0) >= 0;
+}
+
+struct cursor object_section_bytes(const struct object *object, const char *name, uint64_t *address)
+{
+    GElf_Shdr header;
+    Elf_Scn *section = object_find_section(object, name, &header);
+
+    if (!section || ((header.sh_flags & SHF_COMPRESSED) && !inflate_section(section)))
+        return cursor_over(NULL, 0);
+
+    const Elf_Data *data = elf_getdata(section, NULL);
+    if (address)
+        *address = header.sh_addr;
+    return data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
+}

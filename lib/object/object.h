@@ -1,0 +1,51 @@
+/*
+ * One ELF file, mapped into memory. Only an inspector may open one: the contents are untrusted, and
+ * touching a file that has shrunk raises SIGBUS. Whatever is read from an object dies with it.
+ */
+#pragma once
+
+#include <gelf.h>
+
+#include "lib/base/cursor.h"
+#include "lib/base/vector.h"
+
+#define OBJECT_BUILD_ID_LIMIT 64
+#define OBJECT_SEGMENT_LIMIT 256
+#define OBJECT_INFLATED_SECTION_LIMIT (256U << 20)
+
+struct object_segment {
+    uint64_t address;
+    uint64_t offset;
+    uint64_t size;
+    bool is_executable;
+};
+
+struct object {
+    Elf *elf;
+    struct cursor image;
+    VECTOR(struct object_segment) segments;
+    /* Addresses, or 0 where there is none. A library that cannot be run has no entry. */
+    uint64_t entry;
+    uint64_t eh_frame_header;
+    /* In hexadecimal, or empty. */
+    char build_id[2 * OBJECT_BUILD_ID_LIMIT + 1];
+};
+
+/* Does not keep the descriptor. Fails with -ENOEXEC for anything but an x86 ELF file. */
+int object_open(int descriptor, struct object **object);
+void object_close(struct object *object);
+
+/* Lets go of the pages that have been touched. They come back from the page cache when needed. */
+void object_trim(const struct object *object);
+
+bool object_offset_to_address(const struct object *object, uint64_t offset, uint64_t *address);
+
+/* From an address to the end of its segment. */
+struct cursor object_bytes_at(const struct object *object, uint64_t address);
+
+/* NULL if there is none of that name. */
+Elf_Scn *object_find_section(const struct object *object, const char *name, GElf_Shdr *header);
+
+/* A section's contents, inflated if need be. Empty if it is absent or unreadable. */
+struct cursor object_section_bytes(const struct object *object, const char *name,
+                                   uint64_t *address);

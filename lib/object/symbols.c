@@ -1,0 +1,119 @@
+#include "lib/object/symbols.h"
+
+/* How many symbols may start inside a function before the search gives up on finding it. */
+#define NESTING_LIMIT 16
+
+static bool is_code(const struct object *object, const GElf_Sym *symbol)
+{
+    int type = GELF_ST_TYPE(symbol->st_info);
+    GElf_Shdr section;
+
+    if (symbol->st_shndx == SHN_UNDEF || symbol->st_shndx == SHN_ABS)
+        return false;
+    if (type == STT_FUNC || type == STT_GNU_IFUNC)
+        return true;
+
+    /* Assembly often leaves a function's type unstated. */
+    return type == STT_NOTYPE &&
+           gelf_getshdr(elf_getscn(object->elf, symbol->st_shndx), &section) &&
+           (section.sh_flags & SHF_EXECINSTR) &&
+           symbol->st_value < section.sh_addr + section.sh_size;
+}
+
+static uint32_t rank_of(const GElf_Sym *symbol)
+{
+    /* An indirect function's symbol lies on its resolver, which may have a name of its own. */
+    if (GELF_ST_TYPE(symbol->st_info) != STT_FUNC)
+        return 2;
+    return GELF_ST_BIND(symbol->st_info) == STB_LOCAL;
+}
+
+static void add_section(struct symbol_table *table, const struct object *object, Elf_Scn *section,
+                        const GElf_Shdr *header)
+{
+    Elf_Data *entries = elf_getdata(section, NULL);
+    const Elf_Data *names = elf_getdata(elf_getscn(object->elf, header->sh_link), NULL);
+    GElf_Sym entry;
+
+    if (!entries || !names || !names->d_buf || names->d_size == 0 ||
+        ((const char *)names->d_buf)[names->d_size - 1] != '\0')
+        return;
+
+    for (int i = 0; table->count < SYMBOL_LIMIT && gelf_getsym(entries, i, &entry); i++) {
+        if (entry.st_name == 0 || entry.st_name >= names->d_size || entry.st_size > UINT32_MAX ||
+            !is_code(object, &entry))
+            continue;
+
+        struct symbol symbol = {
+            .address = entry.st_value,
+            .name = (const char *)names->d_buf + entry.st_name,
+            .size = (uint32_t)entry.st_size,
+            .rank = rank_of(&entry),
+        };
+        vector_push(table, symbol);
+    }
+}
+
+bool symbol_table_add_object(struct symbol_table *table, const struct object *object)
+{
+    bool has_full_table = false;
+    GElf_Shdr header;
+
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(object->elf, section));) {
+        if (!gelf_getshdr(section, &header))
+            continue;
+        if (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM)
+            add_section(table, object, section, &header);
+        has_full_table |= header.sh_type == SHT_SYMTAB;
+    }
+    return has_full_table;
+}
+
+static int compare_addresses(const void *left, const void *right)
+{
+    return COMPARE(((const struct symbol *)left)->address, ((const struct symbol *)right)->address);
+}
+
+/* Of two names for one function, prefers the one that a programmer would have written. */
+static bool is_better(const struct symbol *candidate, const struct symbol *best)
+{
+    if ((candidate->size == 0) != (best->size == 0))
+        return best->size == 0;
+    if (candidate->rank != best->rank)
+        return candidate->rank < best->rank;
+
+    int order = COMPARE(strspn(candidate->name, "_"), strspn(best->name, "_"));
+    if (order == 0)
+        order = COMPARE(strlen(candidate->name), strlen(best->name));
+    return (order ? order : strcmp(candidate->name, best->name)) < 0;
+}
+
+void symbol_table_sort(struct symbol_table *table)
+{
+    size_t kept = 0;
+
+    vector_sort(table, compare_addresses);
+    vector_for_each(table, symbol) {
+        if (kept == 0 || table->items[kept - 1].address != symbol->address)
+            table->items[kept++] = *symbol;
+        else if (is_better(symbol, &table->items[kept - 1]))
+            table->items[kept - 1] = *symbol;
+    }
+
+    table->count = kept;
+    table->capacity = kept;
+    table->items = memory_resize(table->items, kept, sizeof(*table->items));
+}
+
+const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address)
+{
+    size_t after = vector_partition_point(table, symbol, symbol->address <= address);
+
+    for (size_t back = 1; back <= after && back <= NESTING_LIMIT; back++) {
+        const struct symbol *symbol = &table->items[after - back];
+
+        if (address - symbol->address < symbol->size)
+            return symbol;
+    }
+    return after > 0 && table->items[after - 1].size == 0 ? &table->items[after - 1] : NULL;
+}

@@ -1,0 +1,31 @@
+/* Finds the function that an address lies in. Names are borrowed from whoever added them. */
+#pragma once
+
+#include "lib/object/object.h"
+
+#define SYMBOL_LIMIT (8U << 20)
+
+struct symbol {
+    uint64_t address;
+    const char *name;
+    /* 0 for a bare label, whose end is not stated. */
+    uint32_t size;
+    /* Among symbols at one address, the lowest rank names it. */
+    uint32_t rank;
+};
+
+/* A zeroed table is empty. Add to it, then sort it, then search it. */
+struct symbol_table {
+    VECTOR_FIELDS(struct symbol);
+};
+
+/* Adds the code symbols of an object's .symtab and .dynsym. Returns whether it has a .symtab. */
+bool symbol_table_add_object(struct symbol_table *table, const struct object *object);
+
+void symbol_table_sort(struct symbol_table *table);
+
+/*
+ * The symbol whose extent covers the address; failing that, a bare label just before it, which the
+ * caller may have reason to trust; failing that, NULL.
+ */
+const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address);

@@ -1,0 +1,96 @@
+/* What the walker knows about x86-64. Compiled for BPF as well as for the host. */
+#pragma once
+
+#include <asm/ptrace.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define UNWIND_INLINE static inline __attribute__((always_inline))
+
+/* DWARF's numbering. */
+enum arch_register {
+    ARCH_RAX,
+    ARCH_RDX,
+    ARCH_RCX,
+    ARCH_RBX,
+    ARCH_RSI,
+    ARCH_RDI,
+    ARCH_RBP,
+    ARCH_RSP,
+    ARCH_R8,
+    ARCH_R9,
+    ARCH_R10,
+    ARCH_R11,
+    ARCH_R12,
+    ARCH_R13,
+    ARCH_R14,
+    ARCH_R15,
+    ARCH_REGISTER_COUNT,
+
+    ARCH_FP = ARCH_RBP,
+    ARCH_SP = ARCH_RSP,
+    ARCH_PC = ARCH_REGISTER_COUNT,
+};
+
+#define ARCH_WORD 8
+#define ARCH_PAGE_SIZE 4096ULL
+
+/* Signal handlers leave this much alone below the stack pointer, so functions keep data there. */
+#define ARCH_RED_ZONE 128
+
+/* The registers that a call preserves, apart from the stack pointer. */
+#define ARCH_SAVED_COUNT 6
+#define ARCH_SAVED_MASK (1U << ARCH_RBX | 1U << ARCH_RBP | 0xfU << ARCH_R12)
+
+UNWIND_INLINE uint32_t arch_saved_register(uint32_t slot)
+{
+    if (slot < 2)
+        return slot == 0 ? ARCH_RBX : ARCH_RBP;
+    return ARCH_R12 + slot - 2;
+}
+
+/* Where a register lies in the ucontext that a signal trampoline's stack pointer points at. */
+UNWIND_INLINE uint32_t arch_signal_offset(uint32_t number)
+{
+    /* For each of the first eight registers, a hex digit: its place in the context. */
+    const uint32_t places = 0xfa89becd;
+    const uint32_t first = 40;
+
+    if (number == ARCH_PC)
+        return first + ARCH_PC * ARCH_WORD;
+    if (number >= ARCH_R8)
+        return first + (number - ARCH_R8) * ARCH_WORD;
+    return first + (places >> number * 4 & 0xf) * ARCH_WORD;
+}
+
+UNWIND_INLINE bool arch_is_user_mode(uint64_t code_segment)
+{
+    return (code_segment & 3) == 3;
+}
+
+UNWIND_INLINE bool arch_is_32_bit(const struct pt_regs *registers)
+{
+    return (registers->cs & 0xffff) == 0x23;
+}
+
+/* Fills `values` in DWARF's order, and returns the program counter. */
+UNWIND_INLINE uint64_t arch_load_registers(const struct pt_regs *registers, uint64_t *values)
+{
+    values[ARCH_RAX] = registers->rax;
+    values[ARCH_RDX] = registers->rdx;
+    values[ARCH_RCX] = registers->rcx;
+    values[ARCH_RBX] = registers->rbx;
+    values[ARCH_RSI] = registers->rsi;
+    values[ARCH_RDI] = registers->rdi;
+    values[ARCH_RBP] = registers->rbp;
+    values[ARCH_RSP] = registers->rsp;
+    values[ARCH_R8] = registers->r8;
+    values[ARCH_R9] = registers->r9;
+    values[ARCH_R10] = registers->r10;
+    values[ARCH_R11] = registers->r11;
+    values[ARCH_R12] = registers->r12;
+    values[ARCH_R13] = registers->r13;
+    values[ARCH_R14] = registers->r14;
+    values[ARCH_R15] = registers->r15;
+    return registers->rip;
+}

@@ -1,0 +1,139 @@
+#include "lib/unwind/cfi_rule.h"
+
+#include <dwarf.h>
+
+/* Every step below returns false if the row does not fit a rule. */
+
+static bool set_cfa(struct unwind_rule *rule, enum rule_kind kind, uint64_t base, int64_t offset)
+{
+    rule->kind = kind;
+    rule->base = (uint16_t)base;
+    rule->offset = (int32_t)offset;
+    return base < ARCH_REGISTER_COUNT && rule->offset == offset;
+}
+
+static bool to_words(int64_t offset, int16_t *words)
+{
+    *words = (int16_t)(offset / ARCH_WORD);
+    return (int64_t)*words * ARCH_WORD == offset && *words != RULE_SAME && *words != RULE_LOST;
+}
+
+/* Reads "register + offset". */
+static bool take_register(struct cursor *expression, uint64_t *number, int64_t *offset)
+{
+    uint8_t opcode = cursor_u8(expression);
+
+    *number = (uint64_t)opcode - DW_OP_breg0;
+    *offset = cursor_sleb(expression);
+    return opcode >= DW_OP_breg0 && opcode <= DW_OP_breg31 && !expression->failed;
+}
+
+/* Linkers write "rsp + N + (rip & 15 >= M) << 3", for entries that push a word part way through. */
+bool cfi_rule_varies(const struct cfi_row *row)
+{
+    static const uint8_t middle[] = {DW_OP_breg16, 0, DW_OP_lit15, DW_OP_and};
+    static const uint8_t end[] = {DW_OP_ge, DW_OP_lit3, DW_OP_shl, DW_OP_plus};
+    const uint8_t *bytes = row->cfa_expression.next;
+
+    return row->cfa_expression.left == 11 && bytes[0] == DW_OP_breg7 &&
+           memcmp(bytes + 2, middle, sizeof(middle)) == 0 && bytes[6] >= DW_OP_lit0 &&
+           bytes[6] <= DW_OP_lit15 && memcmp(bytes + 7, end, sizeof(end)) == 0;
+}
+
+static bool convert_cfa(const struct cfi_row *row, uint64_t address, struct unwind_rule *rule)
+{
+    struct cursor expression = row->cfa_expression;
+    uint64_t base;
+    int64_t offset;
+
+    if (expression.left == 0)
+        return set_cfa(rule, RULE_OFFSET, row->cfa_register, row->cfa_offset);
+    if (!take_register(&expression, &base, &offset))
+        return false;
+    if (expression.left == 0)
+        return set_cfa(rule, RULE_OFFSET, base, offset);
+
+    if (cfi_rule_varies(row)) {
+        bool has_pushed = address % 16 >= (uint64_t)row->cfa_expression.next[6] - DW_OP_lit0;
+
+        return set_cfa(rule, RULE_OFFSET, base, offset + (has_pushed ? ARCH_WORD : 0));
+    }
+
+    if (cursor_u8(&expression) != DW_OP_deref)
+        return false;
+
+    uint64_t addend = 0;
+    if (expression.left > 0)
+        addend =
+            cursor_u8(&expression) == DW_OP_plus_uconst ? cursor_uleb(&expression) : UINT64_MAX;
+    rule->addend = (int16_t)addend;
+    return addend <= INT16_MAX && expression.left == 0 && !expression.failed &&
+           set_cfa(rule, RULE_INDIRECT, base, offset);
+}
+
+static bool convert_return_address(const struct cfi_column *column, struct unwind_rule *rule)
+{
+    if (column->place != CFI_IN_REGISTER)
+        return column->place == CFI_AT_OFFSET && to_words(column->value, &rule->return_at);
+
+    rule->flags |= RULE_RETURN_IN_REGISTER;
+    rule->return_at = (int16_t)column->value;
+    return (uint64_t)column->value < ARCH_REGISTER_COUNT;
+}
+
+static bool convert_saved_registers(const struct cfi_row *row, struct unwind_rule *rule)
+{
+    bool counts_from_cfa = false;
+
+    for (uint32_t slot = 0; slot < ARCH_SAVED_COUNT; slot++) {
+        struct cfi_column column = row->columns[arch_saved_register(slot)];
+        uint64_t base;
+
+        if (column.place == CFI_SAME || column.place == CFI_UNDEFINED) {
+            rule->saved[slot] = column.place == CFI_SAME ? RULE_SAME : RULE_LOST;
+            continue;
+        }
+
+        if (column.place == CFI_AT_OFFSET)
+            counts_from_cfa = true;
+        else if (column.place == CFI_AT_EXPRESSION &&
+                 take_register(&column.expression, &base, &column.value) && base == ARCH_FP &&
+                 column.expression.left == 0)
+            rule->flags |= RULE_SAVED_FROM_FP;
+        else
+            return false;
+
+        if (!to_words(column.value, &rule->saved[slot]))
+            return false;
+    }
+    return !(counts_from_cfa && (rule->flags & RULE_SAVED_FROM_FP));
+}
+
+static bool is_kernel_signal_frame(const struct cfi_function *function, const struct cfi_row *row)
+{
+    struct cursor expression = row->cfa_expression;
+    uint64_t base;
+    int64_t offset;
+
+    return function->is_signal_frame && take_register(&expression, &base, &offset) &&
+           base == ARCH_SP && offset == arch_signal_offset(ARCH_SP);
+}
+
+struct unwind_rule cfi_rule_from_row(const struct cfi_function *function, const struct cfi_row *row,
+                                     uint64_t address)
+{
+    struct unwind_rule rule = {0};
+
+    if (function->return_column != ARCH_PC)
+        return (struct unwind_rule){.kind = RULE_CORRUPT};
+    if (row->columns[ARCH_PC].place == CFI_UNDEFINED)
+        return (struct unwind_rule){.kind = RULE_OUTERMOST};
+    if (is_kernel_signal_frame(function, row))
+        return (struct unwind_rule){.kind = RULE_SIGNAL};
+
+    if (!function->is_signal_frame && row->columns[ARCH_SP].place == CFI_SAME &&
+        convert_cfa(row, address, &rule) && convert_return_address(&row->columns[ARCH_PC], &rule) &&
+        convert_saved_registers(row, &rule))
+        return rule;
+    return (struct unwind_rule){.kind = RULE_GENERAL};
+}

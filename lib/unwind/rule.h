@@ -1,0 +1,90 @@
+/*
+ * A rule says how to get from a frame to its caller, and a chunk holds the rules for 64 KiB of one
+ * file. Compiled for BPF as well as for the host.
+ *
+ * The CFA is the caller's stack pointer, as it was before the call.
+ */
+#pragma once
+
+#include "lib/unwind/arch.h"
+
+enum rule_kind {
+    /* Nothing is known about this code. */
+    RULE_NONE,
+    /* CFA = base + offset. */
+    RULE_OFFSET,
+    /* CFA = *(base + offset) + addend. */
+    RULE_INDIRECT,
+    /* A signal trampoline: the interrupted registers are on the stack. */
+    RULE_SIGNAL,
+    /* Follow the frame pointer, if it is plausible. */
+    RULE_FRAME_POINTER,
+    /* The entry point of a process or thread. */
+    RULE_OUTERMOST,
+    /* Fits none of the above. Only the inspector, which has the DWARF, can take this step. */
+    RULE_GENERAL,
+    RULE_CORRUPT,
+};
+
+enum rule_flag {
+    /* `saved` counts from the frame pointer, not the CFA: the function realigned its stack. */
+    RULE_SAVED_FROM_FP = 1,
+    /* `return_at` is a register number. */
+    RULE_RETURN_IN_REGISTER = 2,
+};
+
+#define RULE_SAME INT16_MAX
+#define RULE_LOST INT16_MIN
+
+struct unwind_rule {
+    uint8_t kind;
+    uint8_t flags;
+    uint16_t base;
+    int32_t offset;
+    int16_t addend;
+    /* Where the return address is, in words from the CFA. */
+    int16_t return_at;
+    /* The same for each arch_saved_register, or RULE_SAME or RULE_LOST. */
+    int16_t saved[ARCH_SAVED_COUNT];
+};
+
+/*
+ * A chunk is an array of 32-bit words: the rows, then the distinct rules. A row is an offset into
+ * the chunk above a rule's number. Rows ascend from offset 0, and each holds until the next.
+ */
+#define CHUNK_SHIFT 16
+#define CHUNK_SIZE (1U << CHUNK_SHIFT)
+#define CHUNK_RULE_LIMIT 4096
+#define RULE_WORDS ((uint32_t)(sizeof(struct unwind_rule) / sizeof(uint32_t)))
+#define CHUNK_WORD_LIMIT (CHUNK_SIZE + CHUNK_RULE_LIMIT * RULE_WORDS)
+
+/* Hides a value's origin from the compiler, which would undo code written for the verifier. */
+#define UNWIND_OPAQUE(value) __asm__ volatile("" : "+r"(value))
+
+/*
+ * Finds the rule for a file offset in the chunk that starts at `words[first]`. Every index is
+ * masked, which is what proves it safe to the BPF verifier, and the search does not branch on the
+ * data, since the verifier would follow each of the 65,536 ways through.
+ */
+UNWIND_INLINE const struct unwind_rule *chunk_find_rule(const uint32_t *words, uint64_t mask,
+                                                        uint64_t first, uint64_t row_count,
+                                                        uint64_t file_offset)
+{
+    int64_t after = (int64_t)(((file_offset & (CHUNK_SIZE - 1)) + 1) << 16);
+    uint64_t row = first;
+    uint64_t left = row_count;
+
+    for (int step = 0; step < CHUNK_SHIFT && left > 1; step++) {
+        uint64_t half = left / 2;
+        int64_t difference = (int64_t)words[(row + half) & mask] - after;
+
+        UNWIND_OPAQUE(difference);
+        uint64_t ones_if_before = (uint64_t)(difference >> 63);
+        UNWIND_OPAQUE(ones_if_before);
+        row += half & ones_if_before;
+        left -= half;
+    }
+
+    uint64_t rule = words[row & mask] & 0xffff;
+    return (const struct unwind_rule *)&words[(first + row_count + rule * RULE_WORDS) & mask];
+}

@@ -1,0 +1,35 @@
+/* Runs the walker in user space, over a copy of a stack. */
+#pragma once
+
+#include "lib/unwind/source.h"
+#include "lib/unwind/state.h"
+
+struct stack_snapshot {
+    uint64_t address;
+    struct cursor bytes;
+    /* A bit for each page of the copy that could be read. */
+    uint64_t readable_pages;
+};
+
+/* What is at an address. */
+struct code_location {
+    struct unwind_rule rule;
+    /* For a rule that the walker cannot run, the file to consult and the offset in it. */
+    struct unwind_source *source;
+    uint64_t offset;
+};
+
+struct code_locator {
+    /* Returns UNWIND_CONTINUE, or the status that the walk is to stop with. */
+    enum unwind_status (*locate)(void *context, uint64_t address, struct code_location *location);
+    void *context;
+};
+
+struct frame_list {
+    VECTOR_FIELDS(struct unwind_frame);
+};
+
+/* Appends frames until the walk stops or the list holds `frame_limit`. */
+enum unwind_status snapshot_walk(const struct stack_snapshot *snapshot,
+                                 const struct code_locator *locator, struct unwind_state *state,
+                                 size_t frame_limit, struct frame_list *frames);
