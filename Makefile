@@ -1,0 +1,99 @@
+# make             build into build/; installs nothing
+# sudo make run    install what is missing, build, and start smolderd with $(ARGS)
+# sudo make test   the same, then run the tests; also test-vm and lint (see TESTING.md)
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.DELETE_ON_ERROR:
+.SECONDARY:
+.DEFAULT_GOAL := all
+
+CC := gcc
+CLANG ?= clang
+BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool)
+CFLAGS ?= -O2 -g
+
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wstrict-prototypes \
+	-Wmissing-prototypes -Wvla -Wno-missing-field-initializers $(WERROR)
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -isystem build/generated
+HARDENING := -fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
+BPF_FLAGS := -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -ffreestanding -I. \
+	-idirafter /usr/include/x86_64-linux-gnu
+
+LIBRARY_SOURCES := $(wildcard lib/*/*.c)
+PAGE_ASSETS := $(wildcard lib/format/assets/*)
+GENERATED_HEADERS := build/generated/lib/format/pprof.pb-c.h build/generated/bpf/sampler.skel.h
+PROGRAMS := build/bin/smolderd build/bin/smolder \
+	build/libexec/smolder-collector build/libexec/smolder-inspector
+
+FORMAT_LIBRARIES := -lprotobuf-c -ljansson -lz
+OBJECT_LIBRARIES := -ldw -lelf -liberty
+
+objects_of = $(patsubst %.c,build/objects/%.o,$(wildcard $(1)/*.c))
+show = @printf '  %-8s %s\n' $(1) $@ && mkdir -p $(@D)
+Q := $(if $(V),,@)
+
+# Under sudo, build as the owner of the checkout, so that a later plain make can write to build/.
+OWNER := $(shell [ -n "$$SUDO_UID" ] && [ "$$(id -u)" = 0 ] && [ "$$(stat -c %u .)" = "$$SUDO_UID" ] && \
+	echo setpriv --reuid "$$SUDO_UID" --regid "$$SUDO_GID" --clear-groups)
+BUILD := $(OWNER) $(MAKE) $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
+
+.PHONY: all run clean check-packages
+all: $(PROGRAMS)
+
+run:
+	@.make/packages install build run
+	+@$(BUILD) all
+	@exec build/bin/smolderd $(ARGS)
+
+clean:
+	rm -rf build
+
+check-packages:
+	@CC=$(CC) .make/packages check
+
+# Each program takes from the archive only the objects that it refers to.
+build/bin/smolderd: $(call objects_of,daemon/server)
+build/bin/smolderd: LIBRARIES := -lmicrohttpd -lcap $(FORMAT_LIBRARIES)
+build/bin/smolder: $(call objects_of,cmd/smolder)
+build/bin/smolder: LIBRARIES := -lcap $(FORMAT_LIBRARIES)
+build/libexec/smolder-collector: $(call objects_of,daemon/collector)
+build/libexec/smolder-collector: LIBRARIES := -lbpf -lcap
+build/libexec/smolder-inspector: $(call objects_of,daemon/inspector)
+build/libexec/smolder-inspector: LIBRARIES := -lseccomp -lcap $(OBJECT_LIBRARIES)
+
+$(PROGRAMS): build/objects/libsmolder.a
+	$(call show,LINK)
+	$(Q)$(CC) $(CFLAGS) -pthread -Wl,-z,relro,-z,now $(LDFLAGS) -o $@ \
+		$(filter %.o,$^) $(filter %.a,$^) $(LIBRARIES)
+
+build/objects/libsmolder.a: $(LIBRARY_SOURCES:%.c=build/objects/%.o) build/objects/pprof.pb-c.o
+	$(call show,AR)
+	$(Q)rm -f $@ && $(AR) rcs $@ $^
+
+build/objects/%.o: %.c | $(GENERATED_HEADERS)
+	$(call show,CC)
+	$(Q)$(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
+
+build/objects/lib/format/html.o: $(PAGE_ASSETS)
+
+build/objects/pprof.pb-c.o: build/generated/lib/format/pprof.pb-c.h
+	$(call show,CC)
+	$(Q)$(CC) $(LANGUAGE) $(CFLAGS) -c -o $@ $(<:.h=.c)
+
+build/generated/%.pb-c.h: %.proto | check-packages
+	$(call show,PROTOC)
+	$(Q)protoc-c --c_out=build/generated $<
+
+build/objects/%.bpf.o: %.bpf.c | check-packages
+	$(call show,BPF)
+	$(Q)$(CLANG) $(BPF_FLAGS) -O2 -g -Wall $(WERROR) -MD -MP -c -o $@ $<
+
+# Passing it through bpftool's linker leaves out the DWARF and keeps the BTF.
+build/generated/%.skel.h: build/objects/%.bpf.o
+	$(call show,SKELETON)
+	$(Q)$(BPFTOOL) gen object $(<:.bpf.o=.linked.o) $<
+	$(Q)$(BPFTOOL) gen skeleton $(<:.bpf.o=.linked.o) name $(notdir $*)_bpf > $@
+
+-include .make/tests.mk
+-include .make/lint.mk
+-include $(shell find build/objects build/sanitized -name '*.d' 2>/dev/null)

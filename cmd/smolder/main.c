@@ -1,0 +1,43 @@
+/* smolder: the commands that need no daemon. */
+#include <stdio.h>
+#include <string.h>
+
+#include "cmd/smolder/record.h"
+#include "lib/base/log.h"
+#include "lib/base/options.h"
+#include "lib/base/version.h"
+
+static const char help[] =
+    "Usage: smolder COMMAND [OPTION]...\n"
+    "\n"
+    "Profiles Linux programs as they are, with or without frame pointers.\n"
+    "\n"
+    "Commands:\n"
+    "  record    profile a command, processes, a cgroup or the whole host\n"
+    "\n"
+    "Examples:\n"
+    "  sudo smolder record -- xz -k big.tar\n"
+    "  sudo smolder record -p 1234 -d 30s -o flame.html\n"
+    "\n"
+    "See 'smolder COMMAND --help' for more, and smolderd to profile all the time.\n";
+
+int main(int count, char **arguments)
+{
+    log_set_program("smolder");
+    if (count < 2) {
+        fputs(help, stderr);
+        return EXIT_USAGE;
+    }
+
+    const char *name = arguments[1];
+    if (strcmp(name, "record") == 0)
+        return record_main(count - 1, arguments + 1);
+
+    if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0)
+        fputs(help, stdout);
+    else if (strcmp(name, "--version") == 0)
+        puts("smolder " SMOLDER_VERSION);
+    else
+        return log_error(EXIT_USAGE, "unknown command '%s'; see 'smolder --help'", name);
+    return EXIT_DONE;
+}

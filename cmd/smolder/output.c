@@ -1,0 +1,101 @@
+#include "cmd/smolder/output.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+
+/* On a terminal, the top of a long table would scroll away. */
+#define TERMINAL_LINE_LIMIT 33
+
+bool output_is_standard(const struct output *output)
+{
+    return strcmp(output->path, "-") == 0;
+}
+
+static int probe(const char *path)
+{
+    AUTO_CLOSE int created = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    struct stat status;
+
+    if (created >= 0)
+        return unlink(path) ? -errno : 0;
+    if (errno != EEXIST)
+        return -errno;
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return -EISDIR;
+    return faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) && errno != ENOENT ? -errno : 0;
+}
+
+int output_check(const struct output *output)
+{
+    int error = output_is_standard(output) ? 0 : probe(output->path);
+
+    if (error)
+        log_message("cannot write %s: %s; choose another place with -o", output->path,
+                    strerror(-error));
+    return error;
+}
+
+/* Takes over a descriptor, or the failure to get one. */
+static int write_and_close(int descriptor, const struct buffer *contents)
+{
+    if (descriptor < 0)
+        return -errno;
+
+    int error = file_write_all(descriptor, contents->items, contents->count);
+    return close(descriptor) && !error ? -errno : error;
+}
+
+static void shorten_table(struct buffer *table)
+{
+    size_t lines = 0;
+    size_t kept = table->count;
+
+    for (size_t i = 0; i < table->count; i++) {
+        if (table->items[i] == '\n' && ++lines == TERMINAL_LINE_LIMIT)
+            kept = i + 1;
+    }
+
+    table->count = kept;
+    if (lines > TERMINAL_LINE_LIMIT)
+        buffer_format(table, "... and %zu more; -o FILE.txt lists them all\n",
+                      lines - TERMINAL_LINE_LIMIT);
+}
+
+static int rescue(const struct output *output, const struct buffer *contents, int cause)
+{
+    const char *extension = output->format->extensions[0];
+    AUTO_FREE char *path = memory_format(P_tmpdir "/smolder-XXXXXX%s", extension);
+
+    if (write_and_close(mkstemps(path, (int)strlen(extension)), contents) == 0)
+        return log_error(cause, "cannot write %s: %s; saved the profile as %s instead",
+                         output->path, strerror(-cause), path);
+
+    unlink(path);
+    return log_error(cause, "cannot write %s: %s", output->path, strerror(-cause));
+}
+
+int output_write(const struct output *output, const struct profile *profile, uint32_t stream)
+{
+    AUTO_BUFFER struct buffer contents = {0};
+    output->format->write(profile, stream, &contents);
+
+    if (output_is_standard(output)) {
+        if (output->format->write == format_write_text && isatty(STDOUT_FILENO))
+            shorten_table(&contents);
+
+        /* A reader such as head may stop when it has seen enough. */
+        int error = file_write_all(STDOUT_FILENO, contents.items, contents.count);
+        return error && error != -EPIPE ? rescue(output, &contents, error) : 0;
+    }
+
+    int error = write_and_close(open(output->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666),
+                                &contents);
+    if (error)
+        return rescue(output, &contents, error);
+
+    log_message("wrote %s", output->path);
+    return 0;
+}

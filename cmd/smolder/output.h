@@ -1,0 +1,21 @@
+/* The files that a recording ends in. Each function logs any failure. */
+#pragma once
+
+#include "lib/format/format.h"
+
+struct output {
+    const char *path;
+    const struct format *format;
+};
+
+struct output_list {
+    VECTOR_FIELDS(struct output);
+};
+
+bool output_is_standard(const struct output *output);
+
+/* Finds out before recording whether the file can be written, and leaves it as it was. */
+int output_check(const struct output *output);
+
+/* If the file cannot be written after all, saves the profile elsewhere and says where. */
+int output_write(const struct output *output, const struct profile *profile, uint32_t stream);

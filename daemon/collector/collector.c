@@ -1,0 +1,234 @@
+#include "daemon/collector/collector.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+
+#include "daemon/collector/front_end.h"
+#include "daemon/collector/host.h"
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
+#include "lib/ipc/spawn.h"
+
+/* How late BPF may learn that a mapping was replaced. */
+#define DRAIN_INTERVAL (250 * MILLISECOND)
+#define RETRY_INTERVAL (20 * MILLISECOND)
+
+/* A sample is stamped before its walk, and reaches the ring after. */
+#define SAMPLE_LATENCY (2 * MILLISECOND)
+
+#define OPEN_FILE_LIMIT 4096
+#define RESERVED_DESCRIPTORS 64
+
+enum {
+    WAKE_FRONT_END,
+    WAKE_SIGNAL,
+    WAKE_UNWINDER,
+    WAKE_WORKERS,
+    WAKE_RING,
+    WAKE_CPUS,
+    WAKE_COUNT
+};
+
+static size_t open_file_limit(void)
+{
+    int64_t limit = (int64_t)MINIMUM(host_raise_descriptor_limit(), (uint64_t)INT32_MAX);
+    int64_t spare = limit - RESERVED_DESCRIPTORS - 2 * sysconf(_SC_NPROCESSORS_CONF);
+
+    return (size_t)MAXIMUM(MINIMUM(spare, OPEN_FILE_LIMIT), 8);
+}
+
+/* systemd sends SIGTERM to every process of a service, and the front end still wants the rest. */
+static int watch_signals(void)
+{
+    sigset_t signals;
+
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+static int connect_parts(struct collector *collector)
+{
+    struct sampler_descriptors descriptors = sampler_descriptors(collector->sampler);
+
+    collector->processes.tables.map = descriptors.walk_tables;
+    collector->processes.targets_map = descriptors.targets;
+    collector->lookups.processes = &collector->processes;
+    collector->lookups.files = &collector->files;
+    collector->unwinder.inspectors = &collector->inspectors;
+    collector->unwinder.lookups = &collector->lookups;
+    collector->unwinder.pool = &collector->pool;
+    collector->pipeline.lookups = &collector->lookups;
+    collector->pipeline.unwinder = &collector->unwinder;
+    collector->pipeline.slices = &collector->slices;
+    collector->pipeline.recorder.files = &collector->files;
+    collector->pipeline.recorder.has_kernel_symbols = host_shows_kernel_addresses();
+
+    int error = rule_pool_init(&collector->pool, descriptors.rule_pool, descriptors.chunk_index);
+    if (!error)
+        error = workers_create(&collector->lookups.workers);
+    if (!error)
+        error = unwinder_start(&collector->unwinder);
+    return error ? log_error(error, "cannot start the collector: %s", strerror(-error)) : 0;
+}
+
+int collector_start(struct collector *collector)
+{
+    const struct request *request = &collector->request;
+
+    collector->signals = watch_signals();
+    int error = request_receive(&collector->request, SPAWN_SOCKET);
+    if (error || (error = host_check()))
+        return error;
+
+    uint64_t period = SECOND / request->rate;
+    files_init(&collector->files, open_file_limit());
+    if ((error = inspectors_init(&collector->inspectors)) ||
+        (error = sampler_create(request, &collector->sampler)) ||
+        (error = cpus_init(&collector->cpus, &request->cpus,
+                           sampler_descriptors(collector->sampler).cpu_program, period)) ||
+        (error = connect_parts(collector)))
+        return error;
+
+    slices_init(&collector->slices, clock_now(), period);
+    collector_set_rate(collector, request->rate);
+    cpus_set_sampling(&collector->cpus, true);
+    return 0;
+}
+
+void collector_stop(struct collector *collector)
+{
+    cpus_deinit(&collector->cpus);
+    rule_pool_deinit(&collector->pool);
+    sampler_destroy(collector->sampler);
+    inspectors_deinit(&collector->inspectors);
+}
+
+void collector_set_rate(struct collector *collector, uint32_t rate)
+{
+    if (rate == collector->rate)
+        return;
+
+    collector->rate = rate;
+    collector->slices.period = SECOND / rate;
+    sampler_set_period(collector->sampler, SECOND / rate);
+    cpus_set_period(&collector->cpus, SECOND / rate);
+}
+
+static void accept_sample(void *context, struct cursor bytes)
+{
+    pipeline_accept(&((struct collector *)context)->pipeline, bytes);
+}
+
+/* Losses carry no time. They go to the slice of the last sample, which came just before them. */
+static struct slice *current_slice(struct collector *collector)
+{
+    return slices_at(&collector->slices, collector->slices.latest);
+}
+
+static void accept_lost(void *context, const struct lost_process *process,
+                        struct lost_amount amount)
+{
+    struct slice *slice = current_slice(context);
+
+    if (slice)
+        recorder_add_lost(slice, process, amount, LOSS_RING_FULL);
+}
+
+static void report_incidents(struct collector *collector)
+{
+    struct slice *slice = current_slice(collector);
+    uint64_t *incidents = collector->incidents;
+
+    incidents[LOSS_TARGET_TABLE_FULL] += sampler_take_unfollowed(collector->sampler);
+    incidents[LOSS_FILE_TABLE_FULL] += collector->files.closed_early;
+    incidents[LOSS_INSPECTOR_RESTARTED] += collector->unwinder.restarts;
+    collector->files.closed_early = 0;
+    collector->unwinder.restarts = 0;
+
+    for (size_t reason = 0; slice && reason < LOSS_COUNT; reason++)
+        slice->profile->incidents[reason] += incidents[reason];
+    memset(collector->incidents, 0, sizeof(collector->incidents));
+}
+
+static void keep_house(struct collector *collector, uint64_t now)
+{
+    collector->next_housekeeping = now + SECOND;
+    collector->incidents[LOSS_PROCESS_TABLE_FULL] += processes_sweep(&collector->processes, now);
+    files_sweep(&collector->files, now);
+    inspectors_reap(&collector->inspectors);
+
+    if (cpus_refresh(&collector->cpus, now))
+        processes_forget(&collector->processes, now, clock_now());
+}
+
+/*
+ * The order matters. Samples and workers' results are taken first and the records second, so that
+ * the records are known up to the time of everything that is then checked against them.
+ */
+static bool turn(struct collector *collector, bool has_answers)
+{
+    struct sampler_sink sink = {accept_sample, accept_lost, collector};
+    uint64_t now = clock_now();
+
+    bool is_ring_empty = sampler_drain(collector->sampler, &sink);
+    workers_collect(collector->lookups.workers);
+    sideband_drain(&collector->sideband, &collector->cpus, &collector->processes,
+                   collector->incidents);
+    workers_finish(collector->lookups.workers, &collector->lookups);
+
+    unwinder_poll(&collector->unwinder, has_answers, now);
+    pipeline_advance(&collector->pipeline, now);
+    if (is_ring_empty && now >= collector->next_housekeeping)
+        keep_house(collector, now);
+    report_incidents(collector);
+
+    slices_advance(&collector->slices,
+                   (is_ring_empty ? now : collector->slices.latest) - SAMPLE_LATENCY);
+    if (now >= collector->slices.stop_time && collector->cpus.is_sampling)
+        cpus_set_sampling(&collector->cpus, false);
+    return is_ring_empty;
+}
+
+static uint64_t next_turn(const struct collector *collector)
+{
+    uint64_t now = clock_now();
+    uint64_t interval = collector->pipeline.waiting.count > 0 ? RETRY_INTERVAL : DRAIN_INTERVAL;
+    uint64_t slice_end = slices_next_end(&collector->slices, collector->slices.latest);
+
+    return MINIMUM(now + interval, MAXIMUM(slice_end + SAMPLE_LATENCY, now + MILLISECOND));
+}
+
+int collector_run(struct collector *collector)
+{
+    for (uint64_t deadline = 0;;) {
+        struct pollfd wakes[WAKE_COUNT] = {
+            [WAKE_FRONT_END] = {SPAWN_SOCKET, POLLIN, 0},
+            [WAKE_SIGNAL] = {collector->signals, POLLIN, 0},
+            [WAKE_UNWINDER] = {collector->unwinder.socket, POLLIN, 0},
+            [WAKE_WORKERS] = {workers_wakeup(collector->lookups.workers), POLLIN, 0},
+            [WAKE_RING] = {sampler_descriptors(collector->sampler).ring_wakeup, POLLIN, 0},
+            [WAKE_CPUS] = {collector->cpus.wakeup, POLLIN, 0},
+        };
+        poll(wakes, WAKE_COUNT, clock_timeout(deadline));
+
+        if (wakes[WAKE_SIGNAL].revents) {
+            cleanup_descriptor(&collector->signals);
+            slices_stop(&collector->slices, clock_now());
+        }
+
+        int result = wakes[WAKE_FRONT_END].revents ? front_end_serve(collector) : 0;
+        if (result)
+            return result;
+
+        deadline = turn(collector, wakes[WAKE_UNWINDER].revents) ? next_turn(collector) : 0;
+        result = front_end_deliver(collector);
+        if (result)
+            return MINIMUM(result, 0);
+    }
+}

@@ -1,0 +1,40 @@
+/* The collector's parts, and the loop that drives them. All of it belongs to the main thread. */
+#pragma once
+
+#include "daemon/collector/pipeline.h"
+#include "daemon/collector/sampler.h"
+#include "daemon/collector/sideband.h"
+
+struct collector {
+    struct request request;
+    struct sampler *sampler;
+    struct cpus cpus;
+    struct sideband sideband;
+    struct processes processes;
+    struct files files;
+    struct lookups lookups;
+    struct rule_pool pool;
+    struct inspectors inspectors;
+    struct unwinder unwinder;
+    struct slices slices;
+    struct pipeline pipeline;
+
+    uint32_t rate;
+    int signals;
+    uint64_t next_housekeeping;
+    /* Not yet added to a profile. */
+    uint64_t incidents[LOSS_COUNT];
+    /* The end of the profile that the front end holds, or 0 if it is ready for another. */
+    uint64_t lent_until;
+};
+
+/* Takes the front end's request and starts sampling. Logs any failure. */
+int collector_start(struct collector *collector);
+
+/* Returns 0 after the last profile, or an error if the front end has gone. */
+int collector_run(struct collector *collector);
+
+/* Removes everything that outlives a process's memory: BPF objects, perf events and children. */
+void collector_stop(struct collector *collector);
+
+void collector_set_rate(struct collector *collector, uint32_t rate);

@@ -1,0 +1,228 @@
+#include "daemon/collector/cpus.h"
+
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+
+#define ONLINE_PATH "/sys/devices/system/cpu/online"
+
+/* Reading an event interrupts its CPU, so it is not done every second. */
+#define LIVENESS_INTERVAL (3 * SECOND)
+
+static int read_online(struct number_list *online)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    int error = file_read(&text, 65536, ONLINE_PATH);
+
+    if (error)
+        return error;
+
+    char *list = buffer_text(&text);
+    return units_parse_list(strsep(&list, "\n"), 0, NUMBER_LIST_LIMIT - 1, online);
+}
+
+static bool is_selected(const struct cpus *cpus, uint32_t number)
+{
+    return cpus->selected->count == 0 || number_list_has(cpus->selected, number);
+}
+
+static int open_event(struct perf_event_attr *attributes, uint32_t number)
+{
+    attributes->type = PERF_TYPE_SOFTWARE;
+    attributes->size = sizeof(*attributes);
+    attributes->sample_type = PERF_SAMPLE_TIME;
+    attributes->sample_id_all = 1;
+    attributes->use_clockid = 1;
+    attributes->clockid = CLOCK_MONOTONIC;
+
+    int event = (int)syscall(SYS_perf_event_open, attributes, -1, number, -1, PERF_FLAG_FD_CLOEXEC);
+    return event < 0 ? -errno : event;
+}
+
+static int open_records(struct cpus *cpus, struct cpu *cpu, uint32_t number)
+{
+    struct perf_event_attr attributes = {
+        .config = PERF_COUNT_SW_DUMMY,
+        .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING,
+        .mmap = 1,
+        .mmap2 = 1,
+        .comm = 1,
+        .comm_exec = 1,
+        .task = 1,
+        .ksymbol = 1,
+        .watermark = 1,
+        .wakeup_watermark = PERF_RING_SIZE / 4,
+    };
+
+    cpu->records = open_event(&attributes, number);
+    if (cpu->records < 0)
+        return cpu->records;
+
+    struct epoll_event interest = {.events = EPOLLIN};
+    int error = perf_ring_init(&cpu->ring, cpu->records);
+    if (!error && epoll_ctl(cpus->wakeup, EPOLL_CTL_ADD, cpu->records, &interest))
+        error = -errno;
+    return error;
+}
+
+static int open_timer(struct cpus *cpus, struct cpu *cpu, uint32_t number)
+{
+    struct perf_event_attr attributes = {
+        .config = PERF_COUNT_SW_CPU_CLOCK,
+        .sample_period = cpus->period,
+        .disabled = 1,
+        .exclude_idle = 1,
+    };
+
+    cpu->timer = open_event(&attributes, number);
+    if (cpu->timer < 0)
+        return cpu->timer;
+
+    /* BPF takes the samples, so the timer itself writes only to say that it was throttled. */
+    if (ioctl(cpu->timer, PERF_EVENT_IOC_SET_BPF, cpus->program) ||
+        ioctl(cpu->timer, PERF_EVENT_IOC_SET_OUTPUT, cpu->records) ||
+        (cpus->is_sampling && ioctl(cpu->timer, PERF_EVENT_IOC_ENABLE, 0)))
+        return -errno;
+    return 0;
+}
+
+static void close_cpu(struct cpu *cpu)
+{
+    cleanup_descriptor(&cpu->timer);
+    perf_ring_deinit(&cpu->ring);
+    cleanup_descriptor(&cpu->records);
+    cpu->time_running = 0;
+}
+
+static struct cpu *cpu_at(struct cpus *cpus, uint32_t number)
+{
+    while (cpus->all.count <= number)
+        vector_push(&cpus->all, (struct cpu){.records = -1, .timer = -1});
+    return &cpus->all.items[number];
+}
+
+static int open_cpu(struct cpus *cpus, uint32_t number)
+{
+    struct cpu *cpu = cpu_at(cpus, number);
+    int error = open_records(cpus, cpu, number);
+
+    if (!error && is_selected(cpus, number))
+        error = open_timer(cpus, cpu, number);
+    if (error)
+        close_cpu(cpu);
+    return error;
+}
+
+static int report_open_failure(int error, uint32_t number)
+{
+    if (error == -EACCES || error == -EPERM)
+        return log_error(error, "the kernel does not permit perf events; run as the host's root, "
+                                "with CAP_SYS_ADMIN and CAP_IPC_LOCK");
+    return log_error(error,
+                     "cannot open a perf event on CPU %u: %s; check that the kernel has "
+                     "CONFIG_PERF_EVENTS and that 'ulimit -n' allows two files a CPU",
+                     number, strerror(-error));
+}
+
+int cpus_init(struct cpus *cpus, const struct number_list *selected, int program, uint64_t period)
+{
+    AUTO_VECTOR struct number_list online = {0};
+    long present = sysconf(_SC_NPROCESSORS_CONF);
+
+    *cpus = (struct cpus){.selected = selected, .program = program, .period = period};
+    cpus->next_liveness_check = clock_now() + LIVENESS_INTERVAL;
+    cpus->wakeup = epoll_create1(EPOLL_CLOEXEC);
+    if (read_online(&online))
+        return log_error(-ENOENT, "cannot read " ONLINE_PATH "; mount /sys");
+
+    vector_for_each(selected, number) {
+        if (*number >= present && !number_list_has(&online, *number))
+            return log_error(-ENODEV, "there is no CPU %u; this host has 0 to %ld", *number,
+                             present - 1);
+    }
+
+    vector_for_each(&online, number) {
+        int error = open_cpu(cpus, *number);
+
+        if (error && error != -ENODEV)
+            return report_open_failure(error, *number);
+    }
+    return 0;
+}
+
+void cpus_deinit(struct cpus *cpus)
+{
+    vector_for_each(&cpus->all, cpu)
+        close_cpu(cpu);
+    vector_deinit(&cpus->all);
+    cleanup_descriptor(&cpus->wakeup);
+}
+
+void cpus_set_sampling(struct cpus *cpus, bool is_sampling)
+{
+    cpus->is_sampling = is_sampling;
+    vector_for_each(&cpus->all, cpu) {
+        if (cpu->timer >= 0)
+            ioctl(cpu->timer, is_sampling ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    }
+}
+
+void cpus_set_period(struct cpus *cpus, uint64_t period)
+{
+    cpus->period = period;
+    vector_for_each(&cpus->all, cpu) {
+        if (cpu->timer >= 0)
+            ioctl(cpu->timer, PERF_EVENT_IOC_PERIOD, &period);
+    }
+}
+
+/* An event stops for good when its CPU goes offline, however briefly. Its clock then stands still.
+ */
+static bool is_alive(struct cpu *cpu)
+{
+    struct {
+        uint64_t count;
+        uint64_t time_running;
+    } reading;
+
+    if (read(cpu->records, &reading, sizeof(reading)) != sizeof(reading) ||
+        reading.time_running == cpu->time_running)
+        return false;
+
+    cpu->time_running = reading.time_running;
+    return true;
+}
+
+bool cpus_refresh(struct cpus *cpus, uint64_t now)
+{
+    AUTO_VECTOR struct number_list online = {0};
+    bool checks_liveness = now >= cpus->next_liveness_check;
+    bool has_missed = false;
+
+    if (checks_liveness)
+        cpus->next_liveness_check = now + LIVENESS_INTERVAL;
+    vector_for_each(&cpus->all, cpu) {
+        if (checks_liveness && cpu->records >= 0 && !is_alive(cpu))
+            close_cpu(cpu);
+    }
+
+    read_online(&online);
+    vector_for_each(&online, number) {
+        if (cpu_at(cpus, *number)->records < 0)
+            has_missed |= open_cpu(cpus, *number) == 0;
+    }
+    return has_missed;
+}
+
+uint32_t cpus_count_sampled(const struct cpus *cpus)
+{
+    uint32_t count = 0;
+
+    vector_for_each(&cpus->all, cpu)
+        count += cpu->timer >= 0;
+    return count;
+}

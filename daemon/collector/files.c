@@ -1,0 +1,133 @@
+#include "daemon/collector/files.h"
+
+#include <sys/auxv.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/base/hash_index.h"
+#include "lib/ipc/collector_messages.h"
+#include "lib/proc/maps.h"
+
+#define KEEP_OPEN (10 * SECOND)
+#define KEEP_HANDLE (600 * SECOND)
+#define HANDLE_LIMIT 16384
+
+static uint64_t key_of(const struct file_identity *identity)
+{
+    return identity->inode << 32 | hash_bytes(identity, sizeof(*identity));
+}
+
+static struct file *create_file(struct files *files, uint32_t handle,
+                                const struct file_identity *identity)
+{
+    struct file *file = NEW(struct file);
+
+    file->handle = handle;
+    file->identity = *identity;
+    file->descriptor = -1;
+    map_set(&files->by_handle, handle, file);
+    return file;
+}
+
+/* Every 64-bit process has the same vDSO, so ours stands for all of them. */
+static void add_vdso(struct files *files)
+{
+    const char *image = (const char *)getauxval(AT_SYSINFO_EHDR);
+    AUTO_MAPS struct maps_reader maps;
+    struct maps_entry entry;
+    struct file_identity identity;
+
+    maps_reader_init(&maps, (uint32_t)getpid());
+    if (!maps_find(&maps, (uintptr_t)image, &entry))
+        return;
+
+    AUTO_CLOSE int copy = file_create_sealed("vdso", image, entry.end - entry.begin);
+    if (copy >= 0 && file_identity_read(copy, &identity) == 0)
+        create_file(files, FILE_VDSO, &identity)->descriptor = TAKE_DESCRIPTOR(copy);
+}
+
+void files_init(struct files *files, size_t open_limit)
+{
+    *files = (struct files){.last_handle = FILE_FIRST_OPENED - 1, .open_limit = open_limit};
+    add_vdso(files);
+}
+
+static bool awaits_naming(const struct files *files, const struct file *file)
+{
+    return file->last_sampled != 0 && file->last_sampled >= files->named_until;
+}
+
+static void close_file(struct files *files, struct file *file)
+{
+    files->open_count -= file->descriptor >= 0;
+    cleanup_descriptor(&file->descriptor);
+}
+
+static bool is_less_needed(const struct files *files, const struct file *file,
+                           const struct file *other)
+{
+    if (awaits_naming(files, file) != awaits_naming(files, other))
+        return awaits_naming(files, other);
+    return file->last_used < other->last_used;
+}
+
+static void close_least_needed(struct files *files)
+{
+    struct file *victim = NULL;
+    struct file *file;
+
+    map_for_each(&files->by_identity, file) {
+        if (file->descriptor >= 0 && (!victim || is_less_needed(files, file, victim)))
+            victim = file;
+    }
+
+    if (victim) {
+        files->closed_early += awaits_naming(files, victim);
+        close_file(files, victim);
+    }
+}
+
+struct file *files_add(struct files *files, int descriptor, const struct file_identity *identity,
+                       uint64_t now)
+{
+    struct file *file = map_get(&files->by_identity, key_of(identity));
+
+    if (!file || memcmp(&file->identity, identity, sizeof(*identity)) != 0) {
+        file = create_file(files, ++files->last_handle, identity);
+        map_set(&files->by_identity, key_of(identity), file);
+    }
+
+    close_file(files, file);
+    if (files->open_count >= files->open_limit)
+        close_least_needed(files);
+
+    file->descriptor = descriptor;
+    file->last_used = now;
+    files->open_count++;
+    return file;
+}
+
+struct file *files_get(const struct files *files, uint32_t handle)
+{
+    return map_get(&files->by_handle, handle);
+}
+
+void files_sweep(struct files *files, uint64_t now)
+{
+    struct file *file;
+
+    map_for_each(&files->by_handle, file) {
+        if (file->handle < FILE_FIRST_OPENED || file->last_used + KEEP_OPEN > now ||
+            awaits_naming(files, file))
+            continue;
+
+        close_file(files, file);
+        if (file->last_used + KEEP_HANDLE > now && files->by_handle.count <= HANDLE_LIMIT)
+            continue;
+
+        if (map_get(&files->by_identity, key_of(&file->identity)) == file)
+            map_remove(&files->by_identity, key_of(&file->identity));
+        map_remove(&files->by_handle, file->handle);
+        free(file);
+    }
+}

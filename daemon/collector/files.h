@@ -1,0 +1,44 @@
+/*
+ * The files that samples have met, each under a handle that is never used for another. A descriptor
+ * keeps a deleted file's space and its mount busy, so one is held only while the file is in use.
+ * The handle outlives it, so that rules and names need not be worked out again. Main thread only.
+ */
+#pragma once
+
+#include "lib/base/map.h"
+#include "lib/object/identity.h"
+
+struct file {
+    uint32_t handle;
+    struct file_identity identity;
+    /* -1 while it is closed. */
+    int descriptor;
+    uint64_t last_used;
+    /* The time of the last sample that has a frame in it. */
+    uint64_t last_sampled;
+    /* Inspectors that died while reading it. */
+    unsigned strikes;
+};
+
+struct files {
+    struct map by_handle;
+    struct map by_identity;
+    uint32_t last_handle;
+    size_t open_count;
+    size_t open_limit;
+    /* Samples from before this time have been named. */
+    uint64_t named_until;
+    /* Files that had to be closed before they were named. The owner takes and clears this. */
+    uint64_t closed_early;
+};
+
+void files_init(struct files *files, size_t open_limit);
+
+/* Takes the descriptor. */
+struct file *files_add(struct files *files, int descriptor, const struct file_identity *identity,
+                       uint64_t now);
+
+/* NULL if the handle has been forgotten. */
+struct file *files_get(const struct files *files, uint32_t handle);
+
+void files_sweep(struct files *files, uint64_t now);

@@ -1,0 +1,77 @@
+#include "daemon/collector/host.h"
+
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
+#include "lib/ipc/privilege.h"
+
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
+/* Per-CPU variables may come first, and the first of those is at address 0 for everyone. */
+#define KALLSYMS_PROBE_LINES 16
+
+static bool can_sample(void)
+{
+    bool can_load =
+        privilege_has(CAP_SYS_ADMIN) || (privilege_has(CAP_BPF) && privilege_has(CAP_PERFMON));
+
+    return can_load && privilege_has(CAP_SYS_PTRACE);
+}
+
+static bool is_own_proc(void)
+{
+    char self[16] = {0};
+
+    return readlink("/proc/self", self, sizeof(self) - 1) > 0 && strtol(self, NULL, 10) == getpid();
+}
+
+int host_check(void)
+{
+    if (!can_sample())
+        return log_error(-EPERM, "profiling needs root, to load BPF programs and read other "
+                                 "processes' mappings; run it with sudo");
+    if (access(KERNEL_BTF, R_OK))
+        return log_error(-ENOTSUP, "this kernel has no BTF (" KERNEL_BTF " is missing); "
+                                   "mount /sys, or boot one built with CONFIG_DEBUG_INFO_BTF=y");
+    if (!is_own_proc() || host_pid_namespace() == 0)
+        return log_error(-EINVAL, "/proc belongs to another PID namespace; mount a new one, "
+                                  "as 'unshare --mount-proc' does");
+    return 0;
+}
+
+uint32_t host_pid_namespace(void)
+{
+    struct stat status;
+
+    return stat("/proc/self/ns/pid", &status) ? 0 : (uint32_t)status.st_ino;
+}
+
+bool host_shows_kernel_addresses(void)
+{
+    AUTO_FCLOSE FILE *symbols = fopen("/proc/kallsyms", "re");
+    char line[1024];
+
+    for (int i = 0; symbols && i < KALLSYMS_PROBE_LINES && fgets(line, sizeof(line), symbols);
+         i++) {
+        if (strtoull(line, NULL, 16) != 0)
+            return true;
+    }
+
+    log_message("the kernel hides its symbols, so kernel time is shown as [kernel]; "
+                "for names, set the sysctl kernel.kptr_restrict to 1");
+    return false;
+}
+
+uint64_t host_raise_descriptor_limit(void)
+{
+    struct rlimit limit = {0};
+
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return limit.rlim_cur;
+}

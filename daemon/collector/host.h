@@ -1,0 +1,17 @@
+/* Checks that this host can be profiled, so that the user hears a cause rather than a symptom. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Logs what is wrong and what to do about it. */
+int host_check(void);
+
+/* The inode number that identifies our PID namespace. */
+uint32_t host_pid_namespace(void);
+
+/* Whether /proc/kallsyms shows us addresses. Warns if not. */
+bool host_shows_kernel_addresses(void);
+
+/* Raises the limit on descriptors as far as it goes, and returns it. */
+uint64_t host_raise_descriptor_limit(void);

@@ -1,0 +1,228 @@
+#include "daemon/collector/lookups.h"
+
+#include "lib/base/clock.h"
+#include "lib/ipc/collector_messages.h"
+#include "lib/proc/maps.h"
+#include "lib/proc/opener.h"
+#include "lib/proc/tasks.h"
+
+#define RETRY_OPENING_AFTER (200 * MILLISECOND)
+#define RETRY_MAPPINGS_AFTER (5 * SECOND)
+
+struct process_job {
+    struct worker_job job;
+    struct process *process;
+    uint32_t tid;
+
+    struct mapping_list mappings;
+    char *program;
+};
+
+struct file_job {
+    struct worker_job job;
+    /* Keeps the query's path alive. The worker touches nothing else of it. */
+    struct mapped_file *mapped;
+    struct mapped_file_query query;
+
+    int descriptor;
+    struct file_identity identity;
+};
+
+static void read_task(struct process_job *job, uint32_t task)
+{
+    AUTO_MAPS struct maps_reader maps;
+    struct maps_entry entry;
+
+    maps_reader_init(&maps, task);
+    while (maps_next(&maps, &entry)) {
+        if (!entry.is_executable)
+            continue;
+
+        struct mapping mapping = {
+            .begin = entry.begin,
+            .end = entry.end,
+            .bias = entry.begin - entry.offset,
+            .file = mapped_file_create(entry.name, entry.device, entry.inode),
+        };
+        vector_push(&job->mappings, mapping);
+    }
+
+    if (!job->program)
+        job->program = tasks_read_program(task);
+}
+
+static void run_process_job(struct worker_job *base)
+{
+    struct process_job *job = (struct process_job *)base;
+
+    /* Either may have exited while the process lives on. */
+    read_task(job, job->tid);
+    if (job->mappings.count == 0 && job->tid != base->pid)
+        read_task(job, base->pid);
+}
+
+static void finish_process_job(struct worker_job *base, void *context);
+
+static void inspect(struct lookups *lookups, struct process *process, uint32_t pid, uint32_t tid)
+{
+    struct process_job *job = NEW(struct process_job);
+
+    job->job = (struct worker_job){run_process_job, finish_process_job, pid};
+    job->process = process;
+    job->tid = tid;
+
+    process->inspected_at = clock_now();
+    if (workers_submit(lookups->workers, &job->job)) {
+        free(job);
+        return;
+    }
+    process_retain(process)->is_being_inspected = true;
+}
+
+/* A child that is gone, or runs another program by now, had the mappings of its parent. */
+static void inspect_parent(struct lookups *lookups, struct process *process)
+{
+    if (process->is_copy_of_parent && !process->is_complete)
+        inspect(lookups, process, process->parent_pid, process->parent_pid);
+}
+
+static bool has_files(const struct mapping_list *mappings)
+{
+    vector_for_each(mappings, mapping) {
+        if (mapping->file)
+            return true;
+    }
+    return false;
+}
+
+static void finish_process_job(struct worker_job *base, void *context)
+{
+    struct lookups *lookups = context;
+    struct process_job *job = (struct process_job *)base;
+    struct process *process = job->process;
+
+    /* The records are up to date, so they show whether /proc spoke of this same process. */
+    process->is_being_inspected = false;
+    if (has_files(&job->mappings) &&
+        processes_is_unchanged(lookups->processes, base->pid, process->since)) {
+        vector_for_each(&job->mappings, mapping)
+            address_space_fill(&process->space, mapping);
+        if (!process->program)
+            process->program = TAKE(job->program);
+        process->is_complete = true;
+    } else if (base->pid == process->pid) {
+        inspect_parent(lookups, process);
+    }
+
+    mapping_list_deinit(&job->mappings);
+    process_release(process);
+    free(job->program);
+    free(job);
+}
+
+bool lookups_need_process(struct lookups *lookups, struct process *process,
+                          const struct sample_record *sample)
+{
+    bool is_worth_trying = process->inspected_at == 0 || ((sample->flags & SAMPLE_HAS_USER_STACK) &&
+                                                          sample->time > process->inspected_at);
+
+    if (!process->is_complete && !process->is_being_inspected && is_worth_trying) {
+        if (process->until == FOREVER)
+            inspect(lookups, process, process->pid, sample->tid);
+        else
+            inspect_parent(lookups, process);
+    }
+    return process->is_complete || !process->is_being_inspected;
+}
+
+bool lookups_need_fresh_mappings(struct lookups *lookups, struct process *process,
+                                 const struct sample_record *sample)
+{
+    if (!process->is_being_inspected && process->until == FOREVER &&
+        sample->time > process->inspected_at + RETRY_MAPPINGS_AFTER)
+        inspect(lookups, process, process->pid, sample->tid);
+    return !process->is_being_inspected;
+}
+
+static void run_file_job(struct worker_job *base)
+{
+    struct file_job *job = (struct file_job *)base;
+
+    job->descriptor = opener_open_mapped(&job->query);
+    if (job->descriptor >= 0 && file_identity_read(job->descriptor, &job->identity))
+        cleanup_descriptor(&job->descriptor);
+}
+
+static void finish_file_job(struct worker_job *base, void *context)
+{
+    struct lookups *lookups = context;
+    struct file_job *job = (struct file_job *)base;
+    struct mapped_file *mapped = job->mapped;
+    uint64_t now = clock_now();
+
+    mapped->is_opening = false;
+    mapped->tried_at = now;
+    if (job->descriptor >= 0)
+        mapped->handle = files_add(lookups->files, job->descriptor, &job->identity, now)->handle;
+
+    mapped_file_release(mapped);
+    free(job);
+}
+
+struct file *lookups_open_file(const struct lookups *lookups, const struct mapping *mapping)
+{
+    struct file *file = mapping->file ? files_get(lookups->files, mapping->file->handle) : NULL;
+
+    return file && file->descriptor >= 0 ? file : NULL;
+}
+
+static void open_mapping(struct lookups *lookups, const struct process *process,
+                         const struct sample_record *sample, const struct mapping *mapping,
+                         uint64_t address)
+{
+    struct file_job *job = NEW(struct file_job);
+
+    job->job = (struct worker_job){run_file_job, finish_file_job, process->pid};
+    job->mapped = mapping->file;
+    job->query = (struct mapped_file_query){
+        .pid = process->pid,
+        .tid = sample->tid,
+        .parent_pid = process->parent_pid,
+        .begin = mapping->begin,
+        .end = mapping->end,
+        .address = address,
+        .device = mapping->file->device,
+        .inode = mapping->file->inode,
+        .path = mapping->file->path,
+        .used_at = clock_to_unix(sample->time),
+    };
+
+    if (workers_submit(lookups->workers, &job->job))
+        free(job);
+    else
+        mapped_file_retain(mapping->file)->is_opening = true;
+}
+
+bool lookups_need_file(struct lookups *lookups, const struct process *process,
+                       const struct sample_record *sample, const struct mapping *mapping,
+                       uint64_t address)
+{
+    struct mapped_file *mapped = mapping->file;
+    if (!mapped)
+        return true;
+
+    if (mapped->path[0] != '/') {
+        mapped->handle = sample->flags & SAMPLE_32_BIT ? 0 : FILE_VDSO;
+        return true;
+    }
+
+    struct file *file = lookups_open_file(lookups, mapping);
+    if (file) {
+        file->last_used = MAXIMUM(file->last_used, sample->time);
+        return true;
+    }
+
+    if (!mapped->is_opening && sample->time > mapped->tried_at + RETRY_OPENING_AFTER)
+        open_mapping(lookups, process, sample, mapping, address);
+    return !mapped->is_opening;
+}

@@ -1,0 +1,31 @@
+/*
+ * Fetches what a sample needs and the records did not give: an older process's mappings, and open
+ * files. Each call says whether the sample can go on; if not, a worker is on its way, and the
+ * caller asks again after the next workers_finish, whose context is this struct. Main thread only.
+ */
+#pragma once
+
+#include "daemon/collector/files.h"
+#include "daemon/collector/processes.h"
+#include "daemon/collector/workers.h"
+
+struct lookups {
+    struct workers *workers;
+    struct processes *processes;
+    struct files *files;
+};
+
+bool lookups_need_process(struct lookups *lookups, struct process *process,
+                          const struct sample_record *sample);
+
+/* The sample was in code that we knew nothing of. Asks for the mappings again, now and then. */
+bool lookups_need_fresh_mappings(struct lookups *lookups, struct process *process,
+                                 const struct sample_record *sample);
+
+/* `address` is where the sample met the mapping. The sample may go on even if opening failed. */
+bool lookups_need_file(struct lookups *lookups, const struct process *process,
+                       const struct sample_record *sample, const struct mapping *mapping,
+                       uint64_t address);
+
+/* The mapping's file if it is open, else NULL. */
+struct file *lookups_open_file(const struct lookups *lookups, const struct mapping *mapping);

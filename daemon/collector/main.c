@@ -1,0 +1,26 @@
+/* smolder-collector: the privileged process. A front end starts it, and it ends with that. */
+#include "daemon/collector/front_end.h"
+#include "lib/base/log.h"
+#include "lib/base/options.h"
+#include "lib/ipc/spawn.h"
+
+int main(int count, char **arguments)
+{
+    static struct collector collector = {.cpus.wakeup = -1, .inspectors.program = -1};
+
+    if (spawn_greet(count, arguments))
+        return EXIT_USAGE;
+
+    /* Users know the front end's name, not ours. */
+    log_set_program(arguments[1]);
+
+    int start_error = collector_start(&collector);
+    int error = front_end_announce(&collector, start_error);
+    if (!start_error && !error)
+        error = collector_run(&collector);
+    if (error && error != -EPIPE)
+        log_message("the collector cannot talk to its front end: %s", strerror(-error));
+
+    collector_stop(&collector);
+    return start_error || error ? EXIT_FAILED : EXIT_DONE;
+}

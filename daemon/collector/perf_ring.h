@@ -1,0 +1,19 @@
+/* One CPU's ring of perf records. */
+#pragma once
+
+#include <linux/perf_event.h>
+#include <stdbool.h>
+
+#include "lib/base/buffer.h"
+
+#define PERF_RING_SIZE (512U << 10)
+
+struct perf_ring {
+    struct perf_event_mmap_page *page;
+};
+
+int perf_ring_init(struct perf_ring *ring, int event);
+void perf_ring_deinit(struct perf_ring *ring);
+
+/* Appends the records that are waiting. Returns false if later ones may have found no room. */
+bool perf_ring_take(struct perf_ring *ring, struct buffer *records);

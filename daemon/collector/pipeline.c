@@ -1,0 +1,197 @@
+#include "daemon/collector/pipeline.h"
+
+#include "lib/base/clock.h"
+
+/* Short enough for a scraper that allows three seconds beyond the profile's length. */
+#define SAMPLE_PATIENCE (2 * SECOND)
+#define WAITING_SAMPLE_LIMIT 16384
+#define WAITING_STACK_LIMIT (32U << 20)
+
+/* Each job ends at a file that was not yet open, so this bounds the new files in one stack. */
+#define JOBS_PER_SAMPLE 64
+
+/* A process with no more mappings than this has them all opened at once, in case it is brief. */
+#define EAGER_MAPPING_LIMIT 16
+
+void pipeline_accept(struct pipeline *pipeline, struct cursor bytes)
+{
+    struct sample *sample =
+        sample_create(bytes, pipeline->waiting_stack_bytes < WAITING_STACK_LIMIT);
+    if (!sample)
+        return;
+
+    sample->slice = slices_at(pipeline->slices, sample->record.time);
+    if (!sample->slice) {
+        sample_destroy(sample);
+        return;
+    }
+
+    sample->slice->pending_count++;
+    pipeline->waiting_stack_bytes += sample->stack.count;
+    pipeline->sample_count++;
+    pipeline->finished_in_bpf_count += !unwind_can_resume(sample->record.status);
+    vector_push(&pipeline->waiting, sample);
+}
+
+/* Lets BPF walk through this mapping from now on. */
+static void teach_bpf(struct pipeline *pipeline, const struct sample *sample,
+                      const struct mapping *mapping, uint64_t now)
+{
+    if (sample->process->until == FOREVER)
+        walk_view_add(&sample->process->view, &pipeline->lookups->processes->tables, mapping, now);
+}
+
+/* Returns false if the sample has to wait for a file, which it does only if `may_wait`. */
+static bool check_frames(struct pipeline *pipeline, struct sample *sample, bool may_wait,
+                         uint64_t now)
+{
+    const struct mapping *previous = NULL;
+
+    for (size_t i = sample->checked_count; i < sample->user_frames.count; i++) {
+        uint64_t address = sample->user_frames.items[i].address;
+        const struct mapping *mapping = sample_mapping(sample, address);
+        bool is_from_bpf = i < sample->record.user_frame_count;
+
+        if (!mapping) {
+            sample_truncate(sample, i, LOSS_UNKNOWN_MAPPING);
+            break;
+        }
+        if (is_from_bpf && !walk_view_was_right(&sample->process->view, sample->record.generation,
+                                                address, mapping))
+            sample_truncate(sample, i + 1, LOSS_MAPPING_CHANGED);
+
+        if (mapping != previous) {
+            if (!lookups_need_file(pipeline->lookups, sample->process, &sample->record, mapping,
+                                   address) &&
+                may_wait)
+                return false;
+            teach_bpf(pipeline, sample, mapping, now);
+        }
+        previous = mapping;
+        sample->checked_count = i + 1;
+    }
+    return true;
+}
+
+static bool open_small_process(struct pipeline *pipeline, const struct sample *sample)
+{
+    const struct mapping_list *mappings = &sample->process->space->current;
+    bool is_ready = true;
+
+    if (sample->record.generation != 0 || mappings->count > EAGER_MAPPING_LIMIT)
+        return true;
+
+    vector_for_each(mappings, mapping) {
+        if (mapping->since <= sample->record.time)
+            is_ready &= lookups_need_file(pipeline->lookups, sample->process, &sample->record,
+                                          mapping, mapping->begin);
+    }
+    return is_ready;
+}
+
+/* Why the inspector cannot take the walk on from this mapping, or LOSS_NONE. */
+static enum loss_reason find_obstacle(struct pipeline *pipeline, const struct sample *sample,
+                                      const struct mapping *mapping, uint64_t address)
+{
+    const struct file *file = lookups_open_file(pipeline->lookups, mapping);
+
+    if (sample->record.flags & SAMPLE_32_BIT)
+        return LOSS_COMPAT_PROGRAM;
+    if (mapping->file && !file)
+        return LOSS_FILE_UNAVAILABLE;
+
+    if (file && file->strikes >= UNWINDER_STRIKE_LIMIT) {
+        struct chunk_key key = {file->handle, (uint32_t)((address - mapping->bias) >> CHUNK_SHIFT)};
+
+        rule_pool_add_dead_end(pipeline->unwinder->pool, key);
+        return LOSS_BAD_UNWIND_INFO;
+    }
+    return sample->stack.count == 0 || sample->job_count >= JOBS_PER_SAMPLE ? LOSS_UNWINDER_BUSY
+                                                                            : LOSS_NONE;
+}
+
+/* Returns whether the walk is over. */
+static bool resume_walk(struct pipeline *pipeline, struct sample *sample, uint64_t now)
+{
+    const struct unwind_state *state = &sample->record.state;
+    uint64_t address = unwind_state_address(state);
+    const struct mapping *mapping = sample_mapping(sample, address);
+
+    if (!mapping) {
+        /* No record tells of mremap. A bad return address is no reason to look, but the leaf is. */
+        if (sample->user_frames.count == 0 &&
+            !lookups_need_fresh_mappings(pipeline->lookups, sample->process, &sample->record))
+            return false;
+        sample_abandon(sample,
+                       state->flags & UNWIND_GUESSED ? LOSS_NO_UNWIND_INFO : LOSS_UNKNOWN_MAPPING);
+        return true;
+    }
+
+    bool has_file =
+        lookups_need_file(pipeline->lookups, sample->process, &sample->record, mapping, address);
+    if (!open_small_process(pipeline, sample) || !has_file)
+        return false;
+    teach_bpf(pipeline, sample, mapping, now);
+
+    enum loss_reason obstacle = find_obstacle(pipeline, sample, mapping, address);
+    if (obstacle)
+        sample_abandon(sample, obstacle);
+    else
+        unwinder_submit(pipeline->unwinder, sample);
+    return obstacle != LOSS_NONE;
+}
+
+/* Returns whether the sample is ready for its profile. */
+static bool advance_sample(struct pipeline *pipeline, struct sample *sample, uint64_t now)
+{
+    if (sample->job || !lookups_need_process(pipeline->lookups, sample->process, &sample->record) ||
+        !check_frames(pipeline, sample, true, now))
+        return false;
+    return !unwind_can_resume(sample->record.status) || resume_walk(pipeline, sample, now);
+}
+
+static void stop_waiting(struct pipeline *pipeline, struct sample *sample, uint64_t now)
+{
+    unwinder_cancel(pipeline->unwinder, sample);
+    check_frames(pipeline, sample, false, now);
+    if (unwind_can_resume(sample->record.status))
+        sample_abandon(sample, LOSS_UNWINDER_BUSY);
+}
+
+static void finish_sample(struct pipeline *pipeline, struct sample *sample)
+{
+    struct process *process = sample->process;
+
+    recorder_add_sample(&pipeline->recorder, sample);
+    if (walk_tables_publish(&pipeline->lookups->processes->tables, process->pid, process->stamp,
+                            &process->view))
+        sample->slice->profile->incidents[LOSS_PROCESS_TABLE_FULL]++;
+
+    sample->slice->pending_count--;
+    pipeline->waiting_stack_bytes -= sample->stack.count;
+    sample_destroy(sample);
+}
+
+void pipeline_advance(struct pipeline *pipeline, uint64_t now)
+{
+    size_t kept = 0;
+
+    vector_for_each(&pipeline->waiting, entry) {
+        struct sample *sample = *entry;
+
+        if (!sample->process) {
+            sample->process = processes_find(pipeline->lookups->processes, &sample->record);
+            sample->deadline = now + SAMPLE_PATIENCE;
+        }
+
+        if (!advance_sample(pipeline, sample, now)) {
+            if (now < sample->deadline && kept < WAITING_SAMPLE_LIMIT) {
+                pipeline->waiting.items[kept++] = sample;
+                continue;
+            }
+            stop_waiting(pipeline, sample, now);
+        }
+        finish_sample(pipeline, sample);
+    }
+    pipeline->waiting.count = kept;
+}

@@ -1,0 +1,210 @@
+#include "daemon/collector/processes.h"
+
+#include <bpf/bpf.h>
+#include <signal.h>
+
+#include "lib/base/clock.h"
+
+/* Long enough for a process's last samples to arrive. */
+#define KEEP_ENDED (2 * SECOND)
+#define KEEP_IDLE (120 * SECOND)
+
+struct process *process_retain(struct process *process)
+{
+    process->references++;
+    return process;
+}
+
+void process_release(struct process *process)
+{
+    while (process && --process->references == 0) {
+        struct process *earlier = process->earlier;
+
+        address_space_release(process->space);
+        vector_deinit(&process->view.mappings);
+        free(process->program);
+        free(process);
+        process = earlier;
+    }
+}
+
+static struct process *create_process(uint32_t pid, uint64_t since, uint64_t until)
+{
+    struct process *process = NEW(struct process);
+
+    process->references = 1;
+    process->pid = pid;
+    process->since = since;
+    process->until = until;
+    process->last_active = since;
+    process->space = address_space_create();
+    return process;
+}
+
+static void end_process(struct processes *processes, struct process *process, uint64_t time)
+{
+    process->until = MINIMUM(process->until, time);
+    walk_tables_withdraw(&processes->tables, process->pid, &process->view);
+}
+
+static struct process *begin_process(struct processes *processes, uint32_t pid, uint64_t time)
+{
+    struct process *process = create_process(pid, time, FOREVER);
+
+    process->earlier = map_get(&processes->by_pid, pid);
+    if (process->earlier)
+        end_process(processes, process->earlier, time);
+    map_set(&processes->by_pid, pid, process);
+    return process;
+}
+
+static struct process *current_process(struct processes *processes, uint32_t pid, uint64_t time)
+{
+    struct process *process = map_get(&processes->by_pid, pid);
+
+    if (!process || process->until != FOREVER)
+        process = begin_process(processes, pid, processes->blind_until);
+    process->last_active = MAXIMUM(process->last_active, time);
+    return process;
+}
+
+void processes_fork(struct processes *processes, uint32_t pid, uint32_t parent_pid, uint64_t time)
+{
+    struct process *child = begin_process(processes, pid, time);
+
+    /* A parent outside our namespace is never read. */
+    if ((int32_t)parent_pid <= 0)
+        return;
+
+    const struct process *parent = current_process(processes, parent_pid, time);
+    address_space_release(child->space);
+    child->space = address_space_retain(parent->space);
+    child->is_complete = parent->is_complete;
+    child->program = parent->program ? memory_copy_string(parent->program) : NULL;
+    child->parent_pid = parent_pid;
+    child->is_copy_of_parent = true;
+}
+
+void processes_exec(struct processes *processes, uint32_t pid, uint64_t time)
+{
+    uint32_t parent_pid = current_process(processes, pid, time)->parent_pid;
+    struct process *process = begin_process(processes, pid, time);
+
+    process->parent_pid = parent_pid;
+    process->is_complete = true;
+}
+
+void processes_exit(struct processes *processes, uint32_t pid, uint64_t time)
+{
+    /* Only its main thread has. If others go on, their samples keep it here. */
+    current_process(processes, pid, time)->has_exited = true;
+}
+
+int processes_map(struct processes *processes, uint32_t pid, const struct mapping *mapping)
+{
+    struct process *process = current_process(processes, pid, mapping->since);
+
+    /* The kernel maps the program before anything else. */
+    if (!process->program && process->is_complete && mapping->file)
+        process->program = memory_copy_string(mapping->file->path);
+
+    walk_view_evict(&process->view, &processes->tables, mapping);
+    walk_tables_publish(&processes->tables, pid, process->stamp, &process->view);
+    return address_space_map(&process->space, mapping);
+}
+
+void processes_forget(struct processes *processes, uint64_t since, uint64_t until)
+{
+    struct process *process;
+
+    map_for_each(&processes->by_pid, process)
+        end_process(processes, process, since);
+    processes->blind_until = until;
+}
+
+/* Binds the process to the stamp, unless it has another. */
+static bool accepts_stamp(struct process *process, const struct sample_record *sample)
+{
+    /* Within execve, the count changes a moment apart from the record. */
+    if (!(sample->flags & SAMPLE_HAS_USER_STACK))
+        return true;
+    if (process->stamp.start_time == 0 && process->stamp.exec_count == 0)
+        process->stamp = sample->stamp;
+    return memcmp(&process->stamp, &sample->stamp, sizeof(sample->stamp)) == 0;
+}
+
+struct process *processes_find(struct processes *processes, const struct sample_record *sample)
+{
+    struct process *process = map_get(&processes->by_pid, sample->pid);
+
+    if (sample->time >= processes->blind_until && (!process || process->until != FOREVER))
+        process = current_process(processes, sample->pid, sample->time);
+    while (process && process->since > sample->time)
+        process = process->earlier;
+
+    if (process && sample->time < process->until && accepts_stamp(process, sample)) {
+        process->last_active = MAXIMUM(process->last_active, sample->time);
+        return process_retain(process);
+    }
+
+    /* The sample is from a process whose beginning we missed. */
+    if (process && process->until == FOREVER) {
+        process = begin_process(processes, sample->pid, sample->time);
+        process->stamp = sample->stamp;
+        return process_retain(process);
+    }
+
+    /* It has ended too, so nothing can be learned about it. */
+    return create_process(sample->pid, sample->time, sample->time);
+}
+
+bool processes_is_unchanged(const struct processes *processes, uint32_t pid, uint64_t time)
+{
+    const struct process *process = map_get(&processes->by_pid, pid);
+
+    return process && process->until == FOREVER && process->since <= time;
+}
+
+static bool has_expired(const struct process *process, uint64_t keep_idle, uint64_t now)
+{
+    bool has_ended = process->has_exited || process->until != FOREVER;
+
+    return process->last_active + (has_ended ? KEEP_ENDED : keep_idle) < now;
+}
+
+static void drop_process(struct processes *processes, struct process *process)
+{
+    uint32_t pid = process->pid;
+
+    if (process->has_exited && kill((pid_t)pid, 0) && errno == ESRCH)
+        bpf_map_delete_elem(processes->targets_map, &pid);
+
+    end_process(processes, process, clock_now());
+    map_remove(&processes->by_pid, pid);
+    process_release(process);
+}
+
+static void drop_old_predecessors(struct process *process, uint64_t now)
+{
+    while (process->earlier && process->earlier->until + KEEP_ENDED >= now)
+        process = process->earlier;
+    process_release(TAKE(process->earlier));
+}
+
+size_t processes_sweep(struct processes *processes, uint64_t now)
+{
+    struct process *process;
+    size_t crowded_out = 0;
+
+    map_for_each(&processes->by_pid, process) {
+        bool is_crowded_out =
+            processes->by_pid.count > PROCESS_LIMIT && has_expired(process, KEEP_ENDED, now);
+
+        crowded_out += is_crowded_out && !has_expired(process, KEEP_IDLE, now);
+        if (is_crowded_out || has_expired(process, KEEP_IDLE, now))
+            drop_process(processes, process);
+        else
+            drop_old_predecessors(process, now);
+    }
+    return crowded_out;
+}

@@ -1,0 +1,70 @@
+/*
+ * The processes in our PID namespace, as perf's records and the samples describe them. Each exec
+ * starts a new one. Nothing here reads /proc: a process that was there before us, or that has been
+ * forgotten, is simply incomplete until a sample needs it (lookups.h). Main thread only.
+ */
+#pragma once
+
+#include "daemon/collector/walk_tables.h"
+#include "lib/base/map.h"
+
+#define PROCESS_LIMIT 65536
+
+struct process {
+    unsigned references;
+    uint32_t pid;
+    /* The one that had this pid before: a reference. */
+    struct process *earlier;
+    /* When it held. 0 if it was there before we looked; FOREVER if it still is. */
+    uint64_t since;
+    uint64_t until;
+    uint64_t last_active;
+    bool has_exited;
+
+    uint32_t parent_pid;
+    /* It has not executed anything since it was forked, so its parent's mappings are its own. */
+    bool is_copy_of_parent;
+    /* Zero until a sample has shown it. */
+    struct process_stamp stamp;
+
+    struct address_space *space;
+    /* Whether `space` has every mapping, rather than only those made while we watched. */
+    bool is_complete;
+    char *program;
+    struct walk_view view;
+
+    bool is_being_inspected;
+    uint64_t inspected_at;
+};
+
+struct processes {
+    /* The latest process for each pid: a reference. */
+    struct map by_pid;
+    struct walk_tables tables;
+    int targets_map;
+    /* The last time at which records may have been lost. */
+    uint64_t blind_until;
+};
+
+struct process *process_retain(struct process *process);
+void process_release(struct process *process);
+
+void processes_fork(struct processes *processes, uint32_t pid, uint32_t parent_pid, uint64_t time);
+void processes_exec(struct processes *processes, uint32_t pid, uint64_t time);
+void processes_exit(struct processes *processes, uint32_t pid, uint64_t time);
+
+/* Fails if the process has too many mappings. */
+int processes_map(struct processes *processes, uint32_t pid, const struct mapping *mapping);
+
+/* Records were lost between these times, so nothing known before them can be trusted after. */
+void processes_forget(struct processes *processes, uint64_t since, uint64_t until);
+
+/* Returns a reference to the process that a sample came from. */
+struct process *processes_find(struct processes *processes, const struct sample_record *sample);
+
+/* Whether the pid is known to have meant one and the same process from `time` until now. */
+bool processes_is_unchanged(const struct processes *processes, uint32_t pid, uint64_t time);
+
+/* Drops those that have ended or been idle for long. Returns how many more were dropped for room.
+ */
+size_t processes_sweep(struct processes *processes, uint64_t now);

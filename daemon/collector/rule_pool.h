@@ -1,0 +1,41 @@
+/*
+ * The compiled chunks that BPF walks by, shared by all processes. Main thread only.
+ *
+ * The pool is a cache, filled one segment after another. When filling moves on, the segment after
+ * the new one is emptied. So by the time that a segment is written again, no walk can still be
+ * reading what it held.
+ */
+#pragma once
+
+#include "bpf/abi.h"
+#include "lib/base/map.h"
+#include "lib/base/vector.h"
+
+#define RULE_POOL_SEGMENTS 8
+
+struct pooled_chunk {
+    struct chunk_key key;
+    uint32_t hash;
+};
+
+struct rule_pool {
+    struct rule_pool_memory *memory;
+    int index_map;
+    struct map by_key;
+    VECTOR(struct pooled_chunk *) segments[RULE_POOL_SEGMENTS];
+    uint32_t segment;
+    uint32_t words_used;
+    uint64_t segment_begun_at;
+    /* Changes whenever a chunk is dropped or refused. */
+    uint32_t epoch;
+};
+
+int rule_pool_init(struct rule_pool *pool, int memory_map, int index_map);
+void rule_pool_deinit(struct rule_pool *pool);
+
+/* Adds or replaces a chunk. Fails with -EBADMSG if the sizes make no sense. */
+int rule_pool_add(struct rule_pool *pool, struct chunk_key key, uint32_t row_count,
+                  const void *words, size_t size);
+
+/* Has every walk stop in this chunk, with no further misses. */
+void rule_pool_add_dead_end(struct rule_pool *pool, struct chunk_key key);

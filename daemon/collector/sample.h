@@ -1,0 +1,44 @@
+/* One sample, from the ring until it joins a profile. */
+#pragma once
+
+#include "daemon/collector/processes.h"
+#include "lib/base/cursor.h"
+#include "lib/profile/loss.h"
+
+struct slice;
+
+struct sample {
+    /* Its `state` and `status` follow the walk as the inspector takes it further. */
+    struct sample_record record;
+    VECTOR(uint64_t) kernel_frames;
+    /* Leaf first. The first `record.user_frame_count` are BPF's. */
+    VECTOR(struct unwind_frame) user_frames;
+    VECTOR(uint8_t) stack;
+
+    struct process *process;
+    struct slice *slice;
+    uint64_t deadline;
+    /* Why the user stack is unfinished, where the walk's own status does not say. */
+    enum loss_reason loss;
+    /* How many frames have had their mapping checked and their file opened. */
+    size_t checked_count;
+    /* The job that the inspector has for it, or 0. */
+    uint64_t job;
+    unsigned job_count;
+};
+
+/* Returns NULL if the bytes are not a whole record. */
+struct sample *sample_create(struct cursor bytes, bool keeps_stack);
+void sample_destroy(struct sample *sample);
+
+/* The mapping that held an address at the time of the sample, or NULL. */
+const struct mapping *sample_mapping(const struct sample *sample, uint64_t address);
+
+/* Ends the walk with only the innermost `frame_count` frames. */
+void sample_truncate(struct sample *sample, size_t frame_count, enum loss_reason reason);
+
+/* Ends a walk that could have been resumed, keeping the frame that it stands at. */
+void sample_abandon(struct sample *sample, enum loss_reason reason);
+
+/* Why the stack is unfinished, or LOSS_NONE. */
+enum loss_reason sample_loss(const struct sample *sample);

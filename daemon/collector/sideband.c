@@ -1,0 +1,161 @@
+#include "daemon/collector/sideband.h"
+
+#include <sys/sysmacros.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/cursor.h"
+
+/* The fixed parts of the kernel's records. Each record ends with its time. */
+struct task_record {
+    uint32_t pid;
+    uint32_t parent_pid;
+    uint32_t tid;
+    uint32_t parent_tid;
+};
+
+struct mmap_record {
+    uint32_t pid;
+    uint32_t tid;
+    uint64_t address;
+    uint64_t length;
+    uint64_t offset;
+    uint32_t major;
+    uint32_t minor;
+    uint64_t inode;
+    uint64_t inode_generation;
+    uint32_t protection;
+    uint32_t flags;
+};
+
+struct record {
+    uint64_t time;
+    struct cursor bytes;
+};
+
+struct record_list {
+    VECTOR_FIELDS(struct record);
+};
+
+static bool next_record(struct cursor *cursor, struct record *record)
+{
+    struct cursor ahead = *cursor;
+    size_t size = cursor_value(&ahead, struct perf_event_header).size;
+
+    record->bytes = cursor_split(cursor, size);
+    struct cursor trailer = cursor_at(record->bytes, size - sizeof(record->time));
+    record->time = cursor_u64(&trailer);
+    return !trailer.failed;
+}
+
+static int compare_records(const void *left, const void *right)
+{
+    const struct record *first = left;
+    const struct record *second = right;
+
+    if (first->time != second->time)
+        return COMPARE(first->time, second->time);
+    return COMPARE(first->bytes.next, second->bytes.next);
+}
+
+/* The kernel gives the id 0 to a task outside our PID namespace, and -1 to one that is gone. */
+static bool is_visible(uint32_t pid)
+{
+    return (int32_t)pid > 0;
+}
+
+static int apply_mapping(struct processes *processes, struct cursor *body, uint64_t time)
+{
+    struct mmap_record record = cursor_value(body, struct mmap_record);
+    if (!is_visible(record.pid))
+        return 0;
+
+    struct mapping mapping = {
+        .begin = record.address,
+        .end = record.address + record.length,
+        .bias = record.address - record.offset,
+        .since = time,
+        .file = mapped_file_create(cursor_string(body), makedev(record.major, record.minor),
+                                   record.inode),
+    };
+    int error = processes_map(processes, record.pid, &mapping);
+    mapped_file_release(mapping.file);
+    return error;
+}
+
+static void apply(struct sideband *sideband, struct processes *processes, struct record record,
+                  uint64_t *incidents)
+{
+    struct perf_event_header header = cursor_value(&record.bytes, struct perf_event_header);
+    struct cursor ahead = record.bytes;
+    struct task_record task = cursor_value(&ahead, struct task_record);
+    bool is_process = is_visible(task.pid) && task.pid == task.tid;
+
+    if (header.type == PERF_RECORD_MMAP2)
+        incidents[LOSS_MAPPING_TABLE_FULL] +=
+            !!apply_mapping(processes, &record.bytes, record.time);
+    else if (header.type == PERF_RECORD_FORK && is_process)
+        processes_fork(processes, task.pid, task.parent_pid, record.time);
+    else if (header.type == PERF_RECORD_EXIT && is_process)
+        processes_exit(processes, task.pid, record.time);
+    else if (header.type == PERF_RECORD_COMM && (header.misc & PERF_RECORD_MISC_COMM_EXEC) &&
+             is_visible(task.pid))
+        processes_exec(processes, task.pid, record.time);
+    else if (header.type == PERF_RECORD_KSYMBOL)
+        sideband->kernel_changes++;
+    else if (header.type == PERF_RECORD_THROTTLE)
+        incidents[LOSS_THROTTLED]++;
+}
+
+/* Takes every CPU's records. Returns the time from which some may be missing, or FOREVER. */
+static uint64_t gather(struct cpus *cpus, struct buffer *bytes)
+{
+    uint64_t intact_until = FOREVER;
+
+    vector_for_each(&cpus->all, cpu) {
+        if (cpu->records < 0 || perf_ring_take(&cpu->ring, bytes))
+            continue;
+
+        /* A long record may have been dropped before the last short ones, so allow a margin. */
+        uint64_t last_time;
+        memcpy(&last_time, bytes->items + bytes->count - sizeof(last_time), sizeof(last_time));
+        intact_until = MINIMUM(intact_until, last_time - 10 * MILLISECOND);
+    }
+    return intact_until;
+}
+
+/*
+ * A record from before `now` is in its ring by the time that is read, or else its cause has not yet
+ * returned. A later one may follow from a record that we have just missed on another CPU, so it
+ * waits.
+ */
+void sideband_drain(struct sideband *sideband, struct cpus *cpus, struct processes *processes,
+                    uint64_t incidents[LOSS_COUNT])
+{
+    uint64_t now = clock_now();
+    AUTO_BUFFER struct buffer bytes = sideband->held;
+    AUTO_VECTOR struct record_list records = {0};
+    struct record record;
+
+    sideband->held = (struct buffer){0};
+    uint64_t intact_until = MAXIMUM(gather(cpus, &bytes), sideband->drained_until);
+    if (intact_until != FOREVER)
+        now = clock_now();
+
+    for (struct cursor cursor = cursor_over(bytes.items, bytes.count);
+         next_record(&cursor, &record);)
+        vector_push(&records, record);
+    vector_sort(&records, compare_records);
+
+    vector_for_each(&records, next) {
+        if (next->time > now)
+            buffer_append(&sideband->held, next->bytes.next, next->bytes.left);
+        else if (next->time <= intact_until)
+            apply(sideband, processes, *next, incidents);
+    }
+
+    if (intact_until != FOREVER) {
+        processes_forget(processes, intact_until, now);
+        incidents[LOSS_MAPPING_RING_FULL]++;
+    }
+    sideband->drained_until = now;
+}

@@ -1,0 +1,19 @@
+/* Puts the CPUs' perf records in order of time, and tells the process table. Main thread only. */
+#pragma once
+
+#include "daemon/collector/cpus.h"
+#include "daemon/collector/processes.h"
+#include "lib/profile/loss.h"
+
+/* A zeroed one is ready. */
+struct sideband {
+    /* Records that were too new to be sure of their order. */
+    struct buffer held;
+    uint64_t drained_until;
+    /* Counts changes to the kernel's own code. */
+    uint64_t kernel_changes;
+};
+
+/* Applies everything that happened before the call. Counts what went wrong in `incidents`. */
+void sideband_drain(struct sideband *sideband, struct cpus *cpus, struct processes *processes,
+                    uint64_t incidents[LOSS_COUNT]);

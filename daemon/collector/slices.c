@@ -1,0 +1,155 @@
+#include "daemon/collector/slices.h"
+
+#include "lib/base/clock.h"
+#include "lib/profile/builder.h"
+#include "lib/profile/merge.h"
+
+#define CUT_LIMIT 1024
+#define SLICE_ENTRY_LIMIT (1U << 20)
+
+/* What may wait for a front end that has fallen behind. Past either, only amounts are kept. */
+#define SEALED_SLICE_LIMIT 120
+#define SEALED_STACK_LIMIT (2U << 20)
+
+uint64_t slices_next_end(const struct slices *slices, uint64_t time)
+{
+    uint64_t end = time + SECOND - (time - slices->origin) % SECOND;
+    size_t next_cut = vector_partition_point(&slices->cuts, cut, *cut <= time);
+
+    if (next_cut < slices->cuts.count)
+        end = MINIMUM(end, slices->cuts.items[next_cut]);
+    return slices->stop_time > time ? MINIMUM(end, slices->stop_time) : end;
+}
+
+static void open_slice(struct slices *slices, uint64_t begin)
+{
+    struct slice *slice = NEW(struct slice);
+
+    slice->begin = begin;
+    slice->end = slices_next_end(slices, begin);
+    slice->profile = profile_create();
+    slice->profile->entry_limit = SLICE_ENTRY_LIMIT;
+    slice->cpu_stream = profile_add_stream(slice->profile, PROFILE_TYPE_CPU, "nanoseconds", 0);
+    vector_push(&slices->open, slice);
+
+    size_t passed = vector_partition_point(&slices->cuts, cut, *cut <= begin);
+    vector_remove(&slices->cuts, 0, passed);
+}
+
+void slices_init(struct slices *slices, uint64_t now, uint64_t period)
+{
+    *slices = (struct slices){.origin = now, .latest = now, .stop_time = FOREVER, .period = period};
+    open_slice(slices, now);
+}
+
+static struct slice *newest(const struct slice_list *list)
+{
+    return list->count > 0 ? list->items[list->count - 1] : NULL;
+}
+
+/* Returns the time at which the cut could be made. */
+static uint64_t shorten_newest(struct slices *slices, uint64_t time)
+{
+    struct slice *slice = newest(&slices->open);
+
+    time = MAXIMUM(time, slices->latest + 1);
+    if (slice)
+        slice->end = MINIMUM(slice->end, time);
+    return time;
+}
+
+void slices_cut(struct slices *slices, uint64_t time)
+{
+    if (time <= slices->latest || slices->cuts.count == CUT_LIMIT)
+        return;
+
+    size_t index = vector_partition_point(&slices->cuts, cut, *cut < time);
+    vector_splice(&slices->cuts, index, 0, &time, 1);
+    shorten_newest(slices, time);
+}
+
+void slices_stop(struct slices *slices, uint64_t time)
+{
+    slices->stop_time = MINIMUM(slices->stop_time, shorten_newest(slices, time));
+}
+
+struct slice *slices_at(struct slices *slices, uint64_t time)
+{
+    if (time >= slices->stop_time || slices->open.count == 0)
+        return NULL;
+
+    slices->latest = MAXIMUM(slices->latest, time);
+    while (newest(&slices->open)->end <= time)
+        open_slice(slices, newest(&slices->open)->end);
+
+    return slices->open.items[vector_partition_point(&slices->open, slice, (*slice)->end <= time)];
+}
+
+static bool is_front_end_behind(const struct slices *slices)
+{
+    size_t stacks = 0;
+
+    vector_for_each(&slices->sealed, slice)
+        stacks += (*slice)->profile->stacks.count;
+    return slices->sealed.count >= SEALED_SLICE_LIMIT || stacks >= SEALED_STACK_LIMIT;
+}
+
+/* Adds a slice's amounts to the newest sealed one, which then keeps only its own amounts too. */
+static void fold_into_newest(struct slices *slices, struct slice *slice)
+{
+    struct slice *last = newest(&slices->sealed);
+    struct profile *amounts = profile_create();
+
+    amounts->entry_limit = SLICE_ENTRY_LIMIT / 16;
+    profile_merge_as_lost(amounts, last->profile, LOSS_FRONT_END_BEHIND);
+    profile_merge_as_lost(amounts, slice->profile, LOSS_FRONT_END_BEHIND);
+
+    profile_release(last->profile);
+    last->profile = profile_seal(amounts);
+    last->end = slice->end;
+    slice_destroy(slice);
+}
+
+static void seal_slice(struct slices *slices, struct slice *slice)
+{
+    uint64_t begin = clock_to_unix(slice->begin);
+
+    slice->profile->streams.items[slice->cpu_stream].period = slices->period;
+    profile_cover(slice->profile, begin, begin + (slice->end - slice->begin));
+    profile_seal(slice->profile);
+
+    if (is_front_end_behind(slices))
+        fold_into_newest(slices, slice);
+    else
+        vector_push(&slices->sealed, slice);
+}
+
+void slices_advance(struct slices *slices, uint64_t time)
+{
+    slices_at(slices, MINIMUM(time, slices->stop_time - 1));
+
+    while (slices->open.count > 0) {
+        struct slice *slice = slices->open.items[0];
+
+        if (slice->end > time || slice->pending_count > 0)
+            return;
+        vector_remove(&slices->open, 0, 1);
+        seal_slice(slices, slice);
+    }
+}
+
+struct slice *slices_take(struct slices *slices)
+{
+    if (slices->sealed.count == 0)
+        return NULL;
+
+    struct slice *slice = slices->sealed.items[0];
+    vector_remove(&slices->sealed, 0, 1);
+    return slice;
+}
+
+void slice_destroy(struct slice *slice)
+{
+    profile_release(slice->profile);
+    free(slice);
+}

@@ -1,0 +1,52 @@
+/*
+ * Cuts time into the profiles that go to the front end: one a second, and shorter ones where it
+ * asks for a cut. A slice is sealed once every sample of its time has been added. Main thread only.
+ */
+#pragma once
+
+#include "lib/profile/profile.h"
+
+struct slice {
+    /* Monotonic. */
+    uint64_t begin;
+    uint64_t end;
+    struct profile *profile;
+    uint32_t cpu_stream;
+    /* Samples of this time that have arrived but have not been added. */
+    size_t pending_count;
+};
+
+struct slice_list {
+    VECTOR_FIELDS(struct slice *);
+};
+
+struct slices {
+    /* Both oldest first. There is an open slice until the last one is sealed. */
+    struct slice_list open;
+    struct slice_list sealed;
+    /* Ascending. */
+    VECTOR(uint64_t) cuts;
+    uint64_t origin;
+    uint64_t stop_time;
+    uint64_t period;
+    /* The latest time that has been given a slice. No cut can be made before it. */
+    uint64_t latest;
+};
+
+void slices_init(struct slices *slices, uint64_t now, uint64_t period);
+
+void slices_cut(struct slices *slices, uint64_t time);
+void slices_stop(struct slices *slices, uint64_t time);
+
+/* The open slice for a time, or the nearest one. NULL past the stop. */
+struct slice *slices_at(struct slices *slices, uint64_t time);
+
+/* Seals what it can, given that every sample from before `time` has arrived. */
+void slices_advance(struct slices *slices, uint64_t time);
+
+/* When the next slice ends, after `time`. */
+uint64_t slices_next_end(const struct slices *slices, uint64_t time);
+
+/* The oldest sealed slice, for the caller to destroy, or NULL. */
+struct slice *slices_take(struct slices *slices);
+void slice_destroy(struct slice *slice);

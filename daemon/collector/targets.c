@@ -1,0 +1,176 @@
+#include "daemon/collector/targets.h"
+
+#include <bpf/bpf.h>
+#include <sys/stat.h>
+
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/proc/cgroup.h"
+#include "lib/proc/tasks.h"
+
+struct relative {
+    uint32_t pid;
+    uint32_t parent_pid;
+};
+
+static int configure_image(const char *image, struct sampler_settings *settings)
+{
+    AUTO_FREE char *resolved = NULL;
+
+    if (strchr(image, '/')) {
+        struct stat status;
+
+        resolved = realpath(image, NULL);
+        if (!resolved || stat(resolved, &status))
+            return log_error(-errno, "--image %s: %m; give a program's name or its path", image);
+        settings->image_inode = status.st_ino;
+        image = text_base_name(resolved);
+    }
+
+    if (strlen(image) >= sizeof(settings->image_name))
+        return log_error(-EINVAL, "--image: a program's name is at most %d bytes",
+                         IMAGE_NAME_SIZE - 1);
+    settings->image_name_length = (uint32_t)strlen(image);
+    memcpy(settings->image_name, image, settings->image_name_length);
+    return 0;
+}
+
+int targets_configure(const struct request *request, struct sampler_settings *settings)
+{
+    if (*request->cgroup)
+        settings->target_kind = TARGET_CGROUP;
+    else if (*request->image || request->pids.count > 0)
+        settings->target_kind = TARGET_LISTED;
+
+    return *request->image ? configure_image(request->image, settings) : 0;
+}
+
+static int seed_cgroup(const char *path, int map)
+{
+    AUTO_CLOSE int directory = cgroup_open(path);
+    uint32_t zero = 0;
+
+    if (directory == -EMEDIUMTYPE)
+        return log_error(directory,
+                         "--cgroup %s is not in the cgroup v2 hierarchy; give the path "
+                         "that follows '0::' in /proc/PID/cgroup",
+                         path);
+    if (directory < 0)
+        return log_error(directory,
+                         "there is no cgroup %s; give the path that follows '0::' in "
+                         "/proc/PID/cgroup",
+                         path);
+    if (bpf_map_update_elem(map, &zero, &directory, BPF_ANY))
+        return log_error(-errno, "cannot select the cgroup %s: %m", path);
+    return 0;
+}
+
+/* The same test as follow_exec makes in BPF. */
+static bool runs_image(uint32_t pid, const struct sampler_settings *settings)
+{
+    AUTO_FREE char *program = tasks_read_program(pid);
+    bool has_name = program && strcmp(text_base_name(program), settings->image_name) == 0;
+
+    if (settings->image_inode) {
+        AUTO_FREE char *link = memory_format("/proc/%u/exe", pid);
+        struct stat status;
+
+        return has_name && stat(link, &status) == 0 && status.st_ino == settings->image_inode;
+    }
+
+    AUTO_BUFFER struct buffer comm = {0};
+    AUTO_FREE char *line = memory_format("%s\n", settings->image_name);
+    file_read(&comm, IMAGE_NAME_SIZE, "/proc/%u/comm", pid);
+    return has_name || strcmp(buffer_text(&comm), line) == 0;
+}
+
+static bool is_target(int map, uint32_t pid)
+{
+    uint8_t present;
+
+    return bpf_map_lookup_elem(map, &pid, &present) == 0;
+}
+
+static int add_target(int map, uint32_t pid)
+{
+    if (bpf_map_update_elem(map, &pid, &(uint8_t){1}, BPF_ANY))
+        return log_error(-errno,
+                         "cannot follow more than %d processes; profile a cgroup or the "
+                         "whole host instead",
+                         TARGET_LIMIT);
+    return 0;
+}
+
+static int add_named_targets(const struct request *request, const struct sampler_settings *settings,
+                             int map)
+{
+    vector_for_each(&request->pids, task) {
+        struct relative named;
+
+        if (tasks_read_family(*task, &named.pid, &named.parent_pid))
+            return log_error(-ESRCH, "there is no process with pid %u; find it with ps or pgrep",
+                             *task);
+        if (named.pid != *task)
+            return log_error(-ESRCH, "%u is a thread of process %u; give the process's pid", *task,
+                             named.pid);
+        if (add_target(map, named.pid))
+            return -ENOSPC;
+    }
+    if (settings->image_name_length == 0)
+        return 0;
+
+    AUTO_VECTOR struct number_list pids = {0};
+    bool is_running = false;
+    tasks_list_processes(&pids);
+    vector_for_each(&pids, pid) {
+        if (!runs_image(*pid, settings))
+            continue;
+        if (add_target(map, *pid))
+            return -ENOSPC;
+        is_running = true;
+    }
+
+    if (!is_running)
+        log_message("no process is running %s yet; waiting for one", request->image);
+    return 0;
+}
+
+/* Returns how many were added, or an error. */
+static int add_children(int map)
+{
+    AUTO_VECTOR struct number_list pids = {0};
+    int added = 0;
+
+    tasks_list_processes(&pids);
+    vector_for_each(&pids, pid) {
+        struct relative child;
+
+        if (is_target(map, *pid) || tasks_read_family(*pid, &child.pid, &child.parent_pid) ||
+            !is_target(map, child.parent_pid))
+            continue;
+        if (add_target(map, child.pid))
+            return -ENOSPC;
+        added++;
+    }
+    return added;
+}
+
+int targets_seed(const struct request *request, const struct sampler_settings *settings,
+                 int targets_map, int cgroup_map)
+{
+    if (settings->target_kind == TARGET_CGROUP)
+        return seed_cgroup(request->cgroup, cgroup_map);
+    if (settings->target_kind == TARGET_ALL)
+        return 0;
+
+    int result = add_named_targets(request, settings, targets_map);
+    if (result)
+        return result;
+
+    /* A child may be listed before its parent, or be born while its parent is being added. */
+    do {
+        result = add_children(targets_map);
+    } while (result > 0);
+    return result;
+}

@@ -1,0 +1,14 @@
+/* Tells BPF which processes to profile. BPF then follows their children by itself. */
+#pragma once
+
+#include "bpf/abi.h"
+#include "daemon/collector/request.h"
+
+/* Each of these logs any failure. */
+
+/* Before loading. */
+int targets_configure(const struct request *request, struct sampler_settings *settings);
+
+/* After attaching, so that no child falls between the two. */
+int targets_seed(const struct request *request, const struct sampler_settings *settings,
+                 int targets_map, int cgroup_map);

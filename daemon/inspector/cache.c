@@ -1,0 +1,91 @@
+#include "daemon/inspector/cache.h"
+
+#include "lib/base/clock.h"
+
+#define FILE_LIMIT 1024
+#define SHORTEST_KEEP (5 * SECOND)
+#define LONGEST_KEEP (60 * SECOND)
+
+/* Parsing a file again and again is to take no more than this part of the time. */
+#define PARSE_TIME_RATIO 2000
+
+struct cached_file *cache_find(struct cache *cache, uint32_t handle)
+{
+    struct cached_file *file = map_get(&cache->by_handle, handle);
+
+    if (file) {
+        file->last_used = clock_now();
+        file->needs_trim = true;
+    }
+    return file;
+}
+
+struct cached_file *cache_open(struct cache *cache, uint32_t handle, int descriptor)
+{
+    struct cached_file *file = NEW(struct cached_file);
+    uint64_t began = clock_now();
+
+    file->handle = handle;
+    if (object_open(descriptor, &file->object) == 0)
+        unwind_source_init(&file->source, file->object);
+    file->parse_time = clock_now() - began;
+
+    map_set(&cache->by_handle, handle, file);
+    return cache_find(cache, handle);
+}
+
+void cache_drop(struct cache *cache, struct cached_file *file)
+{
+    map_remove(&cache->by_handle, file->handle);
+    if (file->derived)
+        cache->destroy_derived(file->derived);
+    unwind_source_deinit(&file->source);
+    object_close(file->object);
+    free(file);
+}
+
+static bool is_idle(const struct cached_file *file, uint64_t now)
+{
+    uint64_t keep = MINIMUM(SHORTEST_KEEP + file->parse_time * PARSE_TIME_RATIO, LONGEST_KEEP);
+
+    return now > file->last_used + keep;
+}
+
+/* Returns whether it dropped one. The last file stays, or it would be parsed for every job. */
+static bool drop_oldest_if_over(struct cache *cache)
+{
+    struct cached_file *oldest = NULL;
+    struct cached_file *file;
+    size_t size = 0;
+
+    map_for_each(&cache->by_handle, file) {
+        size += file->derived_size;
+        if (!oldest || file->last_used < oldest->last_used)
+            oldest = file;
+    }
+
+    size_t count = cache->by_handle.count;
+    if (!oldest || count == 1 || (size <= cache->memory_budget && count <= FILE_LIMIT))
+        return false;
+
+    cache_drop(cache, oldest);
+    return true;
+}
+
+void cache_sweep(struct cache *cache)
+{
+    uint64_t now = clock_now();
+    struct cached_file *file;
+
+    map_for_each(&cache->by_handle, file) {
+        if (is_idle(file, now)) {
+            cache_drop(cache, file);
+        } else if (file->needs_trim && file->object) {
+            object_trim(file->object);
+            file->needs_trim = false;
+        }
+    }
+
+    while (drop_oldest_if_over(cache))
+        continue;
+}

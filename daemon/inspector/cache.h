@@ -1,0 +1,39 @@
+/*
+ * The files that an inspector has parsed, by handle. A parsed file stays mapped, which keeps its
+ * mount busy, so one that is no longer asked about is soon let go.
+ */
+#pragma once
+
+#include "lib/base/map.h"
+#include "lib/ipc/inspector_messages.h"
+#include "lib/unwind/source.h"
+
+struct cached_file {
+    uint32_t handle;
+    /* NULL if it is not an ELF file. */
+    struct object *object;
+    struct unwind_source source;
+
+    /* Whatever the role has worked out from it, and about how much memory that takes. */
+    void *derived;
+    size_t derived_size;
+
+    uint64_t last_used;
+    /* The dearer it was to parse, the longer it is kept. */
+    uint64_t parse_time;
+    bool needs_trim;
+};
+
+struct cache {
+    struct map by_handle;
+    void (*destroy_derived)(void *derived);
+    size_t memory_budget;
+};
+
+/* NULL if it has not been parsed. */
+struct cached_file *cache_find(struct cache *cache, uint32_t handle);
+struct cached_file *cache_open(struct cache *cache, uint32_t handle, int descriptor);
+void cache_drop(struct cache *cache, struct cached_file *file);
+
+/* Call between jobs. Drops what is idle or over the budget. */
+void cache_sweep(struct cache *cache);

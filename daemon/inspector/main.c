@@ -1,0 +1,63 @@
+/*
+ * smolder-inspector: the only process that parses ELF and DWARF. It runs in a sandbox, has one
+ * thread, and may die at any moment at no cost but time.
+ */
+#include <malloc.h>
+#include <signal.h>
+
+#include "daemon/inspector/naming.h"
+#include "daemon/inspector/unwinding.h"
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
+#include "lib/base/options.h"
+#include "lib/ipc/sandbox.h"
+#include "lib/ipc/spawn.h"
+
+#define SWEEP_INTERVAL (2 * SECOND)
+
+static int serve(bool is_namer)
+{
+    static struct cache cache;
+    static struct naming naming;
+    uint64_t next_sweep = FOREVER;
+
+    if (is_namer)
+        naming_init(&naming, &cache);
+    else
+        unwinding_init(&cache);
+
+    for (;;) {
+        AUTO_MESSAGE struct message job = {0};
+        int error = channel_receive(SPAWN_SOCKET, next_sweep, &job);
+
+        if (!error) {
+            alarm(INSPECTOR_JOB_SECONDS);
+            error = is_namer ? naming_serve(&naming, SPAWN_SOCKET, &job)
+                             : unwinding_serve(&cache, SPAWN_SOCKET, &job);
+            alarm(0);
+        }
+        if (error && error != -ETIMEDOUT)
+            return error;
+
+        uint64_t now = clock_now();
+        if (now >= next_sweep || next_sweep == FOREVER) {
+            cache_sweep(&cache);
+            malloc_trim(0);
+            next_sweep = cache.by_handle.count > 0 ? now + SWEEP_INTERVAL : FOREVER;
+        }
+    }
+}
+
+int main(int count, char **arguments)
+{
+    if (spawn_greet(count, arguments))
+        return EXIT_USAGE;
+
+    /* systemd sends this to every process of a service, and the last profile still needs us. */
+    signal(SIGTERM, SIG_IGN);
+
+    int error = sandbox_enter();
+    if (error)
+        return log_error(EXIT_FAILED, "cannot enter the sandbox: %s", strerror(-error));
+    return serve(strcmp(arguments[1], "name") == 0) == -EPIPE ? EXIT_DONE : EXIT_FAILED;
+}

@@ -1,0 +1,44 @@
+/* One request and its reply, as the routes see them. It belongs to the connection's thread. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "lib/base/buffer.h"
+
+#define CONTENT_TYPE_TEXT "text/plain; charset=utf-8"
+
+enum http_status {
+    HTTP_OK = 200,
+    HTTP_FOUND = 302,
+    HTTP_BAD_REQUEST = 400,
+    HTTP_FORBIDDEN = 403,
+    HTTP_NOT_FOUND = 404,
+    HTTP_METHOD_NOT_ALLOWED = 405,
+    HTTP_TOO_MANY_REQUESTS = 429,
+    HTTP_UNAVAILABLE = 503,
+};
+
+struct parameter {
+    const char *name;
+    const char *value;
+};
+
+struct exchange {
+    struct feed *feed;
+    int socket;
+    const char *method;
+    const char *path;
+    VECTOR(struct parameter) parameters;
+
+    enum http_status status;
+    const char *content_type;
+    /* One more header, if it has a name. Neither part ever comes from the request. */
+    struct parameter header;
+    struct buffer body;
+};
+
+/* Makes the reply one line of plain text. Returns false, so that a check can end with it. */
+PRINTF_LIKE(3)
+bool exchange_say(struct exchange *exchange, enum http_status status, const char *format, ...);
+
+bool exchange_is_abandoned(const struct exchange *exchange);

@@ -1,0 +1,179 @@
+#include "daemon/server/feed.h"
+
+#include "lib/base/clock.h"
+
+/* Requests begin on this grid, which bounds the number of slices and gives a cut time to arrive. */
+#define CUT_GRID (50 * MILLISECOND)
+
+/* The end is asked for only when it is near, so that abandoned requests leave no cuts behind. */
+#define END_NOTICE (2 * SECOND)
+#define WAIT_STEP (500 * MILLISECOND)
+
+/* With no profile for this long, sampling counts as not working. */
+#define STALL_LIMIT (30 * SECOND)
+
+void feed_init(struct feed *feed, struct capture *capture, uint32_t rate, uint64_t window)
+{
+    *feed = (struct feed){
+        .capture = capture,
+        .base_rate = rate,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .changed = PTHREAD_COND_INITIALIZER,
+        .recent.window = window,
+        .collector = capture_first_status(capture),
+        .received_until = capture_origin(capture),
+    };
+}
+
+void feed_deinit(struct feed *feed)
+{
+    recent_deinit(&feed->recent);
+    vector_deinit(&feed->subscriptions);
+}
+
+static void publish(struct feed *feed, const struct capture_slice *slice)
+{
+    pthread_mutex_lock(&feed->lock);
+    recent_add(&feed->recent, slice);
+    profile_summarize(slice->profile, profile_find_stream(slice->profile, PROFILE_TYPE_CPU),
+                      &feed->summary);
+    feed->collector = slice->status;
+    feed->received_until = slice->end;
+
+    vector_for_each(&feed->subscriptions, entry) {
+        struct subscription *subscription = *entry;
+
+        if (slice->end > subscription->begin && slice->begin < subscription->end)
+            vector_push(&subscription->arrived, profile_retain(slice->profile));
+        subscription->is_complete = slice->end >= subscription->end;
+    }
+    pthread_cond_broadcast(&feed->changed);
+    pthread_mutex_unlock(&feed->lock);
+}
+
+int feed_run(struct feed *feed)
+{
+    struct capture_slice slice;
+    int result;
+
+    while ((result = capture_next(feed->capture, &slice)) > 0) {
+        publish(feed, &slice);
+        profile_release(slice.profile);
+
+        /* Only this thread changes `recent`, so it may read it without the lock. */
+        struct profile *window = recent_merge_window(&feed->recent);
+        if (window) {
+            pthread_mutex_lock(&feed->lock);
+            recent_close_window(&feed->recent, window);
+            pthread_mutex_unlock(&feed->lock);
+        }
+    }
+
+    pthread_mutex_lock(&feed->lock);
+    feed->has_ended = true;
+    pthread_cond_broadcast(&feed->changed);
+    pthread_mutex_unlock(&feed->lock);
+    return result;
+}
+
+static bool has_stalled(const struct feed *feed)
+{
+    return clock_now() > feed->received_until + STALL_LIMIT;
+}
+
+struct feed_report feed_report(struct feed *feed)
+{
+    pthread_mutex_lock(&feed->lock);
+    struct feed_report report = {
+        .summary = feed->summary,
+        .collector = feed->collector,
+        .uptime = clock_now() - capture_origin(feed->capture),
+        .subscription_count = feed->subscriptions.count,
+        .is_healthy = !feed->has_ended && !has_stalled(feed) && feed->collector.cpus > 0,
+    };
+    pthread_mutex_unlock(&feed->lock);
+    return report;
+}
+
+void feed_last_minute(struct feed *feed, struct profile_list *list)
+{
+    pthread_mutex_lock(&feed->lock);
+    recent_last_minute(&feed->recent, list);
+    pthread_mutex_unlock(&feed->lock);
+}
+
+static void update_rate(struct feed *feed)
+{
+    uint32_t rate = feed->base_rate;
+
+    vector_for_each(&feed->subscriptions, subscription)
+        rate = MAXIMUM(rate, (*subscription)->rate);
+    capture_set_rate(feed->capture, rate);
+}
+
+static void ask_for_end_if_near(struct feed *feed, struct subscription *subscription)
+{
+    if (subscription->has_asked_for_end || clock_now() + END_NOTICE < subscription->end)
+        return;
+
+    capture_cut(feed->capture, subscription->end);
+    subscription->has_asked_for_end = true;
+}
+
+int feed_subscribe(struct feed *feed, struct subscription *subscription, uint64_t duration,
+                   uint32_t rate)
+{
+    uint64_t begin = (clock_now() + CUT_GRID * 3 / 2) / CUT_GRID * CUT_GRID;
+
+    *subscription = (struct subscription){.begin = begin, .end = begin + duration, .rate = rate};
+
+    pthread_mutex_lock(&feed->lock);
+    bool has_room = feed->subscriptions.count < FEED_SUBSCRIPTION_LIMIT;
+    if (has_room) {
+        vector_push(&feed->subscriptions, subscription);
+        capture_cut(feed->capture, begin);
+        if (rate > feed->base_rate)
+            update_rate(feed);
+    }
+    pthread_mutex_unlock(&feed->lock);
+    return has_room ? 0 : -EBUSY;
+}
+
+void feed_unsubscribe(struct feed *feed, struct subscription *subscription)
+{
+    size_t index = 0;
+
+    pthread_mutex_lock(&feed->lock);
+    while (feed->subscriptions.items[index] != subscription)
+        index++;
+    vector_remove(&feed->subscriptions, index, 1);
+    if (subscription->rate > feed->base_rate)
+        update_rate(feed);
+    pthread_mutex_unlock(&feed->lock);
+
+    profile_list_deinit(&subscription->arrived);
+}
+
+int feed_wait(struct feed *feed, struct subscription *subscription, struct profile_list *list)
+{
+    struct timespec deadline = clock_to_timespec(clock_now() + WAIT_STEP);
+    int result = 1;
+
+    ask_for_end_if_near(feed, subscription);
+
+    pthread_mutex_lock(&feed->lock);
+    if (!subscription->is_complete && !feed->has_ended && subscription->arrived.count == 0)
+        pthread_cond_clockwait(&feed->changed, &feed->lock, CLOCK_MONOTONIC, &deadline);
+
+    vector_append(list, subscription->arrived.items, subscription->arrived.count);
+    subscription->arrived.count = 0;
+
+    if (subscription->is_complete)
+        result = 0;
+    else if (feed->has_ended)
+        result = -ESHUTDOWN;
+    else if (has_stalled(feed))
+        result = -ETIMEDOUT;
+    pthread_mutex_unlock(&feed->lock);
+    return result;
+}

@@ -1,0 +1,65 @@
+/*
+ * Shares the one sampler among all requests. One thread runs feed_run; any thread may call the
+ * rest. Only references pass under the lock: each request merges profiles on its own thread.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "daemon/server/recent.h"
+#include "lib/profile/summary.h"
+
+#define FEED_SUBSCRIPTION_LIMIT 64
+
+/* A request that waits for a stretch of the future. */
+struct subscription {
+    uint64_t begin;
+    uint64_t end;
+    uint32_t rate;
+    bool has_asked_for_end;
+    bool is_complete;
+    struct profile_list arrived;
+};
+
+struct feed_report {
+    /* Since the start. */
+    struct profile_summary summary;
+    struct collector_status collector;
+    uint64_t uptime;
+    size_t subscription_count;
+    bool is_healthy;
+};
+
+struct feed {
+    struct capture *capture;
+    uint32_t base_rate;
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct recent recent;
+    VECTOR(struct subscription *) subscriptions;
+    struct profile_summary summary;
+    struct collector_status collector;
+    uint64_t received_until;
+    bool has_ended;
+};
+
+void feed_init(struct feed *feed, struct capture *capture, uint32_t rate, uint64_t window);
+void feed_deinit(struct feed *feed);
+
+/* Receives until the capture ends. Returns 0 if it was stopped, and an error if it broke. */
+int feed_run(struct feed *feed);
+
+struct feed_report feed_report(struct feed *feed);
+void feed_last_minute(struct feed *feed, struct profile_list *list);
+
+/* Samples at no less than `rate` until unsubscribed. Fails with -EBUSY at the limit. */
+int feed_subscribe(struct feed *feed, struct subscription *subscription, uint64_t duration,
+                   uint32_t rate);
+void feed_unsubscribe(struct feed *feed, struct subscription *subscription);
+
+/*
+ * Waits a moment, and moves what has arrived to `list`. Returns 1 if more is to come, 0 if that was
+ * all, -ESHUTDOWN if the capture has ended, and -ETIMEDOUT if it has stalled.
+ */
+int feed_wait(struct feed *feed, struct subscription *subscription, struct profile_list *list);

@@ -1,0 +1,77 @@
+#include "daemon/server/recent.h"
+
+#include "lib/base/clock.h"
+#include "lib/profile/builder.h"
+#include "lib/profile/merge.h"
+
+#define MINUTE (60 * SECOND)
+
+void profile_list_deinit(struct profile_list *list)
+{
+    vector_for_each(list, profile)
+        profile_release(*profile);
+    vector_deinit(list);
+}
+
+static void remove_parts(struct recent *recent, size_t index, size_t count)
+{
+    for (size_t i = index; i < index + count; i++)
+        profile_release(recent->parts.items[i].profile);
+    vector_remove(&recent->parts, index, count);
+}
+
+void recent_deinit(struct recent *recent)
+{
+    remove_parts(recent, 0, recent->parts.count);
+    vector_deinit(&recent->parts);
+}
+
+void recent_add(struct recent *recent, const struct capture_slice *slice)
+{
+    struct recent_part part = {slice->begin, slice->end, profile_retain(slice->profile)};
+
+    vector_push(&recent->parts, part);
+
+    /* A window stays while at least half of it lies within the minute. */
+    while (recent->closed_count > 0 &&
+           (recent->parts.items[0].begin + recent->parts.items[0].end) / 2 + MINUTE < part.end) {
+        remove_parts(recent, 0, 1);
+        recent->closed_count--;
+    }
+}
+
+static struct recent_part open_window(const struct recent *recent)
+{
+    return (struct recent_part){
+        .begin = recent->parts.items[recent->closed_count].begin,
+        .end = recent->parts.items[recent->parts.count - 1].end,
+    };
+}
+
+struct profile *recent_merge_window(const struct recent *recent)
+{
+    if (recent->closed_count == recent->parts.count ||
+        open_window(recent).end - open_window(recent).begin < recent->window)
+        return NULL;
+
+    struct profile *window = profile_create();
+    for (size_t i = recent->closed_count; i < recent->parts.count; i++)
+        profile_merge(window, recent->parts.items[i].profile, NULL);
+    return profile_seal(window);
+}
+
+void recent_close_window(struct recent *recent, struct profile *window)
+{
+    struct recent_part part = open_window(recent);
+
+    part.profile = window;
+    remove_parts(recent, recent->closed_count, recent->parts.count - recent->closed_count);
+    vector_push(&recent->parts, part);
+    recent->closed_count++;
+}
+
+void recent_last_minute(const struct recent *recent, struct profile_list *list)
+{
+    vector_for_each(&recent->parts, part)
+        vector_push(list, profile_retain(part->profile));
+}

@@ -1,0 +1,42 @@
+/*
+ * The last minute: closed windows, and the slices of the one that is still open. It has no lock of
+ * its own; the feed guards it.
+ */
+#pragma once
+
+#include "lib/capture/capture.h"
+
+struct profile_list {
+    VECTOR_FIELDS(struct profile *);
+};
+
+/* Releases the profiles too. */
+void profile_list_deinit(struct profile_list *list);
+
+struct recent_part {
+    /* Monotonic. */
+    uint64_t begin;
+    uint64_t end;
+    struct profile *profile;
+};
+
+struct recent {
+    uint64_t window;
+    /* Oldest first. The first `closed_count` are whole windows. */
+    VECTOR(struct recent_part) parts;
+    size_t closed_count;
+};
+
+void recent_deinit(struct recent *recent);
+
+/* Takes its own reference. */
+void recent_add(struct recent *recent, const struct capture_slice *slice);
+
+/* If the open window is full, returns its slices merged, else NULL. It changes nothing. */
+struct profile *recent_merge_window(const struct recent *recent);
+
+/* Puts the merged window, which it takes, in place of its slices. */
+void recent_close_window(struct recent *recent, struct profile *window);
+
+/* Appends references to the parts that come nearest to making up the last minute. */
+void recent_last_minute(const struct recent *recent, struct profile_list *list);

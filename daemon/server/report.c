@@ -1,0 +1,105 @@
+#include "daemon/server/report.h"
+
+#include <inttypes.h>
+#include <jansson.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/version.h"
+
+/* The one list of plain figures: key in /status, metric, its type, its help, and the value. */
+#define FIGURES(X, report) \
+    X("uptime_seconds", "uptime_seconds", "gauge", "Time since sampling began.", \
+      (report)->uptime / SECOND) \
+    X("hz", "sample_rate_hertz", "gauge", "Samples a second on each CPU.", \
+      (report)->collector.rate) \
+    X("cpus", "sampled_cpus", "gauge", "CPUs that are being sampled.", (report)->collector.cpus) \
+    X("samples", "samples_total", "counter", "Samples, lost ones included.", \
+      (report)->summary.samples) \
+    X("whole_stacks", "whole_stacks_total", "counter", "Samples whose stack is whole.", \
+      (report)->summary.by_reason[LOSS_NONE]) \
+    X("finished_in_bpf", "samples_finished_in_bpf_total", "counter", \
+      "Samples that needed no help from an inspector.", \
+      (report)->collector.samples_finished_in_bpf) \
+    X("tracked_processes", "tracked_processes", "gauge", "Processes whose mappings are followed.", \
+      (report)->collector.processes) \
+    X("open_files", "open_files", "gauge", "Binaries that are held open.", \
+      (report)->collector.open_files) \
+    X("rule_chunks", "rule_chunks", "gauge", "Chunks of unwind rules in BPF's pool.", \
+      (report)->collector.rule_chunks) \
+    X("waiting_requests", "waiting_requests", "gauge", "Requests that are waiting for a profile.", \
+      (report)->subscription_count)
+
+static const struct {
+    const char *key;
+    const char *metric;
+    const char *help;
+} loss_figures[] = {
+    [LOSS_CLASS_LOST] = {"lost", "lost_samples_total", "Samples whose stack was dropped."},
+    [LOSS_CLASS_TRUNCATED] = {"truncated", "truncated_stacks_total",
+                              "Samples whose stack could not be finished."},
+    [LOSS_CLASS_INCIDENT] = {"incidents", "incidents_total", "Faults that no single sample shows."},
+};
+
+static json_t *describe_losses(const struct feed_report *report, enum loss_class class)
+{
+    json_t *counts = json_object();
+
+    for (enum loss_reason reason = LOSS_NONE + 1; reason < LOSS_COUNT; reason++) {
+        if (loss_class(reason) == class)
+            json_object_set_new(counts, loss_text(reason),
+                                json_integer((json_int_t)report->summary.by_reason[reason]));
+    }
+    return counts;
+}
+
+static json_t *describe_pid(uint32_t pid)
+{
+    return pid ? json_integer(pid) : json_null();
+}
+
+void report_write_status(const struct feed_report *report, struct buffer *output)
+{
+    const struct collector_status *collector = &report->collector;
+    json_auto_t *status = json_pack(
+        "{ss sb s{si so so so}}", "version", SMOLDER_VERSION, "healthy", report->is_healthy, "pids",
+        "server", (int)getpid(), "collector", describe_pid(collector->collector_pid), "unwinder",
+        describe_pid(collector->unwinder_pid), "namer", describe_pid(collector->namer_pid));
+
+#define ADD_FIGURE(key, metric, type, help, value) \
+    json_object_set_new(status, key, json_integer((json_int_t)(value)));
+    FIGURES(ADD_FIGURE, report)
+
+    for (size_t class = 0; class < ARRAY_SIZE(loss_figures); class ++)
+        json_object_set_new(status, loss_figures[class].key, describe_losses(report, class));
+
+    AUTO_FREE char *text = json_dumps(status, JSON_INDENT(2));
+    buffer_format(output, "%s\n", text);
+}
+
+static void write_heading(struct buffer *output, const char *metric, const char *type,
+                          const char *help)
+{
+    buffer_format(output, "# HELP smolder_%s %s\n# TYPE smolder_%s %s\n", metric, help, metric,
+                  type);
+}
+
+void report_write_metrics(const struct feed_report *report, struct buffer *output)
+{
+    write_heading(output, "build_info", "gauge", "The version that is running.");
+    buffer_append_text(output, "smolder_build_info{version=\"" SMOLDER_VERSION "\"} 1\n");
+
+#define WRITE_FIGURE(key, metric, type, help, value) \
+    write_heading(output, metric, type, help); \
+    buffer_format(output, "smolder_" metric " %" PRIu64 "\n", (uint64_t)(value));
+    FIGURES(WRITE_FIGURE, report)
+
+    for (size_t class = 0; class < ARRAY_SIZE(loss_figures); class ++) {
+        write_heading(output, loss_figures[class].metric, "counter", loss_figures[class].help);
+        for (enum loss_reason reason = LOSS_NONE + 1; reason < LOSS_COUNT; reason++) {
+            if (loss_class(reason) == class)
+                buffer_format(output, "smolder_%s{reason=\"%s\"} %" PRIu64 "\n",
+                              loss_figures[class].metric, loss_text(reason),
+                              report->summary.by_reason[reason]);
+        }
+    }
+}

@@ -1,0 +1,7 @@
+/* The daemon's state, for people and for Prometheus. */
+#pragma once
+
+#include "daemon/server/feed.h"
+
+void report_write_status(const struct feed_report *report, struct buffer *output);
+void report_write_metrics(const struct feed_report *report, struct buffer *output);

@@ -1,0 +1,64 @@
+#include "daemon/server/settings.h"
+
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
+
+#define MEMBER(name) offsetof(struct server_settings, name)
+
+static const char *set_window(void *window, const char *value)
+{
+    if (units_parse_duration(value, SECOND, 60 * SECOND, window))
+        return "a duration from 1s to 60s";
+    return NULL;
+}
+
+static const struct option_spec options[] = {
+    {"listen", 0, "ADDRESS", "loopback HOST:PORT, or unix:PATH", listener_parse_address,
+     "127.0.0.1:4510", MEMBER(address)},
+    {"user", 0, "NAME", "who to become (default smolder, else nobody)", options_set_text, NULL,
+     MEMBER(user)},
+    {"hz", 0, "RATE", "samples a second on each CPU", capture_set_rate_option, "49",
+     MEMBER(capture.rate)},
+    {"type", 0, "TYPE", "what to profile", capture_check_types_option, "cpu", 0},
+    {"window", 0, "DURATION", "the unit in which the past is kept", set_window, "10s",
+     MEMBER(window)},
+    {"pid", 0, "LIST", "only these processes and their children", capture_set_pids_option, NULL,
+     MEMBER(capture.pids)},
+    {"cgroup", 0, "PATH", "only this cgroup and those below it", options_set_text, NULL,
+     MEMBER(capture.cgroup)},
+    {"cpus", 0, "LIST", "only these CPUs, such as 0,10,60-65", capture_set_cpus_option, NULL,
+     MEMBER(capture.cpus)},
+    {"label", 0, "KEY=VALUE", "add a label to every sample; may be repeated",
+     capture_set_label_option, NULL, MEMBER(capture.labels)},
+};
+
+static const struct command_spec command = {
+    .name = "smolderd",
+    .usage = "[OPTION]...",
+    .description =
+        "Profiles every process that it can see, all the time, and serves the result over "
+        "HTTP.\nStart it as root. It gives that up before it answers anyone.",
+    .examples = "  sudo smolderd\n"
+                "  curl -o cpu.pb.gz 'localhost:4510/profile?seconds=5' && go tool pprof -top "
+                "cpu.pb.gz\n"
+                "  curl 'localhost:4510/profile?comm=nginx&format=text'    # the last minute\n"
+                "  xdg-open http://localhost:4510/flamegraph\n",
+    .options = options,
+    .option_count = ARRAY_SIZE(options),
+};
+
+bool server_settings_parse(struct server_settings *settings, int count, char **arguments,
+                           enum exit_status *status)
+{
+    int rest;
+
+    if (!options_parse(&command, count, arguments, settings, &rest, status))
+        return false;
+
+    *status = EXIT_USAGE;
+    if (rest < count)
+        return log_error(false, "unexpected argument '%s'; see 'smolderd --help'", arguments[rest]);
+    if (settings->capture.pids.count > 0 && settings->capture.cgroup)
+        return log_error(false, "give --pid or --cgroup, not both");
+    return true;
+}

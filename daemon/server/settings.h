@@ -1,0 +1,17 @@
+/* smolderd's options. */
+#pragma once
+
+#include "daemon/server/listener.h"
+#include "lib/base/options.h"
+#include "lib/capture/settings.h"
+
+struct server_settings {
+    struct listen_address address;
+    const char *user;
+    uint64_t window;
+    struct capture_settings capture;
+};
+
+/* Returns false if the program should exit with `*status`. */
+bool server_settings_parse(struct server_settings *settings, int count, char **arguments,
+                           enum exit_status *status);

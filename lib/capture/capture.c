@@ -1,0 +1,145 @@
+#include "lib/capture/capture.h"
+
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
+#include "lib/capture/namer.h"
+#include "lib/ipc/channel.h"
+#include "lib/ipc/spawn.h"
+#include "lib/profile/wire.h"
+
+#define PROGRAM_NAME "smolder-collector"
+#define EXIT_PATIENCE (3 * SECOND)
+
+struct capture {
+    int socket;
+    pid_t pid;
+    struct slice_header start;
+    struct namer namer;
+};
+
+static int send_request(int socket, const struct capture_settings *settings)
+{
+    struct start_request request = {
+        .protocol = COLLECTOR_PROTOCOL,
+        .rate = settings->rate,
+        .shows_bpf_log = getenv("SMOLDER_BPF_LOG") != NULL,
+        .pid_count = (uint32_t)settings->pids.count,
+        .cpu_count = (uint32_t)settings->cpus.count,
+    };
+    AUTO_BUFFER struct buffer body = {0};
+
+    buffer_append_value(&body, request);
+    buffer_append(&body, settings->pids.items, settings->pids.count * sizeof(uint32_t));
+    buffer_append(&body, settings->cpus.items, settings->cpus.count * sizeof(uint32_t));
+    buffer_append_string(&body, settings->image);
+    buffer_append_string(&body, settings->cgroup);
+    return channel_send(socket, COLLECTOR_START, body.items, body.count);
+}
+
+static int start_collector(struct capture *capture, const struct capture_settings *settings)
+{
+    AUTO_CLOSE int program = spawn_open_program(PROGRAM_NAME);
+    if (program < 0)
+        return program;
+
+    capture->socket = spawn_program(program, PROGRAM_NAME, log_program(), &capture->pid);
+    if (capture->socket < 0)
+        return log_error(capture->socket, "cannot run " PROGRAM_NAME ": %s",
+                         strerror(-capture->socket));
+
+    AUTO_MESSAGE struct message answer = {0};
+    int error = send_request(capture->socket, settings);
+    if (!error)
+        error = channel_receive(capture->socket, FOREVER, &answer);
+    if (error)
+        return log_error(error, PROGRAM_NAME " ended while starting; see the kernel's log (dmesg)");
+
+    struct cursor body = message_cursor(&answer);
+    capture->start = cursor_value(&body, struct slice_header);
+    return answer.type == COLLECTOR_STARTED ? 0 : -ECANCELED;
+}
+
+int capture_create(const struct capture_settings *settings, struct capture **result)
+{
+    struct capture *capture = NEW(struct capture);
+
+    capture->socket = -1;
+    int error = start_collector(capture, settings);
+    namer_init(&capture->namer, capture->socket, &settings->labels);
+
+    if (error)
+        capture_destroy(capture);
+    else
+        *result = capture;
+    return error;
+}
+
+void capture_destroy(struct capture *capture)
+{
+    uint64_t deadline = clock_now() + EXIT_PATIENCE;
+
+    /* We may have no right to signal it any more, but it ends when its socket closes. */
+    cleanup_descriptor(&capture->socket);
+    namer_deinit(&capture->namer);
+    while (capture->pid > 0 && waitpid(capture->pid, NULL, WNOHANG) == 0 && clock_now() < deadline)
+        usleep(1000);
+    free(capture);
+}
+
+uint64_t capture_origin(const struct capture *capture)
+{
+    return capture->start.begin;
+}
+
+struct collector_status capture_first_status(const struct capture *capture)
+{
+    return capture->start.status;
+}
+
+int capture_next(struct capture *capture, struct capture_slice *slice)
+{
+    AUTO_MESSAGE struct message message = {0};
+    int error = channel_receive(capture->socket, FOREVER, &message);
+    if (error || message.type == COLLECTOR_FINISHED)
+        return error;
+
+    struct cursor body = message_cursor(&message);
+    struct slice_header header = cursor_value(&body, struct slice_header);
+    AUTO_PROFILE struct profile *unnamed = NULL;
+    if (message.type != COLLECTOR_PROFILE || profile_decode(&body, &unnamed))
+        return -EBADMSG;
+
+    *slice = (struct capture_slice){
+        .begin = header.begin,
+        .end = header.end,
+        .profile = namer_name(&capture->namer, unnamed),
+        .status = header.status,
+    };
+    channel_send(capture->socket, COLLECTOR_PROFILE_DONE, NULL, 0);
+    return 1;
+}
+
+/* A command that cannot be sent needs no report: capture_next will find the collector gone. */
+
+void capture_stop(struct capture *capture, uint64_t time)
+{
+    channel_send(capture->socket, COLLECTOR_STOP, &time, sizeof(time));
+}
+
+void capture_cut(struct capture *capture, uint64_t time)
+{
+    channel_send(capture->socket, COLLECTOR_CUT, &time, sizeof(time));
+}
+
+void capture_set_rate(struct capture *capture, uint32_t rate)
+{
+    channel_send(capture->socket, COLLECTOR_SET_RATE, &rate, sizeof(rate));
+}
+
+void capture_abort(struct capture *capture)
+{
+    shutdown(capture->socket, SHUT_RDWR);
+}

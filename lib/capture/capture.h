@@ -1,0 +1,49 @@
+/*
+ * A front end's view of profiling: start a collector, and receive named profiles from it.
+ *
+ * Start it with privilege, before any thread; everything after that needs none. One thread calls
+ * capture_next. The commands may come from any thread.
+ */
+#pragma once
+
+#include "lib/capture/settings.h"
+#include "lib/ipc/collector_messages.h"
+#include "lib/profile/profile.h"
+
+struct capture;
+
+/* At most a second of profile. Slices adjoin. */
+struct capture_slice {
+    /* Monotonic. */
+    uint64_t begin;
+    uint64_t end;
+    /* A reference. */
+    struct profile *profile;
+    struct collector_status status;
+};
+
+/* Returns once sampling has begun, and borrows the settings. Any failure has been logged. */
+int capture_create(const struct capture_settings *settings, struct capture **capture);
+
+/* Ends the collector and waits for it, so that nothing is left behind. */
+void capture_destroy(struct capture *capture);
+
+/* The monotonic time at which sampling began. */
+uint64_t capture_origin(const struct capture *capture);
+
+struct collector_status capture_first_status(const struct capture *capture);
+
+/* Waits for the next slice. Returns 1, or 0 after the last, or an error if the collector is gone.
+ */
+int capture_next(struct capture *capture, struct capture_slice *slice);
+
+/* Has the last slice end at a monotonic time. */
+void capture_stop(struct capture *capture, uint64_t time);
+
+/* Has one slice end and the next begin at a monotonic time, which must be a little way off. */
+void capture_cut(struct capture *capture, uint64_t time);
+
+void capture_set_rate(struct capture *capture, uint32_t rate);
+
+/* Makes capture_next fail without waiting for the collector. */
+void capture_abort(struct capture *capture);

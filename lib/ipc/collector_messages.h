@@ -1,0 +1,76 @@
+/*
+ * What a front end and its collector say to each other. Times are monotonic.
+ *
+ * The collector sends one profile at a time. While the front end holds it, and only then, the front
+ * end may make requests, each of which gets one answer. Commands need no answer, and may be sent at
+ * any time. After START the front end has no privilege, so the collector trusts nothing it says.
+ */
+#pragma once
+
+#include "lib/object/identity.h"
+
+/* Changes with any message, so that programs from different builds refuse each other. */
+#define COLLECTOR_PROTOCOL 1
+
+#define SAMPLE_RATE_LIMIT 1000
+
+enum collector_message {
+    /* struct start_request, pids, CPUs, then the image and the cgroup as strings. */
+    COLLECTOR_START = 1,
+    /* A struct slice_header that begins when sampling did. */
+    COLLECTOR_STARTED,
+    /* Nothing. The collector has told the user why. */
+    COLLECTOR_FAILED,
+
+    /* Command: samples a second, as a uint32_t. */
+    COLLECTOR_SET_RATE,
+    /* Command: a time at which one profile is to end and the next begin. */
+    COLLECTOR_CUT,
+    /* Command: a time at which the last profile is to end. */
+    COLLECTOR_STOP,
+
+    /* struct slice_header and an encoded profile. */
+    COLLECTOR_PROFILE,
+    /* Request: a module's file handle. Answer: its identity and descriptor, or nothing. */
+    COLLECTOR_OPEN_FILE,
+    /* Request: nothing. Answer: a socket to a new naming inspector, which replaces the last. */
+    COLLECTOR_NEW_INSPECTOR,
+    /* Nothing: the front end is ready for the next profile. */
+    COLLECTOR_PROFILE_DONE,
+    /* Nothing: there will be no more profiles. */
+    COLLECTOR_FINISHED,
+};
+
+/* File handles with a fixed meaning. No handle is ever used for two files. */
+enum {
+    FILE_KERNEL = 1,
+    FILE_VDSO,
+    FILE_FIRST_OPENED,
+};
+
+struct start_request {
+    uint32_t protocol;
+    uint32_t rate;
+    uint32_t shows_bpf_log;
+    uint32_t pid_count;
+    uint32_t cpu_count;
+};
+
+struct collector_status {
+    uint64_t samples;
+    uint64_t samples_finished_in_bpf;
+    uint32_t rate;
+    uint32_t cpus;
+    uint32_t processes;
+    uint32_t open_files;
+    uint32_t rule_chunks;
+    uint32_t collector_pid;
+    uint32_t unwinder_pid;
+    uint32_t namer_pid;
+};
+
+struct slice_header {
+    uint64_t begin;
+    uint64_t end;
+    struct collector_status status;
+};

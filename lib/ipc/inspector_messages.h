@@ -1,0 +1,78 @@
+/*
+ * What an inspector is asked and what it answers. A job carries everything that it needs, files
+ * included, so that a fresh inspector can take it over. An inspector reads hostile files, so its
+ * answers are checked like any other input.
+ */
+#pragma once
+
+#include "bpf/abi.h"
+#include "lib/object/identity.h"
+
+/* An inspector that spends this long on one job ends itself, in case nobody else is left to. */
+#define INSPECTOR_JOB_SECONDS 60
+
+enum inspector_message {
+    /* struct unwind_job, its files, its mappings in order, and the stack; a descriptor a file. */
+    INSPECTOR_UNWIND = 1,
+    /* Before the answer: the handle of the file being read, which is to blame for a crash. */
+    INSPECTOR_READING,
+    /* Before the answer: struct chunk_header and the chunk's words. */
+    INSPECTOR_CHUNK,
+    /* struct unwind_result and the frames. */
+    INSPECTOR_UNWOUND,
+
+    /* struct job_file and addresses; the file's descriptor. */
+    INSPECTOR_NAME,
+    /* The build id, then a struct named_address for each address. Empty if the file has changed. */
+    INSPECTOR_NAMED,
+};
+
+/* In a mapping: its file was not sent, so the walk is to stop there and ask for it. */
+#define FILE_NOT_SENT UINT32_MAX
+
+struct job_file {
+    uint64_t handle;
+    struct file_identity identity;
+};
+
+struct unwind_job {
+    uint64_t id;
+    struct unwind_state state;
+    uint64_t stack_address;
+    uint64_t readable_pages;
+    uint32_t frame_limit;
+    /* Changes whenever the collector drops chunks, which are then worth sending again. */
+    uint32_t pool_epoch;
+    uint32_t file_count;
+    uint32_t mapping_count;
+};
+
+struct chunk_header {
+    struct chunk_key key;
+    uint32_t row_count;
+};
+
+struct unwind_result {
+    uint64_t id;
+    struct unwind_state state;
+    uint64_t status;
+};
+
+#define INLINE_DEPTH_LIMIT 256
+
+/* Followed by its symbols, outermost first. */
+struct named_address {
+    /* What to export in place of the address that was asked about. */
+    uint64_t address;
+    /* For code with no name: where its function begins, as far as is known. */
+    uint64_t function_start;
+    uint32_t symbol_count;
+    /* Not 0 if asking again may give another answer. */
+    uint32_t is_provisional;
+};
+
+/* Followed by the name, the name before demangling and the source file, as strings. */
+struct named_symbol {
+    uint32_t line;
+    uint32_t start_line;
+};

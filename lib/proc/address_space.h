@@ -1,0 +1,89 @@
+/*
+ * The executable mappings of a process, now and over the last few seconds, so that an address can
+ * be resolved as of the time of its sample. Nothing reports an unmapping, and nothing needs to: no
+ * code runs at an address again until something is mapped over it.
+ *
+ * Everything here belongs to one thread.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "lib/base/vector.h"
+
+#define ADDRESS_SPACE_MAPPING_LIMIT 8192
+#define ADDRESS_SPACE_HISTORY_LIMIT 8192
+
+#define VDSO_PATH "[vdso]"
+
+/* A mapped file, as the kernel described it. Shared by the pieces and copies of one mapping. */
+struct mapped_file {
+    unsigned references;
+    uint64_t device;
+    uint64_t inode;
+
+    /* For the owner, to keep track of opening it. */
+    uint32_t handle;
+    bool is_opening;
+    uint64_t tried_at;
+
+    char path[];
+};
+
+struct mapping {
+    uint64_t begin;
+    uint64_t end;
+    /* An address less this is its offset in the file. */
+    uint64_t bias;
+    /* When it held. 0 if it was there before we looked; FOREVER if it still is. */
+    uint64_t since;
+    uint64_t until;
+    /* A reference, or NULL for anonymous memory. */
+    struct mapped_file *file;
+};
+
+struct mapping_list {
+    VECTOR_FIELDS(struct mapping);
+};
+
+/* Shared between a process and those forked from it, until one of them maps something. */
+struct address_space {
+    unsigned references;
+    /* In order of address. Anonymous neighbours are joined, since a JIT makes a great many. */
+    struct mapping_list current;
+    /* In order of `until`. */
+    struct mapping_list replaced;
+};
+
+/* The length of the kernel's name for a file, without the " (deleted)" that it may add. */
+size_t mapped_file_path_length(const char *name);
+
+/* Takes the name that the kernel gives a mapping. Returns NULL if that means anonymous memory. */
+struct mapped_file *mapped_file_create(const char *name, uint64_t device, uint64_t inode);
+struct mapped_file *mapped_file_retain(struct mapped_file *file);
+void mapped_file_release(struct mapped_file *file);
+
+void mapping_list_deinit(struct mapping_list *list);
+
+struct address_space *address_space_create(void);
+struct address_space *address_space_retain(struct address_space *space);
+void address_space_release(struct address_space *space);
+
+/*
+ * Records a new mapping, which takes its own reference to the file. Calls come in order of time.
+ * `*space` is copied first if it is shared. Fails with -ENOSPC at the limit, and the addresses are
+ * then unknown.
+ */
+int address_space_map(struct address_space **space, const struct mapping *mapping);
+
+/* The same for a mapping found in /proc, which yields to any file that is already known there. */
+int address_space_fill(struct address_space **space, const struct mapping *mapping);
+
+/* NULL if nothing is known to have been there. Valid until the space next changes. */
+const struct mapping *address_space_find(const struct address_space *space, uint64_t address,
+                                         uint64_t time);
+
+/* Appends, in order of address, the mappings that held at a time. They borrow their files. */
+void address_space_list(const struct address_space *space, uint64_t time,
+                        struct mapping_list *list);

@@ -1,0 +1,8 @@
+/* Control groups. */
+#pragma once
+
+/*
+ * Opens a cgroup v2 directory, named by its place in the file system or by its path within the
+ * hierarchy. Fails with -ENOENT, or with -EMEDIUMTYPE for a directory that is not in cgroup v2.
+ */
+int cgroup_open(const char *path);

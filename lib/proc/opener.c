@@ -1,0 +1,132 @@
+#include "lib/proc/opener.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/openat2.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "lib/base/clock.h"
+#include "lib/proc/maps.h"
+
+/*
+ * Takes over an O_PATH descriptor, or the failure to get one. Opening a device or a pipe can have
+ * effects or block, so the kind is checked first.
+ */
+static int reopen_for_reading(int path_descriptor)
+{
+    AUTO_CLOSE int located = path_descriptor;
+    struct stat status;
+    char path[32];
+
+    if (located < 0 || fstat(located, &status))
+        return -errno;
+    if (!S_ISREG(status.st_mode))
+        return -EINVAL;
+
+    /* O_NONBLOCK, so as not to wait for the holder of a lease. */
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", located);
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return descriptor < 0 ? -errno : descriptor;
+}
+
+int opener_open_root(uint32_t task)
+{
+    char path[32];
+
+    snprintf(path, sizeof(path), "/proc/%u/root", task);
+    int root = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return root < 0 ? -errno : root;
+}
+
+int opener_open_in_root(int root, const char *path)
+{
+    struct open_how how = {
+        .flags = O_PATH | O_CLOEXEC,
+        .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
+    };
+
+    return reopen_for_reading((int)syscall(SYS_openat2, root, path, &how, sizeof(how)));
+}
+
+/*
+ * On overlayfs and btrfs, stat gives other numbers than a mapping does. Mapping the file ourselves
+ * gives numbers from the same source as the query's.
+ */
+static bool is_queried_file(int descriptor, const struct mapped_file_query *query)
+{
+    struct stat status;
+
+    if (fstat(descriptor, &status))
+        return false;
+    if (status.st_dev == query->device && status.st_ino == query->inode)
+        return true;
+
+    void *page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, descriptor, 0);
+    if (page == MAP_FAILED)
+        return false;
+
+    AUTO_MAPS struct maps_reader maps;
+    struct maps_entry entry;
+    maps_reader_init(&maps, (uint32_t)getpid());
+    munmap(page, 1);
+    return maps_find(&maps, (uintptr_t)page, &entry) && entry.device == query->device &&
+           entry.inode == query->inode;
+}
+
+static int open_range(uint32_t task, uint64_t begin, uint64_t end,
+                      const struct mapped_file_query *query)
+{
+    char path[80];
+
+    snprintf(path, sizeof(path), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, task, begin, end);
+    AUTO_CLOSE int descriptor = reopen_for_reading(open(path, O_PATH | O_CLOEXEC));
+    if (descriptor >= 0 && !is_queried_file(descriptor, query))
+        return -ESTALE;
+    return TAKE_DESCRIPTOR(descriptor);
+}
+
+static int open_through_process(uint32_t task, const struct mapped_file_query *query)
+{
+    int descriptor = open_range(task, query->begin, query->end, query);
+    if (descriptor != -ENOENT)
+        return descriptor;
+
+    /* map_files wants the exact range, which may since have been split or merged. */
+    AUTO_MAPS struct maps_reader maps;
+    struct maps_entry entry;
+    maps_reader_init(&maps, task);
+    if (!maps_find(&maps, query->address, &entry))
+        return -ENOENT;
+    return open_range(task, entry.begin, entry.end, query);
+}
+
+static int open_by_path(uint32_t task, const struct mapped_file_query *query)
+{
+    AUTO_CLOSE int root = opener_open_root(task);
+    AUTO_CLOSE int descriptor = root < 0 ? root : opener_open_in_root(root, query->path);
+    struct stat status;
+
+    if (descriptor < 0)
+        return descriptor;
+
+    /* No process holds it any more, so it may have been rewritten, or its inode used again. */
+    if (fstat(descriptor, &status) || clock_from_timespec(status.st_ctim) > query->used_at ||
+        !is_queried_file(descriptor, query))
+        return -ESTALE;
+    return TAKE_DESCRIPTOR(descriptor);
+}
+
+int opener_open_mapped(const struct mapped_file_query *query)
+{
+    /* A main thread that has exited has no mappings, though its process lives on. */
+    int descriptor = open_through_process(query->tid, query);
+    if (descriptor < 0 && query->pid != query->tid)
+        descriptor = open_through_process(query->pid, query);
+
+    const uint32_t roots[] = {query->tid, query->parent_pid, (uint32_t)getpid()};
+    for (size_t i = 0; descriptor < 0 && i < ARRAY_SIZE(roots); i++)
+        descriptor = open_by_path(roots[i], query);
+    return descriptor;
+}

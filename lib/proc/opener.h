@@ -1,0 +1,33 @@
+/*
+ * Opens files on behalf of profiled processes, whose paths are hostile and whose file systems may
+ * hang. Only regular files are ever opened for reading.
+ */
+#pragma once
+
+#include <stdint.h>
+
+/* A file that a process has, or had, mapped. */
+struct mapped_file_query {
+    uint32_t pid;
+    uint32_t tid;
+    uint32_t parent_pid;
+    uint64_t begin;
+    uint64_t end;
+    /* Any mapped address that is in use. */
+    uint64_t address;
+    /* As a mapping record or /proc/PID/maps gave them, which need not be as stat does. */
+    uint64_t device;
+    uint64_t inode;
+    const char *path;
+    /* In Unix nanoseconds, a time at which it was in use. */
+    uint64_t used_at;
+};
+
+/* Returns a descriptor for that very file, even if it was deleted or its process has gone. */
+int opener_open_mapped(const struct mapped_file_query *query);
+
+/* Returns a descriptor for a task's root directory. */
+int opener_open_root(uint32_t task);
+
+/* Resolves a path, and any link on the way, without leaving a root. */
+int opener_open_in_root(int root, const char *path);
