@@ -13,7 +13,7 @@ BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool)
 CFLAGS ?= -O2 -g
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wstrict-prototypes \
-	-Wmissing-prototypes -Wvla -Wno-missing-field-initializers $(WERROR)
+	-Wmissing-prototypes -Wvla -Wno-missing-field-initializers
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -isystem build/generated
 HARDENING := -fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
 BPF_FLAGS := -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -ffreestanding -I. \
@@ -86,7 +86,7 @@ build/generated/%.pb-c.h: %.proto | check-packages
 
 build/objects/%.bpf.o: %.bpf.c | check-packages
 	$(call show,BPF)
-	$(Q)$(CLANG) $(BPF_FLAGS) -O2 -g -Wall $(WERROR) -MD -MP -c -o $@ $<
+	$(Q)$(CLANG) $(BPF_FLAGS) -O2 -g -Wall -MD -MP -c -o $@ $<
 
 # Passing it through bpftool's linker leaves out the DWARF and keeps the BTF.
 build/generated/%.skel.h: build/objects/%.bpf.o
@@ -94,6 +94,6 @@ build/generated/%.skel.h: build/objects/%.bpf.o
 	$(Q)$(BPFTOOL) gen object $(<:.bpf.o=.linked.o) $<
 	$(Q)$(BPFTOOL) gen skeleton $(<:.bpf.o=.linked.o) name $(notdir $*)_bpf > $@
 
--include .make/tests.mk
--include .make/lint.mk
--include $(shell find build/objects build/sanitized -name '*.d' 2>/dev/null)
+include .make/tests.mk
+include .make/lint.mk
+-include $(shell find build/objects build/sanitized build/lint -name '*.d' 2>/dev/null)

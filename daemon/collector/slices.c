@@ -5,6 +5,7 @@
 #include "lib/profile/merge.h"
 
 #define CUT_LIMIT 1024
+#define CLOCK_STEP_THRESHOLD ((long long)(50 * MILLISECOND))
 #define SLICE_ENTRY_LIMIT (1U << 20)
 
 /* What may wait for a front end that has fallen behind. Past either, only amounts are kept. */
@@ -112,10 +113,15 @@ static void fold_into_newest(struct slices *slices, struct slice *slice)
 
 static void seal_slice(struct slices *slices, struct slice *slice)
 {
-    uint64_t begin = clock_to_unix(slice->begin);
+    uint64_t offset = clock_to_unix(0);
+
+    /* Two clocks cannot be read at once, and slices should adjoin unless the time has been set. */
+    if (llabs((long long)(offset - slices->unix_offset)) > CLOCK_STEP_THRESHOLD)
+        slices->unix_offset = offset;
 
     slice->profile->streams.items[slice->cpu_stream].period = slices->period;
-    profile_cover(slice->profile, begin, begin + (slice->end - slice->begin));
+    profile_cover(slice->profile, slice->begin + slices->unix_offset,
+                  slice->end + slices->unix_offset);
     profile_seal(slice->profile);
 
     if (is_front_end_behind(slices))

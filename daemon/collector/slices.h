@@ -29,6 +29,8 @@ struct slices {
     uint64_t origin;
     uint64_t stop_time;
     uint64_t period;
+    /* Unix time less monotonic time. */
+    uint64_t unix_offset;
     /* The latest time that has been given a slice. No cut can be made before it. */
     uint64_t latest;
 };

@@ -68,7 +68,7 @@
         size_t search_high = (vector)->count; \
         while (search_low < search_high) { \
             size_t search_middle = search_low + (search_high - search_low) / 2; \
-            __auto_type item = &(vector)->items[search_middle]; \
+            __auto_type(item) = &(vector)->items[search_middle]; \
             if (condition) \
                 search_low = search_middle + 1; \
             else \
@@ -78,8 +78,8 @@
     })
 
 #define vector_for_each(vector, item) \
-    for (__auto_type item = (vector)->items; item && item < (vector)->items + (vector)->count; \
-         item++)
+    for (__auto_type(item) = (vector)->items; \
+         (item) && (item) < (vector)->items + (vector)->count; (item)++)
 
 #define vector_deinit(vector) \
     do { \

@@ -108,8 +108,8 @@ struct profile {
 
 /* Visits every item of one of a profile's tables but the empty first. */
 #define profile_for_each(table, item) \
-    for (const __typeof__(*(table)->items) *item = (table)->items + 1; \
-         item < (table)->items + (table)->count; item++)
+    for (const __typeof__(*(table)->items) *(item) = (table)->items + 1; \
+         (item) < (table)->items + (table)->count; (item)++)
 
 struct profile *profile_retain(struct profile *profile);
 void profile_release(struct profile *profile);

@@ -110,11 +110,11 @@ static uint64_t read_constant(struct cursor *code, uint8_t opcode)
 {
     unsigned form = opcode - DW_OP_const1u;
     unsigned size = 1U << form / 2;
-    unsigned spare_bits = 64 - size * 8;
+    uint64_t sign = 1ULL << (size * 8 - 1) % 64;
     uint64_t value = 0;
 
     cursor_read(code, &value, size);
-    return form % 2 ? (uint64_t)((int64_t)(value << spare_bits) >> spare_bits) : value;
+    return form % 2 ? (value ^ sign) - sign : value;
 }
 
 static void run_binary(struct machine *machine, uint8_t opcode)

@@ -1,0 +1,47 @@
+# make lint: formatting, static analysis and warnings as errors, for every language here.
+
+SOURCE_DIRECTORIES := bpf cmd daemon lib tests
+C_FILES := $(shell find $(SOURCE_DIRECTORIES) -name '*.c' -o -name '*.h' -o -name '*.cc')
+BPF_SOURCES := $(filter %.bpf.c,$(C_FILES))
+HOST_SOURCES := $(filter-out $(BPF_SOURCES),$(filter %.c,$(C_FILES)))
+PAGE_SCRIPTS := $(filter %.js,$(PAGE_ASSETS))
+SHELL_SCRIPTS := .ci/run .make/packages .make/check-includes tests/vm/init
+
+.PHONY: lint lint-all lint-format lint-scripts lint-page format
+lint:
+	@.make/packages install build lint
+	+@$(BUILD) lint-all
+	@echo "lint: clean"
+
+lint-all: lint-format lint-scripts lint-page $(patsubst %.c,build/lint/%.o,$(HOST_SOURCES) $(BPF_SOURCES))
+
+format:
+	clang-format -i $(C_FILES)
+
+lint-format:
+	$(Q)clang-format --dry-run --Werror $(C_FILES)
+	$(Q).make/check-includes
+
+lint-scripts:
+	$(Q)shellcheck $(SHELL_SCRIPTS)
+	$(Q)$(PYTHON) -m flake8 --max-line-length 100 tests
+	$(Q)$(PYTHON) -m mypy --strict --no-error-summary --cache-dir build/lint/mypy tests/run.py
+
+# NODE_PATH is for a Node.js that is not Debian's, which would not find Debian's modules.
+lint-page:
+	$(Q)NODE_PATH=/usr/share/nodejs eslint --max-warnings 0 $(PAGE_SCRIPTS)
+	$(Q)tsc --allowJs --checkJs --noEmit --strict --target es2019 --lib es2019,dom \
+		--typeRoots /nonexistent $(PAGE_SCRIPTS)
+
+# clang-tidy counts even the warnings that it hides, so its output is shown only on failure.
+tidy = output=$$(clang-tidy --quiet $< -- $(1) 2>&1) || { echo "$$output"; exit 1; }
+
+build/lint/%.o: %.c .clang-tidy | $(GENERATED_HEADERS)
+	$(call show,LINT)
+	$(Q)$(call tidy,$(LANGUAGE) $(WARNINGS))
+	$(Q)$(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) -O2 -Werror -MD -MP -c -o $@ $<
+
+build/lint/%.bpf.o: %.bpf.c .clang-tidy
+	$(call show,LINT)
+	$(Q)$(call tidy,$(BPF_FLAGS))
+	$(Q)$(CLANG) $(BPF_FLAGS) -O2 -g -Wall -Werror -MD -MP -c -o $@ $<

@@ -1,0 +1,44 @@
+# Building and running the tests. TESTING.md describes them.
+
+SANITIZERS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+UNIT_TESTS := $(patsubst %.c,build/%,$(wildcard tests/unit/*/*_test.c))
+UNIT_SUPPORT := $(LIBRARY_SOURCES) $(wildcard tests/unit/support/*.c)
+PREBUILT_WORKLOADS := build/tests/workloads/tour build/tests/workloads/sandboxed
+
+# Debian's, which sees Debian's pytest whatever else is on the PATH.
+PYTHON ?= /usr/bin/python3
+
+.PHONY: test test-vm test-programs
+test-programs: all $(UNIT_TESTS) $(PREBUILT_WORKLOADS)
+
+test:
+	@.make/packages install build test
+	+@$(BUILD) test-programs
+	@$(PYTHON) -B tests/run.py $(UNIT_TESTS) -- tests/e2e $(PYTEST_ARGS)
+
+test-vm:
+	@.make/packages install build vm
+	+@$(BUILD) all
+	@$(OWNER) $(PYTHON) -B tests/run.py -- tests/vm $(PYTEST_ARGS)
+
+build/sanitized/%.o: %.c | $(GENERATED_HEADERS)
+	$(call show,CC)
+	$(Q)$(CC) $(LANGUAGE) $(WARNINGS) $(SANITIZERS) -MD -MP -c -o $@ $<
+
+build/sanitized/lib/format/html.o: $(PAGE_ASSETS)
+
+build/sanitized/libsmolder.a: $(UNIT_SUPPORT:%.c=build/sanitized/%.o) build/objects/pprof.pb-c.o
+	$(call show,AR)
+	$(Q)rm -f $@ && $(AR) rcs $@ $^
+
+build/tests/unit/%: build/sanitized/tests/unit/%.o build/sanitized/libsmolder.a
+	$(call show,LINK)
+	$(Q)$(CC) $(SANITIZERS) -o $@ $^ -lcmocka $(FORMAT_LIBRARIES) $(OBJECT_LIBRARIES)
+
+build/tests/workloads/tour: tests/workloads/tour.c tests/workloads/spin.h
+	$(call show,CC)
+	$(Q)$(CC) -O2 -fomit-frame-pointer -Wl,-z,lazy -o $@ $<
+
+build/tests/workloads/sandboxed: build/objects/tests/workloads/sandboxed.o build/objects/libsmolder.a
+	$(call show,LINK)
+	$(Q)$(CC) -o $@ $^ -lseccomp -lcap

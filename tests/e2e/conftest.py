@@ -1,0 +1,124 @@
+import itertools
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support.programs import Daemon, Recorder
+from support.workloads import BUILD, compile_workload
+
+
+def pytest_sessionstart():
+    if b"pytest" not in Path("/proc/1/cmdline").read_bytes():
+        pytest.exit("These tests profile every process that they can see, so they need a PID "
+                    "namespace of their own. Use: sudo make test PYTEST_ARGS='-k NAME'", 2)
+
+    for name in "DEBUGINFOD_URLS", "SUDO_UID", "SUDO_GID", "http_proxy", "HTTP_PROXY":
+        os.environ.pop(name, None)
+
+
+@pytest.fixture(scope="session")
+def prefix():
+    """A copy of the build that any user can reach, as an installed one would be."""
+    with tempfile.TemporaryDirectory(prefix="smolder-test-") as name:
+        os.chmod(name, 0o755)
+        for part in "bin", "libexec":
+            shutil.copytree(BUILD / part, Path(name) / part)
+        yield Path(name)
+
+
+@pytest.fixture(scope="session")
+def smolder(prefix):
+    return prefix / "bin" / "smolder"
+
+
+@pytest.fixture(scope="session")
+def smolderd(prefix):
+    return prefix / "bin" / "smolderd"
+
+
+@pytest.fixture
+def scratch(prefix):
+    """A directory that any user can write to."""
+    path = Path(tempfile.mkdtemp(dir=prefix))
+    path.chmod(0o1777)
+    yield path
+    shutil.rmtree(path, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def workload(prefix):
+    """Builds a workload with some flags, once. Copy it before changing it."""
+    built = {}
+
+    def build(source, *flags, name=None, compiler=None):
+        key = (source, flags, name, compiler)
+        if key not in built:
+            output = prefix / "workloads" / str(len(built)) / (name or Path(source).stem)
+            built[key] = compile_workload(source, output, *flags, compiler=compiler)
+        return built[key]
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def chain(workload):
+    return workload("chain.c")
+
+
+@pytest.fixture
+def start():
+    """Starts a process, which is ended with its descendants when the test is over."""
+    processes = []
+
+    def start_process(*command, **options):
+        processes.append(subprocess.Popen([str(part) for part in command], start_new_session=True,
+                                          **options))
+        return processes[-1]
+
+    yield start_process
+    for process in processes:
+        try:
+            os.killpg(process.pid, signal.SIGKILL)
+        except ProcessLookupError:
+            pass
+        process.wait()
+
+
+@pytest.fixture
+def start_recorder(smolder, start, scratch):
+    numbers = itertools.count()
+
+    def start_one(*arguments, **options):
+        directory = scratch / f"recording-{next(numbers)}"
+        directory.mkdir()
+        directory.chmod(0o777)
+        return Recorder(start, [smolder, "record", "-F", "997", *arguments], directory, **options)
+
+    return start_one
+
+
+@pytest.fixture
+def record(start_recorder):
+    """Records a command to its end."""
+    return lambda *command, **options: start_recorder("--", *command, **options).finish()
+
+
+@pytest.fixture
+def start_daemon(smolderd, start, scratch):
+    numbers = itertools.count()
+
+    def start_one(*arguments, **options):
+        return Daemon(start, [smolderd, "--listen", "127.0.0.1:0", *arguments],
+                      scratch / f"daemon-{next(numbers)}.log", **options)
+
+    return start_one
+
+
+@pytest.fixture
+def daemon(start_daemon):
+    return start_daemon("--hz", "997")

@@ -1,0 +1,114 @@
+"""Drives smolder's programs as a user does."""
+import http.client
+import json
+import re
+import subprocess
+import time
+from collections import namedtuple
+from pathlib import Path
+
+from support.folded import Folded
+from support.pprof import Profile
+
+Reply = namedtuple("Reply", "status headers body")
+Recording = namedtuple("Recording", "folded pprof stdout stderr")
+
+# A bound on waiting for something that should happen, not a measure of speed.
+PATIENCE = 60
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting until {what}"
+        time.sleep(0.02)
+    return result
+
+
+def run(*command, **options):
+    return subprocess.run([str(part) for part in command], capture_output=True, text=True,
+                          errors="replace", timeout=2 * PATIENCE, **options)
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1][0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def children_of(pid):
+    return [int(child) for child in run("pgrep", "-P", pid).stdout.split()]
+
+
+def cpu_seconds(pid):
+    """The kernel's own account of a single-threaded process."""
+    return time.clock_gettime((~pid << 3) | 2)
+
+
+class Recorder:
+    """A `smolder record` that has begun sampling."""
+
+    def __init__(self, start, command, directory, **options):
+        self.folded_path, self.pprof_path = directory / "out.folded", directory / "out.pb.gz"
+        self.process = start(*command[:2], "-o", self.folded_path, "-o", self.pprof_path,
+                             *command[2:], stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+                             text=True, **options)
+        self.stderr = ""
+        while "recording at" not in self.stderr:
+            line = self.process.stderr.readline()
+            assert line, self.stderr
+            self.stderr += line
+
+    def finish(self, status=0):
+        stdout, stderr = self.process.communicate(timeout=2 * PATIENCE)
+        assert self.process.returncode == status, stderr
+        return Recording(Folded.parse(self.folded_path.read_text()),
+                         Profile(self.pprof_path.read_bytes()), stdout, self.stderr + stderr)
+
+    def stop(self):
+        self.process.terminate()
+        return self.finish()
+
+
+class Daemon:
+    def __init__(self, start, command, log_path, **options):
+        self.log_path = log_path
+        with open(log_path, "w") as log:
+            self.process = start(*command, stderr=log, **options)
+
+        wait_until(lambda: "listening on" in self.log or self.process.poll(), "it is up")
+        address = re.search(r"listening on (?:http://)?(.+)", self.log)
+        assert address, self.log
+        self.address = address.group(1)
+
+    @property
+    def log(self):
+        return self.log_path.read_text()
+
+    def request(self, path, method="GET", **options):
+        connection = http.client.HTTPConnection(self.address, timeout=2 * PATIENCE)
+        try:
+            connection.request(method, path, **options)
+            response = connection.getresponse()
+            return Reply(response.status, response.headers, response.read())
+        finally:
+            connection.close()
+
+    def get(self, path):
+        reply = self.request(path)
+        assert reply.status == 200, reply.body
+        return reply.body
+
+    def folded(self, query=""):
+        return Folded.parse(self.get(f"/profile?format=folded&{query}").decode())
+
+    def pprof(self, query=""):
+        return Profile(self.get(f"/profile?{query}"))
+
+    def status(self):
+        return json.loads(self.get("/status"))
+
+    def catch_up(self):
+        """Returns once everything that has happened so far is in the last minute."""
+        self.get("/profile?seconds=0.1")

@@ -1,0 +1,17 @@
+"""Builds the programs in tests/workloads."""
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+SOURCES = ROOT / "tests" / "workloads"
+BUILD = ROOT / "build"
+
+# No frame pointers, and no tail calls to remove frames.
+FLAGS = ["-O2", "-fomit-frame-pointer", "-fno-optimize-sibling-calls", "-D_GNU_SOURCE", "-pthread"]
+
+
+def compile_workload(source, output, *flags, compiler=None):
+    compiler = compiler or ("g++" if source.endswith(".cc") else "gcc")
+    Path(output).parent.mkdir(parents=True, exist_ok=True)
+    subprocess.run([compiler, *FLAGS, "-o", output, SOURCES / source, *flags], check=True)
+    return Path(output)

@@ -1,0 +1,66 @@
+"""Boots one of Debian's kernels under QEMU, with our programs in its initramfs."""
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+from support.programs import run
+from support.workloads import BUILD, compile_workload
+
+WORKLOADS = ["chain.c", "recurse.c", "syscalls.c"]
+
+
+def fetch_kernel(series):
+    """Unpacks the newest cloud kernel of a series under build/, without installing it."""
+    directory = BUILD / "vm" / series
+    if not list(directory.glob("boot/vmlinuz-*")):
+        pattern = rf"^linux-image-{re.escape(series)}\..*-cloud-amd64-unsigned$"
+        names = run("apt-cache", "search", "--names-only", pattern).stdout.splitlines()
+        assert names, f"apt knows no {series} kernel; run apt-get update"
+        newest = max((line.split()[0] for line in names),
+                     key=lambda name: [int(number) for number in re.findall(r"\d+", name)])
+
+        directory.mkdir(parents=True, exist_ok=True)
+        subprocess.run(["apt-get", "download", newest], cwd=directory, check=True)
+        for package in directory.glob("*.deb"):
+            subprocess.run(["dpkg", "-x", package, directory], check=True)
+            package.unlink()
+    return directory
+
+
+def lay_out_root(root):
+    for part in "bin", "libexec":
+        shutil.copytree(BUILD / part, root / part)
+    for source in WORKLOADS:
+        compile_workload(source, root / "bin" / Path(source).stem)
+
+    libraries = run("ldd", *root.glob("*/*")).stdout
+    for library in set(re.findall(r"\s(/\S+) \(0x", libraries)):
+        (root / library[1:]).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(library, root / library[1:])
+
+    for name in "proc", "sys", "dev", "tmp", "out":
+        (root / name).mkdir()
+    shutil.copy("/bin/busybox", root / "bin")
+    (root / "bin" / "sh").symlink_to("busybox")
+    shutil.copy(Path(__file__).with_name("init"), root)
+
+
+def boot(series, directory):
+    """Returns the directory that holds what the guest wrote to /out."""
+    kernel = fetch_kernel(series)
+    lay_out_root(directory / "root")
+    subprocess.run("find . | cpio --quiet -o -H newc -R 0:0 >../initramfs", shell=True,
+                   cwd=directory / "root", check=True)
+
+    subprocess.run([
+        "qemu-system-x86_64", "-nic", "none", "-m", "1024", "-smp", "2", "-display", "none",
+        "-no-reboot", "-serial", "file:console", "-serial", "file:out.tar.gz",
+        "-kernel", next(kernel.glob("boot/vmlinuz-*")), "-initrd", "initramfs",
+        "-append", "console=ttyS0 quiet panic=-1",
+    ], cwd=directory, stdin=subprocess.DEVNULL, check=True, timeout=600)
+
+    (directory / "out").mkdir()
+    unpacked = run("tar", "-xzf", "out.tar.gz", "-C", "out", cwd=directory)
+    assert unpacked.returncode == 0, (directory / "console").read_text(errors="replace")
+    return directory / "out"

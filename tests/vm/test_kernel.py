@@ -1,0 +1,54 @@
+"""Judges what `init` recorded on the oldest supported kernel. Emulation is slow, so no times."""
+import pytest
+
+from machine import boot
+from support.folded import Folded
+
+
+@pytest.fixture(scope="module", params=["6.1"])
+def guest(request, tmp_path_factory):
+    results = boot(request.param, tmp_path_factory.mktemp("vm"))
+    assert (results / "release").read_text().startswith(request.param + ".")
+    return results
+
+
+def profile(guest, name):
+    log = guest / f"{name}.log"
+    assert (guest / f"{name}.folded").exists(), log.read_text()[-5000:] if log.exists() else name
+    return Folded.parse((guest / f"{name}.folded").read_text())
+
+
+def assert_whole_chain(folded):
+    """Under emulation, starting a program takes a fair part of a short run."""
+    folded.assert_whole(0.97)
+    folded.under("spin").assert_chain("a", "b", "spin")
+    assert folded.share(folded.under("spin")) > 0.8
+
+
+# Between them, the targets load every BPF program and take each branch that the verifier can prune.
+@pytest.mark.parametrize("target", ["command", "cgroup", "image"])
+def test_each_kind_of_target_gives_whole_named_stacks(guest, target):
+    assert_whole_chain(profile(guest, target).of("chain"))
+
+
+def test_a_deep_stack_is_whole(guest):
+    profile(guest, "deep").under("spin").assert_chain(*["descend"] * 900, "spin")
+
+
+def test_the_daemon_profiles_the_host_and_stops_cleanly(guest):
+    assert profile(guest, "host").matching(";do_syscall_64;").stacks
+    assert (guest / "daemon.status").read_text() == "0\n"
+
+
+@pytest.mark.parametrize("moment", ["returned", "cycled"])
+def test_a_cpu_that_comes_online_is_sampled(guest, moment):
+    assert "sampling 1 CPU" in (guest / "daemon.log").read_text()
+    assert_whole_chain(profile(guest, moment))
+
+
+def test_hidden_kernel_symbols_cost_one_warning_and_only_the_kernels_names(guest):
+    folded = profile(guest, "hidden")
+    assert (guest / "hidden.log").read_text().count("kptr_restrict") == 1
+    folded.assert_whole(0.97)
+    assert folded.under("main", "ask_kernel", "getrandom", "[kernel]").stacks
+    assert not folded.matching(r"\[kernel\];|do_syscall").stacks
