@@ -26,7 +26,7 @@ PROGRAMS := build/bin/smolderd build/bin/smolder \
 	build/libexec/smolder-collector build/libexec/smolder-inspector
 
 FORMAT_LIBRARIES := -lprotobuf-c -ljansson -lz
-OBJECT_LIBRARIES := -ldw -lelf -liberty
+OBJECT_LIBRARIES := -ldw -lelf -liberty -llzma -lZydis
 
 objects_of = $(patsubst %.c,build/objects/%.o,$(wildcard $(1)/*.c))
 show = @printf '  %-8s %s\n' $(1) $@ && mkdir -p $(@D)
@@ -53,9 +53,9 @@ check-packages:
 
 # Each program takes from the archive only the objects that it refers to.
 build/bin/smolderd: $(call objects_of,daemon/server)
-build/bin/smolderd: LIBRARIES := -lmicrohttpd -lcap $(FORMAT_LIBRARIES)
+build/bin/smolderd: LIBRARIES := -lmicrohttpd -lcap -lcurl $(FORMAT_LIBRARIES)
 build/bin/smolder: $(call objects_of,cmd/smolder)
-build/bin/smolder: LIBRARIES := -lcap $(FORMAT_LIBRARIES)
+build/bin/smolder: LIBRARIES := -lcap -lcurl $(FORMAT_LIBRARIES)
 build/libexec/smolder-collector: $(call objects_of,daemon/collector)
 build/libexec/smolder-collector: LIBRARIES := -lbpf -lcap
 build/libexec/smolder-inspector: $(call objects_of,daemon/inspector)

@@ -3,7 +3,7 @@
 SANITIZERS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 UNIT_TESTS := $(patsubst %.c,build/%,$(wildcard tests/unit/*/*_test.c))
 UNIT_SUPPORT := $(LIBRARY_SOURCES) $(wildcard tests/unit/support/*.c)
-PREBUILT_WORKLOADS := build/tests/workloads/tour build/tests/workloads/sandboxed
+PREBUILT_WORKLOADS := $(addprefix build/tests/workloads/,sandboxed tour tour-without-cfi-O0 tour-without-cfi-O2)
 
 # Debian's, which sees Debian's pytest whatever else is on the PATH.
 PYTHON ?= /usr/bin/python3
@@ -42,3 +42,7 @@ build/tests/workloads/tour: tests/workloads/tour.c tests/workloads/spin.h
 build/tests/workloads/sandboxed: build/objects/tests/workloads/sandboxed.o build/objects/libsmolder.a
 	$(call show,LINK)
 	$(Q)$(CC) -o $@ $^ -lseccomp -lcap
+
+build/tests/workloads/tour-without-cfi-%: tests/workloads/tour.c tests/workloads/spin.h
+	$(call show,CC)
+	$(Q)$(CC) -$* -fomit-frame-pointer -fno-asynchronous-unwind-tables -Wl,-z,now -o $@ $<

@@ -16,7 +16,10 @@
 #define WALK_TABLE_LIMIT 8192
 #define WALK_MAPPING_LIMIT 120
 #define TARGET_LIMIT 65536
-#define LOST_PROCESS_LIMIT 1024
+#define LOST_PROCESS_LIMIT 4096
+
+/* Losses are counted for each span of about a quarter of a second. */
+#define LOST_SPAN_SHIFT 28
 
 enum target_kind {
     TARGET_ALL,
@@ -37,11 +40,14 @@ struct sampler_settings {
 };
 
 struct lost_amount {
+    /* Of the first. */
+    uint64_t time;
     uint64_t count;
     uint64_t value;
 };
 
 struct lost_process {
+    uint32_t span;
     uint32_t pid;
     char comm[COMM_SIZE];
 };
@@ -98,6 +104,8 @@ enum sample_flag {
     /* Without this the sample is kernel-only: a kernel thread, or a task in execve or exit. */
     SAMPLE_HAS_USER_STACK = 1,
     SAMPLE_32_BIT = 2,
+    SAMPLE_IN_KERNEL = 4,
+    SAMPLE_KERNEL_THREAD = 8,
 };
 
 /* Followed by the kernel's addresses, the user frames and the stack's pages, each leaf first. */
@@ -105,6 +113,8 @@ struct sample_record {
     uint64_t time;
     uint64_t value;
     struct process_stamp stamp;
+    /* Changes when the process moves to another cgroup, of either version. */
+    uint64_t cgroup_token;
     uint32_t pid;
     uint32_t tid;
     char comm[COMM_SIZE];
@@ -125,6 +135,6 @@ struct sample_record {
 };
 
 _Static_assert(sizeof(struct unwind_rule) == 24, "BPF and the host must agree");
-_Static_assert(sizeof(struct sample_record) == 264, "BPF and the host must agree");
+_Static_assert(sizeof(struct sample_record) == 272, "BPF and the host must agree");
 _Static_assert(sizeof(struct walk_table) <= 4000, "a table and its hash entry should fit a page");
 _Static_assert(STACK_COPY_PAGES <= 64, "readable_pages has a bit for each");

@@ -54,8 +54,8 @@ static __always_inline void add_lost(struct lost_amount *amount, uint64_t value)
 
 static __noinline void count_lost(const struct sample_record *record)
 {
-    struct lost_process process = {.pid = record->pid};
-    struct lost_amount none = {0};
+    struct lost_process process = {(uint32_t)(record->time >> LOST_SPAN_SHIFT), record->pid};
+    struct lost_amount none = {.time = record->time};
 
     __builtin_memcpy(process.comm, record->comm, COMM_SIZE);
     bpf_map_update_elem(&lost_by_process, &process, &none, BPF_NOEXIST);
@@ -73,6 +73,8 @@ static __always_inline void identify(struct sample_record *record, struct task_s
     record->tid = visible_id(task);
     record->stamp.start_time = leader->start_time;
     record->stamp.exec_count = task->self_exec_id;
+    record->cgroup_token = (uint64_t)BPF_CORE_READ(leader, cgroups) >> 6;
+    record->flags = task->flags & PF_KTHREAD ? SAMPLE_KERNEL_THREAD : 0;
     bpf_get_current_comm(record->thread, COMM_SIZE);
     bpf_probe_read_kernel_str(record->comm, COMM_SIZE, leader->comm);
 }
@@ -233,6 +235,7 @@ static __always_inline void capture(void *program_context, uint32_t context, boo
         long size = bpf_get_stack(program_context, scratch->kernel_frames,
                                   sizeof(scratch->kernel_frames), 0);
 
+        record->flags |= SAMPLE_IN_KERNEL;
         record->kernel_frame_count = size > 0 ? (uint64_t)size / sizeof(uint64_t) : 0;
     }
 

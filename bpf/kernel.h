@@ -63,6 +63,9 @@ struct mm_struct {
     struct file *exe_file;
 };
 
+struct css_set {
+};
+
 struct thread_struct {
     unsigned long fsbase;
 };
@@ -77,6 +80,7 @@ struct task_struct {
     char comm[16];
     struct task_struct *group_leader;
     struct pid *thread_pid;
+    struct css_set *cgroups;
     struct mm_struct *mm;
     struct thread_struct thread;
 };

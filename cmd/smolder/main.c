@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cmd/smolder/record.h"
+#include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/options.h"
 #include "lib/base/version.h"
@@ -24,6 +25,7 @@ static const char help[] =
 int main(int count, char **arguments)
 {
     log_set_program("smolder");
+    file_fill_standard_descriptors();
     if (count < 2) {
         fputs(help, stderr);
         return EXIT_USAGE;

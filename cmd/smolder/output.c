@@ -14,6 +14,14 @@ bool output_is_standard(const struct output *output)
     return strcmp(output->path, "-") == 0;
 }
 
+bool output_may_block(const struct output *output)
+{
+    struct stat status;
+
+    return output_is_standard(output) ||
+           (stat(output->path, &status) == 0 && !S_ISREG(status.st_mode));
+}
+
 static int probe(const char *path)
 {
     AUTO_CLOSE int created = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);

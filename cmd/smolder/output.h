@@ -14,6 +14,9 @@ struct output_list {
 
 bool output_is_standard(const struct output *output);
 
+/* Whether it is something like a pipe, whose reader may never take what is written. */
+bool output_may_block(const struct output *output);
+
 /* Finds out before recording whether the file can be written, and leaves it as it was. */
 int output_check(const struct output *output);
 

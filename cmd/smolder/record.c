@@ -1,5 +1,7 @@
 #include "cmd/smolder/record.h"
 
+#include <pwd.h>
+
 #include "cmd/smolder/child.h"
 #include "cmd/smolder/record_settings.h"
 #include "cmd/smolder/recording.h"
@@ -19,9 +21,24 @@ static int give_up_privilege(void)
     return error ? log_error(error, "cannot give up root: %s", strerror(-error)) : 0;
 }
 
-static int prepare(const struct record_settings *settings)
+/* Under sudo, HOME is root's, but by now we are the caller. */
+static char *default_debuginfod_cache(void)
+{
+    const struct passwd *user = getpwuid(geteuid());
+    const char *base = getenv("XDG_CACHE_HOME");
+
+    if (base && base[0] == '/')
+        return memory_format("%s/smolder/debuginfod", base);
+    return memory_format("%s/.cache/smolder/debuginfod", user ? user->pw_dir : "");
+}
+
+static int prepare(const struct record_settings *settings, struct capture *capture)
 {
     int error = give_up_privilege();
+    AUTO_FREE char *cache = default_debuginfod_cache();
+
+    if (!error)
+        error = capture_use_debuginfod(capture, cache);
 
     vector_for_each(&settings->outputs, output) {
         if (!error)
@@ -46,26 +63,49 @@ static void block_signals(sigset_t *signals)
     signal(SIGCHLD, SIG_DFL);
 }
 
-static int write_results(const struct record_settings *settings, const struct profile *profile)
+static void summarize(const struct recording *recording, uint32_t stream)
 {
-    uint32_t stream = profile_find_stream(profile, PROFILE_TYPE_CPU);
+    const struct profile *profile = recording->profile;
     struct profile_summary summary = {0};
     AUTO_BUFFER struct buffer description = {0};
-    int error = 0;
 
     profile_summarize(profile, stream, &summary);
     profile_summary_describe(&summary, &description);
     log_message("recorded %s: %s", units_format_duration(profile->end - profile->begin).text,
                 buffer_text(&description));
-    if (summary.samples == 0)
+
+    if (summary.samples == 0 && recording->end == RECORDING_TARGET_ENDED)
+        log_message("the target ended before any sample; raise -F, or if it went on in the "
+                    "background, use -p or --image");
+    else if (summary.samples == 0)
         log_message("the target was not on a CPU at any sample; record for longer, or raise -F");
+}
+
+static bool write_outputs(const struct record_settings *settings, const struct profile *profile,
+                          uint32_t stream, bool may_block)
+{
+    bool has_written_all = true;
 
     vector_for_each(&settings->outputs, output) {
-        int failure = output_write(output, profile, stream);
-
-        error = error ? error : failure;
+        if (output_may_block(output) == may_block)
+            has_written_all &= output_write(output, profile, stream) == 0;
     }
-    return error;
+    return has_written_all;
+}
+
+/* Returns whether all were written. Once the files are safe, a signal may end us like any program.
+ */
+static bool write_results(const struct record_settings *settings, struct recording *recording)
+{
+    uint32_t stream = profile_find_stream(recording->profile, PROFILE_TYPE_CPU);
+
+    summarize(recording, stream);
+    bool has_written_files = write_outputs(settings, recording->profile, stream, false);
+
+    while (sigtimedwait(&recording->signals, NULL, &(struct timespec){0}) > 0)
+        continue;
+    sigprocmask(SIG_UNBLOCK, &recording->signals, NULL);
+    return write_outputs(settings, recording->profile, stream, true) && has_written_files;
 }
 
 /* Returns the exit status. */
@@ -74,7 +114,6 @@ static int record(const struct record_settings *settings, struct recording *reco
 {
     recording_run(recording);
 
-    AUTO_PROFILE struct profile *profile = recording->profile;
     bool has_failed = recording->end == RECORDING_COLLECTOR_GONE;
     bool ends_command = child->pid && recording->end == RECORDING_TIME_UP;
 
@@ -82,13 +121,9 @@ static int record(const struct record_settings *settings, struct recording *reco
         kill(child->pid, ends_command ? SIGTERM : recording->signal);
     if (has_failed)
         log_message("the collector has ended early; keeping what was recorded until then");
-    has_failed |= write_results(settings, profile) != 0;
     capture_destroy(TAKE(recording->capture));
-
-    /* Nothing is left to lose, so a command that lingers can be left with another Ctrl-C. */
-    while (sigtimedwait(&recording->signals, NULL, &(struct timespec){0}) > 0)
-        continue;
-    sigprocmask(SIG_UNBLOCK, &recording->signals, NULL);
+    has_failed |= !write_results(settings, recording);
+    profile_release(recording->profile);
 
     int status = child->pid ? child_wait(child) : EXIT_DONE;
     if (ends_command && status == CHILD_STATUS_SIGNALLED + SIGTERM)
@@ -108,8 +143,8 @@ static int run(struct record_settings *settings)
     }
 
     block_signals(&recording.signals);
-    bool is_ready =
-        capture_create(&settings->capture, &recording.capture) == 0 && !prepare(settings);
+    bool is_ready = capture_create(&settings->capture, &recording.capture) == 0 &&
+                    !prepare(settings, recording.capture);
     if (is_ready)
         log_message("recording at %u Hz; Ctrl-C stops early", settings->capture.rate);
     if (is_ready && (!child.pid || child_release(&child)))

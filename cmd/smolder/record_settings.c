@@ -5,6 +5,10 @@
 
 #define MEMBER(name) offsetof(struct record_settings, name)
 #define OUTPUT_LIMIT 16
+
+/* A recording may be too short to get a second chance at its names. */
+#define DEBUG_PATIENCE (20 * SECOND)
+
 #define TARGETS "-p PID, --cgroup PATH, --image NAME, -a or -- COMMAND"
 
 static const char *set_duration(void *duration, const char *value)
@@ -46,8 +50,7 @@ static const struct option_spec options[] = {
      MEMBER(capture.cpus)},
     {"duration", 'd', "DURATION", "stop after this long; a COMMAND gets SIGTERM", set_duration,
      NULL, MEMBER(duration)},
-    {"label", 0, "KEY=VALUE", "add a label to every sample; may be repeated",
-     capture_set_label_option, NULL, MEMBER(capture.labels)},
+    CAPTURE_NAMING_OPTIONS(MEMBER(capture)),
     {"output", 'o', "FILE", FORMAT_EXTENSIONS ", or -; may be repeated", add_output, NULL,
      MEMBER(outputs)},
     {"format", 0, "FORMAT", FORMAT_NAMES ", whatever the extension", set_format, NULL,
@@ -120,7 +123,10 @@ bool record_settings_parse(struct record_settings *settings, int count, char **a
 
     *status = EXIT_USAGE;
     settings->command = rest < count ? arguments + rest : NULL;
-    return check_target(settings) && choose_formats(settings);
+    settings->capture.debug_patience = DEBUG_PATIENCE;
+    settings->capture.waits_for_downloads = true;
+    return check_target(settings) && choose_formats(settings) &&
+           capture_settings_read_environment(&settings->capture) == 0;
 }
 
 void record_settings_deinit(struct record_settings *settings)

@@ -6,6 +6,7 @@
 
 #include "daemon/collector/front_end.h"
 #include "daemon/collector/host.h"
+#include "daemon/collector/targets.h"
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/ipc/spawn.h"
@@ -18,7 +19,7 @@
 #define SAMPLE_LATENCY (2 * MILLISECOND)
 
 #define OPEN_FILE_LIMIT 4096
-#define RESERVED_DESCRIPTORS 64
+#define RESERVED_DESCRIPTORS 80
 
 enum {
     WAKE_FRONT_END,
@@ -60,6 +61,9 @@ static int connect_parts(struct collector *collector)
     collector->processes.targets_map = descriptors.targets;
     collector->lookups.processes = &collector->processes;
     collector->lookups.files = &collector->files;
+    collector->lookups.request = &collector->request;
+    collector->pipeline.recorder.request = &collector->request;
+    collector->pipeline.recorder.kernel_frame_limit = host_kernel_frame_limit();
     collector->unwinder.inspectors = &collector->inspectors;
     collector->unwinder.lookups = &collector->lookups;
     collector->unwinder.pool = &collector->pool;
@@ -125,7 +129,7 @@ static void accept_sample(void *context, struct cursor bytes)
     pipeline_accept(&((struct collector *)context)->pipeline, bytes);
 }
 
-/* Losses carry no time. They go to the slice of the last sample, which came just before them. */
+/* Where that goes which has no time of its own. */
 static struct slice *current_slice(struct collector *collector)
 {
     return slices_at(&collector->slices, collector->slices.latest);
@@ -134,7 +138,9 @@ static struct slice *current_slice(struct collector *collector)
 static void accept_lost(void *context, const struct lost_process *process,
                         struct lost_amount amount)
 {
-    struct slice *slice = current_slice(context);
+    struct collector *collector = context;
+    struct slice *slice =
+        amount.time ? slices_at(&collector->slices, amount.time) : current_slice(collector);
 
     if (slice)
         recorder_add_lost(slice, process, amount, LOSS_RING_FULL);
@@ -162,6 +168,7 @@ static void keep_house(struct collector *collector, uint64_t now)
     collector->incidents[LOSS_PROCESS_TABLE_FULL] += processes_sweep(&collector->processes, now);
     files_sweep(&collector->files, now);
     inspectors_reap(&collector->inspectors);
+    targets_sweep(sampler_descriptors(collector->sampler).targets, &collector->next_target);
 
     if (cpus_refresh(&collector->cpus, now))
         processes_forget(&collector->processes, now, clock_now());
@@ -198,7 +205,9 @@ static bool turn(struct collector *collector, bool has_answers)
 static uint64_t next_turn(const struct collector *collector)
 {
     uint64_t now = clock_now();
-    uint64_t interval = collector->pipeline.waiting.count > 0 ? RETRY_INTERVAL : DRAIN_INTERVAL;
+    uint64_t interval = collector->pipeline.waiting.count > 0 || collector->debug_opener.job
+                            ? RETRY_INTERVAL
+                            : DRAIN_INTERVAL;
     uint64_t slice_end = slices_next_end(&collector->slices, collector->slices.latest);
 
     return MINIMUM(now + interval, MAXIMUM(slice_end + SAMPLE_LATENCY, now + MILLISECOND));

@@ -1,6 +1,7 @@
 /* The collector's parts, and the loop that drives them. All of it belongs to the main thread. */
 #pragma once
 
+#include "daemon/collector/debug_opener.h"
 #include "daemon/collector/pipeline.h"
 #include "daemon/collector/sampler.h"
 #include "daemon/collector/sideband.h"
@@ -18,10 +19,12 @@ struct collector {
     struct unwinder unwinder;
     struct slices slices;
     struct pipeline pipeline;
+    struct debug_opener debug_opener;
 
     uint32_t rate;
     int signals;
     uint64_t next_housekeeping;
+    uint32_t next_target;
     /* Not yet added to a profile. */
     uint64_t incidents[LOSS_COUNT];
     /* The end of the profile that the front end holds, or 0 if it is ready for another. */

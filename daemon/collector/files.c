@@ -10,6 +10,9 @@
 
 #define KEEP_OPEN (10 * SECOND)
 #define KEEP_HANDLE (600 * SECOND)
+/* A slow disk can hang an inspector as well as a bad file can, so a file gets another chance. */
+#define KEEP_STRIKES (300 * SECOND)
+
 #define HANDLE_LIMIT 16384
 
 static uint64_t key_of(const struct file_identity *identity)
@@ -25,6 +28,7 @@ static struct file *create_file(struct files *files, uint32_t handle,
     file->handle = handle;
     file->identity = *identity;
     file->descriptor = -1;
+    file->root = -1;
     map_set(&files->by_handle, handle, file);
     return file;
 }
@@ -59,8 +63,17 @@ static bool awaits_naming(const struct files *files, const struct file *file)
 
 static void close_file(struct files *files, struct file *file)
 {
-    files->open_count -= file->descriptor >= 0;
+    files->open_count -= (size_t)(file->descriptor >= 0) + (file->root >= 0);
     cleanup_descriptor(&file->descriptor);
+    cleanup_descriptor(&file->root);
+}
+
+void files_close(struct files *files, uint32_t handle)
+{
+    struct file *file = handle >= FILE_FIRST_OPENED ? files_get(files, handle) : NULL;
+
+    if (file)
+        close_file(files, file);
 }
 
 static bool is_less_needed(const struct files *files, const struct file *file,
@@ -87,8 +100,8 @@ static void close_least_needed(struct files *files)
     }
 }
 
-struct file *files_add(struct files *files, int descriptor, const struct file_identity *identity,
-                       uint64_t now)
+struct file *files_add(struct files *files, int descriptor, int root,
+                       const struct file_identity *identity, uint64_t now)
 {
     struct file *file = map_get(&files->by_identity, key_of(identity));
 
@@ -98,12 +111,13 @@ struct file *files_add(struct files *files, int descriptor, const struct file_id
     }
 
     close_file(files, file);
-    if (files->open_count >= files->open_limit)
+    for (int i = 0; i < 2 && files->open_count >= files->open_limit; i++)
         close_least_needed(files);
 
     file->descriptor = descriptor;
     file->last_used = now;
-    files->open_count++;
+    file->root = root;
+    files->open_count += 1 + (size_t)(root >= 0);
     return file;
 }
 
@@ -112,22 +126,32 @@ struct file *files_get(const struct files *files, uint32_t handle)
     return map_get(&files->by_handle, handle);
 }
 
+static void forget_file(struct files *files, struct file *file)
+{
+    close_file(files, file);
+    if (map_get(&files->by_identity, key_of(&file->identity)) == file)
+        map_remove(&files->by_identity, key_of(&file->identity));
+    map_remove(&files->by_handle, file->handle);
+    free(file);
+}
+
 void files_sweep(struct files *files, uint64_t now)
 {
     struct file *file;
 
     map_for_each(&files->by_handle, file) {
-        if (file->handle < FILE_FIRST_OPENED || file->last_used + KEEP_OPEN > now ||
-            awaits_naming(files, file))
+        bool is_pardoned = file->strikes > 0 && file->struck_at + KEEP_STRIKES < now;
+        bool is_idle = file->last_used + KEEP_OPEN < now && !awaits_naming(files, file);
+
+        if (is_pardoned && file->handle < FILE_FIRST_OPENED)
+            file->strikes = 0;
+        if (file->handle < FILE_FIRST_OPENED)
             continue;
 
-        close_file(files, file);
-        if (file->last_used + KEEP_HANDLE > now && files->by_handle.count <= HANDLE_LIMIT)
-            continue;
-
-        if (map_get(&files->by_identity, key_of(&file->identity)) == file)
-            map_remove(&files->by_identity, key_of(&file->identity));
-        map_remove(&files->by_handle, file->handle);
-        free(file);
+        if (is_pardoned || (is_idle && (file->last_used + KEEP_HANDLE < now ||
+                                        files->by_handle.count > HANDLE_LIMIT)))
+            forget_file(files, file);
+        else if (is_idle)
+            close_file(files, file);
     }
 }

@@ -13,17 +13,21 @@ struct file {
     struct file_identity identity;
     /* -1 while it is closed. */
     int descriptor;
+    /* While it is open, the root directory of a process that mapped it, unless that is ours. */
+    int root;
     uint64_t last_used;
     /* The time of the last sample that has a frame in it. */
     uint64_t last_sampled;
-    /* Inspectors that died while reading it. */
+    /* Inspectors that died while reading it, and when the last did. */
     unsigned strikes;
+    uint64_t struck_at;
 };
 
 struct files {
     struct map by_handle;
     struct map by_identity;
     uint32_t last_handle;
+    /* In descriptors. */
     size_t open_count;
     size_t open_limit;
     /* Samples from before this time have been named. */
@@ -34,11 +38,14 @@ struct files {
 
 void files_init(struct files *files, size_t open_limit);
 
-/* Takes the descriptor. */
-struct file *files_add(struct files *files, int descriptor, const struct file_identity *identity,
-                       uint64_t now);
+/* Takes both descriptors. The root may be negative. */
+struct file *files_add(struct files *files, int descriptor, int root,
+                       const struct file_identity *identity, uint64_t now);
 
 /* NULL if the handle has been forgotten. */
 struct file *files_get(const struct files *files, uint32_t handle);
+
+/* For a file whose contents have changed: the next sample will open it under a new handle. */
+void files_close(struct files *files, uint32_t handle);
 
 void files_sweep(struct files *files, uint64_t now);

@@ -2,13 +2,16 @@
 
 #include <fcntl.h>
 
+#include "lib/base/clock.h"
 #include "lib/ipc/collector_messages.h"
 #include "lib/ipc/spawn.h"
 #include "lib/profile/wire.h"
 
+#define MESSAGES_PER_TURN 256
+
 static struct collector_status describe(const struct collector *collector)
 {
-    return (struct collector_status){
+    struct collector_status status = {
         .samples = collector->pipeline.sample_count,
         .samples_finished_in_bpf = collector->pipeline.finished_in_bpf_count,
         .rate = collector->rate,
@@ -17,9 +20,11 @@ static struct collector_status describe(const struct collector *collector)
         .open_files = (uint32_t)collector->files.open_count,
         .rule_chunks = (uint32_t)collector->pool.by_key.count,
         .collector_pid = (uint32_t)getpid(),
-        .unwinder_pid = (uint32_t)collector->inspectors.pids[INSPECTOR_UNWINDER],
-        .namer_pid = (uint32_t)collector->inspectors.pids[INSPECTOR_NAMER],
     };
+
+    for (size_t role = 0; role < INSPECTOR_ROLE_COUNT; role++)
+        status.inspector_pids[role] = (uint32_t)collector->inspectors.pids[role];
+    return status;
 }
 
 int front_end_announce(const struct collector *collector, int start_error)
@@ -32,34 +37,58 @@ int front_end_announce(const struct collector *collector, int start_error)
     return channel_send(SPAWN_SOCKET, COLLECTOR_STARTED, &start, sizeof(start));
 }
 
-static int answer(uint32_t type, const void *body, size_t size, int descriptor)
+static int answer(uint32_t type, struct opened_file file, int descriptor)
 {
     if (descriptor < 0)
         return channel_send(SPAWN_SOCKET, type, NULL, 0);
-    return channel_send_descriptors(SPAWN_SOCKET, type, body, size, &descriptor, 1);
+    return channel_send_descriptors(SPAWN_SOCKET, type, &file, sizeof(file), &descriptor, 1);
 }
 
 static int send_file(struct collector *collector, uint32_t handle)
 {
-    if (handle == FILE_KERNEL) {
-        /* The kernel decides whether to show addresses by who opens this, not by who reads it. */
-        AUTO_CLOSE int symbols = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
-        struct file_identity identity = {.change_time = collector->sideband.kernel_changes};
-
-        return answer(COLLECTOR_OPEN_FILE, &identity, sizeof(identity), symbols);
-    }
-
     const struct file *file = files_get(&collector->files, handle);
-    if (!file)
-        return answer(COLLECTOR_OPEN_FILE, NULL, 0, -1);
-    return answer(COLLECTOR_OPEN_FILE, &file->identity, sizeof(file->identity), file->descriptor);
+    struct opened_file kernel = {.identity.change_time = collector->sideband.kernel.changes};
+
+    if (file)
+        return answer(COLLECTOR_OPEN_FILE, (struct opened_file){file->identity, file->root >= 0},
+                      file->descriptor);
+
+    /* The kernel decides whether to show addresses by who opens this, not by who reads it. */
+    AUTO_CLOSE int symbols =
+        handle == FILE_KERNEL ? open("/proc/kallsyms", O_RDONLY | O_CLOEXEC) : -1;
+    return answer(COLLECTOR_OPEN_FILE, kernel, symbols);
 }
 
-static int send_inspector(struct collector *collector)
+static int seek_debug_file(struct collector *collector, struct cursor *body)
 {
-    AUTO_CLOSE int socket = inspectors_start(&collector->inspectors, INSPECTOR_NAMER);
+    uint32_t handle = cursor_u32(body);
+    const struct file *file = files_get(&collector->files, handle);
 
-    return answer(COLLECTOR_NEW_INSPECTOR, NULL, 0, socket);
+    if (handle && (!file || file->descriptor < 0))
+        return answer(COLLECTOR_OPEN_DEBUG_FILE, (struct opened_file){0}, -1);
+
+    debug_opener_start(&collector->debug_opener, collector->lookups.workers, file ? file->root : -1,
+                       cursor_string(body));
+    return 0;
+}
+
+static int send_debug_file_if_found(struct collector *collector)
+{
+    struct opened_file file = {0};
+    AUTO_CLOSE int descriptor = -1;
+
+    if (!debug_opener_take(&collector->debug_opener, clock_now(), &descriptor, &file.identity))
+        return 0;
+    return answer(COLLECTOR_OPEN_DEBUG_FILE, file, descriptor);
+}
+
+static int send_inspector(struct collector *collector, uint32_t role)
+{
+    if (role != INSPECTOR_NAMER && role != INSPECTOR_DWARF_READER)
+        return -EBADMSG;
+
+    AUTO_CLOSE int socket = inspectors_start(&collector->inspectors, role);
+    return answer(COLLECTOR_NEW_INSPECTOR, (struct opened_file){0}, socket);
 }
 
 static int set_rate(struct collector *collector, uint32_t rate)
@@ -71,12 +100,12 @@ static int set_rate(struct collector *collector, uint32_t rate)
     return 0;
 }
 
-int front_end_serve(struct collector *collector)
+static int serve_one(struct collector *collector)
 {
     AUTO_MESSAGE struct message message = {0};
     int error = channel_receive(SPAWN_SOCKET, 0, &message);
     if (error)
-        return error == -ETIMEDOUT ? 0 : error;
+        return error;
 
     struct cursor body = message_cursor(&message);
     switch (message.type) {
@@ -91,7 +120,12 @@ int front_end_serve(struct collector *collector)
     case COLLECTOR_OPEN_FILE:
         return send_file(collector, cursor_u32(&body));
     case COLLECTOR_NEW_INSPECTOR:
-        return send_inspector(collector);
+        return send_inspector(collector, cursor_u32(&body));
+    case COLLECTOR_OPEN_DEBUG_FILE:
+        return seek_debug_file(collector, &body);
+    case COLLECTOR_FILE_CHANGED:
+        files_close(&collector->files, cursor_u32(&body));
+        return 0;
     case COLLECTOR_PROFILE_DONE:
         collector->files.named_until = MAXIMUM(collector->files.named_until, collector->lent_until);
         collector->lent_until = 0;
@@ -101,10 +135,21 @@ int front_end_serve(struct collector *collector)
     }
 }
 
+/* All that are waiting, so that after a stall the cuts are made before the samples are placed. */
+int front_end_serve(struct collector *collector)
+{
+    int error = 0;
+
+    for (int i = 0; !error && i < MESSAGES_PER_TURN; i++)
+        error = serve_one(collector);
+    return error == -ETIMEDOUT ? 0 : error;
+}
+
 int front_end_deliver(struct collector *collector)
 {
-    if (collector->lent_until)
-        return 0;
+    int error = send_debug_file_if_found(collector);
+    if (error || collector->lent_until)
+        return error;
 
     struct slice *slice = slices_take(&collector->slices);
     if (!slice && collector->slices.open.count > 0)
@@ -117,6 +162,7 @@ int front_end_deliver(struct collector *collector)
     struct slice_header header = {slice->begin, slice->end, describe(collector)};
     AUTO_BUFFER struct buffer body = {0};
     buffer_append_value(&body, header);
+    kernel_code_screen(&collector->sideband.kernel, slice->profile, slice->begin);
     profile_encode(slice->profile, &body);
     collector->lent_until = slice->end;
     slice_destroy(slice);

@@ -6,7 +6,7 @@
 /* Tells the front end how collector_start went. */
 int front_end_announce(const struct collector *collector, int start_error);
 
-/* Handles one message, if there is one. */
+/* Handles the messages that have come. */
 int front_end_serve(struct collector *collector);
 
 /* Sends the next profile if the front end is ready. Returns 1 once it has had the last. */

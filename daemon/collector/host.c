@@ -4,7 +4,9 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "bpf/abi.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/ipc/privilege.h"
 
@@ -28,6 +30,16 @@ static bool is_own_proc(void)
     return readlink("/proc/self", self, sizeof(self) - 1) > 0 && strtol(self, NULL, 10) == getpid();
 }
 
+static bool has_shifted_clock(void)
+{
+    AUTO_BUFFER struct buffer offsets = {0};
+
+    /* Its first line is "monotonic SECONDS NANOSECONDS". */
+    file_read(&offsets, 4096, "/proc/self/timens_offsets");
+    const char *text = buffer_text(&offsets);
+    return strcspn(text, "123456789") < strcspn(text, "\n");
+}
+
 int host_check(void)
 {
     if (!can_sample())
@@ -39,6 +51,9 @@ int host_check(void)
     if (!is_own_proc() || host_pid_namespace() == 0)
         return log_error(-EINVAL, "/proc belongs to another PID namespace; mount a new one, "
                                   "as 'unshare --mount-proc' does");
+    if (has_shifted_clock())
+        return log_error(-EINVAL, "this time namespace shifts the monotonic clock away from the "
+                                  "kernel's; run outside it");
     return 0;
 }
 
@@ -74,4 +89,14 @@ uint64_t host_raise_descriptor_limit(void)
     setrlimit(RLIMIT_NOFILE, &limit);
     getrlimit(RLIMIT_NOFILE, &limit);
     return limit.rlim_cur;
+}
+
+uint32_t host_kernel_frame_limit(void)
+{
+    AUTO_BUFFER struct buffer text = {0};
+
+    if (file_read(&text, 64, "/proc/sys/kernel/perf_event_max_stack"))
+        return KERNEL_FRAME_LIMIT;
+    return (uint32_t)MINIMUM(strtoul(buffer_text(&text), NULL, 10),
+                             (unsigned long)KERNEL_FRAME_LIMIT);
 }

@@ -15,3 +15,6 @@ bool host_shows_kernel_addresses(void);
 
 /* Raises the limit on descriptors as far as it goes, and returns it. */
 uint64_t host_raise_descriptor_limit(void);
+
+/* A kernel stack of this many frames may have been cut short. */
+uint32_t host_kernel_frame_limit(void);

@@ -36,10 +36,12 @@ void inspectors_deinit(struct inspectors *inspectors)
 
 int inspectors_start(struct inspectors *inspectors, enum inspector_role role)
 {
+    static const char *const arguments[INSPECTOR_ROLE_COUNT] = {"unwind", "name", "dwarf"};
+
     end_inspector(inspectors, role);
     inspectors_reap(inspectors);
-    return spawn_program(inspectors->program, PROGRAM_NAME,
-                         role == INSPECTOR_UNWINDER ? "unwind" : "name", &inspectors->pids[role]);
+    return spawn_program(inspectors->program, PROGRAM_NAME, arguments[role],
+                         &inspectors->pids[role]);
 }
 
 void inspectors_reap(struct inspectors *inspectors)

@@ -1,13 +1,9 @@
-/* Starts and ends the two inspectors, both children of the collector. Main thread only. */
+/* Starts and ends the inspectors, which are all children of the collector. Main thread only. */
 #pragma once
 
 #include <sys/types.h>
 
-enum inspector_role {
-    INSPECTOR_UNWINDER,
-    INSPECTOR_NAMER,
-    INSPECTOR_ROLE_COUNT,
-};
+#include "lib/ipc/collector_messages.h"
 
 struct inspectors {
     int program;
@@ -18,7 +14,7 @@ struct inspectors {
 /* Logs any failure. */
 int inspectors_init(struct inspectors *inspectors);
 
-/* Ends both, and waits for them. */
+/* Ends them all, and waits for them. */
 void inspectors_deinit(struct inspectors *inspectors);
 
 /* Replaces the inspector in this role, and returns a socket to the new one. */

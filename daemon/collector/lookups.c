@@ -1,6 +1,7 @@
 #include "daemon/collector/lookups.h"
 
 #include "lib/base/clock.h"
+#include "lib/base/text.h"
 #include "lib/ipc/collector_messages.h"
 #include "lib/proc/maps.h"
 #include "lib/proc/opener.h"
@@ -25,11 +26,21 @@ struct file_job {
     struct mapped_file_query query;
 
     int descriptor;
+    int root;
     struct file_identity identity;
 };
 
+/* A record gives a path from the process's own root. After chroot, /proc gives it from ours. */
+static const char *within(const char *root, const char *path)
+{
+    return root && text_starts_with(path, root) && path[strlen(root)] == '/' ? path + strlen(root)
+                                                                             : path;
+}
+
 static void read_task(struct process_job *job, uint32_t task)
 {
+    AUTO_FREE char *root = tasks_read_link(task, "root");
+    AUTO_FREE char *program = tasks_read_link(task, "exe");
     AUTO_MAPS struct maps_reader maps;
     struct maps_entry entry;
 
@@ -42,13 +53,13 @@ static void read_task(struct process_job *job, uint32_t task)
             .begin = entry.begin,
             .end = entry.end,
             .bias = entry.begin - entry.offset,
-            .file = mapped_file_create(entry.name, entry.device, entry.inode),
+            .file = mapped_file_create(within(root, entry.name), entry.device, entry.inode),
         };
         vector_push(&job->mappings, mapping);
     }
 
-    if (!job->program)
-        job->program = tasks_read_program(task);
+    if (program && !job->program)
+        job->program = memory_copy_string(within(root, program));
 }
 
 static void run_process_job(struct worker_job *base)
@@ -95,6 +106,20 @@ static bool has_files(const struct mapping_list *mappings)
     return false;
 }
 
+/* `source` is the process that they were read from. What a parent mapped later is not its child's.
+ */
+static void fill_mappings(struct process *process, const struct process *source,
+                          const struct mapping_list *mappings)
+{
+    vector_for_each(mappings, mapping) {
+        const struct mapping *known =
+            address_space_find(source->space, mapping->begin, clock_now());
+
+        if (source == process || !known || known->since <= process->since)
+            address_space_fill(&process->space, mapping);
+    }
+}
+
 static void finish_process_job(struct worker_job *base, void *context)
 {
     struct lookups *lookups = context;
@@ -105,8 +130,7 @@ static void finish_process_job(struct worker_job *base, void *context)
     process->is_being_inspected = false;
     if (has_files(&job->mappings) &&
         processes_is_unchanged(lookups->processes, base->pid, process->since)) {
-        vector_for_each(&job->mappings, mapping)
-            address_space_fill(&process->space, mapping);
+        fill_mappings(process, map_get(&lookups->processes->by_pid, base->pid), &job->mappings);
         if (!process->program)
             process->program = TAKE(job->program);
         process->is_complete = true;
@@ -151,6 +175,8 @@ static void run_file_job(struct worker_job *base)
     job->descriptor = opener_open_mapped(&job->query);
     if (job->descriptor >= 0 && file_identity_read(job->descriptor, &job->identity))
         cleanup_descriptor(&job->descriptor);
+    if (job->descriptor >= 0)
+        job->root = opener_open_foreign_root(&job->query);
 }
 
 static void finish_file_job(struct worker_job *base, void *context)
@@ -163,7 +189,8 @@ static void finish_file_job(struct worker_job *base, void *context)
     mapped->is_opening = false;
     mapped->tried_at = now;
     if (job->descriptor >= 0)
-        mapped->handle = files_add(lookups->files, job->descriptor, &job->identity, now)->handle;
+        mapped->handle =
+            files_add(lookups->files, job->descriptor, job->root, &job->identity, now)->handle;
 
     mapped_file_release(mapped);
     free(job);

@@ -7,12 +7,19 @@
 
 #include "daemon/collector/files.h"
 #include "daemon/collector/processes.h"
+#include "daemon/collector/request.h"
 #include "daemon/collector/workers.h"
 
+/* Prime, since cgroup tokens are addresses. */
+#define RECENT_LABELS 251
+
 struct lookups {
+    const struct request *request;
     struct workers *workers;
     struct processes *processes;
     struct files *files;
+    /* References, by cgroup token. */
+    struct process_labels *recent_labels[RECENT_LABELS];
 };
 
 bool lookups_need_process(struct lookups *lookups, struct process *process,

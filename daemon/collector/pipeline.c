@@ -1,5 +1,7 @@
 #include "daemon/collector/pipeline.h"
 
+#include "daemon/collector/labels.h"
+#include "daemon/collector/perf_maps.h"
 #include "lib/base/clock.h"
 
 /* Short enough for a scraper that allows three seconds beyond the profile's length. */
@@ -41,6 +43,15 @@ static void teach_bpf(struct pipeline *pipeline, const struct sample *sample,
         walk_view_add(&sample->process->view, &pipeline->lookups->processes->tables, mapping, now);
 }
 
+/* Has the file opened that the names for a mapping will come from. */
+static bool need_names(struct pipeline *pipeline, const struct sample *sample,
+                       const struct mapping *mapping, uint64_t address)
+{
+    if (!mapping->file)
+        return perf_maps_need(pipeline->lookups, sample->process, &sample->record);
+    return lookups_need_file(pipeline->lookups, sample->process, &sample->record, mapping, address);
+}
+
 /* Returns false if the sample has to wait for a file, which it does only if `may_wait`. */
 static bool check_frames(struct pipeline *pipeline, struct sample *sample, bool may_wait,
                          uint64_t now)
@@ -61,9 +72,7 @@ static bool check_frames(struct pipeline *pipeline, struct sample *sample, bool 
             sample_truncate(sample, i + 1, LOSS_MAPPING_CHANGED);
 
         if (mapping != previous) {
-            if (!lookups_need_file(pipeline->lookups, sample->process, &sample->record, mapping,
-                                   address) &&
-                may_wait)
+            if (!need_names(pipeline, sample, mapping, address) && may_wait)
                 return false;
             teach_bpf(pipeline, sample, mapping, now);
         }
@@ -144,10 +153,15 @@ static bool resume_walk(struct pipeline *pipeline, struct sample *sample, uint64
 /* Returns whether the sample is ready for its profile. */
 static bool advance_sample(struct pipeline *pipeline, struct sample *sample, uint64_t now)
 {
+    /* Asked for first, while the process lives, but nothing else waits for them. */
+    bool has_labels = labels_need(pipeline->lookups, sample->process, &sample->record);
+
     if (sample->job || !lookups_need_process(pipeline->lookups, sample->process, &sample->record) ||
         !check_frames(pipeline, sample, true, now))
         return false;
-    return !unwind_can_resume(sample->record.status) || resume_walk(pipeline, sample, now);
+    if (unwind_can_resume(sample->record.status) && !resume_walk(pipeline, sample, now))
+        return false;
+    return check_frames(pipeline, sample, true, now) && has_labels;
 }
 
 static void stop_waiting(struct pipeline *pipeline, struct sample *sample, uint64_t now)

@@ -9,6 +9,31 @@
 #define KEEP_ENDED (2 * SECOND)
 #define KEEP_IDLE (120 * SECOND)
 
+struct process_labels *process_labels_retain(struct process_labels *labels)
+{
+    if (labels)
+        labels->references++;
+    return labels;
+}
+
+void process_labels_release(struct process_labels *labels)
+{
+    if (!labels || --labels->references > 0)
+        return;
+
+    cgroup_labels_deinit(&labels->cgroup);
+    for (size_t i = 0; i < VARIABLE_LABEL_LIMIT; i++)
+        free(labels->variables[i]);
+    free(labels);
+}
+
+void process_set_labels(struct process *process, struct process_labels *labels)
+{
+    process_labels_retain(labels);
+    process_labels_release(process->labels);
+    process->labels = labels;
+}
+
 struct process *process_retain(struct process *process)
 {
     process->references++;
@@ -22,6 +47,7 @@ void process_release(struct process *process)
 
         address_space_release(process->space);
         vector_deinit(&process->view.mappings);
+        process_labels_release(process->labels);
         free(process->program);
         free(process);
         process = earlier;
@@ -83,6 +109,8 @@ void processes_fork(struct processes *processes, uint32_t pid, uint32_t parent_p
     child->program = parent->program ? memory_copy_string(parent->program) : NULL;
     child->parent_pid = parent_pid;
     child->is_copy_of_parent = true;
+    child->lacks_variables = parent->lacks_variables;
+    process_set_labels(child, parent->labels);
 }
 
 void processes_exec(struct processes *processes, uint32_t pid, uint64_t time)
@@ -176,6 +204,7 @@ static void drop_process(struct processes *processes, struct process *process)
 {
     uint32_t pid = process->pid;
 
+    /* The sweep of the whole map is too slow for a target that starts thousands a second. */
     if (process->has_exited && kill((pid_t)pid, 0) && errno == ESRCH)
         bpf_map_delete_elem(processes->targets_map, &pid);
 

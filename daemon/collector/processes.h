@@ -7,8 +7,21 @@
 
 #include "daemon/collector/walk_tables.h"
 #include "lib/base/map.h"
+#include "lib/ipc/collector_messages.h"
+#include "lib/proc/cgroup_labels.h"
 
 #define PROCESS_LIMIT 65536
+
+/* Shared, and not changed once a process has it. */
+struct process_labels {
+    unsigned references;
+    /* Of the sample that had it read, and when that was. */
+    uint64_t token;
+    uint64_t read_at;
+    struct cgroup_labels cgroup;
+    /* In the order of the request's variables. */
+    char *variables[VARIABLE_LABEL_LIMIT];
+};
 
 struct process {
     unsigned references;
@@ -35,6 +48,17 @@ struct process {
 
     bool is_being_inspected;
     uint64_t inspected_at;
+
+    /* A reference, or NULL. */
+    struct process_labels *labels;
+    bool lacks_variables;
+    bool is_being_labelled;
+    uint64_t labelled_at;
+
+    /* A file's handle, or 0. */
+    uint32_t perf_map;
+    bool is_finding_perf_map;
+    uint64_t perf_map_sought_at;
 };
 
 struct processes {
@@ -45,6 +69,10 @@ struct processes {
     /* The last time at which records may have been lost. */
     uint64_t blind_until;
 };
+
+struct process_labels *process_labels_retain(struct process_labels *labels);
+void process_labels_release(struct process_labels *labels);
+void process_set_labels(struct process *process, struct process_labels *labels);
 
 struct process *process_retain(struct process *process);
 void process_release(struct process *process);

@@ -1,6 +1,8 @@
 #include "daemon/collector/recorder.h"
 
+#include "lib/base/text.h"
 #include "lib/ipc/collector_messages.h"
+#include "lib/ipc/inspector_messages.h"
 #include "lib/profile/builder.h"
 
 static uint32_t add_process_labels(struct profile *profile, uint32_t pid, const char *comm)
@@ -10,55 +12,84 @@ static uint32_t add_process_labels(struct profile *profile, uint32_t pid, const 
     return profile_add_label(profile, labels, "comm", *comm ? comm : "?");
 }
 
-static uint32_t add_labels(struct profile *profile, const struct sample *sample)
+/* Its values must stay few, so it is never an id, nor a name that a process gave itself. */
+static const char *service_of(const struct sample *sample)
 {
+    const struct process *process = sample->process;
+
+    if (sample->record.flags & SAMPLE_KERNEL_THREAD)
+        return "kernel";
+    if (process->labels && process->labels->cgroup.service)
+        return process->labels->cgroup.service;
+    return process->program ? text_base_name(process->program) : "unknown";
+}
+
+static uint32_t add_labels(const struct recorder *recorder, const struct sample *sample)
+{
+    struct profile *profile = sample->slice->profile;
     const struct sample_record *record = &sample->record;
+    const struct process_labels *read = sample->process->labels;
     uint32_t labels = add_process_labels(profile, record->pid, record->comm);
 
     labels = profile_add_label(profile, labels, "exe", sample->process->program);
+    labels = profile_add_label(profile, labels, "service", service_of(sample));
+    if (read) {
+        labels = profile_add_label(profile, labels, "cgroup", read->cgroup.cgroup);
+        labels = profile_add_label(profile, labels, "container_id", read->cgroup.container_id);
+        labels = profile_add_label(profile, labels, "pod_uid", read->cgroup.pod_uid);
+    }
+    for (size_t i = 0; read && i < recorder->request->variable_count; i++)
+        labels = profile_add_label(profile, labels, recorder->request->variable_keys[i],
+                                   read->variables[i]);
+
     labels = profile_add_number_label(profile, labels, "tid", record->tid);
     return profile_add_label(profile, labels, "thread", record->thread);
 }
 
 static uint32_t add_module(const struct recorder *recorder, const struct sample *sample,
-                           const struct mapped_file *mapped)
+                           const char *path, uint32_t handle)
 {
     struct profile *profile = sample->slice->profile;
-    struct file *file = files_get(recorder->files, mapped->handle);
-    struct profile_module module = {
-        .path = profile_add_string(profile, mapped->path),
-        .file = mapped->handle,
-    };
+    struct file *file = files_get(recorder->files, handle);
 
     if (file)
         file->last_sampled = MAXIMUM(file->last_sampled, sample->record.time);
-    return profile_add_module(profile, module);
+    return profile_add_module(
+        profile, (struct profile_module){profile_add_string(profile, path), .file = handle});
+}
+
+static uint32_t add_user_frame(const struct recorder *recorder, const struct sample *sample,
+                               const struct mapping *mapping, uint64_t address)
+{
+    struct profile *profile = sample->slice->profile;
+    struct profile_frame frame = {address, .kind = FRAME_JIT};
+
+    if (mapping && mapping->file) {
+        frame = (struct profile_frame){address - mapping->bias, .kind = FRAME_NATIVE};
+        frame.module = add_module(recorder, sample, mapping->file->path, mapping->file->handle);
+    } else if (mapping && sample->process->perf_map) {
+        frame.module = add_module(recorder, sample, PROFILE_JIT_MODULE, sample->process->perf_map);
+    } else {
+        return profile_add_named_frame(profile, FRAME_JIT, NAME_ANONYMOUS_CODE);
+    }
+    return profile_add_frame(profile, frame);
 }
 
 static uint32_t add_user_frames(const struct recorder *recorder, const struct sample *sample,
                                 uint32_t stack)
 {
     struct profile *profile = sample->slice->profile;
-    const struct mapped_file *last_file = NULL;
-    struct profile_frame frame = {.kind = FRAME_NATIVE};
 
     for (size_t i = sample->user_frames.count; i-- > 0;) {
-        uint64_t address = sample->user_frames.items[i].address;
-        const struct mapping *mapping = sample_mapping(sample, address);
+        const struct unwind_frame *frame = &sample->user_frames.items[i];
+        const struct mapping *mapping = sample_mapping(sample, frame->address);
 
-        if (!mapping || !mapping->file) {
-            const char *name = mapping ? "[anonymous code]" : "[unknown]";
-
+        /* The outermost frame of an unfinished stack has no link to mark. */
+        if (frame->is_inferred && i + 1 < sample->user_frames.count)
             stack = profile_add_stack(profile, stack,
-                                      profile_add_named_frame(profile, FRAME_NATIVE, name));
-            continue;
-        }
-
-        if (mapping->file != last_file)
-            frame.module = add_module(recorder, sample, mapping->file);
-        last_file = mapping->file;
-        frame.address = address - mapping->bias;
-        stack = profile_add_stack(profile, stack, profile_add_frame(profile, frame));
+                                      profile_add_named_frame(profile, FRAME_MARKER, "[inferred]"));
+        stack = profile_add_stack(profile, stack,
+                                  add_user_frame(recorder, sample, mapping, frame->address));
     }
     return stack;
 }
@@ -69,11 +100,12 @@ static uint32_t add_kernel_frames(const struct recorder *recorder, const struct 
     struct profile *profile = sample->slice->profile;
     size_t count = sample->kernel_frames.count;
 
-    if (count == 0 && (sample->record.flags & SAMPLE_HAS_USER_STACK))
+    if (!(sample->record.flags & SAMPLE_IN_KERNEL) &&
+        (sample->record.flags & SAMPLE_HAS_USER_STACK))
         return stack;
     if (count == 0 || !recorder->has_kernel_symbols)
-        return profile_add_stack(profile, stack,
-                                 profile_add_named_frame(profile, FRAME_KERNEL, "[kernel]"));
+        return profile_add_stack(
+            profile, stack, profile_add_named_frame(profile, FRAME_KERNEL, NAME_UNKNOWN_KERNEL));
 
     struct profile_module module = {
         .path = profile_add_string(profile, PROFILE_KERNEL_MODULE),
@@ -95,7 +127,7 @@ void recorder_add_sample(const struct recorder *recorder, const struct sample *s
     struct profile *profile = sample->slice->profile;
     struct profile_total total = {
         .stream = sample->slice->cpu_stream,
-        .labels = add_labels(profile, sample),
+        .labels = add_labels(recorder, sample),
         .loss = sample_loss(sample),
         .count = 1,
         .value = sample->record.value,
@@ -106,6 +138,8 @@ void recorder_add_sample(const struct recorder *recorder, const struct sample *s
         return;
     }
 
+    if (!total.loss && sample->kernel_frames.count >= MAXIMUM(recorder->kernel_frame_limit, 1U))
+        total.loss = LOSS_KERNEL_TOO_DEEP;
     if (total.loss)
         total.stack = profile_add_loss_root(profile, total.loss);
     total.stack = add_user_frames(recorder, sample, total.stack);

@@ -2,11 +2,14 @@
 #pragma once
 
 #include "daemon/collector/files.h"
+#include "daemon/collector/request.h"
 #include "daemon/collector/sample.h"
 #include "daemon/collector/slices.h"
 
 struct recorder {
     struct files *files;
+    const struct request *request;
+    uint32_t kernel_frame_limit;
     /* Without them, the kernel's frames are shown as one. */
     bool has_kernel_symbols;
 };

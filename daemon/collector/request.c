@@ -26,6 +26,12 @@ int request_receive(struct request *request, int socket)
     request->image = cursor_string(&cursor);
     request->cgroup = cursor_string(&cursor);
 
+    request->variable_count = MINIMUM(header.variable_count, (uint32_t)VARIABLE_LABEL_LIMIT);
+    for (size_t i = 0; i < request->variable_count; i++) {
+        request->variables[i] = cursor_string(&cursor);
+        request->variable_keys[i] = cursor_string(&cursor);
+    }
+
     if (request->message.type != COLLECTOR_START || header.protocol != COLLECTOR_PROTOCOL ||
         cursor.failed || header.rate < 1 || header.rate > SAMPLE_RATE_LIMIT)
         return log_error(-EPROTO, "smolder-collector is from another build; install smolder again");

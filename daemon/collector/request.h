@@ -3,6 +3,7 @@
 
 #include "lib/base/units.h"
 #include "lib/ipc/channel.h"
+#include "lib/ipc/collector_messages.h"
 
 /* The strings are empty when not given, and borrowed from the message. */
 struct request {
@@ -13,6 +14,10 @@ struct request {
     struct number_list cpus;
     const char *image;
     const char *cgroup;
+    /* Environment variables to read, and the label that each becomes. */
+    size_t variable_count;
+    const char *variables[VARIABLE_LABEL_LIMIT];
+    const char *variable_keys[VARIABLE_LABEL_LIMIT];
 };
 
 /* Waits for it, and logs any failure. */

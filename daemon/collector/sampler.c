@@ -168,7 +168,7 @@ static void drain_lost(struct sampler *sampler)
 
     if (count > reported->count && value > reported->value)
         report_lost(sampler, NULL,
-                    (struct lost_amount){count - reported->count, value - reported->value});
+                    (struct lost_amount){0, count - reported->count, value - reported->value});
 }
 
 bool sampler_drain(struct sampler *sampler, const struct sampler_sink *sink)

@@ -27,6 +27,13 @@ struct mmap_record {
     uint32_t flags;
 };
 
+struct symbol_record {
+    uint64_t address;
+    uint32_t length;
+    uint16_t type;
+    uint16_t flags;
+};
+
 struct record {
     uint64_t time;
     struct cursor bytes;
@@ -82,6 +89,14 @@ static int apply_mapping(struct processes *processes, struct cursor *body, uint6
     return error;
 }
 
+static void apply_symbol(struct kernel_code *kernel, struct cursor *body, uint64_t time)
+{
+    struct symbol_record record = cursor_value(body, struct symbol_record);
+
+    kernel_code_note(kernel, record.address, record.length,
+                     record.flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER, time);
+}
+
 static void apply(struct sideband *sideband, struct processes *processes, struct record record,
                   uint64_t *incidents)
 {
@@ -101,7 +116,7 @@ static void apply(struct sideband *sideband, struct processes *processes, struct
              is_visible(task.pid))
         processes_exec(processes, task.pid, record.time);
     else if (header.type == PERF_RECORD_KSYMBOL)
-        sideband->kernel_changes++;
+        apply_symbol(&sideband->kernel, &record.bytes, record.time);
     else if (header.type == PERF_RECORD_THROTTLE)
         incidents[LOSS_THROTTLED]++;
 }

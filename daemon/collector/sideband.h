@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/collector/cpus.h"
+#include "daemon/collector/kernel_code.h"
 #include "daemon/collector/processes.h"
 #include "lib/profile/loss.h"
 
@@ -10,8 +11,7 @@ struct sideband {
     /* Records that were too new to be sure of their order. */
     struct buffer held;
     uint64_t drained_until;
-    /* Counts changes to the kernel's own code. */
-    uint64_t kernel_changes;
+    struct kernel_code kernel;
 };
 
 /* Applies everything that happened before the call. Counts what went wrong in `incidents`. */

@@ -1,6 +1,8 @@
 #include "daemon/collector/targets.h"
 
 #include <bpf/bpf.h>
+#include <fcntl.h>
+#include <signal.h>
 #include <sys/stat.h>
 
 #include "lib/base/file.h"
@@ -9,10 +11,16 @@
 #include "lib/proc/cgroup.h"
 #include "lib/proc/tasks.h"
 
-struct relative {
-    uint32_t pid;
-    uint32_t parent_pid;
-};
+#define SWEEP_BATCH 256
+
+static bool is_script(const char *path)
+{
+    AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC);
+    char start[2] = {0};
+
+    return read(file, start, sizeof(start)) == sizeof(start) &&
+           memcmp(start, "#!", sizeof(start)) == 0;
+}
 
 static int configure_image(const char *image, struct sampler_settings *settings)
 {
@@ -24,6 +32,11 @@ static int configure_image(const char *image, struct sampler_settings *settings)
         resolved = realpath(image, NULL);
         if (!resolved || stat(resolved, &status))
             return log_error(-errno, "--image %s: %m; give a program's name or its path", image);
+        if (!S_ISREG(status.st_mode) || is_script(resolved))
+            return log_error(
+                -EINVAL,
+                "--image %s is not a binary; for a script, give its name with no directory", image);
+
         settings->image_inode = status.st_ino;
         image = text_base_name(resolved);
     }
@@ -69,7 +82,7 @@ static int seed_cgroup(const char *path, int map)
 /* The same test as follow_exec makes in BPF. */
 static bool runs_image(uint32_t pid, const struct sampler_settings *settings)
 {
-    AUTO_FREE char *program = tasks_read_program(pid);
+    AUTO_FREE char *program = tasks_read_link(pid, "exe");
     bool has_name = program && strcmp(text_base_name(program), settings->image_name) == 0;
 
     if (settings->image_inode) {
@@ -106,9 +119,9 @@ static int add_named_targets(const struct request *request, const struct sampler
                              int map)
 {
     vector_for_each(&request->pids, task) {
-        struct relative named;
+        struct task_status named;
 
-        if (tasks_read_family(*task, &named.pid, &named.parent_pid))
+        if (tasks_read_status(*task, &named))
             return log_error(-ESRCH, "there is no process with pid %u; find it with ps or pgrep",
                              *task);
         if (named.pid != *task)
@@ -144,9 +157,9 @@ static int add_children(int map)
 
     tasks_list_processes(&pids);
     vector_for_each(&pids, pid) {
-        struct relative child;
+        struct task_status child;
 
-        if (is_target(map, *pid) || tasks_read_family(*pid, &child.pid, &child.parent_pid) ||
+        if (is_target(map, *pid) || tasks_read_status(*pid, &child) ||
             !is_target(map, child.parent_pid))
             continue;
         if (add_target(map, child.pid))
@@ -173,4 +186,22 @@ int targets_seed(const struct request *request, const struct sampler_settings *s
         result = add_children(targets_map);
     } while (result > 0);
     return result;
+}
+
+void targets_sweep(int targets_map, uint32_t *position)
+{
+    for (int i = 0; i < SWEEP_BATCH; i++) {
+        uint32_t pid;
+
+        /* An absent key starts the listing again, so the position stays on one that is kept. */
+        if (bpf_map_get_next_key(targets_map, position, &pid)) {
+            *position = 0;
+            return;
+        }
+
+        if (kill((pid_t)pid, 0) && errno == ESRCH)
+            bpf_map_delete_elem(targets_map, &pid);
+        else
+            *position = pid;
+    }
 }

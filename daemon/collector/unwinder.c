@@ -54,6 +54,7 @@ static int take_result(struct unwinder *unwinder, struct cursor body)
 
     struct sample *sample = unwinder->tickets.items[0].sample;
     vector_remove(&unwinder->tickets, 0, 1);
+    unwinder->file_being_read = 0;
     if (!sample)
         return 0;
 
@@ -63,6 +64,10 @@ static int take_result(struct unwinder *unwinder, struct cursor body)
     sample->record.status = (uint32_t)result.status;
     sample->job = 0;
     sample->job_count++;
+
+    const struct mapping *last = sample_mapping(sample, unwind_state_address(&result.state));
+    if (result.status == UNWIND_FILE_UNAVAILABLE && last && last->file)
+        files_close(unwinder->lookups->files, last->file->handle);
     return 0;
 }
 
@@ -70,7 +75,6 @@ static int take_message(struct unwinder *unwinder)
 {
     struct cursor body = message_cursor(&unwinder->message);
 
-    unwinder->file_being_read = 0;
     if (unwinder->tickets.count == 0)
         return -EBADMSG;
 
@@ -90,8 +94,10 @@ static void give_up_inspector(struct unwinder *unwinder, bool has_hung)
 {
     struct file *file = files_get(unwinder->lookups->files, unwinder->file_being_read);
 
-    if (file)
+    if (file) {
         file->strikes += has_hung ? UNWINDER_STRIKE_LIMIT : 1;
+        file->struck_at = clock_now();
+    }
 
     /* Counting the attempt bounds the harm of a job that kills with no file to blame. */
     if (unwinder->tickets.count > 0 && unwinder->tickets.items[0].sample)

@@ -11,7 +11,7 @@
 #include "daemon/collector/sample.h"
 #include "lib/ipc/channel.h"
 
-/* One death may be somebody's kill -9. After this many, the file is not read again. */
+/* One death may be somebody's kill -9. After this many, the file is left alone for a while. */
 #define UNWINDER_STRIKE_LIMIT 3
 
 struct unwind_ticket {

@@ -123,6 +123,14 @@ int workers_submit(struct workers *workers, struct worker_job *job)
     return has_room ? 0 : -EAGAIN;
 }
 
+bool workers_is_running(struct workers *workers, uint32_t pid)
+{
+    pthread_mutex_lock(&workers->lock);
+    bool is_running = is_running_for(workers, pid);
+    pthread_mutex_unlock(&workers->lock);
+    return is_running;
+}
+
 void workers_collect(struct workers *workers)
 {
     pthread_mutex_lock(&workers->lock);

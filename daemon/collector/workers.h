@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct worker_job {
@@ -26,6 +27,9 @@ int workers_wakeup(const struct workers *workers);
 
 /* Fails with -EAGAIN if too many are waiting. */
 int workers_submit(struct workers *workers, struct worker_job *job);
+
+/* Whether a job for this pid is running now. */
+bool workers_is_running(struct workers *workers, uint32_t pid);
 
 /* Sets aside the jobs that are done by now, for workers_finish. */
 void workers_collect(struct workers *workers);

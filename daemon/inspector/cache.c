@@ -26,8 +26,8 @@ struct cached_file *cache_open(struct cache *cache, uint32_t handle, int descrip
     uint64_t began = clock_now();
 
     file->handle = handle;
-    if (object_open(descriptor, &file->object) == 0)
-        unwind_source_init(&file->source, file->object);
+    object_open(descriptor, &file->object);
+    unwind_source_init(&file->source, file->object);
     file->parse_time = clock_now() - began;
 
     map_set(&cache->by_handle, handle, file);
@@ -82,10 +82,15 @@ void cache_sweep(struct cache *cache)
             cache_drop(cache, file);
         } else if (file->needs_trim && file->object) {
             object_trim(file->object);
+            if (file->derived)
+                cache->trim_derived(file->derived);
             file->needs_trim = false;
         }
     }
+}
 
+void cache_keep_budget(struct cache *cache)
+{
     while (drop_oldest_if_over(cache))
         continue;
 }

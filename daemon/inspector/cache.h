@@ -26,7 +26,9 @@ struct cached_file {
 
 struct cache {
     struct map by_handle;
+    /* Needed only if there is derived data. */
     void (*destroy_derived)(void *derived);
+    void (*trim_derived)(void *derived);
     size_t memory_budget;
 };
 
@@ -35,5 +37,6 @@ struct cached_file *cache_find(struct cache *cache, uint32_t handle);
 struct cached_file *cache_open(struct cache *cache, uint32_t handle, int descriptor);
 void cache_drop(struct cache *cache, struct cached_file *file);
 
-/* Call between jobs. Drops what is idle or over the budget. */
+/* Call these between jobs. One drops what is over the budget, the other what is idle. */
+void cache_keep_budget(struct cache *cache);
 void cache_sweep(struct cache *cache);

@@ -5,6 +5,7 @@
 #include <malloc.h>
 #include <signal.h>
 
+#include "daemon/inspector/describing.h"
 #include "daemon/inspector/naming.h"
 #include "daemon/inspector/unwinding.h"
 #include "lib/base/clock.h"
@@ -14,6 +15,15 @@
 #include "lib/ipc/spawn.h"
 
 #define SWEEP_INTERVAL (2 * SECOND)
+
+static int do_job(struct naming *naming, struct cache *cache, const struct message *job)
+{
+    if (!naming)
+        return unwinding_serve(cache, SPAWN_SOCKET, job);
+    if (job->type == INSPECTOR_DESCRIBE)
+        return describing_serve(SPAWN_SOCKET, job);
+    return job->type == INSPECTOR_NAME ? naming_serve(naming, SPAWN_SOCKET, job) : -EBADMSG;
+}
 
 static int serve(bool is_namer)
 {
@@ -32,9 +42,9 @@ static int serve(bool is_namer)
 
         if (!error) {
             alarm(INSPECTOR_JOB_SECONDS);
-            error = is_namer ? naming_serve(&naming, SPAWN_SOCKET, &job)
-                             : unwinding_serve(&cache, SPAWN_SOCKET, &job);
+            error = do_job(is_namer ? &naming : NULL, &cache, &job);
             alarm(0);
+            cache_keep_budget(&cache);
         }
         if (error && error != -ETIMEDOUT)
             return error;
@@ -59,5 +69,5 @@ int main(int count, char **arguments)
     int error = sandbox_enter();
     if (error)
         return log_error(EXIT_FAILED, "cannot enter the sandbox: %s", strerror(-error));
-    return serve(strcmp(arguments[1], "name") == 0) == -EPIPE ? EXIT_DONE : EXIT_FAILED;
+    return serve(strcmp(arguments[1], "unwind") != 0) == -EPIPE ? EXIT_DONE : EXIT_FAILED;
 }

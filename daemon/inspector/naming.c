@@ -1,63 +1,72 @@
 #include "daemon/inspector/naming.h"
 
-#include "lib/base/clock.h"
-#include "lib/ipc/collector_messages.h"
-#include "lib/object/demangle.h"
+#include <malloc.h>
 
-#define SYMBOL_MEMORY_BUDGET (64U << 20)
+#include "daemon/inspector/answer.h"
+#include "lib/base/clock.h"
+#include "lib/object/names.h"
+#include "lib/object/perf_map.h"
+
+#define MEMORY_BUDGET (128U << 20)
+
+/* One file may go past the budget, but past this it is closed and read afresh. */
+#define FILE_MEMORY_LIMIT (768U << 20)
 
 /* A file's derived data. */
 struct file_names {
-    struct symbol_table symbols;
-    bool has_full_table;
+    struct file_identity identities[NAMING_FILE_LIMIT];
+    struct object_names names;
+    struct perf_map perf_map;
+};
+
+struct job {
+    struct naming_job header;
+    const int *descriptors;
+    size_t file_count;
+    const uint64_t *addresses;
+    size_t address_count;
+    struct buffer answer;
 };
 
 static void destroy_names(void *derived)
 {
-    struct file_names *names = derived;
+    struct file_names *file = derived;
 
-    vector_deinit(&names->symbols);
-    free(names);
+    object_names_deinit(&file->names);
+    perf_map_deinit(&file->perf_map);
+    free(file);
+}
+
+static void trim_names(void *derived)
+{
+    const struct object_names *names = &((struct file_names *)derived)->names;
+
+    if (names->debug)
+        object_trim(names->debug);
+    if (names->shared)
+        object_trim(names->shared);
 }
 
 void naming_init(struct naming *naming, struct cache *cache)
 {
     *naming = (struct naming){.cache = cache};
     cache->destroy_derived = destroy_names;
-    cache->memory_budget = SYMBOL_MEMORY_BUDGET;
+    cache->trim_derived = trim_names;
+    cache->memory_budget = MEMORY_BUDGET;
 }
 
-/* Appends an address with one symbol, or with none if `name` is NULL. */
-static void append_answer(struct buffer *answer, struct named_address address, const char *name)
-{
-    address.symbol_count = name != NULL;
-    buffer_append_value(answer, address);
-    if (!name)
-        return;
-
-    struct named_symbol symbol = {0};
-    AUTO_BUFFER struct buffer readable = {0};
-    demangle(name, &readable);
-    buffer_append_value(answer, symbol);
-    buffer_append_string(answer, buffer_text(&readable));
-    buffer_append_string(answer, strcmp(buffer_text(&readable), name) != 0 ? name : NULL);
-    buffer_append_string(answer, NULL);
-}
-
-static void name_kernel_addresses(struct naming *naming, const struct job_file *job, int descriptor,
-                                  struct cursor addresses, struct buffer *answer)
+static void name_kernel_addresses(struct naming *naming, struct job *job)
 {
     struct kallsyms *kernel = &naming->kernel;
-    bool is_current =
-        kernel->symbols.count > 0 && naming->kernel_changes == job->identity.change_time;
+    uint64_t changes = job->header.identities[0].change_time;
+    bool is_current = kernel->symbols.count > 0 && naming->kernel_changes == changes;
 
-    buffer_append_string(answer, NULL);
-    while (addresses.left > 0) {
-        uint64_t address = cursor_u64(&addresses);
+    for (size_t i = 0; i < job->address_count; i++) {
+        uint64_t address = job->addresses[i];
 
-        if (!is_current && !kallsyms_is_core(kernel, address)) {
-            kallsyms_read(kernel, descriptor);
-            naming->kernel_changes = job->identity.change_time;
+        if (!is_current && address && !kallsyms_is_core(kernel, address)) {
+            kallsyms_read(kernel, job->descriptors[0]);
+            naming->kernel_changes = changes;
             is_current = true;
         }
 
@@ -66,85 +75,132 @@ static void name_kernel_addresses(struct naming *naming, const struct job_file *
         struct named_address named = {.is_provisional = !kallsyms_is_core(kernel, address)};
         if (!named.is_provisional)
             named.address = address - kernel->text_begin;
-        append_answer(answer, named, symbol ? symbol->name : "[kernel]");
+        answer_append_name(&job->answer, named, symbol ? symbol->name : NAME_UNKNOWN_KERNEL);
     }
 }
 
-static struct cached_file *load_file(struct cache *cache, uint32_t handle, int descriptor)
+static void name_jit_addresses(struct cached_file *file, struct job *job)
 {
-    struct cached_file *file = cache_find(cache, handle);
-    if (file)
+    struct perf_map *map = &((struct file_names *)file->derived)->perf_map;
+    AUTO_FREE const char **names = NEW_ARRAY(const char *, job->address_count);
+
+    perf_map_update(map, job->descriptors[0]);
+    perf_map_find(map, job->addresses, job->address_count, names);
+    for (size_t i = 0; i < job->address_count; i++)
+        answer_append_name(&job->answer, (struct named_address){.is_provisional = true},
+                           names[i] ? names[i] : NAME_ANONYMOUS_CODE);
+}
+
+static void name_offset(struct cached_file *file, uint64_t offset, struct job *job)
+{
+    struct object_names *names = &((struct file_names *)file->derived)->names;
+    struct named_address named = {.address = offset, .function_start = offset};
+    AUTO_VECTOR struct source_frames frames = {0};
+    struct cfi_function function;
+    uint64_t address;
+
+    if (file->object && object_offset_to_address(file->object, offset, &address)) {
+        bool has_bounds = unwind_source_find_function(&file->source, offset, &function) == 0;
+        bool reads_dwarf = clock_now() < job->header.dwarf_deadline;
+
+        if (has_bounds)
+            named.function_start = offset - (address - function.begin);
+        named.is_provisional = job->header.dwarf_deadline && !reads_dwarf;
+        object_names_describe(names, address, has_bounds ? function.begin : 0, reads_dwarf,
+                              &frames);
+    }
+    answer_append(&job->answer, named, frames.items, frames.count);
+}
+
+static struct cached_file *load_file(struct cache *cache, const struct job *job)
+{
+    struct cached_file *file = cache_find(cache, job->header.handle);
+    const struct file_identity *identities = job->header.identities;
+
+    if (file && file->derived_size < FILE_MEMORY_LIMIT &&
+        memcmp(((struct file_names *)file->derived)->identities, identities,
+               sizeof(job->header.identities)) == 0)
         return file;
+    if (file)
+        cache_drop(cache, file);
 
-    uint64_t began = clock_now();
-    struct file_names *names = NEW(struct file_names);
-    file = cache_open(cache, handle, descriptor);
+    struct file_names *derived = NEW(struct file_names);
+    struct object *others[NAMING_FILE_LIMIT] = {0};
+    file = cache_open(cache, job->header.handle,
+                      job->header.kind == NAMING_ELF ? job->descriptors[0] : -1);
+    file->derived = derived;
+    memcpy(derived->identities, identities, sizeof(derived->identities));
+
+    for (size_t i = 1; file->object && i < job->file_count; i++)
+        object_open(job->descriptors[i], &others[i]);
     if (file->object)
-        names->has_full_table = symbol_table_add_object(&names->symbols, file->object);
-    symbol_table_sort(&names->symbols);
-
-    file->derived = names;
-    file->derived_size = names->symbols.count * sizeof(struct symbol);
-    file->parse_time = clock_now() - began;
+        object_names_init(&derived->names, file->object, &file->source.go, others[1], others[2]);
     return file;
 }
 
-static void name_offset(struct cached_file *file, uint64_t offset, struct buffer *answer)
+static bool are_files_intact(const struct job *job)
 {
-    const struct file_names *names = file->derived;
-    struct named_address named = {.address = offset, .function_start = offset};
-    uint64_t address;
-
-    if (!file->object || !object_offset_to_address(file->object, offset, &address)) {
-        append_answer(answer, named, NULL);
-        return;
+    for (size_t i = 0; job->header.kind == NAMING_ELF && i < job->file_count; i++) {
+        if (!file_identity_holds(job->descriptors[i], &job->header.identities[i]))
+            return false;
     }
-
-    const struct symbol *symbol = symbol_table_find(&names->symbols, address);
-    if (!symbol || symbol->size == 0) {
-        struct cfi_function function;
-        bool has_bounds = unwind_source_find_function(&file->source, offset, &function) == 0;
-
-        /* In a stripped file, what follows a bare label may be any function that lost its name. */
-        if (symbol && !(has_bounds ? symbol->address >= function.begin : names->has_full_table))
-            symbol = NULL;
-        if (has_bounds)
-            named.function_start = offset - (address - function.begin);
-    }
-    append_answer(answer, named, symbol ? symbol->name : NULL);
+    return true;
 }
 
-static void name_file_offsets(struct cache *cache, const struct job_file *job, int descriptor,
-                              struct cursor offsets, struct buffer *answer)
+/* libdw does not say what it allocates. */
+static size_t memory_in_use(void)
 {
-    if (!file_identity_holds(descriptor, &job->identity))
-        return;
+    struct mallinfo2 usage = mallinfo2();
 
-    struct cached_file *file = load_file(cache, (uint32_t)job->handle, descriptor);
-    buffer_append_string(answer, file->object ? file->object->build_id : NULL);
-    while (offsets.left > 0)
-        name_offset(file, cursor_u64(&offsets), answer);
+    return usage.uordblks + usage.hblkhd;
+}
 
-    /* If it was rewritten meanwhile, these may be another build's names. */
-    if (!file_identity_holds(descriptor, &job->identity)) {
-        cache_drop(cache, file);
-        answer->count = 0;
-    }
+/* Returns false if a file has changed, before or meanwhile, so that names may be another build's.
+ */
+static bool name_file_addresses(struct cache *cache, struct job *job)
+{
+    if (!are_files_intact(job))
+        return false;
+
+    uint64_t began = clock_now();
+    size_t used_before = memory_in_use() - job->answer.capacity;
+    struct cached_file *file = load_file(cache, job);
+
+    if (job->header.kind == NAMING_PERF_MAP)
+        name_jit_addresses(file, job);
+    for (size_t i = 0; job->header.kind == NAMING_ELF && i < job->address_count; i++)
+        name_offset(file, job->addresses[i], job);
+
+    size_t used = memory_in_use() - job->answer.capacity;
+    file->derived_size += used > used_before ? used - used_before : 0;
+    file->parse_time = MAXIMUM(file->parse_time, clock_now() - began);
+    if (are_files_intact(job))
+        return true;
+
+    cache_drop(cache, file);
+    return false;
 }
 
 int naming_serve(struct naming *naming, int socket, const struct message *message)
 {
     struct cursor body = message_cursor(message);
-    struct job_file job = cursor_value(&body, struct job_file);
-    int descriptor = message_descriptor(message);
-    AUTO_BUFFER struct buffer answer = {0};
+    struct job job = {
+        .header = cursor_value(&body, struct naming_job),
+        .descriptors = message->descriptors.items,
+        .file_count = message->descriptors.count,
+    };
 
-    if (message->type != INSPECTOR_NAME || body.failed || descriptor < 0)
+    job.addresses = (const uint64_t *)body.next;
+    job.address_count = body.left / sizeof(uint64_t);
+    if (body.failed || job.file_count < 1 || job.file_count > NAMING_FILE_LIMIT)
         return -EBADMSG;
 
-    if (job.handle == FILE_KERNEL)
-        name_kernel_addresses(naming, &job, descriptor, body, &answer);
-    else
-        name_file_offsets(naming->cache, &job, descriptor, body, &answer);
-    return channel_send(socket, INSPECTOR_NAMED, answer.items, answer.count);
+    if (job.header.kind == NAMING_KERNEL)
+        name_kernel_addresses(naming, &job);
+    else if (!name_file_addresses(naming->cache, &job))
+        job.answer.count = 0;
+
+    int error = channel_send(socket, INSPECTOR_NAMED, job.answer.items, job.answer.count);
+    vector_deinit(&job.answer);
+    return error;
 }

@@ -1,14 +1,8 @@
 #include "daemon/inspector/unwinding.h"
 
-#include "lib/unwind/snapshot.h"
+#include "lib/unwind/recovery.h"
 
 #define CHUNK_MEMORY_BUDGET (8U << 20)
-
-struct compiled_chunk {
-    struct chunk chunk;
-    /* The pool epoch in which the collector last got it. */
-    uint32_t sent_in;
-};
 
 struct job {
     struct cache *cache;
@@ -20,24 +14,11 @@ struct job {
         const struct walk_mapping *items;
         size_t count;
     } mappings;
+    uint32_t file_being_read;
 };
-
-/* A file's derived data is a map from chunk number to struct compiled_chunk. */
-static void destroy_chunks(void *derived)
-{
-    struct compiled_chunk *compiled;
-
-    map_for_each(derived, compiled) {
-        vector_deinit(&compiled->chunk.words);
-        free(compiled);
-    }
-    map_deinit(derived);
-    free(derived);
-}
 
 void unwinding_init(struct cache *cache)
 {
-    cache->destroy_derived = destroy_chunks;
     cache->memory_budget = CHUNK_MEMORY_BUDGET;
 }
 
@@ -53,44 +34,37 @@ static int intact_descriptor(const struct job *job, uint32_t handle)
     return -1;
 }
 
-static void compile(struct cached_file *file, uint32_t number, struct chunk *chunk)
+/* Call before reading a file. Returns false if it no longer holds what the process mapped. */
+static bool begin_reading(struct job *job, uint32_t handle)
 {
-    if (file->object) {
-        unwind_source_compile(&file->source, number, chunk);
-        return;
-    }
+    if (job->file_being_read == handle)
+        return true;
+    if (intact_descriptor(job, handle) < 0)
+        return false;
 
-    /* Some JIT compilers keep their code in a file. */
-    struct chunk_canvas *canvas = chunk_canvas_create(number);
-    chunk_canvas_paint(canvas, 0, UINT64_MAX, &(struct unwind_rule){.kind = RULE_FRAME_POINTER});
-    chunk_canvas_finish(canvas, chunk);
+    job->file_being_read = handle;
+    channel_send(job->socket, INSPECTOR_READING, &handle, sizeof(handle));
+    return true;
 }
 
-static struct compiled_chunk *add_chunk(const struct job *job, struct chunk_key key,
-                                        struct cached_file **file)
+static struct source_chunk *find_chunk(struct job *job, uint32_t handle, uint64_t offset,
+                                       struct cached_file **file)
 {
-    int descriptor = intact_descriptor(job, key.file);
-    if (descriptor < 0)
-        return NULL;
+    *file = cache_find(job->cache, handle);
 
-    channel_send(job->socket, INSPECTOR_READING, &key.file, sizeof(key.file));
-    if (!*file) {
-        *file = cache_open(job->cache, key.file, descriptor);
-        (*file)->derived = NEW(struct map);
-    }
-
-    struct compiled_chunk *compiled = NEW(struct compiled_chunk);
-    compile(*file, key.number, &compiled->chunk);
-    map_set((*file)->derived, key.number, compiled);
-    (*file)->derived_size += compiled->chunk.words.capacity * sizeof(uint32_t);
-
-    if (intact_descriptor(job, key.file) >= 0)
+    struct source_chunk *compiled = *file ? unwind_source_cached(&(*file)->source, offset) : NULL;
+    if (compiled || !begin_reading(job, handle))
         return compiled;
-    cache_drop(job->cache, *file);
-    return NULL;
+
+    if (!*file)
+        *file = cache_open(job->cache, handle, intact_descriptor(job, handle));
+    compiled = unwind_source_chunk(&(*file)->source, offset);
+    (*file)->derived_size = (*file)->source.chunk_bytes;
+    return intact_descriptor(job, handle) >= 0 ? compiled : NULL;
 }
 
-static void send_chunk(const struct job *job, struct chunk_key key, struct compiled_chunk *compiled)
+/* A chunk's mark is the pool epoch in which the collector last got it. */
+static void send_chunk(struct job *job, struct chunk_key key, struct source_chunk *compiled)
 {
     struct chunk_header header = {key, compiled->chunk.row_count};
     AUTO_BUFFER struct buffer body = {0};
@@ -99,7 +73,7 @@ static void send_chunk(const struct job *job, struct chunk_key key, struct compi
     buffer_append(&body, compiled->chunk.words.items,
                   compiled->chunk.words.count * sizeof(uint32_t));
     if (channel_send(job->socket, INSPECTOR_CHUNK, body.items, body.count) == 0)
-        compiled->sent_in = job->header.pool_epoch;
+        compiled->mark = job->header.pool_epoch;
 }
 
 static const struct walk_mapping *find_mapping(const struct job *job, uint64_t address)
@@ -113,9 +87,10 @@ static const struct walk_mapping *find_mapping(const struct job *job, uint64_t a
 
 static enum unwind_status locate(void *context, uint64_t address, struct code_location *location)
 {
-    const struct job *job = context;
+    struct job *job = context;
     const struct walk_mapping *mapping = find_mapping(job, address);
 
+    location->is_code = mapping != NULL;
     if (!mapping || mapping->file == FILE_NOT_SENT)
         return UNWIND_NEED_MAPPING;
     if (mapping->file == FILE_ANONYMOUS) {
@@ -123,22 +98,22 @@ static enum unwind_status locate(void *context, uint64_t address, struct code_lo
         return UNWIND_CONTINUE;
     }
 
+    struct cached_file *file;
     location->offset = address - mapping->bias;
+    struct source_chunk *compiled = find_chunk(job, mapping->file, location->offset, &file);
+    if (!compiled)
+        return UNWIND_FILE_UNAVAILABLE;
+
     struct chunk_key key = {mapping->file, (uint32_t)(location->offset >> CHUNK_SHIFT)};
-    struct cached_file *file = cache_find(job->cache, key.file);
-    struct compiled_chunk *compiled = file ? map_get(file->derived, key.number) : NULL;
-    if (!compiled)
-        compiled = add_chunk(job, key, &file);
-    if (!compiled)
-        return UNWIND_FILE_UNAVAILABLE;
-
-    if (compiled->sent_in != job->header.pool_epoch)
+    if (compiled->mark != job->header.pool_epoch)
         send_chunk(job, key, compiled);
-    location->rule = *chunk_rule_at(&compiled->chunk, location->offset);
 
-    /* A general step reads the file again. */
-    if (location->rule.kind == RULE_GENERAL && intact_descriptor(job, key.file) < 0)
+    /* Either of these has the walk read the file again. */
+    location->rule = *chunk_rule_at(&compiled->chunk, location->offset);
+    if ((location->rule.kind == RULE_GENERAL || location->rule.kind == RULE_NONE) &&
+        !begin_reading(job, key.file))
         return UNWIND_FILE_UNAVAILABLE;
+
     location->source = &file->source;
     return UNWIND_CONTINUE;
 }
@@ -160,7 +135,7 @@ int unwinding_serve(struct cache *cache, int socket, const struct message *messa
     struct unwind_result result = {.id = job.header.id, .state = job.header.state};
     AUTO_VECTOR struct frame_list frames = {0};
     result.status =
-        snapshot_walk(&snapshot, &locator, &result.state, job.header.frame_limit, &frames);
+        recovery_walk(&snapshot, &locator, &result.state, job.header.frame_limit, &frames);
 
     AUTO_BUFFER struct buffer answer = {0};
     buffer_append_value(&answer, result);

@@ -4,10 +4,13 @@
 #include "daemon/server/http.h"
 #include "daemon/server/settings.h"
 #include "lib/base/clock.h"
+#include "lib/base/file.h"
 #include "lib/base/log.h"
+#include "lib/capture/debug_cache.h"
 #include "lib/ipc/privilege.h"
 
 #define STOP_PATIENCE (5 * SECOND)
+#define DEFAULT_DEBUGINFOD_CACHE "/var/cache/smolder/debuginfod"
 
 static int choose_account(const char *name, struct account *account)
 {
@@ -34,6 +37,21 @@ static int give_up_privilege(const char *name, struct account account)
     if (error)
         log_message("cannot become user %u: %s; start it as root", account.user, strerror(-error));
     return error;
+}
+
+/* While we still can. A directory that is already there keeps its owner. */
+static void provide_debuginfod_cache(const struct capture_settings *settings,
+                                     struct account account)
+{
+    const char *path =
+        settings->debuginfod_cache ? settings->debuginfod_cache : DEFAULT_DEBUGINFOD_CACHE;
+
+    if (settings->debuginfod_urls.count == 0 || geteuid() != 0 || access(path, F_OK) == 0)
+        return;
+
+    AUTO_CLOSE int directory = debug_cache_make_directory(path);
+    if (directory >= 0 && fchown(directory, account.user, account.group))
+        rmdir(path);
 }
 
 static void *receive(void *feed)
@@ -107,7 +125,10 @@ static int run(struct server_settings *settings)
     if (error)
         return error;
 
+    provide_debuginfod_cache(&settings->capture, account);
     error = give_up_privilege(settings->user, account);
+    if (!error)
+        error = capture_use_debuginfod(capture, DEFAULT_DEBUGINFOD_CACHE);
     if (!error)
         error = serve(settings, TAKE_DESCRIPTOR(listener), capture, &signals);
     capture_destroy(capture);
@@ -120,6 +141,7 @@ int main(int count, char **arguments)
     enum exit_status status;
 
     log_set_program("smolderd");
+    file_fill_standard_descriptors();
     if (server_settings_parse(&settings, count, arguments, &status))
         status = run(&settings) ? EXIT_FAILED : EXIT_DONE;
 

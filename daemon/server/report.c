@@ -61,9 +61,11 @@ void report_write_status(const struct feed_report *report, struct buffer *output
 {
     const struct collector_status *collector = &report->collector;
     json_auto_t *status = json_pack(
-        "{ss sb s{si so so so}}", "version", SMOLDER_VERSION, "healthy", report->is_healthy, "pids",
-        "server", (int)getpid(), "collector", describe_pid(collector->collector_pid), "unwinder",
-        describe_pid(collector->unwinder_pid), "namer", describe_pid(collector->namer_pid));
+        "{ss sb s{si so so so so}}", "version", SMOLDER_VERSION, "healthy", report->is_healthy,
+        "pids", "server", (int)getpid(), "collector", describe_pid(collector->collector_pid),
+        "unwinder", describe_pid(collector->inspector_pids[INSPECTOR_UNWINDER]), "namer",
+        describe_pid(collector->inspector_pids[INSPECTOR_NAMER]), "dwarf_reader",
+        describe_pid(collector->inspector_pids[INSPECTOR_DWARF_READER]));
 
 #define ADD_FIGURE(key, metric, type, help, value) \
     json_object_set_new(status, key, json_integer((json_int_t)(value)));

@@ -5,6 +5,9 @@
 
 #define MEMBER(name) offsetof(struct server_settings, name)
 
+/* A scraper is waiting, and the next second can have the lines that this one lacks. */
+#define DEBUG_PATIENCE (400 * MILLISECOND)
+
 static const char *set_window(void *window, const char *value)
 {
     if (units_parse_duration(value, SECOND, 60 * SECOND, window))
@@ -28,8 +31,7 @@ static const struct option_spec options[] = {
      MEMBER(capture.cgroup)},
     {"cpus", 0, "LIST", "only these CPUs, such as 0,10,60-65", capture_set_cpus_option, NULL,
      MEMBER(capture.cpus)},
-    {"label", 0, "KEY=VALUE", "add a label to every sample; may be repeated",
-     capture_set_label_option, NULL, MEMBER(capture.labels)},
+    CAPTURE_NAMING_OPTIONS(MEMBER(capture)),
 };
 
 static const struct command_spec command = {
@@ -60,5 +62,7 @@ bool server_settings_parse(struct server_settings *settings, int count, char **a
         return log_error(false, "unexpected argument '%s'; see 'smolderd --help'", arguments[rest]);
     if (settings->capture.pids.count > 0 && settings->capture.cgroup)
         return log_error(false, "give --pid or --cgroup, not both");
-    return true;
+
+    settings->capture.debug_patience = DEBUG_PATIENCE;
+    return capture_settings_read_environment(&settings->capture) == 0;
 }

@@ -67,3 +67,13 @@ int file_create_sealed(const char *name, const void *bytes, size_t size)
         return -errno;
     return TAKE_DESCRIPTOR(descriptor);
 }
+
+void file_fill_standard_descriptors(void)
+{
+    int descriptor;
+
+    do {
+        descriptor = open("/dev/null", O_RDWR);
+    } while (descriptor >= 0 && descriptor <= STDERR_FILENO);
+    cleanup_descriptor(&descriptor);
+}

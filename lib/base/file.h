@@ -13,3 +13,7 @@ int file_write_all(int descriptor, const void *bytes, size_t size);
 
 /* Returns a descriptor for a copy of the bytes that nobody can change. */
 int file_create_sealed(const char *name, const void *bytes, size_t size);
+
+/* Opens /dev/null on any of descriptors 0 to 2 that is closed, so that no socket takes its place.
+ */
+void file_fill_standard_descriptors(void);

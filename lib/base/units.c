@@ -79,6 +79,23 @@ int units_parse_duration(const char *text, uint64_t minimum, uint64_t maximum, u
     return *duration < minimum || *duration > maximum ? -ERANGE : 0;
 }
 
+int units_parse_size(const char *text, uint64_t minimum, uint64_t maximum, uint64_t *size)
+{
+    static const char multiples[] = "KMGT";
+    int error = take_digits(&text, size);
+    if (error)
+        return error;
+
+    const char *multiple = *text ? strchr(multiples, toupper((unsigned char)*text)) : NULL;
+    text += multiple != NULL;
+    if (*text && strcmp(text, "B") != 0 && !(multiple && strcmp(text, "iB") == 0))
+        return -EINVAL;
+
+    if (multiple && __builtin_mul_overflow(*size, 1024ULL << 10 * (multiple - multiples), size))
+        return -ERANGE;
+    return *size < minimum || *size > maximum ? -ERANGE : 0;
+}
+
 int units_parse_list(const char *text, uint32_t minimum, uint32_t maximum, struct number_list *list)
 {
     do {

@@ -20,6 +20,9 @@ int units_parse_number(const char *text, uint64_t minimum, uint64_t maximum, uin
 /* "500ms", "1.5s", "5m", "2h", "7d", or bare seconds, as nanoseconds. */
 int units_parse_duration(const char *text, uint64_t minimum, uint64_t maximum, uint64_t *duration);
 
+/* "4096", "64M", "1GiB". Every multiple is a power of 1,024. */
+int units_parse_size(const char *text, uint64_t minimum, uint64_t maximum, uint64_t *size);
+
 /* Appends the members of "0,10,60-65". Fails with -E2BIG past NUMBER_LIST_LIMIT members. */
 int units_parse_list(const char *text, uint32_t minimum, uint32_t maximum,
                      struct number_list *list);

@@ -5,6 +5,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
+#include "lib/capture/debug_cache.h"
 #include "lib/capture/namer.h"
 #include "lib/ipc/channel.h"
 #include "lib/ipc/spawn.h"
@@ -17,6 +18,8 @@ struct capture {
     int socket;
     pid_t pid;
     struct slice_header start;
+    const struct capture_settings *settings;
+    struct debuginfod *debuginfod;
     struct namer namer;
 };
 
@@ -28,6 +31,7 @@ static int send_request(int socket, const struct capture_settings *settings)
         .shows_bpf_log = getenv("SMOLDER_BPF_LOG") != NULL,
         .pid_count = (uint32_t)settings->pids.count,
         .cpu_count = (uint32_t)settings->cpus.count,
+        .variable_count = (uint32_t)settings->variable_labels.count,
     };
     AUTO_BUFFER struct buffer body = {0};
 
@@ -36,6 +40,10 @@ static int send_request(int socket, const struct capture_settings *settings)
     buffer_append(&body, settings->cpus.items, settings->cpus.count * sizeof(uint32_t));
     buffer_append_string(&body, settings->image);
     buffer_append_string(&body, settings->cgroup);
+    vector_for_each(&settings->variable_labels, label) {
+        buffer_append_string(&body, label->value);
+        buffer_append_string(&body, label->key);
+    }
     return channel_send(socket, COLLECTOR_START, body.items, body.count);
 }
 
@@ -67,8 +75,9 @@ int capture_create(const struct capture_settings *settings, struct capture **res
     struct capture *capture = NEW(struct capture);
 
     capture->socket = -1;
+    capture->settings = settings;
     int error = start_collector(capture, settings);
-    namer_init(&capture->namer, capture->socket, &settings->labels);
+    namer_init(&capture->namer, capture->socket, settings);
 
     if (error)
         capture_destroy(capture);
@@ -84,9 +93,30 @@ void capture_destroy(struct capture *capture)
     /* We may have no right to signal it any more, but it ends when its socket closes. */
     cleanup_descriptor(&capture->socket);
     namer_deinit(&capture->namer);
+    debuginfod_destroy(capture->debuginfod);
     while (capture->pid > 0 && waitpid(capture->pid, NULL, WNOHANG) == 0 && clock_now() < deadline)
         usleep(1000);
     free(capture);
+}
+
+int capture_use_debuginfod(struct capture *capture, const char *default_cache)
+{
+    const struct capture_settings *settings = capture->settings;
+    const char *path = settings->debuginfod_cache ? settings->debuginfod_cache : default_cache;
+    if (settings->debuginfod_urls.count == 0)
+        return 0;
+
+    AUTO_CLOSE int directory = debug_cache_make_directory(path);
+    if (directory < 0)
+        return log_error(directory,
+                         "cannot keep debug files in %s as user %u: %s; choose another place with "
+                         "--debuginfod-cache",
+                         path, geteuid(), strerror(-directory));
+
+    capture->debuginfod = debuginfod_create(&settings->debuginfod_urls, TAKE_DESCRIPTOR(directory),
+                                            settings->debuginfod_cache_size);
+    capture->namer.files.debuginfod = capture->debuginfod;
+    return 0;
 }
 
 uint64_t capture_origin(const struct capture *capture)
@@ -115,7 +145,7 @@ int capture_next(struct capture *capture, struct capture_slice *slice)
     *slice = (struct capture_slice){
         .begin = header.begin,
         .end = header.end,
-        .profile = namer_name(&capture->namer, unnamed),
+        .profile = namer_name(&capture->namer, unnamed, header.end),
         .status = header.status,
     };
     channel_send(capture->socket, COLLECTOR_PROFILE_DONE, NULL, 0);

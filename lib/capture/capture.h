@@ -25,6 +25,10 @@ struct capture_slice {
 /* Returns once sampling has begun, and borrows the settings. Any failure has been logged. */
 int capture_create(const struct capture_settings *settings, struct capture **capture);
 
+/* Call after giving up privilege, before capture_next. Does nothing without URLs. Logs any failure.
+ */
+int capture_use_debuginfod(struct capture *capture, const char *default_cache);
+
 /* Ends the collector and waits for it, so that nothing is left behind. */
 void capture_destroy(struct capture *capture);
 

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "lib/base/log.h"
+#include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "lib/ipc/inspector_messages.h"
 #include "lib/profile/builder.h"
@@ -10,11 +10,13 @@
 
 /* About 8 MB. When it is reached, the names are learned afresh. */
 #define NAME_ENTRY_LIMIT (1U << 18)
-#define HARMFUL_FILE_LIMIT 4096
 
 /* The frames of one module that are not known yet. */
 struct batch {
-    const struct profile_module *module;
+    struct file_record *record;
+    enum naming_kind kind;
+    /* A string in the namer's `names`. */
+    uint32_t path;
     VECTOR(uint32_t) frames;
     VECTOR(uint64_t) addresses;
 };
@@ -25,7 +27,9 @@ struct pass {
     const struct profile *unnamed;
     /* For each of its frames, the one in the namer's `names`. */
     uint32_t *named_frames;
-    uint64_t unread_files;
+    /* Files that got no names, and files that got no lines. */
+    uint64_t unread_count;
+    uint64_t hurried_count;
 };
 
 static void start_afresh(struct namer *namer)
@@ -38,18 +42,18 @@ static void start_afresh(struct namer *namer)
     table_init_keyed(&namer->known, offsetof(struct known_frame, frame));
 }
 
-void namer_init(struct namer *namer, int collector, const struct user_labels *labels)
+void namer_init(struct namer *namer, int collector, const struct capture_settings *settings)
 {
-    *namer = (struct namer){.link = {.collector = collector, .inspector = -1}, .labels = labels};
+    *namer = (struct namer){.settings = settings};
+    file_namer_init(&namer->files, collector);
     start_afresh(namer);
 }
 
 void namer_deinit(struct namer *namer)
 {
-    cleanup_descriptor(&namer->link.inspector);
+    file_namer_deinit(&namer->files);
     profile_release(namer->names);
     table_deinit(&namer->known);
-    map_deinit(&namer->harmful);
 }
 
 static uint32_t add_offset_symbol(struct profile *names, uint32_t path, uint64_t offset)
@@ -79,57 +83,71 @@ static uint32_t read_symbols(struct profile *names, struct cursor *answer, uint3
     return innermost;
 }
 
-static int ask_about(struct namer *namer, const struct batch *batch, const char *path,
-                     struct message *answer)
+static struct known_frame key_of(const struct batch *batch, const struct profile_frame *frame)
 {
-    uint32_t handle = batch->module->file;
+    return (struct known_frame){frame->address, batch->record->revision, batch->path};
+}
 
-    if (handle == 0 || map_get(&namer->harmful, handle))
-        return -ENOENT;
+/* Gives the frame its symbol and the address to export. Returns whether those are final. */
+static bool read_frame(struct profile *names, const struct batch *batch, struct cursor *answer,
+                       struct profile_frame *frame)
+{
+    struct named_address named = cursor_value(answer, struct named_address);
 
-    int error = naming_link_ask(&namer->link, handle, batch->addresses.items,
-                                batch->addresses.count, answer);
-    if (error == -ENOEXEC) {
-        log_message("reading %s crashed or hung the inspector; its frames keep their offsets",
-                    path);
-        if (namer->harmful.count == HARMFUL_FILE_LIMIT)
-            map_deinit(&namer->harmful);
-        map_set(&namer->harmful, handle, namer);
+    /* Other addresses are absolute, and must never stand in for a name. */
+    if (answer->failed && batch->kind == NAMING_ELF)
+        named.address = named.function_start = frame->address;
+
+    frame->address = named.address;
+    frame->symbol = read_symbols(names, answer, named.symbol_count);
+    if (!frame->symbol && batch->kind == NAMING_ELF) {
+        frame->symbol = add_offset_symbol(names, batch->path, named.function_start);
+    } else if (!frame->symbol) {
+        const char *name = batch->kind == NAMING_KERNEL ? NAME_UNKNOWN_KERNEL : NAME_ANONYMOUS_CODE;
+
+        frame->symbol = profile_add_symbol(
+            names, (struct profile_symbol){.name = profile_add_string(names, name)});
     }
-    return error;
+    return !answer->failed && !named.is_provisional;
 }
 
 static void name_batch(struct pass *pass, const struct batch *batch)
 {
     struct profile *names = pass->namer->names;
-    const char *path = profile_string(pass->unnamed, batch->module->path);
+    struct file_question question = {batch->kind, batch->addresses.items, batch->addresses.count};
     AUTO_MESSAGE struct message message = {0};
-    int error = ask_about(pass->namer, batch, path, &message);
+    int result = file_namer_ask(&pass->namer->files, batch->record, &question, &message);
 
-    struct cursor answer = error ? cursor_over(NULL, 0) : message_cursor(&message);
-    struct profile_module module = {.path = profile_add_string(names, path)};
-    module.build_id = profile_add_string(names, cursor_string(&answer));
+    struct cursor answer = result < 0 ? cursor_over(NULL, 0) : message_cursor(&message);
+    struct profile_module module = {batch->path,
+                                    profile_add_string(names, batch->record->facts.build_id)};
+    bool are_all_final = true;
 
     vector_for_each(&batch->frames, index) {
         struct profile_frame frame = pass->unnamed->frames.items[*index];
-        struct known_frame known = {frame.address, batch->module->file, .path = module.path};
-        struct named_address named = cursor_value(&answer, struct named_address);
-
-        /* A kernel address is absolute, and must not stand in for a name. */
-        if (answer.failed && frame.kind != FRAME_KERNEL)
-            named.address = named.function_start = frame.address;
+        struct known_frame known = key_of(batch, &frame);
+        bool is_final = read_frame(names, batch, &answer, &frame) && result == 0;
 
         frame.module = profile_add_module(names, module);
-        frame.address = named.address;
-        frame.symbol = read_symbols(names, &answer, named.symbol_count);
-        if (!frame.symbol)
-            frame.symbol = add_offset_symbol(names, module.path, named.function_start);
-
         known.frame = pass->named_frames[*index] = profile_add_frame(names, frame);
-        if (!answer.failed && !named.is_provisional)
+        if (is_final)
             table_intern(&pass->namer->known, &known);
+        are_all_final &= is_final;
     }
-    pass->unread_files += answer.failed;
+
+    pass->unread_count += answer.failed;
+    pass->hurried_count += !answer.failed && !are_all_final && batch->kind == NAMING_ELF;
+}
+
+static void start_batch(struct pass *pass, struct batch *batch, const struct profile_frame *frame)
+{
+    const struct profile_module *module = &pass->unnamed->modules.items[frame->module];
+    const char *path = profile_string(pass->unnamed, module->path);
+
+    if (frame->kind != FRAME_NATIVE)
+        batch->kind = frame->kind == FRAME_KERNEL ? NAMING_KERNEL : NAMING_PERF_MAP;
+    batch->record = file_namer_record(&pass->namer->files, module->file, path, batch->kind);
+    batch->path = profile_add_string(pass->namer->names, path);
 }
 
 static void name_frames(struct pass *pass)
@@ -137,22 +155,16 @@ static void name_frames(struct pass *pass)
     const struct profile *unnamed = pass->unnamed;
     struct namer *namer = pass->namer;
     AUTO_FREE struct batch *batches = NEW_ARRAY(struct batch, unnamed->modules.count);
-    AUTO_FREE uint32_t *paths = NEW_ARRAY(uint32_t, unnamed->modules.count);
-
-    for (size_t i = 1; i < unnamed->modules.count; i++) {
-        batches[i].module = &unnamed->modules.items[i];
-        paths[i] =
-            profile_add_string(namer->names, profile_string(unnamed, batches[i].module->path));
-    }
 
     for (uint32_t i = 1; i < unnamed->frames.count; i++) {
         const struct profile_frame *frame = &unnamed->frames.items[i];
         struct batch *batch = &batches[frame->module];
         if (frame->symbol || !frame->module)
             continue;
+        if (!batch->record)
+            start_batch(pass, batch, frame);
 
-        struct known_frame key = {frame->address, batch->module->file,
-                                  .path = paths[frame->module]};
+        struct known_frame key = key_of(batch, frame);
         pass->named_frames[i] = (uint32_t)namer->known.items[table_find(&namer->known, &key)].frame;
         if (!pass->named_frames[i]) {
             vector_push(&batch->frames, i);
@@ -160,21 +172,51 @@ static void name_frames(struct pass *pass)
         }
     }
 
+    /* Those that cannot be slow go last, so that they take none of the time allowed for DWARF. */
+    for (int reads_dwarf = 1; reads_dwarf >= 0; reads_dwarf--) {
+        for (size_t i = 1; i < unnamed->modules.count; i++) {
+            if (batches[i].frames.count > 0 && batches[i].record->debug.has_dwarf == reads_dwarf)
+                name_batch(pass, &batches[i]);
+        }
+    }
+
     for (size_t i = 1; i < unnamed->modules.count; i++) {
-        if (batches[i].frames.count > 0)
-            name_batch(pass, &batches[i]);
         vector_deinit(&batches[i].frames);
         vector_deinit(&batches[i].addresses);
     }
 }
 
-struct profile *namer_name(struct namer *namer, const struct profile *unnamed)
+/* However many profiles are slow, the front end falls behind by little more than its patience. */
+static void prepare(struct namer *namer, uint64_t end)
+{
+    uint64_t deadline = MINIMUM(clock_now(), end + SECOND) + namer->settings->debug_patience;
+
+    namer->files.dwarf_deadline = deadline;
+    namer->files.download_deadline =
+        namer->settings->waits_for_downloads ? deadline - namer->settings->debug_patience / 2 : 0;
+    file_namer_sweep(&namer->files);
+    if (profile_is_full(namer->names))
+        start_afresh(namer);
+}
+
+static void report_incidents(struct namer *namer, const struct pass *pass, struct profile *named)
+{
+    struct file_namer *files = &namer->files;
+
+    named->incidents[LOSS_FILE_UNNAMED] += pass->unread_count;
+    named->incidents[LOSS_DWARF_SKIPPED] += pass->hurried_count;
+    named->incidents[LOSS_INSPECTOR_RESTARTED] +=
+        files->namer.restarts + files->dwarf_reader.restarts;
+    files->namer.restarts = 0;
+    files->dwarf_reader.restarts = 0;
+}
+
+struct profile *namer_name(struct namer *namer, const struct profile *unnamed, uint64_t end)
 {
     AUTO_FREE uint32_t *named_frames = NEW_ARRAY(uint32_t, unnamed->frames.count);
     struct pass pass = {.namer = namer, .unnamed = unnamed, .named_frames = named_frames};
 
-    if (profile_is_full(namer->names))
-        start_afresh(namer);
+    prepare(namer, end);
     name_frames(&pass);
 
     struct profile *named = profile_create();
@@ -188,12 +230,10 @@ struct profile *namer_name(struct namer *namer, const struct profile *unnamed)
             profile_copier_replace_frame(&from_unnamed, i,
                                          profile_copy_frame(&from_names, named_frames[i]));
     }
-    vector_for_each(namer->labels, label)
+    vector_for_each(&namer->settings->labels, label)
         profile_copier_add_label(&from_unnamed, label->key, label->value);
     profile_copy_totals(&from_unnamed, NULL);
 
-    named->incidents[LOSS_FILE_UNNAMED] += pass.unread_files;
-    named->incidents[LOSS_INSPECTOR_RESTARTED] += namer->link.restarts;
-    namer->link.restarts = 0;
+    report_incidents(namer, &pass, named);
     return profile_seal(named);
 }

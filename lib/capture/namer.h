@@ -4,14 +4,14 @@
  */
 #pragma once
 
-#include "lib/base/map.h"
-#include "lib/capture/naming_link.h"
+#include "lib/capture/file_namer.h"
 #include "lib/capture/settings.h"
 #include "lib/profile/profile.h"
 
 struct known_frame {
     uint64_t address;
-    uint32_t file;
+    /* That of the file's record, which no other file has. */
+    uint32_t revision;
     /* A string in `names`. The key ends here. */
     uint32_t path;
     /* A frame in `names`. */
@@ -19,18 +19,19 @@ struct known_frame {
 };
 
 struct namer {
-    struct naming_link link;
-    const struct user_labels *labels;
+    struct file_namer files;
+    const struct capture_settings *settings;
     /* Never sealed, and holds no stacks: only frames and what they refer to. */
     struct profile *names;
     TABLE(struct known_frame) known;
-    /* Handles of the files that are not to be read again. */
-    struct map harmful;
 };
 
-/* Borrows the socket, and the labels, which are added to every profile. */
-void namer_init(struct namer *namer, int collector, const struct user_labels *labels);
+/* Borrows the socket and the settings. */
+void namer_init(struct namer *namer, int collector, const struct capture_settings *settings);
 void namer_deinit(struct namer *namer);
 
-/* Returns a sealed profile. Where a name cannot be had, the frame is called by file and offset. */
-struct profile *namer_name(struct namer *namer, const struct profile *unnamed);
+/*
+ * Returns a sealed profile, with the user's labels. Where a name cannot be had, the frame is called
+ * by file and offset. `end` is the monotonic time at which the profile ended.
+ */
+struct profile *namer_name(struct namer *namer, const struct profile *unnamed, uint64_t end);

@@ -2,19 +2,74 @@
 
 #include <ctype.h>
 
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 #include "lib/ipc/collector_messages.h"
 #include "lib/profile/profile.h"
 
 #define LABEL_KEY_LIMIT 128
 #define LABEL_VALUE_LIMIT 1024
+#define URL_LIMIT 2048
+
+static void free_labels(struct user_labels *labels)
+{
+    vector_for_each(labels, label) {
+        free(label->key);
+        free(label->value);
+    }
+    vector_deinit(labels);
+}
 
 void capture_settings_deinit(struct capture_settings *settings)
 {
-    vector_for_each(&settings->labels, label)
-        free(label->key);
-    vector_deinit(&settings->labels);
+    free_labels(&settings->labels);
+    free_labels(&settings->variable_labels);
+    vector_for_each(&settings->debuginfod_urls, url)
+        free(*url);
+    vector_deinit(&settings->debuginfod_urls);
     vector_deinit(&settings->pids);
     vector_deinit(&settings->cpus);
+}
+
+int capture_settings_read_environment(struct capture_settings *settings)
+{
+    const char *variable = getenv("DEBUGINFOD_URLS");
+    AUTO_FREE char *urls =
+        memory_copy_string(variable && settings->debuginfod_urls.count == 0 ? variable : "");
+
+    for (char *rest = urls, *url; (url = strsep(&rest, " \t\n"));) {
+        /* elfutils also takes settings here, such as ima:enforcing. */
+        bool is_url = *url && !text_starts_with(url, "ima:");
+        const char *expected =
+            is_url ? capture_set_url_option(&settings->debuginfod_urls, url) : NULL;
+
+        if (expected)
+            return log_error(-EINVAL, "DEBUGINFOD_URLS: expected %s; mend it, or unset it",
+                             expected);
+    }
+    return 0;
+}
+
+const char *capture_set_url_option(void *member, const char *value)
+{
+    struct debuginfod_urls *urls = member;
+    size_t length = strlen(value);
+
+    if (!(text_starts_with(value, "http://") || text_starts_with(value, "https://")) ||
+        length > URL_LIMIT)
+        return "an http:// or https:// URL of up to " STRINGIFY(URL_LIMIT) " bytes";
+    if (urls->count == DEBUGINFOD_URL_LIMIT)
+        return "at most " STRINGIFY(DEBUGINFOD_URL_LIMIT) " URLs";
+
+    vector_push(urls, memory_format("%.*s", (int)length - text_ends_with(value, "/"), value));
+    return NULL;
+}
+
+const char *capture_set_size_option(void *size, const char *value)
+{
+    return units_parse_size(value, 4096, 1ULL << 50, size)
+               ? "a size of at least 4K, such as 64M or 1GiB"
+               : NULL;
 }
 
 const char *capture_set_rate_option(void *rate, const char *value)
@@ -42,7 +97,16 @@ const char *capture_set_cpus_option(void *cpus, const char *value)
     return NULL;
 }
 
-static bool is_taken(const struct user_labels *labels, const char *key)
+static bool has_key(const struct user_labels *labels, const char *key)
+{
+    vector_for_each(labels, label) {
+        if (strcmp(key, label->key) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool is_taken(const struct capture_settings *settings, const char *key)
 {
     static const char *const own_keys[] = {
         "pid",    "tid",          "comm",    "thread", "exe", "service",
@@ -53,11 +117,7 @@ static bool is_taken(const struct user_labels *labels, const char *key)
         if (strcmp(key, own_keys[i]) == 0)
             return true;
     }
-    vector_for_each(labels, label) {
-        if (strcmp(key, label->key) == 0)
-            return true;
-    }
-    return false;
+    return has_key(&settings->labels, key) || has_key(&settings->variable_labels, key);
 }
 
 static bool is_valid_key(const char *key)
@@ -69,25 +129,43 @@ static bool is_valid_key(const char *key)
     return isalpha((unsigned char)*key) && strlen(key) <= LABEL_KEY_LIMIT;
 }
 
-const char *capture_set_label_option(void *member, const char *value)
+static const char *add_label(const struct capture_settings *settings, struct user_labels *labels,
+                             const char *key, const char *value)
 {
-    struct user_labels *labels = member;
-    const char *equals = strchr(value, '=');
+    _Static_assert(USER_LABEL_LIMIT <= VARIABLE_LABEL_LIMIT, "the collector must take them all");
 
-    if (!equals || !equals[1] || strlen(equals + 1) > LABEL_VALUE_LIMIT)
-        return "KEY=VALUE, with a value of 1 to " STRINGIFY(LABEL_VALUE_LIMIT) " bytes";
     if (labels->count == USER_LABEL_LIMIT)
         return "at most " STRINGIFY(USER_LABEL_LIMIT) " labels";
-
-    AUTO_FREE char *key = memory_format("%.*s", (int)(equals - value), value);
     if (!is_valid_key(key))
         return "a key that starts with a letter and has up to " STRINGIFY(
             LABEL_KEY_LIMIT) " letters, digits, '_', '-' and '.'";
-    if (is_taken(labels, key))
+    if (is_taken(settings, key))
         return "a key that neither smolder nor another label uses";
 
-    vector_push(labels, (struct user_label){TAKE(key), equals + 1});
+    vector_push(labels, (struct user_label){memory_copy_string(key), memory_copy_string(value)});
     return NULL;
+}
+
+const char *capture_set_label_option(void *member, const char *value)
+{
+    struct capture_settings *settings = member;
+    AUTO_FREE char *key = memory_format("%.*s", (int)strcspn(value, "="), value);
+    const char *equals = value + strlen(key);
+
+    if (!*equals || !equals[1] || strlen(equals + 1) > LABEL_VALUE_LIMIT)
+        return "KEY=VALUE, with a value of 1 to " STRINGIFY(LABEL_VALUE_LIMIT) " bytes";
+    return add_label(settings, &settings->labels, key, equals + 1);
+}
+
+const char *capture_set_variable_label_option(void *member, const char *value)
+{
+    struct capture_settings *settings = member;
+    AUTO_FREE char *variable = memory_format("%.*s", (int)strcspn(value, "="), value);
+    const char *equals = value + strlen(variable);
+
+    if (!*equals || !*variable || strlen(variable) > LABEL_VALUE_LIMIT)
+        return "VARIABLE=KEY, such as RANK=rank";
+    return add_label(settings, &settings->variable_labels, equals + 1, variable);
 }
 
 const char *capture_check_types_option(void *unused, const char *value)

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "lib/base/units.h"
+#include "lib/capture/debuginfod.h"
 
 #define USER_LABEL_LIMIT 16
 
 struct user_label {
     char *key;
-    const char *value;
+    char *value;
 };
 
 struct user_labels {
@@ -23,15 +24,68 @@ struct capture_settings {
     /* Empty for all. */
     struct number_list cpus;
     struct user_labels labels;
+    /* Here each value is the name of an environment variable. */
+    struct user_labels variable_labels;
+
+    /* How long each slice may wait for DWARF, and whether also for downloads. */
+    uint64_t debug_patience;
+    bool waits_for_downloads;
+    struct debuginfod_urls debuginfod_urls;
+    /* NULL for the front end's default. */
+    const char *debuginfod_cache;
+    uint64_t debuginfod_cache_size;
 };
 
 void capture_settings_deinit(struct capture_settings *settings);
+
+/* Call after the options. Adds DEBUGINFOD_URLS unless a URL was given. Logs any failure. */
+int capture_settings_read_environment(struct capture_settings *settings);
 
 /* Each takes a pointer to its member, as option_spec describes. */
 const char *capture_set_rate_option(void *rate, const char *value);
 const char *capture_set_pids_option(void *pids, const char *value);
 const char *capture_set_cpus_option(void *cpus, const char *value);
-const char *capture_set_label_option(void *labels, const char *value);
+const char *capture_set_url_option(void *urls, const char *value);
+const char *capture_set_size_option(void *size, const char *value);
+
+/* These take a pointer to the whole settings. */
+const char *capture_set_label_option(void *settings, const char *value);
+const char *capture_set_variable_label_option(void *settings, const char *value);
+
+/* The options that mean the same in every front end, given where its capture_settings lie. */
+#define CAPTURE_NAMING_OPTIONS(place) \
+    {"label", \
+     0, \
+     "KEY=VALUE", \
+     "add a label to every sample; may be repeated", \
+     capture_set_label_option, \
+     NULL, \
+     place}, \
+        {"env-label", \
+         0, \
+         "VARIABLE=KEY", \
+         "make a label of each process's VARIABLE; may be repeated", \
+         capture_set_variable_label_option, \
+         NULL, \
+         place}, \
+        {"debuginfod-url", \
+         0, \
+         "URL", \
+         "fetch debug files here (default $DEBUGINFOD_URLS)", \
+         capture_set_url_option, \
+         NULL, \
+         (place) + offsetof(struct capture_settings, debuginfod_urls)}, \
+        {"debuginfod-cache", \
+         0, \
+         "DIR", \
+         "where to keep those files", \
+         options_set_text, \
+         NULL, \
+         (place) + offsetof(struct capture_settings, debuginfod_cache)}, \
+    { \
+        "debuginfod-cache-size", 0, "SIZE", "how much of them to keep", capture_set_size_option, \
+            "1GiB", (place) + offsetof(struct capture_settings, debuginfod_cache_size) \
+    }
 
 /* Checks a list of profile types. There is only one so far, so nothing needs to be stored. */
 const char *capture_check_types_option(void *unused, const char *value);

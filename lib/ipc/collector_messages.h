@@ -10,12 +10,21 @@
 #include "lib/object/identity.h"
 
 /* Changes with any message, so that programs from different builds refuse each other. */
-#define COLLECTOR_PROTOCOL 1
+#define COLLECTOR_PROTOCOL 2
 
 #define SAMPLE_RATE_LIMIT 1000
+#define VARIABLE_LABEL_LIMIT 16
+
+enum inspector_role {
+    INSPECTOR_UNWINDER,
+    INSPECTOR_NAMER,
+    INSPECTOR_DWARF_READER,
+    INSPECTOR_ROLE_COUNT,
+};
 
 enum collector_message {
-    /* struct start_request, pids, CPUs, then the image and the cgroup as strings. */
+    /* struct start_request, pids, CPUs, and as strings: image, cgroup, each variable and its key.
+     */
     COLLECTOR_START = 1,
     /* A struct slice_header that begins when sampling did. */
     COLLECTOR_STARTED,
@@ -28,12 +37,17 @@ enum collector_message {
     COLLECTOR_CUT,
     /* Command: a time at which the last profile is to end. */
     COLLECTOR_STOP,
+    /* Command: the handle of a file that no longer holds what it did. */
+    COLLECTOR_FILE_CHANGED,
 
     /* struct slice_header and an encoded profile. */
     COLLECTOR_PROFILE,
-    /* Request: a module's file handle. Answer: its identity and descriptor, or nothing. */
+    /* Request: a module's file handle. Answer: struct opened_file and a descriptor, or nothing. */
     COLLECTOR_OPEN_FILE,
-    /* Request: nothing. Answer: a socket to a new naming inspector, which replaces the last. */
+    /* Request: a handle whose process's root to use, or 0, and a path. Answer: the same. */
+    COLLECTOR_OPEN_DEBUG_FILE,
+    /* Request: a role. Answer: a socket to a new inspector, which replaces the last in that role.
+     */
     COLLECTOR_NEW_INSPECTOR,
     /* Nothing: the front end is ready for the next profile. */
     COLLECTOR_PROFILE_DONE,
@@ -54,6 +68,12 @@ struct start_request {
     uint32_t shows_bpf_log;
     uint32_t pid_count;
     uint32_t cpu_count;
+    uint32_t variable_count;
+};
+
+struct opened_file {
+    struct file_identity identity;
+    uint64_t has_own_root;
 };
 
 struct collector_status {
@@ -65,8 +85,8 @@ struct collector_status {
     uint32_t open_files;
     uint32_t rule_chunks;
     uint32_t collector_pid;
-    uint32_t unwinder_pid;
-    uint32_t namer_pid;
+    uint32_t inspector_pids[INSPECTOR_ROLE_COUNT];
+    uint32_t padding;
 };
 
 struct slice_header {

@@ -21,9 +21,17 @@ enum inspector_message {
     /* struct unwind_result and the frames. */
     INSPECTOR_UNWOUND,
 
-    /* struct job_file and addresses; the file's descriptor. */
+    /* A byte that asks for the checksum; the file's descriptor. */
+    INSPECTOR_DESCRIBE,
+    /*
+     * struct file_description, then as strings: the build id, the debug link, and the build id and
+     * path of dwz's file. Empty if the file is not ELF.
+     */
+    INSPECTOR_DESCRIBED,
+
+    /* struct naming_job and addresses; a descriptor for each of its files. */
     INSPECTOR_NAME,
-    /* The build id, then a struct named_address for each address. Empty if the file has changed. */
+    /* A struct named_address for each address. Empty if a file has changed. */
     INSPECTOR_NAMED,
 };
 
@@ -58,6 +66,31 @@ struct unwind_result {
     uint64_t status;
 };
 
+struct file_description {
+    uint32_t has_dwarf;
+    uint32_t link_checksum;
+    uint32_t checksum;
+};
+
+enum naming_kind {
+    NAMING_ELF,
+    NAMING_KERNEL,
+    NAMING_PERF_MAP,
+};
+
+/* The file itself, then if they were found, its debug file and dwz's file. */
+#define NAMING_FILE_LIMIT 3
+
+struct naming_job {
+    uint32_t handle;
+    uint32_t kind;
+    /* Until when to read DWARF, or 0 to read none. */
+    uint64_t dwarf_deadline;
+    struct file_identity identities[NAMING_FILE_LIMIT];
+};
+
+#define NAME_UNKNOWN_KERNEL "[kernel]"
+#define NAME_ANONYMOUS_CODE "[anonymous code]"
 #define INLINE_DEPTH_LIMIT 256
 
 /* Followed by its symbols, outermost first. */

@@ -60,6 +60,8 @@ static void keep_names(struct kallsyms *kallsyms)
 int kallsyms_read(struct kallsyms *kallsyms, int descriptor)
 {
     AUTO_BUFFER struct buffer text = {0};
+
+    lseek(descriptor, 0, SEEK_SET);
     int error = file_read_all(descriptor, KALLSYMS_SIZE_LIMIT, &text);
     if (error)
         return error;

@@ -3,20 +3,27 @@
 #include <elfutils/libdwelf.h>
 #include <sys/mman.h>
 
+static bool has_tag(struct cursor dynamic, int64_t tag)
+{
+    while (dynamic.left > 0) {
+        if (cursor_value(&dynamic, Elf64_Dyn).d_tag == tag)
+            return true;
+    }
+    return false;
+}
+
 /*
  * Old linkers point every library's entry at the start of its code. A real entry belongs to a
  * program, or to the dynamic loader, which is the one library that needs no other.
  */
-static bool can_be_run(const GElf_Ehdr *header, bool has_interpreter, struct cursor dynamic)
+static void read_entry(struct object *object, const GElf_Ehdr *header, bool has_interpreter,
+                       struct cursor dynamic)
 {
-    if (header->e_type == ET_EXEC || has_interpreter)
-        return true;
+    bool is_program = header->e_type == ET_EXEC || has_interpreter || has_tag(dynamic, DT_DEBUG);
 
-    while (dynamic.left > 0) {
-        if (cursor_value(&dynamic, Elf64_Dyn).d_tag == DT_NEEDED)
-            return false;
-    }
-    return true;
+    object->is_loader = !is_program && !has_tag(dynamic, DT_NEEDED);
+    if (is_program || object->is_loader)
+        object->entry = header->e_entry;
 }
 
 static void read_segments(struct object *object, const GElf_Ehdr *header)
@@ -44,8 +51,14 @@ static void read_segments(struct object *object, const GElf_Ehdr *header)
             has_interpreter = true;
     }
 
-    if (can_be_run(header, has_interpreter, dynamic))
-        object->entry = header->e_entry;
+    read_entry(object, header, has_interpreter, dynamic);
+}
+
+void object_format_build_id(struct cursor bytes, char text[OBJECT_BUILD_ID_SIZE])
+{
+    *text = '\0';
+    for (size_t i = 0; i < bytes.left && bytes.left <= OBJECT_BUILD_ID_LIMIT; i++)
+        snprintf(text + 2 * i, 3, "%02x", bytes.next[i]);
 }
 
 static void read_build_id(struct object *object)
@@ -53,8 +66,8 @@ static void read_build_id(struct object *object)
     const void *bytes;
     ssize_t length = dwelf_elf_gnu_build_id(object->elf, &bytes);
 
-    for (ssize_t i = 0; i < length && length <= OBJECT_BUILD_ID_LIMIT; i++)
-        snprintf(object->build_id + 2 * i, 3, "%02x", ((const uint8_t *)bytes)[i]);
+    if (length > 0)
+        object_format_build_id(cursor_over(bytes, (size_t)length), object->build_id);
 }
 
 int object_open(int descriptor, struct object **result)
@@ -64,9 +77,8 @@ int object_open(int descriptor, struct object **result)
 
     elf_version(EV_CURRENT);
     Elf *elf = elf_begin(descriptor, ELF_C_READ_MMAP, NULL);
-    bool is_x86 = elf && gelf_getehdr(elf, &header) && header.e_ident[EI_DATA] == ELFDATA2LSB &&
-                  (header.e_machine == EM_X86_64 || header.e_machine == EM_386);
-    const char *image = is_x86 ? elf_rawfile(elf, &size) : NULL;
+    bool is_elf = elf && gelf_getehdr(elf, &header) && header.e_ident[EI_DATA] == ELFDATA2LSB;
+    const char *image = is_elf ? elf_rawfile(elf, &size) : NULL;
     if (!image) {
         elf_end(elf);
         return -ENOEXEC;
@@ -158,4 +170,35 @@ struct cursor object_section_bytes(const struct object *object, const char *name
     if (address)
         *address = header.sh_addr;
     return data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
+}
+
+/* Finds the relative relocation with this place, or if that is 0, with this target. */
+static Elf64_Rela find_relocation(const struct object *object, uint64_t place, uint64_t target)
+{
+    struct cursor entries = object_section_bytes(object, ".rela.dyn", NULL);
+
+    if (entries.left == 0)
+        entries = object_section_bytes(object, ".rela", NULL);
+
+    while (entries.left > 0) {
+        Elf64_Rela entry = cursor_value(&entries, Elf64_Rela);
+
+        if (entry.r_info == R_X86_64_RELATIVE &&
+            (place ? entry.r_offset == place : (uint64_t)entry.r_addend == target))
+            return entry;
+    }
+    return (Elf64_Rela){0};
+}
+
+uint64_t object_read_pointer(const struct object *object, uint64_t address)
+{
+    struct cursor bytes = object_bytes_at(object, address);
+    uint64_t pointer = cursor_u64(&bytes);
+
+    return pointer ? pointer : (uint64_t)find_relocation(object, address, 0).r_addend;
+}
+
+uint64_t object_find_relocation_to(const struct object *object, uint64_t target)
+{
+    return find_relocation(object, 0, target).r_offset;
 }

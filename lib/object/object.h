@@ -10,6 +10,7 @@
 #include "lib/base/vector.h"
 
 #define OBJECT_BUILD_ID_LIMIT 64
+#define OBJECT_BUILD_ID_SIZE (2 * OBJECT_BUILD_ID_LIMIT + 1)
 #define OBJECT_SEGMENT_LIMIT 256
 #define OBJECT_INFLATED_SECTION_LIMIT (256U << 20)
 
@@ -27,13 +28,18 @@ struct object {
     /* Addresses, or 0 where there is none. A library that cannot be run has no entry. */
     uint64_t entry;
     uint64_t eh_frame_header;
+    /* It is a library with an entry: a dynamic loader. */
+    bool is_loader;
     /* In hexadecimal, or empty. */
-    char build_id[2 * OBJECT_BUILD_ID_LIMIT + 1];
+    char build_id[OBJECT_BUILD_ID_SIZE];
 };
 
-/* Does not keep the descriptor. Fails with -ENOEXEC for anything but an x86 ELF file. */
+/* Does not keep the descriptor. Fails with -ENOEXEC for anything but a little-endian ELF file. */
 int object_open(int descriptor, struct object **object);
 void object_close(struct object *object);
+
+/* Writes the bytes in hexadecimal, or nothing if there are too many. */
+void object_format_build_id(struct cursor bytes, char text[OBJECT_BUILD_ID_SIZE]);
 
 /* Lets go of the pages that have been touched. They come back from the page cache when needed. */
 void object_trim(const struct object *object);
@@ -42,6 +48,12 @@ bool object_offset_to_address(const struct object *object, uint64_t offset, uint
 
 /* From an address to the end of its segment. */
 struct cursor object_bytes_at(const struct object *object, uint64_t address);
+
+/* The address that the word at `address` holds once the file is loaded, or 0. */
+uint64_t object_read_pointer(const struct object *object, uint64_t address);
+
+/* The address of a word that the loader sets to `target`, or 0. */
+uint64_t object_find_relocation_to(const struct object *object, uint64_t target);
 
 /* NULL if there is none of that name. */
 Elf_Scn *object_find_section(const struct object *object, const char *name, GElf_Shdr *header);

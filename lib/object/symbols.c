@@ -54,6 +54,15 @@ static void add_section(struct symbol_table *table, const struct object *object,
     }
 }
 
+/* Keeps a bare label such as _init from claiming the sections after its own. */
+static void add_section_end(struct symbol_table *table, const GElf_Shdr *header)
+{
+    struct symbol end = {
+        .address = header->sh_addr + header->sh_size, .name = "", .rank = UINT32_MAX};
+
+    vector_push(table, end);
+}
+
 bool symbol_table_add_object(struct symbol_table *table, const struct object *object)
 {
     bool has_full_table = false;
@@ -64,6 +73,8 @@ bool symbol_table_add_object(struct symbol_table *table, const struct object *ob
             continue;
         if (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM)
             add_section(table, object, section, &header);
+        if (header.sh_flags & SHF_EXECINSTR)
+            add_section_end(table, &header);
         has_full_table |= header.sh_type == SHT_SYMTAB;
     }
     return has_full_table;
@@ -115,5 +126,7 @@ const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_
         if (address - symbol->address < symbol->size)
             return symbol;
     }
-    return after > 0 && table->items[after - 1].size == 0 ? &table->items[after - 1] : NULL;
+
+    const struct symbol *nearest = after > 0 ? &table->items[after - 1] : NULL;
+    return nearest && nearest->size == 0 && *nearest->name ? nearest : NULL;
 }

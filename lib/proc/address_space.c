@@ -7,9 +7,11 @@
 #define HISTORY_LENGTH (5 * SECOND)
 #define ANONYMOUS_JOIN_DISTANCE (2U << 20)
 
+/* The last is where .NET keeps the code that it compiles. */
 static bool is_anonymous(const char *name)
 {
-    static const char *const prefixes[] = {"//anon", "/dev/zero", "/anon_hugepage", "/SYSV"};
+    static const char *const prefixes[] = {"//anon", "/dev/zero", "/anon_hugepage", "/SYSV",
+                                           "/memfd:doublemapper"};
 
     for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
         if (text_starts_with(name, prefixes[i]))

@@ -40,6 +40,22 @@ int opener_open_root(uint32_t task)
     return root < 0 ? -errno : root;
 }
 
+int opener_open_foreign_root(const struct mapped_file_query *query)
+{
+    AUTO_CLOSE int root = opener_open_root(query->tid);
+    struct statx theirs;
+    struct statx ours;
+
+    if (root < 0)
+        root = opener_open_root(query->parent_pid);
+    if (root < 0 || statx(root, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &theirs) ||
+        statx(AT_FDCWD, "/", 0, STATX_INO | STATX_MNT_ID, &ours))
+        return -ENOENT;
+
+    bool is_ours = theirs.stx_mnt_id == ours.stx_mnt_id && theirs.stx_ino == ours.stx_ino;
+    return is_ours ? -ENOENT : TAKE_DESCRIPTOR(root);
+}
+
 int opener_open_in_root(int root, const char *path)
 {
     struct open_how how = {
@@ -59,6 +75,12 @@ static bool is_queried_file(int descriptor, const struct mapped_file_query *quer
     struct stat status;
 
     if (fstat(descriptor, &status))
+        return false;
+
+    /* Written since. Either time alone would also be true of a deleted file, or of a future date.
+     */
+    if (clock_from_timespec(status.st_mtim) > query->used_at &&
+        clock_from_timespec(status.st_ctim) > query->used_at)
         return false;
     if (status.st_dev == query->device && status.st_ino == query->inode)
         return true;

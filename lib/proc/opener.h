@@ -29,5 +29,8 @@ int opener_open_mapped(const struct mapped_file_query *query);
 /* Returns a descriptor for a task's root directory. */
 int opener_open_root(uint32_t task);
 
+/* The same for the process that mapped a file, but fails if its root is our own. */
+int opener_open_foreign_root(const struct mapped_file_query *query);
+
 /* Resolves a path, and any link on the way, without leaving a root. */
 int opener_open_in_root(int root, const char *path);

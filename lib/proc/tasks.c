@@ -7,6 +7,7 @@
 #include "lib/proc/address_space.h"
 
 #define STATUS_SIZE_LIMIT (1U << 20)
+#define ENVIRONMENT_SIZE_LIMIT (8U << 20)
 
 int tasks_list_processes(struct number_list *pids)
 {
@@ -25,33 +26,57 @@ int tasks_list_processes(struct number_list *pids)
     return 0;
 }
 
-static uint32_t status_number(const char *status, const char *heading)
+/* The last number on a line of /proc/PID/status. */
+static uint32_t status_number(const char *text, const char *heading)
 {
-    const char *line = strstr(status, heading);
+    const char *line = strstr(text, heading);
+    const char *tab = line ? memrchr(line, '\t', strcspn(line + 1, "\n") + 1) : NULL;
 
-    return line ? (uint32_t)strtoul(line + strlen(heading), NULL, 10) : 0;
+    return tab ? (uint32_t)strtoul(tab, NULL, 10) : 0;
 }
 
-int tasks_read_family(uint32_t task, uint32_t *pid, uint32_t *parent_pid)
+int tasks_read_status(uint32_t task, struct task_status *status)
 {
-    AUTO_BUFFER struct buffer status = {0};
+    AUTO_BUFFER struct buffer text = {0};
 
-    if (file_read(&status, STATUS_SIZE_LIMIT, "/proc/%u/status", task))
+    if (file_read(&text, STATUS_SIZE_LIMIT, "/proc/%u/status", task))
         return -ENOENT;
 
-    *pid = status_number(buffer_text(&status), "\nTgid:");
-    *parent_pid = status_number(buffer_text(&status), "\nPPid:");
+    *status = (struct task_status){
+        .pid = status_number(buffer_text(&text), "\nTgid:"),
+        .own_pid = status_number(buffer_text(&text), "\nNStgid:"),
+        .parent_pid = status_number(buffer_text(&text), "\nPPid:"),
+        .user = status_number(buffer_text(&text), "\nUid:"),
+    };
     return 0;
 }
 
-char *tasks_read_program(uint32_t task)
+int tasks_read_variables(uint32_t task, const char *const *names, size_t count, char **values)
 {
-    char link[32];
+    AUTO_BUFFER struct buffer text = {0};
+    int error = file_read(&text, ENVIRONMENT_SIZE_LIMIT, "/proc/%u/environ", task);
+
+    for (const char *entry = buffer_text(&text); !error && entry < text.items + text.count;
+         entry += strlen(entry) + 1) {
+        for (size_t i = 0; i < count; i++) {
+            size_t length = strlen(names[i]);
+
+            if (!values[i] && strncmp(entry, names[i], length) == 0 && entry[length] == '=')
+                values[i] = memory_format("%.*s", VARIABLE_VALUE_LIMIT, entry + length + 1);
+        }
+    }
+
+    /* The rest of it may hold secrets. */
+    explicit_bzero(text.items, text.count);
+    return !error && text.count == 0 ? -ENODATA : error;
+}
+
+char *tasks_read_link(uint32_t task, const char *name)
+{
+    AUTO_FREE char *link = memory_format("/proc/%u/%s", task, name);
     char target[PATH_MAX] = {0};
 
-    snprintf(link, sizeof(link), "/proc/%u/exe", task);
     if (readlink(link, target, sizeof(target) - 1) < 0)
         return NULL;
-
     return memory_format("%.*s", (int)mapped_file_path_length(target), target);
 }

@@ -8,9 +8,22 @@
 /* Appends the pid of every process. */
 int tasks_list_processes(struct number_list *pids);
 
-/* The process that a task belongs to, and its parent. Fails with -ENOENT if there is no such task.
- */
-int tasks_read_family(uint32_t task, uint32_t *pid, uint32_t *parent_pid);
+#define VARIABLE_VALUE_LIMIT 256
 
-/* The path of the program that a task runs, for the caller to free, or NULL. */
-char *tasks_read_program(uint32_t task);
+struct task_status {
+    /* The process that the task belongs to, as we see it and as it sees itself. */
+    uint32_t pid;
+    uint32_t own_pid;
+    uint32_t parent_pid;
+    /* Who owns the files that it makes. */
+    uint32_t user;
+};
+
+/* Fails with -ENOENT if there is no such task. */
+int tasks_read_status(uint32_t task, struct task_status *status);
+
+/* Gives each named variable's value, cut to the limit, for the caller to free, or NULL. */
+int tasks_read_variables(uint32_t task, const char *const *names, size_t count, char **values);
+
+/* Where a link such as "exe" or "root" leads, for the caller to free, or NULL. */
+char *tasks_read_link(uint32_t task, const char *name);

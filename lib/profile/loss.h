@@ -18,6 +18,7 @@ enum loss_class {
     X(NO_UNWIND_INFO, TRUNCATED, "no unwind info") \
     X(BAD_UNWIND_INFO, TRUNCATED, "bad unwind info") \
     X(TOO_DEEP, TRUNCATED, "too deep") \
+    X(KERNEL_TOO_DEEP, TRUNCATED, "kernel stack too deep") \
     X(UNREADABLE_STACK, TRUNCATED, "unreadable stack") \
     X(COPY_LIMIT, TRUNCATED, "stack copy limit") \
     X(UNKNOWN_MAPPING, TRUNCATED, "unknown mapping") \
@@ -32,6 +33,7 @@ enum loss_class {
     X(FILE_TABLE_FULL, INCIDENT, "file table full") \
     X(THROTTLED, INCIDENT, "throttled by the kernel") \
     X(FILE_UNNAMED, INCIDENT, "file not read for names") \
+    X(DWARF_SKIPPED, INCIDENT, "file named without its DWARF") \
     X(INSPECTOR_RESTARTED, INCIDENT, "inspector restarted")
 
 #define LOSS_ENUMERATOR(name, class, text) LOSS_##name,

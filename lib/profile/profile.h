@@ -15,11 +15,14 @@
 #include "lib/profile/loss.h"
 
 #define PROFILE_KERNEL_MODULE "[kernel.kallsyms]"
+#define PROFILE_JIT_MODULE "[jit]"
 #define PROFILE_TYPE_CPU "cpu"
 
 enum frame_kind {
     FRAME_NATIVE,
     FRAME_KERNEL,
+    /* Code with no file behind it. Before naming, its address is absolute. */
+    FRAME_JIT,
     /* Not code: a note in square brackets. */
     FRAME_MARKER,
     FRAME_KIND_COUNT,

@@ -40,12 +40,13 @@ enum arch_register {
 
 /* The registers that a call preserves, apart from the stack pointer. */
 #define ARCH_SAVED_COUNT 6
+#define ARCH_FP_SLOT 1
 #define ARCH_SAVED_MASK (1U << ARCH_RBX | 1U << ARCH_RBP | 0xfU << ARCH_R12)
 
 UNWIND_INLINE uint32_t arch_saved_register(uint32_t slot)
 {
     if (slot < 2)
-        return slot == 0 ? ARCH_RBX : ARCH_RBP;
+        return slot == ARCH_FP_SLOT ? ARCH_RBP : ARCH_RBX;
     return ARCH_R12 + slot - 2;
 }
 

@@ -7,15 +7,9 @@
 static bool set_cfa(struct unwind_rule *rule, enum rule_kind kind, uint64_t base, int64_t offset)
 {
     rule->kind = kind;
-    rule->base = (uint16_t)base;
+    rule->base = (uint8_t)base;
     rule->offset = (int32_t)offset;
     return base < ARCH_REGISTER_COUNT && rule->offset == offset;
-}
-
-static bool to_words(int64_t offset, int16_t *words)
-{
-    *words = (int16_t)(offset / ARCH_WORD);
-    return (int64_t)*words * ARCH_WORD == offset && *words != RULE_SAME && *words != RULE_LOST;
 }
 
 /* Reads "register + offset". */
@@ -74,7 +68,7 @@ static bool convert_cfa(const struct cfi_row *row, uint64_t address, struct unwi
 static bool convert_return_address(const struct cfi_column *column, struct unwind_rule *rule)
 {
     if (column->place != CFI_IN_REGISTER)
-        return column->place == CFI_AT_OFFSET && to_words(column->value, &rule->return_at);
+        return column->place == CFI_AT_OFFSET && rule_to_words(column->value, &rule->return_at);
 
     rule->flags |= RULE_RETURN_IN_REGISTER;
     rule->return_at = (int16_t)column->value;
@@ -83,8 +77,6 @@ static bool convert_return_address(const struct cfi_column *column, struct unwin
 
 static bool convert_saved_registers(const struct cfi_row *row, struct unwind_rule *rule)
 {
-    bool counts_from_cfa = false;
-
     for (uint32_t slot = 0; slot < ARCH_SAVED_COUNT; slot++) {
         struct cfi_column column = row->columns[arch_saved_register(slot)];
         uint64_t base;
@@ -94,19 +86,17 @@ static bool convert_saved_registers(const struct cfi_row *row, struct unwind_rul
             continue;
         }
 
-        if (column.place == CFI_AT_OFFSET)
-            counts_from_cfa = true;
-        else if (column.place == CFI_AT_EXPRESSION &&
-                 take_register(&column.expression, &base, &column.value) && base == ARCH_FP &&
-                 column.expression.left == 0)
-            rule->flags |= RULE_SAVED_FROM_FP;
-        else
+        if (column.place == CFI_AT_EXPRESSION &&
+            take_register(&column.expression, &base, &column.value) && base == ARCH_FP &&
+            column.expression.left == 0)
+            rule->saved_from_register |= 1U << slot;
+        else if (column.place != CFI_AT_OFFSET)
             return false;
 
-        if (!to_words(column.value, &rule->saved[slot]))
+        if (!rule_to_words(column.value, &rule->saved[slot]))
             return false;
     }
-    return !(counts_from_cfa && (rule->flags & RULE_SAVED_FROM_FP));
+    return true;
 }
 
 static bool is_kernel_signal_frame(const struct cfi_function *function, const struct cfi_row *row)

@@ -14,6 +14,17 @@ struct chunk_canvas *chunk_canvas_create(uint32_t number)
     return canvas;
 }
 
+static uint16_t index_of(struct chunk_canvas *canvas, const struct unwind_rule *rule)
+{
+    if (rule->kind == RULE_NONE)
+        return 0;
+    if (canvas->rules.count < CHUNK_RULE_LIMIT)
+        return (uint16_t)table_intern(&canvas->rules, rule);
+
+    uint32_t index = table_find(&canvas->rules, rule);
+    return (uint16_t)(index ? index : OVERFLOW_RULE);
+}
+
 void chunk_canvas_paint(struct chunk_canvas *canvas, uint64_t begin, uint64_t end,
                         const struct unwind_rule *rule)
 {
@@ -22,10 +33,9 @@ void chunk_canvas_paint(struct chunk_canvas *canvas, uint64_t begin, uint64_t en
     if (begin >= end)
         return;
 
-    uint32_t index = canvas->rules.count < CHUNK_RULE_LIMIT ? table_intern(&canvas->rules, rule)
-                                                            : table_find(&canvas->rules, rule);
+    uint16_t index = index_of(canvas, rule);
     for (uint64_t offset = begin - canvas->begin; offset < end - canvas->begin; offset++)
-        canvas->rule_at[offset] = (uint16_t)(index ? index : OVERFLOW_RULE);
+        canvas->rule_at[offset] = index;
 }
 
 void chunk_canvas_finish(struct chunk_canvas *canvas, struct chunk *chunk)

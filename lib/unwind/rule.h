@@ -9,7 +9,7 @@
 #include "lib/unwind/arch.h"
 
 enum rule_kind {
-    /* Nothing is known about this code. */
+    /* Nothing is known about this code yet. The inspector will try to work a rule out. */
     RULE_NONE,
     /* CFA = base + offset. */
     RULE_OFFSET,
@@ -27,10 +27,12 @@ enum rule_kind {
 };
 
 enum rule_flag {
-    /* `saved` counts from the frame pointer, not the CFA: the function realigned its stack. */
-    RULE_SAVED_FROM_FP = 1,
+    /* `saved_from_register` means the stack pointer, not the frame pointer. */
+    RULE_SAVED_FROM_SP = 1,
     /* `return_at` is a register number. */
     RULE_RETURN_IN_REGISTER = 2,
+    /* It was deduced rather than read from unwind information, and profiles say so. */
+    RULE_INFERRED = 4,
 };
 
 #define RULE_SAME INT16_MAX
@@ -39,7 +41,9 @@ enum rule_flag {
 struct unwind_rule {
     uint8_t kind;
     uint8_t flags;
-    uint16_t base;
+    uint8_t base;
+    /* A bit for each of `saved` that counts from a register, as after realigning the stack. */
+    uint8_t saved_from_register;
     int32_t offset;
     int16_t addend;
     /* Where the return address is, in words from the CFA. */
@@ -47,6 +51,13 @@ struct unwind_rule {
     /* The same for each arch_saved_register, or RULE_SAME or RULE_LOST. */
     int16_t saved[ARCH_SAVED_COUNT];
 };
+
+/* Returns false if a number of bytes cannot be put as a rule's count of words. */
+UNWIND_INLINE bool rule_to_words(int64_t offset, int16_t *words)
+{
+    *words = (int16_t)(offset >> 3);
+    return (int64_t)*words * ARCH_WORD == offset && *words != RULE_SAME && *words != RULE_LOST;
+}
 
 /*
  * A chunk is an array of 32-bit words: the rows, then the distinct rules. A row is an offset into

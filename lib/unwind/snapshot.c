@@ -12,16 +12,22 @@ struct walker_host {
     enum unwind_status input_status;
 };
 
-static enum unwind_status walker_read(struct walker_host *host, uint64_t address, uint64_t *value)
+enum unwind_status snapshot_read(const struct stack_snapshot *snapshot, uint64_t address,
+                                 uint64_t *value)
 {
-    uint64_t offset = address - host->snapshot->address;
-    struct cursor cursor = cursor_at(host->snapshot->bytes, offset);
+    uint64_t offset = address - snapshot->address;
+    struct cursor cursor = cursor_at(snapshot->bytes, offset);
     uint64_t page = offset / ARCH_PAGE_SIZE;
 
     *value = cursor_u64(&cursor);
     if (cursor.failed || page >= 64)
         return UNWIND_BEYOND_COPY;
-    return host->snapshot->readable_pages >> page & 1 ? UNWIND_CONTINUE : UNWIND_UNREADABLE;
+    return snapshot->readable_pages >> page & 1 ? UNWIND_CONTINUE : UNWIND_UNREADABLE;
+}
+
+static enum unwind_status walker_read(struct walker_host *host, uint64_t address, uint64_t *value)
+{
+    return snapshot_read(host->snapshot, address, value);
 }
 
 static enum unwind_status walker_find_rule(struct walker_host *host, uint64_t address,
@@ -141,6 +147,25 @@ static enum unwind_status take_general_step(struct walker_host *host)
     return UNWIND_CONTINUE;
 }
 
+static enum unwind_status locate_given_rule(void *rule, uint64_t address,
+                                            struct code_location *location)
+{
+    (void)address;
+    location->rule = *(const struct unwind_rule *)rule;
+    return UNWIND_CONTINUE;
+}
+
+enum unwind_status snapshot_step(const struct stack_snapshot *snapshot,
+                                 const struct unwind_rule *rule, struct unwind_state *state,
+                                 struct unwind_frame *frame)
+{
+    struct unwind_rule copy = *rule;
+    struct code_locator locator = {locate_given_rule, &copy};
+    struct walker_host host = {.snapshot = snapshot, .locator = &locator, .state = state};
+
+    return walker_step(&host, state, &copy, frame);
+}
+
 enum unwind_status snapshot_walk(const struct stack_snapshot *snapshot,
                                  const struct code_locator *locator, struct unwind_state *state,
                                  size_t frame_limit, struct frame_list *frames)
@@ -152,7 +177,7 @@ enum unwind_status snapshot_walk(const struct stack_snapshot *snapshot,
         struct unwind_frame frame;
         enum unwind_status status = walker_step(&host, state, &rule, &frame);
 
-        if (status == UNWIND_NEED_RULE)
+        if (status == UNWIND_NEED_RULE && rule.kind == RULE_GENERAL)
             status = take_general_step(&host);
         if (!unwind_can_resume(status))
             vector_push(frames, frame);

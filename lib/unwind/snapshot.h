@@ -13,6 +13,8 @@ struct stack_snapshot {
 
 /* What is at an address. */
 struct code_location {
+    /* Whether anything executable is mapped there, even if the rest cannot be told. */
+    bool is_code;
     struct unwind_rule rule;
     /* For a rule that the walker cannot run, the file to consult and the offset in it. */
     struct unwind_source *source;
@@ -29,7 +31,15 @@ struct frame_list {
     VECTOR_FIELDS(struct unwind_frame);
 };
 
-/* Appends frames until the walk stops or the list holds `frame_limit`. */
+enum unwind_status snapshot_read(const struct stack_snapshot *snapshot, uint64_t address,
+                                 uint64_t *value);
+
+/* Takes one step by a given rule. */
+enum unwind_status snapshot_step(const struct stack_snapshot *snapshot,
+                                 const struct unwind_rule *rule, struct unwind_state *state,
+                                 struct unwind_frame *frame);
+
+/* Appends frames until the walk stops, as at code with no rule, or the list holds `frame_limit`. */
 enum unwind_status snapshot_walk(const struct stack_snapshot *snapshot,
                                  const struct code_locator *locator, struct unwind_state *state,
                                  size_t frame_limit, struct frame_list *frames);

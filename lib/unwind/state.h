@@ -46,7 +46,9 @@ struct unwind_state {
 struct unwind_frame {
     /* The instruction that was running: for a caller, the last byte of its call. */
     uint64_t address;
-    uint64_t stack_pointer;
+    uint64_t stack_pointer : 63;
+    /* The link from this frame to its caller was deduced. */
+    uint64_t is_inferred : 1;
 };
 
 /* Starts a walk, given that `registers` have been filled. */

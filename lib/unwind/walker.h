@@ -97,8 +97,9 @@ UNWIND_INLINE enum unwind_status walker_apply_rule(struct walker_host *host,
         status = walker_read(host, walker_words_from(cfa, rule->return_at), &pc);
 
     uint64_t origin = cfa;
-    if (!status && (rule->flags & RULE_SAVED_FROM_FP))
-        status = walker_get_register(host, state, ARCH_FP, &origin);
+    if (!status && rule->saved_from_register)
+        status = walker_get_register(host, state,
+                                     rule->flags & RULE_SAVED_FROM_SP ? ARCH_SP : ARCH_FP, &origin);
     if (status)
         return status;
     if (cfa == state->registers[ARCH_SP] && pc == state->pc)
@@ -106,11 +107,12 @@ UNWIND_INLINE enum unwind_status walker_apply_rule(struct walker_host *host,
 
     for (uint32_t slot = 0; slot < ARCH_SAVED_COUNT; slot++) {
         uint32_t number = arch_saved_register(slot);
+        uint64_t from = rule->saved_from_register >> slot & 1 ? origin : cfa;
 
         if (rule->saved[slot] == RULE_LOST)
             state->known &= ~(1U << number);
         else if (rule->saved[slot] != RULE_SAME)
-            walker_spill(state, number, walker_words_from(origin, rule->saved[slot]));
+            walker_spill(state, number, walker_words_from(from, rule->saved[slot]));
     }
 
     walker_enter_caller(state, pc, cfa, ARCH_SAVED_MASK, 0);
@@ -159,13 +161,13 @@ UNWIND_INLINE enum unwind_status walker_follow_frame_pointer(struct walker_host 
 UNWIND_INLINE enum unwind_status walker_step(struct walker_host *host, struct unwind_state *state,
                                              struct unwind_rule *rule, struct unwind_frame *frame)
 {
-    frame->address = unwind_state_address(state);
-    frame->stack_pointer = state->registers[ARCH_SP];
+    *frame = (struct unwind_frame){unwind_state_address(state), state->registers[ARCH_SP]};
 
     enum unwind_status status = walker_find_rule(host, frame->address, rule);
     if (status)
         return status;
 
+    frame->is_inferred = !!(rule->flags & RULE_INFERRED);
     switch (rule->kind) {
     case RULE_OFFSET:
     case RULE_INDIRECT:

@@ -3,7 +3,7 @@
 'use strict';
 
 /**
- * @typedef {'native' | 'kernel' | 'marker' | 'process'} Kind
+ * @typedef {'native' | 'kernel' | 'jit' | 'marker' | 'process'} Kind
  * @typedef {[name: string, file: string, kind: Kind]} Func
  *
  * @typedef {object} Profile
@@ -34,6 +34,7 @@ const LABEL_PADDING = 4;
 const PALETTE = {
   native: [14, 30, 88],
   kernel: [196, 22, 58],
+  jit: [96, 30, 48],
   marker: [350, 0, 22],
   process: [35, 0, 10],
 };

@@ -59,7 +59,6 @@ TEST(kernel_symbols_end_at_data_and_at_the_end_of_the_text)
     AUTO_CLOSE int file = file_create_sealed("kallsyms", text, strlen(text));
     struct kallsyms kernel = {0};
 
-    lseek(file, 0, SEEK_SET);
     assert_int_equal(kallsyms_read(&kernel, file), 0);
     assert_string_equal(name_of(kallsyms_find(&kernel, 0xffffffff81000150)), "schedule");
     assert_string_equal(name_of(kallsyms_find(&kernel, 0xffffffff81000250)), "(none)");

@@ -92,13 +92,7 @@ void tracee_finish(struct tracee *tracee)
 
     vector_for_each(&tracee->modules, entry) {
         struct tracee_module *module = *entry;
-        struct chunk *chunk;
 
-        map_for_each(&module->chunks, chunk) {
-            vector_deinit(&chunk->words);
-            free(chunk);
-        }
-        map_deinit(&module->chunks);
         unwind_source_deinit(&module->source);
         object_close(module->object);
         free(module);
@@ -123,15 +117,9 @@ static enum unwind_status locate(void *context, uint64_t address, struct code_lo
             continue;
 
         location->offset = address - module->bias;
-        uint32_t number = (uint32_t)(location->offset >> CHUNK_SHIFT);
-        struct chunk *chunk = map_get(&module->chunks, number);
-        if (!chunk) {
-            chunk = NEW(struct chunk);
-            unwind_source_compile(&module->source, number, chunk);
-            map_set(&module->chunks, number, chunk);
-        }
-
-        location->rule = *chunk_rule_at(chunk, location->offset);
+        location->is_code = true;
+        location->rule = *chunk_rule_at(
+            &unwind_source_chunk(&module->source, location->offset)->chunk, location->offset);
         location->source = &module->source;
         return UNWIND_CONTINUE;
     }
@@ -162,5 +150,5 @@ enum unwind_status tracee_walk(struct tracee *tracee, struct frame_list *frames)
 
     struct stack_snapshot snapshot = {bottom, cursor_over(stack, size), UINT64_MAX};
     struct code_locator locator = {locate, tracee};
-    return snapshot_walk(&snapshot, &locator, &state, UNWIND_FRAME_LIMIT, frames);
+    return recovery_walk(&snapshot, &locator, &state, UNWIND_FRAME_LIMIT, frames);
 }

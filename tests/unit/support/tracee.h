@@ -5,8 +5,7 @@
 #include <sys/types.h>
 #include <sys/user.h>
 
-#include "lib/base/map.h"
-#include "lib/unwind/snapshot.h"
+#include "lib/unwind/recovery.h"
 
 struct tracee_module {
     uint64_t begin;
@@ -14,8 +13,6 @@ struct tracee_module {
     uint64_t bias;
     struct object *object;
     struct unwind_source source;
-    /* By number, struct chunk. */
-    struct map chunks;
 };
 
 struct tracee {

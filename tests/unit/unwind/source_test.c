@@ -22,6 +22,11 @@ static int open_library(const char *name)
     return open(library->l_name, O_RDONLY | O_CLOEXEC);
 }
 
+static const struct unwind_rule *rule_at(struct unwind_source *source, uint64_t offset)
+{
+    return chunk_rule_at(&unwind_source_chunk(source, offset)->chunk, offset);
+}
+
 static void check_cfa(Dwarf_Frame *frame, const struct unwind_rule *rule, uint64_t address)
 {
     Dwarf_Op *ops;
@@ -84,9 +89,6 @@ static void check_row(Dwarf_Frame *frame, const struct unwind_rule *rule, uint64
 static void check_segment(struct unwind_source *source, Dwarf_CFI *cfi,
                           const struct object_segment *segment, struct tally *tally)
 {
-    struct chunk chunk = {0};
-    uint64_t compiled = UINT64_MAX;
-
     for (uint64_t address = segment->address; address < segment->address + segment->size;) {
         AUTO_FREE Dwarf_Frame *frame = NULL;
         Dwarf_Addr end = address + 1;
@@ -99,16 +101,10 @@ static void check_segment(struct unwind_source *source, Dwarf_CFI *cfi,
         for (size_t i = 0; frame && i < ARRAY_SIZE(probes); i++) {
             uint64_t offset = probes[i] - segment->address + segment->offset;
 
-            if (!chunk.words.items || offset >> CHUNK_SHIFT != compiled) {
-                compiled = offset >> CHUNK_SHIFT;
-                vector_deinit(&chunk.words);
-                unwind_source_compile(source, (uint32_t)compiled, &chunk);
-            }
-            check_row(frame, chunk_rule_at(&chunk, offset), probes[i], tally);
+            check_row(frame, rule_at(source, offset), probes[i], tally);
         }
         address = end;
     }
-    vector_deinit(&chunk.words);
 }
 
 static void check_library(const char *name, size_t least_rows)
@@ -175,14 +171,12 @@ TEST(damaged_cfi_still_gives_well_formed_chunks)
 
         AUTO_CLOSE int damaged = file_create_sealed("damaged", bytes, original.count);
         struct unwind_source source;
-        struct chunk chunk;
         assert_int_equal(object_open(damaged, &object), 0);
         unwind_source_init(&source, object);
-        unwind_source_compile(&source, (uint32_t)round % 2, &chunk);
 
         for (uint32_t offset = 0; offset < CHUNK_SIZE; offset += 97)
-            assert_in_range(chunk_rule_at(&chunk, offset)->kind, RULE_NONE, RULE_CORRUPT);
-        vector_deinit(&chunk.words);
+            assert_in_range(rule_at(&source, round % 2 * CHUNK_SIZE + offset)->kind, RULE_NONE,
+                            RULE_CORRUPT);
         unwind_source_deinit(&source);
         object_close(object);
     }

@@ -1,0 +1,40 @@
+#include "daemon/inspector/answer.h"
+
+#include "lib/object/demangle.h"
+
+static void append_frame(struct buffer *answer, const struct source_frame *frame)
+{
+    struct named_symbol symbol = {frame->line, frame->start_line};
+
+    buffer_append_value(answer, symbol);
+    size_t readable = answer->count;
+    demangle(frame->name, answer);
+    vector_push(answer, '\0');
+    buffer_append_string(answer,
+                         strcmp(answer->items + readable, frame->name) != 0 ? frame->name : NULL);
+
+    if (frame->file && frame->file[0] != '/' && frame->directory && frame->directory[0] == '/')
+        buffer_format(answer, "%s/", frame->directory);
+    buffer_append_string(answer, frame->file);
+}
+
+void answer_append(struct buffer *answer, struct named_address address,
+                   const struct source_frame *frames, size_t count)
+{
+    address.symbol_count = (uint32_t)count;
+    buffer_append_value(answer, address);
+    while (count-- > 0)
+        append_frame(answer, &frames[count]);
+}
+
+void answer_append_name(struct buffer *answer, struct named_address address, const char *name)
+{
+    struct named_symbol symbol = {0};
+
+    address.symbol_count = 1;
+    buffer_append_value(answer, address);
+    buffer_append_value(answer, symbol);
+    buffer_append_string(answer, name);
+    buffer_append_string(answer, NULL);
+    buffer_append_string(answer, NULL);
+}

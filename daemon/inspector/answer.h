@@ -1,0 +1,13 @@
+/* Writes the parts of an INSPECTOR_NAMED. */
+#pragma once
+
+#include "lib/base/buffer.h"
+#include "lib/ipc/inspector_messages.h"
+#include "lib/object/source_frame.h"
+
+/* Appends an address and its frames, which come innermost first, demangling their names. */
+void answer_append(struct buffer *answer, struct named_address address,
+                   const struct source_frame *frames, size_t count);
+
+/* The same for a name that is not mangled, and is all that is known. */
+void answer_append_name(struct buffer *answer, struct named_address address, const char *name);

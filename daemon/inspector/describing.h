@@ -1,0 +1,7 @@
+/* Says what a file is and where its debug information may be, so that the front end can look. */
+#pragma once
+
+#include "lib/ipc/channel.h"
+
+/* Answers one INSPECTOR_DESCRIBE. */
+int describing_serve(int socket, const struct message *message);

@@ -1,0 +1,30 @@
+/* The requests that a front end makes while it holds a profile. Only that thread may call them. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "lib/ipc/collector_messages.h"
+
+struct open_file {
+    /* -1 if there is none. */
+    int descriptor;
+    struct file_identity identity;
+    /* Its process has another root directory than the collector. */
+    bool has_own_root;
+};
+
+#define NO_OPEN_FILE ((struct open_file){.descriptor = -1})
+#define AUTO_OPEN_FILE CLEANUP(open_file_close)
+
+void open_file_close(struct open_file *file);
+
+struct open_file collector_open_file(int collector, uint32_t handle);
+
+/* Opens a path in the root of the process that mapped `handle`, or with 0, in the collector's. */
+struct open_file collector_open_debug_file(int collector, uint32_t handle, const char *path);
+
+/* Returns a socket to a new inspector, which replaces the last in that role. */
+int collector_start_inspector(int collector, enum inspector_role role);
+
+/* The file no longer holds what it did, so later samples should open it afresh. */
+void collector_report_changed(int collector, uint32_t handle);

@@ -1,0 +1,33 @@
+/*
+ * The directory of downloaded debug files. ID.debug is a file, and an empty ID.missing says that no
+ * server had it. The least recently used go first. Every step is one atomic change to the
+ * directory, so any thread, and any number of programs, may share it.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct debug_cache {
+    int directory;
+    uint64_t size_limit;
+};
+
+/* Makes the directory, and any above it. Returns a descriptor, if we may write there. */
+int debug_cache_make_directory(const char *path);
+
+/* Returns a descriptor, and marks the file as used. */
+int debug_cache_open(const struct debug_cache *cache, const char *build_id);
+
+/* Whether it was found missing within the last hour. */
+bool debug_cache_is_missing(const struct debug_cache *cache, const char *build_id);
+
+/* Also removes any file that has the id. */
+void debug_cache_set_missing(const struct debug_cache *cache, const char *build_id);
+
+/* Returns a descriptor to download to. Finish it whether or not that worked. */
+int debug_cache_begin(const struct debug_cache *cache, const char *build_id);
+int debug_cache_finish(const struct debug_cache *cache, const char *build_id, bool is_complete);
+
+/* Removes entries until the directory is within its limit. */
+void debug_cache_trim(const struct debug_cache *cache);

@@ -1,0 +1,67 @@
+/*
+ * Finds a file's debug information: in the file itself, by build id or .gnu_debuglink in its
+ * process's root and in the host's, or from debuginfod. An inspector vouches for each find. Only
+ * the thread that holds a profile from the collector may use it.
+ */
+#pragma once
+
+#include "lib/capture/debuginfod.h"
+#include "lib/capture/inspector_link.h"
+#include "lib/ipc/inspector_messages.h"
+
+/* What an inspector said of an ELF file. The strings are allocated, and empty where it has none. */
+struct elf_facts {
+    struct file_description description;
+    char *build_id;
+    char *link;
+    char *shared_build_id;
+    char *shared_path;
+};
+
+enum debug_origin {
+    DEBUG_NOWHERE,
+    DEBUG_IN_FILE_ITSELF,
+    DEBUG_IN_PROCESS_ROOT,
+    DEBUG_IN_HOST_ROOT,
+    DEBUG_DOWNLOADED,
+};
+
+/* Where a debug file was found, so that it can be opened again rather than held. */
+struct debug_place {
+    enum debug_origin origin;
+    /* A path, or for a download, the build id. */
+    char *name;
+    struct file_identity identity;
+};
+
+struct debug_files {
+    struct debug_place debug;
+    /* dwz's file. */
+    struct debug_place shared;
+    bool has_dwarf;
+    /* A download is under way, so searching again soon may find more. */
+    bool is_awaited;
+};
+
+struct debug_search {
+    struct inspector_link *namer;
+    /* NULL if it is off. */
+    struct debuginfod *debuginfod;
+    /* Until when to wait for a download. */
+    uint64_t deadline;
+    uint32_t handle;
+    const struct open_file *file;
+};
+
+/* Fails with -ENOEXEC for a file that is not ELF. */
+int debug_search_describe(const struct debug_search *search, int descriptor, bool wants_checksum,
+                          struct elf_facts *facts);
+void elf_facts_deinit(struct elf_facts *facts);
+
+void debug_search_run(const struct debug_search *search, const char *path,
+                      const struct elf_facts *facts, struct debug_files *found);
+void debug_files_deinit(struct debug_files *files);
+
+/* Gives no file if it has gone or changed. */
+struct open_file debug_search_reopen(const struct debug_search *search,
+                                     const struct debug_place *place);

@@ -1,0 +1,283 @@
+#include "lib/object/debug_info.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+
+#define NESTING_LIMIT 512
+
+/* How many ranges may start inside another before the search gives up on finding that. */
+#define OVERLAP_LIMIT 64
+
+struct range {
+    uint64_t begin;
+    uint64_t end;
+    /* The index of a unit, or the offset of a function's entry. */
+    uint64_t owner;
+};
+
+struct range_list {
+    VECTOR_FIELDS(struct range);
+};
+
+struct unit {
+    Dwarf_Die entry;
+    bool is_indexed;
+    struct range_list functions;
+};
+
+struct debug_info {
+    Dwarf *dwarf;
+    Dwarf *shared;
+    VECTOR(struct unit) units;
+    /* Our own, since clang writes no .debug_aranges. */
+    struct range_list unit_ranges;
+};
+
+struct entry_list {
+    VECTOR_FIELDS(Dwarf_Die);
+};
+
+bool debug_info_is_in(const struct object *object)
+{
+    uint64_t inflated = 0;
+    GElf_Shdr header;
+    GElf_Chdr compression;
+
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(object->elf, section));) {
+        if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_COMPRESSED))
+            continue;
+        if (!gelf_getchdr(section, &compression) || compression.ch_size > DEBUG_INFO_INFLATED_LIMIT)
+            return false;
+        inflated += compression.ch_size;
+    }
+
+    return inflated <= DEBUG_INFO_INFLATED_LIMIT &&
+           (object_find_section(object, ".debug_info", &header) ||
+            object_find_section(object, ".zdebug_info", &header)) &&
+           header.sh_type != SHT_NOBITS;
+}
+
+static void add_ranges(struct range_list *list, Dwarf_Die *entry, uint64_t owner)
+{
+    Dwarf_Addr base;
+    struct range range = {.owner = owner};
+
+    /* A linker gives the code that it drops the address 0, or 1, or -1. */
+    for (ptrdiff_t next = 0;
+         (next = dwarf_ranges(entry, next, &base, &range.begin, &range.end)) > 0;) {
+        if (range.begin > 1 && range.begin < range.end)
+            vector_push(list, range);
+    }
+}
+
+/* Each unit that has a copy of a template claims the one that was kept. The first sorts last. */
+static int compare_ranges(const void *left, const void *right)
+{
+    const struct range *first = left;
+    const struct range *second = right;
+
+    if (first->begin != second->begin)
+        return COMPARE(first->begin, second->begin);
+    return COMPARE(second->owner, first->owner);
+}
+
+static const struct range *find_range(const struct range_list *list, uint64_t address)
+{
+    size_t after = vector_partition_point(list, range, range->begin <= address);
+
+    for (size_t back = 1; back <= after && back <= OVERLAP_LIMIT; back++) {
+        if (address < list->items[after - back].end)
+            return &list->items[after - back];
+    }
+    return NULL;
+}
+
+static void index_units(struct debug_info *info)
+{
+    struct unit unit = {0};
+    uint8_t type;
+
+    /* A skeleton has lines but not the functions that they are in, so it is left out. */
+    for (Dwarf_CU *next = NULL;
+         dwarf_get_units(info->dwarf, next, &next, NULL, &type, &unit.entry, NULL) == 0;) {
+        if (type != DW_UT_compile || dwarf_hasattr(&unit.entry, DW_AT_GNU_dwo_name))
+            continue;
+
+        add_ranges(&info->unit_ranges, &unit.entry, info->units.count);
+        vector_push(&info->units, unit);
+    }
+    vector_sort(&info->unit_ranges, compare_ranges);
+}
+
+int debug_info_open(const struct object *object, const struct object *shared,
+                    struct debug_info **result)
+{
+    Dwarf *dwarf =
+        debug_info_is_in(object) ? dwarf_begin_elf(object->elf, DWARF_C_READ, NULL) : NULL;
+    if (!dwarf)
+        return -ENODATA;
+
+    struct debug_info *info = *result = NEW(struct debug_info);
+    info->dwarf = dwarf;
+    if (shared && debug_info_is_in(shared))
+        info->shared = dwarf_begin_elf(shared->elf, DWARF_C_READ, NULL);
+    if (info->shared)
+        dwarf_setalt(dwarf, info->shared);
+
+    index_units(info);
+    return 0;
+}
+
+void debug_info_close(struct debug_info *info)
+{
+    if (!info)
+        return;
+
+    vector_for_each(&info->units, unit)
+        vector_deinit(&unit->functions);
+    vector_deinit(&info->units);
+    vector_deinit(&info->unit_ranges);
+    dwarf_end(info->dwarf);
+    dwarf_end(info->shared);
+    free(info);
+}
+
+/* Functions may lie at any depth: a lambda's is in a class, in a block, in another function. */
+static void index_functions(struct range_list *functions, Dwarf_Die *parent, int depth)
+{
+    Dwarf_Die entry;
+
+    if (depth == NESTING_LIMIT || dwarf_child(parent, &entry) != 0)
+        return;
+
+    do {
+        int tag = dwarf_tag(&entry);
+
+        if (tag == DW_TAG_subprogram)
+            add_ranges(functions, &entry, dwarf_dieoffset(&entry));
+        if (tag != DW_TAG_inlined_subroutine && tag != DW_TAG_enumeration_type)
+            index_functions(functions, &entry, depth + 1);
+    } while (dwarf_siblingof(&entry, &entry) == 0);
+}
+
+/* Appends the inlined calls that hold an address, outermost first. Returns whether there is one. */
+static bool find_inlined(struct entry_list *calls, Dwarf_Die *parent, uint64_t address, int depth)
+{
+    Dwarf_Die entry;
+
+    if (depth == NESTING_LIMIT || dwarf_child(parent, &entry) != 0)
+        return false;
+
+    do {
+        int tag = dwarf_tag(&entry);
+
+        if (tag == DW_TAG_inlined_subroutine && dwarf_haspc(&entry, address) > 0) {
+            vector_push(calls, entry);
+            find_inlined(calls, &entry, address, depth + 1);
+            return true;
+        }
+
+        /* A block's own ranges do not always cover what was inlined into it. */
+        if ((tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block) &&
+            find_inlined(calls, &entry, address, depth + 1))
+            return true;
+    } while (dwarf_siblingof(&entry, &entry) == 0);
+    return false;
+}
+
+static const char *text_of(Dwarf_Die *entry, unsigned name)
+{
+    Dwarf_Attribute attribute;
+
+    return dwarf_formstring(dwarf_attr_integrate(entry, name, &attribute));
+}
+
+static uint64_t number_of(Dwarf_Die *entry, unsigned name, uint64_t otherwise)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word number;
+
+    return dwarf_formudata(dwarf_attr_integrate(entry, name, &attribute), &number) ? otherwise
+                                                                                   : number;
+}
+
+static const char *name_of(Dwarf_Die *function)
+{
+    const char *name = text_of(function, DW_AT_linkage_name);
+
+    if (!name)
+        name = text_of(function, DW_AT_MIPS_linkage_name);
+    return name ? name : text_of(function, DW_AT_name);
+}
+
+static struct source_frame place_at(struct unit *unit, uint64_t address)
+{
+    Dwarf_Line *line = dwarf_getsrc_die(&unit->entry, address);
+    int number = 0;
+
+    if (!line || dwarf_lineno(line, &number))
+        return (struct source_frame){0};
+    return (struct source_frame){.file = dwarf_linesrc(line, NULL, NULL), .line = (uint32_t)number};
+}
+
+static struct source_frame place_of_call(struct unit *unit, Dwarf_Die *call)
+{
+    struct source_frame frame = {.line = (uint32_t)number_of(call, DW_AT_call_line, 0)};
+    Dwarf_Files *files;
+
+    if (dwarf_getsrcfiles(&unit->entry, &files, NULL) == 0)
+        frame.file = dwarf_filesrc(files, number_of(call, DW_AT_call_file, UINT64_MAX), NULL, NULL);
+    return frame;
+}
+
+static void find_functions(struct debug_info *info, struct unit *unit, uint64_t address,
+                           struct entry_list *functions)
+{
+    if (!unit->is_indexed) {
+        index_functions(&unit->functions, &unit->entry, 0);
+        vector_sort(&unit->functions, compare_ranges);
+        unit->is_indexed = true;
+    }
+
+    const struct range *range = find_range(&unit->functions, address);
+    Dwarf_Die function;
+    if (range && dwarf_offdie(info->dwarf, range->owner, &function)) {
+        vector_push(functions, function);
+        find_inlined(functions, &function, address, 0);
+    }
+}
+
+void debug_info_describe(struct debug_info *info, uint64_t address, struct source_frames *frames)
+{
+    const struct range *range = find_range(&info->unit_ranges, address);
+    if (!range)
+        return;
+
+    struct unit *unit = &info->units.items[range->owner];
+    const char *directory = text_of(&unit->entry, DW_AT_comp_dir);
+    AUTO_VECTOR struct entry_list functions = {0};
+    struct source_frame frame = place_at(unit, address);
+    size_t first = frames->count;
+
+    find_functions(info, unit, address, &functions);
+    for (size_t i = functions.count; i-- > 0;) {
+        frame.name = name_of(&functions.items[i]);
+        frame.start_line = (uint32_t)number_of(&functions.items[i], DW_AT_decl_line, 0);
+        if (i == 0)
+            break;
+
+        /* Without its name, as when dwz's file is missing, the lines would be in the wrong
+         * function. */
+        if (!frame.name || functions.count > SOURCE_FRAME_LIMIT) {
+            frames->count = first;
+            return;
+        }
+
+        frame.directory = directory;
+        vector_push(frames, frame);
+        frame = place_of_call(unit, &functions.items[i]);
+    }
+
+    frame.directory = directory;
+    vector_push(frames, frame);
+}

@@ -1,0 +1,24 @@
+/*
+ * Lines and inlined functions from DWARF 4 and 5, through libdw. A compilation unit is read when an
+ * address first falls in it. libdw frees nothing before the end, so memory is bounded by closing.
+ */
+#pragma once
+
+#include "lib/object/object.h"
+#include "lib/object/source_frame.h"
+
+/* libdw inflates whole sections at the start. */
+#define DEBUG_INFO_INFLATED_LIMIT (512U << 20)
+
+struct debug_info;
+
+/* Whether the object has DWARF of its own, within the limit. */
+bool debug_info_is_in(const struct object *object);
+
+/* Borrows both objects. `shared` is the file that dwz moved common parts to, or NULL. */
+int debug_info_open(const struct object *object, const struct object *shared,
+                    struct debug_info **result);
+void debug_info_close(struct debug_info *info);
+
+/* Appends the frames at an address, or none. The outermost may have a place but no name. */
+void debug_info_describe(struct debug_info *info, uint64_t address, struct source_frames *frames);

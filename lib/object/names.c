@@ -1,0 +1,63 @@
+#include "lib/object/names.h"
+
+#include "lib/object/debug_links.h"
+
+void object_names_init(struct object_names *names, const struct object *object,
+                       const struct go_table *go, struct object *debug, struct object *shared)
+{
+    *names = (struct object_names){.go = go, .debug = debug, .shared = shared};
+
+    names->has_full_table = symbol_table_add_object(&names->symbols, object);
+    if (!names->has_full_table && debug)
+        names->has_full_table = symbol_table_add_object(&names->symbols, debug);
+    if (!names->has_full_table && debug_links_open_embedded(object, &names->embedded) == 0)
+        symbol_table_add_object(&names->symbols, names->embedded);
+    symbol_table_sort(&names->symbols);
+}
+
+void object_names_deinit(struct object_names *names)
+{
+    debug_info_close(names->info);
+    vector_deinit(&names->symbols);
+    object_close(names->debug);
+    object_close(names->shared);
+    object_close(names->embedded);
+}
+
+static const char *find_symbol(const struct object_names *names, uint64_t address,
+                               uint64_t function_start)
+{
+    const struct symbol *symbol = symbol_table_find(&names->symbols, address);
+
+    if (!symbol || symbol->size > 0)
+        return symbol ? symbol->name : NULL;
+
+    /* In a stripped file, what follows a bare label may be any function that lost its name. */
+    if (function_start ? symbol->address >= function_start : names->has_full_table)
+        return symbol->name;
+    return NULL;
+}
+
+void object_names_describe(struct object_names *names, uint64_t address, uint64_t function_start,
+                           bool reads_dwarf, struct source_frames *frames)
+{
+    if (go_table_describe(names->go, address, frames))
+        return;
+
+    if (reads_dwarf && names->debug && !names->has_tried_info) {
+        debug_info_open(names->debug, names->shared, &names->info);
+        names->has_tried_info = true;
+    }
+    if (reads_dwarf && names->info)
+        debug_info_describe(names->info, address, frames);
+    if (frames->count == 0)
+        vector_push(frames, (struct source_frame){0});
+
+    /* The symbol comes first, so that a function is called the same with and without DWARF. */
+    struct source_frame *outermost = &frames->items[frames->count - 1];
+    const char *symbol = find_symbol(names, address, function_start);
+    if (symbol)
+        outermost->name = symbol;
+    if (!outermost->name)
+        frames->count = 0;
+}

@@ -1,0 +1,32 @@
+/*
+ * A JIT compiler's /tmp/perf-PID.map: lines of "START SIZE NAME" in hexadecimal. Node appends to it
+ * and a JVM writes it anew. Where entries overlap, the last one holds.
+ */
+#pragma once
+
+#include "lib/base/buffer.h"
+
+#define PERF_MAP_SIZE_LIMIT (256U << 20)
+
+struct perf_map_entry {
+    uint64_t begin;
+    uint32_t size;
+    uint32_t name;
+};
+
+/* A zeroed one is empty. */
+struct perf_map {
+    VECTOR(struct perf_map_entry) entries;
+    struct buffer names;
+    /* How much of the file has been read, and a hash of the end of that. */
+    uint64_t consumed;
+    uint32_t tail_hash;
+};
+
+/* Reads what is new in the file. Past the size limit, the map is left empty. */
+int perf_map_update(struct perf_map *map, int descriptor);
+void perf_map_deinit(struct perf_map *map);
+
+/* Sets the name of each address, or NULL. The names are valid until the next update. */
+void perf_map_find(const struct perf_map *map, const uint64_t *addresses, size_t count,
+                   const char **names);

@@ -1,0 +1,23 @@
+/* What debug information says about one address: a function, and those inlined into it. */
+#pragma once
+
+#include <stdint.h>
+
+#include "lib/base/vector.h"
+
+#define SOURCE_FRAME_LIMIT 256
+
+/* The strings are borrowed from the object, and are NULL where unknown. */
+struct source_frame {
+    const char *name;
+    /* What a relative `file` starts from. */
+    const char *directory;
+    const char *file;
+    uint32_t line;
+    uint32_t start_line;
+};
+
+/* Innermost first. */
+struct source_frames {
+    VECTOR_FIELDS(struct source_frame);
+};

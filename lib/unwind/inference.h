@@ -1,0 +1,30 @@
+/*
+ * Works out a rule for code that has no CFI, from the instructions alone. What it proposes may be
+ * wrong, since it cannot know which calls return; recovery.h holds it against a real stack.
+ * Addresses here are ELF addresses.
+ */
+#pragma once
+
+#include "lib/unwind/source.h"
+
+struct rule_judge {
+    bool (*accepts)(void *context, const struct unwind_rule *rule);
+    void *context;
+};
+
+/*
+ * Follows the code from `pc` to where it returns, and offers the rule that each way there implies
+ * until one is accepted.
+ */
+bool inference_from_epilogue(struct unwind_source *source, uint64_t pc, bool follows_call,
+                             const struct rule_judge *judge, struct unwind_rule *rule);
+
+/* Follows the code from a function's entry, and gives the rule if it comes to `pc`. */
+bool inference_from_prologue(struct unwind_source *source, uint64_t entry, uint64_t pc,
+                             struct unwind_rule *rule);
+
+/* Whether the code at a return address does nothing but end its thread. */
+bool inference_ends_thread(const struct unwind_source *source, uint64_t pc);
+
+/* Has the source use the rule at `pc`, and at every instruction from there on that it also fits. */
+void inference_spread(struct unwind_source *source, uint64_t pc, const struct unwind_rule *rule);
