@@ -11,6 +11,9 @@
 /* A walk that BPF cannot finish sends at most this much of the stack. */
 #define STACK_COPY_PAGES 64
 
+/* And if the sample is in anonymous code that may have no frame pointer, this much of that. */
+#define CODE_COPY_PAGES 32
+
 #define RULE_POOL_WORDS (2U << 20)
 #define CHUNK_INDEX_LIMIT 8192
 #define WALK_TABLE_LIMIT 8192
@@ -64,16 +67,14 @@ struct process_stamp {
     uint64_t exec_count;
 };
 
-/* Code with no file behind it, as a JIT compiler makes. */
-#define FILE_ANONYMOUS 0
-
 struct walk_mapping {
     uint64_t begin;
     uint64_t end;
     /* An address less this is its offset in the file. */
     uint64_t bias;
+    /* All of a process's anonymous code shares one handle, and has no bias. */
     uint32_t file;
-    uint32_t padding;
+    uint32_t is_anonymous;
 };
 
 /* The mappings of one process that its samples have met so far, in ascending order. */
@@ -106,6 +107,8 @@ enum sample_flag {
     SAMPLE_32_BIT = 2,
     SAMPLE_IN_KERNEL = 4,
     SAMPLE_KERNEL_THREAD = 8,
+    /* After the stack come CODE_COPY_PAGES, from the page of the program counter on. */
+    SAMPLE_HAS_CODE = 16,
 };
 
 /* Followed by the kernel's addresses, the user frames and the stack's pages, each leaf first. */

@@ -107,6 +107,11 @@ static __always_inline uint64_t pages_above(struct task_struct *task, uint64_t a
     return pages < STACK_COPY_PAGES ? pages : STACK_COPY_PAGES;
 }
 
+static __always_inline uint64_t code_page_count(const struct sample_record *record)
+{
+    return (record->flags & SAMPLE_HAS_CODE) && record->stack_page_count > 0 ? CODE_COPY_PAGES : 0;
+}
+
 /* Decides how much of the stack goes with an unfinished walk: all of it, or none if over budget. */
 static __always_inline void plan_stack_copy(struct capture_scratch *scratch,
                                             struct task_struct *task)
@@ -122,13 +127,14 @@ static __always_inline void plan_stack_copy(struct capture_scratch *scratch,
         bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.ring_size / 2)
         return;
 
-    scratch->copy_spent_until = spent_until + pages * COPY_NANOSECONDS_PER_PAGE;
     record->stack_address = address;
     record->stack_page_count = pages;
+    scratch->copy_spent_until =
+        spent_until + (pages + code_page_count(record)) * COPY_NANOSECONDS_PER_PAGE;
 }
 
 /* A page that was never touched cannot be read, but those above it may still matter. */
-static __always_inline void copy_stack(struct sample_record *record, struct bpf_dynptr *output,
+static __always_inline void copy_pages(struct sample_record *record, struct bpf_dynptr *output,
                                        uint32_t offset)
 {
     for (uint64_t page = 0; page < STACK_COPY_PAGES && page < record->stack_page_count; page++) {
@@ -139,6 +145,18 @@ static __always_inline void copy_stack(struct sample_record *record, struct bpf_
             return;
         if (!bpf_probe_read_user(destination, ARCH_PAGE_SIZE, source))
             record->readable_pages |= 1ULL << page;
+    }
+
+    if (code_page_count(record) == 0)
+        return;
+
+    offset += record->stack_page_count * ARCH_PAGE_SIZE;
+    for (uint64_t page = 0; page < CODE_COPY_PAGES; page++) {
+        void *destination = bpf_dynptr_data(output, offset + page * ARCH_PAGE_SIZE, ARCH_PAGE_SIZE);
+        uint64_t source = (record->state.pc & ~(ARCH_PAGE_SIZE - 1)) + page * ARCH_PAGE_SIZE;
+
+        if (destination)
+            bpf_probe_read_user(destination, ARCH_PAGE_SIZE, (void *)source);
     }
 }
 
@@ -174,10 +192,10 @@ __noinline int send_sample(uint32_t context)
     uint64_t kernel_size = record->kernel_frame_count * sizeof(uint64_t);
     uint64_t user_size = record->user_frame_count * sizeof(struct unwind_frame);
     uint32_t stack_offset = sizeof(*record) + kernel_size + user_size;
+    uint64_t page_count = record->stack_page_count + code_page_count(record);
     struct bpf_dynptr output;
 
-    if (bpf_ringbuf_reserve_dynptr(&ring, stack_offset + record->stack_page_count * ARCH_PAGE_SIZE,
-                                   0, &output)) {
+    if (bpf_ringbuf_reserve_dynptr(&ring, stack_offset + page_count * ARCH_PAGE_SIZE, 0, &output)) {
         bpf_ringbuf_discard_dynptr(&output, 0);
         count_lost(record);
         return 0;
@@ -187,7 +205,7 @@ __noinline int send_sample(uint32_t context)
                      at_most(kernel_size, sizeof(scratch->kernel_frames)), 0);
     bpf_dynptr_write(&output, sizeof(*record) + kernel_size, scratch->walk.frames,
                      at_most(user_size, sizeof(scratch->walk.frames)), 0);
-    copy_stack(record, &output, stack_offset);
+    copy_pages(record, &output, stack_offset);
     bpf_dynptr_write(&output, 0, record, sizeof(*record), 0);
     bpf_ringbuf_submit_dynptr(&output, wakeup_flag(record));
     return 0;

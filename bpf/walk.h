@@ -41,6 +41,9 @@ struct {
 struct walk_scratch {
     struct unwind_frame frames[UNWIND_FRAME_LIMIT];
     struct unwind_rule rule;
+    /* The step out of an anonymous leaf has yet to be borne out, and whether it had a rule. */
+    bool doubts_leaf;
+    bool had_leaf_rule;
 
     /* What the last step used, which the next will often use again. */
     struct walk_mapping mapping;
@@ -114,18 +117,16 @@ static __noinline enum unwind_status walker_find_rule(struct walker_host *host, 
 
     if (!mapping_holds(&scratch->mapping, address) && !find_mapping(host, address))
         return UNWIND_NEED_MAPPING;
-    if (scratch->mapping.file == FILE_ANONYMOUS) {
-        rule->kind = RULE_FRAME_POINTER;
-        return UNWIND_CONTINUE;
-    }
 
     uint64_t offset = address - scratch->mapping.bias;
     struct chunk_key key = {scratch->mapping.file, (uint32_t)(offset >> CHUNK_SHIFT)};
     if (key.file != scratch->chunk.file || key.number != scratch->chunk.number) {
         const struct chunk_place *place = bpf_map_lookup_elem(&chunk_index, &key);
 
-        if (!place)
-            return UNWIND_NEED_RULE;
+        if (!place) {
+            *rule = (struct unwind_rule){.kind = RULE_FRAME_POINTER};
+            return scratch->mapping.is_anonymous ? UNWIND_CONTINUE : UNWIND_NEED_RULE;
+        }
         scratch->chunk = key;
         scratch->place = *place;
     }
@@ -135,6 +136,23 @@ static __noinline enum unwind_status walker_find_rule(struct walker_host *host, 
     return UNWIND_CONTINUE;
 }
 
+/*
+ * Runtimes that keep frame pointers call their code from more of their own. Anonymous code that a
+ * library calls, such as a generated matrix kernel, often keeps none, and a step by one would pass
+ * over frames. A rule that was worked out for it earlier may be for code that has been replaced.
+ */
+static __noinline void judge_leaf(struct walk_scratch *scratch, uint32_t depth, uint32_t status)
+{
+    if (depth == 0) {
+        scratch->had_leaf_rule = scratch->rule.kind != RULE_FRAME_POINTER;
+        scratch->doubts_leaf = !unwind_can_resume(status) && scratch->mapping.is_anonymous &&
+                               (scratch->had_leaf_rule || !(scratch->rule.flags & RULE_INFERRED));
+    } else if (status != UNWIND_NEED_MAPPING &&
+               (scratch->had_leaf_rule || scratch->mapping.is_anonymous)) {
+        scratch->doubts_leaf = false;
+    }
+}
+
 static long walk_one_frame(uint32_t iteration, struct walker_host *host)
 {
     struct sample_record *record = host->record;
@@ -142,6 +160,8 @@ static long walk_one_frame(uint32_t iteration, struct walker_host *host)
         &host->scratch->frames[record->user_frame_count & (UNWIND_FRAME_LIMIT - 1)];
 
     record->status = walker_step(host, &record->state, &host->scratch->rule, frame);
+    if (record->user_frame_count < 2)
+        judge_leaf(host->scratch, record->user_frame_count, record->status);
     if (!unwind_can_resume(record->status))
         record->user_frame_count++;
     return record->status != UNWIND_CONTINUE;
@@ -191,7 +211,8 @@ static __always_inline void walk_user_stack(struct sample_record *record,
 
     record->generation = host.table->generation;
     scratch->mapping.end = 0;
-    scratch->chunk.file = FILE_ANONYMOUS;
+    scratch->chunk.file = 0;
+    scratch->doubts_leaf = false;
     scratch->block_address = UINT64_MAX;
 
     bpf_loop(UNWIND_FRAME_LIMIT, walk_one_frame, &host, 0);
@@ -201,6 +222,9 @@ static __always_inline void walk_user_stack(struct sample_record *record,
         bpf_loop(ARCH_REGISTER_COUNT, settle_register, &host, 0);
 
     /* The kernel reuses a replaced table's memory at once, even under a walk on another CPU. */
-    if (*(const volatile uint64_t *)&host.table->generation != record->generation)
+    if (*(const volatile uint64_t *)&host.table->generation != record->generation ||
+        scratch->doubts_leaf)
         start_walk(record, registers);
+    if (scratch->doubts_leaf)
+        record->flags |= SAMPLE_HAS_CODE;
 }

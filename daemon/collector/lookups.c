@@ -253,3 +253,15 @@ bool lookups_need_file(struct lookups *lookups, const struct process *process,
         open_mapping(lookups, process, sample, mapping, address);
     return !mapped->is_opening;
 }
+
+struct walk_mapping lookups_describe(const struct lookups *lookups, struct process *process,
+                                     const struct mapping *mapping)
+{
+    if (mapping->file)
+        return (struct walk_mapping){mapping->begin, mapping->end, mapping->bias,
+                                     mapping->file->handle};
+
+    if (!process->anonymous_handle)
+        process->anonymous_handle = ++lookups->files->last_handle;
+    return (struct walk_mapping){mapping->begin, mapping->end, 0, process->anonymous_handle, true};
+}

@@ -36,3 +36,7 @@ bool lookups_need_file(struct lookups *lookups, const struct process *process,
 
 /* The mapping's file if it is open, else NULL. */
 struct file *lookups_open_file(const struct lookups *lookups, const struct mapping *mapping);
+
+/* The mapping as a walker sees it. Its file is 0 if that has never been opened. */
+struct walk_mapping lookups_describe(const struct lookups *lookups, struct process *process,
+                                     const struct mapping *mapping);

@@ -40,7 +40,8 @@ static void teach_bpf(struct pipeline *pipeline, const struct sample *sample,
                       const struct mapping *mapping, uint64_t now)
 {
     if (sample->process->until == FOREVER)
-        walk_view_add(&sample->process->view, &pipeline->lookups->processes->tables, mapping, now);
+        walk_view_add(&sample->process->view, &pipeline->lookups->processes->tables,
+                      lookups_describe(pipeline->lookups, sample->process, mapping), mapping, now);
 }
 
 /* Has the file opened that the names for a mapping will come from. */

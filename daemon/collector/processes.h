@@ -55,6 +55,8 @@ struct process {
     bool is_being_labelled;
     uint64_t labelled_at;
 
+    /* What rules for its anonymous code are kept under, or 0 until there is some. */
+    uint32_t anonymous_handle;
     /* A file's handle, or 0. */
     uint32_t perf_map;
     bool is_finding_perf_map;

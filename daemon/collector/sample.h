@@ -13,6 +13,7 @@ struct sample {
     VECTOR(uint64_t) kernel_frames;
     /* Leaf first. The first `record.user_frame_count` are BPF's. */
     VECTOR(struct unwind_frame) user_frames;
+    /* And after it, any code. */
     VECTOR(uint8_t) stack;
 
     struct process *process;

@@ -9,27 +9,27 @@ struct job_parts {
     VECTOR(struct walk_mapping) mappings;
 };
 
-/* Returns what the job is to call a mapping's file. */
-static uint32_t add_file(struct job_parts *parts, const struct lookups *lookups,
-                         const struct mapping *mapping)
+/* Returns whether the job has what a walk through the mapping needs. */
+static bool add_file(struct job_parts *parts, const struct lookups *lookups,
+                     const struct mapping *mapping)
 {
     if (!mapping->file)
-        return FILE_ANONYMOUS;
+        return true;
 
     const struct file *file = lookups_open_file(lookups, mapping);
     if (!file || file->strikes >= UNWINDER_STRIKE_LIMIT)
-        return FILE_NOT_SENT;
+        return false;
 
     vector_for_each(&parts->files, present) {
         if (present->handle == file->handle)
-            return file->handle;
+            return true;
     }
     if (parts->files.count == CHANNEL_DESCRIPTOR_LIMIT)
-        return FILE_NOT_SENT;
+        return false;
 
     vector_push(&parts->files, (struct job_file){file->handle, file->identity});
     vector_push(&parts->descriptors, file->descriptor);
-    return file->handle;
+    return true;
 }
 
 static void gather_parts(struct job_parts *parts, const struct lookups *lookups,
@@ -42,9 +42,10 @@ static void gather_parts(struct job_parts *parts, const struct lookups *lookups,
 
     address_space_list(sample->process->space, sample->record.time, &mappings);
     vector_for_each(&mappings, mapping) {
-        struct walk_mapping entry = {mapping->begin, mapping->end, mapping->bias,
-                                     .file = add_file(parts, lookups, mapping)};
+        struct walk_mapping entry = lookups_describe(lookups, sample->process, mapping);
 
+        if (!add_file(parts, lookups, mapping))
+            entry.file = FILE_NOT_SENT;
         vector_push(&parts->mappings, entry);
     }
 }
@@ -59,6 +60,7 @@ int unwind_job_send(int socket, uint64_t id, uint32_t pool_epoch, const struct l
         .id = id,
         .state = sample->record.state,
         .stack_address = sample->record.stack_address,
+        .stack_size = sample->record.stack_page_count * ARCH_PAGE_SIZE,
         .readable_pages = sample->record.readable_pages,
         .frame_limit = (uint32_t)(UNWIND_FRAME_LIMIT - sample->user_frames.count),
         .pool_epoch = pool_epoch,

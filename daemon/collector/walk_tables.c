@@ -32,16 +32,11 @@ static size_t first_above(const struct walk_view *view, uint64_t address)
 }
 
 void walk_view_add(struct walk_view *view, const struct walk_tables *tables,
-                   const struct mapping *mapping, uint64_t now)
+                   struct walk_mapping added, const struct mapping *mapping, uint64_t now)
 {
-    const struct mapped_file *file = mapping->file;
-    struct published_mapping entry = {
-        .mapping = {mapping->begin, mapping->end, mapping->bias,
-                    file ? file->handle : FILE_ANONYMOUS},
-        .generation = tables->last_generation + 1,
-    };
+    struct published_mapping entry = {added, tables->last_generation + 1};
 
-    if (mapping->until != FOREVER || (file && file->handle == 0))
+    if (mapping->until != FOREVER || added.file == 0)
         return;
     if (overlaps(view->stale.begin, view->stale.end, mapping) &&
         now < mapping->since + SETTLING_TIME)
@@ -83,7 +78,7 @@ void walk_view_evict(struct walk_view *view, const struct walk_tables *tables,
            view->mappings.items[index].mapping.begin < replacement->end) {
         const struct published_mapping *old = &view->mappings.items[index];
 
-        if (old->mapping.file == FILE_ANONYMOUS && !replacement->file) {
+        if (old->mapping.is_anonymous && !replacement->file) {
             index++;
             continue;
         }

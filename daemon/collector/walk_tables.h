@@ -37,7 +37,7 @@ struct walk_view {
 
 /* These two only change the view, and mark it dirty. */
 void walk_view_add(struct walk_view *view, const struct walk_tables *tables,
-                   const struct mapping *mapping, uint64_t now);
+                   struct walk_mapping added, const struct mapping *mapping, uint64_t now);
 void walk_view_evict(struct walk_view *view, const struct walk_tables *tables,
                      const struct mapping *replacement);
 

@@ -85,6 +85,35 @@ static const struct walk_mapping *find_mapping(const struct job *job, uint64_t a
     return &job->mappings.items[index];
 }
 
+static struct cached_file *anonymous_code(const struct job *job, uint32_t handle)
+{
+    struct cached_file *code = cache_find(job->cache, handle);
+
+    return code ? code : cache_open(job->cache, handle, -1);
+}
+
+static enum unwind_status locate_anonymous(struct job *job, uint32_t handle, uint64_t address,
+                                           struct code_location *location)
+{
+    struct cached_file *code = anonymous_code(job, handle);
+
+    location->rule.kind = RULE_FRAME_POINTER;
+    if (code->source.learned.count > 0 && address == job->header.state.pc) {
+        struct source_chunk *compiled = unwind_source_chunk(&code->source, address);
+
+        if (compiled->mark != job->header.pool_epoch)
+            send_chunk(job, (struct chunk_key){handle, (uint32_t)(address >> CHUNK_SHIFT)},
+                       compiled);
+        code->derived_size = code->source.chunk_bytes;
+        location->rule = *chunk_rule_at(&compiled->chunk, address);
+    }
+
+    /* A leaf that came without its code could not be checked for a frame pointer. */
+    if (address == job->header.state.pc && location->rule.kind == RULE_FRAME_POINTER)
+        location->rule.flags = RULE_INFERRED;
+    return UNWIND_CONTINUE;
+}
+
 static enum unwind_status locate(void *context, uint64_t address, struct code_location *location)
 {
     struct job *job = context;
@@ -93,10 +122,8 @@ static enum unwind_status locate(void *context, uint64_t address, struct code_lo
     location->is_code = mapping != NULL;
     if (!mapping || mapping->file == FILE_NOT_SENT)
         return UNWIND_NEED_MAPPING;
-    if (mapping->file == FILE_ANONYMOUS) {
-        location->rule.kind = RULE_FRAME_POINTER;
-        return UNWIND_CONTINUE;
-    }
+    if (mapping->is_anonymous)
+        return locate_anonymous(job, mapping->file, address, location);
 
     struct cached_file *file;
     location->offset = address - mapping->bias;
@@ -118,6 +145,24 @@ static enum unwind_status locate(void *context, uint64_t address, struct code_lo
     return UNWIND_CONTINUE;
 }
 
+static enum unwind_status walk(struct job *job, struct cursor pages, struct unwind_state *state,
+                               struct frame_list *frames)
+{
+    const struct unwind_job *header = &job->header;
+    struct stack_snapshot stack = {header->stack_address, cursor_split(&pages, header->stack_size),
+                                   header->readable_pages};
+    struct code_snapshot code = {state->pc & ~(ARCH_PAGE_SIZE - 1), pages};
+    struct code_locator locator = {locate, job};
+    const struct walk_mapping *first = find_mapping(job, state->pc);
+    enum unwind_status status = UNWIND_CONTINUE;
+
+    if (code.bytes.left > 0 && header->frame_limit == UNWIND_FRAME_LIMIT && first &&
+        first->is_anonymous)
+        status = recovery_step_jit(&stack, &locator, &code,
+                                   &anonymous_code(job, first->file)->source, state, frames);
+    return status ? status : recovery_walk(&stack, &locator, state, header->frame_limit, frames);
+}
+
 int unwinding_serve(struct cache *cache, int socket, const struct message *message)
 {
     struct cursor body = message_cursor(message);
@@ -130,12 +175,9 @@ int unwinding_serve(struct cache *cache, int socket, const struct message *messa
         job.header.file_count != message->descriptors.count)
         return -EBADMSG;
 
-    struct stack_snapshot snapshot = {job.header.stack_address, body, job.header.readable_pages};
-    struct code_locator locator = {locate, &job};
     struct unwind_result result = {.id = job.header.id, .state = job.header.state};
     AUTO_VECTOR struct frame_list frames = {0};
-    result.status =
-        recovery_walk(&snapshot, &locator, &result.state, job.header.frame_limit, &frames);
+    result.status = walk(&job, body, &result.state, &frames);
 
     AUTO_BUFFER struct buffer answer = {0};
     buffer_append_value(&answer, result);

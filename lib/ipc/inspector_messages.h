@@ -12,7 +12,8 @@
 #define INSPECTOR_JOB_SECONDS 60
 
 enum inspector_message {
-    /* struct unwind_job, its files, its mappings in order, and the stack; a descriptor a file. */
+    /* struct unwind_job, its files, its mappings in order, the stack, any code; a descriptor a
+     * file. */
     INSPECTOR_UNWIND = 1,
     /* Before the answer: the handle of the file being read, which is to blame for a crash. */
     INSPECTOR_READING,
@@ -47,6 +48,7 @@ struct unwind_job {
     uint64_t id;
     struct unwind_state state;
     uint64_t stack_address;
+    uint64_t stack_size;
     uint64_t readable_pages;
     uint32_t frame_limit;
     /* Changes whenever the collector drops chunks, which are then worth sending again. */

@@ -44,10 +44,20 @@ static struct value unknown(struct emulator *emulator)
     return (struct value){FIRST_UNKNOWN + emulator->unknown_count++, 0};
 }
 
+static bool is_same_place(const struct emulator *emulator, struct value left, struct value right)
+{
+    if (left.symbol == right.symbol || left.symbol >= SYMBOL_ZERO || right.symbol >= SYMBOL_ZERO)
+        return value_equals(left, right);
+
+    uint64_t left_base = emulator->example[left.symbol];
+    uint64_t right_base = emulator->example[right.symbol];
+    return left_base && right_base && left_base + left.offset == right_base + right.offset;
+}
+
 struct value emulator_load(struct emulator *emulator, const struct path *path, struct value address)
 {
-    for (size_t i = 0; i < path->store_count; i++) {
-        if (value_equals(path->stores[i].address, address))
+    for (size_t i = path->store_count; i-- > 0;) {
+        if (is_same_place(emulator, path->stores[i].address, address))
             return path->stores[i].content;
     }
 

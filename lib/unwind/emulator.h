@@ -67,6 +67,11 @@ struct emulator {
     /* Addresses whose contents at the starting point have been read. */
     TABLE(struct value) loads;
     uint64_t unknown_count;
+    /*
+     * The registers on some real visit to the starting point, or 0. They only tell when addresses
+     * based on two registers are the same, as those based on the stack and frame pointers can be.
+     */
+    uint64_t example[ARCH_REGISTER_COUNT];
 };
 
 void emulator_init(struct emulator *emulator, const struct object *object);

@@ -186,6 +186,7 @@ bool inference_from_epilogue(struct unwind_source *source, uint64_t pc, bool fol
     int proposals = 0;
 
     search_init(&search, source, pc);
+    memcpy(search.emulator.example, judge->registers, sizeof(judge->registers));
     if (follows_call)
         search.path.calls[search.path.call_count++] = search.path.registers[ARCH_SP];
 

@@ -7,7 +7,10 @@
 
 #include "lib/unwind/source.h"
 
+/* A real stack to hold rules against. */
 struct rule_judge {
+    /* Its registers, or 0 where unknown. */
+    uint64_t registers[ARCH_REGISTER_COUNT];
     bool (*accepts)(void *context, const struct unwind_rule *rule);
     void *context;
 };

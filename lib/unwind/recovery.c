@@ -139,10 +139,23 @@ static bool scan_stack(struct attempt *attempt, struct unwind_rule *rule)
     return false;
 }
 
+static void read_registers(const struct attempt *attempt, uint64_t *values)
+{
+    const struct unwind_state *state = attempt->state;
+
+    for (uint32_t number = 0; number < ARCH_REGISTER_COUNT; number++) {
+        values[number] = state->known >> number & 1 ? state->registers[number] : 0;
+        if (state->spilled >> number & 1)
+            snapshot_read(attempt->snapshot, values[number], &values[number]);
+    }
+}
+
 static bool find_rule(struct attempt *attempt, struct unwind_rule *rule)
 {
     bool follows_call = !(attempt->state->flags & UNWIND_INTERRUPTED);
-    struct rule_judge judge = {is_borne_out, attempt};
+    struct rule_judge judge = {.accepts = is_borne_out, .context = attempt};
+
+    read_registers(attempt, judge.registers);
 
     *rule = (struct unwind_rule){.kind = RULE_SIGNAL};
     if (emulator_is_signal_trampoline(attempt->source->object, attempt->pc))
@@ -210,5 +223,34 @@ enum unwind_status recovery_walk(const struct stack_snapshot *snapshot,
         if (status)
             break;
     }
+    return status;
+}
+
+enum unwind_status recovery_step_jit(const struct stack_snapshot *snapshot,
+                                     const struct code_locator *locator,
+                                     const struct code_snapshot *code, struct unwind_source *memory,
+                                     struct unwind_state *state, struct frame_list *frames)
+{
+    struct object_segment segment = {code->address, 0, code->bytes.left, true};
+    struct object object = {.image = code->bytes, .segments = {&segment, 1}};
+    struct unwind_source source = {.object = &object};
+    struct attempt attempt = {snapshot, locator, state, &source, state->pc};
+    struct rule_judge judge = {.accepts = is_borne_out, .context = &attempt};
+    struct unwind_rule rule;
+    struct unwind_frame frame;
+    struct code_location location = {0};
+
+    read_registers(&attempt, judge.registers);
+    if (!inference_from_epilogue(&source, state->pc, false, &judge, &rule))
+        rule = (struct unwind_rule){RULE_FRAME_POINTER, RULE_INFERRED};
+
+    inference_spread(&source, state->pc, &rule);
+    vector_for_each(&source.learned, learned)
+        unwind_source_learn(memory, learned->begin, learned->end, &learned->rule);
+    vector_deinit(&source.learned);
+    locator->locate(locator->context, state->pc, &location);
+
+    enum unwind_status status = snapshot_step(snapshot, &rule, state, &frame);
+    vector_push(frames, frame);
     return status;
 }

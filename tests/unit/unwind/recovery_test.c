@@ -40,7 +40,10 @@ static size_t check_program(const char *program)
             break;
         follow_calls(&tracee, &before, enters_handler, &calls);
 
-        assert_int_equal(tracee_walk(&tracee, &frames), UNWIND_WHOLE);
+        enum unwind_status status = tracee_walk(&tracee, &frames);
+        if (status != UNWIND_WHOLE)
+            fail_msg("status %d after %zu frames, from %llx", status, frames.count,
+                     tracee.registers.rip);
         assert_true(frames.count > calls.count + 2);
         for (size_t i = 1; i <= calls.count && i < frames.count; i++)
             assert_int_equal(frames.items[i].address, calls.items[calls.count - i].address);
