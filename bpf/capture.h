@@ -211,6 +211,22 @@ __noinline int send_sample(uint32_t context)
     return 0;
 }
 
+static long note_anonymous(struct task_struct *task, struct vm_area_struct *area,
+                           bool *is_anonymous)
+{
+    *is_anonymous = !area->vm_file;
+    return 0;
+}
+
+/* For a leaf in a mapping that we have not been told of. If the memory is locked, this says no. */
+static __always_inline bool is_in_anonymous_code(struct task_struct *task, uint64_t address)
+{
+    bool is_anonymous = false;
+
+    bpf_find_vma(task, address, note_anonymous, &is_anonymous, 0);
+    return is_anonymous;
+}
+
 /* Global for the same reason. */
 __noinline int take_user_stack(uint32_t context)
 {
@@ -226,8 +242,13 @@ __noinline int take_user_stack(uint32_t context)
         record->flags |= SAMPLE_32_BIT;
 
     walk_user_stack(record, &scratch->walk, &scratch->registers);
-    if (unwind_can_resume(record->status) && !(record->flags & SAMPLE_32_BIT))
-        plan_stack_copy(scratch, task);
+    if (!unwind_can_resume(record->status) || (record->flags & SAMPLE_32_BIT))
+        return 0;
+
+    if (record->status == UNWIND_NEED_MAPPING && record->user_frame_count == 0 &&
+        is_in_anonymous_code(task, record->state.pc))
+        record->flags |= SAMPLE_HAS_CODE;
+    plan_stack_copy(scratch, task);
     return 0;
 }
 

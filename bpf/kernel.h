@@ -58,6 +58,10 @@ struct file {
     struct inode *f_inode;
 };
 
+struct vm_area_struct {
+    struct file *vm_file;
+};
+
 struct mm_struct {
     unsigned long start_stack;
     struct file *exe_file;

@@ -130,3 +130,15 @@ const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_
     const struct symbol *nearest = after > 0 ? &table->items[after - 1] : NULL;
     return nearest && nearest->size == 0 && *nearest->name ? nearest : NULL;
 }
+
+uint64_t symbols_find_start(const struct object *object, uint64_t address)
+{
+    AUTO_VECTOR struct symbol_table table = {0};
+
+    symbol_table_add_object(&table, object);
+    vector_for_each(&table, symbol) {
+        if (address - symbol->address < symbol->size)
+            return symbol->address;
+    }
+    return 0;
+}

@@ -29,3 +29,7 @@ void symbol_table_sort(struct symbol_table *table);
  * caller may have reason to trust; failing that, NULL.
  */
 const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address);
+
+/* Where the sized symbol that covers an address begins, or 0. It reads every symbol, and keeps
+ * none. */
+uint64_t symbols_find_start(const struct object *object, uint64_t address);

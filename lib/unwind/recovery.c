@@ -1,5 +1,6 @@
 #include "lib/unwind/recovery.h"
 
+#include "lib/object/symbols.h"
 #include "lib/unwind/emulator.h"
 #include "lib/unwind/inference.h"
 
@@ -139,6 +140,14 @@ static bool scan_stack(struct attempt *attempt, struct unwind_rule *rule)
     return false;
 }
 
+static bool read_prologue(struct attempt *attempt, bool follows_call, struct unwind_rule *rule)
+{
+    uint64_t start = symbols_find_start(attempt->source->object, attempt->pc - follows_call);
+
+    return start && inference_from_prologue(attempt->source, start, attempt->pc, rule) &&
+           is_borne_out(attempt, rule);
+}
+
 static void read_registers(const struct attempt *attempt, uint64_t *values)
 {
     const struct unwind_state *state = attempt->state;
@@ -166,6 +175,7 @@ static bool find_rule(struct attempt *attempt, struct unwind_rule *rule)
         return true;
 
     return inference_from_epilogue(attempt->source, attempt->pc, follows_call, &judge, rule) ||
+           read_prologue(attempt, follows_call, rule) ||
            (!attempt->lack && scan_stack(attempt, rule));
 }
 

@@ -1,5 +1,6 @@
 import itertools
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support.programs import Daemon, Recorder
+from support.programs import Daemon, Recorder, run
 from support.workloads import BUILD, compile_workload
 
 
@@ -122,3 +123,25 @@ def start_daemon(smolderd, start, scratch):
 @pytest.fixture
 def daemon(start_daemon):
     return start_daemon("--hz", "997")
+
+
+@pytest.fixture
+def make_cgroup():
+    """Makes cgroups below our own. Gives each one's name and directory."""
+    mounts = run("findmnt", "-n", "-t", "cgroup2", "-o", "TARGET").stdout.split()
+    if not mounts:
+        pytest.skip("the kernel has no cgroup v2 hierarchy mounted")
+
+    own = re.search("^0::(.*)", Path("/proc/self/cgroup").read_text(), re.M).group(1).rstrip("/")
+    top = f"{own}/smolder-test-{os.urandom(4).hex()}"
+
+    def make(path):
+        directory = Path(f"{mounts[0]}{top}/{path}")
+        directory.mkdir(parents=True, exist_ok=True)
+        return f"{top}/{path}", directory
+
+    yield make
+    for directory, _, _ in os.walk(mounts[0] + top, topdown=False):
+        for pid in Path(directory, "cgroup.procs").read_text().split():
+            Path(f"{mounts[0]}{own}/cgroup.procs").write_text(pid)
+        os.rmdir(directory)

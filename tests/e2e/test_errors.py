@@ -43,6 +43,13 @@ def test_with_another_namespaces_proc(front_end):
     assert_refused(run("unshare", "-pf", *front_end), 1, "/proc", "--mount-proc")
 
 
+def test_in_a_namespace_with_a_shifted_clock(front_end):
+    shift = ["unshare", "-Tf", "--monotonic", 100]
+    if run(*shift, "true").returncode:
+        pytest.skip("the kernel has no time namespaces")
+    assert_refused(run(*shift, *front_end), 1, "time namespace")
+
+
 def test_on_a_port_in_use(smolderd):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         address = f"127.0.0.1:{taken.getsockname()[1]}"
@@ -61,6 +68,12 @@ def test_with_the_helpers_missing(smolder, scratch):
     ("--cgroup /no/such", 1, ["no cgroup /no/such"]),
     ("--cgroup /etc", 1, ["not in the cgroup v2"]),
     ("--image /no/such", 1, ["/no/such"]),
+    ("--image /usr/bin", 1, ["not a binary"]),
+    ("-a --env-label RANK", 2, ["--env-label", "RANK=rank"]),
+    ("-a --env-label A=k --label k=1", 2, ["--label", "another label"]),
+    ("-a --debuginfod-url ftp://x", 2, ["--debuginfod-url", "http"]),
+    ("-a --debuginfod-cache-size big", 2, ["--debuginfod-cache-size", "64M"]),
+    ("-a --debuginfod-url http://127.0.0.1:1 --debuginfod-cache /proc/x", 1, ["/proc/x"]),
     ("-a -c 8000", 1, ["no CPU 8000"]),
     ("-a -F 0", 2, ["--hz", "1 to 1000"]),
     ("-a -d soon", 2, ["--duration", "30s"]),

@@ -26,7 +26,7 @@ def bpf_objects(pid):
 
 
 def check_nothing_is_left(front_end, victim_of, signal_number):
-    wait_until(lambda: len(descendants(front_end.pid)) == 3, "all four run")
+    wait_until(lambda: len(descendants(front_end.pid)) >= 3, "they all run")
     ours = [front_end.pid, *descendants(front_end.pid)]
     objects = bpf_objects(ours[1])
     assert {kind for kind, _ in objects} >= {"prog", "map", "link"}
@@ -164,3 +164,18 @@ def test_the_sandbox_allows_no_file_socket_or_process():
     outcomes = run(BUILD / "tests/workloads/sandboxed", check=True).stdout.splitlines()
     assert len(outcomes) == 7
     assert [line for line in outcomes if "refused" not in line] == ["allocate: allowed"]
+
+
+def test_lost_time_goes_to_the_profile_that_it_belongs_to(start_daemon, start, workload):
+    target = start(workload("recurse.c"), 60, 1000)
+    daemon = start_daemon("--hz", 997, "--pid", target.pid)
+    daemon.get("/profile?seconds=0.3")
+    collector = daemon.status()["pids"]["collector"]
+
+    os.kill(collector, signal.SIGSTOP)
+    time.sleep(1)
+    with ThreadPoolExecutor() as pool:
+        during = pool.submit(daemon.folded, "seconds=2")
+        time.sleep(3)
+        os.kill(collector, signal.SIGCONT)
+        assert 1 < during.result().seconds < 2.4

@@ -56,25 +56,11 @@ def test_an_image_includes_processes_from_before_and_after(start, start_recorder
     assert recorder.stop().pprof.label_values("pid") == {before.pid, after.pid}
 
 
-@pytest.fixture
-def cgroup():
-    mounts = run("findmnt", "-n", "-t", "cgroup2", "-o", "TARGET").stdout.split()
-    if not mounts:
-        pytest.skip("the kernel has no cgroup v2 hierarchy mounted")
-
-    own = re.search("^0::(.*)", Path("/proc/self/cgroup").read_text(), re.M).group(1).rstrip("/")
-    name = f"{own}/smolder-test-{os.urandom(4).hex()}"
-    directory = Path(mounts[0] + name)
-    (directory / "inner").mkdir(parents=True)
-    yield name, directory
-    (directory / "inner").rmdir()
-    directory.rmdir()
-
-
 @pytest.mark.parametrize("spelling", [0, 1])
-def test_a_cgroup_includes_those_below_it(cgroup, start_recorder, chain, bystander, spelling):
-    recorder = start_recorder("--cgroup", cgroup[spelling])
-    run("sh", "-c", f"echo $$ > {cgroup[1]}/inner/cgroup.procs; exec {chain} 0.3", check=True)
+def test_a_cgroup_includes_those_below_it(make_cgroup, start_recorder, chain, bystander, spelling):
+    recorder = start_recorder("--cgroup", make_cgroup("outer")[spelling])
+    _, inner = make_cgroup("outer/inner")
+    run("sh", "-c", f"echo $$ > {inner}/cgroup.procs; exec {chain} 0.3", check=True)
     assert comms(recorder.stop()) - {"sh"} == {"chain"}
 
 

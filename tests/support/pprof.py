@@ -3,7 +3,7 @@ import gzip
 from collections import defaultdict, namedtuple
 
 Sample = namedtuple("Sample", "frames values labels")
-Frame = namedtuple("Frame", "name file line start_line mapping address")
+Frame = namedtuple("Frame", "name file line start_line mapping address system_name")
 
 
 def take_varint(data, position):
@@ -83,7 +83,8 @@ class Profile:
             assert line.number(1) >= 1
             function = self.functions[line.number(1) - 1]
             frames.append(Frame(self.text(function, 2), self.text(function, 4), line.number(2),
-                                function.number(5), self.text(mapping, 5), location.number(3)))
+                                function.number(5), self.text(mapping, 5), location.number(3),
+                                self.text(function, 3)))
         assert frames and all(frame.name for frame in frames)
         return frames
 

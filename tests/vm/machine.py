@@ -5,9 +5,10 @@ import subprocess
 from pathlib import Path
 
 from support.programs import run
-from support.workloads import BUILD, compile_workload
+from support.workloads import BUILD, SOURCES, compile_workload
 
-WORKLOADS = ["chain.c", "recurse.c", "syscalls.c"]
+WORKLOADS = [["chain.c"], ["recurse.c"], ["syscalls.c"], ["shapes.c"],
+             ["call_kernel.c", SOURCES / "kernels.S"]]
 
 
 def fetch_kernel(series):
@@ -31,8 +32,8 @@ def fetch_kernel(series):
 def lay_out_root(root):
     for part in "bin", "libexec":
         shutil.copytree(BUILD / part, root / part)
-    for source in WORKLOADS:
-        compile_workload(source, root / "bin" / Path(source).stem)
+    for source, *flags in WORKLOADS:
+        compile_workload(source, root / "bin" / Path(source).stem, *flags)
 
     libraries = run("ldd", *root.glob("*/*")).stdout
     for library in set(re.findall(r"\s(/\S+) \(0x", libraries)):
@@ -50,6 +51,7 @@ def boot(series, directory):
     """Returns the directory that holds what the guest wrote to /out."""
     kernel = fetch_kernel(series)
     lay_out_root(directory / "root")
+    shutil.copy(next(kernel.rglob("brd.ko")), directory / "root")
     subprocess.run("find . | cpio --quiet -o -H newc -R 0:0 >../initramfs", shell=True,
                    cwd=directory / "root", check=True)
 

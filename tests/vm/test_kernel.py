@@ -35,6 +35,19 @@ def test_a_deep_stack_is_whole(guest):
     profile(guest, "deep").under("spin").assert_chain(*["descend"] * 900, "spin")
 
 
+def test_a_signal_handler_on_another_stack_is_whole(guest):
+    profile(guest, "signal").under("spin").assert_chain("a", "b", "altstack", least=0.97)
+
+
+def test_generated_code_has_its_caller_inferred(guest):
+    generated = profile(guest, "generated").under("[anonymous code]")
+    generated.assert_chain("a", "b", "[inferred]", least=0.9)
+
+
+def test_a_module_that_is_loaded_later_is_named(guest):
+    assert profile(guest, "module").matching(";submit_bio_noacct.*;brd_submit_bio").stacks
+
+
 def test_the_daemon_profiles_the_host_and_stops_cleanly(guest):
     assert profile(guest, "host").matching(";do_syscall_64;").stacks
     assert (guest / "daemon.status").read_text() == "0\n"

@@ -5,7 +5,11 @@
 #define SPIN spin
 #endif
 
-FRAME static void SPIN(double seconds)
+#ifndef SPIN_ATTRIBUTES
+#define SPIN_ATTRIBUTES
+#endif
+
+FRAME SPIN_ATTRIBUTES static void SPIN(double seconds)
 {
     burn(seconds);
 }

@@ -31,6 +31,20 @@ TEST(a_bad_duration_is_refused)
     assert_int_equal(units_parse_duration("2s", 0, SECOND, &duration), -ERANGE);
 }
 
+TEST(sizes_are_powers_of_1024)
+{
+    const char *const malformed[] = {"", "M", "1.5G", "1iB", "1 M", "1X"};
+    uint64_t size;
+
+    assert_int_equal(units_parse_size("64M", 0, UINT64_MAX, &size), 0);
+    assert_int_equal(size, 64 << 20);
+    assert_int_equal(units_parse_size("1GiB", 0, UINT64_MAX, &size), 0);
+    assert_int_equal(size, 1 << 30);
+    assert_int_equal(units_parse_size("99999999999T", 0, UINT64_MAX, &size), -ERANGE);
+    for (size_t i = 0; i < ARRAY_SIZE(malformed); i++)
+        assert_int_equal(units_parse_size(malformed[i], 0, UINT64_MAX, &size), -EINVAL);
+}
+
 TEST(lists_take_ranges_and_have_a_limit)
 {
     const char *const malformed[] = {"", "1,", ",1", "3-1", "1-", "1 2", "a"};
@@ -72,5 +86,6 @@ TEST(printable_text_has_no_controls_and_no_bad_utf8)
 }
 
 RUN_TESTS(CASE(durations_are_read_as_users_write_them), CASE(a_bad_duration_is_refused),
-          CASE(lists_take_ranges_and_have_a_limit), CASE(a_cursor_fails_for_good_at_the_end),
+          CASE(sizes_are_powers_of_1024), CASE(lists_take_ranges_and_have_a_limit),
+          CASE(a_cursor_fails_for_good_at_the_end),
           CASE(printable_text_has_no_controls_and_no_bad_utf8))
