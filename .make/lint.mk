@@ -24,12 +24,12 @@ lint-format:
 
 lint-scripts:
 	$(Q)shellcheck $(SHELL_SCRIPTS)
-	$(Q)$(PYTHON) -m flake8 --max-line-length 100 tests
+	$(Q)$(PYTHON) -m flake8 --max-line-length 100 --extend-ignore E203 tests
 	$(Q)$(PYTHON) -m mypy --strict --no-error-summary --cache-dir build/lint/mypy tests/run.py
 
 # NODE_PATH is for a Node.js that is not Debian's, which would not find Debian's modules.
 lint-page:
-	$(Q)NODE_PATH=/usr/share/nodejs eslint --max-warnings 0 $(PAGE_SCRIPTS)
+	$(Q)NODE_PATH=/usr/share/nodejs eslint --max-warnings 0 $(PAGE_SCRIPTS) $(wildcard tests/workloads/*.js)
 	$(Q)tsc --allowJs --checkJs --noEmit --strict --target es2019 --lib es2019,dom \
 		--typeRoots /nonexistent $(PAGE_SCRIPTS)
 

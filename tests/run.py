@@ -11,13 +11,28 @@ from xml.etree import ElementTree
 
 # In a PID namespace of its own, a host-wide profile sees only what the tests started, and nothing
 # outlives them. The shell is there to be the namespace's init, which has to reap orphans.
-NAMESPACE = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child",
-             "sh", "-c", '"$@"; exit $?', "sh"]
+NAMESPACE = [
+    "unshare",
+    "--pid",
+    "--fork",
+    "--mount-proc",
+    "--kill-child",
+    "sh",
+    "-c",
+    '"$@"; exit $?',
+    "sh",
+]
 
 
 def run_unit(program: str, tally: "Counter[str]") -> None:
-    result = subprocess.run([program], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
-                            errors="replace", env={**os.environ, "CMOCKA_MESSAGE_OUTPUT": "TAP"})
+    result = subprocess.run(
+        [program],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+        env={**os.environ, "CMOCKA_MESSAGE_OUTPUT": "TAP"},
+    )
     lines = result.stdout.splitlines()
     passed = sum(line.startswith("ok ") for line in lines)
     failed = sum(line.startswith("not ok ") for line in lines)
@@ -58,7 +73,7 @@ def main() -> int:
 
     for program in sys.argv[1:divider]:
         run_unit(program, tally)
-    run_pytest(sys.argv[divider + 1:], tally)
+    run_pytest(sys.argv[divider + 1 :], tally)
 
     print(f"{tally['passed']} passed, {tally['failed']} failed, {tally['skipped']} skipped")
     return 1 if tally["failed"] else 0

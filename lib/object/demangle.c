@@ -1,6 +1,11 @@
 #include "lib/object/demangle.h"
 
+/* Debian has it in a folder of its own, and Fedora does not. */
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h>
+#endif
 
 #include "lib/base/string_table.h"
 #include "lib/base/text.h"

@@ -231,10 +231,10 @@ static uint32_t written_by(const struct instruction *instruction)
 
     for (size_t i = 0; i < instruction->decoded.operand_count; i++) {
         const ZydisDecodedOperand *operand = &instruction->operands[i];
+        int number = register_of(operand);
 
-        if ((operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) &&
-            register_of(operand) != NO_REGISTER)
-            written |= 1U << register_of(operand);
+        if ((operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) && number >= 0)
+            written |= 1U << number;
     }
     return written;
 }

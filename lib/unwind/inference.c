@@ -85,9 +85,9 @@ static int16_t words_between(struct value from, struct value to)
 {
     int16_t words;
 
-    return from.symbol == to.symbol && rule_to_words((int64_t)(to.offset - from.offset), &words)
-               ? words
-               : RULE_LOST;
+    if (from.symbol != to.symbol || !rule_to_words((int64_t)(to.offset - from.offset), &words))
+        return RULE_LOST;
+    return words;
 }
 
 /* Says where a register was saved: from the CFA if possible, else from the stack pointer. */

@@ -15,8 +15,11 @@ from support.workloads import BUILD, compile_workload
 
 def pytest_sessionstart():
     if b"pytest" not in Path("/proc/1/cmdline").read_bytes():
-        pytest.exit("These tests profile every process that they can see, so they need a PID "
-                    "namespace of their own. Use: sudo make test PYTEST_ARGS='-k NAME'", 2)
+        pytest.exit(
+            "These tests profile every process that they can see, so they need a PID "
+            "namespace of their own. Use: sudo make test PYTEST_ARGS='-k NAME'",
+            2,
+        )
 
     for name in "DEBUGINFOD_URLS", "SUDO_UID", "SUDO_GID", "http_proxy", "HTTP_PROXY":
         os.environ.pop(name, None)
@@ -77,8 +80,9 @@ def start():
     processes = []
 
     def start_process(*command, **options):
-        processes.append(subprocess.Popen([str(part) for part in command], start_new_session=True,
-                                          **options))
+        processes.append(
+            subprocess.Popen([str(part) for part in command], start_new_session=True, **options)
+        )
         return processes[-1]
 
     yield start_process
@@ -114,8 +118,12 @@ def start_daemon(smolderd, start, scratch):
     numbers = itertools.count()
 
     def start_one(*arguments, **options):
-        return Daemon(start, [smolderd, "--listen", "127.0.0.1:0", *arguments],
-                      scratch / f"daemon-{next(numbers)}.log", **options)
+        return Daemon(
+            start,
+            [smolderd, "--listen", "127.0.0.1:0", *arguments],
+            scratch / f"daemon-{next(numbers)}.log",
+            **options,
+        )
 
     return start_one
 

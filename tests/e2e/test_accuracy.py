@@ -52,8 +52,17 @@ def test_debians_xz_is_whole(record, scratch):
 
 def test_debians_redis_is_whole_under_load(start, start_recorder, scratch):
     socket = scratch / "redis.sock"
-    server = start("/usr/bin/redis-server", "--port", 0, "--unixsocket", socket, "--save", "",
-                   cwd=scratch, stdout=subprocess.DEVNULL)
+    server = start(
+        "/usr/bin/redis-server",
+        "--port",
+        0,
+        "--unixsocket",
+        socket,
+        "--save",
+        "",
+        cwd=scratch,
+        stdout=subprocess.DEVNULL,
+    )
     wait_until(socket.exists, "redis listens")
 
     recorder = start_recorder("-p", server.pid)

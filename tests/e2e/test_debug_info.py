@@ -17,17 +17,32 @@ def program(workload, scratch):
     return shutil.copy(workload("inlined.c", "-g"), scratch / "app")
 
 
-@pytest.mark.parametrize("compiler, flags", [
-    ("gcc", ["-gdwarf-4"]), ("gcc", ["-gdwarf-5"]), ("gcc", ["-g", "-gz"]), ("gcc", ["-g", "-flto"]),
-    ("gcc", ["-g", "-no-pie"]), ("clang", ["-gdwarf-4"]), ("clang", ["-gdwarf-5"]),
-], ids=str)
+@pytest.mark.parametrize(
+    "compiler, flags",
+    [
+        ("gcc", ["-gdwarf-4"]),
+        ("gcc", ["-gdwarf-5"]),
+        ("gcc", ["-g", "-gz"]),
+        ("gcc", ["-g", "-flto"]),
+        ("gcc", ["-g", "-no-pie"]),
+        ("clang", ["-gdwarf-4"]),
+        ("clang", ["-gdwarf-5"]),
+    ],
+    ids=str,
+)
 def test_lines_inlines_and_start_lines(record, workload, compiler, flags):
     assert_has_lines(record(workload("inlined.c", *flags, compiler=compiler), 0.2).pprof)
 
 
 def symbolize(program, addresses):
-    output = run("llvm-symbolizer", "--no-demangle", "--output-style=JSON", f"--obj={program}",
-                 input="\n".join(map(hex, addresses)), check=True).stdout
+    output = run(
+        "llvm-symbolizer",
+        "--no-demangle",
+        "--output-style=JSON",
+        f"--obj={program}",
+        input="\n".join(map(hex, addresses)),
+        check=True,
+    ).stdout
     return [json.loads(line)["Symbol"] for line in output.splitlines()]
 
 
@@ -41,28 +56,44 @@ def test_a_thousand_addresses_agree_with_llvm_symbolizer(start_recorder, workloa
     # Position-independent and linked by bfd, so that offsets are also addresses.
     program = workload("templates.cc", flag, "-fPIE", "-pie", compiler=compiler)
     profile = start_recorder("--", "sh", "-c", f"{program} 4 & {program} 4; wait").finish().pprof
-    ours = [frames for frames in profile.frames_at if frames[0].mapping == str(program) and frames[0].file]
+    ours = [
+        frames
+        for frames in profile.frames_at
+        if frames[0].mapping == str(program) and frames[0].file
+    ]
     theirs = symbolize(program, [frames[0].address for frames in ours])
     assert len(ours) >= 1000 and max(map(len, ours)) >= 8
 
     # Two symbols for one constructor differ only when mangled.
-    readable = demangled([frame.system_name or frame.name for frames in ours for frame in frames]
-                         + [entry["FunctionName"] for entries in theirs for entry in entries])
+    readable = demangled(
+        [frame.system_name or frame.name for frames in ours for frame in frames]
+        + [entry["FunctionName"] for entries in theirs for entry in entries]
+    )
     for frames, entries in zip(ours, theirs):
-        assert ([(readable[frame.system_name or frame.name], os.path.normpath(frame.file), frame.line)
-                 for frame in frames]
-                == [(readable[entry["FunctionName"]], os.path.normpath(entry["FileName"]), entry["Line"])
-                    for entry in entries]), hex(frames[0].address)
+        assert [
+            (readable[frame.system_name or frame.name], os.path.normpath(frame.file), frame.line)
+            for frame in frames
+        ] == [
+            (readable[entry["FunctionName"]], os.path.normpath(entry["FileName"]), entry["Line"])
+            for entry in entries
+        ], hex(
+            frames[0].address
+        )
 
-    unlined = [frames[0].address for frames in profile.frames_at
-               if frames[0].mapping == str(program) and not frames[0].file]
+    unlined = [
+        frames[0].address
+        for frames in profile.frames_at
+        if frames[0].mapping == str(program) and not frames[0].file
+    ]
     assert not any(entries[0]["Line"] for entries in symbolize(program, unlined))
 
 
 @pytest.mark.parametrize("place", ["app.debug", ".debug/app.debug", ".debug/app"])
 @pytest.mark.parametrize("build_id", ["sha1", "none"])
 def test_a_debug_link_is_followed(record, workload, scratch, place, build_id):
-    program = shutil.copy(workload("inlined.c", "-g", f"-Wl,--build-id={build_id}"), scratch / "app")
+    program = shutil.copy(
+        workload("inlined.c", "-g", f"-Wl,--build-id={build_id}"), scratch / "app"
+    )
     split_debug(program, scratch / place, link=True)
     assert_has_lines(record(program, 0.2).pprof)
 
@@ -85,8 +116,11 @@ def test_debug_files_are_found_in_the_processs_own_root(record, workload, scratc
     build_id = build_id_of(program)
     by_id = scratch / f"usr/lib/debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug"
 
-    split_debug(program, by_id if way == "build id" else scratch / "usr/lib/debug/bin/app.debug",
-                link=way == "link")
+    split_debug(
+        program,
+        by_id if way == "build id" else scratch / "usr/lib/debug/bin/app.debug",
+        link=way == "link",
+    )
     if way == "absolute symlink":
         by_id.parent.mkdir(parents=True)
         by_id.symlink_to("/usr/lib/debug/bin/app.debug")
@@ -103,8 +137,16 @@ def test_debians_debug_package_for_libc_is_used(record):
 @pytest.mark.parametrize("spelling", ["absolute", "relative", "missing"])
 def test_dwz(record, program, scratch, spelling):
     shared = scratch / "common.dwz"
-    run("dwz", "-m", shared, "-M", shared.name if spelling == "relative" else shared, program,
-        shutil.copy(program, scratch / "twin"), check=True)
+    run(
+        "dwz",
+        "-m",
+        shared,
+        "-M",
+        shared.name if spelling == "relative" else shared,
+        program,
+        shutil.copy(program, scratch / "twin"),
+        check=True,
+    )
     assert ".gnu_debugaltlink" in run("readelf", "-SW", program).stdout
     if spelling == "missing":
         shared.unlink()
@@ -112,8 +154,11 @@ def test_dwz(record, program, scratch, spelling):
     recording = record(program, 0.2)
     if spelling == "missing":
         recording.folded.assert_chain("outer", least=0.9)
-        assert line_of("hot line") not in {frames[0].line for frames in recording.pprof.frames_at
-                                           if frames[0].mapping == str(program)}
+        assert line_of("hot line") not in {
+            frames[0].line
+            for frames in recording.pprof.frames_at
+            if frames[0].mapping == str(program)
+        }
     else:
         assert_has_lines(recording.pprof)
 
@@ -125,8 +170,10 @@ def test_split_dwarf_falls_back_to_the_symbol_table(record, workload):
 
 
 def test_slow_dwarf_delays_lines_but_not_profiles(daemon, start, program):
-    reader = wait_until(lambda: run("seq", 100000) and daemon.status()["pids"]["dwarf_reader"],
-                        "libc's DWARF has been read")
+    reader = wait_until(
+        lambda: run("seq", 100000) and daemon.status()["pids"]["dwarf_reader"],
+        "libc's DWARF has been read",
+    )
     os.kill(reader, signal.SIGSTOP)
     start(program, 60)
 
@@ -139,18 +186,30 @@ def test_slow_dwarf_delays_lines_but_not_profiles(daemon, start, program):
 
 
 def section_range(program, name):
-    row = re.search(rf" {re.escape(name)} +\w+ +\w+ (\w+) (\w+)", run("readelf", "-SW", program).stdout)
+    row = re.search(
+        rf" {re.escape(name)} +\w+ +\w+ (\w+) (\w+)", run("readelf", "-SW", program).stdout
+    )
     return int(row.group(1), 16), int(row.group(2), 16)
 
 
 def test_damaged_files_cost_only_their_own_names(record, program, chain, scratch):
     original, generator = program.read_bytes(), random.Random(1)
     headers = int.from_bytes(original[40:48], "little")
-    ranges = [section_range(program, name) for name in
-              (".debug_info", ".debug_abbrev", ".debug_line", ".debug_rnglists", ".symtab",
-               ".shstrtab", ".eh_frame", ".eh_frame_hdr")] + [(headers, len(original) - headers)]
+    ranges = [
+        section_range(program, name)
+        for name in (
+            ".debug_info",
+            ".debug_abbrev",
+            ".debug_line",
+            ".debug_rnglists",
+            ".symtab",
+            ".shstrtab",
+            ".eh_frame",
+            ".eh_frame_hdr",
+        )
+    ] + [(headers, len(original) - headers)]
 
-    damaged = [original[:headers + 100], original[:ranges[0][0] + 50]]
+    damaged = [original[: headers + 100], original[: ranges[0][0] + 50]]
     for begin, size in ranges * 4:
         contents = bytearray(original)
         for _ in range(1 + size // 30):
@@ -163,7 +222,9 @@ def test_damaged_files_cost_only_their_own_names(record, program, chain, scratch
 
     script = f"for file in {scratch}/damaged*; do $file 0.03; done; {chain} 0.5; {program} 0.2"
     recording = record("sh", "-c", script)
-    assert recording.folded.matching("^damaged").seconds == pytest.approx(0.03 * len(damaged), rel=0.2)
+    assert recording.folded.matching("^damaged").seconds == pytest.approx(
+        0.03 * len(damaged), rel=0.2
+    )
     recording.folded.of("chain").assert_chain("a", "b", "spin")
     assert_has_lines(recording.pprof, str(program))
 

@@ -25,19 +25,27 @@ def program(workload, scratch):
 def real_server(start, program, scratch):
     # It cannot be told to listen on loopback alone, so it gets a network that has nothing else.
     url = f"http://127.0.0.1:8002/buildid/{build_id_of(program)}/debuginfo"
-    server = start("unshare", "-n", "sh", "-c",
-                   f"ip link set lo up; exec debuginfod -d :memory: -p 8002 -F {scratch}/served",
-                   stderr=subprocess.DEVNULL)
+    server = start(
+        "unshare",
+        "-n",
+        "sh",
+        "-c",
+        f"ip link set lo up; exec debuginfod -d :memory: -p 8002 -F {scratch}/served",
+        stderr=subprocess.DEVNULL,
+    )
     inside = ["nsenter", "-n", "-t", str(server.pid)]
-    wait_until(lambda: os.readlink(f"/proc/{server.pid}/ns/net") != os.readlink("/proc/self/ns/net")
-               and subprocess.call([*inside, "curl", "-sf", "-o", "/dev/null", url]) == 0,
-               "debuginfod has the file")
+    wait_until(
+        lambda: os.readlink(f"/proc/{server.pid}/ns/net") != os.readlink("/proc/self/ns/net")
+        and subprocess.call([*inside, "curl", "-sf", "-o", "/dev/null", url]) == 0,
+        "debuginfod has the file",
+    )
     return server, inside
 
 
 @pytest.fixture
 def fake_server():
     """Answers with `files[build id]`, or 404, once `may_answer` is set."""
+
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             build_id = self.path.split("/")[2]
@@ -63,19 +71,45 @@ def fake_server():
 @pytest.fixture
 def fetch(start_recorder, program, scratch):
     def record_with(url, *options, command=None):
-        return start_recorder("--debuginfod-url", url, "--debuginfod-cache", scratch / "cache",
-                              *options, "--", command or program, 0.2).finish()
+        return start_recorder(
+            "--debuginfod-url",
+            url,
+            "--debuginfod-cache",
+            scratch / "cache",
+            *options,
+            "--",
+            command or program,
+            0.2,
+        ).finish()
+
     return record_with
 
 
-def test_debians_server_gives_names_and_the_cache_keeps_them(real_server, smolder, program, scratch):
+def test_debians_server_gives_names_and_the_cache_keeps_them(
+    real_server, smolder, program, scratch
+):
     server, inside = real_server
-    environment = {**os.environ, "XDG_CACHE_HOME": str(scratch),
-                   "DEBUGINFOD_URLS": "http://127.0.0.1:1 http://127.0.0.1:8002"}
+    environment = {
+        **os.environ,
+        "XDG_CACHE_HOME": str(scratch),
+        "DEBUGINFOD_URLS": "http://127.0.0.1:1 http://127.0.0.1:8002",
+    }
 
     for prefix in inside, ["unshare", "-n"]:
-        run(*prefix, smolder, "record", "-F", 997, "-o", scratch / "out.pb.gz", "--", program, 0.2,
-            env=environment, check=True)
+        run(
+            *prefix,
+            smolder,
+            "record",
+            "-F",
+            997,
+            "-o",
+            scratch / "out.pb.gz",
+            "--",
+            program,
+            0.2,
+            env=environment,
+            check=True,
+        )
         assert_has_lines(Profile((scratch / "out.pb.gz").read_bytes()))
     assert (scratch / "smolder/debuginfod" / f"{build_id_of(program)}.debug").exists()
 
@@ -110,7 +144,9 @@ def test_the_cache_keeps_to_its_size_and_leaves_other_files(fetch, fake_server, 
         (scratch / "cache" / name).write_bytes(bytes(100 << 10))
 
     assert_has_lines(fetch(fake_server.url, "--debuginfod-cache-size", "64K").pprof)
-    assert not (scratch / "cache/0123abcd.debug").exists() and (scratch / "cache/notes.txt").exists()
+    assert (
+        not (scratch / "cache/0123abcd.debug").exists() and (scratch / "cache/notes.txt").exists()
+    )
 
     shutil.rmtree(scratch / "cache")
     assert "larger than" in fetch(fake_server.url, "--debuginfod-cache-size", "4K").stderr
@@ -123,11 +159,19 @@ def test_a_server_that_is_down_costs_one_message_without_its_password(fetch):
     assert recording.stderr.count("cannot fetch") == 1 and "secret" not in recording.stderr
 
 
-def test_the_daemon_goes_on_while_a_server_stalls(start_daemon, start, fake_server, program, scratch):
+def test_the_daemon_goes_on_while_a_server_stalls(
+    start_daemon, start, fake_server, program, scratch
+):
     fake_server.files[build_id_of(program)] = (scratch / "served/app.debug").read_bytes()
     fake_server.may_answer.clear()
-    daemon = start_daemon("--pid", start(program, 60).pid, "--debuginfod-url", fake_server.url,
-                          "--debuginfod-cache", scratch / "cache")
+    daemon = start_daemon(
+        "--pid",
+        start(program, 60).pid,
+        "--debuginfod-url",
+        fake_server.url,
+        "--debuginfod-cache",
+        scratch / "cache",
+    )
 
     assert daemon.folded("seconds=1").matching(r";app\+0x").stacks and fake_server.asked
     fake_server.may_answer.set()

@@ -35,8 +35,12 @@ def test_as_root_of_a_user_namespace(front_end):
 
 def test_without_btf(front_end):
     hide = 'mount -t tmpfs none /sys/kernel/btf && exec "$@"'
-    assert_refused(run("unshare", "-m", "sh", "-c", hide, "sh", *front_end), 1,
-                   "no BTF", "CONFIG_DEBUG_INFO_BTF")
+    assert_refused(
+        run("unshare", "-m", "sh", "-c", hide, "sh", *front_end),
+        1,
+        "no BTF",
+        "CONFIG_DEBUG_INFO_BTF",
+    )
 
 
 def test_with_another_namespaces_proc(front_end):
@@ -62,44 +66,50 @@ def test_with_the_helpers_missing(smolder, scratch):
     assert_refused(run(alone, "record", "-a"), 1, "smolder-collector")
 
 
-@pytest.mark.parametrize("arguments, status, words", [
-    ("-p 4000000", 1, ["no process with pid 4000000", "pgrep"]),
-    ("-p abc", 2, ["--pid", "'abc'"]),
-    ("--cgroup /no/such", 1, ["no cgroup /no/such"]),
-    ("--cgroup /etc", 1, ["not in the cgroup v2"]),
-    ("--image /no/such", 1, ["/no/such"]),
-    ("--image /usr/bin", 1, ["not a binary"]),
-    ("-a --env-label RANK", 2, ["--env-label", "RANK=rank"]),
-    ("-a --env-label A=k --label k=1", 2, ["--label", "another label"]),
-    ("-a --debuginfod-url ftp://x", 2, ["--debuginfod-url", "http"]),
-    ("-a --debuginfod-cache-size big", 2, ["--debuginfod-cache-size", "64M"]),
-    ("-a --debuginfod-url http://127.0.0.1:1 --debuginfod-cache /proc/x", 1, ["/proc/x"]),
-    ("-a -c 8000", 1, ["no CPU 8000"]),
-    ("-a -F 0", 2, ["--hz", "1 to 1000"]),
-    ("-a -d soon", 2, ["--duration", "30s"]),
-    ("-a -t heap", 2, ["--type", "cpu"]),
-    ("-a -o out.xyz", 2, ["out.xyz", ".pb.gz"]),
-    ("-a -o /no/such/out.txt", 1, ["cannot write /no/such/out.txt"]),
-    ("-a --label pid=1", 2, ["--label"]),
-    ("-a --frobnicate", 2, ["unknown option '--frobnicate'", "--help"]),
-    ("-a -d", 2, ["no value after '-d'"]),
-    ("-a -p 1", 2, ["only one target"]),
-    ("-p 1 sleep 5", 2, ["'sleep'", "-d"]),
-    ("", 2, ["say what to profile"]),
-])
+@pytest.mark.parametrize(
+    "arguments, status, words",
+    [
+        ("-p 4000000", 1, ["no process with pid 4000000", "pgrep"]),
+        ("-p abc", 2, ["--pid", "'abc'"]),
+        ("--cgroup /no/such", 1, ["no cgroup /no/such"]),
+        ("--cgroup /etc", 1, ["not in the cgroup v2"]),
+        ("--image /no/such", 1, ["/no/such"]),
+        ("--image /usr/bin", 1, ["not a binary"]),
+        ("-a --env-label RANK", 2, ["--env-label", "RANK=rank"]),
+        ("-a --env-label A=k --label k=1", 2, ["--label", "another label"]),
+        ("-a --debuginfod-url ftp://x", 2, ["--debuginfod-url", "http"]),
+        ("-a --debuginfod-cache-size big", 2, ["--debuginfod-cache-size", "64M"]),
+        ("-a --debuginfod-url http://127.0.0.1:1 --debuginfod-cache /proc/x", 1, ["/proc/x"]),
+        ("-a -c 8000", 1, ["no CPU 8000"]),
+        ("-a -F 0", 2, ["--hz", "1 to 1000"]),
+        ("-a -d soon", 2, ["--duration", "30s"]),
+        ("-a -t heap", 2, ["--type", "cpu"]),
+        ("-a -o out.xyz", 2, ["out.xyz", ".pb.gz"]),
+        ("-a -o /no/such/out.txt", 1, ["cannot write /no/such/out.txt"]),
+        ("-a --label pid=1", 2, ["--label"]),
+        ("-a --frobnicate", 2, ["unknown option '--frobnicate'", "--help"]),
+        ("-a -d", 2, ["no value after '-d'"]),
+        ("-a -p 1", 2, ["only one target"]),
+        ("-p 1 sleep 5", 2, ["'sleep'", "-d"]),
+        ("", 2, ["say what to profile"]),
+    ],
+)
 def test_record_with_a_bad_argument(smolder, arguments, status, words):
     assert_refused(run(smolder, "record", *arguments.split()), status, *words)
 
 
-@pytest.mark.parametrize("arguments, status, words", [
-    ("--listen 4510", 2, ["HOST:PORT"]),
-    ("--listen 0.0.0.0:0", 2, ["loopback"]),
-    ("--listen 127.0.0.1:0 --pid 4000000", 1, ["no process with pid 4000000"]),
-    ("--user no-such-user", 1, ["no-such-user"]),
-    ("--user root", 1, ["--user", "root"]),
-    ("--window 0", 2, ["--window"]),
-    ("start", 2, ["'start'"]),
-])
+@pytest.mark.parametrize(
+    "arguments, status, words",
+    [
+        ("--listen 4510", 2, ["HOST:PORT"]),
+        ("--listen 0.0.0.0:0", 2, ["loopback"]),
+        ("--listen 127.0.0.1:0 --pid 4000000", 1, ["no process with pid 4000000"]),
+        ("--user no-such-user", 1, ["no-such-user"]),
+        ("--user root", 1, ["--user", "root"]),
+        ("--window 0", 2, ["--window"]),
+        ("start", 2, ["'start'"]),
+    ],
+)
 def test_the_daemon_with_a_bad_argument(smolderd, arguments, status, words):
     assert_refused(run(smolderd, *arguments.split()), status, *words)
 

@@ -33,14 +33,26 @@ def check_nothing_is_left(front_end, victim_of, signal_number):
 
     os.kill(victim_of(ours), signal_number)
     wait_until(lambda: not any(map(is_running, ours)), "every process has ended")
-    wait_until(lambda: all(run(BPFTOOL, kind, "show", "id", number).returncode
-                           for kind, number in objects), "every BPF object is gone")
+    wait_until(
+        lambda: all(
+            run(BPFTOOL, kind, "show", "id", number).returncode for kind, number in objects
+        ),
+        "every BPF object is gone",
+    )
 
 
-@pytest.mark.parametrize("victim, signal_number, status", [
-    (0, signal.SIGTERM, 0), (0, signal.SIGINT, 0), (0, signal.SIGKILL, -9), (1, signal.SIGKILL, 1)])
-def test_ending_the_daemon_or_its_collector_leaves_nothing(start_daemon, start, chain, victim,
-                                                           signal_number, status):
+@pytest.mark.parametrize(
+    "victim, signal_number, status",
+    [
+        (0, signal.SIGTERM, 0),
+        (0, signal.SIGINT, 0),
+        (0, signal.SIGKILL, -9),
+        (1, signal.SIGKILL, 1),
+    ],
+)
+def test_ending_the_daemon_or_its_collector_leaves_nothing(
+    start_daemon, start, chain, victim, signal_number, status
+):
     daemon = start_daemon("--pid", start(chain, 60).pid)
     check_nothing_is_left(daemon.process, lambda ours: ours[victim], signal_number)
     assert daemon.process.wait() == status

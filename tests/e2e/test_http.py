@@ -12,19 +12,29 @@ from support.programs import cpu_seconds, run, wait_until
 
 
 def go_pprof(scratch, *arguments):
-    result = run("/usr/bin/go", "tool", "pprof", *arguments,
-                 env={"HOME": str(scratch), "PATH": "/usr/bin"})
+    result = run(
+        "/usr/bin/go", "tool", "pprof", *arguments, env={"HOME": str(scratch), "PATH": "/usr/bin"}
+    )
     assert result.returncode == 0, result.stderr
     return result.stdout
 
 
 def test_go_tool_pprof_reads_the_file_and_the_urls(daemon, start, chain, scratch):
     start(chain, 60)
-    run("curl", "-sSf", "-o", scratch / "cpu.pb.gz", f"{daemon.address}/profile?seconds=1",
-        check=True)
+    run(
+        "curl",
+        "-sSf",
+        "-o",
+        scratch / "cpu.pb.gz",
+        f"{daemon.address}/profile?seconds=1",
+        check=True,
+    )
 
-    for source in ([scratch / "cpu.pb.gz"], [f"{daemon.address}/profile?seconds=1"],
-                   ["-seconds", 1, f"http://{daemon.address}/debug/pprof/profile"]):
+    for source in (
+        [scratch / "cpu.pb.gz"],
+        [f"{daemon.address}/profile?seconds=1"],
+        ["-seconds", 1, f"http://{daemon.address}/debug/pprof/profile"],
+    ):
         table = go_pprof(scratch, "-top", *source)
         assert table.startswith("File: chain\n") and "\nType: cpu\n" in table
         assert re.search(r"cum%\n.* spin\n", table), table
@@ -41,8 +51,13 @@ def test_pprof_has_the_columns_labels_and_mappings_of_a_cpu_profile(daemon, star
     assert "whole stacks" in profile.comments[0]
 
     sample = next(sample for sample in profile.samples if sample.frames[0].name == "spin")
-    expected = {"pid": target.pid, "tid": target.pid, "comm": "chain", "thread": "chain",
-                "exe": str(chain)}
+    expected = {
+        "pid": target.pid,
+        "tid": target.pid,
+        "comm": "chain",
+        "thread": "chain",
+        "exe": str(chain),
+    }
     assert expected.items() <= sample.labels.items()
 
     build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", chain).stdout).group(1)
@@ -67,11 +82,13 @@ def test_filters(daemon, start, workload):
     second = start(workload("chain.c", name="second-with-a-long-name"), 60)
     daemon.get("/profile?seconds=0.5")
 
-    for query, pids in [(f"pid={first.pid}", {first.pid}),
-                        (f"pid={first.pid},{second.pid}", {first.pid, second.pid}),
-                        ("comm=second-with-a-long-name", {second.pid}),
-                        (f"label=tid={second.pid}", {second.pid}),
-                        (f"comm=first&pid={second.pid}", set())]:
+    for query, pids in [
+        (f"pid={first.pid}", {first.pid}),
+        (f"pid={first.pid},{second.pid}", {first.pid, second.pid}),
+        ("comm=second-with-a-long-name", {second.pid}),
+        (f"label=tid={second.pid}", {second.pid}),
+        (f"comm=first&pid={second.pid}", set()),
+    ]:
         assert daemon.pprof(query).label_values("pid") == pids
 
 
@@ -80,11 +97,12 @@ def test_each_format_has_its_content_type(daemon, start, chain):
     daemon.get("/profile?seconds=0.3")
 
     for path, content_type, mark in [
-            ("/profile", "application/octet-stream", b"\x1f\x8b"),
-            ("/debug/pprof/cpu?seconds=1&debug=0", "application/octet-stream", b"\x1f\x8b"),
-            ("/profile?format=folded", "text/plain", b";main;a;b;spin "),
-            ("/profile?format=text", "text/plain", b" spin\n"),
-            ("/flamegraph", "text/html", b'["spin",')]:
+        ("/profile", "application/octet-stream", b"\x1f\x8b"),
+        ("/debug/pprof/cpu?seconds=1&debug=0", "application/octet-stream", b"\x1f\x8b"),
+        ("/profile?format=folded", "text/plain", b";main;a;b;spin "),
+        ("/profile?format=text", "text/plain", b" spin\n"),
+        ("/flamegraph", "text/html", b'["spin",'),
+    ]:
         reply = daemon.request(path)
         assert reply.headers.get_content_type() == content_type and mark in reply.body
         assert "Content-Encoding" not in reply.headers
@@ -106,8 +124,9 @@ def test_concurrent_requests_share_one_sampler(daemon, start, chain):
     start(chain, 60)
     with ThreadPoolExecutor(20) as pool:
         replies = [pool.submit(daemon.pprof, "seconds=3&comm=chain") for _ in range(20)]
-        status = wait_until(lambda: (now := daemon.status())["waiting_requests"] == 20 and now,
-                            "all are waiting")
+        status = wait_until(
+            lambda: (now := daemon.status())["waiting_requests"] == 20 and now, "all are waiting"
+        )
         assert perf_events(status["pids"]["collector"]) == 2 * status["cpus"]
 
     for reply in replies:
@@ -140,9 +159,21 @@ def test_waiting_requests_have_a_limit_and_vanished_ones_are_let_go(daemon):
 
 
 def test_a_bad_request_gets_one_line_that_names_the_parameter(daemon):
-    for query in ["seconds=abc", "seconds=0", "seconds=3601", "seconds=-1", "type=heap", "pid=x",
-                  "format=xml", "hz=5000&seconds=1", "hz=99", "label=nokey", "secnods=5",
-                  "comm=", "format=%0a%1b<script>"]:
+    for query in [
+        "seconds=abc",
+        "seconds=0",
+        "seconds=3601",
+        "seconds=-1",
+        "type=heap",
+        "pid=x",
+        "format=xml",
+        "hz=5000&seconds=1",
+        "hz=99",
+        "label=nokey",
+        "secnods=5",
+        "comm=",
+        "format=%0a%1b<script>",
+    ]:
         reply = daemon.request(f"/profile?{query}")
         assert reply.status == 400 and reply.headers.get_content_type() == "text/plain"
         assert re.fullmatch(query.split("=")[0] + ": [ -~]+\n", reply.body.decode()), reply.body
@@ -161,8 +192,9 @@ def test_status_metrics_and_health_agree(daemon, workload):
 
     assert daemon.get("/healthz") == b"ok\n" and status["healthy"]
     assert status["truncated"]["too deep"] > 200
-    assert status["samples"] == (status["whole_stacks"] + sum(status["truncated"].values())
-                                 + sum(status["lost"].values()))
+    assert status["samples"] == (
+        status["whole_stacks"] + sum(status["truncated"].values()) + sum(status["lost"].values())
+    )
 
     too_deep = status["truncated"]["too deep"]
     assert f'\nsmolder_truncated_stacks_total{{reason="too deep"}} {too_deep}\n' in metrics

@@ -16,15 +16,28 @@ def version(workload):
 @pytest.fixture
 def plugin(workload):
     def build(name, *flags):
-        return workload("plugin.c", "-shared", "-fPIC", "-fno-toplevel-reorder", f"-DSPIN={name}",
-                        *flags, name=f"{name}.so")
+        return workload(
+            "plugin.c",
+            "-shared",
+            "-fPIC",
+            "-fno-toplevel-reorder",
+            f"-DSPIN={name}",
+            *flags,
+            name=f"{name}.so",
+        )
+
     return build
 
 
 def leaves(profile, pid):
     """The functions that b calls in a process."""
-    return {callee.name for sample in profile.samples if sample.labels["pid"] == pid
-            for callee, caller in zip(sample.frames, sample.frames[1:]) if caller.name == "b"}
+    return {
+        callee.name
+        for sample in profile.samples
+        if sample.labels["pid"] == pid
+        for callee, caller in zip(sample.frames, sample.frames[1:])
+        if caller.name == "b"
+    }
 
 
 def record_running(start_recorder, *processes):
@@ -58,8 +71,9 @@ def test_programs_in_memfds_have_their_own_names(start, start_recorder, version)
         with open(os.memfd_create("app"), "wb") as memory:
             memory.write(version(name).read_bytes())
             memory.flush()
-            processes.append(start(f"/proc/self/fd/{memory.fileno()}", 60,
-                                   pass_fds=[memory.fileno()]))
+            processes.append(
+                start(f"/proc/self/fd/{memory.fileno()}", 60, pass_fds=[memory.fileno()])
+            )
 
     profile = record_running(start_recorder, *processes)
     assert [leaves(profile, process.pid) for process in processes] == [{"v1"}, {"v2"}]
@@ -78,13 +92,21 @@ def test_a_library_truncated_and_rewritten_in_place(daemon, workload, plugin, sc
     run(host, 0.5, 1, library, check=True)
     daemon.catch_up()
     assert daemon.folded().under("main", "visit", "run", "second").seconds == pytest.approx(
-        0.5, rel=0.1)
+        0.5, rel=0.1
+    )
 
 
-def test_a_library_that_is_reloaded_from_one_inode_is_never_misnamed(record, workload, plugin, scratch):
+def test_a_library_that_is_reloaded_from_one_inode_is_never_misnamed(
+    record, workload, plugin, scratch
+):
     libraries = [plugin("brief"), plugin("other", "-DPADDING=64")]
-    recording = record(workload("host.c"), 0.03, 20, *libraries,
-                       env={**os.environ, "VIA": str(scratch / "live.so")})
+    recording = record(
+        workload("host.c"),
+        0.03,
+        20,
+        *libraries,
+        env={**os.environ, "VIA": str(scratch / "live.so")},
+    )
 
     # An unknown name is tolerable, but neither may have more than its half.
     for name in "brief", "other":
@@ -99,27 +121,39 @@ def test_touching_a_running_program_costs_its_names_only_briefly(daemon, start, 
 
     # From here on it runs code that has not been named yet.
     wait_until(lambda: cpu_seconds(target.pid) > 2, "it has moved on")
-    wait_until(lambda: daemon.folded("seconds=0.2").under("main", "ask_kernel").stacks, "it is named")
+    wait_until(
+        lambda: daemon.folded("seconds=0.2").under("main", "ask_kernel").stacks, "it is named"
+    )
 
 
-def test_two_mount_namespaces_with_different_programs_at_one_path(start, start_recorder, version, scratch):
+def test_two_mount_namespaces_with_different_programs_at_one_path(
+    start, start_recorder, version, scratch
+):
     script = 'mount -t tmpfs none "$1" && cp "$2" "$1/app" && exec "$1/app" 60'
     (scratch / "root").mkdir()
-    first, second = (start("unshare", "-m", "sh", "-c", script, "sh", scratch / "root", version(name))
-                     for name in ("v1", "v2"))
+    first, second = (
+        start("unshare", "-m", "sh", "-c", script, "sh", scratch / "root", version(name))
+        for name in ("v1", "v2")
+    )
 
     profile = record_running(start_recorder, first, second)
     assert (leaves(profile, first.pid), leaves(profile, second.pid)) == ({"v1"}, {"v2"})
 
 
-def test_a_chroot_with_another_program_at_a_path_of_the_host(start, start_recorder, record, version, scratch):
+def test_a_chroot_with_another_program_at_a_path_of_the_host(
+    start, start_recorder, record, version, scratch
+):
     (scratch / "usr/bin").mkdir(parents=True)
     shutil.copy(version("jailed", "-static"), scratch / "usr/bin/xz")
 
     older = start("chroot", scratch, "/usr/bin/xz", 60)
     profile = record_running(start_recorder, older)
-    assert leaves(profile, older.pid) == {"jailed"} and profile.label_values("exe") == {"/usr/bin/xz"}
-    record("chroot", scratch, "/usr/bin/xz", 0.5).folded.of("xz").assert_chain("a", "b", "jailed", least=0.98)
+    assert leaves(profile, older.pid) == {"jailed"} and profile.label_values("exe") == {
+        "/usr/bin/xz"
+    }
+    record("chroot", scratch, "/usr/bin/xz", 0.5).folded.of("xz").assert_chain(
+        "a", "b", "jailed", least=0.98
+    )
 
 
 def test_an_overlay_whose_layers_are_on_different_file_systems(record, version, scratch):
@@ -137,11 +171,15 @@ def test_an_overlay_whose_layers_are_on_different_file_systems(record, version, 
     profile = record("unshare", "-m", "sh", "-ec", script).folded
     for comm, leaf in ("first", "v1"), ("second", "v2"):
         profile.of(comm).assert_whole()
-        assert profile.of(comm).under("main", "a", "b", leaf).seconds == pytest.approx(0.5, rel=0.15)
+        assert profile.of(comm).under("main", "a", "b", leaf).seconds == pytest.approx(
+            0.5, rel=0.15
+        )
 
 
 @pytest.mark.parametrize("thread", ["main", "thread"])
-def test_an_exec_to_the_same_addresses_splits_between_the_programs(record, workload, version, thread):
+def test_an_exec_to_the_same_addresses_splits_between_the_programs(
+    record, workload, version, thread
+):
     relay, chain = workload("relay.c", "-no-pie"), version("after_exec", "-no-pie")
     profile = record(relay, 0.5, thread, chain, 0.5).folded
 
@@ -151,25 +189,31 @@ def test_an_exec_to_the_same_addresses_splits_between_the_programs(record, workl
 
 
 def test_500_short_runs_add_up_to_the_kernels_own_account(start_recorder, chain):
-    recorder = start_recorder("-F", 99, "--", "bash", "-c",
-                              f"for i in {{1..500}}; do {chain} 0.02; done; times")
+    recorder = start_recorder(
+        "-F", 99, "--", "bash", "-c", f"for i in {{1..500}}; do {chain} 0.02; done; times"
+    )
     recording = recorder.finish()
-    used = sum(60 * float(part.split("m")[0]) + float(part.split("m")[1][:-1])
-               for part in recording.stdout.split())
+    used = sum(
+        60 * float(part.split("m")[0]) + float(part.split("m")[1][:-1])
+        for part in recording.stdout.split()
+    )
 
     assert recording.folded.seconds == pytest.approx(used, rel=0.1)
     recording.folded.assert_whole()
 
 
 def test_two_libraries_that_take_turns_at_one_address(record, workload, plugin):
-    recording = record(workload("host.c"), 0.05, 30, plugin("left"), plugin("right", "-DPADDING=64"))
+    recording = record(
+        workload("host.c"), 0.05, 30, plugin("left"), plugin("right", "-DPADDING=64")
+    )
     assert len(set(recording.stdout.split())) == 1
 
     profile = recording.folded
     for name in "left", "right":
         assert profile.under(name).seconds == pytest.approx(1.5, rel=0.07)
         assert profile.under(name).without(r"\[truncated: mapping changed\]").seconds == (
-            profile.under("main", "visit", "run", name).seconds)
+            profile.under("main", "visit", "run", name).seconds
+        )
     profile.assert_whole(0.95)
 
 
@@ -180,9 +224,17 @@ def test_a_stripped_function_never_takes_its_neighbours_name(record, workload, p
     assert profile.share(profile.matching(r";run;stripped\.so\+0x\w+")) > 0.95
     assert not profile.matching("cold_export").stacks
 
-    run("sh", "-ec", f"""objcopy --only-keep-debug {full} mini; objcopy -S -K hot_static mini; xz mini
-                         objcopy --add-section .gnu_debugdata=mini.xz {stripped}""", cwd=scratch, check=True)
-    record(workload("host.c"), 0.3, 1, stripped).folded.assert_chain("visit", "run", "hot_static", least=0.95)
+    run(
+        "sh",
+        "-ec",
+        f"""objcopy --only-keep-debug {full} mini; objcopy -S -K hot_static mini; xz mini
+                         objcopy --add-section .gnu_debugdata=mini.xz {stripped}""",
+        cwd=scratch,
+        check=True,
+    )
+    record(workload("host.c"), 0.3, 1, stripped).folded.assert_chain(
+        "visit", "run", "hot_static", least=0.95
+    )
 
 
 def test_a_process_older_than_us_whose_main_thread_has_gone(start, start_recorder, workload):
@@ -199,8 +251,10 @@ def test_short_forks_of_a_process_older_than_us(start, start_recorder, workload)
 
 def test_a_pid_that_is_used_again_is_another_process(record, version):
     first, second = version("v1", "-no-pie"), version("v2", "-no-pie", "-O1")
-    script = "".join(f"echo 99 >/proc/sys/kernel/ns_last_pid; {program} 0.05;"
-                     for program in [first, second] * 10)
+    script = "".join(
+        f"echo 99 >/proc/sys/kernel/ns_last_pid; {program} 0.05;"
+        for program in [first, second] * 10
+    )
     profile = record("unshare", "-pf", "--mount-proc", "sh", "-ec", script).folded
     for name in "v1", "v2":
         assert profile.under("main", "a", "b", name).seconds == pytest.approx(0.5, rel=0.1)
@@ -212,7 +266,9 @@ def held_files(pids, directory):
 
 
 def test_many_deleted_programs_are_named_and_let_go(start_daemon, version, scratch):
-    daemon = start_daemon("--hz", 997, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256)))
+    daemon = start_daemon(
+        "--hz", 997, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
+    )
     (scratch / "churn").mkdir()
     for number in range(400):
         program = shutil.copy(version("brief"), scratch / "churn" / str(number))

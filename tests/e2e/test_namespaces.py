@@ -5,8 +5,9 @@ from support.programs import run
 
 
 def test_a_profiler_in_a_namespace_sees_its_own_and_deeper_ones(smolder, start, workload, scratch):
-    outside, beside, deeper = (workload("chain.c", name=name)
-                               for name in ("outside", "beside", "deeper"))
+    outside, beside, deeper = (
+        workload("chain.c", name=name) for name in ("outside", "beside", "deeper")
+    )
     start(outside, 60)
     script = f"""
         {beside} 60 & beside=$!
@@ -22,8 +23,11 @@ def test_a_profiler_in_a_namespace_sees_its_own_and_deeper_ones(smolder, start, 
     samples = Profile((scratch / "out.pb.gz").read_bytes()).samples
     for name, pid in zip(("deeper", "beside"), result.stdout.split()):
         folded.of(name).assert_chain("a", "b", "spin")
-        assert {(sample.labels["pid"], sample.labels["tid"]) for sample in samples
-                if sample.labels["comm"] == name} == {(int(pid), int(pid))}
+        assert {
+            (sample.labels["pid"], sample.labels["tid"])
+            for sample in samples
+            if sample.labels["comm"] == name
+        } == {(int(pid), int(pid))}
 
     trace = (scratch / "trace").read_text()
     assert "map_files" in trace and "outside" not in trace

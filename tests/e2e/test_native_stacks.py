@@ -9,8 +9,9 @@ NO_CFI = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 
 @pytest.fixture
 def shape(record, workload):
-    program = workload("shapes.c", "-falign-functions=1", "-fno-toplevel-reorder",
-                       "-fno-reorder-functions")
+    program = workload(
+        "shapes.c", "-falign-functions=1", "-fno-toplevel-reorder", "-fno-reorder-functions"
+    )
     return lambda name: record(program, 1, name).folded
 
 
@@ -37,9 +38,14 @@ def test_a_vfork_loop_is_whole(shape):
     assert profile.matching(r";main;a;b;vforks;_*vfork;entry_SYSCALL").stacks
 
 
-@pytest.mark.parametrize("name, frames", [("orphan", ["thread_main", "spin"]),
-                                          ("threads", ["thread_main", "spin"]),
-                                          ("forks", ["main", "a", "b", "forks", "spin_and_exit"])])
+@pytest.mark.parametrize(
+    "name, frames",
+    [
+        ("orphan", ["thread_main", "spin"]),
+        ("threads", ["thread_main", "spin"]),
+        ("forks", ["main", "a", "b", "forks", "spin_and_exit"]),
+    ],
+)
 def test_threads_and_forks_that_come_and_go_are_whole(shape, name, frames):
     profile = shape(name)
     profile.assert_whole()
@@ -49,7 +55,9 @@ def test_threads_and_forks_that_come_and_go_are_whole(shape, name, frames):
 def test_the_vdso_and_system_calls_are_whole(record, workload):
     profile = record(workload("syscalls.c"), 1).folded
     profile.assert_whole()
-    assert profile.matching(r";main;ask_time;_*clock_gettime;(\[vdso\]|__vdso_|clock_gettime)").stacks
+    assert profile.matching(
+        r";main;ask_time;_*clock_gettime;(\[vdso\]|__vdso_|clock_gettime)"
+    ).stacks
     assert profile.share(profile.matching(r";main;ask_kernel;_*getrandom;entry_SYSCALL")) > 0.4
 
 
@@ -61,18 +69,31 @@ def test_every_linker_gives_the_same_stacks(record, workload, linker, kind):
         record(workload("host.c"), 0.5, 1, library).folded.assert_chain("visit", "run", "spin")
     else:
         record(workload("chain.c", kind, f"-fuse-ld={linker}"), 0.5).folded.assert_chain(
-            "a", "b", "spin")
+            "a", "b", "spin"
+        )
 
 
 def test_two_executable_segments(record, workload):
-    program = workload("chain.c", '-DSPIN_ATTRIBUTES=__attribute__((section("far")))',
-                       "-Wl,--section-start=far=0x800000")
+    program = workload(
+        "chain.c",
+        '-DSPIN_ATTRIBUTES=__attribute__((section("far")))',
+        "-Wl,--section-start=far=0x800000",
+    )
     assert run("readelf", "-lW", program).stdout.count(" R E ") == 2
     record(program, 0.5).folded.assert_chain("a", "b", "spin")
 
 
-@pytest.mark.parametrize("flags", [["-static"], ["-static-pie"], ["-Wl,--no-eh-frame-hdr"],
-                                   [*NO_CFI, "-g"], [*NO_CFI, "-g", "-gz"]], ids=" ".join)
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["-static"],
+        ["-static-pie"],
+        ["-Wl,--no-eh-frame-hdr"],
+        [*NO_CFI, "-g"],
+        [*NO_CFI, "-g", "-gz"],
+    ],
+    ids=" ".join,
+)
 def test_cfi_is_found_wherever_it_is(record, workload, flags):
     profile = record(workload("chain.c", *flags), 0.5).folded
     profile.assert_chain("a", "b", "spin")
@@ -80,7 +101,9 @@ def test_cfi_is_found_wherever_it_is(record, workload, flags):
 
 
 def without_marks(profile):
-    return type(profile)((stack.replace(";[inferred]", ""), value) for stack, value in profile.stacks)
+    return type(profile)(
+        (stack.replace(";[inferred]", ""), value) for stack, value in profile.stacks
+    )
 
 
 @pytest.mark.parametrize("flags", [["-static"], []], ids=["static", "dynamic"])
@@ -99,8 +122,10 @@ def test_musl_is_whole_with_no_invented_frame(record, workload, flags):
     assert profile.share(profile.matching(";b;signalled;trap;[^;]+;handler;spin")) >= 0.99, profile
 
 
-@pytest.mark.parametrize("name, frames", [("neighbour", ["neighbour", "spin"]),
-                                          ("noreturn", ["noreturn", "spin_and_exit"])])
+@pytest.mark.parametrize(
+    "name, frames",
+    [("neighbour", ["neighbour", "spin"]), ("noreturn", ["noreturn", "spin_and_exit"])],
+)
 def test_a_program_with_no_cfi_has_every_link_inferred(record, workload, name, frames):
     profile = record(workload("shapes.c", *NO_CFI), 0.5, name).folded
     assert profile.share(profile.under("a", "[inferred]", "b")) > 0.95, profile
@@ -116,8 +141,9 @@ def test_assembly_has_its_caller_inferred_once(start_daemon, start, workload, ke
     daemon = start_daemon("--hz", 997, "--pid", target.pid)
 
     profile = daemon.folded("seconds=0.7")
-    profile.assert_chain("a", "b", "[inferred]", kernel if place == "file" else "[anonymous code]",
-                         least=0.98)
+    profile.assert_chain(
+        "a", "b", "[inferred]", kernel if place == "file" else "[anonymous code]", least=0.98
+    )
     status = daemon.status()
     assert status["finished_in_bpf"] > 0.9 * status["samples"]
 
@@ -141,16 +167,22 @@ def write_enormous_program(path):
     with open(path, "w") as source:
         for number in range(20000):
             size = 8 * (number + 1)
-            source.write(f".type f{number}, @function\nf{number}:\n.cfi_startproc\n"
-                         f"sub ${size}, %rsp\n.cfi_adjust_cfa_offset {size}\n"
-                         f".rept 49\n{pairs}.endr\nadd ${size}, %rsp\n"
-                         f".cfi_adjust_cfa_offset -{size}\nret\n.cfi_endproc\n"
-                         f".size f{number}, . - f{number}\n")
-        source.write(".globl main\n.type main, @function\nmain:\n.cfi_startproc\npush %rbx\n"
-                     ".cfi_adjust_cfa_offset 8\n.cfi_offset rbx, -16\nmov $2000, %ebx\n1:\n")
+            source.write(
+                f".type f{number}, @function\nf{number}:\n.cfi_startproc\n"
+                f"sub ${size}, %rsp\n.cfi_adjust_cfa_offset {size}\n"
+                f".rept 49\n{pairs}.endr\nadd ${size}, %rsp\n"
+                f".cfi_adjust_cfa_offset -{size}\nret\n.cfi_endproc\n"
+                f".size f{number}, . - f{number}\n"
+            )
+        source.write(
+            ".globl main\n.type main, @function\nmain:\n.cfi_startproc\npush %rbx\n"
+            ".cfi_adjust_cfa_offset 8\n.cfi_offset rbx, -16\nmov $2000, %ebx\n1:\n"
+        )
         source.writelines(f"call f{number}\n" for number in range(20000))
-        source.write("dec %ebx\njnz 1b\nxor %eax, %eax\npop %rbx\n.cfi_adjust_cfa_offset -8\nret\n"
-                     '.cfi_endproc\n.size main, . - main\n.section .note.GNU-stack, ""\n')
+        source.write(
+            "dec %ebx\njnz 1b\nxor %eax, %eax\npop %rbx\n.cfi_adjust_cfa_offset -8\nret\n"
+            '.cfi_endproc\n.size main, . - main\n.section .note.GNU-stack, ""\n'
+        )
 
 
 def test_millions_of_rows_cost_nothing_else(record, chain, scratch):
@@ -166,7 +198,8 @@ def test_millions_of_rows_cost_nothing_else(record, chain, scratch):
 def test_a_32_bit_program_keeps_its_leaf_and_says_why(record, scratch):
     (scratch / "old.s").write_text(
         ".globl _start\n.type _start, @function\n_start: mov $500000000, %ecx\n1: dec %ecx\njnz 1b\n"
-        "mov $1, %eax\nxor %ebx, %ebx\nint $0x80\n.size _start, . - _start\n")
+        "mov $1, %eax\nxor %ebx, %ebx\nint $0x80\n.size _start, . - _start\n"
+    )
     run("gcc", "-m32", "-nostdlib", "-static", "-o", scratch / "old", scratch / "old.s", check=True)
     if run("sh", "-c", f"{scratch}/old").returncode:
         pytest.skip("the kernel does not run 32-bit programs")

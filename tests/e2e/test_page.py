@@ -18,9 +18,17 @@ ROW_HEIGHT = 20
 def browser():
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
-    for flag in ("--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
-                 "--disable-sync", "--disable-background-networking", "--disable-component-update",
-                 "--host-resolver-rules=MAP * ~NOTFOUND", "--window-size=1200,700"):
+    for flag in (
+        "--headless",
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-sync",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+        "--window-size=1200,700",
+    ):
         options.add_argument(flag)
     if os.geteuid() == 0:
         options.add_argument("--no-sandbox")
@@ -48,7 +56,8 @@ def point_at(browser, across, row):
     box = browser.find_element(By.ID, "graph").rect
     actions = ActionChains(browser, duration=0)
     actions.w3c_actions.pointer_action.move_to_location(
-        int(box["x"] + across * box["width"]), int(box["y"] + (row + 0.5) * ROW_HEIGHT))
+        int(box["x"] + across * box["width"]), int(box["y"] + (row + 0.5) * ROW_HEIGHT)
+    )
     return actions
 
 
@@ -78,7 +87,7 @@ def test_zoom_and_search(browser, show, workload):
 
 
 def test_a_hostile_name_is_shown_as_text(browser, show, chain, scratch):
-    name = "</script><b id=injected>&\"\\"
+    name = '</script><b id=injected>&"\\'
     run("objcopy", "--redefine-sym", f"main={name}", chain, scratch / "hostile", check=True)
     show(scratch / "hostile", 0.3)
 

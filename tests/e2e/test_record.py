@@ -43,8 +43,9 @@ def test_a_pid_includes_children_from_before_and_after(start, start_recorder, wo
 
 
 @pytest.mark.parametrize("spelling", ["name", "path", "link"])
-def test_an_image_includes_processes_from_before_and_after(start, start_recorder, chain, scratch,
-                                                           bystander, spelling):
+def test_an_image_includes_processes_from_before_and_after(
+    start, start_recorder, chain, scratch, bystander, spelling
+):
     program = shutil.copy(chain, scratch / "a-program-with-a-long-name")
     (scratch / "link").symlink_to(program)
     image = {"name": program.name, "path": scratch / "link", "link": "link"}[spelling]
@@ -84,8 +85,18 @@ def test_with_no_output_the_hot_functions_are_printed(smolder, chain):
 
 
 def test_a_profile_on_standard_output_is_kept_apart_from_the_commands(smolder, chain):
-    result = run(smolder, "record", "-o", "-", "--format", "folded", "--",
-                 "sh", "-c", f"echo hello; {chain} 0.2")
+    result = run(
+        smolder,
+        "record",
+        "-o",
+        "-",
+        "--format",
+        "folded",
+        "--",
+        "sh",
+        "-c",
+        f"echo hello; {chain} 0.2",
+    )
     assert "hello" in result.stderr and "hello" not in result.stdout
     assert ";main;a;b;spin " in result.stdout
 
@@ -106,10 +117,22 @@ def test_a_duration_ends_the_command(start_recorder, chain):
 
 def test_on_a_terminal_there_is_progress_and_ctrl_c_still_writes(smolder, chain, scratch, start):
     terminal, far_end = pty.openpty()
-    process = start("python3", "-c", "import fcntl, os, sys, termios\n"
-                    "fcntl.ioctl(0, termios.TIOCSCTTY, 0); os.execv(sys.argv[1], sys.argv[1:])",
-                    smolder, "record", "-o", scratch / "out.folded", "--", chain, 600,
-                    stdin=far_end, stdout=far_end, stderr=far_end)
+    process = start(
+        "python3",
+        "-c",
+        "import fcntl, os, sys, termios\n"
+        "fcntl.ioctl(0, termios.TIOCSCTTY, 0); os.execv(sys.argv[1], sys.argv[1:])",
+        smolder,
+        "record",
+        "-o",
+        scratch / "out.folded",
+        "--",
+        chain,
+        600,
+        stdin=far_end,
+        stdout=far_end,
+        stderr=far_end,
+    )
     shown = bytearray()
 
     def has_shown(pattern):

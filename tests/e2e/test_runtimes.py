@@ -12,8 +12,13 @@ from support.workloads import ROOT, SOURCES
 
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 GO = os.environ.get("SMOLDER_GO", "/usr/bin/go")
-NODE = ["/usr/bin/node", "--perf-basic-prof", "--interpreted-frames-native-stack",
-        "--no-turbo-inlining", SOURCES / "chain.js"]
+NODE = [
+    "/usr/bin/node",
+    "--perf-basic-prof",
+    "--interpreted-frames-native-stack",
+    "--no-turbo-inlining",
+    SOURCES / "chain.js",
+]
 
 
 def assert_user_stacks_whole(profile):
@@ -25,11 +30,26 @@ def assert_user_stacks_whole(profile):
 def build_go(prefix):
     def build(cgo, *flags):
         output = prefix / "go-programs" / "".join(filter(str.isalnum, f"{cgo}{flags}")) / "chain"
-        environment = {"HOME": str(prefix / "go-home"), "PATH": "/usr/bin", "GOPROXY": "off",
-                       "CGO_ENABLED": str(cgo), "CC": "gcc"}
-        run(GO, "build", "-buildvcs=false", "-o", output, *flags, cwd=SOURCES / "go",
-            env=environment, check=True)
+        environment = {
+            "HOME": str(prefix / "go-home"),
+            "PATH": "/usr/bin",
+            "GOPROXY": "off",
+            "CGO_ENABLED": str(cgo),
+            "CC": "gcc",
+        }
+        run(
+            GO,
+            "build",
+            "-buildvcs=false",
+            "-o",
+            output,
+            *flags,
+            cwd=SOURCES / "go",
+            env=environment,
+            check=True,
+        )
         return output
+
     return build
 
 
@@ -42,20 +62,28 @@ def test_go_is_whole_with_names_lines_and_inlines(record, build_go, cgo, flags):
     recording = record(build_go(cgo, *flags), 0.7, "spin")
     profile = recording.folded
     profile.assert_whole()
-    chain = profile.under("runtime.goexit", "runtime.main", "main.main", "main.a", "main.b", "main.spin")
+    chain = profile.under(
+        "runtime.goexit", "runtime.main", "main.main", "main.a", "main.b", "main.spin"
+    )
     assert profile.share(chain) > 0.9, profile
 
     source = SOURCES / "go/main.go"
-    inlined = [sample.frames for sample in recording.pprof.samples if sample.frames[0].name == "main.step"]
-    assert {(frames[0].file, frames[0].line, frames[1].name, frames[1].line) for frames in inlined} == {
-        (str(source), line_of("hot line", source), "main.spin", line_of("= step(", source))}
+    inlined = [
+        sample.frames for sample in recording.pprof.samples if sample.frames[0].name == "main.step"
+    ]
+    assert {
+        (frames[0].file, frames[0].line, frames[1].name, frames[1].line) for frames in inlined
+    } == {(str(source), line_of("hot line", source), "main.spin", line_of("= step(", source))}
 
 
 @pytest.mark.parametrize("flags", GO_FLAGS[:2], ids=str)
 def test_c_called_from_go_stands_on_its_go_frames(record, build_go, flags):
     profile = record(build_go(1, *flags), 1, "c").folded
     profile.assert_whole()
-    assert profile.share(profile.matching(r";main\.main;main\.a;main\.b;main\.callC;.*asmcgocall;")) > 0.9
+    assert (
+        profile.share(profile.matching(r";main\.main;main\.a;main\.b;main\.callC;.*asmcgocall;"))
+        > 0.9
+    )
     assert flags or profile.share(profile.under("spin_in_c")) > 0.9
 
 
@@ -73,8 +101,15 @@ def assert_node_is_named(profile):
 
 def test_node_is_named_from_a_map_in_its_own_namespaces(record, scratch):
     # Here it is pid 1, with a /tmp of its own.
-    command = ["unshare", "-pfm", "sh", "-c", 'mount -t tmpfs none /tmp && cd /tmp && exec "$@" - 2',
-               "sh", *NODE[:-1]]
+    command = [
+        "unshare",
+        "-pfm",
+        "sh",
+        "-c",
+        'mount -t tmpfs none /tmp && cd /tmp && exec "$@" - 2',
+        "sh",
+        *NODE[:-1],
+    ]
     with open(NODE[-1]) as script:
         profile = record(*command, stdin=script).folded.of("node")
     assert profile.share(profile.matching(r";main;.*outer [^;]*;[^;]*spin ")) > 0.6, profile
@@ -96,9 +131,16 @@ def test_node_that_was_running_before_us_is_named(start, start_recorder, scratch
 
 def test_a_jvm_is_named_once_jcmd_has_written_its_map(start, start_daemon, scratch, perf_maps):
     run("javac", "-d", scratch, SOURCES / "Chain.java", check=True)
-    java = start("java", "-XX:+PreserveFramePointer", "-XX:CompileCommand=quiet",
-                 "-XX:CompileCommand=dontinline,Chain::*", "-cp", scratch, "Chain",
-                 stdout=subprocess.PIPE)
+    java = start(
+        "java",
+        "-XX:+PreserveFramePointer",
+        "-XX:CompileCommand=quiet",
+        "-XX:CompileCommand=dontinline,Chain::*",
+        "-cp",
+        scratch,
+        "Chain",
+        stdout=subprocess.PIPE,
+    )
     perf_maps(java.pid)
     assert java.stdout.readline().startswith(b"warm")
 
@@ -114,12 +156,20 @@ def test_a_jvm_is_named_once_jcmd_has_written_its_map(start, start_daemon, scrat
 
 
 @pytest.mark.parametrize("flaw", [None, "older than the process", "another user's"])
-def test_a_map_that_cannot_be_the_processs_own_is_ignored(start, start_recorder, workload, perf_maps, flaw):
+def test_a_map_that_cannot_be_the_processs_own_is_ignored(
+    start, start_recorder, workload, perf_maps, flaw
+):
     target = start(workload("call_kernel.c", SOURCES / "kernels.S"), 60, "pushes", 0)
     path = perf_maps(target.pid)
     maps = Path(f"/proc/{target.pid}/maps")
-    start_address = wait_until(lambda: [line.split("-")[0] for line in maps.read_text().splitlines()
-                                        if "r-xp" in line and len(line.split()) == 5], "it has code")
+    start_address = wait_until(
+        lambda: [
+            line.split("-")[0]
+            for line in maps.read_text().splitlines()
+            if "r-xp" in line and len(line.split()) == 5
+        ],
+        "it has code",
+    )
     path.write_text(f"{start_address[0]} 1000 stale\n{start_address[0]} 1000 current name\n")
 
     if flaw == "older than the process":
@@ -128,7 +178,10 @@ def test_a_map_that_cannot_be_the_processs_own_is_ignored(start, start_recorder,
         os.chown(path, 65534, 65534)
 
     profile = start_recorder("-p", target.pid, "-d", "300ms").finish()
-    assert profile.folded.share(profile.folded.under("[anonymous code]" if flaw else "current name")) > 0.9
+    assert (
+        profile.folded.share(profile.folded.under("[anonymous code]" if flaw else "current name"))
+        > 0.9
+    )
     assert max(frames[0].address for frames in profile.pprof.frames_at) < 1 << 28
 
 
@@ -143,7 +196,11 @@ def test_a_parallel_gcc_build_is_whole(record, scratch):
     sources = sorted(ROOT.glob("lib/base/*.c")) + sorted(ROOT.glob("lib/profile/*.c"))
     (scratch / "Makefile").write_text(
         f"all: {' '.join(source.stem + '.o' for source in sources)}\n"
-        + "".join(f"{source.stem}.o:\n\tgcc -O2 -D_GNU_SOURCE -I{ROOT} -c {source}\n" for source in sources))
+        + "".join(
+            f"{source.stem}.o:\n\tgcc -O2 -D_GNU_SOURCE -I{ROOT} -c {source}\n"
+            for source in sources
+        )
+    )
 
     environment = {name: value for name, value in os.environ.items() if "MAKE" not in name}
     profile = record("make", "-s", "-j4", "-C", scratch, env=environment).folded
@@ -152,13 +209,25 @@ def test_a_parallel_gcc_build_is_whole(record, scratch):
 
 
 def test_openssl_speed_is_whole(record):
-    profile = record("openssl", "speed", "-seconds", 1, "-bytes", 8192, "sha256", "aes-128-cbc",
-                     "rsa2048", "ecdhp256").folded
+    profile = record(
+        "openssl",
+        "speed",
+        "-seconds",
+        1,
+        "-bytes",
+        8192,
+        "sha256",
+        "aes-128-cbc",
+        "rsa2048",
+        "ecdhp256",
+    ).folded
     assert_user_stacks_whole(profile)
 
 
 def test_a_rust_release_build_is_whole(record, scratch):
-    compiling = record("/usr/bin/rustc", "-O", "-C", "lto", "-o", scratch / "names", SOURCES / "names.rs")
+    compiling = record(
+        "/usr/bin/rustc", "-O", "-C", "lto", "-o", scratch / "names", SOURCES / "names.rs"
+    )
     assert_user_stacks_whole(compiling.folded)
 
 
@@ -166,8 +235,19 @@ def test_postgresql_is_whole_under_load(start, start_recorder, scratch):
     programs = Path(max(Path("/usr/lib/postgresql").glob("*/bin/initdb"))).parent
     client = ["-h", scratch, "-U", "nobody", "postgres"]
     run(*AS_NOBODY, programs / "initdb", "-N", scratch / "data", cwd=scratch, check=True)
-    server = start(*AS_NOBODY, programs / "postgres", "-D", scratch / "data", "-k", scratch, "-F",
-                   "-c", "listen_addresses=", cwd=scratch, stderr=subprocess.DEVNULL)
+    server = start(
+        *AS_NOBODY,
+        programs / "postgres",
+        "-D",
+        scratch / "data",
+        "-k",
+        scratch,
+        "-F",
+        "-c",
+        "listen_addresses=",
+        cwd=scratch,
+        stderr=subprocess.DEVNULL,
+    )
     wait_until(lambda: run(programs / "pgbench", "-i", *client).returncode == 0, "it serves")
 
     recorder = start_recorder("-p", server.pid)

@@ -9,8 +9,9 @@ SOURCE = SOURCES / "inlined.c"
 
 
 def line_of(text, source=SOURCE):
-    return next(number for number, line in enumerate(source.read_text().splitlines(), 1)
-                if text in line)
+    return next(
+        number for number, line in enumerate(source.read_text().splitlines(), 1) if text in line
+    )
 
 
 def build_id_of(program):
@@ -20,9 +21,16 @@ def build_id_of(program):
 def split_debug(program, debug_file, link=False):
     """Strips the program, and leaves its symbols and DWARF in the other file."""
     Path(debug_file).parent.mkdir(parents=True, exist_ok=True)
-    run("objcopy", "--only-keep-debug", "--compress-debug-sections", program, debug_file, check=True)
-    run("objcopy", "--strip-all", *([f"--add-gnu-debuglink={debug_file}"] if link else []), program,
-        check=True)
+    run(
+        "objcopy", "--only-keep-debug", "--compress-debug-sections", program, debug_file, check=True
+    )
+    run(
+        "objcopy",
+        "--strip-all",
+        *([f"--add-gnu-debuglink={debug_file}"] if link else []),
+        program,
+        check=True,
+    )
 
 
 def has_lines(profile):

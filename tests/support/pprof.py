@@ -11,7 +11,7 @@ def take_varint(data, position):
     while True:
         byte = data[position]
         position += 1
-        value |= (byte & 0x7f) << shift
+        value |= (byte & 0x7F) << shift
         shift += 7
         if byte < 0x80:
             return value, position
@@ -26,7 +26,7 @@ class Message:
             value, position = take_varint(data, position)
             assert key & 7 in (0, 2)
             if key & 7 == 2:
-                value, position = data[position:position + value], position + value
+                value, position = data[position : position + value], position + value
             self.fields[key >> 3].append(value)
 
     def number(self, field):
@@ -82,16 +82,26 @@ class Profile:
         for line in location.messages(4):
             assert line.number(1) >= 1
             function = self.functions[line.number(1) - 1]
-            frames.append(Frame(self.text(function, 2), self.text(function, 4), line.number(2),
-                                function.number(5), self.text(mapping, 5), location.number(3),
-                                self.text(function, 3)))
+            frames.append(
+                Frame(
+                    self.text(function, 2),
+                    self.text(function, 4),
+                    line.number(2),
+                    function.number(5),
+                    self.text(mapping, 5),
+                    location.number(3),
+                    self.text(function, 3),
+                )
+            )
         assert frames and all(frame.name for frame in frames)
         return frames
 
     def sample(self, sample):
         assert all(sample.numbers(1)) and len(sample.numbers(2)) == len(self.types)
-        labels = {self.text(label, 1): self.text(label, 2) or label.number(3)
-                  for label in sample.messages(3)}
+        labels = {
+            self.text(label, 1): self.text(label, 2) or label.number(3)
+            for label in sample.messages(3)
+        }
         assert all(labels) and len(labels) == len(sample.messages(3))
 
         frames = [frame for location in sample.numbers(1) for frame in self.frames_at[location - 1]]

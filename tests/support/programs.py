@@ -26,8 +26,14 @@ def wait_until(condition, what):
 
 
 def run(*command, **options):
-    return subprocess.run([str(part) for part in command], capture_output=True, text=True,
-                          errors="replace", timeout=2 * PATIENCE, **options)
+    return subprocess.run(
+        [str(part) for part in command],
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=2 * PATIENCE,
+        **options,
+    )
 
 
 def is_running(pid):
@@ -51,9 +57,18 @@ class Recorder:
 
     def __init__(self, start, command, directory, **options):
         self.folded_path, self.pprof_path = directory / "out.folded", directory / "out.pb.gz"
-        self.process = start(*command[:2], "-o", self.folded_path, "-o", self.pprof_path,
-                             *command[2:], stdout=subprocess.PIPE, stderr=subprocess.PIPE,
-                             text=True, **options)
+        self.process = start(
+            *command[:2],
+            "-o",
+            self.folded_path,
+            "-o",
+            self.pprof_path,
+            *command[2:],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            **options,
+        )
         self.stderr = ""
         while "recording at" not in self.stderr:
             line = self.process.stderr.readline()
@@ -63,8 +78,12 @@ class Recorder:
     def finish(self, status=0):
         stdout, stderr = self.process.communicate(timeout=2 * PATIENCE)
         assert self.process.returncode == status, stderr
-        return Recording(Folded.parse(self.folded_path.read_text()),
-                         Profile(self.pprof_path.read_bytes()), stdout, self.stderr + stderr)
+        return Recording(
+            Folded.parse(self.folded_path.read_text()),
+            Profile(self.pprof_path.read_bytes()),
+            stdout,
+            self.stderr + stderr,
+        )
 
     def stop(self):
         self.process.terminate()

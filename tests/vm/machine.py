@@ -7,8 +7,13 @@ from pathlib import Path
 from support.programs import run
 from support.workloads import BUILD, SOURCES, compile_workload
 
-WORKLOADS = [["chain.c"], ["recurse.c"], ["syscalls.c"], ["shapes.c"],
-             ["call_kernel.c", SOURCES / "kernels.S"]]
+WORKLOADS = [
+    ["chain.c"],
+    ["recurse.c"],
+    ["syscalls.c"],
+    ["shapes.c"],
+    ["call_kernel.c", SOURCES / "kernels.S"],
+]
 
 
 def fetch_kernel(series):
@@ -18,8 +23,10 @@ def fetch_kernel(series):
         pattern = rf"^linux-image-{re.escape(series)}\..*-cloud-amd64-unsigned$"
         names = run("apt-cache", "search", "--names-only", pattern).stdout.splitlines()
         assert names, f"apt knows no {series} kernel; run apt-get update"
-        newest = max((line.split()[0] for line in names),
-                     key=lambda name: [int(number) for number in re.findall(r"\d+", name)])
+        newest = max(
+            (line.split()[0] for line in names),
+            key=lambda name: [int(number) for number in re.findall(r"\d+", name)],
+        )
 
         directory.mkdir(parents=True, exist_ok=True)
         subprocess.run(["apt-get", "download", newest], cwd=directory, check=True)
@@ -52,15 +59,41 @@ def boot(series, directory):
     kernel = fetch_kernel(series)
     lay_out_root(directory / "root")
     shutil.copy(next(kernel.rglob("brd.ko")), directory / "root")
-    subprocess.run("find . | cpio --quiet -o -H newc -R 0:0 >../initramfs", shell=True,
-                   cwd=directory / "root", check=True)
+    subprocess.run(
+        "find . | cpio --quiet -o -H newc -R 0:0 >../initramfs",
+        shell=True,
+        cwd=directory / "root",
+        check=True,
+    )
 
-    subprocess.run([
-        "qemu-system-x86_64", "-nic", "none", "-m", "1024", "-smp", "2", "-display", "none",
-        "-no-reboot", "-serial", "file:console", "-serial", "file:out.tar.gz",
-        "-kernel", next(kernel.glob("boot/vmlinuz-*")), "-initrd", "initramfs",
-        "-append", "console=ttyS0 quiet panic=-1",
-    ], cwd=directory, stdin=subprocess.DEVNULL, check=True, timeout=600)
+    subprocess.run(
+        [
+            "qemu-system-x86_64",
+            "-nic",
+            "none",
+            "-m",
+            "1024",
+            "-smp",
+            "2",
+            "-display",
+            "none",
+            "-no-reboot",
+            "-serial",
+            "file:console",
+            "-serial",
+            "file:out.tar.gz",
+            "-kernel",
+            next(kernel.glob("boot/vmlinuz-*")),
+            "-initrd",
+            "initramfs",
+            "-append",
+            "console=ttyS0 quiet panic=-1",
+        ],
+        cwd=directory,
+        stdin=subprocess.DEVNULL,
+        check=True,
+        timeout=600,
+    )
 
     (directory / "out").mkdir()
     unpacked = run("tar", "-xzf", "out.tar.gz", "-C", "out", cwd=directory)

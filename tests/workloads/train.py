@@ -16,8 +16,13 @@ def main():
     torch.set_num_threads(2)
     transformer = nn.TransformerEncoderLayer(256, 4, 1024, batch_first=True)
     convolutions = nn.Sequential(nn.Conv2d(3, 32, 3), nn.ReLU(), nn.Conv2d(32, 32, 3))
-    jobs = [(model, torch.optim.Adam(model.parameters()), batch) for model, batch in
-            [(transformer, torch.randn(16, 64, 256)), (convolutions, torch.randn(16, 3, 32, 32))]]
+    jobs = [
+        (model, torch.optim.Adam(model.parameters()), batch)
+        for model, batch in [
+            (transformer, torch.randn(16, 64, 256)),
+            (convolutions, torch.randn(16, 3, 32, 32)),
+        ]
+    ]
 
     print("training", flush=True)
     end = time.monotonic() + float(sys.argv[1])

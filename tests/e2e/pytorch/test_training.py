@@ -14,8 +14,22 @@ def python():
 
     environment = BUILD / "conda" / "pytorch"
     if not (environment / "bin" / "python").exists():
-        subprocess.run(["micromamba", "create", "-y", "-q", "-p", environment, "-c", "conda-forge",
-                        "--override-channels", "pytorch-cpu", "python=3.12"], check=True)
+        subprocess.run(
+            [
+                "micromamba",
+                "create",
+                "-y",
+                "-q",
+                "-p",
+                environment,
+                "-c",
+                "conda-forge",
+                "--override-channels",
+                "pytorch-cpu",
+                "python=3.12",
+            ],
+            check=True,
+        )
     return environment / "bin" / "python"
 
 
