@@ -1,6 +1,7 @@
 /* The records and map values that the BPF programs share with the collector. */
 #pragma once
 
+#include "lib/python/layout.h"
 #include "lib/unwind/rule.h"
 #include "lib/unwind/state.h"
 
@@ -23,6 +24,12 @@
 
 /* Losses are counted for each span of about a quarter of a second. */
 #define LOST_SPAN_SHIFT 28
+
+#define PYTHON_FRAME_LIMIT 1024
+#define PYTHON_PROCESS_LIMIT 4096
+#define PYTHON_CODE_LIMIT 65536
+#define PYTHON_STRING_LIMIT 1024
+#define PYTHON_LINE_TABLE_LIMIT (128U << 10)
 
 enum target_kind {
     TARGET_ALL,
@@ -101,6 +108,54 @@ struct rule_pool_memory {
     uint32_t words[RULE_POOL_WORDS + RULE_WORDS];
 };
 
+struct python_process {
+    uint64_t runtime;
+    uint64_t code_type;
+    struct python_layout layout;
+};
+
+struct python_frame {
+    /* The key of a code_record. */
+    uint64_t code;
+    /* At the end of a run: an address within its native frame, or 0 up to 3.10. */
+    uint64_t anchor;
+    /* In bytes from the start of the bytecode. */
+    int32_t position;
+    /* It is the outermost of the frames that one call of the eval loop is running. */
+    uint32_t ends_run;
+};
+
+enum python_status {
+    PYTHON_COMPLETE,
+    PYTHON_UNREADABLE,
+    PYTHON_TOO_DEEP,
+};
+
+/* Each record in the ring begins with one of these, as a uint64_t. */
+enum record_type {
+    RECORD_SAMPLE,
+    RECORD_CODE,
+};
+
+struct python_string {
+    uint32_t size;
+    /* Bytes a character. */
+    uint32_t width;
+    uint8_t characters[PYTHON_STRING_LIMIT];
+};
+
+/* Followed by the line table. It comes before any sample that has its key. */
+struct code_record {
+    uint64_t type;
+    uint64_t key;
+    int32_t first_line;
+    uint16_t minor_version;
+    uint16_t has_line_table;
+    uint64_t line_table_size;
+    struct python_string name;
+    struct python_string file;
+};
+
 enum sample_flag {
     /* Without this the sample is kernel-only: a kernel thread, or a task in execve or exit. */
     SAMPLE_HAS_USER_STACK = 1,
@@ -111,8 +166,9 @@ enum sample_flag {
     SAMPLE_HAS_CODE = 16,
 };
 
-/* Followed by the kernel's addresses, the user frames and the stack's pages, each leaf first. */
+/* Followed by kernel addresses, native frames and Python frames, each leaf first, and the stack. */
 struct sample_record {
+    uint64_t type;
     uint64_t time;
     uint64_t value;
     struct process_stamp stamp;
@@ -132,12 +188,19 @@ struct sample_record {
     uint64_t generation;
     struct unwind_state state;
 
+    /* Of the address space: a fork keeps it and an exec changes it. */
+    uint64_t lineage;
+    /* The _PyRuntime that was walked, or 0. */
+    uint64_t python_runtime;
+    uint32_t python_frame_count;
+    uint32_t python_status;
+
     uint64_t stack_address;
     uint64_t stack_page_count;
     uint64_t readable_pages;
 };
 
 _Static_assert(sizeof(struct unwind_rule) == 24, "BPF and the host must agree");
-_Static_assert(sizeof(struct sample_record) == 272, "BPF and the host must agree");
+_Static_assert(sizeof(struct sample_record) == 304, "BPF and the host must agree");
 _Static_assert(sizeof(struct walk_table) <= 4000, "a table and its hash entry should fit a page");
 _Static_assert(STACK_COPY_PAGES <= 64, "readable_pages has a bit for each");

@@ -1,6 +1,7 @@
 /* The one routine that takes the current task's stacks and sends them to the collector. */
 #pragma once
 
+#include "bpf/python.h"
 #include "bpf/targets.h"
 #include "bpf/walk.h"
 
@@ -10,12 +11,6 @@
 
 /* How much to copy of a stack whose top is not known, such as a coroutine's. */
 #define UNBOUNDED_STACK_PAGES 16
-
-/* A timer can interrupt any other capture on its CPU, so each context has its own scratch space. */
-enum capture_context {
-    CAPTURE_TIMER,
-    CAPTURE_CONTEXT_COUNT,
-};
 
 struct capture_scratch {
     struct sample_record record;
@@ -32,11 +27,6 @@ struct {
     __type(key, uint32_t);
     __type(value, struct capture_scratch);
 } scratch_space SEC(".maps");
-
-/* The collector sets the size. */
-struct {
-    __uint(type, BPF_MAP_TYPE_RINGBUF);
-} ring SEC(".maps");
 
 /* Whose samples the ring had no room for, as far as this map has room to say. */
 struct {
@@ -160,15 +150,6 @@ static __always_inline void copy_pages(struct sample_record *record, struct bpf_
     }
 }
 
-static __always_inline uint64_t at_most(uint64_t value, uint64_t limit)
-{
-    UNWIND_OPAQUE(value);
-    if (value > limit)
-        value = limit;
-    UNWIND_OPAQUE(value);
-    return value;
-}
-
 /*
  * The collector comes round by itself several times a second. It is woken only when it has to act
  * while the process still lives, or when the ring is filling.
@@ -185,13 +166,15 @@ static __always_inline uint64_t wakeup_flag(const struct sample_record *record)
 __noinline int send_sample(uint32_t context)
 {
     struct capture_scratch *scratch = bpf_map_lookup_elem(&scratch_space, &context);
-    if (!scratch)
+    struct python_scratch *python = bpf_map_lookup_elem(&python_space, &context);
+    if (!scratch || !python)
         return 0;
 
     struct sample_record *record = &scratch->record;
     uint64_t kernel_size = record->kernel_frame_count * sizeof(uint64_t);
     uint64_t user_size = record->user_frame_count * sizeof(struct unwind_frame);
-    uint32_t stack_offset = sizeof(*record) + kernel_size + user_size;
+    uint64_t python_size = record->python_frame_count * sizeof(struct python_frame);
+    uint32_t stack_offset = sizeof(*record) + kernel_size + user_size + python_size;
     uint64_t page_count = record->stack_page_count + code_page_count(record);
     struct bpf_dynptr output;
 
@@ -205,6 +188,8 @@ __noinline int send_sample(uint32_t context)
                      at_most(kernel_size, sizeof(scratch->kernel_frames)), 0);
     bpf_dynptr_write(&output, sizeof(*record) + kernel_size, scratch->walk.frames,
                      at_most(user_size, sizeof(scratch->walk.frames)), 0);
+    bpf_dynptr_write(&output, stack_offset - python_size, python->frames,
+                     at_most(python_size, sizeof(python->frames)), 0);
     copy_pages(record, &output, stack_offset);
     bpf_dynptr_write(&output, 0, record, sizeof(*record), 0);
     bpf_ringbuf_submit_dynptr(&output, wakeup_flag(record));
@@ -252,6 +237,23 @@ __noinline int take_user_stack(uint32_t context)
     return 0;
 }
 
+/* Global for the same reason. */
+__noinline int take_python_stack(uint32_t context)
+{
+    struct capture_scratch *scratch = bpf_map_lookup_elem(&scratch_space, &context);
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct mm_struct *memory = task->mm;
+
+    if (!scratch || !(scratch->record.flags & SAMPLE_HAS_USER_STACK))
+        return 0;
+
+    mix(&scratch->record.lineage, BPF_CORE_READ(memory, start_stack));
+    mix(&scratch->record.lineage, BPF_CORE_READ(memory, start_code));
+    mix(&scratch->record.lineage, BPF_CORE_READ(memory, start_brk));
+    walk_python_stack(&scratch->record, task, context);
+    return 0;
+}
+
 /* Sends one sample that stands for `value`, if the current task is a target. */
 static __always_inline void capture(void *program_context, uint32_t context, bool in_kernel,
                                     uint64_t value)
@@ -279,5 +281,6 @@ static __always_inline void capture(void *program_context, uint32_t context, boo
     }
 
     take_user_stack(context);
+    take_python_stack(context);
     send_sample(context);
 }

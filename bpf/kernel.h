@@ -63,6 +63,8 @@ struct vm_area_struct {
 };
 
 struct mm_struct {
+    unsigned long start_code;
+    unsigned long start_brk;
     unsigned long start_stack;
     struct file *exe_file;
 };

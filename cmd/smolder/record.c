@@ -100,12 +100,14 @@ static bool write_results(const struct record_settings *settings, struct recordi
     uint32_t stream = profile_find_stream(recording->profile, PROFILE_TYPE_CPU);
 
     summarize(recording, stream);
-    bool has_written_files = write_outputs(settings, recording->profile, stream, false);
+
+    AUTO_PROFILE struct profile *shown = profile_view(recording->profile, settings->view);
+    bool has_written_files = write_outputs(settings, shown, stream, false);
 
     while (sigtimedwait(&recording->signals, NULL, &(struct timespec){0}) > 0)
         continue;
     sigprocmask(SIG_UNBLOCK, &recording->signals, NULL);
-    return write_outputs(settings, recording->profile, stream, true) && has_written_files;
+    return write_outputs(settings, shown, stream, true) && has_written_files;
 }
 
 /* Returns the exit status. */

@@ -53,6 +53,8 @@ static const struct option_spec options[] = {
     CAPTURE_NAMING_OPTIONS(MEMBER(capture)),
     {"output", 'o', "FILE", FORMAT_EXTENSIONS ", or -; may be repeated", add_output, NULL,
      MEMBER(outputs)},
+    {"frames", 0, "KIND", "all, or python for Python frames alone", profile_set_view_option, "all",
+     MEMBER(view)},
     {"format", 0, "FORMAT", FORMAT_NAMES ", whatever the extension", set_format, NULL,
      MEMBER(format)},
 };

@@ -4,6 +4,7 @@
 #include "cmd/smolder/output.h"
 #include "lib/base/options.h"
 #include "lib/capture/settings.h"
+#include "lib/profile/view.h"
 
 struct record_settings {
     struct capture_settings capture;
@@ -13,6 +14,7 @@ struct record_settings {
     /* 0 for no limit. */
     uint64_t duration;
     const struct format *format;
+    enum frame_view view;
     struct output_list outputs;
     /* The user asked for a profile on standard output, so a command must keep off it. */
     bool reserves_standard_output;

@@ -67,6 +67,9 @@ static int connect_parts(struct collector *collector)
     collector->unwinder.inspectors = &collector->inspectors;
     collector->unwinder.lookups = &collector->lookups;
     collector->unwinder.pool = &collector->pool;
+    collector->python_codes.sent_map = descriptors.sent_codes;
+    collector->pipeline.interpreters.processes_map = descriptors.python_processes;
+    collector->pipeline.recorder.python_codes = &collector->python_codes;
     collector->pipeline.lookups = &collector->lookups;
     collector->pipeline.unwinder = &collector->unwinder;
     collector->pipeline.slices = &collector->slices;
@@ -124,9 +127,15 @@ void collector_set_rate(struct collector *collector, uint32_t rate)
     cpus_set_period(&collector->cpus, SECOND / rate);
 }
 
-static void accept_sample(void *context, struct cursor bytes)
+static void accept_record(void *context, struct cursor bytes)
 {
-    pipeline_accept(&((struct collector *)context)->pipeline, bytes);
+    struct collector *collector = context;
+    struct cursor ahead = bytes;
+
+    if (cursor_u64(&ahead) == RECORD_CODE)
+        python_codes_add(&collector->python_codes, bytes, clock_now());
+    else
+        pipeline_accept(&collector->pipeline, bytes);
 }
 
 /* Where that goes which has no time of its own. */
@@ -167,6 +176,7 @@ static void keep_house(struct collector *collector, uint64_t now)
     collector->next_housekeeping = now + SECOND;
     collector->incidents[LOSS_PROCESS_TABLE_FULL] += processes_sweep(&collector->processes, now);
     files_sweep(&collector->files, now);
+    python_codes_sweep(&collector->python_codes, now);
     inspectors_reap(&collector->inspectors);
     targets_sweep(sampler_descriptors(collector->sampler).targets, &collector->next_target);
 
@@ -180,7 +190,7 @@ static void keep_house(struct collector *collector, uint64_t now)
  */
 static bool turn(struct collector *collector, bool has_answers)
 {
-    struct sampler_sink sink = {accept_sample, accept_lost, collector};
+    struct sampler_sink sink = {accept_record, accept_lost, collector};
     uint64_t now = clock_now();
 
     bool is_ring_empty = sampler_drain(collector->sampler, &sink);

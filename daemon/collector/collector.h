@@ -14,6 +14,7 @@ struct collector {
     struct processes processes;
     struct files files;
     struct lookups lookups;
+    struct python_codes python_codes;
     struct rule_pool pool;
     struct inspectors inspectors;
     struct unwinder unwinder;

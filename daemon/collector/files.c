@@ -132,6 +132,7 @@ static void forget_file(struct files *files, struct file *file)
     if (map_get(&files->by_identity, key_of(&file->identity)) == file)
         map_remove(&files->by_identity, key_of(&file->identity));
     map_remove(&files->by_handle, file->handle);
+    free(file->python);
     free(file);
 }
 

@@ -7,6 +7,7 @@
 
 #include "lib/base/map.h"
 #include "lib/object/identity.h"
+#include "lib/python/facts.h"
 
 struct file {
     uint32_t handle;
@@ -21,6 +22,9 @@ struct file {
     /* Inspectors that died while reading it, and when the last did. */
     unsigned strikes;
     uint64_t struck_at;
+    /* Once an inspector has looked: what interpreter it holds, or NULL. */
+    bool is_probed;
+    struct python_facts *python;
 };
 
 struct files {

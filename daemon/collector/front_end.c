@@ -164,6 +164,8 @@ int front_end_deliver(struct collector *collector)
     buffer_append_value(&body, header);
     kernel_code_screen(&collector->sideband.kernel, slice->profile, slice->begin);
     profile_encode(slice->profile, &body);
+    vector_for_each(&collector->pipeline.interpreters.seen, interpreter)
+        buffer_append_value(&body, interpreter->status);
     collector->lent_until = slice->end;
     slice_destroy(slice);
     return channel_send(SPAWN_SOCKET, COLLECTOR_PROFILE, body.items, body.count);

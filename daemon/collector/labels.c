@@ -16,7 +16,7 @@ struct label_job {
     const struct request *request;
     /* The worker fills it. */
     struct process_labels *labels;
-    bool has_variables;
+    bool has_user_stack;
 };
 
 static void run_job(struct worker_job *base)
@@ -27,10 +27,9 @@ static void run_job(struct worker_job *base)
     if (file_read(&text, CGROUP_FILE_LIMIT, "/proc/%u/cgroup", base->pid) == 0)
         cgroup_labels_parse(buffer_text(&text), &job->labels->cgroup);
 
-    job->has_variables =
-        job->request->variable_count == 0 ||
+    if (job->request->variable_count > 0)
         tasks_read_variables(job->tid, job->request->variables, job->request->variable_count,
-                             job->labels->variables) == 0;
+                             job->labels->variables);
 }
 
 static void finish_job(struct worker_job *base, void *context)
@@ -46,18 +45,28 @@ static void finish_job(struct worker_job *base, void *context)
 
     process->is_being_labelled = false;
     if (job->labels->cgroup.cgroup) {
-        struct process_labels **recent =
-            &lookups->recent_labels[job->labels->token % RECENT_LABELS];
-
+        job->labels->read_at = clock_now();
         process_set_labels(process, job->labels);
-        process->lacks_variables = !job->has_variables;
-        process_labels_release(*recent);
-        *recent = process_labels_retain(job->labels);
+        process->lacks_variables = lookups->request->variable_count > 0 && !job->has_user_stack;
     }
 
     process_labels_release(job->labels);
     process_release(process);
     free(job);
+}
+
+/* Only a later sample with the same token shows that the process had not moved when it was read. */
+static void offer_labels(struct lookups *lookups, struct process_labels *labels,
+                         const struct sample_record *sample)
+{
+    struct process_labels **recent = &lookups->recent_labels[labels->token % RECENT_LABELS];
+
+    if (labels->is_offered || sample->time <= labels->read_at)
+        return;
+
+    labels->is_offered = true;
+    process_labels_release(*recent);
+    *recent = process_labels_retain(labels);
 }
 
 /* Takes the labels of another process in the same cgroup, which serves even for one that is gone.
@@ -86,7 +95,8 @@ static void read_labels(struct lookups *lookups, struct process *process,
                               lookups->request,
                               process_labels_retain(NEW(struct process_labels))};
     job->labels->token = sample->cgroup_token;
-    job->labels->read_at = process->labelled_at = clock_now();
+    job->has_user_stack = sample->flags & SAMPLE_HAS_USER_STACK;
+    process->labelled_at = clock_now();
 
     process->is_being_labelled = true;
     if (workers_submit(lookups->workers, &job->job))
@@ -99,8 +109,10 @@ bool labels_need(struct lookups *lookups, struct process *process,
     /* Within execve there is no environment to read yet. */
     bool wants_variables = process->lacks_variables && (sample->flags & SAMPLE_HAS_USER_STACK);
 
-    if (process->labels && process->labels->token == sample->cgroup_token && !wants_variables)
+    if (process->labels && process->labels->token == sample->cgroup_token && !wants_variables) {
+        offer_labels(lookups, process->labels, sample);
         return true;
+    }
 
     if (!process->is_being_labelled && sample->time > process->labelled_at &&
         !borrow_labels(lookups, process, sample))

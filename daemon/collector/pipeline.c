@@ -36,9 +36,11 @@ void pipeline_accept(struct pipeline *pipeline, struct cursor bytes)
 }
 
 /* Lets BPF walk through this mapping from now on. */
-static void teach_bpf(struct pipeline *pipeline, const struct sample *sample,
+static void teach_bpf(struct pipeline *pipeline, struct sample *sample,
                       const struct mapping *mapping, uint64_t now)
 {
+    interpreters_meet(&pipeline->interpreters, sample, mapping,
+                      lookups_open_file(pipeline->lookups, mapping));
     if (sample->process->until == FOREVER)
         walk_view_add(&sample->process->view, &pipeline->lookups->processes->tables,
                       lookups_describe(pipeline->lookups, sample->process, mapping), mapping, now);
@@ -83,20 +85,35 @@ static bool check_frames(struct pipeline *pipeline, struct sample *sample, bool 
     return true;
 }
 
-static bool open_small_process(struct pipeline *pipeline, const struct sample *sample)
+/* At a process's first sample: all of a small one's files, and any that may hold an interpreter. */
+static bool open_first_files(struct pipeline *pipeline, const struct sample *sample)
 {
     const struct mapping_list *mappings = &sample->process->space->current;
     bool is_ready = true;
 
-    if (sample->record.generation != 0 || mappings->count > EAGER_MAPPING_LIMIT)
+    if (sample->record.generation != 0)
         return true;
 
     vector_for_each(mappings, mapping) {
-        if (mapping->since <= sample->record.time)
+        if (mapping->since <= sample->record.time &&
+            (mappings->count <= EAGER_MAPPING_LIMIT ||
+             interpreters_is_likely(sample->process, mapping)))
             is_ready &= lookups_need_file(pipeline->lookups, sample->process, &sample->record,
                                           mapping, mapping->begin);
     }
     return is_ready;
+}
+
+/* The native walk may never get as far as the interpreter, so it is also sought among the mappings.
+ */
+static void seek_interpreter(struct pipeline *pipeline, struct sample *sample)
+{
+    if (sample->record.generation != 0 || !(sample->record.flags & SAMPLE_HAS_USER_STACK))
+        return;
+
+    vector_for_each(&sample->process->space->current, mapping)
+        interpreters_meet(&pipeline->interpreters, sample, mapping,
+                          lookups_open_file(pipeline->lookups, mapping));
 }
 
 /* Why the inspector cannot take the walk on from this mapping, or LOSS_NONE. */
@@ -139,7 +156,7 @@ static bool resume_walk(struct pipeline *pipeline, struct sample *sample, uint64
 
     bool has_file =
         lookups_need_file(pipeline->lookups, sample->process, &sample->record, mapping, address);
-    if (!open_small_process(pipeline, sample) || !has_file)
+    if (!open_first_files(pipeline, sample) || !has_file)
         return false;
     teach_bpf(pipeline, sample, mapping, now);
 
@@ -177,6 +194,8 @@ static void finish_sample(struct pipeline *pipeline, struct sample *sample)
 {
     struct process *process = sample->process;
 
+    seek_interpreter(pipeline, sample);
+    interpreters_review(&pipeline->interpreters, sample, sample->slice->profile->incidents);
     recorder_add_sample(&pipeline->recorder, sample);
     if (walk_tables_publish(&pipeline->lookups->processes->tables, process->pid, process->stamp,
                             &process->view))

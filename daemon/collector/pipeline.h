@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "daemon/collector/interpreters.h"
 #include "daemon/collector/recorder.h"
 #include "daemon/collector/unwinder.h"
 
@@ -13,6 +14,7 @@ struct pipeline {
     struct unwinder *unwinder;
     struct slices *slices;
     struct recorder recorder;
+    struct interpreters interpreters;
 
     VECTOR(struct sample *) waiting;
     size_t waiting_stack_bytes;

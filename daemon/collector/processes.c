@@ -109,6 +109,7 @@ void processes_fork(struct processes *processes, uint32_t pid, uint32_t parent_p
     child->program = parent->program ? memory_copy_string(parent->program) : NULL;
     child->parent_pid = parent_pid;
     child->is_copy_of_parent = true;
+    child->python = parent->python;
     child->lacks_variables = parent->lacks_variables;
     process_set_labels(child, parent->labels);
 }

@@ -9,18 +9,34 @@
 #include "lib/base/map.h"
 #include "lib/ipc/collector_messages.h"
 #include "lib/proc/cgroup_labels.h"
+#include "lib/python/facts.h"
 
 #define PROCESS_LIMIT 65536
 
-/* Shared, and not changed once a process has it. */
+/* Shared between processes. The labels do not change once one has them. */
 struct process_labels {
     unsigned references;
     /* Of the sample that had it read, and when that was. */
     uint64_t token;
     uint64_t read_at;
+    bool is_offered;
     struct cgroup_labels cgroup;
     /* In the order of the request's variables. */
     char *variables[VARIABLE_LABEL_LIMIT];
+};
+
+/* The interpreter that a process runs. Zeroed until a sample has met one. */
+struct process_python {
+    uint32_t file;
+    bool is_walkable;
+    uint64_t bias;
+    struct python_range loop;
+    struct python_range cold_loop;
+    struct python_range wrapper;
+    /* In the list of interpreters, from 1, or 0. */
+    size_t place;
+    /* Samples in a row that should have had Python frames. */
+    uint64_t failure_streak;
 };
 
 struct process {
@@ -45,6 +61,7 @@ struct process {
     bool is_complete;
     char *program;
     struct walk_view view;
+    struct process_python python;
 
     bool is_being_inspected;
     uint64_t inspected_at;

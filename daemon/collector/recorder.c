@@ -1,5 +1,6 @@
 #include "daemon/collector/recorder.h"
 
+#include "daemon/collector/interleave.h"
 #include "lib/base/text.h"
 #include "lib/ipc/collector_messages.h"
 #include "lib/ipc/inspector_messages.h"
@@ -75,21 +76,50 @@ static uint32_t add_user_frame(const struct recorder *recorder, const struct sam
     return profile_add_frame(profile, frame);
 }
 
+static bool is_anonymous(const struct sample *sample, size_t index)
+{
+    const struct mapping *mapping =
+        sample_mapping(sample, sample->user_frames.items[index].address);
+
+    return mapping && !mapping->file;
+}
+
+/* Whether the link from a frame to its caller is to be marked. */
+static bool is_link_inferred(const struct sample *sample, size_t index)
+{
+    if (index + 1 == sample->user_frames.count)
+        return false;
+
+    /* Only a leaf's code is checked for a frame pointer. A runtime that writes a perf map keeps
+     * them. */
+    return sample->user_frames.items[index].is_inferred ||
+           (index > 0 && !sample->process->perf_map && is_anonymous(sample, index) &&
+            !is_anonymous(sample, index + 1));
+}
+
 static uint32_t add_user_frames(const struct recorder *recorder, const struct sample *sample,
                                 uint32_t stack)
 {
     struct profile *profile = sample->slice->profile;
+    AUTO_VECTOR struct mixed_stack mixed = {0};
 
-    for (size_t i = sample->user_frames.count; i-- > 0;) {
-        const struct unwind_frame *frame = &sample->user_frames.items[i];
-        const struct mapping *mapping = sample_mapping(sample, frame->address);
+    interleave(sample, &mixed);
+    for (size_t i = mixed.count; i-- > 0;) {
+        const struct unwind_frame *native = mixed.items[i].native;
+        uint32_t frame;
 
-        /* The outermost frame of an unfinished stack has no link to mark. */
-        if (frame->is_inferred && i + 1 < sample->user_frames.count)
+        if (native && is_link_inferred(sample, (size_t)(native - sample->user_frames.items)))
             stack = profile_add_stack(profile, stack,
                                       profile_add_named_frame(profile, FRAME_MARKER, "[inferred]"));
-        stack = profile_add_stack(profile, stack,
-                                  add_user_frame(recorder, sample, mapping, frame->address));
+
+        if (native)
+            frame = add_user_frame(recorder, sample, sample_mapping(sample, native->address),
+                                   native->address);
+        else
+            frame = python_codes_add_frame(recorder->python_codes, mixed.items[i].python,
+                                           sample->record.time, profile);
+        if (frame)
+            stack = profile_add_stack(profile, stack, frame);
     }
     return stack;
 }

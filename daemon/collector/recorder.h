@@ -2,12 +2,14 @@
 #pragma once
 
 #include "daemon/collector/files.h"
+#include "daemon/collector/python_codes.h"
 #include "daemon/collector/request.h"
 #include "daemon/collector/sample.h"
 #include "daemon/collector/slices.h"
 
 struct recorder {
     struct files *files;
+    struct python_codes *python_codes;
     const struct request *request;
     uint32_t kernel_frame_limit;
     /* Without them, the kernel's frames are shown as one. */

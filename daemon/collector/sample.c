@@ -6,6 +6,8 @@ struct sample *sample_create(struct cursor bytes, bool keeps_stack)
     const uint64_t *kernel = cursor_take_array(&bytes, record.kernel_frame_count, sizeof(*kernel));
     const struct unwind_frame *user =
         cursor_take_array(&bytes, record.user_frame_count, sizeof(*user));
+    const struct python_frame *python =
+        cursor_take_array(&bytes, record.python_frame_count, sizeof(*python));
 
     if (bytes.failed || record.status >= UNWIND_STATUS_COUNT)
         return NULL;
@@ -16,6 +18,7 @@ struct sample *sample_create(struct cursor bytes, bool keeps_stack)
     sample->record.thread[COMM_SIZE - 1] = '\0';
     vector_append(&sample->kernel_frames, kernel, record.kernel_frame_count);
     vector_append(&sample->user_frames, user, record.user_frame_count);
+    vector_append(&sample->python_frames, python, record.python_frame_count);
     if (keeps_stack && bytes.left > 0)
         vector_append(&sample->stack, bytes.next, bytes.left);
     return sample;
@@ -25,6 +28,7 @@ void sample_destroy(struct sample *sample)
 {
     vector_deinit(&sample->kernel_frames);
     vector_deinit(&sample->user_frames);
+    vector_deinit(&sample->python_frames);
     vector_deinit(&sample->stack);
     process_release(sample->process);
     free(sample);
@@ -68,5 +72,9 @@ enum loss_reason sample_loss(const struct sample *sample)
         [UNWIND_TOO_DEEP] = LOSS_TOO_DEEP,
     };
 
+    /* These come first, since they also hold when only the Python frames are shown. */
+    if (sample->python_frames.count > 0 && sample->record.python_status != PYTHON_COMPLETE)
+        return sample->record.python_status == PYTHON_TOO_DEEP ? LOSS_PYTHON_TOO_DEEP
+                                                               : LOSS_PYTHON_CUT_SHORT;
     return sample->loss ? sample->loss : by_status[sample->record.status];
 }

@@ -13,6 +13,7 @@ struct sample {
     VECTOR(uint64_t) kernel_frames;
     /* Leaf first. The first `record.user_frame_count` are BPF's. */
     VECTOR(struct unwind_frame) user_frames;
+    VECTOR(struct python_frame) python_frames;
     /* And after it, any code. */
     VECTOR(uint8_t) stack;
 
@@ -26,6 +27,7 @@ struct sample {
     /* The job that the inspector has for it, or 0. */
     uint64_t job;
     unsigned job_count;
+    bool has_taught_python;
 };
 
 /* Returns NULL if the bytes are not a whole record. */

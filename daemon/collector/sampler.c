@@ -52,7 +52,7 @@ static int receive_record(void *context, void *bytes, size_t size)
 {
     struct sampler *sampler = context;
 
-    sampler->sink->sample(sampler->sink->context, cursor_over(bytes, size));
+    sampler->sink->record(sampler->sink->context, cursor_over(bytes, size));
     return --sampler->records_left > 0 ? 0 : -EAGAIN;
 }
 
@@ -128,6 +128,8 @@ struct sampler_descriptors sampler_descriptors(const struct sampler *sampler)
         .walk_tables = bpf_map__fd(skeleton->maps.walk_tables),
         .chunk_index = bpf_map__fd(skeleton->maps.chunk_index),
         .rule_pool = bpf_map__fd(skeleton->maps.rule_pool),
+        .python_processes = bpf_map__fd(skeleton->maps.python_processes),
+        .sent_codes = bpf_map__fd(skeleton->maps.sent_codes),
         .ring_wakeup = ring_buffer__epoll_fd(sampler->ring),
     };
 }

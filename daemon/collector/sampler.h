@@ -13,13 +13,15 @@ struct sampler_descriptors {
     int walk_tables;
     int chunk_index;
     int rule_pool;
+    int python_processes;
+    int sent_codes;
     /* Readable when the ring should be drained without delay. */
     int ring_wakeup;
 };
 
 struct sampler_sink {
     /* The bytes are valid only during the call. */
-    void (*sample)(void *context, struct cursor bytes);
+    void (*record)(void *context, struct cursor bytes);
     /* Samples that the ring had no room for. The process is NULL if it is not known. */
     void (*lost)(void *context, const struct lost_process *process, struct lost_amount amount);
     void *context;

@@ -27,7 +27,7 @@ static bool add_file(struct job_parts *parts, const struct lookups *lookups,
     if (parts->files.count == CHANNEL_DESCRIPTOR_LIMIT)
         return false;
 
-    vector_push(&parts->files, (struct job_file){file->handle, file->identity});
+    vector_push(&parts->files, (struct job_file){file->handle, !file->is_probed, file->identity});
     vector_push(&parts->descriptors, file->descriptor);
     return true;
 }

@@ -71,6 +71,19 @@ static int take_result(struct unwinder *unwinder, struct cursor body)
     return 0;
 }
 
+/* BPF masks every offset in a layout, so false facts can cost only that interpreter's frames. */
+static int take_probe(struct unwinder *unwinder, struct cursor body)
+{
+    struct probe_result result = cursor_value(&body, struct probe_result);
+    struct file *file = files_get(unwinder->lookups->files, (uint32_t)result.handle);
+
+    if (file && !file->is_probed && result.python.version)
+        file->python = memory_copy(&result.python, sizeof(result.python));
+    if (file)
+        file->is_probed = true;
+    return body.failed ? -EBADMSG : 0;
+}
+
 static int take_message(struct unwinder *unwinder)
 {
     struct cursor body = message_cursor(&unwinder->message);
@@ -82,6 +95,8 @@ static int take_message(struct unwinder *unwinder)
         unwinder->file_being_read = cursor_u32(&body);
         return 0;
     }
+    if (unwinder->message.type == INSPECTOR_PROBED)
+        return take_probe(unwinder, body);
     if (unwinder->message.type == INSPECTOR_CHUNK) {
         struct chunk_header header = cursor_value(&body, struct chunk_header);
 

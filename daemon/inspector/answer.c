@@ -18,13 +18,23 @@ static void append_frame(struct buffer *answer, const struct source_frame *frame
     buffer_append_string(answer, frame->file);
 }
 
+/* CPython enters its eval loop through this inline function, and Python frames stand for both. */
+static bool is_hidden(const struct source_frame *frames, size_t index, size_t count)
+{
+    return index + 1 < count && strcmp(frames[index].name, "_PyEval_EvalFrame") == 0;
+}
+
 void answer_append(struct buffer *answer, struct named_address address,
                    const struct source_frame *frames, size_t count)
 {
-    address.symbol_count = (uint32_t)count;
+    for (size_t i = 0; i < count; i++)
+        address.symbol_count += !is_hidden(frames, i, count);
     buffer_append_value(answer, address);
-    while (count-- > 0)
-        append_frame(answer, &frames[count]);
+
+    for (size_t i = count; i-- > 0;) {
+        if (!is_hidden(frames, i, count))
+            append_frame(answer, &frames[i]);
+    }
 }
 
 void answer_append_name(struct buffer *answer, struct named_address address, const char *name)

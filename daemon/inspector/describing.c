@@ -17,6 +17,7 @@ int describing_serve(int socket, const struct message *message)
     debug_links_read(object, &links);
     struct file_description description = {
         .has_dwarf = debug_info_is_in(object),
+        .has_symbols = object_find_section(object, ".symtab", &(GElf_Shdr){0}) != NULL,
         .link_checksum = links.checksum,
         .checksum = wants_checksum ? debug_links_checksum(object) : 0,
     };

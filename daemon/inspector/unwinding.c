@@ -1,5 +1,6 @@
 #include "daemon/inspector/unwinding.h"
 
+#include "lib/python/probe.h"
 #include "lib/unwind/recovery.h"
 
 #define CHUNK_MEMORY_BUDGET (8U << 20)
@@ -145,6 +146,23 @@ static enum unwind_status locate(void *context, uint64_t address, struct code_lo
     return UNWIND_CONTINUE;
 }
 
+static void probe_files(struct job *job)
+{
+    for (const struct job_file *sent = job->files; sent < job->files + job->header.file_count;
+         sent++) {
+        if (!sent->needs_probe || !begin_reading(job, sent->handle))
+            continue;
+
+        struct probe_result result = {.handle = sent->handle};
+        struct cached_file *file = cache_find(job->cache, sent->handle);
+        if (!file)
+            file = cache_open(job->cache, sent->handle, intact_descriptor(job, sent->handle));
+
+        python_probe(&file->source, &result.python);
+        channel_send(job->socket, INSPECTOR_PROBED, &result, sizeof(result));
+    }
+}
+
 static enum unwind_status walk(struct job *job, struct cursor pages, struct unwind_state *state,
                                struct frame_list *frames)
 {
@@ -177,6 +195,7 @@ int unwinding_serve(struct cache *cache, int socket, const struct message *messa
 
     struct unwind_result result = {.id = job.header.id, .state = job.header.state};
     AUTO_VECTOR struct frame_list frames = {0};
+    probe_files(&job);
     result.status = walk(&job, body, &result.state, &frames);
 
     AUTO_BUFFER struct buffer answer = {0};

@@ -29,6 +29,7 @@ void feed_deinit(struct feed *feed)
 {
     recent_deinit(&feed->recent);
     vector_deinit(&feed->subscriptions);
+    vector_deinit(&feed->interpreters);
 }
 
 static void publish(struct feed *feed, const struct capture_slice *slice)
@@ -39,6 +40,8 @@ static void publish(struct feed *feed, const struct capture_slice *slice)
                       &feed->summary);
     feed->collector = slice->status;
     feed->received_until = slice->end;
+    feed->interpreters.count = 0;
+    vector_append(&feed->interpreters, slice->interpreters->items, slice->interpreters->count);
 
     vector_for_each(&feed->subscriptions, entry) {
         struct subscription *subscription = *entry;
@@ -93,6 +96,13 @@ struct feed_report feed_report(struct feed *feed)
     };
     pthread_mutex_unlock(&feed->lock);
     return report;
+}
+
+void feed_interpreters(struct feed *feed, struct interpreter_list *list)
+{
+    pthread_mutex_lock(&feed->lock);
+    vector_append(list, feed->interpreters.items, feed->interpreters.count);
+    pthread_mutex_unlock(&feed->lock);
 }
 
 void feed_last_minute(struct feed *feed, struct profile_list *list)

@@ -40,6 +40,7 @@ struct feed {
     VECTOR(struct subscription *) subscriptions;
     struct profile_summary summary;
     struct collector_status collector;
+    struct interpreter_list interpreters;
     uint64_t received_until;
     bool has_ended;
 };
@@ -51,6 +52,7 @@ void feed_deinit(struct feed *feed);
 int feed_run(struct feed *feed);
 
 struct feed_report feed_report(struct feed *feed);
+void feed_interpreters(struct feed *feed, struct interpreter_list *list);
 void feed_last_minute(struct feed *feed, struct profile_list *list);
 
 /* Samples at no less than `rate` until unsubscribed. Fails with -EBUSY at the limit. */

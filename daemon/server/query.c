@@ -39,6 +39,11 @@ static const char *set_rate(struct query *query, const char *value)
     return capture_set_rate_option(&query->rate, value);
 }
 
+static const char *set_frames(struct query *query, const char *value)
+{
+    return profile_set_view_option(&query->view, value);
+}
+
 static const char *set_pids(struct query *query, const char *value)
 {
     return capture_set_pids_option(&query->filter.pids, value);
@@ -78,7 +83,7 @@ static const struct {
     const char *(*set)(struct query *query, const char *value);
 } setters[] = {
     {"type", set_type}, {"format", set_format}, {"seconds", set_seconds}, {"hz", set_rate},
-    {"pid", set_pids},  {"comm", set_comm},     {"label", set_label},
+    {"pid", set_pids},  {"comm", set_comm},     {"label", set_label},     {"frames", set_frames},
 };
 
 static bool apply(struct query *query, const struct parameter *parameter, struct exchange *exchange)
@@ -94,10 +99,11 @@ static bool apply(struct query *query, const struct parameter *parameter, struct
     }
 
     return query->is_lenient ||
-           exchange_say(exchange, HTTP_BAD_REQUEST,
-                        "%.100s: unknown parameter; there are type, format, seconds, hz, pid, comm "
-                        "and label",
-                        parameter->name);
+           exchange_say(
+               exchange, HTTP_BAD_REQUEST,
+               "%.100s: unknown parameter; there are type, format, frames, seconds, hz, pid, comm "
+               "and label",
+               parameter->name);
 }
 
 bool query_parse(struct query *query, struct exchange *exchange)

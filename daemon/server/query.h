@@ -4,6 +4,7 @@
 #include "daemon/server/exchange.h"
 #include "lib/format/format.h"
 #include "lib/profile/filter.h"
+#include "lib/profile/view.h"
 
 struct query {
     const char *type;
@@ -13,6 +14,7 @@ struct query {
     /* 0 for the daemon's own. */
     uint32_t rate;
     struct profile_filter filter;
+    enum frame_view view;
     /* As Go's server does, pass over unknown parameters and a `seconds` that is not a number. */
     bool is_lenient;
 };

@@ -52,12 +52,24 @@ static json_t *describe_losses(const struct feed_report *report, enum loss_class
     return counts;
 }
 
+static json_t *describe_interpreters(const struct interpreter_list *interpreters)
+{
+    json_t *list = json_array();
+
+    vector_for_each(interpreters, interpreter)
+        json_array_append_new(list,
+                              json_pack("{ss ss sb}", "path", interpreter->path, "version",
+                                        interpreter->version, "walked", interpreter->is_walked));
+    return list;
+}
+
 static json_t *describe_pid(uint32_t pid)
 {
     return pid ? json_integer(pid) : json_null();
 }
 
-void report_write_status(const struct feed_report *report, struct buffer *output)
+void report_write_status(const struct feed_report *report,
+                         const struct interpreter_list *interpreters, struct buffer *output)
 {
     const struct collector_status *collector = &report->collector;
     json_auto_t *status = json_pack(
@@ -73,6 +85,8 @@ void report_write_status(const struct feed_report *report, struct buffer *output
 
     for (size_t class = 0; class < ARRAY_SIZE(loss_figures); class ++)
         json_object_set_new(status, loss_figures[class].key, describe_losses(report, class));
+
+    json_object_set_new(status, "interpreters", describe_interpreters(interpreters));
 
     AUTO_FREE char *text = json_dumps(status, JSON_INDENT(2));
     buffer_format(output, "%s\n", text);

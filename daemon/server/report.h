@@ -3,5 +3,6 @@
 
 #include "daemon/server/feed.h"
 
-void report_write_status(const struct feed_report *report, struct buffer *output);
+void report_write_status(const struct feed_report *report,
+                         const struct interpreter_list *interpreters, struct buffer *output);
 void report_write_metrics(const struct feed_report *report, struct buffer *output);

@@ -67,7 +67,8 @@ static void answer_query(struct exchange *exchange, struct query query)
         if (result->end == 0)
             result->begin = result->end = clock_read(CLOCK_REALTIME);
 
-        query.format->write(profile_seal(result), stream, &exchange->body);
+        AUTO_PROFILE struct profile *shown = profile_view(profile_seal(result), query.view);
+        query.format->write(shown, stream, &exchange->body);
         exchange->content_type = query.format->content_type;
         if (query.format->write == format_write_pprof)
             exchange->header =
@@ -108,9 +109,11 @@ static void answer_root(struct exchange *exchange)
 static void answer_status(struct exchange *exchange)
 {
     struct feed_report report = feed_report(exchange->feed);
+    AUTO_VECTOR struct interpreter_list interpreters = {0};
 
+    feed_interpreters(exchange->feed, &interpreters);
     exchange->content_type = "application/json";
-    report_write_status(&report, &exchange->body);
+    report_write_status(&report, &interpreters, &exchange->body);
 }
 
 static void answer_metrics(struct exchange *exchange)

@@ -5,6 +5,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
+#include "lib/base/text.h"
 #include "lib/capture/debug_cache.h"
 #include "lib/capture/namer.h"
 #include "lib/ipc/channel.h"
@@ -21,6 +22,7 @@ struct capture {
     const struct capture_settings *settings;
     struct debuginfod *debuginfod;
     struct namer namer;
+    struct interpreter_list interpreters;
 };
 
 static int send_request(int socket, const struct capture_settings *settings)
@@ -93,6 +95,7 @@ void capture_destroy(struct capture *capture)
     /* We may have no right to signal it any more, but it ends when its socket closes. */
     cleanup_descriptor(&capture->socket);
     namer_deinit(&capture->namer);
+    vector_deinit(&capture->interpreters);
     debuginfod_destroy(capture->debuginfod);
     while (capture->pid > 0 && waitpid(capture->pid, NULL, WNOHANG) == 0 && clock_now() < deadline)
         usleep(1000);
@@ -129,6 +132,17 @@ struct collector_status capture_first_status(const struct capture *capture)
     return capture->start.status;
 }
 
+static void read_interpreters(struct cursor *body, struct interpreter_list *list)
+{
+    list->count = 0;
+    while (body->left >= sizeof(struct interpreter_status)) {
+        struct interpreter_status interpreter = cursor_value(body, struct interpreter_status);
+
+        text_make_utf8(interpreter.path);
+        vector_push(list, interpreter);
+    }
+}
+
 int capture_next(struct capture *capture, struct capture_slice *slice)
 {
     AUTO_MESSAGE struct message message = {0};
@@ -142,11 +156,13 @@ int capture_next(struct capture *capture, struct capture_slice *slice)
     if (message.type != COLLECTOR_PROFILE || profile_decode(&body, &unnamed))
         return -EBADMSG;
 
+    read_interpreters(&body, &capture->interpreters);
     *slice = (struct capture_slice){
         .begin = header.begin,
         .end = header.end,
         .profile = namer_name(&capture->namer, unnamed, header.end),
         .status = header.status,
+        .interpreters = &capture->interpreters,
     };
     channel_send(capture->socket, COLLECTOR_PROFILE_DONE, NULL, 0);
     return 1;

@@ -12,6 +12,10 @@
 
 struct capture;
 
+struct interpreter_list {
+    VECTOR_FIELDS(struct interpreter_status);
+};
+
 /* At most a second of profile. Slices adjoin. */
 struct capture_slice {
     /* Monotonic. */
@@ -20,6 +24,8 @@ struct capture_slice {
     /* A reference. */
     struct profile *profile;
     struct collector_status status;
+    /* All that have been seen so far. Valid until the next slice. */
+    const struct interpreter_list *interpreters;
 };
 
 /* Returns once sampling has begun, and borrows the settings. Any failure has been logged. */

@@ -32,6 +32,14 @@ static struct entry_name name_of(const char *build_id, const char *suffix)
     return name;
 }
 
+static struct entry_name missing_name(const struct debug_cache *cache, const char *build_id)
+{
+    struct entry_name name;
+
+    snprintf(name.text, sizeof(name.text), "%s.%08x.missing", build_id, cache->servers);
+    return name;
+}
+
 static struct entry_name partial_name(const char *build_id)
 {
     struct entry_name name;
@@ -74,7 +82,7 @@ bool debug_cache_is_missing(const struct debug_cache *cache, const char *build_i
 {
     struct stat status;
 
-    return fstatat(cache->directory, name_of(build_id, ".missing").text, &status, 0) == 0 &&
+    return fstatat(cache->directory, missing_name(cache, build_id).text, &status, 0) == 0 &&
            clock_read(CLOCK_REALTIME) - clock_from_timespec(status.st_mtim) < MISSING_LIFETIME;
 }
 
@@ -88,7 +96,7 @@ static int create(const struct debug_cache *cache, const char *name)
 
 void debug_cache_set_missing(const struct debug_cache *cache, const char *build_id)
 {
-    int marker = create(cache, name_of(build_id, ".missing").text);
+    int marker = create(cache, missing_name(cache, build_id).text);
 
     cleanup_descriptor(&marker);
     unlinkat(cache->directory, name_of(build_id, ".debug").text, 0);
@@ -117,8 +125,9 @@ static bool is_ours(const char *name)
 {
     const char *rest = name + strspn(name, "0123456789abcdef");
 
-    return rest - name >= 4 && (strcmp(rest, ".debug") == 0 || strcmp(rest, ".missing") == 0 ||
-                                (*rest == '.' && text_ends_with(rest, ".partial")));
+    return rest - name >= 4 && *rest == '.' &&
+           (strcmp(rest, ".debug") == 0 || text_ends_with(rest, ".missing") ||
+            text_ends_with(rest, ".partial"));
 }
 
 static int compare_entries(const void *left, const void *right)

@@ -1,6 +1,6 @@
 /*
- * The directory of downloaded debug files. ID.debug is a file, and an empty ID.missing says that no
- * server had it. The least recently used go first. Every step is one atomic change to the
+ * The directory of downloaded debug files. ID.debug is a file, and an empty ID.*.missing says that
+ * no server had it. The least recently used go first. Every step is one atomic change to the
  * directory, so any thread, and any number of programs, may share it.
  */
 #pragma once
@@ -11,6 +11,8 @@
 struct debug_cache {
     int directory;
     uint64_t size_limit;
+    /* A hash of the servers that are asked, since others may have what these lack. */
+    uint32_t servers;
 };
 
 /* Makes the directory, and any above it. Returns a descriptor, if we may write there. */

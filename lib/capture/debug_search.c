@@ -101,29 +101,31 @@ struct open_file debug_search_reopen(const struct debug_search *search,
     return file;
 }
 
-static bool is_wanted(struct hunt *hunt, int descriptor)
+/* Fails with -ENOEXEC for a file that is not the one, or has nothing to give. */
+static int examine(const struct hunt *hunt, int descriptor, struct elf_facts *facts)
 {
-    struct elf_facts facts = {0};
     bool has_id = *hunt->build_id;
-    bool is_match = debug_search_describe(hunt->search, descriptor, !has_id, &facts) == 0 &&
-                    (has_id ? strcmp(facts.build_id, hunt->build_id) == 0
-                            : facts.description.checksum == hunt->checksum);
+    int error = debug_search_describe(hunt->search, descriptor, !has_id, facts);
 
-    if (is_match)
-        hunt->facts = facts;
-    else
-        elf_facts_deinit(&facts);
-    return is_match;
+    /* If this file kills the inspector, the program itself is not to blame. */
+    hunt->search->namer->culprit = 0;
+    if (error)
+        return error;
+
+    bool is_match = has_id ? strcmp(facts->build_id, hunt->build_id) == 0
+                           : facts->description.checksum == hunt->checksum;
+    return is_match && (facts->description.has_dwarf || facts->description.has_symbols) ? 0
+                                                                                        : -ENOEXEC;
 }
 
-/* Does nothing once the file has been found. */
+/* Does nothing once DWARF has been found. A file with only symbols is kept until then. */
 PRINTF_LIKE(3)
 static void try_at(struct hunt *hunt, enum debug_origin origin, const char *format, ...)
 {
     char name[PATH_MAX];
     va_list arguments;
 
-    if (hunt->place->origin != DEBUG_NOWHERE)
+    if (hunt->facts.description.has_dwarf)
         return;
 
     va_start(arguments, format);
@@ -139,10 +141,19 @@ static void try_at(struct hunt *hunt, enum debug_origin origin, const char *form
         (file.identity.device == own->device && file.identity.inode == own->inode))
         return;
 
-    if (is_wanted(hunt, file.descriptor))
-        *hunt->place = (struct debug_place){origin, memory_copy_string(name), file.identity};
-    else if (origin == DEBUG_DOWNLOADED)
+    struct elf_facts facts = {0};
+    int error = examine(hunt, file.descriptor, &facts);
+    if (error == -ENOEXEC && origin == DEBUG_DOWNLOADED)
         debuginfod_reject(hunt->search->debuginfod, name);
+    if (error) {
+        elf_facts_deinit(&facts);
+        return;
+    }
+
+    elf_facts_deinit(&hunt->facts);
+    free(hunt->place->name);
+    hunt->facts = facts;
+    *hunt->place = (struct debug_place){origin, memory_copy_string(name), file.identity};
 }
 
 /* A path that a tenant wrote is followed only in its own root. The host's is searched by id alone.

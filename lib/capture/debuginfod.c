@@ -1,11 +1,13 @@
 #include "lib/capture/debuginfod.h"
 
 #include <curl/curl.h>
+#include <elf.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
+#include "lib/base/hash_index.h"
 #include "lib/base/log.h"
 #include "lib/base/version.h"
 #include "lib/capture/debug_cache.h"
@@ -54,6 +56,9 @@ struct download {
     int file;
     uint64_t room;
     bool is_too_large;
+    /* A proxy or a misconfigured server may answer anything with a page. */
+    bool has_begun;
+    bool is_not_elf;
 };
 
 enum outcome {
@@ -67,7 +72,10 @@ static size_t write_part(const char *bytes, size_t size, size_t count, void *con
     struct download *download = context;
 
     download->is_too_large = size * count > download->room;
-    if (download->is_too_large || file_write_all(download->file, bytes, size * count))
+    download->is_not_elf = !download->has_begun && size * count > 0 && bytes[0] != ELFMAG0;
+    download->has_begun |= size * count > 0;
+    if (download->is_too_large || download->is_not_elf ||
+        file_write_all(download->file, bytes, size * count))
         return 0;
 
     download->room -= size * count;
@@ -149,7 +157,9 @@ static enum outcome fetch_from(struct debuginfod *client, size_t index, const ch
     if (download.is_too_large || status == 404)
         return OUTCOME_MISSING;
 
-    report_failure(client, index, curl_easy_strerror(result));
+    report_failure(client, index,
+                   download.is_not_elf ? "its answer is not an ELF file"
+                                       : curl_easy_strerror(result));
     return OUTCOME_FAILED;
 }
 
@@ -211,6 +221,8 @@ struct debuginfod *debuginfod_create(const struct debuginfod_urls *urls, int dir
     curl_global_init(CURL_GLOBAL_DEFAULT);
     client->urls = urls;
     client->cache = (struct debug_cache){directory, size_limit};
+    vector_for_each(urls, url)
+        client->cache.servers ^= hash_bytes(*url, strlen(*url));
     client->transfers = curl_multi_init();
     pthread_mutex_init(&client->lock, NULL);
     pthread_cond_init(&client->changed, NULL);

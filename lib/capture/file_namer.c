@@ -80,14 +80,21 @@ static struct debug_search search_for(struct file_namer *namer, const struct fil
                                  record->handle, file};
 }
 
+static bool is_same_file(const struct debug_place *left, const struct debug_place *right)
+{
+    return left->identity.inode == right->identity.inode &&
+           left->identity.size == right->identity.size &&
+           left->identity.modify_time == right->identity.modify_time;
+}
+
 static void look_for_debug_files(struct file_namer *namer, struct file_record *record,
                                  const struct debug_search *search)
 {
     struct debug_files found;
 
     debug_search_run(search, record->path, &record->facts, &found);
-    if (found.debug.origin != record->debug.debug.origin ||
-        found.shared.origin != record->debug.shared.origin)
+    if (!is_same_file(&found.debug, &record->debug.debug) ||
+        !is_same_file(&found.shared, &record->debug.shared))
         record->revision = ++namer->last_revision;
 
     debug_files_deinit(&record->debug);

@@ -52,6 +52,8 @@ static uint32_t add_frame(struct growth *growth, uint32_t branch, uint32_t index
             .kind = frame->kind,
         };
 
+        if (frame->kind == FRAME_PYTHON)
+            function.module = profile->symbols.items[symbol].file;
         branch = add_branch(growth, branch, function);
     }
     return branch;

@@ -11,7 +11,7 @@
 
 struct call_function {
     uint32_t name;
-    /* The path of its binary. */
+    /* The path of its binary, or for Python, of its source. */
     uint32_t module;
     uint32_t kind;
 };

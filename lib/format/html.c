@@ -17,8 +17,8 @@ EMBED_TEXT(page_style, "lib/format/assets/flamegraph.css");
 EMBED_TEXT(page_script, "lib/format/assets/flamegraph.js");
 
 static const char *const kind_names[] = {
-    [FRAME_NATIVE] = "native", [FRAME_KERNEL] = "kernel",       [FRAME_JIT] = "jit",
-    [FRAME_MARKER] = "marker", [CALL_TREE_PROCESS] = "process",
+    [FRAME_NATIVE] = "native", [FRAME_KERNEL] = "kernel", [FRAME_JIT] = "jit",
+    [FRAME_PYTHON] = "python", [FRAME_MARKER] = "marker", [CALL_TREE_PROCESS] = "process",
 };
 
 /* Within a script element, only '<' can start something that the HTML parser acts on. */

@@ -10,10 +10,11 @@
 #include "lib/object/identity.h"
 
 /* Changes with any message, so that programs from different builds refuse each other. */
-#define COLLECTOR_PROTOCOL 2
+#define COLLECTOR_PROTOCOL 3
 
 #define SAMPLE_RATE_LIMIT 1000
 #define VARIABLE_LABEL_LIMIT 16
+#define INTERPRETER_LIMIT 256
 
 enum inspector_role {
     INSPECTOR_UNWINDER,
@@ -40,7 +41,7 @@ enum collector_message {
     /* Command: the handle of a file that no longer holds what it did. */
     COLLECTOR_FILE_CHANGED,
 
-    /* struct slice_header and an encoded profile. */
+    /* struct slice_header, an encoded profile, and a struct interpreter_status for each. */
     COLLECTOR_PROFILE,
     /* Request: a module's file handle. Answer: struct opened_file and a descriptor, or nothing. */
     COLLECTOR_OPEN_FILE,
@@ -87,6 +88,12 @@ struct collector_status {
     uint32_t collector_pid;
     uint32_t inspector_pids[INSPECTOR_ROLE_COUNT];
     uint32_t padding;
+};
+
+struct interpreter_status {
+    char path[512];
+    char version[31];
+    uint8_t is_walked;
 };
 
 struct slice_header {

@@ -7,6 +7,7 @@
 
 #include "bpf/abi.h"
 #include "lib/object/identity.h"
+#include "lib/python/facts.h"
 
 /* An inspector that spends this long on one job ends itself, in case nobody else is left to. */
 #define INSPECTOR_JOB_SECONDS 60
@@ -19,6 +20,8 @@ enum inspector_message {
     INSPECTOR_READING,
     /* Before the answer: struct chunk_header and the chunk's words. */
     INSPECTOR_CHUNK,
+    /* Before the answer: struct probe_result, for each file that asked for one. */
+    INSPECTOR_PROBED,
     /* struct unwind_result and the frames. */
     INSPECTOR_UNWOUND,
 
@@ -40,7 +43,8 @@ enum inspector_message {
 #define FILE_NOT_SENT UINT32_MAX
 
 struct job_file {
-    uint64_t handle;
+    uint32_t handle;
+    uint32_t needs_probe;
     struct file_identity identity;
 };
 
@@ -57,6 +61,11 @@ struct unwind_job {
     uint32_t mapping_count;
 };
 
+struct probe_result {
+    uint64_t handle;
+    struct python_facts python;
+};
+
 struct chunk_header {
     struct chunk_key key;
     uint32_t row_count;
@@ -70,6 +79,7 @@ struct unwind_result {
 
 struct file_description {
     uint32_t has_dwarf;
+    uint32_t has_symbols;
     uint32_t link_checksum;
     uint32_t checksum;
 };

@@ -142,3 +142,35 @@ uint64_t symbols_find_start(const struct object *object, uint64_t address)
     }
     return 0;
 }
+
+static void find_in_section(const struct object *object, Elf_Scn *section, const GElf_Shdr *header,
+                            const char *const *names, size_t count, struct symbol *found)
+{
+    Elf_Data *entries = elf_getdata(section, NULL);
+    GElf_Sym entry;
+
+    for (int i = 0; i < (int)SYMBOL_LIMIT && gelf_getsym(entries, i, &entry); i++) {
+        const char *name = entry.st_shndx == SHN_UNDEF
+                               ? NULL
+                               : elf_strptr(object->elf, header->sh_link, entry.st_name);
+
+        for (size_t wanted = 0; name && wanted < count; wanted++) {
+            if (strcmp(name, names[wanted]) == 0)
+                found[wanted] =
+                    (struct symbol){entry.st_value, names[wanted], (uint32_t)entry.st_size};
+        }
+    }
+}
+
+void symbols_find_by_name(const struct object *object, const char *const *names, size_t count,
+                          struct symbol *found)
+{
+    GElf_Shdr header;
+
+    /* The exports are far fewer, and only a static program has none. */
+    Elf_Scn *section = object_find_section(object, ".dynsym", &header);
+    if (!section || header.sh_size <= header.sh_entsize)
+        section = object_find_section(object, ".symtab", &header);
+    if (section)
+        find_in_section(object, section, &header, names, count, found);
+}

@@ -33,3 +33,7 @@ const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_
 /* Where the sized symbol that covers an address begins, or 0. It reads every symbol, and keeps
  * none. */
 uint64_t symbols_find_start(const struct object *object, uint64_t address);
+
+/* Sets `found[i]` for each of the names that the object defines, as code or as data. */
+void symbols_find_by_name(const struct object *object, const char *const *names, size_t count,
+                          struct symbol *found);

@@ -68,7 +68,7 @@ int tasks_read_variables(uint32_t task, const char *const *names, size_t count, 
 
     /* The rest of it may hold secrets. */
     explicit_bzero(text.items, text.count);
-    return !error && text.count == 0 ? -ENODATA : error;
+    return error;
 }
 
 char *tasks_read_link(uint32_t task, const char *name)

@@ -26,6 +26,8 @@ enum loss_class {
     X(FILE_UNAVAILABLE, TRUNCATED, "file unavailable") \
     X(UNWINDER_BUSY, TRUNCATED, "unwinder busy") \
     X(COMPAT_PROGRAM, TRUNCATED, "32-bit program") \
+    X(PYTHON_TOO_DEEP, TRUNCATED, "Python stack too deep") \
+    X(PYTHON_CUT_SHORT, TRUNCATED, "unreadable Python frame") \
     X(MAPPING_RING_FULL, INCIDENT, "mapping ring full") \
     X(MAPPING_TABLE_FULL, INCIDENT, "mapping table full") \
     X(TARGET_TABLE_FULL, INCIDENT, "target table full") \
@@ -34,6 +36,9 @@ enum loss_class {
     X(THROTTLED, INCIDENT, "throttled by the kernel") \
     X(FILE_UNNAMED, INCIDENT, "file not read for names") \
     X(DWARF_SKIPPED, INCIDENT, "file named without its DWARF") \
+    X(PYTHON_UNKNOWN, INCIDENT, "unknown Python version") \
+    X(PYTHON_UNREADABLE, INCIDENT, "Python stack not read") \
+    X(PYTHON_UNNAMED, INCIDENT, "Python name not read") \
     X(INSPECTOR_RESTARTED, INCIDENT, "inspector restarted")
 
 #define LOSS_ENUMERATOR(name, class, text) LOSS_##name,

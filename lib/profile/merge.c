@@ -116,7 +116,7 @@ static uint32_t copy_stack(struct profile_copier *copier, uint32_t index)
     return copier->stacks[index];
 }
 
-static uint32_t copy_labels(struct profile_copier *copier, uint32_t index)
+uint32_t profile_copy_labels(struct profile_copier *copier, uint32_t index)
 {
     const struct profile_label *labels = copier->source->labels.items;
     size_t base = copier->path.count;
@@ -136,8 +136,7 @@ static uint32_t copy_labels(struct profile_copier *copier, uint32_t index)
     return copier->labels[index];
 }
 
-/* Copies what is not a total, and returns the target's stream for each of the source's. */
-static uint32_t *copy_outline(struct profile *target, const struct profile *source)
+uint32_t *profile_copy_outline(struct profile *target, const struct profile *source)
 {
     uint32_t *streams = NEW_ARRAY(uint32_t, source->streams.count);
 
@@ -156,7 +155,7 @@ static uint32_t *copy_outline(struct profile *target, const struct profile *sour
 
 void profile_copy_totals(struct profile_copier *copier, const struct profile_filter *filter)
 {
-    AUTO_FREE uint32_t *streams = copy_outline(copier->target, copier->source);
+    AUTO_FREE uint32_t *streams = profile_copy_outline(copier->target, copier->source);
 
     profile_for_each(&copier->source->totals, original) {
         struct profile_total total = *original;
@@ -172,7 +171,7 @@ void profile_copy_totals(struct profile_copier *copier, const struct profile_fil
         }
 
         total.stack = copy_stack(copier, total.stack);
-        total.labels = copy_labels(copier, total.labels);
+        total.labels = profile_copy_labels(copier, total.labels);
         profile_add_total(copier->target, total);
     }
 }
@@ -189,7 +188,7 @@ void profile_merge(struct profile *target, const struct profile *source,
 void profile_merge_as_lost(struct profile *target, const struct profile *source,
                            enum loss_reason reason)
 {
-    AUTO_FREE uint32_t *streams = copy_outline(target, source);
+    AUTO_FREE uint32_t *streams = profile_copy_outline(target, source);
     AUTO_COPIER struct profile_copier copier;
 
     profile_copier_init(&copier, target, source);
@@ -198,7 +197,7 @@ void profile_merge_as_lost(struct profile *target, const struct profile *source,
         bool was_lost = total.loss && loss_class(total.loss) == LOSS_CLASS_LOST;
 
         total.stream = streams[total.stream];
-        total.labels = profile_is_full(target) ? 0 : copy_labels(&copier, total.labels);
+        total.labels = profile_is_full(target) ? 0 : profile_copy_labels(&copier, total.labels);
         profile_add_lost(target, total, was_lost ? total.loss : reason);
     }
 }

@@ -27,7 +27,12 @@ void profile_copier_init(struct profile_copier *copier, struct profile *target,
                          const struct profile *source);
 void profile_copier_deinit(struct profile_copier *copier);
 
-uint32_t profile_copy_frame(struct profile_copier *copier, uint32_t frame);
+uint32_t profile_copy_frame(struct profile_copier *copier, uint32_t index);
+uint32_t profile_copy_labels(struct profile_copier *copier, uint32_t index);
+
+/* Copies the range, incidents and streams. Returns the target's index for each stream, to be freed.
+ */
+uint32_t *profile_copy_outline(struct profile *target, const struct profile *source);
 
 /* Has the source's `frame` stand as the target's `replacement` in the stacks copied later. */
 void profile_copier_replace_frame(struct profile_copier *copier, uint32_t frame,

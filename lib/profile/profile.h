@@ -16,6 +16,7 @@
 
 #define PROFILE_KERNEL_MODULE "[kernel.kallsyms]"
 #define PROFILE_JIT_MODULE "[jit]"
+#define PROFILE_PYTHON_MODULE "[python]"
 #define PROFILE_TYPE_CPU "cpu"
 
 enum frame_kind {
@@ -23,6 +24,7 @@ enum frame_kind {
     FRAME_KERNEL,
     /* Code with no file behind it. Before naming, its address is absolute. */
     FRAME_JIT,
+    FRAME_PYTHON,
     /* Not code: a note in square brackets. */
     FRAME_MARKER,
     FRAME_KIND_COUNT,

@@ -39,7 +39,7 @@ void path_init(struct path *path, uint64_t pc)
         path->registers[number].symbol = number;
 }
 
-static struct value unknown(struct emulator *emulator)
+struct value emulator_unknown(struct emulator *emulator)
 {
     return (struct value){FIRST_UNKNOWN + emulator->unknown_count++, 0};
 }
@@ -62,7 +62,7 @@ struct value emulator_load(struct emulator *emulator, const struct path *path, s
     }
 
     if (address.symbol >= FIRST_UNKNOWN)
-        return unknown(emulator);
+        return emulator_unknown(emulator);
     return (struct value){SYMBOL_ZERO + table_intern(&emulator->loads, &address), 0};
 }
 
@@ -120,11 +120,11 @@ static struct value address_of(struct emulator *emulator, const struct path *pat
 
     if (operand->mem.index != ZYDIS_REGISTER_NONE || operand->mem.segment == ZYDIS_REGISTER_FS ||
         operand->mem.segment == ZYDIS_REGISTER_GS)
-        return unknown(emulator);
+        return emulator_unknown(emulator);
     if (operand->mem.base == ZYDIS_REGISTER_RIP)
         return value_plus((struct value){SYMBOL_ZERO, path->pc}, operand->mem.disp.value);
     if (base == NO_REGISTER)
-        return unknown(emulator);
+        return emulator_unknown(emulator);
     return value_plus(path->registers[base], operand->mem.disp.value);
 }
 
@@ -134,10 +134,10 @@ static struct value read_operand(struct emulator *emulator, const struct path *p
     if (operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
         return (struct value){SYMBOL_ZERO, operand->imm.value.u};
     if (operand->size != 64)
-        return unknown(emulator);
+        return emulator_unknown(emulator);
     if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
         return emulator_load(emulator, path, address_of(emulator, path, operand));
-    return register_of(operand) == NO_REGISTER ? unknown(emulator)
+    return register_of(operand) == NO_REGISTER ? emulator_unknown(emulator)
                                                : path->registers[register_of(operand)];
 }
 
@@ -146,7 +146,7 @@ static void write_operand(struct emulator *emulator, struct path *path,
 {
     /* Writing a small constant to part of a register is how a system call's number is set. */
     if (operand->size != 64 && (value.symbol != SYMBOL_ZERO || value.offset > INT32_MAX))
-        value = unknown(emulator);
+        value = emulator_unknown(emulator);
 
     if (register_of(operand) != NO_REGISTER) {
         path->registers[register_of(operand)] = value;
@@ -177,7 +177,7 @@ static struct value add(struct emulator *emulator, const struct path *path,
     struct value right = read_operand(emulator, path, &instruction->operands[1]);
 
     if (right.symbol != SYMBOL_ZERO)
-        return unknown(emulator);
+        return emulator_unknown(emulator);
 
     left.offset +=
         instruction->decoded.mnemonic == ZYDIS_MNEMONIC_SUB ? -right.offset : right.offset;
@@ -208,7 +208,7 @@ static bool move_data(struct emulator *emulator, struct path *path,
         push(path, read_operand(emulator, path, first));
         return true;
     case ZYDIS_MNEMONIC_PUSHFQ:
-        push(path, unknown(emulator));
+        push(path, emulator_unknown(emulator));
         return true;
     case ZYDIS_MNEMONIC_POP:
         write_operand(emulator, path, first, pop(emulator, path));
@@ -286,6 +286,18 @@ static enum flow flow_of(const ZydisDecodedInstruction *decoded)
     }
 }
 
+static void note_comparison(struct emulator *emulator, struct path *path,
+                            const struct instruction *instruction)
+{
+    path->has_compared = false;
+    for (size_t i = 0; instruction->decoded.mnemonic == ZYDIS_MNEMONIC_CMP && i < 2; i++) {
+        if (register_of(&instruction->operands[i]) == ARCH_SP) {
+            path->has_compared = true;
+            path->compared = read_operand(emulator, path, &instruction->operands[1 - i]);
+        }
+    }
+}
+
 struct step emulator_step(struct emulator *emulator, struct path *path)
 {
     struct cursor code = object_bytes_at(emulator->object, path->pc);
@@ -297,6 +309,9 @@ struct step emulator_step(struct emulator *emulator, struct path *path)
 
     struct step step = {flow_of(&instruction.decoded), instruction.decoded.length};
     path->pc += step.length;
+    step.tests_stack = path->has_compared && instruction.decoded.mnemonic == ZYDIS_MNEMONIC_JNZ;
+    note_comparison(emulator, path, &instruction);
+
     if (step.flow == FLOW_BRANCH || step.flow == FLOW_JUMP)
         find_jump(emulator, path, &instruction.operands[0], &step);
 
@@ -311,7 +326,7 @@ struct step emulator_step(struct emulator *emulator, struct path *path)
         return step;
     for (uint32_t number = 0; number < ARCH_REGISTER_COUNT; number++) {
         if (step.written >> number & 1)
-            path->registers[number] = unknown(emulator);
+            path->registers[number] = emulator_unknown(emulator);
     }
     return step;
 }
@@ -350,4 +365,13 @@ bool emulator_is_signal_trampoline(const struct object *object, uint64_t address
 
     return code.left >= sizeof(trampoline) &&
            memcmp(code.next, trampoline, sizeof(trampoline)) == 0;
+}
+
+bool emulator_is_context_start(const struct object *object, uint64_t address)
+{
+    /* mov %rbx, %rsp */
+    static const uint8_t start[] = {0x48, 0x89, 0xdc};
+    struct cursor code = object_bytes_at(object, address);
+
+    return code.left >= sizeof(start) && memcmp(code.next, start, sizeof(start)) == 0;
 }

@@ -36,6 +36,9 @@ struct path {
     /* The distinct stack pointers at which it has made calls. */
     struct value calls[EMULATOR_CALL_LIMIT];
     size_t call_count;
+    /* What the last instruction compared the stack pointer with, if it did. */
+    bool has_compared;
+    struct value compared;
 };
 
 enum flow {
@@ -59,6 +62,8 @@ struct step {
     uint64_t target;
     /* A bit for each register that it may change. */
     uint32_t written;
+    /* For a branch: going on means that the stack pointer equals the path's `compared`. */
+    bool tests_stack;
 };
 
 struct emulator {
@@ -83,6 +88,9 @@ void path_init(struct path *path, uint64_t pc);
  */
 struct step emulator_step(struct emulator *emulator, struct path *path);
 
+/* A value that equals no other. */
+struct value emulator_unknown(struct emulator *emulator);
+
 /* What the path would read at an address. */
 struct value emulator_load(struct emulator *emulator, const struct path *path,
                            struct value address);
@@ -94,6 +102,9 @@ bool emulator_origin(const struct emulator *emulator, uint64_t symbol, struct va
 bool emulator_follows_call(const struct object *object, uint64_t address, uint64_t *target);
 
 bool emulator_is_signal_trampoline(const struct object *object, uint64_t address);
+
+/* Whether this looks like where glibc's makecontext has its function return to. */
+bool emulator_is_context_start(const struct object *object, uint64_t address);
 
 static inline bool value_equals(struct value left, struct value right)
 {

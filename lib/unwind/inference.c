@@ -11,12 +11,17 @@
 #define PROPOSAL_LIMIT 16
 #define THREAD_END_STEPS 8
 
+struct visit {
+    uint64_t pc;
+    struct value stack_pointer;
+};
+
 /* Visits each instruction that can be reached, once, by the first path that gets there. */
 struct search {
     struct emulator emulator;
     struct path path;
     VECTOR(struct path) pending;
-    TABLE(uint64_t) visited;
+    TABLE(struct visit) visited;
     bool is_path_over;
 };
 
@@ -27,7 +32,7 @@ static void search_init(struct search *search, const struct unwind_source *sourc
     *search = (struct search){0};
     emulator_init(&search->emulator, source->object);
     path_init(&search->path, pc);
-    table_init(&search->visited);
+    table_init_keyed(&search->visited, sizeof(uint64_t));
 }
 
 static void search_deinit(struct search *search)
@@ -37,28 +42,53 @@ static void search_deinit(struct search *search)
     table_deinit(&search->visited);
 }
 
+static const struct visit *find_visit(const struct search *search, uint64_t pc)
+{
+    struct visit key = {pc};
+    uint32_t index = table_find(&search->visited, &key);
+
+    return index ? &search->visited.items[index] : NULL;
+}
+
 /* Leaves `path` at an instruction that has not been visited. Returns false if there is none. */
 static bool search_next(struct search *search)
 {
-    while (search->is_path_over || table_find(&search->visited, &search->path.pc)) {
+    while (search->is_path_over || find_visit(search, search->path.pc)) {
         if (search->pending.count == 0)
             return false;
         search->path = search->pending.items[--search->pending.count];
         search->is_path_over = false;
     }
-    return table_intern(&search->visited, &search->path.pc) < STEP_LIMIT;
+
+    struct visit visit = {search->path.pc, search->path.registers[ARCH_SP]};
+    return table_intern(&search->visited, &visit) < STEP_LIMIT;
+}
+
+static void take_branch(struct search *search, const struct step *step)
+{
+    const struct visit *earlier = find_visit(search, step->target);
+    struct value *sp = &search->path.registers[ARCH_SP];
+
+    if (!earlier && search->pending.count < PENDING_PATH_LIMIT) {
+        vector_push(&search->pending, search->path);
+        search->pending.items[search->pending.count - 1].pc = step->target;
+    }
+
+    /* A loop that probes a large frame moves the stack each time round, and we go round only once.
+     */
+    if (step->tests_stack)
+        *sp = search->path.compared;
+    else if (earlier && earlier->stack_pointer.symbol == sp->symbol &&
+             earlier->stack_pointer.offset != sp->offset)
+        *sp = emulator_unknown(&search->emulator);
 }
 
 static struct step search_step(struct search *search)
 {
     struct step step = emulator_step(&search->emulator, &search->path);
 
-    if (step.flow == FLOW_BRANCH && search->pending.count < PENDING_PATH_LIMIT &&
-        !table_find(&search->visited, &step.target)) {
-        vector_push(&search->pending, search->path);
-        search->pending.items[search->pending.count - 1].pc = step.target;
-    }
-
+    if (step.flow == FLOW_BRANCH)
+        take_branch(search, &step);
     if (step.flow == FLOW_JUMP)
         search->path.pc = step.target;
     search->is_path_over = step.flow > FLOW_JUMP;

@@ -140,6 +140,15 @@ static bool scan_stack(struct attempt *attempt, struct unwind_rule *rule)
     return false;
 }
 
+static bool is_context_start(const struct attempt *attempt)
+{
+    struct cfi_function function;
+
+    return emulator_is_context_start(attempt->source->object, attempt->pc) &&
+           cfi_table_find(&attempt->source->eh_frame, attempt->pc, &function) == 0 &&
+           function.begin == attempt->pc;
+}
+
 static bool read_prologue(struct attempt *attempt, bool follows_call, struct unwind_rule *rule)
 {
     uint64_t start = symbols_find_start(attempt->source->object, attempt->pc - follows_call);
@@ -168,6 +177,10 @@ static bool find_rule(struct attempt *attempt, struct unwind_rule *rule)
 
     *rule = (struct unwind_rule){.kind = RULE_SIGNAL};
     if (emulator_is_signal_trampoline(attempt->source->object, attempt->pc))
+        return true;
+
+    *rule = (struct unwind_rule){RULE_OUTERMOST, RULE_NOT_CALLED};
+    if (follows_call && is_context_start(attempt))
         return true;
 
     *rule = (struct unwind_rule){.kind = RULE_OUTERMOST};

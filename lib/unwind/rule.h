@@ -33,6 +33,8 @@ enum rule_flag {
     RULE_RETURN_IN_REGISTER = 2,
     /* It was deduced rather than read from unwind information, and profiles say so. */
     RULE_INFERRED = 4,
+    /* For an outermost frame: its return address was planted, and follows no call. */
+    RULE_NOT_CALLED = 8,
 };
 
 #define RULE_SAME INT16_MAX

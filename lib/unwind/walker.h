@@ -179,6 +179,8 @@ UNWIND_INLINE enum unwind_status walker_step(struct walker_host *host, struct un
     case RULE_FRAME_POINTER:
         return walker_follow_frame_pointer(host, state);
     case RULE_OUTERMOST:
+        if (rule->flags & RULE_NOT_CALLED)
+            frame->address = state->pc;
         return UNWIND_WHOLE;
     case RULE_NONE:
     case RULE_GENERAL:

@@ -243,3 +243,9 @@ def test_a_section_that_claims_to_inflate_enormously_costs_only_lines(record, wo
     recording = record(program, 0.2)
     recording.folded.assert_chain("outer", least=0.9)
     assert not has_lines(recording.pprof)
+
+
+def test_a_truncated_debug_file_does_not_hide_a_good_one(record, program, scratch):
+    split_debug(program, scratch / ".debug/app.debug", link=True)
+    (scratch / "app.debug").write_bytes((scratch / ".debug/app.debug").read_bytes()[:3000])
+    assert_has_lines(record(program, 0.2).pprof)

@@ -131,7 +131,7 @@ def test_a_wrong_file_is_rejected(fetch, fake_server, program, workload, scratch
     fake_server.files[build_id_of(program)] = wrong
 
     recording = fetch(fake_server.url)
-    assert "sent another file" in recording.stderr
+    assert ("sent another file" if kind == "another build" else "not an ELF") in recording.stderr
     assert not recording.folded.matching(";(spin|main)").stacks
     assert not list((scratch / "cache").glob("*.debug"))
 
@@ -176,3 +176,9 @@ def test_the_daemon_goes_on_while_a_server_stalls(
     assert daemon.folded("seconds=1").matching(r";app\+0x").stacks and fake_server.asked
     fake_server.may_answer.set()
     wait_until(lambda: has_lines(daemon.pprof("seconds=0.5")), "the names improve")
+
+
+def test_a_file_that_one_server_lacked_is_asked_of_another(fetch, fake_server, program, scratch):
+    assert not has_lines(fetch(fake_server.url).pprof)
+    fake_server.files[build_id_of(program)] = (scratch / "served/app.debug").read_bytes()
+    assert_has_lines(fetch(fake_server.url.replace("127.0.0.1", "localhost")).pprof)

@@ -91,3 +91,15 @@ def test_without_being_asked_no_environment_or_command_line_is_read(smolder, cha
 def test_a_name_cut_inside_a_character_is_valid_utf8(record, chain, scratch):
     profile = record(shutil.copy(chain, scratch / "éééééééé"), 0.2).pprof
     assert "ééééééé?" in profile.label_values("thread")
+
+
+def test_a_process_that_moves_does_not_lend_its_new_labels(daemon, chain, make_cgroup, start):
+    (_, old), (_, new) = make_cgroup("launcher.service"), make_cgroup("other.service")
+    join = f"echo $$ > {old}/cgroup.procs"
+    start("sh", "-c", f"{join}; exec sleep 60")
+    for _ in range(10):
+        run("sh", "-c", f"{join}; for i in $(seq 3000); do :; done; echo $$ > {new}/cgroup.procs")
+        run("sh", "-c", f"{join}; exec {chain} 0.03")
+
+    daemon.catch_up()
+    assert labels_of(daemon.pprof(), "chain", "service") == {("launcher",)}

@@ -32,6 +32,18 @@ def test_an_unusual_frame_is_whole(shape, name):
     shape(name).assert_chain("a", "b", name, "spin")
 
 
+def test_a_coroutines_stack_is_whole_from_its_own_start(shape):
+    profile = shape("coroutine")
+    profile.assert_whole()
+    assert profile.share(profile.matching(r"^shapes;[^;]+;neighbour;spin")) >= 0.99, profile
+
+
+def test_a_probed_frame_over_old_return_addresses_invents_no_caller(record, workload):
+    program = workload("shapes.c", *NO_CFI, "-fstack-clash-protection")
+    profile = without_marks(record(program, 0.5, "littered").folded)
+    profile.assert_chain("a", "b", "littered", "large_frame", "spin_and_exit", least=0.98)
+
+
 def test_a_vfork_loop_is_whole(shape):
     profile = shape("vforks")
     profile.assert_whole()
@@ -197,7 +209,8 @@ def test_millions_of_rows_cost_nothing_else(record, chain, scratch):
 
 def test_a_32_bit_program_keeps_its_leaf_and_says_why(record, scratch):
     (scratch / "old.s").write_text(
-        ".globl _start\n.type _start, @function\n_start: mov $500000000, %ecx\n1: dec %ecx\njnz 1b\n"
+        ".globl _start\n.type _start, @function\n"
+        "_start: mov $500000000, %ecx\n1: dec %ecx\njnz 1b\n"
         "mov $1, %eax\nxor %ebx, %ebx\nint $0x80\n.size _start, . - _start\n"
     )
     run("gcc", "-m32", "-nostdlib", "-static", "-o", scratch / "old", scratch / "old.s", check=True)

@@ -10,6 +10,7 @@ from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 
 from support.programs import run
+from support.workloads import SOURCES
 
 ROW_HEIGHT = 20
 
@@ -103,3 +104,15 @@ def test_a_deep_graph_scrolls_to_its_leaf(browser, show, workload):
 
     point_at(browser, 0.5, 906 - scrolled / ROW_HEIGHT).perform()
     assert text_of(browser, "tooltip-name") == "spin"
+
+
+def test_a_switch_shows_python_frames_alone(browser, show):
+    show("/usr/bin/python3", SOURCES / "python/cases.py", "through_c")
+    browser.find_element(By.ID, "python-only").click()
+
+    names = []
+    for row in range(2, 6):
+        point_at(browser, 0.6, row).perform()
+        names.append(text_of(browser, "tooltip-name"))
+    assert names == ["<module>", "through_c", "g", "h"]
+    assert "cases.py" in text_of(browser, "tooltip-detail")

@@ -15,3 +15,25 @@ def compile_workload(source, output, *flags, compiler=None):
     Path(output).parent.mkdir(parents=True, exist_ok=True)
     subprocess.run([compiler, *FLAGS, "-o", output, SOURCES / source, *flags], check=True)
     return Path(output)
+
+
+def conda_python(name, *packages):
+    """The interpreter of an environment under build/conda, which is made from conda-forge once."""
+    environment = BUILD / "conda" / name
+    if not (environment / "bin" / "python").exists():
+        subprocess.run(
+            [
+                "micromamba",
+                "create",
+                "-y",
+                "-q",
+                "-p",
+                environment,
+                "-c",
+                "conda-forge",
+                "--override-channels",
+                *packages,
+            ],
+            check=True,
+        )
+    return environment / "bin" / "python"

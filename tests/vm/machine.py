@@ -42,6 +42,11 @@ def lay_out_root(root):
     for source, *flags in WORKLOADS:
         compile_workload(source, root / "bin" / Path(source).stem, *flags)
 
+    shutil.copy("/usr/bin/python3", root / "bin")
+    for library in Path("/usr/lib").glob("python3.*/encodings"):
+        shutil.copytree(library, root / library.relative_to("/"))
+    shutil.copy(SOURCES / "python" / "spin.py", root)
+
     libraries = run("ldd", *root.glob("*/*")).stdout
     for library in set(re.findall(r"\s(/\S+) \(0x", libraries)):
         (root / library[1:]).parent.mkdir(parents=True, exist_ok=True)

@@ -44,6 +44,11 @@ def test_generated_code_has_its_caller_inferred(guest):
     generated.assert_chain("a", "b", "[inferred]", least=0.9)
 
 
+def test_python_frames_are_walked(guest):
+    python = profile(guest, "python")
+    assert python.share(python.under("<module>", "outer", "inner")) > 0.5, python
+
+
 def test_a_module_that_is_loaded_later_is_named(guest):
     assert profile(guest, "module").matching(";submit_bio_noacct.*;brd_submit_bio").stacks
 

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include "spin.h"
@@ -72,6 +73,42 @@ FRAME static void huge(void)
 
     __asm__ volatile("" : : "r"(untouched) : "memory");
     spin();
+}
+
+FRAME static void litter(int depth)
+{
+    if (depth > 0)
+        litter(depth - 1);
+}
+
+FRAME static void large_frame(void)
+{
+    char untouched[20000];
+
+    __asm__ volatile("" : : "r"(untouched) : "memory");
+    spin_and_exit();
+}
+
+/* A large frame, over a stack that is full of old return addresses. */
+FRAME static void littered(void)
+{
+    litter(3000);
+    large_frame();
+}
+
+/* musl has no contexts. */
+FRAME static void coroutine(void)
+{
+#ifdef __GLIBC__
+    ucontext_t caller;
+    ucontext_t callee;
+
+    getcontext(&callee);
+    callee.uc_stack = (stack_t){.ss_sp = other_stack, .ss_size = sizeof(other_stack)};
+    callee.uc_link = &caller;
+    makecontext(&callee, neighbour, 0);
+    swapcontext(&caller, &callee);
+#endif
 }
 
 FRAME static void vforks(void)
@@ -145,6 +182,8 @@ int main(int count, char **arguments)
     SHAPE(altstack);
     SHAPE(realigned);
     SHAPE(huge);
+    SHAPE(littered);
+    SHAPE(coroutine);
     SHAPE(vforks);
     SHAPE(orphan);
     SHAPE(threads);

@@ -3,7 +3,7 @@
 'use strict';
 
 /**
- * @typedef {'native' | 'kernel' | 'jit' | 'marker' | 'process'} Kind
+ * @typedef {'native' | 'kernel' | 'jit' | 'python' | 'marker' | 'process'} Kind
  * @typedef {[name: string, file: string, kind: Kind]} Func
  *
  * @typedef {object} Profile
@@ -32,9 +32,10 @@ const LABEL_PADDING = 4;
 
 /** Hue, hue spread and saturation. @type {Record<Kind, [number, number, number]>} */
 const PALETTE = {
-  native: [14, 30, 88],
+  native: [10, 22, 86],
   kernel: [196, 22, 58],
   jit: [96, 30, 48],
+  python: [46, 12, 86],
   marker: [350, 0, 22],
   process: [35, 0, 10],
 };
@@ -100,6 +101,51 @@ function buildTree(profile) {
   return tree;
 }
 
+/**
+ * The same profile with Python frames alone, merging the calls that only native frames kept apart.
+ *
+ * @typedef {{func: number, self: number, callees: Map<number, Call>}} Call
+ * @param {Profile} profile
+ * @returns {Profile}
+ */
+function keepPython(profile) {
+  /** @type {Func[]} */
+  const functions = [...profile.functions, ['[no Python frames]', '', 'marker']];
+  /** @type {Call} */
+  const root = {func: -1, self: 0, callees: new Map()};
+  /** @param {Call} caller @param {number} func @returns {Call} */
+  const callee = (caller, func) => {
+    const call = caller.callees.get(func) || {func, self: 0, callees: new Map()};
+    caller.callees.set(func, call);
+    return call;
+  };
+
+  const path = [root];
+  for (let i = 0; i < profile.nodes.length; i += 3) {
+    const [depth, func, self] = profile.nodes.slice(i, i + 3);
+    const [name, , kind] = functions[func];
+    const stays = kind === 'python' || kind === 'process' ||
+      (kind === 'marker' && /^\[lost|Python/.test(name));
+    let call = path[depth + 1] = stays ? callee(path[depth], func) : path[depth];
+
+    const isBare = call === root || functions[call.func][2] === 'process';
+    if (self > 0 && isBare) call = callee(call, functions.length - 1);
+    call.self += self;
+  }
+
+  /** @type {number[]} */
+  const nodes = [];
+  /** @param {Call} caller @param {number} depth */
+  const flatten = (caller, depth) => [...caller.callees.values()]
+    .sort((a, b) => functions[a.func][0].localeCompare(functions[b.func][0]))
+    .forEach((call) => {
+      nodes.push(depth, call.func, call.self);
+      flatten(call, depth + 1);
+    });
+  flatten(root, 0);
+  return {...profile, functions, nodes};
+}
+
 /** A function keeps its colour wherever it appears. @param {Func} func @returns {string} */
 function colourOf([name, , kind]) {
   let hash = 0;
@@ -123,6 +169,13 @@ class FlameGraph {
     this.matches = null;
     /** @type {{node: number, x: number, width: number}[]} */
     this.boxes = [];
+  }
+
+  /** @param {Tree} tree */
+  show(tree) {
+    this.tree = tree;
+    this.colours = tree.functions.map(colourOf);
+    this.zoom(0);
   }
 
   /** @param {number} value @returns {string} */
@@ -304,6 +357,14 @@ function main() {
   setText('banner', `${formatTime(total)} in the ${formatTime(profile.duration)} ` +
     `from ${profile.begin} · ${profile.quality}`);
   element('empty', HTMLElement).hidden = total > 0;
+
+  const pythonOnly = element('python-only', HTMLInputElement);
+  const hasPython = profile.functions.some(([, , kind]) => kind === 'python');
+  element('frames', HTMLElement).hidden = !hasPython;
+  pythonOnly.addEventListener('change', () => {
+    graph.show(buildTree(pythonOnly.checked ? keepPython(profile) : profile));
+    runSearch(graph, element('search', HTMLInputElement).value);
+  });
 
   connectControls(graph);
   graph.zoom(0);

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from support.workloads import BUILD, SOURCES
+from support.workloads import SOURCES, conda_python
 
 
 @pytest.fixture(scope="module")
@@ -12,25 +12,7 @@ def python():
     if "SMOLDER_TORCH_PYTHON" in os.environ:
         return os.environ["SMOLDER_TORCH_PYTHON"]
 
-    environment = BUILD / "conda" / "pytorch"
-    if not (environment / "bin" / "python").exists():
-        subprocess.run(
-            [
-                "micromamba",
-                "create",
-                "-y",
-                "-q",
-                "-p",
-                environment,
-                "-c",
-                "conda-forge",
-                "--override-channels",
-                "pytorch-cpu",
-                "python=3.12",
-            ],
-            check=True,
-        )
-    return environment / "bin" / "python"
+    return conda_python("pytorch", "pytorch-cpu", "python=3.12")
 
 
 def test_training_is_whole_on_every_thread(start, start_recorder, python):
@@ -42,3 +24,20 @@ def test_training_is_whole_on_every_thread(start, start_recorder, python):
     recording.folded.assert_whole(0.95)
     assert len(recording.pprof.label_values("tid")) >= 2
     assert recording.folded.share(recording.folded.matching("gemm")) > 0.1
+
+    main_thread = [
+        sample for sample in recording.pprof.samples if sample.labels["tid"] == training.pid
+    ]
+    in_step = [sample for sample in main_thread if runs_through_the_step(sample)]
+    share = sum(sample.values[0] for sample in in_step) / sum(
+        sample.values[0] for sample in main_thread
+    )
+    print(f"{share:.2%} of the main thread runs from <module> through the step into libtorch")
+    assert share >= 0.99
+
+
+def runs_through_the_step(sample):
+    frames = iter(reversed(sample.frames))
+    return all(
+        any(frame.name == name for frame in frames) for name in ("<module>", "main", "train_step")
+    ) and any("libtorch" in frame.mapping for frame in frames)

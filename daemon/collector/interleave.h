@@ -1,0 +1,20 @@
+/* Works out where each of a sample's Python frames belongs among its native ones. */
+#pragma once
+
+#include "daemon/collector/sample.h"
+
+/* One of the two is set. */
+struct mixed_frame {
+    const struct unwind_frame *native;
+    const struct python_frame *python;
+};
+
+struct mixed_stack {
+    VECTOR_FIELDS(struct mixed_frame);
+};
+
+/* Appends the frames leaf first. If there are Python frames, the eval loop's own are left out. */
+void interleave(const struct sample *sample, struct mixed_stack *stack);
+
+/* Whether the native frames show that Python code was running. */
+bool interleave_has_eval_loop(const struct sample *sample);

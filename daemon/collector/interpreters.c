@@ -1,0 +1,111 @@
+#include "daemon/collector/interpreters.h"
+
+#include <bpf/bpf.h>
+
+#include "daemon/collector/interleave.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+
+#define FAILURES_BEFORE_MESSAGE 20
+
+bool interpreters_is_likely(const struct process *process, const struct mapping *mapping)
+{
+    const char *path = mapping->file ? mapping->file->path : "";
+
+    return text_starts_with(text_base_name(path), "libpython") ||
+           (process->program && strcmp(path, process->program) == 0);
+}
+
+static void describe_version(const struct python_facts *facts, char *text, size_t size)
+{
+    unsigned minor = facts->version >> 16 & 0xff;
+
+    if (facts->version == PYTHON_VERSION_OLD)
+        snprintf(text, size, "before 3.8");
+    else if (minor < 11)
+        snprintf(text, size, "3.%u", minor);
+    else
+        snprintf(text, size, "%u.%u.%u%s%s", facts->version >> 24, minor,
+                 facts->version >> 8 & 0xff, facts->is_free_threaded ? "t" : "",
+                 (facts->version & 0xf0) == 0xf0 ? "" : " prerelease");
+}
+
+/* Returns its place in the list, from 1, or 0 if the list is full. */
+static size_t list(struct interpreters *interpreters, const char *path,
+                   const struct python_facts *facts)
+{
+    struct interpreter added = {.status.is_walked = facts->is_walkable};
+
+    snprintf(added.status.path, sizeof(added.status.path), "%s", path);
+    describe_version(facts, added.status.version, sizeof(added.status.version));
+    vector_for_each(&interpreters->seen, seen) {
+        if (memcmp(&seen->status, &added.status, sizeof(added.status)) == 0)
+            return (size_t)(seen - interpreters->seen.items) + 1;
+    }
+    if (interpreters->seen.count == INTERPRETER_LIMIT)
+        return 0;
+
+    if (!facts->is_walkable)
+        log_message("%s is Python %s, which smolder cannot walk, so it shows native frames; "
+                    "CPython 3.8 to 3.15 are supported",
+                    path, added.status.version);
+    vector_push(&interpreters->seen, added);
+    return interpreters->seen.count;
+}
+
+void interpreters_meet(struct interpreters *interpreters, struct sample *sample,
+                       const struct mapping *mapping, const struct file *file)
+{
+    const struct python_facts *facts = file ? file->python : NULL;
+    struct process_python *python = &sample->process->python;
+
+    /* The places are relative to the segment that the eval loop is in. */
+    if (!facts || (facts->is_walkable && facts->loop.begin + mapping->bias - mapping->begin >=
+                                             mapping->end - mapping->begin))
+        return;
+
+    if (python->file != file->handle || python->bias != mapping->bias) {
+        *python = (struct process_python){file->handle,
+                                          facts->is_walkable,
+                                          mapping->bias,
+                                          facts->loop,
+                                          facts->cold_loop,
+                                          facts->wrapper,
+                                          list(interpreters, mapping->file->path, facts)};
+    }
+
+    struct python_process entry = {facts->runtime + mapping->bias, facts->code_type + mapping->bias,
+                                   facts->layout};
+    if (facts->is_walkable && sample->record.python_runtime != entry.runtime &&
+        !sample->has_taught_python) {
+        bpf_map_update_elem(interpreters->processes_map, &sample->record.lineage, &entry, BPF_ANY);
+        sample->has_taught_python = true;
+    }
+}
+
+void interpreters_review(struct interpreters *interpreters, const struct sample *sample,
+                         uint64_t incidents[LOSS_COUNT])
+{
+    struct process_python *python = &sample->process->python;
+
+    incidents[LOSS_PYTHON_UNKNOWN] += python->file && !python->is_walkable;
+    if (sample->python_frames.count > 0)
+        python->failure_streak = 0;
+    if (!python->is_walkable || sample->python_frames.count > 0 ||
+        (sample->record.python_status == PYTHON_COMPLETE && !interleave_has_eval_loop(sample)))
+        return;
+
+    /* A process's first sample, or one that catches a frame half made, is not worth a message. */
+    incidents[LOSS_PYTHON_UNREADABLE]++;
+    python->failure_streak += sample->record.python_runtime != 0;
+    struct interpreter *interpreter =
+        python->place ? &interpreters->seen.items[python->place - 1] : NULL;
+    if (!interpreter || interpreter->has_reported_failure ||
+        python->failure_streak < FAILURES_BEFORE_MESSAGE)
+        return;
+
+    interpreter->has_reported_failure = true;
+    log_message("cannot read the Python frames of process %u (%s), so it shows native frames; "
+                "its memory may be swapped out, or its build unusual",
+                sample->record.pid, interpreter->status.path);
+}

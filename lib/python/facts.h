@@ -1,0 +1,29 @@
+/* What an inspector finds out about a file that holds a CPython interpreter. Plain data. */
+#pragma once
+
+#include "lib/python/layout.h"
+
+struct python_range {
+    uint64_t begin;
+    uint64_t end;
+};
+
+/* Places are offsets in the file, or for data, what would be if it lay like the eval loop's
+ * segment. */
+struct python_facts {
+    /* A PY_VERSION_HEX, or 0 if this is no interpreter. Before 3.11 it has no patch level. */
+    uint32_t version;
+    uint16_t is_walkable;
+    uint16_t is_free_threaded;
+    uint64_t runtime;
+    uint64_t code_type;
+    /* The eval loop, and the part that an optimizer moved away from it. */
+    struct python_range loop;
+    struct python_range cold_loop;
+    /* PyEval_EvalFrameEx, which does nothing but call it. */
+    struct python_range wrapper;
+    struct python_layout layout;
+};
+
+/* Stands for every version that is too old to tell apart. */
+#define PYTHON_VERSION_OLD 1

@@ -1,0 +1,8 @@
+/* Recognises a CPython interpreter by its symbols. It parses ELF, so only an inspector may call it.
+ */
+#pragma once
+
+#include "lib/python/facts.h"
+#include "lib/unwind/source.h"
+
+void python_probe(const struct unwind_source *source, struct python_facts *facts);

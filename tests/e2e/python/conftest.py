@@ -1,0 +1,30 @@
+import os
+from collections import namedtuple
+
+import pytest
+
+from support.programs import run
+from support.workloads import conda_python
+
+VERSIONS = ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15", "3.15t"]
+
+Python = namedtuple("Python", "path minor")
+
+
+def chosen():
+    names = os.environ.get("SMOLDER_PYTHONS", "/usr/bin/python3").split()
+    return VERSIONS if names == ["conda-forge"] else names
+
+
+@pytest.fixture(scope="session", params=chosen())
+def python(request):
+    path = request.param
+    if path in VERSIONS:
+        build = f"=*_cp{path.replace('.', '')}" if path.endswith("t") else ""
+        path = conda_python(path, f"python={path.rstrip('t')}{build}")
+
+    minor, is_free_threaded = run(
+        path, "-c", "import sys; print(sys.version_info[1], 't' in sys.abiflags)", check=True
+    ).stdout.split()
+    assert request.param not in VERSIONS or is_free_threaded == str(request.param.endswith("t"))
+    return Python(str(path), int(minor))

@@ -1,0 +1,114 @@
+"""Every offset that we hard-code or look up, against the interpreter's own headers."""
+import subprocess
+
+from support.programs import run
+from support.workloads import ROOT
+
+PROGRAM = r"""
+#define Py_BUILD_CORE 1
+#include <Python.h>
+#include <frameobject.h>
+#include <internal/pycore_pystate.h>
+#if PY_MINOR_VERSION >= 9
+#include <internal/pycore_interp.h>
+#endif
+#if PY_MINOR_VERSION >= 11
+#include <internal/pycore_frame.h>
+#endif
+#if PY_MINOR_VERSION >= 14
+#include <internal/pycore_interpframe_structs.h>
+#endif
+#include "lib/python/versions.c"
+
+#define CHECK(ours, theirs) \
+    printf("%s %s\n", (size_t)(ours) == (size_t)(theirs) ? "same" : "DIFFERENT", #ours);
+
+int main(void)
+{
+    static char runtime[4096];
+    struct python_layout layout;
+    bool is_free_threaded;
+    PyASCIIObject kind = {.state.kind = 1}, compact = {.state.compact = 1}, ascii = {.state.ascii = 1};
+
+    size_t size = fread(runtime, 1, sizeof(runtime), stdin);
+    if (!python_layout_for(PY_VERSION_HEX, cursor_over(runtime, size), &layout, &is_free_threaded))
+        return 1;
+
+    CHECK(1U << layout.string_kind_bit, *(uint32_t *)&kind.state)
+    CHECK(8U << layout.string_kind_bit, *(uint32_t *)&compact.state)
+    CHECK(16U << layout.string_kind_bit, *(uint32_t *)&ascii.state)
+    CHECK(layout.string_ascii_data, sizeof(PyASCIIObject))
+    CHECK(layout.string_wide_data, sizeof(PyCompactUnicodeObject))
+    CHECKS
+}
+"""
+
+
+def members(minor, is_free_threaded):
+    """Each member of struct python_layout, and the member of CPython's that it locates."""
+    frame = "_PyInterpreterFrame" if minor >= 11 else "PyFrameObject"
+    yield "runtime_interpreters", "_PyRuntimeState, interpreters.head"
+    yield "interpreter_next", "PyInterpreterState, next"
+    yield "interpreter_threads", "PyInterpreterState, " + (
+        "threads.head" if minor >= 11 else "tstate_head"
+    )
+    yield "thread_next", "PyThreadState, next"
+    yield "thread_id", "PyThreadState, thread_id"
+    yield "thread_frame", "PyThreadState, " + (
+        "frame" if minor < 11 else "cframe" if minor < 13 else "current_frame"
+    )
+    yield "frame_code", f"{frame}, " + ("f_executable" if minor >= 13 else "f_code")
+    yield "frame_previous", f"{frame}, " + ("previous" if minor >= 11 else "f_back")
+    yield "frame_position", f"{frame}, " + (
+        "f_lasti" if minor < 11 else "prev_instr" if minor < 13 else "instr_ptr"
+    )
+    yield "code_name", "PyCodeObject, " + ("co_qualname" if minor >= 11 else "co_name")
+    yield "code_file", "PyCodeObject, co_filename"
+    yield "code_line_table", "PyCodeObject, " + ("co_linetable" if minor >= 10 else "co_lnotab")
+    yield "code_first_line", "PyCodeObject, co_firstlineno"
+    yield "object_type", "PyObject, ob_type"
+    yield "object_length", "PyVarObject, ob_size"
+    yield "object_length", "PyASCIIObject, length"
+    yield "bytes_data", "PyBytesObject, ob_sval"
+    yield "string_state", "PyASCIIObject, state"
+    if minor >= 11:
+        yield "frame_entry", f"{frame}, " + ("is_entry" if minor == 11 else "owner")
+        yield "code_bytecode", "PyCodeObject, co_code_adaptive"
+    if minor in (11, 12):
+        yield "cframe_frame", "_PyCFrame, current_frame"
+        yield "cframe_previous", "_PyCFrame, previous"
+    if minor >= 14 and is_free_threaded:
+        yield "frame_copy_index", f"{frame}, tlbc_index"
+        yield "code_copies", "PyCodeObject, co_tlbc"
+
+
+def test_every_offset_matches_the_headers(python, scratch):
+    include, flags = run(
+        python.path,
+        "-c",
+        "import sys, sysconfig; print(sysconfig.get_path('include'), '-' + sys.abiflags)",
+    ).stdout.split()
+    checks = [
+        f"CHECK(layout.{ours}, offsetof({theirs}))"
+        for ours, theirs in members(python.minor, "t" in flags)
+    ]
+    checks.append(f"CHECK(is_free_threaded, {int('t' in flags)})")
+    if python.minor >= 12:
+        owner = "INTERPRETER" if python.minor >= 14 else "CSTACK"
+        checks.append(f"CHECK(PYTHON_FIRST_ENTRY_OWNER, FRAME_OWNED_BY_{owner})")
+    if python.minor >= 14 and "t" in flags:
+        checks.append("CHECK(sizeof(uint64_t), offsetof(_PyCodeArray, entries))")
+
+    (scratch / "check.c").write_text(PROGRAM.replace("CHECKS", "\n".join(checks)))
+    subprocess.run(
+        ["gcc", "-I", include, "-I", ROOT, "-o", "check", "check.c"], cwd=scratch, check=True
+    )
+    dump = (
+        "import ctypes, sys; runtime = ctypes.c_char.in_dll(ctypes.pythonapi, '_PyRuntime');"
+        "sys.stdout.buffer.write(ctypes.string_at(ctypes.addressof(runtime), 1024))"
+    )
+    results = run(
+        "sh", "-c", '"$1" -c "$2" | ./check', "sh", python.path, dump, cwd=scratch, check=True
+    ).stdout.splitlines()
+    assert len(results) == len(checks) + 5
+    assert [line for line in results if not line.startswith("same")] == []
