@@ -22,7 +22,7 @@ BPF_FLAGS := -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -ffreestanding -I. \
 LIBRARY_SOURCES := $(wildcard lib/*/*.c)
 PAGE_ASSETS := $(wildcard lib/format/assets/*)
 GENERATED_HEADERS := build/generated/lib/format/pprof.pb-c.h build/generated/bpf/sampler.skel.h
-PROGRAMS := build/bin/smolderd build/bin/smolder \
+PROGRAMS := build/bin/smolderd build/bin/smolder build/bin/flamegraph \
 	build/libexec/smolder-collector build/libexec/smolder-inspector
 
 FORMAT_LIBRARIES := -lprotobuf-c -ljansson -lz
@@ -56,6 +56,8 @@ build/bin/smolderd: $(call objects_of,daemon/server)
 build/bin/smolderd: LIBRARIES := -lmicrohttpd -lcap -lcurl $(FORMAT_LIBRARIES)
 build/bin/smolder: $(call objects_of,cmd/smolder)
 build/bin/smolder: LIBRARIES := -lcap -lcurl $(FORMAT_LIBRARIES)
+build/bin/flamegraph: $(call objects_of,cmd/flamegraph)
+build/bin/flamegraph: LIBRARIES := $(FORMAT_LIBRARIES)
 build/libexec/smolder-collector: $(call objects_of,daemon/collector)
 build/libexec/smolder-collector: LIBRARIES := -lbpf -lcap
 build/libexec/smolder-inspector: $(call objects_of,daemon/inspector)

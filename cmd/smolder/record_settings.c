@@ -18,12 +18,6 @@ static const char *set_duration(void *duration, const char *value)
     return NULL;
 }
 
-static const char *set_format(void *format, const char *value)
-{
-    *(const struct format **)format = format_by_name(value);
-    return format_by_name(value) ? NULL : FORMAT_NAMES;
-}
-
 static const char *add_output(void *member, const char *value)
 {
     struct output_list *outputs = member;
@@ -55,7 +49,7 @@ static const struct option_spec options[] = {
      MEMBER(outputs)},
     {"frames", 0, "KIND", "all, or python for Python frames alone", profile_set_view_option, "all",
      MEMBER(view)},
-    {"format", 0, "FORMAT", FORMAT_NAMES ", whatever the extension", set_format, NULL,
+    {"format", 0, "FORMAT", FORMAT_NAMES ", whatever the extension", format_set_option, NULL,
      MEMBER(format)},
 };
 
@@ -98,19 +92,9 @@ static bool choose_formats(struct record_settings *settings)
         vector_push(&settings->outputs, (struct output){.path = "-"});
 
     vector_for_each(&settings->outputs, output) {
-        bool is_standard = output_is_standard(output);
-
-        output->format = is_standard ? format_by_name("text") : format_by_path(output->path);
-        if (settings->format)
-            output->format = settings->format;
-
-        if (!output->format)
-            return log_error(false,
-                             "cannot tell a format from '%s'; end it in " FORMAT_EXTENSIONS
-                             ", or give --format",
-                             output->path);
-        if (is_standard && output->format->write == format_write_pprof && isatty(STDOUT_FILENO))
-            return log_error(false, "pprof is binary and this is a terminal; give -o FILE");
+        output->format = settings->format;
+        if (output_choose_format(output, "text"))
+            return false;
     }
     return true;
 }

@@ -1,9 +1,9 @@
 /* The options of smolder record. */
 #pragma once
 
-#include "cmd/smolder/output.h"
 #include "lib/base/options.h"
 #include "lib/capture/settings.h"
+#include "lib/format/output.h"
 #include "lib/profile/view.h"
 
 struct record_settings {

@@ -18,10 +18,11 @@ static void append_frame(struct buffer *answer, const struct source_frame *frame
     buffer_append_string(answer, frame->file);
 }
 
-/* CPython enters its eval loop through this inline function, and Python frames stand for both. */
+/* CPython enters its eval loop through these, and Python frames stand for it and for them. */
 static bool is_hidden(const struct source_frame *frames, size_t index, size_t count)
 {
-    return index + 1 < count && strcmp(frames[index].name, "_PyEval_EvalFrame") == 0;
+    return index + 1 < count && (strcmp(frames[index].name, "_PyEval_EvalFrame") == 0 ||
+                                 strcmp(frames[index].name, "PyEval_EvalFrameEx") == 0);
 }
 
 void answer_append(struct buffer *answer, struct named_address address,

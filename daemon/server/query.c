@@ -18,8 +18,7 @@ static const char *set_type(struct query *query, const char *value)
 
 static const char *set_format(struct query *query, const char *value)
 {
-    query->format = format_by_name(value);
-    return query->format ? NULL : FORMAT_NAMES;
+    return format_set_option(&query->format, value);
 }
 
 static const char *set_seconds(struct query *query, const char *value)

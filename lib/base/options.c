@@ -59,8 +59,8 @@ static struct option *build_getopt_tables(const struct command_spec *command,
 {
     struct option *names = NEW_ARRAY(struct option, command->option_count + 3);
 
-    /* Stop at the first plain argument, and leave reporting to us. */
-    buffer_append_text(letters, "+:h");
+    /* '+' stops at the first plain argument, and ':' leaves reporting to us. */
+    buffer_append_text(letters, command->mixes_options ? ":h" : "+:h");
     names[0] = (struct option){.name = "help", .val = 'h'};
     names[1] = (struct option){.name = "version", .val = CODE_VERSION};
 
@@ -104,6 +104,16 @@ static enum exit_status finish(const struct command_spec *command, int code, con
     return EXIT_USAGE;
 }
 
+/* The argument that getopt will read next. */
+static const char *next_option(char **arguments)
+{
+    int index = MAXIMUM(optind, 1);
+
+    while (arguments[index] && (arguments[index][0] != '-' || !arguments[index][1]))
+        index++;
+    return arguments[index];
+}
+
 bool options_parse(const struct command_spec *command, int count, char **arguments, void *settings,
                    int *rest, enum exit_status *status)
 {
@@ -119,7 +129,7 @@ bool options_parse(const struct command_spec *command, int count, char **argumen
     }
 
     for (optind = 0;;) {
-        const char *argument = arguments[MAXIMUM(optind, 1)];
+        const char *argument = next_option(arguments);
         int code = getopt_long(count, arguments, buffer_text(&letters), names, NULL);
         if (code == -1)
             break;

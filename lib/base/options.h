@@ -31,6 +31,8 @@ struct command_spec {
     const char *examples;
     const struct option_spec *options;
     size_t option_count;
+    /* Whether options may follow other arguments, which are then moved to the end. */
+    bool mixes_options;
 };
 
 /*

@@ -1,9 +1,6 @@
 #include "lib/capture/namer.h"
 
-#include <inttypes.h>
-
 #include "lib/base/clock.h"
-#include "lib/base/text.h"
 #include "lib/ipc/inspector_messages.h"
 #include "lib/profile/builder.h"
 #include "lib/profile/merge.h"
@@ -56,15 +53,6 @@ void namer_deinit(struct namer *namer)
     table_deinit(&namer->known);
 }
 
-static uint32_t add_offset_symbol(struct profile *names, uint32_t path, uint64_t offset)
-{
-    AUTO_FREE char *name =
-        memory_format("%s+0x%" PRIx64, text_base_name(profile_string(names, path)), offset);
-
-    return profile_add_symbol(names,
-                              (struct profile_symbol){.name = profile_add_string(names, name)});
-}
-
 static uint32_t read_symbols(struct profile *names, struct cursor *answer, uint32_t count)
 {
     uint32_t innermost = 0;
@@ -101,7 +89,8 @@ static bool read_frame(struct profile *names, const struct batch *batch, struct 
     frame->address = named.address;
     frame->symbol = read_symbols(names, answer, named.symbol_count);
     if (!frame->symbol && batch->kind == NAMING_ELF) {
-        frame->symbol = add_offset_symbol(names, batch->path, named.function_start);
+        frame->symbol = profile_add_offset_symbol(names, profile_string(names, batch->path),
+                                                  named.function_start);
     } else if (!frame->symbol) {
         const char *name = batch->kind == NAMING_KERNEL ? NAME_UNKNOWN_KERNEL : NAME_ANONYMOUS_CODE;
 

@@ -28,3 +28,9 @@ const struct format *format_by_path(const char *path)
     }
     return NULL;
 }
+
+const char *format_set_option(void *format, const char *value)
+{
+    *(const struct format **)format = format_by_name(value);
+    return format_by_name(value) ? NULL : FORMAT_NAMES;
+}

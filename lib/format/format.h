@@ -18,6 +18,12 @@ struct format {
 const struct format *format_by_name(const char *name);
 const struct format *format_by_path(const char *path);
 
+/* An option setter for a `const struct format *`. */
+const char *format_set_option(void *format, const char *value);
+
+/* In pprof, the mapping of frames that belong to no module. */
+#define PPROF_MARKER_MODULE "[smolder]"
+
 void format_write_pprof(const struct profile *profile, uint32_t stream, struct buffer *output);
 void format_write_html(const struct profile *profile, uint32_t stream, struct buffer *output);
 void format_write_folded(const struct profile *profile, uint32_t stream, struct buffer *output);

@@ -46,3 +46,27 @@ void gzip_writer_finish(struct gzip_writer *writer)
     deflateEnd(&writer->stream);
     vector_deinit(&writer->pending);
 }
+
+bool gzip_is_compressed(struct cursor bytes)
+{
+    return cursor_u16(&bytes) == 0x8b1f;
+}
+
+int gzip_inflate(struct cursor bytes, size_t limit, struct buffer *output)
+{
+    z_stream stream = {.next_in = bytes.next, .avail_in = (uInt)bytes.left};
+    int result = inflateInit2(&stream, GZIP_WINDOW_BITS);
+
+    while (result == Z_OK && output->count <= limit) {
+        vector_reserve(output, BLOCK_SIZE);
+        stream.next_out = (Bytef *)output->items + output->count;
+        stream.avail_out = BLOCK_SIZE;
+        result = inflate(&stream, Z_NO_FLUSH);
+        output->count += BLOCK_SIZE - stream.avail_out;
+    }
+
+    inflateEnd(&stream);
+    if (output->count > limit)
+        return -EFBIG;
+    return result == Z_STREAM_END && stream.avail_in == 0 ? 0 : -EBADMSG;
+}

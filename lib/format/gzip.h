@@ -1,10 +1,11 @@
-/* Compresses a stream of bytes to gzip, the only compression that pprof's readers know. */
+/* gzip, the only compression that pprof's readers know. */
 #pragma once
 
 #define ZLIB_CONST
 #include <zlib.h>
 
 #include "lib/base/buffer.h"
+#include "lib/base/cursor.h"
 
 struct gzip_writer {
     z_stream stream;
@@ -18,3 +19,8 @@ void gzip_write(struct gzip_writer *writer, const void *bytes, size_t size);
 
 /* Ends the stream and frees the writer's memory. */
 void gzip_writer_finish(struct gzip_writer *writer);
+
+bool gzip_is_compressed(struct cursor bytes);
+
+/* Fails with -EFBIG past `limit` bytes, and otherwise with -EBADMSG. */
+int gzip_inflate(struct cursor bytes, size_t limit, struct buffer *output);

@@ -13,7 +13,6 @@
 
 /* Addresses are offsets into their file, so every mapping is the whole file placed at zero. */
 #define MAPPING_LIMIT (1ULL << 48)
-#define MARKER_MODULE "[smolder]"
 
 struct function {
     uint32_t name;
@@ -233,7 +232,7 @@ static void write_mapping(struct writer *writer, uint32_t id)
     mapping.id = id;
     mapping.memory_limit = MAPPING_LIMIT;
     mapping.filename =
-        source->module ? string_id(writer, module->path) : text_id(writer, MARKER_MODULE);
+        source->module ? string_id(writer, module->path) : text_id(writer, PPROF_MARKER_MODULE);
     mapping.build_id = string_id(writer, module->build_id);
     mapping.has_functions = true;
     mapping.has_filenames = source->has_lines;

@@ -1,5 +1,9 @@
 #include "lib/profile/builder.h"
 
+#include <inttypes.h>
+
+#include "lib/base/text.h"
+
 /* Strings count towards the limit at this many bytes an entry. */
 #define BYTES_PER_ENTRY 32
 
@@ -92,6 +96,15 @@ uint32_t profile_add_stack(struct profile *profile, uint32_t parent, uint32_t fr
     return table_intern(&profile->stacks, &stack);
 }
 
+uint32_t profile_add_offset_symbol(struct profile *profile, const char *path, uint64_t offset)
+{
+    AUTO_FREE char *name =
+        memory_format("%s%s0x%" PRIx64, text_base_name(path), *path ? "+" : "", offset);
+
+    return profile_add_symbol(profile,
+                              (struct profile_symbol){.name = profile_add_string(profile, name)});
+}
+
 uint32_t profile_add_named_frame(struct profile *profile, enum frame_kind kind, const char *name)
 {
     struct profile_symbol symbol = {.name = profile_add_string(profile, name)};
@@ -102,11 +115,8 @@ uint32_t profile_add_named_frame(struct profile *profile, enum frame_kind kind, 
 
 uint32_t profile_add_loss_root(struct profile *profile, enum loss_reason reason)
 {
-    char name[64];
-
-    snprintf(name, sizeof(name), "[%s: %s]", loss_class_name(loss_class(reason)),
-             loss_text(reason));
-    return profile_add_stack(profile, 0, profile_add_named_frame(profile, FRAME_MARKER, name));
+    return profile_add_stack(
+        profile, 0, profile_add_named_frame(profile, FRAME_MARKER, loss_marker(reason).text));
 }
 
 uint32_t profile_add_label(struct profile *profile, uint32_t labels, const char *key,

@@ -28,6 +28,9 @@ uint32_t profile_add_symbol(struct profile *profile, struct profile_symbol symbo
 uint32_t profile_add_frame(struct profile *profile, struct profile_frame frame);
 uint32_t profile_add_stack(struct profile *profile, uint32_t parent, uint32_t frame);
 
+/* The symbol "FILE+0xOFFSET", for code that has no name. */
+uint32_t profile_add_offset_symbol(struct profile *profile, const char *path, uint64_t offset);
+
 /* A frame that has a name and nothing else. */
 uint32_t profile_add_named_frame(struct profile *profile, enum frame_kind kind, const char *name);
 

@@ -1,5 +1,8 @@
 #include "lib/profile/loss.h"
 
+#include <stdio.h>
+#include <string.h>
+
 #define LOSS_ENTRY(name, class, text) [LOSS_##name] = {LOSS_CLASS_##class, text},
 
 static const struct {
@@ -26,4 +29,22 @@ const char *loss_class_name(enum loss_class class)
     };
 
     return names[class];
+}
+
+struct loss_marker loss_marker(enum loss_reason reason)
+{
+    struct loss_marker marker;
+
+    snprintf(marker.text, sizeof(marker.text), "[%s: %s]", loss_class_name(loss_class(reason)),
+             loss_text(reason));
+    return marker;
+}
+
+enum loss_reason loss_from_marker(const char *name)
+{
+    for (enum loss_reason reason = LOSS_NONE + 1; reason < LOSS_COUNT; reason++) {
+        if (strcmp(loss_marker(reason).text, name) == 0)
+            return reason;
+    }
+    return LOSS_NONE;
 }

@@ -53,3 +53,11 @@ const char *loss_text(enum loss_reason reason);
 
 /* "lost", "truncated" or "incident". */
 const char *loss_class_name(enum loss_class class);
+
+struct loss_marker {
+    char text[64];
+};
+
+/* "[lost: REASON]" or "[truncated: REASON]", and back. Any other name gives LOSS_NONE. */
+struct loss_marker loss_marker(enum loss_reason reason);
+enum loss_reason loss_from_marker(const char *name);

@@ -16,6 +16,7 @@ def check_split(profile, seconds):
     heavy = profile.under("main", "heavy", "spin")
     light = profile.under("main", "light", "spin")
     assert profile.share(heavy) + profile.share(light) >= 0.99, profile
+    print(f"figure: {profile.share(heavy):.2%} is under heavy")
     assert_sampled_share(profile.share(heavy), 0.75, seconds * 997)
     assert profile.seconds == pytest.approx(seconds, rel=0.05)
 

@@ -62,6 +62,7 @@ def test_a_thousand_addresses_agree_with_llvm_symbolizer(start_recorder, workloa
         if frames[0].mapping == str(program) and frames[0].file
     ]
     theirs = symbolize(program, [frames[0].address for frames in ours])
+    print(f"figure: {len(ours)} addresses")
     assert len(ours) >= 1000 and max(map(len, ours)) >= 8
 
     # Two symbols for one constructor differ only when mangled.

@@ -43,6 +43,7 @@ class Folded:
 
     def assert_whole(self, least=0.99):
         assert self.seconds > 0, "there are no samples"
+        print(f"figure: {1 - self.share(self.unfinished):.2%} of {self.seconds:.2f} s is whole")
         assert 1 - self.share(self.unfinished) >= least, self.unfinished
 
     def assert_chain(self, *names, least=0.99):

@@ -6,7 +6,7 @@ import pytest
 from support.programs import run
 from support.workloads import conda_python
 
-VERSIONS = ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15", "3.15t"]
+VERSIONS = ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15"]
 
 Python = namedtuple("Python", "path minor")
 

@@ -85,7 +85,7 @@ def test_a_mixed_workload_has_exactly_the_right_frames_and_lines(start, start_re
             assert not any("PyEval_EvalFrame" in frame.name for frame in sample.frames)
             exact += sample.values[0] * source.is_exact(frames)
 
-    print(f"{exact} of {total} exact")
+    print(f"figure: {exact} of {total} exact")
     assert total > 1000 and exact >= 0.99 * total
     assert {frame.name for frames in recording.pprof.frames_at for frame in frames} >= set(
         source.extents
@@ -207,5 +207,5 @@ def test_a_script_that_runs_for_a_second_is_named(start_recorder, python):
     profile = start_recorder("-F", 99, "--", python.path, SOURCES / "python/spin.py", 1).finish()
     named = python_only(profile.pprof).under("<module>", "outer")
     own = named.seconds + profile.folded.matching("PyEval_EvalFrame|unknown Python").seconds
-    print(f"{named.seconds:.3f} of {own:.3f} s named")
+    print(f"figure: {named.seconds:.3f} of {own:.3f} s named")
     assert named.seconds >= 0.95 * own and named.seconds > 0.7

@@ -16,6 +16,7 @@ PROGRAM = r"""
 #include <internal/pycore_frame.h>
 #endif
 #if PY_MINOR_VERSION >= 14
+#include <internal/pycore_runtime.h>
 #include <internal/pycore_interpframe_structs.h>
 #endif
 #include "lib/python/versions.c"

@@ -20,7 +20,6 @@ def test_training_is_whole_on_every_thread(start, start_recorder, python):
     assert training.stdout.readline() == b"training\n"
 
     recording = start_recorder("-F", 499, "-p", training.pid, "-d", 6).finish()
-    print(recording.stderr)
     recording.folded.assert_whole(0.95)
     assert len(recording.pprof.label_values("tid")) >= 2
     assert recording.folded.share(recording.folded.matching("gemm")) > 0.1
@@ -32,7 +31,7 @@ def test_training_is_whole_on_every_thread(start, start_recorder, python):
     share = sum(sample.values[0] for sample in in_step) / sum(
         sample.values[0] for sample in main_thread
     )
-    print(f"{share:.2%} of the main thread runs from <module> through the step into libtorch")
+    print(f"figure: {share:.2%} of the main thread runs through the step into libtorch")
     assert share >= 0.99
 
 

@@ -1,4 +1,4 @@
-#include "cmd/smolder/output.h"
+#include "lib/format/output.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -20,6 +20,23 @@ bool output_may_block(const struct output *output)
 
     return output_is_standard(output) ||
            (stat(output->path, &status) == 0 && !S_ISREG(status.st_mode));
+}
+
+int output_choose_format(struct output *output, const char *standard_format)
+{
+    bool is_standard = output_is_standard(output);
+
+    if (!output->format)
+        output->format =
+            is_standard ? format_by_name(standard_format) : format_by_path(output->path);
+    if (!output->format)
+        return log_error(-EINVAL,
+                         "cannot tell a format from '%s'; end it in " FORMAT_EXTENSIONS
+                         ", or give --format",
+                         output->path);
+    if (is_standard && output->format->write == format_write_pprof && isatty(STDOUT_FILENO))
+        return log_error(-EINVAL, "pprof is binary and this is a terminal; give -o FILE");
+    return 0;
 }
 
 static int probe(const char *path)

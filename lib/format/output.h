@@ -1,4 +1,4 @@
-/* The files that a recording ends in. Each function logs any failure. */
+/* The files that a command writes a profile to. Each function logs any failure. */
 #pragma once
 
 #include "lib/format/format.h"
@@ -16,6 +16,9 @@ bool output_is_standard(const struct output *output);
 
 /* Whether it is something like a pipe, whose reader may never take what is written. */
 bool output_may_block(const struct output *output);
+
+/* Unless the format is set, takes it from the extension, or for standard output, the one named. */
+int output_choose_format(struct output *output, const char *standard_format);
 
 /* Finds out before recording whether the file can be written, and leaves it as it was. */
 int output_check(const struct output *output);
