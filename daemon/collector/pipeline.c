@@ -174,6 +174,10 @@ static bool advance_sample(struct pipeline *pipeline, struct sample *sample, uin
     /* Asked for first, while the process lives, but nothing else waits for them. */
     bool has_labels = labels_need(pipeline->lookups, sample->process, &sample->record);
 
+    /* A large process takes many jobs, and its next samples should not wait for them all. */
+    if (!sample->job && sample->job_count == 1)
+        seek_interpreter(pipeline, sample);
+
     if (sample->job || !lookups_need_process(pipeline->lookups, sample->process, &sample->record) ||
         !check_frames(pipeline, sample, true, now))
         return false;

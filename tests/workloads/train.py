@@ -19,10 +19,14 @@ def main():
     jobs = [
         (model, torch.optim.Adam(model.parameters()), batch)
         for model, batch in [
-            (transformer, torch.randn(16, 64, 256)),
-            (convolutions, torch.randn(16, 3, 32, 32)),
+            (transformer, torch.randn(64, 128, 256)),
+            (convolutions, torch.randn(64, 3, 64, 64)),
         ]
     ]
+
+    # The first step imports a good deal.
+    for job in jobs:
+        train_step(*job)
 
     print("training", flush=True)
     end = time.monotonic() + float(sys.argv[1])
