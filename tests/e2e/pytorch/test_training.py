@@ -16,10 +16,10 @@ def python():
 
 
 def test_training_is_whole_on_every_thread(start, start_recorder, python):
-    training = start(python, SOURCES / "train.py", 8, stdout=subprocess.PIPE)
+    training = start(python, SOURCES / "train.py", 30, stdout=subprocess.PIPE)
     assert training.stdout.readline() == b"training\n"
 
-    recording = start_recorder("-F", 499, "-p", training.pid, "-d", 6).finish()
+    recording = start_recorder("-F", 249, "-p", training.pid, "-d", 20).finish()
     recording.folded.assert_whole(0.95)
     assert len(recording.pprof.label_values("tid")) >= 2
     assert recording.folded.share(recording.folded.matching("gemm")) > 0.1
