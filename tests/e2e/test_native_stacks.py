@@ -12,7 +12,7 @@ def shape(record, workload):
     program = workload(
         "shapes.c", "-falign-functions=1", "-fno-toplevel-reorder", "-fno-reorder-functions"
     )
-    return lambda name: record(program, 1, name).folded
+    return lambda name, seconds=1: record(program, seconds, name).folded
 
 
 def test_a_call_that_never_returns_is_not_named_as_its_neighbour(shape):
@@ -21,7 +21,7 @@ def test_a_call_that_never_returns_is_not_named_as_its_neighbour(shape):
 
 @pytest.mark.parametrize("name, frames", [("signalled", ""), ("altstack", "altstack;")])
 def test_a_signal_handler_stands_on_the_interrupted_frames(shape, name, frames):
-    profile = shape(name)
+    profile = shape(name, 3)
     profile.assert_whole()
     expected = profile.matching(f";main;a;b;{frames}signalled;trap;[^;]+;handler;spin")
     assert profile.share(expected) >= 0.99, profile
@@ -29,7 +29,7 @@ def test_a_signal_handler_stands_on_the_interrupted_frames(shape, name, frames):
 
 @pytest.mark.parametrize("name", ["realigned", "huge"])
 def test_an_unusual_frame_is_whole(shape, name):
-    shape(name).assert_chain("a", "b", name, "spin")
+    shape(name, 3).assert_chain("a", "b", name, "spin")
 
 
 def test_a_coroutines_stack_is_whole_from_its_own_start(shape):
