@@ -7,7 +7,7 @@
 
 /* What each CPU may copy from stacks: a steady rate, and a burst on top of it. */
 #define COPY_NANOSECONDS_PER_PAGE 250000ULL
-#define COPY_BURST_PAGES 2048
+#define COPY_BURST_PAGES 8192
 
 /* How much to copy of a stack whose top is not known, such as a coroutine's. */
 #define UNBOUNDED_STACK_PAGES 16

@@ -249,6 +249,32 @@ enum unwind_status recovery_walk(const struct stack_snapshot *snapshot,
     return status;
 }
 
+/* Whether the frame pointer leads to more anonymous code, as it does in a runtime that keeps them.
+ */
+static bool is_in_runtime(struct attempt *attempt)
+{
+    struct unwind_rule by_frame_pointer = {RULE_FRAME_POINTER};
+    struct unwind_state next = *attempt->state;
+    struct unwind_frame frame;
+    struct caller caller;
+
+    return !snapshot_step(attempt->snapshot, &by_frame_pointer, &next, &frame) &&
+           is_return_address(attempt, next.pc, &caller) && !caller.location.source &&
+           caller.location.rule.kind == RULE_FRAME_POINTER;
+}
+
+static struct unwind_rule infer_for_jit(struct attempt *attempt)
+{
+    struct rule_judge judge = {.accepts = is_borne_out, .context = attempt};
+    struct unwind_rule rule = {RULE_FRAME_POINTER};
+
+    read_registers(attempt, judge.registers);
+    if (!is_in_runtime(attempt) &&
+        !inference_from_epilogue(attempt->source, attempt->pc, false, &judge, &rule))
+        rule = (struct unwind_rule){RULE_FRAME_POINTER, RULE_INFERRED};
+    return rule;
+}
+
 enum unwind_status recovery_step_jit(const struct stack_snapshot *snapshot,
                                      const struct code_locator *locator,
                                      const struct code_snapshot *code, struct unwind_source *memory,
@@ -258,14 +284,9 @@ enum unwind_status recovery_step_jit(const struct stack_snapshot *snapshot,
     struct object object = {.image = code->bytes, .segments = {&segment, 1}};
     struct unwind_source source = {.object = &object};
     struct attempt attempt = {snapshot, locator, state, &source, state->pc};
-    struct rule_judge judge = {.accepts = is_borne_out, .context = &attempt};
-    struct unwind_rule rule;
+    struct unwind_rule rule = infer_for_jit(&attempt);
     struct unwind_frame frame;
     struct code_location location = {0};
-
-    read_registers(&attempt, judge.registers);
-    if (!inference_from_epilogue(&source, state->pc, false, &judge, &rule))
-        rule = (struct unwind_rule){RULE_FRAME_POINTER, RULE_INFERRED};
 
     inference_spread(&source, state->pc, &rule);
     vector_for_each(&source.learned, learned)

@@ -46,11 +46,6 @@ def symbolize(program, addresses):
     return [json.loads(line)["Symbol"] for line in output.splitlines()]
 
 
-def demangled(names):
-    names = sorted(set(names))
-    return dict(zip(names, run("c++filt", input="\n".join(names)).stdout.splitlines()))
-
-
 @pytest.mark.parametrize("compiler, flag", [("g++", "-gdwarf-5"), ("clang++", "-gdwarf-4")])
 def test_a_thousand_addresses_agree_with_llvm_symbolizer(start_recorder, workload, compiler, flag):
     # Position-independent and linked by bfd, so that offsets are also addresses.
@@ -65,19 +60,21 @@ def test_a_thousand_addresses_agree_with_llvm_symbolizer(start_recorder, workloa
     print(f"figure: {len(ours)} addresses")
     assert len(ours) >= 1000 and max(map(len, ours)) >= 8
 
-    # Two symbols for one constructor differ only when mangled.
-    readable = demangled(
-        [frame.system_name or frame.name for frames in ours for frame in frames]
-        + [entry["FunctionName"] for entries in theirs for entry in entries]
-    )
+    # Where the compiler folded equal functions into one, any of their names is true.
+    symbols = [line.split() for line in run("nm", "--defined-only", program).stdout.splitlines()]
+    address_of = {name: address for address, _, name in symbols}
+
+    def describe(chain):
+        names = [name for name, _, _ in chain]
+        names[-1] = address_of[names[-1]]
+        return names, [(os.path.normpath(file), line) for _, file, line in chain]
+
     for frames, entries in zip(ours, theirs):
-        assert [
-            (readable[frame.system_name or frame.name], os.path.normpath(frame.file), frame.line)
-            for frame in frames
-        ] == [
-            (readable[entry["FunctionName"]], os.path.normpath(entry["FileName"]), entry["Line"])
-            for entry in entries
-        ], hex(
+        assert describe(
+            [(frame.system_name or frame.name, frame.file, frame.line) for frame in frames]
+        ) == describe(
+            [(entry["FunctionName"], entry["FileName"], entry["Line"]) for entry in entries]
+        ), hex(
             frames[0].address
         )
 

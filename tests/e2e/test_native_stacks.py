@@ -188,7 +188,7 @@ def write_enormous_program(path):
             )
         source.write(
             ".globl main\n.type main, @function\nmain:\n.cfi_startproc\npush %rbx\n"
-            ".cfi_adjust_cfa_offset 8\n.cfi_offset rbx, -16\nmov $2000, %ebx\n1:\n"
+            ".cfi_adjust_cfa_offset 8\n.cfi_offset rbx, -16\nmov $6000, %ebx\n1:\n"
         )
         source.writelines(f"call f{number}\n" for number in range(20000))
         source.write(

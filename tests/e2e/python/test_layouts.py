@@ -29,7 +29,8 @@ int main(void)
     static char runtime[4096];
     struct python_layout layout;
     bool is_free_threaded;
-    PyASCIIObject kind = {.state.kind = 1}, compact = {.state.compact = 1}, ascii = {.state.ascii = 1};
+    PyASCIIObject kind = {.state.kind = 1}, compact = {.state.compact = 1};
+    PyASCIIObject ascii = {.state.ascii = 1};
 
     size_t size = fread(runtime, 1, sizeof(runtime), stdin);
     if (!python_layout_for(PY_VERSION_HEX, cursor_over(runtime, size), &layout, &is_free_threaded))
