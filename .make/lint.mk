@@ -29,7 +29,7 @@ lint-scripts:
 
 # NODE_PATH is for a Node.js that is not Debian's, which would not find Debian's modules.
 lint-page:
-	$(Q)NODE_PATH=/usr/share/nodejs eslint --max-warnings 0 $(PAGE_SCRIPTS) $(wildcard tests/workloads/*.js)
+	$(Q)NODE_PATH=/usr/share/nodejs eslint --format unix --max-warnings 0 $(PAGE_SCRIPTS) $(wildcard tests/workloads/*.js)
 	$(Q)tsc --allowJs --checkJs --noEmit --strict --target es2019 --lib es2019,dom \
 		--typeRoots /nonexistent $(PAGE_SCRIPTS)
 

@@ -94,7 +94,7 @@ def test_gos_collector_and_scheduler_are_whole(record, build_go):
 
 
 def assert_node_is_named(profile):
-    hot = profile.matching(r";main;.*;[^;]*outer [^;]*chain\.js[^;]*;[^;]*spin [^;]*chain\.js")
+    hot = profile.matching(r";_start;.*;[^;]*outer [^;]*chain\.js[^;]*;[^;]*spin [^;]*chain\.js")
     assert profile.share(hot) > 0.6, profile
     profile.assert_whole(0.95)
 
@@ -112,7 +112,7 @@ def test_node_is_named_from_a_map_in_its_own_namespaces(record, scratch):
     ]
     with open(NODE[-1]) as script:
         profile = record(*command, stdin=script).folded.of("node")
-    assert profile.share(profile.matching(r";main;.*outer [^;]*;[^;]*spin ")) > 0.6, profile
+    assert profile.share(profile.matching(r";_start;.*outer [^;]*;[^;]*spin ")) > 0.6, profile
 
 
 @pytest.fixture

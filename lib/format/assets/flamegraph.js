@@ -30,7 +30,10 @@ const NARROWEST_BOX = 0.4;
 const NARROWEST_LABEL = 28;
 const LABEL_PADDING = 4;
 
-/** Hue, hue spread and saturation. @type {Record<Kind, [number, number, number]>} */
+/**
+ * Hue, hue spread and saturation.
+ * @type {Record<Kind, [number, number, number]>}
+ */
 const PALETTE = {
   native: [10, 22, 86],
   kernel: [196, 22, 58],
@@ -146,7 +149,11 @@ function keepPython(profile) {
   return {...profile, functions, nodes};
 }
 
-/** A function keeps its colour wherever it appears. @param {Func} func @returns {string} */
+/**
+ * A function keeps its colour wherever it appears.
+ * @param {Func} func
+ * @returns {string}
+ */
 function colourOf([name, , kind]) {
   let hash = 0;
   for (let i = 0; i < Math.min(name.length, 80); i++) {
@@ -165,7 +172,8 @@ class FlameGraph {
     this.canvas = element('graph', HTMLCanvasElement);
     this.viewport = element('viewport', HTMLElement);
     this.focus = 0;
-    /** Whether each function matches, while there is a search. @type {boolean[] | null} */
+    // Whether each function matches, while there is a search.
+    /** @type {boolean[] | null} */
     this.matches = null;
     /** @type {{node: number, x: number, width: number}[]} */
     this.boxes = [];
