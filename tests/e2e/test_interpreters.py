@@ -36,8 +36,8 @@ def test_a_library_embedded_under_another_name(record, scratch):
 
 def test_a_virtual_environment_in_a_container(record, scratch):
     run(PYTHON, "-m", "venv", "--without-pip", "--copies", scratch / "venv", check=True)
-    script = f"""mount -t tmpfs none /mnt && cp -a {scratch}/venv {SPIN} /mnt &&
-                 exec /mnt/venv/bin/python /mnt/spin.py 0.5"""
+    script = f"""cd {scratch} && mkdir private && mount -t tmpfs none private &&
+                 cp -a venv {SPIN} private && exec private/venv/bin/python private/spin.py 0.5"""
     assert_walked(record("unshare", "-pfm", "--mount-proc", "sh", "-c", script).folded.of("python"))
 
 

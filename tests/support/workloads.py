@@ -1,4 +1,5 @@
 """Builds the programs in tests/workloads."""
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -21,6 +22,7 @@ def conda_python(name, *packages):
     """The interpreter of an environment under build/conda, which is made from conda-forge once."""
     environment = BUILD / "conda" / name
     if not (environment / "bin" / "python").exists():
+        assert shutil.which("micromamba"), "install micromamba, or name interpreters (TESTING.md)"
         subprocess.run(
             [
                 "micromamba",
