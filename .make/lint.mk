@@ -16,7 +16,7 @@ lint:
 lint-all: lint-format lint-scripts lint-page $(patsubst %.c,build/lint/%.o,$(HOST_SOURCES) $(BPF_SOURCES))
 
 format:
-	clang-format -i $(C_FILES)
+	$(Q)clang-format -i $(C_FILES)
 
 lint-format:
 	$(Q)clang-format --dry-run --Werror $(C_FILES)

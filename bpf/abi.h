@@ -1,7 +1,7 @@
 /* The records and map values that the BPF programs share with the collector. */
 #pragma once
 
-#include "lib/python/layout.h"
+#include "lib/python/state.h"
 #include "lib/unwind/rule.h"
 #include "lib/unwind/state.h"
 
@@ -25,7 +25,6 @@
 /* Losses are counted for each span of about a quarter of a second. */
 #define LOST_SPAN_SHIFT 28
 
-#define PYTHON_FRAME_LIMIT 1024
 #define PYTHON_PROCESS_LIMIT 4096
 #define PYTHON_CODE_LIMIT 65536
 #define PYTHON_STRING_LIMIT 1024
@@ -106,29 +105,6 @@ struct chunk_place {
 struct rule_pool_memory {
     /* The extra words let the verifier see that a rule at any masked index is in bounds. */
     uint32_t words[RULE_POOL_WORDS + RULE_WORDS];
-};
-
-struct python_process {
-    uint64_t runtime;
-    uint64_t code_type;
-    struct python_layout layout;
-};
-
-struct python_frame {
-    /* The key of a code_record. */
-    uint64_t code;
-    /* At the end of a run: an address within its native frame, or 0 up to 3.10. */
-    uint64_t anchor;
-    /* In bytes from the start of the bytecode. */
-    int32_t position;
-    /* It is the outermost of the frames that one call of the eval loop is running. */
-    uint32_t ends_run;
-};
-
-enum python_status {
-    PYTHON_COMPLETE,
-    PYTHON_UNREADABLE,
-    PYTHON_TOO_DEEP,
 };
 
 /* Each record in the ring begins with one of these, as a uint64_t. */

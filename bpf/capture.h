@@ -166,7 +166,7 @@ static __always_inline uint64_t wakeup_flag(const struct sample_record *record)
 __noinline int send_sample(uint32_t context)
 {
     struct capture_scratch *scratch = bpf_map_lookup_elem(&scratch_space, &context);
-    struct python_scratch *python = bpf_map_lookup_elem(&python_space, &context);
+    struct python_walk *python = bpf_map_lookup_elem(&python_space, &context);
     if (!scratch || !python)
         return 0;
 
@@ -247,9 +247,9 @@ __noinline int take_python_stack(uint32_t context)
     if (!scratch || !(scratch->record.flags & SAMPLE_HAS_USER_STACK))
         return 0;
 
-    mix(&scratch->record.lineage, BPF_CORE_READ(memory, start_stack));
-    mix(&scratch->record.lineage, BPF_CORE_READ(memory, start_code));
-    mix(&scratch->record.lineage, BPF_CORE_READ(memory, start_brk));
+    python_mix(&scratch->record.lineage, BPF_CORE_READ(memory, start_stack));
+    python_mix(&scratch->record.lineage, BPF_CORE_READ(memory, start_code));
+    python_mix(&scratch->record.lineage, BPF_CORE_READ(memory, start_brk));
     walk_python_stack(&scratch->record, task, context);
     return 0;
 }

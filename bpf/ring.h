@@ -14,13 +14,3 @@ enum capture_context {
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
 } ring SEC(".maps");
-
-/* A minimum, written so that the verifier sees the bound on the very register that is then used. */
-static __always_inline uint64_t at_most(uint64_t value, uint64_t limit)
-{
-    UNWIND_OPAQUE(value);
-    if (value > limit)
-        value = limit;
-    UNWIND_OPAQUE(value);
-    return value;
-}

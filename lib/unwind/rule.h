@@ -74,6 +74,16 @@ UNWIND_INLINE bool rule_to_words(int64_t offset, int16_t *words)
 /* Hides a value's origin from the compiler, which would undo code written for the verifier. */
 #define UNWIND_OPAQUE(value) __asm__ volatile("" : "+r"(value))
 
+/* A minimum, written so that the verifier sees the bound on the very register that is then used. */
+UNWIND_INLINE uint64_t at_most(uint64_t value, uint64_t limit)
+{
+    UNWIND_OPAQUE(value);
+    if (value > limit)
+        value = limit;
+    UNWIND_OPAQUE(value);
+    return value;
+}
+
 /*
  * Finds the rule for a file offset in the chunk that starts at `words[first]`. Every index is
  * masked, which is what proves it safe to the BPF verifier, and the search does not branch on the

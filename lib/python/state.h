@@ -1,0 +1,74 @@
+/* Where a walk of Python frames stands, and what it finds. Plain data, for BPF and the host. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "lib/python/layout.h"
+
+#define PYTHON_FRAME_LIMIT 1024
+/* How much of each part of a code object goes into its key. */
+#define PYTHON_DIGEST_WORDS 8
+
+struct python_process {
+    uint64_t runtime;
+    uint64_t code_type;
+    struct python_layout layout;
+};
+
+struct python_frame {
+    /* The key of its code object. */
+    uint64_t code;
+    /* At the end of a run: an address within its native frame, or 0 up to 3.10. */
+    uint64_t anchor;
+    /* In bytes from the start of the bytecode. */
+    int32_t position;
+    /* It is the outermost of the frames that one call of the eval loop is running. */
+    uint32_t ends_run;
+};
+
+enum python_status {
+    PYTHON_COMPLETE,
+    PYTHON_UNREADABLE,
+    PYTHON_TOO_DEEP,
+};
+
+struct python_part {
+    uint64_t address;
+    /* In bytes. 0 with a width of 0 if it could not be read. */
+    uint32_t size;
+    uint32_t width;
+};
+
+/* The start of an object. */
+struct python_object {
+    _Alignas(uint64_t) uint8_t bytes[PYTHON_OBJECT_SPAN];
+};
+
+struct python_walk {
+    /* These four are set before it starts. `host` is whatever the seam needs. */
+    struct python_process process;
+    uint64_t lineage;
+    uint64_t thread_id;
+    uint64_t host;
+
+    uint64_t interpreter;
+    uint64_t thread;
+    uint64_t cframe;
+    uint64_t frame;
+    uint32_t count;
+    uint32_t status;
+    bool is_in_first_run;
+    struct python_object frame_object;
+
+    /* The last code object that was read. */
+    uint64_t code;
+    uint64_t key;
+    struct python_object code_object;
+    struct python_part name;
+    struct python_part file;
+    struct python_part line_table;
+    uint64_t digest[PYTHON_DIGEST_WORDS];
+
+    /* Leaf first. */
+    struct python_frame frames[PYTHON_FRAME_LIMIT];
+};
