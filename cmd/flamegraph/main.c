@@ -76,6 +76,7 @@ int main(int count, char **arguments)
     }
 
     AUTO_PROFILE struct profile *shown = profile_view(profile_seal(profile), settings.view);
-    return output_check(&settings.output) || output_write(&settings.output, shown, 1) ? EXIT_FAILED
-                                                                                      : EXIT_DONE;
+    return output_check(&settings.output) || output_write(&settings.output, &(struct report){shown})
+               ? EXIT_FAILED
+               : EXIT_DONE;
 }

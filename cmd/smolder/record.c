@@ -88,7 +88,7 @@ static bool write_outputs(const struct record_settings *settings, const struct p
 
     vector_for_each(&settings->outputs, output) {
         if (output_may_block(output) == may_block)
-            has_written_all &= output_write(output, profile, stream) == 0;
+            has_written_all &= output_write(output, &(struct report){profile, stream}) == 0;
     }
     return has_written_all;
 }

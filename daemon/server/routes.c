@@ -68,7 +68,7 @@ static void answer_query(struct exchange *exchange, struct query query)
             result->begin = result->end = clock_read(CLOCK_REALTIME);
 
         AUTO_PROFILE struct profile *shown = profile_view(profile_seal(result), query.view);
-        query.format->write(shown, stream, &exchange->body);
+        query.format->write(&(struct report){shown, stream}, &exchange->body);
         exchange->content_type = query.format->content_type;
         if (query.format->write == format_write_pprof)
             exchange->header =

@@ -16,8 +16,10 @@ static void append_name(struct buffer *line, const char *name)
     }
 }
 
-void format_write_folded(const struct profile *profile, uint32_t stream, struct buffer *output)
+void format_write_folded(const struct report *report, struct buffer *output)
 {
+    const struct profile *profile = report->profile;
+    uint32_t stream = report->stream;
     AUTO_CALL_TREE struct call_tree tree;
     AUTO_BUFFER struct buffer line = {0};
     AUTO_VECTOR VECTOR(size_t) length_at_depth = {0};

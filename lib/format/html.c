@@ -75,8 +75,10 @@ static void write_data(const struct profile *profile, uint32_t stream, struct bu
     buffer_append_text(output, "]}");
 }
 
-void format_write_html(const struct profile *profile, uint32_t stream, struct buffer *output)
+void format_write_html(const struct report *report, struct buffer *output)
 {
+    const struct profile *profile = report->profile;
+    uint32_t stream = report->stream;
     const char *rest = page_template;
 
     for (const char *slot; (slot = strstr(rest, "{{"));) {

@@ -5,6 +5,7 @@
 
 #include "lib/base/file.h"
 #include "lib/base/log.h"
+#include "lib/base/text.h"
 
 /* On a terminal, the top of a long table would scroll away. */
 #define TERMINAL_LINE_LIMIT 33
@@ -102,10 +103,10 @@ static int rescue(const struct output *output, const struct buffer *contents, in
     return log_error(cause, "cannot write %s: %s", output->path, strerror(-cause));
 }
 
-int output_write(const struct output *output, const struct profile *profile, uint32_t stream)
+static int write_file(const struct output *output, const struct report *report)
 {
     AUTO_BUFFER struct buffer contents = {0};
-    output->format->write(profile, stream, &contents);
+    output->format->write(report, &contents);
 
     if (output_is_standard(output)) {
         if (output->format->write == format_write_text && isatty(STDOUT_FILENO))
@@ -123,4 +124,36 @@ int output_write(const struct output *output, const struct profile *profile, uin
 
     log_message("wrote %s", output->path);
     return 0;
+}
+
+/* "out.pb.gz" becomes "out.TYPE.pb.gz". */
+static char *path_with_type(const struct output *output, const char *type)
+{
+    const char *path = output->path;
+    const char *dot = strrchr(text_base_name(path), '.');
+    size_t stem = dot ? (size_t)(dot - path) : strlen(path);
+
+    if (text_ends_with(path, ".pb.gz"))
+        stem = strlen(path) - strlen(".pb.gz");
+    return memory_format("%.*s.%s%s", (int)stem, path, type, path + stem);
+}
+
+int output_write(const struct output *output, const struct report *report)
+{
+    const struct profile *profile = report->profile;
+    struct report part = *report;
+    int error = 0;
+
+    if (report->stream || output->format->takes_several_streams)
+        return write_file(output, report);
+
+    for (part.stream = 1; part.stream < profile->streams.count; part.stream++) {
+        const char *type = profile_string(profile, profile->streams.items[part.stream].type);
+        AUTO_FREE char *path = path_with_type(output, type);
+        bool keeps_path = profile->streams.count == 2 || output_may_block(output);
+
+        if (write_file(keeps_path ? output : &(struct output){path, output->format}, &part))
+            error = -EIO;
+    }
+    return error;
 }

@@ -23,5 +23,9 @@ int output_choose_format(struct output *output, const char *standard_format);
 /* Finds out before recording whether the file can be written, and leaves it as it was. */
 int output_check(const struct output *output);
 
-/* If the file cannot be written after all, saves the profile elsewhere and says where. */
-int output_write(const struct output *output, const struct profile *profile, uint32_t stream);
+/*
+ * If the file cannot be written after all, saves the profile elsewhere and says where. Where a
+ * report has all of several streams, each gets a file with its type before the extension, unless
+ * they go on a page, or as tables to standard output.
+ */
+int output_write(const struct output *output, const struct report *report);

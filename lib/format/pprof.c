@@ -258,8 +258,10 @@ static void write_tables(struct writer *writer)
         EMIT_ENTRY(writer, string_table, writer->strings.bytes.items + *offset);
 }
 
-void format_write_pprof(const struct profile *profile, uint32_t stream, struct buffer *output)
+void format_write_pprof(const struct report *report, struct buffer *output)
 {
+    const struct profile *profile = report->profile;
+    uint32_t stream = report->stream;
     struct writer writer = {.sink.append = append_to_sink, .profile = profile, .stream = stream};
 
     gzip_writer_init(&writer.gzip, output);

@@ -89,8 +89,10 @@ static void write_row(const struct profile *profile, const struct call_function 
     vector_push(output, '\n');
 }
 
-void format_write_text(const struct profile *profile, uint32_t stream, struct buffer *output)
+void format_write_text(const struct report *report, struct buffer *output)
 {
+    const struct profile *profile = report->profile;
+    uint32_t stream = report->stream;
     struct profile_summary summary = {0};
     AUTO_CALL_TREE struct call_tree tree;
 

@@ -98,7 +98,7 @@ void profile_copier_add_label(struct profile_copier *copier, const char *key, co
     copier->labels[0] = profile_add_label(copier->target, copier->labels[0], key, text);
 }
 
-static uint32_t copy_stack(struct profile_copier *copier, uint32_t index)
+uint32_t profile_copy_stack(struct profile_copier *copier, uint32_t index)
 {
     const struct profile_stack *stacks = copier->source->stacks.items;
     size_t base = copier->path.count;
@@ -170,7 +170,7 @@ void profile_copy_totals(struct profile_copier *copier, const struct profile_fil
             continue;
         }
 
-        total.stack = copy_stack(copier, total.stack);
+        total.stack = profile_copy_stack(copier, total.stack);
         total.labels = profile_copy_labels(copier, total.labels);
         profile_add_total(copier->target, total);
     }

@@ -28,6 +28,7 @@ void profile_copier_init(struct profile_copier *copier, struct profile *target,
 void profile_copier_deinit(struct profile_copier *copier);
 
 uint32_t profile_copy_frame(struct profile_copier *copier, uint32_t index);
+uint32_t profile_copy_stack(struct profile_copier *copier, uint32_t index);
 uint32_t profile_copy_labels(struct profile_copier *copier, uint32_t index);
 
 /* Copies the range, incidents and streams. Returns the target's index for each stream, to be freed.

@@ -1,5 +1,7 @@
 #include "lib/profile/profile.h"
 
+#include "lib/profile/types.h"
+
 struct profile *profile_retain(struct profile *profile)
 {
     atomic_fetch_add(&profile->references, 1);
@@ -38,7 +40,7 @@ const struct profile_label *profile_find_label(const struct profile *profile, ui
 uint32_t profile_find_stream(const struct profile *profile, const char *type)
 {
     for (uint32_t i = 1; i < profile->streams.count; i++) {
-        if (strcmp(profile_string(profile, profile->streams.items[i].type), type) == 0)
+        if (profile_type_equals(profile_string(profile, profile->streams.items[i].type), type))
             return i;
     }
     return 0;

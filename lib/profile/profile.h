@@ -17,7 +17,14 @@
 #define PROFILE_KERNEL_MODULE "[kernel.kallsyms]"
 #define PROFILE_JIT_MODULE "[jit]"
 #define PROFILE_PYTHON_MODULE "[python]"
+
 #define PROFILE_TYPE_CPU "cpu"
+#define PROFILE_TYPE_OFFCPU "offcpu"
+#define PROFILE_TYPE_WALL "wall"
+#define PROFILE_TYPE_WAKEUP "wakeup"
+
+#define PROFILE_UNIT_TIME "nanoseconds"
+#define PROFILE_UNIT_COUNT "count"
 
 enum frame_kind {
     FRAME_NATIVE,

@@ -48,7 +48,7 @@ char *test_profile_format(const struct profile *profile, const char *format)
 {
     struct buffer output = {0};
 
-    format_by_name(format)->write(profile, 1, &output);
+    format_by_name(format)->write(&(struct report){profile, 1}, &output);
     return buffer_text(&output);
 }
 
