@@ -19,6 +19,7 @@ EMBED_TEXT(page_script, "lib/format/assets/flamegraph.js");
 static const char *const kind_names[] = {
     [FRAME_NATIVE] = "native", [FRAME_KERNEL] = "kernel", [FRAME_JIT] = "jit",
     [FRAME_PYTHON] = "python", [FRAME_MARKER] = "marker", [CALL_TREE_PROCESS] = "process",
+    [FRAME_GPU] = "gpu",
 };
 
 /* Within a script element, only '<' can start something that the HTML parser acts on. */

@@ -17,11 +17,14 @@
 #define PROFILE_KERNEL_MODULE "[kernel.kallsyms]"
 #define PROFILE_JIT_MODULE "[jit]"
 #define PROFILE_PYTHON_MODULE "[python]"
+#define PROFILE_GPU_MODULE "[gpu]"
 
 #define PROFILE_TYPE_CPU "cpu"
 #define PROFILE_TYPE_OFFCPU "offcpu"
 #define PROFILE_TYPE_WALL "wall"
 #define PROFILE_TYPE_WAKEUP "wakeup"
+#define PROFILE_TYPE_GPU "gpu"
+#define PROFILE_TYPE_GPU_IDLE "gpu_idle"
 
 #define PROFILE_UNIT_TIME "nanoseconds"
 #define PROFILE_UNIT_COUNT "count"
@@ -32,6 +35,8 @@ enum frame_kind {
     /* Code with no file behind it. Before naming, its address is absolute. */
     FRAME_JIT,
     FRAME_PYTHON,
+    /* A kernel, copy or memset on a device. */
+    FRAME_GPU,
     /* Not code: a note in square brackets. */
     FRAME_MARKER,
     FRAME_KIND_COUNT,
