@@ -160,7 +160,7 @@ void call_tree_init(struct call_tree *tree, const struct profile *profile, uint3
     table_init_keyed(&growth.visits, offsetof(struct visit, branch));
 
     profile_for_each(&profile->totals, total) {
-        if (total->stream == stream)
+        if (!stream || total->stream == stream)
             add_total(&growth, total);
     }
     link_siblings(&growth);

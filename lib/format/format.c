@@ -4,7 +4,7 @@
 
 static const struct format formats[] = {
     {"pprof", "application/octet-stream", {".pb.gz", ".pprof"}, format_write_pprof},
-    {"html", "text/html; charset=utf-8", {".html"}, format_write_html},
+    {"html", "text/html; charset=utf-8", {".html"}, format_write_html, true},
     {"folded", "text/plain; charset=utf-8", {".folded"}, format_write_folded},
     {"text", "text/plain; charset=utf-8", {".txt"}, format_write_text},
 };

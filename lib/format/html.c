@@ -63,7 +63,7 @@ static void write_data(const struct profile *profile, uint32_t stream, struct bu
     AUTO_CALL_TREE struct call_tree tree;
     call_tree_init(&tree, profile, stream);
 
-    json_auto_t *description = describe(profile, stream, &tree);
+    json_auto_t *description = describe(profile, stream ? stream : 1, &tree);
     vector_push(output, '{');
     json_dump_callback(description, append_json, output, JSON_COMPACT | JSON_EMBED);
 

@@ -69,6 +69,16 @@ static uint32_t string_id(struct writer *writer, uint32_t index)
     return text_id(writer, profile_string(writer->profile, index));
 }
 
+/* Pyroscope allows no '-' in a column's name. */
+static uint32_t column_id(struct writer *writer, uint32_t type)
+{
+    AUTO_FREE char *name = memory_copy_string(profile_string(writer->profile, type));
+
+    for (char *dash = name; (dash = strchr(dash, '-'));)
+        *dash = '_';
+    return text_id(writer, name);
+}
+
 static uint32_t mapping_id(struct writer *writer, uint32_t module)
 {
     struct mapping mapping = {.module = module};
@@ -85,7 +95,7 @@ static void write_header(struct writer *writer)
 
     samples.type = text_id(writer, "samples");
     samples.unit = text_id(writer, "count");
-    values.type = string_id(writer, stream->type);
+    values.type = column_id(writer, stream->type);
     values.unit = string_id(writer, stream->unit);
     EMIT_ENTRY(writer, sample_type, &samples);
     EMIT_ENTRY(writer, sample_type, &values);
