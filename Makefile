@@ -25,7 +25,7 @@ GENERATED_HEADERS := build/generated/lib/format/pprof.pb-c.h build/generated/bpf
 PROGRAMS := build/bin/smolderd build/bin/smolder build/bin/flamegraph \
 	build/libexec/smolder-collector build/libexec/smolder-inspector
 
-FORMAT_LIBRARIES := -lprotobuf-c -ljansson -lz
+FORMAT_LIBRARIES := -lprotobuf-c -ljansson -lz -lzstd
 OBJECT_LIBRARIES := -ldw -lelf -liberty -llzma -lZydis
 
 objects_of = $(patsubst %.c,build/objects/%.o,$(wildcard $(1)/*.c))

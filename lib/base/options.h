@@ -8,6 +8,7 @@ enum exit_status {
     EXIT_DONE = 0,
     EXIT_FAILED = 1,
     EXIT_USAGE = 2,
+    EXIT_THRESHOLD = 3,
 };
 
 struct option_spec {

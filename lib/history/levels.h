@@ -1,0 +1,2 @@
+/* The sizes in which the past is kept. */
+#pragma once
