@@ -1,82 +1,148 @@
-/* flamegraph: draws or converts profiles that have been saved. It needs no privilege. */
-#include <fcntl.h>
+/* flamegraph: draws, converts, fuses and compares saved profiles. It needs no privilege. */
 #include <signal.h>
 
+#include "cmd/flamegraph/combine.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
-#include "lib/base/options.h"
-#include "lib/format/output.h"
-#include "lib/format/pprof_reader.h"
-#include "lib/profile/builder.h"
-#include "lib/profile/view.h"
+#include "lib/format/changes.h"
 
-struct settings {
-    struct output output;
-    enum frame_view view;
-};
+#define LISTED_GROWTH_LIMIT 10
 
-static const struct option_spec options[] = {
-    {"output", 'o', "FILE", FORMAT_EXTENSIONS ", or -", options_set_text, "-",
-     offsetof(struct settings, output.path)},
-    {"format", 0, "FORMAT", FORMAT_NAMES ", whatever the extension", format_set_option, NULL,
-     offsetof(struct settings, output.format)},
-    {"frames", 0, "KIND", "all, or python for Python frames alone", profile_set_view_option, "all",
-     offsetof(struct settings, view)},
-};
+/* So that rounding does not carry a growth of exactly the threshold over it. */
+#define POINT_TOLERANCE 1e-9
 
-static const struct command_spec command = {
-    .name = "flamegraph",
-    .usage = "FILE... [OPTION]...",
-    .description =
-        "Merges pprof profiles of time, and draws or converts the result. - is standard input.\n"
-        "Standard output gets a page, or on a terminal the hot functions.",
-    .examples = "  flamegraph cpu.pb.gz -o cpu.html\n"
-                "  flamegraph monday.pb.gz tuesday.pb.gz --frames python -o both.folded\n",
-    .options = options,
-    .option_count = ARRAY_SIZE(options),
-    .mixes_options = true,
-};
+/* Folded text repeats each name on every line that has it, and is made in memory. */
+#define FOLDED_SIZE_LIMIT 4e9
 
-static int add_file(struct profile *profile, const char *path)
+static struct report begin_report(const struct settings *settings,
+                                  const struct source_list *sources)
 {
-    AUTO_CLOSE int file =
-        strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-    AUTO_BUFFER struct buffer bytes = {0};
-    int error = file < 0 ? -errno : file_read_all(file, PPROF_SIZE_LIMIT, &bytes);
-    const char *problem =
-        error == -EFBIG ? "it is past 256 MiB, which is the limit" : strerror(-error);
+    struct report report = {
+        .shows_kernel_threads = settings->shows_kernel_threads,
+        .title = settings->title,
+        .normalizes = settings->normalizes,
+    };
 
-    if (!error)
-        problem = pprof_read(cursor_over(bytes.items, bytes.count), profile);
-    if (!problem && profile->streams.count > 2)
-        problem = "it is another type of profile than the files before it";
-    return problem ? log_error(-EINVAL, "cannot read %s: %s", path, problem) : 0;
+    vector_for_each(sources, source)
+        report.has_unknown_losses |= !source->counts_losses;
+    return report;
+}
+
+static double estimate_folded_size(const struct profile *profile)
+{
+    AUTO_FREE double *by_symbol = NEW_ARRAY(double, profile->symbols.count);
+    AUTO_FREE double *by_stack = NEW_ARRAY(double, profile->stacks.count);
+    double size = 0;
+
+    profile_for_each(&profile->symbols, symbol)
+        by_symbol[symbol - profile->symbols.items] =
+            by_symbol[symbol->caller] + (double)strlen(profile_string(profile, symbol->name)) + 1;
+    profile_for_each(&profile->stacks, stack)
+        by_stack[stack - profile->stacks.items] =
+            by_stack[stack->parent] + by_symbol[profile->frames.items[stack->frame].symbol];
+    profile_for_each(&profile->totals, total)
+        size += by_stack[total->stack];
+    return size;
+}
+
+static int write_report(const struct settings *settings, const struct report *report)
+{
+    if (settings->output.format->write == format_write_folded &&
+        estimate_folded_size(report->profile) +
+                (report->base ? estimate_folded_size(report->base) : 0) >
+            FOLDED_SIZE_LIMIT)
+        return log_error(-EFBIG, "its stacks spell out to more than 4 GB, which is the limit for "
+                                 "folded text; use --focus, or another format");
+    return output_write(&settings->output, report);
+}
+
+static double greater_growth(const struct function_change *change)
+{
+    return MAXIMUM(change->self_growth, change->total_growth);
+}
+
+static int compare_growth(const void *left, const void *right)
+{
+    return COMPARE(greater_growth(right), greater_growth(left));
+}
+
+static enum exit_status judge(const struct report *report, double threshold)
+{
+    AUTO_COMPARISON struct comparison comparison;
+    AUTO_VECTOR struct change_list changes = {0};
+
+    /* A gate must not pass because a recording went wrong. */
+    comparison_init(&comparison, report, true);
+    if (comparison.total == 0 || comparison.base_total == 0)
+        return log_error(EXIT_FAILED, "--fail-over: %s has no samples, so it has no shares",
+                         comparison.total ? "BASE" : "NEW");
+
+    changes_find(&comparison, &changes);
+    vector_sort(&changes, compare_growth);
+    size_t count = vector_partition_point(&changes, change,
+                                          greater_growth(change) > threshold + POINT_TOLERANCE);
+
+    for (size_t i = 0; i < MINIMUM(count, (size_t)LISTED_GROWTH_LIMIT); i++)
+        log_message("%+.2f points of %s share: %.200s", greater_growth(&changes.items[i]),
+                    changes.items[i].self_growth >= changes.items[i].total_growth ? "self"
+                                                                                  : "total",
+                    changes.items[i].name);
+    if (count > 0)
+        log_message("%zu function%s grew by more than %g points", count, count == 1 ? "" : "s",
+                    threshold);
+    return count > 0 ? EXIT_THRESHOLD : EXIT_DONE;
+}
+
+static enum exit_status compare(const struct settings *settings, struct source_list *sources)
+{
+    struct report report = begin_report(settings, sources);
+
+    if (combine_make_alike(sources, "compare"))
+        return EXIT_FAILED;
+
+    report.base = sources->items[0].profile;
+    report.profile = sources->items[1].profile;
+    report.stream = 1;
+    if (write_report(settings, &report))
+        return EXIT_FAILED;
+    return settings->threshold < 0 ? EXIT_DONE : judge(&report, settings->threshold);
+}
+
+static enum exit_status draw(const struct settings *settings, struct source_list *sources)
+{
+    struct report report = begin_report(settings, sources);
+    AUTO_PROFILE struct profile *whole =
+        settings->action == ACTION_FUSE ? combine_fuse(sources) : combine_merge(sources);
+    if (!whole)
+        return EXIT_FAILED;
+
+    AUTO_PROFILE struct profile *shown = settings->output.format->takes_several_streams
+                                             ? profile_retain(whole)
+                                             : combine_flatten(whole);
+    report.profile = shown;
+    return !shown || write_report(settings, &report) ? EXIT_FAILED : EXIT_DONE;
+}
+
+static enum exit_status run(const struct settings *settings)
+{
+    AUTO_SOURCES struct source_list sources = {0};
+
+    if (output_check(&settings->output) || sources_read(&sources, settings))
+        return EXIT_FAILED;
+    return (settings->action == ACTION_DIFF ? compare : draw)(settings, &sources);
 }
 
 int main(int count, char **arguments)
 {
-    struct settings settings = {0};
+    struct settings settings;
     enum exit_status status;
-    int first_file;
 
     log_set_program("flamegraph");
     file_fill_standard_descriptors();
     signal(SIGPIPE, SIG_IGN);
-    if (!options_parse(&command, count, arguments, &settings, &first_file, &status))
-        return status;
-    if (first_file == count)
-        return log_error(EXIT_USAGE, "name a profile to read; see 'flamegraph --help'");
-    if (output_choose_format(&settings.output, isatty(STDOUT_FILENO) ? "text" : "html"))
-        return EXIT_USAGE;
+    if (settings_parse(&settings, count, arguments, &status))
+        status = run(&settings);
 
-    AUTO_PROFILE struct profile *profile = profile_create();
-    for (int i = first_file; i < count; i++) {
-        if (add_file(profile, arguments[i]))
-            return EXIT_FAILED;
-    }
-
-    AUTO_PROFILE struct profile *shown = profile_view(profile_seal(profile), settings.view);
-    return output_check(&settings.output) || output_write(&settings.output, &(struct report){shown})
-               ? EXIT_FAILED
-               : EXIT_DONE;
+    settings_deinit(&settings);
+    return status;
 }

@@ -8,6 +8,7 @@ struct branch {
     uint32_t next_sibling;
     uint64_t self_value;
     uint64_t self_count;
+    uint64_t base_value;
 };
 
 /* The branch that a stack leads to from a root. */
@@ -20,6 +21,9 @@ struct visit {
 struct growth {
     struct call_tree *tree;
     const struct profile *profile;
+    uint32_t base_stream;
+    /* Against a base: by name, the first function that had it. */
+    uint32_t *function_by_name;
     TABLE(struct branch) branches;
     TABLE(struct visit) visits;
     VECTOR(uint32_t) stack_path;
@@ -28,11 +32,14 @@ struct growth {
 
 static uint32_t add_branch(struct growth *growth, uint32_t parent, struct call_function function)
 {
+    uint32_t *known = growth->base_stream ? &growth->function_by_name[function.name] : NULL;
     struct branch branch = {
         .parent = parent,
-        .function = table_intern(&growth->tree->functions, &function),
+        .function = known && *known ? *known : table_intern(&growth->tree->functions, &function),
     };
 
+    if (known)
+        *known = branch.function;
     return table_intern(&growth->branches, &branch);
 }
 
@@ -92,6 +99,10 @@ static void add_total(struct growth *growth, const struct profile_total *total)
                           (struct call_function){.name = comm->text, .kind = CALL_TREE_PROCESS});
 
     uint32_t branch = add_stack(growth, root, total->stack);
+    if (total->stream == growth->base_stream) {
+        growth->branches.items[branch].base_value += total->value;
+        return;
+    }
     growth->branches.items[branch].self_value += total->value;
     growth->branches.items[branch].self_count += total->count;
 }
@@ -135,7 +146,8 @@ static void flatten(const struct branch *branches, struct call_tree *tree)
 
     for (uint32_t index = branches[0].first_child; index;) {
         const struct branch *branch = &branches[index];
-        struct call_node node = {branch->function, depth, branch->self_value, branch->self_count};
+        struct call_node node = {branch->function, depth, branch->self_value, branch->self_count,
+                                 branch->base_value};
 
         vector_push(&tree->nodes, node);
         if (branch->first_child) {
@@ -152,7 +164,14 @@ static void flatten(const struct branch *branches, struct call_tree *tree)
 
 void call_tree_init(struct call_tree *tree, const struct profile *profile, uint32_t stream)
 {
-    struct growth growth = {.tree = tree, .profile = profile};
+    call_tree_init_compared(tree, &(struct comparison){.profile = profile, .stream = stream});
+}
+
+void call_tree_init_compared(struct call_tree *tree, const struct comparison *comparison)
+{
+    const struct profile *profile = comparison->profile;
+    AUTO_FREE uint32_t *function_by_name = NEW_ARRAY(uint32_t, profile->strings.offsets.count);
+    struct growth growth = {tree, profile, comparison->base_stream, function_by_name};
 
     *tree = (struct call_tree){0};
     table_init(&tree->functions);
@@ -160,7 +179,7 @@ void call_tree_init(struct call_tree *tree, const struct profile *profile, uint3
     table_init_keyed(&growth.visits, offsetof(struct visit, branch));
 
     profile_for_each(&profile->totals, total) {
-        if (!stream || total->stream == stream)
+        if (total->stream == comparison->stream || total->stream == comparison->base_stream)
             add_total(&growth, total);
     }
     link_siblings(&growth);
@@ -176,4 +195,23 @@ void call_tree_deinit(struct call_tree *tree)
 {
     table_deinit(&tree->functions);
     vector_deinit(&tree->nodes);
+}
+
+uint64_t *call_tree_add_up(const struct call_tree *tree, bool is_base)
+{
+    uint64_t *values = NEW_ARRAY(uint64_t, tree->nodes.count);
+    AUTO_VECTOR VECTOR(uint64_t) unclaimed_at_depth = {0};
+
+    for (size_t i = tree->nodes.count; i-- > 0;) {
+        const struct call_node *node = &tree->nodes.items[i];
+
+        while (unclaimed_at_depth.count < node->depth + 2)
+            vector_push(&unclaimed_at_depth, 0);
+
+        uint64_t *unclaimed = &unclaimed_at_depth.items[node->depth];
+        values[i] = (is_base ? node->base_value : node->self_value) + unclaimed[1];
+        unclaimed[0] += values[i];
+        unclaimed[1] = 0;
+    }
+    return values;
 }

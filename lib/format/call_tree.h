@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lib/profile/profile.h"
+#include "lib/format/report.h"
 
 /* The kind of the function that stands for a process's name. */
 #define CALL_TREE_PROCESS FRAME_KIND_COUNT
@@ -21,6 +21,8 @@ struct call_node {
     uint32_t depth;
     uint64_t self_value;
     uint64_t self_count;
+    /* In a comparison, the base's self value, not yet scaled. */
+    uint64_t base_value;
 };
 
 struct call_tree {
@@ -32,4 +34,11 @@ struct call_tree {
 #define AUTO_CALL_TREE CLEANUP(call_tree_deinit)
 
 void call_tree_init(struct call_tree *tree, const struct profile *profile, uint32_t stream);
+
+/* Against a base, a function is its name alone, since a new build often has a new path. */
+void call_tree_init_compared(struct call_tree *tree, const struct comparison *comparison);
+
 void call_tree_deinit(struct call_tree *tree);
+
+/* By node, its value or its base's with all that lies below it. For the caller to free. */
+uint64_t *call_tree_add_up(const struct call_tree *tree, bool is_base);

@@ -1,7 +1,7 @@
-/* Folded stacks: "root;...;leaf VALUE", one a line. */
-#include <inttypes.h>
-
+/* Folded stacks: "root;...;leaf VALUE", one a line. A difference has "BASE NEW" for the value. */
+#include "lib/format/amount.h"
 #include "lib/format/call_tree.h"
+#include "lib/format/folded_reader.h"
 #include "lib/format/format.h"
 
 /* The format has no escapes, so a name must give up its separators to keep the stack's depth. */
@@ -18,27 +18,38 @@ static void append_name(struct buffer *line, const char *name)
 
 void format_write_folded(const struct report *report, struct buffer *output)
 {
-    const struct profile *profile = report->profile;
-    uint32_t stream = report->stream;
+    AUTO_COMPARISON struct comparison comparison;
     AUTO_CALL_TREE struct call_tree tree;
     AUTO_BUFFER struct buffer line = {0};
     AUTO_VECTOR VECTOR(size_t) length_at_depth = {0};
+    uint64_t seen = 0;
 
-    call_tree_init(&tree, profile, stream);
+    comparison_init(&comparison, report, false);
+    call_tree_init_compared(&tree, &comparison);
     vector_push(&length_at_depth, 0);
 
     vector_for_each(&tree.nodes, node) {
         line.count = length_at_depth.items[node->depth];
         if (node->depth > 0)
             vector_push(&line, ';');
-        append_name(&line, profile_string(profile, tree.functions.items[node->function].name));
+        append_name(&line,
+                    profile_string(comparison.profile, tree.functions.items[node->function].name));
 
         length_at_depth.count = node->depth + 1;
         vector_push(&length_at_depth, line.count);
 
-        if (node->self_value > 0) {
-            buffer_append(output, line.items, line.count);
-            buffer_format(output, " %" PRIu64 "\n", node->self_value);
-        }
+        if (node->self_value == 0 && node->base_value == 0)
+            continue;
+
+        /* Readers pass over an empty frame. */
+        if (folded_is_comment(buffer_text(&line)))
+            vector_push(output, ';');
+        buffer_append(output, line.items, line.count);
+
+        uint64_t base = comparison_scale_base(&comparison, node->base_value, &seen);
+        if (report->base)
+            buffer_format(output, " %s", amount_format_exactly(base, comparison.unit).text);
+        buffer_format(output, " %s\n",
+                      amount_format_exactly(node->self_value, comparison.unit).text);
     }
 }

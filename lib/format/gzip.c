@@ -63,10 +63,14 @@ int gzip_inflate(struct cursor bytes, size_t limit, struct buffer *output)
         stream.avail_out = BLOCK_SIZE;
         result = inflate(&stream, Z_NO_FLUSH);
         output->count += BLOCK_SIZE - stream.avail_out;
+
+        /* Files that were joined with cat, or written in blocks, have several members. */
+        if (result == Z_STREAM_END && stream.avail_in > 0)
+            result = inflateReset(&stream);
     }
 
     inflateEnd(&stream);
     if (output->count > limit)
         return -EFBIG;
-    return result == Z_STREAM_END && stream.avail_in == 0 ? 0 : -EBADMSG;
+    return result == Z_STREAM_END ? 0 : -EBADMSG;
 }

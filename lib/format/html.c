@@ -1,96 +1,56 @@
-/* One self-contained page: the template, with the style, the script and the profile put in. */
-#include <inttypes.h>
-#include <jansson.h>
-
+/* Self-contained pages: the template, with its styles, its scripts and any profile put in. */
 #include "lib/base/text.h"
-#include "lib/base/units.h"
-#include "lib/format/call_tree.h"
 #include "lib/format/format.h"
-#include "lib/profile/summary.h"
+#include "lib/format/page.h"
 
-#define EMBED_TEXT(name, path) \
-    __asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n.popsection"); \
+#define ASSET(file) ".incbin \"lib/format/assets/" file "\"\n"
+
+#define EMBED_TEXT(name, assets) \
+    __asm__(".pushsection .rodata\n" #name ":\n" assets ".byte 0\n.popsection"); \
     extern const char(name)[] __attribute__((visibility("hidden")))
 
-EMBED_TEXT(page_template, "lib/format/assets/flamegraph.html");
-EMBED_TEXT(page_style, "lib/format/assets/flamegraph.css");
-EMBED_TEXT(page_script, "lib/format/assets/flamegraph.js");
+// clang-format off
+EMBED_TEXT(page_template, ASSET("page.html"));
+EMBED_TEXT(page_style, ASSET("theme.css") ASSET("page.css"));
+EMBED_TEXT(page_script,
+           ASSET("dom.js") ASSET("words.js") ASSET("address.js") ASSET("decode.js")
+           ASSET("samples.js") ASSET("tree.js") ASSET("colours.js") ASSET("graph.js")
+           ASSET("tooltip.js") ASSET("table.js") ASSET("banner.js") ASSET("viewer.js")
+           ASSET("controls.js"));
+EMBED_TEXT(saved_script, ASSET("saved.js"));
+EMBED_TEXT(view_header, ASSET("view.html"));
+EMBED_TEXT(view_style, ASSET("view.css"));
+EMBED_TEXT(view_script, ASSET("timeline.js") ASSET("query.js") ASSET("view.js"));
+// clang-format on
 
-static const char *const kind_names[] = {
-    [FRAME_NATIVE] = "native", [FRAME_KERNEL] = "kernel", [FRAME_JIT] = "jit",
-    [FRAME_PYTHON] = "python", [FRAME_MARKER] = "marker", [CALL_TREE_PROCESS] = "process",
-    [FRAME_GPU] = "gpu",
-};
-
-/* Within a script element, only '<' can start something that the HTML parser acts on. */
-static int append_json(const char *text, size_t size, void *output)
+/* With no report, it is the browser view, which may ask the server that it came from. */
+static void fill_slot(const char *slot, const struct report *report, struct buffer *output)
 {
-    for (const char *bracket; (bracket = memchr(text, '<', size));) {
-        buffer_append(output, text, (size_t)(bracket - text));
-        buffer_append_text(output, "\\u003c");
-        size -= (size_t)(bracket - text) + 1;
-        text = bracket + 1;
-    }
-    buffer_append(output, text, size);
-    return 0;
-}
-
-static json_t *describe(const struct profile *profile, uint32_t stream,
-                        const struct call_tree *tree)
-{
-    struct profile_summary summary = {0};
-    AUTO_BUFFER struct buffer quality = {0};
-    json_t *functions = json_array();
-
-    profile_summarize(profile, stream, &summary);
-    profile_summary_describe(&summary, &quality);
-
-    profile_for_each(&tree->functions, function) {
-        json_array_append_new(functions, json_pack("[sss]", profile_string(profile, function->name),
-                                                   profile_string(profile, function->module),
-                                                   kind_names[function->kind]));
-    }
-
-    return json_pack("{ss ss sf ss so}", "type",
-                     profile_string(profile, profile->streams.items[stream].type), "begin",
-                     units_format_time(profile->begin).text, "duration",
-                     (double)(profile->end - profile->begin), "quality", buffer_text(&quality),
-                     "functions", functions);
-}
-
-static void write_data(const struct profile *profile, uint32_t stream, struct buffer *output)
-{
-    AUTO_CALL_TREE struct call_tree tree;
-    call_tree_init(&tree, profile, stream);
-
-    json_auto_t *description = describe(profile, stream ? stream : 1, &tree);
-    vector_push(output, '{');
-    json_dump_callback(description, append_json, output, JSON_COMPACT | JSON_EMBED);
-
-    /* There may be millions of nodes, which is too many to make a JSON value of each number. */
-    buffer_append_text(output, ",\"nodes\":[");
-    vector_for_each(&tree.nodes, node) {
-        buffer_format(output, "%s%u,%u,%" PRIu64, node == tree.nodes.items ? "" : ",", node->depth,
-                      node->function - 1, node->self_value);
-    }
-    buffer_append_text(output, "]}");
+    if (text_starts_with(slot, "{{style}}"))
+        buffer_format(output, "%s%s", page_style, report ? "" : view_style);
+    else if (text_starts_with(slot, "{{script}}"))
+        buffer_format(output, "%s%s", page_script, report ? saved_script : view_script);
+    else if (text_starts_with(slot, "{{connect}}"))
+        buffer_append_text(output, report ? "'none'" : "'self'");
+    else if (text_starts_with(slot, "{{view}}"))
+        buffer_append_text(output, report ? "" : view_header);
+    else if (report)
+        page_write_data(report, output);
 }
 
 void format_write_html(const struct report *report, struct buffer *output)
 {
-    const struct profile *profile = report->profile;
-    uint32_t stream = report->stream;
     const char *rest = page_template;
 
     for (const char *slot; (slot = strstr(rest, "{{"));) {
         buffer_append(output, rest, (size_t)(slot - rest));
-        if (text_starts_with(slot, "{{style}}"))
-            buffer_append_text(output, page_style);
-        else if (text_starts_with(slot, "{{script}}"))
-            buffer_append_text(output, page_script);
-        else
-            write_data(profile, stream, output);
+        fill_slot(slot, report, output);
         rest = strstr(slot, "}}") + 2;
     }
     buffer_append_text(output, rest);
+}
+
+void page_write_view(struct buffer *output)
+{
+    format_write_html(NULL, output);
 }

@@ -109,7 +109,7 @@ static int write_file(const struct output *output, const struct report *report)
     output->format->write(report, &contents);
 
     if (output_is_standard(output)) {
-        if (output->format->write == format_write_text && isatty(STDOUT_FILENO))
+        if (output->format == format_by_name("text") && isatty(STDOUT_FILENO))
             shorten_table(&contents);
 
         /* A reader such as head may stop when it has seen enough. */

@@ -1,13 +1,24 @@
-/* Reads pprof, plain or under gzip, from any writer. The bytes are untrusted. */
+/*
+ * Reads plain pprof into a profile that is being built. The bytes are untrusted. After a failure,
+ * part of them may have been added.
+ */
 #pragma once
 
-#include "lib/base/cursor.h"
-#include "lib/profile/profile.h"
+#include "lib/format/input.h"
+#include "lib/profile/filter.h"
+#include "lib/profile/types.h"
 
-#define PPROF_SIZE_LIMIT (256U << 20)
+/* Adds one column of any writer's file. Times become nanoseconds. */
+bool pprof_read(struct cursor bytes, struct input *input, struct profile *profile);
 
-/*
- * Adds the file's default column, which must be a time, to a profile that is being built. Returns
- * NULL, or what is wrong with the file, in which case part of it may have been added.
- */
-const char *pprof_read(struct cursor bytes, struct profile *profile);
+/* A zeroed one wants everything. */
+struct pprof_wanted {
+    const struct profile_types *types;
+    const struct profile_filter *filter;
+    /* Frames that differ only in their address then become one. */
+    bool drops_addresses;
+};
+
+/* Adds what pprof_write_whole wrote. Returns NULL, or what is wrong with the bytes. */
+const char *pprof_read_whole(struct cursor bytes, const struct pprof_wanted *wanted,
+                             struct profile *profile);

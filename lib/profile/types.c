@@ -22,11 +22,10 @@ bool profile_type_is_waiting(const char *type)
 
 const char *profile_type_unit(const char *type)
 {
-    bool is_time = strcmp(type, PROFILE_TYPE_CPU) == 0 || profile_type_is_waiting(type) ||
-                   strcmp(type, PROFILE_TYPE_GPU) == 0 ||
-                   profile_type_equals(type, PROFILE_TYPE_GPU_IDLE) ||
-                   profile_type_equals(type, "cpu-clock") ||
-                   profile_type_equals(type, "task-clock");
+    bool is_time =
+        strcmp(type, PROFILE_TYPE_CPU) == 0 || profile_type_is_waiting(type) ||
+        strcmp(type, PROFILE_TYPE_GPU) == 0 || profile_type_equals(type, PROFILE_TYPE_GPU_IDLE) ||
+        profile_type_equals(type, "cpu-clock") || profile_type_equals(type, "task-clock");
 
     return is_time ? PROFILE_UNIT_TIME : PROFILE_UNIT_COUNT;
 }

@@ -1,22 +1,13 @@
 """flamegraph, on the files that record writes."""
 import gzip
 import random
+import subprocess
 
 import pytest
 
 from support.folded import Folded
 from support.pprof import Profile
-from support.programs import run
 from support.workloads import SOURCES
-
-AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
-
-
-@pytest.fixture
-def flamegraph(prefix):
-    return lambda *arguments, **options: run(
-        *AS_NOBODY, prefix / "bin/flamegraph", *arguments, **options
-    )
 
 
 @pytest.fixture
@@ -54,7 +45,7 @@ def test_several_files_are_merged_and_python_can_be_shown_alone(flamegraph, save
 def test_a_damaged_file_is_read_or_refused_in_one_line(flamegraph, saved, scratch):
     compressed, generator = saved[0].read_bytes(), random.Random(1)
     plain = gzip.decompress(compressed)
-    must_fail = [b"", b"main;a 1\n", compressed[: len(compressed) // 2], plain[: len(plain) // 2]]
+    must_fail = [b"", b"main;a\n", compressed[: len(compressed) // 2], plain[: len(plain) // 2]]
 
     for number in range(60):
         contents = bytearray(must_fail[number] if number < len(must_fail) else plain)
@@ -68,7 +59,7 @@ def test_a_damaged_file_is_read_or_refused_in_one_line(flamegraph, saved, scratc
 
 
 def test_wrong_usage(flamegraph):
-    assert flamegraph().returncode == 2
+    assert flamegraph(stdin=subprocess.DEVNULL).returncode == 2
     assert "--frames: expected all or python" in flamegraph("x", "--frames", "java").stderr
     assert "unknown option '--zoom'" in flamegraph("x", "--zoom").stderr
     assert "cannot read /no/such: No such file" in flamegraph("/no/such").stderr

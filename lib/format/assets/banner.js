@@ -1,0 +1,110 @@
+// The top of the page: what the profile is, what it covers, and what it lacks.
+
+const LISTED_GAPS = 3;
+
+/** @param {Span[]} gaps */
+function describeGaps(gaps) {
+  const more = gaps.length > LISTED_GAPS ? `, and ${gaps.length - LISTED_GAPS} more gaps` : '';
+  return `no data for ${gaps.slice(0, LISTED_GAPS).map(formatSpan).join(', ')}${more}`;
+}
+
+/**
+ * @param {Side} side
+ * @param {string} name
+ */
+function describeSide({range, gaps, streams}, name) {
+  const length = formatAmount((range[1] - range[0]) * 1e6, 'nanoseconds');
+  /** @type {(string | Node)[]} */
+  const parts = [];
+
+  if (range[1] > range[0]) {
+    parts.push(range[0] ? `${formatSpan(range)} ${formatZone(range[0])} (${length})` : length);
+  }
+  for (const {type, quality, hasLoss} of streams.filter((stream) => stream.quality)) {
+    parts.push(make('span', hasLoss ? 'warning' : '',
+      streams.length > 1 ? `${type}: ${quality}` : quality));
+  }
+  if (gaps.length > 0) parts.push(make('span', 'warning', describeGaps(gaps)));
+
+  return make('p', '', parts.length > 0 ? name : '',
+    ...parts.flatMap((part, index) => index ? [' · ', part] : [part]));
+}
+
+/**
+ * @param {Samples} samples
+ * @param {boolean} showsKernel
+ */
+function notesOn(samples, showsKernel) {
+  const {streams, data} = samples.profile;
+  const types = streams.filter((_, stream) => samples.isOn[stream]).map(({type}) => type);
+  const notes = [];
+
+  if (types.some((type) => /^gpu(_idle)?$/.test(type)) && types.length > 1) {
+    notes.push('CPU and GPU time overlap, so their sum is more than the time that passed.');
+  }
+  if (types.includes('wall') && (types.includes('cpu') || types.includes('offcpu'))) {
+    notes.push('wall already holds cpu and offcpu, so that time is counted twice.');
+  }
+  if (types.includes('wakeup') && (types.includes('wall') || types.includes('offcpu'))) {
+    notes.push('wakeup is the same waiting seen from the waker, so that time is counted twice.');
+  }
+  if (streams.some(({unit}) => unit !== samples.unit)) {
+    notes.push('Sources in different units are never added, so they are shown in turn.');
+  }
+  if (samples.kernelTotal > 0 && !showsKernel) {
+    notes.push(`Kernel threads are left out (${formatAmount(samples.kernelTotal, samples.unit)}).`);
+  }
+  if (data.base) notes.push('Widths are base and new together.');
+  if (samples.baseScale !== 1) {
+    notes.push(`The base is scaled by ${samples.baseScale.toPrecision(3)}.`);
+  }
+  return notes.join(' ');
+}
+
+/**
+ * @param {Samples} samples
+ * @param {number} stream
+ * @param {Address} address
+ */
+function sourceButton({profile, isOn, streamTotals}, stream, address) {
+  const {type, unit} = profile.streams[stream];
+  const base = formatAmount(streamTotals[stream + profile.streams.length], unit);
+  const amount =
+    `${profile.data.base ? `${base} → ` : ''}${formatAmount(streamTotals[stream], unit)}`;
+  const isPlain = /^(nanoseconds|bytes|count|millionths)$/.test(unit);
+  const button =
+    make('button', '', `${type} `, make('b', '', isPlain ? amount : `${amount} ${unit}`));
+
+  button.disabled = profile.streams.length === 1;
+  button.title = button.disabled ? '' : 'Show or hide this source';
+  button.setAttribute('aria-pressed', `${isOn[stream]}`);
+  button.onclick = () => {
+    const isOtherUnit = !isOn[stream] && profile.streams.some((other, index) =>
+      isOn[index] && other.unit !== unit);
+    const wanted = profile.streams.map((other, index) =>
+      isOtherUnit ? other.unit === unit : isOn[index] !== (index === stream));
+
+    address.change({off: wanted.flatMap((is, index) => is ? [] : [index]).join('.')});
+    element('sources').querySelectorAll('button')[stream].focus();
+  };
+  return button;
+}
+
+/**
+ * @param {Samples} samples
+ * @param {boolean} showsKernel
+ * @param {Address} address
+ */
+function showBanner(samples, showsKernel, address) {
+  const {data, streams} = samples.profile;
+  const kind = data.base ? 'Difference' : streams.length > 1 ? 'Fused profile' : 'Profile';
+
+  document.title = `${data.title || streams.map(({type}) => type).join(' + ')} · smolder`;
+  fill('title', [data.title || kind]);
+  fill('sources', streams.map((_, stream) => sourceButton(samples, stream, address)));
+  fill('banner', [
+    data.base ? describeSide(data.base, 'Base: ') : '',
+    describeSide(data.current, data.base ? 'New: ' : ''),
+    make('p', '', notesOn(samples, showsKernel)),
+  ]);
+}

@@ -1,0 +1,67 @@
+// Colour tells kinds of frame apart, or in a difference, how much each has changed.
+
+/** @type {Record<Kind, {hue: number, spread: number, saturation: number, legend: string}>} */
+const PALETTE = {
+  python: {hue: 204, spread: 11, saturation: 76, legend: 'Python'},
+  native: {hue: 16, spread: 20, saturation: 88, legend: 'native'},
+  jit: {hue: 52, spread: 12, saturation: 62, legend: 'JIT'},
+  kernel: {hue: 345, spread: 14, saturation: 62, legend: 'kernel'},
+  waiting: {hue: 256, spread: 14, saturation: 56, legend: 'waiting'},
+  gpu: {hue: 124, spread: 26, saturation: 46, legend: 'GPU'},
+  marker: {hue: 220, spread: 0, saturation: 8, legend: ''},
+  group: {hue: 220, spread: 0, saturation: 14, legend: ''},
+};
+
+function isDark() {
+  return document.documentElement.dataset.theme === 'dark';
+}
+
+/**
+ * A function keeps its shade wherever it appears.
+ * @param {Kind} kind
+ * @param {string} name
+ */
+function colourOfKind(kind, name = '') {
+  const {hue, spread, saturation, legend} = PALETTE[kind];
+  const shade = name ? hashText(name.slice(0, 80)) % 101 / 100 : 0.5;
+
+  if (!legend) return `hsl(${hue}, ${saturation}%, ${isDark() ? 29 : 85}%)`;
+  if (isDark()) return `hsl(${hue + spread * shade}, ${saturation * 0.64}%, ${33 + 5 * shade}%)`;
+  return `hsl(${hue + spread * shade}, ${saturation}%, ${73 + 6 * shade}%)`;
+}
+
+/** @param {number} change From -1 for removed code to 1 for new. */
+function colourOfChange(change) {
+  const strength = Math.abs(change);
+  const saturation = Math.min(400 * strength, 85) * (isDark() ? 0.65 : 1);
+  const lightness = isDark() ? 26 + 17 * strength : 88 - 22 * strength;
+  return `hsl(${change > 0 ? 6 : 212}, ${saturation}%, ${lightness}%)`;
+}
+
+/**
+ * @param {Profile} profile
+ * @param {Call} call
+ */
+function colourOfCall(profile, call) {
+  const {name, kind} = profile.functions[call.func];
+
+  if (profile.data.base) {
+    return colourOfChange(changeOf(call.base, call.value) / Math.max(call.base, call.value));
+  }
+  return colourOfKind(kind === 'kernel' && call.isWaiting ? 'waiting' : kind, name);
+}
+
+/** @param {Profile} profile */
+function showLegend(profile) {
+  const kinds = new Set(profile.functions.map((func) => func.kind));
+  if (!profile.streams.some((stream) => stream.isWaiting)) kinds.delete('waiting');
+
+  const byKind = /** @type {Kind[]} */ (Object.keys(PALETTE))
+    .filter((kind) => kinds.has(kind) && PALETTE[kind].legend)
+    .map((kind) => [colourOfKind(kind), PALETTE[kind].legend]);
+  const byChange = ['removed', 'less', 'same', 'more', 'new']
+    .map((text, index) => [colourOfChange([-1, -0.35, 0, 0.35, 1][index]), text]);
+
+  fill('legend', (profile.data.base ? byChange : byKind).map(([colour, text]) =>
+    make('span', '', swatch(colour), text)));
+}

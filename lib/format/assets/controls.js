@@ -1,0 +1,174 @@
+// The toolbar, the pointer and the keys. Each only changes the address.
+
+const LAYOUTS = ['graph', 'both', 'table'];
+const NARROWEST_FOR_BOTH = 1100;
+const SYSTEM_DARK = matchMedia('(prefers-color-scheme: dark)');
+
+/** @param {Address} address */
+function showTheme(address) {
+  document.documentElement.dataset.theme =
+    address.get('theme', SYSTEM_DARK.matches ? 'dark' : 'light');
+}
+
+/** @param {Address} address */
+function layoutOf(address) {
+  const usual = innerWidth >= NARROWEST_FOR_BOTH ? 'both' : 'graph';
+  return LAYOUTS.includes(address.get('layout')) ? address.get('layout') : usual;
+}
+
+/**
+ * @param {string} id
+ * @param {boolean} isOn
+ * @param {boolean} applies
+ */
+function showSwitch(id, isOn, applies) {
+  element(id).setAttribute('aria-pressed', `${isOn}`);
+  element(id).hidden = !applies;
+}
+
+/**
+ * @param {Address} address
+ * @param {Samples} samples
+ * @param {Choice} choice
+ * @param {boolean} hasPython
+ * @returns {string} The layout.
+ */
+function showControls(address, {profile, kernelTotal}, choice, hasPython) {
+  const layout = layoutOf(address);
+  document.querySelectorAll('main')[0].dataset.layout = layout;
+  for (const button of element('layout').querySelectorAll('button')) {
+    button.setAttribute('aria-pressed', `${button.value === layout}`);
+  }
+
+  showSwitch('invert', address.isOn('invert'), true);
+  showSwitch('python', choice.isPythonOnly, hasPython);
+  showSwitch('kernel', choice.showsKernel, kernelTotal > 0);
+  showSwitch('normalize', choice.normalizes, profile.data.base !== null);
+
+  const group = typed('group', HTMLSelectElement);
+  const chosen = choice.groups.join(',') || NO_GROUPS;
+  const pairs = ['service,thread', 'comm,pid'].filter((pair) =>
+    pair.split(',').every((key) => profile.labelKeys.includes(key)));
+  fill('group', [...new Set([NO_GROUPS, ...pairs, ...profile.labelKeys, chosen])].map((keys) =>
+    new Option(keys === NO_GROUPS ? 'nothing' : keys.replace(/,/g, ', '), keys)));
+  group.value = chosen;
+  if (group.parentElement) group.parentElement.hidden = profile.labelKeys.length === 0;
+
+  const search = typed('search', HTMLInputElement);
+  if (search.value !== address.get('search')) search.value = address.get('search');
+  return layout;
+}
+
+/**
+ * @param {Viewer} viewer
+ * @param {Graph} graph
+ */
+function connectGraph(viewer, graph) {
+  const {canvas} = graph;
+
+  canvas.addEventListener('mousemove', (event) => {
+    const call = graph.callAt(event);
+    canvas.style.cursor = call ? 'pointer' : '';
+    if (call && graph.tree) viewer.tooltip.show(graph.tree, call, event.clientX, event.clientY);
+    else viewer.tooltip.hide();
+  });
+  canvas.addEventListener('mouseleave', () => viewer.tooltip.hide());
+  graph.pane.addEventListener('wheel', () => viewer.tooltip.hide(), {passive: true});
+  canvas.addEventListener('click', (event) => {
+    const call = graph.callAt(event);
+    graph.cursor = null;
+    if (call && event.shiftKey) viewer.choose(call);
+    else if (call) viewer.zoom(graph, call);
+  });
+}
+
+/**
+ * @param {Viewer} viewer
+ * @param {Graph} graph
+ * @param {string} key
+ */
+function moveByKey(viewer, graph, key) {
+  if (!graph.tree || graph.pane.clientWidth === 0) return;
+
+  const call = graph.moveCursor(key);
+  const box = graph.boxOf(call);
+  const {left, top} = graph.pane.getBoundingClientRect();
+  graph.canvas.focus({preventScroll: true});
+  viewer.describe(graph.tree, call);
+  if (box) viewer.tooltip.show(graph.tree, call, left + box.x, top + graph.topOf(call.depth) + 8);
+}
+
+/**
+ * @param {Viewer} viewer
+ * @param {KeyboardEvent} event
+ * @returns {(() => void) | undefined}
+ */
+function actionOfKey(viewer, {key, target}) {
+  const {address} = viewer;
+  const graph = target === viewer.callers.canvas ? viewer.callers : viewer.graph;
+  const isOnGraph = target === graph.canvas || target === document.body;
+  const isZoomed = address.get('zoom') || address.get('callers');
+  const isInTable = target instanceof Node && element('functions').contains(target);
+
+  if (key.startsWith('Arrow')) return isInTable ? undefined : () => moveByKey(viewer, graph, key);
+  if (key === 'Enter' && isOnGraph) return () => viewer.zoom(graph, graph.cursor || graph.focus);
+  return {
+    'Backspace': () => viewer.zoom(graph, graph.focus.parent || graph.focus),
+    'Escape': () => isZoomed ? address.change({zoom: '', callers: ''}) : viewer.choose(null),
+    '/': () => element('search').focus(),
+    '?': () => element('help').click(),
+    'c': () => viewer.choose(viewer.tooltip.call || graph.cursor || graph.focus),
+    'i': () => element('invert').click(),
+    'p': () => element('python').hidden || element('python').click(),
+    't': () => address.change({layout: LAYOUTS[(LAYOUTS.indexOf(layoutOf(address)) + 1) % 3]}),
+  }[key];
+}
+
+/** @param {Viewer} viewer */
+function connectKeys(viewer) {
+  addEventListener('keydown', (event) => {
+    const {target} = event;
+    const isTyping = target instanceof HTMLInputElement || target instanceof HTMLSelectElement;
+    const isTaken = event.ctrlKey || event.metaKey || event.altKey || event.defaultPrevented;
+
+    if (target === element('search') && (event.key === 'Enter' || event.key === 'Escape')) {
+      if (event.key === 'Escape') viewer.address.change({search: ''}, false);
+      viewer.graph.canvas.focus({preventScroll: true});
+    }
+    if (isTyping || isTaken || element('keys').hasAttribute('open')) return;
+
+    const action = actionOfKey(viewer, event);
+    if (!action) return;
+    event.preventDefault();
+    action();
+  });
+}
+
+/** @param {Viewer} viewer */
+function connectControls(viewer) {
+  const {address} = viewer;
+  const search = typed('search', HTMLInputElement);
+  const group = typed('group', HTMLSelectElement);
+
+  for (const button of element('layout').querySelectorAll('button')) {
+    button.onclick = () => address.change({layout: button.value});
+  }
+  for (const id of ['invert', 'python', 'kernel', 'normalize']) {
+    element(id).onclick = () => address.change({
+      [id]: element(id).getAttribute('aria-pressed') === 'true' ? '0' : '1',
+      ...(id === 'invert' || id === 'python' ? {zoom: '', callers: ''} : {}),
+    });
+  }
+
+  search.oninput = () => address.change({search: search.value}, false);
+  group.onchange = () => address.change({group: group.value, zoom: ''});
+  element('theme').onclick = () => address.change({theme: isDark() ? 'light' : 'dark'}, false);
+  element('help').onclick = () => typed('keys', HTMLDialogElement).showModal();
+  element('relatives').onclick = () =>
+    viewer.choose(element('divider').hidden ? viewer.graph.focus : null);
+  SYSTEM_DARK.addEventListener('change', () => address.announce());
+
+  connectGraph(viewer, viewer.graph);
+  connectGraph(viewer, viewer.callers);
+  connectKeys(viewer);
+}

@@ -1,0 +1,205 @@
+// The samples that are being shown, each with its stack spelled out. Every tree, the table and the
+// search are different ways of reading these arrays.
+
+/**
+ * @typedef {object} Paths
+ * @property {Int32Array} sites Every sample's stack, root first.
+ * @property {Int32Array} start By sample, where it starts. It ends where the next starts.
+ *
+ * @typedef {object} Choice
+ * @property {boolean[]} isOn By stream.
+ * @property {string[]} groups Label keys, the outermost first.
+ * @property {boolean} showsKernel
+ * @property {boolean} normalizes
+ * @property {boolean} isPythonOnly
+ *
+ * @typedef {object} Tally By function. A total counts a stack once, however it recurses.
+ * @property {Float64Array} self
+ * @property {Float64Array} total
+ * @property {Float64Array} baseSelf
+ * @property {Float64Array} baseTotal
+ */
+
+/** @param {Func} func */
+function staysWithPython({name, kind}) {
+  return kind === 'python' || kind === 'gpu' || (kind === 'marker' && /^\[lost|Python/.test(name));
+}
+
+/**
+ * @param {Profile} profile
+ * @param {boolean} isPythonOnly
+ * @returns {Paths}
+ */
+function spellPaths(profile, isPythonOnly) {
+  const {stackParent, stackFrame, sampleCount} = profile;
+  const bare = profile.addSite(isPythonOnly ? '[no Python frames]' : '[no stack]', 'marker');
+  const frames = profile.frames.map((sites) => sites.filter((site) =>
+    !isPythonOnly || staysWithPython(profile.functions[profile.sites[site].func])));
+  const frameSites = Int32Array.from(frames.flat());
+  const frameStart = new Int32Array(frames.length + 1);
+  frames.forEach((sites, frame) => {
+    frameStart[frame + 1] = frameStart[frame] + sites.length;
+  });
+
+  const depth = new Int32Array(stackParent.length);
+  for (let stack = 1; stack < depth.length; stack++) {
+    const frame = stackFrame[stack];
+    depth[stack] = depth[stackParent[stack]] + frameStart[frame + 1] - frameStart[frame];
+  }
+
+  const start = new Int32Array(sampleCount + 1);
+  for (let sample = 0; sample < sampleCount; sample++) {
+    start[sample + 1] = start[sample] + (depth[profile.stack[sample]] || 1);
+  }
+
+  const sites = new Int32Array(start[sampleCount]).fill(bare);
+  for (let sample = 0; sample < sampleCount; sample++) {
+    let place = start[sample + 1];
+    for (let stack = profile.stack[sample]; stack; stack = stackParent[stack]) {
+      const frame = stackFrame[stack];
+      for (let i = frameStart[frame]; i < frameStart[frame + 1]; i++) {
+        sites[--place] = frameSites[i];
+      }
+    }
+  }
+  return {sites, start};
+}
+
+/**
+ * By label set, the site that stands for its value of a key.
+ * @param {Profile} profile
+ * @param {string} key
+ * @param {(value: string) => number} addSite
+ */
+function sitesForLabel(profile, key, addSite) {
+  /** @type {Map<string, number>} */
+  const sites = new Map();
+
+  return Int32Array.from(profile.labelValues(key), (value) => {
+    if (!sites.has(value)) sites.set(value, addSite(value));
+    return sites.get(value) || 0;
+  });
+}
+
+class Samples {
+  /**
+   * @param {Profile} profile
+   * @param {Paths} paths
+   * @param {Choice} choice
+   */
+  constructor(profile, paths, choice) {
+    this.profile = profile;
+    this.paths = paths;
+    this.isOn = choice.isOn;
+    this.unit = profile.streams[Math.max(choice.isOn.indexOf(true), 0)].unit;
+
+    // By stream, whether it is on or not.
+    this.streamTotals = new Float64Array(2 * profile.streams.length);
+    this.kernelTotal = 0;
+    this.total = 0;
+    this.baseTotal = 0;
+    this.members = this.choose(choice.showsKernel);
+
+    const scales = choice.normalizes && this.total > 0 && this.baseTotal > 0;
+    this.baseScale = scales ? this.total / this.baseTotal : 1;
+    this.baseTotal *= this.baseScale;
+
+    this.groups = choice.groups.map((key) => sitesForLabel(profile, key, (value) => {
+      const name = /^(comm|service|thread)$/.test(key) ? value : `${key} ${value}`;
+      return profile.addSite(value ? name : `[no ${key}]`, 'group', key);
+    }));
+    this.states = sitesForLabel(profile, 'state', (state) =>
+      state === 'running' ? -1 : profile.addSite(`[${state || 'waiting'}]`, 'waiting'));
+    this.endsInState = [...profile.streams, ...profile.streams].map((stream) =>
+      stream.isWaiting && stream.type !== 'wakeup');
+    this.siteFunction = Int32Array.from(profile.sites, (site) => site.func);
+  }
+
+  /** @param {boolean} showsKernel */
+  choose(showsKernel) {
+    const {profile} = this;
+    const isKernel = profile.labelValues('service').map((service) => service === 'kernel');
+    const members = new Int32Array(profile.sampleCount);
+    let count = 0;
+
+    for (let sample = 0; sample < profile.sampleCount; sample++) {
+      const own = profile.stream[sample] % profile.streams.length;
+      const value = profile.value[sample];
+      const isIdle = profile.streams[own].isWaiting && isKernel[profile.labelSet[sample]];
+
+      if (isIdle && this.isOn[own] && !this.isBase(sample)) this.kernelTotal += value;
+      if (isIdle && !showsKernel) continue;
+      this.streamTotals[profile.stream[sample]] += value;
+      if (!this.isOn[own]) continue;
+
+      members[count++] = sample;
+      if (this.isBase(sample)) this.baseTotal += value;
+      else this.total += value;
+    }
+    return members.slice(0, count);
+  }
+
+  /** @param {number} sample */
+  isBase(sample) {
+    return this.profile.stream[sample] >= this.profile.streams.length;
+  }
+
+  /**
+   * The site that says how a sample was waiting, or -1 if it was not.
+   * @param {number} sample
+   */
+  stateOf(sample) {
+    const {stream, labelSet} = this.profile;
+    return this.endsInState[stream[sample]] ? this.states[labelSet[sample]] : -1;
+  }
+
+  /** @param {number} value */
+  describe(value) {
+    return `${formatAmount(value, this.unit)} (${formatShare(value, this.total)})`;
+  }
+
+  /**
+   * The value of the samples that have a matching frame anywhere.
+   * @param {Uint8Array} matches By function.
+   */
+  matchedValue(matches) {
+    const {sites, start} = this.paths;
+    const siteMatches = this.siteFunction.map((func) => matches[func]);
+    let matched = 0;
+
+    for (const sample of this.members) {
+      const labelSet = this.profile.labelSet[sample];
+      const state = this.stateOf(sample);
+      let isMatch = (state >= 0 && siteMatches[state] > 0) ||
+        this.groups.some((group) => siteMatches[group[labelSet]]);
+
+      for (let i = start[sample]; !isMatch && i < start[sample + 1]; i++) {
+        isMatch = siteMatches[sites[i]] > 0;
+      }
+      if (isMatch && !this.isBase(sample)) matched += this.profile.value[sample];
+    }
+    return matched;
+  }
+
+  /** @returns {Tally} */
+  tally() {
+    const {sites, start} = this.paths;
+    const count = this.profile.functions.length;
+    const [self, total, baseSelf, baseTotal] = [0, 0, 0, 0].map(() => new Float64Array(count));
+    const lastSeenIn = new Int32Array(count).fill(-1);
+
+    for (const sample of this.members) {
+      const isBase = this.isBase(sample);
+      const value = this.profile.value[sample] * (isBase ? this.baseScale : 1);
+      const totals = isBase ? baseTotal : total;
+
+      (isBase ? baseSelf : self)[this.siteFunction[sites[start[sample + 1] - 1]]] += value;
+      for (let i = start[sample]; i < start[sample + 1]; i++) {
+        const func = this.siteFunction[sites[i]];
+        if (lastSeenIn[func] !== sample) totals[func] += value;
+        lastSeenIn[func] = sample;
+      }
+    }
+    return {self, total, baseSelf, baseTotal};
+  }
+}

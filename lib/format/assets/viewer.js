@@ -1,0 +1,213 @@
+// Shows a profile as the address says. Each change of the address redoes only what depends on it.
+
+const CRUMB_LIMIT = 5;
+const NO_GROUPS = '-';
+
+/**
+ * As in editors, case matters only once the user types a capital.
+ * @param {Profile} profile
+ * @param {string} text
+ */
+function findMatches(profile, text) {
+  try {
+    const pattern = new RegExp(text, /[A-Z]/.test(text.replace(/\\./g, '')) ? '' : 'i');
+    return Uint8Array.from(profile.functions, ({name}, func) =>
+      func > 0 && (pattern.test(name) || pattern.test(profile.shortName(func))) ? 1 : 0);
+  } catch (error) {
+    return null;
+  }
+}
+
+/** What has been worked out for one profile. */
+class Workings {
+  /** @param {PageData} data */
+  constructor(data) {
+    this.profile = new Profile(data);
+    this.hasPython = this.profile.functions.some(({kind}) => kind === 'python');
+    /** @type {Memo<Paths>} */
+    this.paths = new Memo();
+    /** @type {Memo<Samples>} */
+    this.samples = new Memo();
+    /** @type {Memo<Tally>} */
+    this.tally = new Memo();
+    /** @type {Memo<Uint8Array | null>} */
+    this.matches = new Memo();
+    /** @type {Memo<Tree[]>} */
+    this.trees = new Memo();
+    /** @type {Memo<void>} */
+    this.table = new Memo();
+  }
+}
+
+class Viewer {
+  /** @param {Address} address */
+  constructor(address) {
+    this.address = address;
+    this.graph = new Graph('graph', 'zoom', false);
+    this.callers = new Graph('callers', 'callers', true);
+    this.table = new FunctionTable(address);
+    this.tooltip = new Tooltip();
+    /** @type {Workings | null} */
+    this.workings = null;
+
+    address.listeners.push(() => this.render());
+    connectControls(this);
+  }
+
+  /** @param {PageData | null} data */
+  load(data) {
+    this.workings = data && new Workings(data);
+    this.render();
+  }
+
+  /** @param {Workings} workings */
+  readChoice({profile, hasPython}) {
+    const {address} = this;
+    const off = address.get('off').split('.');
+    const first = profile.streams.find((_, stream) => !off.includes(`${stream}`));
+    const isWaiting = profile.streams.some((stream) => stream.isWaiting);
+    const usual = isWaiting && profile.labelKeys.includes('thread') ? 'service,thread' : 'comm';
+
+    return {
+      isOn: profile.streams.map(({unit}, stream) =>
+        first !== undefined && !off.includes(`${stream}`) && unit === first.unit),
+      groups: address.get('group', usual).split(',')
+        .filter((key) => profile.labelKeys.includes(key)),
+      showsKernel: address.isOn('kernel', profile.data.showsKernelThreads),
+      normalizes: address.isOn('normalize', profile.data.normalizes),
+      isPythonOnly: hasPython && address.isOn('python'),
+    };
+  }
+
+  render() {
+    const {workings, address} = this;
+    showTheme(address);
+    this.tooltip.hide();
+    if (!workings) return;
+
+    const {profile} = workings;
+    const choice = this.readChoice(workings);
+    const key = JSON.stringify(choice);
+    const paths = workings.paths.get(`${choice.isPythonOnly}`, () =>
+      spellPaths(profile, choice.isPythonOnly));
+    const samples = workings.samples.get(key, () => new Samples(profile, paths, choice));
+    const search = address.get('search');
+    const matches = workings.matches.get(key + search, () => this.search(samples, search));
+
+    showBanner(samples, choice.showsKernel, address);
+    showLegend(profile);
+    const layout = showControls(address, samples, choice, workings.hasPython);
+    this.showGraphs(workings, samples, key, matches);
+
+    if (layout !== 'graph') {
+      const tableKey =
+        JSON.stringify([key, search, address.get('sort'), this.table.rowLimit, isDark()]);
+      workings.table.get(tableKey, () =>
+        this.table.show(samples, workings.tally.get(key, () => samples.tally()), matches));
+      this.table.markChosen();
+    }
+
+    element('empty').hidden = samples.total + samples.baseTotal > 0;
+    fill('empty', [profile.sampleCount > 0 ? 'Everything in this profile is switched off above.' :
+      'No samples. Nothing that was asked for was recorded in this time.']);
+  }
+
+  /**
+   * @param {Samples} samples
+   * @param {string} text
+   */
+  search(samples, text) {
+    const matches = text ? findMatches(samples.profile, text) : null;
+    const found = matches ? `Matched ${samples.describe(samples.matchedValue(matches))}` : '';
+
+    fill('matched', [text && !matches ? 'Not a valid regular expression' : found]);
+    element('matched').classList.toggle('invalid', !matches);
+    return matches;
+  }
+
+  /**
+   * @param {Workings} workings
+   * @param {Samples} samples
+   * @param {string} key
+   * @param {Uint8Array | null} matches
+   */
+  showGraphs({profile, trees}, samples, key, matches) {
+    const {address} = this;
+    const token = address.get('function');
+    const [tree, callers] = trees.get(`${key}${token} ${address.isOn('invert')}`, () => {
+      const chosen =
+        token ? profile.functions.findIndex((_, func) => profile.token(func) === token) : 0;
+      const callees = chosen > 0 ? new Tree(samples, false, chosen) : null;
+
+      if (callees && callees.order.length > 0) return [callees, new Tree(samples, true, chosen)];
+      return [new Tree(samples, address.isOn('invert'), 0)];
+    });
+
+    element('callers-pane').hidden = element('divider').hidden = !callers;
+    typed('invert', HTMLButtonElement).disabled = Boolean(callers);
+    fill('chosen', [`${profile.shortName(tree.chosen)}: ${samples.describe(tree.root.value)}`]);
+    if (callers) this.callers.show(callers, callers.follow(address.get('callers')), matches);
+    this.graph.show(tree, tree.follow(address.get('zoom')), matches);
+    this.showTrail(tree, this.graph.focus);
+    this.describe(tree, this.graph.focus);
+  }
+
+  /**
+   * @param {Tree} tree
+   * @param {Call} focus
+   */
+  showTrail(tree, focus) {
+    const {profile} = tree.samples;
+    /** @type {(string | Node)[]} */
+    const parts = [];
+
+    for (let call = /** @type {Call | null} */ (focus); call; call = call.parent) {
+      const target = call;
+      const distance = focus.depth - call.depth;
+      if (call.parent && distance === CRUMB_LIMIT) parts.unshift('›\u00a0…\u00a0');
+      if (call.parent && distance >= CRUMB_LIMIT) continue;
+
+      const crumb = make('button', '', profile.shortName(call.func));
+      crumb.title = profile.functions[call.func].name;
+      crumb.onclick = () => this.zoom(this.graph, target);
+      parts.unshift(call.parent ? '›' : '', crumb);
+    }
+
+    fill('crumbs', parts);
+    fill('relatives', [tree.chosen ? 'Back to the whole graph' : 'Callers and callees']);
+    element('relatives').hidden = !tree.chosen && !isCode(profile, focus);
+  }
+
+  /**
+   * @param {Tree} tree
+   * @param {Call} call
+   */
+  describe({samples}, call) {
+    const change = samples.profile.data.base ? `, ${describeChange(samples, call)}` : '';
+    fill('focus',
+      [samples.profile.shortName(call.func), `: ${samples.describe(call.value)}`, change]);
+  }
+
+  /**
+   * @param {Graph} graph
+   * @param {Call} call
+   */
+  zoom({tree, zoomKey}, call) {
+    if (tree) this.address.change({[zoomKey]: tree.pathTo(call)});
+  }
+
+  /** @param {Call | null} call Whose callers and callees to show, or null for the whole graph. */
+  choose(call) {
+    const profile = this.workings && this.workings.profile;
+    if (!profile || (call && !isCode(profile, call))) return;
+    this.address.change({function: call ? profile.token(call.func) : '', zoom: '', callers: ''});
+  }
+}
+
+/**
+ * @param {Profile} profile
+ * @param {Call} call
+ */
+function isCode(profile, call) {
+  return !['group', 'waiting'].includes(profile.functions[call.func].kind);
+}

@@ -1,0 +1,32 @@
+/*
+ * Reads a saved profile from any writer: pprof or folded text, plain or under gzip or zstd, told
+ * apart by content. The bytes are untrusted, and limits.h bounds them.
+ */
+#pragma once
+
+#include "lib/base/cursor.h"
+#include "lib/profile/profile.h"
+
+/* What is asked of one file, and what is learned of it. It starts zeroed but for the former. */
+struct input {
+    /* A pprof sample type, or NULL for the file's default. */
+    const char *column;
+    /* What the numbers of folded text are, or NULL for counts. */
+    const char *folded_unit;
+    /* Whether a count of samples becomes a time, where the file gives their period. */
+    bool prefers_time;
+
+    bool is_folded;
+    /* Whether its writer says what it lost, as smolder does. */
+    bool counts_losses;
+    size_t skipped_lines;
+    size_t first_skipped_line;
+    size_t shortened_names;
+    struct buffer problem;
+};
+
+/* Returns a sealed profile with one stream, or NULL after putting the cause in `problem`. */
+struct profile *input_read(struct input *input, struct cursor bytes);
+
+/* For the readers. Sets the problem, and returns false. */
+PRINTF_LIKE(2) bool input_refuse(struct input *input, const char *format, ...);

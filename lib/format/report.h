@@ -1,0 +1,66 @@
+/* What a writer is to show, and what every format says about it in the same words. */
+#pragma once
+
+#include "lib/profile/profile.h"
+#include "lib/profile/range.h"
+
+/* It borrows everything. */
+struct report {
+    const struct profile *profile;
+    /* The one stream to show, or for a format that takes several, 0 for them all. */
+    uint32_t stream;
+    /* Otherwise pages and tables leave their time out of the types that are about waiting. */
+    bool shows_kernel_threads;
+    const char *title;
+    /* What was asked for but never recorded. */
+    struct range_list gaps;
+    /* Another tool wrote it, so its having no losses says nothing. */
+    bool has_unknown_losses;
+
+    /* With a base, the report is a difference. Its streams are matched by type. */
+    const struct profile *base;
+    struct range_list base_gaps;
+    /* Whether the base is scaled to the same total. */
+    bool normalizes;
+};
+
+/* One stream and its base, if it has one, in one profile. */
+struct comparison {
+    const struct profile *profile;
+    uint32_t stream;
+    uint32_t base_stream;
+    const char *type;
+    const char *unit;
+    uint64_t total;
+    uint64_t base_total;
+    /* What kernel threads would have added to the total. */
+    uint64_t hidden_value;
+    /* What the base's values are to be multiplied by. */
+    double base_scale;
+    struct profile *owned;
+};
+
+#define AUTO_COMPARISON CLEANUP(comparison_deinit)
+
+/* With `is_for_reading`, it heeds shows_kernel_threads. Data for other tools is always whole. */
+void comparison_init(struct comparison *comparison, const struct report *report,
+                     bool is_for_reading);
+void comparison_deinit(struct comparison *comparison);
+
+/*
+ * Scales the next of the base's values to a whole number. What rounding leaves is carried in
+ * `seen`, which starts at 0, so that the results add up to the scaled total.
+ */
+uint64_t comparison_scale_base(const struct comparison *comparison, uint64_t value, uint64_t *seen);
+
+/* The report on the base alone. */
+struct report report_of_base(const struct report *report);
+
+/* Appends "495 samples, 99.7% whole stacks; nothing lost", as far as that is known. */
+void report_describe_quality(const struct report *report, struct buffer *text);
+
+/* Appends "no data from TIME to TIME, ...", or nothing. */
+void report_describe_gaps(const struct range_list *gaps, struct buffer *text);
+
+/* Appends printable lines: the total, range, quality and gaps, and the same for any base. */
+void report_describe(const struct report *report, const char *line_start, struct buffer *text);

@@ -1,0 +1,14 @@
+/* zstd, which history is kept in. */
+#pragma once
+
+#include "lib/base/buffer.h"
+#include "lib/base/cursor.h"
+
+/* Appends one frame, with a checksum. */
+void zstandard_compress(struct cursor bytes, int level, struct buffer *output);
+
+/* Frames that carry other data, and that decompressors pass over, count too. */
+bool zstandard_is_compressed(struct cursor bytes);
+
+/* Fails with -EFBIG past `limit` bytes, and otherwise with -EBADMSG. */
+int zstandard_inflate(struct cursor bytes, size_t limit, struct buffer *output);

@@ -1,0 +1,28 @@
+#include "lib/profile/fuse.h"
+
+#include "lib/profile/builder.h"
+#include "lib/profile/merge.h"
+
+void profile_fuse(struct profile *target, const struct profile *source, struct fuse_target as)
+{
+    uint64_t period = source->streams.count == 2 ? source->streams.items[1].period : 0;
+    uint32_t stream = profile_add_stream(target, as.type, as.unit, period);
+    AUTO_COPIER struct profile_copier copier;
+
+    profile_cover(target, source->begin, source->end);
+    for (size_t i = 0; i < LOSS_COUNT; i++)
+        target->incidents[i] += source->incidents[i];
+
+    profile_copier_init(&copier, target, source);
+    profile_for_each(&source->totals, original) {
+        const char *type = profile_string(source, source->streams.items[original->stream].type);
+        struct profile_total total = *original;
+
+        total.stream = stream;
+        total.value *= as.scale;
+        total.stack = profile_copy_stack(&copier, total.stack);
+        total.labels = profile_add_label(target, profile_copy_labels(&copier, total.labels),
+                                         "source", as.labels_source ? type : NULL);
+        profile_add_total(target, total);
+    }
+}

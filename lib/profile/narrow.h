@@ -1,0 +1,16 @@
+/* Profiles that keep only some of another's totals. Each function returns a sealed one. */
+#pragma once
+
+#include <regex.h>
+
+#include "lib/profile/profile.h"
+
+/*
+ * Keeps the stacks that have a function that `focus` matches, and none that `ignore` does. Either
+ * may be NULL. A process's name counts as a function, as it does in folded text.
+ */
+struct profile *profile_focus(const struct profile *profile, const regex_t *focus,
+                              const regex_t *ignore);
+
+/* Leaves kernel threads out of the streams that are about waiting. */
+struct profile *profile_without_idle_kernel(const struct profile *profile);

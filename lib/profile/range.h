@@ -1,0 +1,22 @@
+/* Stretches of the wall clock, in Unix nanoseconds. The end is not part of one. */
+#pragma once
+
+#include <stdint.h>
+
+#include "lib/base/vector.h"
+
+struct time_range {
+    uint64_t begin;
+    uint64_t end;
+};
+
+struct range_list {
+    VECTOR_FIELDS(struct time_range);
+};
+
+/* Sorts them, and makes one of those that touch. */
+void range_list_join(struct range_list *list);
+
+/* Appends the parts of `whole` that a joined list leaves out, unless they are below `shortest`. */
+void range_list_gaps(const struct range_list *list, struct time_range whole, uint64_t shortest,
+                     struct range_list *gaps);
