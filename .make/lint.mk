@@ -30,7 +30,7 @@ lint-scripts:
 # NODE_PATH is for a Node.js that is not Debian's, which would not find Debian's modules.
 lint-page:
 	$(Q)NODE_PATH=/usr/share/nodejs eslint --format unix --max-warnings 0 $(PAGE_SCRIPTS) $(wildcard tests/workloads/*.js)
-	$(Q)tsc --allowJs --checkJs --noEmit --strict --target es2019 --lib es2019,dom \
+	$(Q)tsc --allowJs --checkJs --noEmit --strict --target es2019 --lib es2019,dom,dom.iterable \
 		--typeRoots /nonexistent $(PAGE_SCRIPTS)
 
 # clang-tidy counts even the warnings that it hides, so its output is shown only on failure.

@@ -8,13 +8,19 @@ PREBUILT_WORKLOADS := $(addprefix build/tests/workloads/,sandboxed tour tour-wit
 # Debian's, which sees Debian's pytest whatever else is on the PATH.
 PYTHON ?= /usr/bin/python3
 
-.PHONY: test test-vm test-pytorch test-pythons test-programs
+.PHONY: test test-browser test-vm test-pytorch test-pythons test-programs
 test-programs: all $(UNIT_TESTS) $(PREBUILT_WORKLOADS)
 
 test:
 	@.make/packages install build test
 	+@$(BUILD) test-programs
-	@$(PYTHON) -B tests/run.py $(UNIT_TESTS) -- tests/e2e --ignore tests/e2e/pytorch $(PYTEST_ARGS)
+	@$(PYTHON) -B tests/run.py $(UNIT_TESTS) -- tests/e2e --ignore tests/e2e/pytorch \
+		--ignore tests/e2e/browser $(PYTEST_ARGS)
+
+test-browser:
+	@.make/packages install build browser
+	+@$(BUILD) all
+	@$(PYTHON) -B tests/run.py -- tests/e2e/browser $(PYTEST_ARGS)
 
 test-pythons:
 	@.make/packages install build test
