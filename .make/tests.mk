@@ -8,7 +8,9 @@ PREBUILT_WORKLOADS := $(addprefix build/tests/workloads/,sandboxed tour tour-wit
 # Debian's, which sees Debian's pytest whatever else is on the PATH.
 PYTHON ?= /usr/bin/python3
 
-.PHONY: test test-browser test-vm test-pytorch test-pythons test-programs
+BENCHMARKS ?= $(basename $(notdir $(wildcard tests/bench/*.py)))
+
+.PHONY: bench test test-browser test-vm test-pytorch test-pythons test-programs
 test-programs: all $(UNIT_TESTS) $(PREBUILT_WORKLOADS)
 
 test:
@@ -31,6 +33,13 @@ test-pytorch:
 	@.make/packages install build test
 	+@$(BUILD) all
 	@$(PYTHON) -B tests/run.py -- tests/e2e/pytorch $(PYTEST_ARGS)
+
+bench:
+	@.make/packages install build test
+	+@$(BUILD) all
+	@for script in $(BENCHMARKS:%=tests/bench/%.py); do \
+		PYTHONPATH=tests unshare -pf --mount-proc --kill-child $(PYTHON) -B $$script || exit; \
+	done
 
 test-vm:
 	@.make/packages install build vm

@@ -1,6 +1,7 @@
 /* The records and map values that the BPF programs share with the collector. */
 #pragma once
 
+#include "lib/event/counts.h"
 #include "lib/python/state.h"
 #include "lib/unwind/rule.h"
 #include "lib/unwind/state.h"
@@ -21,6 +22,8 @@
 #define WALK_MAPPING_LIMIT 120
 #define TARGET_LIMIT 65536
 #define LOST_PROCESS_LIMIT 4096
+#define COUNTED_PROCESS_LIMIT 32768
+#define CPU_LIMIT 8192
 
 /* Losses are counted for each span of about a quarter of a second. */
 #define LOST_SPAN_SHIFT 28
@@ -37,15 +40,68 @@ enum target_kind {
     TARGET_CGROUP,
 };
 
+/*
+ * One capture can interrupt another on its CPU, so each context has its own scratch space. The
+ * kernel never lets two programs of one context overlap.
+ */
+enum capture_context {
+    /* The timer and other perf events. */
+    CAPTURE_EVENT,
+    /* From a task's switch-in until it has resumed. */
+    CAPTURE_WAIT,
+    /* Within the scheduler, where interrupts are off. */
+    CAPTURE_SCHEDULER,
+    CAPTURE_ITERATOR,
+    CAPTURE_CONTEXT_COUNT,
+};
+
+/* What a sample measures. */
+enum sample_source {
+    SOURCE_CPU,
+    SOURCE_WAIT,
+    /* The stack of whatever ended a wait. It comes before the sample of that wait. */
+    SOURCE_WAKER,
+    SOURCE_FIRST_EVENT,
+    SOURCE_LIMIT = SOURCE_FIRST_EVENT + EVENT_LIMIT,
+};
+
 /* Fixed before the programs are loaded. */
 struct sampler_settings {
     uint32_t pid_namespace;
     uint32_t target_kind;
     uint32_t ring_size;
+    uint32_t event_count;
+    uint64_t cgroup_id;
+
+    bool takes_waits;
+    bool takes_wakers;
+    bool takes_counts;
+    /* Whether a hook also runs in a task that resumes after being preempted in the kernel. */
+    bool sees_every_resumption;
     /* A process that executes this program joins the targets. The inode is 0 for a bare name. */
     uint32_t image_name_length;
     uint64_t image_inode;
     char image_name[IMAGE_NAME_SIZE];
+
+    /* For an event that the kernel reports every time, the samples a second to keep on a CPU. */
+    uint32_t thinned_rates[EVENT_LIMIT];
+    /* A bit for each. */
+    uint8_t excluded_cpus[CPU_LIMIT / 8];
+};
+
+/* The collector changes these as it goes. */
+struct sampler_controls {
+    /* Nanoseconds between timer samples. */
+    uint64_t cpu_period;
+    /* A wait this long is always taken, and shorter ones in proportion. */
+    uint64_t wait_threshold;
+    /* Every wait that was under way at this time is known. 0 until switches are to be followed. */
+    uint64_t known_until;
+    /* For the iterator: it claims waits up to this time, or lists those that are this long. */
+    uint64_t claim_until;
+    uint64_t listing_threshold;
+    /* Which set of counts is being filled. */
+    uint64_t count_epoch;
 };
 
 struct lost_amount {
@@ -57,14 +113,17 @@ struct lost_amount {
 
 struct lost_process {
     uint32_t span;
+    uint32_t source;
     uint32_t pid;
     char comm[COMM_SIZE];
 };
 
 /* Only ever increase. */
 struct sampler_counters {
-    struct lost_amount ring_full;
+    struct lost_amount ring_full[SOURCE_LIMIT];
     uint64_t target_table_full;
+    uint64_t switches_missed;
+    uint64_t waits_taken;
 };
 
 /* Tells one run of one program from any other that has had the same pid. */
@@ -140,13 +199,42 @@ enum sample_flag {
     SAMPLE_KERNEL_THREAD = 8,
     /* After the stack come CODE_COPY_PAGES, from the page of the program counter on. */
     SAMPLE_HAS_CODE = 16,
+    /* There is a user stack, but no hook ran where it could be read. */
+    SAMPLE_MISSED_USER_STACK = 32,
+    /* The wait of a new thread for its first turn. */
+    SAMPLE_NEW_THREAD = 64,
 };
 
-/* Followed by kernel addresses, native frames and Python frames, each leaf first, and the stack. */
-struct sample_record {
-    uint64_t type;
-    uint64_t time;
-    uint64_t value;
+enum wait_state {
+    WAIT_SLEEP,
+    WAIT_IO,
+    WAIT_RUNNABLE,
+    WAIT_STATE_COUNT,
+};
+
+/* One stretch of a thread's time off the CPU. */
+struct wait_span {
+    /* With the tid, tells this wait from any other. */
+    uint64_t id;
+    /* What came before has been claimed. */
+    uint64_t begin;
+    /* Until it ended, it spent this much on a run queue, and before that was in `state`. */
+    uint64_t runnable_time;
+    /* What its waker's sample stands for, or 0 if none was taken. */
+    uint64_t wakeup_value;
+    uint32_t tid;
+    uint32_t state;
+};
+
+/* The iterator's claim on a wait that is still going on: nothing else will count it. */
+struct wait_claim {
+    struct wait_span span;
+    uint32_t pid;
+    char comm[COMM_SIZE];
+    uint32_t padding;
+};
+
+struct task_identity {
     struct process_stamp stamp;
     /* Changes when the process moves to another cgroup, of either version. */
     uint64_t cgroup_token;
@@ -154,7 +242,32 @@ struct sample_record {
     uint32_t tid;
     char comm[COMM_SIZE];
     char thread[COMM_SIZE];
+};
 
+struct count_key {
+    uint32_t pid;
+    uint16_t cpu;
+    uint8_t exec_count;
+    uint8_t epoch;
+};
+
+struct count_entry {
+    uint64_t time;
+    struct task_identity task;
+    uint64_t flags;
+    struct task_counts counts;
+};
+
+/* Followed by kernel addresses, native frames and Python frames, each leaf first, and the stack. */
+struct sample_record {
+    uint64_t type;
+    uint64_t time;
+    uint64_t value;
+    uint64_t source;
+    /* For a wait, which ended at `time`, and for its waker. */
+    struct wait_span wait;
+    /* Its pid is 0 for a waker that is no target, which has only kernel frames. */
+    struct task_identity task;
     uint32_t flags;
     uint32_t kernel_frame_count;
     uint32_t user_frame_count;
@@ -168,6 +281,8 @@ struct sample_record {
     uint64_t lineage;
     /* The _PyRuntime that was walked, or 0. */
     uint64_t python_runtime;
+    /* Only in the iterator's listing: the thread's pthread_self(). */
+    uint64_t thread_pointer;
     uint32_t python_frame_count;
     uint32_t python_status;
 
@@ -177,6 +292,6 @@ struct sample_record {
 };
 
 _Static_assert(sizeof(struct unwind_rule) == 24, "BPF and the host must agree");
-_Static_assert(sizeof(struct sample_record) == 304, "BPF and the host must agree");
+_Static_assert(sizeof(struct sample_record) == 360, "BPF and the host must agree");
 _Static_assert(sizeof(struct walk_table) <= 4000, "a table and its hash entry should fit a page");
 _Static_assert(STACK_COPY_PAGES <= 64, "readable_pages has a bit for each");

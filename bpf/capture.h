@@ -42,31 +42,20 @@ static __always_inline void add_lost(struct lost_amount *amount, uint64_t value)
     __sync_fetch_and_add(&amount->count, 1);
 }
 
-static __noinline void count_lost(const struct sample_record *record)
+static __noinline void count_lost(const struct sample_record *record, uint32_t source,
+                                  uint64_t value)
 {
-    struct lost_process process = {(uint32_t)(record->time >> LOST_SPAN_SHIFT), record->pid};
+    struct lost_process process = {(uint32_t)(record->time >> LOST_SPAN_SHIFT), source,
+                                   record->task.pid};
     struct lost_amount none = {.time = record->time};
 
-    __builtin_memcpy(process.comm, record->comm, COMM_SIZE);
+    __builtin_memcpy(process.comm, record->task.comm, COMM_SIZE);
     bpf_map_update_elem(&lost_by_process, &process, &none, BPF_NOEXIST);
 
     struct lost_amount *amount = bpf_map_lookup_elem(&lost_by_process, &process);
     if (amount)
-        add_lost(amount, record->value);
-    add_lost(&counters.ring_full, record->value);
-}
-
-static __always_inline void identify(struct sample_record *record, struct task_struct *task)
-{
-    struct task_struct *leader = task->group_leader;
-
-    record->tid = visible_id(task);
-    record->stamp.start_time = leader->start_time;
-    record->stamp.exec_count = task->self_exec_id;
-    record->cgroup_token = (uint64_t)BPF_CORE_READ(leader, cgroups) >> 6;
-    record->flags = task->flags & PF_KTHREAD ? SAMPLE_KERNEL_THREAD : 0;
-    bpf_get_current_comm(record->thread, COMM_SIZE);
-    bpf_probe_read_kernel_str(record->comm, COMM_SIZE, leader->comm);
+        add_lost(amount, value);
+    add_lost(&counters.ring_full[at_most(source, SOURCE_LIMIT - 1)], value);
 }
 
 /* During execve the saved registers may be the old program's while the memory is the new one's. */
@@ -97,6 +86,11 @@ static __always_inline uint64_t pages_above(struct task_struct *task, uint64_t a
     return pages < STACK_COPY_PAGES ? pages : STACK_COPY_PAGES;
 }
 
+static __always_inline uint64_t first_stack_page(const struct sample_record *record)
+{
+    return (record->state.registers[ARCH_SP] - ARCH_RED_ZONE) & ~(ARCH_PAGE_SIZE - 1);
+}
+
 static __always_inline uint64_t code_page_count(const struct sample_record *record)
 {
     return (record->flags & SAMPLE_HAS_CODE) && record->stack_page_count > 0 ? CODE_COPY_PAGES : 0;
@@ -107,7 +101,7 @@ static __always_inline void plan_stack_copy(struct capture_scratch *scratch,
                                             struct task_struct *task)
 {
     struct sample_record *record = &scratch->record;
-    uint64_t address = (record->state.registers[ARCH_SP] - ARCH_RED_ZONE) & ~(ARCH_PAGE_SIZE - 1);
+    uint64_t address = first_stack_page(record);
     uint64_t pages = pages_above(task, address);
     uint64_t spent_until =
         scratch->copy_spent_until > record->time ? scratch->copy_spent_until : record->time;
@@ -180,7 +174,10 @@ __noinline int send_sample(uint32_t context)
 
     if (bpf_ringbuf_reserve_dynptr(&ring, stack_offset + page_count * ARCH_PAGE_SIZE, 0, &output)) {
         bpf_ringbuf_discard_dynptr(&output, 0);
-        count_lost(record);
+        if (record->value)
+            count_lost(record, record->source, record->value);
+        if (record->wait.wakeup_value)
+            count_lost(record, SOURCE_WAKER, record->wait.wakeup_value);
         return 0;
     }
 
@@ -237,49 +234,75 @@ __noinline int take_user_stack(uint32_t context)
     return 0;
 }
 
+static __always_inline uint64_t lineage_of(struct task_struct *task)
+{
+    struct mm_struct *memory = task->mm;
+    uint64_t lineage = 0;
+
+    python_mix(&lineage, BPF_CORE_READ(memory, start_stack));
+    python_mix(&lineage, BPF_CORE_READ(memory, start_code));
+    python_mix(&lineage, BPF_CORE_READ(memory, start_brk));
+    return lineage;
+}
+
 /* Global for the same reason. */
 __noinline int take_python_stack(uint32_t context)
 {
     struct capture_scratch *scratch = bpf_map_lookup_elem(&scratch_space, &context);
     struct task_struct *task = bpf_get_current_task_btf();
-    struct mm_struct *memory = task->mm;
-
     if (!scratch || !(scratch->record.flags & SAMPLE_HAS_USER_STACK))
         return 0;
 
-    python_mix(&scratch->record.lineage, BPF_CORE_READ(memory, start_stack));
-    python_mix(&scratch->record.lineage, BPF_CORE_READ(memory, start_code));
-    python_mix(&scratch->record.lineage, BPF_CORE_READ(memory, start_brk));
+    scratch->record.lineage = lineage_of(task);
     walk_python_stack(&scratch->record, task, context);
     return 0;
 }
 
-/* Sends one sample that stands for `value`, if the current task is a target. */
-static __always_inline void capture(void *program_context, uint32_t context, bool in_kernel,
-                                    uint64_t value)
+/* Starts a sample of a task that stands for `value`. With a pid of 0, it tells nothing of the task.
+ */
+static __noinline struct capture_scratch *capture_begin(uint32_t context, struct task_struct *task,
+                                                        uint32_t pid, uint32_t source,
+                                                        uint64_t value)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
-    uint32_t pid = current_target(task);
-    struct capture_scratch *scratch = pid ? bpf_map_lookup_elem(&scratch_space, &context) : NULL;
+    struct capture_scratch *scratch = bpf_map_lookup_elem(&scratch_space, &context);
     if (!scratch)
-        return;
+        return NULL;
 
     struct sample_record *record = &scratch->record;
     __builtin_memset(record, 0, sizeof(*record));
     record->time = bpf_ktime_get_ns();
+    record->source = source;
     record->value = value;
-    record->pid = pid;
     record->status = UNWIND_WHOLE;
-    identify(record, task);
+    if (pid)
+        record->flags = identify(&record->task, task, pid);
+    return scratch;
+}
 
-    if (in_kernel) {
-        long size = bpf_get_stack(program_context, scratch->kernel_frames,
-                                  sizeof(scratch->kernel_frames), 0);
+static __always_inline void count_kernel_frames(struct sample_record *record, long size)
+{
+    record->flags |= SAMPLE_IN_KERNEL;
+    record->kernel_frame_count = size > 0 ? (uint64_t)size / sizeof(uint64_t) : 0;
+}
 
-        record->flags |= SAMPLE_IN_KERNEL;
-        record->kernel_frame_count = size > 0 ? (uint64_t)size / sizeof(uint64_t) : 0;
-    }
+static __always_inline void capture_kernel_stack(struct capture_scratch *scratch,
+                                                 void *program_context)
+{
+    count_kernel_frames(&scratch->record, bpf_get_stack(program_context, scratch->kernel_frames,
+                                                        sizeof(scratch->kernel_frames), 0));
+}
 
+/* For a task that is switched out. It has neither our frames nor the scheduler's own. */
+static __always_inline void capture_sleeping_stack(struct capture_scratch *scratch,
+                                                   struct task_struct *task)
+{
+    count_kernel_frames(&scratch->record, bpf_get_task_stack(task, scratch->kernel_frames,
+                                                             sizeof(scratch->kernel_frames), 0));
+}
+
+/* Adds the current task's user stacks to the sample that was begun, and sends it. */
+static __always_inline void capture_finish(uint32_t context)
+{
     take_user_stack(context);
     take_python_stack(context);
     send_sample(context);

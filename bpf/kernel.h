@@ -16,6 +16,8 @@
 #define PF_EXITING 0x00000004
 #define PF_KTHREAD 0x00200000
 #define PID_LEVEL_LIMIT 32
+#define TASK_RUNNING 0
+#define TASK_DEAD 0x80
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -69,7 +71,30 @@ struct mm_struct {
     struct file *exe_file;
 };
 
+struct kernfs_node {
+    uint64_t id;
+};
+
+struct cgroup_subsys_state {
+    struct cgroup *cgroup;
+    struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+    struct cgroup_subsys_state self;
+    struct kernfs_node *kn;
+};
+
 struct css_set {
+    struct cgroup *dfl_cgrp;
+};
+
+struct thread_info {
+    uint32_t cpu;
+};
+
+struct sched_info {
+    unsigned long long run_delay;
 };
 
 struct thread_struct {
@@ -78,7 +103,15 @@ struct thread_struct {
 
 struct task_struct {
     unsigned int flags;
+    unsigned int __state;
+    int exit_state;
+    int on_cpu;
     unsigned int in_execve : 1;
+    unsigned int in_iowait : 1;
+    unsigned long nvcsw;
+    unsigned long nivcsw;
+    struct thread_info thread_info;
+    struct sched_info sched_info;
     int pid;
     int tgid;
     uint64_t start_time;
@@ -89,6 +122,15 @@ struct task_struct {
     struct css_set *cgroups;
     struct mm_struct *mm;
     struct thread_struct thread;
+};
+
+struct bpf_iter_meta {
+    struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+    struct bpf_iter_meta *meta;
+    struct task_struct *task;
 };
 
 #pragma clang attribute pop

@@ -4,7 +4,10 @@
 #include "bpf/abi.h"
 #include "bpf/kernel.h"
 
+#define CGROUP_DEPTH_LIMIT 64
+
 const volatile struct sampler_settings settings;
+struct sampler_controls controls;
 struct sampler_counters counters;
 
 /* The level of the collector's PID namespace plus one, once a task has shown it. */
@@ -18,13 +21,6 @@ struct {
     __type(key, uint32_t);
     __type(value, uint8_t);
 } targets SEC(".maps");
-
-struct {
-    __uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
-    __uint(max_entries, 1);
-    __type(key, uint32_t);
-    __type(value, uint32_t);
-} target_cgroup SEC(".maps");
 
 static __noinline uint32_t number_at_level(struct pid *pid, uint64_t level)
 {
@@ -58,16 +54,55 @@ static __noinline uint32_t visible_id(struct task_struct *task)
     return 0;
 }
 
-/* The pid of the current process if it is to be profiled, else 0. */
-static __always_inline uint32_t current_target(struct task_struct *task)
+/* The kernel's helper for this answers only for the current task. */
+static __noinline bool is_in_target_cgroup(struct task_struct *task)
+{
+    struct cgroup *cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
+
+    for (int depth = 0; cgroup && depth < CGROUP_DEPTH_LIMIT; depth++) {
+        if (BPF_CORE_READ(cgroup, kn, id) == settings.cgroup_id)
+            return true;
+        cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
+    }
+    return false;
+}
+
+/* The pid of a task's process if it is to be profiled, else 0. */
+static __noinline uint32_t target_pid(struct task_struct *task)
 {
     uint32_t pid = task->pid ? visible_id(task->group_leader) : 0;
 
-    if (settings.target_kind == TARGET_LISTED)
+    if (pid && settings.target_kind == TARGET_LISTED)
         return bpf_map_lookup_elem(&targets, &pid) ? pid : 0;
-    if (settings.target_kind == TARGET_CGROUP)
-        return bpf_current_task_under_cgroup(&target_cgroup, 0) == 1 ? pid : 0;
+    if (pid && settings.target_kind == TARGET_CGROUP)
+        return is_in_target_cgroup(task) ? pid : 0;
     return pid;
+}
+
+static __always_inline bool is_cpu_excluded(uint32_t cpu)
+{
+    return settings.excluded_cpus[cpu / 8 % (CPU_LIMIT / 8)] >> cpu % 8 & 1;
+}
+
+static __always_inline uint64_t cgroup_token(struct task_struct *task)
+{
+    return (uint64_t)BPF_CORE_READ(task, group_leader, cgroups) >> 6;
+}
+
+/* Returns the flags for a sample of it. */
+static __noinline uint32_t identify(struct task_identity *identity, struct task_struct *task,
+                                    uint32_t pid)
+{
+    struct task_struct *leader = task->group_leader;
+
+    identity->pid = pid;
+    identity->tid = visible_id(task);
+    identity->stamp.start_time = leader->start_time;
+    identity->stamp.exec_count = task->self_exec_id;
+    identity->cgroup_token = cgroup_token(task);
+    bpf_probe_read_kernel_str(identity->thread, COMM_SIZE, task->comm);
+    bpf_probe_read_kernel_str(identity->comm, COMM_SIZE, leader->comm);
+    return task->flags & PF_KTHREAD ? SAMPLE_KERNEL_THREAD : 0;
 }
 
 static __always_inline void add_target(uint32_t pid)
@@ -87,7 +122,7 @@ int BPF_PROG(follow_fork, struct task_struct *parent, struct task_struct *child)
         return 0;
 
     /* Otherwise forget any earlier process that had this pid. */
-    if (current_target(parent))
+    if (target_pid(parent))
         add_target(pid);
     else
         bpf_map_delete_elem(&targets, &pid);

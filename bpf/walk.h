@@ -179,10 +179,10 @@ static __always_inline void start_walk(struct sample_record *record,
 /* The table for this very run of the process, or NULL. */
 static __always_inline const struct walk_table *find_walk_table(const struct sample_record *record)
 {
-    const struct walk_table *table = bpf_map_lookup_elem(&walk_tables, &record->pid);
+    const struct walk_table *table = bpf_map_lookup_elem(&walk_tables, &record->task.pid);
 
-    if (!table || table->stamp.start_time != record->stamp.start_time ||
-        table->stamp.exec_count != record->stamp.exec_count)
+    if (!table || table->stamp.start_time != record->task.stamp.start_time ||
+        table->stamp.exec_count != record->task.stamp.exec_count)
         return NULL;
     return table;
 }

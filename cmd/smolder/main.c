@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "cmd/smolder/record.h"
+#include "cmd/smolder/stat.h"
+#include "cmd/smolder/top.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/options.h"
@@ -15,6 +17,8 @@ static const char help[] =
     "\n"
     "Commands:\n"
     "  record    profile a command, processes, a cgroup or the whole host\n"
+    "  top       show the hot functions of any of those, live\n"
+    "  stat      count their events, switches and run-queue latency\n"
     "\n"
     "Examples:\n"
     "  sudo smolder record -- xz -k big.tar\n"
@@ -34,6 +38,10 @@ int main(int count, char **arguments)
     const char *name = arguments[1];
     if (strcmp(name, "record") == 0)
         return record_main(count - 1, arguments + 1);
+    if (strcmp(name, "top") == 0)
+        return top_main(count - 1, arguments + 1);
+    if (strcmp(name, "stat") == 0)
+        return stat_main(count - 1, arguments + 1);
 
     if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0)
         fputs(help, stdout);

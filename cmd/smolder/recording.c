@@ -1,6 +1,5 @@
 #include "cmd/smolder/recording.h"
 
-#include <inttypes.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sys/eventfd.h>
@@ -9,9 +8,6 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
-#include "lib/profile/builder.h"
-#include "lib/profile/merge.h"
-#include "lib/profile/summary.h"
 
 struct receiver {
     struct recording *recording;
@@ -24,18 +20,12 @@ static void *receive(void *context)
 {
     struct receiver *receiver = context;
     struct recording *recording = receiver->recording;
-    struct profile_summary summary = {0};
+
     struct capture_slice slice;
 
     while ((receiver->result = capture_next(recording->capture, &slice)) > 0) {
-        profile_merge(recording->profile, slice.profile, NULL);
-        profile_summarize(slice.profile, profile_find_stream(slice.profile, PROFILE_TYPE_CPU),
-                          &summary);
+        recording->receive(recording->context, &slice);
         profile_release(slice.profile);
-
-        log_status("%" PRIu64 " s, %" PRIu64 " samples ",
-                   (uint64_t)((slice.end - capture_origin(recording->capture)) / SECOND),
-                   summary.samples);
     }
 
     eventfd_write(receiver->finished, 1);
@@ -124,8 +114,6 @@ void recording_run(struct recording *recording)
         recording->duration ? capture_origin(recording->capture) + recording->duration : FOREVER;
     pthread_t thread;
 
-    recording->profile = profile_create();
-    profile_add_stream(recording->profile, PROFILE_TYPE_CPU, "nanoseconds", 0);
     capture_stop(recording->capture, deadline);
     if (pthread_create(&thread, NULL, receive, &receiver))
         abort();
@@ -137,5 +125,11 @@ void recording_run(struct recording *recording)
 
     if (receiver.result < 0 && has_waited)
         recording->end = RECORDING_COLLECTOR_GONE;
-    profile_seal(recording->profile);
+}
+
+void recording_unblock_signals(const struct recording *recording)
+{
+    while (sigtimedwait(&recording->signals, NULL, &(struct timespec){0}) > 0)
+        continue;
+    sigprocmask(SIG_UNBLOCK, &recording->signals, NULL);
 }

@@ -1,4 +1,4 @@
-/* Gathers a capture into one profile, on a thread of its own, until there is a reason to stop. */
+/* Passes on the slices of a capture, on a thread of its own, until there is a reason to stop. */
 #pragma once
 
 #include <signal.h>
@@ -22,10 +22,15 @@ struct recording {
     /* Blocked by the caller. Any of them ends the recording. */
     sigset_t signals;
 
-    /* Results. The profile is sealed, and the caller's to release. */
-    struct profile *profile;
+    void (*receive)(void *context, const struct capture_slice *slice);
+    void *context;
+
+    /* Results. */
     enum recording_end end;
     int signal;
 };
 
 void recording_run(struct recording *recording);
+
+/* From now on a signal ends us like any program. Those that have come so far are dropped. */
+void recording_unblock_signals(const struct recording *recording);

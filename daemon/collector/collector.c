@@ -6,7 +6,9 @@
 
 #include "daemon/collector/front_end.h"
 #include "daemon/collector/host.h"
+#include "daemon/collector/tally.h"
 #include "daemon/collector/targets.h"
+#include "daemon/collector/totals.h"
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/ipc/spawn.h"
@@ -17,6 +19,10 @@
 
 /* A sample is stamped before its walk, and reaches the ring after. */
 #define SAMPLE_LATENCY (2 * MILLISECOND)
+
+/* For each sample of the CPU, there may be this many of waits. Past that the threshold rises. */
+#define WAITS_PER_SAMPLE 4
+#define WAIT_THRESHOLD_LIMIT SECOND
 
 #define OPEN_FILE_LIMIT 4096
 #define RESERVED_DESCRIPTORS 80
@@ -31,10 +37,11 @@ enum {
     WAKE_COUNT
 };
 
-static size_t open_file_limit(void)
+static size_t open_file_limit(const struct request *request)
 {
     int64_t limit = (int64_t)MINIMUM(host_raise_descriptor_limit(), (uint64_t)INT32_MAX);
-    int64_t spare = limit - RESERVED_DESCRIPTORS - 2 * sysconf(_SC_NPROCESSORS_CONF);
+    int64_t spare = limit - RESERVED_DESCRIPTORS -
+                    2 * (1 + (int64_t)request->event_count) * sysconf(_SC_NPROCESSORS_CONF);
 
     return (size_t)MAXIMUM(MINIMUM(spare, OPEN_FILE_LIMIT), 8);
 }
@@ -73,6 +80,9 @@ static int connect_parts(struct collector *collector)
     collector->pipeline.lookups = &collector->lookups;
     collector->pipeline.unwinder = &collector->unwinder;
     collector->pipeline.slices = &collector->slices;
+    collector->pipeline.incidents = collector->incidents;
+    collector->blocked.sampler = collector->sampler;
+    collector->blocked.pipeline = &collector->pipeline;
     collector->pipeline.recorder.files = &collector->files;
     collector->pipeline.recorder.has_kernel_symbols = host_shows_kernel_addresses();
 
@@ -84,6 +94,24 @@ static int connect_parts(struct collector *collector)
     return error ? log_error(error, "cannot start the collector: %s", strerror(-error)) : 0;
 }
 
+static void begin_sampling(struct collector *collector)
+{
+    const struct request *request = &collector->request;
+
+    if (request->measures & MEASURE_WAKERS)
+        wakers_find_landmarks(&collector->pipeline.wakers);
+
+    slices_init(&collector->slices, request, clock_now());
+    collector_set_rate(collector, request->rate);
+    sampler_controls(collector->sampler)->known_until = collector->slices.origin;
+    cpus_set_sampling(&collector->cpus, true);
+
+    if (request->measures & MEASURE_COUNTS)
+        tally_flush(collector->sampler, &collector->cpus);
+    if (request->measures & MEASURE_WAITS)
+        blocked_start(&collector->blocked);
+}
+
 int collector_start(struct collector *collector)
 {
     const struct request *request = &collector->request;
@@ -93,18 +121,14 @@ int collector_start(struct collector *collector)
     if (error || (error = host_check()))
         return error;
 
-    uint64_t period = SECOND / request->rate;
-    files_init(&collector->files, open_file_limit());
+    files_init(&collector->files, open_file_limit(request));
     if ((error = inspectors_init(&collector->inspectors)) ||
         (error = sampler_create(request, &collector->sampler)) ||
-        (error = cpus_init(&collector->cpus, &request->cpus,
-                           sampler_descriptors(collector->sampler).cpu_program, period)) ||
+        (error = cpus_init(&collector->cpus, request, sampler_descriptors(collector->sampler))) ||
         (error = connect_parts(collector)))
         return error;
 
-    slices_init(&collector->slices, clock_now(), period);
-    collector_set_rate(collector, request->rate);
-    cpus_set_sampling(&collector->cpus, true);
+    begin_sampling(collector);
     return 0;
 }
 
@@ -123,7 +147,8 @@ void collector_set_rate(struct collector *collector, uint32_t rate)
 
     collector->rate = rate;
     collector->slices.period = SECOND / rate;
-    sampler_set_period(collector->sampler, SECOND / rate);
+    sampler_controls(collector->sampler)->cpu_period = SECOND / rate;
+    sampler_controls(collector->sampler)->wait_threshold = SECOND / rate;
     cpus_set_period(&collector->cpus, SECOND / rate);
 }
 
@@ -135,7 +160,7 @@ static void accept_record(void *context, struct cursor bytes)
     if (cursor_u64(&ahead) == RECORD_CODE)
         python_codes_add(&collector->python_codes, bytes, clock_now());
     else
-        pipeline_accept(&collector->pipeline, bytes);
+        blocked_lend_stack(&collector->blocked, pipeline_accept(&collector->pipeline, bytes));
 }
 
 /* Where that goes which has no time of its own. */
@@ -144,15 +169,15 @@ static struct slice *current_slice(struct collector *collector)
     return slices_at(&collector->slices, collector->slices.latest);
 }
 
-static void accept_lost(void *context, const struct lost_process *process,
-                        struct lost_amount amount)
+static void accept_lost(void *context, enum sample_source source,
+                        const struct lost_process *process, struct lost_amount amount)
 {
     struct collector *collector = context;
     struct slice *slice =
         amount.time ? slices_at(&collector->slices, amount.time) : current_slice(collector);
 
     if (slice)
-        recorder_add_lost(slice, process, amount, LOSS_RING_FULL);
+        totals_add_lost(slice, source, process, amount);
 }
 
 static void report_incidents(struct collector *collector)
@@ -160,7 +185,7 @@ static void report_incidents(struct collector *collector)
     struct slice *slice = current_slice(collector);
     uint64_t *incidents = collector->incidents;
 
-    incidents[LOSS_TARGET_TABLE_FULL] += sampler_take_unfollowed(collector->sampler);
+    sampler_take_incidents(collector->sampler, incidents);
     incidents[LOSS_FILE_TABLE_FULL] += collector->files.closed_early;
     incidents[LOSS_INSPECTOR_RESTARTED] += collector->unwinder.restarts;
     collector->files.closed_early = 0;
@@ -171,12 +196,27 @@ static void report_incidents(struct collector *collector)
     memset(collector->incidents, 0, sizeof(collector->incidents));
 }
 
+static void pace_waits(struct collector *collector)
+{
+    volatile uint64_t *threshold = &sampler_controls(collector->sampler)->wait_threshold;
+    uint64_t budget =
+        WAITS_PER_SAMPLE * collector->rate * MAXIMUM(cpus_count_sampled(&collector->cpus), 1U);
+    uint64_t taken = sampler_take_wait_count(collector->sampler);
+
+    if (taken > budget)
+        *threshold = MINIMUM(*threshold * (taken + budget / 4) / budget, WAIT_THRESHOLD_LIMIT);
+    else if (taken < budget / 2)
+        *threshold = MAXIMUM(*threshold * 2 / 3, SECOND / collector->rate);
+}
+
 static void keep_house(struct collector *collector, uint64_t now)
 {
     collector->next_housekeeping = now + SECOND;
     collector->incidents[LOSS_PROCESS_TABLE_FULL] += processes_sweep(&collector->processes, now);
     files_sweep(&collector->files, now);
     python_codes_sweep(&collector->python_codes, now);
+    wakers_sweep(&collector->pipeline.wakers, now);
+    pace_waits(collector);
     inspectors_reap(&collector->inspectors);
     targets_sweep(sampler_descriptors(collector->sampler).targets, &collector->next_target);
 
@@ -194,6 +234,10 @@ static bool turn(struct collector *collector, bool has_answers)
     uint64_t now = clock_now();
 
     bool is_ring_empty = sampler_drain(collector->sampler, &sink);
+    uint64_t drained_until = is_ring_empty ? now : collector->slices.latest;
+
+    slices_at(&collector->slices, MINIMUM(drained_until, collector->slices.stop_time - 1));
+    tally_advance(collector->sampler, &collector->cpus, &collector->pipeline);
     workers_collect(collector->lookups.workers);
     sideband_drain(&collector->sideband, &collector->cpus, &collector->processes,
                    collector->incidents);
@@ -201,15 +245,16 @@ static bool turn(struct collector *collector, bool has_answers)
 
     unwinder_poll(&collector->unwinder, has_answers, now);
     pipeline_advance(&collector->pipeline, now);
+    if (collector->request.measures & MEASURE_WAITS)
+        blocked_advance(&collector->blocked, drained_until);
     if (is_ring_empty && now >= collector->next_housekeeping)
         keep_house(collector, now);
     report_incidents(collector);
 
-    slices_advance(&collector->slices,
-                   (is_ring_empty ? now : collector->slices.latest) - SAMPLE_LATENCY);
+    slices_advance(&collector->slices, drained_until - SAMPLE_LATENCY);
     if (now >= collector->slices.stop_time && collector->cpus.is_sampling)
         cpus_set_sampling(&collector->cpus, false);
-    return is_ring_empty;
+    return is_ring_empty && !pipeline_has_new(&collector->pipeline);
 }
 
 static uint64_t next_turn(const struct collector *collector)
@@ -218,9 +263,10 @@ static uint64_t next_turn(const struct collector *collector)
     uint64_t interval = collector->pipeline.waiting.count > 0 || collector->debug_opener.job
                             ? RETRY_INTERVAL
                             : DRAIN_INTERVAL;
-    uint64_t slice_end = slices_next_end(&collector->slices, collector->slices.latest);
+    uint64_t slice_end = slices_next_due(&collector->slices, now - 2 * SAMPLE_LATENCY);
+    uint64_t due = MINIMUM(slice_end + SAMPLE_LATENCY, blocked_deadline(&collector->blocked));
 
-    return MINIMUM(now + interval, MAXIMUM(slice_end + SAMPLE_LATENCY, now + MILLISECOND));
+    return MINIMUM(now + interval, MAXIMUM(due, now + MILLISECOND));
 }
 
 int collector_run(struct collector *collector)

@@ -1,6 +1,7 @@
 /* The collector's parts, and the loop that drives them. All of it belongs to the main thread. */
 #pragma once
 
+#include "daemon/collector/blocked.h"
 #include "daemon/collector/debug_opener.h"
 #include "daemon/collector/pipeline.h"
 #include "daemon/collector/sampler.h"
@@ -20,6 +21,7 @@ struct collector {
     struct unwinder unwinder;
     struct slices slices;
     struct pipeline pipeline;
+    struct blocked blocked;
     struct debug_opener debug_opener;
 
     uint32_t rate;

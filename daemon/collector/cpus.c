@@ -2,11 +2,11 @@
 
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
+#include "lib/event/host.h"
 
 #define ONLINE_PATH "/sys/devices/system/cpu/online"
 
@@ -27,20 +27,14 @@ static int read_online(struct number_list *online)
 
 static bool is_selected(const struct cpus *cpus, uint32_t number)
 {
-    return cpus->selected->count == 0 || number_list_has(cpus->selected, number);
+    return cpus->request->cpus.count == 0 || number_list_has(&cpus->request->cpus, number);
 }
 
 static int open_event(struct perf_event_attr *attributes, uint32_t number)
 {
     attributes->type = PERF_TYPE_SOFTWARE;
-    attributes->size = sizeof(*attributes);
-    attributes->sample_type = PERF_SAMPLE_TIME;
-    attributes->sample_id_all = 1;
-    attributes->use_clockid = 1;
-    attributes->clockid = CLOCK_MONOTONIC;
-
-    int event = (int)syscall(SYS_perf_event_open, attributes, -1, number, -1, PERF_FLAG_FD_CLOEXEC);
-    return event < 0 ? -errno : event;
+    perf_ring_describe(attributes);
+    return event_open(attributes, (int)number);
 }
 
 static int open_records(struct cpus *cpus, struct cpu *cpu, uint32_t number)
@@ -83,7 +77,7 @@ static int open_timer(struct cpus *cpus, struct cpu *cpu, uint32_t number)
         return cpu->timer;
 
     /* BPF takes the samples, so the timer itself writes only to say that it was throttled. */
-    if (ioctl(cpu->timer, PERF_EVENT_IOC_SET_BPF, cpus->program) ||
+    if (ioctl(cpu->timer, PERF_EVENT_IOC_SET_BPF, cpus->sampler.cpu_program) ||
         ioctl(cpu->timer, PERF_EVENT_IOC_SET_OUTPUT, cpu->records) ||
         (cpus->is_sampling && ioctl(cpu->timer, PERF_EVENT_IOC_ENABLE, 0)))
         return -errno;
@@ -93,6 +87,7 @@ static int open_timer(struct cpus *cpus, struct cpu *cpu, uint32_t number)
 static void close_cpu(struct cpu *cpu)
 {
     cleanup_descriptor(&cpu->timer);
+    cpu_events_close(&cpu->events);
     perf_ring_deinit(&cpu->ring);
     cleanup_descriptor(&cpu->records);
     cpu->time_running = 0;
@@ -105,13 +100,20 @@ static struct cpu *cpu_at(struct cpus *cpus, uint32_t number)
     return &cpus->all.items[number];
 }
 
-static int open_cpu(struct cpus *cpus, uint32_t number)
+/* Sets `*failed` if one of the user's events is the cause. */
+static int open_cpu(struct cpus *cpus, uint32_t number, const struct event **failed)
 {
     struct cpu *cpu = cpu_at(cpus, number);
     int error = open_records(cpus, cpu, number);
 
-    if (!error && is_selected(cpus, number))
+    if (!error && is_selected(cpus, number) && (cpus->request->measures & MEASURE_CPU))
         error = open_timer(cpus, cpu, number);
+    if (!error && is_selected(cpus, number)) {
+        error = cpu_events_open(&cpu->events, cpus->request, &cpus->sampler, number, cpu->records);
+        *failed = error ? &cpus->request->events[cpu->events.count] : NULL;
+        cpu_events_enable(&cpu->events, cpus->is_sampling);
+    }
+
     if (error)
         close_cpu(cpu);
     return error;
@@ -124,29 +126,33 @@ static int report_open_failure(int error, uint32_t number)
                                 "with CAP_SYS_ADMIN and CAP_IPC_LOCK");
     return log_error(error,
                      "cannot open a perf event on CPU %u: %s; check that the kernel has "
-                     "CONFIG_PERF_EVENTS and that 'ulimit -n' allows two files a CPU",
+                     "CONFIG_PERF_EVENTS and that 'ulimit -n' allows enough files for each CPU",
                      number, strerror(-error));
 }
 
-int cpus_init(struct cpus *cpus, const struct number_list *selected, int program, uint64_t period)
+int cpus_init(struct cpus *cpus, const struct request *request, struct sampler_descriptors sampler)
 {
     AUTO_VECTOR struct number_list online = {0};
     long present = sysconf(_SC_NPROCESSORS_CONF);
 
-    *cpus = (struct cpus){.selected = selected, .program = program, .period = period};
+    *cpus = (struct cpus){.request = request, .sampler = sampler, .period = SECOND / request->rate};
     cpus->next_liveness_check = clock_now() + LIVENESS_INTERVAL;
     cpus->wakeup = epoll_create1(EPOLL_CLOEXEC);
     if (read_online(&online))
         return log_error(-ENOENT, "cannot read " ONLINE_PATH "; mount /sys");
 
-    vector_for_each(selected, number) {
+    vector_for_each(&request->cpus, number) {
         if (*number >= present && !number_list_has(&online, *number))
             return log_error(-ENODEV, "there is no CPU %u; this host has 0 to %ld", *number,
                              present - 1);
     }
 
     vector_for_each(&online, number) {
-        int error = open_cpu(cpus, *number);
+        const struct event *failed = NULL;
+        int error = open_cpu(cpus, *number, &failed);
+
+        if (failed)
+            return event_report_failure(failed, error);
 
         if (error && error != -ENODEV)
             return report_open_failure(error, *number);
@@ -168,6 +174,7 @@ void cpus_set_sampling(struct cpus *cpus, bool is_sampling)
     vector_for_each(&cpus->all, cpu) {
         if (cpu->timer >= 0)
             ioctl(cpu->timer, is_sampling ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+        cpu_events_enable(&cpu->events, is_sampling);
     }
 }
 
@@ -180,8 +187,7 @@ void cpus_set_period(struct cpus *cpus, uint64_t period)
     }
 }
 
-/* An event stops for good when its CPU goes offline, however briefly. Its clock then stands still.
- */
+/* An event stops for good when its CPU goes offline, however briefly, and so does its clock. */
 static bool is_alive(struct cpu *cpu)
 {
     struct {
@@ -213,16 +219,21 @@ bool cpus_refresh(struct cpus *cpus, uint64_t now)
     read_online(&online);
     vector_for_each(&online, number) {
         if (cpu_at(cpus, *number)->records < 0)
-            has_missed |= open_cpu(cpus, *number) == 0;
+            has_missed |= open_cpu(cpus, *number, &(const struct event *){NULL}) == 0;
     }
     return has_missed;
+}
+
+bool cpus_is_sampled(const struct cpus *cpus, uint32_t number)
+{
+    return cpus->all.items[number].records >= 0 && is_selected(cpus, number);
 }
 
 uint32_t cpus_count_sampled(const struct cpus *cpus)
 {
     uint32_t count = 0;
 
-    vector_for_each(&cpus->all, cpu)
-        count += cpu->timer >= 0;
+    for (uint32_t number = 0; number < cpus->all.count; number++)
+        count += cpus_is_sampled(cpus, number);
     return count;
 }

@@ -1,9 +1,10 @@
 /*
- * The perf events on each online CPU: a timer that runs the BPF program, and a ring of the forks,
+ * The perf events on each online CPU: a timer and others that run BPF, and a ring of the forks,
  * execs, mappings and exits that happen there. Main thread only.
  */
 #pragma once
 
+#include "daemon/collector/cpu_events.h"
 #include "daemon/collector/perf_ring.h"
 #include "lib/base/units.h"
 
@@ -12,6 +13,7 @@ struct cpu {
     int records;
     int timer;
     struct perf_ring ring;
+    struct cpu_events events;
     /* How long `records` had been running when last checked. */
     uint64_t time_running;
 };
@@ -19,8 +21,8 @@ struct cpu {
 struct cpus {
     /* By CPU number. */
     VECTOR(struct cpu) all;
-    const struct number_list *selected;
-    int program;
+    const struct request *request;
+    struct sampler_descriptors sampler;
     uint64_t period;
     bool is_sampling;
     /* An epoll descriptor that is readable when a ring is filling. */
@@ -28,8 +30,8 @@ struct cpus {
     uint64_t next_liveness_check;
 };
 
-/* Starts the records but not the timers. An empty selection is every CPU. Logs any failure. */
-int cpus_init(struct cpus *cpus, const struct number_list *selected, int program, uint64_t period);
+/* Starts the records but not the timers.  Logs any failure. */
+int cpus_init(struct cpus *cpus, const struct request *request, struct sampler_descriptors sampler);
 void cpus_deinit(struct cpus *cpus);
 
 void cpus_set_sampling(struct cpus *cpus, bool is_sampling);
@@ -38,4 +40,5 @@ void cpus_set_period(struct cpus *cpus, uint64_t period);
 /* Follows CPUs going offline and coming back. Returns true if records may have been missed. */
 bool cpus_refresh(struct cpus *cpus, uint64_t now);
 
+bool cpus_is_sampled(const struct cpus *cpus, uint32_t number);
 uint32_t cpus_count_sampled(const struct cpus *cpus);

@@ -14,6 +14,8 @@ static struct collector_status describe(const struct collector *collector)
     struct collector_status status = {
         .samples = collector->pipeline.sample_count,
         .samples_finished_in_bpf = collector->pipeline.finished_in_bpf_count,
+        .wait_threshold = sampler_controls(collector->sampler)->wait_threshold,
+        .blocked_threads = (uint32_t)collector->blocked.threads.count,
         .rate = collector->rate,
         .cpus = cpus_count_sampled(&collector->cpus),
         .processes = (uint32_t)collector->processes.by_pid.count,
@@ -159,9 +161,11 @@ int front_end_deliver(struct collector *collector)
         return 1;
     }
 
-    struct slice_header header = {slice->begin, slice->end, describe(collector)};
+    struct slice_header header = {slice->begin, slice->end, slice->ends_window,
+                                  (uint32_t)slice->counts.count, describe(collector)};
     AUTO_BUFFER struct buffer body = {0};
     buffer_append_value(&body, header);
+    buffer_append(&body, slice->counts.items, slice->counts.count * sizeof(struct process_counts));
     kernel_code_screen(&collector->sideband.kernel, slice->profile, slice->begin);
     profile_encode(slice->profile, &body);
     vector_for_each(&collector->pipeline.interpreters.seen, interpreter)

@@ -74,8 +74,7 @@ void interpreters_meet(struct interpreters *interpreters, struct sample *sample,
                                           list(interpreters, mapping->file->path, facts)};
     }
 
-    struct python_process entry = {facts->runtime + mapping->bias, facts->code_type + mapping->bias,
-                                   facts->layout};
+    struct python_process entry = interpreters_place(facts, mapping->bias);
     if (facts->is_walkable && sample->record.python_runtime != entry.runtime &&
         !sample->has_taught_python) {
         bpf_map_update_elem(interpreters->processes_map, &sample->record.lineage, &entry, BPF_ANY);
@@ -107,5 +106,10 @@ void interpreters_review(struct interpreters *interpreters, const struct sample 
     interpreter->has_reported_failure = true;
     log_message("cannot read the Python frames of process %u (%s), so it shows native frames; "
                 "its memory may be swapped out, or its build unusual",
-                sample->record.pid, interpreter->status.path);
+                sample->record.task.pid, interpreter->status.path);
+}
+
+struct python_process interpreters_place(const struct python_facts *facts, uint64_t bias)
+{
+    return (struct python_process){facts->runtime + bias, facts->code_type + bias, facts->layout};
 }

@@ -26,3 +26,6 @@ void interpreters_meet(struct interpreters *interpreters, struct sample *sample,
 /* Counts and reports what kept a finished sample from having Python frames. */
 void interpreters_review(struct interpreters *interpreters, const struct sample *sample,
                          uint64_t incidents[LOSS_COUNT]);
+
+/* What a walk needs, for an interpreter that is mapped with this bias. */
+struct python_process interpreters_place(const struct python_facts *facts, uint64_t bias);

@@ -74,9 +74,11 @@ static void offer_labels(struct lookups *lookups, struct process_labels *labels,
 static bool borrow_labels(struct lookups *lookups, struct process *process,
                           const struct sample_record *sample)
 {
-    struct process_labels *recent = lookups->recent_labels[sample->cgroup_token % RECENT_LABELS];
+    struct process_labels *recent =
+        lookups->recent_labels[sample->task.cgroup_token % RECENT_LABELS];
 
-    if (lookups->request->variable_count > 0 || !recent || recent->token != sample->cgroup_token ||
+    if (lookups->request->variable_count > 0 || !recent ||
+        recent->token != sample->task.cgroup_token ||
         sample->time > recent->read_at + TOKEN_LIFETIME)
         return false;
 
@@ -91,10 +93,10 @@ static void read_labels(struct lookups *lookups, struct process *process,
 
     *job = (struct label_job){{run_job, finish_job, process->pid},
                               process_retain(process),
-                              sample->tid,
+                              sample->task.tid,
                               lookups->request,
                               process_labels_retain(NEW(struct process_labels))};
-    job->labels->token = sample->cgroup_token;
+    job->labels->token = sample->task.cgroup_token;
     job->has_user_stack = sample->flags & SAMPLE_HAS_USER_STACK;
     process->labelled_at = clock_now();
 
@@ -109,7 +111,8 @@ bool labels_need(struct lookups *lookups, struct process *process,
     /* Within execve there is no environment to read yet. */
     bool wants_variables = process->lacks_variables && (sample->flags & SAMPLE_HAS_USER_STACK);
 
-    if (process->labels && process->labels->token == sample->cgroup_token && !wants_variables) {
+    if (process->labels && process->labels->token == sample->task.cgroup_token &&
+        !wants_variables) {
         offer_labels(lookups, process->labels, sample);
         return true;
     }

@@ -152,7 +152,7 @@ bool lookups_need_process(struct lookups *lookups, struct process *process,
 
     if (!process->is_complete && !process->is_being_inspected && is_worth_trying) {
         if (process->until == FOREVER)
-            inspect(lookups, process, process->pid, sample->tid);
+            inspect(lookups, process, process->pid, sample->task.tid);
         else
             inspect_parent(lookups, process);
     }
@@ -164,7 +164,7 @@ bool lookups_need_fresh_mappings(struct lookups *lookups, struct process *proces
 {
     if (!process->is_being_inspected && process->until == FOREVER &&
         sample->time > process->inspected_at + RETRY_MAPPINGS_AFTER)
-        inspect(lookups, process, process->pid, sample->tid);
+        inspect(lookups, process, process->pid, sample->task.tid);
     return !process->is_being_inspected;
 }
 
@@ -213,7 +213,7 @@ static void open_mapping(struct lookups *lookups, const struct process *process,
     job->mapped = mapping->file;
     job->query = (struct mapped_file_query){
         .pid = process->pid,
-        .tid = sample->tid,
+        .tid = sample->task.tid,
         .parent_pid = process->parent_pid,
         .begin = mapping->begin,
         .end = mapping->end,

@@ -68,15 +68,15 @@ bool perf_maps_need(struct lookups *lookups, struct process *process,
     if (!process->is_finding_perf_map && process->until == FOREVER &&
         sample->time > process->perf_map_sought_at + RECHECK_INTERVAL) {
         struct perf_map_job *job = NEW(struct perf_map_job);
-        uint64_t started_at = MAXIMUM(process->since, sample->stamp.start_time);
+        uint64_t started_at = MAXIMUM(process->since, sample->task.stamp.start_time);
 
         /* A process that we lost track of is older than its record. */
         if (!process->is_complete || process->inspected_at)
-            started_at = sample->stamp.start_time;
+            started_at = sample->task.stamp.start_time;
 
         *job = (struct perf_map_job){{run_job, finish_job, process->pid},
                                      process_retain(process),
-                                     sample->tid,
+                                     sample->task.tid,
                                      clock_to_unix(started_at),
                                      .descriptor = -1,
                                      .identity.change_time = started_at};

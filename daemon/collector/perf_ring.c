@@ -2,10 +2,19 @@
 
 #include <limits.h>
 #include <sys/mman.h>
+#include <time.h>
 
 #include "lib/unwind/arch.h"
 
 #define LARGEST_RECORD (PATH_MAX + 256)
+
+void perf_ring_describe(struct perf_event_attr *attributes)
+{
+    attributes->sample_type = PERF_SAMPLE_TIME;
+    attributes->sample_id_all = 1;
+    attributes->use_clockid = 1;
+    attributes->clockid = CLOCK_MONOTONIC;
+}
 
 int perf_ring_init(struct perf_ring *ring, int event)
 {

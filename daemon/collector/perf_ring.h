@@ -12,6 +12,9 @@ struct perf_ring {
     struct perf_event_mmap_page *page;
 };
 
+/* Sets what every event that writes to one ring must agree on. Each record ends with its time. */
+void perf_ring_describe(struct perf_event_attr *attributes);
+
 int perf_ring_init(struct perf_ring *ring, int event);
 void perf_ring_deinit(struct perf_ring *ring);
 

@@ -1,7 +1,9 @@
 #include "daemon/collector/pipeline.h"
 
 #include "daemon/collector/labels.h"
+#include "daemon/collector/outside.h"
 #include "daemon/collector/perf_maps.h"
+#include "daemon/collector/totals.h"
 #include "lib/base/clock.h"
 
 /* Short enough for a scraper that allows three seconds beyond the profile's length. */
@@ -15,24 +17,48 @@
 /* A process with no more mappings than this has them all opened at once, in case it is brief. */
 #define EAGER_MAPPING_LIMIT 16
 
-void pipeline_accept(struct pipeline *pipeline, struct cursor bytes)
+static size_t copied_bytes(const struct sample *sample)
+{
+    return sample->is_blocked
+               ? 0
+               : sample->stack.count + (sample->waker ? sample->waker->stack.count : 0);
+}
+
+void pipeline_submit(struct pipeline *pipeline, struct sample *sample)
+{
+    if (sample->slice)
+        sample->slice->pending_count++;
+    pipeline->waiting_stack_bytes += copied_bytes(sample);
+    vector_push(&pipeline->waiting, sample);
+}
+
+struct sample *pipeline_accept(struct pipeline *pipeline, struct cursor bytes)
 {
     struct sample *sample =
         sample_create(bytes, pipeline->waiting_stack_bytes < WAITING_STACK_LIMIT);
     if (!sample)
-        return;
+        return NULL;
 
-    sample->slice = slices_at(pipeline->slices, sample->record.time);
-    if (!sample->slice) {
-        sample_destroy(sample);
-        return;
+    const struct sample_record *record = &sample->record;
+    if (record->source == SOURCE_WAKER) {
+        wakers_hold(&pipeline->wakers, sample);
+        return NULL;
     }
 
-    sample->slice->pending_count++;
-    pipeline->waiting_stack_bytes += sample->stack.count;
+    sample->waker =
+        record->wait.wakeup_value ? wakers_take(&pipeline->wakers, &record->wait) : NULL;
+    sample->slice = record->source == SOURCE_WAIT
+                        ? slices_for_wait(pipeline->slices, record->wait.begin, record->time)
+                        : slices_at(pipeline->slices, record->time);
+    if (!sample->slice) {
+        sample_destroy(sample);
+        return NULL;
+    }
+
     pipeline->sample_count++;
-    pipeline->finished_in_bpf_count += !unwind_can_resume(sample->record.status);
-    vector_push(&pipeline->waiting, sample);
+    pipeline->finished_in_bpf_count += !unwind_can_resume(record->status);
+    pipeline_submit(pipeline, sample);
+    return sample;
 }
 
 /* Lets BPF walk through this mapping from now on. */
@@ -168,45 +194,78 @@ static bool resume_walk(struct pipeline *pipeline, struct sample *sample, uint64
     return obstacle != LOSS_NONE;
 }
 
-/* Returns whether the sample is ready for its profile. */
-static bool advance_sample(struct pipeline *pipeline, struct sample *sample, uint64_t now)
+static bool advance_stacks(struct pipeline *pipeline, struct sample *sample, uint64_t now)
 {
-    /* Asked for first, while the process lives, but nothing else waits for them. */
-    bool has_labels = labels_need(pipeline->lookups, sample->process, &sample->record);
-
     /* A large process takes many jobs, and its next samples should not wait for them all. */
     if (!sample->job && sample->job_count == 1)
         seek_interpreter(pipeline, sample);
-
     if (sample->job || !lookups_need_process(pipeline->lookups, sample->process, &sample->record) ||
+        (sample->is_blocked && !outside_need_stack(pipeline->lookups, sample)) ||
         !check_frames(pipeline, sample, true, now))
         return false;
     if (unwind_can_resume(sample->record.status) && !resume_walk(pipeline, sample, now))
         return false;
-    return check_frames(pipeline, sample, true, now) && has_labels;
+    if (!check_frames(pipeline, sample, true, now))
+        return false;
+
+    if (!sample->is_blocked)
+        return true;
+
+    seek_interpreter(pipeline, sample);
+    return outside_need_python(pipeline->lookups, pipeline->recorder.python_codes, sample);
+}
+
+/* The waker, if it has stacks of a process to be finished. */
+static struct sample *waker_of(const struct sample *sample)
+{
+    return sample->waker && sample->waker->record.task.pid ? sample->waker : NULL;
+}
+
+/* Returns whether the sample is ready for its profile. */
+static bool advance_sample(struct pipeline *pipeline, struct sample *sample, uint64_t now)
+{
+    /* Asked for first, while the process lives, but nothing else waits for them. */
+    bool is_ready = labels_need(pipeline->lookups, sample->process, &sample->record);
+
+    for (; sample; sample = waker_of(sample))
+        is_ready &= advance_stacks(pipeline, sample, now);
+    return is_ready;
 }
 
 static void stop_waiting(struct pipeline *pipeline, struct sample *sample, uint64_t now)
 {
-    unwinder_cancel(pipeline->unwinder, sample);
-    check_frames(pipeline, sample, false, now);
-    if (unwind_can_resume(sample->record.status))
-        sample_abandon(sample, LOSS_UNWINDER_BUSY);
+    for (; sample; sample = waker_of(sample)) {
+        unwinder_cancel(pipeline->unwinder, sample);
+        outside_cancel(sample);
+        check_frames(pipeline, sample, false, now);
+        if (unwind_can_resume(sample->record.status))
+            sample_abandon(sample, LOSS_UNWINDER_BUSY);
+    }
 }
 
 static void finish_sample(struct pipeline *pipeline, struct sample *sample)
 {
-    struct process *process = sample->process;
+    uint64_t *incidents = sample->slice ? sample->slice->profile->incidents : pipeline->incidents;
 
-    seek_interpreter(pipeline, sample);
-    interpreters_review(&pipeline->interpreters, sample, sample->slice->profile->incidents);
-    recorder_add_sample(&pipeline->recorder, sample);
-    if (walk_tables_publish(&pipeline->lookups->processes->tables, process->pid, process->stamp,
-                            &process->view))
-        sample->slice->profile->incidents[LOSS_PROCESS_TABLE_FULL]++;
+    for (struct sample *part = sample; part; part = waker_of(part)) {
+        struct process *process = part->process;
 
+        seek_interpreter(pipeline, part);
+        if (!part->counts)
+            interpreters_review(&pipeline->interpreters, part, incidents);
+        if (walk_tables_publish(&pipeline->lookups->processes->tables, process->pid, process->stamp,
+                                &process->view))
+            incidents[LOSS_PROCESS_TABLE_FULL]++;
+    }
+
+    pipeline->waiting_stack_bytes -= copied_bytes(sample);
+    if (sample->is_blocked) {
+        vector_push(&pipeline->blocked, sample);
+        return;
+    }
+
+    totals_add_sample(&pipeline->recorder, pipeline->slices, sample);
     sample->slice->pending_count--;
-    pipeline->waiting_stack_bytes -= sample->stack.count;
     sample_destroy(sample);
 }
 
@@ -217,9 +276,9 @@ void pipeline_advance(struct pipeline *pipeline, uint64_t now)
     vector_for_each(&pipeline->waiting, entry) {
         struct sample *sample = *entry;
 
-        if (!sample->process) {
-            sample->process = processes_find(pipeline->lookups->processes, &sample->record);
-            sample->deadline = now + SAMPLE_PATIENCE;
+        for (struct sample *part = sample; part && !part->process; part = waker_of(part)) {
+            part->process = processes_find(pipeline->lookups->processes, &part->record);
+            part->deadline = now + SAMPLE_PATIENCE;
         }
 
         if (!advance_sample(pipeline, sample, now)) {
@@ -232,4 +291,10 @@ void pipeline_advance(struct pipeline *pipeline, uint64_t now)
         finish_sample(pipeline, sample);
     }
     pipeline->waiting.count = kept;
+}
+
+bool pipeline_has_new(const struct pipeline *pipeline)
+{
+    return pipeline->waiting.count > 0 &&
+           !pipeline->waiting.items[pipeline->waiting.count - 1]->process;
 }

@@ -158,16 +158,16 @@ static bool accepts_stamp(struct process *process, const struct sample_record *s
     if (!(sample->flags & SAMPLE_HAS_USER_STACK))
         return true;
     if (process->stamp.start_time == 0 && process->stamp.exec_count == 0)
-        process->stamp = sample->stamp;
-    return memcmp(&process->stamp, &sample->stamp, sizeof(sample->stamp)) == 0;
+        process->stamp = sample->task.stamp;
+    return memcmp(&process->stamp, &sample->task.stamp, sizeof(sample->task.stamp)) == 0;
 }
 
 struct process *processes_find(struct processes *processes, const struct sample_record *sample)
 {
-    struct process *process = map_get(&processes->by_pid, sample->pid);
+    struct process *process = map_get(&processes->by_pid, sample->task.pid);
 
     if (sample->time >= processes->blind_until && (!process || process->until != FOREVER))
-        process = current_process(processes, sample->pid, sample->time);
+        process = current_process(processes, sample->task.pid, sample->time);
     while (process && process->since > sample->time)
         process = process->earlier;
 
@@ -178,13 +178,13 @@ struct process *processes_find(struct processes *processes, const struct sample_
 
     /* The sample is from a process whose beginning we missed. */
     if (process && process->until == FOREVER) {
-        process = begin_process(processes, sample->pid, sample->time);
-        process->stamp = sample->stamp;
+        process = begin_process(processes, sample->task.pid, sample->time);
+        process->stamp = sample->task.stamp;
         return process_retain(process);
     }
 
     /* It has ended too, so nothing can be learned about it. */
-    return create_process(sample->pid, sample->time, sample->time);
+    return create_process(sample->task.pid, sample->time, sample->time);
 }
 
 bool processes_is_unchanged(const struct processes *processes, uint32_t pid, uint64_t time)

@@ -5,8 +5,9 @@
 #include "lib/ipc/collector_messages.h"
 #include "lib/ipc/inspector_messages.h"
 #include "lib/profile/builder.h"
+#include "lib/profile/merge.h"
 
-static uint32_t add_process_labels(struct profile *profile, uint32_t pid, const char *comm)
+uint32_t recorder_add_process_labels(struct profile *profile, uint32_t pid, const char *comm)
 {
     uint32_t labels = profile_add_number_label(profile, 0, "pid", pid);
 
@@ -14,7 +15,7 @@ static uint32_t add_process_labels(struct profile *profile, uint32_t pid, const 
 }
 
 /* Its values must stay few, so it is never an id, nor a name that a process gave itself. */
-static const char *service_of(const struct sample *sample)
+const char *recorder_service_of(const struct sample *sample)
 {
     const struct process *process = sample->process;
 
@@ -25,15 +26,15 @@ static const char *service_of(const struct sample *sample)
     return process->program ? text_base_name(process->program) : "unknown";
 }
 
-static uint32_t add_labels(const struct recorder *recorder, const struct sample *sample)
+static uint32_t add_labels(const struct recorder *recorder, struct profile *profile,
+                           const struct sample *sample)
 {
-    struct profile *profile = sample->slice->profile;
     const struct sample_record *record = &sample->record;
     const struct process_labels *read = sample->process->labels;
-    uint32_t labels = add_process_labels(profile, record->pid, record->comm);
+    uint32_t labels = recorder_add_process_labels(profile, record->task.pid, record->task.comm);
 
     labels = profile_add_label(profile, labels, "exe", sample->process->program);
-    labels = profile_add_label(profile, labels, "service", service_of(sample));
+    labels = profile_add_label(profile, labels, "service", recorder_service_of(sample));
     if (read) {
         labels = profile_add_label(profile, labels, "cgroup", read->cgroup.cgroup);
         labels = profile_add_label(profile, labels, "container_id", read->cgroup.container_id);
@@ -43,14 +44,13 @@ static uint32_t add_labels(const struct recorder *recorder, const struct sample 
         labels = profile_add_label(profile, labels, recorder->request->variable_keys[i],
                                    read->variables[i]);
 
-    labels = profile_add_number_label(profile, labels, "tid", record->tid);
-    return profile_add_label(profile, labels, "thread", record->thread);
+    labels = profile_add_number_label(profile, labels, "tid", record->task.tid);
+    return profile_add_label(profile, labels, "thread", record->task.thread);
 }
 
-static uint32_t add_module(const struct recorder *recorder, const struct sample *sample,
-                           const char *path, uint32_t handle)
+static uint32_t add_module(const struct recorder *recorder, struct profile *profile,
+                           const struct sample *sample, const char *path, uint32_t handle)
 {
-    struct profile *profile = sample->slice->profile;
     struct file *file = files_get(recorder->files, handle);
 
     if (file)
@@ -59,21 +59,28 @@ static uint32_t add_module(const struct recorder *recorder, const struct sample 
         profile, (struct profile_module){profile_add_string(profile, path), .file = handle});
 }
 
-static uint32_t add_user_frame(const struct recorder *recorder, const struct sample *sample,
-                               const struct mapping *mapping, uint64_t address)
+static uint32_t add_user_frame(const struct recorder *recorder, struct profile *profile,
+                               const struct sample *sample, const struct mapping *mapping,
+                               uint64_t address)
 {
-    struct profile *profile = sample->slice->profile;
     struct profile_frame frame = {address, .kind = FRAME_JIT};
 
     if (mapping && mapping->file) {
         frame = (struct profile_frame){address - mapping->bias, .kind = FRAME_NATIVE};
-        frame.module = add_module(recorder, sample, mapping->file->path, mapping->file->handle);
+        frame.module =
+            add_module(recorder, profile, sample, mapping->file->path, mapping->file->handle);
     } else if (mapping && sample->process->perf_map) {
-        frame.module = add_module(recorder, sample, PROFILE_JIT_MODULE, sample->process->perf_map);
+        frame.module =
+            add_module(recorder, profile, sample, PROFILE_JIT_MODULE, sample->process->perf_map);
     } else {
         return profile_add_named_frame(profile, FRAME_JIT, NAME_ANONYMOUS_CODE);
     }
     return profile_add_frame(profile, frame);
+}
+
+static uint32_t add_marker(struct profile *profile, uint32_t stack, const char *text)
+{
+    return profile_add_stack(profile, stack, profile_add_named_frame(profile, FRAME_MARKER, text));
 }
 
 static bool is_anonymous(const struct sample *sample, size_t index)
@@ -97,10 +104,9 @@ static bool is_link_inferred(const struct sample *sample, size_t index)
             !is_anonymous(sample, index + 1));
 }
 
-static uint32_t add_user_frames(const struct recorder *recorder, const struct sample *sample,
-                                uint32_t stack)
+static uint32_t add_user_frames(const struct recorder *recorder, struct profile *profile,
+                                const struct sample *sample, uint32_t stack)
 {
-    struct profile *profile = sample->slice->profile;
     AUTO_VECTOR struct mixed_stack mixed = {0};
 
     interleave(sample, &mixed);
@@ -109,12 +115,11 @@ static uint32_t add_user_frames(const struct recorder *recorder, const struct sa
         uint32_t frame;
 
         if (native && is_link_inferred(sample, (size_t)(native - sample->user_frames.items)))
-            stack = profile_add_stack(profile, stack,
-                                      profile_add_named_frame(profile, FRAME_MARKER, "[inferred]"));
+            stack = add_marker(profile, stack, "[inferred]");
 
         if (native)
-            frame = add_user_frame(recorder, sample, sample_mapping(sample, native->address),
-                                   native->address);
+            frame = add_user_frame(recorder, profile, sample,
+                                   sample_mapping(sample, native->address), native->address);
         else
             frame = python_codes_add_frame(recorder->python_codes, mixed.items[i].python,
                                            sample->record.time, profile);
@@ -124,11 +129,12 @@ static uint32_t add_user_frames(const struct recorder *recorder, const struct sa
     return stack;
 }
 
-static uint32_t add_kernel_frames(const struct recorder *recorder, const struct sample *sample,
-                                  uint32_t stack)
+static uint32_t add_kernel_frames(const struct recorder *recorder, struct profile *profile,
+                                  const struct sample *sample, uint32_t stack)
 {
-    struct profile *profile = sample->slice->profile;
     size_t count = sample->kernel_frames.count;
+    bool is_from_scheduler =
+        sample->record.source == SOURCE_WAIT || sample->record.source == SOURCE_WAKER;
 
     if (!(sample->record.flags & SAMPLE_IN_KERNEL) &&
         (sample->record.flags & SAMPLE_HAS_USER_STACK))
@@ -145,47 +151,64 @@ static uint32_t add_kernel_frames(const struct recorder *recorder, const struct 
                                   .module = profile_add_module(profile, module)};
 
     while (count-- > 0) {
-        /* All but the leaf are return addresses. */
-        frame.address = sample->kernel_frames.items[count] - (count > 0);
+        /* All are return addresses, but for the instruction that a perf event interrupted. */
+        frame.address = sample->kernel_frames.items[count] - (count > 0 || is_from_scheduler);
         stack = profile_add_stack(profile, stack, profile_add_frame(profile, frame));
     }
     return stack;
 }
 
-void recorder_add_sample(const struct recorder *recorder, const struct sample *sample)
+/* Adds the sample's frames on top of the total's stack, after a marker if some are missing. */
+static void add_stack(const struct recorder *recorder, struct profile *profile,
+                      const struct sample *sample, struct profile_total *total)
 {
-    struct profile *profile = sample->slice->profile;
-    struct profile_total total = {
-        .stream = sample->slice->cpu_stream,
-        .labels = add_labels(recorder, sample),
-        .loss = sample_loss(sample),
-        .count = 1,
-        .value = sample->record.value,
-    };
+    enum loss_reason loss = sample_loss(sample);
 
-    if (profile_is_full(profile)) {
-        profile_add_lost(profile, total, LOSS_PROFILE_FULL);
-        return;
-    }
+    if (!loss && sample->kernel_frames.count >= MAXIMUM(recorder->kernel_frame_limit, 1U))
+        loss = LOSS_KERNEL_TOO_DEEP;
+    if (loss)
+        total->stack = add_marker(profile, total->stack, loss_marker(loss).text);
 
-    if (!total.loss && sample->kernel_frames.count >= MAXIMUM(recorder->kernel_frame_limit, 1U))
-        total.loss = LOSS_KERNEL_TOO_DEEP;
-    if (total.loss)
-        total.stack = profile_add_loss_root(profile, total.loss);
-    total.stack = add_user_frames(recorder, sample, total.stack);
-    total.stack = add_kernel_frames(recorder, sample, total.stack);
-    profile_add_total(profile, total);
+    total->loss = total->loss ? total->loss : loss;
+    total->stack = add_user_frames(recorder, profile, sample, total->stack);
+    total->stack = add_kernel_frames(recorder, profile, sample, total->stack);
 }
 
-void recorder_add_lost(struct slice *slice, const struct lost_process *process,
-                       struct lost_amount amount, enum loss_reason reason)
+struct profile_total recorder_describe(const struct recorder *recorder, const struct sample *sample,
+                                       struct profile *profile)
 {
-    struct profile_total total = {
-        .stream = slice->cpu_stream,
-        .labels = process ? add_process_labels(slice->profile, process->pid, process->comm) : 0,
-        .count = amount.count,
-        .value = amount.value,
-    };
+    struct profile_total total = {.labels = add_labels(recorder, profile, sample)};
 
-    profile_add_lost(slice->profile, total, reason);
+    if (profile_is_full(profile)) {
+        total.loss = LOSS_PROFILE_FULL;
+        total.stack = profile_add_loss_root(profile, total.loss);
+    } else if (sample->lender) {
+        AUTO_COPIER struct profile_copier copier;
+        profile_copier_init(&copier, profile, sample->lender);
+        total = profile_copy_total(&copier, sample->lent);
+    } else if (sample->record.flags & SAMPLE_NEW_THREAD) {
+        total.stack = add_marker(profile, 0, "[not yet started]");
+    } else {
+        add_stack(recorder, profile, sample, &total);
+    }
+    return total;
+}
+
+void recorder_describe_waker(const struct recorder *recorder, const struct sample *sample,
+                             struct profile *profile, struct profile_total *total)
+{
+    const struct sample *waker = sample->waker;
+    AUTO_FREE char *thread = NULL;
+    const char *name = "[unknown]";
+
+    if (total->loss == LOSS_PROFILE_FULL)
+        return;
+    if (waker && waker->process)
+        name = thread = memory_format("[thread %s]", waker->record.task.thread);
+    else if (waker)
+        name = waker->is_interrupt ? "[interrupt]" : "[outside the target]";
+
+    total->stack = add_marker(profile, add_marker(profile, total->stack, PROFILE_WOKEN_BY), name);
+    if (waker && (waker->process || waker->is_interrupt))
+        add_stack(recorder, profile, waker, total);
 }

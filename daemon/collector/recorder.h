@@ -1,4 +1,4 @@
-/* Adds finished samples to their slice's profile, with each address made relative to its file. */
+/* Turns a finished sample into a profile's stack and labels, with addresses relative to files. */
 #pragma once
 
 #include "daemon/collector/files.h"
@@ -16,8 +16,13 @@ struct recorder {
     bool has_kernel_symbols;
 };
 
-void recorder_add_sample(const struct recorder *recorder, const struct sample *sample);
+/* Adds the sample's stack and labels to a profile, and returns a total with just those. */
+struct profile_total recorder_describe(const struct recorder *recorder, const struct sample *sample,
+                                       struct profile *profile);
 
-/* The process may be NULL. */
-void recorder_add_lost(struct slice *slice, const struct lost_process *process,
-                       struct lost_amount amount, enum loss_reason reason);
+/* The same for whatever ended the sample's wait, on top of the total's stack. */
+void recorder_describe_waker(const struct recorder *recorder, const struct sample *sample,
+                             struct profile *profile, struct profile_total *total);
+
+uint32_t recorder_add_process_labels(struct profile *profile, uint32_t pid, const char *comm);
+const char *recorder_service_of(const struct sample *sample);

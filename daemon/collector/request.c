@@ -3,6 +3,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/ipc/collector_messages.h"
+#include "lib/profile/profile.h"
 
 static void read_list(struct cursor *cursor, uint32_t count, struct number_list *list)
 {
@@ -21,6 +22,10 @@ int request_receive(struct request *request, int socket)
 
     request->rate = header.rate;
     request->shows_bpf_log = header.shows_bpf_log;
+    request->measures = header.measures;
+    request->window = MAXIMUM(header.window, (uint64_t)(100 * MILLISECOND));
+    request->event_count = MINIMUM(header.event_count, (uint32_t)EVENT_LIMIT);
+    memcpy(request->events, header.events, sizeof(request->events));
     read_list(&cursor, header.pid_count, &request->pids);
     read_list(&cursor, header.cpu_count, &request->cpus);
     request->image = cursor_string(&cursor);
@@ -36,4 +41,26 @@ int request_receive(struct request *request, int socket)
         cursor.failed || header.rate < 1 || header.rate > SAMPLE_RATE_LIMIT)
         return log_error(-EPROTO, "smolder-collector is from another build; install smolder again");
     return 0;
+}
+
+const char *request_type_of(const struct request *request, enum sample_source source)
+{
+    if (source == SOURCE_CPU)
+        return request->measures & MEASURE_CPU ? PROFILE_TYPE_CPU : NULL;
+    if (source == SOURCE_WAIT)
+        return request->measures & MEASURE_WAITS ? PROFILE_TYPE_OFFCPU : NULL;
+    if (source == SOURCE_WAKER)
+        return request->measures & MEASURE_WAKERS ? PROFILE_TYPE_WAKEUP : NULL;
+
+    size_t index = source - SOURCE_FIRST_EVENT;
+    return index < request->event_count && request->events[index].is_sampled
+               ? request->events[index].name
+               : NULL;
+}
+
+uint32_t request_thinned_rate(const struct request *request, const struct event *event)
+{
+    if (event->type != PERF_TYPE_SOFTWARE || event_is_clock(event) || event->period)
+        return 0;
+    return event->frequency ? event->frequency : request->rate;
 }

@@ -1,6 +1,7 @@
 /* What the front end asked the collector to sample. */
 #pragma once
 
+#include "bpf/abi.h"
 #include "lib/base/units.h"
 #include "lib/ipc/channel.h"
 #include "lib/ipc/collector_messages.h"
@@ -10,6 +11,11 @@ struct request {
     struct message message;
     uint32_t rate;
     bool shows_bpf_log;
+    /* Of enum measure. */
+    uint32_t measures;
+    uint64_t window;
+    size_t event_count;
+    struct event events[EVENT_LIMIT];
     struct number_list pids;
     struct number_list cpus;
     const char *image;
@@ -22,3 +28,9 @@ struct request {
 
 /* Waits for it, and logs any failure. */
 int request_receive(struct request *request, int socket);
+
+/* The type of profile that a source of samples fills, or NULL if it was not asked for. */
+const char *request_type_of(const struct request *request, enum sample_source source);
+
+/* The samples a second that BPF is to keep of an event, or 0 if the kernel sets the pace. */
+uint32_t request_thinned_rate(const struct request *request, const struct event *event);

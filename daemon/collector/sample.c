@@ -9,13 +9,13 @@ struct sample *sample_create(struct cursor bytes, bool keeps_stack)
     const struct python_frame *python =
         cursor_take_array(&bytes, record.python_frame_count, sizeof(*python));
 
-    if (bytes.failed || record.status >= UNWIND_STATUS_COUNT)
+    if (bytes.failed || record.status >= UNWIND_STATUS_COUNT || record.source >= SOURCE_LIMIT)
         return NULL;
 
     struct sample *sample = NEW(struct sample);
     sample->record = record;
-    sample->record.comm[COMM_SIZE - 1] = '\0';
-    sample->record.thread[COMM_SIZE - 1] = '\0';
+    sample->record.task.comm[COMM_SIZE - 1] = '\0';
+    sample->record.task.thread[COMM_SIZE - 1] = '\0';
     vector_append(&sample->kernel_frames, kernel, record.kernel_frame_count);
     vector_append(&sample->user_frames, user, record.user_frame_count);
     vector_append(&sample->python_frames, python, record.python_frame_count);
@@ -26,12 +26,19 @@ struct sample *sample_create(struct cursor bytes, bool keeps_stack)
 
 void sample_destroy(struct sample *sample)
 {
-    vector_deinit(&sample->kernel_frames);
-    vector_deinit(&sample->user_frames);
-    vector_deinit(&sample->python_frames);
-    vector_deinit(&sample->stack);
-    process_release(sample->process);
-    free(sample);
+    while (sample) {
+        struct sample *waker = sample->waker;
+
+        vector_deinit(&sample->kernel_frames);
+        vector_deinit(&sample->user_frames);
+        vector_deinit(&sample->python_frames);
+        vector_deinit(&sample->stack);
+        process_release(sample->process);
+        profile_release(sample->lender);
+        free(sample->counts);
+        free(sample);
+        sample = waker;
+    }
 }
 
 const struct mapping *sample_mapping(const struct sample *sample, uint64_t address)
@@ -76,5 +83,7 @@ enum loss_reason sample_loss(const struct sample *sample)
     if (sample->python_frames.count > 0 && sample->record.python_status != PYTHON_COMPLETE)
         return sample->record.python_status == PYTHON_TOO_DEEP ? LOSS_PYTHON_TOO_DEEP
                                                                : LOSS_PYTHON_CUT_SHORT;
+    if (sample->record.flags & SAMPLE_MISSED_USER_STACK)
+        return LOSS_USER_STACK_MISSED;
     return sample->loss ? sample->loss : by_status[sample->record.status];
 }

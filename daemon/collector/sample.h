@@ -4,7 +4,9 @@
 #include "daemon/collector/processes.h"
 #include "lib/base/cursor.h"
 #include "lib/profile/loss.h"
+#include "lib/profile/profile.h"
 
+struct outside_job;
 struct slice;
 
 struct sample {
@@ -28,10 +30,31 @@ struct sample {
     uint64_t job;
     unsigned job_count;
     bool has_taught_python;
+
+    /* Owned: what ended this wait, if its stack was taken. */
+    struct sample *waker;
+    /* A waker's stack begins in an interrupt, and says nothing of the task that it interrupted. */
+    bool is_interrupt;
+
+    /* It is of a thread that is still blocked, so its stacks are read from outside. */
+    bool is_blocked;
+    bool has_read_stack;
+    bool has_read_python;
+    struct outside_job *reading;
+
+    /* A reference, or NULL. BPF could not take this wait's user stack, but it was read while it
+     * lasted. */
+    struct profile *lender;
+    struct profile_total lent;
+
+    /* Owned. A sample with these has no stack, and passes through only for its labels. */
+    struct task_counts *counts;
 };
 
 /* Returns NULL if the bytes are not a whole record. */
 struct sample *sample_create(struct cursor bytes, bool keeps_stack);
+
+/* Takes NULL too. */
 void sample_destroy(struct sample *sample);
 
 /* The mapping that held an address at the time of the sample, or NULL. */

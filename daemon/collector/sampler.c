@@ -1,6 +1,7 @@
 #include "daemon/collector/sampler.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <sys/utsname.h>
 
@@ -13,6 +14,8 @@
 #define RING_SIZE_MINIMUM (4U << 20)
 #define RING_SIZE_MAXIMUM (64U << 20)
 #define DRAIN_RECORD_LIMIT 16384
+/* Half of the kernel's buffer. A task whose output overflowed that would be visited twice. */
+#define ITERATOR_READ_SIZE 16384
 
 struct sampler {
     struct sampler_bpf *skeleton;
@@ -56,18 +59,89 @@ static int receive_record(void *context, void *bytes, size_t size)
     return --sampler->records_left > 0 ? 0 : -EAGAIN;
 }
 
-static int load(struct sampler *sampler, const struct sampler_settings *settings)
+/* Sets what depends on the hooks that this kernel has. */
+static int probe_scheduler(struct sampler_settings *settings)
+{
+    struct btf *kernel = btf__load_vmlinux_btf();
+    int info = kernel ? btf__find_by_name_kind(kernel, "sched_info", BTF_KIND_STRUCT) : -1;
+    bool has_delays = info > 0 && btf_vlen(btf__type_by_id(kernel, (uint32_t)info)) > 0;
+
+    settings->sees_every_resumption =
+        kernel && btf__find_by_name_kind(kernel, "btf_trace_sched_exit_tp", BTF_KIND_TYPEDEF) > 0;
+    btf__free(kernel);
+    return has_delays ? 0
+                      : log_error(-ENOTSUP,
+                                  "this kernel does not time its run queues, so only CPU time and "
+                                  "events can be profiled; use --type cpu, or a kernel "
+                                  "with CONFIG_SCHED_INFO");
+}
+
+static int configure(const struct request *request, struct sampler_settings *settings)
+{
+    *settings = (struct sampler_settings){
+        .pid_namespace = host_pid_namespace(),
+        .ring_size = ring_size(),
+        .event_count = (uint32_t)request->event_count,
+        .takes_waits = request->measures & MEASURE_WAITS,
+        .takes_wakers = request->measures & MEASURE_WAKERS,
+        .takes_counts = request->measures & MEASURE_COUNTS,
+    };
+    for (size_t i = 0; i < request->event_count; i++)
+        settings->thinned_rates[i] = request_thinned_rate(request, &request->events[i]);
+
+    int error = settings->takes_waits || settings->takes_counts ? probe_scheduler(settings) : 0;
+    return error ? error : targets_configure(request, settings);
+}
+
+/* The verifier takes time over each, and an attached one costs the whole host. */
+static void choose_programs(struct sampler_bpf *skeleton, const struct request *request,
+                            const struct sampler_settings *settings)
+{
+    bool waits = settings->takes_waits;
+    bool samples_events = false;
+
+    for (size_t i = 0; i < request->event_count; i++)
+        samples_events |= request->events[i].is_sampled;
+
+    bpf_program__set_autoload(skeleton->progs.follow_fork, settings->target_kind == TARGET_LISTED);
+    bpf_program__set_autoload(skeleton->progs.follow_exec, settings->image_name_length > 0);
+    bpf_program__set_autoload(skeleton->progs.sample_cpu, request->measures & MEASURE_CPU);
+    bpf_program__set_autoload(skeleton->progs.sample_event, samples_events);
+    bpf_program__set_autoload(skeleton->progs.follow_switch, waits || settings->takes_counts);
+    bpf_program__set_autoload(skeleton->progs.follow_resumption,
+                              waits && settings->sees_every_resumption);
+    bpf_program__set_autoload(skeleton->progs.follow_schedule,
+                              waits && !settings->sees_every_resumption);
+    bpf_program__set_autoload(skeleton->progs.follow_waking, settings->takes_wakers);
+    bpf_program__set_autoload(skeleton->progs.visit_waiting, waits);
+    bpf_program__set_autoload(skeleton->progs.count_running, settings->takes_counts);
+}
+
+static void size_maps(struct sampler_bpf *skeleton, const struct sampler_settings *settings)
+{
+    uint32_t contexts = settings->takes_waits ? CAPTURE_CONTEXT_COUNT : 1;
+
+    bpf_map__set_max_entries(skeleton->maps.ring, settings->ring_size);
+    bpf_map__set_max_entries(skeleton->maps.scratch_space, contexts);
+    bpf_map__set_max_entries(skeleton->maps.python_space, contexts);
+    bpf_map__set_max_entries(skeleton->maps.counted_events,
+                             (uint32_t)libbpf_num_possible_cpus() * settings->event_count + 1);
+    if (settings->target_kind != TARGET_LISTED)
+        bpf_map__set_max_entries(skeleton->maps.targets, 1);
+    if (!settings->takes_counts)
+        bpf_map__set_max_entries(skeleton->maps.process_counts, 1);
+}
+
+static int load(struct sampler *sampler, const struct request *request,
+                const struct sampler_settings *settings)
 {
     struct sampler_bpf *skeleton = sampler->skeleton = sampler_bpf__open();
     if (!skeleton)
         return -errno;
 
     skeleton->rodata->settings = *settings;
-    bpf_map__set_max_entries(skeleton->maps.ring, settings->ring_size);
-    bpf_program__set_autoload(skeleton->progs.follow_fork, settings->target_kind == TARGET_LISTED);
-    bpf_program__set_autoload(skeleton->progs.follow_exec, settings->image_name_length > 0);
-    if (settings->target_kind != TARGET_LISTED)
-        bpf_map__set_max_entries(skeleton->maps.targets, 1);
+    choose_programs(skeleton, request, settings);
+    size_maps(skeleton, settings);
 
     int error = sampler_bpf__load(skeleton);
     if (!error)
@@ -82,11 +156,8 @@ static int load(struct sampler *sampler, const struct sampler_settings *settings
 
 int sampler_create(const struct request *request, struct sampler **result)
 {
-    struct sampler_settings settings = {
-        .pid_namespace = host_pid_namespace(),
-        .ring_size = ring_size(),
-    };
-    int error = targets_configure(request, &settings);
+    struct sampler_settings settings;
+    int error = configure(request, &settings);
     if (error)
         return error;
 
@@ -94,12 +165,11 @@ int sampler_create(const struct request *request, struct sampler **result)
         libbpf_set_print(NULL);
 
     struct sampler *sampler = NEW(struct sampler);
-    error = load(sampler, &settings);
+    error = load(sampler, request, &settings);
     if (error)
         report_load_failure(error);
     else
-        error = targets_seed(request, &settings, bpf_map__fd(sampler->skeleton->maps.targets),
-                             bpf_map__fd(sampler->skeleton->maps.target_cgroup));
+        error = targets_seed(request, &settings, bpf_map__fd(sampler->skeleton->maps.targets));
 
     if (error)
         sampler_destroy(sampler);
@@ -124,6 +194,10 @@ struct sampler_descriptors sampler_descriptors(const struct sampler *sampler)
 
     return (struct sampler_descriptors){
         .cpu_program = bpf_program__fd(skeleton->progs.sample_cpu),
+        .event_program = bpf_program__fd(skeleton->progs.sample_event),
+        .counting_program = bpf_program__fd(skeleton->progs.count_running),
+        .counted_events = bpf_map__fd(skeleton->maps.counted_events),
+        .process_counts = bpf_map__fd(skeleton->maps.process_counts),
         .targets = bpf_map__fd(skeleton->maps.targets),
         .walk_tables = bpf_map__fd(skeleton->maps.walk_tables),
         .chunk_index = bpf_map__fd(skeleton->maps.chunk_index),
@@ -134,17 +208,32 @@ struct sampler_descriptors sampler_descriptors(const struct sampler *sampler)
     };
 }
 
-void sampler_set_period(struct sampler *sampler, uint64_t period)
+volatile struct sampler_controls *sampler_controls(struct sampler *sampler)
 {
-    __atomic_store_n(&sampler->skeleton->bss->cpu_period, period, __ATOMIC_RELAXED);
+    return &sampler->skeleton->bss->controls;
 }
 
-static void report_lost(struct sampler *sampler, const struct lost_process *process,
-                        struct lost_amount amount)
+int sampler_visit_waiting(struct sampler *sampler, struct buffer *output)
 {
-    sampler->reported.ring_full.count += amount.count;
-    sampler->reported.ring_full.value += amount.value;
-    sampler->sink->lost(sampler->sink->context, process, amount);
+    AUTO_CLOSE int iterator = bpf_iter_create(bpf_link__fd(sampler->skeleton->links.visit_waiting));
+
+    while (iterator >= 0) {
+        vector_reserve(output, ITERATOR_READ_SIZE);
+        ssize_t size = read(iterator, output->items + output->count, ITERATOR_READ_SIZE);
+
+        if (size == 0 || (size < 0 && errno != EAGAIN && errno != EINTR))
+            return size == 0 ? 0 : -errno;
+        output->count += (size_t)MAXIMUM(size, 0);
+    }
+    return iterator;
+}
+
+static void report_lost(struct sampler *sampler, enum sample_source source,
+                        const struct lost_process *process, struct lost_amount amount)
+{
+    sampler->reported.ring_full[source].count += amount.count;
+    sampler->reported.ring_full[source].value += amount.value;
+    sampler->sink->lost(sampler->sink->context, source, process, amount);
 }
 
 /*
@@ -153,24 +242,34 @@ static void report_lost(struct sampler *sampler, const struct lost_process *proc
  */
 static void drain_lost(struct sampler *sampler)
 {
-    const struct lost_amount *counter = &sampler->skeleton->bss->counters.ring_full;
-    const struct lost_amount *reported = &sampler->reported.ring_full;
-    uint64_t count = __atomic_load_n(&counter->count, __ATOMIC_ACQUIRE);
-    uint64_t value = __atomic_load_n(&counter->value, __ATOMIC_ACQUIRE);
-    if (count <= reported->count)
+    const volatile struct lost_amount *counters = sampler->skeleton->bss->counters.ring_full;
+    const struct lost_amount *reported = sampler->reported.ring_full;
+    struct lost_amount totals[SOURCE_LIMIT];
+    bool has_grown = false;
+
+    for (size_t source = 0; source < SOURCE_LIMIT; source++) {
+        totals[source].count = counters[source].count;
+        totals[source].value = counters[source].value;
+        has_grown |= totals[source].count > reported[source].count;
+    }
+    if (!has_grown)
         return;
 
     int map = bpf_map__fd(sampler->skeleton->maps.lost_by_process);
     struct lost_process process;
     struct lost_amount amount;
     for (int i = 0; i < LOST_PROCESS_LIMIT && bpf_map_get_next_key(map, NULL, &process) == 0; i++) {
-        if (bpf_map_lookup_and_delete_elem(map, &process, &amount) == 0)
-            report_lost(sampler, &process, amount);
+        if (bpf_map_lookup_and_delete_elem(map, &process, &amount) == 0 &&
+            process.source < SOURCE_LIMIT)
+            report_lost(sampler, process.source, &process, amount);
     }
 
-    if (count > reported->count && value > reported->value)
-        report_lost(sampler, NULL,
-                    (struct lost_amount){0, count - reported->count, value - reported->value});
+    for (enum sample_source source = 0; source < SOURCE_LIMIT; source++) {
+        struct lost_amount rest = {0, totals[source].count - reported[source].count,
+                                   totals[source].value - reported[source].value};
+        if ((int64_t)rest.count > 0 && (int64_t)rest.value > 0)
+            report_lost(sampler, source, NULL, rest);
+    }
 }
 
 bool sampler_drain(struct sampler *sampler, const struct sampler_sink *sink)
@@ -182,11 +281,26 @@ bool sampler_drain(struct sampler *sampler, const struct sampler_sink *sink)
     return sampler->records_left > 0;
 }
 
-uint64_t sampler_take_unfollowed(struct sampler *sampler)
+static uint64_t take_growth(const uint64_t *counter, uint64_t *reported)
 {
-    uint64_t before = sampler->reported.target_table_full;
+    uint64_t before = *reported;
 
-    sampler->reported.target_table_full =
-        __atomic_load_n(&sampler->skeleton->bss->counters.target_table_full, __ATOMIC_RELAXED);
-    return sampler->reported.target_table_full - before;
+    *reported = __atomic_load_n(counter, __ATOMIC_RELAXED);
+    return *reported - before;
+}
+
+void sampler_take_incidents(struct sampler *sampler, uint64_t incidents[LOSS_COUNT])
+{
+    const struct sampler_counters *counters = &sampler->skeleton->bss->counters;
+
+    incidents[LOSS_TARGET_TABLE_FULL] +=
+        take_growth(&counters->target_table_full, &sampler->reported.target_table_full);
+    incidents[LOSS_SWITCH_MISSED] +=
+        take_growth(&counters->switches_missed, &sampler->reported.switches_missed);
+}
+
+uint64_t sampler_take_wait_count(struct sampler *sampler)
+{
+    return take_growth(&sampler->skeleton->bss->counters.waits_taken,
+                       &sampler->reported.waits_taken);
 }

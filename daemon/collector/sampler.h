@@ -3,12 +3,18 @@
 
 #include "bpf/abi.h"
 #include "daemon/collector/request.h"
+#include "lib/base/buffer.h"
+#include "lib/profile/loss.h"
 
 struct sampler;
 
 /* Descriptors that the sampler owns. */
 struct sampler_descriptors {
     int cpu_program;
+    int event_program;
+    int counting_program;
+    int counted_events;
+    int process_counts;
     int targets;
     int walk_tables;
     int chunk_index;
@@ -23,7 +29,8 @@ struct sampler_sink {
     /* The bytes are valid only during the call. */
     void (*record)(void *context, struct cursor bytes);
     /* Samples that the ring had no room for. The process is NULL if it is not known. */
-    void (*lost)(void *context, const struct lost_process *process, struct lost_amount amount);
+    void (*lost)(void *context, enum sample_source source, const struct lost_process *process,
+                 struct lost_amount amount);
     void *context;
 };
 
@@ -32,10 +39,17 @@ int sampler_create(const struct request *request, struct sampler **sampler);
 void sampler_destroy(struct sampler *sampler);
 
 struct sampler_descriptors sampler_descriptors(const struct sampler *sampler);
-void sampler_set_period(struct sampler *sampler, uint64_t period);
+/* BPF sees a change at once. */
+volatile struct sampler_controls *sampler_controls(struct sampler *sampler);
+
+/* Runs the iterator over the waiting threads, and appends what it writes. */
+int sampler_visit_waiting(struct sampler *sampler, struct buffer *output);
 
 /* Returns whether it emptied the ring; a flood is taken a part at a time. */
 bool sampler_drain(struct sampler *sampler, const struct sampler_sink *sink);
 
-/* How many processes could not be followed since the last call. */
-uint64_t sampler_take_unfollowed(struct sampler *sampler);
+/* Adds what has gone wrong since the last call. */
+void sampler_take_incidents(struct sampler *sampler, uint64_t incidents[LOSS_COUNT]);
+
+/* The samples of waits and wakers since the last call. */
+uint64_t sampler_take_wait_count(struct sampler *sampler);

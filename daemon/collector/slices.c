@@ -3,6 +3,7 @@
 #include "lib/base/clock.h"
 #include "lib/profile/builder.h"
 #include "lib/profile/merge.h"
+#include "lib/profile/types.h"
 
 #define CUT_LIMIT 1024
 #define CLOCK_STEP_THRESHOLD ((long long)(50 * MILLISECOND))
@@ -12,9 +13,15 @@
 #define SEALED_SLICE_LIMIT 120
 #define SEALED_STACK_LIMIT (2U << 20)
 
-uint64_t slices_next_end(const struct slices *slices, uint64_t time)
+static uint64_t next_multiple(const struct slices *slices, uint64_t time, uint64_t step)
 {
-    uint64_t end = time + SECOND - (time - slices->origin) % SECOND;
+    return time + step - (time - slices->origin) % step;
+}
+
+/* Where a window next ends, or the front end wants a cut or the stop. */
+static uint64_t next_boundary(const struct slices *slices, uint64_t time)
+{
+    uint64_t end = next_multiple(slices, time, slices->request->window);
     size_t next_cut = vector_partition_point(&slices->cuts, cut, *cut <= time);
 
     if (next_cut < slices->cuts.count)
@@ -22,24 +29,49 @@ uint64_t slices_next_end(const struct slices *slices, uint64_t time)
     return slices->stop_time > time ? MINIMUM(end, slices->stop_time) : end;
 }
 
+uint64_t slices_next_due(const struct slices *slices, uint64_t time)
+{
+    size_t index = vector_partition_point(&slices->open, slice, (*slice)->end <= time);
+
+    return index < slices->open.count ? slices->open.items[index]->end : time;
+}
+
+static void add_streams(const struct request *request, struct slice *slice)
+{
+    for (enum sample_source source = 0; source < SOURCE_LIMIT; source++) {
+        const char *type = request_type_of(request, source);
+        const struct event *event =
+            source >= SOURCE_FIRST_EVENT ? &request->events[source - SOURCE_FIRST_EVENT] : NULL;
+        bool is_time = !event || event_is_clock(event);
+
+        if (type)
+            slice->streams[source] = profile_add_stream(
+                slice->profile, type, is_time ? PROFILE_UNIT_TIME : PROFILE_UNIT_COUNT,
+                event ? event->period : 0);
+    }
+}
+
 static void open_slice(struct slices *slices, uint64_t begin)
 {
     struct slice *slice = NEW(struct slice);
 
     slice->begin = begin;
-    slice->end = slices_next_end(slices, begin);
+    slice->end = MINIMUM(next_multiple(slices, begin, SECOND), next_boundary(slices, begin));
     slice->profile = profile_create();
     slice->profile->entry_limit = SLICE_ENTRY_LIMIT;
-    slice->cpu_stream = profile_add_stream(slice->profile, PROFILE_TYPE_CPU, "nanoseconds", 0);
+    slice->needs_waits =
+        (slices->request->measures & MEASURE_WAITS) && slice->end == next_boundary(slices, begin);
+    slice->needs_counts = slices->request->measures & MEASURE_COUNTS;
+    add_streams(slices->request, slice);
     vector_push(&slices->open, slice);
 
     size_t passed = vector_partition_point(&slices->cuts, cut, *cut <= begin);
     vector_remove(&slices->cuts, 0, passed);
 }
 
-void slices_init(struct slices *slices, uint64_t now, uint64_t period)
+void slices_init(struct slices *slices, const struct request *request, uint64_t now)
 {
-    *slices = (struct slices){.origin = now, .latest = now, .stop_time = FOREVER, .period = period};
+    *slices = (struct slices){request, .origin = now, .latest = now, .stop_time = FOREVER};
     open_slice(slices, now);
 }
 
@@ -54,8 +86,10 @@ static uint64_t shorten_newest(struct slices *slices, uint64_t time)
     struct slice *slice = newest(&slices->open);
 
     time = MAXIMUM(time, slices->latest + 1);
-    if (slice)
-        slice->end = MINIMUM(slice->end, time);
+    if (slice && time <= slice->end) {
+        slice->end = time;
+        slice->needs_waits = slices->request->measures & MEASURE_WAITS;
+    }
     return time;
 }
 
@@ -86,6 +120,17 @@ struct slice *slices_at(struct slices *slices, uint64_t time)
     return slices->open.items[vector_partition_point(&slices->open, slice, (*slice)->end <= time)];
 }
 
+struct slice *slices_for_wait(struct slices *slices, uint64_t begin, uint64_t end)
+{
+    struct slice *last = slices_at(slices, MINIMUM(end, slices->stop_time - 1));
+
+    vector_for_each(&slices->open, slice) {
+        if ((*slice)->needs_waits && begin < (*slice)->end && (*slice)->end <= end)
+            return *slice;
+    }
+    return begin < slices->stop_time ? last : NULL;
+}
+
 static bool is_front_end_behind(const struct slices *slices)
 {
     size_t stacks = 0;
@@ -108,6 +153,8 @@ static void fold_into_newest(struct slices *slices, struct slice *slice)
     profile_release(last->profile);
     last->profile = profile_seal(amounts);
     last->end = slice->end;
+    last->ends_window |= slice->ends_window;
+    last->profile->incidents[LOSS_SWITCH_MISSED] += slice->counts.count;
     slice_destroy(slice);
 }
 
@@ -119,7 +166,11 @@ static void seal_slice(struct slices *slices, struct slice *slice)
     if (llabs((long long)(offset - slices->unix_offset)) > CLOCK_STEP_THRESHOLD)
         slices->unix_offset = offset;
 
-    slice->profile->streams.items[slice->cpu_stream].period = slices->period;
+    for (size_t source = 0; source < SOURCE_FIRST_EVENT; source++) {
+        if (slice->streams[source])
+            slice->profile->streams.items[slice->streams[source]].period = slices->period;
+    }
+    slice->ends_window = (slice->end - slices->origin) % slices->request->window == 0;
     profile_cover(slice->profile, slice->begin + slices->unix_offset,
                   slice->end + slices->unix_offset);
     profile_seal(slice->profile);
@@ -132,12 +183,11 @@ static void seal_slice(struct slices *slices, struct slice *slice)
 
 void slices_advance(struct slices *slices, uint64_t time)
 {
-    slices_at(slices, MINIMUM(time, slices->stop_time - 1));
-
     while (slices->open.count > 0) {
         struct slice *slice = slices->open.items[0];
 
-        if (slice->end > time || slice->pending_count > 0)
+        if (slice->end > time || slice->pending_count > 0 || slice->needs_waits ||
+            slice->needs_counts)
             return;
         vector_remove(&slices->open, 0, 1);
         seal_slice(slices, slice);
@@ -157,5 +207,6 @@ struct slice *slices_take(struct slices *slices)
 void slice_destroy(struct slice *slice)
 {
     profile_release(slice->profile);
+    vector_deinit(&slice->counts);
     free(slice);
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "daemon/collector/request.h"
 #include "lib/profile/profile.h"
 
 struct slice {
@@ -11,7 +12,14 @@ struct slice {
     uint64_t begin;
     uint64_t end;
     struct profile *profile;
-    uint32_t cpu_stream;
+    /* By source, or 0. */
+    uint32_t streams[SOURCE_LIMIT];
+    VECTOR(struct process_counts) counts;
+    bool ends_window;
+
+    /* It is not sealed before the waits that outlast it, and the counts, have been added. */
+    bool needs_waits;
+    bool needs_counts;
     /* Samples of this time that have arrived but have not been added. */
     size_t pending_count;
 };
@@ -21,6 +29,7 @@ struct slice_list {
 };
 
 struct slices {
+    const struct request *request;
     /* Both oldest first. There is an open slice until the last one is sealed. */
     struct slice_list open;
     struct slice_list sealed;
@@ -35,7 +44,7 @@ struct slices {
     uint64_t latest;
 };
 
-void slices_init(struct slices *slices, uint64_t now, uint64_t period);
+void slices_init(struct slices *slices, const struct request *request, uint64_t now);
 
 void slices_cut(struct slices *slices, uint64_t time);
 void slices_stop(struct slices *slices, uint64_t time);
@@ -43,11 +52,14 @@ void slices_stop(struct slices *slices, uint64_t time);
 /* The open slice for a time, or the nearest one. NULL past the stop. */
 struct slice *slices_at(struct slices *slices, uint64_t time);
 
+/* The first slice to get a part of a wait, or NULL. Its parts in earlier ones go to this one. */
+struct slice *slices_for_wait(struct slices *slices, uint64_t begin, uint64_t end);
+
 /* Seals what it can, given that every sample from before `time` has arrived. */
 void slices_advance(struct slices *slices, uint64_t time);
 
-/* When the next slice ends, after `time`. */
-uint64_t slices_next_end(const struct slices *slices, uint64_t time);
+/* The first end of an open slice after `time`, or else `time`. */
+uint64_t slices_next_due(const struct slices *slices, uint64_t time);
 
 /* The oldest sealed slice, for the caller to destroy, or NULL. */
 struct slice *slices_take(struct slices *slices);

@@ -49,20 +49,10 @@ static int configure_image(const char *image, struct sampler_settings *settings)
     return 0;
 }
 
-int targets_configure(const struct request *request, struct sampler_settings *settings)
-{
-    if (*request->cgroup)
-        settings->target_kind = TARGET_CGROUP;
-    else if (*request->image || request->pids.count > 0)
-        settings->target_kind = TARGET_LISTED;
-
-    return *request->image ? configure_image(request->image, settings) : 0;
-}
-
-static int seed_cgroup(const char *path, int map)
+static int configure_cgroup(const char *path, struct sampler_settings *settings)
 {
     AUTO_CLOSE int directory = cgroup_open(path);
-    uint32_t zero = 0;
+    struct stat status;
 
     if (directory == -EMEDIUMTYPE)
         return log_error(directory,
@@ -74,9 +64,25 @@ static int seed_cgroup(const char *path, int map)
                          "there is no cgroup %s; give the path that follows '0::' in "
                          "/proc/PID/cgroup",
                          path);
-    if (bpf_map_update_elem(map, &zero, &directory, BPF_ANY))
+    if (fstat(directory, &status))
         return log_error(-errno, "cannot select the cgroup %s: %m", path);
+
+    settings->target_kind = TARGET_CGROUP;
+    settings->cgroup_id = status.st_ino;
     return 0;
+}
+
+int targets_configure(const struct request *request, struct sampler_settings *settings)
+{
+    for (uint32_t cpu = 0; request->cpus.count > 0 && cpu < CPU_LIMIT; cpu++)
+        settings->excluded_cpus[cpu / 8] |= !number_list_has(&request->cpus, cpu) << cpu % 8;
+
+    if (*request->cgroup)
+        return configure_cgroup(request->cgroup, settings);
+    if (*request->image || request->pids.count > 0)
+        settings->target_kind = TARGET_LISTED;
+
+    return *request->image ? configure_image(request->image, settings) : 0;
 }
 
 /* The same test as follow_exec makes in BPF. */
@@ -170,11 +176,9 @@ static int add_children(int map)
 }
 
 int targets_seed(const struct request *request, const struct sampler_settings *settings,
-                 int targets_map, int cgroup_map)
+                 int targets_map)
 {
-    if (settings->target_kind == TARGET_CGROUP)
-        return seed_cgroup(request->cgroup, cgroup_map);
-    if (settings->target_kind == TARGET_ALL)
+    if (settings->target_kind != TARGET_LISTED)
         return 0;
 
     int result = add_named_targets(request, settings, targets_map);

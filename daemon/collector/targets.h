@@ -11,7 +11,7 @@ int targets_configure(const struct request *request, struct sampler_settings *se
 
 /* After attaching, so that no child falls between the two. */
 int targets_seed(const struct request *request, const struct sampler_settings *settings,
-                 int targets_map, int cgroup_map);
+                 int targets_map);
 
 /* Removes some of those that have ended, going on from `*position`, which starts at 0. */
 void targets_sweep(int targets_map, uint32_t *position);

@@ -12,14 +12,14 @@
 /* With no profile for this long, sampling counts as not working. */
 #define STALL_LIMIT (30 * SECOND)
 
-void feed_init(struct feed *feed, struct capture *capture, uint32_t rate, uint64_t window)
+void feed_init(struct feed *feed, struct capture *capture, const struct capture_settings *settings)
 {
     *feed = (struct feed){
         .capture = capture,
-        .base_rate = rate,
+        .settings = settings,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
-        .recent.window = window,
+
         .collector = capture_first_status(capture),
         .received_until = capture_origin(capture),
     };
@@ -28,6 +28,7 @@ void feed_init(struct feed *feed, struct capture *capture, uint32_t rate, uint64
 void feed_deinit(struct feed *feed)
 {
     recent_deinit(&feed->recent);
+    services_deinit(&feed->services);
     vector_deinit(&feed->subscriptions);
     vector_deinit(&feed->interpreters);
 }
@@ -36,8 +37,8 @@ static void publish(struct feed *feed, const struct capture_slice *slice)
 {
     pthread_mutex_lock(&feed->lock);
     recent_add(&feed->recent, slice);
-    profile_summarize(slice->profile, profile_find_stream(slice->profile, PROFILE_TYPE_CPU),
-                      &feed->summary);
+    profile_summarize(slice->profile, 0, &feed->summary);
+    services_add(&feed->services, slice);
     feed->collector = slice->status;
     feed->received_until = slice->end;
     feed->interpreters.count = 0;
@@ -64,8 +65,8 @@ int feed_run(struct feed *feed)
         profile_release(slice.profile);
 
         /* Only this thread changes `recent`, so it may read it without the lock. */
-        struct profile *window = recent_merge_window(&feed->recent);
-        if (window) {
+        if (slice.ends_window) {
+            struct profile *window = recent_merge_window(&feed->recent);
             pthread_mutex_lock(&feed->lock);
             recent_close_window(&feed->recent, window);
             pthread_mutex_unlock(&feed->lock);
@@ -105,16 +106,42 @@ void feed_interpreters(struct feed *feed, struct interpreter_list *list)
     pthread_mutex_unlock(&feed->lock);
 }
 
-void feed_last_minute(struct feed *feed, struct profile_list *list)
+void feed_write_service_metrics(struct feed *feed, struct buffer *output)
 {
     pthread_mutex_lock(&feed->lock);
-    recent_last_minute(&feed->recent, list);
+    if (feed->settings->takes_counts)
+        services_write_metrics(&feed->services, &feed->settings->events, output);
+    pthread_mutex_unlock(&feed->lock);
+}
+
+/* Returns the time up to which waits have been counted, or FOREVER if that cannot be had. */
+static uint64_t count_waits(struct feed *feed)
+{
+    struct subscription subscription;
+    struct profile_list unused = {0};
+    int outcome;
+
+    if (feed_subscribe(feed, &subscription, 0, 0))
+        return FOREVER;
+    while ((outcome = feed_wait(feed, &subscription, &unused)) > 0)
+        continue;
+    feed_unsubscribe(feed, &subscription);
+    profile_list_deinit(&unused);
+    return outcome == 0 ? subscription.end : FOREVER;
+}
+
+void feed_last_minute(struct feed *feed, bool needs_waits, struct profile_list *list)
+{
+    uint64_t until = needs_waits ? count_waits(feed) : FOREVER;
+
+    pthread_mutex_lock(&feed->lock);
+    recent_last_minute(&feed->recent, until, list);
     pthread_mutex_unlock(&feed->lock);
 }
 
 static void update_rate(struct feed *feed)
 {
-    uint32_t rate = feed->base_rate;
+    uint32_t rate = feed->settings->rate;
 
     vector_for_each(&feed->subscriptions, subscription)
         rate = MAXIMUM(rate, (*subscription)->rate);
@@ -142,7 +169,7 @@ int feed_subscribe(struct feed *feed, struct subscription *subscription, uint64_
     if (has_room) {
         vector_push(&feed->subscriptions, subscription);
         capture_cut(feed->capture, begin);
-        if (rate > feed->base_rate)
+        if (rate > feed->settings->rate)
             update_rate(feed);
     }
     pthread_mutex_unlock(&feed->lock);
@@ -157,7 +184,7 @@ void feed_unsubscribe(struct feed *feed, struct subscription *subscription)
     while (feed->subscriptions.items[index] != subscription)
         index++;
     vector_remove(&feed->subscriptions, index, 1);
-    if (subscription->rate > feed->base_rate)
+    if (subscription->rate > feed->settings->rate)
         update_rate(feed);
     pthread_mutex_unlock(&feed->lock);
 

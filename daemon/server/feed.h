@@ -7,6 +7,7 @@
 #include <pthread.h>
 
 #include "daemon/server/recent.h"
+#include "daemon/server/services.h"
 #include "lib/profile/summary.h"
 
 #define FEED_SUBSCRIPTION_LIMIT 64
@@ -32,7 +33,7 @@ struct feed_report {
 
 struct feed {
     struct capture *capture;
-    uint32_t base_rate;
+    const struct capture_settings *settings;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -41,11 +42,12 @@ struct feed {
     struct profile_summary summary;
     struct collector_status collector;
     struct interpreter_list interpreters;
+    struct services services;
     uint64_t received_until;
     bool has_ended;
 };
 
-void feed_init(struct feed *feed, struct capture *capture, uint32_t rate, uint64_t window);
+void feed_init(struct feed *feed, struct capture *capture, const struct capture_settings *settings);
 void feed_deinit(struct feed *feed);
 
 /* Receives until the capture ends. Returns 0 if it was stopped, and an error if it broke. */
@@ -53,7 +55,10 @@ int feed_run(struct feed *feed);
 
 struct feed_report feed_report(struct feed *feed);
 void feed_interpreters(struct feed *feed, struct interpreter_list *list);
-void feed_last_minute(struct feed *feed, struct profile_list *list);
+void feed_write_service_metrics(struct feed *feed, struct buffer *output);
+
+/* Waits that go on are counted only at a cut. With `needs_waits`, makes one and waits for it. */
+void feed_last_minute(struct feed *feed, bool needs_waits, struct profile_list *list);
 
 /* Samples at no less than `rate` until unsubscribed. Fails with -EBUSY at the limit. */
 int feed_subscribe(struct feed *feed, struct subscription *subscription, uint64_t duration,

@@ -90,7 +90,7 @@ static int serve(const struct server_settings *settings, int listener, struct ca
     struct http_server server = {0};
     struct feed feed;
 
-    feed_init(&feed, capture, settings->capture.rate, settings->window);
+    feed_init(&feed, capture, &settings->capture);
     int error = http_start(&server, listener, is_tcp, &feed);
     if (error)
         return error;

@@ -1,5 +1,6 @@
 #include "daemon/server/query.h"
 
+#include "daemon/server/feed.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "lib/capture/settings.h"
@@ -12,8 +13,14 @@
 
 static const char *set_type(struct query *query, const char *value)
 {
-    query->type = value;
-    return capture_check_types_option(NULL, value);
+    return profile_types_add_list(&query->types, value) ? "profile types, such as cpu,offcpu"
+                                                        : NULL;
+}
+
+static const char *set_kernel_threads(struct query *query, const char *value)
+{
+    query->shows_kernel_threads = strcmp(value, "1") == 0;
+    return query->shows_kernel_threads || strcmp(value, "0") == 0 ? NULL : "0 or 1";
 }
 
 static const char *set_format(struct query *query, const char *value)
@@ -81,8 +88,9 @@ static const struct {
     const char *name;
     const char *(*set)(struct query *query, const char *value);
 } setters[] = {
-    {"type", set_type}, {"format", set_format}, {"seconds", set_seconds}, {"hz", set_rate},
-    {"pid", set_pids},  {"comm", set_comm},     {"label", set_label},     {"frames", set_frames},
+    {"type", set_type},   {"format", set_format}, {"seconds", set_seconds},
+    {"hz", set_rate},     {"pid", set_pids},      {"comm", set_comm},
+    {"label", set_label}, {"frames", set_frames}, {"kernel_threads", set_kernel_threads},
 };
 
 static bool apply(struct query *query, const struct parameter *parameter, struct exchange *exchange)
@@ -98,11 +106,31 @@ static bool apply(struct query *query, const struct parameter *parameter, struct
     }
 
     return query->is_lenient ||
-           exchange_say(
-               exchange, HTTP_BAD_REQUEST,
-               "%.100s: unknown parameter; there are type, format, frames, seconds, hz, pid, comm "
-               "and label",
-               parameter->name);
+           exchange_say(exchange, HTTP_BAD_REQUEST,
+                        "%.100s: unknown parameter; there are type, format, frames, seconds, hz, "
+                        "pid, comm, label and kernel_threads",
+                        parameter->name);
+}
+
+static bool check_types(const struct query *query, struct exchange *exchange)
+{
+    const struct capture_settings *settings = exchange->feed->settings;
+    AUTO_BUFFER struct buffer present = {0};
+
+    for (size_t i = 0; i < settings->types.count; i++)
+        buffer_format(&present, "%s%s", i > 0 ? ", " : "", settings->types.names[i]);
+    for (size_t i = 0; i < query->types.count; i++) {
+        if (!capture_settings_provides(settings, query->types.names[i]))
+            return exchange_say(
+                exchange, HTTP_BAD_REQUEST,
+                "type: there is no '%s', since this daemon records %s; see its --type and --event",
+                query->types.names[i], buffer_text(&present));
+    }
+
+    return query->types.count == 1 || query->format->takes_several_streams ||
+           query->format->write == format_write_text ||
+           exchange_say(exchange, HTTP_BAD_REQUEST,
+                        "type: %s holds one type; ask for each, or for html", query->format->name);
 }
 
 bool query_parse(struct query *query, struct exchange *exchange)
@@ -115,5 +143,8 @@ bool query_parse(struct query *query, struct exchange *exchange)
     if (query->rate && !query->duration)
         return exchange_say(exchange, HTTP_BAD_REQUEST,
                             "hz: needs seconds, since the past was sampled at the daemon's rate");
-    return true;
+
+    if (query->types.count == 0)
+        profile_types_add(&query->types, PROFILE_TYPE_CPU);
+    return check_types(query, exchange);
 }

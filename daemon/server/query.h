@@ -4,10 +4,12 @@
 #include "daemon/server/exchange.h"
 #include "lib/format/format.h"
 #include "lib/profile/filter.h"
+#include "lib/profile/types.h"
 #include "lib/profile/view.h"
 
 struct query {
-    const char *type;
+    struct profile_types types;
+    bool shows_kernel_threads;
     const struct format *format;
     /* 0 for the last minute. */
     uint64_t duration;

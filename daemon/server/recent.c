@@ -50,10 +50,6 @@ static struct recent_part open_window(const struct recent *recent)
 
 struct profile *recent_merge_window(const struct recent *recent)
 {
-    if (recent->closed_count == recent->parts.count ||
-        open_window(recent).end - open_window(recent).begin < recent->window)
-        return NULL;
-
     struct profile *window = profile_create();
     for (size_t i = recent->closed_count; i < recent->parts.count; i++)
         profile_merge(window, recent->parts.items[i].profile, NULL);
@@ -70,8 +66,10 @@ void recent_close_window(struct recent *recent, struct profile *window)
     recent->closed_count++;
 }
 
-void recent_last_minute(const struct recent *recent, struct profile_list *list)
+void recent_last_minute(const struct recent *recent, uint64_t until, struct profile_list *list)
 {
-    vector_for_each(&recent->parts, part)
-        vector_push(list, profile_retain(part->profile));
+    vector_for_each(&recent->parts, part) {
+        if (part->begin < until)
+            vector_push(list, profile_retain(part->profile));
+    }
 }

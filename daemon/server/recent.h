@@ -21,7 +21,7 @@ struct recent_part {
 };
 
 struct recent {
-    uint64_t window;
+
     /* Oldest first. The first `closed_count` are whole windows. */
     VECTOR(struct recent_part) parts;
     size_t closed_count;
@@ -32,11 +32,11 @@ void recent_deinit(struct recent *recent);
 /* Takes its own reference. */
 void recent_add(struct recent *recent, const struct capture_slice *slice);
 
-/* If the open window is full, returns its slices merged, else NULL. It changes nothing. */
+/* Returns the slices of the open window, merged. It changes nothing. */
 struct profile *recent_merge_window(const struct recent *recent);
 
 /* Puts the merged window, which it takes, in place of its slices. */
 void recent_close_window(struct recent *recent, struct profile *window);
 
-/* Appends references to the parts that come nearest to making up the last minute. */
-void recent_last_minute(const struct recent *recent, struct profile_list *list);
+/* Appends references to the parts that come nearest to making up the minute before `until`. */
+void recent_last_minute(const struct recent *recent, uint64_t until, struct profile_list *list);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <jansson.h>
 
+#include "daemon/server/metrics.h"
 #include "lib/base/clock.h"
 #include "lib/base/version.h"
 
@@ -22,6 +23,8 @@
       (report)->collector.samples_finished_in_bpf) \
     X("tracked_processes", "tracked_processes", "gauge", "Processes whose mappings are followed.", \
       (report)->collector.processes) \
+    X("blocked_threads", "blocked_threads", "gauge", \
+      "Threads whose stack is kept while they wait.", (report)->collector.blocked_threads) \
     X("open_files", "open_files", "gauge", "Binaries that are held open.", \
       (report)->collector.open_files) \
     X("rule_chunks", "rule_chunks", "gauge", "Chunks of unwind rules in BPF's pool.", \
@@ -79,6 +82,9 @@ void report_write_status(const struct feed_report *report,
         describe_pid(collector->inspector_pids[INSPECTOR_NAMER]), "dwarf_reader",
         describe_pid(collector->inspector_pids[INSPECTOR_DWARF_READER]));
 
+    json_object_set_new(status, "wait_threshold_seconds",
+                        json_real((double)collector->wait_threshold / SECOND));
+
 #define ADD_FIGURE(key, metric, type, help, value) \
     json_object_set_new(status, key, json_integer((json_int_t)(value)));
     FIGURES(ADD_FIGURE, report)
@@ -88,29 +94,28 @@ void report_write_status(const struct feed_report *report,
 
     json_object_set_new(status, "interpreters", describe_interpreters(interpreters));
 
-    AUTO_FREE char *text = json_dumps(status, JSON_INDENT(2));
+    AUTO_FREE char *text = json_dumps(status, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
     buffer_format(output, "%s\n", text);
-}
-
-static void write_heading(struct buffer *output, const char *metric, const char *type,
-                          const char *help)
-{
-    buffer_format(output, "# HELP smolder_%s %s\n# TYPE smolder_%s %s\n", metric, help, metric,
-                  type);
 }
 
 void report_write_metrics(const struct feed_report *report, struct buffer *output)
 {
-    write_heading(output, "build_info", "gauge", "The version that is running.");
+    metrics_write_heading(output, "build_info", "gauge", "The version that is running.");
     buffer_append_text(output, "smolder_build_info{version=\"" SMOLDER_VERSION "\"} 1\n");
 
+    metrics_write_heading(output, "wait_threshold_seconds", "gauge",
+                          "Waits this long are exact, and shorter ones sampled.");
+    buffer_format(output, "smolder_wait_threshold_seconds %g\n",
+                  (double)report->collector.wait_threshold / SECOND);
+
 #define WRITE_FIGURE(key, metric, type, help, value) \
-    write_heading(output, metric, type, help); \
+    metrics_write_heading(output, metric, type, help); \
     buffer_format(output, "smolder_" metric " %" PRIu64 "\n", (uint64_t)(value));
     FIGURES(WRITE_FIGURE, report)
 
     for (size_t class = 0; class < ARRAY_SIZE(loss_figures); class ++) {
-        write_heading(output, loss_figures[class].metric, "counter", loss_figures[class].help);
+        metrics_write_heading(output, loss_figures[class].metric, "counter",
+                              loss_figures[class].help);
         for (enum loss_reason reason = LOSS_NONE + 1; reason < LOSS_COUNT; reason++) {
             if (loss_class(reason) == class)
                 buffer_format(output, "smolder_%s{reason=\"%s\"} %" PRIu64 "\n",

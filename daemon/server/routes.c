@@ -4,9 +4,11 @@
 #include "daemon/server/query.h"
 #include "daemon/server/report.h"
 #include "lib/base/clock.h"
+#include "lib/base/text.h"
 #include "lib/profile/builder.h"
 #include "lib/profile/merge.h"
 
+#define GO_PREFIX "/debug/pprof/"
 #define GO_DEFAULT_DURATION (30 * SECOND)
 
 static void merge_all(struct profile *result, struct profile_list *parts, const struct query *query)
@@ -50,25 +52,38 @@ static bool gather(struct exchange *exchange, const struct query *query, struct 
     if (query->duration)
         return gather_future(exchange, query, result);
 
-    feed_last_minute(exchange->feed, &parts);
+    feed_last_minute(exchange->feed, profile_types_need(&query->types, PROFILE_TYPE_OFFCPU),
+                     &parts);
     merge_all(result, &parts, query);
     return true;
+}
+
+static void write_answer(const struct query *query, const struct profile *result,
+                         struct buffer *body)
+{
+    AUTO_PROFILE struct profile *selected = profile_select(result, &query->types);
+    AUTO_PROFILE struct profile *shown = profile_view(selected, query->view);
+    struct report report = {shown, .shows_kernel_threads = query->shows_kernel_threads};
+
+    if (query->format->takes_several_streams) {
+        query->format->write(&report, body);
+        return;
+    }
+    for (report.stream = 1; report.stream < shown->streams.count; report.stream++)
+        query->format->write(&report, body);
 }
 
 static void answer_query(struct exchange *exchange, struct query query)
 {
     AUTO_PROFILE struct profile *result = profile_create();
 
-    query.type = PROFILE_TYPE_CPU;
     if (query_parse(&query, exchange) && gather(exchange, &query, result)) {
-        uint32_t stream = profile_add_stream(result, query.type, "nanoseconds", 0);
 
         /* In the daemon's first second there is nothing yet. */
         if (result->end == 0)
             result->begin = result->end = clock_read(CLOCK_REALTIME);
 
-        AUTO_PROFILE struct profile *shown = profile_view(profile_seal(result), query.view);
-        query.format->write(&(struct report){shown, stream}, &exchange->body);
+        write_answer(&query, result, &exchange->body);
         exchange->content_type = query.format->content_type;
         if (query.format->write == format_write_pprof)
             exchange->header =
@@ -89,9 +104,18 @@ static void answer_flamegraph(struct exchange *exchange)
 
 static void answer_go_profile(struct exchange *exchange)
 {
-    answer_query(exchange, (struct query){.format = format_by_name("pprof"),
-                                          .duration = GO_DEFAULT_DURATION,
-                                          .is_lenient = true});
+    struct query query = {
+        .format = format_by_name("pprof"), .duration = GO_DEFAULT_DURATION, .is_lenient = true};
+    const char *type = exchange->path + strlen(GO_PREFIX);
+
+    if (strcmp(type, "profile") != 0 &&
+        (!capture_settings_provides(exchange->feed->settings, type) ||
+         profile_types_add(&query.types, type)))
+        exchange_say(exchange, HTTP_NOT_FOUND,
+                     "%.100s: this daemon records no such type; see its --type and --event",
+                     exchange->path);
+    else
+        answer_query(exchange, query);
 }
 
 /* Every frame is named already, but pprof gives up if it asks and gets anything but a 200. */
@@ -122,6 +146,7 @@ static void answer_metrics(struct exchange *exchange)
 
     exchange->content_type = "text/plain; version=0.0.4; charset=utf-8";
     report_write_metrics(&report, &exchange->body);
+    feed_write_service_metrics(exchange->feed, &exchange->body);
 }
 
 static void answer_health(struct exchange *exchange)
@@ -135,13 +160,13 @@ static void answer_health(struct exchange *exchange)
 static const struct route {
     const char *path;
     void (*answer)(struct exchange *exchange);
+    bool is_prefix;
 } routes[] = {
     {"/", answer_root},
     {"/profile", answer_profile},
     {"/flamegraph", answer_flamegraph},
-    {"/debug/pprof/profile", answer_go_profile},
-    {"/debug/pprof/" PROFILE_TYPE_CPU, answer_go_profile},
-    {"/debug/pprof/symbol", answer_go_symbols},
+    {GO_PREFIX "symbol", answer_go_symbols},
+    {GO_PREFIX, answer_go_profile, .is_prefix = true},
     {"/status", answer_status},
     {"/metrics", answer_metrics},
     {"/healthz", answer_health},
@@ -156,7 +181,8 @@ static bool is_allowed(const struct route *route, const char *method)
 void routes_answer(struct exchange *exchange)
 {
     for (const struct route *route = routes; route < routes + ARRAY_SIZE(routes); route++) {
-        if (strcmp(exchange->path, route->path) != 0)
+        if (route->is_prefix ? !text_starts_with(exchange->path, route->path)
+                             : strcmp(exchange->path, route->path) != 0)
             continue;
 
         if (is_allowed(route, exchange->method)) {

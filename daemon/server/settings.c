@@ -5,6 +5,8 @@
 
 #define MEMBER(name) offsetof(struct server_settings, name)
 
+#define DEFAULT_TYPES PROFILE_TYPE_CPU "," PROFILE_TYPE_OFFCPU
+
 /* A scraper is waiting, and the next second can have the lines that this one lacks. */
 #define DEBUG_PATIENCE (400 * MILLISECOND)
 
@@ -22,9 +24,14 @@ static const struct option_spec options[] = {
      MEMBER(user)},
     {"hz", 0, "RATE", "samples a second on each CPU", capture_set_rate_option, "49",
      MEMBER(capture.rate)},
-    {"type", 0, "TYPE", "what to profile", capture_check_types_option, "cpu", 0},
+    {"type", 0, "LIST", CAPTURE_TYPE_NAMES " (default " DEFAULT_TYPES ")", capture_set_types_option,
+     NULL, MEMBER(capture.types)},
+    {"event", 0, "SPEC", "sample an event too, such as cycles; may be repeated",
+     event_set_sample_option, NULL, MEMBER(capture.events)},
+    {"count", 0, "SPEC", "only count an event, or derived:NAME=FORMULA, for /metrics",
+     event_set_count_option, NULL, MEMBER(capture.events)},
     {"window", 0, "DURATION", "the unit in which the past is kept", set_window, "10s",
-     MEMBER(window)},
+     MEMBER(capture.window)},
     {"pid", 0, "LIST", "only these processes and their children", capture_set_pids_option, NULL,
      MEMBER(capture.pids)},
     {"cgroup", 0, "PATH", "only this cgroup and those below it", options_set_text, NULL,
@@ -63,6 +70,14 @@ bool server_settings_parse(struct server_settings *settings, int count, char **a
     if (settings->capture.pids.count > 0 && settings->capture.cgroup)
         return log_error(false, "give --pid or --cgroup, not both");
 
-    settings->capture.debug_patience = DEBUG_PATIENCE;
-    return capture_settings_read_environment(&settings->capture) == 0;
+    struct capture_settings *capture = &settings->capture;
+    if (capture->types.count == 0)
+        profile_types_add_list(&capture->types, DEFAULT_TYPES);
+
+    /* With CPU time alone, nothing at all runs when a task is switched. */
+    capture->takes_counts = capture->events.count > 0 ||
+                            capture_settings_provides(capture, PROFILE_TYPE_OFFCPU) ||
+                            capture_settings_provides(capture, PROFILE_TYPE_WAKEUP);
+    capture->debug_patience = DEBUG_PATIENCE;
+    return capture_settings_finish(capture) == 0;
 }

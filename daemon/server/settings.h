@@ -8,7 +8,7 @@
 struct server_settings {
     struct listen_address address;
     const char *user;
-    uint64_t window;
+
     struct capture_settings capture;
 };
 

@@ -130,6 +130,11 @@ struct units_text units_format_duration(uint64_t duration)
 
     if (duration >= SECOND)
         snprintf(result.text, sizeof(result.text), "%.2f s", (double)duration / SECOND);
+    else if (duration > 0 && duration < MILLISECOND)
+        snprintf(result.text, sizeof(result.text), "%.*f us", duration < 10000,
+                 (double)duration / 1000);
+    else if (duration > 0 && duration < 10 * MILLISECOND)
+        snprintf(result.text, sizeof(result.text), "%.1f ms", (double)duration / MILLISECOND);
     else
         snprintf(result.text, sizeof(result.text), "%" PRIu64 " ms",
                  (uint64_t)((duration + MILLISECOND / 2) / MILLISECOND));

@@ -32,7 +32,7 @@ struct units_text {
     char text[40];
 };
 
-/* "1.25 s", "340 ms". */
+/* "1.25 s", "340 ms", "4.2 ms", "18 us". */
 struct units_text units_format_duration(uint64_t duration);
 
 /* RFC 3339 in UTC, from Unix nanoseconds. */

@@ -13,6 +13,7 @@
 #include "lib/profile/wire.h"
 
 #define PROGRAM_NAME "smolder-collector"
+#define USUAL_WINDOW (10 * SECOND)
 #define EXIT_PATIENCE (3 * SECOND)
 
 struct capture {
@@ -23,7 +24,18 @@ struct capture {
     struct debuginfod *debuginfod;
     struct namer namer;
     struct interpreter_list interpreters;
+    struct process_count_list counts;
 };
+
+static uint32_t choose_measures(const struct capture_settings *settings)
+{
+    const struct profile_types *types = &settings->types;
+
+    return (profile_types_need(types, PROFILE_TYPE_CPU) ? MEASURE_CPU : 0) |
+           (profile_types_need(types, PROFILE_TYPE_OFFCPU) ? MEASURE_WAITS : 0) |
+           (profile_types_need(types, PROFILE_TYPE_WAKEUP) ? MEASURE_WAITS | MEASURE_WAKERS : 0) |
+           (settings->takes_counts ? MEASURE_COUNTS : 0);
+}
 
 static int send_request(int socket, const struct capture_settings *settings)
 {
@@ -34,9 +46,13 @@ static int send_request(int socket, const struct capture_settings *settings)
         .pid_count = (uint32_t)settings->pids.count,
         .cpu_count = (uint32_t)settings->cpus.count,
         .variable_count = (uint32_t)settings->variable_labels.count,
+        .measures = choose_measures(settings),
+        .event_count = (uint32_t)settings->events.count,
+        .window = settings->window ? settings->window : USUAL_WINDOW,
     };
     AUTO_BUFFER struct buffer body = {0};
 
+    memcpy(request.events, settings->events.events, sizeof(request.events));
     buffer_append_value(&body, request);
     buffer_append(&body, settings->pids.items, settings->pids.count * sizeof(uint32_t));
     buffer_append(&body, settings->cpus.items, settings->cpus.count * sizeof(uint32_t));
@@ -96,6 +112,7 @@ void capture_destroy(struct capture *capture)
     cleanup_descriptor(&capture->socket);
     namer_deinit(&capture->namer);
     vector_deinit(&capture->interpreters);
+    vector_deinit(&capture->counts);
     debuginfod_destroy(capture->debuginfod);
     while (capture->pid > 0 && waitpid(capture->pid, NULL, WNOHANG) == 0 && clock_now() < deadline)
         usleep(1000);
@@ -143,6 +160,16 @@ static void read_interpreters(struct cursor *body, struct interpreter_list *list
     }
 }
 
+static void read_counts(struct cursor *body, uint32_t count, struct process_count_list *list)
+{
+    for (list->count = 0; list->count < count && !body->failed;) {
+        struct process_counts counts = cursor_value(body, struct process_counts);
+        text_make_utf8(counts.comm);
+        text_make_utf8(counts.service);
+        vector_push(list, counts);
+    }
+}
+
 int capture_next(struct capture *capture, struct capture_slice *slice)
 {
     AUTO_MESSAGE struct message message = {0};
@@ -153,6 +180,8 @@ int capture_next(struct capture *capture, struct capture_slice *slice)
     struct cursor body = message_cursor(&message);
     struct slice_header header = cursor_value(&body, struct slice_header);
     AUTO_PROFILE struct profile *unnamed = NULL;
+
+    read_counts(&body, header.counted_processes, &capture->counts);
     if (message.type != COLLECTOR_PROFILE || profile_decode(&body, &unnamed))
         return -EBADMSG;
 
@@ -160,6 +189,8 @@ int capture_next(struct capture *capture, struct capture_slice *slice)
     *slice = (struct capture_slice){
         .begin = header.begin,
         .end = header.end,
+        .ends_window = header.ends_window,
+        .counts = &capture->counts,
         .profile = namer_name(&capture->namer, unnamed, header.end),
         .status = header.status,
         .interpreters = &capture->interpreters,

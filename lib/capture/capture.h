@@ -12,6 +12,10 @@
 
 struct capture;
 
+struct process_count_list {
+    VECTOR_FIELDS(struct process_counts);
+};
+
 struct interpreter_list {
     VECTOR_FIELDS(struct interpreter_status);
 };
@@ -21,8 +25,12 @@ struct capture_slice {
     /* Monotonic. */
     uint64_t begin;
     uint64_t end;
+    /* Only whole windows, and the stretches between cuts, have all of their time off the CPU. */
+    bool ends_window;
     /* A reference. */
     struct profile *profile;
+    /* If the settings ask for them. Valid until the next slice. */
+    const struct process_count_list *counts;
     struct collector_status status;
     /* All that have been seen so far. Valid until the next slice. */
     const struct interpreter_list *interpreters;

@@ -31,7 +31,7 @@ void capture_settings_deinit(struct capture_settings *settings)
     vector_deinit(&settings->cpus);
 }
 
-int capture_settings_read_environment(struct capture_settings *settings)
+static int read_environment(struct capture_settings *settings)
 {
     const char *variable = getenv("DEBUGINFOD_URLS");
     AUTO_FREE char *urls =
@@ -48,6 +48,45 @@ int capture_settings_read_environment(struct capture_settings *settings)
                              expected);
     }
     return 0;
+}
+
+static bool is_own_type(const char *type)
+{
+    return strcmp(type, PROFILE_TYPE_CPU) == 0 || profile_type_is_waiting(type);
+}
+
+int capture_settings_finish(struct capture_settings *settings)
+{
+    for (size_t i = 0; i < settings->events.count; i++) {
+        const struct event *event = &settings->events.events[i];
+
+        if (event->is_sampled &&
+            (is_own_type(event->name) || profile_types_add(&settings->types, event->name)))
+            return log_error(-EINVAL, "--event: the name %s is taken; choose another", event->name);
+    }
+    event_set_add_usual_figures(&settings->events);
+    return read_environment(settings);
+}
+
+bool capture_settings_provides(const struct capture_settings *settings, const char *type)
+{
+    const struct profile_types *types = &settings->types;
+
+    if (strcmp(type, PROFILE_TYPE_WALL) == 0)
+        return profile_types_need(types, PROFILE_TYPE_CPU) &&
+               profile_types_need(types, PROFILE_TYPE_OFFCPU);
+    return profile_types_need(types, type);
+}
+
+const char *capture_set_types_option(void *member, const char *value)
+{
+    struct profile_types *types = member;
+    bool is_valid = profile_types_add_list(types, value) == 0;
+
+    for (size_t i = 0; i < types->count; i++)
+        is_valid &= is_own_type(types->names[i]);
+    return is_valid ? NULL
+                    : CAPTURE_TYPE_NAMES ", with commas between them (events go with --event)";
 }
 
 const char *capture_set_url_option(void *member, const char *value)
@@ -166,10 +205,4 @@ const char *capture_set_variable_label_option(void *member, const char *value)
     if (!*equals || !*variable || strlen(variable) > LABEL_VALUE_LIMIT)
         return "VARIABLE=KEY, such as RANK=rank";
     return add_label(settings, &settings->variable_labels, equals + 1, variable);
-}
-
-const char *capture_check_types_option(void *unused, const char *value)
-{
-    (void)unused;
-    return strcmp(value, PROFILE_TYPE_CPU) == 0 ? NULL : "the profile type " PROFILE_TYPE_CPU;
 }

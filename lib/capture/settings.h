@@ -3,8 +3,11 @@
 
 #include "lib/base/units.h"
 #include "lib/capture/debuginfod.h"
+#include "lib/event/set.h"
+#include "lib/profile/types.h"
 
 #define USER_LABEL_LIMIT 16
+#define CAPTURE_TYPE_NAMES "cpu, offcpu, wall or wakeup"
 
 struct user_label {
     char *key;
@@ -17,7 +20,15 @@ struct user_labels {
 
 /* With no pids, image or cgroup, every process that the collector can see. */
 struct capture_settings {
+    /* What a profile can be had of. The sampled events join it in capture_settings_finish. */
+    struct profile_types types;
+    struct event_set events;
+    /* Whether slices are to bring each process's counts. */
+    bool takes_counts;
+
     uint32_t rate;
+    /* 0 for the usual. */
+    uint64_t window;
     struct number_list pids;
     const char *image;
     const char *cgroup;
@@ -38,10 +49,15 @@ struct capture_settings {
 
 void capture_settings_deinit(struct capture_settings *settings);
 
-/* Call after the options. Adds DEBUGINFOD_URLS unless a URL was given. Logs any failure. */
-int capture_settings_read_environment(struct capture_settings *settings);
+/* Call after the options. Adds the events' types, and DEBUGINFOD_URLS unless a URL was given. Logs
+ * any failure. */
+int capture_settings_finish(struct capture_settings *settings);
+
+/* Whether a profile of this type can be made from what is being sampled. */
+bool capture_settings_provides(const struct capture_settings *settings, const char *type);
 
 /* Each takes a pointer to its member, as option_spec describes. */
+const char *capture_set_types_option(void *types, const char *value);
 const char *capture_set_rate_option(void *rate, const char *value);
 const char *capture_set_pids_option(void *pids, const char *value);
 const char *capture_set_cpus_option(void *cpus, const char *value);
@@ -86,6 +102,3 @@ const char *capture_set_variable_label_option(void *settings, const char *value)
         "debuginfod-cache-size", 0, "SIZE", "how much of them to keep", capture_set_size_option, \
             "1GiB", (place) + offsetof(struct capture_settings, debuginfod_cache_size) \
     }
-
-/* Checks a list of profile types. There is only one so far, so nothing needs to be stored. */
-const char *capture_check_types_option(void *unused, const char *value);

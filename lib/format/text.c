@@ -1,11 +1,14 @@
 /* A table of the hot functions. */
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "lib/format/call_tree.h"
 #include "lib/format/format.h"
+#include "lib/format/wait_table.h"
 #include "lib/profile/summary.h"
+#include "lib/profile/types.h"
 
 #define FILE_COLUMN_WIDTH 24
 
@@ -62,52 +65,85 @@ static int compare_rows(const void *left, const void *right)
     return COMPARE(first->function, second->function);
 }
 
-static void write_heading(const struct profile *profile, uint32_t stream,
+static struct units_text format_value(uint64_t value, const char *unit)
+{
+    struct units_text result;
+
+    if (strcmp(unit, PROFILE_UNIT_TIME) == 0)
+        return units_format_duration(value);
+    snprintf(result.text, sizeof(result.text), "%" PRIu64, value);
+    return result;
+}
+
+static const char *unit_of(const struct profile *profile, uint32_t stream)
+{
+    return profile_string(profile, profile->streams.items[stream].unit);
+}
+
+static void write_heading(const struct profile *profile, uint32_t stream, bool lacks_kernel_threads,
                           const struct profile_summary *summary, struct buffer *output)
 {
     buffer_append_text(output, "# ");
     buffer_append_printable(output, profile_string(profile, profile->streams.items[stream].type));
-    buffer_format(output, ": %s in the %s from %s\n# ", units_format_duration(summary->value).text,
-                  units_format_duration(profile->end - profile->begin).text,
-                  units_format_time(profile->begin).text);
+    buffer_format(output, ": %s", format_value(summary->value, unit_of(profile, stream)).text);
+    if (profile->end)
+        buffer_format(output, " in the %s from %s",
+                      units_format_duration(profile->end - profile->begin).text,
+                      units_format_time(profile->begin).text);
+
+    buffer_append_text(output, lacks_kernel_threads ? ", kernel threads left out\n# " : "\n# ");
     profile_summary_describe(summary, output);
-    buffer_format(output, "\n%7s %7s %8s  %-*s %s\n", "self", "total", "samples", FILE_COLUMN_WIDTH,
-                  "file", "function");
-}
-
-static void write_row(const struct profile *profile, const struct call_function *function,
-                      const struct row *row, uint64_t whole, struct buffer *output)
-{
-    const char *file = text_base_name(profile_string(profile, function->module));
-    AUTO_BUFFER struct buffer line = {0};
-
-    buffer_format(&line, "%6.2f%% %6.2f%% %8" PRIu64 "  %-*s %s",
-                  100.0 * (double)row->self_value / (double)whole,
-                  100.0 * (double)row->total_value / (double)whole, row->self_count,
-                  FILE_COLUMN_WIDTH, *file ? file : "-", profile_string(profile, function->name));
-    buffer_append_printable(output, buffer_text(&line));
     vector_push(output, '\n');
 }
 
-void format_write_text(const struct report *report, struct buffer *output)
+static void write_functions(const struct profile *profile, uint32_t stream, uint64_t whole,
+                            struct buffer *output)
 {
-    const struct profile *profile = report->profile;
-    uint32_t stream = report->stream;
-    struct profile_summary summary = {0};
+    const char *unit = unit_of(profile, stream);
     AUTO_CALL_TREE struct call_tree tree;
-
-    profile_summarize(profile, stream, &summary);
-    write_heading(profile, stream, &summary, output);
 
     call_tree_init(&tree, profile, stream);
     AUTO_FREE struct row *rows = NEW_ARRAY(struct row, tree.functions.count);
     add_up(&tree, rows);
     qsort(rows, tree.functions.count, sizeof(*rows), compare_rows);
 
-    for (size_t i = 0; i < tree.functions.count && rows[i].total_value > 0; i++) {
-        const struct call_function *function = &tree.functions.items[rows[i].function];
+    buffer_format(output, "%7s %7s %11s %8s  %-*s %s\n", "self", "total",
+                  strcmp(unit, PROFILE_UNIT_TIME) == 0 ? "time" : "count", "samples",
+                  FILE_COLUMN_WIDTH, "file", "function");
+    for (const struct row *row = rows; row < rows + tree.functions.count && row->total_value > 0;
+         row++) {
+        const struct call_function *function = &tree.functions.items[row->function];
+        const char *file = text_base_name(profile_string(profile, function->module));
+        AUTO_BUFFER struct buffer line = {0};
+        if (function->kind == CALL_TREE_PROCESS)
+            continue;
 
-        if (function->kind != CALL_TREE_PROCESS)
-            write_row(profile, function, &rows[i], summary.value, output);
+        buffer_format(&line, "%6.2f%% %6.2f%% %11s %8" PRIu64 "  %-*s %s",
+                      100.0 * (double)row->self_value / (double)whole,
+                      100.0 * (double)row->total_value / (double)whole,
+                      format_value(row->self_value, unit).text, row->self_count, FILE_COLUMN_WIDTH,
+                      *file ? file : "-", profile_string(profile, function->name));
+        buffer_append_printable(output, buffer_text(&line));
+        vector_push(output, '\n');
     }
+}
+
+void format_write_text(const struct report *report, struct buffer *output)
+{
+    const struct profile *profile = report->profile;
+    uint32_t stream = report->stream;
+    bool is_waiting =
+        profile_type_is_waiting(profile_string(profile, profile->streams.items[stream].type));
+    AUTO_PROFILE struct profile *rest = NULL;
+    struct profile_summary summary = {0};
+
+    if (is_waiting && !report->shows_kernel_threads)
+        rest = wait_table_drop_kernel_threads(profile);
+    profile = rest ? rest : profile;
+
+    profile_summarize(profile, stream, &summary);
+    write_heading(profile, stream, rest != NULL, &summary, output);
+    if (is_waiting)
+        wait_table_write(profile, stream, summary.value, output);
+    write_functions(profile, stream, summary.value, output);
 }

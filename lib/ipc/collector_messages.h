@@ -7,10 +7,12 @@
  */
 #pragma once
 
+#include "lib/event/counts.h"
+#include "lib/event/event.h"
 #include "lib/object/identity.h"
 
 /* Changes with any message, so that programs from different builds refuse each other. */
-#define COLLECTOR_PROTOCOL 3
+#define COLLECTOR_PROTOCOL 4
 
 #define SAMPLE_RATE_LIMIT 1000
 #define VARIABLE_LABEL_LIMIT 16
@@ -24,8 +26,7 @@ enum inspector_role {
 };
 
 enum collector_message {
-    /* struct start_request, pids, CPUs, and as strings: image, cgroup, each variable and its key.
-     */
+    /* struct start_request, pids, CPUs, and strings: image, cgroup, each variable and its key. */
     COLLECTOR_START = 1,
     /* A struct slice_header that begins when sampling did. */
     COLLECTOR_STARTED,
@@ -41,7 +42,7 @@ enum collector_message {
     /* Command: the handle of a file that no longer holds what it did. */
     COLLECTOR_FILE_CHANGED,
 
-    /* struct slice_header, an encoded profile, and a struct interpreter_status for each. */
+    /* struct slice_header, its process_counts, an encoded profile, and interpreter_statuses. */
     COLLECTOR_PROFILE,
     /* Request: a module's file handle. Answer: struct opened_file and a descriptor, or nothing. */
     COLLECTOR_OPEN_FILE,
@@ -63,6 +64,15 @@ enum {
     FILE_FIRST_OPENED,
 };
 
+/* What the collector is to measure, apart from events. */
+enum measure {
+    MEASURE_CPU = 1,
+    MEASURE_WAITS = 2,
+    MEASURE_WAKERS = 4,
+    /* Each process's switches, and its count of each event. */
+    MEASURE_COUNTS = 8,
+};
+
 struct start_request {
     uint32_t protocol;
     uint32_t rate;
@@ -70,6 +80,10 @@ struct start_request {
     uint32_t pid_count;
     uint32_t cpu_count;
     uint32_t variable_count;
+    uint32_t measures;
+    uint32_t event_count;
+    uint64_t window;
+    struct event events[EVENT_LIMIT];
 };
 
 struct opened_file {
@@ -80,6 +94,7 @@ struct opened_file {
 struct collector_status {
     uint64_t samples;
     uint64_t samples_finished_in_bpf;
+    uint64_t wait_threshold;
     uint32_t rate;
     uint32_t cpus;
     uint32_t processes;
@@ -87,7 +102,7 @@ struct collector_status {
     uint32_t rule_chunks;
     uint32_t collector_pid;
     uint32_t inspector_pids[INSPECTOR_ROLE_COUNT];
-    uint32_t padding;
+    uint32_t blocked_threads;
 };
 
 struct interpreter_status {
@@ -96,8 +111,21 @@ struct interpreter_status {
     uint8_t is_walked;
 };
 
+struct process_counts {
+    uint64_t pid;
+    char comm[16];
+    char service[128];
+    struct task_counts counts;
+};
+
+/*
+ * Waits that go on are counted only where a window ends, and at each cut and the stop. So only the
+ * slices from one such point to another add up to the right time off the CPU.
+ */
 struct slice_header {
     uint64_t begin;
     uint64_t end;
+    uint32_t ends_window;
+    uint32_t counted_processes;
     struct collector_status status;
 };

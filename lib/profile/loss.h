@@ -15,6 +15,7 @@ enum loss_class {
     X(RING_FULL, LOST, "ring full") \
     X(PROFILE_FULL, LOST, "profile full") \
     X(FRONT_END_BEHIND, LOST, "front end behind") \
+    X(WAIT_UNREAD, LOST, "stack not read in time") \
     X(NO_UNWIND_INFO, TRUNCATED, "no unwind info") \
     X(BAD_UNWIND_INFO, TRUNCATED, "bad unwind info") \
     X(TOO_DEEP, TRUNCATED, "too deep") \
@@ -26,6 +27,7 @@ enum loss_class {
     X(FILE_UNAVAILABLE, TRUNCATED, "file unavailable") \
     X(UNWINDER_BUSY, TRUNCATED, "unwinder busy") \
     X(COMPAT_PROGRAM, TRUNCATED, "32-bit program") \
+    X(USER_STACK_MISSED, TRUNCATED, "preempted in the kernel") \
     X(PYTHON_TOO_DEEP, TRUNCATED, "Python stack too deep") \
     X(PYTHON_CUT_SHORT, TRUNCATED, "unreadable Python frame") \
     X(MAPPING_RING_FULL, INCIDENT, "mapping ring full") \
@@ -34,6 +36,7 @@ enum loss_class {
     X(PROCESS_TABLE_FULL, INCIDENT, "process table full") \
     X(FILE_TABLE_FULL, INCIDENT, "file table full") \
     X(THROTTLED, INCIDENT, "throttled by the kernel") \
+    X(SWITCH_MISSED, INCIDENT, "switch not counted") \
     X(FILE_UNNAMED, INCIDENT, "file not read for names") \
     X(DWARF_SKIPPED, INCIDENT, "file named without its DWARF") \
     X(PYTHON_UNKNOWN, INCIDENT, "unknown Python version") \

@@ -110,8 +110,10 @@ uint32_t profile_copy_stack(struct profile_copier *copier, uint32_t index)
         uint32_t link = copier->path.items[--copier->path.count];
         uint32_t frame = profile_copy_frame(copier, stacks[link].frame);
 
+        uint32_t parent = copier->stacks[stacks[link].parent];
+
         copier->stacks[link] =
-            profile_add_stack(copier->target, copier->stacks[stacks[link].parent], frame);
+            frame == PROFILE_NO_FRAME ? parent : profile_add_stack(copier->target, parent, frame);
     }
     return copier->stacks[index];
 }
@@ -134,6 +136,13 @@ uint32_t profile_copy_labels(struct profile_copier *copier, uint32_t index)
         copier->labels[link] = table_intern(&copier->target->labels, &label);
     }
     return copier->labels[index];
+}
+
+struct profile_total profile_copy_total(struct profile_copier *copier, struct profile_total total)
+{
+    total.stack = profile_copy_stack(copier, total.stack);
+    total.labels = profile_copy_labels(copier, total.labels);
+    return total;
 }
 
 uint32_t *profile_copy_outline(struct profile *target, const struct profile *source)
@@ -170,9 +179,7 @@ void profile_copy_totals(struct profile_copier *copier, const struct profile_fil
             continue;
         }
 
-        total.stack = profile_copy_stack(copier, total.stack);
-        total.labels = profile_copy_labels(copier, total.labels);
-        profile_add_total(copier->target, total);
+        profile_add_total(copier->target, profile_copy_total(copier, total));
     }
 }
 

@@ -31,9 +31,14 @@ uint32_t profile_copy_frame(struct profile_copier *copier, uint32_t index);
 uint32_t profile_copy_stack(struct profile_copier *copier, uint32_t index);
 uint32_t profile_copy_labels(struct profile_copier *copier, uint32_t index);
 
-/* Copies the range, incidents and streams. Returns the target's index for each stream, to be freed.
- */
+/* Returns the total with the target's stack and labels, but does not add it. */
+struct profile_total profile_copy_total(struct profile_copier *copier, struct profile_total total);
+
+/* Copies the range, incidents and streams. Returns each stream's new index, to be freed. */
 uint32_t *profile_copy_outline(struct profile *target, const struct profile *source);
+
+/* As a replacement, leaves the frame out. */
+#define PROFILE_NO_FRAME UINT32_MAX
 
 /* Has the source's `frame` stand as the target's `replacement` in the stacks copied later. */
 void profile_copier_replace_frame(struct profile_copier *copier, uint32_t frame,

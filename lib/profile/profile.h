@@ -26,6 +26,9 @@
 #define PROFILE_TYPE_GPU "gpu"
 #define PROFILE_TYPE_GPU_IDLE "gpu_idle"
 
+/* In a wakeup stack, the marker between the waiter and its waker. */
+#define PROFILE_WOKEN_BY "[woken by]"
+
 #define PROFILE_UNIT_TIME "nanoseconds"
 #define PROFILE_UNIT_COUNT "count"
 

@@ -6,7 +6,7 @@ void profile_summarize(const struct profile *profile, uint32_t stream,
                        struct profile_summary *summary)
 {
     profile_for_each(&profile->totals, total) {
-        if (total->stream != stream)
+        if (stream && total->stream != stream)
             continue;
 
         summary->samples += total->count;

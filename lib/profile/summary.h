@@ -11,7 +11,7 @@ struct profile_summary {
     uint64_t by_reason[LOSS_COUNT];
 };
 
-/* Adds one stream of a profile to a summary, which starts zeroed. */
+/* Adds one stream of a profile, or with 0 all of them, to a summary, which starts zeroed. */
 void profile_summarize(const struct profile *profile, uint32_t stream,
                        struct profile_summary *summary);
 

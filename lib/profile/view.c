@@ -20,6 +20,15 @@ static bool affects_python(enum loss_reason reason)
            (reason && loss_class(reason) == LOSS_CLASS_LOST);
 }
 
+/* Without its marker, a waker's frames would seem to be called by the waiter's. */
+static bool stays(const struct profile *profile, const struct profile_frame *frame)
+{
+    const char *name = profile_string(profile, profile->symbols.items[frame->symbol].name);
+
+    return frame->kind == FRAME_PYTHON ||
+           (frame->kind == FRAME_MARKER && strcmp(name, PROFILE_WOKEN_BY) == 0);
+}
+
 static void add_python_total(struct profile_copier *copier, struct profile_total total)
 {
     const struct profile *source = copier->source;
@@ -29,7 +38,7 @@ static void add_python_total(struct profile_copier *copier, struct profile_total
     for (uint32_t link = total.stack; link; link = source->stacks.items[link].parent) {
         uint32_t frame = source->stacks.items[link].frame;
 
-        if (source->frames.items[frame].kind == FRAME_PYTHON)
+        if (stays(source, &source->frames.items[frame]))
             vector_push(&frames, profile_copy_frame(copier, frame));
     }
 

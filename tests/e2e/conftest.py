@@ -21,6 +21,9 @@ def pytest_sessionstart():
             2,
         )
 
+    # A shell ignores SIGINT in a job that it starts in the background, and children inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
     for name in "DEBUGINFOD_URLS", "SUDO_UID", "SUDO_GID", "http_proxy", "HTTP_PROXY":
         os.environ.pop(name, None)
 

@@ -110,7 +110,9 @@ def test_killing_the_inspectors_loses_no_sample(start_daemon, start, workload):
     assert profile.matching(r";main;a;b;spin\d").seconds == pytest.approx(4, rel=0.05)
 
 
-def test_a_hung_inspector_is_replaced_and_its_samples_are_marked(daemon, start, chain):
+def test_a_hung_inspector_is_replaced_and_its_samples_are_marked(start_daemon, start, chain):
+    # With nothing to do when it is stopped, it has no file to take the blame.
+    daemon = start_daemon("--hz", "997", "--type", "cpu")
     hung = daemon.status()["pids"]["unwinder"]
     os.kill(hung, signal.SIGSTOP)
     start(chain, 60)

@@ -199,7 +199,8 @@ def test_status_metrics_and_health_agree(daemon, workload):
     too_deep = status["truncated"]["too deep"]
     assert f'\nsmolder_truncated_stacks_total{{reason="too deep"}} {too_deep}\n' in metrics
     for line in metrics.splitlines():
-        assert re.fullmatch(r'# (HELP|TYPE) smolder_\w+ .+|smolder_\w+(\{\w+="[^"]+"\})? \d+', line)
+        sample = r'smolder_\w+(\{(\w+="[^"]+",?)+\})? ([\d.e+-]+|NaN)'
+        assert re.fullmatch(rf"# (HELP|TYPE) smolder_\w+ .+|{sample}", line)
 
 
 def test_a_unix_socket_serves_and_a_stale_one_is_replaced(start_daemon, scratch):

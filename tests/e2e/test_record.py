@@ -80,7 +80,7 @@ def test_all_cpus_are_sampled_unless_some_are_chosen(start, start_recorder, work
 def test_with_no_output_the_hot_functions_are_printed(smolder, chain):
     result = run(smolder, "record", "--", chain, 0.5)
     assert result.returncode == 0
-    assert re.match(r" *\d+\.\d\d% +\d+\.\d\d% +\d+  chain +spin$", result.stdout.splitlines()[3])
+    assert re.match(r"( *\d+\.\d\d%){2} +\d+ ms +\d+  chain +spin$", result.stdout.splitlines()[3])
     assert re.search(r"\d+ samples, \d+\.\d% whole stacks.*; nothing lost", result.stderr)
 
 

@@ -12,6 +12,8 @@ WORKLOADS = [
     ["recurse.c"],
     ["syscalls.c"],
     ["shapes.c"],
+    ["waits.c"],
+    ["faults.c"],
     ["call_kernel.c", SOURCES / "kernels.S"],
 ]
 

@@ -1,15 +1,7 @@
 """Judges what `init` recorded on the oldest supported kernel. Emulation is slow, so no times."""
 import pytest
 
-from machine import boot
 from support.folded import Folded
-
-
-@pytest.fixture(scope="module", params=["6.1"])
-def guest(request, tmp_path_factory):
-    results = boot(request.param, tmp_path_factory.mktemp("vm"))
-    assert (results / "release").read_text().startswith(request.param + ".")
-    return results
 
 
 def profile(guest, name):

@@ -209,3 +209,20 @@ def test_a_script_that_runs_for_a_second_is_named(start_recorder, python):
     own = named.seconds + profile.folded.matching("PyEval_EvalFrame|unknown Python").seconds
     print(f"figure: {named.seconds:.3f} of {own:.3f} s named")
     assert named.seconds >= 0.95 * own and named.seconds > 0.7
+
+
+def test_waits_have_python_frames_whether_or_not_they_end(start, start_recorder, python):
+    script = SOURCES / "python" / "blocked.py"
+    lines = script.read_text().splitlines()
+    process = start(python.path, script, stdout=subprocess.PIPE)
+    process.stdout.readline()
+
+    profile = start_recorder("-t", "offcpu", "-p", process.pid, "-d", 0.6).finish().pprof
+    stacks = python_only(profile)
+    for caller in "forwards", "backwards":
+        assert stacks.under("run", caller, "take").seconds == pytest.approx(0.6)
+    assert stacks.under("<module>", "nap").seconds > 0.45
+
+    for sample in profile.samples:
+        for frame in python_frames(sample)[-1:] if sample.labels["state"] == "sleep" else []:
+            assert lines[frame.line - 1].endswith(("# deadlocks", "# naps"))

@@ -34,16 +34,16 @@ TEST(the_table_counts_a_recursive_function_once)
 {
     AUTO_PROFILE struct profile *profile = test_profile_create();
 
-    test_profile_add(profile, "app", 1, "main>f>g>f", 50);
-    test_profile_add(profile, "app", 1, "main>f>g", 25);
-    test_profile_add(profile, "app", 1, "main", 25);
+    test_profile_add(profile, "app", 1, "main>f>g>f", 50000000);
+    test_profile_add(profile, "app", 1, "main>f>g", 25000000);
+    test_profile_add(profile, "app", 1, "main", 25000000);
 
     AUTO_FREE char *text = test_profile_format(profile, "text");
     assert_string_equal(strstr(text, "function\n"),
                         "function\n"
-                        " 50.00%  75.00%        1  -                        f\n"
-                        " 25.00% 100.00%        1  -                        main\n"
-                        " 25.00%  75.00%        1  -                        g\n");
+                        " 50.00%  75.00%       50 ms        1  -                        f\n"
+                        " 25.00% 100.00%       25 ms        1  -                        main\n"
+                        " 25.00%  75.00%       25 ms        1  -                        g\n");
 }
 
 TEST(an_extension_picks_the_format)

@@ -1,0 +1,130 @@
+/* Adds what the counters and the scheduler say of each turn on a CPU to its process's counts. */
+#pragma once
+
+#include "bpf/ring.h"
+#include "bpf/threads.h"
+
+/* Apart for each CPU, so that the threads of a process share no cache line. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __uint(max_entries, COUNTED_PROCESS_LIMIT);
+    __type(key, struct count_key);
+    __type(value, struct count_entry);
+} process_counts SEC(".maps");
+
+/* For each CPU, each event. The collector sets the size. */
+struct {
+    __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+    __uint(key_size, sizeof(uint32_t));
+    __uint(value_size, sizeof(uint32_t));
+} counted_events SEC(".maps");
+
+struct turn {
+    /* When the running task was switched in, or 0, and up to when it has been counted. */
+    uint64_t began;
+    uint64_t counted_until;
+    struct bpf_perf_event_value readings[EVENT_LIMIT];
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, uint32_t);
+    __type(value, struct turn);
+} turns SEC(".maps");
+
+struct count_entry empty_entry;
+
+static __always_inline struct count_entry *find_entry(struct task_struct *task, uint32_t pid,
+                                                      uint64_t now, uint64_t epoch)
+{
+    struct count_key key = {pid, bpf_get_smp_processor_id(), task->self_exec_id, epoch};
+    struct count_entry *entry = bpf_map_lookup_elem(&process_counts, &key);
+    if (entry)
+        return entry;
+
+    bpf_map_update_elem(&process_counts, &key, &empty_entry, BPF_NOEXIST);
+    entry = bpf_map_lookup_elem(&process_counts, &key);
+    if (!entry) {
+        __sync_fetch_and_add(&counters.switches_missed, 1);
+        return NULL;
+    }
+    entry->time = now;
+    entry->flags = identify(&entry->task, task, pid);
+    return entry;
+}
+
+/* Global, so that the verifier checks it once. */
+__noinline int add_duration(struct histogram *histogram, uint64_t duration)
+{
+    if (!histogram)
+        return 0;
+
+    histogram->buckets[at_most(histogram_bucket(duration), HISTOGRAM_SIZE - 1)]++;
+    histogram->sum += duration;
+    if (duration > histogram->maximum)
+        histogram->maximum = duration;
+    return 0;
+}
+
+/* Global for the same reason. `count` may be NULL. */
+__noinline int read_event(uint32_t index, struct bpf_perf_event_value *last,
+                          struct event_count *count)
+{
+    struct bpf_perf_event_value now;
+    uint64_t place = bpf_get_smp_processor_id() * settings.event_count + index;
+    if (!last || bpf_perf_event_read_value(&counted_events, place, &now, sizeof(now)))
+        return 0;
+
+    /* The event is a new one if its CPU has been offline. */
+    if (count && now.enabled >= last->enabled && now.counter >= last->counter) {
+        count->value += now.counter - last->counter;
+        count->enabled += now.enabled - last->enabled;
+        count->running += now.running - last->running;
+    }
+    *last = now;
+    return 0;
+}
+
+/*
+ * Counts what the current task, whose pid is 0 if it is no target, has done since the last call.
+ * With a reason, it is being switched out, and had waited `latency` for this turn.
+ */
+__noinline int count_turn(uint32_t pid, uint64_t now, uint32_t reason, uint64_t latency)
+{
+    uint32_t zero = 0;
+    struct turn *turn = bpf_map_lookup_elem(&turns, &zero);
+    if (!turn)
+        return 0;
+
+    /* A flush comes just after the epoch has changed, and completes the one before. */
+    uint64_t epoch = controls.count_epoch - (reason >= SWITCH_REASON_COUNT);
+    struct count_entry *entry =
+        pid && turn->counted_until ? find_entry(bpf_get_current_task_btf(), pid, now, epoch) : NULL;
+    for (uint32_t i = 0; i < EVENT_LIMIT && i < settings.event_count; i++)
+        read_event(i, &turn->readings[i], entry ? &entry->counts.events[i] : NULL);
+
+    if (entry)
+        entry->counts.cpu_time += now - turn->counted_until;
+    turn->counted_until = now;
+    if (reason >= SWITCH_REASON_COUNT)
+        return 0;
+
+    if (entry)
+        entry->counts.switches[at_most(reason, SWITCH_REASON_COUNT - 1)]++;
+    if (entry && turn->began) {
+        add_duration(&entry->counts.time_slices, now - turn->began);
+        add_duration(&entry->counts.latencies, latency);
+    }
+    turn->began = now;
+    return 0;
+}
+
+/* The collector runs this on each CPU, for a task that is not being switched. */
+SEC("raw_tp")
+int count_running(void *context)
+{
+    count_turn(target_pid(bpf_get_current_task_btf()), bpf_ktime_get_ns(), SWITCH_REASON_COUNT, 0);
+    return 0;
+}

@@ -1,0 +1,111 @@
+/* Samples on the timer and on other perf events. */
+#pragma once
+
+#include "bpf/capture.h"
+#include "bpf/thinning.h"
+
+/* Of about a second. */
+#define PACE_SPAN_SHIFT 30
+#define PACE_SHIFT_LIMIT 24
+
+/*
+ * The kernel's own way to a frequency guesses a period from the last one, which is far off for
+ * events that come in bursts, as page faults do. So software events come here one by one.
+ */
+struct event_pace {
+    uint32_t phase;
+    uint32_t span;
+    uint32_t taken;
+    /* One event in `interval` is kept. That is at least 1 << shift, and varies so as to fall into
+     * step with no loop. */
+    uint32_t shift;
+    uint32_t interval;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, EVENT_LIMIT);
+    __type(key, uint32_t);
+    __type(value, struct event_pace);
+} event_paces SEC(".maps");
+
+static __always_inline void set_pace(struct event_pace *pace, uint32_t shift)
+{
+    pace->shift = shift;
+    pace->interval = (1U << shift) + (bpf_get_prandom_u32() & ((1U << shift) - 1)) / 2;
+}
+
+/* Global, so that the verifier checks it once. */
+__noinline uint64_t thin_event(uint32_t index, uint32_t rate)
+{
+    struct event_pace *pace = bpf_map_lookup_elem(&event_paces, &index);
+    uint32_t span = (uint32_t)(bpf_ktime_get_ns() >> PACE_SPAN_SHIFT);
+    if (!pace)
+        return 0;
+
+    if (span != pace->span) {
+        uint32_t fall = 2 * (span - pace->span - 1) + (pace->taken <= rate / 2);
+        set_pace(pace, pace->shift > fall ? pace->shift - fall : 0);
+        pace->span = span;
+        pace->taken = 0;
+    }
+
+    uint64_t value = thin(&pace->phase, 1, pace->interval);
+    if (!value)
+        return 0;
+
+    bool is_too_fast = ++pace->taken > rate && pace->shift < PACE_SHIFT_LIMIT;
+    if (is_too_fast)
+        pace->taken = rate / 2;
+    set_pace(pace, pace->shift + is_too_fast);
+    return value;
+}
+
+/* A counter that has to take turns with others stands for the time that it missed, too. */
+static __always_inline uint64_t scaled_period(struct bpf_perf_event_data *event)
+{
+    struct bpf_perf_event_value reading;
+    uint64_t period = event->sample_period;
+
+    if (bpf_perf_prog_read_value(event, &reading, sizeof(reading)) || reading.running >> 20 == 0)
+        return period;
+    return period * (reading.enabled / (reading.running >> 10)) >> 10;
+}
+
+static __always_inline void sample_perf_event(struct bpf_perf_event_data *event, uint32_t pid,
+                                              uint32_t source, uint64_t value)
+{
+    struct capture_scratch *scratch =
+        capture_begin(CAPTURE_EVENT, bpf_get_current_task_btf(), pid, source, value);
+    if (!scratch)
+        return;
+
+    if (!arch_is_user_mode(event->regs.cs))
+        capture_kernel_stack(scratch, event);
+    capture_finish(CAPTURE_EVENT);
+}
+
+SEC("perf_event")
+int sample_cpu(struct bpf_perf_event_data *event)
+{
+    uint32_t pid = target_pid(bpf_get_current_task_btf());
+
+    if (pid)
+        sample_perf_event(event, pid, SOURCE_CPU, controls.cpu_period);
+    return 0;
+}
+
+SEC("perf_event")
+int sample_event(struct bpf_perf_event_data *event)
+{
+    uint32_t pid = target_pid(bpf_get_current_task_btf());
+    uint32_t index = at_most(bpf_get_attach_cookie(event), EVENT_LIMIT - 1);
+    uint32_t rate = settings.thinned_rates[index];
+    if (!pid)
+        return 0;
+
+    uint64_t value = rate ? thin_event(index, rate) : scaled_period(event);
+    if (value)
+        sample_perf_event(event, pid, SOURCE_FIRST_EVENT + index, value);
+    return 0;
+}

@@ -1,0 +1,95 @@
+/* What is kept for each thread of a target from one switch to the next. */
+#pragma once
+
+#include "bpf/targets.h"
+
+/* Values of `since` that are no time. */
+#define SINCE_UNKNOWN 0
+#define SINCE_RUNNING 1
+
+struct thread_notes {
+    /*
+     * The start of the part of its wait that has not been counted. Whoever replaces this, which is
+     * done atomically, counts that part: the switch-in, or the iterator.
+     */
+    uint64_t since;
+    uint64_t began;
+    /* Its time on run queues so far, as of the last switch-out. */
+    uint64_t run_delay;
+    /* What the sample of its waker stands for, or 0. */
+    uint64_t wakeup_value;
+    /* Tells the wait that the iterator listed last. */
+    uint64_t listed;
+    uint32_t pid;
+    uint32_t state;
+    uint32_t phase;
+    uint32_t waker_phase;
+    /* It was preempted in the kernel, or entered schedule() before that was hooked. */
+    bool bypasses_schedule;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, int);
+    __type(value, struct thread_notes);
+} threads SEC(".maps");
+
+static __noinline struct thread_notes *create_notes(struct task_struct *task, uint32_t pid)
+{
+    struct thread_notes *notes =
+        bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    if (!notes) {
+        __sync_fetch_and_add(&counters.switches_missed, 1);
+        return NULL;
+    }
+
+    notes->pid = pid;
+    notes->phase = bpf_get_prandom_u32();
+    notes->waker_phase = bpf_get_prandom_u32();
+    if (task->start_time < controls.known_until)
+        notes->run_delay = task->sched_info.run_delay;
+    return notes;
+}
+
+/* NULL if the task is no target. Only a cgroup can lose one. */
+static __always_inline struct thread_notes *find_notes(struct task_struct *task)
+{
+    struct thread_notes *notes = task->pid ? bpf_task_storage_get(&threads, task, NULL, 0) : NULL;
+    if (notes && settings.target_kind != TARGET_CGROUP)
+        return notes;
+    if (notes && is_in_target_cgroup(task))
+        return notes;
+
+    if (notes)
+        notes->since = SINCE_UNKNOWN;
+    uint32_t pid = notes || task->exit_state ? 0 : target_pid(task);
+    return pid ? create_notes(task, pid) : NULL;
+}
+
+static __always_inline uint32_t wait_state_of(struct task_struct *task, bool is_runnable)
+{
+    if (is_runnable)
+        return WAIT_RUNNABLE;
+    return BPF_CORE_READ_BITFIELD(task, in_iowait) ? WAIT_IO : WAIT_SLEEP;
+}
+
+static __always_inline bool has_never_run(struct task_struct *task)
+{
+    return task->nvcsw + task->nivcsw == 0;
+}
+
+/* Starts the wait of a thread whose switch-out we did not see. */
+static __noinline void adopt(struct thread_notes *notes, struct task_struct *task, bool is_runnable)
+{
+    uint64_t began =
+        task->start_time > controls.known_until ? task->start_time : controls.known_until;
+    uint64_t since = is_cpu_excluded(task->thread_info.cpu) ? SINCE_RUNNING : began;
+
+    if (__sync_val_compare_and_swap(&notes->since, SINCE_UNKNOWN, since) != SINCE_UNKNOWN)
+        return;
+    notes->began = began;
+    notes->bypasses_schedule = true;
+    notes->state = wait_state_of(task, is_runnable);
+    notes->run_delay = task->sched_info.run_delay;
+}

@@ -1,0 +1,123 @@
+#include "daemon/collector/totals.h"
+
+#include <stdio.h>
+
+#include "lib/profile/builder.h"
+
+static uint32_t add_state(struct profile *profile, uint32_t labels, enum wait_state state)
+{
+    static const char *const names[WAIT_STATE_COUNT] = {"sleep", "io", "runnable"};
+
+    return profile_add_label(profile, labels, "state", names[state % WAIT_STATE_COUNT]);
+}
+
+void totals_add_wait(struct slice *slice, struct profile_total total, enum wait_state state,
+                     uint64_t value)
+{
+    if (value == 0)
+        return;
+
+    total.stream = slice->streams[SOURCE_WAIT];
+    total.labels = add_state(slice->profile, total.labels, state);
+    total.value = value;
+    profile_add_total(slice->profile, total);
+}
+
+/* The part of a sample's value that falls before a time. */
+static uint64_t value_before(const struct sample_record *record, uint64_t time)
+{
+    uint64_t begin = record->wait.begin;
+    uint64_t length = MAXIMUM(record->time - begin, 1UL);
+    uint64_t part = MINIMUM(MAXIMUM(time, begin) - begin, length);
+
+    return (uint64_t)((unsigned __int128)record->value * part / length);
+}
+
+static void add_wait(const struct recorder *recorder, const struct slices *slices,
+                     const struct sample *sample)
+{
+    const struct sample_record *record = &sample->record;
+    uint64_t woken_at = record->time - MINIMUM(record->wait.runnable_time, record->time);
+    uint64_t blocked = value_before(record, woken_at);
+    uint64_t done = 0;
+
+    vector_for_each(&slices->open, entry) {
+        struct slice *slice = *entry;
+        uint64_t until = slice->end < sample->slice->end ? 0 : value_before(record, slice->end);
+        if (until <= done)
+            continue;
+
+        struct profile_total total = recorder_describe(recorder, sample, slice->profile);
+        uint64_t middle = MINIMUM(MAXIMUM(blocked, done), until);
+
+        /* The sample counts once, with its first part. */
+        total.count = done == 0;
+        totals_add_wait(slice, total, record->wait.state, middle - done);
+        total.count = middle == 0;
+        totals_add_wait(slice, total, WAIT_RUNNABLE, until - middle);
+        done = until;
+    }
+}
+
+/* Whom a wait was for is known only when it ends, so all of it is counted then. */
+static void add_wakeup(const struct recorder *recorder, const struct slices *slices,
+                       const struct sample *sample)
+{
+    const struct sample_record *record = &sample->record;
+    size_t index = vector_partition_point(&slices->open, slice, (*slice)->end <= record->time);
+    if (index == slices->open.count)
+        return;
+
+    struct slice *slice = slices->open.items[index];
+    struct profile_total total = recorder_describe(recorder, sample, slice->profile);
+
+    recorder_describe_waker(recorder, sample, slice->profile, &total);
+    total.stream = slice->streams[SOURCE_WAKER];
+    total.labels = add_state(slice->profile, total.labels,
+                             record->wait.state == WAIT_IO ? WAIT_IO : WAIT_SLEEP);
+    total.count = 1;
+    total.value = record->wait.wakeup_value;
+    profile_add_total(slice->profile, total);
+}
+
+static void add_counts(const struct sample *sample)
+{
+    struct process_counts counts = {sample->record.task.pid, .counts = *sample->counts};
+
+    memcpy(counts.comm, sample->record.task.comm, sizeof(counts.comm));
+    snprintf(counts.service, sizeof(counts.service), "%s", recorder_service_of(sample));
+    vector_push(&sample->slice->counts, counts);
+}
+
+void totals_add_sample(const struct recorder *recorder, const struct slices *slices,
+                       const struct sample *sample)
+{
+    if (sample->counts) {
+        add_counts(sample);
+    } else if (sample->record.source == SOURCE_WAIT) {
+        add_wait(recorder, slices, sample);
+        if (sample->record.wait.wakeup_value)
+            add_wakeup(recorder, slices, sample);
+    } else {
+        struct profile_total total = recorder_describe(recorder, sample, sample->slice->profile);
+
+        total.stream = sample->slice->streams[sample->record.source];
+        total.count = 1;
+        total.value = sample->record.value;
+        profile_add_total(sample->slice->profile, total);
+    }
+}
+
+void totals_add_lost(struct slice *slice, enum sample_source source,
+                     const struct lost_process *process, struct lost_amount amount)
+{
+    struct profile_total total = {
+        .stream = slice->streams[source],
+        .labels =
+            process ? recorder_add_process_labels(slice->profile, process->pid, process->comm) : 0,
+        .count = amount.count,
+        .value = amount.value,
+    };
+
+    profile_add_lost(slice->profile, total, LOSS_RING_FULL);
+}

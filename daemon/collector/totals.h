@@ -1,0 +1,16 @@
+/* Adds what each finished sample stands for to the slices of its time. Main thread only. */
+#pragma once
+
+#include "daemon/collector/recorder.h"
+#include "daemon/collector/slices.h"
+
+void totals_add_sample(const struct recorder *recorder, const struct slices *slices,
+                       const struct sample *sample);
+
+/* Adds time in one state to a total that has only its stack and labels. */
+void totals_add_wait(struct slice *slice, struct profile_total total, enum wait_state state,
+                     uint64_t value);
+
+/* Samples that the ring had no room for. The process may be NULL. */
+void totals_add_lost(struct slice *slice, enum sample_source source,
+                     const struct lost_process *process, struct lost_amount amount);

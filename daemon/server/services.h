@@ -1,0 +1,26 @@
+/* Each service's counts, for /metrics. It has no lock of its own; the feed guards it. */
+#pragma once
+
+#include "lib/capture/capture.h"
+
+struct service {
+    char name[sizeof(((struct process_counts *)0)->service)];
+    uint64_t last_active;
+    /* Since it was first seen, in the open window, and in the last whole one. */
+    struct task_counts total;
+    struct task_counts open;
+    struct task_counts last;
+    /* Scaled as it comes, so that it never falls. */
+    uint64_t events[EVENT_LIMIT];
+};
+
+/* A zeroed one is empty. */
+struct services {
+    /* In order of name. */
+    VECTOR(struct service *) all;
+};
+
+void services_deinit(struct services *services);
+void services_add(struct services *services, const struct capture_slice *slice);
+void services_write_metrics(const struct services *services, const struct event_set *events,
+                            struct buffer *output);

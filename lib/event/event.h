@@ -1,0 +1,47 @@
+/* A perf event, from the way that users spell it to what the kernel takes. */
+#pragma once
+
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define EVENT_NAME_SIZE 64
+#define EVENT_SPEC_LIMIT 512
+#define EVENT_FREQUENCY_LIMIT 10000
+#define EVENT_DEVICES "/sys/bus/event_source/devices"
+
+/* Plain data, which a front end passes to its collector. */
+struct event {
+    /* Letters, digits, '-' and '_', so that it can be a profile type and part of a file's name. */
+    char name[EVENT_NAME_SIZE];
+    uint64_t config[3];
+    /* At most one of these is set. With neither, it is sampled at the profiler's own rate. */
+    uint64_t period;
+    uint32_t frequency;
+    uint32_t type;
+    uint8_t excludes_user;
+    uint8_t excludes_kernel;
+    /* Otherwise it is only counted. */
+    uint8_t is_sampled;
+    uint8_t padding[5];
+};
+
+/*
+ * Reads "cycles", "sw:page-faults", "r003c" or "cpu/event=0x3c/", then ":u" or ":k", then "@1000"
+ * or "@99hz". `devices` is where sysfs describes the PMUs. Fails with -ENOENT for a name that is
+ * not there, with -ENOTSUP for a PMU that does not count for tasks, with -ERANGE for a bad rate,
+ * and otherwise with -EINVAL.
+ */
+int event_parse(const char *spec, const char *devices, struct event *event);
+
+/* Whether the two count the same thing. */
+bool event_equals(const struct event *left, const struct event *right);
+
+/* Whether its values are nanoseconds. */
+bool event_is_clock(const struct event *event);
+
+/* What to count, but not how. */
+struct perf_event_attr event_attributes(const struct event *event);
+
+/* Returns a descriptor for a CPU, or with -1 for the calling thread, or a negative errno. */
+int event_open(struct perf_event_attr *attributes, int cpu);

@@ -1,0 +1,14 @@
+/*
+ * The part of a text report that says who waits where. Most time off a CPU is that of idle threads,
+ * and ends in the same few kernel functions, so a table of functions alone says little.
+ */
+#pragma once
+
+#include "lib/profile/profile.h"
+
+/* Returns a sealed profile with the same streams, or NULL if there is no kernel thread in it. */
+struct profile *wait_table_drop_kernel_threads(const struct profile *profile);
+
+/* Groups by service and thread name. `whole` is the stream's total. */
+void wait_table_write(const struct profile *profile, uint32_t stream, uint64_t whole,
+                      struct buffer *output);
