@@ -49,8 +49,7 @@ enum capture_context {
     CAPTURE_EVENT,
     /* From a task's switch-in until it has resumed. */
     CAPTURE_WAIT,
-    /* Within the scheduler, where interrupts are off. */
-    CAPTURE_SCHEDULER,
+    CAPTURE_WAKER,
     CAPTURE_ITERATOR,
     CAPTURE_CONTEXT_COUNT,
 };
@@ -76,8 +75,7 @@ struct sampler_settings {
     bool takes_waits;
     bool takes_wakers;
     bool takes_counts;
-    /* Whether a hook also runs in a task that resumes after being preempted in the kernel. */
-    bool sees_every_resumption;
+
     /* A process that executes this program joins the targets. The inode is 0 for a bare name. */
     uint32_t image_name_length;
     uint64_t image_inode;
@@ -199,7 +197,7 @@ enum sample_flag {
     SAMPLE_KERNEL_THREAD = 8,
     /* After the stack come CODE_COPY_PAGES, from the page of the program counter on. */
     SAMPLE_HAS_CODE = 16,
-    /* There is a user stack, but no hook ran where it could be read. */
+    /* There is a user stack, but the task had gone on before it could be read. */
     SAMPLE_MISSED_USER_STACK = 32,
     /* The wait of a new thread for its first turn. */
     SAMPLE_NEW_THREAD = 64,

@@ -55,20 +55,16 @@ static __always_inline struct count_entry *find_entry(struct task_struct *task, 
     return entry;
 }
 
-/* Global, so that the verifier checks it once. */
-__noinline int add_duration(struct histogram *histogram, uint64_t duration)
+static __always_inline void add_duration(struct histogram *histogram, uint64_t duration)
 {
-    if (!histogram)
-        return 0;
 
     histogram->buckets[at_most(histogram_bucket(duration), HISTOGRAM_SIZE - 1)]++;
     histogram->sum += duration;
     if (duration > histogram->maximum)
         histogram->maximum = duration;
-    return 0;
 }
 
-/* Global for the same reason. `count` may be NULL. */
+/* Global, so that the verifier checks it once. `count` may be NULL. */
 __noinline int read_event(uint32_t index, struct bpf_perf_event_value *last,
                           struct event_count *count)
 {
@@ -91,17 +87,18 @@ __noinline int read_event(uint32_t index, struct bpf_perf_event_value *last,
  * Counts what the current task, whose pid is 0 if it is no target, has done since the last call.
  * With a reason, it is being switched out, and had waited `latency` for this turn.
  */
-__noinline int count_turn(uint32_t pid, uint64_t now, uint32_t reason, uint64_t latency)
+static __always_inline void count_turn(struct task_struct *task, uint32_t pid, uint64_t now,
+                                       uint32_t reason, uint64_t latency)
 {
     uint32_t zero = 0;
     struct turn *turn = bpf_map_lookup_elem(&turns, &zero);
     if (!turn)
-        return 0;
+        return;
 
     /* A flush comes just after the epoch has changed, and completes the one before. */
     uint64_t epoch = controls.count_epoch - (reason >= SWITCH_REASON_COUNT);
     struct count_entry *entry =
-        pid && turn->counted_until ? find_entry(bpf_get_current_task_btf(), pid, now, epoch) : NULL;
+        pid && turn->counted_until ? find_entry(task, pid, now, epoch) : NULL;
     for (uint32_t i = 0; i < EVENT_LIMIT && i < settings.event_count; i++)
         read_event(i, &turn->readings[i], entry ? &entry->counts.events[i] : NULL);
 
@@ -109,7 +106,7 @@ __noinline int count_turn(uint32_t pid, uint64_t now, uint32_t reason, uint64_t 
         entry->counts.cpu_time += now - turn->counted_until;
     turn->counted_until = now;
     if (reason >= SWITCH_REASON_COUNT)
-        return 0;
+        return;
 
     if (entry)
         entry->counts.switches[at_most(reason, SWITCH_REASON_COUNT - 1)]++;
@@ -118,13 +115,14 @@ __noinline int count_turn(uint32_t pid, uint64_t now, uint32_t reason, uint64_t 
         add_duration(&entry->counts.latencies, latency);
     }
     turn->began = now;
-    return 0;
 }
 
 /* The collector runs this on each CPU, for a task that is not being switched. */
 SEC("raw_tp")
 int count_running(void *context)
 {
-    count_turn(target_pid(bpf_get_current_task_btf()), bpf_ktime_get_ns(), SWITCH_REASON_COUNT, 0);
+    struct task_struct *task = bpf_get_current_task_btf();
+
+    count_turn(task, target_pid(task), bpf_ktime_get_ns(), SWITCH_REASON_COUNT, 0);
     return 0;
 }

@@ -24,8 +24,6 @@ struct thread_notes {
     uint32_t state;
     uint32_t phase;
     uint32_t waker_phase;
-    /* It was preempted in the kernel, or entered schedule() before that was hooked. */
-    bool bypasses_schedule;
 };
 
 struct {
@@ -89,7 +87,7 @@ static __noinline void adopt(struct thread_notes *notes, struct task_struct *tas
     if (__sync_val_compare_and_swap(&notes->since, SINCE_UNKNOWN, since) != SINCE_UNKNOWN)
         return;
     notes->began = began;
-    notes->bypasses_schedule = true;
+
     notes->state = wait_state_of(task, is_runnable);
     notes->run_delay = task->sched_info.run_delay;
 }

@@ -1,7 +1,10 @@
 /*
  * Samples time off the CPU. A switch-out only notes the time. The switch-in knows how long the wait
- * was, decides, and takes the kernel stack. The user stack is added once the task has resumed,
- * since only then is its memory there to read.
+ * was, decides, and takes the kernel stack.
+ *
+ * The user stack can be read only once the task has resumed. A hook there would run at every
+ * switch, and older kernels have no good one. So the switch-in raises an interrupt on its own CPU,
+ * which arrives as soon as the scheduler enables them again, in the task that it has switched to.
  */
 #pragma once
 
@@ -9,18 +12,23 @@
 #include "bpf/counts.h"
 #include "bpf/thinning.h"
 
-/* Of the sample in a CPU's CAPTURE_WAIT scratch. Any switch ends BEGUN, so it is the current
- * task's. */
-enum wait_stage {
-    STAGE_EMPTY,
-    STAGE_BEGUN,
-    STAGE_FINISHING,
+struct wait_slot {
+    /* The CPU's CAPTURE_WAIT scratch holds a sample. Any switch ends that, so it is the current
+     * task's. */
+    bool is_begun;
+    uint64_t run_delay;
+    /* Of its user code, at the switch-in. */
+    uint64_t pc;
+    uint64_t sp;
 };
 
-struct wait_slot {
-    uint64_t stage;
-    uint64_t run_delay;
-};
+/* For each CPU, an event that answers any output with an irq_work. Nothing reads what is written.
+ */
+struct {
+    __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+    __uint(key_size, sizeof(uint32_t));
+    __uint(value_size, sizeof(uint32_t));
+} doorbells SEC(".maps");
 
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -30,33 +38,39 @@ struct {
 } wait_slots SEC(".maps");
 
 /* The scheduler adds to a task's time on run queues only after the switch's tracepoint. */
-static __always_inline struct sample_record *complete_span(const struct wait_slot *slot)
+static __always_inline void finish_wait(struct wait_slot *slot, bool has_same_stack)
 {
     uint32_t context = CAPTURE_WAIT;
     struct capture_scratch *scratch = bpf_map_lookup_elem(&scratch_space, &context);
     struct task_struct *task = bpf_get_current_task_btf();
+
+    slot->is_begun = false;
     if (!scratch)
-        return NULL;
+        return;
 
     scratch->record.wait.runnable_time = task->sched_info.run_delay - slot->run_delay;
-    return &scratch->record;
+    if (has_same_stack) {
+        capture_finish(CAPTURE_WAIT);
+        return;
+    }
+    if (!(scratch->record.flags & SAMPLE_KERNEL_THREAD))
+        scratch->record.flags |= SAMPLE_MISSED_USER_STACK;
+    send_sample(CAPTURE_WAIT);
 }
 
-static __noinline void send_without_user_stack(struct sample_record *record, uint32_t context)
+static __always_inline void read_position(struct task_struct *task, uint64_t *pc, uint64_t *sp)
 {
-    if (!(record->flags & SAMPLE_KERNEL_THREAD))
-        record->flags |= SAMPLE_MISSED_USER_STACK;
-    send_sample(context);
+    const struct pt_regs *registers = (const struct pt_regs *)bpf_task_pt_regs(task);
+
+    bpf_probe_read_kernel(pc, sizeof(*pc), &registers->rip);
+    bpf_probe_read_kernel(sp, sizeof(*sp), &registers->rsp);
 }
 
 static __noinline void sample_wait(struct wait_slot *slot, struct task_struct *task,
                                    struct thread_notes *notes, uint64_t since, uint64_t value)
 {
-    /* Older kernels have a hook only where schedule() returns, which these never come to. */
-    bool will_resume = slot->stage == STAGE_EMPTY && !has_never_run(task) &&
-                       (settings.sees_every_resumption || !notes->bypasses_schedule);
-    uint32_t context = will_resume ? CAPTURE_WAIT : CAPTURE_SCHEDULER;
-    struct capture_scratch *scratch = capture_begin(context, task, notes->pid, SOURCE_WAIT, value);
+    struct capture_scratch *scratch =
+        capture_begin(CAPTURE_WAIT, task, notes->pid, SOURCE_WAIT, value);
     if (!scratch)
         return;
 
@@ -66,15 +80,14 @@ static __noinline void sample_wait(struct wait_slot *slot, struct task_struct *t
     __sync_fetch_and_add(&counters.waits_taken, 1);
     if (has_never_run(task)) {
         record->flags |= SAMPLE_NEW_THREAD;
-        send_sample(context);
+        send_sample(CAPTURE_WAIT);
         return;
     }
 
     capture_sleeping_stack(scratch, task);
-    if (will_resume)
-        *slot = (struct wait_slot){STAGE_BEGUN, notes->run_delay};
-    else
-        send_without_user_stack(record, context);
+    read_position(task, &slot->pc, &slot->sp);
+    slot->run_delay = notes->run_delay;
+    slot->is_begun = true;
 }
 
 static __always_inline void switch_in(struct wait_slot *slot, struct task_struct *task,
@@ -109,20 +122,20 @@ static __always_inline void switch_out(struct task_struct *task, uint64_t now, b
         is_cpu_excluded(bpf_get_smp_processor_id()) ? NULL : find_notes(task);
     if (!notes) {
         if (settings.takes_counts)
-            count_turn(0, now, SWITCH_VOLUNTARY, 0);
+            count_turn(task, 0, now, SWITCH_VOLUNTARY, 0);
         return;
     }
 
     uint64_t run_delay = task->sched_info.run_delay;
     uint32_t state = wait_state_of(task, is_preempted || task_state == TASK_RUNNING);
     if (settings.takes_counts)
-        count_turn(notes->pid, now, reason_for(state), run_delay - notes->run_delay);
+        count_turn(task, notes->pid, now, reason_for(state), run_delay - notes->run_delay);
 
     notes->began = now;
     notes->run_delay = run_delay;
     notes->wakeup_value = 0;
     notes->state = state;
-    notes->bypasses_schedule = is_preempted;
+
     __asm__ volatile("" ::: "memory");
     notes->since = task_state & TASK_DEAD ? SINCE_RUNNING : now;
 }
@@ -137,45 +150,31 @@ int BPF_PROG(follow_switch, bool is_preempted, struct task_struct *previous,
         return 0;
 
     uint64_t now = bpf_ktime_get_ns();
-    if (slot->stage == STAGE_BEGUN) {
-        struct sample_record *record = complete_span(slot);
-        if (record)
-            send_without_user_stack(record, CAPTURE_WAIT);
-        slot->stage = STAGE_EMPTY;
-    }
+    if (slot->is_begun)
+        finish_wait(slot, false);
 
     switch_out(previous, now, is_preempted, previous_state);
     if (settings.takes_waits)
         switch_in(slot, next, now);
+    if (slot->is_begun)
+        bpf_perf_event_output(ctx, &doorbells, BPF_F_CURRENT_CPU, &zero, sizeof(zero));
     return 0;
 }
 
-static __always_inline int finish_wait(void)
+SEC("tp_btf/irq_work_entry")
+int follow_resumption(void *context)
 {
     uint32_t zero = 0;
     struct wait_slot *slot = bpf_map_lookup_elem(&wait_slots, &zero);
-
-    if (!slot || slot->stage != STAGE_BEGUN ||
-        __sync_val_compare_and_swap(&slot->stage, STAGE_BEGUN, STAGE_FINISHING) != STAGE_BEGUN)
+    uint64_t pc;
+    uint64_t sp;
+    if (!slot || !slot->is_begun)
         return 0;
 
-    complete_span(slot);
-    capture_finish(CAPTURE_WAIT);
-    slot->stage = STAGE_EMPTY;
+    /* Were the interrupt late, the task might have gone on in its own code. */
+    read_position(bpf_get_current_task_btf(), &pc, &sp);
+    finish_wait(slot, pc == slot->pc && sp == slot->sp);
     return 0;
-}
-
-/* The collector loads whichever of these two the kernel has. */
-SEC("tp_btf/sched_exit_tp")
-int follow_resumption(void *context)
-{
-    return finish_wait();
-}
-
-SEC("fexit/schedule")
-int follow_schedule(void *context)
-{
-    return finish_wait();
 }
 
 SEC("tp_btf/sched_waking")
@@ -191,7 +190,7 @@ int BPF_PROG(follow_waking, struct task_struct *task)
         thin(&notes->waker_phase, bpf_ktime_get_ns() - notes->began, controls.wait_threshold);
     uint32_t pid = value ? target_pid(waker) : 0;
     struct capture_scratch *scratch =
-        value ? capture_begin(CAPTURE_SCHEDULER, waker, pid, SOURCE_WAKER, 0) : NULL;
+        value ? capture_begin(CAPTURE_WAKER, waker, pid, SOURCE_WAKER, 0) : NULL;
     if (!scratch)
         return 0;
 
@@ -200,8 +199,8 @@ int BPF_PROG(follow_waking, struct task_struct *task)
     __sync_fetch_and_add(&counters.waits_taken, 1);
     capture_kernel_stack(scratch, ctx);
     if (pid)
-        capture_finish(CAPTURE_SCHEDULER);
+        capture_finish(CAPTURE_WAKER);
     else
-        send_sample(CAPTURE_SCHEDULER);
+        send_sample(CAPTURE_WAKER);
     return 0;
 }

@@ -24,7 +24,6 @@ struct blocked_thread {
     bool is_queued;
     /* In `stacks`. It has no stack until it has been walked. */
     struct profile_total total;
-    uint64_t walked_at;
 };
 
 static void queue(struct blocked *blocked, struct blocked_thread *thread)
@@ -116,7 +115,7 @@ static void take_walk(struct blocked *blocked, const struct sample *sample)
         return;
 
     thread->total = recorder_describe(&blocked->pipeline->recorder, sample, blocked->stacks);
-    thread->walked_at = clock_now();
+
     keep_file(blocked, sample->process->perf_map, sample->record.time);
     vector_for_each(&sample->user_frames, frame) {
         const struct mapping *mapping = sample_mapping(sample, frame->address);
@@ -258,19 +257,6 @@ void blocked_advance(struct blocked *blocked, uint64_t drained_until)
         compact(blocked);
         blocked->stage = BLOCKED_CLAIMED;
         blocked->deadline = clock_now() + RESUMPTION_LATENCY;
-    }
-}
-
-void blocked_lend_stack(const struct blocked *blocked, struct sample *sample)
-{
-    if (!sample || !(sample->record.flags & SAMPLE_MISSED_USER_STACK))
-        return;
-
-    const struct blocked_thread *thread = map_get(&blocked->threads, sample->record.wait.tid);
-    if (thread && thread->wait_id == sample->record.wait.id && thread->total.stack &&
-        thread->walked_at <= sample->record.time) {
-        sample->lender = profile_retain(blocked->stacks);
-        sample->lent = thread->total;
     }
 }
 

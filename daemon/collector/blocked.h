@@ -44,9 +44,5 @@ void blocked_start(struct blocked *blocked);
  */
 void blocked_advance(struct blocked *blocked, uint64_t drained_until);
 
-/* Gives the sample of a wait that has ended the stack that was kept, if it needs one. Takes NULL.
- */
-void blocked_lend_stack(const struct blocked *blocked, struct sample *sample);
-
 /* When it next has something to do that nothing else will wake it for, or FOREVER. */
 uint64_t blocked_deadline(const struct blocked *blocked);

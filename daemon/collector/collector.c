@@ -160,7 +160,7 @@ static void accept_record(void *context, struct cursor bytes)
     if (cursor_u64(&ahead) == RECORD_CODE)
         python_codes_add(&collector->python_codes, bytes, clock_now());
     else
-        blocked_lend_stack(&collector->blocked, pipeline_accept(&collector->pipeline, bytes));
+        pipeline_accept(&collector->pipeline, bytes);
 }
 
 /* Where that goes which has no time of its own. */

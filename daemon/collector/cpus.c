@@ -88,6 +88,7 @@ static void close_cpu(struct cpu *cpu)
 {
     cleanup_descriptor(&cpu->timer);
     cpu_events_close(&cpu->events);
+    doorbell_close(&cpu->doorbell);
     perf_ring_deinit(&cpu->ring);
     cleanup_descriptor(&cpu->records);
     cpu->time_running = 0;
@@ -106,6 +107,8 @@ static int open_cpu(struct cpus *cpus, uint32_t number, const struct event **fai
     struct cpu *cpu = cpu_at(cpus, number);
     int error = open_records(cpus, cpu, number);
 
+    if (!error && (cpus->request->measures & MEASURE_WAITS))
+        error = doorbell_open(&cpu->doorbell, cpus->sampler.doorbells, number);
     if (!error && is_selected(cpus, number) && (cpus->request->measures & MEASURE_CPU))
         error = open_timer(cpus, cpu, number);
     if (!error && is_selected(cpus, number)) {

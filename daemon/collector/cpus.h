@@ -5,6 +5,7 @@
 #pragma once
 
 #include "daemon/collector/cpu_events.h"
+#include "daemon/collector/doorbell.h"
 #include "daemon/collector/perf_ring.h"
 #include "lib/base/units.h"
 
@@ -14,6 +15,7 @@ struct cpu {
     int timer;
     struct perf_ring ring;
     struct cpu_events events;
+    struct doorbell doorbell;
     /* How long `records` had been running when last checked. */
     uint64_t time_running;
 };

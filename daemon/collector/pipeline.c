@@ -32,17 +32,17 @@ void pipeline_submit(struct pipeline *pipeline, struct sample *sample)
     vector_push(&pipeline->waiting, sample);
 }
 
-struct sample *pipeline_accept(struct pipeline *pipeline, struct cursor bytes)
+void pipeline_accept(struct pipeline *pipeline, struct cursor bytes)
 {
     struct sample *sample =
         sample_create(bytes, pipeline->waiting_stack_bytes < WAITING_STACK_LIMIT);
     if (!sample)
-        return NULL;
+        return;
 
     const struct sample_record *record = &sample->record;
     if (record->source == SOURCE_WAKER) {
         wakers_hold(&pipeline->wakers, sample);
-        return NULL;
+        return;
     }
 
     sample->waker =
@@ -52,13 +52,12 @@ struct sample *pipeline_accept(struct pipeline *pipeline, struct cursor bytes)
                         : slices_at(pipeline->slices, record->time);
     if (!sample->slice) {
         sample_destroy(sample);
-        return NULL;
+        return;
     }
 
     pipeline->sample_count++;
     pipeline->finished_in_bpf_count += !unwind_can_resume(record->status);
     pipeline_submit(pipeline, sample);
-    return sample;
 }
 
 /* Lets BPF walk through this mapping from now on. */

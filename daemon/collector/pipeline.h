@@ -29,9 +29,8 @@ struct pipeline {
     uint64_t finished_in_bpf_count;
 };
 
-/* Takes a record from the ring. Returns its sample, which waits for the next pipeline_advance, or
- * NULL. */
-struct sample *pipeline_accept(struct pipeline *pipeline, struct cursor bytes);
+/* Takes a record from the ring. It is not looked at before the next pipeline_advance. */
+void pipeline_accept(struct pipeline *pipeline, struct cursor bytes);
 
 /* The same for a sample that the collector has made, whose slice is set unless it is blocked. */
 void pipeline_submit(struct pipeline *pipeline, struct sample *sample);

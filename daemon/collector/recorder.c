@@ -5,7 +5,6 @@
 #include "lib/ipc/collector_messages.h"
 #include "lib/ipc/inspector_messages.h"
 #include "lib/profile/builder.h"
-#include "lib/profile/merge.h"
 
 uint32_t recorder_add_process_labels(struct profile *profile, uint32_t pid, const char *comm)
 {
@@ -182,10 +181,6 @@ struct profile_total recorder_describe(const struct recorder *recorder, const st
     if (profile_is_full(profile)) {
         total.loss = LOSS_PROFILE_FULL;
         total.stack = profile_add_loss_root(profile, total.loss);
-    } else if (sample->lender) {
-        AUTO_COPIER struct profile_copier copier;
-        profile_copier_init(&copier, profile, sample->lender);
-        total = profile_copy_total(&copier, sample->lent);
     } else if (sample->record.flags & SAMPLE_NEW_THREAD) {
         total.stack = add_marker(profile, 0, "[not yet started]");
     } else {

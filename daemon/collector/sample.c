@@ -34,7 +34,7 @@ void sample_destroy(struct sample *sample)
         vector_deinit(&sample->python_frames);
         vector_deinit(&sample->stack);
         process_release(sample->process);
-        profile_release(sample->lender);
+
         free(sample->counts);
         free(sample);
         sample = waker;

@@ -4,7 +4,6 @@
 #include "daemon/collector/processes.h"
 #include "lib/base/cursor.h"
 #include "lib/profile/loss.h"
-#include "lib/profile/profile.h"
 
 struct outside_job;
 struct slice;
@@ -41,11 +40,6 @@ struct sample {
     bool has_read_stack;
     bool has_read_python;
     struct outside_job *reading;
-
-    /* A reference, or NULL. BPF could not take this wait's user stack, but it was read while it
-     * lasted. */
-    struct profile *lender;
-    struct profile_total lent;
 
     /* Owned. A sample with these has no stack, and passes through only for its labels. */
     struct task_counts *counts;

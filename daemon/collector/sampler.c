@@ -59,21 +59,18 @@ static int receive_record(void *context, void *bytes, size_t size)
     return --sampler->records_left > 0 ? 0 : -EAGAIN;
 }
 
-/* Sets what depends on the hooks that this kernel has. */
-static int probe_scheduler(struct sampler_settings *settings)
+static int check_scheduler(void)
 {
     struct btf *kernel = btf__load_vmlinux_btf();
     int info = kernel ? btf__find_by_name_kind(kernel, "sched_info", BTF_KIND_STRUCT) : -1;
     bool has_delays = info > 0 && btf_vlen(btf__type_by_id(kernel, (uint32_t)info)) > 0;
 
-    settings->sees_every_resumption =
-        kernel && btf__find_by_name_kind(kernel, "btf_trace_sched_exit_tp", BTF_KIND_TYPEDEF) > 0;
     btf__free(kernel);
-    return has_delays ? 0
-                      : log_error(-ENOTSUP,
-                                  "this kernel does not time its run queues, so only CPU time and "
-                                  "events can be profiled; use --type cpu, or a kernel "
-                                  "with CONFIG_SCHED_INFO");
+    if (!has_delays)
+        return log_error(-ENOTSUP, "this kernel does not time its run queues, so only CPU time and "
+                                   "events can be profiled; use --type cpu, or a kernel with "
+                                   "CONFIG_SCHED_INFO");
+    return 0;
 }
 
 static int configure(const struct request *request, struct sampler_settings *settings)
@@ -89,7 +86,7 @@ static int configure(const struct request *request, struct sampler_settings *set
     for (size_t i = 0; i < request->event_count; i++)
         settings->thinned_rates[i] = request_thinned_rate(request, &request->events[i]);
 
-    int error = settings->takes_waits || settings->takes_counts ? probe_scheduler(settings) : 0;
+    int error = settings->takes_waits || settings->takes_counts ? check_scheduler() : 0;
     return error ? error : targets_configure(request, settings);
 }
 
@@ -108,10 +105,7 @@ static void choose_programs(struct sampler_bpf *skeleton, const struct request *
     bpf_program__set_autoload(skeleton->progs.sample_cpu, request->measures & MEASURE_CPU);
     bpf_program__set_autoload(skeleton->progs.sample_event, samples_events);
     bpf_program__set_autoload(skeleton->progs.follow_switch, waits || settings->takes_counts);
-    bpf_program__set_autoload(skeleton->progs.follow_resumption,
-                              waits && settings->sees_every_resumption);
-    bpf_program__set_autoload(skeleton->progs.follow_schedule,
-                              waits && !settings->sees_every_resumption);
+    bpf_program__set_autoload(skeleton->progs.follow_resumption, waits);
     bpf_program__set_autoload(skeleton->progs.follow_waking, settings->takes_wakers);
     bpf_program__set_autoload(skeleton->progs.visit_waiting, waits);
     bpf_program__set_autoload(skeleton->progs.count_running, settings->takes_counts);
@@ -197,6 +191,7 @@ struct sampler_descriptors sampler_descriptors(const struct sampler *sampler)
         .event_program = bpf_program__fd(skeleton->progs.sample_event),
         .counting_program = bpf_program__fd(skeleton->progs.count_running),
         .counted_events = bpf_map__fd(skeleton->maps.counted_events),
+        .doorbells = bpf_map__fd(skeleton->maps.doorbells),
         .process_counts = bpf_map__fd(skeleton->maps.process_counts),
         .targets = bpf_map__fd(skeleton->maps.targets),
         .walk_tables = bpf_map__fd(skeleton->maps.walk_tables),

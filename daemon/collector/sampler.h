@@ -15,6 +15,7 @@ struct sampler_descriptors {
     int counting_program;
     int counted_events;
     int process_counts;
+    int doorbells;
     int targets;
     int walk_tables;
     int chunk_index;

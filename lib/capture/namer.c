@@ -1,7 +1,6 @@
 #include "lib/capture/namer.h"
 
 #include "lib/base/clock.h"
-#include "lib/base/text.h"
 #include "lib/ipc/inspector_messages.h"
 #include "lib/profile/builder.h"
 #include "lib/profile/merge.h"
@@ -201,16 +200,6 @@ static void report_incidents(struct namer *namer, const struct pass *pass, struc
     files->dwarf_reader.restarts = 0;
 }
 
-/* On older kernels, our hook on schedule() leaves one in the stack of every thread that waits. */
-static bool is_trampoline(const struct profile *names, uint32_t index)
-{
-    const struct profile_frame *frame = &names->frames.items[index];
-
-    return frame->kind == FRAME_KERNEL &&
-           text_starts_with(profile_string(names, names->symbols.items[frame->symbol].name),
-                            "bpf_trampoline_");
-}
-
 struct profile *namer_name(struct namer *namer, const struct profile *unnamed, uint64_t end)
 {
     AUTO_FREE uint32_t *named_frames = NEW_ARRAY(uint32_t, unnamed->frames.count);
@@ -228,9 +217,7 @@ struct profile *namer_name(struct namer *namer, const struct profile *unnamed, u
     for (uint32_t i = 1; i < unnamed->frames.count; i++) {
         if (named_frames[i])
             profile_copier_replace_frame(&from_unnamed, i,
-                                         is_trampoline(namer->names, named_frames[i])
-                                             ? PROFILE_NO_FRAME
-                                             : profile_copy_frame(&from_names, named_frames[i]));
+                                         profile_copy_frame(&from_names, named_frames[i]));
     }
     vector_for_each(&namer->settings->labels, label)
         profile_copier_add_label(&from_unnamed, label->key, label->value);

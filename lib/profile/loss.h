@@ -27,7 +27,7 @@ enum loss_class {
     X(FILE_UNAVAILABLE, TRUNCATED, "file unavailable") \
     X(UNWINDER_BUSY, TRUNCATED, "unwinder busy") \
     X(COMPAT_PROGRAM, TRUNCATED, "32-bit program") \
-    X(USER_STACK_MISSED, TRUNCATED, "preempted in the kernel") \
+    X(USER_STACK_MISSED, TRUNCATED, "user stack missed") \
     X(PYTHON_TOO_DEEP, TRUNCATED, "Python stack too deep") \
     X(PYTHON_CUT_SHORT, TRUNCATED, "unreadable Python frame") \
     X(MAPPING_RING_FULL, INCIDENT, "mapping ring full") \

@@ -112,8 +112,7 @@ uint32_t profile_copy_stack(struct profile_copier *copier, uint32_t index)
 
         uint32_t parent = copier->stacks[stacks[link].parent];
 
-        copier->stacks[link] =
-            frame == PROFILE_NO_FRAME ? parent : profile_add_stack(copier->target, parent, frame);
+        copier->stacks[link] = profile_add_stack(copier->target, parent, frame);
     }
     return copier->stacks[index];
 }

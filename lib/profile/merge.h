@@ -37,9 +37,6 @@ struct profile_total profile_copy_total(struct profile_copier *copier, struct pr
 /* Copies the range, incidents and streams. Returns each stream's new index, to be freed. */
 uint32_t *profile_copy_outline(struct profile *target, const struct profile *source);
 
-/* As a replacement, leaves the frame out. */
-#define PROFILE_NO_FRAME UINT32_MAX
-
 /* Has the source's `frame` stand as the target's `replacement` in the stacks copied later. */
 void profile_copier_replace_frame(struct profile_copier *copier, uint32_t frame,
                                   uint32_t replacement);

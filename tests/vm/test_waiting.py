@@ -1,4 +1,4 @@
-"""Waits and events on the oldest supported kernel, whose hooks are not those of later ones."""
+"""Waits and events on the oldest supported kernel."""
 import json
 import re
 
@@ -35,14 +35,13 @@ def test_each_sleeper_has_a_windows_length_in_each_window(guest):
 
 def test_a_wait_that_began_before_the_hooks_has_its_stack_when_it_ends(guest):
     waiting = folded(guest, "earlier").under("fifo_open")
-    waiting.assert_whole(1)
-    assert waiting.seconds >= 2
+    assert waiting.matching(r";busybox\+0x\w+;entry_SYSCALL").seconds >= 2
 
 
 def test_the_timer_does_not_disturb_the_stacks_of_waits(guest):
     profile = pprof(guest, "mixed.wall")
     assert_no_stack_mixes_threads(profile)
-    folded(guest, "mixed.wall").without("preempted in the kernel").assert_whole(0.95)
+    folded(guest, "mixed.wall").assert_whole(0.95)
     assert folded(guest, "mixed.page-faults").under("run", "printf").stacks
 
     lived, threads = reported((guest / "mixed.out").read_text()), seconds_by(profile, "thread")
