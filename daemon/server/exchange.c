@@ -20,6 +20,12 @@ bool exchange_say(struct exchange *exchange, enum http_status status, const char
     return false;
 }
 
+void exchange_add_header(struct exchange *exchange, const char *name, const char *value)
+{
+    buffer_append_string(&exchange->headers, name);
+    buffer_append_string(&exchange->headers, value);
+}
+
 bool exchange_is_abandoned(const struct exchange *exchange)
 {
     return poll(&(struct pollfd){.fd = exchange->socket, .events = POLLRDHUP}, 1, 0) > 0;

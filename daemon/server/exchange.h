@@ -9,7 +9,7 @@
 
 enum http_status {
     HTTP_OK = 200,
-    HTTP_FOUND = 302,
+
     HTTP_BAD_REQUEST = 400,
     HTTP_FORBIDDEN = 403,
     HTTP_NOT_FOUND = 404,
@@ -32,13 +32,15 @@ struct exchange {
 
     enum http_status status;
     const char *content_type;
-    /* One more header, if it has a name. Neither part ever comes from the request. */
-    struct parameter header;
+    /* Further headers, as terminated names and values in turn. None comes from the request. */
+    struct buffer headers;
     struct buffer body;
 };
 
 /* Makes the reply one line of plain text. Returns false, so that a check can end with it. */
 PRINTF_LIKE(3)
 bool exchange_say(struct exchange *exchange, enum http_status status, const char *format, ...);
+
+void exchange_add_header(struct exchange *exchange, const char *name, const char *value);
 
 bool exchange_is_abandoned(const struct exchange *exchange);

@@ -1,6 +1,7 @@
 #include "daemon/server/feed.h"
 
 #include "lib/base/clock.h"
+#include "lib/history/catalog.h"
 
 /* Requests begin on this grid, which bounds the number of slices and gives a cut time to arrive. */
 #define CUT_GRID (50 * MILLISECOND)
@@ -12,21 +13,27 @@
 /* With no profile for this long, sampling counts as not working. */
 #define STALL_LIMIT (30 * SECOND)
 
-void feed_init(struct feed *feed, struct capture *capture, const struct capture_settings *settings)
+#define READER_LIMIT 4
+
+void feed_init(struct feed *feed, struct capture *capture, const struct capture_settings *settings,
+               struct history *history)
 {
     *feed = (struct feed){
         .capture = capture,
         .settings = settings,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
-
         .collector = capture_first_status(capture),
         .received_until = capture_origin(capture),
     };
+    sem_init(&feed->readers, 0, READER_LIMIT);
+    keeper_start(&feed->keeper, history);
 }
 
 void feed_deinit(struct feed *feed)
 {
+    keeper_stop(&feed->keeper);
+    sem_destroy(&feed->readers);
     recent_deinit(&feed->recent);
     services_deinit(&feed->services);
     vector_deinit(&feed->subscriptions);
@@ -55,23 +62,35 @@ static void publish(struct feed *feed, const struct capture_slice *slice)
     pthread_mutex_unlock(&feed->lock);
 }
 
+static void close_window(struct feed *feed)
+{
+    /* Only this thread changes `recent`, so it may read it without the lock. */
+    if (feed->recent.closed_count == feed->recent.parts.count)
+        return;
+
+    struct profile *window = recent_merge_window(&feed->recent);
+
+    /* Both under the lock, so that a request sees the window either open or closed. */
+    pthread_mutex_lock(&feed->lock);
+    keeper_add(&feed->keeper, window);
+    recent_close_window(&feed->recent, window);
+    pthread_mutex_unlock(&feed->lock);
+}
+
 int feed_run(struct feed *feed)
 {
     struct capture_slice slice;
     int result;
 
     while ((result = capture_next(feed->capture, &slice)) > 0) {
+        if (recent_is_interrupted(&feed->recent, &slice))
+            close_window(feed);
         publish(feed, &slice);
         profile_release(slice.profile);
-
-        /* Only this thread changes `recent`, so it may read it without the lock. */
-        if (slice.ends_window) {
-            struct profile *window = recent_merge_window(&feed->recent);
-            pthread_mutex_lock(&feed->lock);
-            recent_close_window(&feed->recent, window);
-            pthread_mutex_unlock(&feed->lock);
-        }
+        if (slice.ends_window)
+            close_window(feed);
     }
+    close_window(feed);
 
     pthread_mutex_lock(&feed->lock);
     feed->has_ended = true;
@@ -93,6 +112,7 @@ struct feed_report feed_report(struct feed *feed)
         .collector = feed->collector,
         .uptime = clock_now() - capture_origin(feed->capture),
         .subscription_count = feed->subscriptions.count,
+        .history = history_status(feed->keeper.history),
         .is_healthy = !feed->has_ended && !has_stalled(feed) && feed->collector.cpus > 0,
     };
     pthread_mutex_unlock(&feed->lock);
@@ -137,6 +157,33 @@ void feed_last_minute(struct feed *feed, bool needs_waits, struct profile_list *
     pthread_mutex_lock(&feed->lock);
     recent_last_minute(&feed->recent, until, list);
     pthread_mutex_unlock(&feed->lock);
+}
+
+static uint64_t list_open_slices(struct feed *feed, uint64_t until, struct profile_list *list)
+{
+    pthread_mutex_lock(&feed->lock);
+    uint64_t last_window = history_last_window(feed->keeper.history);
+    recent_open_slices(&feed->recent, until, list);
+    pthread_mutex_unlock(&feed->lock);
+    return last_window;
+}
+
+uint64_t feed_open_window(struct feed *feed, struct time_range range, bool needs_waits,
+                          struct profile_list *list)
+{
+    bool is_recent = range.end + feed->settings->window + STALL_LIMIT > clock_read(CLOCK_REALTIME);
+    AUTO_PROFILE_LIST struct profile_list slices = {0};
+    uint64_t last_window =
+        list_open_slices(feed, needs_waits && is_recent ? count_waits(feed) : FOREVER, &slices);
+
+    vector_for_each(&slices, slice) {
+        const struct profile *first = needs_waits ? slices.items[0] : *slice;
+        const struct profile *last = needs_waits ? slices.items[slices.count - 1] : *slice;
+
+        if (catalog_is_wanted(&(struct entry_key){{first->begin, last->end}}, range))
+            vector_push(list, profile_retain(*slice));
+    }
+    return last_window;
 }
 
 static void update_rate(struct feed *feed)

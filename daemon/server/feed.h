@@ -8,6 +8,7 @@
 
 #include "daemon/server/recent.h"
 #include "daemon/server/services.h"
+#include "lib/history/keeper.h"
 #include "lib/profile/summary.h"
 
 #define FEED_SUBSCRIPTION_LIMIT 64
@@ -28,12 +29,17 @@ struct feed_report {
     struct collector_status collector;
     uint64_t uptime;
     size_t subscription_count;
+    struct history_status history;
+
     bool is_healthy;
 };
 
 struct feed {
     struct capture *capture;
     const struct capture_settings *settings;
+    struct keeper keeper;
+    /* Taken while the past is read, which bounds the memory that such requests use. */
+    sem_t readers;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -47,7 +53,10 @@ struct feed {
     bool has_ended;
 };
 
-void feed_init(struct feed *feed, struct capture *capture, const struct capture_settings *settings);
+void feed_init(struct feed *feed, struct capture *capture, const struct capture_settings *settings,
+               struct history *history);
+
+/* Returns once every window has been saved. */
 void feed_deinit(struct feed *feed);
 
 /* Receives until the capture ends. Returns 0 if it was stopped, and an error if it broke. */
@@ -59,6 +68,13 @@ void feed_write_service_metrics(struct feed *feed, struct buffer *output);
 
 /* Waits that go on are counted only at a cut. With `needs_waits`, makes one and waits for it. */
 void feed_last_minute(struct feed *feed, bool needs_waits, struct profile_list *list);
+
+/*
+ * Lists the slices of the open window that a range asks for, and returns the number of the window
+ * before it. With `needs_waits`, that is all of them up to a cut, or none.
+ */
+uint64_t feed_open_window(struct feed *feed, struct time_range range, bool needs_waits,
+                          struct profile_list *list);
 
 /* Samples at no less than `rate` until unsubscribed. Fails with -EBUSY at the limit. */
 int feed_subscribe(struct feed *feed, struct subscription *subscription, uint64_t duration,

@@ -5,6 +5,7 @@
 #include "daemon/server/listener.h"
 #include "daemon/server/routes.h"
 #include "lib/base/clock.h"
+#include "lib/base/cursor.h"
 #include "lib/base/log.h"
 
 #define CONNECTION_LIMIT 128U
@@ -24,6 +25,7 @@ static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind, con
 
 static enum MHD_Result send_reply(struct MHD_Connection *connection, struct exchange *exchange)
 {
+    AUTO_BUFFER struct buffer headers = exchange->headers;
     char *body = buffer_text(&exchange->body);
     struct MHD_Response *response =
         MHD_create_response_from_buffer(exchange->body.count, body, MHD_RESPMEM_MUST_FREE);
@@ -35,8 +37,11 @@ static enum MHD_Result send_reply(struct MHD_Connection *connection, struct exch
     MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, exchange->content_type);
     MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
     MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
-    if (exchange->header.name)
-        MHD_add_response_header(response, exchange->header.name, exchange->header.value);
+    for (struct cursor rest = cursor_over(headers.items, headers.count); rest.left > 0;) {
+        const char *name = cursor_string(&rest);
+
+        MHD_add_response_header(response, name, cursor_string(&rest));
+    }
 
     /* Without this, `go tool pprof` shows the status but not the reason. */
     if (exchange->status >= HTTP_BAD_REQUEST)

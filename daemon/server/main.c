@@ -6,7 +6,6 @@
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
-#include "lib/capture/debug_cache.h"
 #include "lib/ipc/privilege.h"
 
 #define STOP_PATIENCE (5 * SECOND)
@@ -49,7 +48,7 @@ static void provide_debuginfod_cache(const struct capture_settings *settings,
     if (settings->debuginfod_urls.count == 0 || geteuid() != 0 || access(path, F_OK) == 0)
         return;
 
-    AUTO_CLOSE int directory = debug_cache_make_directory(path);
+    AUTO_CLOSE int directory = file_make_directory(path);
     if (directory >= 0 && fchown(directory, account.user, account.group))
         rmdir(path);
 }
@@ -84,20 +83,24 @@ static bool run_until_stopped(struct feed *feed, const sigset_t *signals)
 }
 
 static int serve(const struct server_settings *settings, int listener, struct capture *capture,
-                 const sigset_t *signals)
+                 struct history *history, const sigset_t *signals)
 {
     bool is_tcp = settings->address.any.sa_family != AF_UNIX;
     struct http_server server = {0};
     struct feed feed;
 
-    feed_init(&feed, capture, &settings->capture);
+    feed_init(&feed, capture, &settings->capture, history);
     int error = http_start(&server, listener, is_tcp, &feed);
-    if (error)
+    if (error) {
+        feed_deinit(&feed);
         return error;
+    }
 
     AUTO_FREE char *address = listener_describe(&settings->address);
-    log_message("sampling %u CPUs at %u Hz; listening on %s%s", feed.collector.cpus,
-                settings->capture.rate, is_tcp ? "http://" : "", address);
+    const char *directory = settings->history.directory;
+    log_message("sampling %u CPUs at %u Hz; history in %s; listening on %s%s", feed.collector.cpus,
+                settings->capture.rate, directory ? directory : "memory, as there is no --data-dir",
+                is_tcp ? "http://" : "", address);
 
     if (!run_until_stopped(&feed, signals))
         error = log_error(-EPIPE, "the collector has ended, and without root smolderd cannot "
@@ -110,16 +113,21 @@ static int serve(const struct server_settings *settings, int listener, struct ca
 static int run(struct server_settings *settings)
 {
     struct account account;
+    AUTO_HISTORY struct history *history = NULL;
     struct capture *capture;
     sigset_t signals;
 
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     sigemptyset(&signals);
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
     sigprocmask(SIG_BLOCK, &signals, NULL);
 
     int error = choose_account(settings->user, &account);
+    if (!error)
+        error = history_create(&settings->history, account.user, account.group, &history);
+
     AUTO_CLOSE int listener = error ? error : listener_open(&settings->address);
     error = listener < 0 ? listener : capture_create(&settings->capture, &capture);
     if (error)
@@ -128,9 +136,11 @@ static int run(struct server_settings *settings)
     provide_debuginfod_cache(&settings->capture, account);
     error = give_up_privilege(settings->user, account);
     if (!error)
+        error = history_open(history);
+    if (!error)
         error = capture_use_debuginfod(capture, DEFAULT_DEBUGINFOD_CACHE);
     if (!error)
-        error = serve(settings, TAKE_DESCRIPTOR(listener), capture, &signals);
+        error = serve(settings, TAKE_DESCRIPTOR(listener), capture, history, &signals);
     capture_destroy(capture);
     return error;
 }

@@ -1,6 +1,7 @@
 #include "daemon/server/query.h"
 
 #include "daemon/server/feed.h"
+#include "daemon/server/moment.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "lib/capture/settings.h"
@@ -17,10 +18,47 @@ static const char *set_type(struct query *query, const char *value)
                                                         : NULL;
 }
 
+static const char *set_switch(bool *is_on, const char *value)
+{
+    *is_on = strcmp(value, "1") == 0;
+    return *is_on || strcmp(value, "0") == 0 ? NULL : "0 or 1";
+}
+
 static const char *set_kernel_threads(struct query *query, const char *value)
 {
-    query->shows_kernel_threads = strcmp(value, "1") == 0;
-    return query->shows_kernel_threads || strcmp(value, "0") == 0 ? NULL : "0 or 1";
+    return set_switch(&query->shows_kernel_threads, value);
+}
+
+static const char *set_normalize(struct query *query, const char *value)
+{
+    return set_switch(&query->normalizes, value);
+}
+
+static const char *set_moment(struct query *query, uint64_t *moment, bool *is_set,
+                              const char *value)
+{
+    *is_set = true;
+    return moment_parse(value, query->now, moment) ? NULL : MOMENT_FORMS;
+}
+
+static const char *set_from(struct query *query, const char *value)
+{
+    return set_moment(query, &query->past.range.begin, &query->past.has_begin, value);
+}
+
+static const char *set_to(struct query *query, const char *value)
+{
+    return set_moment(query, &query->past.range.end, &query->past.has_end, value);
+}
+
+static const char *set_base_from(struct query *query, const char *value)
+{
+    return set_moment(query, &query->base.range.begin, &query->base.has_begin, value);
+}
+
+static const char *set_base_to(struct query *query, const char *value)
+{
+    return set_moment(query, &query->base.range.end, &query->base.has_end, value);
 }
 
 static const char *set_format(struct query *query, const char *value)
@@ -88,9 +126,20 @@ static const struct {
     const char *name;
     const char *(*set)(struct query *query, const char *value);
 } setters[] = {
-    {"type", set_type},   {"format", set_format}, {"seconds", set_seconds},
-    {"hz", set_rate},     {"pid", set_pids},      {"comm", set_comm},
-    {"label", set_label}, {"frames", set_frames}, {"kernel_threads", set_kernel_threads},
+    {"type", set_type},
+    {"format", set_format},
+    {"seconds", set_seconds},
+    {"hz", set_rate},
+    {"pid", set_pids},
+    {"comm", set_comm},
+    {"label", set_label},
+    {"frames", set_frames},
+    {"kernel_threads", set_kernel_threads},
+    {"from", set_from},
+    {"to", set_to},
+    {"base_from", set_base_from},
+    {"base_to", set_base_to},
+    {"normalize", set_normalize},
 };
 
 static bool apply(struct query *query, const struct parameter *parameter, struct exchange *exchange)
@@ -106,13 +155,14 @@ static bool apply(struct query *query, const struct parameter *parameter, struct
     }
 
     return query->is_lenient ||
-           exchange_say(exchange, HTTP_BAD_REQUEST,
-                        "%.100s: unknown parameter; there are type, format, frames, seconds, hz, "
-                        "pid, comm, label and kernel_threads",
-                        parameter->name);
+           exchange_say(
+               exchange, HTTP_BAD_REQUEST,
+               "%.100s: unknown parameter; there are type, format, frames, seconds, hz, "
+               "from, to, base_from, base_to, normalize, pid, comm, label and kernel_threads",
+               parameter->name);
 }
 
-static bool check_types(const struct query *query, struct exchange *exchange)
+bool query_check_types(const struct query *query, struct exchange *exchange)
 {
     const struct capture_settings *settings = exchange->feed->settings;
     AUTO_BUFFER struct buffer present = {0};
@@ -126,25 +176,83 @@ static bool check_types(const struct query *query, struct exchange *exchange)
                 "type: there is no '%s', since this daemon records %s; see its --type and --event",
                 query->types.names[i], buffer_text(&present));
     }
+    return true;
+}
 
-    return query->types.count == 1 || query->format->takes_several_streams ||
-           query->format->write == format_write_text ||
-           exchange_say(exchange, HTTP_BAD_REQUEST,
-                        "type: %s holds one type; ask for each, or for html", query->format->name);
+bool query_is_recorded(const struct query *query, const struct capture_settings *settings)
+{
+    for (size_t i = 0; i < query->types.count; i++) {
+        if (capture_settings_provides(settings, query->types.names[i]))
+            return true;
+    }
+    return false;
+}
+
+bool query_needs_waits(const struct query *query)
+{
+    return profile_types_need(&query->types, PROFILE_TYPE_OFFCPU);
+}
+
+static bool check_order(struct time_range range, const char *prefix, uint64_t now,
+                        struct exchange *exchange)
+{
+    if (range.begin > now)
+        return exchange_say(exchange, HTTP_BAD_REQUEST,
+                            "%sfrom: %s is in the future; to wait for that, use seconds", prefix,
+                            moment_format(range.begin).text);
+    if (range.begin >= range.end)
+        return exchange_say(exchange, HTTP_BAD_REQUEST, "%sfrom: %s is not before %sto, %s", prefix,
+                            moment_format(range.begin).text, prefix, moment_format(range.end).text);
+    return true;
+}
+
+static bool check_ranges(struct query *query, struct exchange *exchange)
+{
+    struct query_range *past = &query->past;
+    const struct query_range *base = &query->base;
+
+    /* Go's route waits unless it is told otherwise. */
+    if (query->is_lenient && past->has_begin)
+        query->duration = 0;
+    if (!past->has_end)
+        past->range.end = query->now;
+
+    if (past->has_end && !past->has_begin)
+        return exchange_say(exchange, HTTP_BAD_REQUEST, "to: needs from");
+    if (past->has_begin && query->duration)
+        return exchange_say(exchange, HTTP_BAD_REQUEST,
+                            "seconds: is for the future, and from for the past; give one");
+    if (base->has_begin != base->has_end)
+        return exchange_say(exchange, HTTP_BAD_REQUEST, "%s",
+                            base->has_end ? "base_to: needs base_from"
+                                          : "base_from: needs base_to");
+
+    return (!past->has_begin || check_order(past->range, "", query->now, exchange)) &&
+           (!base->has_begin || check_order(base->range, "base_", query->now, exchange));
 }
 
 bool query_parse(struct query *query, struct exchange *exchange)
 {
+    query->now = clock_read(CLOCK_REALTIME);
     vector_for_each(&exchange->parameters, parameter) {
         if (!apply(query, parameter, exchange))
             return false;
     }
 
+    if (!check_ranges(query, exchange))
+        return false;
     if (query->rate && !query->duration)
         return exchange_say(exchange, HTTP_BAD_REQUEST,
                             "hz: needs seconds, since the past was sampled at the daemon's rate");
 
     if (query->types.count == 0)
         profile_types_add(&query->types, PROFILE_TYPE_CPU);
-    return check_types(query, exchange);
+    if (query->types.count > 1 && !query->format->takes_several_streams &&
+        query->format != format_by_name("text"))
+        return exchange_say(exchange, HTTP_BAD_REQUEST,
+                            "type: %s holds one type; ask for each, or for html",
+                            query->format->name);
+
+    /* The past may hold types that are no longer recorded. */
+    return query->past.has_begin || query_check_types(query, exchange);
 }

@@ -6,13 +6,6 @@
 
 #define MINUTE (60 * SECOND)
 
-void profile_list_deinit(struct profile_list *list)
-{
-    vector_for_each(list, profile)
-        profile_release(*profile);
-    vector_deinit(list);
-}
-
 static void remove_parts(struct recent *recent, size_t index, size_t count)
 {
     for (size_t i = index; i < index + count; i++)
@@ -46,6 +39,20 @@ static struct recent_part open_window(const struct recent *recent)
         .begin = recent->parts.items[recent->closed_count].begin,
         .end = recent->parts.items[recent->parts.count - 1].end,
     };
+}
+
+bool recent_is_interrupted(const struct recent *recent, const struct capture_slice *slice)
+{
+    return recent->parts.count > recent->closed_count &&
+           recent->parts.items[recent->parts.count - 1].profile->end != slice->profile->begin;
+}
+
+void recent_open_slices(const struct recent *recent, uint64_t until, struct profile_list *list)
+{
+    for (size_t i = recent->closed_count; i < recent->parts.count; i++) {
+        if (recent->parts.items[i].begin < until)
+            vector_push(list, profile_retain(recent->parts.items[i].profile));
+    }
 }
 
 struct profile *recent_merge_window(const struct recent *recent)

@@ -5,13 +5,7 @@
 #pragma once
 
 #include "lib/capture/capture.h"
-
-struct profile_list {
-    VECTOR_FIELDS(struct profile *);
-};
-
-/* Releases the profiles too. */
-void profile_list_deinit(struct profile_list *list);
+#include "lib/profile/list.h"
 
 struct recent_part {
     /* Monotonic. */
@@ -21,7 +15,6 @@ struct recent_part {
 };
 
 struct recent {
-
     /* Oldest first. The first `closed_count` are whole windows. */
     VECTOR(struct recent_part) parts;
     size_t closed_count;
@@ -31,6 +24,12 @@ void recent_deinit(struct recent *recent);
 
 /* Takes its own reference. */
 void recent_add(struct recent *recent, const struct capture_slice *slice);
+
+/* Whether a slice is not the open window's sequel, because the clock has been set. */
+bool recent_is_interrupted(const struct recent *recent, const struct capture_slice *slice);
+
+/* Appends references to the slices of the open window that begin before `until`. */
+void recent_open_slices(const struct recent *recent, uint64_t until, struct profile_list *list);
 
 /* Returns the slices of the open window, merged. It changes nothing. */
 struct profile *recent_merge_window(const struct recent *recent);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <jansson.h>
 
+#include "daemon/server/history_figures.h"
 #include "daemon/server/metrics.h"
 #include "lib/base/clock.h"
 #include "lib/base/version.h"
@@ -92,6 +93,7 @@ void report_write_status(const struct feed_report *report,
     for (size_t class = 0; class < ARRAY_SIZE(loss_figures); class ++)
         json_object_set_new(status, loss_figures[class].key, describe_losses(report, class));
 
+    json_object_set_new(status, "history", history_figures_describe(&report->history));
     json_object_set_new(status, "interpreters", describe_interpreters(interpreters));
 
     AUTO_FREE char *text = json_dumps(status, JSON_INDENT(2) | JSON_REAL_PRECISION(9));

@@ -1,94 +1,80 @@
 #include "daemon/server/routes.h"
 
 #include "daemon/server/feed.h"
-#include "daemon/server/query.h"
+#include "daemon/server/gather.h"
+#include "daemon/server/history_figures.h"
+#include "daemon/server/moment.h"
 #include "daemon/server/report.h"
+#include "daemon/server/timeline.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
-#include "lib/profile/builder.h"
-#include "lib/profile/merge.h"
+#include "lib/format/page.h"
 
 #define GO_PREFIX "/debug/pprof/"
 #define GO_DEFAULT_DURATION (30 * SECOND)
 
-static void merge_all(struct profile *result, struct profile_list *parts, const struct query *query)
+/* Proxies refuse long headers. */
+#define STATED_GAP_LIMIT 20
+
+/* Folded text has nowhere else to say what it covers. */
+static void state_range(struct exchange *exchange, const char *prefix, const struct gathered *side)
 {
-    vector_for_each(parts, part)
-        profile_merge(result, *part, &query->filter);
-    profile_list_deinit(parts);
+    AUTO_FREE char *range_name = memory_format("%sRange", prefix);
+    AUTO_FREE char *gaps_name = memory_format("%sGaps", prefix);
+    AUTO_BUFFER struct buffer text = {0};
+
+    buffer_format(&text, "%s/%s", moment_format(side->profile->begin).text,
+                  moment_format(side->profile->end).text);
+    exchange_add_header(exchange, range_name, buffer_text(&text));
+
+    text.count = 0;
+    for (size_t i = 0; i < MINIMUM(side->gaps.count, (size_t)STATED_GAP_LIMIT); i++)
+        buffer_format(&text, "%s%s/%s", i ? ", " : "",
+                      moment_format(side->gaps.items[i].begin).text,
+                      moment_format(side->gaps.items[i].end).text);
+    if (side->gaps.count > STATED_GAP_LIMIT)
+        buffer_format(&text, ", and %zu more", side->gaps.count - STATED_GAP_LIMIT);
+    if (text.count > 0)
+        exchange_add_header(exchange, gaps_name, buffer_text(&text));
 }
 
-static bool gather_future(struct exchange *exchange, const struct query *query,
-                          struct profile *result)
+static void write_answer(struct exchange *exchange, const struct query *query,
+                         const struct gathered *current, const struct gathered *base)
 {
-    struct subscription subscription;
-    int outcome = 1;
+    struct report report = {
+        .profile = current->profile,
+        .shows_kernel_threads = query->shows_kernel_threads,
+        .gaps = current->gaps,
+        .base = base->profile,
+        .base_gaps = base->gaps,
+        .normalizes = query->normalizes,
+    };
 
-    if (feed_subscribe(exchange->feed, &subscription, query->duration, query->rate))
-        return exchange_say(exchange, HTTP_TOO_MANY_REQUESTS,
-                            "seconds: %d requests are already waiting; try again later",
-                            FEED_SUBSCRIPTION_LIMIT);
-
-    while (outcome > 0 && !exchange_is_abandoned(exchange)) {
-        struct profile_list parts = {0};
-
-        outcome = feed_wait(exchange->feed, &subscription, &parts);
-        merge_all(result, &parts, query);
-    }
-    feed_unsubscribe(exchange->feed, &subscription);
-
-    if (outcome > 0)
-        return exchange_say(exchange, HTTP_BAD_REQUEST,
-                            "seconds: keep the connection open in both directions until the reply");
-    return outcome == 0 ||
-           exchange_say(exchange, HTTP_UNAVAILABLE, "%s before the profile was complete",
-                        outcome == -ESHUTDOWN ? "smolderd stopped" : "sampling stalled");
-}
-
-static bool gather(struct exchange *exchange, const struct query *query, struct profile *result)
-{
-    struct profile_list parts = {0};
-
-    if (query->duration)
-        return gather_future(exchange, query, result);
-
-    feed_last_minute(exchange->feed, profile_types_need(&query->types, PROFILE_TYPE_OFFCPU),
-                     &parts);
-    merge_all(result, &parts, query);
-    return true;
-}
-
-static void write_answer(const struct query *query, const struct profile *result,
-                         struct buffer *body)
-{
-    AUTO_PROFILE struct profile *selected = profile_select(result, &query->types);
-    AUTO_PROFILE struct profile *shown = profile_view(selected, query->view);
-    struct report report = {shown, .shows_kernel_threads = query->shows_kernel_threads};
+    exchange->content_type = query->format->content_type;
+    state_range(exchange, "X-Smolder-", current);
+    if (base->profile)
+        state_range(exchange, "X-Smolder-Base-", base);
+    if (query->format->write == format_write_pprof)
+        exchange_add_header(exchange, "Content-Disposition",
+                            "attachment; filename=\"profile.pb.gz\"");
 
     if (query->format->takes_several_streams) {
-        query->format->write(&report, body);
+        query->format->write(&report, &exchange->body);
         return;
     }
-    for (report.stream = 1; report.stream < shown->streams.count; report.stream++)
-        query->format->write(&report, body);
+    for (report.stream = 1; report.stream < report.profile->streams.count; report.stream++)
+        query->format->write(&report, &exchange->body);
 }
 
 static void answer_query(struct exchange *exchange, struct query query)
 {
-    AUTO_PROFILE struct profile *result = profile_create();
+    AUTO_GATHERED struct gathered current = {0};
+    AUTO_GATHERED struct gathered base = {0};
 
-    if (query_parse(&query, exchange) && gather(exchange, &query, result)) {
-
-        /* In the daemon's first second there is nothing yet. */
-        if (result->end == 0)
-            result->begin = result->end = clock_read(CLOCK_REALTIME);
-
-        write_answer(&query, result, &exchange->body);
-        exchange->content_type = query.format->content_type;
-        if (query.format->write == format_write_pprof)
-            exchange->header =
-                (struct parameter){"Content-Disposition", "attachment; filename=\"profile.pb.gz\""};
-    }
+    if (query_parse(&query, exchange) &&
+        (!query.base.has_begin || gather_base(exchange, &query, &base)) &&
+        gather_profile(exchange, &query, &current))
+        write_answer(exchange, &query, &current, &base);
     profile_filter_deinit(&query.filter);
 }
 
@@ -126,8 +112,32 @@ static void answer_go_symbols(struct exchange *exchange)
 
 static void answer_root(struct exchange *exchange)
 {
-    exchange_say(exchange, HTTP_FOUND, "see /flamegraph");
-    exchange->header = (struct parameter){"Location", "flamegraph"};
+    exchange->content_type = format_by_name("html")->content_type;
+    page_write_view(&exchange->body);
+}
+
+static const struct format page_data = {"view", "application/json", {0}, page_write_data, true};
+
+static void answer_view_profile(struct exchange *exchange)
+{
+    answer_query(exchange, (struct query){.format = &page_data});
+}
+
+static void answer_timeline(struct exchange *exchange)
+{
+    const struct profile_types *recorded = &exchange->feed->settings->types;
+    struct query query = {.format = &page_data};
+    bool has_type = false;
+
+    /* The view must open on a daemon that does not record the usual type. */
+    vector_for_each(&exchange->parameters, parameter)
+        has_type |= strcmp(parameter->name, "type") == 0;
+    if (!has_type && !profile_types_need(recorded, PROFILE_TYPE_CPU))
+        profile_types_add(&query.types, recorded->names[0]);
+
+    if (query_parse(&query, exchange))
+        timeline_answer(exchange, &query);
+    profile_filter_deinit(&query.filter);
 }
 
 static void answer_status(struct exchange *exchange)
@@ -146,6 +156,7 @@ static void answer_metrics(struct exchange *exchange)
 
     exchange->content_type = "text/plain; version=0.0.4; charset=utf-8";
     report_write_metrics(&report, &exchange->body);
+    history_figures_write_metrics(&report.history, &exchange->body);
     feed_write_service_metrics(exchange->feed, &exchange->body);
 }
 
@@ -167,6 +178,8 @@ static const struct route {
     {"/flamegraph", answer_flamegraph},
     {GO_PREFIX "symbol", answer_go_symbols},
     {GO_PREFIX, answer_go_profile, .is_prefix = true},
+    {"/timeline", answer_timeline},
+    {"/view/profile", answer_view_profile},
     {"/status", answer_status},
     {"/metrics", answer_metrics},
     {"/healthz", answer_health},
@@ -189,13 +202,13 @@ void routes_answer(struct exchange *exchange)
             route->answer(exchange);
         } else {
             exchange_say(exchange, HTTP_METHOD_NOT_ALLOWED, "%s takes only GET", route->path);
-            exchange->header = (struct parameter){"Allow", "GET, HEAD"};
+            exchange_add_header(exchange, "Allow", "GET, HEAD");
         }
         return;
     }
 
     exchange_say(exchange, HTTP_NOT_FOUND,
-                 "%.100s: no such route; there are /profile, /flamegraph, /debug/pprof/profile, "
-                 "/status, /metrics and /healthz",
+                 "%.100s: no such route; there are /, /profile, /flamegraph, /timeline, "
+                 "/debug/pprof/profile, /status, /metrics and /healthz",
                  exchange->path);
 }

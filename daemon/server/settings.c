@@ -17,6 +17,18 @@ static const char *set_window(void *window, const char *value)
     return NULL;
 }
 
+static const char *set_retention(void *retention, const char *value)
+{
+    if (units_parse_duration(value, SECOND, 36500ULL * 86400 * SECOND, retention))
+        return "a duration from 1s to 36500d";
+    return NULL;
+}
+
+static const char *set_size_limit(void *size, const char *value)
+{
+    return units_parse_size(value, 16 << 10, INT64_MAX, size) ? "a size of 16K or more" : NULL;
+}
+
 static const struct option_spec options[] = {
     {"listen", 0, "ADDRESS", "loopback HOST:PORT, or unix:PATH", listener_parse_address,
      "127.0.0.1:4510", MEMBER(address)},
@@ -32,6 +44,12 @@ static const struct option_spec options[] = {
      event_set_count_option, NULL, MEMBER(capture.events)},
     {"window", 0, "DURATION", "the unit in which the past is kept", set_window, "10s",
      MEMBER(capture.window)},
+    {"data-dir", 0, "DIRECTORY", "where to keep history (default in memory, up to 32 MiB)",
+     options_set_text, NULL, MEMBER(history.directory)},
+    {"retention", 0, "DURATION", "how long to keep history", set_retention, "7d",
+     MEMBER(history.retention)},
+    {"max-disk", 0, "SIZE", "how much history may take", set_size_limit, "1GiB",
+     MEMBER(history.size_limit)},
     {"pid", 0, "LIST", "only these processes and their children", capture_set_pids_option, NULL,
      MEMBER(capture.pids)},
     {"cgroup", 0, "PATH", "only this cgroup and those below it", options_set_text, NULL,
@@ -47,11 +65,12 @@ static const struct command_spec command = {
     .description =
         "Profiles every process that it can see, all the time, and serves the result over "
         "HTTP.\nStart it as root. It gives that up before it answers anyone.",
-    .examples = "  sudo smolderd\n"
+    .examples = "  sudo smolderd --data-dir /var/lib/smolder\n"
                 "  curl -o cpu.pb.gz 'localhost:4510/profile?seconds=5' && go tool pprof -top "
                 "cpu.pb.gz\n"
                 "  curl 'localhost:4510/profile?comm=nginx&format=text'    # the last minute\n"
-                "  xdg-open http://localhost:4510/flamegraph\n",
+                "  curl 'localhost:4510/profile?from=now-1h&to=now-30m&format=text'\n"
+                "  xdg-open http://localhost:4510/\n",
     .options = options,
     .option_count = ARRAY_SIZE(options),
 };

@@ -4,11 +4,13 @@
 #include "daemon/server/listener.h"
 #include "lib/base/options.h"
 #include "lib/capture/settings.h"
+#include "lib/history/history.h"
 
 struct server_settings {
     struct listen_address address;
     const char *user;
 
+    struct history_settings history;
     struct capture_settings capture;
 };
 

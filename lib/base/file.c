@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdarg.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 int file_read_all(int descriptor, size_t limit, struct buffer *contents)
 {
@@ -51,6 +52,24 @@ int file_write_all(int descriptor, const void *bytes, size_t size)
             return -errno;
     }
     return 0;
+}
+
+int file_make_directory(const char *path)
+{
+    AUTO_FREE char *partial = memory_copy_string(path);
+
+    for (char *slash = partial; *slash && (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        mkdir(partial, 0755);
+        *slash = '/';
+    }
+    if (mkdir(path, 0700) && errno != EEXIST)
+        return -errno;
+
+    AUTO_CLOSE int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (directory < 0 || faccessat(directory, ".", W_OK, AT_EACCESS))
+        return -errno;
+    return TAKE_DESCRIPTOR(directory);
 }
 
 int file_create_sealed(const char *name, const void *bytes, size_t size)

@@ -11,6 +11,9 @@ PRINTF_LIKE(3) int file_read(struct buffer *contents, size_t limit, const char *
 
 int file_write_all(int descriptor, const void *bytes, size_t size);
 
+/* Makes it, for this user alone, and any parents. Returns a descriptor if it can be written to. */
+int file_make_directory(const char *path);
+
 /* Returns a descriptor for a copy of the bytes that nobody can change. */
 int file_create_sealed(const char *name, const void *bytes, size_t size);
 

@@ -28,6 +28,13 @@ uint32_t table_find_untyped(const struct table *table, const void *item)
     return find(table, item, hash_bytes(item, table->key_size));
 }
 
+uint32_t table_append_untyped(struct table *table, const void *item)
+{
+    table->items = vector_grow(table->items, &table->capacity, table->count + 1, table->item_size);
+    memcpy(table->items + table->count * table->item_size, item, table->item_size);
+    return (uint32_t)table->count++;
+}
+
 uint32_t table_intern_untyped(struct table *table, const void *item)
 {
     uint32_t hash = hash_bytes(item, table->key_size);
@@ -36,9 +43,7 @@ uint32_t table_intern_untyped(struct table *table, const void *item)
     if (index)
         return index;
 
-    table->items = vector_grow(table->items, &table->capacity, table->count + 1, table->item_size);
-    index = (uint32_t)table->count++;
-    memcpy(table->items + index * table->item_size, item, table->item_size);
+    index = table_append_untyped(table, item);
     hash_index_insert(&table->index, hash, index);
     return index;
 }

@@ -37,11 +37,16 @@ struct table {
 #define table_intern(table, item) \
     table_intern_untyped(&(table)->untyped, 1 ? (item) : (table)->items)
 
-/* The same, but returns 0 rather than add. */
+/* Adds an item that table_intern and table_find will not see, and returns its index. */
+#define table_append(table, item) \
+    table_append_untyped(&(table)->untyped, 1 ? (item) : (table)->items)
+
+/* Like table_intern, but returns 0 rather than add. */
 #define table_find(table, item) table_find_untyped(&(table)->untyped, 1 ? (item) : (table)->items)
 
 void table_init_untyped(struct table *table, size_t item_size, size_t key_size);
 uint32_t table_intern_untyped(struct table *table, const void *item);
+uint32_t table_append_untyped(struct table *table, const void *item);
 uint32_t table_find_untyped(const struct table *table, const void *item);
 
 /* Frees the index and spare room. The items stay readable, but can no longer be found or added. */

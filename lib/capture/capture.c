@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "lib/base/clock.h"
+#include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/capture/debug_cache.h"
@@ -126,7 +127,7 @@ int capture_use_debuginfod(struct capture *capture, const char *default_cache)
     if (settings->debuginfod_urls.count == 0)
         return 0;
 
-    AUTO_CLOSE int directory = debug_cache_make_directory(path);
+    AUTO_CLOSE int directory = file_make_directory(path);
     if (directory < 0)
         return log_error(directory,
                          "cannot keep debug files in %s as user %u: %s; choose another place with "

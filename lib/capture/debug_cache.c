@@ -48,24 +48,6 @@ static struct entry_name partial_name(const char *build_id)
     return name;
 }
 
-int debug_cache_make_directory(const char *path)
-{
-    AUTO_FREE char *partial = memory_copy_string(path);
-
-    for (char *slash = partial; *slash && (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        mkdir(partial, 0755);
-        *slash = '/';
-    }
-    if (mkdir(path, 0700) && errno != EEXIST)
-        return -errno;
-
-    AUTO_CLOSE int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (directory < 0 || faccessat(directory, ".", W_OK, AT_EACCESS))
-        return -errno;
-    return TAKE_DESCRIPTOR(directory);
-}
-
 int debug_cache_open(const struct debug_cache *cache, const char *build_id)
 {
     int file = openat(cache->directory, name_of(build_id, ".debug").text,

@@ -15,9 +15,6 @@ struct debug_cache {
     uint32_t servers;
 };
 
-/* Makes the directory, and any above it. Returns a descriptor, if we may write there. */
-int debug_cache_make_directory(const char *path);
-
 /* Returns a descriptor, and marks the file as used. */
 int debug_cache_open(const struct debug_cache *cache, const char *build_id);
 

@@ -96,7 +96,7 @@ void changes_write_table(const struct report *report, struct buffer *output)
     comparison_init(&comparison, report, true);
     changes_find(&comparison, &changes);
 
-    report_describe(report, "# ", output);
+    report_describe(report, &comparison, "# ", output);
     buffer_format(output, "%12s %12s %12s %7s  %12s %12s %12s %7s  function\n", "base self", "self",
                   "change", "points", "base total", "total", "change", "points");
     vector_for_each(&changes, change) {

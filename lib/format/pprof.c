@@ -172,9 +172,11 @@ void format_write_pprof(const struct report *report, struct buffer *output)
     AUTO_BUFFER struct buffer comments = {0};
     struct pprof_writer writer;
 
+    comparison_init(&comparison, report, false);
+
     /* The file's own fields have its range, but not its base's. */
     if (report->base) {
-        report_describe(report, "", &comments);
+        report_describe(report, &comparison, "", &comments);
     } else {
         report_describe_quality(report, &comments);
         vector_push(&comments, '\n');
@@ -183,7 +185,6 @@ void format_write_pprof(const struct report *report, struct buffer *output)
     if (report->title)
         buffer_format(&comments, "\n%s", report->title);
 
-    comparison_init(&comparison, report, false);
     pprof_writer_init(&writer, comparison.profile, true, output);
     write_columns(&writer, report->stream, true);
     write_header(&writer, buffer_text(&comments));

@@ -160,6 +160,26 @@ bool pprof_read(struct cursor bytes, struct input *input, struct profile *profil
     return !message.problem || input_refuse(input, "%s", message.problem);
 }
 
+const char pprof_lacks_types[] = "it has none of the types";
+
+static bool has_any_type(struct pprof_message *message, const struct profile_types *wanted)
+{
+    struct profile_types present = {0};
+
+    for (size_t i = 1; i < message->sample_types.entries.count; i += 2)
+        profile_types_add(&present, column_type(message, i).stream);
+    if (profile_types_has(&present, PROFILE_TYPE_CPU) &&
+        profile_types_has(&present, PROFILE_TYPE_OFFCPU) &&
+        profile_types_has(wanted, PROFILE_TYPE_WALL))
+        return true;
+
+    for (size_t i = 0; i < present.count; i++) {
+        if (profile_types_has(wanted, present.names[i]))
+            return true;
+    }
+    return false;
+}
+
 const char *pprof_read_whole(struct cursor bytes, const struct pprof_wanted *wanted,
                              struct profile *profile)
 {
@@ -171,6 +191,9 @@ const char *pprof_read_whole(struct cursor bytes, const struct pprof_wanted *wan
     };
 
     pprof_message_init(&message, bytes);
+    if (wanted->types && !has_any_type(&message, wanted->types) && !message.problem)
+        return pprof_lacks_types;
+
     for (size_t i = 1; !message.problem && i < message.sample_types.entries.count; i += 2) {
         struct value_type type = column_type(&message, i);
 

@@ -19,6 +19,9 @@ struct pprof_wanted {
     bool drops_addresses;
 };
 
+/* What pprof_read_whole returns, having added nothing, for a file with none of the types. */
+extern const char pprof_lacks_types[];
+
 /* Adds what pprof_write_whole wrote. Returns NULL, or what is wrong with the bytes. */
 const char *pprof_read_whole(struct cursor bytes, const struct pprof_wanted *wanted,
                              struct profile *profile);

@@ -60,8 +60,7 @@ void comparison_init(struct comparison *comparison, const struct report *report,
     comparison->owned = owned;
     comparison->profile = owned ? owned : report->profile;
     comparison->total = total_of(comparison->profile, report->stream);
-    if (narrows)
-        comparison->hidden_value = total_of(report->profile, report->stream) - comparison->total;
+
     if (report->normalizes && comparison->base_total && comparison->total)
         comparison->base_scale = (double)comparison->total / (double)comparison->base_total;
 }
@@ -123,18 +122,21 @@ static void add_line(struct buffer *line, const char *line_start, struct buffer 
     line->count = 0;
 }
 
-static void describe_side(const struct report *report, const char *line_start, struct buffer *text)
+static void describe_side(const struct report *report, uint64_t total, const char *line_start,
+                          struct buffer *text)
 {
     const struct profile *profile = report->profile;
     AUTO_BUFFER struct buffer line = {0};
 
     buffer_format(&line, "%s: %s", type_of(report),
-                  amount_format((double)total_of(profile, report->stream), unit_of(report)).text);
+                  amount_format((double)total, unit_of(report)).text);
     if (profile->end > profile->begin)
         buffer_format(&line, " in the %s",
                       units_format_duration(profile->end - profile->begin).text);
-    if (profile->begin)
+    if (profile->end > profile->begin && profile->begin)
         buffer_format(&line, " from %s", units_format_time(profile->begin).text);
+    if (total < total_of(profile, report->stream))
+        buffer_append_text(&line, ", kernel threads left out");
     add_line(&line, line_start, text);
 
     report_describe_quality(report, &line);
@@ -143,15 +145,16 @@ static void describe_side(const struct report *report, const char *line_start, s
     add_line(&line, line_start, text);
 }
 
-void report_describe(const struct report *report, const char *line_start, struct buffer *text)
+void report_describe(const struct report *report, const struct comparison *comparison,
+                     const char *line_start, struct buffer *text)
 {
-    describe_side(report, line_start, text);
+    describe_side(report, comparison->total, line_start, text);
     if (!report->base)
         return;
 
     struct report base = report_of_base(report);
     AUTO_FREE char *base_start = memory_format("%sbase: ", line_start);
-    describe_side(&base, base_start, text);
+    describe_side(&base, comparison->base_total, base_start, text);
     if (report->normalizes)
         buffer_format(text, "%sscaled to the same total\n", base_start);
 }

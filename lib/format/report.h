@@ -33,8 +33,7 @@ struct comparison {
     const char *unit;
     uint64_t total;
     uint64_t base_total;
-    /* What kernel threads would have added to the total. */
-    uint64_t hidden_value;
+
     /* What the base's values are to be multiplied by. */
     double base_scale;
     struct profile *owned;
@@ -63,4 +62,5 @@ void report_describe_quality(const struct report *report, struct buffer *text);
 void report_describe_gaps(const struct range_list *gaps, struct buffer *text);
 
 /* Appends printable lines: the total, range, quality and gaps, and the same for any base. */
-void report_describe(const struct report *report, const char *line_start, struct buffer *text);
+void report_describe(const struct report *report, const struct comparison *comparison,
+                     const char *line_start, struct buffer *text);

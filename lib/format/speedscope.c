@@ -57,7 +57,8 @@ static void write_profile(const struct report *report, const struct comparison *
     struct report side = is_base ? report_of_base(report) : *report;
     side.base = NULL;
     buffer_append_text(&name, is_base ? "base: " : "");
-    report_describe(&side, "", &name);
+    report_describe(&side, &(struct comparison){.total = is_base ? comparison->base_total : sum},
+                    "", &name);
     name.count--;
     for (char *end = buffer_text(&name); (end = strchr(end, '\n'));)
         *end = ' ';

@@ -175,10 +175,7 @@ static uint32_t write_caption(const struct report *report, const struct comparis
     append_xml(output, report->title ? report->title : comparison->type, CAPTION_LETTERS * 2 / 3);
     buffer_append_text(output, "</text>\n");
 
-    report_describe(report, "", &lines);
-    if (comparison->hidden_value)
-        buffer_format(&lines, "not drawn: %s of kernel threads\n",
-                      amount_format((double)comparison->hidden_value, comparison->unit).text);
+    report_describe(report, comparison, "", &lines);
     if (report->base)
         buffer_append_text(&lines, "red grew and blue shrank; widths are both sides together\n");
 

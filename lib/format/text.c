@@ -1,13 +1,13 @@
 /* A table of the hot functions. */
 #include <inttypes.h>
-#include <stdio.h>
 
+#include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
+#include "lib/format/amount.h"
 #include "lib/format/call_tree.h"
 #include "lib/format/format.h"
 #include "lib/format/wait_table.h"
-#include "lib/profile/summary.h"
 #include "lib/profile/types.h"
 
 #define FILE_COLUMN_WIDTH 24
@@ -67,33 +67,13 @@ static int compare_rows(const void *left, const void *right)
 
 static struct units_text format_value(uint64_t value, const char *unit)
 {
-    struct units_text result;
-
-    if (strcmp(unit, PROFILE_UNIT_TIME) == 0)
-        return units_format_duration(value);
-    snprintf(result.text, sizeof(result.text), "%" PRIu64, value);
-    return result;
+    return amount_is_time(unit) && value >= MILLISECOND ? units_format_duration(value)
+                                                        : amount_format((double)value, unit);
 }
 
 static const char *unit_of(const struct profile *profile, uint32_t stream)
 {
     return profile_string(profile, profile->streams.items[stream].unit);
-}
-
-static void write_heading(const struct profile *profile, uint32_t stream, bool lacks_kernel_threads,
-                          const struct profile_summary *summary, struct buffer *output)
-{
-    buffer_append_text(output, "# ");
-    buffer_append_printable(output, profile_string(profile, profile->streams.items[stream].type));
-    buffer_format(output, ": %s", format_value(summary->value, unit_of(profile, stream)).text);
-    if (profile->end)
-        buffer_format(output, " in the %s from %s",
-                      units_format_duration(profile->end - profile->begin).text,
-                      units_format_time(profile->begin).text);
-
-    buffer_append_text(output, lacks_kernel_threads ? ", kernel threads left out\n# " : "\n# ");
-    profile_summary_describe(summary, output);
-    vector_push(output, '\n');
 }
 
 static void write_functions(const struct profile *profile, uint32_t stream, uint64_t whole,
@@ -108,8 +88,10 @@ static void write_functions(const struct profile *profile, uint32_t stream, uint
     qsort(rows, tree.functions.count, sizeof(*rows), compare_rows);
 
     buffer_format(output, "%7s %7s %11s %8s  %-*s %s\n", "self", "total",
-                  strcmp(unit, PROFILE_UNIT_TIME) == 0 ? "time" : "count", "samples",
-                  FILE_COLUMN_WIDTH, "file", "function");
+                  amount_is_time(unit)                   ? "time"
+                  : strcmp(unit, AMOUNT_UNIT_BYTES) == 0 ? "size"
+                                                         : "count",
+                  "samples", FILE_COLUMN_WIDTH, "file", "function");
     for (const struct row *row = rows; row < rows + tree.functions.count && row->total_value > 0;
          row++) {
         const struct call_function *function = &tree.functions.items[row->function];
@@ -130,20 +112,11 @@ static void write_functions(const struct profile *profile, uint32_t stream, uint
 
 void format_write_text(const struct report *report, struct buffer *output)
 {
-    const struct profile *profile = report->profile;
-    uint32_t stream = report->stream;
-    bool is_waiting =
-        profile_type_is_waiting(profile_string(profile, profile->streams.items[stream].type));
-    AUTO_PROFILE struct profile *rest = NULL;
-    struct profile_summary summary = {0};
+    AUTO_COMPARISON struct comparison comparison;
 
-    if (is_waiting && !report->shows_kernel_threads)
-        rest = wait_table_drop_kernel_threads(profile);
-    profile = rest ? rest : profile;
-
-    profile_summarize(profile, stream, &summary);
-    write_heading(profile, stream, rest != NULL, &summary, output);
-    if (is_waiting)
-        wait_table_write(profile, stream, summary.value, output);
-    write_functions(profile, stream, summary.value, output);
+    comparison_init(&comparison, report, true);
+    report_describe(report, &comparison, "# ", output);
+    if (profile_type_is_waiting(comparison.type))
+        wait_table_write(comparison.profile, report->stream, comparison.total, output);
+    write_functions(comparison.profile, report->stream, comparison.total, output);
 }

@@ -2,8 +2,6 @@
 
 #include "lib/base/text.h"
 #include "lib/base/units.h"
-#include "lib/profile/builder.h"
-#include "lib/profile/merge.h"
 
 #define PLACE_DEPTH 3
 #define PLACES_PER_GROUP 4
@@ -36,32 +34,6 @@ static uint32_t label_text(const struct profile *profile, const struct profile_t
     const struct profile_label *label = profile_find_label(profile, total->labels, key);
 
     return label ? label->text : 0;
-}
-
-static bool is_kernel_thread(const struct profile *profile, const struct profile_total *total)
-{
-    return strcmp(profile_string(profile, label_text(profile, total, "service")), "kernel") == 0;
-}
-
-struct profile *wait_table_drop_kernel_threads(const struct profile *profile)
-{
-    bool has_any = false;
-
-    profile_for_each(&profile->totals, total)
-        has_any = has_any || is_kernel_thread(profile, total);
-    if (!has_any)
-        return NULL;
-
-    struct profile *rest = profile_create();
-    AUTO_COPIER struct profile_copier copier;
-
-    free(profile_copy_outline(rest, profile));
-    profile_copier_init(&copier, rest, profile);
-    profile_for_each(&profile->totals, original) {
-        if (!is_kernel_thread(profile, original))
-            profile_add_total(rest, profile_copy_total(&copier, *original));
-    }
-    return profile_seal(rest);
 }
 
 static bool is_in_libc(const struct profile *profile, const struct profile_frame *frame)

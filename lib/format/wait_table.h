@@ -6,9 +6,6 @@
 
 #include "lib/profile/profile.h"
 
-/* Returns a sealed profile with the same streams, or NULL if there is no kernel thread in it. */
-struct profile *wait_table_drop_kernel_threads(const struct profile *profile);
-
 /* Groups by service and thread name. `whole` is the stream's total. */
 void wait_table_write(const struct profile *profile, uint32_t stream, uint64_t whole,
                       struct buffer *output);

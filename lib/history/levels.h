@@ -1,2 +1,28 @@
-/* The sizes in which the past is kept. */
+/*
+ * The sizes that windows are rolled up to. Each is made as soon as its time has passed, so that a
+ * long range is answered from a few files, and its parts stay for a while longer.
+ */
 #pragma once
+
+#include <stdint.h>
+
+#include "lib/base/clock.h"
+
+#define MINUTE_SECONDS 60ULL
+#define HOUR_SECONDS 3600ULL
+#define DAY_SECONDS 86400ULL
+
+struct level {
+    /* Seconds. Each divides the next. */
+    uint64_t span;
+    /* How many seconds its parts stay, or 0 if they stay as long as it does. */
+    uint64_t keeps_parts;
+};
+
+static const struct level history_levels[] = {
+    {MINUTE_SECONDS, HOUR_SECONDS},
+    {10 * MINUTE_SECONDS, DAY_SECONDS},
+    {HOUR_SECONDS, 7 * DAY_SECONDS},
+    {6 * HOUR_SECONDS, 0},
+    {DAY_SECONDS, 0},
+};

@@ -92,7 +92,13 @@ uint32_t profile_add_frame(struct profile *profile, struct profile_frame frame)
 uint32_t profile_add_stack(struct profile *profile, uint32_t parent, uint32_t frame)
 {
     struct profile_stack stack = {parent, frame};
+    uint32_t next = parent + 1;
 
+    /* Most are added right after their parent. They are found there, and kept out of the index. */
+    if (next == profile->stacks.count)
+        return table_append(&profile->stacks, &stack);
+    if (memcmp(&profile->stacks.items[next], &stack, sizeof(stack)) == 0)
+        return next;
     return table_intern(&profile->stacks, &stack);
 }
 

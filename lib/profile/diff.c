@@ -29,9 +29,7 @@ struct profile *profile_pair(const struct profile *profile, const struct profile
         if (!total.stream)
             continue;
 
-        total.stack = profile_copy_stack(&copier, total.stack);
-        total.labels = profile_copy_labels(&copier, total.labels);
-        profile_add_total(pair, total);
+        profile_add_total(pair, profile_copy_total(&copier, total));
     }
     return profile_seal(pair);
 }

@@ -16,13 +16,12 @@ void profile_fuse(struct profile *target, const struct profile *source, struct f
     profile_copier_init(&copier, target, source);
     profile_for_each(&source->totals, original) {
         const char *type = profile_string(source, source->streams.items[original->stream].type);
-        struct profile_total total = *original;
+        struct profile_total total = profile_copy_total(&copier, *original);
 
         total.stream = stream;
         total.value *= as.scale;
-        total.stack = profile_copy_stack(&copier, total.stack);
-        total.labels = profile_add_label(target, profile_copy_labels(&copier, total.labels),
-                                         "source", as.labels_source ? type : NULL);
+        total.labels =
+            profile_add_label(target, total.labels, "source", as.labels_source ? type : NULL);
         profile_add_total(target, total);
     }
 }

@@ -32,9 +32,7 @@ static struct profile *copy_kept(const struct profile *profile, const bool *keep
             continue;
 
         total.stream = streams[total.stream];
-        total.stack = profile_copy_stack(&copier, total.stack);
-        total.labels = profile_copy_labels(&copier, total.labels);
-        profile_add_total(result, total);
+        profile_add_total(result, profile_copy_total(&copier, total));
     }
     return profile_seal(result);
 }

@@ -101,7 +101,7 @@ def test_each_format_has_its_content_type(daemon, start, chain):
         ("/debug/pprof/cpu?seconds=1&debug=0", "application/octet-stream", b"\x1f\x8b"),
         ("/profile?format=folded", "text/plain", b";main;a;b;spin "),
         ("/profile?format=text", "text/plain", b" spin\n"),
-        ("/flamegraph", "text/html", b'["spin",'),
+        ("/flamegraph", "text/html", b'"spin"'),
     ]:
         reply = daemon.request(path)
         assert reply.headers.get_content_type() == content_type and mark in reply.body

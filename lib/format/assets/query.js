@@ -8,13 +8,13 @@ const USUAL_LAST = '15m';
  * @returns {Span | null}
  */
 function spanIn(address, key) {
-  const match = /^(\d{1,10})-(\d{1,10})$/.exec(address.get(key));
-  return match && [Number(match[1]) * 1e3, Number(match[2]) * 1e3];
+  const match = /^(\d{1,13})-(\d{1,13})$/.exec(address.get(key));
+  return match && [Number(match[1]), Number(match[2])];
 }
 
 /** @param {Span | null} span */
 function spellSpan(span) {
-  return span ? span.map((time) => Math.round(time / 1e3)).join('-') : '';
+  return span ? span.map(Math.round).join('-') : '';
 }
 
 /**
@@ -57,13 +57,14 @@ function timelineQuery(address) {
  * @param {Address} address
  * @param {TimelineData} timeline
  */
-function profileQuery(address, {points, from, to}) {
+function profileQuery(address, {points, from, to, types}) {
   const parameters = subjectOf(address);
   const base = spanIn(address, 'base');
   /** @type {Span} */
   const whole = points.length > 0 ?
     [Math.max(points[0][0], from), Math.min(points[points.length - 1][1], to)] : [from, to];
 
+  parameters.set('type', address.get('type', types[0]));
   setSpan(parameters, '', spanIn(address, 'range') || whole);
   if (base) setSpan(parameters, 'base_', base);
   if (base) parameters.set('normalize', address.isOn('normalize') ? '1' : '0');
@@ -88,7 +89,7 @@ function chooseSpan(address, span) {
 function showSubjects(address, {types, services, processes, unit}) {
   const type = address.get('type', types[0]);
   const fused = ['offcpu', 'gpu'].filter((other) => types.includes(other) && types.includes('cpu'));
-  const typeNames = new Set([...types, ...fused.map((other) => `cpu,${other}`), type]);
+  const typeNames = new Set([...[...types].sort(), ...fused.map((other) => `cpu,${other}`), type]);
   fill('type', [...typeNames].map((name) => new Option(name.replace(/,/g, ' + '), name)));
   typed('type', HTMLSelectElement).value = type;
 

@@ -22,7 +22,8 @@
 
 /** @param {Func} func */
 function staysWithPython({name, kind}) {
-  return kind === 'python' || kind === 'gpu' || (kind === 'marker' && /^\[lost|Python/.test(name));
+  return kind === 'python' || kind === 'gpu' ||
+    (kind === 'marker' && /^\[(lost|woken by)|Python/.test(name));
 }
 
 /**

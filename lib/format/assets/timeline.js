@@ -78,13 +78,19 @@ class Timeline {
     return from + Math.min(Math.max(share, 0), 1) * (to - from);
   }
 
-  /** @returns {Span | null} */
+  /**
+   * A drag takes whole points, as the answer will, so that two ranges side by side share nothing.
+   * @returns {Span | null}
+   */
   draggedSpan() {
-    if (!this.drag) return null;
+    if (!this.drag || !this.data) return null;
 
-    const [begin, end] = this.drag.map((x) => Math.round(this.timeAt(x) / 1e3) * 1e3)
-      .sort((a, b) => a - b);
-    return [begin, Math.max(end, begin + 1e3)];
+    const {points} = this.data;
+    const [begin, end] = this.drag.map((x) => this.timeAt(x)).sort((a, b) => a - b);
+    const touched = points.filter(([from, to]) => to > begin && from < end);
+    const halved = touched.filter(([from, to]) => from + to >= 2 * begin && from + to <= 2 * end);
+    const taken = halved.length > 0 ? halved : touched;
+    return taken.length > 0 ? [taken[0][0], taken[taken.length - 1][1]] : [begin, end];
   }
 
   /** @param {PointerEvent} event */

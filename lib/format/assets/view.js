@@ -151,11 +151,10 @@ class View {
     typed('open', HTMLAnchorElement).href = `flamegraph?${query}${location.hash}`;
 
     // A pprof file holds one type.
-    const type = query.get('type');
-    if (type) query.set('type', type.split(',')[0]);
+    const [first, ...others] = (query.get('type') || '').split(',');
+    query.set('type', first);
     typed('download', HTMLAnchorElement).href = `profile?${query}`;
-    fill('download',
-      [`Download ${type && type.includes(',') ? `${query.get('type')} ` : ''}pprof`]);
+    fill('download', [others.length > 0 ? `Download ${first} pprof` : 'Download pprof']);
   }
 }
 

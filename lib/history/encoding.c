@@ -1,0 +1,105 @@
+#include "lib/history/encoding.h"
+
+#include "lib/format/format.h"
+#include "lib/format/zstandard.h"
+#include "lib/profile/builder.h"
+#include "lib/profile/merge.h"
+
+#define SKIPPABLE_MAGIC 0x184d2a50U
+#define COMPRESSION_LEVEL 9
+
+static const char *const outline_keys[] = {"service", "comm", "pid"};
+
+bool encoding_outline_has_label(const char *key)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(outline_keys); i++) {
+        if (strcmp(key, outline_keys[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+static uint32_t keep_process_labels(struct profile *outline, const struct profile *profile,
+                                    uint32_t labels)
+{
+
+    uint32_t kept = 0;
+
+    for (size_t i = 0; i < ARRAY_SIZE(outline_keys); i++) {
+        const struct profile_label *label = profile_find_label(profile, labels, outline_keys[i]);
+
+        if (label && label->text)
+            kept = profile_add_label(outline, kept, outline_keys[i],
+                                     profile_string(profile, label->text));
+        else if (label)
+            kept = profile_add_number_label(outline, kept, outline_keys[i], label->number);
+    }
+    return kept;
+}
+
+struct profile *encoding_outline(const struct profile *profile)
+{
+    struct profile *outline = profile_create();
+    AUTO_FREE uint32_t *streams = profile_copy_outline(outline, profile);
+    AUTO_FREE uint32_t *labels = NEW_ARRAY(uint32_t, profile->labels.count);
+
+    profile_for_each(&profile->totals, original) {
+        struct profile_total total = *original;
+
+        if (!labels[total.labels])
+            labels[total.labels] = keep_process_labels(outline, profile, total.labels);
+        total.stream = streams[total.stream];
+        total.stack = 0;
+        total.labels = labels[total.labels];
+        if (total.loss && loss_class(total.loss) != LOSS_CLASS_LOST)
+            total.loss = LOSS_NONE;
+        profile_add_total(outline, total);
+    }
+    return profile_seal(outline);
+}
+
+static void write_section(const struct profile *profile, struct buffer *bytes)
+{
+    AUTO_BUFFER struct buffer plain = {0};
+
+    pprof_write_whole(profile, &plain);
+    zstandard_compress(cursor_over(plain.items, plain.count), COMPRESSION_LEVEL, bytes);
+}
+
+void encoding_write(const struct profile *profile, struct buffer *bytes)
+{
+    AUTO_PROFILE struct profile *outline = encoding_outline(profile);
+    AUTO_BUFFER struct buffer sections = {0};
+
+    write_section(outline, &sections);
+    uint32_t header[] = {SKIPPABLE_MAGIC, (uint32_t)sections.count};
+    write_section(profile, &sections);
+
+    /* It may be kept in memory, so it gets no more room than it needs. */
+    vector_reserve(bytes, sizeof(header) + sections.count);
+    buffer_append_value(bytes, header);
+    buffer_append(bytes, sections.items, sections.count);
+}
+
+size_t encoding_outline_end(struct cursor header)
+{
+    return cursor_u32(&header) == SKIPPABLE_MAGIC
+               ? ENCODING_HEADER_SIZE + (size_t)cursor_u32(&header)
+               : 0;
+}
+
+const char *encoding_read(struct cursor bytes, enum entry_section section,
+                          const struct pprof_wanted *wanted, struct profile *profile)
+{
+    struct cursor outline =
+        cursor_at(cursor_split(&bytes, encoding_outline_end(bytes)), ENCODING_HEADER_SIZE);
+    AUTO_BUFFER struct buffer plain = {0};
+
+    if (outline.failed)
+        return "it does not start as a file of history does";
+    if (zstandard_inflate(section == SECTION_OUTLINE ? outline : bytes, ENCODING_SIZE_LIMIT,
+                          &plain))
+        return "it is cut short, or fails its checksum";
+    return profile ? pprof_read_whole(cursor_over(plain.items, plain.count), wanted, profile)
+                   : NULL;
+}

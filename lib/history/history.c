@@ -1,0 +1,119 @@
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
+#include "lib/history/store.h"
+
+/* Windows wait here only while the disk hangs. A sealed profile costs about this for each entry. */
+#define QUEUE_LIMIT (64U << 20)
+#define QUEUED_ENTRY_SIZE 32
+
+#define CHECKED_FILE_COUNT 100
+
+int history_create(const struct history_settings *settings, uid_t owner, gid_t group,
+                   struct history **result)
+{
+    AUTO_FREE struct history *history = NEW(struct history);
+
+    *history = (struct history){
+        .settings = *settings,
+        .disk_lock = PTHREAD_MUTEX_INITIALIZER,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+    };
+
+    int error = settings->directory
+                    ? directory_open(&history->directory, settings->directory, owner, group)
+                    : 0;
+    if (!error)
+        *result = TAKE(history);
+    return error;
+}
+
+int history_open(struct history *history)
+{
+    const char *path = history->directory.path;
+    int error =
+        path ? directory_scan(&history->directory, &history->catalog, &history->damaged) : 0;
+
+    if (error)
+        return log_error(error, "--data-dir: user %u cannot write to %s: %s%s", geteuid(), path,
+                         strerror(-error),
+                         error == -EACCES ? "; give it to that user with chown -R, or use --user"
+                                          : "");
+
+    /* Windows last a second or more, so numbers do not repeat even after all files have gone. */
+    history->last_window = clock_read(CLOCK_REALTIME) / SECOND;
+    vector_for_each(&history->catalog.entries, entry)
+        history->last_window = MAXIMUM(history->last_window, entry->key.last);
+    return 0;
+}
+
+void history_destroy(struct history *history)
+{
+    if (!history)
+        return;
+
+    catalog_deinit(&history->catalog);
+    catalog_deinit(&history->damaged);
+    directory_close(&history->directory);
+    free(history);
+}
+
+void history_add(struct history *history, struct profile *window)
+{
+    size_t entries = window->stacks.count + window->frames.count + window->totals.count;
+
+    pthread_mutex_lock(&history->lock);
+    uint64_t number = ++history->last_window;
+    history->counters.windows++;
+
+    if (history->catalog.size_in[PLACE_QUEUE] < QUEUE_LIMIT)
+        catalog_put(
+            &history->catalog,
+            (struct entry){.key = {{window->begin, window->end}, number, number},
+                           .place = PLACE_QUEUE,
+                           .size = window->strings.bytes.count + entries * QUEUED_ENTRY_SIZE,
+                           .queued = profile_retain(window)});
+    else
+        history->counters.dropped_windows++;
+    pthread_mutex_unlock(&history->lock);
+}
+
+uint64_t history_last_window(struct history *history)
+{
+    pthread_mutex_lock(&history->lock);
+    uint64_t number = history->last_window;
+    pthread_mutex_unlock(&history->lock);
+    return number;
+}
+
+void history_check_newest(struct history *history)
+{
+    AUTO_VECTOR struct key_list keys = {0};
+
+    pthread_mutex_lock(&history->lock);
+    for (size_t i = history->catalog.entries.count; i-- > 0 && keys.count < CHECKED_FILE_COUNT;)
+        vector_push(&keys, history->catalog.entries.items[i].key);
+    pthread_mutex_unlock(&history->lock);
+
+    vector_for_each(&keys, key)
+        store_load(history, key, SECTION_PROFILE, NULL, NULL);
+}
+
+struct history_status history_status(struct history *history)
+{
+    pthread_mutex_lock(&history->lock);
+    struct history_status status = history->counters;
+
+    vector_for_each(&history->catalog.entries, entry) {
+        struct time_range range = entry->key.range;
+
+        status.range.begin =
+            status.range.end ? MINIMUM(status.range.begin, range.begin) : range.begin;
+        status.range.end = MAXIMUM(status.range.end, range.end);
+        status.files += entry->place == PLACE_DISK;
+    }
+    status.disk_bytes = history->catalog.size_in[PLACE_DISK] + history->damaged.size_in[PLACE_DISK];
+    status.memory_bytes = history->catalog.size_in[PLACE_MEMORY];
+    status.damaged_files = history->damaged.entries.count;
+    pthread_mutex_unlock(&history->lock);
+    return status;
+}

@@ -1,0 +1,80 @@
+/*
+ * Answers queries. No lock is held while files are read, so one may vanish or turn out damaged. The
+ * answer is then begun again from a new plan, which can use that file's parts or its rollup.
+ */
+#include "lib/history/store.h"
+#include "lib/profile/builder.h"
+
+static void make_plan(struct history *history, const struct history_query *query, uint64_t longest,
+                      struct key_list *plan)
+{
+    pthread_mutex_lock(&history->lock);
+    catalog_plan(&history->catalog, query->range, query->last_window, longest, plan);
+    pthread_mutex_unlock(&history->lock);
+}
+
+/* After -ESTALE the rest is still read, so that one more try is enough for many damaged files. */
+static bool can_go_on(int outcome, int *error)
+{
+    if (outcome && outcome != -ENODATA)
+        *error = outcome;
+    return *error == 0 || *error == -ESTALE;
+}
+
+static int try_reading(struct history *history, const struct history_query *query,
+                       struct profile **result, struct range_list *covered)
+{
+    AUTO_PROFILE struct profile *profile = profile_create();
+    AUTO_VECTOR struct key_list plan = {0};
+    int error = 0;
+
+    covered->count = 0;
+    make_plan(history, query, UINT64_MAX, &plan);
+    vector_for_each(&plan, key) {
+        int outcome = store_load(history, key, SECTION_PROFILE, &query->wanted, profile);
+
+        if (outcome == 0)
+            vector_push(covered, key->range);
+        if (!can_go_on(outcome, &error))
+            break;
+    }
+
+    if (!error)
+        *result = TAKE(profile);
+    return error;
+}
+
+int history_read(struct history *history, const struct history_query *query,
+                 struct profile **profile, struct range_list *covered)
+{
+    int error;
+
+    do {
+        error = try_reading(history, query, profile, covered);
+    } while (error == -ESTALE);
+    return error;
+}
+
+int history_read_outlines(struct history *history, const struct history_query *query,
+                          uint64_t longest, struct profile_list *outlines)
+{
+    int error;
+
+    do {
+        AUTO_VECTOR struct key_list plan = {0};
+
+        error = 0;
+        profile_list_deinit(outlines);
+        make_plan(history, query, longest, &plan);
+        vector_for_each(&plan, key) {
+            AUTO_PROFILE struct profile *outline = profile_create();
+            int outcome = store_load(history, key, SECTION_OUTLINE, &query->wanted, outline);
+
+            if (outcome == 0)
+                vector_push(outlines, profile_seal(TAKE(outline)));
+            if (!can_go_on(outcome, &error))
+                break;
+        }
+    } while (error == -ESTALE);
+    return error;
+}
