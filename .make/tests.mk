@@ -35,7 +35,7 @@ test-pytorch:
 	@$(PYTHON) -B tests/run.py -- tests/e2e/pytorch $(PYTEST_ARGS)
 
 bench:
-	@.make/packages install build test
+	@.make/packages install build test browser
 	+@$(BUILD) all
 	@for script in $(BENCHMARKS:%=tests/bench/%.py); do \
 		PYTHONPATH=tests unshare -pf --mount-proc --kill-child $(PYTHON) -B $$script || exit; \
@@ -67,6 +67,10 @@ build/tests/workloads/tour: tests/workloads/tour.c tests/workloads/spin.h
 build/tests/workloads/sandboxed: build/objects/tests/workloads/sandboxed.o build/objects/libsmolder.a
 	$(call show,LINK)
 	$(Q)$(CC) -o $@ $^ -lseccomp -lcap
+
+build/tests/workloads/replay: build/objects/tests/workloads/replay.o build/objects/libsmolder.a
+	$(call show,LINK)
+	$(Q)$(CC) -o $@ $^ $(FORMAT_LIBRARIES)
 
 build/tests/workloads/tour-without-cfi-%: tests/workloads/tour.c tests/workloads/spin.h
 	$(call show,CC)
