@@ -97,5 +97,6 @@ build/generated/%.skel.h: build/objects/%.bpf.o
 	$(Q)$(BPFTOOL) gen skeleton $(<:.bpf.o=.linked.o) name $(notdir $*)_bpf > $@
 
 include .make/tests.mk
+include .make/gpu.mk
 include .make/lint.mk
 -include $(shell find build/objects build/sanitized build/lint -name '*.d' 2>/dev/null)

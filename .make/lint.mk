@@ -1,6 +1,6 @@
 # make lint: formatting, static analysis and warnings as errors, for every language here.
 
-SOURCE_DIRECTORIES := bpf cmd daemon lib tests
+SOURCE_DIRECTORIES := bpf cmd daemon lib shim tests
 C_FILES := $(shell find $(SOURCE_DIRECTORIES) -name '*.c' -o -name '*.h' -o -name '*.cc')
 BPF_SOURCES := $(filter %.bpf.c,$(C_FILES))
 HOST_SOURCES := $(filter-out $(BPF_SOURCES),$(filter %.c,$(C_FILES)))
@@ -25,7 +25,7 @@ lint-format:
 lint-scripts:
 	$(Q)shellcheck $(SHELL_SCRIPTS)
 	$(Q)$(PYTHON) -m flake8 --max-line-length 100 --extend-ignore E203 tests
-	$(Q)$(PYTHON) -m mypy --strict --no-error-summary --cache-dir build/lint/mypy tests/run.py
+	$(Q)$(PYTHON) -m mypy --strict --no-error-summary --cache-dir build/lint/mypy tests/run.py tests/gpu/tally.py
 
 # NODE_PATH is for a Node.js that is not Debian's, which would not find Debian's modules.
 lint-page:

@@ -1,5 +1,7 @@
 #include "lib/python/code.h"
 
+#include "lib/base/utf8.h"
+
 /* Kinds of entry in the table of 3.11 and later. */
 enum {
     LOCATION_SAME_LINE_LAST = 9,
@@ -11,26 +13,14 @@ enum {
 
 #define NO_LINE_IN_3_10 (-128)
 
-static void append_character(struct buffer *text, uint32_t character)
-{
-    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
-
-    if (character == 0 || character > 0x10ffff)
-        character = '?';
-
-    unsigned following = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-    vector_push(text, (char)(leads[following] | character >> 6 * following));
-    while (following-- > 0)
-        vector_push(text, (char)(0x80 | (character >> 6 * following & 0x3f)));
-}
-
 void python_decode_string(struct cursor characters, unsigned width, struct buffer *text)
 {
     while ((width == 1 || width == 2 || width == 4) && characters.left >= width) {
         uint32_t character = 0;
+        char bytes[UTF8_CHARACTER_LIMIT];
 
         cursor_read(&characters, &character, width);
-        append_character(text, character);
+        buffer_append(text, bytes, utf8_encode(character, bytes));
     }
 }
 

@@ -95,3 +95,23 @@ UNWIND_INLINE uint64_t arch_load_registers(const struct pt_regs *registers, uint
     values[ARCH_R15] = registers->r15;
     return registers->rip;
 }
+
+#ifndef __bpf__
+/* The same for the function that this is inlined into. Only what a call preserves is filled. */
+UNWIND_INLINE uint64_t arch_take_own_registers(uint64_t (*values)[ARCH_REGISTER_COUNT])
+{
+    uint64_t pc;
+
+    __asm__ volatile("mov %%rbx, 8 * 3(%2)\n"
+                     "mov %%rbp, 8 * 6(%2)\n"
+                     "mov %%rsp, 8 * 7(%2)\n"
+                     "mov %%r12, 8 * 12(%2)\n"
+                     "mov %%r13, 8 * 13(%2)\n"
+                     "mov %%r14, 8 * 14(%2)\n"
+                     "mov %%r15, 8 * 15(%2)\n"
+                     "lea 0(%%rip), %0"
+                     : "=a"(pc), "+m"(*values)
+                     : "c"(values));
+    return pc;
+}
+#endif

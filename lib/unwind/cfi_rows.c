@@ -182,3 +182,13 @@ int cfi_rows_next(struct cfi_rows *rows)
     rows->end = is_last ? rows->function->end : MINIMUM(rows->location, rows->function->end);
     return 1;
 }
+
+int cfi_rows_find(struct cfi_rows *rows, const struct cfi_function *function, uint64_t address)
+{
+    cfi_rows_init(rows, function);
+    while (cfi_rows_next(rows) > 0) {
+        if (address < rows->end)
+            return 0;
+    }
+    return -EBADMSG;
+}

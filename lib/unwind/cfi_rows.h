@@ -51,3 +51,6 @@ void cfi_rows_init(struct cfi_rows *rows, const struct cfi_function *function);
 
 /* Returns 1 for a row, 0 at the end of the function, or -EBADMSG. */
 int cfi_rows_next(struct cfi_rows *rows);
+
+/* Starts, and runs on to the row for an address in the function. Returns 0 or -EBADMSG. */
+int cfi_rows_find(struct cfi_rows *rows, const struct cfi_function *function, uint64_t address);

@@ -203,8 +203,8 @@ uint64_t cfi_header_target(const struct cfi_section *header)
     return read_header(header, &entries);
 }
 
-void cfi_table_init(struct cfi_table *table, const struct cfi_section *section,
-                    const struct cfi_section *header)
+void cfi_table_init_from_header(struct cfi_table *table, const struct cfi_section *section,
+                                const struct cfi_section *header)
 {
     *table = (struct cfi_table){.section = *section};
 
@@ -213,6 +213,12 @@ void cfi_table_init(struct cfi_table *table, const struct cfi_section *section,
         table->header_address = header->address;
         table->count = table->header_entries.left / HEADER_ENTRY_SIZE;
     }
+}
+
+void cfi_table_init(struct cfi_table *table, const struct cfi_section *section,
+                    const struct cfi_section *header)
+{
+    cfi_table_init_from_header(table, section, header);
     if (table->count == 0)
         index_section(table);
 }

@@ -52,6 +52,10 @@ void cfi_table_init(struct cfi_table *table, const struct cfi_section *section,
                     const struct cfi_section *header);
 void cfi_table_deinit(struct cfi_table *table);
 
+/* Uses only the header's table, and so allocates nothing. */
+void cfi_table_init_from_header(struct cfi_table *table, const struct cfi_section *section,
+                                const struct cfi_section *header);
+
 /* The index of the last function that begins at or before `address`, else 0. */
 size_t cfi_table_search(const struct cfi_table *table, uint64_t address);
 

@@ -260,11 +260,5 @@ int unwind_source_find_row(struct unwind_source *source, uint64_t offset,
     if (!object_offset_to_address(source->object, offset, &address) ||
         unwind_source_find_function(source, offset, function))
         return -ENOENT;
-
-    cfi_rows_init(rows, function);
-    while (cfi_rows_next(rows) > 0) {
-        if (address < rows->end)
-            return 0;
-    }
-    return -EBADMSG;
+    return cfi_rows_find(rows, function, address);
 }

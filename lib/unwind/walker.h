@@ -1,5 +1,5 @@
 /*
- * The one stack walker, compiled into BPF and into the inspector.
+ * The one stack walker, compiled into BPF, the inspector and the GPU shim.
  *
  * Whoever includes this defines `struct walker_host` and the two functions declared here. Each
  * returns UNWIND_CONTINUE, or the status that the walk is to stop with.

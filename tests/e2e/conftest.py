@@ -33,7 +33,7 @@ def prefix():
     """A copy of the build that any user can reach, as an installed one would be."""
     with tempfile.TemporaryDirectory(prefix="smolder-test-") as name:
         os.chmod(name, 0o755)
-        for part in "bin", "libexec":
+        for part in "bin", "lib", "libexec":
             shutil.copytree(BUILD / part, Path(name) / part)
         yield Path(name)
 

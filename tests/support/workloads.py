@@ -18,10 +18,10 @@ def compile_workload(source, output, *flags, compiler=None):
     return Path(output)
 
 
-def conda_python(name, *packages):
-    """The interpreter of an environment under build/conda, which is made from conda-forge once."""
+def conda_environment(name, *packages):
+    """An environment under build/conda, which is made from conda-forge once."""
     environment = BUILD / "conda" / name
-    if not (environment / "bin" / "python").exists():
+    if not any(environment.glob("conda-meta/*.json")):
         assert shutil.which("micromamba"), "install micromamba, or name interpreters (TESTING.md)"
         subprocess.run(
             [
@@ -38,4 +38,8 @@ def conda_python(name, *packages):
             ],
             check=True,
         )
-    return environment / "bin" / "python"
+    return environment
+
+
+def conda_python(name, *packages):
+    return conda_environment(name, *packages) / "bin" / "python"

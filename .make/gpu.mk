@@ -1,0 +1,77 @@
+# The GPU shim, and what tests it. docs/gpu.md describes them.
+
+SHIM := build/lib/libsmolder-gpu.so
+SHIM_SOURCES := $(wildcard shim/*.c) lib/python/versions.c \
+	$(addprefix lib/unwind/,cfi_rows.c cfi_rule.c cfi_table.c expression.c)
+
+# Hardening would have it abort, and what would allocate is dropped with the sections never used.
+SHIM_FLAGS := -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections -fno-plt \
+	-fasynchronous-unwind-tables -fno-stack-protector -U_FORTIFY_SOURCE -include shim/old_glibc.h
+
+# Before 2.34, glibc kept some of its functions in these.
+OLD_GLIBC := -Wl,--no-as-needed -l:libdl.so.2 -l:libpthread.so.0 -Wl,--as-needed
+
+all: $(SHIM)
+
+build/objects/shared/%.o: %.c | check-packages
+	$(call show,CC)
+	$(Q)$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SHIM_FLAGS) -MD -MP -c -o $@ $<
+
+# It stays loaded, since CUPTI keeps pointers into it.
+$(SHIM): $(SHIM_SOURCES:%.c=build/objects/shared/%.o) shim/exports.map
+	$(call show,LINK)
+	$(Q)$(CC) $(CFLAGS) -shared -Wl,--gc-sections,-z,defs,-z,nodelete,-z,relro,-z,now $(LDFLAGS) \
+		-Wl,--version-script,shim/exports.map -o $@ $(filter %.o,$^) $(OLD_GLIBC)
+
+# The double of NVIDIA's libraries, once for each major version of CUDA, and programs that use it.
+DOUBLE := build/tests/gpu
+DOUBLE_HEADERS := $(wildcard tests/gpu/double/*.h)
+DOUBLE_CC = $(CC) $(LANGUAGE) $(WARNINGS) -O2 -g -fPIC -fno-optimize-sibling-calls -pthread \
+	-Wl,-rpath,'$$ORIGIN' -o $@ $(filter-out %.h,$^)
+DOUBLE_LIBRARY = $(DOUBLE_CC) -shared -Wl,-soname,$(@F)
+
+DOUBLE_FILES := libcudart.so.12 libcudart.so.13 libcupti.so.12 libcupti.so.13 cases-12 cases-13 \
+	libdeep.so libframework.so libplugin-a.so libplugin-b.so libtally.so
+TALLY_SOURCES := tests/gpu/tally.c lib/proc/maps.c lib/proc/address_space.c lib/python/code.c \
+	$(addprefix lib/gpu/,dictionary.c join.c reader.c) \
+	$(addprefix lib/base/,buffer.c file.c log.c map.c memory.c text.c)
+
+.PHONY: gpu-double
+gpu-double: $(SHIM) $(addprefix $(DOUBLE)/,$(DOUBLE_FILES))
+test-programs: gpu-double
+
+$(DOUBLE)/libcuda.so.1: tests/gpu/double/driver.c $(DOUBLE_HEADERS)
+	$(call show,CC)
+	$(Q)$(DOUBLE_LIBRARY)
+
+$(DOUBLE)/libcudart.so.%: tests/gpu/double/runtime.c $(DOUBLE)/libcuda.so.1
+	$(call show,CC)
+	$(Q)$(DOUBLE_LIBRARY) -DCUDA_MAJOR=$*
+
+$(DOUBLE)/libcupti.so.%: $(wildcard tests/gpu/double/cupti_*.c) $(DOUBLE)/libcuda.so.1
+	$(call show,CC)
+	$(Q)$(DOUBLE_LIBRARY) -DCUDA_MAJOR=$*
+
+$(DOUBLE)/cases-%: $(addprefix tests/gpu/workloads/,cases.c troubles.c cases.h) lib/gpu/records.h \
+		$(DOUBLE)/libcudart.so.% $(DOUBLE)/libcuda.so.1
+	$(call show,CC)
+	$(Q)$(DOUBLE_CC) -DCUDA_MAJOR=$* -rdynamic
+
+$(DOUBLE)/libplugin-%.so: tests/gpu/workloads/plugin.c $(DOUBLE)/libcuda.so.1
+	$(call show,CC)
+	$(Q)$(DOUBLE_LIBRARY) -DNAME=plugin_$* -DROOM=$(if $(filter a,$*),24,88)
+
+$(DOUBLE)/lib%.so: tests/gpu/workloads/%.c $(DOUBLE)/libcudart.so.13 $(DOUBLE)/libcuda.so.1
+	$(call show,CC)
+	$(Q)$(DOUBLE_LIBRARY)
+
+# It goes to hosts with older libraries than ours, as the shim does.
+$(DOUBLE)/libtally.so: $(TALLY_SOURCES:%.c=build/objects/shared/%.o)
+	$(call show,LINK)
+	$(Q)$(CC) -shared -Wl,--gc-sections,-z,defs -o $@ $^ $(OLD_GLIBC)
+
+.PHONY: test-cuda
+test-cuda:
+	@.make/packages install build test
+	+@$(BUILD) gpu-double
+	@$(PYTHON) -B tests/run.py -- tests/gpu/test_headers.py $(PYTEST_ARGS)

@@ -1,0 +1,44 @@
+/*
+ * Finds the launch that a piece of work came from, among those of one process. Ids are nearly
+ * consecutive, so recent launches lie in an array by id, and only those that are still wanted when
+ * their place is needed move to a map. Both are bounded, in size and age. One thread.
+ */
+#pragma once
+
+#include "lib/base/clock.h"
+#include "lib/base/map.h"
+#include "lib/gpu/records.h"
+
+#define GPU_JOIN_RECENT_LIMIT 65536
+#define GPU_JOIN_DISPLACED_LIMIT 262144
+#define GPU_JOIN_AGE_LIMIT (300 * SECOND)
+
+struct gpu_pending {
+    /* With the number of times that ids have wrapped above it, and plus one so that 0 is none. */
+    uint64_t id;
+    struct gpu_launch launch;
+    bool is_joined;
+    /* Another launch had the same id before any work came. */
+    bool is_ambiguous;
+};
+
+/* A zeroed one is empty. */
+struct gpu_join {
+    struct gpu_pending *recent;
+    struct map displaced;
+    uint64_t newest_id;
+    /* No launch before this one is being waited for. */
+    uint64_t awaited_id;
+};
+
+void gpu_join_deinit(struct gpu_join *join);
+
+void gpu_join_add(struct gpu_join *join, const struct gpu_launch *launch);
+
+/* NULL if there is none, or any doubt. Valid until the join next changes. */
+const struct gpu_launch *gpu_join_find(struct gpu_join *join, const struct gpu_work *work);
+
+/* When the oldest launch since a time was made whose work is yet to come, or FOREVER. */
+uint64_t gpu_join_oldest_awaited(struct gpu_join *join, uint64_t since);
+
+void gpu_join_sweep(struct gpu_join *join, uint64_t now);

@@ -1,0 +1,174 @@
+#include "lib/gpu/reader.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include "lib/base/clock.h"
+
+/* A record that is not finished after this long was never begun, or has been overwritten. */
+#define WRITER_PATIENCE (2 * SECOND)
+
+/* More than any counter can grow between two passes: a day, in nanoseconds. */
+#define GROWTH_LIMIT (86400 * SECOND)
+
+/* Touching a mapping of a file that has shrunk, or of huge pages, could end us with a signal. */
+static bool is_safe_to_map(int descriptor)
+{
+    int seals = fcntl(descriptor, F_GET_SEALS);
+    struct statfs file_system;
+    struct stat status;
+
+    return seals >= 0 && (seals & F_SEAL_SHRINK) && fstatfs(descriptor, &file_system) == 0 &&
+           file_system.f_type == TMPFS_MAGIC && fstat(descriptor, &status) == 0 &&
+           status.st_size == GPU_BUFFER_SIZE;
+}
+
+int gpu_buffer_map(int descriptor, struct gpu_header **header)
+{
+    struct gpu_header start;
+
+    if (pread(descriptor, &start, sizeof(start), 0) != sizeof(start) || start.magic != GPU_MAGIC)
+        return -EBADMSG;
+    if (start.version != GPU_VERSION)
+        return -EPROTO;
+    if (!is_safe_to_map(descriptor))
+        return -EBADMSG;
+
+    void *memory = mmap(NULL, GPU_BUFFER_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    if (memory == MAP_FAILED)
+        return -errno;
+    *header = memory;
+    return 0;
+}
+
+void gpu_buffer_unmap(struct gpu_header *header)
+{
+    if (header)
+        munmap(header, GPU_BUFFER_SIZE);
+}
+
+void gpu_reader_init(struct gpu_reader *reader, struct gpu_header *header, uint64_t now)
+{
+    uint64_t oldest = header->oldest;
+    uint64_t head = header->head;
+
+    /* No other reader has begun at the same nanosecond. */
+    *reader = (struct gpu_reader){header, .owner = now | 1};
+    reader->position = head - oldest < GPU_RING_SIZE / 2 ? oldest : head;
+    for (size_t i = 0; reader->position != 0 && i < GPU_COUNTER_COUNT; i++)
+        reader->counters[i] = header->counters[i];
+}
+
+void gpu_reader_deinit(struct gpu_reader *reader)
+{
+    if (reader->slot)
+        atomic_compare_exchange_strong(&reader->slot->owner, &reader->owner, 0);
+    vector_deinit(&reader->record);
+}
+
+void gpu_reader_begin_epoch(struct gpu_reader *reader, uint64_t now)
+{
+    reader->header->epoch = now;
+}
+
+bool gpu_reader_is_intact(const struct gpu_reader *reader)
+{
+    return reader->header->magic == GPU_MAGIC && reader->header->state < GPU_SHIM_STATE_COUNT;
+}
+
+static void claim_slot(struct gpu_reader *reader, uint64_t now)
+{
+    reader->slot = NULL;
+
+    for (size_t i = 0; !reader->slot && i < GPU_READER_LIMIT; i++) {
+        uint64_t nobody = 0;
+
+        if (atomic_compare_exchange_strong(&reader->header->readers[i].owner, &nobody,
+                                           reader->owner))
+            reader->slot = &reader->header->readers[i];
+    }
+
+    if (reader->slot) {
+        reader->slot->position = reader->position;
+        gpu_reader_begin_epoch(reader, now);
+    }
+}
+
+static void skip_to(struct gpu_reader *reader, uint64_t position, uint64_t now)
+{
+    reader->position = reader->pass_end = position;
+    reader->stuck_since = 0;
+    reader->skips++;
+    gpu_reader_begin_epoch(reader, now);
+}
+
+void gpu_reader_begin_pass(struct gpu_reader *reader, uint64_t now)
+{
+    reader->pass_end = reader->position;
+    if (!gpu_reader_is_intact(reader))
+        return;
+
+    if (!reader->slot || reader->slot->owner != reader->owner)
+        claim_slot(reader, now);
+    if (!reader->slot)
+        return;
+
+    reader->pass_end = reader->header->head;
+    if (reader->pass_end - reader->position > GPU_RING_SIZE)
+        skip_to(reader, reader->pass_end, now);
+}
+
+uint32_t gpu_reader_next(struct gpu_reader *reader, struct cursor *record)
+{
+    uint64_t left = reader->pass_end - reader->position;
+    if (left == 0)
+        return 0;
+
+    const uint64_t *ring = (const uint64_t *)((const char *)reader->header + GPU_HEADER_SIZE);
+    const uint64_t *start = &ring[reader->position % GPU_RING_SIZE / sizeof(*ring)];
+    uint64_t word = __atomic_load_n(start, __ATOMIC_ACQUIRE);
+    uint64_t size = (word >> 8 & 0xffff) * sizeof(word);
+    uint32_t type = word & 0xff;
+
+    if (word != gpu_record_word(reader->position, type, size) || type == 0 || size == 0 ||
+        size > GPU_RECORD_LIMIT || size > left)
+        return 0;
+
+    reader->record.count = 0;
+    buffer_append(&reader->record, start + 1, size - sizeof(word));
+
+    /* If the shim has given us up for dead, it may have written over this meanwhile. */
+    atomic_thread_fence(memory_order_acquire);
+    if (reader->slot->owner != reader->owner)
+        return 0;
+
+    *record = cursor_over(reader->record.items, reader->record.count);
+    reader->position += size;
+    reader->stuck_since = 0;
+    return type;
+}
+
+void gpu_reader_end_pass(struct gpu_reader *reader, uint64_t now)
+{
+    if (reader->position != reader->pass_end && !reader->stuck_since)
+        reader->stuck_since = now;
+    if (reader->position != reader->pass_end && now > reader->stuck_since + WRITER_PATIENCE)
+        skip_to(reader, reader->pass_end, now);
+
+    if (reader->slot && reader->slot->owner == reader->owner) {
+        reader->slot->position = reader->position;
+        reader->slot->beat = now;
+    }
+}
+
+uint64_t gpu_reader_take_count(struct gpu_reader *reader, enum gpu_counter counter)
+{
+    uint64_t count = reader->header->counters[counter];
+    uint64_t growth = count - reader->counters[counter];
+
+    reader->counters[counter] = count;
+    return growth <= GROWTH_LIMIT && gpu_reader_is_intact(reader) ? growth : 0;
+}

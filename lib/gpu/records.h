@@ -1,0 +1,179 @@
+/*
+ * The memory that a shim shares with collectors: a header, and a ring of records that any thread
+ * may write and that each collector reads at its own pace. Nothing here belongs to one vendor.
+ * Neither side trusts what the other wrote. Times are the process's own monotonic ones.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "lib/python/state.h"
+#include "lib/unwind/state.h"
+
+/* Of the memfd, and of the shim's thread, which takes the name anew at each tick to be noticed. */
+#define GPU_NAME "smolder-gpu"
+
+#define GPU_MAGIC 0x7570672d6c6f6d73ULL
+/* Changes with anything in this file. A shim in an image may be older than the host's collector. */
+#define GPU_VERSION 1
+
+#define GPU_HEADER_SIZE 4096
+#define GPU_RING_SIZE (16U << 20)
+/* A record that begins near the ring's end runs on into this much spare room, rather than wrap. */
+#define GPU_RECORD_LIMIT (256U << 10)
+#define GPU_BUFFER_SIZE (GPU_HEADER_SIZE + GPU_RING_SIZE + GPU_RECORD_LIMIT)
+
+#define GPU_READER_LIMIT 4
+#define GPU_DEVICE_LIMIT 64
+#define GPU_UUID_SIZE 16
+#define GPU_NAME_LIMIT 16000
+#define GPU_RANGE_LIMIT 64
+#define GPU_STRING_LIMIT 1024
+#define GPU_LINE_TABLE_LIMIT (128U << 10)
+
+enum gpu_shim_state {
+    GPU_SHIM_STARTING,
+    GPU_SHIM_RECORDING,
+    GPU_SHIM_DORMANT,
+    GPU_SHIM_EXITED,
+
+    /* It never leaves these. */
+    GPU_SHIM_OFF,
+    GPU_SHIM_NO_LIBRARY,
+    GPU_SHIM_REFUSED,
+    GPU_SHIM_DISPLACED,
+    GPU_SHIM_FAILED,
+    GPU_SHIM_STATE_COUNT,
+};
+
+enum gpu_counter {
+    /* The ring had no room. */
+    GPU_DROPPED_LAUNCHES,
+    GPU_DROPPED_WORK,
+    GPU_DROPPED_TIME,
+    /* Work with no times, or impossible ones. */
+    GPU_UNTIMED_WORK,
+    GPU_DROPPED_BY_DRIVER,
+    GPU_COUNTER_COUNT,
+};
+
+struct gpu_reader_slot {
+    /* 0 if it is free. The shim frees one whose `beat` has stopped changing. */
+    _Alignas(64) _Atomic uint64_t owner;
+    _Atomic uint64_t position;
+    _Atomic uint64_t beat;
+};
+
+/* A position counts the bytes that have ever been written to the ring. */
+struct gpu_header {
+    _Atomic uint64_t magic;
+    uint32_t version;
+    _Atomic uint32_t state;
+    /* For GPU_SHIM_FAILED, the vendor's code, or a negative errno. */
+    _Atomic int32_t error;
+    _Atomic uint32_t device_count;
+    uint8_t device_uuids[GPU_DEVICE_LIMIT][GPU_UUID_SIZE];
+    _Atomic uint64_t counters[GPU_COUNTER_COUNT];
+    /* Nothing before this position is left. */
+    _Atomic uint64_t oldest;
+
+    /*
+     * A reader sets this to its own time. That changes every key, so the shim learns its unwind
+     * rules again and sends every definition again.
+     */
+    _Alignas(64) _Atomic uint64_t epoch;
+    _Alignas(64) _Atomic uint64_t head;
+    struct gpu_reader_slot readers[GPU_READER_LIMIT];
+};
+
+enum gpu_record_type {
+    GPU_RECORD_LAUNCH = 1,
+    GPU_RECORD_WORK,
+
+    /* Definitions. Each begins with its key, and comes before the first record that uses that. */
+    GPU_RECORD_PATH,
+    GPU_RECORD_CODE,
+    GPU_RECORD_NAME,
+    GPU_RECORD_THREAD,
+};
+
+/*
+ * A record follows a word that is written last. That has its type, its size with the word, and a
+ * check of its position, which tells it from whatever an earlier lap left there.
+ */
+static inline uint64_t gpu_record_word(uint64_t position, uint32_t type, uint64_t size)
+{
+    return (position + 1) * 0x9e3779b97f4a7c15ULL >> 24 << 24 | size / 8 << 8 | type;
+}
+
+enum gpu_launch_flag {
+    /* Any number of pieces of work may follow, as for a graph. */
+    GPU_LAUNCH_MANY = 1,
+    /* None need follow, as while a graph is being captured. */
+    GPU_LAUNCH_MAYBE_NONE = 2,
+};
+
+struct gpu_launch {
+    uint64_t time;
+    /* Keys. The range is the innermost, or 0. */
+    uint64_t path;
+    uint64_t range;
+    uint64_t thread;
+    uint32_t correlation;
+    uint32_t flags;
+};
+
+/* A kernel, copy or memset. */
+struct gpu_work {
+    uint64_t begin;
+    uint64_t end;
+    uint64_t name;
+    uint32_t correlation;
+    /* Another that its launch may have had, or the same. */
+    uint32_t other_correlation;
+    uint32_t device;
+    uint32_t padding;
+};
+
+/* Followed by native frames, Python frames and the waiter's Python frames, each leaf first. */
+struct gpu_path {
+    uint64_t key;
+    /* Its unwind rules were learned after this time. */
+    uint64_t epoch;
+    uint16_t native_count;
+    uint16_t python_count;
+    /* Of the thread that is waiting for this one in backward(). */
+    uint16_t waiter_count;
+    /* An enum unwind_status, and an enum python_status. */
+    uint8_t status;
+    uint8_t python_status;
+};
+
+enum {
+    GPU_CODE_NAME,
+    GPU_CODE_FILE,
+    GPU_CODE_LINE_TABLE,
+    GPU_CODE_PART_COUNT
+};
+
+/* A Python code object. Followed by its parts. */
+struct gpu_code {
+    uint64_t key;
+    int32_t first_line;
+    uint32_t minor_version;
+    uint32_t sizes[GPU_CODE_PART_COUNT];
+    /* Bytes a character, or 0 for a part that could not be read. */
+    uint32_t widths[GPU_CODE_PART_COUNT];
+};
+
+/* Of work, a range or a thread. Followed by a string. */
+struct gpu_name {
+    uint64_t key;
+    /* For a range, the key of the one that it lies in, or 0. For a thread, its own id for itself.
+     */
+    uint64_t detail;
+};
+
+_Static_assert(sizeof(struct gpu_header) <= GPU_HEADER_SIZE, "the ring follows the header");
+_Static_assert(sizeof(struct unwind_frame) == 16 && sizeof(struct python_frame) == 24,
+               "a change to either needs a new GPU_VERSION");

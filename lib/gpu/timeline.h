@@ -1,0 +1,35 @@
+/*
+ * Finds the gaps in one device's work, which comes out of order, from any stream and process. One
+ * thread.
+ */
+#pragma once
+
+#include "lib/base/vector.h"
+#include "lib/gpu/records.h"
+
+struct gpu_interval {
+    struct gpu_work work;
+    /* Zeroed if it is not known. */
+    struct gpu_launch launch;
+    /* For the owner: whose it is. */
+    uint64_t client;
+};
+
+/* A zeroed one is empty. */
+struct gpu_timeline {
+    VECTOR(struct gpu_interval) unsettled;
+    /* The end of all the work that is settled, or 0 if there is none. */
+    uint64_t busy_until;
+};
+
+/* The device had nothing to do from `begin` until `next` began. */
+typedef void (*gpu_gap_handler)(void *context, uint64_t begin, const struct gpu_interval *next);
+
+void gpu_timeline_add(struct gpu_timeline *timeline, const struct gpu_interval *interval);
+
+/* Reports the gaps before a time, given that all work that began before it has been added. */
+void gpu_timeline_settle(struct gpu_timeline *timeline, uint64_t time, gpu_gap_handler handle,
+                         void *context);
+
+/* Work has been lost, so nothing can be said of the gaps before a time. */
+void gpu_timeline_blind(struct gpu_timeline *timeline, uint64_t until);

@@ -1,0 +1,182 @@
+#include "shim/activity.h"
+
+#include <stdlib.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/macros.h"
+#include "shim/cupti.h"
+#include "shim/keys.h"
+#include "shim/memory.h"
+
+/* Small, since CUPTI holds a buffer back for as long as any of its work is unfinished. */
+#define BUFFER_SIZE (64U << 10)
+#define BUFFER_LIMIT 1024
+#define SMALLEST_KERNEL_RECORD 200
+
+/* Earlier versions may crash if they are refused a buffer. */
+#define FIRST_VERSION_TO_TAKE_REFUSAL 27
+
+/* Fewer launches than this with no record may be graphs that hold no work. */
+#define SUSPICIOUS_LAUNCH_COUNT 8
+
+struct loan {
+    /* Its own address, scrambled. Another tool's buffer may come back to us, and is not ours to
+     * free. */
+    uint64_t mark;
+    _Alignas(16) uint8_t bytes[BUFFER_SIZE];
+};
+
+static const uint32_t kinds[] = {CUPTI_KIND_KERNEL, CUPTI_KIND_COPY, CUPTI_KIND_MEMSET,
+                                 CUPTI_KIND_PEER_COPY};
+
+#define COPY_NAME(kind) "Memcpy " #kind,
+static const char *const copy_names[] = {"Memcpy", CUPTI_COPY_KINDS(COPY_NAME)};
+
+static uint32_t version;
+static uint64_t clock_offset;
+static _Atomic uint64_t loan_count;
+/* Requests and returns: signs that the buffers are still ours. */
+static _Atomic uint64_t sign_count;
+
+/* It never steps, but reads like CUPTI's own wall clock, which a tool that follows us expects. */
+static uint64_t read_clock(void)
+{
+    return clock_now() + clock_offset;
+}
+
+static void lend_buffer(uint8_t **buffer, size_t *size, size_t *record_limit)
+{
+    bool may_lend = loan_count < BUFFER_LIMIT || version < FIRST_VERSION_TO_TAKE_REFUSAL;
+    struct loan *loan = may_lend ? malloc(sizeof(*loan)) : NULL;
+
+    *buffer = loan ? loan->bytes : NULL;
+    *size = loan ? BUFFER_SIZE : 0;
+    *record_limit = 0;
+    sign_count++;
+    if (loan) {
+        loan->mark = key_mix(GPU_MAGIC, (uintptr_t)loan);
+        loan_count++;
+    }
+}
+
+/* Returns the work's name, or NULL for a record of some other kind. */
+static const char *convert(const void *record, struct gpu_work *work)
+{
+    const struct cupti_kernel *kernel = record;
+    const struct cupti_transfer *transfer = record;
+    uint32_t kind = *(const uint32_t *)record;
+
+    if (kind == CUPTI_KIND_KERNEL) {
+        *work = (struct gpu_work){kernel->begin,       kernel->end,         0,
+                                  kernel->correlation, kernel->correlation, kernel->device};
+        return kernel->name && *kernel->name ? kernel->name : "[unnamed kernel]";
+    }
+    if (kind != CUPTI_KIND_COPY && kind != CUPTI_KIND_MEMSET && kind != CUPTI_KIND_PEER_COPY)
+        return NULL;
+
+    uint32_t id = kind == CUPTI_KIND_PEER_COPY ? transfer->peer_correlation : transfer->correlation;
+    *work = (struct gpu_work){transfer->begin, transfer->end, 0, id, id, transfer->device};
+    if (kind == CUPTI_KIND_COPY && transfer->runtime_correlation)
+        work->correlation = transfer->runtime_correlation;
+
+    if (kind == CUPTI_KIND_MEMSET)
+        return "Memset";
+    return copy_names[transfer->copy_kind < ARRAY_SIZE(copy_names) ? transfer->copy_kind : 0];
+}
+
+static void send_work(struct gpu_work work, const char *name)
+{
+    if (work.begin == 0 || work.end < work.begin) {
+        buffer_count(GPU_UNTIMED_WORK, 1);
+        return;
+    }
+
+    work.begin -= clock_offset;
+    work.end -= clock_offset;
+    work.name = key_of_name(GPU_RECORD_NAME, key_salt(shared->epoch), 0, name);
+
+    struct reservation reservation;
+    struct gpu_work *record = buffer_reserve(&reservation, GPU_RECORD_WORK, sizeof(work));
+    if (record) {
+        *record = work;
+        buffer_commit(&reservation);
+    } else {
+        buffer_count(GPU_DROPPED_WORK, 1);
+        buffer_count(GPU_DROPPED_TIME, work.end - work.begin);
+    }
+}
+
+static void take_buffer(void *context, uint32_t stream, uint8_t *buffer, size_t size, size_t used)
+{
+    struct loan *loan = (struct loan *)((uintptr_t)buffer - offsetof(struct loan, bytes));
+    size_t dropped = 0;
+
+    /* Another tool's records are left alone too, since their times are of its clock. */
+    (void)size;
+    sign_count++;
+    if (!shared || !buffer || !memory_is_readable((uintptr_t)loan) ||
+        loan->mark != key_mix(GPU_MAGIC, (uintptr_t)loan))
+        return;
+
+    for (void *record = NULL; used > 0 && cupti.next_record(buffer, used, &record) == CUPTI_OK;) {
+        struct gpu_work work;
+        const char *name = convert(record, &work);
+
+        if (name)
+            send_work(work, name);
+    }
+
+    if (cupti.count_dropped(context, stream, &dropped) == CUPTI_OK && dropped > 0)
+        buffer_count(GPU_DROPPED_BY_DRIVER, dropped);
+    *(volatile uint64_t *)&loan->mark = 0;
+    free(loan);
+    loan_count--;
+}
+
+int activity_start(void)
+{
+    if (!clock_offset)
+        clock_offset = clock_to_unix(0);
+    cupti.get_version(&version);
+    cupti.set_clock(read_clock);
+
+    int result = cupti.set_buffers(lend_buffer, take_buffer);
+    for (size_t i = 0; !result && i < ARRAY_SIZE(kinds); i++)
+        result = cupti.enable(kinds[i]);
+    return result;
+}
+
+void activity_stop(void)
+{
+    /* In this order, since turning a kind off may discard what the device still holds of it. */
+    cupti.flush(CUPTI_FLUSH_FORCED);
+    for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+        cupti.disable(kinds[i]);
+    cupti.flush(CUPTI_FLUSH_FORCED);
+}
+
+void activity_flush(void)
+{
+    size_t dropped = 0;
+
+    cupti.flush(0);
+    if (cupti.count_dropped(NULL, 0, &dropped) == CUPTI_OK && dropped > 0)
+        buffer_count(GPU_DROPPED_BY_DRIVER, dropped);
+}
+
+/* Buffers that are on loan may be filling, so silence counts only past what they could hold. */
+bool activity_is_taken(uint64_t launch_count, unsigned patience_in_ticks)
+{
+    static uint64_t last_sign_count;
+    static uint64_t launches_at_last_sign;
+    static unsigned suspicious_ticks;
+    uint64_t signs = sign_count;
+
+    if (signs != last_sign_count)
+        launches_at_last_sign = launch_count;
+    last_sign_count = signs;
+
+    uint64_t room = SUSPICIOUS_LAUNCH_COUNT + loan_count * (BUFFER_SIZE / SMALLEST_KERNEL_RECORD);
+    suspicious_ticks = launch_count >= launches_at_last_sign + room ? suspicious_ticks + 1 : 0;
+    return suspicious_ticks > patience_in_ticks;
+}

@@ -1,0 +1,16 @@
+/* Holds CUPTI's one subscription, and hears through it of each call that starts work on a device.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* One caller at a time for these two. The first returns CUPTI's result. */
+int calls_subscribe(void);
+void calls_unsubscribe(void);
+
+/* How many launches there have been that are sure to bring a record. */
+uint64_t calls_sure_launches(void);
+
+/* The error with which CUPTI has given up, or 0. */
+int calls_fatal_error(void);

@@ -1,0 +1,8 @@
+/* The shim's life in a process that uses CUDA: when it records, when it sleeps, and when it quits.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+/* Call once, within cuInit. If it is off, it does no more than say so to collectors. */
+void control_start(bool is_off);

@@ -1,0 +1,39 @@
+/* Walks the calling thread's native stack, with rules that are compiled once for each call site. */
+#pragma once
+
+#include "lib/unwind/cfi_rows.h"
+#include "lib/unwind/state.h"
+#include "shim/memo.h"
+#include "shim/modules.h"
+
+#define NATIVE_MODULE_LIMIT 32
+
+/* One thread's. A zeroed one is ready. */
+struct native_walk {
+    /* What the last real walk found, leaf first. */
+    uint32_t count;
+    enum unwind_status status;
+    struct unwind_frame frames[UNWIND_FRAME_LIMIT];
+
+    /* Pages of the stack that are known to be there. */
+    uint64_t readable_begin;
+    uint64_t readable_end;
+
+    /* The libraries that were met under this salt, and room for compiling a rule. */
+    uint64_t salt;
+    size_t module_count;
+    struct module modules[NATIVE_MODULE_LIMIT];
+    struct cfi_function function;
+    struct cfi_rows rows;
+
+    struct memo memo;
+};
+
+/* Leaves frames of the library with this function out of the leaf end of stacks, like our own. */
+void native_hide_library(const void *function);
+
+/*
+ * Returns the stack's key. Its frames are left in `walk` only if they are needed. What was learned
+ * under another salt is not used.
+ */
+uint64_t native_walk(struct native_walk *walk, uint64_t salt, bool needs_frames);

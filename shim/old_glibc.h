@@ -1,0 +1,22 @@
+/*
+ * Included ahead of every source of the shim. glibc 2.34 gave these functions new versions when it
+ * moved them into libc itself. Asking for the first ones lets the shim load in older images.
+ */
+#pragma once
+
+#define FIRST_VERSION(name) __asm__(".symver " #name "," #name "@GLIBC_2.2.5")
+
+FIRST_VERSION(dladdr);
+FIRST_VERSION(dlclose);
+FIRST_VERSION(dlerror);
+FIRST_VERSION(dlopen);
+FIRST_VERSION(dlsym);
+FIRST_VERSION(pthread_create);
+FIRST_VERSION(pthread_detach);
+FIRST_VERSION(pthread_getspecific);
+FIRST_VERSION(pthread_key_create);
+FIRST_VERSION(pthread_mutex_timedlock);
+FIRST_VERSION(pthread_once);
+FIRST_VERSION(pthread_setspecific);
+FIRST_VERSION(pthread_sigmask);
+__asm__(".symver dlinfo,dlinfo@GLIBC_2.3.3");

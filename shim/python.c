@@ -1,0 +1,90 @@
+#include "shim/python.h"
+
+#include <pthread.h>
+#include <string.h>
+
+#include "lib/python/walker.h"
+#include "shim/interpreter.h"
+#include "shim/python_code.h"
+
+/*
+ * Only what settles the walk, since the rest changes as a function runs. From 3.11 the position is
+ * a pointer into the code, and which frames end runs follows from the links between them.
+ */
+static void note_frame(struct memo *memo, const struct python_layout *layout, uint64_t frame)
+{
+    if (layout->minor_version < 11)
+        memo_note(memo, frame + layout->frame_code);
+    memo_note(memo, frame + layout->frame_position);
+    memo_note(memo, frame + layout->frame_previous);
+}
+
+UNWIND_INLINE bool python_read(const struct python_walk *walk, void *destination, uint64_t size,
+                               uint64_t address)
+{
+    struct own_python *python = (struct own_python *)walk;
+
+    if (address < ARCH_PAGE_SIZE) {
+        memset(destination, 0, size);
+        return false;
+    }
+
+    if (destination == walk->frame_object.bytes)
+        note_frame(&python->memo, &walk->process.layout, address);
+    else if (!python->is_identifying)
+        memo_note(&python->memo, address);
+    memcpy(destination, (const void *)address, size);
+    return true;
+}
+
+UNWIND_INLINE bool python_identify(struct python_walk *walk)
+{
+    struct own_python *python = (struct own_python *)walk;
+
+    python->is_identifying = true;
+    bool is_code = python_read_code(walk);
+    python->has_unsent_code |= is_code && !code_send(walk);
+    python->is_identifying = false;
+
+    /* This comes first, so that a replay reads nothing of an object that has gone. */
+    memo_note(&python->memo, (uintptr_t)interpreter_frees_at(walk->code));
+    if (is_code && walk->process.layout.code_copies)
+        memo_note(&python->memo, walk->code + walk->process.layout.code_copies);
+    return is_code;
+}
+
+static __attribute__((noinline)) uint64_t walk_thread(struct own_python *python, uint64_t thread)
+{
+    struct python_walk *walk = &python->walk;
+
+    walk->process = interpreter->process;
+    walk->thread_id = pthread_self();
+    python->has_unsent_code = false;
+
+    bool has_more = python_start(walk) && python_enter_thread(walk, thread);
+    for (uint32_t steps = 0; has_more; steps++) {
+        if (steps == PYTHON_STEP_LIMIT)
+            walk->status = PYTHON_TOO_DEEP;
+        has_more = python_step(walk);
+    }
+
+    uint64_t key = code_mix_frames(walk->lineage, walk);
+    if (walk->status != PYTHON_UNREADABLE && !python->has_unsent_code)
+        memo_keep(&python->memo, (struct memo_result){key, walk->count});
+    return key;
+}
+
+uint64_t python_walk_own(struct own_python *python, uint64_t salt, bool needs_frames)
+{
+    const struct interpreter *found = interpreter;
+    uint64_t thread = found ? (uintptr_t)found->own_thread() : 0;
+    struct memo_result known = {0};
+
+    python->walk.lineage = salt;
+    if (thread && (!memo_replay(&python->memo, salt, thread, &known) || needs_frames))
+        return walk_thread(python, thread);
+
+    python->walk.count = (uint32_t)known.detail;
+    python->walk.status = PYTHON_COMPLETE;
+    return known.key;
+}

@@ -1,0 +1,44 @@
+/*
+ * PyTorch launches a backward pass from threads of its own, while the thread that asked for it
+ * waits in backward(). This finds that thread and walks its Python frames. Other threads may be
+ * running, or ending, meanwhile, so nothing of theirs is read directly.
+ */
+#pragma once
+
+#include "lib/python/state.h"
+#include "shim/mirror.h"
+
+#define WAITER_CODE_COUNT 4096
+
+/* How surely a thread whose innermost function this is waits for a backward pass. */
+enum waiter_rank {
+    WAITER_NOT,
+    WAITER_BY_NAME,
+    WAITER_IN_AUTOGRAD,
+};
+
+struct waiter_code {
+    /* Of its address, and of that with the count of frees there. */
+    uint64_t place;
+    uint64_t check;
+    uint64_t key;
+
+    enum waiter_rank rank;
+};
+
+/* One thread's. A zeroed one is ready. */
+struct waiter {
+    struct python_walk walk;
+
+    /* The last result, which holds while the mirror and the version are unchanged. */
+    uint64_t key;
+    uint64_t version;
+    /* Of the last code object that was identified. */
+    enum waiter_rank rank;
+    struct waiter_code known[WAITER_CODE_COUNT];
+    struct mirror mirror;
+};
+
+/* Returns the frames' key, or 0 unless just one thread waits. They are in `walk` if they are
+ * needed. */
+uint64_t waiter_walk(struct waiter *waiter, uint64_t salt, bool needs_frames);

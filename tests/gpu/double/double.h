@@ -1,0 +1,91 @@
+/*
+ * A test double of NVIDIA's driver, runtime and CUPTI, as three libraries with the real names. The
+ * devices are only clocks: work takes the time that it is told to. CUPTI's interface is the real
+ * one, written apart from the shim's declarations; the driver's and the runtime's are simplified.
+ *
+ * DOUBLE_CUPTI=busy has another tool hold the subscription, and =forced holds all records back
+ * until a forced flush. DOUBLE_IDS=nested gives a runtime call and the driver call within it
+ * different ids. DOUBLE_OLD_DRIVER=1 makes the driver one for CUDA 12.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define DEVICE_COUNT 2
+/* A stream's number also gives its device. */
+#define STREAMS_PER_DEVICE 8
+
+enum {
+    DRIVER_API = 1,
+    RUNTIME_API = 2
+};
+enum {
+    KIND_COPY = 1,
+    KIND_MEMSET = 2,
+    KIND_KERNEL = 10,
+    KIND_PEER_COPY = 22
+};
+enum {
+    HOST_TO_DEVICE = 1,
+    DEVICE_TO_HOST = 2,
+    PEER_TO_PEER = 10
+};
+
+/* Times are monotonic, or 0. */
+struct work {
+    uint32_t kind;
+    uint32_t copy_kind;
+    const char *name;
+    uint64_t begin;
+    uint64_t end;
+    uint32_t stream;
+    uint32_t correlation;
+    uint32_t runtime_correlation;
+};
+
+int cuInit(unsigned flags);
+int cuDriverGetVersion(int *version);
+int cuDeviceGetCount(int *count);
+int cuDeviceGet(int *device, int ordinal);
+int cuDeviceGetUuid_v2(uint8_t *uuid, int device);
+int cuCtxSynchronize(void);
+int cuLaunchKernel(const char *name, uint64_t duration, uint32_t stream);
+int cuMemcpyHtoDAsync(uint64_t duration, uint32_t stream);
+int cuMemcpyDtoHAsync(uint64_t duration, uint32_t stream);
+int cuMemcpyPeerAsync(uint64_t duration, uint32_t stream);
+int cuMemsetD8Async(uint64_t duration, uint32_t stream);
+/* There is one graph, which each capture replaces. */
+int cuStreamBeginCapture(void);
+int cuStreamEndCapture(void);
+int cuGraphLaunch(uint32_t stream);
+
+int cudaLaunchKernel(const char *name, uint64_t duration, uint32_t stream);
+int cudaMemcpyAsync(uint64_t duration, uint32_t stream);
+int cudaMemsetAsync(uint64_t duration, uint32_t stream);
+int cudaGraphLaunch(uint32_t stream);
+int nvtxRangePushA(const char *text);
+int nvtxRangePop(void);
+
+/* Between the libraries. */
+struct tracer {
+    void (*call)(uint32_t domain, uint32_t id, bool is_exit, uint32_t correlation);
+    void (*work)(const struct work *work);
+};
+
+void double_set_tracer(const struct tracer *tracer);
+uint32_t double_enter(uint32_t domain, uint32_t id);
+int double_leave(uint32_t domain, uint32_t id, uint32_t correlation);
+
+/* For tests. The first two let a launch and its record come apart. */
+void double_launch_without_record(uint32_t correlation);
+void double_record(const char *name, uint64_t begin, uint64_t end, uint32_t correlation);
+void double_set_next_correlation(uint32_t correlation);
+uint64_t double_now(void);
+
+/* For tests, in libcupti. While it is muted it does all of its own work, but calls no tool. */
+bool double_has_subscriber(void);
+bool double_is_recording(void);
+void double_mute(bool is_muted);
+void double_drop_records(unsigned count);
+void double_fail(int error);

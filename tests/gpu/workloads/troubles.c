@@ -1,0 +1,189 @@
+/* The cases that launch nothing: they start CUDA, wait, report, or get in the shim's way. */
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "lib/gpu/records.h"
+#include "tests/gpu/double/cupti.h"
+#include "tests/gpu/workloads/cases.h"
+
+void *cupti_function(const char *name)
+{
+    return dlsym(dlopen(CUDA_MAJOR == 12 ? "libcupti.so.12" : "libcupti.so.13", RTLD_NOW), name);
+}
+
+bool has_input(int milliseconds)
+{
+    return poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, milliseconds) > 0;
+}
+
+CASE(start)
+{
+    cuInit(0);
+}
+
+CASE(pause_here)
+{
+    char byte;
+
+    cuCtxSynchronize();
+    puts("ready");
+    fflush(stdout);
+    if (read(STDIN_FILENO, &byte, 1) < 0)
+        abort();
+}
+
+/* Burns CPU, so as to be sampled, until its input has a line. */
+CASE(spin_here)
+{
+    puts("ready");
+    fflush(stdout);
+    while (!has_input(0))
+        continue;
+}
+
+static bool ask(const char *name)
+{
+    return ((bool (*)(void))cupti_function(name))();
+}
+
+CASE(tell)
+{
+    printf("subscribed %d recording %d\n", ask("double_has_subscriber"),
+           ask("double_is_recording"));
+}
+
+CASE(until_unsubscribed)
+{
+    while (ask("double_has_subscriber"))
+        usleep(10000);
+}
+
+CASE(until_recording)
+{
+    while (!ask("double_is_recording"))
+        usleep(10000);
+    usleep(10000);
+}
+
+CASE(load_shim)
+{
+    if (!dlopen(getenv("SHIM"), RTLD_NOW))
+        abort();
+}
+
+CASE(fail)
+{
+    ((void (*)(int))cupti_function("double_fail"))(999);
+}
+
+static void lend(uint8_t **buffer, size_t *size, size_t *record_limit)
+{
+    *buffer = malloc(*size = 4096);
+    *record_limit = 0;
+}
+
+static size_t bytes_received;
+
+static void receive(void *context, uint32_t stream, uint8_t *buffer, size_t size, size_t used)
+{
+    (void)context, (void)stream, (void)buffer, (void)size;
+    bytes_received += used;
+}
+
+/* As PyTorch's profiler does. It then launches until the shim has stood down, and once more. */
+CASE(take_over)
+{
+    int (*flush)(uint32_t) = cupti_function("cuptiActivityFlushAll");
+    size_t launches = 0;
+
+    cuCtxSynchronize();
+    flush(0);
+    ((int (*)(request_callback, complete_callback))cupti_function(
+        "cuptiActivityRegisterCallbacks"))(lend, receive);
+    for (bool is_last = false; !is_last; launches++, usleep(2000)) {
+        is_last = !ask("double_has_subscriber");
+        cuLaunchKernel("theirs", 1, 0);
+    }
+
+    flush(1);
+    printf("the other tool got %s\n", bytes_received == launches * 224 ? "all" : "less");
+}
+
+static struct gpu_header *find_buffer(void)
+{
+    FILE *maps = fopen("/proc/self/maps", "r");
+    char line[512];
+
+    while (fgets(line, sizeof(line), maps) && !strstr(line, "/memfd:" GPU_NAME))
+        continue;
+    fclose(maps);
+    return (struct gpu_header *)strtoull(line, NULL, 16);
+}
+
+static uint64_t next_random(void)
+{
+    static uint64_t seed = 1;
+
+    seed = seed * 6364136223846793005ULL + 1442695040888963407ULL;
+    return seed ^ seed >> 32;
+}
+
+/* As a stray write might: everything, header included. */
+CASE(scribble)
+{
+    uint64_t *words = (uint64_t *)find_buffer();
+
+    for (size_t i = 0; i < GPU_BUFFER_SIZE / sizeof(*words); i++)
+        words[i] = next_random();
+}
+
+/* Records that are framed well, and hold nonsense. */
+CASE(garble)
+{
+    struct gpu_header *header = find_buffer();
+    uint64_t *ring = (uint64_t *)((char *)header + GPU_HEADER_SIZE);
+
+    for (int i = 0; i < 20000; i++) {
+        uint64_t size = 8 + next_random() % 12 * 8;
+        uint64_t position = atomic_fetch_add(&header->head, size);
+        uint64_t *record = &ring[position % GPU_RING_SIZE / 8];
+
+        for (size_t word = 1; word < size / 8; word++)
+            record[word] = i % 2 ? next_random() : next_random() % 4;
+        __atomic_store_n(record, gpu_record_word(position, 1 + next_random() % 7, size),
+                         __ATOMIC_RELEASE);
+    }
+}
+
+/* Makes a buffer as the shim would, but unsealed, and keeps shrinking it. */
+static void offer_buffer(uint32_t version)
+{
+    struct gpu_header header = {GPU_MAGIC, version, GPU_SHIM_RECORDING};
+    int file = memfd_create(GPU_NAME, MFD_CLOEXEC);
+
+    if (mmap(NULL, GPU_BUFFER_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0) == MAP_FAILED)
+        abort();
+    puts("ready");
+    fflush(stdout);
+
+    while (write(file, &header, sizeof(header)) > 0 && !ftruncate(file, GPU_BUFFER_SIZE) &&
+           !prctl(PR_SET_NAME, GPU_NAME) && !has_input(100) && !ftruncate(file, 0))
+        lseek(file, 0, SEEK_SET);
+}
+
+CASE(offer_shrinking_buffer)
+{
+    offer_buffer(GPU_VERSION);
+}
+
+CASE(offer_newer_buffer)
+{
+    offer_buffer(GPU_VERSION + 1);
+}

@@ -1,0 +1,156 @@
+#include "lib/gpu/reader.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include "lib/base/clock.h"
+#include "lib/gpu/dictionary.h"
+#include "tests/unit/support/test.h"
+
+static int create_file(uint32_t version, off_t size, int seals)
+{
+    struct gpu_header header = {GPU_MAGIC, version};
+    int file = memfd_create(GPU_NAME, MFD_ALLOW_SEALING);
+
+    assert_int_equal(write(file, &header, sizeof(header)), sizeof(header));
+    assert_int_equal(ftruncate(file, size), 0);
+    assert_int_equal(fcntl(file, F_ADD_SEALS, seals), 0);
+    return file;
+}
+
+static int map_file(int descriptor, struct gpu_header **header)
+{
+    AUTO_CLOSE int file = descriptor;
+
+    return gpu_buffer_map(file, header);
+}
+
+static struct gpu_header *create_buffer(void)
+{
+    struct gpu_header *header = NULL;
+
+    assert_int_equal(map_file(create_file(GPU_VERSION, GPU_BUFFER_SIZE, F_SEAL_SHRINK), &header),
+                     0);
+    return header;
+}
+
+/* Every word of the record is `value`. With the type 0 it is left unfinished. */
+static void put(struct gpu_header *header, uint32_t type, uint64_t words, uint64_t value)
+{
+    uint64_t position = atomic_fetch_add(&header->head, (words + 1) * 8);
+    uint64_t *start = (uint64_t *)((char *)header + GPU_HEADER_SIZE + position % GPU_RING_SIZE);
+
+    for (uint64_t i = 1; i <= words; i++)
+        start[i] = value;
+    if (type)
+        *start = gpu_record_word(position, type, (words + 1) * 8);
+}
+
+/* Returns the sum of each record's last word. */
+static uint64_t make_pass(struct gpu_reader *reader, uint64_t now)
+{
+    struct cursor record;
+    uint64_t sum = 0;
+
+    gpu_reader_begin_pass(reader, now);
+    while (gpu_reader_next(reader, &record)) {
+        struct cursor last = cursor_at(record, record.left - 8);
+
+        sum += cursor_u64(&last);
+    }
+    gpu_reader_end_pass(reader, now);
+    return sum;
+}
+
+TEST(a_buffer_that_could_shrink_or_is_of_another_version_is_refused)
+{
+    struct gpu_header *header = NULL;
+
+    assert_int_equal(map_file(create_file(GPU_VERSION, GPU_BUFFER_SIZE, 0), &header), -EBADMSG);
+    assert_int_equal(map_file(create_file(GPU_VERSION, 8192, F_SEAL_SHRINK), &header), -EBADMSG);
+    assert_int_equal(map_file(create_file(99, GPU_BUFFER_SIZE, F_SEAL_SHRINK), &header), -EPROTO);
+    assert_null(header);
+}
+
+TEST(two_readers_each_get_every_record_lap_after_lap)
+{
+    struct gpu_header *header = create_buffer();
+    struct gpu_reader readers[2];
+    uint64_t seed = 1;
+
+    gpu_reader_init(&readers[0], header, 10);
+    gpu_reader_init(&readers[1], header, 20);
+    while (header->head < 3 * GPU_RING_SIZE) {
+        uint64_t value = 1 + random_below(&seed, 1000);
+
+        put(header, GPU_RECORD_WORK, 1 + random_below(&seed, GPU_RECORD_LIMIT / 8 - 1), value);
+        assert_int_equal(make_pass(&readers[0], SECOND), value);
+        assert_int_equal(make_pass(&readers[1], SECOND), value);
+    }
+
+    assert_int_equal(readers[0].skips + readers[1].skips, 0);
+    gpu_reader_deinit(&readers[0]);
+    gpu_reader_deinit(&readers[1]);
+    assert_int_equal(header->readers[0].owner | header->readers[1].owner, 0);
+    gpu_buffer_unmap(header);
+}
+
+TEST(an_unfinished_record_is_waited_for_and_then_skipped_and_counted)
+{
+    struct gpu_header *header = create_buffer();
+    struct gpu_reader reader;
+
+    gpu_reader_init(&reader, header, 10);
+    put(header, GPU_RECORD_WORK, 1, 1);
+    put(header, 0, 1, 10);
+    assert_int_equal(make_pass(&reader, SECOND), 1);
+    assert_int_equal(make_pass(&reader, 2 * SECOND) + reader.skips, 0);
+    assert_int_equal(make_pass(&reader, 4 * SECOND), 0);
+    assert_int_equal(reader.skips, 1);
+
+    put(header, GPU_RECORD_WORK, 1, 100);
+    assert_int_equal(make_pass(&reader, 5 * SECOND), 100);
+    header->head = 1ULL << 60;
+    assert_int_equal(make_pass(&reader, 6 * SECOND), 0);
+    assert_int_equal(reader.skips, 2);
+    gpu_reader_deinit(&reader);
+    gpu_buffer_unmap(header);
+}
+
+/* The sanitizer is the judge of whether what was accepted can be read in full. */
+TEST(a_definition_that_is_accepted_has_all_that_it_says)
+{
+    struct gpu_dictionary dictionary = {0};
+    uint64_t seed = 1;
+    size_t accepted = 0;
+
+    for (uint64_t key = 1; key < 100000; key++) {
+        uint8_t bytes[128];
+        uint32_t type = GPU_RECORD_PATH + random_below(&seed, 4);
+
+        for (size_t i = 0; i < sizeof(bytes); i++)
+            bytes[i] = (uint8_t)(random_below(&seed, 3) ? 0 : random_below(&seed, 4));
+        memcpy(bytes, &key, sizeof(key));
+        if (gpu_dictionary_add(&dictionary, type, cursor_over(bytes, random_below(&seed, 129))) < 0)
+            continue;
+
+        const struct gpu_path *path = gpu_dictionary_find(&dictionary, GPU_RECORD_PATH, key);
+        const struct gpu_name *name = gpu_dictionary_find(&dictionary, GPU_RECORD_NAME, key);
+        assert_int_equal(path != NULL, type == GPU_RECORD_PATH);
+        if (path)
+            assert_memory_equal(
+                path, bytes,
+                (char *)(gpu_path_python(path) + path->python_count + path->waiter_count) -
+                    (char *)path);
+        if (name)
+            assert_string_equal(gpu_name_text(name), (char *)bytes + sizeof(*name));
+        accepted += path != NULL;
+    }
+    assert_true(accepted > 100);
+    gpu_dictionary_deinit(&dictionary);
+}
+
+RUN_TESTS(CASE(a_buffer_that_could_shrink_or_is_of_another_version_is_refused),
+          CASE(two_readers_each_get_every_record_lap_after_lap),
+          CASE(an_unfinished_record_is_waited_for_and_then_skipped_and_counted),
+          CASE(a_definition_that_is_accepted_has_all_that_it_says))

@@ -1,0 +1,50 @@
+#include "lib/gpu/timeline.h"
+
+#include "tests/unit/support/test.h"
+
+#define LENGTH 4000
+
+enum {
+    UNSEEN,
+    BUSY,
+    IDLE
+};
+
+static void paint_gap(void *context, uint64_t begin, const struct gpu_interval *next)
+{
+    uint8_t *moments = context;
+
+    for (uint64_t time = begin; time < next->work.begin; time++) {
+        assert_int_equal(moments[time], UNSEEN);
+        moments[time] = IDLE;
+    }
+}
+
+TEST(gaps_are_just_what_overlapping_work_in_any_order_leaves)
+{
+    for (uint64_t seed = 1; seed <= 50; seed++) {
+        struct gpu_timeline timeline = {0};
+        uint8_t moments[LENGTH + 400] = {0};
+        uint64_t state = seed;
+        uint64_t first = LENGTH;
+
+        for (uint64_t now = 1; now < LENGTH; now += 100) {
+            for (uint32_t left = random_below(&state, 8); left > 0; left--) {
+                struct gpu_interval added = {{.begin = now + random_below(&state, 200)}};
+
+                added.work.end = added.work.begin + 1 + random_below(&state, 40);
+                memset(&moments[added.work.begin], BUSY, added.work.end - added.work.begin);
+                first = MINIMUM(first, added.work.begin);
+                gpu_timeline_add(&timeline, &added);
+            }
+            gpu_timeline_settle(&timeline, now + 100, paint_gap, moments);
+        }
+
+        gpu_timeline_settle(&timeline, UINT64_MAX, paint_gap, moments);
+        for (uint64_t time = 0; time < sizeof(moments); time++)
+            assert_int_equal(moments[time] != UNSEEN, time >= first && time < timeline.busy_until);
+        vector_deinit(&timeline.unsettled);
+    }
+}
+
+RUN_TESTS(CASE(gaps_are_just_what_overlapping_work_in_any_order_leaves))
