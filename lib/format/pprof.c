@@ -193,10 +193,41 @@ void format_write_pprof(const struct report *report, struct buffer *output)
     pprof_writer_finish(&writer);
 }
 
+static int compare_numbers(const void *left, const void *right)
+{
+    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+/*
+ * Puts stacks that share their callers together, where they compress better and are read faster.
+ * The low half of each number is a total's index.
+ */
+static uint64_t *order_depth_first(const struct profile *profile)
+{
+    const struct profile_stack *stacks = profile->stacks.items;
+    AUTO_FREE uint32_t *descendants = NEW_ARRAY(uint32_t, profile->stacks.count);
+    AUTO_FREE uint32_t *ranks = NEW_ARRAY(uint32_t, profile->stacks.count);
+    AUTO_FREE uint32_t *last_given = NEW_ARRAY(uint32_t, profile->stacks.count);
+    uint64_t *order = NEW_ARRAY(uint64_t, profile->totals.count);
+
+    for (size_t i = profile->stacks.count; i-- > 1;)
+        descendants[stacks[i].parent] += descendants[i] + 1;
+    for (size_t i = 1; i < profile->stacks.count; i++) {
+        ranks[i] = last_given[i] = last_given[stacks[i].parent] + 1;
+        last_given[stacks[i].parent] += descendants[i] + 1;
+    }
+
+    for (size_t i = 1; i < profile->totals.count; i++)
+        order[i] = (uint64_t)ranks[profile->totals.items[i].stack] << 32 | i;
+    qsort(order, profile->totals.count, sizeof(*order), compare_numbers);
+    return order;
+}
+
 void pprof_write_whole(const struct profile *profile, struct buffer *output)
 {
     size_t value_count = 2 * (profile->streams.count - 1);
     AUTO_FREE int64_t *values = NEW_ARRAY(int64_t, value_count);
+    AUTO_FREE uint64_t *order = order_depth_first(profile);
     struct pprof_writer writer;
 
     pprof_writer_init(&writer, profile, false, output);
@@ -205,7 +236,8 @@ void pprof_write_whole(const struct profile *profile, struct buffer *output)
     write_header(&writer, NULL);
     place_main_binary(&writer, 1);
 
-    profile_for_each(&profile->totals, total) {
+    for (size_t i = 1; i < profile->totals.count; i++) {
+        const struct profile_total *total = &profile->totals.items[(uint32_t)order[i]];
         int64_t *pair = &values[2 * (total->stream - 1)];
 
         pair[0] = (int64_t)total->count;

@@ -179,8 +179,6 @@ static struct pprof_location convert_location(struct pprof_frames *frames, struc
     if (!frame.symbol)
         frame.symbol = profile_add_offset_symbol(profile, profile_string(profile, path),
                                                  path ? frame.address : fields.address);
-    if (frames->drops_addresses)
-        frame.address = 0;
 
     const char *name = profile_string(profile, profile->symbols.items[frame.symbol].name);
     frame.kind = kind_of(fields.kind_code, profile_string(profile, path), name);

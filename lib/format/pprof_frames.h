@@ -18,7 +18,6 @@ struct pprof_location {
 struct pprof_frames {
     struct pprof_message *message;
     struct profile *profile;
-    bool drops_addresses;
     /* By place in the message's tables. */
     uint32_t *strings;
     struct pprof_location *locations;

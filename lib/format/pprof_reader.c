@@ -186,7 +186,7 @@ const char *pprof_read_whole(struct cursor bytes, const struct pprof_wanted *wan
     AUTO_PPROF_MESSAGE struct pprof_message message;
     struct pprof_selection selection = {
         .filter = wanted->filter,
-        .drops_addresses = wanted->drops_addresses,
+
         .loses_excess = true,
     };
 

@@ -15,8 +15,6 @@ bool pprof_read(struct cursor bytes, struct input *input, struct profile *profil
 struct pprof_wanted {
     const struct profile_types *types;
     const struct profile_filter *filter;
-    /* Frames that differ only in their address then become one. */
-    bool drops_addresses;
 };
 
 /* What pprof_read_whole returns, having added nothing, for a file with none of the types. */

@@ -196,7 +196,6 @@ void pprof_add_samples(struct pprof_message *message, const struct pprof_selecti
     struct protobuf_field field;
 
     pprof_frames_init(&reader.frames, message, profile);
-    reader.frames.drops_addresses = selection->drops_addresses;
 
     while (!message->problem && protobuf_next(&bytes, &field)) {
         if (field.number != PPROF_SAMPLE_FIELD || !read_fields(&reader, field.bytes))

@@ -18,7 +18,6 @@ struct pprof_column {
 struct pprof_selection {
     VECTOR(struct pprof_column) columns;
     const struct profile_filter *filter;
-    bool drops_addresses;
     /* Whether stacks that the profile has no room for count as lost, rather than as a problem. */
     bool loses_excess;
 };

@@ -1,12 +1,18 @@
 #include "lib/history/encoding.h"
 
+#include "lib/base/clock.h"
 #include "lib/format/format.h"
 #include "lib/format/zstandard.h"
 #include "lib/profile/builder.h"
 #include "lib/profile/merge.h"
 
 #define SKIPPABLE_MAGIC 0x184d2a50U
-#define COMPRESSION_LEVEL 9
+
+/* The slow level saves a sixth. It is worth its time for what is made seldom and kept for days. */
+#define FAST_LEVEL 9
+#define SLOW_LEVEL 19
+#define SLOW_FROM_DURATION (300 * SECOND)
+#define SLOW_UP_TO_SIZE (2U << 20)
 
 static const char *const outline_keys[] = {"service", "comm", "pid"};
 
@@ -58,22 +64,45 @@ struct profile *encoding_outline(const struct profile *profile)
     return profile_seal(outline);
 }
 
+/* Addresses would be a third of a file. Code that has no name has its offset for one. */
+static struct profile *drop_addresses(const struct profile *profile)
+{
+    struct profile *result = profile_create();
+    AUTO_COPIER struct profile_copier copier;
+
+    result->entry_limit = SIZE_MAX;
+    profile_copier_init(&copier, result, profile);
+    for (uint32_t index = 1; index < profile->frames.count; index++) {
+        uint32_t copy = profile_copy_frame(&copier, index);
+        struct profile_frame frame = result->frames.items[copy];
+
+        frame.address = 0;
+        profile_copier_replace_frame(&copier, index, profile_add_frame(result, frame));
+    }
+    profile_copy_totals(&copier, NULL);
+    return profile_seal(result);
+}
+
 static void write_section(const struct profile *profile, struct buffer *bytes)
 {
     AUTO_BUFFER struct buffer plain = {0};
 
     pprof_write_whole(profile, &plain);
-    zstandard_compress(cursor_over(plain.items, plain.count), COMPRESSION_LEVEL, bytes);
+    bool is_worth_time =
+        profile->end - profile->begin >= SLOW_FROM_DURATION && plain.count <= SLOW_UP_TO_SIZE;
+    zstandard_compress(cursor_over(plain.items, plain.count),
+                       is_worth_time ? SLOW_LEVEL : FAST_LEVEL, bytes);
 }
 
 void encoding_write(const struct profile *profile, struct buffer *bytes)
 {
     AUTO_PROFILE struct profile *outline = encoding_outline(profile);
+    AUTO_PROFILE struct profile *whole = drop_addresses(profile);
     AUTO_BUFFER struct buffer sections = {0};
 
     write_section(outline, &sections);
     uint32_t header[] = {SKIPPABLE_MAGIC, (uint32_t)sections.count};
-    write_section(profile, &sections);
+    write_section(whole, &sections);
 
     /* It may be kept in memory, so it gets no more room than it needs. */
     vector_reserve(bytes, sizeof(header) + sections.count);

@@ -50,7 +50,7 @@ static int roll_up(struct history *history, const struct key_list *run, uint64_t
     const struct entry_key *last = &run->items[run->count - 1];
     struct entry_key key = {
         {run->items[0].range.begin, last->range.end}, run->items[0].first, last->last, span};
-    struct pprof_wanted wanted = {.drops_addresses = true};
+    struct pprof_wanted wanted = {0};
     AUTO_PROFILE struct profile *rollup = profile_create();
     struct buffer bytes = {0};
 

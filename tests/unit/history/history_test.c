@@ -1,0 +1,298 @@
+#include <ftw.h>
+#include <glob.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "lib/base/clock.h"
+#include "lib/history/history.h"
+#include "tests/unit/support/profiles.h"
+#include "tests/unit/support/test.h"
+
+#define MINUTE (60 * SECOND)
+#define HOUR (60 * MINUTE)
+#define DAY (24 * HOUR)
+#define ORIGIN (20000 * DAY)
+#define ALWAYS ((struct time_range){0, INT64_MAX})
+
+/* A history, and the windows that it has been given. */
+struct trial {
+    char directory[40];
+    struct history_settings settings;
+    struct history *history;
+    struct range_list windows;
+    uint64_t now;
+};
+
+#define AUTO_TRIAL CLEANUP(end_trial)
+
+static void reopen(struct trial *trial)
+{
+    history_destroy(trial->history);
+    assert_int_equal(history_create(&trial->settings, geteuid(), getegid(), &trial->history), 0);
+    assert_int_equal(history_open(trial->history), 0);
+}
+
+static void begin_trial(struct trial *trial, uint64_t retention, uint64_t size_limit)
+{
+    *trial = (struct trial){"/dev/shm/smolder-test-XXXXXX", .now = ORIGIN};
+    trial->settings = (struct history_settings){mkdtemp(trial->directory), retention, size_limit};
+    assert_non_null(trial->settings.directory);
+    reopen(trial);
+}
+
+static int remove_one(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status;
+    (void)kind;
+    (void)place;
+    return remove(path);
+}
+
+static void end_trial(struct trial *trial)
+{
+    history_destroy(trial->history);
+    nftw(trial->directory, remove_one, 4, FTW_DEPTH | FTW_PHYS);
+    vector_deinit(&trial->windows);
+}
+
+/* Each window's process is its number, so that an answer shows how often each was counted. */
+static void add_window(struct trial *trial, uint64_t length)
+{
+    AUTO_PROFILE struct profile *window = test_profile_create();
+
+    test_profile_add(window, "app", (uint32_t)trial->windows.count, "main>work", length);
+    window->begin = trial->now;
+    window->end = trial->now += length;
+    vector_push(&trial->windows, (struct time_range){window->begin, window->end});
+    history_add(trial->history, profile_seal(window));
+    history_save(trial->history);
+}
+
+static void run_for(struct trial *trial, uint64_t duration, uint64_t window)
+{
+    for (uint64_t end = trial->now + duration; trial->now < end;) {
+        add_window(trial, window);
+        while (history_tidy(trial->history, trial->now))
+            continue;
+    }
+}
+
+/* By window, whether the answer holds it. Asserts that none is there twice, or in part. */
+static bool *ask(struct trial *trial, struct time_range range, struct range_list *covered)
+{
+    bool *is_held = NEW_ARRAY(bool, trial->windows.count);
+    AUTO_PROFILE struct profile *profile = NULL;
+
+    assert_int_equal(
+        history_read(trial->history, &(struct history_query){range, UINT64_MAX}, &profile, covered),
+        0);
+    profile_for_each(&profile->totals, total) {
+        uint32_t window = profile_find_label(profile, total->labels, "pid")->number;
+
+        assert_true(window < trial->windows.count);
+        assert_int_equal(total->value,
+                         trial->windows.items[window].end - trial->windows.items[window].begin);
+        is_held[window] = true;
+    }
+    return is_held;
+}
+
+static size_t count_held(struct trial *trial, struct time_range range)
+{
+    AUTO_VECTOR struct range_list covered = {0};
+    AUTO_FREE bool *is_held = ask(trial, range, &covered);
+    size_t count = 0;
+
+    for (size_t i = 0; i < trial->windows.count; i++)
+        count += is_held[i];
+    return count;
+}
+
+/* The answer has all that lies well within the range, and covers exactly the time that it holds. */
+static void check_answer(struct trial *trial, struct time_range range)
+{
+    AUTO_VECTOR struct range_list covered = {0};
+    AUTO_FREE bool *is_held = ask(trial, range, &covered);
+    uint64_t unaccounted = 0;
+
+    vector_for_each(&covered, part)
+        unaccounted += part->end - part->begin;
+    vector_for_each(&trial->windows, window) {
+        bool holds = is_held[window - trial->windows.items];
+
+        unaccounted -= holds ? window->end - window->begin : 0;
+        if (window->begin >= range.begin + MINUTE / 2 && window->end + MINUTE / 2 <= range.end)
+            assert_true(holds);
+        if (window->end + HOUR + MINUTE < range.begin || window->begin > range.end + HOUR + MINUTE)
+            assert_false(holds);
+    }
+    assert_int_equal(unaccounted, 0);
+}
+
+TEST(rollups_keep_totals_through_gaps_restarts_and_a_clock_that_is_set)
+{
+    AUTO_TRIAL struct trial trial;
+    uint64_t seed = 1;
+
+    begin_trial(&trial, 365 * DAY, 1 << 30);
+    for (int round = 0; round < 40; round++) {
+        uint64_t window = (1 + random_below(&seed, round % 3 ? 40 : 3000)) * SECOND + 7;
+
+        run_for(&trial, window * random_below(&seed, 40), window);
+        if (round % 4 == 1)
+            trial.now += random_below(&seed, 20) * HOUR - 2 * HOUR;
+        if (round % 5 == 2)
+            reopen(&trial);
+    }
+
+    assert_true(trial.now > ORIGIN + 8 * DAY);
+    assert_int_equal(count_held(&trial, ALWAYS), trial.windows.count);
+    for (int round = 0; round < 200; round++) {
+        uint64_t begin =
+            trial.windows.items[random_below(&seed, (uint32_t)trial.windows.count)].begin;
+
+        check_answer(&trial,
+                     (struct time_range){begin + 5 * SECOND, begin + (6 * SECOND << round % 16)});
+    }
+}
+
+TEST(detail_gives_way_with_age)
+{
+    AUTO_TRIAL struct trial trial;
+
+    begin_trial(&trial, 7 * DAY, 1 << 30);
+    run_for(&trial, 70 * MINUTE, 20 * SECOND);
+    assert_int_equal(count_held(&trial, (struct time_range){trial.now - 50 * MINUTE,
+                                                            trial.now - 50 * MINUTE + SECOND}),
+                     1);
+    assert_int_equal(count_held(&trial, (struct time_range){ORIGIN, ORIGIN + SECOND}), 3);
+
+    run_for(&trial, DAY, HOUR);
+    assert_int_equal(count_held(&trial, (struct time_range){ORIGIN, ORIGIN + SECOND}), 30);
+}
+
+TEST(age_and_size_are_bounded_and_the_newest_stays)
+{
+    AUTO_TRIAL struct trial aged;
+    AUTO_TRIAL struct trial small;
+
+    begin_trial(&aged, 15 * MINUTE, 1 << 30);
+    run_for(&aged, 33 * MINUTE, 30 * SECOND);
+    assert_int_equal(history_status(aged.history).range.begin, aged.now - 15 * MINUTE);
+    assert_int_equal(count_held(&aged, ALWAYS), 30);
+
+    begin_trial(&small, DAY, 64 << 10);
+    while (small.now < ORIGIN + 3 * HOUR) {
+        run_for(&small, 30 * SECOND, 30 * SECOND);
+        assert_true(history_status(small.history).disk_bytes <= 64 << 10);
+    }
+
+    struct history_status status = history_status(small.history);
+    assert_true(status.range.end == small.now && status.range.begin <= small.now - 5 * MINUTE);
+    assert_int_equal(count_held(&small, ALWAYS), (small.now - status.range.begin) / (30 * SECOND));
+}
+
+static void damage(const struct trial *trial, const char *pattern, size_t index)
+{
+    AUTO_FREE char *path = memory_format("%s/v1/%s", trial->directory, pattern);
+    glob_t found;
+
+    assert_int_equal(glob(path, 0, NULL, &found), 0);
+    AUTO_FCLOSE FILE *file = fopen(found.gl_pathv[index], "r+");
+    globfree(&found);
+    assert_true(file && fseek(file, -20, SEEK_END) == 0 && fputs("damage", file) >= 0);
+}
+
+TEST(a_damaged_rollup_gives_way_to_its_parts_and_never_replaces_them)
+{
+    AUTO_TRIAL struct trial trial;
+
+    begin_trial(&trial, 7 * DAY, 1 << 30);
+    run_for(&trial, 4 * MINUTE, 20 * SECOND);
+    damage(&trial, "*.60s.pb.zst", 2);
+    assert_int_equal(count_held(&trial, ALWAYS), 12);
+
+    /* No query finds this one before its parts are due to go. Only the open minute loses a window.
+     */
+    damage(&trial, "*.60s.pb.zst", 0);
+    damage(&trial, "*.0s.pb.zst", 10);
+    run_for(&trial, 2 * HOUR, HOUR);
+    assert_int_equal(count_held(&trial, ALWAYS), 13);
+
+    reopen(&trial);
+    assert_int_equal(history_status(trial.history).damaged_files, 3);
+}
+
+TEST(what_cannot_be_written_waits_in_memory)
+{
+    AUTO_TRIAL struct trial trial;
+    struct rlimit usual;
+
+    begin_trial(&trial, 7 * DAY, 1 << 30);
+    run_for(&trial, MINUTE, 20 * SECOND);
+
+    signal(SIGXFSZ, SIG_IGN);
+    getrlimit(RLIMIT_FSIZE, &usual);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){10, usual.rlim_max});
+    run_for(&trial, 2 * HOUR, 20 * MINUTE);
+    setrlimit(RLIMIT_FSIZE, &usual);
+
+    /* The first minute's rollup is only in memory, so its parts stay although they are old. */
+    assert_int_equal(history_status(trial.history).files, 3);
+    assert_int_equal(count_held(&trial, ALWAYS), 9);
+
+    run_for(&trial, MINUTE, MINUTE);
+    assert_int_equal(history_status(trial.history).memory_bytes, 0);
+    reopen(&trial);
+    assert_int_equal(count_held(&trial, ALWAYS), 10);
+}
+
+__attribute__((noreturn)) static void work_until_killed(struct trial *trial, atomic_size_t *saved)
+{
+    for (reopen(trial);;) {
+        add_window(trial, 4 * MINUTE);
+        *saved = trial->windows.count;
+        while (history_tidy(trial->history, trial->now))
+            continue;
+    }
+}
+
+TEST(a_kill_at_any_moment_loses_at_most_the_window_in_hand)
+{
+    atomic_size_t *saved =
+        mmap(NULL, sizeof(*saved), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    AUTO_TRIAL struct trial trial;
+    uint64_t seed = 3;
+
+    begin_trial(&trial, 365 * DAY, 1 << 30);
+    for (int round = 0; round < 40; round++) {
+        size_t goal = trial.windows.count + 1 + random_below(&seed, 16);
+
+        history_destroy(TAKE(trial.history));
+        pid_t child = fork();
+        if (child == 0)
+            work_until_killed(&trial, saved);
+        while (*saved < goal && waitpid(child, NULL, WNOHANG) == 0)
+            usleep(100);
+        usleep(random_below(&seed, 3000));
+        assert_true(kill(child, SIGKILL) == 0 && waitpid(child, NULL, 0) == child);
+
+        for (; trial.windows.count <= *saved; trial.now += 4 * MINUTE)
+            vector_push(&trial.windows, (struct time_range){trial.now, trial.now + 4 * MINUTE});
+        reopen(&trial);
+        size_t held = count_held(&trial, ALWAYS);
+        assert_in_range(held, *saved, *saved + 1);
+        assert_int_equal(history_status(trial.history).damaged_files, 0);
+
+        trial.windows.count = held;
+        trial.now = trial.windows.items[held - 1].end;
+    }
+}
+
+RUN_TESTS(CASE(rollups_keep_totals_through_gaps_restarts_and_a_clock_that_is_set),
+          CASE(detail_gives_way_with_age), CASE(age_and_size_are_bounded_and_the_newest_stays),
+          CASE(a_damaged_rollup_gives_way_to_its_parts_and_never_replaces_them),
+          CASE(what_cannot_be_written_waits_in_memory),
+          CASE(a_kill_at_any_moment_loses_at_most_the_window_in_hand))
