@@ -30,6 +30,12 @@ function describeSide({range, gaps, streams}, name) {
     ...parts.flatMap((part, index) => index ? [' · ', part] : [part]));
 }
 
+/** @param {Side[]} sides */
+function differInLength(...sides) {
+  const lengths = sides.map(({range}) => range[1] - range[0]);
+  return Math.min(...lengths) > 0 && Math.max(...lengths) > 1.1 * Math.min(...lengths);
+}
+
 /**
  * @param {Samples} samples
  * @param {boolean} showsKernel
@@ -55,6 +61,9 @@ function notesOn(samples, showsKernel) {
     notes.push(`Kernel threads are left out (${formatAmount(samples.kernelTotal, samples.unit)}).`);
   }
   if (data.base) notes.push('Widths are base and new together.');
+  if (data.base && samples.baseScale === 1 && differInLength(data.base, data.current)) {
+    notes.push('The two differ in length; Normalize compares their shares.');
+  }
   if (samples.baseScale !== 1) {
     notes.push(`The base is scaled by ${samples.baseScale.toPrecision(3)}.`);
   }
