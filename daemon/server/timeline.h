@@ -1,4 +1,4 @@
-/* /timeline: cost over time, and the services and processes that it belongs to. */
+/* /timeline: answers from history's outlines and the open window. */
 #pragma once
 
 #include "daemon/server/query.h"

@@ -3,30 +3,7 @@
 #include <math.h>
 
 #include "lib/format/amount.h"
-
-struct tally {
-    uint64_t self_value;
-    uint64_t total_value;
-};
-
-/* A node adds its whole subtree to its function's total unless that is already among its callers.
- */
-static void add_up(const struct call_tree *tree, bool is_base, struct tally *tallies)
-{
-    AUTO_FREE uint32_t *open_calls = NEW_ARRAY(uint32_t, tree->functions.count);
-    AUTO_FREE uint64_t *subtree_values = call_tree_add_up(tree, is_base);
-    AUTO_VECTOR VECTOR(uint32_t) path = {0};
-
-    vector_for_each(&tree->nodes, node) {
-        while (path.count > node->depth)
-            open_calls[path.items[--path.count]]--;
-
-        tallies[node->function].self_value += is_base ? node->base_value : node->self_value;
-        if (open_calls[node->function]++ == 0)
-            tallies[node->function].total_value += subtree_values[node - tree->nodes.items];
-        vector_push(&path, node->function);
-    }
-}
+#include "lib/format/function_tally.h"
 
 static double growth(const struct comparison *comparison, uint64_t base, uint64_t value)
 {
@@ -53,10 +30,8 @@ void changes_find(const struct comparison *comparison, struct change_list *chang
     AUTO_CALL_TREE struct call_tree tree;
 
     call_tree_init_compared(&tree, comparison);
-    AUTO_FREE struct tally *now = NEW_ARRAY(struct tally, tree.functions.count);
-    AUTO_FREE struct tally *base = NEW_ARRAY(struct tally, tree.functions.count);
-    add_up(&tree, false, now);
-    add_up(&tree, true, base);
+    AUTO_FREE struct function_tally *now = function_tally_add_up(&tree, false);
+    AUTO_FREE struct function_tally *base = function_tally_add_up(&tree, true);
 
     for (size_t i = 1; i < tree.functions.count; i++) {
         struct function_change change = {

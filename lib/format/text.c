@@ -7,56 +7,16 @@
 #include "lib/format/amount.h"
 #include "lib/format/call_tree.h"
 #include "lib/format/format.h"
+#include "lib/format/function_tally.h"
 #include "lib/format/wait_table.h"
 #include "lib/profile/types.h"
 
 #define FILE_COLUMN_WIDTH 24
 
-struct row {
-    uint32_t function;
-    /* How many of the nodes above the current one are this function. */
-    uint32_t open_calls;
-    uint64_t self_value;
-    uint64_t self_count;
-    uint64_t total_value;
-};
-
-/*
- * A function's total is the value seen between entering its outermost call and leaving it, so that
- * recursion counts once.
- */
-static void add_up(const struct call_tree *tree, struct row *rows)
-{
-    AUTO_VECTOR VECTOR(uint32_t) path = {0};
-    uint64_t seen = 0;
-
-    for (size_t i = 0;; i++) {
-        const struct call_node *node = i < tree->nodes.count ? &tree->nodes.items[i] : NULL;
-
-        while (path.count > (node ? node->depth : 0)) {
-            struct row *left = &rows[path.items[--path.count]];
-
-            if (--left->open_calls == 0)
-                left->total_value += seen;
-        }
-        if (!node)
-            return;
-
-        struct row *row = &rows[node->function];
-        if (row->open_calls++ == 0)
-            row->total_value -= seen;
-        row->function = node->function;
-        row->self_value += node->self_value;
-        row->self_count += node->self_count;
-        seen += node->self_value;
-        vector_push(&path, node->function);
-    }
-}
-
 static int compare_rows(const void *left, const void *right)
 {
-    const struct row *first = left;
-    const struct row *second = right;
+    const struct function_tally *first = left;
+    const struct function_tally *second = right;
 
     if (first->self_value != second->self_value)
         return COMPARE(second->self_value, first->self_value);
@@ -83,8 +43,7 @@ static void write_functions(const struct profile *profile, uint32_t stream, uint
     AUTO_CALL_TREE struct call_tree tree;
 
     call_tree_init(&tree, profile, stream);
-    AUTO_FREE struct row *rows = NEW_ARRAY(struct row, tree.functions.count);
-    add_up(&tree, rows);
+    AUTO_FREE struct function_tally *rows = function_tally_add_up(&tree, false);
     qsort(rows, tree.functions.count, sizeof(*rows), compare_rows);
 
     buffer_format(output, "%7s %7s %11s %8s  %-*s %s\n", "self", "total",
@@ -92,8 +51,8 @@ static void write_functions(const struct profile *profile, uint32_t stream, uint
                   : strcmp(unit, AMOUNT_UNIT_BYTES) == 0 ? "size"
                                                          : "count",
                   "samples", FILE_COLUMN_WIDTH, "file", "function");
-    for (const struct row *row = rows; row < rows + tree.functions.count && row->total_value > 0;
-         row++) {
+    for (const struct function_tally *row = rows;
+         row < rows + tree.functions.count && row->total_value > 0; row++) {
         const struct call_function *function = &tree.functions.items[row->function];
         const char *file = text_base_name(profile_string(profile, function->module));
         AUTO_BUFFER struct buffer line = {0};

@@ -12,7 +12,7 @@ __attribute__((noreturn)) static void run_out_of_memory(void)
     abort();
 }
 
-void zstandard_compress(struct cursor bytes, int level, struct buffer *output)
+void zstandard_compress(struct cursor bytes, enum zstandard_effort effort, struct buffer *output)
 {
     ZSTD_CCtx *context = ZSTD_createCCtx();
     size_t room = ZSTD_compressBound(bytes.left);
@@ -21,7 +21,13 @@ void zstandard_compress(struct cursor bytes, int level, struct buffer *output)
         run_out_of_memory();
 
     vector_reserve(output, room);
-    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, level);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, effort == ZSTANDARD_THOROUGH ? 19 : 9);
+    if (effort == ZSTANDARD_CAREFUL) {
+        ZSTD_CCtx_setParameter(context, ZSTD_c_strategy, ZSTD_btopt);
+        ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch, 3);
+        ZSTD_CCtx_setParameter(context, ZSTD_c_searchLog, 3);
+        ZSTD_CCtx_setParameter(context, ZSTD_c_targetLength, 32);
+    }
     ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
     size_t size =
         ZSTD_compress2(context, output->items + output->count, room, bytes.next, bytes.left);

@@ -4,8 +4,15 @@
 #include "lib/base/buffer.h"
 #include "lib/base/cursor.h"
 
+/* On pprof, each takes about four times as long as the last, and saves a tenth. */
+enum zstandard_effort {
+    ZSTANDARD_QUICK,
+    ZSTANDARD_CAREFUL,
+    ZSTANDARD_THOROUGH,
+};
+
 /* Appends one frame, with a checksum. */
-void zstandard_compress(struct cursor bytes, int level, struct buffer *output);
+void zstandard_compress(struct cursor bytes, enum zstandard_effort effort, struct buffer *output);
 
 /* Frames that carry other data, and that decompressors pass over, count too. */
 bool zstandard_is_compressed(struct cursor bytes);

@@ -8,11 +8,10 @@
 
 #define SKIPPABLE_MAGIC 0x184d2a50U
 
-/* The slow level saves a sixth. It is worth its time for what is made seldom and kept for days. */
-#define FAST_LEVEL 9
-#define SLOW_LEVEL 19
-#define SLOW_FROM_DURATION (300 * SECOND)
-#define SLOW_UP_TO_SIZE (2U << 20)
+/* Plain bytes for each second that they cover. Either then takes about a thousandth of a CPU. */
+#define CAREFUL_RATE_LIMIT 8000
+#define THOROUGH_RATE_LIMIT 2500
+#define THOROUGH_SIZE_LIMIT (4U << 20)
 
 static const char *const outline_keys[] = {"service", "comm", "pid"};
 
@@ -83,15 +82,22 @@ static struct profile *drop_addresses(const struct profile *profile)
     return profile_seal(result);
 }
 
+static enum zstandard_effort choose_effort(const struct profile *profile, size_t size)
+{
+    uint64_t seconds = (profile->end - profile->begin) / SECOND;
+
+    if (size < seconds * THOROUGH_RATE_LIMIT && size <= THOROUGH_SIZE_LIMIT)
+        return ZSTANDARD_THOROUGH;
+    return size < seconds * CAREFUL_RATE_LIMIT ? ZSTANDARD_CAREFUL : ZSTANDARD_QUICK;
+}
+
 static void write_section(const struct profile *profile, struct buffer *bytes)
 {
     AUTO_BUFFER struct buffer plain = {0};
 
     pprof_write_whole(profile, &plain);
-    bool is_worth_time =
-        profile->end - profile->begin >= SLOW_FROM_DURATION && plain.count <= SLOW_UP_TO_SIZE;
-    zstandard_compress(cursor_over(plain.items, plain.count),
-                       is_worth_time ? SLOW_LEVEL : FAST_LEVEL, bytes);
+    zstandard_compress(cursor_over(plain.items, plain.count), choose_effort(profile, plain.count),
+                       bytes);
 }
 
 void encoding_write(const struct profile *profile, struct buffer *bytes)

@@ -21,7 +21,7 @@ struct level {
 
 static const struct level history_levels[] = {
     {MINUTE_SECONDS, HOUR_SECONDS},
-    {10 * MINUTE_SECONDS, 3 * HOUR_SECONDS},
+    {15 * MINUTE_SECONDS, 2 * HOUR_SECONDS},
     {HOUR_SECONDS, 7 * DAY_SECONDS},
     {6 * HOUR_SECONDS, 0},
     {DAY_SECONDS, 0},

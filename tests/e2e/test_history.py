@@ -176,7 +176,7 @@ def test_a_damaged_file_is_set_aside_and_reported(start_keeper, stored):
     assert spans(daemon.request(f"/profile?{STORED}").headers["X-Smolder-Gaps"])[0][1] == 1767236400
     assert daemon.status()["history"]["damaged_files"] == 1
     assert b"\nsmolder_history_damaged_files 1\n" in daemon.get("/metrics")
-    wait_until(lambda: "600s.pb.zst is damaged" in daemon.log, "it is logged")
+    wait_until(lambda: "900s.pb.zst is damaged" in daemon.log, "it is logged")
     assert len(list(stored.glob("*.damaged"))) == 1 and (stored / "notes.txt").exists()
 
 

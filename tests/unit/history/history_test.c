@@ -170,7 +170,7 @@ TEST(detail_gives_way_with_age)
     assert_int_equal(count_held(&trial, (struct time_range){ORIGIN, ORIGIN + SECOND}), 3);
 
     run_for(&trial, DAY, HOUR);
-    assert_int_equal(count_held(&trial, (struct time_range){ORIGIN, ORIGIN + SECOND}), 30);
+    assert_int_equal(count_held(&trial, (struct time_range){ORIGIN, ORIGIN + SECOND}), 45);
 }
 
 TEST(age_and_size_are_bounded_and_the_newest_stays)
