@@ -31,7 +31,7 @@ DOUBLE_CC = $(CC) $(LANGUAGE) $(WARNINGS) -O2 -g -fPIC -fno-optimize-sibling-cal
 DOUBLE_LIBRARY = $(DOUBLE_CC) -shared -Wl,-soname,$(@F)
 
 DOUBLE_FILES := libcudart.so.12 libcudart.so.13 libcupti.so.12 libcupti.so.13 cases-12 cases-13 \
-	libdeep.so libframework.so libplugin-a.so libplugin-b.so libtally.so
+	libdeep.so libframework.so libplugin-a.so libplugin-b.so libtally.so libnvidia-ml.so.1
 TALLY_SOURCES := tests/gpu/tally.c lib/proc/maps.c lib/proc/address_space.c lib/python/code.c \
 	$(addprefix lib/gpu/,dictionary.c join.c reader.c) \
 	$(addprefix lib/base/,buffer.c file.c log.c map.c memory.c text.c)
@@ -52,6 +52,10 @@ $(DOUBLE)/libcupti.so.%: $(wildcard tests/gpu/double/cupti_*.c) $(DOUBLE)/libcud
 	$(call show,CC)
 	$(Q)$(DOUBLE_LIBRARY) -DCUDA_MAJOR=$*
 
+$(DOUBLE)/libnvidia-ml.so.1: tests/gpu/double/nvml.c
+	$(call show,CC)
+	$(Q)$(DOUBLE_LIBRARY)
+
 $(DOUBLE)/cases-%: $(addprefix tests/gpu/workloads/,cases.c troubles.c cases.h) lib/gpu/records.h \
 		$(DOUBLE)/libcudart.so.% $(DOUBLE)/libcuda.so.1
 	$(call show,CC)
@@ -70,8 +74,18 @@ $(DOUBLE)/libtally.so: $(TALLY_SOURCES:%.c=build/objects/shared/%.o)
 	$(call show,LINK)
 	$(Q)$(CC) -shared -Wl,--gc-sections,-z,defs -o $@ $^ $(OLD_GLIBC)
 
-.PHONY: test-cuda
+.PHONY: test-cuda test-gpu gpu-check-bundle
 test-cuda:
-	@.make/packages install build test
-	+@$(BUILD) gpu-double
-	@$(PYTHON) -B tests/run.py -- tests/gpu/test_headers.py $(PYTEST_ARGS)
+	@.make/packages install build test bundle
+	+@$(BUILD) all gpu-double
+	@$(PYTHON) -B tests/run.py -- tests/gpu $(PYTEST_ARGS)
+
+test-gpu:
+	@.make/packages install build
+	+@$(BUILD) all $(DOUBLE)/libtally.so
+	@$(PYTHON) -B tests/gpu/hardware/check.py
+
+gpu-check-bundle:
+	@.make/packages install build bundle
+	+@$(BUILD) all $(DOUBLE)/libtally.so
+	@$(OWNER) .make/gpu-check-bundle build/smolder-gpu-check.tar.gz

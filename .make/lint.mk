@@ -1,11 +1,11 @@
 # make lint: formatting, static analysis and warnings as errors, for every language here.
 
 SOURCE_DIRECTORIES := bpf cmd daemon lib shim tests
-C_FILES := $(shell find $(SOURCE_DIRECTORIES) -name '*.c' -o -name '*.h' -o -name '*.cc')
+C_FILES := $(shell find $(SOURCE_DIRECTORIES) -name '*.c' -o -name '*.h' -o -name '*.cc' -o -name '*.cu')
 BPF_SOURCES := $(filter %.bpf.c,$(C_FILES))
 HOST_SOURCES := $(filter-out $(BPF_SOURCES),$(filter %.c,$(C_FILES)))
 PAGE_SCRIPTS := $(filter %.js,$(PAGE_ASSETS))
-SHELL_SCRIPTS := .ci/run .make/packages .make/check-includes tests/vm/init
+SHELL_SCRIPTS := .ci/run .make/packages .make/check-includes .make/gpu-check-bundle tests/vm/init
 
 .PHONY: lint lint-all lint-format lint-scripts lint-page format
 lint:
@@ -25,7 +25,8 @@ lint-format:
 lint-scripts:
 	$(Q)shellcheck $(SHELL_SCRIPTS)
 	$(Q)$(PYTHON) -m flake8 --max-line-length 100 --extend-ignore E203 tests
-	$(Q)$(PYTHON) -m mypy --strict --no-error-summary --cache-dir build/lint/mypy tests/run.py tests/gpu/tally.py
+	$(Q)$(PYTHON) -m mypy --strict --no-error-summary --cache-dir build/lint/mypy tests/run.py \
+		tests/gpu/tally.py tests/gpu/hardware/check.py
 
 # NODE_PATH is for a Node.js that is not Debian's, which would not find Debian's modules.
 lint-page:

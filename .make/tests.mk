@@ -26,7 +26,7 @@ test-browser:
 
 test-pythons:
 	@.make/packages install build test
-	+@$(BUILD) all
+	+@$(BUILD) all gpu-double
 	@SMOLDER_PYTHONS="$${SMOLDER_PYTHONS:-conda-forge}" $(PYTHON) -B tests/run.py -- tests/e2e/python $(PYTEST_ARGS)
 
 test-pytorch:
@@ -36,7 +36,7 @@ test-pytorch:
 
 bench:
 	@.make/packages install build test browser
-	+@$(BUILD) all
+	+@$(BUILD) all gpu-double
 	@for script in $(BENCHMARKS:%=tests/bench/%.py); do \
 		PYTHONPATH=tests unshare -pf --mount-proc --kill-child $(PYTHON) -B $$script || exit; \
 	done

@@ -60,6 +60,9 @@ enum sample_source {
     SOURCE_WAIT,
     /* The stack of whatever ended a wait. It comes before the sample of that wait. */
     SOURCE_WAKER,
+    /* The collector makes these itself. */
+    SOURCE_GPU,
+    SOURCE_GPU_IDLE,
     SOURCE_FIRST_EVENT,
     SOURCE_LIMIT = SOURCE_FIRST_EVENT + EVENT_LIMIT,
 };
@@ -168,6 +171,7 @@ struct rule_pool_memory {
 enum record_type {
     RECORD_SAMPLE,
     RECORD_CODE,
+    RECORD_SHIM,
 };
 
 struct python_string {
@@ -240,6 +244,15 @@ struct task_identity {
     uint32_t tid;
     char comm[COMM_SIZE];
     char thread[COMM_SIZE];
+};
+
+#define SHIM_THREAD_NAME "smolder-gpu"
+
+/* A GPU shim's thread has made itself known. */
+struct shim_record {
+    uint64_t type;
+    uint64_t time;
+    struct task_identity task;
 };
 
 struct count_key {

@@ -1,6 +1,7 @@
 /* The programs that sample. They share one object because they share its maps. */
 #include "bpf/blocked.h"
 #include "bpf/events.h"
+#include "bpf/gpu.h"
 #include "bpf/waits.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "cmd/smolder/gpu_target.h"
 #include "cmd/smolder/record_settings.h"
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
@@ -14,6 +15,7 @@ struct record {
     struct record_settings settings;
     struct profile *profile;
     struct profile_summary progress;
+    struct gpu_statuses gpu_processes;
 };
 
 static int prepare(void *context)
@@ -34,6 +36,7 @@ static void receive(void *context, const struct capture_slice *slice)
 
     profile_merge(record->profile, slice->profile, NULL);
     profile_summarize(slice->profile, 0, &record->progress);
+    gpu_target_note(&record->gpu_processes, &slice->status);
     log_status("%" PRIu64 " s, %" PRIu64 " samples ",
                (uint64_t)((record->profile->end - record->profile->begin) / SECOND),
                record->progress.samples);
@@ -94,6 +97,8 @@ static bool finish(void *context, struct recording *recording)
     profile_release(TAKE(record->profile));
     for (uint32_t stream = 1; stream < selected->streams.count; stream++)
         summarize(selected, stream, recording->end);
+    if (gpu_target_is_wanted(&sampling->session.capture))
+        gpu_target_report(&record->gpu_processes);
 
     AUTO_PROFILE struct profile *shown = profile_view(selected, sampling->view);
     bool has_written_files = write_outputs(&record->settings, shown, false);
@@ -112,6 +117,7 @@ int record_main(int count, char **arguments)
                      : (int)refusal;
 
     profile_release(record.profile);
+    vector_deinit(&record.gpu_processes);
     record_settings_deinit(&record.settings);
     return status;
 }

@@ -4,6 +4,7 @@
 #include <pwd.h>
 
 #include "cmd/smolder/child.h"
+#include "cmd/smolder/gpu_target.h"
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/base/units.h"
@@ -120,6 +121,8 @@ int session_run(struct session_settings *settings, const struct session_client *
     struct child child = {0};
 
     if (settings->command) {
+        if (gpu_target_is_wanted(&settings->capture) && gpu_target_set_environment())
+            return EXIT_FAILED;
         if (child_fork(&child, settings->command, settings->reserves_standard_output))
             return EXIT_FAILED;
         vector_push(&settings->capture.pids, (uint32_t)child.pid);

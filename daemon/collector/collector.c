@@ -85,6 +85,7 @@ static int connect_parts(struct collector *collector)
     collector->blocked.pipeline = &collector->pipeline;
     collector->pipeline.recorder.files = &collector->files;
     collector->pipeline.recorder.has_kernel_symbols = host_shows_kernel_addresses();
+    gpu_init(&collector->gpu, &collector->pipeline, &collector->request);
 
     int error = rule_pool_init(&collector->pool, descriptors.rule_pool, descriptors.chunk_index);
     if (!error)
@@ -134,6 +135,7 @@ int collector_start(struct collector *collector)
 
 void collector_stop(struct collector *collector)
 {
+    gpu_stop(&collector->gpu);
     cpus_deinit(&collector->cpus);
     rule_pool_deinit(&collector->pool);
     sampler_destroy(collector->sampler);
@@ -156,9 +158,12 @@ static void accept_record(void *context, struct cursor bytes)
 {
     struct collector *collector = context;
     struct cursor ahead = bytes;
+    uint64_t type = cursor_u64(&ahead);
 
-    if (cursor_u64(&ahead) == RECORD_CODE)
+    if (type == RECORD_CODE)
         python_codes_add(&collector->python_codes, bytes, clock_now());
+    else if (type == RECORD_SHIM)
+        gpu_accept(&collector->gpu, bytes);
     else
         pipeline_accept(&collector->pipeline, bytes);
 }
@@ -244,6 +249,7 @@ static bool turn(struct collector *collector, bool has_answers)
     workers_finish(collector->lookups.workers, &collector->lookups);
 
     unwinder_poll(&collector->unwinder, has_answers, now);
+    gpu_advance(&collector->gpu, now);
     pipeline_advance(&collector->pipeline, now);
     if (collector->request.measures & MEASURE_WAITS)
         blocked_advance(&collector->blocked, drained_until);
@@ -251,7 +257,8 @@ static bool turn(struct collector *collector, bool has_answers)
         keep_house(collector, now);
     report_incidents(collector);
 
-    slices_advance(&collector->slices, drained_until - SAMPLE_LATENCY);
+    slices_advance(&collector->slices,
+                   MINIMUM(drained_until - SAMPLE_LATENCY, collector->gpu.complete_until));
     if (now >= collector->slices.stop_time && collector->cpus.is_sampling)
         cpus_set_sampling(&collector->cpus, false);
     return is_ring_empty && !pipeline_has_new(&collector->pipeline);
@@ -266,6 +273,7 @@ static uint64_t next_turn(const struct collector *collector)
     uint64_t slice_end = slices_next_due(&collector->slices, now - 2 * SAMPLE_LATENCY);
     uint64_t due = MINIMUM(slice_end + SAMPLE_LATENCY, blocked_deadline(&collector->blocked));
 
+    due = MINIMUM(due, gpu_deadline(&collector->gpu));
     return MINIMUM(now + interval, MAXIMUM(due, now + MILLISECOND));
 }
 

@@ -3,6 +3,7 @@
 
 #include "daemon/collector/blocked.h"
 #include "daemon/collector/debug_opener.h"
+#include "daemon/collector/gpu.h"
 #include "daemon/collector/pipeline.h"
 #include "daemon/collector/sampler.h"
 #include "daemon/collector/sideband.h"
@@ -22,6 +23,7 @@ struct collector {
     struct slices slices;
     struct pipeline pipeline;
     struct blocked blocked;
+    struct gpu gpu;
     struct debug_opener debug_opener;
 
     uint32_t rate;

@@ -26,6 +26,7 @@ static struct collector_status describe(const struct collector *collector)
 
     for (size_t role = 0; role < INSPECTOR_ROLE_COUNT; role++)
         status.inspector_pids[role] = (uint32_t)collector->inspectors.pids[role];
+    gpu_clients_describe(&collector->gpu.clients, &status);
     return status;
 }
 

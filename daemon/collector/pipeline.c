@@ -250,7 +250,8 @@ static void finish_sample(struct pipeline *pipeline, struct sample *sample)
         struct process *process = part->process;
 
         seek_interpreter(pipeline, part);
-        if (!part->counts)
+        if (!part->counts && part->record.source != SOURCE_GPU)
+
             interpreters_review(&pipeline->interpreters, part, incidents);
         if (walk_tables_publish(&pipeline->lookups->processes->tables, process->pid, process->stamp,
                                 &process->view))
@@ -264,8 +265,9 @@ static void finish_sample(struct pipeline *pipeline, struct sample *sample)
     }
 
     totals_add_sample(&pipeline->recorder, pipeline->slices, sample);
-    sample->slice->pending_count--;
-    sample_destroy(sample);
+    TAKE(sample->slice)->pending_count--;
+    if (!pipeline->watch || !pipeline->watch(pipeline->watch_context, sample))
+        sample_destroy(sample);
 }
 
 void pipeline_advance(struct pipeline *pipeline, uint64_t now)

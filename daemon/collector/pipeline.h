@@ -19,6 +19,10 @@ struct pipeline {
     struct recorder recorder;
     struct interpreters interpreters;
 
+    /* Unless NULL, it is shown each finished sample, and returns whether it keeps it. */
+    bool (*watch)(void *context, struct sample *sample);
+    void *watch_context;
+
     struct wakers wakers;
     VECTOR(struct sample *) waiting;
     /* Those of blocked threads belong to no slice. When they are ready, their owner takes them

@@ -78,6 +78,9 @@ struct process {
     uint32_t perf_map;
     bool is_finding_perf_map;
     uint64_t perf_map_sought_at;
+
+    /* How many mappings it had when they were last searched for the CUDA driver. */
+    size_t searched_for_cuda;
 };
 
 struct processes {

@@ -43,7 +43,8 @@ static uint32_t add_labels(const struct recorder *recorder, struct profile *prof
         labels = profile_add_label(profile, labels, recorder->request->variable_keys[i],
                                    read->variables[i]);
 
-    labels = profile_add_number_label(profile, labels, "tid", record->task.tid);
+    if (record->task.tid)
+        labels = profile_add_number_label(profile, labels, "tid", record->task.tid);
     return profile_add_label(profile, labels, "thread", record->task.thread);
 }
 
@@ -77,7 +78,7 @@ static uint32_t add_user_frame(const struct recorder *recorder, struct profile *
     return profile_add_frame(profile, frame);
 }
 
-static uint32_t add_marker(struct profile *profile, uint32_t stack, const char *text)
+uint32_t recorder_add_marker(struct profile *profile, uint32_t stack, const char *text)
 {
     return profile_add_stack(profile, stack, profile_add_named_frame(profile, FRAME_MARKER, text));
 }
@@ -114,7 +115,7 @@ static uint32_t add_user_frames(const struct recorder *recorder, struct profile 
         uint32_t frame;
 
         if (native && is_link_inferred(sample, (size_t)(native - sample->user_frames.items)))
-            stack = add_marker(profile, stack, "[inferred]");
+            stack = recorder_add_marker(profile, stack, "[inferred]");
 
         if (native)
             frame = add_user_frame(recorder, profile, sample,
@@ -126,6 +127,19 @@ static uint32_t add_user_frames(const struct recorder *recorder, struct profile 
             stack = profile_add_stack(profile, stack, frame);
     }
     return stack;
+}
+
+static uint32_t add_waiter_frames(const struct recorder *recorder, struct profile *profile,
+                                  const struct sample *sample, uint32_t stack)
+{
+    for (size_t i = sample->waiter_frames.count; i-- > 0;) {
+        uint32_t frame = python_codes_add_frame(
+            recorder->python_codes, &sample->waiter_frames.items[i], sample->record.time, profile);
+        if (frame)
+            stack = profile_add_stack(profile, stack, frame);
+    }
+    return sample->waiter_frames.count > 0 ? recorder_add_marker(profile, stack, "[inferred]")
+                                           : stack;
 }
 
 static uint32_t add_kernel_frames(const struct recorder *recorder, struct profile *profile,
@@ -166,9 +180,10 @@ static void add_stack(const struct recorder *recorder, struct profile *profile,
     if (!loss && sample->kernel_frames.count >= MAXIMUM(recorder->kernel_frame_limit, 1U))
         loss = LOSS_KERNEL_TOO_DEEP;
     if (loss)
-        total->stack = add_marker(profile, total->stack, loss_marker(loss).text);
+        total->stack = recorder_add_marker(profile, total->stack, loss_marker(loss).text);
 
     total->loss = total->loss ? total->loss : loss;
+    total->stack = add_waiter_frames(recorder, profile, sample, total->stack);
     total->stack = add_user_frames(recorder, profile, sample, total->stack);
     total->stack = add_kernel_frames(recorder, profile, sample, total->stack);
 }
@@ -182,7 +197,7 @@ struct profile_total recorder_describe(const struct recorder *recorder, const st
         total.loss = LOSS_PROFILE_FULL;
         total.stack = profile_add_loss_root(profile, total.loss);
     } else if (sample->record.flags & SAMPLE_NEW_THREAD) {
-        total.stack = add_marker(profile, 0, "[not yet started]");
+        total.stack = recorder_add_marker(profile, 0, "[not yet started]");
     } else {
         add_stack(recorder, profile, sample, &total);
     }
@@ -203,7 +218,8 @@ void recorder_describe_waker(const struct recorder *recorder, const struct sampl
     else if (waker)
         name = waker->is_interrupt ? "[interrupt]" : "[outside the target]";
 
-    total->stack = add_marker(profile, add_marker(profile, total->stack, PROFILE_WOKEN_BY), name);
+    total->stack = recorder_add_marker(
+        profile, recorder_add_marker(profile, total->stack, PROFILE_WOKEN_BY), name);
     if (waker && (waker->process || waker->is_interrupt))
         add_stack(recorder, profile, waker, total);
 }

@@ -25,4 +25,5 @@ void recorder_describe_waker(const struct recorder *recorder, const struct sampl
                              struct profile *profile, struct profile_total *total);
 
 uint32_t recorder_add_process_labels(struct profile *profile, uint32_t pid, const char *comm);
+uint32_t recorder_add_marker(struct profile *profile, uint32_t stack, const char *text);
 const char *recorder_service_of(const struct sample *sample);

@@ -51,6 +51,10 @@ const char *request_type_of(const struct request *request, enum sample_source so
         return request->measures & MEASURE_WAITS ? PROFILE_TYPE_OFFCPU : NULL;
     if (source == SOURCE_WAKER)
         return request->measures & MEASURE_WAKERS ? PROFILE_TYPE_WAKEUP : NULL;
+    if (source == SOURCE_GPU)
+        return request->measures & MEASURE_GPU ? PROFILE_TYPE_GPU : NULL;
+    if (source == SOURCE_GPU_IDLE)
+        return request->measures & MEASURE_GPU_IDLE ? PROFILE_TYPE_GPU_IDLE : NULL;
 
     size_t index = source - SOURCE_FIRST_EVENT;
     return index < request->event_count && request->events[index].is_sampled

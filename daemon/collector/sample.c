@@ -36,6 +36,8 @@ void sample_destroy(struct sample *sample)
         process_release(sample->process);
 
         free(sample->counts);
+        vector_deinit(&sample->waiter_frames);
+        vector_deinit(&sample->leaves);
         free(sample);
         sample = waker;
     }
@@ -43,7 +45,8 @@ void sample_destroy(struct sample *sample)
 
 const struct mapping *sample_mapping(const struct sample *sample, uint64_t address)
 {
-    return address_space_find(sample->process->space, address, sample->record.time);
+    return address_space_find(sample->process->space, address,
+                              sample->walked_at ? sample->walked_at : sample->record.time);
 }
 
 void sample_truncate(struct sample *sample, size_t frame_count, enum loss_reason reason)

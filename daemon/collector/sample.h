@@ -43,6 +43,13 @@ struct sample {
 
     /* Owned. A sample with these has no stack, and passes through only for its labels. */
     struct task_counts *counts;
+
+    /* For a GPU launch: when its stack was taken, which may be long before the record's time. */
+    uint64_t walked_at;
+    /* Those of the thread that waited for it in backward(). */
+    VECTOR(struct python_frame) waiter_frames;
+    /* The work that it stands for, as gpu_leaves.h writes it. */
+    struct buffer leaves;
 };
 
 /* Returns NULL if the bytes are not a whole record. */

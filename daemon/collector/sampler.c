@@ -108,6 +108,7 @@ static void choose_programs(struct sampler_bpf *skeleton, const struct request *
     bpf_program__set_autoload(skeleton->progs.follow_resumption, waits);
     bpf_program__set_autoload(skeleton->progs.follow_waking, settings->takes_wakers);
     bpf_program__set_autoload(skeleton->progs.visit_waiting, waits);
+    bpf_program__set_autoload(skeleton->progs.follow_rename, request->measures & MEASURE_GPU);
     bpf_program__set_autoload(skeleton->progs.count_running, settings->takes_counts);
 }
 

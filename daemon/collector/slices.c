@@ -166,7 +166,7 @@ static void seal_slice(struct slices *slices, struct slice *slice)
     if (llabs((long long)(offset - slices->unix_offset)) > CLOCK_STEP_THRESHOLD)
         slices->unix_offset = offset;
 
-    for (size_t source = 0; source < SOURCE_FIRST_EVENT; source++) {
+    for (size_t source = 0; source < SOURCE_GPU; source++) {
         if (slice->streams[source])
             slice->profile->streams.items[slice->streams[source]].period = slices->period;
     }

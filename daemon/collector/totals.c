@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "daemon/collector/gpu_leaves.h"
 #include "lib/profile/builder.h"
 
 static uint32_t add_state(struct profile *profile, uint32_t labels, enum wait_state state)
@@ -94,6 +95,8 @@ void totals_add_sample(const struct recorder *recorder, const struct slices *sli
 {
     if (sample->counts) {
         add_counts(sample);
+    } else if (sample->record.source == SOURCE_GPU) {
+        gpu_leaves_record(recorder, sample);
     } else if (sample->record.source == SOURCE_WAIT) {
         add_wait(recorder, slices, sample);
         if (sample->record.wait.wakeup_value)

@@ -22,6 +22,8 @@ static int do_job(struct naming *naming, struct cache *cache, const struct messa
         return unwinding_serve(cache, SPAWN_SOCKET, job);
     if (job->type == INSPECTOR_DESCRIBE)
         return describing_serve(SPAWN_SOCKET, job);
+    if (job->type == INSPECTOR_DEMANGLE)
+        return naming_demangle(SPAWN_SOCKET, job);
     return job->type == INSPECTOR_NAME ? naming_serve(naming, SPAWN_SOCKET, job) : -EBADMSG;
 }
 

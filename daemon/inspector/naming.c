@@ -4,6 +4,7 @@
 
 #include "daemon/inspector/answer.h"
 #include "lib/base/clock.h"
+#include "lib/object/demangle.h"
 #include "lib/object/names.h"
 #include "lib/object/perf_map.h"
 
@@ -203,4 +204,15 @@ int naming_serve(struct naming *naming, int socket, const struct message *messag
     int error = channel_send(socket, INSPECTOR_NAMED, job.answer.items, job.answer.count);
     vector_deinit(&job.answer);
     return error;
+}
+
+int naming_demangle(int socket, const struct message *message)
+{
+    AUTO_BUFFER struct buffer answer = {0};
+
+    for (struct cursor names = message_cursor(message); names.left > 0;) {
+        demangle(cursor_string(&names), &answer);
+        vector_push(&answer, '\0');
+    }
+    return channel_send(socket, INSPECTOR_DEMANGLE, answer.items, answer.count);
 }

@@ -16,3 +16,4 @@ void naming_init(struct naming *naming, struct cache *cache);
 
 /* Answers one INSPECTOR_NAME. */
 int naming_serve(struct naming *naming, int socket, const struct message *message);
+int naming_demangle(int socket, const struct message *message);

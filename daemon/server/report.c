@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <jansson.h>
 
+#include "daemon/server/gpu_report.h"
 #include "daemon/server/history_figures.h"
 #include "daemon/server/metrics.h"
 #include "lib/base/clock.h"
@@ -95,6 +96,7 @@ void report_write_status(const struct feed_report *report,
 
     json_object_set_new(status, "history", history_figures_describe(&report->history));
     json_object_set_new(status, "interpreters", describe_interpreters(interpreters));
+    json_object_set_new(status, "gpu_processes", gpu_report_describe_processes(collector));
 
     AUTO_FREE char *text = json_dumps(status, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
     buffer_format(output, "%s\n", text);
@@ -125,4 +127,6 @@ void report_write_metrics(const struct feed_report *report, struct buffer *outpu
                               report->summary.by_reason[reason]);
         }
     }
+
+    gpu_report_write_metrics(&report->collector, output);
 }

@@ -49,6 +49,7 @@ void namer_init(struct namer *namer, int collector, const struct capture_setting
 void namer_deinit(struct namer *namer)
 {
     file_namer_deinit(&namer->files);
+    kernel_names_deinit(&namer->kernels);
     profile_release(namer->names);
     table_deinit(&namer->known);
 }
@@ -219,6 +220,7 @@ struct profile *namer_name(struct namer *namer, const struct profile *unnamed, u
             profile_copier_replace_frame(&from_unnamed, i,
                                          profile_copy_frame(&from_names, named_frames[i]));
     }
+    kernel_names_apply(&namer->kernels, &namer->files.namer, &from_unnamed);
     vector_for_each(&namer->settings->labels, label)
         profile_copier_add_label(&from_unnamed, label->key, label->value);
     profile_copy_totals(&from_unnamed, NULL);

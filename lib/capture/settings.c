@@ -52,7 +52,8 @@ static int read_environment(struct capture_settings *settings)
 
 static bool is_own_type(const char *type)
 {
-    return strcmp(type, PROFILE_TYPE_CPU) == 0 || profile_type_is_waiting(type);
+    return strcmp(type, PROFILE_TYPE_CPU) == 0 || profile_type_is_waiting(type) ||
+           strcmp(type, PROFILE_TYPE_GPU) == 0 || strcmp(type, PROFILE_TYPE_GPU_IDLE) == 0;
 }
 
 int capture_settings_finish(struct capture_settings *settings)
@@ -75,6 +76,11 @@ bool capture_settings_provides(const struct capture_settings *settings, const ch
     if (strcmp(type, PROFILE_TYPE_WALL) == 0)
         return profile_types_need(types, PROFILE_TYPE_CPU) &&
                profile_types_need(types, PROFILE_TYPE_OFFCPU);
+
+    /* With these two, all that it is made from is there already. */
+    if (strcmp(type, PROFILE_TYPE_GPU_IDLE) == 0 && profile_types_need(types, PROFILE_TYPE_GPU) &&
+        profile_types_need(types, PROFILE_TYPE_OFFCPU))
+        return true;
     return profile_types_need(types, type);
 }
 
@@ -149,7 +155,7 @@ static bool is_taken(const struct capture_settings *settings, const char *key)
 {
     static const char *const own_keys[] = {
         "pid",    "tid",          "comm",    "thread", "exe", "service",
-        "cgroup", "container_id", "pod_uid", "state",  "gpu",
+        "cgroup", "container_id", "pod_uid", "state",  "gpu", "gpu_uuid",
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(own_keys); i++) {

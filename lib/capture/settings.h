@@ -7,7 +7,7 @@
 #include "lib/profile/types.h"
 
 #define USER_LABEL_LIMIT 16
-#define CAPTURE_TYPE_NAMES "cpu, offcpu, wall or wakeup"
+#define CAPTURE_TYPE_NAMES "cpu, offcpu, wall, wakeup, gpu or gpu_idle"
 
 struct user_label {
     char *key;

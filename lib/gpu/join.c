@@ -100,6 +100,15 @@ uint64_t gpu_join_oldest_awaited(struct gpu_join *join, uint64_t since)
     return FOREVER;
 }
 
+uint64_t gpu_join_abandon(struct gpu_join *join)
+{
+    uint64_t count = 0;
+
+    for (; gpu_join_oldest_awaited(join, 0) != FOREVER; join->awaited_id++)
+        count++;
+    return count;
+}
+
 void gpu_join_sweep(struct gpu_join *join, uint64_t now)
 {
     /* When room is short, a launch that has had work goes first. */

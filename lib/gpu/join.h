@@ -41,4 +41,7 @@ const struct gpu_launch *gpu_join_find(struct gpu_join *join, const struct gpu_w
 /* When the oldest launch since a time was made whose work is yet to come, or FOREVER. */
 uint64_t gpu_join_oldest_awaited(struct gpu_join *join, uint64_t since);
 
+/* Stops waiting for the work of recent launches, and returns how many they were. */
+uint64_t gpu_join_abandon(struct gpu_join *join);
+
 void gpu_join_sweep(struct gpu_join *join, uint64_t now);

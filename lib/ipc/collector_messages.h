@@ -9,10 +9,11 @@
 
 #include "lib/event/counts.h"
 #include "lib/event/event.h"
+#include "lib/gpu/status.h"
 #include "lib/object/identity.h"
 
 /* Changes with any message, so that programs from different builds refuse each other. */
-#define COLLECTOR_PROTOCOL 4
+#define COLLECTOR_PROTOCOL 5
 
 #define SAMPLE_RATE_LIMIT 1000
 #define VARIABLE_LABEL_LIMIT 16
@@ -71,6 +72,8 @@ enum measure {
     MEASURE_WAKERS = 4,
     /* Each process's switches, and its count of each event. */
     MEASURE_COUNTS = 8,
+    MEASURE_GPU = 16,
+    MEASURE_GPU_IDLE = 32,
 };
 
 struct start_request {
@@ -103,6 +106,10 @@ struct collector_status {
     uint32_t collector_pid;
     uint32_t inspector_pids[INSPECTOR_ROLE_COUNT];
     uint32_t blocked_threads;
+    /* Those that use CUDA, or lately did. If there are too many, those with a problem come first.
+     */
+    uint64_t gpu_process_count;
+    struct gpu_status gpu_processes[GPU_STATUS_LIMIT];
 };
 
 struct interpreter_status {

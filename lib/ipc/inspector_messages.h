@@ -37,6 +37,9 @@ enum inspector_message {
     INSPECTOR_NAME,
     /* A struct named_address for each address. Empty if a file has changed. */
     INSPECTOR_NAMED,
+
+    /* Strings. The answer has the same type, and each one's readable form. */
+    INSPECTOR_DEMANGLE,
 };
 
 /* In a mapping: its file was not sent, so the walk is to stop there and ask for it. */

@@ -2,10 +2,12 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 
 #include "lib/base/clock.h"
 #include "lib/proc/maps.h"
@@ -14,7 +16,7 @@
  * Takes over an O_PATH descriptor, or the failure to get one. Opening a device or a pipe can have
  * effects or block, so the kind is checked first.
  */
-static int reopen_for_reading(int path_descriptor)
+static int reopen(int path_descriptor, int access)
 {
     AUTO_CLOSE int located = path_descriptor;
     struct stat status;
@@ -27,7 +29,7 @@ static int reopen_for_reading(int path_descriptor)
 
     /* O_NONBLOCK, so as not to wait for the holder of a lease. */
     snprintf(path, sizeof(path), "/proc/self/fd/%d", located);
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int descriptor = open(path, access | O_CLOEXEC | O_NONBLOCK);
     return descriptor < 0 ? -errno : descriptor;
 }
 
@@ -63,7 +65,7 @@ int opener_open_in_root(int root, const char *path)
         .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
     };
 
-    return reopen_for_reading((int)syscall(SYS_openat2, root, path, &how, sizeof(how)));
+    return reopen((int)syscall(SYS_openat2, root, path, &how, sizeof(how)), O_RDONLY);
 }
 
 /*
@@ -103,10 +105,22 @@ static int open_range(uint32_t task, uint64_t begin, uint64_t end,
     char path[80];
 
     snprintf(path, sizeof(path), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, task, begin, end);
-    AUTO_CLOSE int descriptor = reopen_for_reading(open(path, O_PATH | O_CLOEXEC));
+    AUTO_CLOSE int descriptor = reopen(open(path, O_PATH | O_CLOEXEC), O_RDONLY);
     if (descriptor >= 0 && !is_queried_file(descriptor, query))
         return -ESTALE;
     return TAKE_DESCRIPTOR(descriptor);
+}
+
+int opener_open_shared_memory(uint32_t task, uint64_t begin, uint64_t end)
+{
+    struct statfs file_system;
+    char path[80];
+
+    snprintf(path, sizeof(path), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, task, begin, end);
+    AUTO_CLOSE int located = open(path, O_PATH | O_CLOEXEC);
+    if (located < 0 || fstatfs(located, &file_system))
+        return -errno;
+    return file_system.f_type == TMPFS_MAGIC ? reopen(TAKE_DESCRIPTOR(located), O_RDWR) : -EINVAL;
 }
 
 static int open_through_process(uint32_t task, const struct mapped_file_query *query)

@@ -1,6 +1,6 @@
 /*
  * Opens files on behalf of profiled processes, whose paths are hostile and whose file systems may
- * hang. Only regular files are ever opened for reading.
+ * hang. Only regular files are ever opened.
  */
 #pragma once
 
@@ -25,6 +25,9 @@ struct mapped_file_query {
 
 /* Returns a descriptor for that very file, even if it was deleted or its process has gone. */
 int opener_open_mapped(const struct mapped_file_query *query);
+
+/* Opens for writing too what a task has mapped at just these addresses, if that is in memory. */
+int opener_open_shared_memory(uint32_t task, uint64_t begin, uint64_t end);
 
 /* Returns a descriptor for a task's root directory. */
 int opener_open_root(uint32_t task);

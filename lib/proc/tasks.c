@@ -3,15 +3,16 @@
 #include <dirent.h>
 #include <limits.h>
 
+#include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/proc/address_space.h"
 
 #define STATUS_SIZE_LIMIT (1U << 20)
 #define ENVIRONMENT_SIZE_LIMIT (8U << 20)
 
-int tasks_list_processes(struct number_list *pids)
+static int list_numbers(const char *path, struct number_list *pids)
 {
-    DIR *directory = opendir("/proc");
+    DIR *directory = opendir(path);
     if (!directory)
         return -errno;
 
@@ -24,6 +25,31 @@ int tasks_list_processes(struct number_list *pids)
 
     closedir(directory);
     return 0;
+}
+
+int tasks_list_processes(struct number_list *pids)
+{
+    return list_numbers("/proc", pids);
+}
+
+int tasks_list_threads(uint32_t pid, struct number_list *tids)
+{
+    AUTO_FREE char *path = memory_format("/proc/%u/task", pid);
+
+    return list_numbers(path, tids);
+}
+
+int64_t tasks_clock_offset(uint32_t pid)
+{
+    AUTO_BUFFER struct buffer text = {0};
+
+    file_read(&text, STATUS_SIZE_LIMIT, "/proc/%u/timens_offsets", pid);
+    char *rest = strstr(buffer_text(&text), "monotonic");
+    if (!rest)
+        return 0;
+
+    int64_t seconds = strtoll(rest + strlen("monotonic"), &rest, 10);
+    return (int64_t)((uint64_t)seconds * SECOND + strtoull(rest, NULL, 10));
 }
 
 /* The last number on a line of /proc/PID/status. */
@@ -45,6 +71,7 @@ int tasks_read_status(uint32_t task, struct task_status *status)
     *status = (struct task_status){
         .pid = status_number(buffer_text(&text), "\nTgid:"),
         .own_pid = status_number(buffer_text(&text), "\nNStgid:"),
+        .own_tid = status_number(buffer_text(&text), "\nNSpid:"),
         .parent_pid = status_number(buffer_text(&text), "\nPPid:"),
         .user = status_number(buffer_text(&text), "\nUid:"),
     };

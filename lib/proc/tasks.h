@@ -8,12 +8,19 @@
 /* Appends the pid of every process. */
 int tasks_list_processes(struct number_list *pids);
 
+/* Appends the id of each of a process's threads. */
+int tasks_list_threads(uint32_t pid, struct number_list *tids);
+
+/* How far its monotonic clock is ahead of the host's, in nanoseconds. */
+int64_t tasks_clock_offset(uint32_t pid);
+
 #define VARIABLE_VALUE_LIMIT 256
 
 struct task_status {
     /* The process that the task belongs to, as we see it and as it sees itself. */
     uint32_t pid;
     uint32_t own_pid;
+    uint32_t own_tid;
     uint32_t parent_pid;
     /* Who owns the files that it makes. */
     uint32_t user;

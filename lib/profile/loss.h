@@ -16,6 +16,9 @@ enum loss_class {
     X(PROFILE_FULL, LOST, "profile full") \
     X(FRONT_END_BEHIND, LOST, "front end behind") \
     X(WAIT_UNREAD, LOST, "stack not read in time") \
+    X(GPU_UNMATCHED, LOST, "GPU launch not seen") \
+    X(GPU_BUFFER_FULL, LOST, "GPU buffer full") \
+    X(GPU_GAP_TOO_LONG, LOST, "GPU idle for too long") \
     X(NO_UNWIND_INFO, TRUNCATED, "no unwind info") \
     X(BAD_UNWIND_INFO, TRUNCATED, "bad unwind info") \
     X(TOO_DEEP, TRUNCATED, "too deep") \
@@ -42,6 +45,10 @@ enum loss_class {
     X(PYTHON_UNKNOWN, INCIDENT, "unknown Python version") \
     X(PYTHON_UNREADABLE, INCIDENT, "Python stack not read") \
     X(PYTHON_UNNAMED, INCIDENT, "Python name not read") \
+    X(GPU_UNTIMED, INCIDENT, "GPU work without times") \
+    X(GPU_DROPPED, INCIDENT, "GPU record dropped by CUPTI") \
+    X(GPU_UNREPORTED, INCIDENT, "GPU work lost with its process") \
+    X(GPU_CORRUPT, INCIDENT, "GPU records unreadable") \
     X(INSPECTOR_RESTARTED, INCIDENT, "inspector restarted")
 
 #define LOSS_ENUMERATOR(name, class, text) LOSS_##name,

@@ -27,6 +27,7 @@
 #define PROFILE_TYPE_GPU_IDLE "gpu_idle"
 
 /* In a wakeup stack, the marker between the waiter and its waker. */
+#define PROFILE_GPU_LAUNCH "[gpu:launch]"
 #define PROFILE_WOKEN_BY "[woken by]"
 
 #define PROFILE_UNIT_TIME "nanoseconds"

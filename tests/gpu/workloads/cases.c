@@ -208,15 +208,30 @@ CASE(plugins)
     }
 }
 
-/* Until its input ends or has a line. */
-CASE(steadily)
+/* A short kernel on another stream, and a gap after it, lie within a long one. Then comes a real
+ * gap. */
+CASE(overlapping_streams)
 {
-    puts("ready");
-    fflush(stdout);
-    while (!has_input(2))
-        cudaLaunchKernel("steady", 1000, 0);
-    if (read(STDIN_FILENO, &(char){0}, 1) < 0)
-        abort();
+    uint64_t now = double_now() - 100000;
+
+    for (uint32_t id = 8000; id < 8004; id++)
+        double_launch_without_record(id);
+    double_record("inner", now + 2000, now + 3000, 8001);
+    double_record("inner", now + 5000, now + 6000, 8002);
+    double_record("after_gap", now + 10777, now + 11000, 8003);
+    double_record("long", now, now + 10000, 8000);
+}
+
+CASE(long_kernel)
+{
+    cuLaunchKernel("long", 1500000000, 0);
+}
+
+CASE(die)
+{
+    for (int i = 0; i < 5; i++)
+        cuLaunchKernel("endless", 100000000000, 0);
+    raise(SIGKILL);
 }
 
 /* More than the ring holds. */

@@ -1,6 +1,8 @@
-"""For the benchmark: prints what a launch costs the shim, as JSON. Usage: costs.py LIBRARY ROUNDS
+"""For the benchmark: prints what a launch costs the shim, or how long a run of them took, as JSON.
 
-Each figure is the process's CPU time less that of the same launches with the double muted.
+Usage: costs.py LIBRARY (ROUNDS | rate COUNT INTERVAL)
+
+Each cost is the process's CPU time less that of the same launches with the double muted.
 """
 import ctypes
 import json
@@ -93,8 +95,8 @@ deep.cuInit(0)
 cupti = ctypes.CDLL("libcupti.so.13")
 if sys.argv[2] == "rate":
     count, interval = int(sys.argv[3]), int(sys.argv[4])
-    began = time.monotonic()
+    began, used = time.monotonic(), time.process_time()
     nest(lambda: run(count, interval=interval))()
-    print(json.dumps({"seconds": time.monotonic() - began}))
+    print(json.dumps({"seconds": time.monotonic() - began, "cpu": time.process_time() - used}))
 else:
     print(json.dumps(measure(int(sys.argv[2]))))

@@ -39,13 +39,15 @@ CASE(pause_here)
         abort();
 }
 
-/* Burns CPU, so as to be sampled, until its input has a line. */
+/* Uses a little CPU, so as to be sampled, until its input has a line. */
 CASE(spin_here)
 {
     puts("ready");
     fflush(stdout);
-    while (!has_input(0))
-        continue;
+    while (!has_input(20)) {
+        for (uint64_t end = double_now() + 1500000; double_now() < end;)
+            continue;
+    }
 }
 
 static bool ask(const char *name)
@@ -57,6 +59,7 @@ CASE(tell)
 {
     printf("subscribed %d recording %d\n", ask("double_has_subscriber"),
            ask("double_is_recording"));
+    fflush(stdout);
 }
 
 CASE(until_unsubscribed)

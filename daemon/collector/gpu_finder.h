@@ -1,0 +1,14 @@
+/*
+ * Looks at a process through /proc, on a worker: to attach to its shim's buffer, to say why it has
+ * none, or to learn our ids for its threads. Main thread only.
+ */
+#pragma once
+
+#include "daemon/collector/gpu_client.h"
+
+/* Starts whatever search is due. The client must not be freed while it `is_being_sought`. */
+void gpu_finder_advance(struct workers *workers, struct gpu_client *client, uint64_t now);
+
+/* Whether a process has mapped the driver's library, if that may have changed since the last call.
+ */
+bool gpu_finder_is_newly_suspect(struct process *process);

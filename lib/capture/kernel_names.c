@@ -1,0 +1,105 @@
+#include "lib/capture/kernel_names.h"
+
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+#include "lib/ipc/inspector_messages.h"
+#include "lib/profile/builder.h"
+
+/* Past this, the names are learned afresh. */
+#define SIZE_LIMIT (16U << 20)
+#define NAMES_PER_JOB 256
+
+void kernel_names_deinit(struct kernel_names *names)
+{
+    if (names->readable.count > 0)
+        string_table_deinit(&names->strings);
+    vector_deinit(&names->readable);
+    *names = (struct kernel_names){0};
+}
+
+/* The frame's name if it is a mangled kernel's, or NULL. */
+static const char *mangled_name(const struct profile *profile, const struct profile_frame *frame)
+{
+    const char *name = profile_string(profile, profile->symbols.items[frame->symbol].name);
+
+    return frame->kind == FRAME_GPU && text_starts_with(name, "_Z") ? name : NULL;
+}
+
+static uint32_t intern(struct kernel_names *names, const char *text)
+{
+    if (names->readable.count == 0)
+        string_table_init(&names->strings);
+
+    uint32_t index = string_table_intern(&names->strings, text);
+    while (names->readable.count <= index)
+        vector_push(&names->readable, 0);
+    return index;
+}
+
+/* Names that end an inspector are not asked about again. Returns whether it answered. */
+static bool learn(struct kernel_names *names, struct inspector_link *inspector,
+                  const uint32_t *indexes, size_t count)
+{
+    struct inspector_job job = {INSPECTOR_DEMANGLE};
+    AUTO_MESSAGE struct message message = {0};
+
+    for (size_t i = 0; i < count; i++)
+        buffer_append_string(&job.body, string_table_get(&names->strings, indexes[i]));
+    int error = inspector_link_ask(inspector, &job, FOREVER, &message);
+    vector_deinit(&job.body);
+
+    struct cursor answer = error ? cursor_over(NULL, 0) : message_cursor(&message);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t readable = intern(names, cursor_string(&answer));
+
+        names->readable.items[indexes[i]] = readable ? readable : indexes[i];
+    }
+    return !error;
+}
+
+static void learn_all(struct kernel_names *names, struct inspector_link *inspector,
+                      const struct profile *profile)
+{
+    AUTO_VECTOR VECTOR(uint32_t) unknown = {0};
+
+    profile_for_each(&profile->frames, frame) {
+        const char *name = mangled_name(profile, frame);
+        uint32_t index = name ? intern(names, name) : 0;
+
+        if (index && !names->readable.items[index])
+            vector_push(&unknown, index);
+    }
+
+    for (size_t done = 0; done < unknown.count; done += NAMES_PER_JOB) {
+        if (!learn(names, inspector, &unknown.items[done],
+                   MINIMUM(unknown.count - done, (size_t)NAMES_PER_JOB)))
+            return;
+    }
+}
+
+void kernel_names_apply(struct kernel_names *names, struct inspector_link *inspector,
+                        struct profile_copier *copier)
+{
+    const struct profile *source = copier->source;
+    struct profile *target = copier->target;
+
+    if (names->strings.bytes.count > SIZE_LIMIT)
+        kernel_names_deinit(names);
+    learn_all(names, inspector, source);
+
+    for (uint32_t i = 1; i < source->frames.count; i++) {
+        const char *name = mangled_name(source, &source->frames.items[i]);
+        uint32_t index = name ? intern(names, name) : 0;
+        if (!index || !names->readable.items[index] || names->readable.items[index] == index)
+            continue;
+
+        const char *readable = string_table_get(&names->strings, names->readable.items[index]);
+        struct profile_module module = {.path = profile_add_string(target, PROFILE_GPU_MODULE)};
+        struct profile_symbol symbol = {.name = profile_add_string(target, readable),
+                                        .system_name = profile_add_string(target, name)};
+        struct profile_frame frame = {.kind = FRAME_GPU,
+                                      .module = profile_add_module(target, module),
+                                      .symbol = profile_add_symbol(target, symbol)};
+        profile_copier_replace_frame(copier, i, profile_add_frame(target, frame));
+    }
+}

@@ -1,0 +1,45 @@
+/*
+ * Reads the devices' gauges through NVML, if the library is there. That can hang, so a thread of
+ * its own does it, and only when asked. Any thread.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "lib/base/vector.h"
+#include "lib/gpu/nvml_interface.h"
+
+#define NVML_DEVICE_LIMIT 64
+
+enum nvml_figure {
+    NVML_UTILIZATION,
+    NVML_MEMORY_UTILIZATION,
+    NVML_MEMORY_USED,
+    NVML_MEMORY_TOTAL,
+    NVML_GRAPHICS_RATE,
+    NVML_PROCESSOR_RATE,
+    NVML_MEMORY_RATE,
+    NVML_POWER,
+    NVML_POWER_LIMIT,
+    NVML_ENERGY,
+    /* A bit for each of NVML_THROTTLE_REASONS. */
+    NVML_THROTTLING,
+    NVML_FIGURE_COUNT,
+};
+
+struct nvml_device {
+    unsigned index;
+    char uuid[NVML_TEXT_SIZE];
+    char name[NVML_TEXT_SIZE];
+    /* In NVML's own units. Not every device has each. */
+    uint64_t figures[NVML_FIGURE_COUNT];
+    bool has_figure[NVML_FIGURE_COUNT];
+};
+
+struct nvml_devices {
+    VECTOR_FIELDS(struct nvml_device);
+};
+
+/* Appends a reading that is a second old at most. Fails with -ETIMEDOUT if none comes by the
+ * deadline. */
+int nvml_read(struct nvml_devices *devices, uint64_t deadline);

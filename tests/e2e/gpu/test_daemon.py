@@ -1,0 +1,162 @@
+"""smolderd and shims that come and go around each other."""
+import os
+import signal
+
+import pytest
+
+from support.gpu import finish, recent_times, resume, times, wait_for_state
+from support.programs import children_of, wait_until
+
+FIRST = "main;first_caller;cudaLaunchKernel;[gpu:launch];kernel"
+SECOND = "main;second_caller;cudaLaunchKernel;[gpu:launch];kernel"
+
+
+def test_a_shim_outlives_a_late_daemon_and_its_death_and_serves_the_next(start_cases, start_daemon):
+    awake = "start pause_here first_caller tell"
+    process = start_cases(*f"{awake} until_unsubscribed tell until_recording second_caller".split())
+
+    first = start_daemon()
+    wait_for_state(first, process.pid, "recorded")
+    resume(process, b"subscribed 1 recording 1\n")
+    wait_until(lambda: recent_times(first) == {FIRST: 10000}, "the work has come")
+
+    os.kill(first.status()["pids"]["collector"], signal.SIGKILL)
+    assert process.stdout.readline() == b"subscribed 0 recording 0\n"
+    second = start_daemon()
+    finish(process)
+    assert recent_times(second) == {SECOND: 70}
+
+
+def test_the_daemon_and_a_recording_both_get_everything(daemon, start_cases, start_recorder):
+    process = start_cases(
+        "second_caller", "pause_here", "second_caller", "first_caller", "pause_here"
+    )
+    wait_for_state(daemon, process.pid, "recorded")
+    recorder = start_recorder("-t", "gpu", "-p", process.pid)
+    resume(process)
+    daemon.catch_up()
+    finish(process)
+
+    assert times(recorder.finish().pprof) == {FIRST: 10000, SECOND: 70}
+    assert recent_times(daemon) == {FIRST: 10000, SECOND: 140}
+    assert daemon.get("/flamegraph?type=cpu,gpu").startswith(b"<!")
+    assert daemon.pprof("type=gpu_idle").seconds > 0
+
+
+def test_a_container_has_its_own_ids_files_and_clock(daemon, start_cases):
+    wrapper = "unshare --pid --mount-proc --net --ipc --time --monotonic 5000 --fork".split()
+    process = start_cases("start", "pause_here", "first_caller", "pause_here", wrapper=wrapper)
+    (pid,) = children_of(process.pid)
+    wait_for_state(daemon, pid, "recorded")
+    resume(process)
+
+    wait_until(lambda: recent_times(daemon), "the work has come")
+    assert recent_times(daemon, pid=pid, tid=pid, comm="cases-13") == {FIRST: 10000}
+
+
+def test_a_full_buffer_drops_and_counts_and_the_total_is_kept(daemon, start_cases):
+    process = start_cases("start", "pause_here", "flood", "pause_here")
+    wait_for_state(daemon, process.pid, "recorded")
+    collector = daemon.status()["pids"]["collector"]
+
+    os.kill(collector, signal.SIGSTOP)
+    resume(process)
+    os.kill(collector, signal.SIGCONT)
+    finish(process)
+
+    found = recent_times(daemon)
+    assert sum(found.values()) == 400000 * 10
+    assert found["[lost: GPU buffer full]"] == 10 * daemon.status()["lost"]["GPU buffer full"] > 0
+
+
+def test_damaged_buffers_harm_only_their_own_processes(daemon, start_cases):
+    sound = start_cases("start", "pause_here", "first_caller")
+    damaged = [start_cases("start", "pause_here", case, "flood") for case in ("scribble", "garble")]
+    shrinking, newer = start_cases("offer_shrinking_buffer"), start_cases("offer_newer_buffer")
+
+    for process in damaged:
+        wait_for_state(daemon, process.pid, "recorded")
+        finish(process)
+    for process in *damaged, shrinking:
+        wait_for_state(daemon, process.pid, "corrupt buffer")
+    wait_for_state(daemon, newer.pid, "other version")
+
+    finish(sound)
+    assert recent_times(daemon, pid=sound.pid) == {FIRST: 10000}
+    assert daemon.status()["incidents"]["GPU records unreadable"] > 0
+
+
+def test_status_names_each_process_that_is_not_recorded_and_says_what_to_do(daemon, start_cases):
+    unshimmed = {"LD_PRELOAD": ""}
+    troubles = [
+        ("no shim", "CUDA_INJECTION64_PATH", [], unshimmed),
+        ("shimmed too late", "start it with", ["load_shim"], unshimmed),
+        (
+            "shim not loaded",
+            "path",
+            [],
+            {**unshimmed, "CUDA_INJECTION64_PATH": "/libsmolder-gpu.so"},
+        ),
+        ("another tool first", "Nsight", [], {"CUDA_INJECTION64_PATH": "/libother.so"}),
+        ("another tool first", "Nsight", [], {"DOUBLE_CUPTI": "busy"}),
+        ("no libcupti", "SMOLDER_CUPTI", [], {"SMOLDER_CUPTI": "/nowhere"}),
+        ("off", "SMOLDER_GPU=off", [], {"SMOLDER_GPU": "off"}),
+        ("failed", "error 999", ["fail"], {}),
+    ]
+    processes = [
+        start_cases("start", *cases, "spin_here", **variables)
+        for _, _, cases, variables in troubles
+    ]
+    for process, (state, advice, _, _) in zip(processes, troubles):
+        entry = wait_for_state(daemon, process.pid, state)
+        assert entry["comm"] == "cases-13" and advice in entry["problem"]
+
+    metrics = daemon.get("/metrics").decode()
+    assert 'smolder_gpu_processes{state="another tool first"} 2\n' in metrics
+
+
+def test_it_stands_down_for_a_tool_that_takes_the_buffers(daemon, start_cases):
+    process = start_cases("first_caller", "pause_here", "take_over", "tell")
+    wait_for_state(daemon, process.pid, "recorded")
+
+    assert finish(process) == "the other tool got all\nsubscribed 0 recording 1\n"
+    assert (
+        "torch.profiler" in wait_for_state(daemon, process.pid, "another tool took over")["problem"]
+    )
+    assert recent_times(daemon) == {FIRST: 10000}
+
+
+def gpu_metrics(daemon):
+    lines = daemon.get("/metrics").decode().splitlines()
+    pairs = (line.rsplit(" ", 1) for line in lines if line.startswith("smolder_gpu_"))
+    return {name[len("smolder_gpu_") :]: float(value) for name, value in pairs}
+
+
+@pytest.fixture
+def start_with_nvml(start_daemon, double):
+    return lambda **more: start_daemon(env={**os.environ, "LD_LIBRARY_PATH": str(double), **more})
+
+
+def test_metrics_have_what_nvml_gives(start_with_nvml):
+    daemon = start_with_nvml()
+    wait_until(lambda: not gpu_metrics(daemon)["nvml_late"], "NVML has answered")
+    metrics = gpu_metrics(daemon)
+
+    first = 'gpu="0",gpu_uuid="GPU-a0a0a0a0-a0a0-a0a0-a0a0-a0a0a0a0a0a0",model="Double"'
+    assert {
+        f"utilization_ratio{{{first}}}": 0.87,
+        f"memory_used_bytes{{{first}}}": 3 << 30,
+        f"memory_total_bytes{{{first}}}": 80 << 30,
+        f'clock_hertz{{{first},clock="sm"}}': 1001e6,
+        f"power_watts{{{first}}}": 312.5,
+        f'throttled{{{first},reason="power_cap"}}': 1,
+        f'throttled{{{first},reason="hardware_thermal"}}': 1,
+        f'throttled{{{first},reason="idle"}}': 0,
+    }.items() <= metrics.items()
+
+    second = [name for name in metrics if 'gpu="1"' in name]
+    assert len(second) == 2 and all(name.endswith('model="Odd \\"model\\"?"}') for name in second)
+
+
+def test_metrics_do_not_wait_for_an_nvml_that_hangs(start_with_nvml):
+    assert gpu_metrics(start_with_nvml(DOUBLE_NVML="hung"))["nvml_late"] == 1

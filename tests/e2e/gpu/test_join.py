@@ -1,0 +1,176 @@
+"""smolder record over the double, whose work has lengths that are known to the nanosecond."""
+import os
+import re
+
+import pytest
+
+from support.gpu import names, times
+from support.pprof import Profile
+from support.programs import run
+
+UUIDS = [f"GPU-{a * 4}-{a * 2}-{a * 2}-{a * 2}-{a * 6}" for a in ("a0", "a1")]
+
+
+@pytest.fixture
+def record_cases(start_recorder, double):
+    def record(*cases, version=13, kind="gpu", status=0, **variables):
+        command = [double / f"cases-{version}", *cases]
+        recorder = start_recorder("-t", kind, "--", *command, env={**os.environ, **variables})
+        return recorder.finish(status)
+
+    return record
+
+
+@pytest.mark.parametrize("version, variables", [(13, {}), (12, {"DOUBLE_IDS": "nested"})])
+def test_each_kind_of_work_stands_under_its_call(record_cases, version, variables):
+    cases = "through_runtime", "through_driver", "threads"
+    recording = record_cases(*cases, version=version, **variables)
+    profile = recording.pprof
+
+    in_threads = "clone3;start_thread;in_thread;cudaLaunchKernel;[gpu:launch];shared_kernel"
+    assert times(profile, gpu="0", gpu_uuid=UUIDS[0]) == {
+        "main;through_runtime;cudaLaunchKernel;[gpu:launch];"
+        "void math::scale<float, 4>(float*, int)": 1001,
+        "main;through_runtime;cudaMemcpyAsync;[gpu:launch];Memcpy HtoD": 2002,
+        "main;through_runtime;cudaMemsetAsync;[gpu:launch];Memset": 3003,
+        "main;through_driver;cuMemcpyPeerAsync;[gpu:launch];Memcpy PtoP": 6006,
+        "main;through_driver;cuMemsetD8Async;[gpu:launch];Memset": 7007,
+        in_threads: 2000 * (1 + 2),
+    }
+    assert times(profile, gpu="1", gpu_uuid=UUIDS[1]) == {
+        "main;through_driver;cuLaunchKernel;[gpu:launch];plain_kernel": 4004,
+        "main;through_driver;cuMemcpyDtoHAsync;[gpu:launch];Memcpy DtoH": 5005,
+        in_threads: 2000 * (3 + 4),
+    }
+    for number in range(4):
+        assert times(profile, thread=f"worker {number}") == {in_threads: 2000 * (number + 1)}
+
+    assert len(profile.label_values("tid")) == 5
+    assert profile.types[-1] == ("gpu", "nanoseconds")
+    assert {sample.frames[0].mapping for sample in profile.samples} == {"[gpu]"}
+    assert "100.0% whole stacks; nothing lost" in recording.stderr
+    assert "process" not in recording.stderr
+
+
+def test_a_graph_stands_under_its_replay_and_processes_do_not_mix(start_recorder, double):
+    script = '"$0" capture replay replay & "$0" first_caller second_caller; wait'
+    profile = (
+        start_recorder("-t", "gpu", "--", "sh", "-c", script, double / "cases-13").finish().pprof
+    )
+
+    assert sorted((times(profile, pid=pid) for pid in profile.label_values("pid")), key=len) == [
+        {"main;replay;cudaGraphLaunch;[gpu:launch];node": 2 * 1000 * 100},
+        {
+            "main;first_caller;cudaLaunchKernel;[gpu:launch];kernel": 10000,
+            "main;second_caller;cudaLaunchKernel;[gpu:launch];kernel": 70,
+        },
+    ]
+
+
+def test_ids_wrap_and_records_come_early_and_late(record_cases):
+    cases = "start before_wrap first_caller second_caller record_first"
+    recording = record_cases(*cases.split(), "launch_long_before", "record_long_after")
+
+    assert times(recording.pprof) == {
+        "main;first_caller;cudaLaunchKernel;[gpu:launch];kernel": 10000,
+        "main;second_caller;cudaLaunchKernel;[gpu:launch];kernel": 70,
+        "main;record_first;double_launch_without_record;[gpu:launch];early": 500,
+        "main;launch_long_before;cuLaunchKernel;[gpu:launch];filler": 70000,
+        "main;launch_long_before;double_launch_without_record;[gpu:launch];late": 600,
+    }
+
+
+def test_odd_records_are_counted_or_kept(record_cases):
+    recording = record_cases("start", "odd_times")
+
+    assert times(recording.pprof) == {
+        "main;odd_times;double_launch_without_record;[gpu:launch];hasty": 1000,
+        "[lost: GPU launch not seen];orphan": 300,
+    }
+    assert "lost: 1 (GPU launch not seen)" in recording.stderr
+    assert "2 (GPU work without times), 3 (GPU record dropped by CUPTI)" in recording.stderr
+
+
+def test_records_that_only_a_forced_flush_brings_arrive_at_exit(record_cases):
+    cases = "first_caller", "fork_and_exit", "second_caller"
+    assert sum(times(record_cases(*cases, DOUBLE_CUPTI="forced").pprof).values()) == 10070
+
+
+def test_work_that_is_lost_with_a_killed_process_is_counted(record_cases):
+    assert "5 (GPU work lost with its process)" in record_cases("die", status=137).stderr
+
+
+def test_ranges_are_frames_between_the_call_and_the_launch(record_cases):
+    call = "main;in_ranges;cudaLaunchKernel"
+    assert times(record_cases("in_ranges").pprof) == {
+        f"{call};[nvtx: step];[nvtx: forward];[gpu:launch];ranged": 10,
+        f"{call};[nvtx: step];[nvtx: </script>\033[2J];[gpu:launch];ranged": 11,
+        f"{call};[nvtx: step];[gpu:launch];ranged": 12,
+        f"{call};[gpu:launch];ranged": 13,
+    }
+
+
+def test_stacks_of_odd_shapes_are_whole_up_to_the_limit(record_cases):
+    found = times(record_cases("in_signal_handler", "through_expression", "at_depths").pprof)
+    by_time = {(time, stack.count(";recurse")): stack for stack, time in found.items()}
+
+    assert len(found) == 4
+    assert re.fullmatch(
+        r"main;in_signal_handler;.*raise;.*;handle_signal;cuLaunchKernel;\S+;in_handler",
+        by_time[30, 0],
+    )
+    assert by_time[10000, 0].startswith("main;through_expression;call_oddly;first_caller;")
+    assert by_time.pop((11, 901)).startswith("main;at_depths;recurse;")
+    assert by_time[11, max(by_time, key=lambda key: key[1])[1]].startswith(
+        "[truncated: too deep];recurse;"
+    )
+
+
+def test_libraries_that_take_turns_at_one_address_are_told_apart(record_cases):
+    found = times(record_cases("start", "plugins").pprof)
+
+    for name, total in ("plugin_a", 20), ("plugin_b", 20000):
+        end = f"{name};cuLaunchKernel;[gpu:launch];plugged"
+        assert (
+            found.pop(f"main;plugins;{end}", 0)
+            + found.pop(f"[truncated: mapping changed];{end}", 0)
+            == total
+        )
+    assert not found
+
+
+def test_a_gap_is_what_all_streams_leave_and_a_short_one_goes_to_its_launch(record_cases):
+    profile = record_cases("start", "overlapping_streams", kind="gpu_idle").pprof
+
+    assert profile.types[-1] == ("gpu_idle", "nanoseconds")
+    assert sum(times(profile, gpu="0").values()) == 777
+
+
+def test_a_device_that_another_process_keeps_busy_is_not_idle(start_recorder, start_cases):
+    busy = start_cases("start", "pause_here", "long_kernel", "tell")
+    brief = start_cases("start", "pause_here", "first_caller", "pause_here", "second_caller")
+    recorder = start_recorder("-t", "gpu_idle", "-p", f"{busy.pid},{brief.pid}")
+
+    busy.stdin.write(b"\n")
+    assert busy.stdout.readline().startswith(b"subscribed 1")
+    brief.stdin.write(b"\n\n")
+    assert recorder.finish().pprof.samples == []
+
+
+def test_one_command_writes_the_fused_page_and_a_file_for_each_type(smolder, double, scratch):
+    outputs = ["-o", scratch / "step.html", "-o", scratch / "step.pb.gz"]
+    result = run(smolder, "record", "-t", "cpu,gpu", *outputs, "--", double / "cases-13", "flood")
+
+    assert result.returncode == 0, result.stderr
+    assert (scratch / "step.html").stat().st_size > 0
+    gpu, cpu = (Profile((scratch / f"step.{kind}.pb.gz").read_bytes()) for kind in ("gpu", "cpu"))
+    assert sum(times(gpu).values()) == 400000 * 10
+    assert any(names(sample)[3:6] == ["main", "flood", "cuLaunchKernel"] for sample in cpu.samples)
+
+
+def test_the_summary_says_whom_it_could_not_record(record_cases, start_recorder):
+    stderr = record_cases("first_caller", DOUBLE_CUPTI="busy").stderr
+    assert re.search(r"process \d+ \(cases-13\) left CUPTI to a tool that came first", stderr)
+
+    stderr = start_recorder("-t", "gpu", "--", "true").finish().stderr
+    assert "no process of the target was seen to use CUDA" in stderr
