@@ -23,6 +23,8 @@
 #define TARGET_LIMIT 65536
 #define LOST_PROCESS_LIMIT 4096
 #define COUNTED_PROCESS_LIMIT 32768
+/* For each CPU, in each of two epochs. */
+#define QUICK_ENTRY_COUNT 8
 #define CPU_LIMIT 8192
 
 /* Losses are counted for each span of about a quarter of a second. */
@@ -263,6 +265,7 @@ struct count_key {
 };
 
 struct count_entry {
+    struct count_key key;
     uint64_t time;
     struct task_identity task;
     uint64_t flags;

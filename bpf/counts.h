@@ -13,6 +13,17 @@ struct {
     __type(value, struct count_entry);
 } process_counts SEC(".maps");
 
+/*
+ * A look-up in that costs a quarter of the whole hook. So the first processes to be switched in an
+ * epoch, which tend to be the busiest, have their entries here. The collector sets the size.
+ */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __type(key, uint32_t);
+    __type(value, struct count_entry);
+} quick_counts SEC(".maps");
+
 /* For each CPU, each event. The collector sets the size. */
 struct {
     __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
@@ -36,23 +47,43 @@ struct {
 
 struct count_entry empty_entry;
 
-static __always_inline struct count_entry *find_entry(struct task_struct *task, uint32_t pid,
-                                                      uint64_t now, uint64_t epoch)
+static __always_inline bool is_same_key(const struct count_key *left, const struct count_key *right)
 {
-    struct count_key key = {pid, bpf_get_smp_processor_id(), task->self_exec_id, epoch};
-    struct count_entry *entry = bpf_map_lookup_elem(&process_counts, &key);
-    if (entry)
-        return entry;
+    return left->pid == right->pid && left->exec_count == right->exec_count;
+}
 
-    bpf_map_update_elem(&process_counts, &key, &empty_entry, BPF_NOEXIST);
-    entry = bpf_map_lookup_elem(&process_counts, &key);
+/* Uses the quick entry if that is free, and otherwise the hash. */
+static __noinline struct count_entry *claim_entry(struct count_entry *entry,
+                                                  const struct count_key *key,
+                                                  struct task_struct *task, uint64_t now)
+{
+    if (entry->key.pid)
+        entry = bpf_map_lookup_elem(&process_counts, key);
+    if (!entry) {
+        bpf_map_update_elem(&process_counts, key, &empty_entry, BPF_NOEXIST);
+        entry = bpf_map_lookup_elem(&process_counts, key);
+    }
     if (!entry) {
         __sync_fetch_and_add(&counters.switches_missed, 1);
         return NULL;
     }
-    entry->time = now;
-    entry->flags = identify(&entry->task, task, pid);
+
+    if (!entry->key.pid) {
+        entry->key = *key;
+        entry->time = now;
+        entry->flags = identify(&entry->task, task, key->pid);
+    }
     return entry;
+}
+
+static __always_inline struct count_entry *find_entry(struct task_struct *task, uint32_t pid,
+                                                      uint64_t now, uint64_t epoch)
+{
+    struct count_key key = {pid, bpf_get_smp_processor_id(), task->self_exec_id, epoch};
+    uint32_t place = (key.cpu * 2 + epoch % 2) * QUICK_ENTRY_COUNT + pid % QUICK_ENTRY_COUNT;
+    struct count_entry *entry = bpf_map_lookup_elem(&quick_counts, &place);
+
+    return !entry || is_same_key(&entry->key, &key) ? entry : claim_entry(entry, &key, task, now);
 }
 
 static __always_inline void add_duration(struct histogram *histogram, uint64_t duration)

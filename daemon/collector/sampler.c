@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
+#include <sys/mman.h>
 #include <sys/utsname.h>
 
 #include "bpf/sampler.skel.h"
@@ -20,6 +21,7 @@
 struct sampler {
     struct sampler_bpf *skeleton;
     struct ring_buffer *ring;
+    struct count_entry *quick_counts;
     const struct sampler_sink *sink;
     unsigned records_left;
     /* The part of BPF's counters that has been passed on. */
@@ -34,6 +36,11 @@ static uint32_t ring_size(void)
     while (size < wanted && size < RING_SIZE_MAXIMUM)
         size *= 2;
     return size;
+}
+
+static uint32_t quick_entry_count(void)
+{
+    return (uint32_t)libbpf_num_possible_cpus() * 2 * QUICK_ENTRY_COUNT;
 }
 
 static int report_load_failure(int error)
@@ -123,6 +130,8 @@ static void size_maps(struct sampler_bpf *skeleton, const struct sampler_setting
                              (uint32_t)libbpf_num_possible_cpus() * settings->event_count + 1);
     if (settings->target_kind != TARGET_LISTED)
         bpf_map__set_max_entries(skeleton->maps.targets, 1);
+    bpf_map__set_max_entries(skeleton->maps.quick_counts,
+                             settings->takes_counts ? quick_entry_count() : 1);
     if (!settings->takes_counts)
         bpf_map__set_max_entries(skeleton->maps.process_counts, 1);
 }
@@ -144,6 +153,15 @@ static int load(struct sampler *sampler, const struct request *request,
     if (error)
         return error;
 
+    void *counts =
+        settings->takes_counts
+            ? mmap(NULL, quick_entry_count() * sizeof(struct count_entry), PROT_READ | PROT_WRITE,
+                   MAP_SHARED, bpf_map__fd(skeleton->maps.quick_counts), 0)
+            : NULL;
+    if (counts == MAP_FAILED)
+        return -errno;
+
+    sampler->quick_counts = counts;
     sampler->ring =
         ring_buffer__new(bpf_map__fd(skeleton->maps.ring), receive_record, sampler, NULL);
     return sampler->ring ? 0 : -errno;
@@ -178,6 +196,8 @@ void sampler_destroy(struct sampler *sampler)
     if (!sampler)
         return;
 
+    if (sampler->quick_counts)
+        munmap(sampler->quick_counts, quick_entry_count() * sizeof(struct count_entry));
     ring_buffer__free(sampler->ring);
     sampler_bpf__destroy(sampler->skeleton);
     free(sampler);
@@ -207,6 +227,11 @@ struct sampler_descriptors sampler_descriptors(const struct sampler *sampler)
 volatile struct sampler_controls *sampler_controls(struct sampler *sampler)
 {
     return &sampler->skeleton->bss->controls;
+}
+
+struct count_entry *sampler_quick_counts(struct sampler *sampler, uint32_t cpu, uint8_t epoch)
+{
+    return sampler->quick_counts + (cpu * 2 + epoch % 2) * QUICK_ENTRY_COUNT;
 }
 
 int sampler_visit_waiting(struct sampler *sampler, struct buffer *output)

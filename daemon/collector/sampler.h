@@ -43,6 +43,9 @@ struct sampler_descriptors sampler_descriptors(const struct sampler *sampler);
 /* BPF sees a change at once. */
 volatile struct sampler_controls *sampler_controls(struct sampler *sampler);
 
+/* BPF's own QUICK_ENTRY_COUNT entries. */
+struct count_entry *sampler_quick_counts(struct sampler *sampler, uint32_t cpu, uint8_t epoch);
+
 /* Runs the iterator over the waiting threads, and appends what it writes. */
 int sampler_visit_waiting(struct sampler *sampler, struct buffer *output);
 

@@ -4,8 +4,11 @@
 
 #include "lib/base/clock.h"
 
-struct key_list {
-    VECTOR_FIELDS(struct count_key);
+struct gathering {
+    struct slice *slice;
+    /* A sample for each run of a program in each process, by both and in a list. */
+    struct map by_process;
+    VECTOR(struct sample *) samples;
 };
 
 void tally_flush(struct sampler *sampler, const struct cpus *cpus)
@@ -18,65 +21,77 @@ void tally_flush(struct sampler *sampler, const struct cpus *cpus)
     }
 }
 
-static void list_keys(int map, uint8_t epoch, struct key_list *keys)
+static void gather(struct gathering *gathering, const struct count_entry *entry)
 {
-    struct count_key key;
-    int error = bpf_map_get_next_key(map, NULL, &key);
+    uint64_t process = (uint64_t)entry->key.exec_count << 32 | entry->key.pid;
+    struct sample *sample = map_get(&gathering->by_process, process);
 
-    for (; !error; error = bpf_map_get_next_key(map, &key, &key)) {
-        if (key.epoch != epoch)
-            vector_push(keys, key);
+    if (!sample) {
+        sample = NEW(struct sample);
+        sample->record.time = entry->time;
+        sample->record.task = entry->task;
+        sample->record.flags = (uint32_t)entry->flags;
+        sample->record.status = UNWIND_WHOLE;
+        sample->slice = gathering->slice;
+        sample->counts = NEW(struct task_counts);
+        map_set(&gathering->by_process, process, sample);
+        vector_push(&gathering->samples, sample);
+    }
+    task_counts_add(sample->counts, &entry->counts);
+}
+
+static void gather_quick(struct gathering *gathering, struct count_entry *entries)
+{
+    for (struct count_entry *entry = entries; entry < entries + QUICK_ENTRY_COUNT; entry++) {
+        if (entry->key.pid) {
+            gather(gathering, entry);
+            *entry = (struct count_entry){0};
+        }
+    }
+}
+
+static void gather_hashed(struct gathering *gathering, int map, uint8_t epoch)
+{
+    AUTO_VECTOR VECTOR(struct count_key) keys = {0};
+    struct count_key key;
+    struct count_entry entry;
+
+    for (int error = bpf_map_get_next_key(map, NULL, &key); !error;
+         error = bpf_map_get_next_key(map, &key, &key)) {
+        if (key.epoch == epoch)
+            vector_push(&keys, key);
+    }
+    vector_for_each(&keys, listed) {
+        if (bpf_map_lookup_and_delete_elem(map, listed, &entry) == 0)
+            gather(gathering, &entry);
     }
 }
 
 /* So that a process's last program comes last. */
-static int compare_keys(const void *left, const void *right)
+static int compare_samples(const void *left, const void *right)
 {
-    return COMPARE(((const struct count_key *)left)->exec_count,
-                   ((const struct count_key *)right)->exec_count);
-}
-
-static struct sample *create_sample(const struct count_entry *entry, struct slice *slice)
-{
-    struct sample *sample = NEW(struct sample);
-
-    sample->record.time = entry->time;
-    sample->record.task = entry->task;
-    sample->record.flags = (uint32_t)entry->flags;
-    sample->record.status = UNWIND_WHOLE;
-    sample->slice = slice;
-    sample->counts = NEW(struct task_counts);
-    return sample;
+    return COMPARE((*(struct sample *const *)left)->record.time,
+                   (*(struct sample *const *)right)->record.time);
 }
 
 static void take_counts(struct sampler *sampler, const struct cpus *cpus, struct pipeline *pipeline,
                         struct slice *slice)
 {
-    int map = sampler_descriptors(sampler).process_counts;
-    AUTO_VECTOR struct key_list keys = {0};
-    struct map by_process = {0};
-    struct count_entry entry;
+    struct gathering gathering = {slice};
 
     /* The flush also shows that no CPU is still within a switch that began in the old epoch. */
-    uint8_t epoch = (uint8_t)++sampler_controls(sampler)->count_epoch;
+    uint8_t epoch = (uint8_t)sampler_controls(sampler)->count_epoch++;
     tally_flush(sampler, cpus);
 
-    list_keys(map, epoch, &keys);
-    vector_sort(&keys, compare_keys);
-    vector_for_each(&keys, key) {
-        uint64_t process = (uint64_t)key->exec_count << 32 | key->pid;
-        struct sample *sample = map_get(&by_process, process);
-        if (bpf_map_lookup_and_delete_elem(map, key, &entry))
-            continue;
+    for (uint32_t cpu = 0; cpu < cpus->all.count; cpu++)
+        gather_quick(&gathering, sampler_quick_counts(sampler, cpu, epoch));
+    gather_hashed(&gathering, sampler_descriptors(sampler).process_counts, epoch);
 
-        if (!sample) {
-            sample = create_sample(&entry, slice);
-            map_set(&by_process, process, sample);
-            pipeline_submit(pipeline, sample);
-        }
-        task_counts_add(sample->counts, &entry.counts);
-    }
-    map_deinit(&by_process);
+    vector_sort(&gathering.samples, compare_samples);
+    vector_for_each(&gathering.samples, sample)
+        pipeline_submit(pipeline, *sample);
+    vector_deinit(&gathering.samples);
+    map_deinit(&gathering.by_process);
 }
 
 void tally_advance(struct sampler *sampler, const struct cpus *cpus, struct pipeline *pipeline)

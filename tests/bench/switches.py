@@ -9,38 +9,38 @@ from support.programs import run
 from support.waits import reported
 from support.workloads import BUILD, compile_workload
 
-PAIRS = 15
-SECONDS = 0.25
+PAIRS = 25
 
 
-def time_for_a_trip(program: Path) -> float:
-    """The best of three, since whatever else the machine does can only slow it."""
-    runs = (reported(run("taskset", 1, program, "pipe", SECONDS).stdout) for _ in range(3))
-    return min(figures["pinger"] / figures["trips"] for figures in runs)
+def measure(program: Path) -> dict[str, float]:
+    return reported(run("taskset", 1, program, 0.3, check=True).stdout)
 
 
-def under_daemon(program: Path) -> float:
-    command = [BUILD / "bin" / "smolderd", "--listen", "127.0.0.1:0"]
+def measure_under_daemon(program: Path) -> dict[str, float]:
+    command = [str(BUILD / "bin" / "smolderd"), "--listen", "127.0.0.1:0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as daemon:
         assert daemon.stderr and "listening on" in daemon.stderr.readline()
-        run(program, "pipe", 0.1)
-        time.sleep(1.2)
-        result = time_for_a_trip(program)
+        time.sleep(0.2)
+        figures = measure(program)
         daemon.terminate()
-    return result
+    return figures
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as directory:
-        program = compile_workload("waits.c", Path(directory) / "waits")
-        pairs = [(time_for_a_trip(program), under_daemon(program)) for _ in range(PAIRS)]
+        program = compile_workload("switches.c", Path(directory) / "switches")
+        pairs = [(measure(program), measure_under_daemon(program)) for _ in range(PAIRS)]
 
-    low, middle, high = statistics.quantiles(profiled / alone - 1 for alone, profiled in pairs)
-    trip = statistics.median(alone for alone, _ in pairs)
-    print(
-        f"switches: {middle:.1%} slower under the default daemon (quartiles {low:.1%} and "
-        f"{high:.1%} of {PAIRS} pairs); a round trip alone takes {trip * 1e6:.2f} us"
-    )
+    trip = statistics.median(alone["trip"] for alone, _ in pairs)
+    print(f"switches: a round trip alone takes {trip * 1e6:.2f} us")
+    for key, method in ("ratio", "against the same calls with no switch"), ("trip", "as timed"):
+        low, middle, high = statistics.quantiles(
+            ours[key] / alone[key] - 1 for alone, ours in pairs
+        )
+        print(
+            f"switches: {middle:.1%} slower under the default daemon, {method} "
+            f"(quartiles {low:.1%} and {high:.1%} of {PAIRS} pairs)"
+        )
 
 
 if __name__ == "__main__":

@@ -45,7 +45,6 @@ def start_blocked(start, waits):
 def test_wall_is_the_time_that_passed_for_every_thread(start_recorder, waits):
     recording = start_recorder("-t", "wall", "--", waits, "mixed", 3).finish()
     lived = reported(recording.stdout)
-    del lived["trips"]
 
     threads = seconds_by(recording.pprof, "thread")
     worst = max(abs(threads[name] / seconds - 1) for name, seconds in lived.items())

@@ -72,14 +72,12 @@ FRAME static void stuck(void)
 FRAME static void pinger(void)
 {
     char byte = 1;
-    long trips = 0;
 
-    for (; byte; trips++) {
+    for (long trips = 0; byte; trips++) {
         byte = (char)(trips % 256 != 0 || now() < deadline);
         if (write(there[1], &byte, 1) != 1 || read(back[0], &byte, 1) != 1)
             abort();
     }
-    printf("trips %ld\n", trips);
 }
 
 FRAME static void ponger(void)
