@@ -95,7 +95,7 @@ int visit_waiting(struct bpf_iter__task *visit)
         if (notes->listed == listing)
             claim_wait(visit->meta->seq, task, notes, &span);
     } else if (notes->listed != listing &&
-               bpf_ktime_get_ns() - span.id >= controls.listing_threshold) {
+               bpf_ktime_get_ns() >= span.id + controls.listing_threshold) {
         notes->listed = listing;
         list_wait(visit->meta->seq, task, &span, notes->pid);
     }

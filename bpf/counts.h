@@ -126,6 +126,9 @@ static __always_inline void count_turn(struct task_struct *task, uint32_t pid, u
     if (!turn)
         return;
 
+    /* A flush reads the true clock, which a switch may be a little behind. */
+    now = now > turn->counted_until ? now : turn->counted_until;
+
     /* A flush comes just after the epoch has changed, and completes the one before. */
     uint64_t epoch = controls.count_epoch - (reason >= SWITCH_REASON_COUNT);
     struct count_entry *entry =

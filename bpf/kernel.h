@@ -93,6 +93,18 @@ struct thread_info {
     uint32_t cpu;
 };
 
+struct rq {
+    uint64_t clock;
+};
+
+struct cfs_rq {
+    struct rq *rq;
+};
+
+struct sched_entity {
+    struct cfs_rq *cfs_rq;
+};
+
 struct sched_info {
     unsigned long long run_delay;
 };
@@ -111,6 +123,7 @@ struct task_struct {
     unsigned long nvcsw;
     unsigned long nivcsw;
     struct thread_info thread_info;
+    struct sched_entity se;
     struct sched_info sched_info;
     int pid;
     int tgid;

@@ -10,9 +10,12 @@
 
 #include "bpf/capture.h"
 #include "bpf/counts.h"
+#include "bpf/switch_clock.h"
 #include "bpf/thinning.h"
 
 struct wait_slot {
+    struct switch_clock clock;
+
     /* The CPU's CAPTURE_WAIT scratch holds a sample. Any switch ends that, so it is the current
      * task's. */
     bool is_begun;
@@ -75,6 +78,7 @@ static __noinline void sample_wait(struct wait_slot *slot, struct task_struct *t
         return;
 
     struct sample_record *record = &scratch->record;
+    record->time = slot->clock.latest;
     record->wait = (struct wait_span){notes->began,     since,       0, notes->wakeup_value,
                                       record->task.tid, notes->state};
     __sync_fetch_and_add(&counters.waits_taken, 1);
@@ -149,7 +153,7 @@ int BPF_PROG(follow_switch, bool is_preempted, struct task_struct *previous,
     if (!slot || !controls.known_until)
         return 0;
 
-    uint64_t now = bpf_ktime_get_ns();
+    uint64_t now = switch_clock_read(&slot->clock, previous);
     if (slot->is_begun)
         finish_wait(slot, false);
 
@@ -186,8 +190,10 @@ int BPF_PROG(follow_waking, struct task_struct *task)
         return 0;
 
     struct task_struct *waker = bpf_get_current_task_btf();
-    uint64_t value =
-        thin(&notes->waker_phase, bpf_ktime_get_ns() - notes->began, controls.wait_threshold);
+    uint64_t now = bpf_ktime_get_ns();
+    uint64_t value = now > notes->began
+                         ? thin(&notes->waker_phase, now - notes->began, controls.wait_threshold)
+                         : 0;
     uint32_t pid = value ? target_pid(waker) : 0;
     struct capture_scratch *scratch =
         value ? capture_begin(CAPTURE_WAKER, waker, pid, SOURCE_WAKER, 0) : NULL;
