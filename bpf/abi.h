@@ -207,6 +207,8 @@ enum sample_flag {
     SAMPLE_MISSED_USER_STACK = 32,
     /* The wait of a new thread for its first turn. */
     SAMPLE_NEW_THREAD = 64,
+    /* A wait whose end the hook did not see. It has no stack. */
+    SAMPLE_UNSEEN = 128,
 };
 
 enum wait_state {

@@ -31,6 +31,20 @@ struct {
     __uint(value_size, sizeof(uint32_t));
 } counted_events SEC(".maps");
 
+#define WHOLE_SHARE 1024
+
+struct turn_end {
+    uint64_t time;
+    /* 0 if the task is no target. */
+    uint32_t pid;
+    /* SWITCH_REASON_COUNT if the task goes on running. */
+    uint32_t reason;
+    /* What it had waited for this turn. */
+    uint64_t latency;
+    /* Set only if its switch-in was not seen. It then gets its share, by time, of the events. */
+    uint64_t length;
+};
+
 struct turn {
     /* When the running task was switched in, or 0, and up to when it has been counted. */
     uint64_t began;
@@ -95,9 +109,9 @@ static __always_inline void add_duration(struct histogram *histogram, uint64_t d
         histogram->maximum = duration;
 }
 
-/* Global, so that the verifier checks it once. `count` may be NULL. */
+/* Global, so that the verifier checks it once. `count` may be NULL, and gets `share` 1,024ths. */
 __noinline int read_event(uint32_t index, struct bpf_perf_event_value *last,
-                          struct event_count *count)
+                          struct event_count *count, uint64_t share)
 {
     struct bpf_perf_event_value now;
     uint64_t place = bpf_get_smp_processor_id() * settings.event_count + index;
@@ -106,7 +120,7 @@ __noinline int read_event(uint32_t index, struct bpf_perf_event_value *last,
 
     /* The event is a new one if its CPU has been offline. */
     if (count && now.enabled >= last->enabled && now.counter >= last->counter) {
-        count->value += now.counter - last->counter;
+        count->value += ((now.counter - last->counter) * share + WHOLE_SHARE / 2) / WHOLE_SHARE;
         count->enabled += now.enabled - last->enabled;
         count->running += now.running - last->running;
     }
@@ -114,12 +128,8 @@ __noinline int read_event(uint32_t index, struct bpf_perf_event_value *last,
     return 0;
 }
 
-/*
- * Counts what the current task, whose pid is 0 if it is no target, has done since the last call.
- * With a reason, it is being switched out, and had waited `latency` for this turn.
- */
-static __always_inline void count_turn(struct task_struct *task, uint32_t pid, uint64_t now,
-                                       uint32_t reason, uint64_t latency)
+/* Counts what the current task has done since the last call. */
+static __always_inline void count_turn(struct task_struct *task, const struct turn_end *end)
 {
     uint32_t zero = 0;
     struct turn *turn = bpf_map_lookup_elem(&turns, &zero);
@@ -127,26 +137,28 @@ static __always_inline void count_turn(struct task_struct *task, uint32_t pid, u
         return;
 
     /* A flush reads the true clock, which a switch may be a little behind. */
-    now = now > turn->counted_until ? now : turn->counted_until;
+    uint64_t now = end->time > turn->counted_until ? end->time : turn->counted_until;
+    uint64_t elapsed = now - turn->counted_until;
+    uint64_t share = end->length < elapsed ? end->length * WHOLE_SHARE / elapsed : WHOLE_SHARE;
 
     /* A flush comes just after the epoch has changed, and completes the one before. */
-    uint64_t epoch = controls.count_epoch - (reason >= SWITCH_REASON_COUNT);
+    uint64_t epoch = controls.count_epoch - (end->reason == SWITCH_REASON_COUNT);
     struct count_entry *entry =
-        pid && turn->counted_until ? find_entry(task, pid, now, epoch) : NULL;
+        end->pid && turn->counted_until ? find_entry(task, end->pid, now, epoch) : NULL;
     for (uint32_t i = 0; i < EVENT_LIMIT && i < settings.event_count; i++)
-        read_event(i, &turn->readings[i], entry ? &entry->counts.events[i] : NULL);
+        read_event(i, &turn->readings[i], entry ? &entry->counts.events[i] : NULL, share);
 
     if (entry)
-        entry->counts.cpu_time += now - turn->counted_until;
+        entry->counts.cpu_time += at_most(elapsed, end->length);
     turn->counted_until = now;
-    if (reason >= SWITCH_REASON_COUNT)
+    if (end->reason == SWITCH_REASON_COUNT)
         return;
 
     if (entry)
-        entry->counts.switches[at_most(reason, SWITCH_REASON_COUNT - 1)]++;
+        entry->counts.switches[at_most(end->reason, SWITCH_REASON_COUNT - 1)]++;
     if (entry && turn->began) {
-        add_duration(&entry->counts.time_slices, now - turn->began);
-        add_duration(&entry->counts.latencies, latency);
+        add_duration(&entry->counts.time_slices, at_most(now - turn->began, end->length));
+        add_duration(&entry->counts.latencies, end->latency);
     }
     turn->began = now;
 }
@@ -156,7 +168,9 @@ SEC("raw_tp")
 int count_running(void *context)
 {
     struct task_struct *task = bpf_get_current_task_btf();
+    struct turn_end flush = {bpf_ktime_get_ns(), target_pid(task), SWITCH_REASON_COUNT,
+                             .length = UINT64_MAX};
 
-    count_turn(task, target_pid(task), bpf_ktime_get_ns(), SWITCH_REASON_COUNT, 0);
+    count_turn(task, &flush);
     return 0;
 }

@@ -14,8 +14,9 @@ struct thread_notes {
      */
     uint64_t since;
     uint64_t began;
-    /* Its time on run queues so far, as of the last switch-out. */
+    /* The kernel's sums of its time on run queues and on CPUs, as of the last switch-out. */
     uint64_t run_delay;
+    uint64_t run_time;
     /* What the sample of its waker stands for, or 0. */
     uint64_t wakeup_value;
     /* Tells the wait that the iterator listed last. */
@@ -89,5 +90,6 @@ static __noinline void adopt(struct thread_notes *notes, struct task_struct *tas
     notes->began = began;
 
     notes->state = wait_state_of(task, is_runnable);
+    notes->run_time = task->se.sum_exec_runtime;
     notes->run_delay = task->sched_info.run_delay;
 }

@@ -15,6 +15,8 @@
 
 struct wait_slot {
     struct switch_clock clock;
+    /* The task that the last switch that we saw went to. */
+    int running;
 
     /* The CPU's CAPTURE_WAIT scratch holds a sample. Any switch ends that, so it is the current
      * task's. */
@@ -69,29 +71,29 @@ static __always_inline void read_position(struct task_struct *task, uint64_t *pc
     bpf_probe_read_kernel(sp, sizeof(*sp), &registers->rsp);
 }
 
-static __noinline void sample_wait(struct wait_slot *slot, struct task_struct *task,
-                                   struct thread_notes *notes, uint64_t since, uint64_t value)
+/* Takes what is left of a thread's wait. Returns a sample that has been begun, if it is to have
+ * one. */
+static __always_inline struct capture_scratch *end_wait(struct task_struct *task,
+                                                        struct thread_notes *notes, uint64_t end)
 {
+    uint64_t since = __sync_lock_test_and_set(&notes->since, SINCE_RUNNING);
+    if (since <= SINCE_RUNNING || since >= end)
+        return NULL;
+
+    uint64_t value = thin(&notes->phase, end - since, controls.wait_threshold);
     struct capture_scratch *scratch =
-        capture_begin(CAPTURE_WAIT, task, notes->pid, SOURCE_WAIT, value);
+        value || notes->wakeup_value
+            ? capture_begin(CAPTURE_WAIT, task, notes->pid, SOURCE_WAIT, value)
+            : NULL;
     if (!scratch)
-        return;
+        return NULL;
 
     struct sample_record *record = &scratch->record;
-    record->time = slot->clock.latest;
+    record->time = end;
     record->wait = (struct wait_span){notes->began,     since,       0, notes->wakeup_value,
                                       record->task.tid, notes->state};
     __sync_fetch_and_add(&counters.waits_taken, 1);
-    if (has_never_run(task)) {
-        record->flags |= SAMPLE_NEW_THREAD;
-        send_sample(CAPTURE_WAIT);
-        return;
-    }
-
-    capture_sleeping_stack(scratch, task);
-    read_position(task, &slot->pc, &slot->sp);
-    slot->run_delay = notes->run_delay;
-    slot->is_begun = true;
+    return scratch;
 }
 
 static __always_inline void switch_in(struct wait_slot *slot, struct task_struct *task,
@@ -103,13 +105,33 @@ static __always_inline void switch_in(struct wait_slot *slot, struct task_struct
     if (notes->since == SINCE_UNKNOWN)
         adopt(notes, task, has_never_run(task));
 
-    uint64_t since = __sync_lock_test_and_set(&notes->since, SINCE_RUNNING);
-    if (since <= SINCE_RUNNING || since >= now)
+    struct capture_scratch *scratch = end_wait(task, notes, now);
+    if (!scratch)
+        return;
+    if (has_never_run(task)) {
+        scratch->record.flags |= SAMPLE_NEW_THREAD;
+        send_sample(CAPTURE_WAIT);
+        return;
+    }
+
+    capture_sleeping_stack(scratch, task);
+    read_position(task, &slot->pc, &slot->sp);
+    slot->run_delay = notes->run_delay;
+    slot->is_begun = true;
+}
+
+/* A kernel may pass over the hook, as some do for their own tasks. The wait's time is still known.
+ */
+static __noinline void end_unseen_wait(struct task_struct *task, struct thread_notes *notes,
+                                       uint64_t end)
+{
+    struct capture_scratch *scratch = end_wait(task, notes, end);
+    if (!scratch)
         return;
 
-    uint64_t value = thin(&notes->phase, now - since, controls.wait_threshold);
-    if (value || notes->wakeup_value)
-        sample_wait(slot, task, notes, since, value);
+    scratch->record.flags |= SAMPLE_UNSEEN;
+    scratch->record.wait.runnable_time = task->sched_info.run_delay - notes->run_delay;
+    send_sample(CAPTURE_WAIT);
 }
 
 static __always_inline uint32_t reason_for(uint32_t state)
@@ -119,29 +141,37 @@ static __always_inline uint32_t reason_for(uint32_t state)
     return state == WAIT_IO ? SWITCH_IO : SWITCH_VOLUNTARY;
 }
 
-static __always_inline void switch_out(struct task_struct *task, uint64_t now, bool is_preempted,
-                                       uint32_t task_state)
+static __always_inline void switch_out(struct wait_slot *slot, struct task_struct *task,
+                                       uint64_t now, bool is_preempted, uint32_t task_state)
 {
     struct thread_notes *notes =
         is_cpu_excluded(bpf_get_smp_processor_id()) ? NULL : find_notes(task);
-    if (!notes) {
-        if (settings.takes_counts)
-            count_turn(task, 0, now, SWITCH_VOLUNTARY, 0);
-        return;
+    struct turn_end end = {.time = now, .reason = SWITCH_VOLUNTARY, .length = UINT64_MAX};
+
+    if (notes) {
+        uint64_t run_time = task->se.sum_exec_runtime;
+        uint64_t run_delay = task->sched_info.run_delay;
+
+        if (slot->running != task->pid && notes->since != SINCE_UNKNOWN)
+            end.length = run_time - notes->run_time;
+        if (settings.takes_waits && notes->since > SINCE_RUNNING)
+            end_unseen_wait(task, notes, now - (run_time - notes->run_time));
+
+        notes->state = wait_state_of(task, is_preempted || task_state == TASK_RUNNING);
+        end.pid = notes->pid;
+        end.reason = reason_for(notes->state);
+        end.latency = run_delay - notes->run_delay;
+
+        notes->began = now;
+        notes->run_time = run_time;
+        notes->run_delay = run_delay;
+        notes->wakeup_value = 0;
+        __asm__ volatile("" ::: "memory");
+        notes->since = task_state & TASK_DEAD ? SINCE_RUNNING : now;
     }
 
-    uint64_t run_delay = task->sched_info.run_delay;
-    uint32_t state = wait_state_of(task, is_preempted || task_state == TASK_RUNNING);
     if (settings.takes_counts)
-        count_turn(task, notes->pid, now, reason_for(state), run_delay - notes->run_delay);
-
-    notes->began = now;
-    notes->run_delay = run_delay;
-    notes->wakeup_value = 0;
-    notes->state = state;
-
-    __asm__ volatile("" ::: "memory");
-    notes->since = task_state & TASK_DEAD ? SINCE_RUNNING : now;
+        count_turn(task, &end);
 }
 
 SEC("tp_btf/sched_switch")
@@ -157,7 +187,8 @@ int BPF_PROG(follow_switch, bool is_preempted, struct task_struct *previous,
     if (slot->is_begun)
         finish_wait(slot, false);
 
-    switch_out(previous, now, is_preempted, previous_state);
+    switch_out(slot, previous, now, is_preempted, previous_state);
+    slot->running = next->pid;
     if (settings.takes_waits)
         switch_in(slot, next, now);
     if (slot->is_begun)

@@ -193,8 +193,8 @@ struct profile_total recorder_describe(const struct recorder *recorder, const st
 {
     struct profile_total total = {.labels = add_labels(recorder, profile, sample)};
 
-    if (profile_is_full(profile)) {
-        total.loss = LOSS_PROFILE_FULL;
+    if (profile_is_full(profile) || (sample->record.flags & SAMPLE_UNSEEN)) {
+        total.loss = profile_is_full(profile) ? LOSS_PROFILE_FULL : LOSS_SWITCH_UNSEEN;
         total.stack = profile_add_loss_root(profile, total.loss);
     } else if (sample->record.flags & SAMPLE_NEW_THREAD) {
         total.stack = recorder_add_marker(profile, 0, "[not yet started]");
@@ -211,7 +211,7 @@ void recorder_describe_waker(const struct recorder *recorder, const struct sampl
     AUTO_FREE char *thread = NULL;
     const char *name = "[unknown]";
 
-    if (total->loss == LOSS_PROFILE_FULL)
+    if (total->loss && loss_class(total->loss) == LOSS_CLASS_LOST)
         return;
     if (waker && waker->process)
         name = thread = memory_format("[thread %s]", waker->record.task.thread);

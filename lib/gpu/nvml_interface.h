@@ -14,8 +14,9 @@ enum {
 /* The bits of the reasons that hold a device's clocks down, from the lowest. */
 #define NVML_THROTTLE_REASONS(X) \
     X(idle) \
-    X(application_setting) X(power_cap) X(hardware_slowdown) X(sync_boost) X(software_thermal) \
-        X(hardware_thermal) X(power_brake) X(display_setting)
+    X(application_setting) \
+    X(power_cap) X(hardware_slowdown) X(sync_boost) X(software_thermal) X(hardware_thermal) \
+        X(power_brake) X(display_setting)
 
 struct nvml_utilization {
     uint32_t processor_percent;

@@ -19,6 +19,7 @@ enum loss_class {
     X(GPU_UNMATCHED, LOST, "GPU launch not seen") \
     X(GPU_BUFFER_FULL, LOST, "GPU buffer full") \
     X(GPU_GAP_TOO_LONG, LOST, "GPU idle for too long") \
+    X(SWITCH_UNSEEN, LOST, "switch not seen") \
     X(NO_UNWIND_INFO, TRUNCATED, "no unwind info") \
     X(BAD_UNWIND_INFO, TRUNCATED, "bad unwind info") \
     X(TOO_DEEP, TRUNCATED, "too deep") \

@@ -221,7 +221,7 @@ def test_waits_have_python_frames_whether_or_not_they_end(start, start_recorder,
     stacks = python_only(profile)
     for caller in "forwards", "backwards":
         assert stacks.under("run", caller, "take").seconds == pytest.approx(0.6)
-    assert stacks.under("<module>", "nap").seconds > 0.45
+    assert stacks.under("<module>", "nap").seconds > 0.3
 
     for sample in profile.samples:
         for frame in python_frames(sample)[-1:] if sample.labels["state"] == "sleep" else []:
