@@ -25,16 +25,16 @@ function colourOfKind(kind, name = '') {
   const {hue, spread, saturation, legend} = PALETTE[kind];
   const shade = name ? hashText(name.slice(0, 80)) % 101 / 100 : 0.5;
 
-  if (!legend) return `hsl(${hue}, ${saturation}%, ${isDark() ? 29 : 85}%)`;
-  if (isDark()) return `hsl(${hue + spread * shade}, ${saturation * 0.64}%, ${33 + 5 * shade}%)`;
+  if (!legend) return `hsl(${hue}, ${saturation}%, ${isDark() ? 60 : 85}%)`;
+  if (isDark()) return `hsl(${hue + spread * shade}, ${saturation * 0.76}%, ${60 + 5 * shade}%)`;
   return `hsl(${hue + spread * shade}, ${saturation}%, ${73 + 6 * shade}%)`;
 }
 
 /** @param {number} change From -1 for removed code to 1 for new. */
 function colourOfChange(change) {
   const strength = Math.abs(change);
-  const saturation = Math.min(400 * strength, 85) * (isDark() ? 0.65 : 1);
-  const lightness = isDark() ? 26 + 17 * strength : 88 - 22 * strength;
+  const saturation = Math.min(400 * strength, 85) * (isDark() ? 0.85 : 1);
+  const lightness = isDark() ? 64 - 4 * strength : 88 - 22 * strength;
   return `hsl(${change > 0 ? 6 : 212}, ${saturation}%, ${lightness}%)`;
 }
 

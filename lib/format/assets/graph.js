@@ -133,7 +133,7 @@ class Graph {
     const context = prepareCanvas(this.canvas);
     context.font = `11.5px ${themeValue('--mono')}`;
     const ink = {
-      text: isDark() ? '#f4f1ee' : '#1c1917',
+      text: themeValue('--text'),
       faint: themeValue('--muted'),
       unmatched: themeValue('--raised'),
       letterWidth: context.measureText('m').width,
@@ -163,15 +163,16 @@ class Graph {
    */
   drawBox(context, profile, {call, x, width}, top, ink) {
     const isPassedOver = this.matches !== null && !this.matches[call.func];
+    const isAbove = call.depth < this.focus.depth;
 
-    context.globalAlpha = call.depth < this.focus.depth ? 0.45 : 1;
+    context.globalAlpha = isAbove ? 0.35 : 1;
     context.fillStyle = isPassedOver ? ink.unmatched : colourOfCall(profile, call);
     context.fillRect(x, top, width > 2.5 ? width - 1 : width, ROW_HEIGHT - 1);
     context.globalAlpha = 1;
     if (width < NARROWEST_LABEL) return;
 
     const room = width - 2 * LABEL_PADDING;
-    context.fillStyle = isPassedOver ? ink.faint : ink.text;
+    context.fillStyle = isPassedOver ? ink.faint : isAbove ? ink.text : '#17140f';
     context.fillText(fitName(profile.shortName(call.func), Math.floor(room / ink.letterWidth)),
       x + LABEL_PADDING, top + ROW_HEIGHT / 2, room);
   }

@@ -143,6 +143,7 @@ class Timeline {
     const dragged = this.draggedSpan();
     const marks =
       dragged ? [...this.marks, {span: dragged, name: '', colour: '--text'}] : this.marks;
+    if (marks.length > 0) this.dimOutside(context, marks.map(({span}) => span), floor);
     for (const mark of marks) this.drawMark(context, mark, floor);
   }
 
@@ -181,6 +182,22 @@ class Timeline {
 
   /**
    * @param {CanvasRenderingContext2D} context
+   * @param {Span[]} spans
+   * @param {number} floor
+   */
+  dimOutside(context, spans, floor) {
+    let x = CHART.left;
+
+    context.fillStyle = themeValue('--panel');
+    context.globalAlpha = 0.6;
+    for (const [begin, end] of [...spans.sort((a, b) => a[0] - b[0]), [Infinity, Infinity]]) {
+      context.fillRect(x, 0, Math.max(this.xOf(begin) - x, 0), floor);
+      x = Math.max(x, this.xOf(end));
+    }
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} context
    * @param {{span: Span, name: string, colour: string}} mark
    * @param {number} floor
    */
@@ -188,7 +205,7 @@ class Timeline {
     const [left, right] = span.map((time) => Math.round(this.xOf(time)));
 
     context.fillStyle = themeValue(colour);
-    context.globalAlpha = 0.16;
+    context.globalAlpha = 0.06;
     context.fillRect(left, 0, right - left, floor);
     context.globalAlpha = 1;
     for (const x of [left, right - 1]) context.fillRect(x, 0, 1.5, floor);

@@ -3,6 +3,7 @@
 
 const REFRESH_MILLISECONDS = 10000;
 const EMPTY_REFRESH_MILLISECONDS = 2000;
+const SHORTEST_CHART = 120000;
 
 /** @type {Record<string, string>} */
 const MEASURES = {
@@ -118,6 +119,11 @@ class View {
     fill('measure', [MEASURES[type] || usual]);
     fill('series', data.series.map(({name}, series) =>
       make('span', '', swatch(SERIES_COLOURS[series]), name)));
+
+    // A young history fills the chart, rather than a sliver at its end.
+    if (data.points.length > 0 && !this.address.get('span')) {
+      data.from = Math.max(data.from, Math.min(data.points[0][0], data.to - SHORTEST_CHART));
+    }
     this.timeline.data = data;
     this.timeline.draw();
   }

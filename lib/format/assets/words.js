@@ -17,7 +17,8 @@ function formatAmount(value, unit) {
   if (value === 0) return '0';
 
   const multiples = unit === 'nanoseconds' || unit === 'bytes' ? MULTIPLES[unit] : MULTIPLES.count;
-  const [size, suffix] = multiples.find(([least]) => Math.abs(value) >= least) || [1, ''];
+  const [size, suffix] = multiples.find(([multiple, name]) =>
+    Math.abs(value) >= multiple * (name === ' min' || name === ' h' ? 3 : 1)) || [1, ''];
   const scaled = Math.abs(value / size);
   const digits = scaled >= 100 ? 0 : scaled >= 10 ? 1 : scaled >= 0.1 ? 2 : 6;
   return (value / size).toLocaleString('en-US', {maximumFractionDigits: digits}) + suffix;
@@ -83,13 +84,31 @@ function baseName(path) {
 const NAME_TOKEN = /\boperator(?:\(\)|\[\]|[-+*/%^&|~!=<>,]{1,3}| \w+)|->|[<>()]|\w+|[^]/g;
 
 /**
+ * The start of a name that was too intricate for the demangler.
+ * @param {string} mangled
+ */
+function outerScopes(mangled) {
+  const scopes = [];
+  let rest = mangled.replace(/^_ZNK?/, '');
+
+  for (let length; (length = /^\d+/.exec(rest));) {
+    const end = length[0].length + Number(length[0]);
+    scopes.push(rest.slice(length[0].length, end));
+    rest = rest.slice(end);
+  }
+  return scopes.join('::') + (rest.startsWith('E') ? '' : '…');
+}
+
+/**
  * A C++ or Rust name without its return type, template arguments and parameters.
  * @param {string} name
  */
 function shortenName(name) {
+  if (/^_ZNK?\d/.test(name)) return outerScopes(name);
+
   const plain = name.replace(/\(anonymous namespace\)::| \[clone [^\]]*\]|\[abi:\w+\]/g, '')
     .replace(/^<(?:&(?:mut )?)?([\w:]+)(?=.*>::)/, '$1<');
-  if (!/::|^[\w *]+[<(].*[>)]$/.test(plain) || /^\S+ \(.*\)$/.test(plain)) return name;
+  if (!/::|^[\w *]+[<(].*[>)]$/.test(plain) || /^[^\s<(]+ \(.*\)$/.test(plain)) return name;
 
   let [short, depth] = ['', 0];
   for (const token of plain.match(NAME_TOKEN) || []) {

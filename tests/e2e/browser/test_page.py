@@ -153,6 +153,8 @@ def test_long_names_are_shortened_and_others_left_alone(page, draw):
         ),
         "std::ostream& std::operator<< <char>(std::ostream&, char const*)": "std::operator<<",
         "bool wait<flag<false> >(int*) [clone .isra.0]": "wait",
+        "c10::wrap<at::Tensor (at::Tensor const&)>::call(c10::Kernel*)": "c10::wrap::call",
+        "_ZN3c1012function_refIFvPPcEE11callback_fnIZ": "c10::function_ref…",
         "operator new(unsigned long)": "operator new",
         "<alloc::vec::Vec<T> as core::ops::Drop>::drop": "alloc::vec::Vec::drop",
         "main.(*Server).Serve": "main.(*Server).Serve",
