@@ -11,7 +11,6 @@
 /* So that rounding does not carry a growth of exactly the threshold over it. */
 #define POINT_TOLERANCE 1e-9
 
-/* Folded text repeats each name on every line that has it, and is made in memory. */
 #define FOLDED_SIZE_LIMIT 4e9
 
 static struct report begin_report(const struct settings *settings,
@@ -28,29 +27,9 @@ static struct report begin_report(const struct settings *settings,
     return report;
 }
 
-static double estimate_folded_size(const struct profile *profile)
-{
-    AUTO_FREE double *by_symbol = NEW_ARRAY(double, profile->symbols.count);
-    AUTO_FREE double *by_stack = NEW_ARRAY(double, profile->stacks.count);
-    double size = 0;
-
-    profile_for_each(&profile->symbols, symbol)
-        by_symbol[symbol - profile->symbols.items] =
-            by_symbol[symbol->caller] + (double)strlen(profile_string(profile, symbol->name)) + 1;
-    profile_for_each(&profile->stacks, stack)
-        by_stack[stack - profile->stacks.items] =
-            by_stack[stack->parent] + by_symbol[profile->frames.items[stack->frame].symbol];
-    profile_for_each(&profile->totals, total)
-        size += by_stack[total->stack];
-    return size;
-}
-
 static int write_report(const struct settings *settings, const struct report *report)
 {
-    if (settings->output.format->write == format_write_folded &&
-        estimate_folded_size(report->profile) +
-                (report->base ? estimate_folded_size(report->base) : 0) >
-            FOLDED_SIZE_LIMIT)
+    if (format_would_exceed(settings->output.format, report, FOLDED_SIZE_LIMIT))
         return log_error(-EFBIG, "its stacks spell out to more than 4 GB, which is the limit for "
                                  "folded text; use --focus, or another format");
     return output_write(&settings->output, report);

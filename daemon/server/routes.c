@@ -13,6 +13,8 @@
 #define GO_PREFIX "/debug/pprof/"
 #define GO_DEFAULT_DURATION (30 * SECOND)
 
+#define FOLDED_SIZE_LIMIT 1e9
+
 /* Proxies refuse long headers. */
 #define STATED_GAP_LIMIT 20
 
@@ -49,6 +51,13 @@ static void write_answer(struct exchange *exchange, const struct query *query,
         .base_gaps = base->gaps,
         .normalizes = query->normalizes,
     };
+
+    if (format_would_exceed(query->format, &report, FOLDED_SIZE_LIMIT)) {
+        exchange_say(
+            exchange, HTTP_BAD_REQUEST,
+            "format: folded text of this would pass the limit of 1 GB; narrow it, or use pprof");
+        return;
+    }
 
     exchange->content_type = query->format->content_type;
     state_range(exchange, "X-Smolder-", current);

@@ -200,15 +200,12 @@ void call_tree_deinit(struct call_tree *tree)
 uint64_t *call_tree_add_up(const struct call_tree *tree, bool is_base)
 {
     uint64_t *values = NEW_ARRAY(uint64_t, tree->nodes.count);
-    AUTO_VECTOR VECTOR(uint64_t) unclaimed_at_depth = {0};
+    AUTO_FREE uint64_t *unclaimed_at_depth = NEW_ARRAY(uint64_t, tree->nodes.count + 1);
 
     for (size_t i = tree->nodes.count; i-- > 0;) {
         const struct call_node *node = &tree->nodes.items[i];
+        uint64_t *unclaimed = &unclaimed_at_depth[node->depth];
 
-        while (unclaimed_at_depth.count < node->depth + 2)
-            vector_push(&unclaimed_at_depth, 0);
-
-        uint64_t *unclaimed = &unclaimed_at_depth.items[node->depth];
         values[i] = (is_base ? node->base_value : node->self_value) + unclaimed[1];
         unclaimed[0] += values[i];
         unclaimed[1] = 0;

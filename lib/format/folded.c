@@ -53,3 +53,27 @@ void format_write_folded(const struct report *report, struct buffer *output)
                       amount_format_exactly(node->self_value, comparison.unit).text);
     }
 }
+
+static double estimate_size(const struct profile *profile)
+{
+    AUTO_FREE double *by_symbol = NEW_ARRAY(double, profile->symbols.count);
+    AUTO_FREE double *by_stack = NEW_ARRAY(double, profile->stacks.count);
+    double size = 0;
+
+    profile_for_each(&profile->symbols, symbol)
+        by_symbol[symbol - profile->symbols.items] =
+            by_symbol[symbol->caller] + (double)strlen(profile_string(profile, symbol->name)) + 1;
+    profile_for_each(&profile->stacks, stack)
+        by_stack[stack - profile->stacks.items] =
+            by_stack[stack->parent] + by_symbol[profile->frames.items[stack->frame].symbol];
+    profile_for_each(&profile->totals, total)
+        size += by_stack[total->stack];
+    return size;
+}
+
+bool format_would_exceed(const struct format *format, const struct report *report, double limit)
+{
+    return format->write == format_write_folded &&
+           estimate_size(report->profile) + (report->base ? estimate_size(report->base) : 0) >
+               limit;
+}

@@ -19,7 +19,8 @@ TIME_A_CLICK = """const [across, row, done] = arguments, canvas = document.getEl
     const box = canvas.getBoundingClientRect(), began = performance.now();
     canvas.dispatchEvent(new MouseEvent('click',
       {clientX: box.x + across * box.width, clientY: box.y + 20 * row + 10}));
-    requestAnimationFrame(() => setTimeout(() => done([performance.now() - began, location.hash])))"""
+    requestAnimationFrame(() =>
+      setTimeout(() => done([performance.now() - began, location.hash])))"""
 
 
 def generate(path: Path) -> int:
@@ -71,8 +72,9 @@ def report_page(page: Path) -> None:
             place = now
 
     print(
-        f"flamegraph: its page of {page.stat().st_size / 1e6:.0f} MB opens in {loaded / 1e3:.1f} s; a zoom is drawn in "
-        f"{statistics.median(times):.0f} ms, and at worst {max(times):.0f} ms, in {ZOOMS} zooms"
+        f"flamegraph: a page of {page.stat().st_size / 1e6:.0f} MB opens in {loaded / 1e3:.1f} s; "
+        f"a zoom is drawn in {statistics.median(times):.0f} ms, and at worst {max(times):.0f} ms, "
+        f"in {ZOOMS} zooms"
     )
 
 
@@ -91,7 +93,8 @@ def main() -> None:
         ours, theirs = (statistics.median(side) for side in zip(*pairs))
         print(
             f"flamegraph: {STACKS} stacks of {frames} frames become a page in {ours:.2f} s, and "
-            f"go tool pprof -top takes {theirs:.1f} s: {theirs / ours:.1f} times as long, in {PAIRS} pairs"
+            f"go tool pprof -top takes {theirs:.1f} s: {theirs / ours:.1f} times as long, "
+            f"in {PAIRS} pairs"
         )
         report_page(page)
 

@@ -1,4 +1,7 @@
-"""What a day of history takes, and how long it takes to ask about. An argument is the seconds to record."""
+"""What a day of history takes, and how long it takes to ask about.
+
+An argument is the number of seconds to record.
+"""
 import os
 import re
 import signal
@@ -41,7 +44,7 @@ def daemon(directory: Path) -> Iterator[str]:
 
 
 def record(directory: Path, seconds: int) -> "list[Path]":
-    """Returns whole windows from the default daemon, without the first, which has start-up in it."""
+    """Returns whole windows from the default daemon, without the first, which has its start."""
     with ExitStack() as stack:
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         stack.enter_context(
@@ -113,12 +116,13 @@ def report_queries(address: str, newest: int) -> None:
         ratios = [day / hour for hour, day in pairs]
         print(
             f"history: {name} of an hour {hour * 1e3:.0f} ms, of a day {day * 1e3:.0f} ms; "
-            f"{statistics.median(ratios):.1f} times, and at worst {max(ratios):.1f}, in {ENDS} pairs"
+            f"{statistics.median(ratios):.1f} times, at worst {max(ratios):.1f}, in {ENDS} pairs"
         )
 
     day_profile = Profile(fetch(f"{address}/profile?from={newest - DAY}&to={newest}"))
     print(
-        f"history: that day has {day_profile.seconds / DAY:.2f} CPUs busy, in {len(day_profile.samples)} stacks"
+        f"history: that day has {day_profile.seconds / DAY:.2f} CPUs busy, "
+        f"in {len(day_profile.samples)} stacks"
     )
 
 

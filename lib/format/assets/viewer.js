@@ -18,12 +18,30 @@ function findMatches(profile, text) {
   }
 }
 
+/**
+ * A label that only some sources have would keep apart the paths that they share.
+ * @param {Profile} profile
+ */
+function chooseGroups(profile) {
+  const sources = new Set(profile.stream);
+  const [service, thread, comm] = ['service', 'thread', 'comm'].map((key) => {
+    const values = profile.labelValues(key);
+    const labelled = profile.stream.filter((_, sample) => values[profile.labelSet[sample]]);
+    return new Set(labelled).size === sources.size;
+  });
+
+  const isWaiting = profile.streams.some((stream) => stream.isWaiting);
+  if (isWaiting && service && thread) return 'service,thread';
+  return comm ? 'comm' : NO_GROUPS;
+}
+
 /** What has been worked out for one profile. */
 class Workings {
   /** @param {PageData} data */
   constructor(data) {
     this.profile = new Profile(data);
     this.hasPython = this.profile.functions.some(({kind}) => kind === 'python');
+    this.usualGroups = chooseGroups(this.profile);
     /** @type {Memo<Paths>} */
     this.paths = new Memo();
     /** @type {Memo<Samples>} */
@@ -61,17 +79,15 @@ class Viewer {
   }
 
   /** @param {Workings} workings */
-  readChoice({profile, hasPython}) {
+  readChoice({profile, hasPython, usualGroups}) {
     const {address} = this;
     const off = address.get('off').split('.');
     const first = profile.streams.find((_, stream) => !off.includes(`${stream}`));
-    const isWaiting = profile.streams.some((stream) => stream.isWaiting);
-    const usual = isWaiting && profile.labelKeys.includes('thread') ? 'service,thread' : 'comm';
 
     return {
       isOn: profile.streams.map(({unit}, stream) =>
         first !== undefined && !off.includes(`${stream}`) && unit === first.unit),
-      groups: address.get('group', usual).split(',')
+      groups: address.get('group', usualGroups).split(',')
         .filter((key) => profile.labelKeys.includes(key)),
       showsKernel: address.isOn('kernel', profile.data.showsKernelThreads),
       normalizes: address.isOn('normalize', profile.data.normalizes),

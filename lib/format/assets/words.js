@@ -81,7 +81,8 @@ function baseName(path) {
   return path.slice(path.lastIndexOf('/') + 1);
 }
 
-const NAME_TOKEN = /\boperator(?:\(\)|\[\]|[-+*/%^&|~!=<>,]{1,3}| \w+)|->|[<>()]|\w+|[^]/g;
+const OPERATOR = /\boperator(?:\(\)|\[\]|<=>|->\*?|<<=?|>>=?|&&|\|\||\+\+|--|[^\w\s]=?| \w+)/;
+const NAME_TOKEN = new RegExp(`${OPERATOR.source}|->|\\w+|[^]`, 'g');
 
 /**
  * The start of a name that was too intricate for the demangler.

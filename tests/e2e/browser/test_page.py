@@ -155,6 +155,7 @@ def test_long_names_are_shortened_and_others_left_alone(page, draw):
         "bool wait<flag<false> >(int*) [clone .isra.0]": "wait",
         "c10::wrap<at::Tensor (at::Tensor const&)>::call(c10::Kernel*)": "c10::wrap::call",
         "_ZN3c1012function_refIFvPPcEE11callback_fnIZ": "c10::function_ref…",
+        "std::string std::operator+<char, int>(std::string&&)": "std::operator+",
         "operator new(unsigned long)": "operator new",
         "<alloc::vec::Vec<T> as core::ops::Drop>::drop": "alloc::vec::Vec::drop",
         "main.(*Server).Serve": "main.(*Server).Serve",
@@ -244,6 +245,12 @@ def test_a_fused_page_tells_its_sources_apart(page, draw):
     assert "Kernel threads are left out (30 s)" in page.text("#banner")
     page.find("#kernel").click()
     assert page.name_at(0.2, 1) == "kernel"
+
+
+def test_sources_with_different_labels_still_share_their_paths(page, draw):
+    gpu = Writer(["gpu/nanoseconds"]).add("main gemm", SECOND)
+    draw("fuse", Writer().add("main add", 2 * SECOND, comm="train"), gpu)
+    assert page.name_at(0.1, 1) == "main" and page.texts("#tooltip dd")[0] == "3 s (100.0%)"
 
 
 def test_bytes_and_time_take_turns(page, draw):

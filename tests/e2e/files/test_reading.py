@@ -143,6 +143,12 @@ def test_a_refusal_names_its_cause(refusal, save, cause):
     assert cause in refusal(save(REFUSED[cause]()))
 
 
+def test_folded_output_that_would_be_vast_is_refused(refusal, save):
+    assert "more than 4 GB" in refusal(
+        save(Writer().add(["n" * 16000] * 260_000, 1)), "--format", "folded"
+    )
+
+
 def test_a_huge_file_is_refused_unread(refusal, save):
     path = save("a 1\n")
     os.truncate(path, 1 << 40)
