@@ -55,7 +55,9 @@ class Graph {
     this.cursor = this.cursor && !isNew ? focus : null;
     this.layOut();
     if (isNew) this.scrollTo(0);
-    this.reveal(focus.depth);
+
+    // What lies beyond the frame is what the zoom was for.
+    this.reveal(focus.depth, this.pane.clientHeight / 2);
   }
 
   // How far the view is from the root's edge, whichever way the graph grows.
@@ -70,11 +72,14 @@ class Graph {
     this.pane.scrollTop = this.growsUp ? scrollHeight - clientHeight - distance : distance;
   }
 
-  /** @param {number} depth */
-  reveal(depth) {
+  /**
+   * @param {number} depth
+   * @param {number} room How much must be in view from that row on.
+   */
+  reveal(depth, room) {
     const place = depth * ROW_HEIGHT - this.scrolled();
 
-    if (place < 0 || place + ROW_HEIGHT > this.pane.clientHeight) {
+    if (place < 0 || place + room > this.pane.clientHeight) {
       this.scrollTo((depth - 2) * ROW_HEIGHT);
     }
     this.draw();
@@ -209,7 +214,7 @@ class Graph {
     else next = (this.rows[from.depth + 1] || []).find((box) => box.call.parent === from);
 
     this.cursor = next ? next.call : from;
-    this.reveal(this.cursor.depth);
+    this.reveal(this.cursor.depth, ROW_HEIGHT);
     return this.cursor;
   }
 }

@@ -124,13 +124,13 @@ function shortenName(name) {
 }
 
 /**
- * Gives up the outer scopes first, since the last part says most.
+ * Gives up the outer scopes first, since the last part says most, unless that is as bare as "call".
  * @param {string} name
  * @param {number} letters
  */
 function fitName(name, letters) {
   let fitted = name;
-  while (fitted.length > letters && /^[^:]*::(?!\{|operator)/.test(fitted)) {
+  while (fitted.length > letters && /^[^:]*::(?!\{|operator|\w{1,5}$)/.test(fitted)) {
     fitted = fitted.slice(fitted.indexOf('::') + 2);
   }
   return fitted.length <= letters ? fitted : `${fitted.slice(0, letters - 1)}…`;

@@ -138,7 +138,8 @@ def test_light_and_dark_follow_the_system_until_one_is_chosen(page, draw, server
     page.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", dark_system)
     try:
         page.driver.refresh()
-        assert sum(page.colour_at(0.3, 3)) < sum(light) - 150
+        assert page.colour_at(0.3, 3) != light
+        assert page.find("body").value_of_css_property("background-color") == "rgba(17, 18, 23, 1)"
         page.find("#theme").click()
         assert page.colour_at(0.3, 3) == light
     finally:
