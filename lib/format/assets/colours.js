@@ -33,8 +33,8 @@ function colourOfKind(kind, name = '') {
 /** @param {number} change From -1 for removed code to 1 for new. */
 function colourOfChange(change) {
   const strength = Math.abs(change);
-  const saturation = Math.min(400 * strength, 85) * (isDark() ? 0.85 : 1);
-  const lightness = isDark() ? 64 - 4 * strength : 88 - 22 * strength;
+  const saturation = isDark() ? 90 * strength ** 0.7 : Math.min(400 * strength, 85);
+  const lightness = isDark() ? 66 - 8 * strength : 88 - 22 * strength;
   return `hsl(${change > 0 ? 6 : 212}, ${saturation}%, ${lightness}%)`;
 }
 
