@@ -13,6 +13,12 @@
 
 #define FOLDED_SIZE_LIMIT 4e9
 
+static void end_report(struct report *report)
+{
+    vector_deinit(&report->gaps);
+    vector_deinit(&report->base_gaps);
+}
+
 static struct report begin_report(const struct settings *settings,
                                   const struct source_list *sources)
 {
@@ -74,7 +80,7 @@ static enum exit_status judge(const struct report *report, double threshold)
 
 static enum exit_status compare(const struct settings *settings, struct source_list *sources)
 {
-    struct report report = begin_report(settings, sources);
+    CLEANUP(end_report) struct report report = begin_report(settings, sources);
 
     if (combine_make_alike(sources, "compare"))
         return EXIT_FAILED;
@@ -82,6 +88,8 @@ static enum exit_status compare(const struct settings *settings, struct source_l
     report.base = sources->items[0].profile;
     report.profile = sources->items[1].profile;
     report.stream = 1;
+    sources_find_gaps(&sources->items[0], 1, &report.base_gaps);
+    sources_find_gaps(&sources->items[1], 1, &report.gaps);
     if (write_report(settings, &report))
         return EXIT_FAILED;
     return settings->threshold < 0 ? EXIT_DONE : judge(&report, settings->threshold);
@@ -89,7 +97,7 @@ static enum exit_status compare(const struct settings *settings, struct source_l
 
 static enum exit_status draw(const struct settings *settings, struct source_list *sources)
 {
-    struct report report = begin_report(settings, sources);
+    CLEANUP(end_report) struct report report = begin_report(settings, sources);
     AUTO_PROFILE struct profile *whole =
         settings->action == ACTION_FUSE ? combine_fuse(sources) : combine_merge(sources);
     if (!whole)
@@ -99,6 +107,7 @@ static enum exit_status draw(const struct settings *settings, struct source_list
                                              ? profile_retain(whole)
                                              : combine_flatten(whole);
     report.profile = shown;
+    sources_find_gaps(sources->items, sources->count, &report.gaps);
     return !shown || write_report(settings, &report) ? EXIT_FAILED : EXIT_DONE;
 }
 

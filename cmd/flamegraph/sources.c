@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/format/input.h"
@@ -54,24 +55,28 @@ static struct profile *narrow(struct profile *profile, const struct settings *se
 
 static int read_source(const char *path, const struct settings *settings, struct source *source)
 {
+    CLEANUP(input_deinit)
     struct input input = {settings->column, settings->unit, settings->action == ACTION_FUSE};
     struct buffer bytes = {0};
     int error = read_bytes(path, &bytes);
     AUTO_PROFILE struct profile *profile =
         error ? NULL : input_read(&input, cursor_over(bytes.items, bytes.count));
-    AUTO_BUFFER struct buffer problem = input.problem;
 
     vector_deinit(&bytes);
     if (strcmp(path, "-") == 0)
         path = "standard input";
     if (error)
-        buffer_append_text(&problem, error == -EFBIG ? INPUT_TOO_LARGE : strerror(-error));
+        buffer_append_text(&input.problem, error == -EFBIG ? INPUT_TOO_LARGE : strerror(-error));
     if (!profile)
-        return log_error(-EINVAL, "cannot read %s: %s", path, buffer_text(&problem));
+        return log_error(-EINVAL, "cannot read %s: %s", path, buffer_text(&input.problem));
 
     mention_faults(path, &input);
     *source = (struct source){path, narrow(profile, settings, path), input.is_folded,
                               input.counts_losses};
+    range_list_join(&input.gaps);
+    if (profile->begin)
+        range_list_gaps(&input.gaps, (struct time_range){profile->begin, profile->end}, 1,
+                        &source->covered);
     return 0;
 }
 
@@ -90,7 +95,23 @@ int sources_read(struct source_list *sources, const struct settings *settings)
 
 void sources_deinit(struct source_list *sources)
 {
-    vector_for_each(sources, source)
+    vector_for_each(sources, source) {
         profile_release(source->profile);
+        vector_deinit(&source->covered);
+    }
     vector_deinit(sources);
+}
+
+void sources_find_gaps(const struct source *sources, size_t count, struct range_list *gaps)
+{
+    AUTO_VECTOR struct range_list covered = {0};
+
+    for (size_t i = 0; i < count; i++)
+        vector_append(&covered, sources[i].covered.items, sources[i].covered.count);
+    range_list_join(&covered);
+    if (covered.count == 0)
+        return;
+
+    struct time_range whole = {covered.items[0].begin, covered.items[covered.count - 1].end};
+    range_list_gaps(&covered, whole, SECOND, gaps);
 }

@@ -9,6 +9,8 @@ struct source {
     struct profile *profile;
     bool is_folded;
     bool counts_losses;
+    /* The times that it holds, if it says. */
+    struct range_list covered;
 };
 
 struct source_list {
@@ -20,3 +22,6 @@ struct source_list {
 /* Reads each file, and keeps what the settings ask for. Logs any failure. */
 int sources_read(struct source_list *sources, const struct settings *settings);
 void sources_deinit(struct source_list *sources);
+
+/* Appends what none of these sources holds, between the first and the last of their times. */
+void sources_find_gaps(const struct source *sources, size_t count, struct range_list *gaps);

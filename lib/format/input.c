@@ -182,3 +182,9 @@ struct profile *input_read(struct input *input, struct cursor bytes)
     profile->entry_limit = INPUT_ENTRY_LIMIT;
     return read_into(input, bytes, profile) ? profile_seal(TAKE(profile)) : NULL;
 }
+
+void input_deinit(struct input *input)
+{
+    vector_deinit(&input->gaps);
+    vector_deinit(&input->problem);
+}

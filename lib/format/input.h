@@ -6,6 +6,7 @@
 
 #include "lib/base/cursor.h"
 #include "lib/profile/profile.h"
+#include "lib/profile/range.h"
 
 /* What is asked of one file, and what is learned of it. It starts zeroed but for the former. */
 struct input {
@@ -19,6 +20,7 @@ struct input {
     bool is_folded;
     /* Whether its writer says what it lost, as smolder does. */
     bool counts_losses;
+    struct range_list gaps;
     size_t skipped_lines;
     size_t first_skipped_line;
     size_t shortened_names;
@@ -27,6 +29,8 @@ struct input {
 
 /* Returns a sealed profile with one stream, or NULL after putting the cause in `problem`. */
 struct profile *input_read(struct input *input, struct cursor bytes);
+
+void input_deinit(struct input *input);
 
 /* For the readers. Sets the problem, and returns false. */
 PRINTF_LIKE(2) bool input_refuse(struct input *input, const char *format, ...);

@@ -24,7 +24,8 @@ static Pprof__ValueType describe_column(struct pprof_writer *writer, const char 
 }
 
 /* Writes a stream's two columns. The first stream's is the file's default. */
-static void write_columns(struct pprof_writer *writer, uint32_t index, bool is_first)
+static void write_columns(struct pprof_writer *writer, uint32_t index, bool is_first,
+                          bool has_known_losses)
 {
     const struct profile *profile = writer->profile;
     const struct profile_stream *stream = &profile->streams.items[index];
@@ -36,7 +37,7 @@ static void write_columns(struct pprof_writer *writer, uint32_t index, bool is_f
     Pprof__ValueType values = describe_column(writer, type, "", unit);
     Pprof__ValueType period_type = values;
 
-    values.stream = pprof_string_id(writer, stream->type);
+    values.stream = has_known_losses ? pprof_string_id(writer, stream->type) : 0;
     values.period = stream->period;
     PPROF_EMIT(writer, sample_type, &samples);
     PPROF_EMIT(writer, sample_type, &values);
@@ -74,6 +75,17 @@ static void write_header(struct pprof_writer *writer, char *comments)
         incident.reason = incident.count ? pprof_text_id(writer, loss_marker(reason).text) : 0;
         if (incident.count)
             PPROF_EMIT(writer, incident, &incident);
+    }
+}
+
+static void write_gaps(struct pprof_writer *writer, const struct range_list *gaps)
+{
+    vector_for_each(gaps, range) {
+        Pprof__Gap gap = PPROF__GAP__INIT;
+
+        gap.begin = range->begin;
+        gap.end = range->end;
+        PPROF_EMIT(writer, gap, &gap);
     }
 }
 
@@ -186,8 +198,9 @@ void format_write_pprof(const struct report *report, struct buffer *output)
         buffer_format(&comments, "\n%s", report->title);
 
     pprof_writer_init(&writer, comparison.profile, true, output);
-    write_columns(&writer, report->stream, true);
+    write_columns(&writer, report->stream, true, !report->has_unknown_losses);
     write_header(&writer, buffer_text(&comments));
+    write_gaps(&writer, &report->gaps);
     place_main_binary(&writer, report->stream);
     write_samples(&writer, &comparison);
     pprof_writer_finish(&writer);
@@ -232,7 +245,7 @@ void pprof_write_whole(const struct profile *profile, struct buffer *output)
 
     pprof_writer_init(&writer, profile, false, output);
     for (uint32_t stream = 1; stream < profile->streams.count; stream++)
-        write_columns(&writer, stream, stream == 1);
+        write_columns(&writer, stream, stream == 1, true);
     write_header(&writer, NULL);
     place_main_binary(&writer, 1);
 

@@ -15,6 +15,7 @@ enum {
     FIELD_PERIOD = 12,
     FIELD_DEFAULT_SAMPLE_TYPE = 14,
     FIELD_INCIDENT = PPROF_OWN_FIELD,
+    FIELD_GAP,
 };
 
 static struct pprof_table *table_for(struct pprof_message *message, uint64_t field)
@@ -32,6 +33,8 @@ static struct pprof_table *table_for(struct pprof_message *message, uint64_t fie
         return &message->strings;
     case FIELD_INCIDENT:
         return &message->incidents;
+    case FIELD_GAP:
+        return &message->gaps;
     default:
         return NULL;
     }
@@ -103,9 +106,9 @@ void pprof_message_init(struct pprof_message *message, struct cursor bytes)
 
 void pprof_message_deinit(struct pprof_message *message)
 {
-    struct pprof_table *tables[] = {&message->sample_types, &message->mappings,
-                                    &message->locations,    &message->functions,
-                                    &message->strings,      &message->incidents};
+    struct pprof_table *tables[] = {&message->sample_types, &message->mappings, &message->locations,
+                                    &message->functions,    &message->strings,  &message->incidents,
+                                    &message->gaps};
 
     for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
         vector_deinit(&tables[i]->entries);

@@ -32,6 +32,7 @@ struct pprof_message {
     struct pprof_table functions;
     struct pprof_table strings;
     struct pprof_table incidents;
+    struct pprof_table gaps;
     struct cursor period_type;
     uint64_t period;
     uint64_t time;

@@ -17,6 +17,12 @@ enum {
     INCIDENT_FIELDS
 };
 
+enum {
+    GAP_BEGIN = 1,
+    GAP_END,
+    GAP_FIELDS
+};
+
 #define NAME_SIZE 128
 
 struct value_type {
@@ -131,6 +137,18 @@ static void add_message(struct pprof_message *message, struct pprof_selection *s
     vector_deinit(&selection->columns);
 }
 
+static void note_what_is_missing(struct pprof_message *message, struct input *input)
+{
+    input->counts_losses = *column_type(message, message->sample_types.entries.count - 1).stream;
+
+    vector_for_each(&message->gaps.entries, entry) {
+        uint64_t fields[GAP_FIELDS];
+
+        pprof_message_values(message, pprof_entry_bytes(entry), fields, GAP_FIELDS);
+        vector_push(&input->gaps, (struct time_range){fields[GAP_BEGIN], fields[GAP_END]});
+    }
+}
+
 static bool refuse_column(struct pprof_message *message, struct input *input)
 {
     input_refuse(input, "it has no column '%s'; there are", input->column);
@@ -153,7 +171,7 @@ bool pprof_read(struct cursor bytes, struct input *input, struct profile *profil
         return message.problem ? input_refuse(input, "%s", message.problem)
                                : refuse_column(&message, input);
 
-    input->counts_losses = *column_type(&message, column).stream;
+    note_what_is_missing(&message, input);
     vector_push(&selection.columns,
                 describe_column(&message, column, input->prefers_time, profile));
     add_message(&message, &selection, profile);

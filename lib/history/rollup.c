@@ -5,6 +5,9 @@
 /* One that would be larger is not made, and its parts stay instead. This bounds its memory. */
 #define ROLLUP_ENTRY_LIMIT (1U << 20)
 
+/* Nor is one kept that takes more than this part of the room, since it would push out the rest. */
+#define LARGEST_SHARE 4
+
 static uint64_t step_of(const struct entry_key *key, uint64_t span)
 {
     return (key->range.begin / 2 + key->range.end / 2) / (span * SECOND);
@@ -63,6 +66,11 @@ static int roll_up(struct history *history, const struct key_list *run, uint64_t
     }
 
     encoding_write(profile_seal(rollup), &bytes);
+    enum entry_place place = history->directory.path ? PLACE_DISK : PLACE_MEMORY;
+    if (bytes.count > trimming_limit(history, place) / LARGEST_SHARE) {
+        vector_deinit(&bytes);
+        return 0;
+    }
     store_put(history, &key, bytes);
 
     pthread_mutex_lock(&history->lock);

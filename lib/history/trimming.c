@@ -84,12 +84,16 @@ static void choose_victims(struct history *history, enum entry_place place, uint
         history->counters.dropped_windows += victims->items[0].last - victims->items[0].first + 1;
 }
 
-bool trimming_make_room(struct history *history, enum entry_place place, uint64_t size)
+uint64_t trimming_limit(const struct history *history, enum entry_place place)
 {
     uint64_t limit = history->settings.size_limit;
 
-    if (place == PLACE_MEMORY)
-        limit = MINIMUM(limit, HISTORY_MEMORY_LIMIT);
+    return place == PLACE_MEMORY ? MINIMUM(limit, HISTORY_MEMORY_LIMIT) : limit;
+}
+
+bool trimming_make_room(struct history *history, enum entry_place place, uint64_t size)
+{
+    uint64_t limit = trimming_limit(history, place);
 
     while (size <= limit) {
         AUTO_VECTOR struct key_list victims = {0};

@@ -5,6 +5,7 @@ An argument is the number of seconds to record.
 import os
 import re
 import signal
+import socket
 import statistics
 import subprocess
 import sys
@@ -20,7 +21,6 @@ from support.pprof import Profile
 from support.workloads import BUILD, ROOT, SOURCES
 
 HOUR, DAY, WINDOW = 3600, 86400, 10
-REDIS_PORT = "16379"
 ENDS = 12
 
 
@@ -45,16 +45,17 @@ def daemon(directory: Path) -> Iterator[str]:
 
 def record(directory: Path, seconds: int) -> "list[Path]":
     """Returns whole windows from the default daemon, without the first, which has its start."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+
     with ExitStack() as stack:
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         stack.enter_context(
-            running(
-                "redis-server", "--bind", "127.0.0.1", "--port", REDIS_PORT, "--save", "", **quiet
-            )
+            running("redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", **quiet)
         )
         time.sleep(1)
         stack.enter_context(
-            running("redis-benchmark", "-p", REDIS_PORT, "-l", "-n", 2000, "-r", 10000, **quiet)
+            running("redis-benchmark", "-p", port, "-l", "-n", 2000, "-r", 10000, **quiet)
         )
         stack.enter_context(running("/usr/bin/python3", SOURCES / "python/service.py", **quiet))
         stack.enter_context(daemon(directory))

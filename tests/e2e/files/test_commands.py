@@ -7,7 +7,7 @@ import pytest
 
 from support.pprof import Profile
 from support.programs import run
-from support.synthetic import Place, Writer
+from support.synthetic import Place, Writer, field
 
 BASE = "main;parse 60\nmain;render;old 30\nmain;render 10\n"
 DOUBLED = "main;parse 120\nmain;render;old 60\nmain;render 20\n"
@@ -104,6 +104,17 @@ def test_top_lists_the_hot_functions_of_all_files(flamegraph, save):
     lines = flamegraph("top", save(BASE), save(TRIMMED)).stdout.splitlines()
     first = next(line for line in lines if "%" in line and not line.startswith("#")).split()
     assert (first[0], first[-1]) == ("70.59%", "parse")
+
+
+def test_a_merged_file_keeps_its_gaps_and_claims_no_quality(flamegraph, save, scratch):
+    first, second = Writer().add("a", 1), Writer().add("a", 2)
+    first.parts += [field(9, 60 * 10**9), field(10, 60 * 10**9)]
+    second.parts += [field(9, 300 * 10**9), field(10, 60 * 10**9)]
+    flamegraph(save(first), save(second), "-o", scratch / "both.pb.gz", check=True)
+
+    table = flamegraph("top", scratch / "both.pb.gz").stdout
+    assert "no data from 1970-01-01T00:02:00Z to 1970-01-01T00:05:00Z" in table
+    assert "nothing lost" not in table
 
 
 def test_svg_and_speedscope_hold_names_as_text_and_the_total(flamegraph, save):

@@ -20,7 +20,7 @@ static struct profile *read_back(const struct buffer *bytes)
     struct profile *profile = input_read(&input, cursor_over(bytes->items, bytes->count));
 
     assert_true((profile != NULL) == (input.problem.count == 0));
-    vector_deinit(&input.problem);
+    input_deinit(&input);
     return profile;
 }
 

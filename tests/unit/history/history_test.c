@@ -57,17 +57,22 @@ static void end_trial(struct trial *trial)
     vector_deinit(&trial->windows);
 }
 
+static void add_profile(struct trial *trial, struct profile *window, uint64_t length)
+{
+    window->begin = trial->now;
+    window->end = trial->now += length;
+    vector_push(&trial->windows, (struct time_range){window->begin, window->end});
+    history_add(trial->history, profile_seal(window));
+    history_save(trial->history);
+}
+
 /* Each window's process is its number, so that an answer shows how often each was counted. */
 static void add_window(struct trial *trial, uint64_t length)
 {
     AUTO_PROFILE struct profile *window = test_profile_create();
 
     test_profile_add(window, "app", (uint32_t)trial->windows.count, "main>work", length);
-    window->begin = trial->now;
-    window->end = trial->now += length;
-    vector_push(&trial->windows, (struct time_range){window->begin, window->end});
-    history_add(trial->history, profile_seal(window));
-    history_save(trial->history);
+    add_profile(trial, window, length);
 }
 
 static void run_for(struct trial *trial, uint64_t duration, uint64_t window)
@@ -194,6 +199,26 @@ TEST(age_and_size_are_bounded_and_the_newest_stays)
     assert_int_equal(count_held(&small, ALWAYS), (small.now - status.range.begin) / (30 * SECOND));
 }
 
+TEST(a_rollup_too_large_to_make_leaves_its_parts)
+{
+    AUTO_TRIAL struct trial trial;
+
+    begin_trial(&trial, 7 * DAY, 1 << 30);
+    for (uint32_t number = 0; number < 2; number++) {
+        AUTO_PROFILE struct profile *window = test_profile_create();
+        AUTO_BUFFER struct buffer stack = {0};
+
+        for (uint32_t depth = 0; depth < 550000; depth++)
+            buffer_format(&stack, "%s%u", depth ? ">" : "", number);
+        test_profile_add(window, "app", number, buffer_text(&stack), 30 * SECOND);
+        add_profile(&trial, window, 30 * SECOND);
+    }
+
+    run_for(&trial, 2 * HOUR, 2 * HOUR);
+    assert_int_equal(history_status(trial.history).rollups, 0);
+    assert_int_equal(count_held(&trial, ALWAYS), 3);
+}
+
 static void damage(const struct trial *trial, const char *pattern, size_t index)
 {
     AUTO_FREE char *path = memory_format("%s/v1/%s", trial->directory, pattern);
@@ -292,7 +317,8 @@ TEST(a_kill_at_any_moment_loses_at_most_the_window_in_hand)
 }
 
 RUN_TESTS(CASE(rollups_keep_totals_through_gaps_restarts_and_a_clock_that_is_set),
-          CASE(detail_gives_way_with_age), CASE(age_and_size_are_bounded_and_the_newest_stays),
+          CASE(detail_gives_way_with_age), CASE(a_rollup_too_large_to_make_leaves_its_parts),
+          CASE(age_and_size_are_bounded_and_the_newest_stays),
           CASE(a_damaged_rollup_gives_way_to_its_parts_and_never_replaces_them),
           CASE(what_cannot_be_written_waits_in_memory),
           CASE(a_kill_at_any_moment_loses_at_most_the_window_in_hand))
