@@ -20,6 +20,9 @@ from support.workloads import ROOT
 FIXTURE = ROOT / "tests/fixtures/history"
 STORED = "from=2026-01-01T02:00:00Z&to=2026-01-01T04:00:00Z"
 
+# The first window to close has the old ones rolled up, and their parts removed.
+UNTOUCHED = "--retention", "36500d", "--window", "60s"
+
 
 def spans(header):
     """As pairs of Unix seconds."""
@@ -62,7 +65,7 @@ def test_a_store_from_the_first_version_opens_whole(start_keeper, stored):
     paths = [path for path in paths if ".0s." not in path.name] + [max(paths)]
     plain = [subprocess.check_output(["zstd", "-dc", path]) for path in paths]
     files = [Profile(gzip.compress(contents)) for contents in plain]
-    daemon = start_keeper("--retention", "36500d")
+    daemon = start_keeper(*UNTOUCHED)
 
     for name, total in ("cpu", 3102040776), ("offcpu", 11028196624), ("page-faults", 27100):
         column = [kind for kind, _ in files[0].types].index(name.replace("-", "_"))
@@ -78,7 +81,7 @@ def test_a_store_from_the_first_version_opens_whole(start_keeper, stored):
 
 
 def test_every_type_filter_and_format_states_its_range_and_gaps(start_keeper, stored):
-    daemon = start_keeper("--retention", "36500d")
+    daemon = start_keeper(*UNTOUCHED)
     for spelling in "2026-01-01T03:00:10Z", "2026-01-01T04:00:10.5+01:00", "1767236410":
         reply = daemon.request(f"/profile?from={spelling}&to={quote('2026-01-01 03:02Z')}")
         assert (
@@ -104,9 +107,9 @@ def test_every_type_filter_and_format_states_its_range_and_gaps(start_keeper, st
     assert daemon.folded(f"label=zone=west&{STORED}").stacks == []
 
     base = "base_from=2026-01-01T02:58:00Z&base_to=2026-01-01T03:00:00Z"
-    reply = daemon.request(f"/profile?format=folded&from=1767236430&to=1767236460&{base}")
+    reply = daemon.request(f"/profile?format=folded&from=1767236400&to=1767236490&{base}")
     assert spans(reply.headers["X-Smolder-Base-Range"]) == [[1767236280, 1767236400]]
-    assert b";a;b;spin;burn 1102040802 612244890\n" in reply.body
+    assert b";a;b;spin;burn 1102040802 857142846\n" in reply.body
 
     for query, name in [
         ("from=yesterday", "from"),
@@ -171,7 +174,7 @@ def test_a_damaged_file_is_set_aside_and_reported(start_keeper, stored):
     os.truncate(min(stored.iterdir()), 2000)
     (stored / "unfinished").write_text("half of a file")
     (stored / "notes.txt").write_text("not ours")
-    daemon = start_keeper("--retention", "36500d")
+    daemon = start_keeper(*UNTOUCHED)
 
     assert spans(daemon.request(f"/profile?{STORED}").headers["X-Smolder-Gaps"])[0][1] == 1767236400
     assert daemon.status()["history"]["damaged_files"] == 1

@@ -254,6 +254,14 @@ def test_sources_with_different_labels_still_share_their_paths(page, draw):
     assert page.name_at(0.1, 1) == "main" and page.texts("#tooltip dd")[0] == "3 s (100.0%)"
 
 
+def test_python_alone_keeps_a_waiter_apart_from_its_waker(page, draw):
+    get, put = (Place(name, "[python]", "queue.py") for name in ("get", "put"))
+    stack = [get, "futex", Place("[woken by]", "[smolder]"), put, "futex"]
+    draw(Writer(["wakeup/nanoseconds"]).add(stack, SECOND))
+    page.press("p")
+    assert page.column_at(0.5, range(1, 5)) == ["get", "[woken by]", "put", ""]
+
+
 def test_bytes_and_time_take_turns(page, draw):
     draw(
         "fuse", Writer().add("main work", SECOND), Writer(["space/bytes"]).add("main new", 3 << 20)

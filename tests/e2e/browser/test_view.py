@@ -33,7 +33,10 @@ def downloaded(page, daemon):
 @pytest.fixture
 def keeper(page, start_daemon, scratch):
     shutil.copytree(ROOT / "tests/fixtures/history", scratch / "data")
-    daemon = start_daemon("--data-dir", scratch / "data", "--retention", "36500d")
+    # The first window to close has the old ones rolled up, and their parts removed.
+    daemon = start_daemon(
+        "--data-dir", scratch / "data", "--retention", "36500d", "--window", "60s"
+    )
 
     page.driver.execute_cdp_cmd("Emulation.setTimezoneOverride", {"timezoneId": "Europe/Berlin"})
     page.open(f"http://{daemon.address}/#span={BEGIN}000-{END}000")

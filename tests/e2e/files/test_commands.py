@@ -106,6 +106,16 @@ def test_top_lists_the_hot_functions_of_all_files(flamegraph, save):
     assert (first[0], first[-1]) == ("70.59%", "parse")
 
 
+@pytest.mark.parametrize("name", ["text", "svg"])
+def test_kernel_threads_are_left_out_of_waiting_unless_asked(flamegraph, save, name):
+    waits = (
+        Writer(["offcpu/nanoseconds"]).add("idle", 9, service="kernel").add("lock", 1, service="db")
+    )
+    usual = flamegraph(save(waits), "--format", name).stdout
+    assert "idle" not in usual and "lock" in usual and "kernel threads left out" in usual
+    assert "idle" in flamegraph(save(waits), "--format", name, "--kernel-threads").stdout
+
+
 def test_a_merged_file_keeps_its_gaps_and_claims_no_quality(flamegraph, save, scratch):
     first, second = Writer().add("a", 1), Writer().add("a", 2)
     first.parts += [field(9, 60 * 10**9), field(10, 60 * 10**9)]
