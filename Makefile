@@ -1,6 +1,7 @@
 # make             build into build/; installs nothing
 # sudo make run    install what is missing, build, and start smolderd with $(ARGS)
 # sudo make test   the same, then run the tests; also test-vm and lint (see TESTING.md)
+# make deb         a Debian package; also install and uninstall (see docs/install.md)
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
@@ -98,5 +99,6 @@ build/generated/%.skel.h: build/objects/%.bpf.o
 
 include .make/tests.mk
 include .make/gpu.mk
+include .make/install.mk
 include .make/lint.mk
 -include $(shell find build/objects build/sanitized build/lint -name '*.d' 2>/dev/null)

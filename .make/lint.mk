@@ -6,6 +6,7 @@ BPF_SOURCES := $(filter %.bpf.c,$(C_FILES))
 HOST_SOURCES := $(filter-out $(BPF_SOURCES),$(filter %.c,$(C_FILES)))
 PAGE_SCRIPTS := $(filter %.js,$(PAGE_ASSETS))
 SHELL_SCRIPTS := .ci/run .make/packages .make/check-includes .make/gpu-check-bundle tests/vm/init
+SHELL_SCRIPTS += .make/install .make/deb .make/manuals .make/completion.bash systemd/debian/postrm
 
 .PHONY: lint lint-all lint-format lint-scripts lint-page format
 lint:

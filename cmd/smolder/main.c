@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cmd/smolder/doctor.h"
 #include "cmd/smolder/record.h"
 #include "cmd/smolder/stat.h"
 #include "cmd/smolder/top.h"
@@ -19,6 +20,7 @@ static const char help[] =
     "  record    profile a command, processes, a cgroup or the whole host\n"
     "  top       show the hot functions of any of those, live\n"
     "  stat      count their events, switches and run-queue latency\n"
+    "  doctor    say what works on this host, and how to mend what does not\n"
     "\n"
     "Examples:\n"
     "  sudo smolder record -- xz -k big.tar\n"
@@ -42,6 +44,8 @@ int main(int count, char **arguments)
         return top_main(count - 1, arguments + 1);
     if (strcmp(name, "stat") == 0)
         return stat_main(count - 1, arguments + 1);
+    if (strcmp(name, "doctor") == 0)
+        return doctor_main(count - 1, arguments + 1);
 
     if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0)
         fputs(help, stdout);

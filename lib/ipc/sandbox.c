@@ -80,6 +80,9 @@ int sandbox_enter(void)
 
     if (!error)
         error = lower_limit(RLIMIT_CORE, 0);
+    /* First as well as last: in between, a front end of the same user could attach to us. */
+    if (!error && prctl(PR_SET_DUMPABLE, 0))
+        error = -errno;
     if (!error && (geteuid() == 0 || privilege_has(CAP_SETUID)))
         error = privilege_become(ACCOUNT_NOBODY, false);
     if (!error)
