@@ -31,7 +31,7 @@ DOUBLE_CC = $(CC) $(LANGUAGE) $(WARNINGS) -O2 -g -fPIC -fno-optimize-sibling-cal
 DOUBLE_LIBRARY = $(DOUBLE_CC) -shared -Wl,-soname,$(@F)
 
 DOUBLE_FILES := libcudart.so.12 libcudart.so.13 libcupti.so.12 libcupti.so.13 cases-12 cases-13 \
-	libdeep.so libframework.so libplugin-a.so libplugin-b.so libtally.so libnvidia-ml.so.1
+	libblas.so libdeep.so libframework.so libplugin-a.so libplugin-b.so libtally.so libnvidia-ml.so.1
 TALLY_SOURCES := tests/gpu/tally.c lib/proc/maps.c lib/proc/address_space.c lib/python/code.c \
 	$(addprefix lib/gpu/,dictionary.c join.c reader.c) \
 	$(addprefix lib/base/,buffer.c file.c log.c map.c memory.c text.c)
@@ -56,7 +56,7 @@ $(DOUBLE)/libnvidia-ml.so.1: tests/gpu/double/nvml.c
 	$(call show,CC)
 	$(Q)$(DOUBLE_LIBRARY)
 
-$(DOUBLE)/cases-%: $(addprefix tests/gpu/workloads/,cases.c troubles.c cases.h) lib/gpu/records.h \
+$(DOUBLE)/cases-%: $(addprefix tests/gpu/workloads/,cases.c troubles.c wander.c cases.h) lib/gpu/records.h \
 		$(DOUBLE)/libcudart.so.% $(DOUBLE)/libcuda.so.1
 	$(call show,CC)
 	$(Q)$(DOUBLE_CC) -DCUDA_MAJOR=$* -rdynamic

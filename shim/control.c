@@ -19,6 +19,8 @@
 #define READER_PATIENCE 30
 #define DORMANT_AFTER 30
 #define RECORDS_PATIENCE 20
+/* Later, so that no launch is still being written. */
+#define EMPTY_AFTER (DORMANT_AFTER + 10)
 
 #define EXIT_PATIENCE SECOND
 
@@ -76,7 +78,6 @@ static void tend_recording(bool is_wanted)
         activity_flush();
     } else {
         stop_recording(GPU_SHIM_DORMANT);
-        buffer_empty();
     }
 }
 
@@ -101,6 +102,8 @@ static void *run(void *unused)
             tend_recording(lonely_ticks < DORMANT_AFTER);
         else if (state == GPU_SHIM_DORMANT && has_reader)
             start_recording();
+        else if (lonely_ticks == EMPTY_AFTER)
+            buffer_empty();
         pthread_mutex_unlock(&lock);
     }
     return unused;

@@ -9,7 +9,7 @@
 /* More than _Py_DebugOffsets, and less than _PyRuntime in the versions that have that. */
 #define DEBUG_OFFSETS_SPAN 1024
 
-#define FREE_COUNTER_BITS 15
+#define FREE_COUNTER_BITS 11
 
 /* How a type begins, in words from its `ob_type`, in every version. */
 enum {
@@ -75,7 +75,8 @@ static void look_in(void *library)
     found.process.runtime = (uintptr_t)runtime;
     found.process.code_type = (uintptr_t)dlsym(library, "PyCode_Type");
     found.own_thread = dlsym(library, "PyGILState_GetThisThreadState");
-    if (found.process.code_type && found.own_thread &&
+    found.is_alive = dlsym(library, "Py_IsInitialized");
+    if (found.process.code_type && found.own_thread && found.is_alive &&
         python_layout_for(find_version(library), cursor_over(runtime, DEBUG_OFFSETS_SPAN),
                           &found.process.layout, &is_free_threaded) &&
         count_frees(&found.process))

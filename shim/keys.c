@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#define BUCKET_COUNT 16384
+#define BUCKET_COUNT 4096
 #define WAY_COUNT 8
 
 static _Alignas(64) _Atomic uint64_t sent[BUCKET_COUNT][WAY_COUNT];

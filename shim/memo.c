@@ -11,23 +11,27 @@
 static const uint64_t end_mark = 0;
 #define END_SIZE 2
 
-static struct memo_branch *find_branch(struct memo *memo, uint32_t from, uint64_t value)
+/* The entry of the index that has this branch, or else an empty one. */
+static uint16_t *find_entry(struct memo *memo, const struct memo_branch *wanted)
 {
-    for (uint64_t probe = (value + from * 0x10001ULL) * 0x9e3779b97f4a7c15ULL >> 40;; probe++) {
-        struct memo_branch *branch = &memo->branches[probe % ARRAY_SIZE(memo->branches)];
+    uint64_t hash = (wanted->value + wanted->from * 0x10001ULL) * 0x9e3779b97f4a7c15ULL;
 
-        if (!branch->to || (branch->from == from && branch->value == value))
-            return branch;
+    for (uint64_t probe = hash >> 40;; probe++) {
+        uint16_t *entry = &memo->index[probe % ARRAY_SIZE(memo->index)];
+        const struct memo_branch *branch = &memo->branches[*entry];
+
+        if (!*entry || (branch->from == wanted->from && branch->value == wanted->value))
+            return entry;
     }
 }
 
 static void start_afresh(struct memo *memo, uint64_t salt)
 {
-    if (memo->branch_count > 0)
-        memset(memo->branches, 0, sizeof(memo->branches));
+    if (memo->branch_count > 1)
+        memset(memo->index, 0, sizeof(memo->index));
     memo->salt = salt;
     memo->count = 1;
-    memo->branch_count = 0;
+    memo->branch_count = 1;
 }
 
 static const struct witness *first_to_differ(const struct witness *witness)
@@ -50,7 +54,7 @@ bool memo_replay(struct memo *memo, uint64_t salt, uint64_t start, struct memo_r
         memo->count > MEMO_WITNESS_LIMIT - WALK_LIMIT - END_SIZE)
         start_afresh(memo, salt);
 
-    for (uint32_t next; (next = find_branch(memo, miss.from, miss.value)->to);) {
+    for (uint32_t next; (next = memo->branches[*find_entry(memo, &miss)].to);) {
         const struct witness *witness = first_to_differ(&memo->witnesses[next]);
 
         if (witness->address == &end_mark) {
@@ -98,7 +102,7 @@ void memo_keep(struct memo *memo, struct memo_result result)
     memcpy(&noted[length + 1], &result, sizeof(result));
 
     memo->miss.to = memo->count;
-    *find_branch(memo, memo->miss.from, memo->miss.value) = memo->miss;
-    memo->branch_count++;
+    memo->branches[memo->branch_count] = memo->miss;
+    *find_entry(memo, &memo->miss) = (uint16_t)memo->branch_count++;
     memo->count += length + END_SIZE;
 }

@@ -43,7 +43,9 @@ struct memo {
     uint32_t miss_depth;
     uint32_t noted_count;
 
-    struct memo_branch branches[2 * MEMO_BRANCH_LIMIT];
+    /* By hash, a branch's place. The first branch is none, and leads nowhere. */
+    uint16_t index[2 * MEMO_BRANCH_LIMIT];
+    struct memo_branch branches[MEMO_BRANCH_LIMIT];
     struct witness witnesses[MEMO_WITNESS_LIMIT];
 };
 

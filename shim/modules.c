@@ -31,7 +31,7 @@ static bool next_library(struct link_map *library, size_t *count)
 {
     const struct link_map *next = *count == 0 ? first_library : library->l_next;
 
-    if (++*count > LIBRARY_LIMIT || !memory_is_readable((uintptr_t)next) ||
+    if (++*count > LIBRARY_LIMIT || !next || !memory_is_readable((uintptr_t)next) ||
         ((uintptr_t)next % ARCH_PAGE_SIZE > ARCH_PAGE_SIZE - sizeof(*next) &&
          !memory_is_readable((uintptr_t)&next->l_prev)))
         return false;
@@ -88,7 +88,7 @@ static bool read_library(uint64_t bias, struct image *image)
 {
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)bias;
 
-    if (bias % ARCH_PAGE_SIZE != 0 || !memory_is_readable(bias) ||
+    if (!header || bias % ARCH_PAGE_SIZE != 0 || !memory_is_readable(bias) ||
         memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 || header->e_phnum == 0)
         return false;
 

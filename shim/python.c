@@ -77,7 +77,7 @@ static __attribute__((noinline)) uint64_t walk_thread(struct own_python *python,
 uint64_t python_walk_own(struct own_python *python, uint64_t salt, bool needs_frames)
 {
     const struct interpreter *found = interpreter;
-    uint64_t thread = found ? (uintptr_t)found->own_thread() : 0;
+    uint64_t thread = found && found->is_alive() ? (uintptr_t)found->own_thread() : 0;
     struct memo_result known = {0};
 
     python->walk.lineage = salt;

@@ -35,10 +35,12 @@ struct thread *thread_own(void)
     if (thread)
         return thread;
 
-    thread =
-        mmap(NULL, sizeof(*thread), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    thread = mmap(NULL, sizeof(*thread), PROT_READ | PROT_WRITE,
+                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (thread == MAP_FAILED)
         return NULL;
+
+    madvise(thread, sizeof(*thread), MADV_NOHUGEPAGE);
     if (pthread_setspecific(key, thread) == 0)
         return thread;
 

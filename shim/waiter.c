@@ -7,6 +7,8 @@
 #include "shim/interpreter.h"
 #include "shim/python_code.h"
 
+#define RETRY_LIMIT 2
+
 UNWIND_INLINE bool python_read(const struct python_walk *walk, void *destination, uint64_t size,
                                uint64_t address)
 {
@@ -127,10 +129,19 @@ static uint64_t find_waiter(struct waiter *waiter)
     return found;
 }
 
-uint64_t waiter_walk(struct waiter *waiter, uint64_t salt, bool needs_frames)
+static uint64_t walk_waiter(struct waiter *waiter)
 {
     struct python_walk *walk = &waiter->walk;
 
+    mirror_begin_pass(&waiter->mirror);
+    uint64_t thread = find_waiter(waiter);
+    if (!thread || !walk_thread(waiter, thread, PYTHON_FRAME_LIMIT) || walk->status)
+        walk->count = 0;
+    return walk->count > 0 ? code_mix_frames(walk->lineage, walk) : 0;
+}
+
+uint64_t waiter_walk(struct waiter *waiter, uint64_t salt, bool needs_frames)
+{
     if (!interpreter)
         return 0;
 
@@ -138,14 +149,15 @@ uint64_t waiter_walk(struct waiter *waiter, uint64_t salt, bool needs_frames)
     if (!mirror_refresh(&waiter->mirror) && waiter->version == version && !needs_frames)
         return waiter->key;
 
-    walk->process = interpreter->process;
-    walk->lineage = salt;
+    bool is_expected = waiter->key || !waiter->walk.lineage;
+    waiter->walk.process = interpreter->process;
+    waiter->walk.lineage = salt;
     waiter->version = version;
-    mirror_begin_pass(&waiter->mirror);
+    waiter->key = walk_waiter(waiter);
 
-    uint64_t thread = find_waiter(waiter);
-    if (!thread || !walk_thread(waiter, thread, PYTHON_FRAME_LIMIT) || walk->status)
-        walk->count = 0;
-    waiter->key = walk->count > 0 ? code_mix_frames(salt, walk) : 0;
+    /* The list of threads may have changed while it was being read. */
+    for (int i = 0;
+         i < RETRY_LIMIT && is_expected && !waiter->key && mirror_refresh(&waiter->mirror); i++)
+        waiter->key = walk_waiter(waiter);
     return waiter->key;
 }

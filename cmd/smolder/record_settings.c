@@ -67,7 +67,7 @@ static enum exit_status list_events(void)
 static bool check_stream(const struct output *output, size_t type_count)
 {
     if (type_count == 1 || !output_may_block(output) || output->format->takes_several_streams ||
-        output->format->write == format_write_text)
+        strcmp(output->format->name, "text") == 0)
         return true;
     return log_error(
         false, "several types cannot share one %s stream; give -o FILE, and each gets its own",

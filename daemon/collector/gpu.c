@@ -31,7 +31,7 @@ static bool watch_sample(void *context, struct sample *sample)
         gpu_finder_is_newly_suspect(sample->process)) {
         client = gpu_clients_meet(&gpu->clients, &record->task, sample->process, clock_now());
         if (client)
-            client->has_new_mappings = true;
+            gpu_finder_note_new_mappings(client, clock_now());
     }
     if (!client || !gpu->wants_gaps || !gpu_client_is_attached(client))
         return false;

@@ -3,7 +3,7 @@
 
 #include "daemon/collector/gpu_leaves.h"
 #include "daemon/collector/pipeline.h"
-#include "lib/gpu/dictionary.h"
+#include "lib/gpu/donors.h"
 #include "lib/gpu/join.h"
 #include "lib/gpu/reader.h"
 #include "lib/gpu/timeline.h"
@@ -60,6 +60,7 @@ struct gpu_client {
     int64_t clock_offset;
     uint64_t epoch;
     struct gpu_dictionary dictionary;
+    struct gpu_donors donors;
     struct gpu_join join;
     VECTOR(struct gpu_early_work) early;
     TABLE(struct gpu_amount) amounts;

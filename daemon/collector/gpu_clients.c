@@ -73,6 +73,7 @@ void gpu_client_detach(struct gpu_client *client)
     gpu_reader_deinit(&client->reader);
     gpu_buffer_unmap(TAKE(client->reader.header));
     gpu_dictionary_deinit(&client->dictionary);
+    map_deinit(&client->donors.paths);
     gpu_join_deinit(&client->join);
     table_deinit(&client->amounts);
     vector_deinit(&client->early);

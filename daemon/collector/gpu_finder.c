@@ -10,7 +10,8 @@
 /* A process may load the driver long before it starts it, so it is looked at less and less often.
  */
 #define FIRST_SEARCH_INTERVAL (125 * MILLISECOND)
-#define LAST_SEARCH_DOUBLING 7
+#define LAST_SEARCH_DOUBLING 9
+#define BUSY_SEARCH_DOUBLING 3U
 #define TID_LIMIT 65536
 
 struct sighting {
@@ -212,6 +213,14 @@ void gpu_finder_advance(struct workers *workers, struct gpu_client *client, uint
     client->has_new_threads = false;
     client->next_search = now + (FIRST_SEARCH_INTERVAL << client->search_count);
     client->search_count += client->search_count < LAST_SEARCH_DOUBLING;
+}
+
+void gpu_finder_note_new_mappings(struct gpu_client *client, uint64_t now)
+{
+    client->has_new_mappings = true;
+    client->search_count = MINIMUM(client->search_count, BUSY_SEARCH_DOUBLING);
+    client->next_search =
+        MINIMUM(client->next_search, now + (FIRST_SEARCH_INTERVAL << client->search_count));
 }
 
 bool gpu_finder_is_newly_suspect(struct process *process)

@@ -56,7 +56,7 @@ static void account_for_gap(void *context, uint64_t begin, const struct gpu_inte
 
     /* A process cannot have held the device up before it started CUDA, nor after it launched. */
     uint64_t end = MINIMUM(next->work.begin, slices->stop_time);
-    begin = MAXIMUM(MAXIMUM(begin, slices->origin), MINIMUM(client->attached_at, end));
+    begin = MAXIMUM(begin, MINIMUM(client->attached_at, end));
     if (begin < MINIMUM(next->launch.time, end))
         begin += gpu_history_explain(settlement->pipeline, client, next, begin,
                                      MINIMUM(next->launch.time, end));

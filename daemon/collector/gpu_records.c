@@ -77,8 +77,13 @@ static bool take_definition(const struct reading *reading, uint32_t type, struct
     struct gpu_client *client = reading->client;
     int result = gpu_dictionary_add(&client->dictionary, type, record);
 
-    if (result > 0 && type == GPU_RECORD_PATH)
-        gpu_samples_prepare(reading->pipeline, client, cursor_u64(&record));
+    if (result > 0 && type == GPU_RECORD_PATH) {
+        const struct gpu_path *path =
+            gpu_dictionary_find(&client->dictionary, type, cursor_u64(&record));
+
+        gpu_donors_add(&client->donors, path);
+        gpu_samples_prepare(reading->pipeline, client, path);
+    }
     if (result > 0 && type == GPU_RECORD_THREAD) {
         gpu_history_note_thread(client, cursor_u64(&record));
         client->has_new_threads = true;

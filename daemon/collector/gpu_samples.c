@@ -112,6 +112,22 @@ static void set_thread(struct sample *sample, const struct gpu_client *client, u
     snprintf(sample->record.task.thread, COMM_SIZE, "%s", thread ? gpu_name_text(thread) : "");
 }
 
+static void add_waiter(struct sample *sample, const struct gpu_client *client,
+                       const struct gpu_path *path)
+{
+    struct gpu_donation donation = gpu_donors_find(&client->donors, &client->dictionary, path);
+    if (donation.python_count == 0)
+        return;
+
+    struct sample *waiter = sample->waker = create_sample(client, sample->slice);
+    waiter->walked_at = sample->walked_at;
+    vector_append(&waiter->user_frames, donation.native, donation.native_count);
+    vector_append(&waiter->python_frames,
+                  sample->waiter_frames.items + sample->waiter_frames.count - donation.python_count,
+                  donation.python_count);
+    cut_at_stale_rules(waiter, path->epoch);
+}
+
 struct sample *gpu_samples_create_lost(const struct gpu_client *client, struct slice *slice,
                                        enum loss_reason reason)
 {
@@ -137,6 +153,7 @@ struct sample *gpu_samples_create(struct pipeline *pipeline, const struct gpu_cl
     vector_append(&sample->user_frames, gpu_path_native(path), path->native_count);
     add_python_frames(pipeline->recorder.python_codes, client, path, sample);
     cut_at_stale_rules(sample, path->epoch);
+    add_waiter(sample, client, path);
     return sample;
 }
 
@@ -156,11 +173,11 @@ static void probe(struct pipeline *pipeline, struct gpu_client *client, struct s
     client->is_probing = true;
 }
 
-void gpu_samples_prepare(struct pipeline *pipeline, struct gpu_client *client, uint64_t key)
+void gpu_samples_prepare(struct pipeline *pipeline, struct gpu_client *client,
+                         const struct gpu_path *path)
 {
-    const struct gpu_path *path = gpu_dictionary_find(&client->dictionary, GPU_RECORD_PATH, key);
     struct slice *slice = slices_at(pipeline->slices, pipeline->slices->latest);
-    if (!path || !slice || path->native_count == 0 || pipeline->waiting.count > PREPARING_LIMIT)
+    if (!slice || path->native_count == 0 || pipeline->waiting.count > PREPARING_LIMIT)
         return;
 
     struct sample *sample = create_sample(client, slice);

@@ -132,7 +132,14 @@ static uint32_t add_user_frames(const struct recorder *recorder, struct profile 
 static uint32_t add_waiter_frames(const struct recorder *recorder, struct profile *profile,
                                   const struct sample *sample, uint32_t stack)
 {
-    for (size_t i = sample->waiter_frames.count; i-- > 0;) {
+    size_t left = sample->waiter_frames.count;
+
+    if (left > 0 && sample->waker && !sample_loss(sample->waker)) {
+        stack = add_user_frames(recorder, profile, sample->waker, stack);
+        left -= sample->waker->python_frames.count;
+    }
+
+    for (size_t i = left; i-- > 0;) {
         uint32_t frame = python_codes_add_frame(
             recorder->python_codes, &sample->waiter_frames.items[i], sample->record.time, profile);
         if (frame)

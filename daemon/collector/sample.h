@@ -46,7 +46,8 @@ struct sample {
 
     /* For a GPU launch: when its stack was taken, which may be long before the record's time. */
     uint64_t walked_at;
-    /* Those of the thread that waited for it in backward(). */
+    /* Those of the thread that waited for it in backward(). `waker` may have its outer part in
+     * full. */
     VECTOR(struct python_frame) waiter_frames;
     /* The work that it stands for, as gpu_leaves.h writes it. */
     struct buffer leaves;

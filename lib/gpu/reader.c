@@ -57,7 +57,9 @@ void gpu_reader_init(struct gpu_reader *reader, struct gpu_header *header, uint6
 
     /* No other reader has begun at the same nanosecond. */
     *reader = (struct gpu_reader){header, .owner = now | 1};
-    reader->position = head - oldest < GPU_RING_SIZE / 2 ? oldest : head;
+
+    /* If there has been another reader, the shim may be about to write over what that has read. */
+    reader->position = head - oldest <= GPU_RING_SIZE / (header->epoch ? 2 : 1) ? oldest : head;
     for (size_t i = 0; reader->position != 0 && i < GPU_COUNTER_COUNT; i++)
         reader->counters[i] = header->counters[i];
 }
@@ -115,6 +117,11 @@ void gpu_reader_begin_pass(struct gpu_reader *reader, uint64_t now)
         claim_slot(reader, now);
     if (!reader->slot)
         return;
+
+    /* The shim may have emptied the ring just as we came. */
+    uint64_t oldest = reader->header->oldest;
+    if (oldest - reader->position <= GPU_RING_SIZE)
+        reader->position = oldest;
 
     reader->pass_end = reader->header->head;
     if (reader->pass_end - reader->position > GPU_RING_SIZE)

@@ -51,7 +51,8 @@ def measure_costs(python):
         f"  30 Python frames more: +{added:.0f} ns, {added / launch:.0%} "
         f"({verdict(added <= launch / 3)})"
     )
-    print(f"  the same launch for a thread that waits in backward(): {costs['backward']:.0f} ns")
+    print(f"  the first, by 1,000 paths in turn: {costs['varied']:.0f} ns")
+    print(f"  the first, for a thread that waits in backward(): {costs['backward']:.0f} ns")
 
 
 def measure_rate(python):

@@ -12,7 +12,7 @@ def names(sample):
 
 
 def times(profile, **labels):
-    """Nanoseconds by stack, less the frames that every stack has: libc's first and the double's last."""
+    """Nanoseconds by stack, less libc's first frames and the double's last."""
     result = Counter()
     for sample in profile.samples:
         if labels.items() <= sample.labels.items():

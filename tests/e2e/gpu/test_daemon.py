@@ -11,23 +11,29 @@ FIRST = "main;first_caller;cudaLaunchKernel;[gpu:launch];kernel"
 SECOND = "main;second_caller;cudaLaunchKernel;[gpu:launch];kernel"
 
 
-def test_a_shim_outlives_a_late_daemon_and_its_death_and_serves_the_next(start_cases, start_daemon):
+@pytest.fixture
+def daemon(start_daemon):
+    return start_daemon("--hz", "499", "--type", "cpu,gpu")
+
+
+def test_a_shim_serves_a_late_daemon_sleeps_at_its_death_and_wakes_again(start_cases, start_daemon):
     awake = "start pause_here first_caller tell"
     process = start_cases(*f"{awake} until_unsubscribed tell until_recording second_caller".split())
 
-    first = start_daemon()
+    first = start_daemon("--type", "cpu,gpu")
     wait_for_state(first, process.pid, "recorded")
     resume(process, b"subscribed 1 recording 1\n")
     wait_until(lambda: recent_times(first) == {FIRST: 10000}, "the work has come")
 
     os.kill(first.status()["pids"]["collector"], signal.SIGKILL)
     assert process.stdout.readline() == b"subscribed 0 recording 0\n"
-    second = start_daemon()
+    second = start_daemon("--type", "cpu,gpu")
     finish(process)
     assert recent_times(second) == {SECOND: 70}
 
 
-def test_the_daemon_and_a_recording_both_get_everything(daemon, start_cases, start_recorder):
+def test_the_daemon_and_a_recording_both_get_everything(start_daemon, start_cases, start_recorder):
+    daemon = start_daemon()
     process = start_cases(
         "second_caller", "pause_here", "second_caller", "first_caller", "pause_here"
     )
@@ -134,7 +140,9 @@ def gpu_metrics(daemon):
 
 @pytest.fixture
 def start_with_nvml(start_daemon, double):
-    return lambda **more: start_daemon(env={**os.environ, "LD_LIBRARY_PATH": str(double), **more})
+    return lambda **more: start_daemon(
+        "--type", "cpu", env={**os.environ, "LD_LIBRARY_PATH": str(double), **more}
+    )
 
 
 def test_metrics_have_what_nvml_gives(start_with_nvml):

@@ -126,6 +126,15 @@ def test_stacks_of_odd_shapes_are_whole_up_to_the_limit(record_cases):
     )
 
 
+def test_each_of_thousands_of_paths_is_told_from_the_others(record_cases):
+    found = times(record_cases("wander").pprof)
+
+    assert len(found) > 3000 and sum(found.values()) == 100000
+    for stack in found:
+        digits = "".join(re.findall(r";digit_(\d)", stack))
+        assert stack.startswith("main;wander;") and stack.endswith(f"];{int(digits, 4)}")
+
+
 def test_libraries_that_take_turns_at_one_address_are_told_apart(record_cases):
     found = times(record_cases("start", "plugins").pprof)
 
@@ -166,6 +175,11 @@ def test_one_command_writes_the_fused_page_and_a_file_for_each_type(smolder, dou
     gpu, cpu = (Profile((scratch / f"step.{kind}.pb.gz").read_bytes()) for kind in ("gpu", "cpu"))
     assert sum(times(gpu).values()) == 400000 * 10
     assert any(names(sample)[3:6] == ["main", "flood", "cuLaunchKernel"] for sample in cpu.samples)
+
+
+def test_with_no_file_it_prints_a_table_for_each_type(smolder, double):
+    result = run(smolder, "record", "-t", "gpu,gpu_idle", "--", double / "cases-13", "first_caller")
+    assert re.findall(r"(?m)^# (gpu\w*): ", result.stdout) == ["gpu", "gpu_idle"], result.stderr
 
 
 def test_the_summary_says_whom_it_could_not_record(record_cases, start_recorder):

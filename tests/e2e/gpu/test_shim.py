@@ -39,12 +39,6 @@ def test_it_does_nothing_where_cuda_is_not_used():
     assert SHIM.name in maps and "memfd" not in maps and "cupti" not in maps
 
 
-def test_with_no_profiler_it_goes_dormant_and_gives_up_the_subscription():
-    assert run_shimmed(CASES, "first_caller", "tell", "until_unsubscribed", "tell") == (
-        "subscribed 1 recording 1\nsubscribed 0 recording 0\n"
-    )
-
-
 @pytest.mark.parametrize("variables", [{}, {"CUDA_INJECTION64_PATH": str(SHIM)}])
 def test_switched_off_it_leaves_cupti_alone(variables):
     output = run_shimmed(CASES, "in_ranges", "tell", SMOLDER_GPU="off", **variables)

@@ -1,18 +1,7 @@
 """CPU training in conda-forge's PyTorch, whose matrix kernels have no CFI and no frame pointer."""
-import os
 import subprocess
 
-import pytest
-
-from support.workloads import SOURCES, conda_python
-
-
-@pytest.fixture(scope="module")
-def python():
-    if "SMOLDER_TORCH_PYTHON" in os.environ:
-        return os.environ["SMOLDER_TORCH_PYTHON"]
-
-    return conda_python("pytorch", "pytorch-cpu", "python=3.12")
+from support.workloads import SOURCES
 
 
 def test_training_is_whole_on_every_thread(start, start_recorder, python):

@@ -164,7 +164,6 @@ static bool add_buffer(void)
     struct buffer *added = memcpy(malloc(sizeof(buffer)), &buffer, sizeof(buffer));
     *(newest ? &newest->next : &oldest) = added;
     newest = added;
-    deliver(false, true);
     return true;
 }
 
@@ -203,6 +202,8 @@ void trace_work(const struct work *work)
         fill(newest->bytes + newest->used, work);
         newest->used += size_of(work->kind);
         newest->finished_at = work->end > newest->finished_at ? work->end : newest->finished_at;
+        if (oldest != newest)
+            deliver(false, true);
     } else {
         dropped++;
     }

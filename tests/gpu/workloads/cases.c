@@ -200,10 +200,10 @@ CASE(plugins)
 {
     for (int i = 0; i < 4; i++) {
         void *plugin = dlopen(i % 2 ? "libplugin-b.so" : "libplugin-a.so", RTLD_NOW);
-        void (*launch)(uint64_t) = dlsym(plugin, i % 2 ? "plugin_b" : "plugin_a");
+        void (*launch)(const char *, uint64_t) = dlsym(plugin, i % 2 ? "plugin_b" : "plugin_a");
 
         for (int round = 0; round < 10; round++, usleep(40000))
-            launch(i % 2 ? 1000 : 1);
+            launch("plugged", i % 2 ? 1000 : 1);
         dlclose(plugin);
     }
 }

@@ -83,6 +83,7 @@ def two_waiters():
     time.sleep(0.05)
     step(3)
     lock.release()
+    other.join()
 
 
 def no_waiter():

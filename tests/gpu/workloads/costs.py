@@ -17,12 +17,13 @@ PYTHON_DEPTH = 30
 
 class Trial(ctypes.Structure):
     _fields_ = [
-        (name, ctypes.c_uint64) for name in ("count", "depth", "interval", "own_thread", "cost")
+        (name, ctypes.c_uint64)
+        for name in "count depth interval own_thread paths path cost".split()
     ]
 
 
-def run(count, own_thread=False, interval=0):
-    trial = Trial(count, 100, interval, own_thread)
+def run(count, interval=0, paths=0):
+    trial = Trial(count, 100, interval, False, paths)
     deep.run_trial(ctypes.byref(trial))
     assert trial.cost
     return trial.cost / count
@@ -82,6 +83,7 @@ def measure(rounds):
             {
                 "launch": base,
                 "python": own_work(nested) - base,
+                "varied": own_work(lambda: run(LAUNCHES, paths=1000)),
                 "backward": own_work(waiting),
                 "uprobe": uprobe(),
             }

@@ -16,6 +16,10 @@ struct trial {
     uint64_t depth;
     uint64_t interval;
     uint64_t is_on_own_thread;
+    /* Each launch comes down the chain anew, by one of this many paths. 0 for a loop at its foot.
+     */
+    uint64_t path_count;
+    uint64_t path;
     /* The result: nanoseconds of the process's CPU time. */
     uint64_t cost;
 };
@@ -33,16 +37,22 @@ static uint64_t cpu_time(void)
 
 static __attribute__((noinline)) long launch_all(struct trial *trial)
 {
-    uint64_t began = cpu_time();
-    uint64_t due = double_now();
+    uint64_t due = trial->interval ? double_now() : 0;
 
-    for (uint64_t i = 0; i < trial->count; i++, due += trial->interval) {
+    for (uint64_t i = 0; i < (trial->path_count ? 1 : trial->count); i++, due += trial->interval) {
         while (trial->interval && double_now() < due)
             continue;
         cudaLaunchKernel("_ZN2at6native29vectorized_elementwise_kernelILi4EfEEviT0_", 10, 0);
     }
-    trial->cost = cpu_time() - began;
     return 0;
+}
+
+/* Each digit of the path's number picks the function at one depth. */
+static long link_at(const struct trial *trial, long left)
+{
+    if (left % 25 != 10 || left > 75)
+        return left;
+    return left + (long)(trial->path / (left == 10 ? 1 : left == 35 ? 10 : 100) % 10);
 }
 
 typedef long (*link_function)(struct trial *trial, long left);
@@ -56,17 +66,19 @@ static const link_function chain[CHAIN_LENGTH];
         long first = (long)trial->count * (1##tens##units); \
         long second = (units) % 2 ? (long)trial->depth + left : 0; \
         room[0] = (char)((units) == 4 ? (long)__builtin_frame_address(0) : 0); \
-        long result = left > 0 ? chain[left - 1](trial, left - 1) : launch_all(trial); \
+        long result = \
+            left > 0 ? chain[link_at(trial, left - 1)](trial, left - 1) : launch_all(trial); \
         return (result ^ first) * (second + 1) + room[0]; \
     }
 #define NAME(tens, units) link_##tens##units,
+/* clang-format off */
 #define TEN(X, tens) \
-    X(tens, 0) \
-    X(tens, 1) \
-    X(tens, 2) X(tens, 3) X(tens, 4) X(tens, 5) X(tens, 6) X(tens, 7) X(tens, 8) X(tens, 9)
+    X(tens, 0) X(tens, 1) X(tens, 2) X(tens, 3) X(tens, 4) \
+    X(tens, 5) X(tens, 6) X(tens, 7) X(tens, 8) X(tens, 9)
 #define HUNDRED(X) \
-    TEN(X, 0) \
-    TEN(X, 1) TEN(X, 2) TEN(X, 3) TEN(X, 4) TEN(X, 5) TEN(X, 6) TEN(X, 7) TEN(X, 8) TEN(X, 9)
+    TEN(X, 0) TEN(X, 1) TEN(X, 2) TEN(X, 3) TEN(X, 4) \
+    TEN(X, 5) TEN(X, 6) TEN(X, 7) TEN(X, 8) TEN(X, 9)
+/* clang-format on */
 
 HUNDRED(LINK)
 static const link_function chain[CHAIN_LENGTH] = {HUNDRED(NAME)};
@@ -79,7 +91,16 @@ static void *descend(void *argument)
     void *frames[CHAIN_LENGTH];
     long left = (long)trial->depth - backtrace(frames, CHAIN_LENGTH) - below_chain;
 
-    return left >= 0 && left < CHAIN_LENGTH ? (void *)chain[left](trial, left) : NULL;
+    if (left < 0 || left >= CHAIN_LENGTH)
+        return NULL;
+
+    uint64_t began = cpu_time();
+    for (uint64_t i = 0; i < (trial->path_count ? trial->count : 1); i++) {
+        trial->path = trial->path_count ? i * 7919 % trial->path_count : 0;
+        chain[left](trial, left);
+    }
+    trial->cost = cpu_time() - began;
+    return NULL;
 }
 
 void run_trial(struct trial *trial)

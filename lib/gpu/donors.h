@@ -1,0 +1,30 @@
+/*
+ * Finds the native frames of a thread that waits in backward(), of which the shim can read only the
+ * Python ones. That thread launched the forward pass, by the same calls at the same places on its
+ * stack, and those launches have them. Without them the two passes would have no root in common.
+ * Only Python 3.11 and later say where on the stack their calls are. One thread.
+ */
+#pragma once
+
+#include "lib/gpu/dictionary.h"
+
+/* A zeroed one is empty. */
+struct gpu_donors {
+    /* By a hash of the calls down to one of the eval loop's, the key of a path that has them. */
+    struct map paths;
+};
+
+/* The outer part of a path. */
+struct gpu_donation {
+    const struct unwind_frame *native;
+    size_t native_count;
+    /* How many of the waiter's outermost frames run in those. */
+    size_t python_count;
+};
+
+void gpu_donors_add(struct gpu_donors *donors, const struct gpu_path *path);
+
+/* As much as any path has in common with a path's waiter, which may be nothing. */
+struct gpu_donation gpu_donors_find(const struct gpu_donors *donors,
+                                    const struct gpu_dictionary *dictionary,
+                                    const struct gpu_path *path);
