@@ -31,7 +31,7 @@ test-pythons:
 
 test-pytorch:
 	@.make/packages install build test
-	+@$(BUILD) all
+	+@$(BUILD) all gpu-double
 	@$(PYTHON) -B tests/run.py -- tests/e2e/pytorch $(PYTEST_ARGS)
 
 bench:

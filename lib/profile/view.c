@@ -25,7 +25,7 @@ static bool stays(const struct profile *profile, const struct profile_frame *fra
 {
     const char *name = profile_string(profile, profile->symbols.items[frame->symbol].name);
 
-    return frame->kind == FRAME_PYTHON ||
+    return frame->kind == FRAME_PYTHON || frame->kind == FRAME_GPU ||
            (frame->kind == FRAME_MARKER && strcmp(name, PROFILE_WOKEN_BY) == 0);
 }
 
