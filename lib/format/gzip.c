@@ -1,6 +1,7 @@
 #include "lib/format/gzip.h"
 
 #include "lib/base/log.h"
+#include "lib/format/limits.h"
 
 #define BLOCK_SIZE 65536
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
@@ -56,13 +57,19 @@ int gzip_inflate(struct cursor bytes, size_t limit, struct buffer *output)
 {
     z_stream stream = {.next_in = bytes.next, .avail_in = (uInt)bytes.left};
     int result = inflateInit2(&stream, GZIP_WINDOW_BITS);
+    bool is_too_large = false;
 
-    while (result == Z_OK && output->count <= limit) {
+    while (result == Z_OK && !is_too_large) {
         vector_reserve(output, BLOCK_SIZE);
         stream.next_out = (Bytef *)output->items + output->count;
         stream.avail_out = BLOCK_SIZE;
         result = inflate(&stream, Z_NO_FLUSH);
         output->count += BLOCK_SIZE - stream.avail_out;
+
+        /* Judging by the part that has been read refuses a bomb long before its limit. */
+        size_t earned = (bytes.left - stream.avail_in) * INPUT_INFLATION_FACTOR;
+        is_too_large =
+            output->count > limit || output->count > MAXIMUM(earned, INPUT_FREE_INFLATION);
 
         /* Files that were joined with cat, or written in blocks, have several members. */
         if (result == Z_STREAM_END && stream.avail_in > 0)
@@ -70,7 +77,7 @@ int gzip_inflate(struct cursor bytes, size_t limit, struct buffer *output)
     }
 
     inflateEnd(&stream);
-    if (output->count > limit)
+    if (is_too_large)
         return -EFBIG;
     return result == Z_STREAM_END ? 0 : -EBADMSG;
 }

@@ -22,5 +22,5 @@ void gzip_writer_finish(struct gzip_writer *writer);
 
 bool gzip_is_compressed(struct cursor bytes);
 
-/* Fails with -EFBIG past `limit` bytes, and otherwise with -EBADMSG. */
+/* Fails with -EFBIG past `limit` bytes or the ratio in limits.h, and otherwise with -EBADMSG. */
 int gzip_inflate(struct cursor bytes, size_t limit, struct buffer *output);

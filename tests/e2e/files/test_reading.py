@@ -134,6 +134,7 @@ REFUSED = {
     "stack has more than 1,000,000": lambda: deeply_inlined(1000, 1001),
     "more than 1,024 inlined": lambda: deeply_inlined(1025, 1),
     "inflates past the limit": lambda: zstd(bytes(1 << 20)) * 300,
+    "200 times its size": lambda: gzip.compress(bytes(1 << 20)) * 2000,
     "compressed more than twice": lambda: gzip.compress(gzip.compress(gzip.compress(b"a 1"))),
 }
 
