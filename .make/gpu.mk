@@ -78,7 +78,7 @@ $(DOUBLE)/libtally.so: $(TALLY_SOURCES:%.c=build/objects/shared/%.o)
 test-cuda:
 	@.make/packages install build test bundle
 	+@$(BUILD) all gpu-double
-	@$(PYTHON) -B tests/run.py -- tests/gpu $(PYTEST_ARGS)
+	@$(PYTHON) -B tests/run.py -- tests/gpu tests/e2e/gpu/test_lifecycle.py $(PYTEST_ARGS)
 
 test-gpu:
 	@.make/packages install build

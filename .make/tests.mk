@@ -17,7 +17,7 @@ test:
 	@.make/packages install build test
 	+@$(BUILD) test-programs
 	@$(PYTHON) -B tests/run.py $(UNIT_TESTS) -- tests/e2e --ignore tests/e2e/pytorch \
-		--ignore tests/e2e/browser $(PYTEST_ARGS)
+		--ignore tests/e2e/gpu/test_lifecycle.py --ignore tests/e2e/browser $(PYTEST_ARGS)
 
 test-browser:
 	@.make/packages install build browser

@@ -32,8 +32,7 @@ static inline void buffer_count(enum gpu_counter counter, uint64_t amount)
     atomic_fetch_add_explicit(&shared->counters[counter], amount, memory_order_relaxed);
 }
 
-/* Call at each tick of one thread. Evicts readers that have stopped. Returns whether any is left.
- */
+/* For each tick of one thread. Evicts readers that have stopped, and says if any is left. */
 bool buffer_watch_readers(unsigned patience_in_ticks);
 
 /* Discards the records, and gives their memory back. */

@@ -1,5 +1,4 @@
-/* Holds CUPTI's one subscription, and hears through it of each call that starts work on a device.
- */
+/* Holds CUPTI's one subscription, and hears through it of each call that starts work. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,5 +1,4 @@
-/* The shim's life in a process that uses CUDA: when it records, when it sleeps, and when it quits.
- */
+/* The shim's life in a process that uses CUDA: when it records, sleeps and quits. */
 #pragma once
 
 #include <stdbool.h>

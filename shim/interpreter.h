@@ -26,6 +26,5 @@ void interpreter_seek(void);
 /* Of all code objects. */
 extern _Atomic uint64_t interpreter_free_count;
 
-/* A number that changes whenever a code object at this address is freed, and at some other times.
- */
+/* It changes whenever a code object at this address is freed, and at some other times. */
 _Atomic uint64_t *interpreter_frees_at(uint64_t code);

@@ -49,8 +49,7 @@ struct memo {
     struct witness witnesses[MEMO_WITNESS_LIMIT];
 };
 
-/* If this returns false: walk, note each word, and then keep the result. Another salt forgets all.
- */
+/* If this fails: walk, note each word, and then keep the result. Another salt forgets all. */
 bool memo_replay(struct memo *memo, uint64_t salt, uint64_t start, struct memo_result *result);
 
 /* Notes the aligned word that holds this address. */

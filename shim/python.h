@@ -13,6 +13,5 @@ struct own_python {
     struct memo memo;
 };
 
-/* Returns the frames' key, and sets their count in `walk`. They are there only if they are needed.
- */
+/* Returns the frames' key, and sets their count in `walk`. They are there only if needed. */
 uint64_t python_walk_own(struct own_python *python, uint64_t salt, bool needs_frames);

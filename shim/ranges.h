@@ -1,5 +1,4 @@
-/* Follows the NVTX ranges that each thread has pushed. It needs no CUPTI, and works before cuInit.
- */
+/* Follows the NVTX ranges that each thread has pushed, even before cuInit. */
 #pragma once
 
 #include "lib/gpu/records.h"

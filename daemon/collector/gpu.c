@@ -8,8 +8,7 @@
 #define READING_INTERVAL (50 * MILLISECOND)
 #define UNHEARD_LIMIT 16384
 
-/* From the end of some work until it is in the ring and read: the shim flushes ten times a second.
- */
+/* From the end of some work until it is read. The shim flushes ten times a second. */
 #define RECORD_LATENCY (300 * MILLISECOND)
 
 /* How long a slice, and a gap, may wait for work that has been launched and has not come. */

@@ -7,8 +7,7 @@
 
 #define SHIM_FILE "libsmolder-gpu"
 
-/* A process may load the driver long before it starts it, so it is looked at less and less often.
- */
+/* A process may load the driver long before it starts it, so searches grow rarer. */
 #define FIRST_SEARCH_INTERVAL (125 * MILLISECOND)
 #define LAST_SEARCH_DOUBLING 9
 #define BUSY_SEARCH_DOUBLING 3U

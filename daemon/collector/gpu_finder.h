@@ -12,6 +12,5 @@ void gpu_finder_advance(struct workers *workers, struct gpu_client *client, uint
 /* It may be starting CUDA, or loading the shim, so it is looked at again soon. */
 void gpu_finder_note_new_mappings(struct gpu_client *client, uint64_t now);
 
-/* Whether a process has mapped the driver's library, if that may have changed since the last call.
- */
+/* Whether a process has the driver's library, and has mapped anything since the last call. */
 bool gpu_finder_is_newly_suspect(struct process *process);

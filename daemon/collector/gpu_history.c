@@ -110,8 +110,7 @@ static uint64_t weight_of(const struct gap *gap, const struct sample *sample)
     return record->task.tid == gap->tid && record->source == SOURCE_CPU ? record->value : 0;
 }
 
-/* Shares a length out among the CPU samples, to the nanosecond. Returns it, or 0 if there are none.
- */
+/* Shares a length out among the CPU samples. Returns it, or 0 if there are none. */
 static uint64_t share_out(const struct gap *gap, uint64_t length)
 {
     uint64_t weight = 0;

@@ -17,8 +17,7 @@ struct reading {
     uint64_t now;
 };
 
-/* Unless it is the last chance, work that has no launch is left alone. Returns whether it is added.
- */
+/* Returns false, unless it is the last chance, for work that has no launch. */
 static bool add_work(const struct reading *reading, const struct gpu_work *work,
                      bool is_last_chance)
 {

@@ -12,11 +12,11 @@ enum {
 };
 
 /* The bits of the reasons that hold a device's clocks down, from the lowest. */
+/* clang-format off */
 #define NVML_THROTTLE_REASONS(X) \
-    X(idle) \
-    X(application_setting) \
-    X(power_cap) X(hardware_slowdown) X(sync_boost) X(software_thermal) X(hardware_thermal) \
-        X(power_brake) X(display_setting)
+    X(idle) X(application_setting) X(power_cap) X(hardware_slowdown) X(sync_boost) \
+    X(software_thermal) X(hardware_thermal) X(power_brake) X(display_setting)
+/* clang-format on */
 
 struct nvml_utilization {
     uint32_t processor_percent;

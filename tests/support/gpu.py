@@ -5,6 +5,8 @@ from collections import Counter
 from support.programs import PATIENCE, wait_until
 
 ENTRY = "_start;__libc_start_main;__libc_start_call_main;"
+FIRST = "main;first_caller;cudaLaunchKernel;[gpu:launch];kernel"
+SECOND = "main;second_caller;cudaLaunchKernel;[gpu:launch];kernel"
 
 
 def names(sample):

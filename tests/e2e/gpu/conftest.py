@@ -35,3 +35,8 @@ def start_cases(start, double, shim):
         return process
 
     return start_one
+
+
+@pytest.fixture
+def daemon(start_daemon):
+    return start_daemon("--hz", "499", "--type", "cpu,gpu")
