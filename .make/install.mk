@@ -7,6 +7,7 @@ export DESTDIR PREFIX SYSCONFDIR UNITDIR
 
 .PHONY: install uninstall deb installable test-service
 installable: all build/man/made
+test-programs: installable
 
 install:
 	@.make/packages install build manual

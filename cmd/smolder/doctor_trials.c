@@ -30,7 +30,7 @@ static bool run(const char *program, const char *const *arguments, struct buffer
     AUTO_FREE char *path = doctor_installed_path(program);
     AUTO_CLOSE int file = memfd_create("output", MFD_CLOEXEC);
     posix_spawn_file_actions_t actions;
-    pid_t pid;
+    pid_t pid = 0;
     int status = -1;
 
     posix_spawn_file_actions_init(&actions);
