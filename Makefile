@@ -22,7 +22,9 @@ BPF_FLAGS := -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -ffreestanding -I. \
 
 LIBRARY_SOURCES := $(wildcard lib/*/*.c)
 PAGE_ASSETS := $(wildcard lib/format/assets/*)
-GENERATED_HEADERS := build/generated/lib/format/pprof.pb-c.h build/generated/bpf/sampler.skel.h
+SCHEMAS := $(basename $(wildcard lib/*/*.proto))
+SCHEMA_OBJECTS := $(SCHEMAS:%=build/objects/%.pb-c.o)
+GENERATED_HEADERS := $(SCHEMAS:%=build/generated/%.pb-c.h) build/generated/bpf/sampler.skel.h
 PROGRAMS := build/bin/smolderd build/bin/smolder build/bin/flamegraph \
 	build/libexec/smolder-collector build/libexec/smolder-inspector
 
@@ -69,7 +71,7 @@ $(PROGRAMS): build/objects/libsmolder.a
 	$(Q)$(CC) $(CFLAGS) -pthread -Wl,-z,relro,-z,now $(LDFLAGS) -o $@ \
 		$(filter %.o,$^) $(filter %.a,$^) $(LIBRARIES)
 
-build/objects/libsmolder.a: $(LIBRARY_SOURCES:%.c=build/objects/%.o) build/objects/pprof.pb-c.o
+build/objects/libsmolder.a: $(LIBRARY_SOURCES:%.c=build/objects/%.o) $(SCHEMA_OBJECTS)
 	$(call show,AR)
 	$(Q)rm -f $@ && $(AR) rcs $@ $^
 
@@ -79,7 +81,7 @@ build/objects/%.o: %.c | $(GENERATED_HEADERS)
 
 build/objects/lib/format/html.o: $(PAGE_ASSETS)
 
-build/objects/pprof.pb-c.o: build/generated/lib/format/pprof.pb-c.h
+build/objects/%.pb-c.o: build/generated/%.pb-c.h
 	$(call show,CC)
 	$(Q)$(CC) $(LANGUAGE) $(CFLAGS) -c -o $@ $(<:.h=.c)
 

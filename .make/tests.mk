@@ -52,7 +52,7 @@ build/sanitized/%.o: %.c | $(GENERATED_HEADERS)
 
 build/sanitized/lib/format/html.o: $(PAGE_ASSETS)
 
-build/sanitized/libsmolder.a: $(UNIT_SUPPORT:%.c=build/sanitized/%.o) build/objects/pprof.pb-c.o
+build/sanitized/libsmolder.a: $(UNIT_SUPPORT:%.c=build/sanitized/%.o) $(SCHEMA_OBJECTS)
 	$(call show,AR)
 	$(Q)rm -f $@ && $(AR) rcs $@ $^
 

@@ -69,3 +69,8 @@ const char *text_base_name(const char *path)
 
     return slash ? slash + 1 : path;
 }
+
+const char *text_skip_mark(const char *text)
+{
+    return text_starts_with(text, "\xef\xbb\xbf") ? text + 3 : text;
+}

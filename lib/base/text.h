@@ -15,3 +15,6 @@ bool text_ends_with(const char *text, const char *suffix);
 
 /* The part after the last slash. */
 const char *text_base_name(const char *path);
+
+/* The text after any UTF-8 byte-order mark. */
+const char *text_skip_mark(const char *text);

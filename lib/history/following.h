@@ -1,0 +1,17 @@
+/* For a reader that takes each window once, in order. Any thread. */
+#pragma once
+
+#include "lib/history/catalog.h"
+#include "lib/history/history.h"
+
+/*
+ * Finds the finest entry that holds the first window after a number, and counts the windows from
+ * there on. It may hold earlier ones too, if their own files have gone. Returns 0 if there is none.
+ */
+uint64_t history_find_next(struct history *history, uint64_t after, struct entry_key *key);
+
+/* Gives a sealed profile. Fails with -ESTALE if the entry has gone. */
+int history_load(struct history *history, const struct entry_key *key, struct profile **profile);
+
+/* The folder, where such a reader may keep its place, or -1 if there is none. */
+int history_folder(const struct history *history);

@@ -1,0 +1,246 @@
+#include "lib/push/client.h"
+
+#include <curl/curl.h>
+#include <errno.h>
+#include <jansson.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/secret.h"
+#include "lib/base/text.h"
+#include "lib/base/version.h"
+
+#define PUSH_PATH "/push.v1.PusherService/Push"
+#define URL_LIMIT 2048
+#define WORD_LIMIT 256
+#define CA_SIZE_LIMIT (4U << 20)
+#define REPLY_LIMIT 16384
+#define REQUEST_SECONDS 10L
+
+struct push_client {
+    CURL *transfer;
+    struct curl_slist *headers;
+
+    char *secret;
+    struct buffer reply;
+    char error[CURL_ERROR_SIZE];
+};
+
+static bool has_part(CURLU *url, CURLUPart part)
+{
+    char *text = NULL;
+    bool is_there = curl_url_get(url, part, &text, 0) == CURLUE_OK;
+
+    curl_free(text);
+    return is_there;
+}
+
+static bool is_plain_url(const char *text)
+{
+    CURLU *url = curl_url();
+    bool is_plain = strlen(text) <= URL_LIMIT &&
+                    curl_url_set(url, CURLUPART_URL, text, CURLU_NON_SUPPORT_SCHEME) == CURLUE_OK &&
+                    !has_part(url, CURLUPART_USER) && !has_part(url, CURLUPART_QUERY) &&
+                    !has_part(url, CURLUPART_FRAGMENT);
+
+    curl_url_cleanup(url);
+    return is_plain;
+}
+
+const char *push_set_url_option(void *url, const char *value)
+{
+    *(const char **)url = value;
+    if ((text_starts_with(value, "http://") || text_starts_with(value, "https://")) &&
+        is_plain_url(value))
+        return NULL;
+    return "the server's base URL, such as http://pyroscope:4040, with no query; a password goes "
+           "in "
+           "--push-password-file";
+}
+
+const char *push_set_proxy_option(void *proxy, const char *value)
+{
+    *(const char **)proxy = value;
+    return is_plain_url(value) ? NULL
+                               : "a URL such as http://proxy:3128; one with a password goes in the "
+                                 "variable https_proxy";
+}
+
+const char *push_set_word_option(void *word, const char *value)
+{
+    AUTO_FREE char *printable = memory_copy_string(value);
+
+    *(const char **)word = value;
+    text_make_printable(printable);
+    return *value && strlen(value) <= WORD_LIMIT && strcmp(printable, value) == 0
+               ? NULL
+               : "one line of up to " STRINGIFY(WORD_LIMIT) " bytes";
+}
+
+static size_t keep_reply(const char *bytes, size_t size, size_t count, void *context)
+{
+    struct buffer *reply = context;
+
+    buffer_append(reply, bytes, MINIMUM(size * count, REPLY_LIMIT - reply->count));
+    return size * count;
+}
+
+static int check_deadline(void *deadline, curl_off_t to_get, curl_off_t got, curl_off_t to_send,
+                          curl_off_t sent)
+{
+    (void)to_get, (void)got, (void)to_send, (void)sent;
+    return clock_now() > *(const atomic_ullong *)deadline;
+}
+
+static void add_header(struct push_client *client, const char *name, const char *value)
+{
+    AUTO_FREE char *line = memory_format("%s:%s%s", name, *value ? " " : "", value);
+
+    client->headers = curl_slist_append(client->headers, line);
+}
+
+static int set_credentials(struct push_client *client, const struct push_settings *settings)
+{
+    const char *path = settings->token_file ? settings->token_file : settings->password_file;
+    const char *option = settings->token_file ? "push-token-file" : "push-password-file";
+    int error = path ? secret_read(option, path, &client->secret) : 0;
+    if (!path || error)
+        return error;
+
+    if (settings->token_file) {
+        AUTO_FREE char *value = memory_format("Bearer %s", client->secret);
+        add_header(client, "Authorization", value);
+    } else {
+        curl_easy_setopt(client->transfer, CURLOPT_USERNAME, settings->user);
+        curl_easy_setopt(client->transfer, CURLOPT_PASSWORD, client->secret);
+    }
+    return 0;
+}
+
+/* It is read now, while we may still be root. */
+static int set_authority(struct push_client *client, const char *path)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    int error = file_read(&text, CA_SIZE_LIMIT, "%s", path);
+    if (error)
+        return log_error(error, "--push-ca-file: cannot read %s: %s", path, strerror(-error));
+    if (!strstr(buffer_text(&text), "-----BEGIN CERTIFICATE-----"))
+        return log_error(-EINVAL, "--push-ca-file: %s has no certificate in PEM form", path);
+
+    curl_easy_setopt(client->transfer, CURLOPT_CAPATH, NULL);
+    curl_easy_setopt(client->transfer, CURLOPT_CAINFO_BLOB,
+                     (&(struct curl_blob){text.items, text.count, CURL_BLOB_COPY}));
+    return 0;
+}
+
+static void set_options(struct push_client *client, const struct push_settings *settings)
+{
+    const char *base = settings->url;
+    AUTO_FREE char *url = memory_format("%.*s%s", (int)strlen(base) - text_ends_with(base, "/"),
+                                        base, text_ends_with(base, PUSH_PATH) ? "" : PUSH_PATH);
+    CURL *transfer = client->transfer;
+
+    add_header(client, "Content-Type", "application/proto");
+    add_header(client, "Connect-Protocol-Version", "1");
+    add_header(client, "Expect", "");
+    if (settings->tenant)
+        add_header(client, "X-Scope-OrgID", settings->tenant);
+
+    curl_easy_setopt(transfer, CURLOPT_URL, url);
+    curl_easy_setopt(transfer, CURLOPT_PROXY, settings->proxy);
+    curl_easy_setopt(transfer, CURLOPT_HTTPHEADER, client->headers);
+    curl_easy_setopt(transfer, CURLOPT_USERAGENT, "smolder/" SMOLDER_VERSION);
+    curl_easy_setopt(transfer, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(transfer, CURLOPT_TIMEOUT, REQUEST_SECONDS);
+    curl_easy_setopt(transfer, CURLOPT_ERRORBUFFER, client->error);
+    curl_easy_setopt(transfer, CURLOPT_WRITEFUNCTION, keep_reply);
+    curl_easy_setopt(transfer, CURLOPT_WRITEDATA, &client->reply);
+    curl_easy_setopt(transfer, CURLOPT_XFERINFOFUNCTION, check_deadline);
+    curl_easy_setopt(transfer, CURLOPT_NOPROGRESS, 0L);
+}
+
+int push_client_create(const struct push_settings *settings, struct push_client **result)
+{
+    struct push_client *client = NEW(struct push_client);
+
+    client->transfer = curl_easy_init();
+    int error = client->transfer ? set_credentials(client, settings)
+                                 : log_error(-EIO, "cannot start libcurl");
+    if (!error && settings->ca_file)
+        error = set_authority(client, settings->ca_file);
+    if (error) {
+        push_client_destroy(client);
+        return error;
+    }
+
+    set_options(client, settings);
+    *result = client;
+    return 0;
+}
+
+void push_client_destroy(struct push_client *client)
+{
+    if (!client)
+        return;
+
+    curl_easy_cleanup(client->transfer);
+    curl_slist_free_all(client->headers);
+    vector_deinit(&client->reply);
+    free(client->secret);
+    free(client);
+}
+
+/* A server or a proxy may quote the request that it refuses. */
+static bool may_hold_secret(const struct push_client *client, const char *text)
+{
+    return client->secret && (strstr(text, client->secret) || strstr(text, "Basic "));
+}
+
+static void describe_reply(struct push_client *client, struct push_answer *answer)
+{
+    const char *body = buffer_text(&client->reply);
+    json_auto_t *error = json_loads(body, 0, NULL);
+    const char *words = json_string_value(json_object_get(error, "message")) ?: body;
+
+    if (may_hold_secret(client, words))
+        words = "(its message is not shown, since it quotes the credentials)";
+    snprintf(answer->message, sizeof(answer->message), "HTTP %ld%s%s", answer->status,
+             *words ? ": " : "", words);
+}
+
+static enum push_outcome judge(long status)
+{
+    if (status / 100 == 2)
+        return PUSH_ACCEPTED;
+
+    /* Others, such as 401 and 404, are about our settings. The data can wait for those to be
+     * mended. */
+    return status == 400 || status == 413 || status == 422 ? PUSH_REJECTED : PUSH_FAILED;
+}
+
+struct push_answer push_client_send(struct push_client *client, const struct buffer *body,
+                                    const atomic_ullong *deadline)
+{
+    struct push_answer answer = {PUSH_FAILED};
+    curl_off_t pause = 0;
+
+    client->reply.count = 0;
+    curl_easy_setopt(client->transfer, CURLOPT_XFERINFODATA, deadline);
+    curl_easy_setopt(client->transfer, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->count);
+    curl_easy_setopt(client->transfer, CURLOPT_POSTFIELDS, body->count > 0 ? body->items : "");
+
+    CURLcode result = curl_easy_perform(client->transfer);
+    curl_easy_getinfo(client->transfer, CURLINFO_RESPONSE_CODE, &answer.status);
+    curl_easy_getinfo(client->transfer, CURLINFO_RETRY_AFTER, &pause);
+    answer.outcome = judge(answer.status);
+    answer.pause = (uint64_t)MINIMUM(MAXIMUM(pause, 0), 3600) * SECOND;
+
+    if (answer.status)
+        describe_reply(client, &answer);
+    else
+        snprintf(answer.message, sizeof(answer.message), "%s",
+                 *client->error ? client->error : curl_easy_strerror(result));
+    text_make_printable(answer.message);
+    return answer;
+}

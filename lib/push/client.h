@@ -1,0 +1,50 @@
+/* Sends requests to one Pyroscope server. One thread at a time uses it. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "lib/base/buffer.h"
+
+/* Each is NULL unless given. */
+struct push_settings {
+    const char *url;
+    const char *tenant;
+    const char *user;
+    const char *password_file;
+    const char *token_file;
+    const char *ca_file;
+    const char *proxy;
+};
+
+enum push_outcome {
+    PUSH_ACCEPTED,
+    /* The server will never take it. */
+    PUSH_REJECTED,
+    PUSH_FAILED,
+    PUSH_OUTCOME_COUNT,
+};
+
+struct push_answer {
+    enum push_outcome outcome;
+    /* 0 if there was no reply. */
+    long status;
+    /* How long the server asked us to wait, or 0. */
+    uint64_t pause;
+    /* The status and the server's own words, with no secret in them. */
+    char message[320];
+};
+
+struct push_client;
+
+/* Option setters for the members of push_settings. */
+const char *push_set_url_option(void *url, const char *value);
+const char *push_set_proxy_option(void *proxy, const char *value);
+const char *push_set_word_option(void *word, const char *value);
+
+/* Reads the files, and keeps nothing of the settings. Logs any failure. */
+int push_client_create(const struct push_settings *settings, struct push_client **client);
+void push_client_destroy(struct push_client *client);
+
+/* Gives up, within a second, once the monotonic clock has passed `*deadline`. */
+struct push_answer push_client_send(struct push_client *client, const struct buffer *body,
+                                    const atomic_ullong *deadline);

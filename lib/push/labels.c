@@ -1,0 +1,65 @@
+#include "lib/push/series.h"
+
+#include <ctype.h>
+
+#include "lib/base/text.h"
+
+static struct series_label *find_name(const struct series_plan *plan, const char *name)
+{
+    vector_for_each(&plan->labels, label) {
+        if (strcmp(label->name, name) == 0)
+            return label;
+    }
+    return NULL;
+}
+
+static bool is_taken(const struct series_plan *plan, const char *name)
+{
+    /* The last three stay on a sample, as the ids of a trace. */
+    static const char *const reserved[] = {"service_name", "span_id", "profile_id", "trace_id"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(reserved); i++) {
+        if (strcmp(name, reserved[i]) == 0)
+            return true;
+    }
+    return find_name(plan, name) != NULL;
+}
+
+static void free_label(struct series_label *label)
+{
+    free(label->key);
+    free(label->name);
+    free(label->value);
+}
+
+void series_plan_add(struct series_plan *plan, const char *key, const char *value)
+{
+    AUTO_FREE char *legal = memory_copy_string(key);
+    struct series_label *host = strcmp(key, "host") == 0 ? find_name(plan, key) : NULL;
+
+    if (host) {
+        free_label(host);
+        vector_remove(&plan->labels, (size_t)(host - plan->labels.items), 1);
+    }
+
+    for (char *letter = legal; *letter; letter++)
+        *letter = isalnum((unsigned char)*letter) ? *letter : '_';
+
+    struct series_label label = {memory_copy_string(key), memory_copy_string(legal),
+                                 value ? memory_copy_string(value) : NULL};
+    for (unsigned number = 2; is_taken(plan, label.name); number++) {
+        free(label.name);
+        label.name = memory_format("%s_%u", legal, number);
+    }
+
+    if (label.value)
+        text_make_utf8(label.value);
+    vector_push(&plan->labels, label);
+}
+
+void series_plan_deinit(struct series_plan *plan)
+{
+    vector_for_each(&plan->labels, label)
+        free_label(label);
+    vector_deinit(&plan->labels);
+}

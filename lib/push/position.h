@@ -1,0 +1,23 @@
+/* How far the push has got, kept beside the history so that a restart sends nothing twice. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct push_position {
+    /* Every window up to this one has been dealt with. */
+    uint64_t window;
+    /* And this many requests of the entry after it, whose last window is `partial_last`. */
+    uint64_t partial_last;
+    uint64_t request_count;
+};
+
+/* Returns a descriptor for the file in a history's folder, which is made if need be. */
+int position_open(int folder);
+
+/* Fails with -ENOENT if the file is empty, and with -EBADMSG if it makes no sense. */
+int position_read(int file, struct push_position *position);
+
+/* It is one write in place, so it needs no room on a full disk, and a crash leaves it old or new.
+ */
+int position_write(int file, const struct push_position *position, bool syncs);

@@ -1,0 +1,48 @@
+/*
+ * Sends a history's windows to Pyroscope, oldest first, on a thread of its own. The history is the
+ * only queue, so nothing else ever waits for the server. Any thread may call these.
+ */
+#pragma once
+
+#include "lib/history/history.h"
+#include "lib/push/client.h"
+#include "lib/push/series.h"
+
+/* Where to push, and what. */
+struct push_target {
+    struct push_client *client;
+    struct series_plan plan;
+    /* A new window waits for up to this long, so that a fleet does not push in step. */
+    uint64_t jitter;
+};
+
+struct push_status {
+    bool is_on;
+    uint64_t requests[PUSH_OUTCOME_COUNT];
+    uint64_t windows;
+    uint64_t skipped_windows;
+    uint64_t backlog_windows;
+    /* Unix nanoseconds, or 0. */
+    uint64_t last_success;
+    /* Empty once a later request has been accepted. */
+    char last_error[sizeof(((struct push_answer *)0)->message)];
+};
+
+struct pusher;
+
+/* Takes NULL too. */
+void push_target_destroy(struct push_target *target);
+
+/* It does nothing until it has a target. */
+struct pusher *pusher_create(struct history *history);
+
+/* Takes the target, or with NULL, stops pushing. */
+void pusher_aim(struct pusher *pusher, struct push_target *target);
+
+/* A window has been added to the history. */
+void pusher_wake(struct pusher *pusher);
+
+struct push_status pusher_status(struct pusher *pusher);
+
+/* Gives what is waiting a few seconds to go out. */
+void pusher_destroy(struct pusher *pusher);

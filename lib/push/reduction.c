@@ -1,0 +1,134 @@
+#include "lib/push/reduction.h"
+
+#include <stdio.h>
+
+#include "lib/profile/builder.h"
+#include "lib/profile/merge.h"
+#include "lib/profile/types.h"
+
+/* The server would cut a deeper stack at its leaf. */
+#define DEPTH_LIMIT 1000
+/* Any user can run a program of a new name, and the server allows 5,000 series in all. */
+#define SERVICE_LIMIT 200
+#define OTHER_SERVICES "[other]"
+#define NO_SERVICE "unknown"
+
+struct ranked_service {
+    const char *name;
+    uint32_t text;
+    uint64_t samples;
+};
+
+static uint32_t service_of(const struct profile *profile, const struct profile_total *total)
+{
+    const struct profile_label *label = profile_find_label(profile, total->labels, "service");
+
+    return label ? label->text : 0;
+}
+
+static int compare_services(const void *left, const void *right)
+{
+    const struct ranked_service *first = left;
+    const struct ranked_service *second = right;
+
+    if (first->samples != second->samples)
+        return COMPARE(second->samples, first->samples);
+    return strcmp(first->name, second->name);
+}
+
+/* Returns, by string, whether that service keeps its name. */
+static bool *choose_services(const struct profile *window)
+{
+    size_t count = window->strings.offsets.count;
+    AUTO_FREE uint64_t *samples = NEW_ARRAY(uint64_t, count);
+    AUTO_VECTOR VECTOR(struct ranked_service) ranking = {0};
+    bool *is_kept = NEW_ARRAY(bool, count);
+
+    profile_for_each(&window->totals, total)
+        samples[service_of(window, total)] += total->count + 1;
+    for (uint32_t text = 1; text < count; text++) {
+        if (samples[text] > 0)
+            vector_push(&ranking,
+                        (struct ranked_service){profile_string(window, text), text, samples[text]});
+    }
+
+    vector_sort(&ranking, compare_services);
+    for (size_t i = 0; i < ranking.count && i < SERVICE_LIMIT; i++)
+        is_kept[ranking.items[i].text] = true;
+    return is_kept;
+}
+
+static uint32_t reduce_labels(const struct series_plan *plan, struct profile_copier *copier,
+                              const struct profile_total *total, const bool *is_kept)
+{
+    const struct profile *window = copier->source;
+    uint32_t service = service_of(window, total);
+    const char *other = service ? OTHER_SERVICES : NO_SERVICE;
+    uint32_t labels = profile_add_label(copier->target, 0, "service",
+                                        is_kept[service] ? profile_string(window, service) : other);
+
+    vector_for_each(&plan->labels, wanted) {
+        const struct profile_label *label =
+            wanted->value ? NULL : profile_find_label(window, total->labels, wanted->key);
+        char number[16];
+        if (!label)
+            continue;
+
+        /* The server drops a label that is a number. */
+        snprintf(number, sizeof(number), "%u", label->number);
+        labels = profile_add_label(copier->target, labels, wanted->name,
+                                   label->text ? profile_string(window, label->text) : number);
+    }
+    return labels;
+}
+
+static uint32_t reduce_stack(struct profile_copier *copier, uint32_t stack, const uint32_t *depths)
+{
+    uint32_t frames[DEPTH_LIMIT - 1];
+    if (depths[stack] <= DEPTH_LIMIT)
+        return profile_copy_stack(copier, stack);
+
+    for (size_t i = ARRAY_SIZE(frames); i-- > 0; stack = copier->source->stacks.items[stack].parent)
+        frames[i] = profile_copy_frame(copier, copier->source->stacks.items[stack].frame);
+
+    stack = profile_add_loss_root(copier->target, LOSS_TOO_DEEP);
+    for (size_t i = 0; i < ARRAY_SIZE(frames); i++)
+        stack = profile_add_stack(copier->target, stack, frames[i]);
+    return stack;
+}
+
+static struct profile *select_types(const struct series_plan *plan, const struct profile *window)
+{
+    struct profile_types types = {0};
+
+    profile_for_each(&window->streams, stream)
+        profile_types_add(&types, profile_string(window, stream->type));
+    if (plan->sends_wall)
+        profile_types_add(&types, PROFILE_TYPE_WALL);
+    return profile_select(window, &types);
+}
+
+struct profile *reduction_make(const struct series_plan *plan, const struct profile *window)
+{
+    AUTO_PROFILE struct profile *with_wall = plan->sends_wall ? select_types(plan, window) : NULL;
+    window = with_wall ? with_wall : window;
+
+    struct profile *reduced = profile_create();
+    AUTO_FREE uint32_t *streams = profile_copy_outline(reduced, window);
+    AUTO_FREE uint32_t *depths = NEW_ARRAY(uint32_t, window->stacks.count);
+    AUTO_FREE bool *is_kept = choose_services(window);
+    AUTO_COPIER struct profile_copier copier;
+
+    for (size_t i = 1; i < window->stacks.count; i++)
+        depths[i] = depths[window->stacks.items[i].parent] + 1;
+
+    profile_copier_init(&copier, reduced, window);
+    profile_for_each(&window->totals, total) {
+        if (total->value > 0)
+            profile_add_total(
+                reduced, (struct profile_total){
+                             streams[total->stream], reduce_stack(&copier, total->stack, depths),
+                             reduce_labels(plan, &copier, total, is_kept), .value = total->value});
+    }
+    return profile_seal(reduced);
+}

@@ -1,0 +1,7 @@
+/* A window as Pyroscope can take it: few label values, and no stack too deep. */
+#pragma once
+
+#include "lib/push/series.h"
+
+/* Returns a sealed profile. Each total's first label is its `service`. */
+struct profile *reduction_make(const struct series_plan *plan, const struct profile *window);

@@ -1,0 +1,231 @@
+#include "lib/push/series.h"
+
+#include "lib/base/hash_index.h"
+#include "lib/format/pprof_writer.h"
+#include "lib/push/push.pb-c.h"
+#include "lib/push/reduction.h"
+
+#define SAMPLE_LIMIT 15000
+/* The server takes up to 4 MiB, but answers 429 for ever to one past its burst of 2 MiB. */
+#define PROFILE_SIZE_LIMIT (1U << 20)
+
+/* A total, with what puts it in an order that depends on nothing but the window's contents. */
+struct line {
+    const struct profile_total *total;
+    const char *type;
+    const char *service;
+    uint64_t digest;
+};
+
+struct line_list {
+    VECTOR_FIELDS(struct line);
+};
+
+static uint64_t mix(uint64_t digest, uint64_t number)
+{
+    digest = (digest ^ number) * 0x9e3779b97f4a7c15ULL;
+    return digest ^ digest >> 29;
+}
+
+static uint64_t mix_string(uint64_t digest, const struct profile *profile, uint32_t index)
+{
+    const char *text = profile_string(profile, index);
+
+    return mix(digest, hash_bytes(text, strlen(text)));
+}
+
+static int compare_series(const struct line *first, const struct line *second)
+{
+    return strcmp(first->type, second->type) ?: strcmp(first->service, second->service);
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+    const struct line *first = left;
+    const struct line *second = right;
+
+    return compare_series(first, second) ?: COMPARE(first->digest, second->digest);
+}
+
+static void list_lines(const struct profile *profile, struct line_list *lines)
+{
+    AUTO_FREE uint64_t *digests = NEW_ARRAY(uint64_t, profile->stacks.count);
+
+    for (size_t i = 1; i < profile->stacks.count; i++) {
+        const struct profile_frame *frame = &profile->frames.items[profile->stacks.items[i].frame];
+        const struct profile_symbol *symbol = &profile->symbols.items[frame->symbol];
+        uint64_t digest =
+            mix(mix(digests[profile->stacks.items[i].parent], frame->address), symbol->line);
+
+        digests[i] = mix_string(mix_string(digest, profile, symbol->name), profile, symbol->file);
+    }
+
+    profile_for_each(&profile->totals, total) {
+        struct line line = {total,
+                            profile_string(profile, profile->streams.items[total->stream].type),
+                            .digest = mix(digests[total->stack], total->value)};
+
+        for (uint32_t link = total->labels; link; link = profile->labels.items[link].parent) {
+            line.digest = mix_string(line.digest, profile, profile->labels.items[link].text);
+            line.service = profile_string(profile, profile->labels.items[link].text);
+        }
+        vector_push(lines, line);
+    }
+    vector_sort(lines, compare_lines);
+}
+
+/* Pyroscope allows no '-' in a type. */
+static char *column_name(const char *type)
+{
+    char *name = memory_copy_string(type);
+
+    for (char *dash = name; (dash = strchr(dash, '-'));)
+        *dash = '_';
+    return name;
+}
+
+/* Each label but the first, which is the service, makes the server file the sample apart. */
+static void write_sample(struct pprof_writer *writer, const struct profile_total *total)
+{
+    const struct profile *profile = writer->profile;
+    AUTO_VECTOR VECTOR(uint64_t) locations = {0};
+    Pprof__Label labels[SERIES_USER_LABEL_LIMIT + 2];
+    Pprof__Label *pointers[ARRAY_SIZE(labels)];
+    Pprof__Sample sample = PPROF__SAMPLE__INIT;
+
+    for (uint32_t link = total->stack; link; link = profile->stacks.items[link].parent)
+        vector_push(&locations, pprof_location_id(writer, profile->stacks.items[link].frame));
+    for (const struct profile_label *label = &profile->labels.items[total->labels];
+         label->parent && sample.n_label < ARRAY_SIZE(labels);
+         label = &profile->labels.items[label->parent]) {
+        Pprof__Label *added = pointers[sample.n_label] = &labels[sample.n_label];
+
+        *added = (Pprof__Label)PPROF__LABEL__INIT;
+        added->key = pprof_string_id(writer, label->key);
+        added->str = pprof_string_id(writer, label->text);
+        sample.n_label++;
+    }
+
+    sample.label = pointers;
+    sample.n_location_id = locations.count;
+    sample.location_id = locations.items;
+    sample.n_value = 1;
+    sample.value = &(int64_t){(int64_t)total->value};
+    PPROF_EMIT(writer, sample, &sample);
+}
+
+/* With one column, since the server makes a series of each. */
+static void write_profile(const struct profile *profile, const struct line *lines, size_t count,
+                          struct buffer *output)
+{
+    const struct profile_stream *stream = &profile->streams.items[lines->total->stream];
+    AUTO_FREE char *name = column_name(lines->type);
+    Pprof__ValueType column = PPROF__VALUE_TYPE__INIT;
+    Pprof__Profile header = PPROF__PROFILE__INIT;
+    struct pprof_writer writer;
+
+    pprof_writer_init(&writer, profile, false, output);
+    column.type = pprof_text_id(&writer, name);
+    column.unit = pprof_string_id(&writer, stream->unit);
+    PPROF_EMIT(&writer, sample_type, &column);
+
+    header.period_type = &column;
+    header.period = (int64_t)MAXIMUM(stream->period, 1UL);
+    header.time_nanos = (int64_t)profile->begin;
+    header.duration_nanos = (int64_t)(profile->end - profile->begin);
+    pprof__profile__pack_to_buffer(&header, &writer.sink);
+
+    for (size_t i = 0; i < count; i++)
+        write_sample(&writer, lines[i].total);
+    pprof_writer_finish(&writer);
+}
+
+static Push__Label make_label(const char *name, const char *value)
+{
+    Push__Label label = PUSH__LABEL__INIT;
+
+    label.name = (char *)name;
+    label.value = (char *)value;
+    return label;
+}
+
+static struct buffer write_request(const struct series_plan *plan, const struct line *line,
+                                   const struct buffer *profile)
+{
+    AUTO_FREE char *name =
+        column_name(strcmp(line->type, PROFILE_TYPE_CPU) == 0 ? "process_cpu" : line->type);
+    AUTO_VECTOR VECTOR(Push__Label) labels = {0};
+    AUTO_VECTOR VECTOR(Push__Label *) pointers = {0};
+    AUTO_BUFFER struct buffer compressed = {0};
+    struct gzip_writer gzip;
+
+    vector_push(&labels, make_label("__name__", name));
+    vector_push(&labels, make_label("__delta__", "false"));
+    vector_push(&labels, make_label("service_name", line->service));
+    vector_for_each(&plan->labels, label) {
+        if (label->value)
+            vector_push(&labels, make_label(label->name, label->value));
+    }
+    vector_for_each(&labels, label)
+        vector_push(&pointers, label);
+
+    gzip_writer_init(&gzip, &compressed);
+    gzip_write(&gzip, profile->items, profile->count);
+    gzip_writer_finish(&gzip);
+
+    Push__Sample sample = PUSH__SAMPLE__INIT;
+    Push__Series series = PUSH__SERIES__INIT;
+    Push__Request request = PUSH__REQUEST__INIT;
+    sample.raw_profile = (ProtobufCBinaryData){compressed.count, (uint8_t *)compressed.items};
+    series.n_labels = pointers.count;
+    series.labels = pointers.items;
+    series.n_samples = 1;
+    series.samples = &(Push__Sample *){&sample};
+    request.n_series = 1;
+    request.series = &(Push__Series *){&series};
+
+    struct buffer body = {0};
+    vector_reserve(&body, push__request__get_packed_size(&request));
+    body.count = push__request__pack(&request, (uint8_t *)body.items);
+    return body;
+}
+
+/* Makes a request of as many of one series' lines as fit, and returns how many that was. */
+static size_t add_part(const struct series_plan *plan, const struct profile *profile,
+                       const struct line *lines, size_t count, struct series_requests *requests)
+{
+    AUTO_BUFFER struct buffer bytes = {0};
+
+    for (;; count = MAXIMUM(count * (PROFILE_SIZE_LIMIT * 7 / 8) / bytes.count, 1UL)) {
+        bytes.count = 0;
+        write_profile(profile, lines, count, &bytes);
+        if (bytes.count <= PROFILE_SIZE_LIMIT || count == 1)
+            break;
+    }
+    vector_push(requests, (struct series_request){write_request(plan, lines, &bytes), bytes.count});
+    return count;
+}
+
+void series_build(const struct series_plan *plan, const struct profile *window,
+                  struct series_requests *requests)
+{
+    AUTO_PROFILE struct profile *profile = reduction_make(plan, window);
+    AUTO_VECTOR struct line_list lines = {0};
+
+    list_lines(profile, &lines);
+    for (size_t first = 0; first < lines.count;) {
+        size_t count = 1;
+
+        while (first + count < lines.count && count < SAMPLE_LIMIT &&
+               compare_series(&lines.items[first], &lines.items[first + count]) == 0)
+            count++;
+        first += add_part(plan, profile, &lines.items[first], count, requests);
+    }
+}
+
+void series_requests_deinit(struct series_requests *requests)
+{
+    vector_for_each(requests, request)
+        vector_deinit(&request->body);
+    vector_deinit(requests);
+}
