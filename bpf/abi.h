@@ -76,6 +76,8 @@ struct sampler_settings {
     uint32_t ring_size;
     uint32_t event_count;
     uint64_t cgroup_id;
+    /* A process that joins the targets at its exec, or 0. */
+    uint64_t command_pid;
 
     bool takes_waits;
     bool takes_wakers;
@@ -209,6 +211,8 @@ enum sample_flag {
     SAMPLE_NEW_THREAD = 64,
     /* A wait whose end the hook did not see. It has no stack. */
     SAMPLE_UNSEEN = 128,
+    /* It stands for nothing, and only makes its process known. */
+    SAMPLE_INTRODUCTION = 256,
 };
 
 enum wait_state {

@@ -145,6 +145,11 @@ int BPF_PROG(follow_exec, struct task_struct *task)
     if (pid == 0)
         return 0;
 
+    if (pid == settings.command_pid)
+        add_target(pid);
+    if (settings.image_name_length == 0)
+        return 0;
+
     struct file *file = BPF_CORE_READ(task, mm, exe_file);
     char name[IMAGE_NAME_SIZE] = {0};
     bpf_probe_read_kernel_str(name, sizeof(name), BPF_CORE_READ(file, f_path.dentry, d_name.name));

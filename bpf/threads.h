@@ -25,6 +25,8 @@ struct thread_notes {
     uint32_t state;
     uint32_t phase;
     uint32_t waker_phase;
+    /* One more than the exec count at which it last sent an introduction. */
+    uint32_t introduced_as;
 };
 
 struct {

@@ -13,6 +13,9 @@
 #include "bpf/switch_clock.h"
 #include "bpf/thinning.h"
 
+/* No interpreter starts in less, and many other programs end. */
+#define INTRODUCTION_RUN_TIME 2000000
+
 struct wait_slot {
     struct switch_clock clock;
     /* The task that the last switch that we saw went to. */
@@ -134,6 +137,24 @@ static __noinline void end_unseen_wait(struct task_struct *task, struct thread_n
     send_sample(CAPTURE_WAIT);
 }
 
+/*
+ * A process's first sample is what makes its interpreter known, and so has no Python frames. That
+ * must not be the one that stands for a long wait, so a sample worth nothing goes ahead.
+ */
+static __noinline void introduce(struct task_struct *task, struct thread_notes *notes)
+{
+    struct capture_scratch *scratch = capture_begin(CAPTURE_WAIT, task, notes->pid, SOURCE_WAIT, 0);
+
+    notes->introduced_as = (uint32_t)task->self_exec_id + 1;
+    if (!scratch || (scratch->record.flags & SAMPLE_KERNEL_THREAD) ||
+        find_walk_table(&scratch->record))
+        return;
+
+    scratch->record.flags |= SAMPLE_INTRODUCTION;
+    scratch->record.wait.begin = scratch->record.time;
+    capture_finish(CAPTURE_WAIT);
+}
+
 static __always_inline uint32_t reason_for(uint32_t state)
 {
     if (state == WAIT_RUNNABLE)
@@ -158,6 +179,10 @@ static __always_inline void switch_out(struct wait_slot *slot, struct task_struc
             end_unseen_wait(task, notes, now - (run_time - notes->run_time));
 
         notes->state = wait_state_of(task, is_preempted || task_state == TASK_RUNNING);
+        if (settings.takes_waits && run_time > INTRODUCTION_RUN_TIME &&
+            notes->state == WAIT_SLEEP && notes->introduced_as != (uint32_t)task->self_exec_id + 1)
+            introduce(task, notes);
+
         end.pid = notes->pid;
         end.reason = reason_for(notes->state);
         end.latency = run_delay - notes->run_delay;
@@ -189,8 +214,12 @@ int BPF_PROG(follow_switch, bool is_preempted, struct task_struct *previous,
 
     switch_out(slot, previous, now, is_preempted, previous_state);
     slot->running = next->pid;
+
+    /* A thread needs its notes before it exits, since by then it has no ids. */
     if (settings.takes_waits)
         switch_in(slot, next, now);
+    else if (has_never_run(next))
+        find_notes(next);
     if (slot->is_begun)
         bpf_perf_event_output(ctx, &doorbells, BPF_F_CURRENT_CPU, &zero, sizeof(zero));
     return 0;

@@ -126,6 +126,7 @@ int session_run(struct session_settings *settings, const struct session_client *
         if (child_fork(&child, settings->command, settings->reserves_standard_output))
             return EXIT_FAILED;
         vector_push(&settings->capture.pids, (uint32_t)child.pid);
+        settings->capture.awaits_exec = true;
     }
 
     block_signals(&recording.signals);

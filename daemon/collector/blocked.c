@@ -242,7 +242,9 @@ void blocked_advance(struct blocked *blocked, uint64_t drained_until)
     /* No cut can shorten a slice once a later time has been placed. */
     if (blocked->stage == BLOCKED_IDLE && slice && clock_now() >= slice->end &&
         blocked->pipeline->slices->latest + 1 >= slice->end) {
-        list_waits(blocked, sampler_controls(blocked->sampler)->wait_threshold);
+        /* A young wait is left to the next slice, if there is to be one. */
+        bool is_last = slice->end == blocked->pipeline->slices->stop_time;
+        list_waits(blocked, is_last ? 0 : sampler_controls(blocked->sampler)->wait_threshold);
         blocked->stage = BLOCKED_READING;
         blocked->deadline = clock_now() + READING_PATIENCE;
     }

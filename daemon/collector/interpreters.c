@@ -87,6 +87,9 @@ void interpreters_review(struct interpreters *interpreters, const struct sample 
 {
     struct process_python *python = &sample->process->python;
 
+    if (sample->record.flags & SAMPLE_INTRODUCTION)
+        return;
+
     incidents[LOSS_PYTHON_UNKNOWN] += python->file && !python->is_walkable;
     if (sample->python_frames.count > 0)
         python->failure_streak = 0;

@@ -216,7 +216,8 @@ void recorder_describe_waker(const struct recorder *recorder, const struct sampl
 {
     const struct sample *waker = sample->waker;
     AUTO_FREE char *thread = NULL;
-    const char *name = "[unknown]";
+    struct loss_marker unknown = loss_marker(LOSS_WAKER_UNKNOWN);
+    const char *name = unknown.text;
 
     if (total->loss && loss_class(total->loss) == LOSS_CLASS_LOST)
         return;
@@ -224,6 +225,8 @@ void recorder_describe_waker(const struct recorder *recorder, const struct sampl
         name = thread = memory_format("[thread %s]", waker->record.task.thread);
     else if (waker)
         name = waker->is_interrupt ? "[interrupt]" : "[outside the target]";
+    else if (!total->loss)
+        total->loss = LOSS_WAKER_UNKNOWN;
 
     total->stack = recorder_add_marker(
         profile, recorder_add_marker(profile, total->stack, PROFILE_WOKEN_BY), name);

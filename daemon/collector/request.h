@@ -11,6 +11,7 @@ struct request {
     struct message message;
     uint32_t rate;
     bool shows_bpf_log;
+    bool awaits_exec;
     /* Of enum measure. */
     uint32_t measures;
     uint64_t window;

@@ -108,7 +108,8 @@ static void choose_programs(struct sampler_bpf *skeleton, const struct request *
         samples_events |= request->events[i].is_sampled;
 
     bpf_program__set_autoload(skeleton->progs.follow_fork, settings->target_kind == TARGET_LISTED);
-    bpf_program__set_autoload(skeleton->progs.follow_exec, settings->image_name_length > 0);
+    bpf_program__set_autoload(skeleton->progs.follow_exec,
+                              settings->image_name_length > 0 || settings->command_pid);
     bpf_program__set_autoload(skeleton->progs.sample_cpu, request->measures & MEASURE_CPU);
     bpf_program__set_autoload(skeleton->progs.sample_event, samples_events);
     bpf_program__set_autoload(skeleton->progs.follow_switch, waits || settings->takes_counts);

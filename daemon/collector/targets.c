@@ -82,6 +82,8 @@ int targets_configure(const struct request *request, struct sampler_settings *se
     if (*request->image || request->pids.count > 0)
         settings->target_kind = TARGET_LISTED;
 
+    if (request->awaits_exec)
+        settings->command_pid = request->pids.items[0];
     return *request->image ? configure_image(request->image, settings) : 0;
 }
 
@@ -178,7 +180,7 @@ static int add_children(int map)
 int targets_seed(const struct request *request, const struct sampler_settings *settings,
                  int targets_map)
 {
-    if (settings->target_kind != TARGET_LISTED)
+    if (settings->target_kind != TARGET_LISTED || request->awaits_exec)
         return 0;
 
     int result = add_named_targets(request, settings, targets_map);

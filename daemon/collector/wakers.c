@@ -5,7 +5,9 @@
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 
-#define HELD_LIMIT 1024
+/* One broadcast wakes all of its waiters before the first has run. */
+#define HELD_LIMIT 32768
+#define HELD_COPY_LIMIT 256
 /* A waiter may stay on its run queue for a while. */
 #define KEEP_HELD (10 * SECOND)
 #define OWN_FRAME_LIMIT 8
@@ -105,6 +107,8 @@ void wakers_hold(struct wakers *wakers, struct sample *waker)
         sample_destroy(waker);
         return;
     }
+    if (wakers->held.count >= HELD_COPY_LIMIT)
+        vector_deinit(&waker->stack);
     trim(wakers, waker);
     map_set(&wakers->held, tid, waker);
 }

@@ -15,12 +15,13 @@
 
 #define READER_LIMIT 4
 
-void feed_init(struct feed *feed, struct capture *capture, const struct capture_settings *settings,
+void feed_init(struct feed *feed, struct capture *capture, struct capture_settings *settings,
                struct history *history)
 {
     *feed = (struct feed){
         .capture = capture,
         .settings = settings,
+        .pusher = pusher_create(history),
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
         .collector = capture_first_status(capture),
@@ -33,11 +34,21 @@ void feed_init(struct feed *feed, struct capture *capture, const struct capture_
 void feed_deinit(struct feed *feed)
 {
     keeper_stop(&feed->keeper);
+    pusher_destroy(feed->pusher);
+    user_labels_deinit(&feed->new_labels);
     sem_destroy(&feed->readers);
     recent_deinit(&feed->recent);
     services_deinit(&feed->services);
     vector_deinit(&feed->subscriptions);
     vector_deinit(&feed->interpreters);
+}
+
+static void swap_labels(struct user_labels *left, struct user_labels *right)
+{
+    struct user_labels other = *left;
+
+    *left = *right;
+    *right = other;
 }
 
 static void publish(struct feed *feed, const struct capture_slice *slice)
@@ -48,6 +59,9 @@ static void publish(struct feed *feed, const struct capture_slice *slice)
     services_add(&feed->services, slice);
     feed->collector = slice->status;
     feed->received_until = slice->end;
+    if (feed->has_new_labels)
+        swap_labels(&feed->settings->labels, &feed->new_labels);
+    feed->has_new_labels = false;
     feed->interpreters.count = 0;
     vector_append(&feed->interpreters, slice->interpreters->items, slice->interpreters->count);
 
@@ -75,6 +89,7 @@ static void close_window(struct feed *feed)
     keeper_add(&feed->keeper, window);
     recent_close_window(&feed->recent, window);
     pthread_mutex_unlock(&feed->lock);
+    pusher_wake(feed->pusher);
 }
 
 int feed_run(struct feed *feed)
@@ -113,6 +128,7 @@ struct feed_report feed_report(struct feed *feed)
         .uptime = clock_now() - capture_origin(feed->capture),
         .subscription_count = feed->subscriptions.count,
         .history = history_status(feed->keeper.history),
+        .push = pusher_status(feed->pusher),
         .is_healthy = !feed->has_ended && !has_stalled(feed) && feed->collector.cpus > 0,
     };
     pthread_mutex_unlock(&feed->lock);
@@ -193,6 +209,16 @@ static void update_rate(struct feed *feed)
     vector_for_each(&feed->subscriptions, subscription)
         rate = MAXIMUM(rate, (*subscription)->rate);
     capture_set_rate(feed->capture, rate);
+}
+
+void feed_reconfigure(struct feed *feed, struct capture_settings *settings)
+{
+    pthread_mutex_lock(&feed->lock);
+    feed->settings->rate = settings->rate;
+    update_rate(feed);
+    swap_labels(&feed->new_labels, &settings->labels);
+    feed->has_new_labels = true;
+    pthread_mutex_unlock(&feed->lock);
 }
 
 static void ask_for_end_if_near(struct feed *feed, struct subscription *subscription)

@@ -10,6 +10,7 @@
 #include "daemon/server/services.h"
 #include "lib/history/keeper.h"
 #include "lib/profile/summary.h"
+#include "lib/push/pusher.h"
 
 #define FEED_SUBSCRIPTION_LIMIT 64
 
@@ -30,14 +31,17 @@ struct feed_report {
     uint64_t uptime;
     size_t subscription_count;
     struct history_status history;
+    struct push_status push;
 
     bool is_healthy;
 };
 
 struct feed {
     struct capture *capture;
-    const struct capture_settings *settings;
+    /* Its rate is changed under the lock, and its labels by the thread that runs the feed. */
+    struct capture_settings *settings;
     struct keeper keeper;
+    struct pusher *pusher;
     /* Taken while the past is read, which bounds the memory that such requests use. */
     sem_t readers;
 
@@ -49,18 +53,23 @@ struct feed {
     struct collector_status collector;
     struct interpreter_list interpreters;
     struct services services;
+    struct user_labels new_labels;
+    bool has_new_labels;
     uint64_t received_until;
     bool has_ended;
 };
 
-void feed_init(struct feed *feed, struct capture *capture, const struct capture_settings *settings,
+void feed_init(struct feed *feed, struct capture *capture, struct capture_settings *settings,
                struct history *history);
 
-/* Returns once every window has been saved. */
+/* Returns once every window has been saved, and has had a chance to be pushed. */
 void feed_deinit(struct feed *feed);
 
 /* Receives until the capture ends. Returns 0 if it was stopped, and an error if it broke. */
 int feed_run(struct feed *feed);
+
+/* Takes the rate, and takes over the labels. */
+void feed_reconfigure(struct feed *feed, struct capture_settings *settings);
 
 struct feed_report feed_report(struct feed *feed);
 void feed_interpreters(struct feed *feed, struct interpreter_list *list);

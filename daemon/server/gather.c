@@ -6,6 +6,8 @@
 #include "lib/profile/merge.h"
 
 /* The newest moments are still on their way, and are no gap. */
+#define RANGE_DAY_LIMIT 366
+
 #define ARRIVAL_DELAY (3 * SECOND)
 #define SHORTEST_GAP (10 * MILLISECOND)
 
@@ -59,6 +61,17 @@ static struct profile *finish(struct profile *merged, const struct query *query,
     return profile_view(selected, query->view);
 }
 
+/* Only what history holds counts, so that asking for everything works. */
+bool gather_check_range(struct exchange *exchange, struct time_range range)
+{
+    struct time_range held = history_status(exchange->feed->keeper.history).range;
+    uint64_t begin = MAXIMUM(range.begin, held.begin);
+
+    return MINIMUM(range.end, held.end) <= begin + RANGE_DAY_LIMIT * (86400 * SECOND) ||
+           exchange_say(exchange, HTTP_BAD_REQUEST,
+                        "from: a range may take in at most %d days of history", RANGE_DAY_LIMIT);
+}
+
 bool gather_refuse(struct exchange *exchange, int error)
 {
     return exchange_say(exchange, HTTP_UNAVAILABLE, "from: cannot read the files of history: %s",
@@ -88,6 +101,9 @@ static bool gather_past(struct exchange *exchange, const struct query *query,
     AUTO_PROFILE_LIST struct profile_list open = {0};
     AUTO_VECTOR struct range_list covered = {0};
     AUTO_PROFILE struct profile *merged = NULL;
+    if (!gather_check_range(exchange, range))
+        return false;
+
     struct history_query past = {range,
                                  feed_open_window(feed, range, query_needs_waits(query), &open),
                                  {&query->types, &query->filter}};

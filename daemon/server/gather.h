@@ -19,3 +19,6 @@ bool gather_base(struct exchange *exchange, const struct query *query, struct ga
 
 /* Makes the reply say that history cannot be read. */
 bool gather_refuse(struct exchange *exchange, int error);
+
+/* Returns false if it has made the reply an error. */
+bool gather_check_range(struct exchange *exchange, struct time_range range);

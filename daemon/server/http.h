@@ -1,17 +1,33 @@
 /* Joins libmicrohttpd to the routes. Each connection has a thread, so a route may simply wait. */
 #pragma once
 
+#include "daemon/server/access.h"
+#include "daemon/server/connections.h"
 #include "daemon/server/feed.h"
 
+/* Main thread only, apart from the threads that it starts. */
 struct http_server {
-    struct MHD_Daemon *daemon;
+    int listener;
     struct feed *feed;
-    bool checks_host;
-    atomic_uint active_requests;
+    struct connections connections;
+
+    pthread_mutex_t access_lock;
+    struct access access;
+
+    struct MHD_Daemon *daemon;
+    /* The one that had the last certificate, which may still have requests to finish. */
+    struct MHD_Daemon *retired;
 };
 
-/* Takes the listening socket. Logs any failure. */
-int http_start(struct http_server *server, int listener, bool is_tcp, struct feed *feed);
+/* Takes the listening socket. */
+void http_init(struct http_server *server, int listener, struct feed *feed);
+
+/* Whether the certificate and the key can be used. Logs any failure. */
+int http_check_certificate(const struct access *access);
+
+/* Starts to answer, or goes on, under these rules, which it takes. Logs any failure, and is then as
+ * it was. */
+int http_serve(struct http_server *server, struct access *access);
 
 /* Gives replies that are under way a moment to finish. The feed must have ended. */
 void http_stop(struct http_server *server);

@@ -1,14 +1,16 @@
 /* smolderd: starts a collector, gives up root, and serves what the collector sends. */
-#include <signal.h>
+#include <errno.h>
+#include <stdio.h>
+#include <sys/stat.h>
 
-#include "daemon/server/http.h"
-#include "daemon/server/settings.h"
+#include "daemon/server/presets.h"
+#include "daemon/server/serving.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
+#include "lib/config/json.h"
 #include "lib/ipc/privilege.h"
 
-#define STOP_PATIENCE (5 * SECOND)
 #define DEFAULT_DEBUGINFOD_CACHE "/var/cache/smolder/debuginfod"
 
 static int choose_account(const char *name, struct account *account)
@@ -53,108 +55,96 @@ static void provide_debuginfod_cache(const struct capture_settings *settings,
         rmdir(path);
 }
 
-static void *receive(void *feed)
+static void block_signals(sigset_t *signals)
 {
-    intptr_t result = feed_run(feed);
-
-    kill(getpid(), SIGTERM);
-    return result ? feed : NULL;
-}
-
-/* Returns whether the feed ended because it was asked to. */
-static bool run_until_stopped(struct feed *feed, const sigset_t *signals)
-{
-    pthread_t receiver;
-    siginfo_t signal;
-    void *failure = NULL;
-
-    if (pthread_create(&receiver, NULL, receive, feed))
-        abort();
-    while (sigwaitinfo(signals, &signal) < 0)
-        continue;
-
-    struct timespec deadline = clock_to_timespec(clock_now() + STOP_PATIENCE);
-    capture_stop(feed->capture, clock_now());
-    if (pthread_clockjoin_np(receiver, &failure, CLOCK_MONOTONIC, &deadline)) {
-        log_message("the collector did not finish in time; leaving without its last profile");
-        _exit(EXIT_FAILED);
-    }
-    return !failure && signal.si_pid != getpid();
-}
-
-static int serve(const struct server_settings *settings, int listener, struct capture *capture,
-                 struct history *history, const sigset_t *signals)
-{
-    bool is_tcp = settings->address.any.sa_family != AF_UNIX;
-    struct http_server server = {0};
-    struct feed feed;
-
-    feed_init(&feed, capture, &settings->capture, history);
-    int error = http_start(&server, listener, is_tcp, &feed);
-    if (error) {
-        feed_deinit(&feed);
-        return error;
-    }
-
-    AUTO_FREE char *address = listener_describe(&settings->address);
-    const char *directory = settings->history.directory;
-    log_message("sampling %u CPUs at %u Hz; history in %s; listening on %s%s", feed.collector.cpus,
-                settings->capture.rate, directory ? directory : "memory, as there is no --data-dir",
-                is_tcp ? "http://" : "", address);
-
-    if (!run_until_stopped(&feed, signals))
-        error = log_error(-EPIPE, "the collector has ended, and without root smolderd cannot "
-                                  "replace it; start smolderd again");
-    http_stop(&server);
-    feed_deinit(&feed);
-    return error;
-}
-
-static int run(struct server_settings *settings)
-{
-    struct account account;
-    AUTO_HISTORY struct history *history = NULL;
-    struct capture *capture;
-    sigset_t signals;
-
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    sigprocmask(SIG_BLOCK, &signals, NULL);
+    sigemptyset(signals);
+    sigaddset(signals, SIGINT);
+    sigaddset(signals, SIGTERM);
+    sigaddset(signals, SIGHUP);
+    sigprocmask(SIG_BLOCK, signals, NULL);
+}
 
-    int error = choose_account(settings->user, &account);
-    if (!error)
-        error = history_create(&settings->history, account.user, account.group, &history);
+static int run(struct serving_parts *parts, struct account account)
+{
+    struct server_settings *settings = parts->settings;
+    AUTO_HISTORY struct history *history = NULL;
 
-    AUTO_CLOSE int listener = error ? error : listener_open(&settings->address);
-    error = listener < 0 ? listener : capture_create(&settings->capture, &capture);
+    block_signals(&parts->signals);
+    int error = history_create(&settings->history, account.user, account.group, &history);
+    AUTO_CLOSE int listener =
+        error ? error : listener_open(&settings->address, settings->socket_mode, account.group);
+    error = listener < 0 ? listener : capture_create(&settings->capture, &parts->capture);
     if (error)
         return error;
 
     provide_debuginfod_cache(&settings->capture, account);
     error = give_up_privilege(settings->user, account);
     if (!error)
-        error = history_open(history);
+        error = history_open(parts->history = history);
     if (!error)
-        error = capture_use_debuginfod(capture, DEFAULT_DEBUGINFOD_CACHE);
+        error = capture_use_debuginfod(parts->capture, DEFAULT_DEBUGINFOD_CACHE);
     if (!error)
-        error = serve(settings, TAKE_DESCRIPTOR(listener), capture, history, &signals);
-    capture_destroy(capture);
+        error = serving_run(parts, TAKE_DESCRIPTOR(listener));
+
+    capture_destroy(parts->capture);
     return error;
+}
+
+/* Returns whether one of the flags that print something was given. */
+static bool print(const struct server_settings *settings)
+{
+    AUTO_BUFFER struct buffer text = {0};
+
+    if (settings->lists_presets)
+        presets_list(&text);
+    else if (settings->prints_schema)
+        configuration_write_schema(settings->configuration.command, &text);
+    else if (settings->prints_config)
+        configuration_write(&settings->configuration, &text);
+    fputs(buffer_text(&text), stdout);
+    return text.count > 0;
+}
+
+/* A request with no series stores nothing. */
+static enum exit_status check_push(const struct server_settings *settings,
+                                   struct push_client *client)
+{
+    struct push_answer answer =
+        push_client_send(client, &(struct buffer){0}, &(atomic_ullong){FOREVER});
+
+    /* Some versions object to that, but only once they have let us in. */
+    if (answer.outcome == PUSH_FAILED)
+        return log_error(EXIT_FAILED, "cannot push to %s: %s", settings->push.url, answer.message);
+    printf("%s answers pushes (%s)\n", settings->push.url, answer.message);
+    return EXIT_DONE;
 }
 
 int main(int count, char **arguments)
 {
-    struct server_settings settings = {0};
+    AUTO_CONFIGURATION struct configuration flags = {0};
+    AUTO_SERVER_SETTINGS struct server_settings settings = {0};
+    AUTO_OUTFIT struct outfit outfit = {0};
+    struct account account;
     enum exit_status status;
 
     log_set_program("smolderd");
     file_fill_standard_descriptors();
-    if (server_settings_parse(&settings, count, arguments, &status))
-        status = run(&settings) ? EXIT_FAILED : EXIT_DONE;
+    if (!server_settings_read_flags(&flags, count, arguments, &status))
+        return status;
+    if (server_settings_load(&settings, &flags))
+        return EXIT_USAGE;
+    if (print(&settings))
+        return EXIT_DONE;
 
-    capture_settings_deinit(&settings.capture);
-    return status;
+    /* Secrets are read while we may still be root. */
+    if (choose_account(settings.user, &account) || outfit_load(&outfit, &settings, &settings))
+        return EXIT_FAILED;
+    if (settings.checks_push)
+        return check_push(&settings, outfit.target->client);
+    if (settings.checks_config)
+        return puts("the configuration is valid") < 0 ? EXIT_FAILED : EXIT_DONE;
+    return run(&(struct serving_parts){&flags, &settings, &outfit}, account) ? EXIT_FAILED
+                                                                             : EXIT_DONE;
 }

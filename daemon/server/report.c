@@ -6,6 +6,7 @@
 #include "daemon/server/gpu_report.h"
 #include "daemon/server/history_figures.h"
 #include "daemon/server/metrics.h"
+#include "daemon/server/push_figures.h"
 #include "lib/base/clock.h"
 #include "lib/base/version.h"
 
@@ -95,6 +96,7 @@ void report_write_status(const struct feed_report *report,
         json_object_set_new(status, loss_figures[class].key, describe_losses(report, class));
 
     json_object_set_new(status, "history", history_figures_describe(&report->history));
+    json_object_set_new(status, "push", push_figures_describe(&report->push));
     json_object_set_new(status, "interpreters", describe_interpreters(interpreters));
     json_object_set_new(status, "gpu_processes", gpu_report_describe_processes(collector));
 

@@ -78,13 +78,23 @@ static struct option *build_getopt_tables(const struct command_spec *command,
     return names;
 }
 
-static bool apply(const struct option_spec *option, void *settings, const char *value)
+bool options_apply(const struct option_spec *option, void *settings, const char *value,
+                   const char *origin)
 {
     const char *expected = option->set((char *)settings + option->offset, value);
+    AUTO_FREE char *name = origin ? memory_format("%s: \"%s\"", origin, option->name)
+                                  : memory_format("--%s", option->name);
 
-    if (expected)
-        log_message("--%s: expected %s, not '%s'", option->name, expected, value);
+    if (expected && (option->traits & OPTION_IS_PRIVATE))
+        log_message("%s: expected %s", name, expected);
+    else if (expected)
+        log_message("%s: expected %s, not '%s'", name, expected, value);
     return !expected;
+}
+
+static bool apply(const struct option_spec *option, void *settings, const char *value)
+{
+    return options_apply(option, settings, value, NULL);
 }
 
 /* Handles everything that ends the program, given the argument that getopt was reading. */
@@ -114,20 +124,14 @@ static const char *next_option(char **arguments)
     return arguments[index];
 }
 
-bool options_parse(const struct command_spec *command, int count, char **arguments, void *settings,
-                   int *rest, enum exit_status *status)
+bool options_visit(const struct command_spec *command, int count, char **arguments,
+                   bool (*take)(const struct option_spec *option, void *context, const char *value),
+                   void *context, int *rest, enum exit_status *status)
 {
     AUTO_BUFFER struct buffer letters = {0};
     AUTO_FREE struct option *names = build_getopt_tables(command, &letters);
 
     *status = EXIT_USAGE;
-    for (size_t i = 0; i < command->option_count; i++) {
-        const struct option_spec *option = &command->options[i];
-
-        if (option->default_value && !apply(option, settings, option->default_value))
-            return false;
-    }
-
     for (optind = 0;;) {
         const char *argument = next_option(arguments);
         int code = getopt_long(count, arguments, buffer_text(&letters), names, NULL);
@@ -139,12 +143,26 @@ bool options_parse(const struct command_spec *command, int count, char **argumen
             *status = finish(command, code, argument);
             return false;
         }
-        if (!apply(option, settings, optarg))
+        if (!take(option, context, optarg))
             return false;
     }
 
     *rest = optind;
     return true;
+}
+
+bool options_parse(const struct command_spec *command, int count, char **arguments, void *settings,
+                   int *rest, enum exit_status *status)
+{
+    *status = EXIT_USAGE;
+    for (size_t i = 0; i < command->option_count; i++) {
+        const struct option_spec *option = &command->options[i];
+
+        if (option->default_value && !apply(option, settings, option->default_value))
+            return false;
+    }
+
+    return options_visit(command, count, arguments, apply, settings, rest, status);
 }
 
 const char *options_set_text(void *text, const char *value)

@@ -11,6 +11,18 @@ enum exit_status {
     EXIT_THRESHOLD = 3,
 };
 
+enum option_trait {
+    /* Each use adds to the last, so a configuration file may give a list. */
+    OPTION_REPEATS = 1,
+    OPTION_IS_NUMBER = 2,
+    /* A running daemon takes a new value. */
+    OPTION_RELOADS = 4,
+    /* It says what to do rather than how, so no file has it. */
+    OPTION_IS_COMMAND = 8,
+    /* A wrong value may have a password in it, and is not quoted. */
+    OPTION_IS_PRIVATE = 16,
+};
+
 struct option_spec {
     const char *name;
     char letter;
@@ -23,6 +35,8 @@ struct option_spec {
     const char *default_value;
     /* Where the part that `set` fills lies within the command's settings. */
     size_t offset;
+    /* Of enum option_trait. */
+    unsigned traits;
 };
 
 struct command_spec {
@@ -43,6 +57,15 @@ struct command_spec {
  */
 bool options_parse(const struct command_spec *command, int count, char **arguments, void *settings,
                    int *rest, enum exit_status *status);
+
+/* The same, but it applies nothing, not even defaults: each use goes to `take`. */
+bool options_visit(const struct command_spec *command, int count, char **arguments,
+                   bool (*take)(const struct option_spec *option, void *context, const char *value),
+                   void *context, int *rest, enum exit_status *status);
+
+/* Logs a wrong value, as from a flag, or as from a key if there is an `origin`, such as a file. */
+bool options_apply(const struct option_spec *option, void *settings, const char *value,
+                   const char *origin);
 
 /* Setters for a `const char *` and a `bool`. */
 const char *options_set_text(void *text, const char *value);

@@ -74,3 +74,12 @@ const char *text_skip_mark(const char *text)
 {
     return text_starts_with(text, "\xef\xbb\xbf") ? text + 3 : text;
 }
+
+bool text_equals_loosely(const char *left, const char *right)
+{
+    for (; *left && *right; left++, right++) {
+        if (*left != *right && !(strchr("-_", *left) && strchr("-_", *right)))
+            return false;
+    }
+    return *left == *right;
+}

@@ -18,3 +18,6 @@ const char *text_base_name(const char *path);
 
 /* The text after any UTF-8 byte-order mark. */
 const char *text_skip_mark(const char *text);
+
+/* Takes '-' and '_' to be the same. */
+bool text_equals_loosely(const char *left, const char *right);

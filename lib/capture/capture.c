@@ -51,6 +51,7 @@ static int send_request(int socket, const struct capture_settings *settings)
         .pid_count = (uint32_t)settings->pids.count,
         .cpu_count = (uint32_t)settings->cpus.count,
         .variable_count = (uint32_t)settings->variable_labels.count,
+        .awaits_exec = settings->awaits_exec,
         .measures = choose_measures(settings),
         .event_count = (uint32_t)settings->events.count,
         .window = settings->window ? settings->window : USUAL_WINDOW,

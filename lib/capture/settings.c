@@ -11,7 +11,7 @@
 #define LABEL_VALUE_LIMIT 1024
 #define URL_LIMIT 2048
 
-static void free_labels(struct user_labels *labels)
+void user_labels_deinit(struct user_labels *labels)
 {
     vector_for_each(labels, label) {
         free(label->key);
@@ -22,8 +22,8 @@ static void free_labels(struct user_labels *labels)
 
 void capture_settings_deinit(struct capture_settings *settings)
 {
-    free_labels(&settings->labels);
-    free_labels(&settings->variable_labels);
+    user_labels_deinit(&settings->labels);
+    user_labels_deinit(&settings->variable_labels);
     vector_for_each(&settings->debuginfod_urls, url)
         free(*url);
     vector_deinit(&settings->debuginfod_urls);

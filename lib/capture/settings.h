@@ -1,6 +1,7 @@
 /* What to sample, and the option setters that both front ends fill it with. */
 #pragma once
 
+#include "lib/base/options.h"
 #include "lib/base/units.h"
 #include "lib/capture/debuginfod.h"
 #include "lib/event/set.h"
@@ -30,6 +31,8 @@ struct capture_settings {
     /* 0 for the usual. */
     uint64_t window;
     struct number_list pids;
+    /* The one pid is a command that has yet to be executed. */
+    bool awaits_exec;
     const char *image;
     const char *cgroup;
     /* Empty for all. */
@@ -47,6 +50,7 @@ struct capture_settings {
     uint64_t debuginfod_cache_size;
 };
 
+void user_labels_deinit(struct user_labels *labels);
 void capture_settings_deinit(struct capture_settings *settings);
 
 /* Call after the options. Adds the events' types, and DEBUGINFOD_URLS unless a URL was given. Logs
@@ -69,36 +73,17 @@ const char *capture_set_label_option(void *settings, const char *value);
 const char *capture_set_variable_label_option(void *settings, const char *value);
 
 /* The options that mean the same in every front end, given where its capture_settings lie. */
+/* clang-format off */
+#define CAPTURE_MEMBER(place, name) (place) + offsetof(struct capture_settings, name)
 #define CAPTURE_NAMING_OPTIONS(place) \
-    {"label", \
-     0, \
-     "KEY=VALUE", \
-     "add a label to every sample; may be repeated", \
-     capture_set_label_option, \
-     NULL, \
-     place}, \
-        {"env-label", \
-         0, \
-         "VARIABLE=KEY", \
-         "make a label of each process's VARIABLE; may be repeated", \
-         capture_set_variable_label_option, \
-         NULL, \
-         place}, \
-        {"debuginfod-url", \
-         0, \
-         "URL", \
-         "fetch debug files here (default $DEBUGINFOD_URLS)", \
-         capture_set_url_option, \
-         NULL, \
-         (place) + offsetof(struct capture_settings, debuginfod_urls)}, \
-        {"debuginfod-cache", \
-         0, \
-         "DIR", \
-         "where to keep those files", \
-         options_set_text, \
-         NULL, \
-         (place) + offsetof(struct capture_settings, debuginfod_cache)}, \
-    { \
-        "debuginfod-cache-size", 0, "SIZE", "how much of them to keep", capture_set_size_option, \
-            "1GiB", (place) + offsetof(struct capture_settings, debuginfod_cache_size) \
-    }
+    {"label", 0, "KEY=VALUE", "add a label to every sample; may be repeated", \
+     capture_set_label_option, NULL, place, OPTION_REPEATS | OPTION_RELOADS}, \
+    {"env-label", 0, "VARIABLE=KEY", "make a label of each process's VARIABLE; may be repeated", \
+     capture_set_variable_label_option, NULL, place, OPTION_REPEATS}, \
+    {"debuginfod-url", 0, "URL", "fetch debug files here (default $DEBUGINFOD_URLS)", \
+     capture_set_url_option, NULL, CAPTURE_MEMBER(place, debuginfod_urls), OPTION_REPEATS}, \
+    {"debuginfod-cache", 0, "DIR", "where to keep those files", options_set_text, NULL, \
+     CAPTURE_MEMBER(place, debuginfod_cache)}, \
+    {"debuginfod-cache-size", 0, "SIZE", "how much of them to keep", capture_set_size_option, \
+     "1GiB", CAPTURE_MEMBER(place, debuginfod_cache_size)}
+/* clang-format on */

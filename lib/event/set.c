@@ -29,7 +29,7 @@ static const char *const usual_figures[] = {
 static bool is_name_taken(const struct event_set *set, const char *name)
 {
     for (size_t i = 0; i < set->count; i++) {
-        if (strcmp(set->events[i].name, name) == 0)
+        if (text_equals_loosely(set->events[i].name, name))
             return true;
     }
     for (size_t i = 0; i < set->derived_count; i++) {

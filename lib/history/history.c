@@ -14,7 +14,8 @@ int history_create(const struct history_settings *settings, uid_t owner, gid_t g
     AUTO_FREE struct history *history = NEW(struct history);
 
     *history = (struct history){
-        .settings = *settings,
+        .retention = settings->retention,
+        .size_limit = settings->size_limit,
         .disk_lock = PTHREAD_MUTEX_INITIALIZER,
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
@@ -55,6 +56,12 @@ void history_destroy(struct history *history)
     catalog_deinit(&history->damaged);
     directory_close(&history->directory);
     free(history);
+}
+
+void history_set_limits(struct history *history, const struct history_settings *settings)
+{
+    history->retention = settings->retention;
+    history->size_limit = settings->size_limit;
 }
 
 void history_add(struct history *history, struct profile *window)

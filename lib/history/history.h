@@ -62,6 +62,9 @@ static inline void history_cleanup(struct history **history)
     history_destroy(*history);
 }
 
+/* Takes the retention and the size limit. */
+void history_set_limits(struct history *history, const struct history_settings *settings);
+
 /* Takes its own reference to a sealed profile. */
 void history_add(struct history *history, struct profile *window);
 

@@ -81,7 +81,7 @@ static int roll_up(struct history *history, const struct key_list *run, uint64_t
 
 bool history_tidy(struct history *history, uint64_t now)
 {
-    uint64_t retention = history->settings.retention;
+    uint64_t retention = history->retention;
 
     for (size_t level = 0; level < ARRAY_SIZE(history_levels); level++) {
         uint64_t span = history_levels[level].span;

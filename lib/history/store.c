@@ -40,8 +40,8 @@ static bool write_file(struct history *history, const struct entry_key *key,
     if (error && error != previous)
         log_message("cannot write history to %s: %s; keeping the newest in memory meanwhile",
                     history->directory.path,
-                    entry.size > history->settings.size_limit ? "one file is larger than --max-disk"
-                                                              : strerror(-error));
+                    entry.size > history->size_limit ? "one file is larger than --max-disk"
+                                                     : strerror(-error));
     else if (!error && previous)
         log_message("history is being written to %s again", history->directory.path);
     return !error;

@@ -8,7 +8,8 @@
 #include "lib/history/levels.h"
 
 struct history {
-    struct history_settings settings;
+    _Atomic uint64_t retention;
+    _Atomic uint64_t size_limit;
     struct directory directory;
 
     /* Held while files are written or removed. It is taken before `lock`, which never waits. */

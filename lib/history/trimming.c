@@ -86,7 +86,7 @@ static void choose_victims(struct history *history, enum entry_place place, uint
 
 uint64_t trimming_limit(const struct history *history, enum entry_place place)
 {
-    uint64_t limit = history->settings.size_limit;
+    uint64_t limit = history->size_limit;
 
     return place == PLACE_MEMORY ? MINIMUM(limit, HISTORY_MEMORY_LIMIT) : limit;
 }
@@ -174,7 +174,7 @@ static void remove_parts(struct history *history, const struct entry_key *key)
 
 void trimming_run(struct history *history, uint64_t now)
 {
-    uint64_t horizon = now - MINIMUM(now, history->settings.retention);
+    uint64_t horizon = now - MINIMUM(now, (uint64_t)history->retention);
     AUTO_VECTOR struct key_list overdue = {0};
 
     pthread_mutex_lock(&history->disk_lock);

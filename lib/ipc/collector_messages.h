@@ -85,6 +85,8 @@ struct start_request {
     uint32_t variable_count;
     uint32_t measures;
     uint32_t event_count;
+    /* The one pid is a copy of the front end until its exec, and is to be left alone until then. */
+    uint64_t awaits_exec;
     uint64_t window;
     struct event events[EVENT_LIMIT];
 };

@@ -32,6 +32,7 @@ enum loss_class {
     X(UNWINDER_BUSY, TRUNCATED, "unwinder busy") \
     X(COMPAT_PROGRAM, TRUNCATED, "32-bit program") \
     X(USER_STACK_MISSED, TRUNCATED, "user stack missed") \
+    X(WAKER_UNKNOWN, TRUNCATED, "unknown waker") \
     X(PYTHON_TOO_DEEP, TRUNCATED, "Python stack too deep") \
     X(PYTHON_CUT_SHORT, TRUNCATED, "unreadable Python frame") \
     X(MAPPING_RING_FULL, INCIDENT, "mapping ring full") \

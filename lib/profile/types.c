@@ -2,16 +2,13 @@
 
 #include <errno.h>
 
+#include "lib/base/text.h"
 #include "lib/profile/builder.h"
 #include "lib/profile/merge.h"
 
 bool profile_type_equals(const char *left, const char *right)
 {
-    for (; *left && *right; left++, right++) {
-        if (*left != *right && !(strchr("-_", *left) && strchr("-_", *right)))
-            return false;
-    }
-    return *left == *right;
+    return text_equals_loosely(left, right);
 }
 
 bool profile_type_is_waiting(const char *type)

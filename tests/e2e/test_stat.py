@@ -135,3 +135,8 @@ def test_the_daemon_counts_for_each_service(start_daemon, workload, scratch):
 
     used = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
     assert figure("cpu_seconds_total") == pytest.approx(used, rel=0.3)
+
+
+def test_processes_that_end_within_one_turn_are_counted(stat, scratch):
+    loop = "for i in $(seq 300); do /bin/true; done"
+    assert_agrees_with_perf(stat, scratch, ["page-faults"], "bash", "-c", loop)

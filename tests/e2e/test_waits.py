@@ -235,3 +235,21 @@ def test_the_daemon_says_which_types_it_lacks(start_daemon):
     assert reply.status == 400 and b"type: there is no 'wall'" in reply.body
     assert daemon.request("/debug/pprof/offcpu").status == 404
     assert b"smolder_service_" not in daemon.get("/metrics")
+
+
+def test_a_broadcast_keeps_the_waker_of_every_waiter(start_recorder, waits):
+    waiting = start_recorder("-t", "wakeup", "--", waits, "broadcast").finish().folded.under("meet")
+    assert waiting.seconds > 400 and not waiting.matching("unknown waker").stacks
+
+
+def test_a_wait_that_is_younger_than_the_threshold_at_the_stop_is_counted(start_recorder):
+    recording = start_recorder("-F", 1, "-t", "offcpu", "-d", 0.8, "--", "sleep", 9).finish()
+    assert 0.3 < recording.folded.matching("nanosleep").seconds < 0.8
+
+
+def test_a_command_is_left_alone_until_it_is_executed(start_recorder):
+    recorder = start_recorder("-t", "wall", "-e", "page-faults", "--", "sleep", 0.1)
+    recorder.process.communicate()
+    for path in recorder.folded_path.parent.glob("*.folded"):
+        folded = Folded.parse(path.read_text())
+        assert folded.of("sleep").stacks == folded.stacks != []

@@ -196,6 +196,27 @@ static void crowd(void)
     pause();
 }
 
+static void *meet(void *barrier)
+{
+    pthread_barrier_wait(barrier);
+    return NULL;
+}
+
+FRAME static void broadcaster(void)
+{
+    static pthread_t ids[2000];
+    static pthread_barrier_t all;
+    const size_t count = sizeof(ids) / sizeof(ids[0]);
+
+    pthread_barrier_init(&all, NULL, count + 1);
+    for (size_t i = 0; i < count; i++)
+        pthread_create(&ids[i], NULL, meet, &all);
+    usleep(300000);
+    pthread_barrier_wait(&all);
+    for (size_t i = 0; i < count; i++)
+        pthread_join(ids[i], NULL);
+}
+
 static struct {
     const char *name;
     struct thread threads[THREAD_LIMIT];
@@ -210,6 +231,7 @@ static struct {
     {"deadlock", {THREAD(left_then_right), THREAD(right_then_left)}},
     {"lock", {THREAD(holder), THREAD(contender)}},
     {"sites", {THREAD(two_sites)}},
+    {"broadcast", {THREAD(broadcaster)}},
     {"crowd", {THREAD(crowd)}},
 };
 

@@ -226,3 +226,10 @@ def test_waits_have_python_frames_whether_or_not_they_end(start, start_recorder,
     for sample in profile.samples:
         for frame in python_frames(sample)[-1:] if sample.labels["state"] == "sleep" else []:
             assert lines[frame.line - 1].endswith(("# deadlocks", "# naps"))
+
+
+def test_a_script_that_blocks_at_once_has_its_frames(start_recorder, python):
+    script = "import time\ndef rest(): time.sleep(0.6)\nrest()"
+    recorder = start_recorder("-t", "offcpu", "-F", 9, "--", python.path, "-S", "-c", script)
+    folded = recorder.finish().folded
+    assert folded.matching(";<module>;rest;|switch not seen").seconds > 0.55, folded

@@ -1,0 +1,57 @@
+#include "daemon/server/push_figures.h"
+
+#include <inttypes.h>
+
+#include "daemon/server/metrics.h"
+#include "daemon/server/moment.h"
+#include "lib/base/clock.h"
+
+static const char *const outcomes[PUSH_OUTCOME_COUNT] = {"accepted", "rejected", "failed"};
+
+json_t *push_figures_describe(const struct push_status *status)
+{
+    if (!status->is_on)
+        return json_null();
+
+    struct units_text last_success = moment_format(status->last_success);
+    json_t *requests = json_object();
+
+    for (size_t i = 0; i < PUSH_OUTCOME_COUNT; i++)
+        json_object_set_new(requests, outcomes[i], json_integer((json_int_t)status->requests[i]));
+    return json_pack("{so sI sI sI ss? ss?}", "requests", requests, "windows",
+                     (json_int_t)status->windows, "skipped_windows",
+                     (json_int_t)status->skipped_windows, "backlog_windows",
+                     (json_int_t)status->backlog_windows, "last_success",
+                     status->last_success ? last_success.text : NULL, "last_error",
+                     *status->last_error ? status->last_error : NULL);
+}
+
+static void write_figure(struct buffer *output, const char *metric, const char *type,
+                         const char *help, uint64_t value)
+{
+    metrics_write_heading(output, metric, type, help);
+    buffer_format(output, "smolder_%s %" PRIu64 "\n", metric, value);
+}
+
+void push_figures_write_metrics(const struct push_status *status, struct buffer *output)
+{
+    if (!status->is_on)
+        return;
+
+    metrics_write_heading(
+        output, "push_requests_total", "counter",
+        "Requests to Pyroscope. A rejected one is dropped, and a failed one sent again.");
+    for (size_t i = 0; i < PUSH_OUTCOME_COUNT; i++)
+        buffer_format(output, "smolder_push_requests_total{outcome=\"%s\"} %" PRIu64 "\n",
+                      outcomes[i], status->requests[i]);
+
+    write_figure(output, "push_windows_total", "counter", "Windows that have been pushed.",
+                 status->windows);
+    write_figure(output, "push_skipped_windows_total", "counter",
+                 "Windows that grew too old, or left the history, before they could be pushed.",
+                 status->skipped_windows);
+    write_figure(output, "push_backlog_windows", "gauge", "Windows that are waiting to be pushed.",
+                 status->backlog_windows);
+    write_figure(output, "push_last_success_timestamp_seconds", "gauge",
+                 "When a request was last accepted, or 0.", status->last_success / SECOND);
+}

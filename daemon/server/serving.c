@@ -1,0 +1,137 @@
+#include "daemon/server/serving.h"
+
+#include <inttypes.h>
+
+#include "daemon/server/http.h"
+#include "daemon/server/supervisor.h"
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
+
+#define STOP_PATIENCE (5 * SECOND)
+
+struct serving {
+    const struct serving_parts *parts;
+    struct feed feed;
+    struct http_server server;
+};
+
+/* Everything is read and checked before anything changes. */
+static void reload(struct serving *serving)
+{
+    const struct server_settings *running = serving->parts->settings;
+    AUTO_SERVER_SETTINGS struct server_settings settings = {0};
+    AUTO_OUTFIT struct outfit outfit = {0};
+    AUTO_BUFFER struct buffer fixed = {0};
+
+    if (server_settings_load(&settings, serving->parts->flags) ||
+        outfit_load(&outfit, &settings, running) || http_serve(&serving->server, &outfit.access)) {
+        log_message("the reload has failed, so the old settings stay");
+        return;
+    }
+
+    feed_reconfigure(&serving->feed, &settings.capture);
+    history_set_limits(serving->parts->history, &settings.history);
+    pusher_aim(serving->feed.pusher, TAKE(outfit.target));
+
+    configuration_list_fixed_changes(&running->configuration, &settings.configuration, &fixed);
+    log_message("reloaded%s%s", fixed.count > 0 ? "; only a restart can change " : "",
+                buffer_text(&fixed));
+}
+
+static void announce_reload(void)
+{
+    AUTO_FREE char *state =
+        memory_format("RELOADING=1\nMONOTONIC_USEC=%" PRIu64, clock_now() / 1000);
+
+    supervisor_tell(state);
+}
+
+/* Returns whether the signal to stop came from outside. */
+static bool wait_for_stop(struct serving *serving)
+{
+    struct timespec interval = clock_to_timespec(supervisor_ping_interval());
+    siginfo_t signal;
+
+    for (;;) {
+        int number = sigtimedwait(&serving->parts->signals, &signal,
+                                  supervisor_ping_interval() ? &interval : NULL);
+
+        if (number == SIGHUP) {
+            announce_reload();
+            reload(serving);
+            supervisor_tell("READY=1");
+        } else if (number > 0) {
+            return signal.si_pid != getpid();
+        }
+        if (feed_report(&serving->feed).is_healthy)
+            supervisor_tell("WATCHDOG=1");
+    }
+}
+
+static void *receive(void *feed)
+{
+    intptr_t result = feed_run(feed);
+
+    kill(getpid(), SIGTERM);
+    return result ? feed : NULL;
+}
+
+/* Returns whether the feed ended because it was asked to. */
+static bool run_until_stopped(struct serving *serving)
+{
+    pthread_t receiver;
+    void *failure = NULL;
+
+    if (pthread_create(&receiver, NULL, receive, &serving->feed))
+        abort();
+    supervisor_tell("READY=1");
+    bool was_asked = wait_for_stop(serving);
+    supervisor_tell("STOPPING=1");
+
+    struct timespec deadline = clock_to_timespec(clock_now() + STOP_PATIENCE);
+    capture_stop(serving->feed.capture, clock_now());
+    if (pthread_clockjoin_np(receiver, &failure, CLOCK_MONOTONIC, &deadline)) {
+        log_message("the collector did not finish in time; leaving without its last profile");
+        _exit(EXIT_FAILED);
+    }
+    return !failure && was_asked;
+}
+
+static void announce_start(const struct serving *serving)
+{
+    const struct server_settings *settings = serving->parts->settings;
+    const char *directory = settings->history.directory;
+    const char *scheme = settings->access.certificate_file ? "https://" : "http://";
+    AUTO_FREE char *address = listener_describe(&settings->address);
+
+    if (settings->push.url)
+        log_message("pushing to %s", settings->push.url);
+    if (listener_is_public(&settings->address) && settings->access.token_file &&
+        !settings->access.certificate_file)
+        log_message(
+            "without --tls-cert, the token and the profiles cross the network in the clear");
+    log_message("sampling %u CPUs at %u Hz; history in %s; listening on %s%s",
+                serving->feed.collector.cpus, settings->capture.rate,
+                directory ? directory : "memory, as there is no --data-dir",
+                settings->address.any.sa_family == AF_UNIX ? "" : scheme, address);
+}
+
+int serving_run(const struct serving_parts *parts, int listener)
+{
+    struct serving serving = {parts};
+
+    feed_init(&serving.feed, parts->capture, &parts->settings->capture, parts->history);
+    pusher_aim(serving.feed.pusher, TAKE(parts->outfit->target));
+    http_init(&serving.server, listener, &serving.feed);
+
+    int error = http_serve(&serving.server, &parts->outfit->access);
+    if (!error)
+        announce_start(&serving);
+    if (!error && !run_until_stopped(&serving))
+        error = log_error(-EPIPE, "the collector has ended, and without root smolderd cannot "
+                                  "replace it; start smolderd again");
+
+    http_stop(&serving.server);
+    feed_deinit(&serving.feed);
+    return error;
+}

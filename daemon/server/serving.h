@@ -1,0 +1,21 @@
+/* The daemon once it has given up root: it serves, reloads and stops. Main thread only. */
+#pragma once
+
+#include <signal.h>
+
+#include "daemon/server/outfit.h"
+#include "lib/capture/capture.h"
+
+/* It borrows all of these. */
+struct serving_parts {
+    const struct configuration *flags;
+    struct server_settings *settings;
+    struct outfit *outfit;
+    struct capture *capture;
+    struct history *history;
+    /* Blocked by the caller. */
+    sigset_t signals;
+};
+
+/* Takes the listener, and returns when the daemon is to end. Logs any failure. */
+int serving_run(const struct serving_parts *parts, int listener);
