@@ -37,7 +37,7 @@ void timeline_answer(struct exchange *exchange, const struct query *query)
     AUTO_PROFILE_LIST struct profile_list open = {0};
     AUTO_PROFILE_LIST struct profile_list outlines = {0};
 
-    if (!check(exchange, query))
+    if (!check(exchange, query) || !gather_check_range(exchange, range))
         return;
 
     struct history_query past = {

@@ -24,8 +24,10 @@ def pytest_sessionstart():
     # A shell ignores SIGINT in a job that it starts in the background, and children inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
-    for name in "DEBUGINFOD_URLS", "SUDO_UID", "SUDO_GID", "http_proxy", "HTTP_PROXY":
+    for name in "DEBUGINFOD_URLS", "SUDO_UID", "SUDO_GID", "NOTIFY_SOCKET":
         os.environ.pop(name, None)
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        del os.environ[name]
 
 
 @pytest.fixture(scope="session")
@@ -156,3 +158,18 @@ def make_cgroup():
         for pid in Path(directory, "cgroup.procs").read_text().split():
             Path(f"{mounts[0]}{own}/cgroup.procs").write_text(pid)
         os.rmdir(directory)
+
+
+@pytest.fixture
+def make_certificate(scratch):
+    """Makes a self-signed certificate for 127.0.0.1, and gives its file and its key's."""
+
+    def make(name):
+        certificate, key = scratch / f"{name}.pem", scratch / f"{name}.key"
+        options = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1".split()
+        names = ["-subj", f"/CN={name}", "-addext", "subjectAltName=IP:127.0.0.1"]
+        run("openssl", *options, *names, "-out", certificate, "-keyout", key, check=True)
+        key.chmod(0o644)
+        return certificate, key
+
+    return make

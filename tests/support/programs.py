@@ -2,6 +2,7 @@
 import http.client
 import json
 import re
+import signal
 import subprocess
 import time
 from collections import namedtuple
@@ -127,6 +128,13 @@ class Daemon:
 
     def status(self):
         return json.loads(self.get("/status"))
+
+    def reload(self):
+        """Returns what it logs about that."""
+        before = len(self.log)
+        self.process.send_signal(signal.SIGHUP)
+        wait_until(lambda: re.search("reloaded|old settings stay", self.log[before:]), "it reloads")
+        return self.log[before:]
 
     def catch_up(self):
         """Returns once everything that has happened so far is in the last minute."""

@@ -1,0 +1,261 @@
+"""The push to Pyroscope."""
+import os
+import shutil
+import socket
+import time
+
+import pytest
+
+from support.programs import run, wait_until
+from support.pyroscope import PATH, RealServer, Receiver, basic
+from support.workloads import ROOT
+
+CPU = "process_cpu:cpu:nanoseconds:cpu:nanoseconds"
+OFFCPU = "offcpu:offcpu:nanoseconds:offcpu:nanoseconds"
+FAULTS = "page_faults:page_faults:count:page_faults:count"
+
+
+@pytest.fixture
+def make_receiver():
+    receivers = []
+
+    def make(**options):
+        receivers.append(Receiver(**options))
+        return receivers[-1]
+
+    yield make
+    for receiver in receivers:
+        receiver.close()
+        assert not receiver.violations
+        receiver.assert_nothing_came_twice()
+
+
+@pytest.fixture
+def receiver(make_receiver):
+    return make_receiver()
+
+
+@pytest.fixture
+def server(make_receiver):
+    url = os.environ.get("SMOLDER_PYROSCOPE_URL")
+    return RealServer(url) if url else make_receiver()
+
+
+@pytest.fixture
+def start_pusher(start_daemon):
+    def start_one(server, *arguments):
+        return start_daemon("--push-url", server.url, "--window", "1s", "--hz", "499", *arguments)
+
+    return start_one
+
+
+def figures(daemon):
+    return daemon.status()["push"]
+
+
+def drain(daemon):
+    """Returns once everything that has happened so far has been pushed."""
+    closed = daemon.status()["history"]["windows"]
+    wait_until(lambda: daemon.status()["history"]["windows"] > closed + 1, "its window closes")
+    wait_until(lambda: figures(daemon)["backlog_windows"] == 0, "it is pushed")
+
+
+def stored(daemon, query):
+    return sum(sample.values[-1] for sample in daemon.pprof(f"from=now-1h&{query}").samples)
+
+
+def test_each_type_arrives_with_its_total_and_legal_labels(
+    start_pusher, server, chain, workload, scratch
+):
+    run_id = os.urandom(4).hex()
+    labels = ["--label", f"my-key={run_id}", "--label", "my.key=2", "--label", "service_name=x"]
+    daemon = start_pusher(server, *labels, "--env-label", "RANK=rank", "--event", "page-faults@7")
+
+    # The kernel cuts the second name within a character.
+    odd_names = ["a,b={c}", "é" * 8]
+    for name in odd_names:
+        run(shutil.copy(chain, scratch / name), 0.2)
+    run(chain, 1, env={"RANK": "3"})
+    run(workload("recurse.c"), 0.2, 1010)
+    run("sleep", 1.5)
+    drain(daemon)
+
+    def total(type_id, service, **more):
+        return server.total(type_id, my_key=run_id, service_name=service, **more)
+
+    wait_until(lambda: total(OFFCPU, "sleep") > 1.4e9, "the server has it")
+    assert total(CPU, "chain", rank="3") == pytest.approx(1e9, rel=0.05)
+    assert total(OFFCPU, "sleep", state="sleep") == pytest.approx(1.5e9, rel=0.05)
+    assert total(CPU, "chain", my_key_2="2", service_name_2="x", host=socket.gethostname()) > 0
+    for service in "chain", "recurse", *odd_names:
+        query = f"label=service%3D{''.join(f'%{byte:02x}' for byte in service.encode())}"
+        assert total(CPU, service) == stored(daemon, query) > 0
+    assert total(FAULTS, "chain") == stored(daemon, "type=page-faults&label=service=chain") > 0
+    assert figures(daemon)["requests"]["rejected"] == figures(daemon)["requests"]["failed"] == 0
+
+
+def test_a_series_has_unix_times_few_labels_and_the_leaf_of_a_deep_stack(
+    start_pusher, receiver, workload
+):
+    began = time.time()
+    daemon = start_pusher(receiver, "--push-tenant", "team-a", "--type", "wall")
+    run(workload("recurse.c"), 0.3, 1010)
+    drain(daemon)
+
+    assert {push.labels["__name__"] for push in receiver.pushes} == {
+        "process_cpu",
+        "offcpu",
+        "wall",
+    }
+    assert all(headers["X-Scope-OrgID"] == "team-a" for _, _, headers, _ in receiver.requests)
+    for push in receiver.pushes:
+        assert began <= push.profile.time / 1e9 <= time.time() and push.profile.duration == 1e9
+        assert set(push.labels) == {"__name__", "__delta__", "service_name", "host"}
+        assert all(set(sample.labels) <= {"state"} for sample in push.profile.samples)
+
+    deep = [
+        s.frames for push in receiver.pushes for s in push.profile.samples if len(s.frames) >= 1000
+    ]
+    assert any(f[0].name == "spin" and f[-1].name == "[truncated: too deep]" for f in deep)
+
+
+def test_many_stacks_are_split_and_a_restart_goes_on_within_the_window(
+    start_pusher, receiver, workload, scratch
+):
+    program = workload("branches.c", "-fno-inline")
+    arguments = [
+        "--data-dir",
+        scratch,
+        "--type",
+        "cpu",
+        "--event",
+        "page-faults@1",
+        "--window",
+        "60s",
+    ]
+    receiver.otherwise = 503
+    first = start_pusher(receiver, *arguments)
+    run(program, 15)
+    first.process.terminate()
+    assert first.process.wait() == 0
+
+    # Each daemon gets one more request through, and is then killed.
+    while not any(
+        push.labels["service_name"] == "branches" and push.type_id == FAULTS
+        for push in receiver.pushes
+    ):
+        count = len(receiver.requests)
+        receiver.script = [200, 200]
+        daemon = start_pusher(receiver, *arguments)
+        wait_until(lambda: len(receiver.requests) >= count + 3, "two are accepted and one is not")
+        daemon.process.kill()
+        daemon.process.wait()
+
+    receiver.otherwise = 200
+    daemon = start_pusher(receiver, *arguments)
+    wait_until(lambda: figures(daemon)["windows"] == 1, "the window is pushed")
+
+    parts = [
+        p.profile
+        for p in receiver.pushes
+        if (p.type_id, p.labels["service_name"]) == (FAULTS, "branches")
+    ]
+    assert len(parts) > 1 and sum(len(part.samples) for part in parts) > 16000
+    true = stored(daemon, "type=page-faults&label=service=branches")
+    assert receiver.total(FAULTS, service_name="branches") == true > 16000
+
+
+def test_a_failing_server_is_tried_again_unless_it_refused(start_pusher, receiver, start, chain):
+    receiver.script = [400, 429, 503, 200, "stall"]
+    pid = start(chain, 60).pid
+    daemon = start_pusher(receiver, "--type", "cpu", "--pid", pid)
+    wait_until(lambda: len(receiver.requests) == 5, "the server stalls")
+
+    times, _, _, bodies = zip(*receiver.requests)
+    assert bodies[0] != bodies[1] == bodies[2] == bodies[3] != bodies[4]
+    assert times[2] - times[1] >= 0.25 and times[3] - times[2] >= 0.5
+    assert "refused a profile, which is dropped: HTTP 400: told to answer 400" in daemon.log
+    assert "will try again: HTTP 429: told to answer 429" in daemon.log
+
+    assert daemon.folded("seconds=1.5").under("spin").seconds > 0
+    assert figures(daemon)["requests"] == {"accepted": 1, "rejected": 1, "failed": 2}
+    assert figures(daemon)["backlog_windows"] >= 2
+    assert b'smolder_push_requests_total{outcome="failed"} 2\n' in daemon.get("/metrics")
+
+    daemon.process.terminate()
+    assert daemon.process.wait() == 0
+
+
+def test_an_outage_and_a_restart_lose_nothing_and_repeat_nothing(
+    start_pusher, receiver, chain, scratch
+):
+    daemon = start_pusher(receiver, "--data-dir", scratch)
+    run(chain, 0.3)
+    drain(daemon)
+
+    receiver.otherwise = 503
+    run(chain, 0.5)
+    daemon.process.terminate()
+    assert daemon.process.wait() == 0 and receiver.total(CPU, service_name="chain") < 0.35e9
+
+    receiver.otherwise = 200
+    daemon = start_pusher(receiver, "--data-dir", scratch)
+    drain(daemon)
+    assert receiver.total(CPU, service_name="chain") == stored(daemon, "label=service=chain")
+    assert receiver.total(CPU, service_name="chain") == pytest.approx(0.8e9, rel=0.1)
+    assert figures(daemon)["skipped_windows"] == 0 and figures(daemon)["last_error"] is None
+
+
+def test_what_is_too_old_for_the_server_is_skipped_and_counted(start_pusher, receiver, scratch):
+    shutil.copytree(ROOT / "tests" / "fixtures" / "history" / "v1", scratch / "v1")
+    firsts, lasts = zip(
+        *(path.name.split(".")[1].split("-") for path in (scratch / "v1").glob("*.zst"))
+    )
+    (scratch / "v1" / "pushed").write_text(f"1 {int(min(firsts)) - 1:019} {0:019} {0:019}\n")
+    run("chown", "-R", "nobody", scratch / "v1")
+
+    daemon = start_pusher(
+        receiver, "--data-dir", scratch, "--retention", "36500d", "--user", "nobody"
+    )
+    wait_until(lambda: receiver.pushes, "a new window is pushed")
+    assert figures(daemon)["skipped_windows"] == int(max(lasts)) - int(min(firsts)) + 1
+
+
+@pytest.mark.parametrize("kind", ["basic", "bearer"])
+def test_tls_and_credentials_from_files(
+    smolderd, start_pusher, make_receiver, make_certificate, scratch, kind
+):
+    certificate = make_certificate("server")
+    right = basic("ann", "new-secret") if kind == "basic" else "Bearer new-secret"
+    receiver = make_receiver(certificate=certificate, authorization=right)
+    secret = scratch / "secret"
+    secret.write_text("old-secret\n")
+    flags = (
+        ["--push-user", "ann", "--push-password-file", secret]
+        if kind == "basic"
+        else ["--push-token-file", secret]
+    )
+
+    check = [smolderd, "--check-push", "--push-url", receiver.url, *flags]
+    assert "certificate" in run(*check).stderr and not receiver.requests
+
+    daemon = start_pusher(receiver, "--push-ca-file", certificate[0], *flags)
+    wait_until(lambda: "HTTP 401" in daemon.log, "it is turned away")
+    shown = daemon.log + daemon.get("/status").decode()
+    assert "old-secret" not in shown and basic("ann", "old-secret")[6:] not in shown
+
+    secret.write_bytes(b"\xef\xbb\xbfnew-secret\r\n")
+    assert "reloaded" in daemon.reload()
+    wait_until(lambda: receiver.pushes, "the same request is accepted")
+    assert (
+        next(body for _, _, headers, body in receiver.requests if headers["Authorization"] == right)
+        == receiver.requests[0][3]
+    )
+    assert run(*check, "--push-ca-file", certificate[0]).returncode == 0
+
+
+def test_a_proxy_is_used(start_daemon, make_receiver):
+    proxy, server = make_receiver(), make_receiver()
+    start_daemon("--push-url", f"{server.url}/", "--push-proxy", proxy.url, "--window", "1s")
+    wait_until(lambda: proxy.pushes, "it is pushed")
+    assert proxy.requests[0][1] == server.url + PATH and not server.requests
