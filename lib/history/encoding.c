@@ -63,25 +63,6 @@ struct profile *encoding_outline(const struct profile *profile)
     return profile_seal(outline);
 }
 
-/* Addresses would be a third of a file. Code that has no name has its offset for one. */
-static struct profile *drop_addresses(const struct profile *profile)
-{
-    struct profile *result = profile_create();
-    AUTO_COPIER struct profile_copier copier;
-
-    result->entry_limit = SIZE_MAX;
-    profile_copier_init(&copier, result, profile);
-    for (uint32_t index = 1; index < profile->frames.count; index++) {
-        uint32_t copy = profile_copy_frame(&copier, index);
-        struct profile_frame frame = result->frames.items[copy];
-
-        frame.address = 0;
-        profile_copier_replace_frame(&copier, index, profile_add_frame(result, frame));
-    }
-    profile_copy_totals(&copier, NULL);
-    return profile_seal(result);
-}
-
 static enum zstandard_effort choose_effort(const struct profile *profile, size_t size)
 {
     uint64_t seconds = (profile->end - profile->begin) / SECOND;
@@ -103,7 +84,8 @@ static void write_section(const struct profile *profile, struct buffer *bytes)
 void encoding_write(const struct profile *profile, struct buffer *bytes)
 {
     AUTO_PROFILE struct profile *outline = encoding_outline(profile);
-    AUTO_PROFILE struct profile *whole = drop_addresses(profile);
+    /* Addresses would be a third of a file. */
+    AUTO_PROFILE struct profile *whole = profile_drop_addresses(profile);
     AUTO_BUFFER struct buffer sections = {0};
 
     write_section(outline, &sections);

@@ -207,3 +207,21 @@ void profile_merge_as_lost(struct profile *target, const struct profile *source,
         profile_add_lost(target, total, was_lost ? total.loss : reason);
     }
 }
+
+struct profile *profile_drop_addresses(const struct profile *profile)
+{
+    struct profile *result = profile_create();
+    AUTO_COPIER struct profile_copier copier;
+
+    result->entry_limit = SIZE_MAX;
+    profile_copier_init(&copier, result, profile);
+    for (uint32_t index = 1; index < profile->frames.count; index++) {
+        uint32_t copy = profile_copy_frame(&copier, index);
+        struct profile_frame frame = result->frames.items[copy];
+
+        frame.address = 0;
+        profile_copier_replace_frame(&copier, index, profile_add_frame(result, frame));
+    }
+    profile_copy_totals(&copier, NULL);
+    return profile_seal(result);
+}

@@ -54,3 +54,7 @@ void profile_merge(struct profile *target, const struct profile *source,
 /* Merges the amounts but not the stacks, which count as lost for this reason. */
 void profile_merge_as_lost(struct profile *target, const struct profile *source,
                            enum loss_reason reason);
+
+/* Returns a sealed profile. Nothing that is shown changes: code with no name has its offset for
+ * one. */
+struct profile *profile_drop_addresses(const struct profile *profile);

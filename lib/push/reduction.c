@@ -45,7 +45,7 @@ static bool *choose_services(const struct profile *window)
     bool *is_kept = NEW_ARRAY(bool, count);
 
     profile_for_each(&window->totals, total)
-        samples[service_of(window, total)] += total->count + 1;
+        samples[service_of(window, total)] += total->count + (total->value > 0);
     for (uint32_t text = 1; text < count; text++) {
         if (samples[text] > 0)
             vector_push(&ranking,
@@ -110,8 +110,11 @@ static struct profile *select_types(const struct series_plan *plan, const struct
 
 struct profile *reduction_make(const struct series_plan *plan, const struct profile *window)
 {
-    AUTO_PROFILE struct profile *with_wall = plan->sends_wall ? select_types(plan, window) : NULL;
-    window = with_wall ? with_wall : window;
+    /* The server has no use for them, and a window must come out the same once history has dropped
+     * them. */
+    AUTO_PROFILE struct profile *bare = profile_drop_addresses(window);
+    AUTO_PROFILE struct profile *with_wall = plan->sends_wall ? select_types(plan, bare) : NULL;
+    window = with_wall ? with_wall : bare;
 
     struct profile *reduced = profile_create();
     AUTO_FREE uint32_t *streams = profile_copy_outline(reduced, window);

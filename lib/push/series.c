@@ -54,10 +54,13 @@ static void list_lines(const struct profile *profile, struct line_list *lines)
     for (size_t i = 1; i < profile->stacks.count; i++) {
         const struct profile_frame *frame = &profile->frames.items[profile->stacks.items[i].frame];
         const struct profile_symbol *symbol = &profile->symbols.items[frame->symbol];
-        uint64_t digest =
-            mix(mix(digests[profile->stacks.items[i].parent], frame->address), symbol->line);
+        uint64_t digest = digests[profile->stacks.items[i].parent];
 
-        digests[i] = mix_string(mix_string(digest, profile, symbol->name), profile, symbol->file);
+        for (; symbol != profile->symbols.items; symbol = &profile->symbols.items[symbol->caller])
+            digest = mix_string(mix_string(mix(digest, symbol->line), profile, symbol->name),
+                                profile, symbol->file);
+
+        digests[i] = mix_string(digest, profile, profile->modules.items[frame->module].path);
     }
 
     profile_for_each(&profile->totals, total) {

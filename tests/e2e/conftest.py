@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.programs import Daemon, Recorder, run
+from support.pyroscope import RealServer, Receiver
 from support.workloads import BUILD, compile_workload
 
 
@@ -173,3 +174,29 @@ def make_certificate(scratch):
         return certificate, key
 
     return make
+
+
+@pytest.fixture
+def make_receiver():
+    receivers = []
+
+    def make(**options):
+        receivers.append(Receiver(**options))
+        return receivers[-1]
+
+    yield make
+    for receiver in receivers:
+        receiver.close()
+        assert not receiver.violations
+        receiver.assert_nothing_came_twice()
+
+
+@pytest.fixture
+def receiver(make_receiver):
+    return make_receiver()
+
+
+@pytest.fixture
+def server(make_receiver):
+    url = os.environ.get("SMOLDER_PYROSCOPE_URL")
+    return RealServer(url) if url else make_receiver()

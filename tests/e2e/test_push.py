@@ -7,38 +7,12 @@ import time
 import pytest
 
 from support.programs import run, wait_until
-from support.pyroscope import PATH, RealServer, Receiver, basic
+from support.pyroscope import PATH, basic
 from support.workloads import ROOT
 
 CPU = "process_cpu:cpu:nanoseconds:cpu:nanoseconds"
 OFFCPU = "offcpu:offcpu:nanoseconds:offcpu:nanoseconds"
 FAULTS = "page_faults:page_faults:count:page_faults:count"
-
-
-@pytest.fixture
-def make_receiver():
-    receivers = []
-
-    def make(**options):
-        receivers.append(Receiver(**options))
-        return receivers[-1]
-
-    yield make
-    for receiver in receivers:
-        receiver.close()
-        assert not receiver.violations
-        receiver.assert_nothing_came_twice()
-
-
-@pytest.fixture
-def receiver(make_receiver):
-    return make_receiver()
-
-
-@pytest.fixture
-def server(make_receiver):
-    url = os.environ.get("SMOLDER_PYROSCOPE_URL")
-    return RealServer(url) if url else make_receiver()
 
 
 @pytest.fixture
@@ -122,7 +96,7 @@ def test_a_series_has_unix_times_few_labels_and_the_leaf_of_a_deep_stack(
 def test_many_stacks_are_split_and_a_restart_goes_on_within_the_window(
     start_pusher, receiver, workload, scratch
 ):
-    program = workload("branches.c", "-fno-inline")
+    program = workload("branches.c", "-g", "-O0")
     arguments = [
         "--data-dir",
         scratch,
