@@ -8,6 +8,9 @@ PREBUILT_WORKLOADS := $(addprefix build/tests/workloads/,sandboxed tour tour-wit
 # Debian's, which sees Debian's pytest whatever else is on the PATH.
 PYTHON ?= /usr/bin/python3
 
+# These spend most of their time waiting for a daemon, so they run beside the rest.
+IDLE_TESTS := $(patsubst %,tests/e2e/test_%.py,access configuration errors history http labels push)
+
 BENCHMARKS ?= $(basename $(notdir $(wildcard tests/bench/*.py)))
 
 .PHONY: bench test test-browser test-vm test-pytorch test-pythons test-programs
@@ -17,7 +20,8 @@ test:
 	@.make/packages install build test
 	+@$(BUILD) test-programs
 	@$(PYTHON) -B tests/run.py $(UNIT_TESTS) -- tests/e2e --ignore tests/e2e/pytorch \
-		--ignore tests/e2e/gpu/test_lifecycle.py --ignore tests/e2e/browser $(PYTEST_ARGS)
+		--ignore tests/e2e/gpu/test_lifecycle.py --ignore tests/e2e/browser \
+		$(IDLE_TESTS:%=--ignore %) $(PYTEST_ARGS) -- $(IDLE_TESTS) $(PYTEST_ARGS)
 
 test-browser:
 	@.make/packages install build browser

@@ -1,13 +1,18 @@
 """Runs cmocka programs and then pytest, and ends with one line that counts both.
 
-Usage: run.py [UNIT_PROGRAM]... -- PYTEST_ARGUMENT...
+Usage: run.py [UNIT_PROGRAM]... (-- PYTEST_ARGUMENT...)...
+
+Each group of arguments is a pytest of its own. They run at once, and are shown one after another.
 """
 import os
 import subprocess
 import sys
 import tempfile
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from xml.etree import ElementTree
+
+NOTHING_SELECTED = 5
 
 # In a PID namespace of its own, a host-wide profile sees only what the tests started, and nothing
 # outlives them. The shell is there to be the namespace's init, which has to reap orphans.
@@ -46,16 +51,20 @@ def run_unit(program: str, tally: "Counter[str]") -> None:
     tally.update(passed=passed, failed=failed)
 
 
-def run_pytest(arguments: "list[str]", tally: "Counter[str]") -> None:
+def run_pytest(arguments: "list[str]", is_shown_live: bool) -> "tuple[Counter[str], str]":
+    tally: "Counter[str]" = Counter()
     needs_root = any(argument.startswith("tests/e2e") for argument in arguments)
     if needs_root and os.geteuid() != 0:
-        print("The end-to-end tests load BPF programs. Run them with sudo.")
-        tally.update(failed=1)
-        return
+        return Counter(failed=1), "The end-to-end tests load BPF programs. Run them with sudo.\n"
 
     with tempfile.NamedTemporaryFile(suffix=".xml") as report:
         command = [sys.executable, "-B", "-m", "pytest", f"--junitxml={report.name}", *arguments]
-        status = subprocess.call(NAMESPACE + command if needs_root else command)
+        result = subprocess.run(
+            NAMESPACE + command if needs_root else command,
+            stdout=None if is_shown_live else subprocess.PIPE,
+            text=True,
+            errors="replace",
+        )
         cases = ElementTree.parse(report).iter("testcase") if os.path.getsize(report.name) else []
 
         for case in cases:
@@ -63,17 +72,31 @@ def run_pytest(arguments: "list[str]", tally: "Counter[str]") -> None:
             outcome = "skipped" if "skipped" in tags else "passed"
             tally["failed" if tags & {"failure", "error"} else outcome] += 1
 
-    if status != 0 and tally["failed"] == 0:
+    if result.returncode not in (0, NOTHING_SELECTED) and tally["failed"] == 0:
         tally.update(failed=1)
+    return tally, result.stdout or ""
 
 
 def main() -> int:
-    divider = sys.argv.index("--")
-    tally: "Counter[str]" = Counter()
+    groups: "list[list[str]]" = [[]]
+    for argument in sys.argv[1:]:
+        if argument == "--":
+            groups.append([])
+        else:
+            groups[-1].append(argument)
 
-    for program in sys.argv[1:divider]:
+    units, *selections = groups
+    tally: "Counter[str]" = Counter()
+    for program in units:
         run_unit(program, tally)
-    run_pytest(sys.argv[divider + 1 :], tally)
+
+    with ThreadPoolExecutor(len(selections)) as pool:
+        results = list(pool.map(run_pytest, selections, (s is selections[0] for s in selections)))
+    for part, output in results:
+        print(output, end="")
+        tally.update(part)
+    if not any(part for part, _ in results):
+        tally.update(failed=1)
 
     print(f"{tally['passed']} passed, {tally['failed']} failed, {tally['skipped']} skipped")
     return 1 if tally["failed"] else 0
