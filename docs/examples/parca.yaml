@@ -1,0 +1,24 @@
+# Parca scrapes smolderd. NOT RUN: Parca has never read this file.
+object_storage:
+  bucket:
+    type: FILESYSTEM
+    config:
+      directory: ./data
+
+scrape_configs:
+  - job_name: smolder
+    scrape_interval: 10s
+    # What smolderd's token-file holds.
+    authorization:
+      credentials_file: /etc/parca/smolder-token
+    static_configs:
+      - targets: ["127.0.0.1:4510"]
+    profiling_config:
+      pprof_config:
+        process_cpu: {enabled: true, path: /debug/pprof/profile, delta: true}
+        offcpu: {enabled: true, path: /debug/pprof/offcpu, delta: true}
+        # Only Go programs have these.
+        memory: {enabled: false}
+        block: {enabled: false}
+        goroutine: {enabled: false}
+        mutex: {enabled: false}

@@ -1,0 +1,47 @@
+import json
+import subprocess
+
+import pytest
+
+from service.disk import make_disk, make_initramfs
+from support.programs import run
+from support.workloads import ROOT
+from vm.machine import fetch_kernel
+
+MACHINE = (
+    "-nic none -m 1024 -smp 2 -display none -no-reboot -serial file:console -serial file:steps "
+    "-initrd initramfs -drive file=disk,format=raw,if=virtio,cache=unsafe"
+)
+KERNEL_ARGUMENTS = "console=ttyS0 quiet panic=-1 mitigations=off systemd.unit=scenario.service"
+
+
+@pytest.fixture(scope="session")
+def package(tmp_path_factory):
+    built = run(ROOT / ".make/deb", tmp_path_factory.mktemp("package"), cwd=ROOT)
+    assert built.returncode == 0, built.stderr
+    return built.stdout.strip()
+
+
+@pytest.fixture(scope="session")
+def guest(package, tmp_path_factory):
+    """Boots Debian's 6.1, and gives what each step of scenario.py found, by the step's name."""
+    directory = tmp_path_factory.mktemp("service")
+    disk = make_disk(package, directory)
+    kernel = fetch_kernel("6.1")
+    make_initramfs(kernel, directory)
+    image = next(kernel.glob("boot/vmlinuz-*"))
+    subprocess.run(
+        ["qemu-system-x86_64", *MACHINE.split(), "-kernel", image, "-append", KERNEL_ARGUMENTS],
+        cwd=directory,
+        stdin=subprocess.DEVNULL,
+        check=True,
+        timeout=900,
+    )
+    disk.unlink()
+    steps = dict(map(json.loads, (directory / "steps").read_text().splitlines()))
+
+    def found_by(step):
+        assert step in steps, (directory / "console").read_text(errors="replace")[-8000:]
+        return steps[step]
+
+    return found_by
