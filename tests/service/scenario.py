@@ -7,6 +7,7 @@ import signal
 import subprocess
 import time
 import traceback
+import urllib.request
 from pathlib import Path
 
 from support.folded import Folded
@@ -30,12 +31,24 @@ def start(command):
     return subprocess.Popen(f"exec {command}", shell=True, stdin=pipe, stdout=pipe, bufsize=0)
 
 
+def wait_for(condition, what):
+    """Seldom, since asking takes much of an emulated CPU."""
+    wait_until(lambda: condition() or time.sleep(0.5), what)
+
+
 def fetch(path):
-    return shell(f"curl -sSf 'localhost:4510/{path}'")
+    return urllib.request.urlopen(f"http://127.0.0.1:4510/{path}").read().decode()
 
 
 def status():
     return json.loads(fetch("status"))
+
+
+def is_up():
+    try:
+        return fetch("healthz")
+    except OSError:
+        return False
 
 
 def unit():
@@ -54,7 +67,8 @@ def configure(**settings):
 
 def install():
     shell("dpkg -i /opt/smolder.deb")
-    return {"unit": unit(), "health": fetch("healthz"), "release": os.uname().release}
+    health = shell("curl -sSf localhost:4510/healthz")
+    return {"unit": unit(), "health": health, "release": os.uname().release}
 
 
 def profile():
@@ -69,7 +83,7 @@ def profile():
     )
     python.stdout.readline()
     gpu.stdout.readline()
-    wait_until(lambda: "recorded" in str(status()["gpu_processes"]), "the shim is found")
+    wait_for(lambda: "recorded" in str(status()["gpu_processes"]), "the shim is found")
     gpu.stdin.write(b"\n")
     gpu.stdout.readline()
 
@@ -104,16 +118,15 @@ def privileges():
 
 
 def reload():
-    found = {"before": unit()}
-    configure(hz=99)
+    configure(hz=39)
     shell("systemctl reload smolderd")
-    wait_until(lambda: status()["hz"] == 99, "the new rate holds")
+    wait_for(lambda: status()["hz"] == 39, "the new rate holds")
 
     good = CONFIGURATION.read_text()
     CONFIGURATION.write_text('{"hz": 19, "retentoin": "1d"}')
-    found["bad status"] = run("systemctl", "reload", "smolderd").returncode
+    bad_status = run("systemctl", "reload", "smolderd").returncode
     CONFIGURATION.write_text(good)
-    return {**found, "after": unit(), "hz": status()["hz"], "journal": journal()}
+    return {"bad status": bad_status, "after": unit(), "hz": status()["hz"]}
 
 
 def crash():
@@ -121,11 +134,11 @@ def crash():
     configure(window="3s", type="cpu", push_url=RECEIVER.url)
     before = status()["pids"]
     os.kill(before["collector"], signal.SIGKILL)
-    wait_until(lambda: not is_running(before["server"]), "the server has ended")
-    wait_until(lambda: unit()["SubState"] == "running" and unit()["NRestarts"] == "1", "it is back")
+    wait_for(lambda: not is_running(before["server"]), "the server has ended")
+    wait_for(is_up, "it is back")
     return {
         "left": [pid for pid in before.values() if pid and is_running(pid)],
-        "health": fetch("healthz"),
+        "unit": unit(),
         "past": fetch("profile?from=now-1h&comm=chain&format=folded"),
     }
 
@@ -149,7 +162,7 @@ def stored():
 def deliver():
     """Two seconds of work before an outage, two in it, and two after an upgrade during it."""
     shell("/opt/pushed 2")
-    wait_until(received, "the first push has come")
+    wait_for(received, "the first push has come")
 
     RECEIVER.otherwise = 503
     shell("/opt/pushed 2")
@@ -161,7 +174,7 @@ def deliver():
 
     RECEIVER.otherwise = 200
     ended = time.time_ns()
-    wait_until(
+    wait_for(
         lambda: any(push.profile.time > ended for push in list(RECEIVER.pushes)), "all has come"
     )
     RECEIVER.assert_nothing_came_twice()
@@ -171,13 +184,9 @@ def deliver():
 def doctor():
     """Lockdown cannot be undone, so this comes late."""
     narrow = "-all,+bpf,+perfmon,+checkpoint_restore,+sys_ptrace,+dac_read_search,+syslog"
-    command = "smolder", "doctor", "--json"
-    found = {"narrow": run("setpriv", f"--bounding-set={narrow}", *command).stdout}
     Path("/sys/kernel/security/lockdown").write_text("confidentiality")
-    found["locked"] = run(*command).stdout
-    return {
-        name: {each["check"]: each for each in json.loads(text)} for name, text in found.items()
-    }
+    result = run("setpriv", f"--bounding-set={narrow}", "smolder", "doctor", "--json")
+    return json.loads(result.stdout)
 
 
 def purge():

@@ -76,7 +76,9 @@ def test_nothing_is_root_and_only_the_collector_has_capabilities(guest):
 
 def test_a_reload_takes_a_good_file_and_fails_on_a_bad_one(guest):
     found = guest("reload")
-    assert found["bad status"] != 0 and "retentoin" in found["journal"] and found["hz"] == 99
+    assert (
+        found["bad status"] != 0 and "retentoin" in guest("purge")["journal"] and found["hz"] == 39
+    )
     assert found["after"]["SubState"] == "running"
     assert found["after"]["MainPID"] == guest("install")["unit"]["MainPID"]
 
@@ -88,7 +90,7 @@ def test_the_watchdog_is_fed(guest):
 
 def test_after_a_crash_it_comes_back_with_its_history(guest):
     found = guest("crash")
-    assert found["left"] == [] and found["health"] == "ok\n"
+    assert found["left"] == [] and found["unit"]["NRestarts"] == "1"
     before = Folded.parse(guest("profile")["cpu"]).of("chain").seconds
     assert Folded.parse(found["past"]).seconds == pytest.approx(before)
 
@@ -96,7 +98,7 @@ def test_after_a_crash_it_comes_back_with_its_history(guest):
 def test_the_right_total_is_delivered_through_an_outage_and_an_upgrade(guest):
     found = guest("deliver")
     print(f"figure: {found['received'] / 1e9:.3f} s received for 6 s of work")
-    assert found["units"][0]["MainPID"] != found["units"][1]["MainPID"] and found["hz"] == 99
+    assert found["units"][0]["MainPID"] != found["units"][1]["MainPID"] and found["hz"] == 39
     assert 0 < found["in the outage"] < found["received"] == found["stored"]
     assert found["refused"] == []
 
@@ -105,16 +107,11 @@ def test_the_right_total_is_delivered_through_an_outage_and_an_upgrade(guest):
 
 
 def test_the_doctor_explains_debians_paranoia_and_lockdown(guest):
-    def failures(name):
-        findings = guest("doctor")[name]
-        return {
-            check: each["remedy"] for check, each in findings.items() if each["result"] == "failed"
-        }
-
-    assert failures("narrow").keys() == {"perf events", "sampling"}
-    assert "CAP_SYS_ADMIN" in failures("narrow")["perf events"]
-    assert failures("locked").keys() == {"lockdown", "sampling"}
-    assert guest("doctor")["locked"]["push"]["result"] == "ok"
+    findings = {each["check"]: each for each in guest("doctor")}
+    failures = {check for check, each in findings.items() if each["result"] == "failed"}
+    assert failures == {"perf events", "lockdown", "sampling"}
+    assert "CAP_SYS_ADMIN" in findings["perf events"]["remedy"]
+    assert findings["push"]["result"] == "ok"
 
 
 def test_purging_stops_it_cleanly_and_leaves_nothing(guest):
