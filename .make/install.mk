@@ -3,7 +3,12 @@
 PREFIX ?= /usr/local
 SYSCONFDIR ?= $(if $(filter /usr /usr/local,$(PREFIX:%/=%)),/etc,$(PREFIX)/etc)
 UNITDIR ?= $(PREFIX)/lib/systemd/system
-export DESTDIR PREFIX SYSCONFDIR UNITDIR
+
+# To these alone: a make that a test starts must not inherit the defaults of another prefix.
+install uninstall: export DESTDIR := $(DESTDIR)
+install uninstall: export PREFIX := $(PREFIX)
+install uninstall: export SYSCONFDIR := $(SYSCONFDIR)
+install uninstall: export UNITDIR := $(UNITDIR)
 
 .PHONY: install uninstall deb installable test-service
 installable: all build/man/made

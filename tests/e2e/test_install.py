@@ -1,4 +1,5 @@
 """make install and make uninstall, and what they put there. tests/service has the package."""
+import os
 import re
 import shutil
 import tempfile
@@ -13,7 +14,8 @@ COMMANDS = ["smolderd", "smolder record", "smolder doctor", "flamegraph", "flame
 
 
 def make(*arguments):
-    result = run("make", "-C", ROOT, *arguments, umask=0o077)
+    """With no variable of the caller's, which could send files elsewhere."""
+    result = run("make", "-C", ROOT, *arguments, umask=0o077, env={"PATH": os.environ["PATH"]})
     assert result.returncode == 0, result.stderr
     return result.stdout
 
