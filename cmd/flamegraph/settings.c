@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "cmd/flamegraph/overlap.h"
 #include "lib/base/log.h"
 #include "lib/format/amount.h"
 
@@ -45,8 +46,14 @@ static const char *set_threshold(void *threshold, const char *value)
     return NULL;
 }
 
+static const char *set_output(void *path, const char *value)
+{
+    return *(const char **)path ? "only one output" : options_set_text(path, value);
+}
+
 static const struct option_spec options[] = {
-    {"output", 'o', "FILE", FORMAT_EXTENSIONS ", or -", options_set_text, "-", MEMBER(output.path)},
+    {"output", 'o', "FILE", FORMAT_EXTENSIONS ", or - (the default)", set_output, NULL,
+     MEMBER(output.path)},
     {"format", 0, "FORMAT", FORMAT_NAMES ", whatever the extension", format_set_option, NULL,
      MEMBER(output.format)},
     {"title", 0, "TEXT", "the heading of a page or picture", options_set_text, NULL, MEMBER(title)},
@@ -151,6 +158,11 @@ bool settings_parse(struct settings *settings, int count, char **arguments,
     bool wants_table = action == ACTION_DIFF || action == ACTION_TOP || isatty(STDOUT_FILENO);
     settings->paths = arguments + skipped + rest;
     settings->path_count = (size_t)(count - skipped - rest);
+    if (action == ACTION_DRAW || action == ACTION_TOP)
+        settings->path_count = overlap_drop_parts(settings->paths, settings->path_count);
+    if (!settings->output.path)
+        settings->output.path = "-";
+
     *status = EXIT_USAGE;
     return check_paths(settings) &&
            output_choose_format(&settings->output, wants_table ? "text" : "html") == 0;

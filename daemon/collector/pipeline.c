@@ -226,9 +226,8 @@ static bool advance_sample(struct pipeline *pipeline, struct sample *sample, uin
     /* Asked for first, while the process lives, but nothing else waits for them. */
     bool is_ready = labels_need(pipeline->lookups, sample->process, &sample->record);
 
-    for (; sample; sample = waker_of(sample))
-        is_ready &= advance_stacks(pipeline, sample, now);
-    return is_ready;
+    is_ready &= advance_stacks(pipeline, sample, now);
+    return (!waker_of(sample) || advance_stacks(pipeline, sample->waker, now)) && is_ready;
 }
 
 static void stop_waiting(struct pipeline *pipeline, struct sample *sample, uint64_t now)
@@ -251,7 +250,6 @@ static void finish_sample(struct pipeline *pipeline, struct sample *sample)
 
         seek_interpreter(pipeline, part);
         if (!part->counts && part->record.source != SOURCE_GPU)
-
             interpreters_review(&pipeline->interpreters, part, incidents);
         if (walk_tables_publish(&pipeline->lookups->processes->tables, process->pid, process->stamp,
                                 &process->view))
@@ -259,7 +257,7 @@ static void finish_sample(struct pipeline *pipeline, struct sample *sample)
     }
 
     pipeline->waiting_stack_bytes -= copied_bytes(sample);
-    if (sample->is_blocked) {
+    if (!sample->slice) {
         vector_push(&pipeline->blocked, sample);
         return;
     }
@@ -277,9 +275,12 @@ void pipeline_advance(struct pipeline *pipeline, uint64_t now)
     vector_for_each(&pipeline->waiting, entry) {
         struct sample *sample = *entry;
 
-        for (struct sample *part = sample; part && !part->process; part = waker_of(part)) {
-            part->process = processes_find(pipeline->lookups->processes, &part->record);
-            part->deadline = now + SAMPLE_PATIENCE;
+        if (!sample->process) {
+            sample->process = processes_find(pipeline->lookups->processes, &sample->record);
+            sample->deadline = now + SAMPLE_PATIENCE;
+            if (waker_of(sample))
+                sample->waker->process =
+                    processes_find(pipeline->lookups->processes, &sample->waker->record);
         }
 
         if (!advance_sample(pipeline, sample, now)) {

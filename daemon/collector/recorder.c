@@ -215,21 +215,22 @@ void recorder_describe_waker(const struct recorder *recorder, const struct sampl
                              struct profile *profile, struct profile_total *total)
 {
     const struct sample *waker = sample->waker;
-    AUTO_FREE char *thread = NULL;
-    struct loss_marker unknown = loss_marker(LOSS_WAKER_UNKNOWN);
-    const char *name = unknown.text;
-
     if (total->loss && loss_class(total->loss) == LOSS_CLASS_LOST)
         return;
-    if (waker && waker->process)
-        name = thread = memory_format("[thread %s]", waker->record.task.thread);
-    else if (waker)
-        name = waker->is_interrupt ? "[interrupt]" : "[outside the target]";
-    else if (!total->loss)
-        total->loss = LOSS_WAKER_UNKNOWN;
 
-    total->stack = recorder_add_marker(
-        profile, recorder_add_marker(profile, total->stack, PROFILE_WOKEN_BY), name);
-    if (waker && (waker->process || waker->is_interrupt))
+    total->stack = recorder_add_marker(profile, total->stack, PROFILE_WOKEN_BY);
+    if (!waker) {
+        total->stack =
+            recorder_add_marker(profile, total->stack, loss_marker(LOSS_WAKER_UNKNOWN).text);
+        total->loss = total->loss ? total->loss : LOSS_WAKER_UNKNOWN;
+    } else if (waker->process) {
+        AUTO_FREE char *name = memory_format("[thread %s]", waker->record.task.thread);
+        total->stack = recorder_add_marker(profile, total->stack, name);
         add_stack(recorder, profile, waker, total);
+    } else if (waker->is_interrupt) {
+        total->stack = add_kernel_frames(recorder, profile, waker,
+                                         recorder_add_marker(profile, total->stack, "[interrupt]"));
+    } else {
+        total->stack = recorder_add_marker(profile, total->stack, "[outside the target]");
+    }
 }

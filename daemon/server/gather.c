@@ -126,6 +126,7 @@ static bool gather_past(struct exchange *exchange, const struct query *query,
     range_list_join(&covered);
     range.end = MINIMUM(range.end, MAXIMUM(query->now - ARRIVAL_DELAY, merged->end));
     range_list_gaps(&covered, range, SHORTEST_GAP, &result->gaps);
+    history_drop_false_gaps(feed->keeper.history, past.range, &result->gaps);
     result->profile = finish(merged, query, range.begin);
     return true;
 }

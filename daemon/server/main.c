@@ -111,8 +111,8 @@ static bool print(const struct server_settings *settings)
 static enum exit_status check_push(const struct server_settings *settings,
                                    struct push_client *client)
 {
-    struct push_answer answer =
-        push_client_send(client, &(struct buffer){0}, &(atomic_ullong){FOREVER});
+    atomic_ullong deadline = FOREVER;
+    struct push_answer answer = push_client_send(client, &(struct buffer){0}, &deadline);
 
     /* Some versions object to that, but only once they have let us in. */
     if (answer.outcome == PUSH_FAILED)

@@ -89,6 +89,11 @@ struct history_status history_status(struct history *history);
 int history_read(struct history *history, const struct history_query *query,
                  struct profile **profile, struct range_list *covered);
 
+/* Removes the gaps that are only the edge of an entry which was too little within the range to be
+ * read. */
+void history_drop_false_gaps(struct history *history, struct time_range range,
+                             struct range_list *gaps);
+
 /* The same range as profiles with no stacks, no longer than `longest` where such are kept. */
 int history_read_outlines(struct history *history, const struct history_query *query,
                           uint64_t longest, struct profile_list *outlines);

@@ -78,3 +78,26 @@ int history_read_outlines(struct history *history, const struct history_query *q
     } while (error == -ESTALE);
     return error;
 }
+
+static bool is_in_unread_entry(const struct catalog *catalog, struct time_range range,
+                               struct time_range gap)
+{
+    vector_for_each(&catalog->entries, entry) {
+        if (entry->key.range.begin <= gap.begin && gap.end <= entry->key.range.end &&
+            !catalog_is_wanted(&entry->key, range))
+            return true;
+    }
+    return false;
+}
+
+void history_drop_false_gaps(struct history *history, struct time_range range,
+                             struct range_list *gaps)
+{
+    pthread_mutex_lock(&history->lock);
+    if (gaps->count > 0 &&
+        is_in_unread_entry(&history->catalog, range, gaps->items[gaps->count - 1]))
+        gaps->count--;
+    if (gaps->count > 0 && is_in_unread_entry(&history->catalog, range, gaps->items[0]))
+        vector_remove(gaps, 0, 1);
+    pthread_mutex_unlock(&history->lock);
+}

@@ -183,8 +183,8 @@ static bool send_request(struct pusher *pusher, const struct series_request *req
         return true;
     }
 
-    uint64_t back_off =
-        MINIMUM(FIRST_BACK_OFF << MINIMUM(pusher->failures - 1, 16U), BACK_OFF_LIMIT);
+    unsigned doublings = MINIMUM(pusher->failures - 1, 16U);
+    uint64_t back_off = MINIMUM(FIRST_BACK_OFF << doublings, BACK_OFF_LIMIT);
     pause_for(pusher, MAXIMUM(back_off / 2 + random_below(back_off / 2), answer.pause));
     return false;
 }

@@ -13,6 +13,7 @@ from urllib.parse import quote
 
 import pytest
 
+from support.folded import Folded
 from support.pprof import Profile
 from support.programs import Daemon, run, wait_until
 from support.workloads import ROOT
@@ -262,3 +263,24 @@ def test_a_clock_that_is_set_overwrites_nothing(prefix, start, workload, scratch
     assert all(0 < end - begin <= 1e9 for begin, end, *_ in names)
     steps = [round((after[0] - before[1]) / 1e9) for before, after in zip(names, names[1:])]
     assert [step for step in steps if step] == [-1, 3601, -3600]
+
+
+def test_a_rollup_makes_no_false_gap_and_is_not_added_to_its_parts(start_daemon, scratch, prefix):
+    shutil.copytree(FIXTURE / "v1", scratch / "v1")
+    run("chown", "-R", "nobody", scratch / "v1")
+    daemon = start_daemon("--data-dir", scratch, "--user", "nobody", *UNTOUCHED)
+
+    reply = daemon.request("/profile?from=2026-01-01T02:59:52Z&to=2026-01-01T03:01:30Z")
+    assert reply.headers["X-Smolder-Range"].startswith("2026-01-01T03:00:00")
+    assert "X-Smolder-Gaps" not in reply.headers
+
+    files = run(
+        prefix / "bin" / "flamegraph",
+        "--format",
+        "folded",
+        "--column",
+        "cpu",
+        *(FIXTURE / "v1").iterdir(),
+    )
+    assert Folded.parse(files.stdout).seconds == daemon.folded(STORED).seconds
+    assert "left out 2 of the files" in files.stderr

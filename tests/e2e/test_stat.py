@@ -60,7 +60,8 @@ def test_hardware_counts_agree_with_perf_stat(smolder, stat, scratch, chain):
 def test_switches_agree_with_getrusage(stat, waits):
     script = (
         "import os, resource, sys\n"
-        "usage = os.wait4(os.spawnvp(os.P_NOWAIT, 'taskset', ['taskset', '1', *sys.argv[1:]]), 0)[2]\n"
+        "pid = os.spawnvp(os.P_NOWAIT, 'taskset', ['taskset', '1', *sys.argv[1:]])\n"
+        "usage = os.wait4(pid, 0)[2]\n"
         "print('voluntary', usage.ru_nvcsw, '\\npreempted', usage.ru_nivcsw)"
     )
     result, output = stat("--per-pid", "--", "python3", "-c", script, waits, "pipe", 0.5)

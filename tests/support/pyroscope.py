@@ -1,4 +1,4 @@
-"""Stands in for Pyroscope's push API on loopback, and refuses what its source says that it would."""
+"""Stands in for Pyroscope's push API on loopback, and refuses what its source says it would."""
 import base64
 import gzip
 import json

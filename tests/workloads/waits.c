@@ -91,7 +91,7 @@ FRAME static void ponger(void)
 FRAME static void disk_writer(void)
 {
     static _Alignas(4096) char block[1 << 16];
-    int file = open(getenv("WAITS_FILE"), O_WRONLY | O_CREAT | O_DIRECT, 0600);
+    int file = open(getenv("WAITS_FILE") ?: "waits.data", O_WRONLY | O_CREAT | O_DIRECT, 0600);
 
     while (now() < deadline) {
         if (pwrite(file, block, sizeof(block), 0) < 0)

@@ -1,0 +1,9 @@
+/* Files of a daemon's history hold the same windows more than once: in rollups, and in their parts.
+ */
+#pragma once
+
+#include <stddef.h>
+
+/* Removes the paths that another one beside them includes, says so, and returns how many are left.
+ */
+size_t overlap_drop_parts(char **paths, size_t count);
