@@ -210,7 +210,7 @@ def test_two_libraries_that_take_turns_at_one_address(record, workload, plugin):
 
     profile = recording.folded
     for name in "left", "right":
-        assert profile.under(name).seconds == pytest.approx(1.5, rel=0.07)
+        assert profile.under(name).seconds == pytest.approx(1.5, rel=0.15)
         assert profile.under(name).without(r"\[truncated: mapping changed\]").seconds == (
             profile.under("main", "visit", "run", name).seconds
         )

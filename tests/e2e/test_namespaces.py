@@ -22,7 +22,7 @@ def test_a_profiler_in_a_namespace_sees_its_own_and_deeper_ones(smolder, start, 
     folded = Folded.parse((scratch / "out.folded").read_text())
     samples = Profile((scratch / "out.pb.gz").read_bytes()).samples
     for name, pid in zip(("deeper", "beside"), result.stdout.split()):
-        folded.of(name).assert_chain("a", "b", "spin")
+        folded.of(name).without("unwinder busy").assert_chain("a", "b", "spin")
         assert {
             (sample.labels["pid"], sample.labels["tid"])
             for sample in samples

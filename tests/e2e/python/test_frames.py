@@ -121,7 +121,7 @@ def test_each_thread_has_its_own_frames_even_without_the_gil(case):
             for sample in profile.samples
             if name in [frame.name for frame in python_frames(sample)]
         }
-        own = [sample for sample in profile.samples if sample.labels["tid"] == tid]
+        own = [sample for sample in profile.samples if sample.labels.get("tid") == tid]
         named = [
             sample for sample in own if name in [frame.name for frame in python_frames(sample)]
         ]
