@@ -52,7 +52,7 @@ struct memo {
 /* If this fails: walk, note each word, and then keep the result. Another salt forgets all. */
 bool memo_replay(struct memo *memo, uint64_t salt, uint64_t start, struct memo_result *result);
 
-/* Notes the aligned word that holds this address. */
+/* Notes the aligned word that holds this address. Replays read it with no check. */
 void memo_note(struct memo *memo, uint64_t address);
 
 /* Does nothing unless the walk followed a replay that failed. */

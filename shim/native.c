@@ -1,5 +1,10 @@
 #include "shim/native.h"
 
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include "lib/unwind/cfi_rule.h"
 #include "lib/unwind/general_step.h"
 #include "shim/keys.h"
@@ -9,9 +14,6 @@
 #define RULE_WAY_COUNT 4
 #define SLOT_BUSY 1
 
-/* A read further than this from the known pages is taken to be on another stack. */
-#define STACK_REACH (8U << 20)
-
 struct rule_slot {
     /* The address, salted. */
     _Alignas(32) _Atomic uint64_t tag;
@@ -20,6 +22,12 @@ struct rule_slot {
 
 struct walker_host {
     struct native_walk *walk;
+    /* The part of the thread's own stack that is in use. Nothing else is sure to stay mapped. */
+    uint64_t live_begin;
+    uint64_t live_size;
+    /* Whether anything else was read, and which page the walk has a copy of, or 0. */
+    bool has_strayed;
+    uint64_t copied_page;
 };
 
 /* Shared by all threads. */
@@ -33,34 +41,65 @@ void native_hide_library(const void *function)
     modules_find((uintptr_t)function, &hidden_code);
 }
 
-/* Widens the known pages to take in a word, or starts again from it if there is a hole between. */
-static bool explore_stack(struct native_walk *walk, uint64_t address)
+static void find_stack(struct native_walk *walk)
+{
+    pthread_attr_t attributes;
+    void *begin;
+    size_t size;
+
+    walk->has_sought_stack = true;
+    if (pthread_getattr_np(pthread_self(), &attributes))
+        return;
+
+    if (pthread_attr_getstack(&attributes, &begin, &size) == 0) {
+        walk->stack_limit = (uintptr_t)begin;
+        walk->stack_reached = walk->stack_end = (uintptr_t)begin + size;
+    }
+    pthread_attr_destroy(&attributes);
+}
+
+/* How much of the thread's own stack lies above `sp`: none if it is running on another. */
+static uint64_t measure_live_stack(struct native_walk *walk, uint64_t sp)
+{
+    uint64_t page = sp & -ARCH_PAGE_SIZE;
+
+    if (!walk->has_sought_stack)
+        find_stack(walk);
+    if (sp < walk->stack_limit || sp >= walk->stack_end)
+        return 0;
+
+    /* Other memory may lie where the main stack has yet to grow. This fails at the hole between. */
+    if (sp < walk->stack_reached) {
+        if (syscall(SYS_msync, page, walk->stack_reached - page, MS_ASYNC))
+            return 0;
+        walk->stack_reached = page;
+    }
+    return (walk->stack_end - sp) & -ARCH_WORD;
+}
+
+static enum unwind_status read_elsewhere(struct walker_host *host, uint64_t address,
+                                         uint64_t *value)
 {
     uint64_t page = address & -ARCH_PAGE_SIZE;
+    uint64_t *copy = host->walk->page_copy;
 
-    if (address % ARCH_WORD != 0 || !memory_is_readable(address))
-        return false;
+    host->has_strayed = true;
+    if (page != host->copied_page)
+        host->copied_page = memory_fetch(copy, ARCH_PAGE_SIZE, page) ? page : 0;
+    if (!host->copied_page)
+        return UNWIND_UNREADABLE;
 
-    while (page - walk->readable_end < STACK_REACH && memory_is_readable(walk->readable_end))
-        walk->readable_end += ARCH_PAGE_SIZE;
-    while (walk->readable_begin - page - 1 < STACK_REACH &&
-           memory_is_readable(walk->readable_begin - ARCH_PAGE_SIZE))
-        walk->readable_begin -= ARCH_PAGE_SIZE;
-
-    if (page < walk->readable_begin || page >= walk->readable_end) {
-        walk->readable_begin = page;
-        walk->readable_end = page + ARCH_PAGE_SIZE;
-    }
-    return true;
+    *value = copy[(address - page) / ARCH_WORD];
+    return UNWIND_CONTINUE;
 }
 
 static enum unwind_status walker_read(struct walker_host *host, uint64_t address, uint64_t *value)
 {
-    bool is_known = address >= host->walk->readable_begin && address < host->walk->readable_end &&
-                    address % ARCH_WORD == 0;
-
-    if (!is_known && !explore_stack(host->walk, address))
+    if (address % ARCH_WORD != 0)
         return UNWIND_UNREADABLE;
+    if (address - host->live_begin >= host->live_size)
+        return read_elsewhere(host, address, value);
+
     memo_note(&host->walk->memo, address);
     *value = *(const uint64_t *)address;
     return UNWIND_CONTINUE;
@@ -145,14 +184,14 @@ static enum unwind_status walker_find_rule(struct walker_host *host, uint64_t ad
     return UNWIND_CONTINUE;
 }
 
-static enum unwind_status take_general_step(struct native_walk *walk, struct unwind_state *state)
+static enum unwind_status take_general_step(struct walker_host *host, struct unwind_state *state)
 {
-    struct walker_host host = {walk};
+    struct native_walk *walk = host->walk;
 
     if (find_row(walk, unwind_state_address(state)))
         return UNWIND_NO_INFO;
 
-    enum unwind_status status = general_step(&host, state, &walk->function, &walk->rows.row);
+    enum unwind_status status = general_step(host, state, &walk->function, &walk->rows.row);
     return unwind_can_resume(status) ? UNWIND_NO_INFO : status;
 }
 
@@ -165,7 +204,8 @@ static bool is_hidden(uint64_t address)
 static __attribute__((noinline)) uint64_t walk_from(struct native_walk *walk, uint64_t salt,
                                                     struct unwind_state *state)
 {
-    struct walker_host host = {walk};
+    uint64_t sp = state->registers[ARCH_SP];
+    struct walker_host host = {walk, sp, measure_live_stack(walk, sp)};
     enum unwind_status status = UNWIND_CONTINUE;
     uint64_t key = salt;
 
@@ -180,7 +220,7 @@ static __attribute__((noinline)) uint64_t walk_from(struct native_walk *walk, ui
 
         status = walker_step(&host, state, &rule, &frame);
         if (status == UNWIND_NEED_RULE)
-            status = take_general_step(walk, state);
+            status = take_general_step(&host, state);
 
         if (walk->count > 0 || !is_hidden(frame.address)) {
             walk->frames[walk->count++] = frame;
@@ -190,7 +230,7 @@ static __attribute__((noinline)) uint64_t walk_from(struct native_walk *walk, ui
 
     walk->status = status ? status : UNWIND_TOO_DEEP;
     key = key_mix(key, walk->status);
-    if (status != UNWIND_UNREADABLE)
+    if (status != UNWIND_UNREADABLE && !host.has_strayed)
         memo_keep(&walk->memo, (struct memo_result){key});
     return key;
 }

@@ -15,9 +15,13 @@ struct native_walk {
     enum unwind_status status;
     struct unwind_frame frames[UNWIND_FRAME_LIMIT];
 
-    /* Pages of the stack that are known to be there. */
-    uint64_t readable_begin;
-    uint64_t readable_end;
+    /* The thread's own stack: how low it may go, from where it is known to be mapped, and its end.
+     */
+    bool has_sought_stack;
+    uint64_t stack_limit;
+    uint64_t stack_reached;
+    uint64_t stack_end;
+    uint64_t page_copy[ARCH_PAGE_SIZE / ARCH_WORD];
 
     /* The libraries that were met under this salt, and room for compiling a rule. */
     uint64_t salt;

@@ -126,6 +126,14 @@ def test_stacks_of_odd_shapes_are_whole_up_to_the_limit(record_cases):
     )
 
 
+def test_memory_outside_the_threads_stack_is_read_but_not_relied_on(record_cases):
+    found = times(record_cases("start", "beside_vanishing_data", "on_fiber").pprof)
+
+    for caller, total in ("second_caller", 4 * 70), ("first_caller", 10000):
+        end = f";{caller};cudaLaunchKernel;[gpu:launch];kernel"
+        assert sum(time for stack, time in found.items() if stack.endswith(end)) == total
+
+
 def test_each_of_thousands_of_paths_is_told_from_the_others(record_cases):
     found = times(record_cases("wander").pprof)
 

@@ -8,13 +8,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include "tests/gpu/workloads/cases.h"
 
 #define THREAD_COUNT 4
 #define GRAPH_SIZE 1000
+#define STACK_SIZE (1UL << 20)
 
 CASE(through_runtime)
 {
@@ -177,6 +180,52 @@ __attribute__((naked)) static void call_oddly(__attribute__((unused)) void (*fun
 CASE(through_expression)
 {
     call_oddly(first_caller);
+}
+
+/* It has no CFI, and keeps a pointer to data where a frame pointer would be. */
+void call_with_data(void (*function)(void), void *data);
+__asm__(".pushsection .text\n"
+        "call_with_data: push %rbp\n"
+        "mov %rsi, %rbp\n"
+        "call *%rdi\n"
+        "pop %rbp\n"
+        "ret\n"
+        ".popsection");
+
+static void *outlive_data(void *data)
+{
+    for (int i = 0; i < 4; i++) {
+        call_with_data(second_caller, (char *)data + 4096);
+        mprotect(data, STACK_SIZE, i == 0 ? PROT_READ : PROT_NONE);
+    }
+    return NULL;
+}
+
+/* The data lies just above the thread's stack. */
+CASE(beside_vanishing_data)
+{
+    char *stack =
+        mmap(NULL, 2 * STACK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    pthread_attr_t attributes;
+    pthread_t thread;
+
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, stack, STACK_SIZE);
+    pthread_create(&thread, &attributes, outlive_data, stack + STACK_SIZE);
+    pthread_join(thread, NULL);
+}
+
+CASE(on_fiber)
+{
+    static char stack[STACK_SIZE];
+    ucontext_t home;
+    ucontext_t fiber;
+
+    getcontext(&fiber);
+    fiber.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof(stack)};
+    fiber.uc_link = &home;
+    makecontext(&fiber, first_caller, 0);
+    swapcontext(&home, &fiber);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
