@@ -8,10 +8,16 @@
 #include "shim/keys.h"
 #include "shim/memory.h"
 
-/* Small, since CUPTI holds a buffer back for as long as any of its work is unfinished. */
 #define BUFFER_SIZE (64U << 10)
 #define BUFFER_LIMIT 1024
 #define SMALLEST_KERNEL_RECORD 200
+#define FULL_CAPACITY (BUFFER_SIZE / SMALLEST_KERNEL_RECORD)
+
+/*
+ * CUPTI holds a buffer back while any of its work is unfinished, which on a busy device is until
+ * after it is full. So each is limited to the records of about this long.
+ */
+#define BUFFER_SPAN (100 * MILLISECOND)
 
 /* Earlier versions may crash if they are refused a buffer. */
 #define FIRST_VERSION_TO_TAKE_REFUSAL 27
@@ -23,6 +29,7 @@ struct loan {
     /* Its own address, scrambled. Another tool's buffer may come back to us, and is not ours to
      * free. */
     uint64_t mark;
+    uint64_t capacity;
     _Alignas(16) uint8_t bytes[BUFFER_SIZE];
 };
 
@@ -35,6 +42,9 @@ static const char *const copy_names[] = {"Memcpy", CUPTI_COPY_KINDS(COPY_NAME)};
 static uint32_t version;
 static uint64_t clock_offset;
 static _Atomic uint64_t loan_count;
+/* In records: of all the loans together, and what lately lasted for a span. */
+static _Atomic uint64_t lent_capacity;
+static _Atomic uint64_t usual_capacity;
 /* Requests and returns: signs that the buffers are still ours. */
 static _Atomic uint64_t sign_count;
 
@@ -42,6 +52,22 @@ static _Atomic uint64_t sign_count;
 static uint64_t read_clock(void)
 {
     return clock_now() + clock_offset;
+}
+
+/* Follows the rate of records rather than of calls, since one graph brings many. */
+static uint64_t choose_capacity(void)
+{
+    static _Atomic uint64_t last_lent_at;
+    uint64_t now = clock_now();
+    uint64_t lasted = now - atomic_exchange(&last_lent_at, now);
+    uint64_t capacity = usual_capacity * BUFFER_SPAN / MAXIMUM(lasted, BUFFER_SPAN / 2);
+
+    capacity = MAXIMUM(capacity, 1UL);
+    capacity = MINIMUM(capacity, (uint64_t)FULL_CAPACITY);
+    usual_capacity = capacity;
+
+    /* When buffers run short, late records are better than none. */
+    return loan_count < BUFFER_LIMIT / 2 ? capacity : FULL_CAPACITY;
 }
 
 static void lend_buffer(uint8_t **buffer, size_t *size, size_t *record_limit)
@@ -55,6 +81,9 @@ static void lend_buffer(uint8_t **buffer, size_t *size, size_t *record_limit)
     sign_count++;
     if (loan) {
         loan->mark = key_mix(GPU_MAGIC, (uintptr_t)loan);
+        loan->capacity = choose_capacity();
+        *record_limit = loan->capacity < FULL_CAPACITY ? loan->capacity : 0;
+        lent_capacity += loan->capacity;
         loan_count++;
     }
 }
@@ -110,6 +139,7 @@ static void take_buffer(void *context, uint32_t stream, uint8_t *buffer, size_t 
 {
     struct loan *loan = (struct loan *)((uintptr_t)buffer - offsetof(struct loan, bytes));
     size_t dropped = 0;
+    uint64_t count = 0;
 
     /* Another tool's records are left alone too, since their times are of its clock. */
     (void)size;
@@ -124,7 +154,13 @@ static void take_buffer(void *context, uint32_t stream, uint8_t *buffer, size_t 
 
         if (name)
             send_work(work, name);
+        count++;
     }
+
+    /* A flush cut it short, so it lasted no longer for being larger. */
+    if (count < loan->capacity / 2)
+        usual_capacity = count;
+    lent_capacity -= loan->capacity;
 
     if (cupti.count_dropped(context, stream, &dropped) == CUPTI_OK && dropped > 0)
         buffer_count(GPU_DROPPED_BY_DRIVER, dropped);
@@ -176,7 +212,7 @@ bool activity_is_taken(uint64_t launch_count, unsigned patience_in_ticks)
         launches_at_last_sign = launch_count;
     last_sign_count = signs;
 
-    uint64_t room = SUSPICIOUS_LAUNCH_COUNT + loan_count * (BUFFER_SIZE / SMALLEST_KERNEL_RECORD);
+    uint64_t room = SUSPICIOUS_LAUNCH_COUNT + lent_capacity;
     suspicious_ticks = launch_count >= launches_at_last_sign + room ? suspicious_ticks + 1 : 0;
     return suspicious_ticks > patience_in_ticks;
 }

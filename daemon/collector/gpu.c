@@ -166,13 +166,18 @@ void gpu_advance(struct gpu *gpu, uint64_t now)
     gpu->next_reading = now + READING_INTERVAL;
 
     /* The last slice is about to be sealed, so there is no more waiting for anything. */
-    if (MINIMUM(gpu->complete_until, now) >= gpu->pipeline->slices->stop_time)
+    bool is_over = MINIMUM(gpu->complete_until, now) >= gpu->pipeline->slices->stop_time;
+    if (is_over)
         until = FOREVER;
     gpu_idle_settle(&gpu->idle, &gpu->clients.by_id, until);
 
     map_for_each(&gpu->clients.by_id, client) {
-        if (gpu_client_is_attached(client))
-            gpu_amounts_submit(gpu->pipeline, client, gpu->complete_until);
+        if (!gpu_client_is_attached(client))
+            continue;
+
+        if (is_over)
+            gpu_records_write_off(gpu->pipeline, client);
+        gpu_amounts_submit(gpu->pipeline, client, gpu->complete_until);
     }
     if (now >= gpu->next_sweep)
         sweep(gpu, until, now);

@@ -62,6 +62,9 @@ struct gpu_client {
     struct gpu_dictionary dictionary;
     struct gpu_donors donors;
     struct gpu_join join;
+    /* Work that has been counted as lost already, and whether the rest of what is awaited has. */
+    uint64_t lost_work_count;
+    bool is_written_off;
     VECTOR(struct gpu_early_work) early;
     TABLE(struct gpu_amount) amounts;
     /* When its interpreter was last sought for the sake of a path, or 0. */

@@ -48,6 +48,7 @@ static bool take_work(const struct reading *reading, struct cursor record)
     if (duration > DURATION_LIMIT || duration > MINIMUM(work.end, reading->now) ||
         work.end > reading->now + FUTURE_LIMIT) {
         reading->pipeline->incidents[LOSS_GPU_UNTIMED]++;
+        client->lost_work_count++;
         return true;
     }
 
@@ -131,20 +132,22 @@ static void take_losses(const struct reading *reading, uint64_t bad_count)
     uint64_t dropped = gpu_reader_take_count(reader, GPU_DROPPED_WORK);
     uint64_t dropped_time = gpu_reader_take_count(reader, GPU_DROPPED_TIME);
     uint64_t dropped_by_driver = gpu_reader_take_count(reader, GPU_DROPPED_BY_DRIVER);
+    uint64_t untimed = gpu_reader_take_count(reader, GPU_UNTIMED_WORK);
 
     if (dropped || dropped_time)
         gpu_amounts_add_lost(reading->pipeline, client, dropped, dropped_time);
     if (dropped || dropped_by_driver || reader->skips)
         gpu_idle_blind(client, reading->now);
 
-    incidents[LOSS_GPU_UNTIMED] += gpu_reader_take_count(reader, GPU_UNTIMED_WORK);
+    incidents[LOSS_GPU_UNTIMED] += untimed;
     incidents[LOSS_GPU_DROPPED] += dropped_by_driver;
     incidents[LOSS_GPU_CORRUPT] += bad_count + reader->skips;
     reader->skips = 0;
+    client->lost_work_count += untimed + dropped + dropped_by_driver;
 
     /* One that exits in the usual way flushes even unfinished work, which is counted as untimed. */
     if (client->ended_at && reader->header->state == GPU_SHIM_RECORDING)
-        incidents[LOSS_GPU_UNREPORTED] += gpu_join_abandon(&client->join);
+        gpu_records_write_off(reading->pipeline, client);
 }
 
 static void update_status(const struct reading *reading, uint64_t bad_count)
@@ -171,6 +174,16 @@ static void update_status(const struct reading *reading, uint64_t bad_count)
     else
         status->state = reader->slot ? GPU_RECORDED : GPU_CROWDED;
     reading->pipeline->incidents[LOSS_GPU_CORRUPT] += !gpu_reader_is_intact(reader);
+}
+
+void gpu_records_write_off(struct pipeline *pipeline, struct gpu_client *client)
+{
+    if (client->is_written_off)
+        return;
+
+    uint64_t awaited = gpu_join_count_awaited(&client->join, pipeline->slices->stop_time);
+    pipeline->incidents[LOSS_GPU_UNREPORTED] += awaited - MINIMUM(awaited, client->lost_work_count);
+    client->is_written_off = true;
 }
 
 void gpu_records_read(struct pipeline *pipeline, struct gpu_idle *idle, struct gpu_client *client,

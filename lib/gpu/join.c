@@ -5,6 +5,8 @@
 /* A device's times are fitted to ours, so work may seem to come a little before its launch. */
 #define CLOCK_TOLERANCE SECOND
 
+#define THREAD_LIMIT 4096
+
 void gpu_join_deinit(struct gpu_join *join)
 {
     struct gpu_pending *pending;
@@ -12,6 +14,7 @@ void gpu_join_deinit(struct gpu_join *join)
     map_for_each(&join->displaced, pending)
         free(pending);
     map_deinit(&join->displaced);
+    map_deinit(&join->outer_ids);
     free(join->recent);
 }
 
@@ -41,6 +44,20 @@ static void displace(struct gpu_join *join, const struct gpu_pending *pending)
         map_set(&join->displaced, pending->id, memory_copy(pending, sizeof(*pending)));
 }
 
+static void link_to_outer_call(struct gpu_join *join, struct gpu_pending *added)
+{
+    if (added->launch.flags & GPU_LAUNCH_MAYBE_NONE) {
+        added->outer_id = (uintptr_t)map_get(&join->outer_ids, added->launch.thread);
+        return;
+    }
+
+    if (join->outer_ids.count >= THREAD_LIMIT) {
+        map_deinit(&join->outer_ids);
+        join->outer_ids = (struct map){0};
+    }
+    map_set(&join->outer_ids, added->launch.thread, (void *)(uintptr_t)added->id);
+}
+
 void gpu_join_add(struct gpu_join *join, const struct gpu_launch *launch)
 {
     struct gpu_pending added = {widen(join, launch->correlation), *launch};
@@ -57,6 +74,7 @@ void gpu_join_add(struct gpu_join *join, const struct gpu_launch *launch)
         displace(join, place);
     }
 
+    link_to_outer_call(join, &added);
     *place = added;
     join->awaited_id = join->newest_id ? MINIMUM(join->awaited_id, added.id) : added.id;
     join->newest_id = MAXIMUM(join->newest_id, added.id);
@@ -81,8 +99,19 @@ const struct gpu_launch *gpu_join_find(struct gpu_join *join, const struct gpu_w
     if (!pending)
         return NULL;
 
+    /* Work that has the id of a call within another answers that one too. */
+    struct gpu_pending *outer = pending->outer_id ? find_pending(join, pending->outer_id) : NULL;
+    if (outer && outer->launch.time == pending->launch.time)
+        outer->is_joined = true;
+
     pending->is_joined = true;
     return &pending->launch;
+}
+
+static bool is_awaited(const struct gpu_pending *pending)
+{
+    return pending->id && !pending->is_joined && !pending->is_ambiguous &&
+           !(pending->launch.flags & GPU_LAUNCH_MAYBE_NONE);
 }
 
 uint64_t gpu_join_oldest_awaited(struct gpu_join *join, uint64_t since)
@@ -93,19 +122,21 @@ uint64_t gpu_join_oldest_awaited(struct gpu_join *join, uint64_t since)
     for (; join->awaited_id <= join->newest_id; join->awaited_id++) {
         const struct gpu_pending *pending = find_pending(join, join->awaited_id);
 
-        if (pending && pending->id && !pending->is_joined &&
-            !(pending->launch.flags & GPU_LAUNCH_MAYBE_NONE) && pending->launch.time >= since)
+        if (pending && is_awaited(pending) && pending->launch.time >= since)
             return pending->launch.time;
     }
     return FOREVER;
 }
 
-uint64_t gpu_join_abandon(struct gpu_join *join)
+uint64_t gpu_join_count_awaited(const struct gpu_join *join, uint64_t until)
 {
+    const struct gpu_pending *pending;
     uint64_t count = 0;
 
-    for (; gpu_join_oldest_awaited(join, 0) != FOREVER; join->awaited_id++)
-        count++;
+    for (size_t i = 0; join->recent && i < GPU_JOIN_RECENT_LIMIT; i++)
+        count += is_awaited(&join->recent[i]) && join->recent[i].launch.time < until;
+    map_for_each(&join->displaced, pending)
+        count += is_awaited(pending) && pending->launch.time < until;
     return count;
 }
 

@@ -17,6 +17,8 @@ struct gpu_pending {
     /* With the number of times that ids have wrapped above it, and plus one so that 0 is none. */
     uint64_t id;
     struct gpu_launch launch;
+    /* Of the call that it was made within, if that has the same time. */
+    uint64_t outer_id;
     bool is_joined;
     /* Another launch had the same id before any work came. */
     bool is_ambiguous;
@@ -26,6 +28,8 @@ struct gpu_pending {
 struct gpu_join {
     struct gpu_pending *recent;
     struct map displaced;
+    /* By thread, the id of its last launch that is sure to bring work. */
+    struct map outer_ids;
     uint64_t newest_id;
     /* No launch before this one is being waited for. */
     uint64_t awaited_id;
@@ -41,7 +45,7 @@ const struct gpu_launch *gpu_join_find(struct gpu_join *join, const struct gpu_w
 /* When the oldest launch since a time was made whose work is yet to come, or FOREVER. */
 uint64_t gpu_join_oldest_awaited(struct gpu_join *join, uint64_t since);
 
-/* Stops waiting for the work of recent launches, and returns how many they were. */
-uint64_t gpu_join_abandon(struct gpu_join *join);
+/* How many launches from before a time have had no work, of those that are remembered. */
+uint64_t gpu_join_count_awaited(const struct gpu_join *join, uint64_t until);
 
 void gpu_join_sweep(struct gpu_join *join, uint64_t now);

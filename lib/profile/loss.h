@@ -49,7 +49,7 @@ enum loss_class {
     X(PYTHON_UNNAMED, INCIDENT, "Python name not read") \
     X(GPU_UNTIMED, INCIDENT, "GPU work without times") \
     X(GPU_DROPPED, INCIDENT, "GPU record dropped by CUPTI") \
-    X(GPU_UNREPORTED, INCIDENT, "GPU work lost with its process") \
+    X(GPU_UNREPORTED, INCIDENT, "GPU work not reported") \
     X(GPU_CORRUPT, INCIDENT, "GPU records unreadable") \
     X(INSPECTOR_RESTARTED, INCIDENT, "inspector restarted")
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support.gpu import names, times
+from support.gpu import names, resume, times
 from support.pprof import Profile
 from support.programs import run
 
@@ -97,7 +97,19 @@ def test_records_that_only_a_forced_flush_brings_arrive_at_exit(record_cases):
 
 
 def test_work_that_is_lost_with_a_killed_process_is_counted(record_cases):
-    assert "5 (GPU work lost with its process)" in record_cases("die", status=137).stderr
+    assert "5 (GPU work not reported)" in record_cases("die", status=137).stderr
+
+
+def test_a_device_that_never_rests_is_reported_and_the_rest_counted(start_recorder, start_cases):
+    process = start_cases("start", "pause_here", "keep_busy")
+    recorder = start_recorder("-t", "gpu", "-p", process.pid)
+    resume(process)
+    recording = recorder.stop()
+
+    reported = sum(sample.values[0] for sample in recording.pprof.samples)
+    awaited = int(re.search(r"(\d+) \(GPU work not reported\)", recording.stderr)[1])
+    assert reported >= 8 and 1 <= awaited <= 16 - reported
+    assert "nothing lost" not in recording.stderr
 
 
 def test_ranges_are_frames_between_the_call_and_the_launch(record_cases):

@@ -18,6 +18,8 @@ struct buffer {
     uint8_t *bytes;
     size_t size;
     size_t used;
+    size_t record_count;
+    size_t record_limit;
     uint64_t finished_at;
     bool is_own;
 };
@@ -150,12 +152,11 @@ int cuptiActivityFlushAll(uint32_t flags)
 static bool add_buffer(void)
 {
     struct buffer buffer = {.size = OWN_BUFFER_SIZE, .is_own = is_muted};
-    size_t record_limit;
 
     if (is_muted)
         buffer.bytes = malloc(buffer.size);
     else
-        request(&buffer.bytes, &buffer.size, &record_limit);
+        request(&buffer.bytes, &buffer.size, &buffer.record_limit);
     if ((!buffer.bytes && CUDA_MAJOR == 12) || (uintptr_t)buffer.bytes % 8 != 0)
         abort();
     if (!buffer.bytes)
@@ -197,9 +198,11 @@ void trace_work(const struct work *work)
 
     pthread_mutex_lock(&lock);
     if ((newest && newest->is_own == is_muted &&
+         (!newest->record_limit || newest->record_count < newest->record_limit) &&
          newest->used + size_of(work->kind) <= newest->size) ||
         add_buffer()) {
         fill(newest->bytes + newest->used, work);
+        newest->record_count++;
         newest->used += size_of(work->kind);
         newest->finished_at = work->end > newest->finished_at ? work->end : newest->finished_at;
         if (oldest != newest)

@@ -276,6 +276,22 @@ CASE(long_kernel)
     cuLaunchKernel("long", 1500000000, 0);
 }
 
+/* There is unfinished work at every moment, and for long after the last launch. */
+CASE(keep_busy)
+{
+    uint64_t begin = double_now();
+
+    for (uint64_t i = 0; i < 15; i++) {
+        while (double_now() + 100000000 < begin + i * 40000000)
+            usleep(1000);
+        cuLaunchKernel("busy", 40000000, 0);
+    }
+    cuLaunchKernel("endless", 100000000000, 0);
+    puts("ready");
+    fflush(stdout);
+    has_input(-1);
+}
+
 CASE(die)
 {
     for (int i = 0; i < 5; i++)
