@@ -144,10 +144,6 @@ static void take_losses(const struct reading *reading, uint64_t bad_count)
     incidents[LOSS_GPU_CORRUPT] += bad_count + reader->skips;
     reader->skips = 0;
     client->lost_work_count += untimed + dropped + dropped_by_driver;
-
-    /* One that exits in the usual way flushes even unfinished work, which is counted as untimed. */
-    if (client->ended_at && reader->header->state == GPU_SHIM_RECORDING)
-        gpu_records_write_off(reading->pipeline, client);
 }
 
 static void update_status(const struct reading *reading, uint64_t bad_count)
@@ -191,6 +187,8 @@ void gpu_records_read(struct pipeline *pipeline, struct gpu_idle *idle, struct g
 {
     struct reading reading = {pipeline, idle, client, now};
     bool has_stale_rules = gpu_samples_era(client, now) > client->epoch;
+    /* Before the records, so that all that came before it are then read. */
+    uint32_t state = client->reader.header->state;
 
     if (gpu_dictionary_renew(&client->dictionary) || has_stale_rules)
         gpu_reader_begin_epoch(&client->reader, client->epoch = now);
@@ -199,4 +197,6 @@ void gpu_records_read(struct pipeline *pipeline, struct gpu_idle *idle, struct g
     retry_early_work(&reading);
     take_losses(&reading, bad_count);
     update_status(&reading, bad_count);
+    if (client->ended_at || state == GPU_SHIM_DISPLACED || state == GPU_SHIM_FAILED)
+        gpu_records_write_off(pipeline, client);
 }

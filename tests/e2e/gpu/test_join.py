@@ -100,6 +100,18 @@ def test_work_that_is_lost_with_a_killed_process_is_counted(record_cases):
     assert "5 (GPU work not reported)" in record_cases("die", status=137).stderr
 
 
+def test_launches_whose_work_went_to_another_tool_are_counted(record_cases):
+    recording = record_cases("first_caller", "take_buffers", "launch_a_few")
+
+    assert sum(times(recording.pprof).values()) == 10000
+    assert "5 (GPU work not reported)" in recording.stderr
+
+
+def test_work_that_is_unfinished_at_exit_is_counted_once(record_cases):
+    stderr = record_cases("long_kernel", "leave").stderr
+    assert "1 (GPU work without times)" in stderr and "not reported" not in stderr
+
+
 def test_a_device_that_never_rests_is_reported_and_the_rest_counted(start_recorder, start_cases):
     process = start_cases("start", "pause_here", "keep_busy")
     recorder = start_recorder("-t", "gpu", "-p", process.pid)

@@ -292,6 +292,11 @@ CASE(keep_busy)
     has_input(-1);
 }
 
+CASE(leave)
+{
+    exit(0);
+}
+
 CASE(die)
 {
     for (int i = 0; i < 5; i++)

@@ -100,16 +100,33 @@ static void receive(void *context, uint32_t stream, uint8_t *buffer, size_t size
     bytes_received += used;
 }
 
-/* As PyTorch's profiler does. It then launches until the shim has stood down, and once more. */
-CASE(take_over)
+static void flush(uint32_t flags)
 {
-    int (*flush)(uint32_t) = cupti_function("cuptiActivityFlushAll");
-    size_t launches = 0;
+    ((int (*)(uint32_t))cupti_function("cuptiActivityFlushAll"))(flags);
+}
 
+/* As PyTorch's profiler does. */
+CASE(take_buffers)
+{
     cuCtxSynchronize();
     flush(0);
     ((int (*)(request_callback, complete_callback))cupti_function(
         "cuptiActivityRegisterCallbacks"))(lend, receive);
+}
+
+/* Too few for the shim to be suspicious before it stops, and over several of its ticks. */
+CASE(launch_a_few)
+{
+    for (int i = 0; i < 5; i++, usleep(100000))
+        cuLaunchKernel("theirs", 1, 0);
+}
+
+/* It launches until the shim has stood down, and once more. */
+CASE(take_over)
+{
+    size_t launches = 0;
+
+    take_buffers();
     for (bool is_last = false; !is_last; launches++, usleep(2000)) {
         is_last = !ask("double_has_subscriber");
         cuLaunchKernel("theirs", 1, 0);
