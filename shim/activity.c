@@ -200,19 +200,36 @@ void activity_flush(void)
         buffer_count(GPU_DROPPED_BY_DRIVER, dropped);
 }
 
-/* Buffers that are on loan may be filling, so silence counts only past what they could hold. */
-bool activity_is_taken(uint64_t launch_count, unsigned patience_in_ticks)
+static uint64_t launches_since_sign(uint64_t launch_count)
 {
     static uint64_t last_sign_count;
     static uint64_t launches_at_last_sign;
-    static unsigned suspicious_ticks;
     uint64_t signs = sign_count;
 
     if (signs != last_sign_count)
         launches_at_last_sign = launch_count;
     last_sign_count = signs;
+    return launch_count - MINIMUM(launch_count, launches_at_last_sign);
+}
 
+/* Buffers that are on loan may be filling, so silence counts only past what they could hold. */
+bool activity_is_taken(uint64_t launch_count, unsigned patience_in_ticks)
+{
+    static unsigned suspicious_ticks;
     uint64_t room = SUSPICIOUS_LAUNCH_COUNT + lent_capacity;
-    suspicious_ticks = launch_count >= launches_at_last_sign + room ? suspicious_ticks + 1 : 0;
+
+    suspicious_ticks = launches_since_sign(launch_count) >= room ? suspicious_ticks + 1 : 0;
     return suspicious_ticks > patience_in_ticks;
+}
+
+bool activity_is_still_ours(uint64_t launch_count)
+{
+    if (launches_since_sign(launch_count) == 0)
+        return true;
+
+    /* Force is the last resort, since it would cost another tool its unfinished records. */
+    cupti.flush(0);
+    if (launches_since_sign(launch_count) > 0 && loan_count > 0)
+        cupti.flush(CUPTI_FLUSH_FORCED);
+    return launches_since_sign(launch_count) == 0;
 }

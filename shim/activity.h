@@ -20,3 +20,6 @@ void activity_flush(void);
  * launches that are sure to bring a record.
  */
 bool activity_is_taken(uint64_t launch_count, unsigned patience_in_ticks);
+
+/* The same question with no time to wait, for just before stopping. It may force a flush. */
+bool activity_is_still_ours(uint64_t launch_count);

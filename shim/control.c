@@ -52,19 +52,24 @@ static void start_recording(void)
     set_state(result ? GPU_SHIM_FAILED : GPU_SHIM_RECORDING, result);
 }
 
-static void stop_recording(enum gpu_shim_state next)
-{
-    activity_stop();
-    calls_unsubscribe();
-    set_state(next, 0);
-}
-
 /* What is being recorded is by now another tool's, or nobody's, so it is neither stopped nor
  * flushed. */
 static void stand_down(enum gpu_shim_state next, int error)
 {
     calls_unsubscribe();
     set_state(next, error);
+}
+
+static void stop_recording(enum gpu_shim_state next)
+{
+    if (!activity_is_still_ours(calls_sure_launches())) {
+        stand_down(GPU_SHIM_DISPLACED, 0);
+        return;
+    }
+
+    activity_stop();
+    calls_unsubscribe();
+    set_state(next, 0);
 }
 
 static void tend_recording(bool is_wanted)

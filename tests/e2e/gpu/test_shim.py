@@ -49,6 +49,12 @@ def test_with_no_profiler_a_full_buffer_and_a_forked_child_hold_nothing_up():
     run_shimmed(CASES, "flood", "fork_and_exit", "first_caller", DOUBLE_CUPTI="forced")
 
 
+@pytest.mark.parametrize("other_tool, left_on", [([], 0), (["take_buffers"], 1)])
+def test_when_it_stops_it_turns_off_only_its_own_tracing(other_tool, left_on):
+    output = run_shimmed(CASES, "tell_at_exit", "first_caller", *other_tool, "launch_a_few")
+    assert output == f"subscribed 0 recording {left_on}\n"
+
+
 def test_a_limit_on_file_sizes_does_not_end_the_program():
     assert run_shimmed("prlimit", "--fsize=4096", CASES, "first_caller", "tell").endswith("0\n")
 

@@ -62,6 +62,12 @@ CASE(tell)
     fflush(stdout);
 }
 
+/* Given before CUDA starts, it tells after the shim has stopped. */
+CASE(tell_at_exit)
+{
+    atexit(tell);
+}
+
 CASE(until_unsubscribed)
 {
     while (ask("double_has_subscriber"))
