@@ -75,7 +75,8 @@ void format_write_text(const struct report *report, struct buffer *output)
 
     comparison_init(&comparison, report, true);
     report_describe(report, &comparison, "# ", output);
-    if (profile_type_is_waiting(comparison.type))
+    if (profile_type_is_waiting(comparison.type) ||
+        strcmp(comparison.type, PROFILE_TYPE_GPU_IDLE) == 0)
         wait_table_write(comparison.profile, report->stream, comparison.total, output);
     write_functions(comparison.profile, report->stream, comparison.total, output);
 }

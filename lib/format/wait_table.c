@@ -50,7 +50,7 @@ static int rank(const struct profile *profile, const struct profile_frame *frame
 {
     if (frame->kind == FRAME_PYTHON)
         return 3;
-    if (frame->kind == FRAME_KERNEL || frame->kind == FRAME_MARKER)
+    if (frame->kind == FRAME_KERNEL || frame->kind == FRAME_MARKER || frame->kind == FRAME_GPU)
         return 0;
     return is_in_libc(profile, frame) ? 1 : 2;
 }

@@ -1,12 +1,14 @@
 """smolder record over the double, whose work has lengths that are known to the nanosecond."""
 import os
 import re
+import sys
 
 import pytest
 
 from support.gpu import names, resume, times
 from support.pprof import Profile
 from support.programs import run
+from support.workloads import ROOT
 
 UUIDS = [f"GPU-{a * 4}-{a * 2}-{a * 2}-{a * 2}-{a * 6}" for a in ("a0", "a1")]
 
@@ -212,6 +214,14 @@ def test_one_command_writes_the_fused_page_and_a_file_for_each_type(smolder, dou
 def test_with_no_file_it_prints_a_table_for_each_type(smolder, double):
     result = run(smolder, "record", "-t", "gpu,gpu_idle", "--", double / "cases-13", "first_caller")
     assert re.findall(r"(?m)^# (gpu\w*): ", result.stdout) == ["gpu", "gpu_idle"], result.stderr
+
+
+def test_the_table_of_idle_time_starts_with_the_stalled_loader(smolder, double):
+    command = sys.executable, ROOT / "tests/gpu/workloads/cases.py", double, "training"
+    result = run(smolder, "record", "-t", "gpu_idle", "--", *command)
+
+    rows = [line for line in result.stdout.splitlines() if re.match(r" *[\d.]+%", line)]
+    assert re.search(r"read_batch < \S*load_batch < \S*training$", rows[1]), result.stdout
 
 
 def test_the_summary_says_whom_it_could_not_record(record_cases, start_recorder):
