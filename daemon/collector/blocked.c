@@ -22,6 +22,7 @@ struct blocked_thread {
     struct buffer listing;
     unsigned tries;
     bool is_queued;
+    bool is_omitted;
     /* In `stacks`. It has no stack until it has been walked. */
     struct profile_total total;
 };
@@ -70,8 +71,12 @@ static void list_waits(struct blocked *blocked, uint64_t threshold)
 
         thread = NEW(struct blocked_thread);
         *thread = (struct blocked_thread){record.wait.tid, record.wait.id};
-        buffer_append(&thread->listing, start, (size_t)(cursor.next - start));
         map_set(&blocked->threads, thread->tid, thread);
+        thread->is_omitted = totals_omits_waits(&record.task);
+        if (thread->is_omitted)
+            continue;
+
+        buffer_append(&thread->listing, start, (size_t)(cursor.next - start));
         queue(blocked, thread);
     }
 }
@@ -138,7 +143,7 @@ static void add_claim(struct blocked *blocked, struct profile_copier *copier, st
 
     if (is_known)
         thread->round = blocked->round;
-    if (claim.span.begin >= slice->end)
+    if (claim.span.begin >= slice->end || (thread && thread->is_omitted))
         return;
 
     if (profile_is_full(slice->profile))

@@ -90,6 +90,12 @@ static void add_counts(const struct sample *sample)
     vector_push(&sample->slice->counts, counts);
 }
 
+bool totals_omits_waits(const struct task_identity *task)
+{
+    return task->tid != task->pid &&
+           memcmp(task->thread, SHIM_THREAD_NAME, sizeof(SHIM_THREAD_NAME)) == 0;
+}
+
 void totals_add_sample(const struct recorder *recorder, const struct slices *slices,
                        const struct sample *sample)
 {
@@ -98,6 +104,9 @@ void totals_add_sample(const struct recorder *recorder, const struct slices *sli
     } else if (sample->record.source == SOURCE_GPU) {
         gpu_leaves_record(recorder, sample);
     } else if (sample->record.source == SOURCE_WAIT) {
+        if (totals_omits_waits(&sample->record.task))
+            return;
+
         add_wait(recorder, slices, sample);
         if (sample->record.wait.wakeup_value)
             add_wakeup(recorder, slices, sample);

@@ -14,3 +14,6 @@ void totals_add_wait(struct slice *slice, struct profile_total total, enum wait_
 /* Samples that the ring had no room for. The process may be NULL. */
 void totals_add_lost(struct slice *slice, enum sample_source source,
                      const struct lost_process *process, struct lost_amount amount);
+
+/* Whether this is the GPU shim's thread, whose sleep is none of the program's. */
+bool totals_omits_waits(const struct task_identity *task);

@@ -224,6 +224,15 @@ def test_the_table_of_idle_time_starts_with_the_stalled_loader(smolder, double):
     assert re.search(r"read_batch < \S*load_batch < \S*training$", rows[1]), result.stdout
 
 
+def test_the_shims_own_thread_is_not_among_the_waits(start_recorder, start_cases):
+    process = start_cases("start", "pause_here", "launch_a_few", "pause_here")
+    recorder = start_recorder("-t", "offcpu", "-p", process.pid)
+    resume(process)
+
+    samples = recorder.stop().pprof.samples
+    assert {sample.labels.get("thread") for sample in samples} == {"cases-13"}
+
+
 def test_the_summary_says_whom_it_could_not_record(record_cases, start_recorder):
     stderr = record_cases("first_caller", DOUBLE_CUPTI="busy").stderr
     assert re.search(r"process \d+ \(cases-13\) left CUPTI to a tool that came first", stderr)
