@@ -25,6 +25,8 @@
 #define COUNTED_PROCESS_LIMIT 32768
 /* For each CPU, in each of two epochs. */
 #define QUICK_ENTRY_COUNT 8
+#define SHORT_STEP_BITS (HISTOGRAM_FIRST_BIT - HISTOGRAM_STEP_BITS)
+#define SHORT_STEP_COUNT 256
 #define CPU_LIMIT 8192
 
 /* Losses are counted for each span of about a quarter of a second. */
@@ -82,6 +84,7 @@ struct sampler_settings {
     bool takes_waits;
     bool takes_wakers;
     bool takes_counts;
+    bool excludes_cpus;
 
     /* A process that executes this program joins the targets. The inode is 0 for a bare name. */
     uint32_t image_name_length;
@@ -90,6 +93,8 @@ struct sampler_settings {
 
     /* For an event that the kernel reports every time, the samples a second to keep on a CPU. */
     uint32_t thinned_rates[EVENT_LIMIT];
+    /* The histogram's bucket for each short duration, to save working it out at every switch. */
+    uint8_t short_buckets[SHORT_STEP_COUNT];
     /* A bit for each. */
     uint8_t excluded_cpus[CPU_LIMIT / 8];
 };

@@ -52,13 +52,6 @@ struct turn {
     struct bpf_perf_event_value readings[EVENT_LIMIT];
 };
 
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, 1);
-    __type(key, uint32_t);
-    __type(value, struct turn);
-} turns SEC(".maps");
-
 struct count_entry empty_entry;
 
 static __always_inline bool is_same_key(const struct count_key *left, const struct count_key *right)
@@ -103,7 +96,11 @@ static __always_inline struct count_entry *find_entry(struct task_struct *task, 
 static __always_inline void add_duration(struct histogram *histogram, uint64_t duration)
 {
 
-    histogram->buckets[at_most(histogram_bucket(duration), HISTOGRAM_SIZE - 1)]++;
+    uint64_t step = duration >> SHORT_STEP_BITS;
+    uint64_t bucket =
+        step < SHORT_STEP_COUNT ? settings.short_buckets[step] : histogram_bucket(duration);
+
+    histogram->buckets[at_most(bucket, HISTOGRAM_SIZE - 1)]++;
     histogram->sum += duration;
     if (duration > histogram->maximum)
         histogram->maximum = duration;
@@ -129,12 +126,9 @@ __noinline int read_event(uint32_t index, struct bpf_perf_event_value *last,
 }
 
 /* Counts what the current task has done since the last call. */
-static __always_inline void count_turn(struct task_struct *task, const struct turn_end *end)
+static __always_inline void count_turn(struct turn *turn, struct task_struct *task,
+                                       const struct turn_end *end)
 {
-    uint32_t zero = 0;
-    struct turn *turn = bpf_map_lookup_elem(&turns, &zero);
-    if (!turn)
-        return;
 
     /* A flush reads the true clock, which a switch may be a little behind. */
     uint64_t now = end->time > turn->counted_until ? end->time : turn->counted_until;
@@ -161,16 +155,4 @@ static __always_inline void count_turn(struct task_struct *task, const struct tu
         add_duration(&entry->counts.latencies, end->latency);
     }
     turn->began = now;
-}
-
-/* The collector runs this on each CPU, for a task that is not being switched. */
-SEC("raw_tp")
-int count_running(void *context)
-{
-    struct task_struct *task = bpf_get_current_task_btf();
-    struct turn_end flush = {bpf_ktime_get_ns(), target_pid(task), SWITCH_REASON_COUNT,
-                             .length = UINT64_MAX};
-
-    count_turn(task, &flush);
-    return 0;
 }

@@ -19,7 +19,7 @@ struct thread_notes {
     uint64_t run_time;
     /* What the sample of its waker stands for, or 0. */
     uint64_t wakeup_value;
-    /* Tells the wait that the iterator listed last. */
+    /* Not 0 once the iterator has listed this wait. */
     uint64_t listed;
     uint32_t pid;
     uint32_t state;

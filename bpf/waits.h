@@ -28,6 +28,8 @@ struct wait_slot {
     /* Of its user code, at the switch-in. */
     uint64_t pc;
     uint64_t sp;
+
+    struct turn turn;
 };
 
 /* For each CPU, an event that answers any output with an irq_work. Nothing reads what is written.
@@ -79,7 +81,13 @@ static __always_inline void read_position(struct task_struct *task, uint64_t *pc
 static __always_inline struct capture_scratch *end_wait(struct task_struct *task,
                                                         struct thread_notes *notes, uint64_t end)
 {
-    uint64_t since = __sync_lock_test_and_set(&notes->since, SINCE_RUNNING);
+    uint64_t since = notes->since;
+
+    /* An atomic exchange is dear, and the iterator claims no wait that it has not listed. */
+    if (notes->listed)
+        since = __sync_lock_test_and_set(&notes->since, SINCE_RUNNING);
+    else
+        notes->since = SINCE_RUNNING;
     if (since <= SINCE_RUNNING || since >= end)
         return NULL;
 
@@ -166,7 +174,8 @@ static __always_inline void switch_out(struct wait_slot *slot, struct task_struc
                                        uint64_t now, bool is_preempted, uint32_t task_state)
 {
     struct thread_notes *notes =
-        is_cpu_excluded(bpf_get_smp_processor_id()) ? NULL : find_notes(task);
+        settings.excludes_cpus && is_cpu_excluded(bpf_get_smp_processor_id()) ? NULL
+                                                                              : find_notes(task);
     struct turn_end end = {.time = now, .reason = SWITCH_VOLUNTARY, .length = UINT64_MAX};
 
     if (notes) {
@@ -191,12 +200,13 @@ static __always_inline void switch_out(struct wait_slot *slot, struct task_struc
         notes->run_time = run_time;
         notes->run_delay = run_delay;
         notes->wakeup_value = 0;
+        notes->listed = 0;
         __asm__ volatile("" ::: "memory");
         notes->since = task_state & TASK_DEAD ? SINCE_RUNNING : now;
     }
 
     if (settings.takes_counts)
-        count_turn(task, &end);
+        count_turn(&slot->turn, task, &end);
 }
 
 SEC("tp_btf/sched_switch")
@@ -268,5 +278,20 @@ int BPF_PROG(follow_waking, struct task_struct *task)
         capture_finish(CAPTURE_WAKER);
     else
         send_sample(CAPTURE_WAKER);
+    return 0;
+}
+
+/* The collector runs this on each CPU, for a task that is not being switched. */
+SEC("raw_tp")
+int count_running(void *context)
+{
+    uint32_t zero = 0;
+    struct wait_slot *slot = bpf_map_lookup_elem(&wait_slots, &zero);
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct turn_end flush = {bpf_ktime_get_ns(), target_pid(task), SWITCH_REASON_COUNT,
+                             .length = UINT64_MAX};
+
+    if (slot)
+        count_turn(&slot->turn, task, &flush);
     return 0;
 }

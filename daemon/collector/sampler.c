@@ -90,6 +90,8 @@ static int configure(const struct request *request, struct sampler_settings *set
         .takes_wakers = request->measures & MEASURE_WAKERS,
         .takes_counts = request->measures & MEASURE_COUNTS,
     };
+    for (uint64_t step = 0; step < SHORT_STEP_COUNT; step++)
+        settings->short_buckets[step] = (uint8_t)histogram_bucket(step << SHORT_STEP_BITS);
     for (size_t i = 0; i < request->event_count; i++)
         settings->thinned_rates[i] = request_thinned_rate(request, &request->events[i]);
 

@@ -74,7 +74,8 @@ static int configure_cgroup(const char *path, struct sampler_settings *settings)
 
 int targets_configure(const struct request *request, struct sampler_settings *settings)
 {
-    for (uint32_t cpu = 0; request->cpus.count > 0 && cpu < CPU_LIMIT; cpu++)
+    settings->excludes_cpus = request->cpus.count > 0;
+    for (uint32_t cpu = 0; settings->excludes_cpus && cpu < CPU_LIMIT; cpu++)
         settings->excluded_cpus[cpu / 8] |= !number_list_has(&request->cpus, cpu) << cpu % 8;
 
     if (*request->cgroup)
