@@ -33,6 +33,11 @@ struct {
 
 #define WHOLE_SHARE 1024
 
+/* Past this many switches on a CPU in an epoch, one brief turn in 2^THINNING_BITS is counted. */
+#define EXACT_SWITCH_LIMIT 10000
+#define BRIEF_TURN 100000
+#define THINNING_BITS 3
+
 struct turn_end {
     uint64_t time;
     /* 0 if the task is no target. */
@@ -49,6 +54,9 @@ struct turn {
     /* When the running task was switched in, or 0, and up to when it has been counted. */
     uint64_t began;
     uint64_t counted_until;
+    /* Since the last flush. */
+    uint64_t switches;
+    uint64_t random;
     struct bpf_perf_event_value readings[EVENT_LIMIT];
 };
 
@@ -93,15 +101,16 @@ static __always_inline struct count_entry *find_entry(struct task_struct *task, 
     return !entry || is_same_key(&entry->key, &key) ? entry : claim_entry(entry, &key, task, now);
 }
 
-static __always_inline void add_duration(struct histogram *histogram, uint64_t duration)
+static __always_inline void add_duration(struct histogram *histogram, uint64_t duration,
+                                         uint64_t weight)
 {
 
     uint64_t step = duration >> SHORT_STEP_BITS;
     uint64_t bucket =
         step < SHORT_STEP_COUNT ? settings.short_buckets[step] : histogram_bucket(duration);
 
-    histogram->buckets[at_most(bucket, HISTOGRAM_SIZE - 1)]++;
-    histogram->sum += duration;
+    histogram->buckets[at_most(bucket, HISTOGRAM_SIZE - 1)] += weight;
+    histogram->sum += duration * weight;
     if (duration > histogram->maximum)
         histogram->maximum = duration;
 }
@@ -125,6 +134,26 @@ __noinline int read_event(uint32_t index, struct bpf_perf_event_value *last,
     return 0;
 }
 
+/*
+ * How many turns this one is to count for, which may be none. Counting is a quarter of the hook's
+ * cost, so a daemon that reads no events thins it in a storm of switches. `smolder stat` never
+ * does.
+ */
+static __always_inline uint64_t weigh_turn(struct turn *turn, const struct turn_end *end,
+                                           uint64_t now)
+{
+    if (!settings.takes_waits || settings.event_count > 0)
+        return 1;
+
+    turn->switches = end->reason == SWITCH_REASON_COUNT ? 0 : turn->switches + 1;
+    if (turn->switches <= EXACT_SWITCH_LIMIT || now - turn->began >= BRIEF_TURN ||
+        end->latency >= BRIEF_TURN)
+        return 1;
+
+    turn->random = turn->random * 6364136223846793005ULL + 1442695040888963407ULL;
+    return turn->random >> (64 - THINNING_BITS) ? 0 : 1 << THINNING_BITS;
+}
+
 /* Counts what the current task has done since the last call. */
 static __always_inline void count_turn(struct turn *turn, struct task_struct *task,
                                        const struct turn_end *end)
@@ -132,6 +161,12 @@ static __always_inline void count_turn(struct turn *turn, struct task_struct *ta
 
     /* A flush reads the true clock, which a switch may be a little behind. */
     uint64_t now = end->time > turn->counted_until ? end->time : turn->counted_until;
+    uint64_t weight = weigh_turn(turn, end, now);
+    if (weight == 0) {
+        turn->began = turn->counted_until = now;
+        return;
+    }
+
     uint64_t elapsed = now - turn->counted_until;
     uint64_t share = end->length < elapsed ? end->length * WHOLE_SHARE / elapsed : WHOLE_SHARE;
 
@@ -143,16 +178,16 @@ static __always_inline void count_turn(struct turn *turn, struct task_struct *ta
         read_event(i, &turn->readings[i], entry ? &entry->counts.events[i] : NULL, share);
 
     if (entry)
-        entry->counts.cpu_time += at_most(elapsed, end->length);
+        entry->counts.cpu_time += at_most(elapsed, end->length) * weight;
     turn->counted_until = now;
     if (end->reason == SWITCH_REASON_COUNT)
         return;
 
     if (entry)
-        entry->counts.switches[at_most(end->reason, SWITCH_REASON_COUNT - 1)]++;
+        entry->counts.switches[at_most(end->reason, SWITCH_REASON_COUNT - 1)] += weight;
     if (entry && turn->began) {
-        add_duration(&entry->counts.time_slices, at_most(now - turn->began, end->length));
-        add_duration(&entry->counts.latencies, end->latency);
+        add_duration(&entry->counts.time_slices, at_most(now - turn->began, end->length), weight);
+        add_duration(&entry->counts.latencies, end->latency, weight);
     }
     turn->began = now;
 }

@@ -20,7 +20,10 @@ def measure_under_daemon(program: Path) -> dict[str, float]:
     command = [str(BUILD / "bin" / "smolderd"), "--listen", "127.0.0.1:0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as daemon:
         assert daemon.stderr and "listening on" in daemon.stderr.readline()
-        time.sleep(0.2)
+
+        # A daemon that has been running, rather than one that is reading its first files.
+        measure(program)
+        time.sleep(1.2)
         figures = measure(program)
         daemon.terminate()
     return figures

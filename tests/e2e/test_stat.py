@@ -141,3 +141,16 @@ def test_the_daemon_counts_for_each_service(start_daemon, workload, scratch):
 def test_processes_that_end_within_one_turn_are_counted(stat, scratch):
     loop = "for i in $(seq 300); do /bin/true; done"
     assert_agrees_with_perf(stat, scratch, ["page-faults"], "bash", "-c", loop)
+
+
+def test_the_daemons_counts_stay_unbiased_in_a_storm_of_switches(start_daemon, waits):
+    daemon = start_daemon()
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    run("taskset", 1, waits, "pipe", 1.5)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    daemon.catch_up()
+
+    pattern = r'^smolder_service_switches_total\{service="waits",.*\} (.*)'
+    counted = sum(map(float, re.findall(pattern, daemon.get("/metrics").decode(), re.M)))
+    true = after.ru_nvcsw + after.ru_nivcsw - before.ru_nvcsw - before.ru_nivcsw
+    assert true > 20000 and counted == pytest.approx(true, rel=0.05)
