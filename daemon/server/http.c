@@ -226,12 +226,18 @@ static int replace_daemon(struct http_server *server, const struct access *acces
     if (!daemon)
         return log_error(-EIO, "cannot start the HTTP server: %m");
 
-    if (server->retired)
-        MHD_stop_daemon(server->retired);
-    server->retired = server->daemon;
+    for (size_t i = server->retired.count; i-- > 0;) {
+        if (MHD_get_daemon_info(server->retired.items[i], MHD_DAEMON_INFO_CURRENT_CONNECTIONS)
+                ->num_connections == 0) {
+            MHD_stop_daemon(server->retired.items[i]);
+            vector_remove(&server->retired, i, 1);
+        }
+    }
+    if (server->daemon) {
+        close(MHD_quiesce_daemon(server->daemon));
+        vector_push(&server->retired, server->daemon);
+    }
     server->daemon = daemon;
-    if (server->retired)
-        close(MHD_quiesce_daemon(server->retired));
     return 0;
 }
 
@@ -265,8 +271,9 @@ void http_stop(struct http_server *server)
 
     while (connections_count_active(&server->connections) > 0 && clock_now() < deadline)
         usleep(2000);
-    if (server->retired)
-        MHD_stop_daemon(server->retired);
+    vector_for_each(&server->retired, daemon)
+        MHD_stop_daemon(*daemon);
+    vector_deinit(&server->retired);
     if (server->daemon)
         MHD_stop_daemon(server->daemon);
 

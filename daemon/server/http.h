@@ -15,8 +15,8 @@ struct http_server {
     struct access access;
 
     struct MHD_Daemon *daemon;
-    /* The one that had the last certificate, which may still have requests to finish. */
-    struct MHD_Daemon *retired;
+    /* Those that had earlier certificates, and may still have requests to finish. */
+    VECTOR(struct MHD_Daemon *) retired;
 };
 
 /* Takes the listening socket. */

@@ -15,6 +15,20 @@ struct serving {
     struct http_server server;
 };
 
+/* A file that moves to a safer address may drop its guards, but we are still at the old one. */
+static bool would_expose(const struct serving *serving, const struct server_settings *settings)
+{
+    const struct access *access = &serving->server.access;
+    const char *address = configuration_get(&serving->parts->settings->configuration, "listen");
+    bool drops_guard = (access->token && !settings->access.token_file) ||
+                       (access->certificate.count > 0 && !settings->access.certificate_file);
+
+    return drops_guard &&
+           strcmp(address, configuration_get(&settings->configuration, "listen")) != 0 &&
+           log_error(true,
+                     "only a restart can change listen, so the token and TLS must stay until then");
+}
+
 /* Everything is read and checked before anything changes. */
 static void reload(struct serving *serving)
 {
@@ -24,7 +38,8 @@ static void reload(struct serving *serving)
     AUTO_BUFFER struct buffer fixed = {0};
 
     if (server_settings_load(&settings, serving->parts->flags) ||
-        outfit_load(&outfit, &settings, running) || http_serve(&serving->server, &outfit.access)) {
+        would_expose(serving, &settings) || outfit_load(&outfit, &settings, running) ||
+        http_serve(&serving->server, &outfit.access)) {
         log_message("the reload has failed, so the old settings stay");
         return;
     }

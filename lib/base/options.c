@@ -4,6 +4,7 @@
 
 #include "lib/base/buffer.h"
 #include "lib/base/log.h"
+#include "lib/base/text.h"
 #include "lib/base/version.h"
 
 /* What getopt returns for an option with no letter. */
@@ -109,8 +110,8 @@ static enum exit_status finish(const struct command_spec *command, int code, con
         return EXIT_DONE;
     }
 
-    log_message("%s '%s'; see '%s --help'", code == ':' ? "no value after" : "unknown option",
-                argument, command->name);
+    log_message("%s '%.*s'; see '%s --help'", code == ':' ? "no value after" : "unknown option",
+                (int)strcspn(argument, "="), argument, command->name);
     return EXIT_USAGE;
 }
 
@@ -122,6 +123,13 @@ static const char *next_option(char **arguments)
     while (arguments[index] && (arguments[index][0] != '-' || !arguments[index][1]))
         index++;
     return arguments[index];
+}
+
+/* Whoever gives --token for --token-file means the secret itself, which must not be logged as a
+ * path. */
+static bool is_cut_short(const struct option_spec *option, const char *argument)
+{
+    return text_ends_with(option->name, "-file") && !text_starts_with(argument + 2, option->name);
 }
 
 bool options_visit(const struct command_spec *command, int count, char **arguments,
@@ -139,7 +147,7 @@ bool options_visit(const struct command_spec *command, int count, char **argumen
             break;
 
         const struct option_spec *option = find_option(command, code);
-        if (!option) {
+        if (!option || is_cut_short(option, argument)) {
             *status = finish(command, code, argument);
             return false;
         }

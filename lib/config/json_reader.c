@@ -96,6 +96,9 @@ static const char *add_value(struct configuration *configuration, const struct o
     }
 
     configuration_add(configuration, option, NULL, origin);
+    if (option->default_value && json_is_array(value) && json_array_size(value) == 0)
+        return "at least one value, or null for the default";
+
     if (takes_pairs && json_is_object(value)) {
         json_object_foreach(value, key, item)
             is_valid &= add_scalar(configuration, option, key, item, origin);

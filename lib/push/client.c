@@ -62,9 +62,11 @@ const char *push_set_url_option(void *url, const char *value)
 const char *push_set_proxy_option(void *proxy, const char *value)
 {
     *(const char **)proxy = value;
-    return is_plain_url(value) ? NULL
-                               : "a URL such as http://proxy:3128; one with a password goes in the "
-                                 "variable https_proxy";
+    return (text_starts_with(value, "http") || text_starts_with(value, "socks")) &&
+                   is_plain_url(value)
+               ? NULL
+               : "a URL such as http://proxy:3128; one with a password goes in the "
+                 "variable https_proxy";
 }
 
 const char *push_set_word_option(void *word, const char *value)
@@ -209,14 +211,19 @@ static void describe_reply(struct push_client *client, struct push_answer *answe
              *words ? ": " : "", words);
 }
 
-static enum push_outcome judge(long status)
+static enum push_outcome judge(struct push_client *client, long status)
 {
-    if (status / 100 == 2)
-        return PUSH_ACCEPTED;
+    const char *type = NULL;
 
-    /* Others, such as 401 and 404, are about our settings. The data can wait for those to be
-     * mended. */
-    return status == 400 || status == 413 || status == 422 ? PUSH_REJECTED : PUSH_FAILED;
+    /* A sign-in page is not Pyroscope, and neither is a complaint that the URL should be https. */
+    curl_easy_getinfo(client->transfer, CURLINFO_CONTENT_TYPE, &type);
+    if (status / 100 == 2)
+        return type && text_starts_with(type, "text/html") ? PUSH_FAILED : PUSH_ACCEPTED;
+    if (status == 400)
+        return strstr(buffer_text(&client->reply), " HTTPS ") ? PUSH_FAILED : PUSH_REJECTED;
+
+    /* Others, such as 401 and 404, are about our settings, and the data can wait for those. */
+    return status == 413 || status == 422 ? PUSH_REJECTED : PUSH_FAILED;
 }
 
 struct push_answer push_client_send(struct push_client *client, const struct buffer *body,
@@ -233,7 +240,7 @@ struct push_answer push_client_send(struct push_client *client, const struct buf
     CURLcode result = curl_easy_perform(client->transfer);
     curl_easy_getinfo(client->transfer, CURLINFO_RESPONSE_CODE, &answer.status);
     curl_easy_getinfo(client->transfer, CURLINFO_RETRY_AFTER, &pause);
-    answer.outcome = judge(answer.status);
+    answer.outcome = judge(client, answer.status);
     answer.pause = (uint64_t)MINIMUM(MAXIMUM(pause, 0), 3600) * SECOND;
 
     if (answer.status)

@@ -1,6 +1,7 @@
 #include "lib/push/pusher.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -271,7 +272,8 @@ static void *run(void *context)
         take_new_target(pusher);
         if (pusher->target && history_find_next(pusher->history, pusher->position.window, &key)) {
             count_vanished(pusher, &key);
-            may_go_on = push_next(pusher, &key) && clock_now() < pusher->deadline;
+            may_go_on =
+                (push_next(pusher, &key) || !was_stopping) && clock_now() < pusher->deadline;
             continue;
         }
 
@@ -337,6 +339,12 @@ void pusher_destroy(struct pusher *pusher)
     pthread_cond_signal(&pusher->changed);
     pthread_mutex_unlock(&pusher->lock);
     pthread_join(pusher->thread, NULL);
+
+    uint64_t left = pusher_status(pusher).backlog_windows;
+    if (left > 0)
+        log_message("windows not yet pushed: %" PRIu64 "; %s", left,
+                    pusher->position_file < 0 ? "with no --data-dir, they are lost"
+                                              : "the next start sends them");
 
     push_target_destroy(pusher->target);
     push_target_destroy(pusher->new_target);

@@ -10,7 +10,8 @@
 #define DEPTH_LIMIT 1000
 /* Any user can run a program of a new name, and the server allows 5,000 series in all. */
 #define SERVICE_LIMIT 200
-#define OTHER_SERVICES "[other]"
+#define VALUE_LIMIT 64
+#define OTHER "[other]"
 #define NO_SERVICE "unknown"
 
 struct ranked_service {
@@ -58,12 +59,34 @@ static bool *choose_services(const struct profile *window)
     return is_kept;
 }
 
+static int compare_texts(const void *left, const void *right)
+{
+    return strverscmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+/* A variable's value is any user's to choose. Returns the last one to keep, or NULL for all. */
+static const char *find_last_value(const struct profile *window, const char *key)
+{
+    AUTO_FREE bool *is_listed = NEW_ARRAY(bool, window->strings.offsets.count);
+    AUTO_VECTOR VECTOR(const char *) values = {0};
+
+    profile_for_each(&window->labels, label) {
+        if (!is_listed[label->text] && strcmp(profile_string(window, label->key), key) == 0) {
+            is_listed[label->text] = true;
+            vector_push(&values, profile_string(window, label->text));
+        }
+    }
+    vector_sort(&values, compare_texts);
+    return values.count > VALUE_LIMIT ? values.items[VALUE_LIMIT - 1] : NULL;
+}
+
 static uint32_t reduce_labels(const struct series_plan *plan, struct profile_copier *copier,
-                              const struct profile_total *total, const bool *is_kept)
+                              const struct profile_total *total, const bool *is_kept,
+                              const char *const *last_values)
 {
     const struct profile *window = copier->source;
     uint32_t service = service_of(window, total);
-    const char *other = service ? OTHER_SERVICES : NO_SERVICE;
+    const char *other = service ? OTHER : NO_SERVICE;
     uint32_t labels = profile_add_label(copier->target, 0, "service",
                                         is_kept[service] ? profile_string(window, service) : other);
 
@@ -76,8 +99,10 @@ static uint32_t reduce_labels(const struct series_plan *plan, struct profile_cop
 
         /* The server drops a label that is a number. */
         snprintf(number, sizeof(number), "%u", label->number);
+        const char *value = label->text ? profile_string(window, label->text) : number;
+        const char *last = last_values[wanted - plan->labels.items];
         labels = profile_add_label(copier->target, labels, wanted->name,
-                                   label->text ? profile_string(window, label->text) : number);
+                                   last && strverscmp(value, last) > 0 ? OTHER : value);
     }
     return labels;
 }
@@ -122,6 +147,9 @@ struct profile *reduction_make(const struct series_plan *plan, const struct prof
     AUTO_FREE bool *is_kept = choose_services(window);
     AUTO_COPIER struct profile_copier copier;
 
+    AUTO_FREE const char **last_values = NEW_ARRAY(const char *, plan->labels.count + 1);
+    for (size_t i = 0; i < plan->labels.count; i++)
+        last_values[i] = find_last_value(window, plan->labels.items[i].key);
     for (size_t i = 1; i < window->stacks.count; i++)
         depths[i] = depths[window->stacks.items[i].parent] + 1;
 
@@ -131,7 +159,8 @@ struct profile *reduction_make(const struct series_plan *plan, const struct prof
             profile_add_total(
                 reduced, (struct profile_total){
                              streams[total->stream], reduce_stack(&copier, total->stack, depths),
-                             reduce_labels(plan, &copier, total, is_kept), .value = total->value});
+                             reduce_labels(plan, &copier, total, is_kept, last_values),
+                             .value = total->value});
     }
     return profile_seal(reduced);
 }

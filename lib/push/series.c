@@ -209,11 +209,32 @@ static size_t add_part(const struct series_plan *plan, const struct profile *pro
     return count;
 }
 
-void series_build(const struct series_plan *plan, const struct profile *window,
+/* A window keeps the value that it was recorded under, whatever a reload has made it since. */
+static const char *recorded_value(const struct profile *window, const struct series_label *wanted)
+{
+    const char *value = NULL;
+
+    profile_for_each(&window->labels, label) {
+        const char *text = profile_string(window, label->text);
+        if (strcmp(profile_string(window, label->key), wanted->key) == 0 &&
+            (!value || strcmp(text, value) > 0))
+            value = text;
+    }
+    return value || strcmp(wanted->key, "host") != 0 ? value : wanted->value;
+}
+
+void series_build(const struct series_plan *wanted, const struct profile *window,
                   struct series_requests *requests)
 {
-    AUTO_PROFILE struct profile *profile = reduction_make(plan, window);
+    AUTO_PROFILE struct profile *profile = reduction_make(wanted, window);
+    struct series_plan plan = {0};
     AUTO_VECTOR struct line_list lines = {0};
+
+    vector_for_each(&wanted->labels, label) {
+        if (label->value)
+            vector_push(&plan.labels, (struct series_label){label->key, label->name,
+                                                            (char *)recorded_value(window, label)});
+    }
 
     list_lines(profile, &lines);
     for (size_t first = 0; first < lines.count;) {
@@ -222,8 +243,9 @@ void series_build(const struct series_plan *plan, const struct profile *window,
         while (first + count < lines.count && count < SAMPLE_LIMIT &&
                compare_series(&lines.items[first], &lines.items[first + count]) == 0)
             count++;
-        first += add_part(plan, profile, &lines.items[first], count, requests);
+        first += add_part(&plan, profile, &lines.items[first], count, requests);
     }
+    vector_deinit(&plan.labels);
 }
 
 void series_requests_deinit(struct series_requests *requests)

@@ -166,3 +166,20 @@ def test_a_range_past_the_limit_is_refused(start_daemon, scratch):
     assert reply.status == 400 and b"366 days" in reply.body
     assert status_of(daemon, "/profile?from=now-400d") == 400
     assert status_of(daemon, "/profile?from=now-365d") == 200
+
+
+def test_a_reload_does_not_drop_the_token_for_an_address_that_it_cannot_move_to(
+    smolderd, start, token, scratch
+):
+    config = scratch / "config"
+    config.write_text(f'{{"listen": "127.0.0.1:0", "token-file": "{token}"}}')
+    daemon = Daemon(start, [smolderd, "--config", config], scratch / "log")
+
+    config.write_text(f'{{"listen": "unix:{scratch}/socket"}}')
+    assert "old settings stay" in daemon.reload() and status_of(daemon) == 401
+
+
+def test_a_secret_on_the_command_line_is_refused_and_not_repeated(smolderd):
+    for flags in ["--token", "hunter2"], ["--push-password=hunter2"]:
+        result = run(smolderd, "--check-config", *flags)
+        assert result.returncode == 2 and "hunter2" not in result.stderr

@@ -233,3 +233,39 @@ def test_a_proxy_is_used(start_daemon, make_receiver):
     start_daemon("--push-url", f"{server.url}/", "--push-proxy", proxy.url, "--window", "1s")
     wait_until(lambda: proxy.pushes, "it is pushed")
     assert proxy.requests[0][1] == server.url + PATH and not server.requests
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        b"HTTP/1.0 200 OK\r\nContent-Type: text/html\r\n\r\nPlease sign in",
+        b"HTTP/1.0 400 Bad Request\r\n\r\nClient sent an HTTP request to an HTTPS server.",
+    ],
+)
+def test_an_answer_that_is_not_pyroscopes_is_a_failure(smolderd, receiver, reply):
+    receiver.otherwise = reply
+    assert run(smolderd, "--check-push", "--push-url", receiver.url).returncode == 1
+
+
+def test_a_stop_sends_what_waited_under_the_labels_that_it_had(
+    start_pusher, receiver, start, scratch
+):
+    for rank in range(70):
+        start("sleep", 60, env={"RANK": str(rank)})
+    (scratch / "config").write_text('{"label": {"version": "old"}}')
+    receiver.otherwise = 503
+    daemon = start_pusher(receiver, "--config", scratch / "config", "--env-label", "RANK=rank")
+    wait_until(lambda: figures(daemon)["backlog_windows"] >= 2, "windows are waiting")
+
+    (scratch / "config").write_text('{"label": {"version": "new"}}')
+    count = len(receiver.requests)
+    daemon.reload()
+    wait_until(lambda: len(receiver.requests) > count, "it tries again")
+    receiver.otherwise = 200
+    daemon.process.terminate()
+
+    assert daemon.process.wait() == 0 and receiver.pushes[0].labels["version"] == "old"
+    ranks = {
+        sample.labels.get("rank") for push in receiver.pushes for sample in push.profile.samples
+    }
+    assert ranks - {None} == {*map(str, range(64)), "[other]"}

@@ -90,6 +90,10 @@ class Handler(BaseHTTPRequestHandler):
             receiver.requests.append((time.monotonic(), self.path, self.headers, body))
             action = receiver.script.pop(0) if receiver.script else receiver.otherwise
 
+        if isinstance(action, bytes):
+            self.wfile.write(action)
+            self.close_connection = True
+            return
         if action == "stall":
             receiver.closed.wait()
             return
@@ -107,7 +111,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Receiver:
-    """`script` has the next answers, each a status or "stall", and `otherwise` the later ones."""
+    """`script` has the next answers, each a status, bytes or "stall", and `otherwise` the rest."""
 
     def __init__(self, port=0, certificate=None, authorization=None):
         self.authorization = authorization
