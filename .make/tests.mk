@@ -31,7 +31,8 @@ test-browser:
 test-pythons:
 	@.make/packages install build test
 	+@$(BUILD) all gpu-double
-	@SMOLDER_PYTHONS="$${SMOLDER_PYTHONS:-conda-forge}" $(PYTHON) -B tests/run.py -- tests/e2e/python $(PYTEST_ARGS)
+	@SMOLDER_PYTHONS="$${SMOLDER_PYTHONS:-conda-forge}" $(PYTHON) -B tests/run.py \
+		-- tests/e2e/python --half=0 $(PYTEST_ARGS) -- tests/e2e/python --half=1 $(PYTEST_ARGS)
 
 test-pytorch:
 	@.make/packages install build test

@@ -106,8 +106,9 @@ static __always_inline void add_duration(struct histogram *histogram, uint64_t d
 {
 
     uint64_t step = duration >> SHORT_STEP_BITS;
-    uint64_t bucket =
-        step < SHORT_STEP_COUNT ? settings.short_buckets[step] : histogram_bucket(duration);
+    uint64_t bucket = step < SHORT_STEP_COUNT
+                          ? settings.short_buckets[at_most(step, SHORT_STEP_COUNT - 1)]
+                          : histogram_bucket(duration);
 
     histogram->buckets[at_most(bucket, HISTOGRAM_SIZE - 1)] += weight;
     histogram->sum += duration * weight;

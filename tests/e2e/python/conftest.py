@@ -16,7 +16,24 @@ def chosen():
     return VERSIONS if names == ["conda-forge"] else names
 
 
-@pytest.fixture(scope="session", params=chosen())
+def pytest_addoption(parser):
+    parser.addoption("--half", type=int, help="0 or 1: take every other interpreter")
+
+
+def pytest_generate_tests(metafunc):
+    half = metafunc.config.getoption("--half", None)
+    names = chosen() if half is None else chosen()[half::2]
+    if "python" in metafunc.fixturenames:
+        metafunc.parametrize("python", names, indirect=True, scope="session")
+
+
+def pytest_collection_modifyitems(config, items):
+    """With one interpreter, the second half has nothing to do, which is no reason to skip."""
+    if config.getoption("--half", None) == 1 and len(chosen()) == 1:
+        items.clear()
+
+
+@pytest.fixture(scope="session")
 def python(request):
     path = request.param
     if path in VERSIONS:
