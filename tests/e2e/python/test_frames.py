@@ -232,4 +232,4 @@ def test_a_script_that_blocks_at_once_has_its_frames(start_recorder, python):
     script = "import time\ndef rest(): time.sleep(0.6)\nrest()"
     recorder = start_recorder("-t", "offcpu", "-F", 9, "--", python.path, "-S", "-c", script)
     folded = recorder.finish().folded
-    assert folded.matching(";<module>;rest;|switch not seen").seconds > 0.55, folded
+    assert folded.matching(";<module>;(.*;)?rest;|switch not seen").seconds > 0.55, folded
