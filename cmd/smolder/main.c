@@ -6,6 +6,7 @@
 #include "cmd/smolder/record.h"
 #include "cmd/smolder/stat.h"
 #include "cmd/smolder/top.h"
+#include "cmd/smolder/trace.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/options.h"
@@ -20,6 +21,7 @@ static const char help[] =
     "  record    profile a command, processes, a cgroup or the whole host\n"
     "  top       show the hot functions of any of those, live\n"
     "  stat      count their events, switches and run-queue latency\n"
+    "  trace     record their timeline, with probes, and read it back\n"
     "  doctor    say what works on this host, and how to mend what does not\n"
     "\n"
     "Examples:\n"
@@ -44,6 +46,8 @@ int main(int count, char **arguments)
         return top_main(count - 1, arguments + 1);
     if (strcmp(name, "stat") == 0)
         return stat_main(count - 1, arguments + 1);
+    if (strcmp(name, "trace") == 0)
+        return trace_main(count - 1, arguments + 1);
     if (strcmp(name, "doctor") == 0)
         return doctor_main(count - 1, arguments + 1);
 
