@@ -1,0 +1,12 @@
+/*
+ * A chunk's events as a file stores them. Each member has a column of its own, since like values
+ * compress best side by side, and what events have in common is stored once, as their shape.
+ */
+#pragma once
+
+#include "lib/trace/chunk.h"
+
+void trace_events_encode(const struct trace_chunk *chunk, uint64_t begin, struct buffer *output);
+
+/* Adds to an empty chunk. It checks sizes and the order, but not what the events refer to. */
+bool trace_events_decode(struct cursor *input, uint64_t begin, struct trace_chunk *chunk);

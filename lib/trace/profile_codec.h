@@ -1,0 +1,13 @@
+/* A chunk's profile as a file stores it. Its totals keep their indices, which events refer to. */
+#pragma once
+
+#include "lib/base/cursor.h"
+#include "lib/profile/profile.h"
+
+void trace_profile_encode(const struct profile *profile, struct buffer *output);
+
+/*
+ * Returns a sealed profile, or NULL if an index or a size is wrong. Incidents that only a later
+ * release knows are added to `*unknown_incidents`.
+ */
+struct profile *trace_profile_decode(struct cursor *input, uint64_t *unknown_incidents);
