@@ -3,6 +3,7 @@
 
 #include "lib/event/counts.h"
 #include "lib/python/state.h"
+#include "lib/trace/event.h"
 #include "lib/unwind/rule.h"
 #include "lib/unwind/state.h"
 
@@ -84,7 +85,13 @@ struct sampler_settings {
     bool takes_waits;
     bool takes_wakers;
     bool takes_counts;
+    bool takes_timeline;
     bool excludes_cpus;
+
+    /* From a CPU's run queue to its preemption count, and where that counts hard interrupts, or 0.
+     */
+    int64_t preemption_count_offset;
+    uint32_t hard_interrupt_bit;
 
     /* A process that executes this program joins the targets. The inode is 0 for a bare name. */
     uint32_t image_name_length;
@@ -128,12 +135,20 @@ struct lost_process {
     char comm[COMM_SIZE];
 };
 
+/* Of one CPU. */
+struct lost_events {
+    uint64_t first;
+    uint64_t last;
+    uint64_t count;
+};
+
 /* Only ever increase. */
 struct sampler_counters {
     struct lost_amount ring_full[SOURCE_LIMIT];
     uint64_t target_table_full;
     uint64_t switches_missed;
     uint64_t waits_taken;
+    uint64_t events_lost;
 };
 
 /* Tells one run of one program from any other that has had the same pid. */
@@ -181,6 +196,13 @@ enum record_type {
     RECORD_SAMPLE,
     RECORD_CODE,
     RECORD_SHIM,
+    RECORD_EVENT,
+};
+
+/* Followed by its data. For TRACE_COUNTERS, that is a struct event_count for each event. */
+struct event_record {
+    uint64_t type;
+    struct trace_event event;
 };
 
 struct python_string {
@@ -288,7 +310,8 @@ struct sample_record {
     uint64_t type;
     uint64_t time;
     uint64_t value;
-    uint64_t source;
+    uint32_t source;
+    uint32_t cpu;
     /* For a wait, which ended at `time`, and for its waker. */
     struct wait_span wait;
     /* Its pid is 0 for a waker that is no target, which has only kernel frames. */

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "bpf/capture.h"
-#include "bpf/threads.h"
+#include "bpf/timeline_threads.h"
 
 static __always_inline void describe_user_stack(struct capture_scratch *scratch,
                                                 struct task_struct *task)
@@ -74,11 +74,16 @@ SEC("iter/task")
 int visit_waiting(struct bpf_iter__task *visit)
 {
     struct task_struct *task = visit->task;
-    struct thread_notes *notes =
-        task && !is_on_cpu(task) && !task->exit_state ? find_notes(task) : NULL;
+    struct thread_notes *notes = task && !task->exit_state ? find_notes(task) : NULL;
     if (!notes)
         return 0;
-    if (notes->since == SINCE_UNKNOWN && !is_on_cpu(task))
+
+    /* This is what names a thread that is never switched. */
+    if (settings.takes_timeline)
+        timeline_name(task, notes, bpf_ktime_get_ns());
+    if (is_on_cpu(task))
+        return 0;
+    if (notes->since == SINCE_UNKNOWN)
         adopt(notes, task, task->__state == TASK_RUNNING);
 
     struct wait_span span = {.begin = *(volatile uint64_t *)&notes->since};

@@ -272,6 +272,7 @@ static __noinline struct capture_scratch *capture_begin(uint32_t context, struct
     __builtin_memset(record, 0, sizeof(*record));
     record->time = bpf_ktime_get_ns();
     record->source = source;
+    record->cpu = bpf_get_smp_processor_id();
     record->value = value;
     record->status = UNWIND_WHOLE;
     if (pid)

@@ -17,7 +17,11 @@
 #define PF_KTHREAD 0x00200000
 #define PID_LEVEL_LIMIT 32
 #define TASK_RUNNING 0
+#define TASK_UNINTERRUPTIBLE 0x2
+#define TASK_STOPPED 0x4
+#define TASK_TRACED 0x8
 #define TASK_DEAD 0x80
+#define TASK_NOLOAD 0x400
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -118,6 +122,7 @@ struct task_struct {
     unsigned int flags;
     unsigned int __state;
     int exit_state;
+    int exit_code;
     int on_cpu;
     unsigned int in_execve : 1;
     unsigned int in_iowait : 1;
@@ -136,6 +141,18 @@ struct task_struct {
     struct css_set *cgroups;
     struct mm_struct *mm;
     struct thread_struct thread;
+};
+
+struct linux_binprm {
+    const char *filename;
+};
+
+struct irqaction {
+    const char *name;
+};
+
+struct pcpu_hot {
+    int preempt_count;
 };
 
 struct bpf_iter_meta {

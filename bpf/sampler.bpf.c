@@ -2,6 +2,8 @@
 #include "bpf/blocked.h"
 #include "bpf/events.h"
 #include "bpf/gpu.h"
+#include "bpf/interrupts.h"
+#include "bpf/lifecycle.h"
 #include "bpf/waits.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";

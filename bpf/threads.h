@@ -7,6 +7,21 @@
 #define SINCE_UNKNOWN 0
 #define SINCE_RUNNING 1
 
+struct timeline_notes {
+    uint64_t name_digest;
+    /* The last switch that was sent, or 0, and the kernel's count of the thread's then. */
+    uint64_t switched_at;
+    uint64_t switch_count;
+    /* A wake-up that came while it was still on its CPU, or 0. */
+    uint64_t woken_at;
+    uint64_t waker;
+    uint32_t tid;
+    uint8_t waker_kind;
+    bool is_out;
+    /* And no wake-up has been sent. */
+    bool is_asleep;
+};
+
 struct thread_notes {
     /*
      * The start of the part of its wait that has not been counted. Whoever replaces this, which is
@@ -27,6 +42,7 @@ struct thread_notes {
     uint32_t waker_phase;
     /* One more than the exec count at which it last sent an introduction. */
     uint32_t introduced_as;
+    struct timeline_notes timeline;
 };
 
 struct {
@@ -46,11 +62,22 @@ static __noinline struct thread_notes *create_notes(struct task_struct *task, ui
     }
 
     notes->pid = pid;
+    if (settings.takes_timeline)
+        notes->timeline.tid = visible_id(task);
     notes->phase = bpf_get_prandom_u32();
     notes->waker_phase = bpf_get_prandom_u32();
     if (task->start_time < controls.known_until)
         notes->run_delay = task->sched_info.run_delay;
     return notes;
+}
+
+/* As find_notes, but it creates none, for where the scheduler's locks may forbid that. */
+static __always_inline struct thread_notes *known_notes(struct task_struct *task)
+{
+    struct thread_notes *notes = task->pid ? bpf_task_storage_get(&threads, task, NULL, 0) : NULL;
+
+    return notes && (settings.target_kind != TARGET_CGROUP || is_in_target_cgroup(task)) ? notes
+                                                                                         : NULL;
 }
 
 /* NULL if the task is no target. Only a cgroup can lose one. */
@@ -62,8 +89,10 @@ static __always_inline struct thread_notes *find_notes(struct task_struct *task)
     if (notes && is_in_target_cgroup(task))
         return notes;
 
-    if (notes)
+    if (notes) {
         notes->since = SINCE_UNKNOWN;
+        notes->timeline = (struct timeline_notes){.tid = notes->timeline.tid};
+    }
     uint32_t pid = notes || task->exit_state ? 0 : target_pid(task);
     return pid ? create_notes(task, pid) : NULL;
 }

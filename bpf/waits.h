@@ -12,6 +12,7 @@
 #include "bpf/counts.h"
 #include "bpf/switch_clock.h"
 #include "bpf/thinning.h"
+#include "bpf/timeline_threads.h"
 
 /* No interpreter starts in less, and many other programs end. */
 #define INTRODUCTION_RUN_TIME 2000000
@@ -113,6 +114,10 @@ static __always_inline void switch_in(struct wait_slot *slot, struct task_struct
     struct thread_notes *notes = find_notes(task);
     if (!notes)
         return;
+    if (settings.takes_timeline && !is_cpu_excluded(bpf_get_smp_processor_id()))
+        timeline_switch_in(task, notes, now);
+    else if (settings.takes_timeline)
+        notes->timeline = (struct timeline_notes){.tid = notes->timeline.tid};
     if (notes->since == SINCE_UNKNOWN)
         adopt(notes, task, has_never_run(task));
 
@@ -192,6 +197,9 @@ static __always_inline void switch_out(struct wait_slot *slot, struct task_struc
             notes->state == WAIT_SLEEP && notes->introduced_as != (uint32_t)task->self_exec_id + 1)
             introduce(task, notes);
 
+        if (settings.takes_timeline)
+            timeline_switch_out(task, notes, now, task_state);
+
         end.pid = notes->pid;
         end.reason = reason_for(notes->state);
         end.latency = run_delay - notes->run_delay;
@@ -207,6 +215,8 @@ static __always_inline void switch_out(struct wait_slot *slot, struct task_struc
 
     if (settings.takes_counts)
         count_turn(&slot->turn, task, &end);
+    else if (settings.takes_timeline && settings.event_count > 0)
+        timeline_count(&slot->turn, notes, &end);
 }
 
 SEC("tp_btf/sched_switch")
@@ -218,7 +228,9 @@ int BPF_PROG(follow_switch, bool is_preempted, struct task_struct *previous,
     if (!slot || !controls.known_until)
         return 0;
 
-    uint64_t now = switch_clock_read(&slot->clock, previous);
+    /* A timeline sets one CPU's times against another's, so they must be exact. */
+    uint64_t now =
+        settings.takes_timeline ? bpf_ktime_get_ns() : switch_clock_read(&slot->clock, previous);
     if (slot->is_begun)
         finish_wait(slot, false);
 
@@ -244,6 +256,8 @@ int follow_resumption(void *context)
     uint64_t sp;
     if (!slot || !slot->is_begun)
         return 0;
+    if (settings.takes_timeline)
+        check_interrupt_context(bpf_get_current_task_btf());
 
     /* Were the interrupt late, the task might have gone on in its own code. */
     read_position(bpf_get_current_task_btf(), &pc, &sp);

@@ -97,14 +97,16 @@ static const char *convert(const void *record, struct gpu_work *work)
 
     if (kind == CUPTI_KIND_KERNEL) {
         *work = (struct gpu_work){kernel->begin,       kernel->end,         0,
-                                  kernel->correlation, kernel->correlation, kernel->device};
+                                  kernel->correlation, kernel->correlation, kernel->device,
+                                  kernel->stream};
         return kernel->name && *kernel->name ? kernel->name : "[unnamed kernel]";
     }
     if (kind != CUPTI_KIND_COPY && kind != CUPTI_KIND_MEMSET && kind != CUPTI_KIND_PEER_COPY)
         return NULL;
 
     uint32_t id = kind == CUPTI_KIND_PEER_COPY ? transfer->peer_correlation : transfer->correlation;
-    *work = (struct gpu_work){transfer->begin, transfer->end, 0, id, id, transfer->device};
+    *work = (struct gpu_work){transfer->begin,  transfer->end,   0, id, id,
+                              transfer->device, transfer->stream};
     if (kind == CUPTI_KIND_COPY && transfer->runtime_correlation)
         work->correlation = transfer->runtime_correlation;
 

@@ -48,7 +48,9 @@ struct cupti_kernel {
     uint64_t end;
     uint64_t completed;
     uint32_t device;
-    uint8_t shape[48];
+    uint32_t context;
+    uint32_t stream;
+    uint8_t shape[40];
     uint32_t correlation;
     uint64_t grid;
     const char *name;

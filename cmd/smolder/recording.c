@@ -26,6 +26,8 @@ static void *receive(void *context)
     while ((receiver->result = capture_next(recording->capture, &slice)) > 0) {
         recording->receive(recording->context, &slice);
         profile_release(slice.profile);
+        if (recording->error && *recording->error)
+            capture_stop(recording->capture, clock_now());
     }
 
     eventfd_write(receiver->finished, 1);
@@ -125,6 +127,8 @@ void recording_run(struct recording *recording)
 
     if (receiver.result < 0 && has_waited)
         recording->end = RECORDING_COLLECTOR_GONE;
+    else if (recording->end == RECORDING_COLLECTOR_GONE && recording->error && *recording->error)
+        recording->end = RECORDING_RECEIVER_FAILED;
 }
 
 void recording_unblock_signals(const struct recording *recording)

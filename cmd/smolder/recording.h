@@ -12,6 +12,7 @@ enum recording_end {
     RECORDING_INTERRUPTED,
     RECORDING_SIGNALLED,
     RECORDING_COLLECTOR_GONE,
+    RECORDING_RECEIVER_FAILED,
 };
 
 struct recording {
@@ -24,6 +25,8 @@ struct recording {
 
     void (*receive)(void *context, const struct capture_slice *slice);
     void *context;
+    /* Unless NULL, `receive` may set this to end the recording. */
+    const int *error;
 
     /* Results. */
     enum recording_end end;

@@ -117,7 +117,8 @@ int session_run(struct session_settings *settings, const struct session_client *
     struct recording recording = {.pids = &settings->capture.pids,
                                   .duration = settings->duration,
                                   .receive = client->receive,
-                                  .context = client->context};
+                                  .context = client->context,
+                                  .error = client->error};
     struct child child = {0};
 
     if (settings->command) {

@@ -48,6 +48,8 @@ struct session_client {
     void (*receive)(void *context, const struct capture_slice *slice);
     /* Writes the results. Returns false if that failed. */
     bool (*finish)(void *context, struct recording *recording);
+    /* Unless NULL, `receive` may set this to end the recording. */
+    const int *error;
 };
 
 /* Call after the options, with the arguments that are left. Logs any failure. */

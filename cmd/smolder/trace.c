@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cmd/smolder/trace_record.h"
 #include "lib/base/log.h"
 #include "lib/base/options.h"
 
@@ -32,6 +33,8 @@ int trace_main(int count, char **arguments)
     }
 
     const char *name = arguments[1];
+    if (strcmp(name, "record") == 0)
+        return trace_record_main(count - 1, arguments + 1);
 
     if (strcmp(name, "--help") != 0 && strcmp(name, "-h") != 0 && strcmp(name, "help") != 0)
         return log_error(EXIT_USAGE, "unknown command 'trace %s'; see 'smolder trace --help'",

@@ -155,8 +155,11 @@ static void add_claim(struct blocked *blocked, struct profile_copier *copier, st
         total.labels = recorder_add_process_labels(slice->profile, claim.pid, claim.comm);
     }
 
+    uint64_t length = slice->end - claim.span.begin;
     total.count = 1;
-    totals_add_wait(slice, total, claim.span.state, slice->end - claim.span.begin);
+    totals_add_wait(
+        slice, total, claim.span.state,
+        (struct trace_event){slice->end, length, length, .pid = claim.pid, .tid = claim.span.tid});
 }
 
 static void claim_waits(struct blocked *blocked, struct slice *slice)

@@ -150,8 +150,16 @@ void collector_set_rate(struct collector *collector, uint32_t rate)
     collector->rate = rate;
     collector->slices.period = SECOND / rate;
     sampler_controls(collector->sampler)->cpu_period = SECOND / rate;
-    sampler_controls(collector->sampler)->wait_threshold = SECOND / rate;
+    sampler_controls(collector->sampler)->wait_threshold =
+        collector->request.measures & MEASURE_EVERY_WAIT ? 1 : SECOND / rate;
     cpus_set_period(&collector->cpus, SECOND / rate);
+}
+
+static void accept_event(struct collector *collector, struct cursor bytes)
+{
+    struct trace_event event = cursor_value(&bytes, struct event_record).event;
+
+    timeline_add(slices_at(&collector->slices, event.time), event, bytes.next, bytes.left);
 }
 
 static void accept_record(void *context, struct cursor bytes)
@@ -164,6 +172,8 @@ static void accept_record(void *context, struct cursor bytes)
         python_codes_add(&collector->python_codes, bytes, clock_now());
     else if (type == RECORD_SHIM)
         gpu_accept(&collector->gpu, bytes);
+    else if (type == RECORD_EVENT)
+        accept_event(collector, bytes);
     else
         pipeline_accept(&collector->pipeline, bytes);
 }
@@ -183,6 +193,16 @@ static void accept_lost(void *context, enum sample_source source,
 
     if (slice)
         totals_add_lost(slice, source, process, amount);
+}
+
+static void accept_lost_events(void *context, uint16_t cpu, struct lost_events lost)
+{
+    struct collector *collector = context;
+    uint64_t first = lost.first ? lost.first : collector->slices.latest;
+
+    timeline_add_lost(slices_at(&collector->slices, first),
+                      (struct trace_event){first, lost.last - lost.first, lost.count, .cpu = cpu},
+                      LOSS_RING_FULL);
 }
 
 static void report_incidents(struct collector *collector)
@@ -221,7 +241,8 @@ static void keep_house(struct collector *collector, uint64_t now)
     files_sweep(&collector->files, now);
     python_codes_sweep(&collector->python_codes, now);
     wakers_sweep(&collector->pipeline.wakers, now);
-    pace_waits(collector);
+    if (!(collector->request.measures & MEASURE_EVERY_WAIT))
+        pace_waits(collector);
     inspectors_reap(&collector->inspectors);
     targets_sweep(sampler_descriptors(collector->sampler).targets, &collector->next_target);
 
@@ -235,7 +256,7 @@ static void keep_house(struct collector *collector, uint64_t now)
  */
 static bool turn(struct collector *collector, bool has_answers)
 {
-    struct sampler_sink sink = {accept_record, accept_lost, collector};
+    struct sampler_sink sink = {accept_record, accept_lost, accept_lost_events, collector};
     uint64_t now = clock_now();
 
     bool is_ring_empty = sampler_drain(collector->sampler, &sink);

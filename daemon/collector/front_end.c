@@ -162,11 +162,20 @@ int front_end_deliver(struct collector *collector)
         return 1;
     }
 
-    struct slice_header header = {slice->begin, slice->end, slice->ends_window,
-                                  (uint32_t)slice->counts.count, describe(collector)};
+    const struct trace_chunk *timeline = &slice->timeline.chunk;
+    struct slice_header header = {slice->begin,
+                                  slice->end,
+                                  slice->ends_window,
+                                  (uint32_t)slice->counts.count,
+                                  (uint32_t)timeline->events.count,
+                                  (uint32_t)timeline->data.count,
+                                  describe(collector)};
     AUTO_BUFFER struct buffer body = {0};
     buffer_append_value(&body, header);
     buffer_append(&body, slice->counts.items, slice->counts.count * sizeof(struct process_counts));
+    buffer_append(&body, timeline->events.items,
+                  timeline->events.count * sizeof(struct trace_event));
+    buffer_append(&body, timeline->data.items, timeline->data.count);
     kernel_code_screen(&collector->sideband.kernel, slice->profile, slice->begin);
     profile_encode(slice->profile, &body);
     vector_for_each(&collector->pipeline.interpreters.seen, interpreter)

@@ -6,8 +6,8 @@
 #define AMOUNT_LIMIT 16384
 #define UNKNOWN_WORK "[unknown GPU work]"
 
-static void add_to_slice(struct gpu_client *client, struct gpu_amount *key, uint64_t count,
-                         uint64_t value)
+static struct gpu_amount *add_to_slice(struct gpu_client *client, struct gpu_amount *key,
+                                       uint64_t count, uint64_t value)
 {
     size_t count_before = client->amounts.count;
     uint32_t index = table_intern(&client->amounts, key);
@@ -15,6 +15,26 @@ static void add_to_slice(struct gpu_client *client, struct gpu_amount *key, uint
     key->slice->pending_count += client->amounts.count - count_before;
     client->amounts.items[index].count += count;
     client->amounts.items[index].value += value;
+    return &client->amounts.items[index];
+}
+
+static void add_event(const struct gpu_client *client, struct gpu_amount *amount,
+                      const struct gpu_interval *interval, uint64_t begin, uint64_t end)
+{
+    const struct gpu_launch *launch = &interval->launch;
+    struct trace_gpu_place place = {launch->time, interval->work.device, interval->work.stream};
+    struct trace_event event = {
+        .time = begin,
+        .duration = end - begin,
+        .value = end - begin,
+        .link = launch->time ? launch->correlation : interval->work.correlation,
+        .pid = client->task.pid,
+        .tid = gpu_client_tid(client, launch->thread),
+        .cpu = TRACE_NO_CPU,
+        .kind = TRACE_GPU_WORK,
+    };
+
+    timeline_add_waiting(amount->slice, &amount->events, event, &place, sizeof(place));
 }
 
 void gpu_amounts_add(struct pipeline *pipeline, struct gpu_client *client,
@@ -35,9 +55,13 @@ void gpu_amounts_add(struct pipeline *pipeline, struct gpu_client *client,
     /* What is late for its own slice goes to the oldest that is still open. */
     begin = MAXIMUM(begin, slices->origin);
     for (uint64_t count = 1; begin < end && (key.slice = slices_at(slices, begin)); count = 0) {
-        uint64_t until = MINIMUM(end, key.slice->end);
+        /* A timeline has each piece of work whole, in the slice where it began. */
+        bool is_event = key.slice->timeline.is_taken && source == SOURCE_GPU;
+        uint64_t until = MINIMUM(end, is_event ? slices->stop_time : key.slice->end);
+        struct gpu_amount *amount = add_to_slice(client, &key, count, until - begin);
 
-        add_to_slice(client, &key, count, until - begin);
+        if (is_event)
+            add_event(client, amount, interval, begin, until);
         begin = until;
     }
 
@@ -56,6 +80,10 @@ void gpu_amounts_add_lost(struct pipeline *pipeline, const struct gpu_client *cl
     gpu_leaves_add(sample, &(struct gpu_leaf){count, value, SOURCE_GPU, {GPU_DEVICE_LIMIT}}, NULL,
                    0);
     pipeline_submit(pipeline, sample);
+    timeline_add_lost(slice,
+                      (struct trace_event){pipeline->slices->latest, .value = count,
+                                           .pid = client->task.pid, .cpu = TRACE_NO_CPU},
+                      LOSS_GPU_BUFFER_FULL);
 }
 
 static void add_leaf(const struct gpu_client *client, const struct gpu_amount *amount,
@@ -65,7 +93,7 @@ static void add_leaf(const struct gpu_client *client, const struct gpu_amount *a
     const struct gpu_name *name =
         gpu_dictionary_find(&client->dictionary, GPU_RECORD_NAME, amount->name);
     struct gpu_leaf leaf = {amount->count, amount->value, amount->source,
-                            gpu_client_device(client, amount->device)};
+                            gpu_client_device(client, amount->device), amount->events};
     uint32_t first = GPU_RANGE_LIMIT;
 
     names[first] = name && *gpu_name_text(name) ? gpu_name_text(name) : UNKNOWN_WORK;

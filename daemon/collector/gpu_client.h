@@ -25,6 +25,8 @@ struct gpu_amount {
     uint64_t launched_at;
     uint64_t count;
     uint64_t value;
+    /* For timeline_add_waiting. */
+    uint32_t events;
 };
 
 /* Work whose launch has not come yet. */

@@ -71,10 +71,9 @@ static void record_leaf(struct slice *slice, struct profile_total total, struct 
     total.labels = gpu_leaves_add_labels(profile, total.labels, &leaf.device);
     total.count = leaf.count;
     total.value = leaf.value;
-    if (is_full)
-        profile_add_lost(profile, total, LOSS_PROFILE_FULL);
-    else
-        profile_add_total(profile, total);
+    timeline_give_total(slice, leaf.events,
+                        is_full ? profile_add_lost(profile, total, LOSS_PROFILE_FULL)
+                                : profile_add_total(profile, total));
 }
 
 void gpu_leaves_record(const struct recorder *recorder, const struct sample *sample)

@@ -15,6 +15,8 @@ struct gpu_leaf {
     uint64_t value;
     enum sample_source source;
     struct gpu_device device;
+    /* For timeline_give_total. */
+    uint32_t events;
 };
 
 /* Adds work to a sample. `names` has its ranges, outermost first, and then the work's own name. */

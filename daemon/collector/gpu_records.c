@@ -60,6 +60,21 @@ static bool take_work(const struct reading *reading, struct cursor record)
     return true;
 }
 
+static void add_launch_event(struct slices *slices, const struct gpu_client *client,
+                             const struct gpu_launch *launch)
+{
+    if (!(slices->request->measures & MEASURE_TIMELINE) || launch->time < slices->origin)
+        return;
+
+    struct trace_event event = {launch->time,
+                                .link = launch->correlation,
+                                .pid = client->task.pid,
+                                .tid = gpu_client_tid(client, launch->thread),
+                                .cpu = TRACE_NO_CPU,
+                                .kind = TRACE_GPU_LAUNCH};
+    timeline_add(slices_at(slices, launch->time), event, NULL, 0);
+}
+
 static bool take_launch(const struct reading *reading, struct cursor record)
 {
     struct gpu_launch launch = cursor_value(&record, struct gpu_launch);
@@ -69,6 +84,7 @@ static bool take_launch(const struct reading *reading, struct cursor record)
         return false;
 
     gpu_join_add(&reading->client->join, &launch);
+    add_launch_event(reading->pipeline->slices, reading->client, &launch);
     return true;
 }
 

@@ -1,19 +1,21 @@
 #include "daemon/collector/sampler.h"
 
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <sys/mman.h>
 #include <sys/utsname.h>
 
 #include "bpf/sampler.skel.h"
 #include "daemon/collector/host.h"
+#include "daemon/collector/kernel_types.h"
 #include "daemon/collector/targets.h"
 #include "lib/base/log.h"
 
 #define RING_BYTES_PER_CPU (256U << 10)
 #define RING_SIZE_MINIMUM (4U << 20)
 #define RING_SIZE_MAXIMUM (64U << 20)
+/* A timeline's is this many times larger. */
+#define TIMELINE_RING_FACTOR 8
 #define DRAIN_RECORD_LIMIT 16384
 /* Half of the kernel's buffer. A task whose output overflowed that would be visited twice. */
 #define ITERATOR_READ_SIZE 16384
@@ -28,14 +30,14 @@ struct sampler {
     struct sampler_counters reported;
 };
 
-static uint32_t ring_size(void)
+static uint32_t ring_size(const struct request *request)
 {
     uint64_t wanted = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN) * RING_BYTES_PER_CPU;
     uint32_t size = RING_SIZE_MINIMUM;
 
     while (size < wanted && size < RING_SIZE_MAXIMUM)
         size *= 2;
-    return size;
+    return request->measures & MEASURE_TIMELINE ? size * TIMELINE_RING_FACTOR : size;
 }
 
 static uint32_t quick_entry_count(void)
@@ -66,37 +68,54 @@ static int receive_record(void *context, void *bytes, size_t size)
     return --sampler->records_left > 0 ? 0 : -EAGAIN;
 }
 
-static int check_scheduler(void)
-{
-    struct btf *kernel = btf__load_vmlinux_btf();
-    int info = kernel ? btf__find_by_name_kind(kernel, "sched_info", BTF_KIND_STRUCT) : -1;
-    bool has_delays = info > 0 && btf_vlen(btf__type_by_id(kernel, (uint32_t)info)) > 0;
-
-    btf__free(kernel);
-    if (!has_delays)
-        return log_error(-ENOTSUP, "this kernel does not time its run queues, so only CPU time and "
-                                   "events can be profiled; use --type cpu, or a kernel with "
-                                   "CONFIG_SCHED_INFO");
-    return 0;
-}
-
 static int configure(const struct request *request, struct sampler_settings *settings)
 {
     *settings = (struct sampler_settings){
         .pid_namespace = host_pid_namespace(),
-        .ring_size = ring_size(),
+        .ring_size = ring_size(request),
         .event_count = (uint32_t)request->event_count,
         .takes_waits = request->measures & MEASURE_WAITS,
         .takes_wakers = request->measures & MEASURE_WAKERS,
         .takes_counts = request->measures & MEASURE_COUNTS,
+        .takes_timeline = request->measures & MEASURE_TIMELINE,
     };
     for (uint64_t step = 0; step < SHORT_STEP_COUNT; step++)
         settings->short_buckets[step] = (uint8_t)histogram_bucket(step << SHORT_STEP_BITS);
     for (size_t i = 0; i < request->event_count; i++)
         settings->thinned_rates[i] = request_thinned_rate(request, &request->events[i]);
 
-    int error = settings->takes_waits || settings->takes_counts ? check_scheduler() : 0;
+    int error =
+        settings->takes_waits || settings->takes_counts ? kernel_types_configure(settings) : 0;
     return error ? error : targets_configure(request, settings);
+}
+
+static void choose_timeline_programs(struct sampler_bpf *skeleton, uint32_t measures)
+{
+    const struct {
+        struct bpf_program *program;
+        enum measure measure;
+    } needs[] = {
+        {skeleton->progs.trace_waking, MEASURE_TIMELINE},
+        {skeleton->progs.trace_exit, MEASURE_TIMELINE},
+        {skeleton->progs.enter_handler, MEASURE_INTERRUPTS},
+        {skeleton->progs.leave_handler, MEASURE_INTERRUPTS},
+        {skeleton->progs.enter_timer, MEASURE_INTERRUPTS},
+        {skeleton->progs.leave_timer, MEASURE_INTERRUPTS},
+        {skeleton->progs.enter_softirq, MEASURE_INTERRUPTS},
+        {skeleton->progs.leave_softirq, MEASURE_INTERRUPTS},
+        {skeleton->progs.queue_work, MEASURE_QUEUED_WORK},
+        {skeleton->progs.start_work, MEASURE_QUEUED_WORK},
+        {skeleton->progs.finish_work, MEASURE_QUEUED_WORK},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(needs); i++)
+        bpf_program__set_autoload(needs[i].program, measures & needs[i].measure);
+
+    bpf_map__set_max_entries(skeleton->maps.lost_events, measures & MEASURE_TIMELINE
+                                                             ? (uint32_t)libbpf_num_possible_cpus()
+                                                             : 1);
+    bpf_map__set_autocreate(skeleton->maps.queued_work, measures & MEASURE_QUEUED_WORK);
+    bpf_map__set_autocreate(skeleton->maps.running_work, measures & MEASURE_QUEUED_WORK);
 }
 
 /* The verifier takes time over each, and an attached one costs the whole host. */
@@ -109,9 +128,11 @@ static void choose_programs(struct sampler_bpf *skeleton, const struct request *
     for (size_t i = 0; i < request->event_count; i++)
         samples_events |= request->events[i].is_sampled;
 
-    bpf_program__set_autoload(skeleton->progs.follow_fork, settings->target_kind == TARGET_LISTED);
-    bpf_program__set_autoload(skeleton->progs.follow_exec,
-                              settings->image_name_length > 0 || settings->command_pid);
+    bpf_program__set_autoload(skeleton->progs.follow_fork,
+                              settings->target_kind == TARGET_LISTED || settings->takes_timeline);
+    bpf_program__set_autoload(skeleton->progs.follow_exec, settings->image_name_length > 0 ||
+                                                               settings->command_pid ||
+                                                               settings->takes_timeline);
     bpf_program__set_autoload(skeleton->progs.sample_cpu, request->measures & MEASURE_CPU);
     bpf_program__set_autoload(skeleton->progs.sample_event, samples_events);
     bpf_program__set_autoload(skeleton->progs.follow_switch, waits || settings->takes_counts);
@@ -120,6 +141,7 @@ static void choose_programs(struct sampler_bpf *skeleton, const struct request *
     bpf_program__set_autoload(skeleton->progs.visit_waiting, waits);
     bpf_program__set_autoload(skeleton->progs.follow_rename, request->measures & MEASURE_GPU);
     bpf_program__set_autoload(skeleton->progs.count_running, settings->takes_counts);
+    choose_timeline_programs(skeleton, request->measures);
 }
 
 static void size_maps(struct sampler_bpf *skeleton, const struct sampler_settings *settings)
@@ -296,12 +318,38 @@ static void drain_lost(struct sampler *sampler)
     }
 }
 
+/* As above, the total is read first. */
+static void drain_lost_events(struct sampler *sampler)
+{
+    const struct sampler_sink *sink = sampler->sink;
+    uint64_t total =
+        __atomic_load_n(&sampler->skeleton->bss->counters.events_lost, __ATOMIC_RELAXED);
+    uint64_t *reported = &sampler->reported.events_lost;
+    int map = bpf_map__fd(sampler->skeleton->maps.lost_events);
+    struct lost_events lost;
+
+    if (total <= *reported)
+        return;
+
+    for (uint32_t cpu = 0; cpu < (uint32_t)libbpf_num_possible_cpus(); cpu++) {
+        if (bpf_map_lookup_and_delete_elem(map, &cpu, &lost) == 0 && lost.count > 0) {
+            *reported += lost.count;
+            sink->lost_events(sink->context, (uint16_t)cpu, lost);
+        }
+    }
+    if (total > *reported)
+        sink->lost_events(sink->context, TRACE_NO_CPU,
+                          (struct lost_events){.count = total - *reported});
+    *reported = MAXIMUM(*reported, total);
+}
+
 bool sampler_drain(struct sampler *sampler, const struct sampler_sink *sink)
 {
     sampler->sink = sink;
     sampler->records_left = DRAIN_RECORD_LIMIT;
     ring_buffer__consume(sampler->ring);
     drain_lost(sampler);
+    drain_lost_events(sampler);
     return sampler->records_left > 0;
 }
 

@@ -32,6 +32,8 @@ struct sampler_sink {
     /* Samples that the ring had no room for. The process is NULL if it is not known. */
     void (*lost)(void *context, enum sample_source source, const struct lost_process *process,
                  struct lost_amount amount);
+    /* The same for a timeline's events. If the CPU is not known, nor are the times. */
+    void (*lost_events)(void *context, uint16_t cpu, struct lost_events lost);
     void *context;
 };
 

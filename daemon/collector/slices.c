@@ -7,11 +7,13 @@
 
 #define CUT_LIMIT 1024
 #define CLOCK_STEP_THRESHOLD ((long long)(50 * MILLISECOND))
+#define TIMELINE_SLICE_LENGTH (250 * MILLISECOND)
 #define SLICE_ENTRY_LIMIT (1U << 20)
 
 /* What may wait for a front end that has fallen behind. Past either, only amounts are kept. */
 #define SEALED_SLICE_LIMIT 120
 #define SEALED_STACK_LIMIT (2U << 20)
+#define SEALED_EVENT_LIMIT (8U << 20)
 
 static uint64_t next_multiple(const struct slices *slices, uint64_t time, uint64_t step)
 {
@@ -56,7 +58,10 @@ static void open_slice(struct slices *slices, uint64_t begin)
     struct slice *slice = NEW(struct slice);
 
     slice->begin = begin;
-    slice->end = MINIMUM(next_multiple(slices, begin, SECOND), next_boundary(slices, begin));
+    slice->timeline.is_taken = slices->request->measures & MEASURE_TIMELINE;
+
+    uint64_t length = slice->timeline.is_taken ? TIMELINE_SLICE_LENGTH : SECOND;
+    slice->end = MINIMUM(next_multiple(slices, begin, length), next_boundary(slices, begin));
     slice->profile = profile_create();
     slice->profile->entry_limit = SLICE_ENTRY_LIMIT;
     slice->needs_waits =
@@ -134,10 +139,14 @@ struct slice *slices_for_wait(struct slices *slices, uint64_t begin, uint64_t en
 static bool is_front_end_behind(const struct slices *slices)
 {
     size_t stacks = 0;
+    size_t events = 0;
 
-    vector_for_each(&slices->sealed, slice)
+    vector_for_each(&slices->sealed, slice) {
         stacks += (*slice)->profile->stacks.count;
-    return slices->sealed.count >= SEALED_SLICE_LIMIT || stacks >= SEALED_STACK_LIMIT;
+        events += (*slice)->timeline.chunk.events.count;
+    }
+    return slices->sealed.count >= SEALED_SLICE_LIMIT || stacks >= SEALED_STACK_LIMIT ||
+           events >= SEALED_EVENT_LIMIT;
 }
 
 /* Adds a slice's amounts to the newest sealed one, which then keeps only its own amounts too. */
@@ -153,6 +162,7 @@ static void fold_into_newest(struct slices *slices, struct slice *slice)
     profile_release(last->profile);
     last->profile = profile_seal(amounts);
     last->end = slice->end;
+    timeline_fold(last, slice);
     last->ends_window |= slice->ends_window;
     last->profile->incidents[LOSS_SWITCH_MISSED] += slice->counts.count;
     slice_destroy(slice);
@@ -174,6 +184,7 @@ static void seal_slice(struct slices *slices, struct slice *slice)
     profile_cover(slice->profile, slice->begin + slices->unix_offset,
                   slice->end + slices->unix_offset);
     profile_seal(slice->profile);
+    timeline_seal(slice);
 
     if (is_front_end_behind(slices))
         fold_into_newest(slices, slice);
@@ -208,5 +219,6 @@ void slice_destroy(struct slice *slice)
 {
     profile_release(slice->profile);
     vector_deinit(&slice->counts);
+    trace_chunk_deinit(&slice->timeline.chunk);
     free(slice);
 }

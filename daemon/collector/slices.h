@@ -1,11 +1,12 @@
 /*
- * Cuts time into the profiles that go to the front end: one a second, and shorter ones where it
- * asks for a cut. A slice is sealed once every sample of its time has been added. Main thread only.
+ * Cuts time into the profiles that go to the front end: one a second, or four with a timeline, and
+ * shorter ones where it asks for a cut. A slice is sealed once every sample of its time has been
+ * added. Main thread only.
  */
 #pragma once
 
 #include "daemon/collector/request.h"
-#include "lib/profile/profile.h"
+#include "daemon/collector/timeline.h"
 
 struct slice {
     /* Monotonic. */
@@ -15,6 +16,7 @@ struct slice {
     /* By source, or 0. */
     uint32_t streams[SOURCE_LIMIT];
     VECTOR(struct process_counts) counts;
+    struct timeline timeline;
     bool ends_window;
 
     /* It is not sealed before the waits that outlast it, and the counts, have been added. */

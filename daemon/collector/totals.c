@@ -13,15 +13,17 @@ static uint32_t add_state(struct profile *profile, uint32_t labels, enum wait_st
 }
 
 void totals_add_wait(struct slice *slice, struct profile_total total, enum wait_state state,
-                     uint64_t value)
+                     struct trace_event part)
 {
-    if (value == 0)
+    if (part.value == 0)
         return;
 
     total.stream = slice->streams[SOURCE_WAIT];
     total.labels = add_state(slice->profile, total.labels, state);
-    total.value = value;
-    profile_add_total(slice->profile, total);
+    total.value = part.value;
+    part.kind = TRACE_WAIT;
+    part.cpu = TRACE_NO_CPU;
+    timeline_add_total(slice, total, part, NULL, 0);
 }
 
 /* The part of a sample's value that falls before a time. */
@@ -34,28 +36,37 @@ static uint64_t value_before(const struct sample_record *record, uint64_t time)
     return (uint64_t)((unsigned __int128)record->value * part / length);
 }
 
+/* The part of a wait that lies between two times. */
+static struct trace_event part_between(const struct sample_record *record, uint64_t begin,
+                                       uint64_t end)
+{
+    return (struct trace_event){end, end - begin,
+                                value_before(record, end) - value_before(record, begin),
+                                .pid = record->task.pid, .tid = record->task.tid};
+}
+
 static void add_wait(const struct recorder *recorder, const struct slices *slices,
                      const struct sample *sample)
 {
     const struct sample_record *record = &sample->record;
     uint64_t woken_at = record->time - MINIMUM(record->wait.runnable_time, record->time);
-    uint64_t blocked = value_before(record, woken_at);
-    uint64_t done = 0;
+    uint64_t done = record->wait.begin;
 
     vector_for_each(&slices->open, entry) {
         struct slice *slice = *entry;
-        uint64_t until = slice->end < sample->slice->end ? 0 : value_before(record, slice->end);
-        if (until <= done)
+        uint64_t until = MINIMUM(slice->end, record->time);
+        if (slice->end < sample->slice->end ||
+            value_before(record, until) <= value_before(record, done))
             continue;
 
         struct profile_total total = recorder_describe(recorder, sample, slice->profile);
-        uint64_t middle = MINIMUM(MAXIMUM(blocked, done), until);
+        uint64_t middle = MINIMUM(MAXIMUM(woken_at, done), until);
 
         /* The sample counts once, with its first part. */
-        total.count = done == 0;
-        totals_add_wait(slice, total, record->wait.state, middle - done);
-        total.count = middle == 0;
-        totals_add_wait(slice, total, WAIT_RUNNABLE, until - middle);
+        total.count = value_before(record, done) == 0;
+        totals_add_wait(slice, total, record->wait.state, part_between(record, done, middle));
+        total.count = value_before(record, middle) == 0;
+        totals_add_wait(slice, total, WAIT_RUNNABLE, part_between(record, middle, until));
         done = until;
     }
 }
@@ -116,7 +127,8 @@ void totals_add_sample(const struct recorder *recorder, const struct slices *sli
         total.stream = sample->slice->streams[sample->record.source];
         total.count = 1;
         total.value = sample->record.value;
-        profile_add_total(sample->slice->profile, total);
+        timeline_add_total(sample->slice, total, timeline_event_of(&sample->record, TRACE_SAMPLE),
+                           NULL, 0);
     }
 }
 
@@ -132,4 +144,9 @@ void totals_add_lost(struct slice *slice, enum sample_source source,
     };
 
     profile_add_lost(slice->profile, total, LOSS_RING_FULL);
+    timeline_add_lost(slice,
+                      (struct trace_event){amount.time ? amount.time : slice->begin,
+                                           .value = amount.count, .pid = process ? process->pid : 0,
+                                           .cpu = TRACE_NO_CPU},
+                      LOSS_RING_FULL);
 }

@@ -7,9 +7,10 @@
 void totals_add_sample(const struct recorder *recorder, const struct slices *slices,
                        const struct sample *sample);
 
-/* Adds time in one state to a total that has only its stack and labels. */
+/* Adds time in one state to a total that has only its stack and labels. The part is as for
+ * TRACE_WAIT. */
 void totals_add_wait(struct slice *slice, struct profile_total total, enum wait_state state,
-                     uint64_t value);
+                     struct trace_event part);
 
 /* Samples that the ring had no room for. The process may be NULL. */
 void totals_add_lost(struct slice *slice, enum sample_source source,

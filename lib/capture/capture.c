@@ -26,6 +26,7 @@ struct capture {
     struct namer namer;
     struct interpreter_list interpreters;
     struct process_count_list counts;
+    struct trace_chunk timeline;
 };
 
 static uint32_t choose_measures(const struct capture_settings *settings)
@@ -39,7 +40,11 @@ static uint32_t choose_measures(const struct capture_settings *settings)
            (profile_types_need(types, PROFILE_TYPE_CPU) ? MEASURE_CPU : 0) |
            (profile_types_need(types, PROFILE_TYPE_OFFCPU) ? MEASURE_WAITS : 0) |
            (profile_types_need(types, PROFILE_TYPE_WAKEUP) ? MEASURE_WAITS | MEASURE_WAKERS : 0) |
-           (settings->takes_counts ? MEASURE_COUNTS : 0);
+           (settings->takes_counts ? MEASURE_COUNTS : 0) |
+           (settings->takes_timeline ? MEASURE_TIMELINE | MEASURE_WAITS : 0) |
+           (settings->takes_every_wait ? MEASURE_EVERY_WAIT : 0) |
+           (settings->takes_interrupts ? MEASURE_INTERRUPTS : 0) |
+           (settings->takes_queued_work ? MEASURE_QUEUED_WORK : 0);
 }
 
 static int send_request(int socket, const struct capture_settings *settings)
@@ -119,6 +124,7 @@ void capture_destroy(struct capture *capture)
     namer_deinit(&capture->namer);
     vector_deinit(&capture->interpreters);
     vector_deinit(&capture->counts);
+    trace_chunk_deinit(&capture->timeline);
     debuginfod_destroy(capture->debuginfod);
     while (capture->pid > 0 && waitpid(capture->pid, NULL, WNOHANG) == 0 && clock_now() < deadline)
         usleep(1000);
@@ -176,6 +182,22 @@ static void read_counts(struct cursor *body, uint32_t count, struct process_coun
     }
 }
 
+static void read_timeline(struct cursor *body, const struct slice_header *header,
+                          struct trace_chunk *timeline)
+{
+    const struct trace_event *events =
+        cursor_take_array(body, header->event_count, sizeof(*events));
+    const char *data = cursor_take(body, header->event_data_size);
+
+    trace_chunk_clear(timeline);
+    if (body->failed || header->event_count == 0)
+        return;
+
+    vector_append(&timeline->events, events, header->event_count);
+    buffer_append(&timeline->data, data, header->event_data_size);
+    trace_chunk_sort(timeline);
+}
+
 int capture_next(struct capture *capture, struct capture_slice *slice)
 {
     AUTO_MESSAGE struct message message = {0};
@@ -188,6 +210,7 @@ int capture_next(struct capture *capture, struct capture_slice *slice)
     AUTO_PROFILE struct profile *unnamed = NULL;
 
     read_counts(&body, header.counted_processes, &capture->counts);
+    read_timeline(&body, &header, &capture->timeline);
     if (message.type != COLLECTOR_PROFILE || profile_decode(&body, &unnamed))
         return -EBADMSG;
 
@@ -197,7 +220,8 @@ int capture_next(struct capture *capture, struct capture_slice *slice)
         .end = header.end,
         .ends_window = header.ends_window,
         .counts = &capture->counts,
-        .profile = namer_name(&capture->namer, unnamed, header.end),
+        .timeline = &capture->timeline,
+        .profile = namer_name(&capture->namer, unnamed, header.end, &capture->timeline),
         .status = header.status,
         .interpreters = &capture->interpreters,
     };

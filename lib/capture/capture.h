@@ -9,6 +9,7 @@
 #include "lib/capture/settings.h"
 #include "lib/ipc/collector_messages.h"
 #include "lib/profile/profile.h"
+#include "lib/trace/chunk.h"
 
 struct capture;
 
@@ -31,6 +32,9 @@ struct capture_slice {
     struct profile *profile;
     /* If the settings ask for them. Valid until the next slice. */
     const struct process_count_list *counts;
+    /* The same. They are in order of time. For TRACE_COUNTERS, the data is each event's
+     * event_count. */
+    const struct trace_chunk *timeline;
     struct collector_status status;
     /* All that have been seen so far. Valid until the next slice. */
     const struct interpreter_list *interpreters;

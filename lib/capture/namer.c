@@ -201,7 +201,8 @@ static void report_incidents(struct namer *namer, const struct pass *pass, struc
     files->dwarf_reader.restarts = 0;
 }
 
-struct profile *namer_name(struct namer *namer, const struct profile *unnamed, uint64_t end)
+struct profile *namer_name(struct namer *namer, const struct profile *unnamed, uint64_t end,
+                           struct trace_chunk *timeline)
 {
     AUTO_FREE uint32_t *named_frames = NEW_ARRAY(uint32_t, unnamed->frames.count);
     struct pass pass = {.namer = namer, .unnamed = unnamed, .named_frames = named_frames};
@@ -224,6 +225,8 @@ struct profile *namer_name(struct namer *namer, const struct profile *unnamed, u
     vector_for_each(&namer->settings->labels, label)
         profile_copier_add_label(&from_unnamed, label->key, label->value);
     profile_copy_totals(&from_unnamed, NULL);
+    vector_for_each(&timeline->events, event)
+        event->total = event->total < unnamed->totals.count ? from_unnamed.totals[event->total] : 0;
 
     report_incidents(namer, &pass, named);
     return profile_seal(named);

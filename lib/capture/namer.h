@@ -8,6 +8,7 @@
 #include "lib/capture/kernel_names.h"
 #include "lib/capture/settings.h"
 #include "lib/profile/profile.h"
+#include "lib/trace/chunk.h"
 
 struct known_frame {
     uint64_t address;
@@ -34,6 +35,8 @@ void namer_deinit(struct namer *namer);
 
 /*
  * Returns a sealed profile, with the user's labels. Where a name cannot be had, the frame is called
- * by file and offset. `end` is the monotonic time at which the profile ended.
+ * by file and offset. `end` is the monotonic time at which the profile ended. The events are
+ * made to refer to the new profile's totals.
  */
-struct profile *namer_name(struct namer *namer, const struct profile *unnamed, uint64_t end);
+struct profile *namer_name(struct namer *namer, const struct profile *unnamed, uint64_t end,
+                           struct trace_chunk *timeline);

@@ -26,6 +26,11 @@ struct capture_settings {
     struct event_set events;
     /* Whether slices are to bring each process's counts. */
     bool takes_counts;
+    /* Whether they are to bring events, and which of those that are dearer. */
+    bool takes_timeline;
+    bool takes_every_wait;
+    bool takes_interrupts;
+    bool takes_queued_work;
 
     uint32_t rate;
     /* 0 for the usual. */

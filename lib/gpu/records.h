@@ -132,7 +132,7 @@ struct gpu_work {
     /* Another that its launch may have had, or the same. */
     uint32_t other_correlation;
     uint32_t device;
-    uint32_t padding;
+    uint32_t stream;
 };
 
 /* Followed by native frames, Python frames and the waiter's Python frames, each leaf first. */

@@ -13,7 +13,7 @@
 #include "lib/object/identity.h"
 
 /* Changes with any message, so that programs from different builds refuse each other. */
-#define COLLECTOR_PROTOCOL 5
+#define COLLECTOR_PROTOCOL 6
 
 #define SAMPLE_RATE_LIMIT 1000
 #define VARIABLE_LABEL_LIMIT 16
@@ -43,7 +43,8 @@ enum collector_message {
     /* Command: the handle of a file that no longer holds what it did. */
     COLLECTOR_FILE_CHANGED,
 
-    /* struct slice_header, its process_counts, an encoded profile, and interpreter_statuses. */
+    /* struct slice_header, its process_counts, events and their data, an encoded profile, and
+     * interpreter_statuses. */
     COLLECTOR_PROFILE,
     /* Request: a module's file handle. Answer: struct opened_file and a descriptor, or nothing. */
     COLLECTOR_OPEN_FILE,
@@ -74,6 +75,11 @@ enum measure {
     MEASURE_COUNTS = 8,
     MEASURE_GPU = 16,
     MEASURE_GPU_IDLE = 32,
+    /* Slices bring events. It needs MEASURE_WAITS, and the rest need it. */
+    MEASURE_TIMELINE = 64,
+    MEASURE_EVERY_WAIT = 128,
+    MEASURE_INTERRUPTS = 256,
+    MEASURE_QUEUED_WORK = 512,
 };
 
 struct start_request {
@@ -136,5 +142,7 @@ struct slice_header {
     uint64_t end;
     uint32_t ends_window;
     uint32_t counted_processes;
+    uint32_t event_count;
+    uint32_t event_data_size;
     struct collector_status status;
 };

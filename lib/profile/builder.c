@@ -151,7 +151,7 @@ uint32_t profile_add_number_label(struct profile *profile, uint32_t labels, cons
     return table_intern(&profile->labels, &label);
 }
 
-void profile_add_total(struct profile *profile, struct profile_total total)
+uint32_t profile_add_total(struct profile *profile, struct profile_total total)
 {
     size_t known = profile->totals.count;
     uint32_t index = table_intern(&profile->totals, &total);
@@ -160,11 +160,13 @@ void profile_add_total(struct profile *profile, struct profile_total total)
         profile->totals.items[index].count += total.count;
         profile->totals.items[index].value += total.value;
     }
+    return index;
 }
 
-void profile_add_lost(struct profile *profile, struct profile_total total, enum loss_reason reason)
+uint32_t profile_add_lost(struct profile *profile, struct profile_total total,
+                          enum loss_reason reason)
 {
     total.stack = profile_add_loss_root(profile, reason);
     total.loss = reason;
-    profile_add_total(profile, total);
+    return profile_add_total(profile, total);
 }

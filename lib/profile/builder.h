@@ -44,7 +44,8 @@ uint32_t profile_add_number_label(struct profile *profile, uint32_t labels, cons
                                   uint32_t number);
 
 /* Adds the count and value to those of the same stream, stack and labels. */
-void profile_add_total(struct profile *profile, struct profile_total total);
+uint32_t profile_add_total(struct profile *profile, struct profile_total total);
 
 /* The same, under "[lost: REASON]" in place of the total's own stack. */
-void profile_add_lost(struct profile *profile, struct profile_total total, enum loss_reason reason);
+uint32_t profile_add_lost(struct profile *profile, struct profile_total total,
+                          enum loss_reason reason);

@@ -14,6 +14,7 @@ void profile_copier_init(struct profile_copier *copier, struct profile *target,
         .frames = NEW_ARRAY(uint32_t, source->frames.count),
         .stacks = NEW_ARRAY(uint32_t, source->stacks.count),
         .labels = NEW_ARRAY(uint32_t, source->labels.count),
+        .totals = NEW_ARRAY(uint32_t, source->totals.count),
     };
 }
 
@@ -25,6 +26,7 @@ void profile_copier_deinit(struct profile_copier *copier)
     free(copier->frames);
     free(copier->stacks);
     free(copier->labels);
+    free(copier->totals);
     vector_deinit(&copier->path);
 }
 
@@ -167,6 +169,7 @@ void profile_copy_totals(struct profile_copier *copier, const struct profile_fil
 
     profile_for_each(&copier->source->totals, original) {
         struct profile_total total = *original;
+        uint32_t *copy = &copier->totals[original - copier->source->totals.items];
 
         if (filter && !profile_filter_accepts(filter, copier->source, original))
             continue;
@@ -174,11 +177,11 @@ void profile_copy_totals(struct profile_copier *copier, const struct profile_fil
         total.stream = streams[total.stream];
         if (profile_is_full(copier->target)) {
             total.labels = 0;
-            profile_add_lost(copier->target, total, LOSS_PROFILE_FULL);
+            *copy = profile_add_lost(copier->target, total, LOSS_PROFILE_FULL);
             continue;
         }
 
-        profile_add_total(copier->target, profile_copy_total(copier, total));
+        *copy = profile_add_total(copier->target, profile_copy_total(copier, total));
     }
 }
 

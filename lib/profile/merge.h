@@ -18,6 +18,8 @@ struct profile_copier {
     uint32_t *frames;
     uint32_t *stacks;
     uint32_t *labels;
+    /* Filled by profile_copy_totals. */
+    uint32_t *totals;
     VECTOR(uint32_t) path;
 };
 

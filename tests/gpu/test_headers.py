@@ -87,8 +87,8 @@ THROTTLE_REASONS = {
     "display_setting": "DisplayClockSetting",
 }
 
-TIMES = "kind:kind begin:start end:end device:deviceId "
-TRANSFER = TIMES + "size:bytes context:contextId stream:streamId "
+TIMES = "kind:kind begin:start end:end device:deviceId context:contextId stream:streamId "
+TRANSFER = TIMES + "size:bytes "
 
 # Our struct, a pattern for every version of theirs that CUDA 12 or 13 may write, and the members.
 STRUCTS = [

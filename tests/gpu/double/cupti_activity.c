@@ -178,12 +178,14 @@ static void fill(uint8_t *record, const struct work *work)
 
     if (work->kind == KIND_KERNEL) {
         PUT(uint32_t, record, 40, work->stream / STREAMS_PER_DEVICE);
+        PUT(uint32_t, record, 48, work->stream);
         PUT(uint32_t, record, 92, work->correlation);
         PUT(const char *, record, 104, work->name);
         return;
     }
 
     PUT(uint32_t, record, 32, work->stream / STREAMS_PER_DEVICE);
+    PUT(uint32_t, record, 40, work->stream);
     PUT(uint32_t, record, work->kind == KIND_PEER_COPY ? 60 : 44, work->correlation);
     if (work->kind != KIND_MEMSET)
         PUT(uint8_t, record, 4, (uint8_t)work->copy_kind);

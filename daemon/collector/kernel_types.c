@@ -1,0 +1,66 @@
+#include "daemon/collector/kernel_types.h"
+
+#include <bpf/btf.h>
+#include <errno.h>
+#include <string.h>
+
+#include "lib/base/log.h"
+
+/* Kernels that also count how often interrupts have been disabled keep that below the latter. */
+#define HARD_INTERRUPT_BIT 16
+#define RAISED_HARD_INTERRUPT_BIT 24
+
+static bool has_run_delays(const struct btf *kernel)
+{
+    int info = btf__find_by_name_kind(kernel, "sched_info", BTF_KIND_STRUCT);
+
+    return info > 0 && btf_vlen(btf__type_by_id(kernel, (uint32_t)info)) > 0;
+}
+
+/* Its offset within each CPU's own variables, or -1. */
+static int64_t find_cpu_variable(const struct btf *kernel, const char *name)
+{
+    int id = btf__find_by_name_kind(kernel, ".data..percpu", BTF_KIND_DATASEC);
+    const struct btf_type *section = id > 0 ? btf__type_by_id(kernel, (uint32_t)id) : NULL;
+
+    for (size_t i = 0; section && i < btf_vlen(section); i++) {
+        const struct btf_var_secinfo *place = &btf_var_secinfos(section)[i];
+        const struct btf_type *variable = btf__type_by_id(kernel, place->type);
+
+        if (strcmp(btf__name_by_offset(kernel, variable->name_off), name) == 0)
+            return place->offset;
+    }
+    return -1;
+}
+
+static void find_preemption_count(const struct btf *kernel, struct sampler_settings *settings)
+{
+    int64_t run_queue = find_cpu_variable(kernel, "runqueues");
+    int64_t count = find_cpu_variable(kernel, "pcpu_hot");
+
+    if (count < 0)
+        count = find_cpu_variable(kernel, "__preempt_count");
+    if (run_queue < 0 || count < 0)
+        return;
+
+    settings->preemption_count_offset = count - run_queue;
+    settings->hard_interrupt_bit = find_cpu_variable(kernel, "local_interrupt_disable_state") < 0
+                                       ? HARD_INTERRUPT_BIT
+                                       : RAISED_HARD_INTERRUPT_BIT;
+}
+
+int kernel_types_configure(struct sampler_settings *settings)
+{
+    struct btf *kernel = btf__load_vmlinux_btf();
+    bool has_delays = kernel && has_run_delays(kernel);
+
+    if (kernel && settings->takes_timeline)
+        find_preemption_count(kernel, settings);
+    btf__free(kernel);
+
+    if (!has_delays)
+        return log_error(-ENOTSUP, "this kernel does not time its run queues, so only CPU time and "
+                                   "events can be profiled; use --type cpu, or a kernel with "
+                                   "CONFIG_SCHED_INFO");
+    return 0;
+}
