@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <time.h>
 
+#define STEP_LIMIT 0.008
+
 #ifdef __clang__
 #define FRAME __attribute__((noinline, used))
 #else
@@ -18,12 +20,19 @@ static inline __attribute__((always_inline)) double thread_seconds(void)
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-/* Spends the time in the function that this is inlined into. */
+/*
+ * Spends the time in the function that this is inlined into. A host may stop a virtual CPU for a
+ * while, and the guest then charges that to the thread, so no step counts for more than STEP_LIMIT.
+ */
 static inline __attribute__((always_inline)) void burn(double seconds)
 {
-    for (double end = thread_seconds() + seconds; thread_seconds() < end;) {
+    for (double last = thread_seconds(); seconds > 0;) {
         for (int i = 0; i < 200000; i++)
             __asm__ volatile("");
+
+        double step = thread_seconds() - last;
+        last += step;
+        seconds -= step < STEP_LIMIT ? step : STEP_LIMIT;
     }
 }
 

@@ -21,11 +21,12 @@ int main(int count, char **arguments)
     double seconds = number_argument(count, arguments, 1, 1);
 
     /* Rounds vary in length, so that they cannot fall into step with the sampler. */
-    for (unsigned round = 0; thread_seconds() < seconds; round++) {
+    for (unsigned round = 0; seconds > 0; round++) {
         double quarter = 0.005 + 0.0007 * (round % 7);
 
         heavy(3 * quarter);
         light(quarter);
+        seconds -= 4 * quarter;
     }
     return 0;
 }

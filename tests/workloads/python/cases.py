@@ -4,10 +4,14 @@ import time
 
 
 def spin(seconds):
-    end = time.thread_time() + seconds
-    while time.thread_time() < end:
+    # As in spin.h, a step in which the host stopped this CPU counts for little.
+    last = time.thread_time()
+    while seconds > 0:
         for _ in range(20000):
             pass
+        step = time.thread_time() - last
+        last += step
+        seconds -= step if step < 0.008 else 0.008
 
 
 def h(item):
@@ -26,9 +30,11 @@ def through_c():
 def hashing():
     import hashlib
 
-    data = bytes(8 << 20)
-    while time.thread_time() < 0.5:
+    data, spent = bytes(2 << 20), time.thread_time()
+    while spent < 0.5:
+        began = time.thread_time()
         hashlib.sha256(data)
+        spent += min(time.thread_time() - began, 0.02)
 
 
 def counting():
