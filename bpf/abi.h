@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/event/counts.h"
+#include "lib/probe/site.h"
 #include "lib/python/state.h"
 #include "lib/trace/event.h"
 #include "lib/unwind/rule.h"
@@ -38,6 +39,21 @@
 #define PYTHON_STRING_LIMIT 1024
 #define PYTHON_LINE_TABLE_LIMIT (128U << 10)
 
+#define PROBE_CONTEXT_LIMIT 32
+/* A string, a byte to show that it was cut, and a terminator, in whole words. */
+#define PROBE_VALUE_LIMIT (PROBE_STRING_LIMIT + 8)
+#define PROBE_DATA_LIMIT (PROBE_ARGUMENT_LIMIT * PROBE_VALUE_LIMIT)
+
+/* The kernel gives these no cookie, or ties them to one function, so each probe has a program. */
+enum direct_kind {
+    DIRECT_RAW_TRACEPOINT,
+    DIRECT_BPF_ENTRY,
+    DIRECT_BPF_RETURN,
+    DIRECT_KIND_COUNT,
+};
+
+#define DIRECT_PROGRAM_LIMIT 8
+
 enum target_kind {
     TARGET_ALL,
     /* The processes in the `targets` map, which their children join. */
@@ -47,7 +63,7 @@ enum target_kind {
 
 /*
  * One capture can interrupt another on its CPU, so each context has its own scratch space. The
- * kernel never lets two programs of one context overlap.
+ * kernel never lets two programs of one context overlap. Those of probes come after these.
  */
 enum capture_context {
     /* The timer and other perf events. */
@@ -69,7 +85,8 @@ enum sample_source {
     SOURCE_GPU,
     SOURCE_GPU_IDLE,
     SOURCE_FIRST_EVENT,
-    SOURCE_LIMIT = SOURCE_FIRST_EVENT + EVENT_LIMIT,
+    SOURCE_FIRST_PROBE = SOURCE_FIRST_EVENT + EVENT_LIMIT,
+    SOURCE_LIMIT = SOURCE_FIRST_PROBE + PROBE_LIMIT,
 };
 
 /* Fixed before the programs are loaded. */
@@ -87,6 +104,12 @@ struct sampler_settings {
     bool takes_counts;
     bool takes_timeline;
     bool excludes_cpus;
+    bool has_breakpoints;
+
+    /* For each CPU. 0 if there are no probes. */
+    uint32_t probe_context_count;
+    uint32_t collector_pid;
+    uint32_t front_end_pid;
 
     /* From a CPU's run queue to its preemption count, and where that counts hard interrupts, or 0.
      */
@@ -197,6 +220,24 @@ enum record_type {
     RECORD_CODE,
     RECORD_SHIM,
     RECORD_EVENT,
+    RECORD_PROBE,
+    /* A probe_hit that found no scratch space, and so has neither arguments nor a stack. */
+    RECORD_CROWDED_PROBE,
+};
+
+/* Followed by its arguments, each in whole words. One that has a stack is a part of its sample. */
+struct probe_hit {
+    uint64_t type;
+    /* Without its kind and its detail, which the site gives. */
+    struct trace_event event;
+    uint32_t site;
+    uint32_t size;
+    union {
+        /* 0 for one that could not be read. */
+        uint16_t sizes[PROBE_ARGUMENT_LIMIT];
+        /* If it was crowded out. */
+        char comm[COMM_SIZE];
+    };
 };
 
 /* Followed by its data. For TRACE_COUNTERS, that is a struct event_count for each event. */
@@ -305,7 +346,10 @@ struct count_entry {
     struct task_counts counts;
 };
 
-/* Followed by kernel addresses, native frames and Python frames, each leaf first, and the stack. */
+/*
+ * Followed by kernel addresses, native frames and Python frames, each leaf first, then by any
+ * probe_hit, and the stack.
+ */
 struct sample_record {
     uint64_t type;
     uint64_t time;
@@ -334,12 +378,13 @@ struct sample_record {
     uint32_t python_frame_count;
     uint32_t python_status;
 
+    uint64_t probe_size;
     uint64_t stack_address;
     uint64_t stack_page_count;
     uint64_t readable_pages;
 };
 
 _Static_assert(sizeof(struct unwind_rule) == 24, "BPF and the host must agree");
-_Static_assert(sizeof(struct sample_record) == 360, "BPF and the host must agree");
+_Static_assert(sizeof(struct sample_record) == 368, "BPF and the host must agree");
 _Static_assert(sizeof(struct walk_table) <= 4000, "a table and its hash entry should fit a page");
 _Static_assert(STACK_COPY_PAGES <= 64, "readable_pages has a bit for each");

@@ -1,6 +1,8 @@
 /* The one routine that takes the current task's stacks and sends them to the collector. */
 #pragma once
 
+#include "bpf/breakpoints.h"
+#include "bpf/probe_scratch.h"
 #include "bpf/python.h"
 #include "bpf/targets.h"
 #include "bpf/walk.h"
@@ -168,13 +170,14 @@ __noinline int send_sample(uint32_t context)
     uint64_t kernel_size = record->kernel_frame_count * sizeof(uint64_t);
     uint64_t user_size = record->user_frame_count * sizeof(struct unwind_frame);
     uint64_t python_size = record->python_frame_count * sizeof(struct python_frame);
-    uint32_t stack_offset = sizeof(*record) + kernel_size + user_size + python_size;
+    uint32_t probe_offset = sizeof(*record) + kernel_size + user_size + python_size;
+    uint32_t stack_offset = probe_offset + record->probe_size;
     uint64_t page_count = record->stack_page_count + code_page_count(record);
     struct bpf_dynptr output;
 
     if (bpf_ringbuf_reserve_dynptr(&ring, stack_offset + page_count * ARCH_PAGE_SIZE, 0, &output)) {
         bpf_ringbuf_discard_dynptr(&output, 0);
-        if (record->value)
+        if (record->value || record->probe_size)
             count_lost(record, record->source, record->value);
         if (record->wait.wakeup_value)
             count_lost(record, SOURCE_WAKER, record->wait.wakeup_value);
@@ -185,8 +188,13 @@ __noinline int send_sample(uint32_t context)
                      at_most(kernel_size, sizeof(scratch->kernel_frames)), 0);
     bpf_dynptr_write(&output, sizeof(*record) + kernel_size, scratch->walk.frames,
                      at_most(user_size, sizeof(scratch->walk.frames)), 0);
-    bpf_dynptr_write(&output, stack_offset - python_size, python->frames,
+    bpf_dynptr_write(&output, probe_offset - python_size, python->frames,
                      at_most(python_size, sizeof(python->frames)), 0);
+
+    struct probe_scratch *probe = settings.probe_context_count ? probe_scratch(context) : NULL;
+    if (probe)
+        bpf_dynptr_write(&output, probe_offset, &probe->hit, probe_hit_size(probe), 0);
+
     copy_pages(record, &output, stack_offset);
     bpf_dynptr_write(&output, 0, record, sizeof(*record), 0);
     bpf_ringbuf_submit_dynptr(&output, wakeup_flag(record));
@@ -222,6 +230,8 @@ __noinline int take_user_stack(uint32_t context)
     record->flags |= SAMPLE_HAS_USER_STACK;
     if (arch_is_32_bit(&scratch->registers))
         record->flags |= SAMPLE_32_BIT;
+    if (settings.has_breakpoints)
+        undo_breakpoint(task, &scratch->registers, record->flags & SAMPLE_IN_KERNEL);
 
     walk_user_stack(record, &scratch->walk, &scratch->registers);
     if (!unwind_can_resume(record->status) || (record->flags & SAMPLE_32_BIT))

@@ -118,6 +118,11 @@ struct thread_struct {
     unsigned long fsbase;
 };
 
+struct uprobe_task {
+    unsigned long vaddr;
+    unsigned long xol_vaddr;
+};
+
 struct task_struct {
     unsigned int flags;
     unsigned int __state;
@@ -137,6 +142,8 @@ struct task_struct {
     uint64_t self_exec_id;
     char comm[16];
     struct task_struct *group_leader;
+    struct task_struct *real_parent;
+    struct uprobe_task *utask;
     struct pid *thread_pid;
     struct css_set *cgroups;
     struct mm_struct *mm;

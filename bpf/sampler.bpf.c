@@ -4,6 +4,7 @@
 #include "bpf/gpu.h"
 #include "bpf/interrupts.h"
 #include "bpf/lifecycle.h"
+#include "bpf/probes.h"
 #include "bpf/waits.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";

@@ -24,6 +24,7 @@ static const char *add_output(void *member, const char *value)
 
 static const struct option_spec options[] = {
     SAMPLING_OPTIONS,
+    SESSION_PROBE_OPTION,
     {"list-events", 0, NULL, "show the events that this host has", options_set_flag, NULL,
      MEMBER(lists_events)},
     CAPTURE_NAMING_OPTIONS(SESSION_MEMBER(capture)),
@@ -45,6 +46,7 @@ static const struct command_spec command = {
                 "  sudo smolder record -p 1234 -d 10s -t wall,wakeup -o waits.html\n"
                 "  sudo smolder record -t cpu,gpu -o step.html -- python train.py\n"
                 "  sudo smolder record -e page-faults -e cache-misses@10000 -- ./app\n"
+                "  sudo smolder record --probe 'u:malloc (arg:0/weight, path:libc.so.6)' -- ./app\n"
                 "  sudo smolder record --image postgres -F 499 -o postgres.folded\n"
                 "  sudo smolder record --cgroup /system.slice/nginx.service -d 1m\n",
     .options = options,

@@ -9,6 +9,7 @@
 #include "lib/base/log.h"
 #include "lib/base/units.h"
 #include "lib/ipc/privilege.h"
+#include "lib/probe/mistake.h"
 
 #define TARGETS "-p PID, --cgroup PATH, --image NAME, -a or -- COMMAND"
 
@@ -128,11 +129,12 @@ int session_run(struct session_settings *settings, const struct session_client *
             return EXIT_FAILED;
         vector_push(&settings->capture.pids, (uint32_t)child.pid);
         settings->capture.awaits_exec = true;
+        settings->capture.program = settings->command[0];
     }
 
     block_signals(&recording.signals);
-    bool is_ready = capture_create(&settings->capture, &recording.capture) == 0 &&
-                    !prepare(client, recording.capture);
+    int error = capture_create(&settings->capture, &recording.capture);
+    bool is_ready = !error && !prepare(client, recording.capture);
 
     if (is_ready && (!child.pid || child_release(&child)))
         return record(client, &recording, &child);
@@ -140,5 +142,7 @@ int session_run(struct session_settings *settings, const struct session_client *
     if (recording.capture)
         capture_destroy(recording.capture);
     int status = child.pid ? child_wait(&child) : EXIT_FAILED;
+    if (error == PROBE_MISTAKEN)
+        return EXIT_USAGE;
     return is_ready ? status : EXIT_FAILED;
 }

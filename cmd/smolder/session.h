@@ -38,6 +38,9 @@ const char *session_set_duration_option(void *duration, const char *value);
      SESSION_MEMBER(capture.cpus)}, \
     {"duration", 'd', "DURATION", "stop after this long; a COMMAND gets SIGTERM", \
      session_set_duration_option, NULL, SESSION_MEMBER(duration)}
+#define SESSION_PROBE_OPTION \
+    {"probe", 0, "DEFINITION", "add a probe, or with @FILE each in a file; may be repeated", \
+     capture_set_probe_option, NULL, SESSION_MEMBER(capture)}
 /* clang-format on */
 
 /* Each gets the context. Only `receive` runs on another thread, and never beside the others. */

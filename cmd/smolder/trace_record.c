@@ -69,6 +69,10 @@ static void describe(const struct tracing *tracing, const struct capture_slice *
         vector_push(&header->counters, memory_copy_string(capture->events.events[i].name));
     for (size_t i = 0; i < capture->events.derived_count; i++)
         vector_push(&header->counters, memory_copy_string(capture->events.derived[i].name));
+    vector_for_each(&capture->probes, probe)
+        vector_push(&header->probes, (struct trace_probe){memory_copy_string(probe->text),
+                                                          memory_copy_string(probe->name),
+                                                          memory_copy_string(probe->track)});
 }
 
 static int begin_file(struct tracing *tracing, const struct capture_slice *first)

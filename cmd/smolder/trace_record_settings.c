@@ -26,6 +26,7 @@ static const struct option_spec options[] = {
     {"event", 'e', "SPEC",
      "count an event, or derived:NAME=FORMULA, at each switch; may be repeated",
      event_set_count_option, NULL, SESSION_MEMBER(capture.events)},
+    SESSION_PROBE_OPTION,
     CAPTURE_NAMING_OPTIONS(SESSION_MEMBER(capture)),
 };
 
@@ -39,6 +40,7 @@ static const struct command_spec command = {
     .examples =
         "  sudo smolder trace record -o make.trace -- make -j8\n"
         "  sudo smolder trace record -o db.trace -p 1234 -d 10s --switch-stacks\n"
+        "  sudo smolder trace record -o app.trace --probe 'uspan:serve (arg:0:s32)' -- ./app\n"
         "  sudo smolder trace record -o host.trace -a -d 2s --interrupts --work-queues\n"
         "  sudo smolder trace record -o app.trace -e derived:ipc=instructions/cycles -- ./app\n",
     .options = options,

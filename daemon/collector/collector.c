@@ -1,11 +1,13 @@
 #include "daemon/collector/collector.h"
 
+#include <bpf/libbpf.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/signalfd.h>
 
 #include "daemon/collector/front_end.h"
 #include "daemon/collector/host.h"
+#include "daemon/collector/probe_hits.h"
 #include "daemon/collector/tally.h"
 #include "daemon/collector/targets.h"
 #include "daemon/collector/totals.h"
@@ -83,6 +85,7 @@ static int connect_parts(struct collector *collector)
     collector->pipeline.incidents = collector->incidents;
     collector->blocked.sampler = collector->sampler;
     collector->blocked.pipeline = &collector->pipeline;
+    collector->pipeline.recorder.probes = &collector->probes;
     collector->pipeline.recorder.files = &collector->files;
     collector->pipeline.recorder.has_kernel_symbols = host_shows_kernel_addresses();
     gpu_init(&collector->gpu, &collector->pipeline, &collector->request);
@@ -99,7 +102,7 @@ static void begin_sampling(struct collector *collector)
 {
     const struct request *request = &collector->request;
 
-    if (request->measures & MEASURE_WAKERS)
+    if ((request->measures & MEASURE_WAKERS) || probes_take_kernel_stacks(&collector->probes))
         wakers_find_landmarks(&collector->pipeline.wakers);
 
     slices_init(&collector->slices, request, clock_now());
@@ -122,9 +125,15 @@ int collector_start(struct collector *collector)
     if (error || (error = host_check()))
         return error;
 
+    if (!request->shows_bpf_log)
+        libbpf_set_print(NULL);
+
     files_init(&collector->files, open_file_limit(request));
     if ((error = inspectors_init(&collector->inspectors)) ||
-        (error = sampler_create(request, &collector->sampler)) ||
+        (error = probes_prepare(&collector->probes, request)) ||
+        (error = sampler_create(request, &collector->probes.programs, &collector->sampler)) ||
+        (error = probes_attach(&collector->probes, &collector->inspectors,
+                               sampler_descriptors(collector->sampler).targets)) ||
         (error = cpus_init(&collector->cpus, request, sampler_descriptors(collector->sampler))) ||
         (error = connect_parts(collector)))
         return error;
@@ -136,6 +145,7 @@ int collector_start(struct collector *collector)
 void collector_stop(struct collector *collector)
 {
     gpu_stop(&collector->gpu);
+    probes_deinit(&collector->probes);
     cpus_deinit(&collector->cpus);
     rule_pool_deinit(&collector->pool);
     sampler_destroy(collector->sampler);
@@ -174,6 +184,8 @@ static void accept_record(void *context, struct cursor bytes)
         gpu_accept(&collector->gpu, bytes);
     else if (type == RECORD_EVENT)
         accept_event(collector, bytes);
+    else if (type == RECORD_PROBE || type == RECORD_CROWDED_PROBE)
+        probe_hits_accept(&collector->probes, &collector->slices, bytes);
     else
         pipeline_accept(&collector->pipeline, bytes);
 }
@@ -211,6 +223,8 @@ static void report_incidents(struct collector *collector)
     uint64_t *incidents = collector->incidents;
 
     sampler_take_incidents(collector->sampler, incidents);
+    incidents[LOSS_PROBE_MISSED] +=
+        probes_take_misses(&collector->probes, clock_now() >= collector->slices.stop_time);
     incidents[LOSS_FILE_TABLE_FULL] += collector->files.closed_early;
     incidents[LOSS_INSPECTOR_RESTARTED] += collector->unwinder.restarts;
     collector->files.closed_early = 0;

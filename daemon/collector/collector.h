@@ -5,6 +5,7 @@
 #include "daemon/collector/debug_opener.h"
 #include "daemon/collector/gpu.h"
 #include "daemon/collector/pipeline.h"
+#include "daemon/collector/probes.h"
 #include "daemon/collector/sampler.h"
 #include "daemon/collector/sideband.h"
 
@@ -24,6 +25,7 @@ struct collector {
     struct pipeline pipeline;
     struct blocked blocked;
     struct gpu gpu;
+    struct probes probes;
     struct debug_opener debug_opener;
 
     uint32_t rate;

@@ -34,7 +34,9 @@ int front_end_announce(const struct collector *collector, int start_error)
 {
     fcntl(SPAWN_SOCKET, F_SETFL, O_NONBLOCK);
     if (start_error)
-        return channel_send(SPAWN_SOCKET, COLLECTOR_FAILED, NULL, 0);
+        return channel_send(SPAWN_SOCKET,
+                            start_error == PROBE_MISTAKEN ? COLLECTOR_MISTAKEN : COLLECTOR_FAILED,
+                            NULL, 0);
 
     struct slice_header start = {.begin = collector->slices.origin, .status = describe(collector)};
     return channel_send(SPAWN_SOCKET, COLLECTOR_STARTED, &start, sizeof(start));
@@ -158,6 +160,7 @@ int front_end_deliver(struct collector *collector)
     if (!slice && collector->slices.open.count > 0)
         return 0;
     if (!slice) {
+        probes_report(&collector->probes);
         channel_send(SPAWN_SOCKET, COLLECTOR_FINISHED, NULL, 0);
         return 1;
     }

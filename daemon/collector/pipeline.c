@@ -45,6 +45,9 @@ void pipeline_accept(struct pipeline *pipeline, struct cursor bytes)
         return;
     }
 
+    if (record->source >= SOURCE_FIRST_PROBE)
+        wakers_drop_own_frames(&pipeline->wakers, sample);
+
     sample->waker =
         record->wait.wakeup_value ? wakers_take(&pipeline->wakers, &record->wait) : NULL;
     sample->slice = record->source == SOURCE_WAIT

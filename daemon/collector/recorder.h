@@ -7,7 +7,10 @@
 #include "daemon/collector/sample.h"
 #include "daemon/collector/slices.h"
 
+struct probes;
+
 struct recorder {
+    struct probes *probes;
     struct files *files;
     struct python_codes *python_codes;
     const struct request *request;

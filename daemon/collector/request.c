@@ -11,6 +11,23 @@ static void read_list(struct cursor *cursor, uint32_t count, struct number_list 
         vector_push(list, cursor_u32(cursor));
 }
 
+static void read_probes(struct cursor *cursor, uint64_t count, struct request *request)
+{
+    request->launch.program = cursor_string(cursor);
+    request->launch.command_path = cursor_string(cursor);
+    request->launch.library_path = cursor_string(cursor);
+    request->launch.preloads = cursor_string(cursor);
+
+    for (size_t i = 0; i < count && !cursor->failed; i++) {
+        const char *text = cursor_string(cursor);
+
+        if (probe_list_add(&request->probes, text, cursor_string(cursor)))
+            snprintf(request->probes.items[i].type, PROBE_NAME_SIZE, "%s", cursor_string(cursor));
+        else
+            cursor_fail(cursor);
+    }
+}
+
 int request_receive(struct request *request, int socket)
 {
     int error = channel_receive(socket, FOREVER, &request->message);
@@ -37,11 +54,25 @@ int request_receive(struct request *request, int socket)
         request->variables[i] = cursor_string(&cursor);
         request->variable_keys[i] = cursor_string(&cursor);
     }
+    if (header.protocol == COLLECTOR_PROTOCOL)
+        read_probes(&cursor, header.probe_count, request);
 
     if (request->message.type != COLLECTOR_START || header.protocol != COLLECTOR_PROTOCOL ||
         cursor.failed || header.rate < 1 || header.rate > SAMPLE_RATE_LIMIT)
         return log_error(-EPROTO, "smolder-collector is from another build; install smolder again");
     return 0;
+}
+
+bool request_is_whole_host(const struct request *request)
+{
+    return request->pids.count == 0 && !*request->image && !*request->cgroup;
+}
+
+static const char *type_of_probe(const struct request *request, size_t index)
+{
+    return index < request->probes.count && *request->probes.items[index].type
+               ? request->probes.items[index].type
+               : NULL;
 }
 
 const char *request_type_of(const struct request *request, enum sample_source source)
@@ -56,6 +87,8 @@ const char *request_type_of(const struct request *request, enum sample_source so
         return request->measures & MEASURE_GPU ? PROFILE_TYPE_GPU : NULL;
     if (source == SOURCE_GPU_IDLE)
         return request->measures & MEASURE_GPU_IDLE ? PROFILE_TYPE_GPU_IDLE : NULL;
+    if (source >= SOURCE_FIRST_PROBE)
+        return type_of_probe(request, source - SOURCE_FIRST_PROBE);
 
     size_t index = source - SOURCE_FIRST_EVENT;
     return index < request->event_count && request->events[index].is_sampled

@@ -5,6 +5,7 @@
 #include "lib/base/units.h"
 #include "lib/ipc/channel.h"
 #include "lib/ipc/collector_messages.h"
+#include "lib/probe/list.h"
 
 /* The strings are empty when not given, and borrowed from the message. */
 struct request {
@@ -25,10 +26,14 @@ struct request {
     size_t variable_count;
     const char *variables[VARIABLE_LABEL_LIMIT];
     const char *variable_keys[VARIABLE_LABEL_LIMIT];
+    struct launch_settings launch;
+    struct probe_list probes;
 };
 
 /* Waits for it, and logs any failure. */
 int request_receive(struct request *request, int socket);
+
+bool request_is_whole_host(const struct request *request);
 
 /* The type of profile that a source of samples fills, or NULL if it was not asked for. */
 const char *request_type_of(const struct request *request, enum sample_source source);

@@ -8,6 +8,7 @@ struct sample *sample_create(struct cursor bytes, bool keeps_stack)
         cursor_take_array(&bytes, record.user_frame_count, sizeof(*user));
     const struct python_frame *python =
         cursor_take_array(&bytes, record.python_frame_count, sizeof(*python));
+    const void *hit = cursor_take(&bytes, record.probe_size);
 
     if (bytes.failed || record.status >= UNWIND_STATUS_COUNT || record.source >= SOURCE_LIMIT)
         return NULL;
@@ -19,6 +20,8 @@ struct sample *sample_create(struct cursor bytes, bool keeps_stack)
     vector_append(&sample->kernel_frames, kernel, record.kernel_frame_count);
     vector_append(&sample->user_frames, user, record.user_frame_count);
     vector_append(&sample->python_frames, python, record.python_frame_count);
+    if (record.probe_size > 0)
+        buffer_append(&sample->hit, hit, record.probe_size);
     if (keeps_stack && bytes.left > 0)
         vector_append(&sample->stack, bytes.next, bytes.left);
     return sample;
@@ -32,6 +35,7 @@ void sample_destroy(struct sample *sample)
         vector_deinit(&sample->kernel_frames);
         vector_deinit(&sample->user_frames);
         vector_deinit(&sample->python_frames);
+        vector_deinit(&sample->hit);
         vector_deinit(&sample->stack);
         process_release(sample->process);
 

@@ -15,6 +15,8 @@ struct sample {
     /* Leaf first. The first `record.user_frame_count` are BPF's. */
     VECTOR(struct unwind_frame) user_frames;
     VECTOR(struct python_frame) python_frames;
+    /* A probe_hit and its arguments, or nothing. */
+    struct buffer hit;
     /* And after it, any code. */
     VECTOR(uint8_t) stack;
 

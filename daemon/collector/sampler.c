@@ -14,7 +14,7 @@
 #define RING_BYTES_PER_CPU (256U << 10)
 #define RING_SIZE_MINIMUM (4U << 20)
 #define RING_SIZE_MAXIMUM (64U << 20)
-/* A timeline's is this many times larger. */
+/* For a timeline or for probes, it is this many times larger. */
 #define TIMELINE_RING_FACTOR 8
 #define DRAIN_RECORD_LIMIT 16384
 /* Half of the kernel's buffer. A task whose output overflowed that would be visited twice. */
@@ -37,7 +37,9 @@ static uint32_t ring_size(const struct request *request)
 
     while (size < wanted && size < RING_SIZE_MAXIMUM)
         size *= 2;
-    return request->measures & MEASURE_TIMELINE ? size * TIMELINE_RING_FACTOR : size;
+    return (request->measures & MEASURE_TIMELINE) || request->probes.count > 0
+               ? size * TIMELINE_RING_FACTOR
+               : size;
 }
 
 static uint32_t quick_entry_count(void)
@@ -148,6 +150,9 @@ static void size_maps(struct sampler_bpf *skeleton, const struct sampler_setting
 {
     uint32_t contexts = settings->takes_waits ? CAPTURE_CONTEXT_COUNT : 1;
 
+    if (settings->probe_context_count > 0)
+        contexts = CAPTURE_CONTEXT_COUNT + settings->probe_context_count;
+
     bpf_map__set_max_entries(skeleton->maps.ring, settings->ring_size);
     bpf_map__set_max_entries(skeleton->maps.scratch_space, contexts);
     bpf_map__set_max_entries(skeleton->maps.python_space, contexts);
@@ -162,7 +167,7 @@ static void size_maps(struct sampler_bpf *skeleton, const struct sampler_setting
 }
 
 static int load(struct sampler *sampler, const struct request *request,
-                const struct sampler_settings *settings)
+                struct probe_programs *probes, const struct sampler_settings *settings)
 {
     struct sampler_bpf *skeleton = sampler->skeleton = sampler_bpf__open();
     if (!skeleton)
@@ -172,7 +177,9 @@ static int load(struct sampler *sampler, const struct request *request,
     choose_programs(skeleton, request, settings);
     size_maps(skeleton, settings);
 
-    int error = sampler_bpf__load(skeleton);
+    int error = probe_programs_choose(probes, skeleton);
+    if (!error)
+        error = sampler_bpf__load(skeleton);
     if (!error)
         error = sampler_bpf__attach(skeleton);
     if (error)
@@ -192,18 +199,18 @@ static int load(struct sampler *sampler, const struct request *request,
     return sampler->ring ? 0 : -errno;
 }
 
-int sampler_create(const struct request *request, struct sampler **result)
+int sampler_create(const struct request *request, struct probe_programs *probes,
+                   struct sampler **result)
 {
     struct sampler_settings settings;
     int error = configure(request, &settings);
     if (error)
         return error;
 
-    if (!request->shows_bpf_log)
-        libbpf_set_print(NULL);
+    probe_programs_configure(probes, &settings);
 
     struct sampler *sampler = NEW(struct sampler);
-    error = load(sampler, request, &settings);
+    error = load(sampler, request, probes, &settings);
     if (error)
         report_load_failure(error);
     else

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/abi.h"
+#include "daemon/collector/probe_programs.h"
 #include "daemon/collector/request.h"
 #include "lib/base/buffer.h"
 #include "lib/profile/loss.h"
@@ -38,7 +39,8 @@ struct sampler_sink {
 };
 
 /* Logs any failure. */
-int sampler_create(const struct request *request, struct sampler **sampler);
+int sampler_create(const struct request *request, struct probe_programs *probes,
+                   struct sampler **sampler);
 void sampler_destroy(struct sampler *sampler);
 
 struct sampler_descriptors sampler_descriptors(const struct sampler *sampler);

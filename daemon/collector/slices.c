@@ -42,9 +42,10 @@ static void add_streams(const struct request *request, struct slice *slice)
 {
     for (enum sample_source source = 0; source < SOURCE_LIMIT; source++) {
         const char *type = request_type_of(request, source);
-        const struct event *event =
-            source >= SOURCE_FIRST_EVENT ? &request->events[source - SOURCE_FIRST_EVENT] : NULL;
-        bool is_time = !event || event_is_clock(event);
+        const struct event *event = source >= SOURCE_FIRST_EVENT && source < SOURCE_FIRST_PROBE
+                                        ? &request->events[source - SOURCE_FIRST_EVENT]
+                                        : NULL;
+        bool is_time = event ? event_is_clock(event) : source < SOURCE_FIRST_EVENT;
 
         if (type)
             slice->streams[source] = profile_add_stream(

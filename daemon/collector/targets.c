@@ -195,6 +195,21 @@ int targets_seed(const struct request *request, const struct sampler_settings *s
     return result;
 }
 
+void targets_list_running(const struct request *request, int targets_map, struct number_list *pids)
+{
+    if (request_is_whole_host(request)) {
+        tasks_list_processes(pids);
+    } else if (*request->cgroup) {
+        AUTO_CLOSE int directory = cgroup_open(request->cgroup);
+
+        cgroup_list_processes(directory, pids);
+    } else {
+        for (uint32_t pid = 0;
+             pids->count < TARGET_LIMIT && !bpf_map_get_next_key(targets_map, &pid, &pid);)
+            vector_push(pids, pid);
+    }
+}
+
 void targets_sweep(int targets_map, uint32_t *position)
 {
     for (int i = 0; i < SWEEP_BATCH; i++) {

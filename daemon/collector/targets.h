@@ -15,3 +15,6 @@ int targets_seed(const struct request *request, const struct sampler_settings *s
 
 /* Removes some of those that have ended, going on from `*position`, which starts at 0. */
 void targets_sweep(int targets_map, uint32_t *position);
+
+/* Appends the processes that are targets now. A command is none until its exec. */
+void targets_list_running(const struct request *request, int targets_map, struct number_list *pids);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "daemon/collector/gpu_leaves.h"
+#include "daemon/collector/probe_hits.h"
 #include "lib/profile/builder.h"
 
 static uint32_t add_state(struct profile *profile, uint32_t labels, enum wait_state state)
@@ -127,8 +128,12 @@ void totals_add_sample(const struct recorder *recorder, const struct slices *sli
         total.stream = sample->slice->streams[sample->record.source];
         total.count = 1;
         total.value = sample->record.value;
-        timeline_add_total(sample->slice, total, timeline_event_of(&sample->record, TRACE_SAMPLE),
-                           NULL, 0);
+        if (sample->record.source >= SOURCE_FIRST_PROBE)
+            probe_hits_add(recorder->probes, sample->slice,
+                           cursor_over(sample->hit.items, sample->hit.count), total);
+        else
+            timeline_add_total(sample->slice, total,
+                               timeline_event_of(&sample->record, TRACE_SAMPLE), NULL, 0);
     }
 }
 

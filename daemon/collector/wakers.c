@@ -18,10 +18,15 @@ static enum landmark_kind kind_of(const char *name)
         const char *prefix;
         enum landmark_kind kind;
     } kinds[] = {
-        {"bpf_trace_run", LANDMARK_TRACING},      {"__bpf_trace_", LANDMARK_TRACING},
-        {"__traceiter_", LANDMARK_TRACING},       {"sysvec_", LANDMARK_INTERRUPT},
-        {"asm_sysvec_", LANDMARK_INTERRUPT},      {"fred_sysvec_", LANDMARK_INTERRUPT},
-        {"common_interrupt", LANDMARK_INTERRUPT}, {"asm_common_interrupt", LANDMARK_INTERRUPT},
+        {"bpf_trace_run", LANDMARK_TRACING},
+        {"__bpf_trace_", LANDMARK_TRACING},
+        {"__traceiter_", LANDMARK_TRACING},
+        {"perf_trace_", LANDMARK_TRACING},
+        {"sysvec_", LANDMARK_INTERRUPT},
+        {"asm_sysvec_", LANDMARK_INTERRUPT},
+        {"fred_sysvec_", LANDMARK_INTERRUPT},
+        {"common_interrupt", LANDMARK_INTERRUPT},
+        {"asm_common_interrupt", LANDMARK_INTERRUPT},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
@@ -59,7 +64,7 @@ static enum landmark_kind kind_at(const struct wakers *wakers, uint64_t return_a
     return after > 0 ? wakers->landmarks.items[after - 1].kind : LANDMARK_NONE;
 }
 
-static void drop_own_frames(const struct wakers *wakers, struct sample *waker)
+void wakers_drop_own_frames(const struct wakers *wakers, struct sample *waker)
 {
     size_t own = 0;
 
@@ -84,7 +89,7 @@ static void trim(const struct wakers *wakers, struct sample *waker)
 {
     size_t kept = 0;
 
-    drop_own_frames(wakers, waker);
+    wakers_drop_own_frames(wakers, waker);
     while (!waker->is_interrupt && kept < waker->kernel_frames.count)
         waker->is_interrupt =
             kind_at(wakers, waker->kernel_frames.items[kept++]) == LANDMARK_INTERRUPT;

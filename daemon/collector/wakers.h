@@ -35,3 +35,6 @@ struct sample *wakers_take(struct wakers *wakers, const struct wait_span *wait);
 
 /* Drops those whose waiter's sample was lost. */
 void wakers_sweep(struct wakers *wakers, uint64_t now);
+
+/* Takes from any sample's kernel stack the frames that led from a tracepoint to BPF. */
+void wakers_drop_own_frames(const struct wakers *wakers, struct sample *waker);

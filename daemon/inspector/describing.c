@@ -1,8 +1,46 @@
 #include "daemon/inspector/describing.h"
 
+#include <limits.h>
+
 #include "lib/ipc/inspector_messages.h"
 #include "lib/object/debug_info.h"
 #include "lib/object/debug_links.h"
+
+#define NEEDED_LIMIT 1024
+
+static void append_tagged(const struct object *object, int64_t tag, bool is_list,
+                          struct buffer *answer)
+{
+    struct cursor entries = object_section_bytes(object, ".dynamic", NULL);
+    struct cursor strings = object_section_bytes(object, ".dynstr", NULL);
+
+    for (int count = 0; entries.left > 0 && count < NEEDED_LIMIT;) {
+        Elf64_Dyn entry = cursor_value(&entries, Elf64_Dyn);
+        struct cursor text = cursor_at(strings, entry.d_un.d_val);
+
+        if (entry.d_tag != tag)
+            continue;
+        buffer_format(answer, "%.*s%c", PATH_MAX, cursor_string(&text), is_list ? '\0' : ':');
+        count++;
+    }
+    if (!is_list)
+        vector_push(answer, '\0');
+}
+
+int describing_list_needs(int socket, const struct message *message)
+{
+    AUTO_BUFFER struct buffer answer = {0};
+    struct object *object = NULL;
+
+    if (object_open(message_descriptor(message), &object) == 0 && object_is_x86_64(object)) {
+        buffer_append_string(&answer, object->build_id);
+        append_tagged(object, DT_RPATH, false, &answer);
+        append_tagged(object, DT_RUNPATH, false, &answer);
+        append_tagged(object, DT_NEEDED, true, &answer);
+    }
+    object_close(object);
+    return channel_send(socket, INSPECTOR_LIST_NEEDS, answer.items, answer.count);
+}
 
 int describing_serve(int socket, const struct message *message)
 {

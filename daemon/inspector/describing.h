@@ -5,3 +5,6 @@
 
 /* Answers one INSPECTOR_DESCRIBE. */
 int describing_serve(int socket, const struct message *message);
+
+/* Answers INSPECTOR_LIST_NEEDS. */
+int describing_list_needs(int socket, const struct message *message);

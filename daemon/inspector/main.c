@@ -6,6 +6,7 @@
 #include <signal.h>
 
 #include "daemon/inspector/describing.h"
+#include "daemon/inspector/locating.h"
 #include "daemon/inspector/naming.h"
 #include "daemon/inspector/unwinding.h"
 #include "lib/base/clock.h"
@@ -22,6 +23,10 @@ static int do_job(struct naming *naming, struct cache *cache, const struct messa
         return unwinding_serve(cache, SPAWN_SOCKET, job);
     if (job->type == INSPECTOR_DESCRIBE)
         return describing_serve(SPAWN_SOCKET, job);
+    if (job->type == INSPECTOR_LIST_NEEDS)
+        return describing_list_needs(SPAWN_SOCKET, job);
+    if (job->type == INSPECTOR_LOCATE)
+        return locating_serve(SPAWN_SOCKET, job);
     if (job->type == INSPECTOR_DEMANGLE)
         return naming_demangle(SPAWN_SOCKET, job);
     return job->type == INSPECTOR_NAME ? naming_serve(naming, SPAWN_SOCKET, job) : -EBADMSG;

@@ -11,6 +11,7 @@
 #include "lib/capture/namer.h"
 #include "lib/ipc/channel.h"
 #include "lib/ipc/spawn.h"
+#include "lib/probe/mistake.h"
 #include "lib/profile/wire.h"
 
 #define PROGRAM_NAME "smolder-collector"
@@ -47,6 +48,20 @@ static uint32_t choose_measures(const struct capture_settings *settings)
            (settings->takes_queued_work ? MEASURE_QUEUED_WORK : 0);
 }
 
+static void append_probes(const struct capture_settings *settings, struct buffer *body)
+{
+    buffer_append_string(body, settings->program ? settings->program : settings->image);
+    buffer_append_string(body, getenv("PATH"));
+    buffer_append_string(body, getenv("LD_LIBRARY_PATH"));
+    buffer_append_string(body, getenv("LD_PRELOAD"));
+
+    vector_for_each(&settings->probes, probe) {
+        buffer_append_string(body, probe->text);
+        buffer_append_string(body, probe->origin);
+        buffer_append_string(body, probe->type);
+    }
+}
+
 static int send_request(int socket, const struct capture_settings *settings)
 {
     struct start_request request = {
@@ -59,6 +74,7 @@ static int send_request(int socket, const struct capture_settings *settings)
         .awaits_exec = settings->awaits_exec,
         .measures = choose_measures(settings),
         .event_count = (uint32_t)settings->events.count,
+        .probe_count = settings->probes.count,
         .window = settings->window ? settings->window : USUAL_WINDOW,
     };
     AUTO_BUFFER struct buffer body = {0};
@@ -73,6 +89,7 @@ static int send_request(int socket, const struct capture_settings *settings)
         buffer_append_string(&body, label->value);
         buffer_append_string(&body, label->key);
     }
+    append_probes(settings, &body);
     return channel_send(socket, COLLECTOR_START, body.items, body.count);
 }
 
@@ -96,6 +113,8 @@ static int start_collector(struct capture *capture, const struct capture_setting
 
     struct cursor body = message_cursor(&answer);
     capture->start = cursor_value(&body, struct slice_header);
+    if (answer.type == COLLECTOR_MISTAKEN)
+        return PROBE_MISTAKEN;
     return answer.type == COLLECTOR_STARTED ? 0 : -ECANCELED;
 }
 

@@ -40,7 +40,10 @@ struct capture_slice {
     const struct interpreter_list *interpreters;
 };
 
-/* Returns once sampling has begun, and borrows the settings. Any failure has been logged. */
+/*
+ * Returns once sampling has begun, and borrows the settings. Any failure has been logged, and is
+ * PROBE_MISTAKEN if a probe names what is not there.
+ */
 int capture_create(const struct capture_settings *settings, struct capture **capture);
 
 /* Call after giving up privilege, before capture_next. Does nothing without URLs. Logs any failure.

@@ -5,6 +5,7 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/ipc/collector_messages.h"
+#include "lib/probe/mistake.h"
 #include "lib/profile/profile.h"
 
 #define LABEL_KEY_LIMIT 128
@@ -27,6 +28,8 @@ void capture_settings_deinit(struct capture_settings *settings)
     vector_for_each(&settings->debuginfod_urls, url)
         free(*url);
     vector_deinit(&settings->debuginfod_urls);
+    vector_deinit(&settings->probe_options);
+    probe_list_deinit(&settings->probes);
     vector_deinit(&settings->pids);
     vector_deinit(&settings->cpus);
 }
@@ -56,6 +59,60 @@ static bool is_own_type(const char *type)
            strcmp(type, PROFILE_TYPE_GPU) == 0 || strcmp(type, PROFILE_TYPE_GPU_IDLE) == 0;
 }
 
+static bool is_type_taken(const struct capture_settings *settings, const char *type)
+{
+    vector_for_each(&settings->probes, probe) {
+        if (profile_type_equals(probe->type, type))
+            return true;
+    }
+    return is_own_type(type) || profile_types_has(&settings->types, type) ||
+           strcmp(profile_type_unit(type), PROFILE_UNIT_COUNT) != 0;
+}
+
+/* It becomes a part of files' names, and a column that pprof's readers must take. */
+static void choose_type(const struct capture_settings *settings, struct probe_definition *probe)
+{
+    bool has_plain_name = probe->name_at && !strchr(probe->name, '{');
+    char stem[PROBE_NAME_SIZE - 8] = "";
+    char type[PROBE_NAME_SIZE];
+    size_t length = 0;
+
+    for (const char *letter = has_plain_name ? probe->name : probe->ends[0].name;
+         *letter && length + 1 < sizeof(stem); letter++) {
+        if (isalnum((unsigned char)*letter))
+            stem[length++] = *letter;
+        else if (length > 0 && stem[length - 1] != '_')
+            stem[length++] = '_';
+    }
+    if (length > 0 && stem[length - 1] == '_')
+        stem[length - 1] = '\0';
+
+    snprintf(type, sizeof(type), "%s", *stem ? stem : "probe");
+    for (uint8_t number = 2; is_type_taken(settings, type); number++)
+        snprintf(type, sizeof(type), "%s_%u", *stem ? stem : "probe", number);
+    memcpy(probe->type, type, sizeof(type));
+}
+
+static int add_probes(struct capture_settings *settings)
+{
+    vector_for_each(&settings->probe_options, option) {
+        if (!probe_list_add_option(&settings->probes, *option))
+            return -EINVAL;
+    }
+
+    vector_for_each(&settings->probes, probe) {
+        if (settings->takes_timeline && !probe->ends[0].takes_stack && !probe->ends[1].takes_stack)
+            continue;
+
+        choose_type(settings, probe);
+        if (!settings->takes_timeline && profile_types_add(&settings->types, probe->type))
+            return probe_error(-EINVAL, probe, 0,
+                               "a recording has at most %d types, and each probe is one",
+                               PROFILE_TYPE_LIMIT);
+    }
+    return 0;
+}
+
 int capture_settings_finish(struct capture_settings *settings)
 {
     for (size_t i = 0; i < settings->events.count; i++) {
@@ -66,7 +123,7 @@ int capture_settings_finish(struct capture_settings *settings)
             return log_error(-EINVAL, "--event: the name %s is taken; choose another", event->name);
     }
     event_set_add_usual_figures(&settings->events);
-    return read_environment(settings);
+    return add_probes(settings) ? -EINVAL : read_environment(settings);
 }
 
 bool capture_settings_provides(const struct capture_settings *settings, const char *type)
@@ -188,6 +245,14 @@ static const char *add_label(const struct capture_settings *settings, struct use
         return "a key that neither smolder nor another label uses";
 
     vector_push(labels, (struct user_label){memory_copy_string(key), memory_copy_string(value)});
+    return NULL;
+}
+
+const char *capture_set_probe_option(void *member, const char *value)
+{
+    struct capture_settings *settings = member;
+
+    vector_push(&settings->probe_options, value);
     return NULL;
 }
 

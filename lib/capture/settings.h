@@ -5,6 +5,7 @@
 #include "lib/base/units.h"
 #include "lib/capture/debuginfod.h"
 #include "lib/event/set.h"
+#include "lib/probe/list.h"
 #include "lib/profile/types.h"
 
 #define USER_LABEL_LIMIT 16
@@ -31,6 +32,9 @@ struct capture_settings {
     bool takes_every_wait;
     bool takes_interrupts;
     bool takes_queued_work;
+    /* As they were given, and what capture_settings_finish makes of them. Never the daemon's. */
+    VECTOR(const char *) probe_options;
+    struct probe_list probes;
 
     uint32_t rate;
     /* 0 for the usual. */
@@ -38,6 +42,8 @@ struct capture_settings {
     struct number_list pids;
     /* The one pid is a command that has yet to be executed. */
     bool awaits_exec;
+    /* Its name, for finding what to probe. */
+    const char *program;
     const char *image;
     const char *cgroup;
     /* Empty for all. */
@@ -58,8 +64,8 @@ struct capture_settings {
 void user_labels_deinit(struct user_labels *labels);
 void capture_settings_deinit(struct capture_settings *settings);
 
-/* Call after the options. Adds the events' types, and DEBUGINFOD_URLS unless a URL was given. Logs
- * any failure. */
+/* Call after the options. Adds the events' and the probes' types, and DEBUGINFOD_URLS unless a URL
+ * was given. Logs any failure. */
 int capture_settings_finish(struct capture_settings *settings);
 
 /* Whether a profile of this type can be made from what is being sampled. */
@@ -74,6 +80,7 @@ const char *capture_set_url_option(void *urls, const char *value);
 const char *capture_set_size_option(void *size, const char *value);
 
 /* These take a pointer to the whole settings. */
+const char *capture_set_probe_option(void *settings, const char *value);
 const char *capture_set_label_option(void *settings, const char *value);
 const char *capture_set_variable_label_option(void *settings, const char *value);
 

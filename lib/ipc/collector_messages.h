@@ -13,7 +13,7 @@
 #include "lib/object/identity.h"
 
 /* Changes with any message, so that programs from different builds refuse each other. */
-#define COLLECTOR_PROTOCOL 6
+#define COLLECTOR_PROTOCOL 7
 
 #define SAMPLE_RATE_LIMIT 1000
 #define VARIABLE_LABEL_LIMIT 16
@@ -27,12 +27,17 @@ enum inspector_role {
 };
 
 enum collector_message {
-    /* struct start_request, pids, CPUs, and strings: image, cgroup, each variable and its key. */
+    /*
+     * struct start_request, pids, CPUs, and strings: image, cgroup, each variable and its key,
+     * those of launch_settings, and each probe's text, origin and type.
+     */
     COLLECTOR_START = 1,
     /* A struct slice_header that begins when sampling did. */
     COLLECTOR_STARTED,
     /* Nothing. The collector has told the user why. */
     COLLECTOR_FAILED,
+    /* The same, where the user has asked for something that is not there. */
+    COLLECTOR_MISTAKEN,
 
     /* Command: samples a second, as a uint32_t. */
     COLLECTOR_SET_RATE,
@@ -82,6 +87,14 @@ enum measure {
     MEASURE_QUEUED_WORK = 512,
 };
 
+/* What decides which files a command maps. Each is empty if it is not set. */
+struct launch_settings {
+    const char *program;
+    const char *command_path;
+    const char *library_path;
+    const char *preloads;
+};
+
 struct start_request {
     uint32_t protocol;
     uint32_t rate;
@@ -91,6 +104,7 @@ struct start_request {
     uint32_t variable_count;
     uint32_t measures;
     uint32_t event_count;
+    uint64_t probe_count;
     /* The one pid is a copy of the front end until its exec, and is to be left alone until then. */
     uint64_t awaits_exec;
     uint64_t window;

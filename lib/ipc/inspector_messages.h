@@ -40,6 +40,51 @@ enum inspector_message {
 
     /* Strings. The answer has the same type, and each one's readable form. */
     INSPECTOR_DEMANGLE,
+
+    /*
+     * A file's descriptor. The answer has the same type, and strings: the build id, the RPATH, the
+     * RUNPATH and each library that it needs. It is empty unless the file is ELF for x86-64.
+     */
+    INSPECTOR_LIST_NEEDS,
+
+    /* An enum place_kind as a uint32_t, a provider and a name; the file, and any debug file. */
+    INSPECTOR_LOCATE,
+    /* struct location, a remark for the user, and each located_site. */
+    INSPECTOR_LOCATED,
+};
+
+enum place_kind {
+    PLACE_ENTRY,
+    PLACE_RETURN,
+    PLACE_USDT,
+};
+
+enum location_status {
+    LOCATION_FOUND,
+    /* The remark, if there is one, lists names that are like it. */
+    LOCATION_ABSENT,
+    LOCATION_AMBIGUOUS,
+    /* It is there, but cannot be probed safely. */
+    LOCATION_REFUSED,
+};
+
+struct location {
+    uint32_t status;
+    uint32_t is_go;
+};
+
+struct located_site {
+    /* In the file. The semaphore's is 0 if there is none. */
+    uint64_t offset;
+    uint64_t semaphore;
+    struct probe_trigger trigger;
+    /* Where the register lies that a one-byte instruction pushes, or PROBE_NO_WORD. */
+    uint16_t pushes;
+    /* The function leaves here by a jump that cannot be followed, so its result is not known. */
+    uint16_t is_early;
+    /* From a USDT note. */
+    uint32_t operand_count;
+    struct probe_fetch operands[PROBE_ARGUMENT_LIMIT];
 };
 
 /* In a mapping: its file was not sent, so the walk is to stop there and ask for it. */

@@ -121,6 +121,23 @@ bool object_offset_to_address(const struct object *object, uint64_t offset, uint
     return false;
 }
 
+bool object_address_to_offset(const struct object *object, uint64_t address, uint64_t *offset)
+{
+    struct cursor bytes = object_bytes_at(object, address);
+
+    if (bytes.left > 0)
+        *offset = (uint64_t)(bytes.next - object->image.next);
+    return bytes.left > 0;
+}
+
+bool object_is_x86_64(const struct object *object)
+{
+    GElf_Ehdr header;
+
+    return gelf_getehdr(object->elf, &header) && header.e_ident[EI_CLASS] == ELFCLASS64 &&
+           header.e_machine == EM_X86_64;
+}
+
 struct cursor object_bytes_at(const struct object *object, uint64_t address)
 {
     vector_for_each(&object->segments, segment) {

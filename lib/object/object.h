@@ -45,6 +45,9 @@ void object_format_build_id(struct cursor bytes, char text[OBJECT_BUILD_ID_SIZE]
 void object_trim(const struct object *object);
 
 bool object_offset_to_address(const struct object *object, uint64_t offset, uint64_t *address);
+bool object_address_to_offset(const struct object *object, uint64_t address, uint64_t *offset);
+
+bool object_is_x86_64(const struct object *object);
 
 /* From an address to the end of its segment. */
 struct cursor object_bytes_at(const struct object *object, uint64_t address);

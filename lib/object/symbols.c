@@ -22,10 +22,11 @@ static bool is_code(const struct object *object, const GElf_Sym *symbol)
 
 static uint32_t rank_of(const GElf_Sym *symbol)
 {
-    /* An indirect function's symbol lies on its resolver, which may have a name of its own. */
-    if (GELF_ST_TYPE(symbol->st_info) != STT_FUNC)
-        return 2;
-    return GELF_ST_BIND(symbol->st_info) == STB_LOCAL;
+    int type = GELF_ST_TYPE(symbol->st_info);
+
+    if (type != STT_FUNC)
+        return type == STT_GNU_IFUNC ? SYMBOL_INDIRECT : SYMBOL_UNTYPED;
+    return GELF_ST_BIND(symbol->st_info) == STB_LOCAL ? SYMBOL_LOCAL : SYMBOL_EXPORTED;
 }
 
 static void add_section(struct symbol_table *table, const struct object *object, Elf_Scn *section,
@@ -173,4 +174,26 @@ void symbols_find_by_name(const struct object *object, const char *const *names,
         section = object_find_section(object, ".symtab", &header);
     if (section)
         find_in_section(object, section, &header, names, count, found);
+}
+
+bool symbols_find_only(const struct object *object, const char *name, uint64_t *address)
+{
+    GElf_Shdr header;
+    Elf_Scn *section = object_find_section(object, ".symtab", &header);
+    size_t count = 0;
+    GElf_Sym entry;
+
+    if (!section)
+        section = object_find_section(object, ".dynsym", &header);
+
+    Elf_Data *entries = section ? elf_getdata(section, NULL) : NULL;
+    for (int i = 0; i < (int)SYMBOL_LIMIT && gelf_getsym(entries, i, &entry); i++) {
+        const char *found = elf_strptr(object->elf, header.sh_link, entry.st_name);
+
+        if (found && entry.st_shndx != SHN_UNDEF && strcmp(found, name) == 0) {
+            *address = entry.st_value;
+            count++;
+        }
+    }
+    return count == 1;
 }

@@ -5,6 +5,14 @@
 
 #define SYMBOL_LIMIT (8U << 20)
 
+enum symbol_rank {
+    SYMBOL_EXPORTED,
+    SYMBOL_LOCAL,
+    SYMBOL_UNTYPED,
+    /* An indirect function's symbol lies on its resolver, which may have a name of its own. */
+    SYMBOL_INDIRECT,
+};
+
 struct symbol {
     uint64_t address;
     const char *name;
@@ -37,3 +45,6 @@ uint64_t symbols_find_start(const struct object *object, uint64_t address);
 /* Sets `found[i]` for each of the names that the object defines, as code or as data. */
 void symbols_find_by_name(const struct object *object, const char *const *names, size_t count,
                           struct symbol *found);
+
+/* The address of the one symbol of this name, exported or not. False if there are several. */
+bool symbols_find_only(const struct object *object, const char *name, uint64_t *address);

@@ -58,6 +58,11 @@ int opener_open_foreign_root(const struct mapped_file_query *query)
     return is_ours ? -ENOENT : TAKE_DESCRIPTOR(root);
 }
 
+int opener_open_own(const char *path)
+{
+    return reopen(open(path, O_PATH | O_CLOEXEC), O_RDONLY);
+}
+
 int opener_open_in_root(int root, const char *path)
 {
     struct open_how how = {

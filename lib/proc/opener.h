@@ -35,5 +35,8 @@ int opener_open_root(uint32_t task);
 /* The same for the process that mapped a file, but fails if its root is our own. */
 int opener_open_foreign_root(const struct mapped_file_query *query);
 
+/* For a path that our own user gave. */
+int opener_open_own(const char *path);
+
 /* Resolves a path, and any link on the way, without leaving a root. */
 int opener_open_in_root(int root, const char *path);

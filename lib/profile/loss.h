@@ -51,7 +51,9 @@ enum loss_class {
     X(GPU_DROPPED, INCIDENT, "GPU record dropped by CUPTI") \
     X(GPU_UNREPORTED, INCIDENT, "GPU work not reported") \
     X(GPU_CORRUPT, INCIDENT, "GPU records unreadable") \
-    X(INSPECTOR_RESTARTED, INCIDENT, "inspector restarted")
+    X(INSPECTOR_RESTARTED, INCIDENT, "inspector restarted") \
+    X(PROBES_CROWDED, LOST, "too many probes at once") \
+    X(PROBE_MISSED, INCIDENT, "probe passed over by the kernel")
 
 #define LOSS_ENUMERATOR(name, class, text) LOSS_##name,
 

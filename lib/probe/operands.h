@@ -1,0 +1,22 @@
+/* Operands as an assembler spells them, which is how a USDT note says where its arguments are. */
+#pragma once
+
+#include "lib/probe/site.h"
+
+struct probe_symbols {
+    /* Returns false if the file has no such symbol, or several. */
+    bool (*find)(void *context, const char *name, uint64_t *address);
+    void *context;
+    /* Of the probed instruction, as the file has it. */
+    uint64_t site_address;
+};
+
+/* Where a general register, or a part of one, lies among the saved ones, or PROBE_NO_WORD. */
+uint16_t probe_register_offset(const char *name);
+
+/*
+ * Takes a list such as "-4@%edi 8@16(%rsp,%rax,8)", and returns how many it has filled. One that
+ * cannot be read, such as a floating-point register, keeps its place.
+ */
+uint32_t probe_operands_parse(const char *text, const struct probe_symbols *symbols,
+                              struct probe_fetch fetches[PROBE_ARGUMENT_LIMIT]);
