@@ -105,6 +105,7 @@ struct sampler_settings {
     bool takes_timeline;
     bool excludes_cpus;
     bool has_breakpoints;
+    bool reads_counter_times;
 
     /* For each CPU. 0 if there are no probes. */
     uint32_t probe_context_count;
@@ -142,6 +143,7 @@ struct sampler_controls {
     uint64_t listing_threshold;
     /* Which set of counts is being filled. */
     uint64_t count_epoch;
+    uint64_t counting_since;
 };
 
 struct lost_amount {

@@ -116,13 +116,25 @@ static __always_inline void add_duration(struct histogram *histogram, uint64_t d
         histogram->maximum = duration;
 }
 
+/* Where a kernel gives only the count, the collector has pinned the event, so it runs all the time.
+ */
+static __always_inline bool read_counter(uint64_t place, struct bpf_perf_event_value *reading)
+{
+    if (settings.reads_counter_times)
+        return !bpf_perf_event_read_value(&counted_events, place, reading, sizeof(*reading));
+
+    reading->counter = bpf_perf_event_read(&counted_events, place);
+    reading->enabled = reading->running = bpf_ktime_get_ns() - controls.counting_since;
+    return (int64_t)reading->counter >= 0;
+}
+
 /* Global, so that the verifier checks it once. `count` may be NULL, and gets `share` 1,024ths. */
 __noinline int read_event(uint32_t index, struct bpf_perf_event_value *last,
                           struct event_count *count, uint64_t share)
 {
     struct bpf_perf_event_value now;
     uint64_t place = bpf_get_smp_processor_id() * settings.event_count + index;
-    if (!last || bpf_perf_event_read_value(&counted_events, place, &now, sizeof(now)))
+    if (!last || !read_counter(place, &now))
         return 0;
 
     /* The event is a new one if its CPU has been offline. */

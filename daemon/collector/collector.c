@@ -108,6 +108,7 @@ static void begin_sampling(struct collector *collector)
     slices_init(&collector->slices, request, clock_now());
     collector_set_rate(collector, request->rate);
     sampler_controls(collector->sampler)->known_until = collector->slices.origin;
+    sampler_controls(collector->sampler)->counting_since = collector->slices.origin;
     cpus_set_sampling(&collector->cpus, true);
 
     if (request->measures & MEASURE_COUNTS)

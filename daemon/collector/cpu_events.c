@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <sys/ioctl.h>
 
+#include "daemon/collector/kernel_features.h"
 #include "daemon/collector/perf_ring.h"
 
 static void set_rate(struct perf_event_attr *attributes, const struct request *request,
@@ -22,6 +23,10 @@ static int open_event(const struct request *request, const struct event *event, 
 {
     struct perf_event_attr attributes = event_attributes(event);
 
+    /* Its turns with others could not be allowed for. Pinned, it counts in full or fails to be
+     * read. */
+    attributes.pinned = !event->is_sampled && event->type != PERF_TYPE_SOFTWARE &&
+                        !kernel_features_has_counter_times();
     attributes.disabled = 1;
     if (event->is_sampled) {
         perf_ring_describe(&attributes);

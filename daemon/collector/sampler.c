@@ -7,7 +7,7 @@
 
 #include "bpf/sampler.skel.h"
 #include "daemon/collector/host.h"
-#include "daemon/collector/kernel_types.h"
+#include "daemon/collector/kernel_features.h"
 #include "daemon/collector/targets.h"
 #include "lib/base/log.h"
 
@@ -87,7 +87,7 @@ static int configure(const struct request *request, struct sampler_settings *set
         settings->thinned_rates[i] = request_thinned_rate(request, &request->events[i]);
 
     int error =
-        settings->takes_waits || settings->takes_counts ? kernel_types_configure(settings) : 0;
+        settings->takes_waits || settings->takes_counts ? kernel_features_configure(settings) : 0;
     return error ? error : targets_configure(request, settings);
 }
 

@@ -1,9 +1,11 @@
-#include "daemon/collector/kernel_types.h"
+#include "daemon/collector/kernel_features.h"
 
+#include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <errno.h>
 #include <string.h>
 
+#include "lib/base/cleanup.h"
 #include "lib/base/log.h"
 
 /* Kernels that also count how often interrupts have been disabled keep that below the latter. */
@@ -49,7 +51,21 @@ static void find_preemption_count(const struct btf *kernel, struct sampler_setti
                                        : RAISED_HARD_INTERRUPT_BIT;
 }
 
-int kernel_types_configure(struct sampler_settings *settings)
+bool kernel_features_has_counter_times(void)
+{
+    static const struct bpf_insn call[] = {
+        {BPF_JMP | BPF_CALL, .imm = BPF_FUNC_perf_event_read_value}, {BPF_JMP | BPF_EXIT}};
+    char log[1024] = "";
+    LIBBPF_OPTS(bpf_prog_load_opts, options, .log_buf = log, .log_size = sizeof(log),
+                .log_level = 1);
+    AUTO_CLOSE int program = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "Dual BSD/GPL", call,
+                                           ARRAY_SIZE(call), &options);
+
+    /* It is refused either way. Only a verifier that knows the helper goes on to its arguments. */
+    return program >= 0 || strstr(log, "R1 type=") != NULL;
+}
+
+int kernel_features_configure(struct sampler_settings *settings)
 {
     struct btf *kernel = btf__load_vmlinux_btf();
     bool has_delays = kernel && has_run_delays(kernel);
@@ -57,6 +73,8 @@ int kernel_types_configure(struct sampler_settings *settings)
     if (kernel && settings->takes_timeline)
         find_preemption_count(kernel, settings);
     btf__free(kernel);
+    settings->reads_counter_times =
+        settings->event_count > 0 && kernel_features_has_counter_times();
 
     if (!has_delays)
         return log_error(-ENOTSUP, "this kernel does not time its run queues, so only CPU time and "

@@ -1,0 +1,10 @@
+/* What the kernel has, where BPF's own relocations cannot ask. */
+#pragma once
+
+#include "bpf/abi.h"
+
+/* For the programs that follow switches. Logs any failure. */
+int kernel_features_configure(struct sampler_settings *settings);
+
+/* Whether BPF can read for how long a counter has run. Debian's 6.12 does not let it. */
+bool kernel_features_has_counter_times(void);
