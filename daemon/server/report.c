@@ -21,6 +21,8 @@
       (report)->summary.samples) \
     X("whole_stacks", "whole_stacks_total", "counter", "Samples whose stack is whole.", \
       (report)->summary.by_reason[LOSS_NONE]) \
+    X("captures", "captures_total", "counter", "Samples that BPF took.", \
+      (report)->collector.samples) \
     X("finished_in_bpf", "samples_finished_in_bpf_total", "counter", \
       "Samples that needed no help from an inspector.", \
       (report)->collector.samples_finished_in_bpf) \

@@ -2,10 +2,7 @@
 
 An argument is the number of seconds to record.
 """
-import os
 import re
-import signal
-import socket
 import statistics
 import subprocess
 import sys
@@ -13,10 +10,9 @@ import tempfile
 import time
 import urllib.request
 from collections import Counter
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, Iterator
 
+from support.measuring import QUIET, busy_redis, daemon, running
 from support.pprof import Profile
 from support.workloads import BUILD, ROOT, SOURCES
 
@@ -24,41 +20,10 @@ HOUR, DAY, WINDOW = 3600, 86400, 10
 ENDS = 12
 
 
-@contextmanager
-def running(*command: Any, **options: Any) -> Iterator["subprocess.Popen[str]"]:
-    with subprocess.Popen(
-        [*map(str, command)], start_new_session=True, text=True, **options
-    ) as process:
-        try:
-            yield process
-        finally:
-            os.killpg(process.pid, signal.SIGTERM)
-
-
-@contextmanager
-def daemon(directory: Path) -> Iterator[str]:
-    command = [BUILD / "bin/smolderd", "--listen", "127.0.0.1:0", "--data-dir", directory]
-    with running(*command, stderr=subprocess.PIPE) as process:
-        assert process.stderr
-        yield process.stderr.readline().split()[-1]
-
-
 def record(directory: Path, seconds: int) -> "list[Path]":
     """Returns whole windows from the default daemon, without the first, which has its start."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-
-    with ExitStack() as stack:
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        stack.enter_context(
-            running("redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", **quiet)
-        )
-        time.sleep(1)
-        stack.enter_context(
-            running("redis-benchmark", "-p", port, "-l", "-n", 2000, "-r", 10000, **quiet)
-        )
-        stack.enter_context(running("/usr/bin/python3", SOURCES / "python/service.py", **quiet))
-        stack.enter_context(daemon(directory))
+    service = running("/usr/bin/python3", SOURCES / "python/service.py", **QUIET)
+    with busy_redis("-n", 2000), service, daemon("--data-dir", directory):
         time.sleep(seconds + WINDOW + 1)
     return sorted(directory.glob("v1/*.0s.pb.zst"))[1:-1]
 
@@ -135,7 +100,7 @@ def main() -> None:
         replay(windows, directory, end, DAY)
         print(f"history: {len(windows)} real windows were replayed")
         report_size(directory)
-        with daemon(directory) as address:
+        with daemon("--data-dir", directory) as address:
             time.sleep(1)
             report_queries(address, end)
 

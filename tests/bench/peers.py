@@ -1,0 +1,132 @@
+"""All the CPU time that a sample costs up to a named profile, beside perf and py-spy."""
+import re
+import resource
+import signal
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from support.measuring import QUIET, SMOLDER, busy_redis, running, spread, training
+from support.pprof import Profile
+from support.programs import run
+from support.sample_cost import PERF, RATE, microseconds, tools
+from support.workloads import compile_workload, conda_environment
+
+PAIRS = 3
+SECONDS = 15
+# It cannot keep up with more.
+PY_SPY_RATE = 100
+
+
+class Cost(NamedTuple):
+    """Of the tool's own processes, and how long the user waits once the recording has ended."""
+
+    seconds: float
+    samples: int
+    delay: float = 0.0
+
+    def microseconds(self, in_target: float) -> float:
+        return self.seconds / self.samples * 1e6 + in_target
+
+
+def children_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def record_until_interrupted(*command: Any) -> float:
+    """Returns how long it took to end."""
+    with running(*command, **QUIET) as process:
+        time.sleep(SECONDS)
+        ended = time.monotonic()
+        process.send_signal(signal.SIGINT)
+        assert process.wait() in (0, -signal.SIGINT), command
+    return time.monotonic() - ended
+
+
+def ours(pid: int, directory: Path) -> Cost:
+    profile, before = directory / "out.pb.gz", children_seconds()
+    outputs = ["-o", directory / "out.html", "-o", profile]
+    delay = record_until_interrupted(SMOLDER, "record", "-F", RATE, "-p", pid, *outputs)
+    seconds = children_seconds() - before
+    return Cost(seconds, sum(s.values[0] for s in Profile(profile.read_bytes()).samples), delay)
+
+
+def perf(pid: int, directory: Path) -> Cost:
+    data, before = directory / "perf.data", children_seconds()
+    delay = record_until_interrupted(*PERF, "--call-graph", "dwarf", "-p", pid, "-o", data)
+    subprocess.run(["perf", "script", "--no-inline", "-i", data], check=True, **QUIET)
+    seconds = children_seconds() - before
+
+    began = time.monotonic()
+    subprocess.run(["perf", "report", "--stdio", "--no-inline", "-i", data], check=True, **QUIET)
+    delay += time.monotonic() - began
+
+    samples = run("perf", "script", "-G", "-F", "tid", "-i", data, check=True).stdout.split()
+    data.unlink()
+    return Cost(seconds, len(samples), delay)
+
+
+def py_spy(pid: int, directory: Path) -> Cost:
+    program = conda_environment("py-spy", "py-spy") / "bin" / "py-spy"
+    options = ["--native", "-r", PY_SPY_RATE, "-d", SECONDS, "-f", "raw", "-o", directory / "raw"]
+    before = children_seconds()
+    output = run(program, "record", *options, "-p", pid, check=True).stdout
+    samples = re.search(r"Samples: (\d+)", output)
+    assert samples, output
+    return Cost(children_seconds() - before, int(samples.group(1)))
+
+
+def in_target(directory: Path, frames: int) -> "dict[str, float]":
+    """The interrupt's own time is charged to the target, so it is measured apart and added."""
+    program, commands = compile_workload("gaps.c", directory / "gaps"), tools(directory)
+    return {
+        tool: statistics.median(microseconds(commands[tool], program, frames) for _ in range(3))
+        for tool in ("smolder", "perf dwarf")
+    }
+
+
+def report(work: str, rounds: "list[dict[str, Cost]]", added: "dict[str, float]") -> None:
+    costs = {
+        tool: [each[tool].microseconds(added.get(tool, 0)) for each in rounds] for tool in rounds[0]
+    }
+    for tool, values in costs.items():
+        print(
+            f"peers: {work}, {tool}: {spread(values, '.0f')} us a sample, "
+            f"{added.get(tool, 0):.0f} of them in the target"
+        )
+    for peer in list(costs)[1:]:
+        ratios = (theirs / own for own, theirs in zip(costs["smolder"], costs[peer]))
+        print(f"peers: {work}, {peer} costs {spread(ratios, '.1f')} times as much")
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as name:
+        directory = Path(name)
+        measures = {"smolder": ours, "perf dwarf": perf}
+
+        with busy_redis() as pid:
+            rounds = [
+                {t: cost(pid, directory) for t, cost in measures.items()} for _ in range(PAIRS)
+            ]
+        report("redis", rounds, in_target(directory, 32))
+
+        measures["py-spy"] = py_spy
+        with training() as pid:
+            rounds = [
+                {t: cost(pid, directory) for t, cost in measures.items()} for _ in range(PAIRS)
+            ]
+        report("PyTorch", rounds, in_target(directory, 128))
+
+    for tool in "smolder", "perf dwarf":
+        delays = (each[tool].delay for each in rounds)
+        print(f"peers: PyTorch, {tool}: {spread(delays, '.2f')} s from the end to a report")
+    ratios = (each["perf dwarf"].delay / each["smolder"].delay for each in rounds)
+    print(f"peers: PyTorch, perf takes {spread(ratios, '.1f')} times as long to report")
+
+
+if __name__ == "__main__":
+    main()

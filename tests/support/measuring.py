@@ -1,0 +1,66 @@
+"""What the benchmarks share: the loads, the daemon, and how a spread is told."""
+import os
+import signal
+import socket
+import statistics
+import subprocess
+import time
+from contextlib import contextmanager
+from typing import Any, Iterable, Iterator
+
+from support.workloads import BUILD, SOURCES, conda_python
+
+SMOLDER = BUILD / "bin" / "smolder"
+QUIET: "dict[str, Any]" = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+
+
+@contextmanager
+def running(*command: Any, **options: Any) -> Iterator["subprocess.Popen[str]"]:
+    with subprocess.Popen(
+        [*map(str, command)], start_new_session=True, text=True, **options
+    ) as process:
+        try:
+            yield process
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGTERM)
+
+
+@contextmanager
+def daemon(*arguments: Any) -> Iterator[str]:
+    """Gives its URL."""
+    command = [BUILD / "bin/smolderd", "--listen", "127.0.0.1:0", *arguments]
+    with running(*command, stderr=subprocess.PIPE) as process:
+        assert process.stderr
+        yield process.stderr.readline().split()[-1]
+
+
+@contextmanager
+def busy_redis(*options: Any) -> Iterator[int]:
+    """Gives the pid of a server that redis-benchmark keeps busy."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+
+    command = ["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", ""]
+    with running(*command, **QUIET) as server:
+        time.sleep(1)
+        with running("redis-benchmark", "-p", port, "-l", "-r", 10000, *options, **QUIET):
+            yield server.pid
+
+
+@contextmanager
+def training() -> Iterator[int]:
+    """Gives the pid of PyTorch, once it is training on two threads."""
+    python = os.environ.get("SMOLDER_TORCH_PYTHON") or conda_python(
+        "pytorch", "pytorch-cpu", "python=3.12"
+    )
+    with running(python, SOURCES / "train.py", 86400, stdout=subprocess.PIPE) as process:
+        assert process.stdout and process.stdout.readline() == "training\n"
+        yield process.pid
+
+
+def spread(values: Iterable[float], form: str) -> str:
+    """The median, and the least and the greatest."""
+    ordered = sorted(values)
+    middle = statistics.median(ordered)
+    return f"{middle:{form}} ({ordered[0]:{form}} to {ordered[-1]:{form}} in {len(ordered)})"
