@@ -18,9 +18,9 @@
 #define INTRODUCTION_RUN_TIME 2000000
 
 struct wait_slot {
-    struct switch_clock clock;
-    /* The task that the last switch that we saw went to. */
+    /* The task that the last switch that we saw went to. The collector reads it, so it is first. */
     int running;
+    struct switch_clock clock;
 
     /* The CPU's CAPTURE_WAIT scratch holds a sample. Any switch ends that, so it is the current
      * task's. */
@@ -305,7 +305,12 @@ int count_running(void *context)
     struct turn_end flush = {bpf_ktime_get_ns(), target_pid(task), SWITCH_REASON_COUNT,
                              .length = UINT64_MAX};
 
-    if (slot)
-        count_turn(&slot->turn, task, &flush);
+    if (!slot)
+        return 0;
+
+    /* A task that has run since before the first switch must not pass for the idle one. */
+    if (!slot->running)
+        slot->running = task->pid ? -1 : 0;
+    count_turn(&slot->turn, task, &flush);
     return 0;
 }

@@ -17,6 +17,8 @@
 
 /* How late BPF may learn that a mapping was replaced. */
 #define DRAIN_INTERVAL (250 * MILLISECOND)
+/* With fewer samples than this in a second, and no new code, one drain for each slice will do. */
+#define QUIET_SAMPLE_LIMIT 32
 #define RETRY_INTERVAL (20 * MILLISECOND)
 
 /* A sample is stamped before its walk, and reaches the ring after. */
@@ -249,9 +251,24 @@ static void pace_waits(struct collector *collector)
         *threshold = MAXIMUM(*threshold * 2 / 3, SECOND / collector->rate);
 }
 
+/* Since the last housekeeping. */
+static bool has_been_quiet(const struct collector *collector)
+{
+    const struct pipeline *pipeline = &collector->pipeline;
+
+    return pipeline->sample_count - collector->earlier_samples < QUIET_SAMPLE_LIMIT &&
+           pipeline->sample_count - pipeline->finished_in_bpf_count == collector->earlier_misses;
+}
+
 static void keep_house(struct collector *collector, uint64_t now)
 {
-    collector->next_housekeeping = now + SECOND;
+    collector->was_quiet = has_been_quiet(collector);
+    collector->earlier_samples = collector->pipeline.sample_count;
+    collector->earlier_misses =
+        collector->pipeline.sample_count - collector->pipeline.finished_in_bpf_count;
+
+    /* A little early, so that it falls in the turn that ends the next second. */
+    collector->next_housekeeping = now + SECOND - RETRY_INTERVAL;
     collector->incidents[LOSS_PROCESS_TABLE_FULL] += processes_sweep(&collector->processes, now);
     files_sweep(&collector->files, now);
     python_codes_sweep(&collector->python_codes, now);
@@ -303,9 +320,10 @@ static bool turn(struct collector *collector, bool has_answers)
 static uint64_t next_turn(const struct collector *collector)
 {
     uint64_t now = clock_now();
-    uint64_t interval = collector->pipeline.waiting.count > 0 || collector->debug_opener.job
-                            ? RETRY_INTERVAL
-                            : DRAIN_INTERVAL;
+    uint64_t interval = collector->was_quiet && has_been_quiet(collector) ? SECOND : DRAIN_INTERVAL;
+    if (collector->pipeline.waiting.count > 0 || collector->debug_opener.job)
+        interval = RETRY_INTERVAL;
+
     uint64_t slice_end = slices_next_due(&collector->slices, now - 2 * SAMPLE_LATENCY);
     uint64_t due = MINIMUM(slice_end + SAMPLE_LATENCY, blocked_deadline(&collector->blocked));
 

@@ -31,6 +31,11 @@ struct collector {
     uint32_t rate;
     int signals;
     uint64_t next_housekeeping;
+    /* As of the last: the samples so far, those that BPF could not finish, and whether few had
+     * come. */
+    uint64_t earlier_samples;
+    uint64_t earlier_misses;
+    bool was_quiet;
     uint32_t next_target;
     /* Not yet added to a profile. */
     uint64_t incidents[LOSS_COUNT];

@@ -4,16 +4,26 @@
 #include "lib/base/file.h"
 
 #define UNLOADED_LIMIT 4096
+#define UNSAMPLED_LIMIT 1024
 #define MODULES_SIZE_LIMIT (1U << 20)
+
+static void count_change(struct kernel_code *code)
+{
+    code->changes++;
+    code->unsampled.count = 0;
+}
 
 void kernel_code_note(struct kernel_code *code, uint64_t begin, uint64_t size, bool is_unloaded,
                       uint64_t time)
 {
     struct code_range range = {begin, begin + size, time};
 
-    code->changes++;
-    if (!is_unloaded)
+    if (!is_unloaded) {
+        vector_push(&code->unsampled, range);
+        if (code->unsampled.count == UNSAMPLED_LIMIT)
+            count_change(code);
         return;
+    }
 
     /* With no room, widening a range costs some names but gives no wrong one. */
     if (code->unloaded.count == UNLOADED_LIMIT) {
@@ -63,9 +73,21 @@ static void follow_modules(struct kernel_code *code)
     code->changes += code->modules.count != before.count;
 
     vector_for_each(&before, module) {
-        if (!has_range(&code->modules, module))
-            kernel_code_note(code, module->begin, module->end - module->begin, true, clock_now());
+        if (has_range(&code->modules, module))
+            continue;
+
+        kernel_code_note(code, module->begin, module->end - module->begin, true, clock_now());
+        count_change(code);
     }
+}
+
+static bool is_within(const struct code_ranges *ranges, uint64_t address)
+{
+    vector_for_each(ranges, range) {
+        if (address >= range->begin && address < range->end)
+            return true;
+    }
+    return false;
 }
 
 void kernel_code_screen(struct kernel_code *code, struct profile *profile, uint64_t begin)
@@ -78,10 +100,11 @@ void kernel_code_screen(struct kernel_code *code, struct profile *profile, uint6
     for (size_t i = 1; i < profile->frames.count; i++) {
         struct profile_frame *frame = &profile->frames.items[i];
 
-        vector_for_each(&code->unloaded, range) {
-            if (frame->kind == FRAME_KERNEL && frame->address >= range->begin &&
-                frame->address < range->end)
-                frame->address = 0;
-        }
+        if (frame->kind != FRAME_KERNEL)
+            continue;
+        if (is_within(&code->unloaded, frame->address))
+            frame->address = 0;
+        else if (is_within(&code->unsampled, frame->address))
+            count_change(code);
     }
 }

@@ -23,6 +23,8 @@ struct kernel_code {
     uint64_t changes;
     struct code_ranges modules;
     struct code_ranges unloaded;
+    /* Reading the symbols is slow, so new BPF programs are a change only once one is sampled. */
+    struct code_ranges unsampled;
 };
 
 void kernel_code_note(struct kernel_code *code, uint64_t begin, uint64_t size, bool is_unloaded,

@@ -266,6 +266,19 @@ struct count_entry *sampler_quick_counts(struct sampler *sampler, uint32_t cpu, 
     return sampler->quick_counts + (cpu * 2 + epoch % 2) * QUICK_ENTRY_COUNT;
 }
 
+void sampler_find_idle_cpus(struct sampler *sampler, bool *is_idle)
+{
+    const struct bpf_map *map = sampler->skeleton->maps.wait_slots;
+    size_t count = (size_t)libbpf_num_possible_cpus();
+    size_t words = bpf_map__value_size(map) / sizeof(int);
+    AUTO_FREE int *slots = NEW_ARRAY(int, (count * words));
+
+    if (bpf_map_lookup_elem(bpf_map__fd(map), &(uint32_t){0}, slots))
+        return;
+    for (size_t cpu = 0; cpu < MINIMUM(count, (size_t)CPU_LIMIT); cpu++)
+        is_idle[cpu] = slots[cpu * words] == 0;
+}
+
 int sampler_visit_waiting(struct sampler *sampler, struct buffer *output)
 {
     AUTO_CLOSE int iterator = bpf_iter_create(bpf_link__fd(sampler->skeleton->links.visit_waiting));

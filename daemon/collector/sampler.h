@@ -50,6 +50,9 @@ volatile struct sampler_controls *sampler_controls(struct sampler *sampler);
 /* BPF's own QUICK_ENTRY_COUNT entries. */
 struct count_entry *sampler_quick_counts(struct sampler *sampler, uint32_t cpu, uint8_t epoch);
 
+/* Sets `is_idle[cpu]` for each of CPU_LIMIT whose last switch went to its idle task. */
+void sampler_find_idle_cpus(struct sampler *sampler, bool *is_idle);
+
 /* Runs the iterator over the waiting threads, and appends what it writes. */
 int sampler_visit_waiting(struct sampler *sampler, struct buffer *output);
 

@@ -170,6 +170,7 @@ void sideband_drain(struct sideband *sideband, struct cpus *cpus, struct process
 
     if (intact_until != FOREVER) {
         processes_forget(processes, intact_until, now);
+        sideband->kernel.changes++;
         incidents[LOSS_MAPPING_RING_FULL]++;
     }
     sideband->drained_until = now;

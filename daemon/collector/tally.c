@@ -11,14 +11,24 @@ struct gathering {
     VECTOR(struct sample *) samples;
 };
 
-void tally_flush(struct sampler *sampler, const struct cpus *cpus)
+/* A flush interrupts its CPU, which on a large and quiet host would be most of our cost. */
+static void flush(struct sampler *sampler, const struct cpus *cpus, bool spares_idle)
 {
+    bool is_spared[CPU_LIMIT] = {0};
+
+    if (spares_idle)
+        sampler_find_idle_cpus(sampler, is_spared);
     for (uint32_t cpu = 0; cpu < cpus->all.count; cpu++) {
         LIBBPF_OPTS(bpf_test_run_opts, options, .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = cpu);
 
-        if (cpus_is_sampled(cpus, cpu))
+        if (cpus_is_sampled(cpus, cpu) && !is_spared[cpu])
             bpf_prog_test_run_opts(sampler_descriptors(sampler).counting_program, &options);
     }
+}
+
+void tally_flush(struct sampler *sampler, const struct cpus *cpus)
+{
+    flush(sampler, cpus, false);
 }
 
 static void gather(struct gathering *gathering, const struct count_entry *entry)
@@ -81,7 +91,7 @@ static void take_counts(struct sampler *sampler, const struct cpus *cpus, struct
 
     /* The flush also shows that no CPU is still within a switch that began in the old epoch. */
     uint8_t epoch = (uint8_t)sampler_controls(sampler)->count_epoch++;
-    tally_flush(sampler, cpus);
+    flush(sampler, cpus, slice->end != pipeline->slices->stop_time);
 
     for (uint32_t cpu = 0; cpu < cpus->all.count; cpu++)
         gather_quick(&gathering, sampler_quick_counts(sampler, cpu, epoch));

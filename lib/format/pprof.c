@@ -132,33 +132,34 @@ static void write_sample(struct pprof_writer *writer, const struct profile_total
                          int64_t *values, size_t value_count, bool is_base)
 {
     const struct profile *profile = writer->profile;
-    AUTO_VECTOR VECTOR(uint64_t) locations = {0};
-    AUTO_VECTOR VECTOR(Pprof__Label) labels = {0};
-    AUTO_VECTOR VECTOR(Pprof__Label *) label_pointers = {0};
 
+    writer->sample_locations.count = 0;
+    writer->sample_labels.count = 0;
+    writer->label_pointers.count = 0;
     for (uint32_t link = total->stack; link; link = profile->stacks.items[link].parent)
-        vector_push(&locations, pprof_location_id(writer, profile->stacks.items[link].frame));
+        vector_push(&writer->sample_locations,
+                    pprof_location_id(writer, profile->stacks.items[link].frame));
     for (uint32_t link = total->labels; link; link = profile->labels.items[link].parent)
-        vector_push(&labels, convert_label(writer, &profile->labels.items[link]));
+        vector_push(&writer->sample_labels, convert_label(writer, &profile->labels.items[link]));
     if (is_base) {
         Pprof__Label mark = PPROF__LABEL__INIT;
 
         mark.key = pprof_text_id(writer, BASE_LABEL);
         mark.str = pprof_text_id(writer, "true");
-        vector_push(&labels, mark);
+        vector_push(&writer->sample_labels, mark);
     }
-    vector_for_each(&labels, label)
-        vector_push(&label_pointers, label);
+    vector_for_each(&writer->sample_labels, label)
+        vector_push(&writer->label_pointers, label);
 
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
-    sample.n_location_id = locations.count;
-    sample.location_id = locations.items;
+    sample.n_location_id = writer->sample_locations.count;
+    sample.location_id = writer->sample_locations.items;
     sample.n_value = value_count;
     sample.value = values;
-    sample.n_label = label_pointers.count;
-    sample.label = label_pointers.items;
+    sample.n_label = writer->label_pointers.count;
+    sample.label = writer->label_pointers.items;
     sample.loss = total->loss ? pprof_text_id(writer, loss_marker(total->loss).text) : 0;
-    PPROF_EMIT(writer, sample, &sample);
+    pprof_emit_sample(writer, &sample);
 }
 
 static void write_samples(struct pprof_writer *writer, const struct comparison *comparison)

@@ -38,6 +38,12 @@ struct pprof_writer {
     /* By the profile's index, the id, or 0. */
     uint32_t *string_ids;
     uint32_t *location_ids;
+
+    /* Room for the sample that is being written. */
+    VECTOR(uint64_t) sample_locations;
+    VECTOR(Pprof__Label) sample_labels;
+    VECTOR(Pprof__Label *) label_pointers;
+    struct buffer packed;
 };
 
 #define PPROF_EMIT(writer, field, entry) \
@@ -51,6 +57,9 @@ struct pprof_writer {
 
 void pprof_writer_init(struct pprof_writer *writer, const struct profile *profile, bool compresses,
                        struct buffer *output);
+
+/* As PPROF_EMIT, but in one pass, which is several times as fast. */
+void pprof_emit_sample(struct pprof_writer *writer, Pprof__Sample *sample);
 
 /* Writes the tables, and frees the writer's memory. */
 void pprof_writer_finish(struct pprof_writer *writer);

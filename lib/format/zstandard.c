@@ -14,6 +14,10 @@ __attribute__((noreturn)) static void run_out_of_memory(void)
 
 void zstandard_compress(struct cursor bytes, enum zstandard_effort effort, struct buffer *output)
 {
+    static const int levels[] = {[ZSTANDARD_HASTY] = 3,
+                                 [ZSTANDARD_QUICK] = 9,
+                                 [ZSTANDARD_CAREFUL] = 9,
+                                 [ZSTANDARD_THOROUGH] = 19};
     ZSTD_CCtx *context = ZSTD_createCCtx();
     size_t room = ZSTD_compressBound(bytes.left);
 
@@ -21,7 +25,7 @@ void zstandard_compress(struct cursor bytes, enum zstandard_effort effort, struc
         run_out_of_memory();
 
     vector_reserve(output, room);
-    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, effort == ZSTANDARD_THOROUGH ? 19 : 9);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, levels[effort]);
     if (effort == ZSTANDARD_CAREFUL) {
         ZSTD_CCtx_setParameter(context, ZSTD_c_strategy, ZSTD_btopt);
         ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch, 3);

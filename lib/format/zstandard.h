@@ -4,8 +4,9 @@
 #include "lib/base/buffer.h"
 #include "lib/base/cursor.h"
 
-/* On pprof, each takes about four times as long as the last, and saves a tenth. */
+/* On pprof, each takes three or four times as long as the last, and saves a tenth. */
 enum zstandard_effort {
+    ZSTANDARD_HASTY,
     ZSTANDARD_QUICK,
     ZSTANDARD_CAREFUL,
     ZSTANDARD_THOROUGH,

@@ -8,6 +8,9 @@
 
 #define SKIPPABLE_MAGIC 0x184d2a50U
 
+/* Shorter entries are soon removed, so they are worth little effort. */
+#define LASTING_SECONDS 300
+
 /* Plain bytes for each second that they cover. Either then takes about a thousandth of a CPU. */
 #define CAREFUL_RATE_LIMIT 8000
 #define THOROUGH_RATE_LIMIT 2500
@@ -67,6 +70,8 @@ static enum zstandard_effort choose_effort(const struct profile *profile, size_t
 {
     uint64_t seconds = (profile->end - profile->begin) / SECOND;
 
+    if (seconds < LASTING_SECONDS)
+        return ZSTANDARD_HASTY;
     if (size < seconds * THOROUGH_RATE_LIMIT && size <= THOROUGH_SIZE_LIMIT)
         return ZSTANDARD_THOROUGH;
     return size < seconds * CAREFUL_RATE_LIMIT ? ZSTANDARD_CAREFUL : ZSTANDARD_QUICK;
