@@ -101,6 +101,7 @@ build/generated/%.skel.h: build/objects/%.bpf.o
 
 include .make/tests.mk
 include .make/gpu.mk
+include .make/fuzz.mk
 include .make/install.mk
 include .make/lint.mk
 -include $(shell find build/objects build/sanitized build/lint -name '*.d' 2>/dev/null)

@@ -1,0 +1,70 @@
+# make fuzz and test-fuzz: libFuzzer on each parser. TESTING.md describes them.
+
+FUZZ_SECONDS ?= 180
+FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/*.c)))
+
+FUZZERS := $(FUZZ_TARGETS:%=build/fuzz/bin/%)
+FUZZ_SPECIMENS := $(addprefix build/fuzz/specimens/,eh-frame debug-frame without-cfi go-1.18 go-1.20 python)
+FUZZ_SOURCES := $(LIBRARY_SOURCES) $(wildcard tests/fuzz/support/*.c)
+FUZZ_FLAGS := -O1 -gline-tables-only -fno-omit-frame-pointer -fno-pie -ffunction-sections \
+	-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
+
+.PHONY: fuzz test-fuzz fuzzers
+fuzzers: $(FUZZERS) $(FUZZ_SPECIMENS)
+
+fuzz test-fuzz:
+	@.make/packages install build fuzz
+	+@$(BUILD) fuzzers
+	@$(OWNER) $(PYTHON) -B tests/fuzz/run.py $(if $(filter fuzz,$@),--seconds $(FUZZ_SECONDS)) \
+		$(FUZZ_TARGETS)
+
+# None of them needs the BPF skeleton.
+build/fuzz/objects/%.o: %.c | $(SCHEMAS:%=build/generated/%.pb-c.h)
+	$(call show,CC)
+	$(Q)$(CLANG) $(LANGUAGE) $(FUZZ_FLAGS) -MD -MP -c -o $@ $<
+
+build/fuzz/objects/lib/format/html.o: $(PAGE_ASSETS)
+
+# Tracing each comparison in loops over a whole chunk would take most of the time.
+build/fuzz/objects/lib/unwind/chunk.o: FUZZ_FLAGS += -fno-sanitize=fuzzer-no-link
+
+build/fuzz/libsmolder.a: $(FUZZ_SOURCES:%.c=build/fuzz/objects/%.o) $(SCHEMA_OBJECTS)
+	$(call show,AR)
+	$(Q)rm -f $@ && $(AR) rcs $@ $^
+
+fuzzed = $(patsubst %,build/fuzz/objects/daemon/$(1)/%.o,$(2))
+build/fuzz/bin/configuration: $(call fuzzed,server,access listener presets settings)
+build/fuzz/bin/inspector_messages: \
+	$(call fuzzed,inspector,$(filter-out main,$(basename $(notdir $(wildcard daemon/inspector/*.c)))))
+build/fuzz/bin/collector_messages: \
+	$(call fuzzed,collector,files inspectors processes request rule_pool sample unwinder)
+build/fuzz/bin/query: $(call fuzzed,server,exchange moment query)
+build/fuzz/bin/units: $(call fuzzed,server,moment)
+
+# lld is several times as quick, and asks only for what the code that it keeps refers to.
+build/fuzz/bin/%: build/fuzz/objects/tests/fuzz/%.o build/fuzz/libsmolder.a
+	$(call show,LINK)
+	$(Q)$(CLANG) $(FUZZ_FLAGS) -fsanitize=fuzzer -no-pie -fuse-ld=lld -Wl,--gc-sections,--as-needed \
+		-o $@ $(filter %.o,$^) $(filter %.a,$^) $(FORMAT_LIBRARIES) $(OBJECT_LIBRARIES) -lbpf -lcap -lcurl
+
+# Seeds, with no padding between their segments so that most mutations land on something.
+SPECIMEN_CC = $(CC) -O2 -Wl,-z,noseparate-code,-z,norelro -o $@ $<
+BARE_SPECIMEN_CC = $(SPECIMEN_CC) -nostdlib -static -Wl,--build-id=none
+
+build/fuzz/specimens/eh-frame: SPECIMEN_FLAGS :=
+build/fuzz/specimens/debug-frame: SPECIMEN_FLAGS := -fno-asynchronous-unwind-tables -g1 -gz
+build/fuzz/specimens/without-cfi: SPECIMEN_FLAGS := -fno-asynchronous-unwind-tables -s
+
+build/fuzz/specimens/%: tests/workloads/tour.c tests/workloads/spin.h
+	$(call show,CC)
+	$(Q)$(SPECIMEN_CC) $(SPECIMEN_FLAGS)
+
+build/fuzz/specimens/go-1.%: tests/fuzz/specimens/go.S
+	$(call show,CC)
+	$(Q)$(BARE_SPECIMEN_CC) -s -DMINOR=$*
+
+build/fuzz/specimens/python: tests/fuzz/specimens/python.S
+	$(call show,CC)
+	$(Q)$(BARE_SPECIMEN_CC) -Wl,--eh-frame-hdr
+
+-include $(shell find build/fuzz/objects -name '*.d' 2>/dev/null)

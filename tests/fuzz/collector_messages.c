@@ -1,0 +1,121 @@
+/* What the collector reads: a request to start, a sample, and an unwinder's answers about that. */
+#include "daemon/collector/request.h"
+#include "daemon/collector/unwinder.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/ipc/inspector_messages.h"
+#include "tests/fuzz/support/harness.h"
+#include "tests/fuzz/support/packets.h"
+
+#define HANDLE 3
+#define JOB 1
+
+static void check_request(struct cursor packet)
+{
+    AUTO_SOCKETS struct fuzz_sockets sockets = fuzz_sockets_open();
+    AUTO_CLOSE int sealed = file_create_sealed("body", packet.next, packet.left);
+    struct request request = {0};
+
+    fuzz_send_packet(&sockets, packet, sealed);
+    if (request_receive(&request, sockets.theirs) == 0) {
+        REQUIRE(request.rate >= 1 && request.rate <= SAMPLE_RATE_LIMIT && request.window > 0);
+        REQUIRE(request.event_count <= EVENT_LIMIT);
+        REQUIRE(request.variable_count <= VARIABLE_LABEL_LIMIT);
+        REQUIRE(fuzz_lies_within(cursor_over(request.cgroup, strlen(request.cgroup) + 1),
+                                 message_cursor(&request.message)));
+        for (size_t i = 0; i < request.event_count; i++)
+            REQUIRE(memchr(request.events[i].name, '\0', EVENT_NAME_SIZE));
+    }
+
+    message_deinit(&request.message);
+    vector_deinit(&request.pids);
+    vector_deinit(&request.cpus);
+}
+
+static void take_answers(struct sample *sample, struct cursor packets)
+{
+    static struct rule_pool_memory memory;
+    AUTO_SOCKETS struct fuzz_sockets sockets = fuzz_sockets_open();
+    struct file file = {HANDLE, .descriptor = -1, .root = -1};
+    struct files files = {0};
+    struct lookups lookups = {.files = &files};
+    struct rule_pool pool = {&memory, .index_map = -1};
+
+    /* It has only just started an inspector, so it starts no other. */
+    struct unwinder unwinder = {NULL, &lookups, &pool, TAKE_DESCRIPTOR(sockets.theirs)};
+
+    map_set(&files.by_handle, HANDLE, &file);
+    vector_push(&unwinder.tickets, (struct unwind_ticket){JOB, sample});
+    sample->job = JOB;
+    while (packets.left > 0) {
+        AUTO_PART struct cursor packet = fuzz_take_part(&packets);
+
+        fuzz_send_packet(&sockets, packet, -1);
+    }
+
+    unwinder_poll(&unwinder, true, 0);
+    REQUIRE((sample->job == 0) == (unwinder.tickets.count == 0));
+
+    cleanup_descriptor(&unwinder.socket);
+    message_deinit(&unwinder.message);
+    vector_deinit(&unwinder.tickets);
+    map_deinit(&files.by_handle);
+    free(file.python);
+}
+
+void fuzz_one(struct cursor input)
+{
+    AUTO_PART struct cursor request = fuzz_take_part(&input);
+    AUTO_PART struct cursor record = fuzz_take_part(&input);
+
+    check_request(request);
+    struct sample *sample = sample_create(record, true);
+    if (!sample)
+        return;
+
+    size_t frame_limit = MAXIMUM(sample->user_frames.count, (size_t)UNWIND_FRAME_LIMIT);
+    sample->process = NEW(struct process);
+    *sample->process = (struct process){.references = 1, .space = address_space_create()};
+
+    take_answers(sample, input);
+    REQUIRE(sample->user_frames.count <= frame_limit && sample_loss(sample) < LOSS_COUNT);
+    REQUIRE(strlen(sample->record.task.comm) < COMM_SIZE);
+    sample_destroy(sample);
+}
+
+void fuzz_make_seeds(void)
+{
+    static const struct {
+        struct start_request header;
+        uint32_t pid;
+        char strings[12];
+    } start = {{COLLECTOR_PROTOCOL, 49, .pid_count = 1, .variable_count = 1, .event_count = 1,
+                .events = {{"cycles"}}},
+               7,
+               "a\0b\0RANK\0r"};
+    static const struct {
+        struct sample_record record;
+        uint64_t kernel;
+        struct unwind_frame user;
+        struct python_frame python;
+        char stack[8];
+    } sample = {{.kernel_frame_count = 1, .user_frame_count = 1, .python_frame_count = 1}};
+    static const struct {
+        struct chunk_header header;
+        uint32_t words[1 + RULE_WORDS];
+    } chunk = {{{HANDLE}, 1}};
+    static const struct {
+        struct unwind_result result;
+        struct unwind_frame frame;
+    } unwound = {{JOB, .status = UNWIND_WHOLE}};
+    static const struct probe_result probed = {HANDLE, {PYTHON_VERSION_OLD}};
+    AUTO_BUFFER struct buffer seed = {0};
+
+    fuzz_append_packet(&seed, COLLECTOR_START, &start, sizeof(start));
+    fuzz_append_part(&seed, &sample, sizeof(sample));
+    fuzz_append_packet(&seed, INSPECTOR_READING, &(uint32_t){HANDLE}, sizeof(uint32_t));
+    fuzz_append_packet(&seed, INSPECTOR_PROBED, &probed, sizeof(probed));
+    fuzz_append_packet(&seed, INSPECTOR_CHUNK, &chunk, sizeof(chunk));
+    fuzz_append_packet(&seed, INSPECTOR_UNWOUND, &unwound, sizeof(unwound));
+    fuzz_seed(seed.items, seed.count);
+}

@@ -1,0 +1,76 @@
+/* An ELF file: its segments, symbols, links and interpreter, and the chunks compiled from it. */
+#include "lib/object/debug_links.h"
+#include "lib/object/names.h"
+#include "lib/python/probe.h"
+#include "tests/fuzz/support/harness.h"
+#include "tests/fuzz/support/rules.h"
+
+#define SYMBOL_CHECK_LIMIT 16
+
+static void check_names(const struct unwind_source *source)
+{
+    struct object_names names;
+
+    object_names_init(&names, source->object, &source->go, NULL, NULL);
+    for (size_t i = 0; i < names.symbols.count && i < SYMBOL_CHECK_LIMIT; i++) {
+        uint64_t address = names.symbols.items[i].address + i % 2;
+        const struct symbol *found = symbol_table_find(&names.symbols, address);
+        AUTO_VECTOR struct source_frames frames = {0};
+
+        REQUIRE(i == 0 || names.symbols.items[i - 1].address <= names.symbols.items[i].address);
+        REQUIRE(!found || found->size == 0 || address - found->address < found->size);
+
+        object_names_describe(&names, address, symbols_find_start(source->object, address), false,
+                              &frames);
+        vector_for_each(&frames, frame)
+            REQUIRE(frame->name);
+    }
+    object_names_deinit(&names);
+}
+
+static void check_links(const struct object *object)
+{
+    struct debug_links links;
+
+    debug_links_read(object, &links);
+    REQUIRE(links.name && links.shared_path);
+    REQUIRE(strlen(links.shared_build_id) % 2 == 0 && strlen(object->build_id) % 2 == 0);
+}
+
+static void check_interpreter(const struct unwind_source *source)
+{
+    struct python_facts facts;
+
+    python_probe(source, &facts);
+    if (facts.is_walkable)
+        REQUIRE(facts.layout.frame_span <= PYTHON_OBJECT_SPAN &&
+                facts.layout.code_span <= PYTHON_OBJECT_SPAN);
+}
+
+void fuzz_one(struct cursor input)
+{
+    AUTO_CLOSE int file = fuzz_file(input);
+    struct object *object;
+    struct unwind_source source;
+
+    if (object_open(file, &object))
+        return;
+
+    vector_for_each(&object->segments, segment)
+        REQUIRE(segment->offset <= input.left && segment->size <= input.left - segment->offset);
+
+    unwind_source_init(&source, object);
+    fuzz_compile_rule(&source, 0);
+    check_names(&source);
+    check_links(object);
+    check_interpreter(&source);
+    unwind_source_deinit(&source);
+    object_close(object);
+}
+
+void fuzz_make_seeds(void)
+{
+    fuzz_seed_specimen("eh-frame");
+    fuzz_seed_specimen("debug-frame");
+    fuzz_seed_specimen("python");
+}
