@@ -170,7 +170,8 @@ def test_anonymous_code_among_60000_mappings(start, start_recorder, workload, is
     recorder = start_recorder("-p", target.pid) if is_older else start_recorder("--", *command)
     recording = recorder.finish()
     recording.folded.under("[anonymous code]").assert_chain("a", "b", "[inferred]", least=0.98)
-    assert "nothing lost" in recording.stderr
+    # On a busy machine so many mappings may overflow their ring, which costs no sample.
+    assert "lost:" not in recording.stderr
 
 
 def write_enormous_program(path):
