@@ -23,6 +23,10 @@ struct python_code {
     uint16_t minor_version;
     /* When BPF was told to send it again if need be, or 0. */
     uint64_t withdrawn_at;
+    /* The last position that was looked up, and its line. Callers seldom move. */
+    bool has_known_line;
+    int32_t known_position;
+    uint32_t known_line;
     /* These three point into `bytes`. A table that could not be read has failed. */
     const char *name;
     const char *file;
@@ -71,6 +75,17 @@ static bool is_shim(const struct python_code *code)
     return strcmp(code->name, "__init__") == 0 && strcmp(code->file, "__init__") == 0;
 }
 
+static uint32_t find_line(struct python_code *code, int32_t position)
+{
+    if (!code->line_table.failed && (!code->has_known_line || code->known_position != position)) {
+        code->known_line =
+            python_find_line(code->minor_version, code->line_table, code->first_line, position);
+        code->known_position = position;
+        code->has_known_line = true;
+    }
+    return code->known_line;
+}
+
 uint32_t python_codes_add_frame(struct python_codes *codes, const struct python_frame *frame,
                                 uint64_t time, struct profile *profile)
 {
@@ -86,9 +101,7 @@ uint32_t python_codes_add_frame(struct python_codes *codes, const struct python_
         symbol.name = profile_add_string(profile, code->name);
         symbol.file = profile_add_string(profile, code->file);
         symbol.start_line = (uint32_t)MAXIMUM(code->first_line, 0);
-        if (!code->line_table.failed)
-            symbol.line = python_find_line(code->minor_version, code->line_table, code->first_line,
-                                           frame->position);
+        symbol.line = find_line(code, frame->position);
     } else {
         bpf_map_delete_elem(codes->sent_map, &frame->code);
     }

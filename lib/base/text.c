@@ -29,6 +29,11 @@ static size_t decode(const uint8_t *bytes, uint32_t *character)
 static void clean(char *text, bool replace_controls)
 {
     while (*text) {
+        if (*text >= ' ' && *text <= '~') {
+            text++;
+            continue;
+        }
+
         uint32_t character;
         size_t length = decode((const uint8_t *)text, &character);
         bool is_control = character < 0x20 || (character >= 0x7f && character < 0xa0);

@@ -1,7 +1,8 @@
 #include "lib/object/debug_info.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
+
+#include "lib/object/line_table.h"
 
 #define NESTING_LIMIT 512
 
@@ -23,6 +24,7 @@ struct unit {
     Dwarf_Die entry;
     bool is_indexed;
     struct range_list functions;
+    struct line_table lines;
 };
 
 struct debug_info {
@@ -133,8 +135,10 @@ void debug_info_close(struct debug_info *info)
     if (!info)
         return;
 
-    vector_for_each(&info->units, unit)
+    vector_for_each(&info->units, unit) {
         vector_deinit(&unit->functions);
+        line_table_deinit(&unit->lines);
+    }
     vector_deinit(&info->units);
     vector_deinit(&info->unit_ranges);
     dwarf_end(info->dwarf);
@@ -212,28 +216,28 @@ static const char *name_of(Dwarf_Die *function)
 
 static struct source_frame place_at(struct unit *unit, uint64_t address)
 {
-    Dwarf_Line *line = dwarf_getsrc_die(&unit->entry, address);
-    int number = 0;
+    const struct line_row *row = line_table_find(&unit->lines, address);
 
-    if (!line || dwarf_lineno(line, &number))
+    if (!row)
         return (struct source_frame){0};
-    return (struct source_frame){.file = dwarf_linesrc(line, NULL, NULL), .line = (uint32_t)number};
+    return (struct source_frame){.file = line_table_file(&unit->lines, row->file),
+                                 .line = row->line};
 }
 
 static struct source_frame place_of_call(struct unit *unit, Dwarf_Die *call)
 {
-    struct source_frame frame = {.line = (uint32_t)number_of(call, DW_AT_call_line, 0)};
-    Dwarf_Files *files;
-
-    if (dwarf_getsrcfiles(&unit->entry, &files, NULL) == 0)
-        frame.file = dwarf_filesrc(files, number_of(call, DW_AT_call_file, UINT64_MAX), NULL, NULL);
-    return frame;
+    return (struct source_frame){
+        .file = line_table_file(&unit->lines, number_of(call, DW_AT_call_file, UINT64_MAX)),
+        .line = (uint32_t)number_of(call, DW_AT_call_line, 0),
+    };
 }
 
 static void find_functions(struct debug_info *info, struct unit *unit, uint64_t address,
                            struct entry_list *functions)
 {
     if (!unit->is_indexed) {
+        line_table_read(&unit->lines, dwarf_getelf(info->dwarf), info->shared,
+                        dwarf_dieoffset(&unit->entry));
         index_functions(&unit->functions, &unit->entry, 0);
         vector_sort(&unit->functions, compare_ranges);
         unit->is_indexed = true;
@@ -256,10 +260,10 @@ void debug_info_describe(struct debug_info *info, uint64_t address, struct sourc
     struct unit *unit = &info->units.items[range->owner];
     const char *directory = text_of(&unit->entry, DW_AT_comp_dir);
     AUTO_VECTOR struct entry_list functions = {0};
-    struct source_frame frame = place_at(unit, address);
     size_t first = frames->count;
 
     find_functions(info, unit, address, &functions);
+    struct source_frame frame = place_at(unit, address);
     for (size_t i = functions.count; i-- > 0;) {
         frame.name = name_of(&functions.items[i]);
         frame.start_line = (uint32_t)number_of(&functions.items[i], DW_AT_decl_line, 0);

@@ -33,9 +33,12 @@ void chunk_canvas_paint(struct chunk_canvas *canvas, uint64_t begin, uint64_t en
     if (begin >= end)
         return;
 
-    uint16_t index = index_of(canvas, rule);
-    for (uint64_t offset = begin - canvas->begin; offset < end - canvas->begin; offset++)
-        canvas->rule_at[offset] = index;
+    uint16_t *first = &canvas->rule_at[begin - canvas->begin];
+
+    /* Each copy doubles what has been painted. */
+    *first = index_of(canvas, rule);
+    for (uint64_t done = 1; done < end - begin; done *= 2)
+        memcpy(first + done, first, MINIMUM(done, end - begin - done) * sizeof(*first));
 }
 
 void chunk_canvas_finish(struct chunk_canvas *canvas, struct chunk *chunk)
