@@ -5,7 +5,7 @@ C_FILES := $(shell find $(SOURCE_DIRECTORIES) -name '*.c' -o -name '*.h' -o -nam
 BPF_SOURCES := $(filter %.bpf.c,$(C_FILES))
 HOST_SOURCES := $(filter-out $(BPF_SOURCES),$(filter %.c,$(C_FILES)))
 PAGE_SCRIPTS := $(filter %.js,$(PAGE_ASSETS))
-SHELL_SCRIPTS := .ci/run .make/packages .make/check-includes .make/gpu-check-bundle tests/vm/init
+SHELL_SCRIPTS := .ci/run .make/packages .make/check-includes .make/gpu-check-bundle $(wildcard tests/vm/*.sh)
 SHELL_SCRIPTS += .make/install .make/deb .make/manuals .make/completion.bash systemd/debian/postrm
 
 .PHONY: lint lint-all lint-format lint-scripts lint-page format

@@ -38,10 +38,10 @@ def fetch_kernel(series):
     return directory
 
 
-def lay_out_root(root):
-    for part in "bin", "libexec":
+def lay_out_root(root, scenario, workloads):
+    for part in "bin", "lib", "libexec":
         shutil.copytree(BUILD / part, root / part)
-    for source, *flags in WORKLOADS:
+    for source, *flags in workloads:
         compile_workload(source, root / "bin" / Path(source).stem, *flags)
 
     shutil.copy("/usr/bin/python3", root / "bin")
@@ -58,13 +58,14 @@ def lay_out_root(root):
         (root / name).mkdir()
     shutil.copy("/bin/busybox", root / "bin")
     (root / "bin" / "sh").symlink_to("busybox")
-    shutil.copy(Path(__file__).with_name("init"), root)
+    shutil.copy(Path(__file__).with_name("first_process.sh"), root / "init")
+    shutil.copy(Path(__file__).with_name(scenario), root / "scenario")
 
 
-def boot(series, directory):
-    """Returns the directory that holds what the guest wrote to /out."""
+def boot(series, directory, scenario="profiling.sh", workloads=WORKLOADS):
+    """Returns what the guest wrote to /out. It has whatever is in `directory`/root already."""
     kernel = fetch_kernel(series)
-    lay_out_root(directory / "root")
+    lay_out_root(directory / "root", scenario, workloads)
     shutil.copy(next(kernel.rglob("brd.ko")), directory / "root")
     subprocess.run(
         "find . | cpio --quiet -o -H newc -R 0:0 >../initramfs",

@@ -1,15 +1,5 @@
 #!/bin/sh
-# The test VM's first process. It runs the scenarios, and sends /out as a tar to the second serial
-# port, where test_kernel.py judges it.
-
-/bin/busybox --install -s /bin
-export PATH=/bin
-mount -t proc proc /proc
-mount -t sysfs sysfs /sys
-mount -t devtmpfs devtmpfs /dev
-mount -t cgroup2 cgroup2 /sys/fs/cgroup
-ip link set lo up
-cd /out || exit
+# The scenario for test_kernel.py and test_waiting.py.
 
 # record NAME ARGUMENT...
 record() {
@@ -21,8 +11,6 @@ record() {
 fetch() {
     wget -q -O "$1" "http://127.0.0.1:4510/$2"
 }
-
-uname -r >release
 
 record command -- chain 2
 record python -- env PYTHONHOME=/usr python3 -S /spin.py 6
@@ -85,7 +73,3 @@ echo $? >daemon.status
 
 echo 2 >/proc/sys/kernel/kptr_restrict
 record hidden -- syscalls 1
-
-stty -F /dev/ttyS1 raw
-tar c . | gzip >/dev/ttyS1
-poweroff -f
