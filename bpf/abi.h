@@ -105,6 +105,7 @@ struct sampler_settings {
     bool takes_timeline;
     bool excludes_cpus;
     bool has_breakpoints;
+    bool has_kernel_returns;
     bool reads_counter_times;
 
     /* For each CPU. 0 if there are no probes. */
@@ -283,6 +284,8 @@ enum sample_flag {
     SAMPLE_UNSEEN = 128,
     /* It stands for nothing, and only makes its process known. */
     SAMPLE_INTRODUCTION = 256,
+    /* After its innermost kernel frame, or 0, comes the stack of an interrupt on top of it. */
+    SAMPLE_RETAKEN = 512,
 };
 
 enum wait_state {

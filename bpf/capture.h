@@ -311,6 +311,25 @@ static __always_inline void capture_sleeping_stack(struct capture_scratch *scrat
                                                              sizeof(scratch->kernel_frames), 0));
 }
 
+/*
+ * The kernel finds its way past a return probe only in a task that is asleep or is the current one,
+ * and at its switch-in a task is neither.
+ */
+static __always_inline void capture_retake_kernel_stack(uint32_t context, void *program_context)
+{
+    struct capture_scratch *scratch = bpf_map_lookup_elem(&scratch_space, &context);
+    if (!scratch)
+        return;
+
+    if (scratch->record.kernel_frame_count == 0)
+        scratch->kernel_frames[0] = 0;
+    scratch->record.flags |= SAMPLE_RETAKEN;
+    count_kernel_frames(&scratch->record,
+                        bpf_get_stack(program_context, scratch->kernel_frames + 1,
+                                      sizeof(scratch->kernel_frames) - sizeof(uint64_t), 0));
+    scratch->record.kernel_frame_count++;
+}
+
 /* Adds the current task's user stacks to the sample that was begun, and sends it. */
 static __always_inline void capture_finish(uint32_t context)
 {

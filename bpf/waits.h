@@ -261,7 +261,11 @@ int follow_resumption(void *context)
 
     /* Were the interrupt late, the task might have gone on in its own code. */
     read_position(bpf_get_current_task_btf(), &pc, &sp);
-    finish_wait(slot, pc == slot->pc && sp == slot->sp);
+    bool has_same_stack = pc == slot->pc && sp == slot->sp;
+
+    if (settings.has_kernel_returns && has_same_stack)
+        capture_retake_kernel_stack(CAPTURE_WAIT, context);
+    finish_wait(slot, has_same_stack);
     return 0;
 }
 

@@ -3,6 +3,7 @@
 #include "daemon/collector/labels.h"
 #include "daemon/collector/outside.h"
 #include "daemon/collector/perf_maps.h"
+#include "daemon/collector/probe_stacks.h"
 #include "daemon/collector/totals.h"
 #include "lib/base/clock.h"
 
@@ -45,8 +46,7 @@ void pipeline_accept(struct pipeline *pipeline, struct cursor bytes)
         return;
     }
 
-    if (record->source >= SOURCE_FIRST_PROBE)
-        wakers_drop_own_frames(&pipeline->wakers, sample);
+    probe_stacks_trim(pipeline->recorder.probes, &pipeline->wakers, sample);
 
     sample->waker =
         record->wait.wakeup_value ? wakers_take(&pipeline->wakers, &record->wait) : NULL;

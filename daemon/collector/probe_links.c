@@ -3,12 +3,15 @@
 #include <bpf/bpf.h>
 #include <inttypes.h>
 #include <linux/perf_event.h>
+#include <pthread.h>
 #include <sched.h>
+#include <stdatomic.h>
 #include <sys/syscall.h>
 
 #include "lib/proc/tasks.h"
 
 #define EVERY_PROCESS (-1)
+#define CLOSING_THREAD_LIMIT 32
 
 /* How many calls of a kernel function may be under way. This is the most that it allows. */
 #define RETURN_PROBE_KIND "r4096"
@@ -144,9 +147,33 @@ int probe_links_attach(struct probe_links *links, struct tracefs *tracefs, struc
     return 0;
 }
 
+struct closing {
+    const struct probe_links *links;
+    atomic_size_t next;
+};
+
+static void *close_some(void *context)
+{
+    struct closing *closing = context;
+
+    for (size_t i; (i = closing->next++) < closing->links->descriptors.count;)
+        close(closing->links->descriptors.items[i]);
+    return NULL;
+}
+
+/* Taking a probe away waits for several grace periods, some of which can be shared. */
 void probe_links_deinit(struct probe_links *links)
 {
-    vector_for_each(&links->descriptors, descriptor)
-        cleanup_descriptor(descriptor);
+    struct closing closing = {links};
+    pthread_t threads[CLOSING_THREAD_LIMIT];
+    size_t count = 0;
+
+    while (count < MINIMUM(links->descriptors.count, ARRAY_SIZE(threads)) &&
+           pthread_create(&threads[count], NULL, close_some, &closing) == 0)
+        count++;
+    close_some(&closing);
+
+    while (count > 0)
+        pthread_join(threads[--count], NULL);
     vector_deinit(&links->descriptors);
 }

@@ -27,6 +27,7 @@ int probe_programs_reserve(struct probe_programs *programs, struct probe_end end
     enum direct_kind kind = direct_kind_of(end.point);
 
     programs->kinds |= 1U << end.point->kind;
+    programs->has_kernel_returns |= end.point->kind == PROBE_KERNEL && end.point->is_return;
     if (kind == DIRECT_KIND_COUNT)
         return 0;
     if (programs->direct_counts[kind] == DIRECT_PROGRAM_LIMIT)
@@ -61,6 +62,7 @@ void probe_programs_configure(const struct probe_programs *programs,
         MAXIMUM(CONTEXTS_IN_ALL / MAXIMUM(libbpf_num_possible_cpus(), 1), CONTEXTS_AT_LEAST);
 
     settings->has_breakpoints = has_kind(programs, PROBE_USER) || has_kind(programs, PROBE_USDT);
+    settings->has_kernel_returns = programs->has_kernel_returns;
     settings->collector_pid = (uint32_t)getpid();
     settings->front_end_pid = (uint32_t)getppid();
     if (programs->kinds)

@@ -138,7 +138,7 @@ bool probes_take_kernel_stacks(const struct probes *probes)
         if (planned->site.takes_stack && !planned->site.is_user)
             return true;
     }
-    return false;
+    return probes->programs.has_kernel_returns;
 }
 
 uint64_t probes_take_misses(struct probes *probes, bool is_ending)

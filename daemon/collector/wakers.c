@@ -75,6 +75,18 @@ void wakers_drop_own_frames(const struct wakers *wakers, struct sample *waker)
     vector_remove(&waker->kernel_frames, 0, own);
 }
 
+size_t wakers_count_interrupt_frames(const struct wakers *wakers, const struct sample *sample)
+{
+    const uint64_t *frames = sample->kernel_frames.items;
+    size_t count = 0;
+
+    while (count < sample->kernel_frames.count && kind_at(wakers, frames[count]) != LANDMARK_INTERRUPT)
+        count++;
+    while (count < sample->kernel_frames.count && kind_at(wakers, frames[count]) == LANDMARK_INTERRUPT)
+        count++;
+    return count;
+}
+
 static void forget_task(struct sample *waker)
 {
     waker->record.task = (struct task_identity){0};

@@ -38,3 +38,6 @@ void wakers_sweep(struct wakers *wakers, uint64_t now);
 
 /* Takes from any sample's kernel stack the frames that led from a tracepoint to BPF. */
 void wakers_drop_own_frames(const struct wakers *wakers, struct sample *waker);
+
+/* Those of the innermost interrupt, or all if it has none. */
+size_t wakers_count_interrupt_frames(const struct wakers *wakers, const struct sample *sample);
