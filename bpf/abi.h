@@ -144,6 +144,8 @@ struct sampler_controls {
     uint64_t listing_threshold;
     /* Which set of counts is being filled. */
     uint64_t count_epoch;
+    /* Whether a RECORD_SECOND_GENERATION is wanted. */
+    uint64_t watches_generations;
     uint64_t counting_since;
 };
 
@@ -226,6 +228,8 @@ enum record_type {
     RECORD_PROBE,
     /* A probe_hit that found no scratch space, and so has neither arguments nor a stack. */
     RECORD_CROWDED_PROBE,
+    /* Nothing follows. A task that has only inherited its probes has passed them on. */
+    RECORD_SECOND_GENERATION,
 };
 
 /* Followed by its arguments, each in whole words. One that has a stack is a part of its sample. */

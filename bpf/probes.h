@@ -170,6 +170,18 @@ int probe_user(struct pt_regs *registers)
     return 0;
 }
 
+/* A new thread in one of the first processes is safe, since its older threads keep the probes. */
+SEC("tp_btf/sched_process_fork")
+int BPF_PROG(watch_generations, struct task_struct *parent, struct task_struct *child)
+{
+    uint64_t type = RECORD_SECOND_GENERATION;
+
+    if (controls.watches_generations && parent->start_time >= controls.known_until &&
+        child->group_leader->start_time >= controls.known_until && target_pid(parent))
+        bpf_ringbuf_output(&ring, &type, sizeof(type), BPF_RB_FORCE_WAKEUP);
+    return 0;
+}
+
 SEC("kprobe")
 int probe_kernel(struct pt_regs *registers)
 {

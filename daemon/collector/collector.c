@@ -111,6 +111,8 @@ static void begin_sampling(struct collector *collector)
     collector_set_rate(collector, request->rate);
     sampler_controls(collector->sampler)->known_until = collector->slices.origin;
     sampler_controls(collector->sampler)->counting_since = collector->slices.origin;
+    sampler_controls(collector->sampler)->watches_generations =
+        collector->probes.links.tradable.count > 0;
     cpus_set_sampling(&collector->cpus, true);
 
     if (request->measures & MEASURE_COUNTS)
@@ -175,6 +177,12 @@ static void accept_event(struct collector *collector, struct cursor bytes)
     timeline_add(slices_at(&collector->slices, event.time), event, bytes.next, bytes.left);
 }
 
+static void widen_probes(struct collector *collector)
+{
+    sampler_controls(collector->sampler)->watches_generations = false;
+    probe_links_widen(&collector->probes.links);
+}
+
 static void accept_record(void *context, struct cursor bytes)
 {
     struct collector *collector = context;
@@ -189,6 +197,8 @@ static void accept_record(void *context, struct cursor bytes)
         accept_event(collector, bytes);
     else if (type == RECORD_PROBE || type == RECORD_CROWDED_PROBE)
         probe_hits_accept(&collector->probes, &collector->slices, bytes);
+    else if (type == RECORD_SECOND_GENERATION)
+        widen_probes(collector);
     else
         pipeline_accept(&collector->pipeline, bytes);
 }

@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 #include <sys/syscall.h>
 
+#include "lib/base/log.h"
 #include "lib/proc/tasks.h"
 
 #define EVERY_PROCESS (-1)
@@ -20,42 +21,71 @@
 #define KERNEL_NOT_SUPPORTED 524
 
 /* The event is never enabled. That it is open is what places the probe, and BPF runs regardless. */
-static int open_event(struct probe_links *links, int id, pid_t task, bool is_inherited)
+static int open_event(struct probe_links *links, struct perf_event_attr attributes, pid_t task)
 {
-    struct perf_event_attr attributes = {
-        .type = PERF_TYPE_TRACEPOINT,
-        .size = sizeof(attributes),
-        .config = (uint64_t)id,
-        .disabled = true,
-        .inherit = is_inherited,
-    };
+    attributes.type = PERF_TYPE_TRACEPOINT;
+    attributes.size = sizeof(attributes);
+    attributes.disabled = true;
+
     int cpu = task == EVERY_PROCESS ? sched_getcpu() : -1;
     int event = (int)syscall(SYS_perf_event_open, &attributes, task, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-
     if (event < 0)
         return -errno;
+
     vector_push(&links->descriptors, event);
     return event;
 }
 
-/* Any thread may fork. Returns one of the events, or -ESRCH if all of the processes have ended. */
+static int open_plain(struct probe_links *links, int id, pid_t task)
+{
+    return open_event(links, (struct perf_event_attr){.config = (uint64_t)id}, task);
+}
+
+/* An event that would put each task's own count in its samples is one that is never traded. */
+static int open_inherited(struct probe_links *links, int id, pid_t task, bool takes_children)
+{
+    struct perf_event_attr attributes = {
+        .config = (uint64_t)id,
+        .sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID,
+        .inherit = true,
+        .inherit_thread = !takes_children,
+    };
+    int event = open_event(links, attributes, task);
+    if (event != -EINVAL)
+        return event;
+
+    size_t count = links->tradable.count;
+    if (takes_children && (count == 0 || links->tradable.items[count - 1] != id))
+        vector_push(&links->tradable, id);
+
+    /* A task with an event that cannot be inherited trades with none of its children. */
+    attributes.sample_type = 0;
+    event = open_event(links, attributes, task);
+    return event < 0 ? event : open_plain(links, id, task);
+}
+
+/*
+ * Any thread may fork. Returns an event that is not inherited, since a copy would take the program
+ * away as it ends, or -ESRCH if all of the processes have ended.
+ */
 static int open_in_processes(struct probe_links *links, int id, const struct number_list *pids,
-                             bool is_inherited)
+                             bool takes_children)
 {
     AUTO_VECTOR struct number_list tids = {0};
-    int last = -ESRCH;
+    int plain = -ESRCH;
 
     vector_for_each(pids, pid)
         tasks_list_threads(*pid, &tids);
 
     vector_for_each(&tids, tid) {
-        int event = open_event(links, id, (pid_t)*tid, is_inherited);
+        int event = open_inherited(links, id, (pid_t)*tid, takes_children);
 
+        if (event >= 0 && plain < 0)
+            event = plain = open_plain(links, id, (pid_t)*tid);
         if (event < 0 && event != -ESRCH)
             return event;
-        last = event < 0 ? last : event;
     }
-    return last;
+    return plain;
 }
 
 /* A program belongs to the trace event, whichever of its perf events it is attached through. */
@@ -81,8 +111,7 @@ static int open_in_user_code(struct probe_links *links, struct tracefs *tracefs,
         return id;
     if (only)
         return open_in_processes(links, id, &(struct number_list){&only, 1}, false);
-    return pids ? open_in_processes(links, id, pids, true)
-                : open_event(links, id, EVERY_PROCESS, false);
+    return pids ? open_in_processes(links, id, pids, true) : open_plain(links, id, EVERY_PROCESS);
 }
 
 static int open_in_kernel(struct probe_links *links, struct tracefs *tracefs,
@@ -93,7 +122,7 @@ static int open_in_kernel(struct probe_links *links, struct tracefs *tracefs,
                  : tracefs_define(tracefs, TRACEFS_KPROBES,
                                   point->is_return ? RETURN_PROBE_KIND : "p", point->name);
 
-    return id < 0 ? id : open_event(links, id, EVERY_PROCESS, false);
+    return id < 0 ? id : open_plain(links, id, EVERY_PROCESS);
 }
 
 static int report_failure(struct probe_end end, int error)
@@ -147,6 +176,25 @@ int probe_links_attach(struct probe_links *links, struct tracefs *tracefs, struc
     return 0;
 }
 
+void probe_links_widen(struct probe_links *links)
+{
+    int error = 0;
+
+    if (links->tradable.count == 0)
+        return;
+
+    vector_for_each(&links->tradable, id)
+        error = MINIMUM(error, open_plain(links, *id, EVERY_PROCESS));
+    vector_deinit(&links->tradable);
+
+    if (error)
+        log_message("--probe: the target's descendants may lose their probes (%s); use --cgroup",
+                    strerror(-error));
+    else
+        log_message("--probe: this kernel cannot keep breakpoints to the target's descendants, so "
+                    "other processes that map those files now pay for them too; pid: avoids that");
+}
+
 struct closing {
     const struct probe_links *links;
     atomic_size_t next;
@@ -176,4 +224,5 @@ void probe_links_deinit(struct probe_links *links)
     while (count > 0)
         pthread_join(threads[--count], NULL);
     vector_deinit(&links->descriptors);
+    vector_deinit(&links->tradable);
 }

@@ -96,6 +96,7 @@ int probe_programs_choose(struct probe_programs *programs, struct sampler_bpf *s
     programs->skeleton = skeleton;
     size_maps(skeleton, settings);
     bpf_program__set_autoload(skeleton->progs.probe_user, settings->has_breakpoints);
+    bpf_program__set_autoload(skeleton->progs.watch_generations, settings->has_breakpoints);
     bpf_program__set_autoload(skeleton->progs.probe_kernel, has_kind(programs, PROBE_KERNEL));
     bpf_program__set_autoload(skeleton->progs.probe_tracepoint,
                               has_kind(programs, PROBE_TRACEPOINT));

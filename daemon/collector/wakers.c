@@ -80,9 +80,11 @@ size_t wakers_count_interrupt_frames(const struct wakers *wakers, const struct s
     const uint64_t *frames = sample->kernel_frames.items;
     size_t count = 0;
 
-    while (count < sample->kernel_frames.count && kind_at(wakers, frames[count]) != LANDMARK_INTERRUPT)
+    while (count < sample->kernel_frames.count &&
+           kind_at(wakers, frames[count]) != LANDMARK_INTERRUPT)
         count++;
-    while (count < sample->kernel_frames.count && kind_at(wakers, frames[count]) == LANDMARK_INTERRUPT)
+    while (count < sample->kernel_frames.count &&
+           kind_at(wakers, frames[count]) == LANDMARK_INTERRUPT)
         count++;
     return count;
 }

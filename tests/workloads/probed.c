@@ -161,6 +161,20 @@ static void run_family(char *program)
     wait(NULL);
 }
 
+/* On one CPU, each child ends just after a switch from its parent, which then goes on. */
+static void run_generations(int depth)
+{
+    for (int i = 0; depth > 0 && i < 3; i++) {
+        if (fork() == 0) {
+            run_generations(depth - 1);
+            _exit(0);
+        }
+        wait(NULL);
+        tiny(1);
+    }
+    tiny(1);
+}
+
 /* Says whether its own code has been changed, and whether a marker is enabled. */
 static void report(void)
 {
@@ -179,6 +193,8 @@ static void run(char *program, const char *what)
         run_shapes();
     else if (strcmp(what, "family") == 0)
         run_family(program);
+    else if (strcmp(what, "generations") == 0)
+        run_generations(3);
     else if (strcmp(what, "leaf") == 0)
         allocate(10, 10);
     else if (strcmp(what, "report") == 0)
