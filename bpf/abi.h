@@ -18,8 +18,6 @@
 /* And if the sample is in anonymous code that may have no frame pointer, this much of that. */
 #define CODE_COPY_PAGES 32
 
-#define RULE_POOL_WORDS (2U << 20)
-#define CHUNK_INDEX_LIMIT 8192
 #define WALK_TABLE_LIMIT 8192
 #define WALK_MAPPING_LIMIT 120
 #define TARGET_LIMIT 65536
@@ -94,6 +92,7 @@ struct sampler_settings {
     uint32_t pid_namespace;
     uint32_t target_kind;
     uint32_t ring_size;
+    uint32_t rule_words;
     uint32_t event_count;
     uint64_t cgroup_id;
     /* A process that joins the targets at its exec, or 0. */
@@ -214,10 +213,8 @@ struct chunk_place {
     uint32_t row_count;
 };
 
-struct rule_pool_memory {
-    /* The extra words let the verifier see that a rule at any masked index is in bounds. */
-    uint32_t words[RULE_POOL_WORDS + RULE_WORDS];
-};
+/* The extra words let the verifier see that a rule at any masked index is in bounds. */
+#define RULE_POOL_SIZE(words) (((words) + RULE_WORDS) * sizeof(uint32_t))
 
 /* Each record in the ring begins with one of these, as a uint64_t. */
 enum record_type {

@@ -1,8 +1,7 @@
 /* Runs the walker over the current task's user stack, as far as there are rules for it. */
 #pragma once
 
-#include "bpf/abi.h"
-#include "bpf/kernel.h"
+#include "bpf/targets.h"
 #include "lib/unwind/walker.h"
 
 /* One read of a block costs little more than one of a word. Aligned, it never crosses a page. */
@@ -19,9 +18,9 @@ struct {
     __type(value, struct walk_table);
 } walk_tables SEC(".maps");
 
+/* The collector sets the size of these two. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(max_entries, CHUNK_INDEX_LIMIT);
     __type(key, struct chunk_key);
     __type(value, struct chunk_place);
 } chunk_index SEC(".maps");
@@ -31,7 +30,7 @@ struct {
     __uint(map_flags, BPF_F_MMAPABLE);
     __uint(max_entries, 1);
     __uint(key_size, sizeof(uint32_t));
-    __uint(value_size, sizeof(struct rule_pool_memory));
+    __uint(value_size, sizeof(uint32_t));
 } rule_pool SEC(".maps");
 
 /*
@@ -57,7 +56,7 @@ struct walker_host {
     struct sample_record *record;
     struct walk_scratch *scratch;
     const struct walk_table *table;
-    const struct rule_pool_memory *pool;
+    const uint32_t *pool;
 };
 
 static __noinline enum unwind_status walker_read(struct walker_host *host, uint64_t address,
@@ -131,7 +130,7 @@ static __noinline enum unwind_status walker_find_rule(struct walker_host *host, 
         scratch->place = *place;
     }
 
-    *rule = *chunk_find_rule(host->pool->words, RULE_POOL_WORDS - 1, scratch->place.first_word,
+    *rule = *chunk_find_rule(host->pool, settings.rule_words - 1, scratch->place.first_word,
                              scratch->place.row_count, offset);
     return UNWIND_CONTINUE;
 }

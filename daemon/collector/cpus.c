@@ -3,6 +3,7 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 
+#include "daemon/collector/sizes.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
@@ -49,7 +50,7 @@ static int open_records(struct cpus *cpus, struct cpu *cpu, uint32_t number)
         .task = 1,
         .ksymbol = 1,
         .watermark = 1,
-        .wakeup_watermark = PERF_RING_SIZE / 4,
+        .wakeup_watermark = sizes_of_host()->record_ring / 4,
     };
 
     cpu->records = open_event(&attributes, number);

@@ -6,8 +6,6 @@
 
 #include "lib/base/buffer.h"
 
-#define PERF_RING_SIZE (512U << 10)
-
 struct perf_ring {
     struct perf_event_mmap_page *page;
 };

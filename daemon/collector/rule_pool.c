@@ -3,16 +3,16 @@
 #include <bpf/bpf.h>
 #include <sys/mman.h>
 
+#include "daemon/collector/sizes.h"
 #include "lib/base/clock.h"
 #include "lib/base/hash_index.h"
 
-#define SEGMENT_WORDS (RULE_POOL_WORDS / RULE_POOL_SEGMENTS)
-#define SEGMENT_CHUNKS (CHUNK_INDEX_LIMIT / RULE_POOL_SEGMENTS)
+#define POOL_SIZE RULE_POOL_SIZE(sizes_of_host()->rule_words)
+#define SEGMENT_WORDS (sizes_of_host()->rule_words / RULE_POOL_SEGMENTS)
+#define SEGMENT_CHUNKS (sizes_of_host()->rule_chunks / RULE_POOL_SEGMENTS)
 
 /* Far longer than any walk, even on a virtual CPU that its host keeps waiting. */
 #define GRACE_PERIOD (100 * MILLISECOND)
-
-_Static_assert(CHUNK_WORD_LIMIT <= SEGMENT_WORDS, "any chunk must fit a segment");
 
 static uint64_t map_key(struct chunk_key key)
 {
@@ -21,13 +21,12 @@ static uint64_t map_key(struct chunk_key key)
 
 int rule_pool_init(struct rule_pool *pool, int memory_map, int index_map)
 {
-    void *memory =
-        mmap(NULL, sizeof(*pool->memory), PROT_READ | PROT_WRITE, MAP_SHARED, memory_map, 0);
+    void *memory = mmap(NULL, POOL_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, memory_map, 0);
 
     if (memory == MAP_FAILED)
         return -errno;
 
-    *pool = (struct rule_pool){.memory = memory, .index_map = index_map, .epoch = 1};
+    *pool = (struct rule_pool){.words = memory, .index_map = index_map, .epoch = 1};
     return 0;
 }
 
@@ -51,8 +50,8 @@ void rule_pool_deinit(struct rule_pool *pool)
     map_deinit(&pool->by_key);
     for (uint32_t segment = 0; segment < RULE_POOL_SEGMENTS; segment++)
         empty_segment(pool, segment);
-    if (pool->memory)
-        munmap(pool->memory, sizeof(*pool->memory));
+    if (pool->words)
+        munmap(pool->words, POOL_SIZE);
 }
 
 static bool make_room(struct rule_pool *pool, uint32_t word_count)
@@ -79,7 +78,7 @@ static bool store(struct rule_pool *pool, const struct pooled_chunk *chunk, uint
         return false;
 
     struct chunk_place place = {pool->segment * SEGMENT_WORDS + pool->words_used, row_count};
-    memcpy(&pool->memory->words[place.first_word], words, word_count * sizeof(uint32_t));
+    memcpy(&pool->words[place.first_word], words, word_count * sizeof(uint32_t));
     if (bpf_map_update_elem(pool->index_map, &chunk->key, &place, BPF_ANY))
         return false;
 
@@ -96,7 +95,8 @@ int rule_pool_add(struct rule_pool *pool, struct chunk_key key, uint32_t row_cou
     size_t word_count = size / sizeof(uint32_t);
 
     /* The contents need no check: the verifier has proved the walker safe on any. */
-    if (word_count > CHUNK_WORD_LIMIT || row_count == 0 || row_count >= word_count)
+    if (word_count > MINIMUM(CHUNK_WORD_LIMIT, SEGMENT_WORDS) || row_count == 0 ||
+        row_count >= word_count)
         return -EBADMSG;
 
     struct pooled_chunk chunk = {key, hash_bytes(words, size)};

@@ -19,7 +19,7 @@ struct pooled_chunk {
 };
 
 struct rule_pool {
-    struct rule_pool_memory *memory;
+    uint32_t *words;
     int index_map;
     struct map by_key;
     VECTOR(struct pooled_chunk *) segments[RULE_POOL_SEGMENTS];

@@ -8,12 +8,10 @@
 #include "bpf/sampler.skel.h"
 #include "daemon/collector/host.h"
 #include "daemon/collector/kernel_features.h"
+#include "daemon/collector/sizes.h"
 #include "daemon/collector/targets.h"
 #include "lib/base/log.h"
 
-#define RING_BYTES_PER_CPU (256U << 10)
-#define RING_SIZE_MINIMUM (4U << 20)
-#define RING_SIZE_MAXIMUM (64U << 20)
 /* For a timeline or for probes, it is this many times larger. */
 #define TIMELINE_RING_FACTOR 8
 #define DRAIN_RECORD_LIMIT 16384
@@ -32,11 +30,8 @@ struct sampler {
 
 static uint32_t ring_size(const struct request *request)
 {
-    uint64_t wanted = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN) * RING_BYTES_PER_CPU;
-    uint32_t size = RING_SIZE_MINIMUM;
+    uint32_t size = sizes_of_host()->sample_ring;
 
-    while (size < wanted && size < RING_SIZE_MAXIMUM)
-        size *= 2;
     return (request->measures & MEASURE_TIMELINE) || request->probes.count > 0
                ? size * TIMELINE_RING_FACTOR
                : size;
@@ -75,6 +70,7 @@ static int configure(const struct request *request, struct sampler_settings *set
     *settings = (struct sampler_settings){
         .pid_namespace = host_pid_namespace(),
         .ring_size = ring_size(request),
+        .rule_words = sizes_of_host()->rule_words,
         .event_count = (uint32_t)request->event_count,
         .takes_waits = request->measures & MEASURE_WAITS,
         .takes_wakers = request->measures & MEASURE_WAKERS,
@@ -154,6 +150,8 @@ static void size_maps(struct sampler_bpf *skeleton, const struct sampler_setting
         contexts = CAPTURE_CONTEXT_COUNT + settings->probe_context_count;
 
     bpf_map__set_max_entries(skeleton->maps.ring, settings->ring_size);
+    bpf_map__set_value_size(skeleton->maps.rule_pool, RULE_POOL_SIZE(settings->rule_words));
+    bpf_map__set_max_entries(skeleton->maps.chunk_index, sizes_of_host()->rule_chunks);
     bpf_map__set_max_entries(skeleton->maps.scratch_space, contexts);
     bpf_map__set_max_entries(skeleton->maps.python_space, contexts);
     bpf_map__set_max_entries(skeleton->maps.counted_events,

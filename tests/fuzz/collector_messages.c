@@ -34,12 +34,12 @@ static void check_request(struct cursor packet)
 
 static void take_answers(struct sample *sample, struct cursor packets)
 {
-    static struct rule_pool_memory memory;
+    AUTO_FREE uint32_t *words = NEW_ARRAY(uint32_t, CHUNK_WORD_LIMIT);
     AUTO_SOCKETS struct fuzz_sockets sockets = fuzz_sockets_open();
     struct file file = {HANDLE, .descriptor = -1, .root = -1};
     struct files files = {0};
     struct lookups lookups = {.files = &files};
-    struct rule_pool pool = {&memory, .index_map = -1};
+    struct rule_pool pool = {words, .index_map = -1};
 
     /* It has only just started an inspector, so it starts no other. */
     struct unwinder unwinder = {NULL, &lookups, &pool, TAKE_DESCRIPTOR(sockets.theirs)};
