@@ -9,6 +9,9 @@ FUZZ_SOURCES := $(LIBRARY_SOURCES) $(wildcard tests/fuzz/support/*.c)
 FUZZ_FLAGS := -O1 -gline-tables-only -fno-omit-frame-pointer -fno-pie -ffunction-sections \
 	-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
 
+# How deep the stack has been depends on where it lies, which would make a fixed seed's runs differ.
+FUZZ_FLAGS += -fno-sanitize-coverage=stack-depth
+
 .PHONY: fuzz test-fuzz fuzzers
 fuzzers: $(FUZZERS) $(FUZZ_SPECIMENS)
 

@@ -180,13 +180,21 @@ struct collector_status capture_first_status(const struct capture *capture)
     return capture->start.status;
 }
 
+/* For an array from a message, which need not have a terminator. */
+static void clean_text(char *text, size_t size)
+{
+    text[size - 1] = '\0';
+    text_make_utf8(text);
+}
+
 static void read_interpreters(struct cursor *body, struct interpreter_list *list)
 {
     list->count = 0;
     while (body->left >= sizeof(struct interpreter_status)) {
         struct interpreter_status interpreter = cursor_value(body, struct interpreter_status);
 
-        text_make_utf8(interpreter.path);
+        clean_text(interpreter.path, sizeof(interpreter.path));
+        clean_text(interpreter.version, sizeof(interpreter.version));
         vector_push(list, interpreter);
     }
 }
@@ -195,8 +203,8 @@ static void read_counts(struct cursor *body, uint32_t count, struct process_coun
 {
     for (list->count = 0; list->count < count && !body->failed;) {
         struct process_counts counts = cursor_value(body, struct process_counts);
-        text_make_utf8(counts.comm);
-        text_make_utf8(counts.service);
+        clean_text(counts.comm, sizeof(counts.comm));
+        clean_text(counts.service, sizeof(counts.service));
         vector_push(list, counts);
     }
 }

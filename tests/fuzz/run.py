@@ -23,6 +23,8 @@ FLAGS = ["-timeout=20", "-close_fd_mask=2", "-print_final_stats=1", "-print_func
 
 ENVIRONMENT = {
     **{name: value for name, value in os.environ.items() if name != "DEBUGINFOD_URLS"},
+    # With less freed memory held back, far less time goes on page faults.
+    "ASAN_OPTIONS": "quarantine_size_mb=16",
     "UBSAN_OPTIONS": "print_stacktrace=1",
 }
 

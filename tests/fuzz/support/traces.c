@@ -12,8 +12,8 @@
 
 #define ORIGIN SECOND
 
-/* A zstd frame with a window of 128 KiB. Its blocks are stored ones, which are quick to make. */
-static const char frame_header[] = {0x28, (char)0xb5, 0x2f, (char)0xfd, 0, 7 << 3};
+/* A zstd frame with a window of 16 KiB. Its blocks are stored ones, which are quick to make. */
+static const char frame_header[] = {0x28, (char)0xb5, 0x2f, (char)0xfd, 0, 4 << 3};
 
 static void append_record(struct buffer *file, uint8_t type, struct cursor body)
 {
