@@ -4,7 +4,8 @@ FUZZ_SECONDS ?= 180
 FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/*.c)))
 
 FUZZERS := $(FUZZ_TARGETS:%=build/fuzz/bin/%)
-FUZZ_SPECIMENS := $(addprefix build/fuzz/specimens/,eh-frame debug-frame without-cfi go-1.18 go-1.20 python)
+FUZZ_SPECIMENS := $(addprefix build/fuzz/specimens/,eh-frame debug-frame without-cfi go-1.18 go-1.20 \
+	python probed embedded)
 FUZZ_SOURCES := $(LIBRARY_SOURCES) $(wildcard tests/fuzz/support/*.c)
 FUZZ_FLAGS := -O1 -gline-tables-only -fno-omit-frame-pointer -fno-pie -ffunction-sections \
 	-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
@@ -37,7 +38,7 @@ build/fuzz/libsmolder.a: $(FUZZ_SOURCES:%.c=build/fuzz/objects/%.o) $(SCHEMA_OBJ
 
 fuzzed = $(patsubst %,build/fuzz/objects/daemon/$(1)/%.o,$(2))
 build/fuzz/bin/configuration: $(call fuzzed,server,access listener presets settings)
-build/fuzz/bin/inspector_messages: \
+build/fuzz/bin/inspector_messages build/fuzz/bin/probe_sites: \
 	$(call fuzzed,inspector,$(filter-out main,$(basename $(notdir $(wildcard daemon/inspector/*.c)))))
 build/fuzz/bin/collector_messages: \
 	$(call fuzzed,collector,files inspectors processes request rule_pool sample unwinder)
@@ -54,9 +55,8 @@ build/fuzz/bin/%: build/fuzz/objects/tests/fuzz/%.o build/fuzz/libsmolder.a
 SPECIMEN_CC = $(CC) -O2 -Wl,-z,noseparate-code,-z,norelro -o $@ $<
 BARE_SPECIMEN_CC = $(SPECIMEN_CC) -nostdlib -static -Wl,--build-id=none
 
-build/fuzz/specimens/eh-frame: SPECIMEN_FLAGS :=
 build/fuzz/specimens/debug-frame: SPECIMEN_FLAGS := -fno-asynchronous-unwind-tables -g1 -gz
-build/fuzz/specimens/without-cfi: SPECIMEN_FLAGS := -fno-asynchronous-unwind-tables -s
+build/fuzz/specimens/without-cfi: SPECIMEN_FLAGS := -fno-asynchronous-unwind-tables
 
 build/fuzz/specimens/%: tests/workloads/tour.c tests/workloads/spin.h
 	$(call show,CC)
@@ -66,8 +66,13 @@ build/fuzz/specimens/go-1.%: tests/fuzz/specimens/go.S
 	$(call show,CC)
 	$(Q)$(BARE_SPECIMEN_CC) -s -DMINOR=$*
 
-build/fuzz/specimens/python: tests/fuzz/specimens/python.S
+$(addprefix build/fuzz/specimens/,python probed): build/fuzz/specimens/%: tests/fuzz/specimens/%.S
 	$(call show,CC)
 	$(Q)$(BARE_SPECIMEN_CC) -Wl,--eh-frame-hdr
+
+# Stripped, but for MiniDebugInfo.
+build/fuzz/specimens/embedded: build/fuzz/specimens/probed
+	$(call show,OBJCOPY)
+	$(Q)xz -0 < $< > $@.xz && objcopy --strip-all --add-section .gnu_debugdata=$@.xz $< $@
 
 -include $(shell find build/fuzz/objects -name '*.d' 2>/dev/null)

@@ -44,6 +44,9 @@ int request_receive(struct request *request, int socket)
     request->window = MAXIMUM(header.window, (uint64_t)(100 * MILLISECOND));
     request->event_count = MINIMUM(header.event_count, (uint32_t)EVENT_LIMIT);
     memcpy(request->events, header.events, sizeof(request->events));
+    for (size_t i = 0; i < EVENT_LIMIT; i++)
+        request->events[i].name[EVENT_NAME_SIZE - 1] = '\0';
+
     read_list(&cursor, header.pid_count, &request->pids);
     read_list(&cursor, header.cpu_count, &request->cpus);
     request->image = cursor_string(&cursor);

@@ -51,7 +51,7 @@ static bool parse_field(char *line, struct field *field)
         return false;
     *space = '\0';
     field->name = space + 1;
-    return field->offset + field->size < PROBE_NO_WORD;
+    return field->offset < PROBE_NO_WORD && field->size < PROBE_NO_WORD - field->offset;
 }
 
 static bool is_word_size(size_t size)
@@ -79,8 +79,9 @@ static struct probe_fetch fetch_of(const struct field *field)
     bool is_relative = text_starts_with(field->type, "__rel_loc ");
 
     if (is_relative || text_starts_with(field->type, "__data_loc ")) {
-        fetch.form =
-            strstr(field->type, "_loc char[") ? PROBE_FORM_LOCATED_STRING : PROBE_FORM_UNREADABLE;
+        bool is_string = strstr(field->type, "_loc char[") && field->size == sizeof(uint32_t);
+
+        fetch.form = is_string ? PROBE_FORM_LOCATED_STRING : PROBE_FORM_UNREADABLE;
         fetch.extent = is_relative ? (uint32_t)(field->offset + field->size) : 0;
     } else if (field->is_array && text_ends_with(field->type, "char") &&
                !strstr(field->type, "unsigned") && field->size > 0) {
