@@ -60,7 +60,8 @@ void fuzz_one(struct cursor input)
         REQUIRE(segment->offset <= input.left && segment->size <= input.left - segment->offset);
 
     unwind_source_init(&source, object);
-    fuzz_compile_rule(&source, 0);
+    const struct chunk *chunk = &unwind_source_chunk(&source, 0)->chunk;
+    fuzz_check_chunk(chunk->words.items, chunk->words.count, chunk->row_count);
     check_names(&source);
     check_links(object);
     check_interpreter(&source);

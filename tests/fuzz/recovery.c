@@ -15,6 +15,16 @@ struct start {
     uint16_t follows_call;
 };
 
+/* What a chunk would say, without the millisecond that it takes to compile one. */
+static struct unwind_rule learned_at(const struct unwind_source *source, uint64_t address)
+{
+    vector_for_each(&source->learned, learned) {
+        if (address >= learned->begin && address < learned->end)
+            return learned->rule;
+    }
+    return (struct unwind_rule){.kind = RULE_NONE};
+}
+
 static enum unwind_status locate(void *context, uint64_t address, struct code_location *location)
 {
     struct unwind_source *source = context;
@@ -25,7 +35,7 @@ static enum unwind_status locate(void *context, uint64_t address, struct code_lo
         return UNWIND_NEED_MAPPING;
 
     location->source = source;
-    location->rule = fuzz_compile_rule(source, location->offset);
+    location->rule = learned_at(source, address);
     return UNWIND_CONTINUE;
 }
 

@@ -23,11 +23,3 @@ void fuzz_check_chunk(const uint32_t *words, size_t word_count, uint32_t row_cou
     for (size_t i = 0; i < rule_count; i++)
         fuzz_check_rule((const struct unwind_rule *)&words[row_count + i * RULE_WORDS]);
 }
-
-struct unwind_rule fuzz_compile_rule(struct unwind_source *source, uint64_t offset)
-{
-    const struct chunk *chunk = &unwind_source_chunk(source, offset)->chunk;
-
-    fuzz_check_chunk(chunk->words.items, chunk->words.count, chunk->row_count);
-    return *chunk_rule_at(chunk, offset);
-}

@@ -8,6 +8,3 @@ void fuzz_check_rule(const struct unwind_rule *rule);
 
 /* Requires the layout that rule.h describes. */
 void fuzz_check_chunk(const uint32_t *words, size_t word_count, uint32_t row_count);
-
-/* Compiles the chunk for an offset, checks it, and gives the rule there. */
-struct unwind_rule fuzz_compile_rule(struct unwind_source *source, uint64_t offset);
