@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "daemon/server/metrics.h"
-#include "daemon/server/moment.h"
 #include "lib/base/clock.h"
+#include "lib/base/moment.h"
 
 static const char *const outcomes[PUSH_OUTCOME_COUNT] = {"accepted", "rejected", "failed"};
 

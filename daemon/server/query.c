@@ -1,8 +1,8 @@
 #include "daemon/server/query.h"
 
 #include "daemon/server/feed.h"
-#include "daemon/server/moment.h"
 #include "lib/base/clock.h"
+#include "lib/base/moment.h"
 #include "lib/base/text.h"
 #include "lib/capture/settings.h"
 

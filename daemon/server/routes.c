@@ -3,12 +3,12 @@
 #include "daemon/server/feed.h"
 #include "daemon/server/gather.h"
 #include "daemon/server/history_figures.h"
-#include "daemon/server/moment.h"
 #include "daemon/server/own_cost.h"
 #include "daemon/server/push_figures.h"
 #include "daemon/server/report.h"
 #include "daemon/server/timeline.h"
 #include "lib/base/clock.h"
+#include "lib/base/moment.h"
 #include "lib/base/text.h"
 #include "lib/format/page.h"
 

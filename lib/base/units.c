@@ -45,8 +45,8 @@ static uint64_t duration_unit(const char *suffix)
         const char *suffix;
         uint64_t length;
     } units[] = {
-        {"", SECOND},       {"ms", MILLISECOND},  {"s", SECOND},
-        {"m", 60 * SECOND}, {"h", 3600 * SECOND}, {"d", 86400 * SECOND},
+        {"ns", 1},     {"us", 1000},       {"", SECOND},         {"ms", MILLISECOND},
+        {"s", SECOND}, {"m", 60 * SECOND}, {"h", 3600 * SECOND}, {"d", 86400 * SECOND},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(units); i++) {

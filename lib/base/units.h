@@ -17,7 +17,7 @@ bool number_list_has(const struct number_list *list, uint32_t number);
 /* Decimal digits and nothing else. */
 int units_parse_number(const char *text, uint64_t minimum, uint64_t maximum, uint64_t *number);
 
-/* "500ms", "1.5s", "5m", "2h", "7d", or bare seconds, as nanoseconds. */
+/* "80ns", "20us", "500ms", "1.5s", "5m", "2h", "7d", or bare seconds, as nanoseconds. */
 int units_parse_duration(const char *text, uint64_t minimum, uint64_t maximum, uint64_t *duration);
 
 /* "4096", "64M", "1GiB". Every multiple is a power of 1,024. */

@@ -1,13 +1,10 @@
 /* Self-contained pages: the template, with its styles, its scripts and any profile put in. */
+#include "lib/base/embed.h"
 #include "lib/base/text.h"
 #include "lib/format/format.h"
 #include "lib/format/page.h"
 
-#define ASSET(file) ".incbin \"lib/format/assets/" file "\"\n"
-
-#define EMBED_TEXT(name, assets) \
-    __asm__(".pushsection .rodata\n" #name ":\n" assets ".byte 0\n.popsection"); \
-    extern const char(name)[] __attribute__((visibility("hidden")))
+#define ASSET(file) EMBED_FILE("lib/format/assets/" file)
 
 // clang-format off
 EMBED_TEXT(page_template, ASSET("page.html"));

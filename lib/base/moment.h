@@ -1,4 +1,4 @@
-/* Points in time as requests spell them and as replies state them, in Unix nanoseconds. */
+/* Points in time as users spell them and as we state them, in Unix nanoseconds. */
 #pragma once
 
 #include "lib/base/units.h"

@@ -1,4 +1,4 @@
-#include "daemon/server/moment.h"
+#include "lib/base/moment.h"
 
 #include <ctype.h>
 
