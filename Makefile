@@ -80,6 +80,7 @@ build/objects/%.o: %.c | $(GENERATED_HEADERS)
 	$(Q)$(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
 
 build/objects/lib/format/html.o: $(PAGE_ASSETS)
+build/objects/lib/trace/lines_export.o: lib/trace/lines_schema.json
 
 build/objects/%.pb-c.o: build/generated/%.pb-c.h
 	$(call show,CC)

@@ -56,6 +56,7 @@ build/sanitized/%.o: %.c | $(GENERATED_HEADERS)
 	$(Q)$(CC) $(LANGUAGE) $(WARNINGS) $(SANITIZERS) -MD -MP -c -o $@ $<
 
 build/sanitized/lib/format/html.o: $(PAGE_ASSETS)
+build/sanitized/lib/trace/lines_export.o: lib/trace/lines_schema.json
 
 build/sanitized/libsmolder.a: $(UNIT_SUPPORT:%.c=build/sanitized/%.o) $(SCHEMA_OBJECTS)
 	$(call show,AR)

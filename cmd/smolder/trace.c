@@ -3,7 +3,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cmd/smolder/trace_export.h"
+#include "cmd/smolder/trace_info.h"
 #include "cmd/smolder/trace_record.h"
+#include "cmd/smolder/trace_spans.h"
 #include "lib/base/log.h"
 #include "lib/base/options.h"
 
@@ -35,6 +38,12 @@ int trace_main(int count, char **arguments)
     const char *name = arguments[1];
     if (strcmp(name, "record") == 0)
         return trace_record_main(count - 1, arguments + 1);
+    if (strcmp(name, "info") == 0)
+        return trace_info_main(count - 1, arguments + 1);
+    if (strcmp(name, "export") == 0)
+        return trace_export_main(count - 1, arguments + 1);
+    if (strcmp(name, "spans") == 0)
+        return trace_spans_main(count - 1, arguments + 1);
 
     if (strcmp(name, "--help") != 0 && strcmp(name, "-h") != 0 && strcmp(name, "help") != 0)
         return log_error(EXIT_USAGE, "unknown command 'trace %s'; see 'smolder trace --help'",

@@ -1,0 +1,5 @@
+/* smolder trace info: what a trace holds, and what was lost. */
+#pragma once
+
+/* `arguments[0]` is "info". Returns the exit status. */
+int trace_info_main(int count, char **arguments);
