@@ -12,6 +12,9 @@
 #include "lib/base/clock.h"
 #include "lib/proc/maps.h"
 
+/* How far ahead of ours the clock of a file server may be. */
+#define CLOCK_TOLERANCE (2 * SECOND)
+
 /*
  * Takes over an O_PATH descriptor, or the failure to get one. Opening a device or a pipe can have
  * effects or block, so the kind is checked first.
@@ -73,6 +76,14 @@ int opener_open_in_root(int root, const char *path)
     return reopen((int)syscall(SYS_openat2, root, path, &how, sizeof(how)), O_RDONLY);
 }
 
+/* A time in the future is from before the clock was set back, or from another machine's clock. */
+static bool is_since_use(struct timespec file_time, const struct mapped_file_query *query)
+{
+    uint64_t time = clock_from_timespec(file_time);
+
+    return time > query->used_at && time <= clock_read(CLOCK_REALTIME) + CLOCK_TOLERANCE;
+}
+
 /*
  * On overlayfs and btrfs, stat gives other numbers than a mapping does. Mapping the file ourselves
  * gives numbers from the same source as the query's.
@@ -84,10 +95,8 @@ static bool is_queried_file(int descriptor, const struct mapped_file_query *quer
     if (fstat(descriptor, &status))
         return false;
 
-    /* Written since. Either time alone would also be true of a deleted file, or of a future date.
-     */
-    if (clock_from_timespec(status.st_mtim) > query->used_at &&
-        clock_from_timespec(status.st_ctim) > query->used_at)
+    /* Written since. Either time alone would also be true of a deleted file, or of a set date. */
+    if (clock_from_timespec(status.st_mtim) > query->used_at && is_since_use(status.st_ctim, query))
         return false;
     if (status.st_dev == query->device && status.st_ino == query->inode)
         return true;
@@ -153,7 +162,7 @@ static int open_by_path(uint32_t task, const struct mapped_file_query *query)
         return descriptor;
 
     /* No process holds it any more, so it may have been rewritten, or its inode used again. */
-    if (fstat(descriptor, &status) || clock_from_timespec(status.st_ctim) > query->used_at ||
+    if (fstat(descriptor, &status) || is_since_use(status.st_ctim, query) ||
         !is_queried_file(descriptor, query))
         return -ESTALE;
     return TAKE_DESCRIPTOR(descriptor);

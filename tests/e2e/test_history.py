@@ -8,14 +8,13 @@ import struct
 import subprocess
 import time
 from collections import Counter
-from datetime import datetime
 from urllib.parse import quote
 
 import pytest
 
 from support.folded import Folded
 from support.pprof import Profile
-from support.programs import Daemon, run, wait_until
+from support.programs import Daemon, run, spans, wait_until
 from support.workloads import ROOT
 
 FIXTURE = ROOT / "tests/fixtures/history"
@@ -23,14 +22,6 @@ STORED = "from=2026-01-01T02:00:00Z&to=2026-01-01T04:00:00Z"
 
 # The first window to close has the old ones rolled up, and their parts removed.
 UNTOUCHED = "--retention", "36500d", "--window", "60s"
-
-
-def spans(header):
-    """As pairs of Unix seconds."""
-    return [
-        [datetime.fromisoformat(end.replace("Z", "+00:00")).timestamp() for end in span.split("/")]
-        for span in (header.split(", ") if header else [])
-    ]
 
 
 def wait_for_windows(daemon, count):
@@ -236,7 +227,9 @@ def test_with_no_directory_the_past_is_in_memory(start_daemon, chain):
     assert "no --data-dir" in daemon.log and daemon.status()["history"]["files"] == 0
 
 
-def test_a_clock_that_is_set_overwrites_nothing(prefix, start, workload, scratch):
+@pytest.fixture
+def shifted(prefix, start, workload, scratch):
+    """A daemon, and a function that sets its wall clock off by some seconds."""
     library, shift = workload("shifted_clock.c", "-shared", "-fPIC"), scratch / "shift"
     shift.write_bytes(struct.pack("q", 0))
 
@@ -247,13 +240,30 @@ def test_a_clock_that_is_set_overwrites_nothing(prefix, start, workload, scratch
     wrapper.write_text(f'#!/bin/sh\nLD_PRELOAD={library} SHIFT_FILE={shift} exec {collector} "$@"')
     wrapper.chmod(0o755)
     options = "--listen", "127.0.0.1:0", "--window", "1s", "--data-dir", scratch / "data"
-    daemon = Daemon(start, [scratch / "bin/smolderd", *options], scratch / "log")
+    command = [scratch / "bin/smolderd", *options, "--hz", 997]
+    variables = {"LD_PRELOAD": library, "SHIFT_FILE": shift}
 
-    for seconds in -1, 3600, 0:
-        wait_for_windows(daemon, 1)
-        daemon.catch_up()
+    def set_clock(seconds):
         with open(shift, "r+b") as file:
             file.write(struct.pack("q", seconds))
+
+    return Daemon(start, command, scratch / "log", env=variables), set_clock
+
+
+def test_a_program_that_is_newer_than_the_clock_has_its_names(shifted, chain):
+    daemon, set_clock = shifted
+    set_clock(-86400)
+    run(chain, 0.3, check=True)
+    daemon.catch_up()
+    daemon.folded("comm=chain").assert_chain("a", "b", "spin", least=0.9)
+
+
+def test_a_clock_that_is_set_overwrites_nothing(shifted, scratch):
+    daemon, set_clock = shifted
+    for seconds in -1, 600, 0:
+        wait_for_windows(daemon, 1)
+        daemon.catch_up()
+        set_clock(seconds)
     daemon.process.terminate()
     assert daemon.process.wait() == 0
 
@@ -262,7 +272,7 @@ def test_a_clock_that_is_set_overwrites_nothing(prefix, start, workload, scratch
     assert [name[2] - names[0][2] for name in names] == list(range(len(names)))
     assert all(0 < end - begin <= 1e9 for begin, end, *_ in names)
     steps = [round((after[0] - before[1]) / 1e9) for before, after in zip(names, names[1:])]
-    assert [step for step in steps if step] == [-1, 3601, -3600]
+    assert [step for step in steps if step] == [-1, 601, -600]
 
 
 def test_a_rollup_makes_no_false_gap_and_is_not_added_to_its_parts(start_daemon, scratch, prefix):

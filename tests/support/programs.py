@@ -1,11 +1,14 @@
 """Drives smolder's programs as a user does."""
 import http.client
 import json
+import os
 import re
 import signal
 import subprocess
 import time
 from collections import namedtuple
+from contextlib import contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
 
 from support.folded import Folded
@@ -51,6 +54,36 @@ def children_of(pid):
 def cpu_seconds(pid):
     """The kernel's own account of a single-threaded process."""
     return time.clock_gettime((~pid << 3) | 2)
+
+
+def spans(header):
+    """The ranges in one of our headers, as pairs of Unix seconds."""
+    return [
+        [datetime.fromisoformat(end.replace("Z", "+00:00")).timestamp() for end in span.split("/")]
+        for span in (header.split(", ") if header else [])
+    ]
+
+
+@contextmanager
+def stopped(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGCONT)
+
+
+def starve(pid, condition, what):
+    """Lets a process run for a twentieth of the time, as a CPU quota would, until then."""
+
+    def starve_once():
+        with stopped(pid):
+            time.sleep(0.9)
+        time.sleep(0.03)
+        return condition()
+
+    wait_until(starve_once, what)
 
 
 class Recorder:
