@@ -6,6 +6,8 @@
 #define DELETED_SUFFIX " (deleted)"
 #define HISTORY_LENGTH (5 * SECOND)
 #define ANONYMOUS_JOIN_DISTANCE (2U << 20)
+/* With this many, distance no longer keeps them apart, so that they cannot crowd out the files. */
+#define CROWDED_MAPPING_COUNT 1024
 
 /* The last is where .NET keeps the code that it compiles. */
 static bool is_anonymous(const char *name)
@@ -167,7 +169,8 @@ static void join_next(struct mapping_list *list, size_t index)
 
     struct mapping *low = &list->items[index];
     const struct mapping *high = low + 1;
-    if (low->file || high->file || high->begin - low->end > ANONYMOUS_JOIN_DISTANCE)
+    bool is_near = high->begin - low->end <= ANONYMOUS_JOIN_DISTANCE;
+    if (low->file || high->file || (!is_near && list->count < CROWDED_MAPPING_COUNT))
         return;
 
     low->end = high->end;

@@ -106,7 +106,24 @@ TEST(many_anonymous_mappings_take_one_entry_and_files_have_a_limit)
     address_space_release(space);
 }
 
+TEST(anonymous_mappings_that_are_far_apart_leave_room_for_files)
+{
+    struct address_space *space = address_space_create();
+
+    for (uint64_t i = 0; i < 60000; i++)
+        assert_int_equal(map(&space, i << 24, (i << 24) + 0x1000, "//anon", 1 + i), 0);
+    assert_int_equal(map(&space, 0x2000, 0x3000, "/low", 70000), 0);
+    assert_int_equal(map(&space, (50000ULL << 24) - 0x1000, 50000ULL << 24, "/high", 70000), 0);
+
+    for (uint64_t i = 0; i < 60000; i++)
+        assert_null(address_space_find(space, i << 24, 80000)->file);
+    assert_string_equal(address_space_find(space, (50000ULL << 24) - 1, 80000)->file->path,
+                        "/high");
+    address_space_release(space);
+}
+
 RUN_TESTS(CASE(an_address_resolves_to_the_file_that_held_it_at_the_time),
           CASE(a_forked_child_does_not_see_its_parents_later_mappings),
           CASE(proc_does_not_backdate_a_mapping_that_we_saw_being_made),
-          CASE(many_anonymous_mappings_take_one_entry_and_files_have_a_limit))
+          CASE(many_anonymous_mappings_take_one_entry_and_files_have_a_limit),
+          CASE(anonymous_mappings_that_are_far_apart_leave_room_for_files))
