@@ -1,5 +1,6 @@
 /* smolderd: starts a collector, gives up root, and serves what the collector sends. */
 #include <errno.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -12,6 +13,10 @@
 #include "lib/ipc/privilege.h"
 
 #define DEFAULT_DEBUGINFOD_CACHE "/var/cache/smolder/debuginfod"
+
+/* Unless this is set, glibc raises it, and each thread's heap keeps its largest request's memory.
+ */
+#define LARGE_ALLOCATION (128 << 10)
 
 static int choose_account(const char *name, struct account *account)
 {
@@ -131,6 +136,7 @@ int main(int count, char **arguments)
 
     log_set_program("smolderd");
     file_fill_standard_descriptors();
+    mallopt(M_MMAP_THRESHOLD, LARGE_ALLOCATION);
     if (!server_settings_read_flags(&flags, count, arguments, &status))
         return status;
     if (server_settings_load(&settings, &flags))
