@@ -9,7 +9,7 @@ PREBUILT_WORKLOADS := $(addprefix build/tests/workloads/,sandboxed tour tour-wit
 PYTHON ?= /usr/bin/python3
 
 # These spend most of their time waiting for a daemon, so they run beside the rest.
-IDLE_TESTS := $(patsubst %,tests/e2e/test_%.py,access configuration errors history http labels push)
+IDLE_TESTS := $(patsubst %,tests/e2e/test_%.py,access configuration errors history http labels overload push)
 
 BENCHMARKS ?= $(basename $(notdir $(wildcard tests/bench/*.py)))
 

@@ -57,6 +57,7 @@ static void publish(struct feed *feed, const struct capture_slice *slice)
     recent_add(&feed->recent, slice);
     profile_summarize(slice->profile, 0, &feed->summary);
     services_add(&feed->services, slice);
+    overload_add(&feed->overload, slice->begin, slice->profile);
     feed->collector = slice->status;
     feed->received_until = slice->end;
     if (feed->has_new_labels)
@@ -114,6 +115,14 @@ int feed_run(struct feed *feed)
     return result;
 }
 
+void feed_abandon(struct feed *feed)
+{
+    pthread_mutex_lock(&feed->lock);
+    if (feed->recent.closed_count < feed->recent.parts.count)
+        keeper_add(&feed->keeper, recent_merge_window(&feed->recent));
+    keeper_stop(&feed->keeper);
+}
+
 static bool has_stalled(const struct feed *feed)
 {
     return clock_now() > feed->received_until + STALL_LIMIT;
@@ -127,6 +136,8 @@ struct feed_report feed_report(struct feed *feed)
         .collector = feed->collector,
         .uptime = clock_now() - capture_origin(feed->capture),
         .subscription_count = feed->subscriptions.count,
+        .rate_limit = overload_limit(&feed->overload),
+        .rate_reductions = feed->overload.reductions,
         .history = history_status(feed->keeper.history),
         .push = pusher_status(feed->pusher),
         .is_healthy = !feed->has_ended && !has_stalled(feed) && feed->collector.cpus > 0,
@@ -202,13 +213,27 @@ uint64_t feed_open_window(struct feed *feed, struct time_range range, bool needs
     return last_window;
 }
 
-static void update_rate(struct feed *feed)
+static uint32_t choose_rate(const struct feed *feed)
 {
     uint32_t rate = feed->settings->rate;
+    uint32_t limit = overload_limit(&feed->overload);
 
     vector_for_each(&feed->subscriptions, subscription)
         rate = MAXIMUM(rate, (*subscription)->rate);
-    capture_set_rate(feed->capture, rate);
+    return limit ? MINIMUM(rate, limit) : rate;
+}
+
+static void update_rate(struct feed *feed)
+{
+    capture_set_rate(feed->capture, choose_rate(feed));
+}
+
+void feed_check_load(struct feed *feed)
+{
+    pthread_mutex_lock(&feed->lock);
+    if (overload_check(&feed->overload, choose_rate(feed), feed->received_until, clock_now()))
+        update_rate(feed);
+    pthread_mutex_unlock(&feed->lock);
 }
 
 void feed_reconfigure(struct feed *feed, struct capture_settings *settings)

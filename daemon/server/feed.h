@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 
+#include "daemon/server/overload.h"
 #include "daemon/server/recent.h"
 #include "daemon/server/services.h"
 #include "lib/history/keeper.h"
@@ -30,6 +31,8 @@ struct feed_report {
     struct collector_status collector;
     uint64_t uptime;
     size_t subscription_count;
+    uint32_t rate_limit;
+    uint64_t rate_reductions;
     struct history_status history;
     struct push_status push;
 
@@ -53,6 +56,7 @@ struct feed {
     struct collector_status collector;
     struct interpreter_list interpreters;
     struct services services;
+    struct overload overload;
     struct user_labels new_labels;
     bool has_new_labels;
     uint64_t received_until;
@@ -67,6 +71,12 @@ void feed_deinit(struct feed *feed);
 
 /* Receives until the capture ends. Returns 0 if it was stopped, and an error if it broke. */
 int feed_run(struct feed *feed);
+
+/* Saves what has arrived, when feed_run is stuck. The feed stays locked, so exit after this. */
+void feed_abandon(struct feed *feed);
+
+/* Call every OVERLOAD_CHECK_INTERVAL. */
+void feed_check_load(struct feed *feed);
 
 /* Takes the rate, and takes over the labels. */
 void feed_reconfigure(struct feed *feed, struct capture_settings *settings);
@@ -85,7 +95,7 @@ void feed_last_minute(struct feed *feed, bool needs_waits, struct profile_list *
 uint64_t feed_open_window(struct feed *feed, struct time_range range, bool needs_waits,
                           struct profile_list *list);
 
-/* Samples at no less than `rate` until unsubscribed. Fails with -EBUSY at the limit. */
+/* Samples at no less than `rate` meanwhile, unless overloaded. Fails with -EBUSY at the limit. */
 int feed_subscribe(struct feed *feed, struct subscription *subscription, uint64_t duration,
                    uint32_t rate);
 void feed_unsubscribe(struct feed *feed, struct subscription *subscription);

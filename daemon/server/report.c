@@ -16,6 +16,10 @@
       (report)->uptime / SECOND) \
     X("hz", "sample_rate_hertz", "gauge", "Samples a second on each CPU.", \
       (report)->collector.rate) \
+    X("overload_hz", "overload_rate_hertz", "gauge", \
+      "The limit that overload has put on the rate, or 0.", (report)->rate_limit) \
+    X("rate_reductions", "rate_reductions_total", "counter", \
+      "Times that overload has halved the rate.", (report)->rate_reductions) \
     X("cpus", "sampled_cpus", "gauge", "CPUs that are being sampled.", (report)->collector.cpus) \
     X("samples", "samples_total", "counter", "Samples, lost ones included.", \
       (report)->summary.samples) \

@@ -13,6 +13,8 @@ struct serving {
     const struct serving_parts *parts;
     struct feed feed;
     struct http_server server;
+    uint64_t next_load_check;
+    uint64_t next_ping;
 };
 
 /* A file that moves to a safer address may drop its guards, but we are still at the old one. */
@@ -61,15 +63,32 @@ static void announce_reload(void)
     supervisor_tell(state);
 }
 
+/* Does what is due, and returns when it is next to be called. */
+static uint64_t keep_watch(struct serving *serving, uint64_t now)
+{
+    uint64_t ping_interval = supervisor_ping_interval();
+
+    if (now >= serving->next_load_check) {
+        feed_check_load(&serving->feed);
+        serving->next_load_check = now + OVERLOAD_CHECK_INTERVAL;
+    }
+    if (now >= serving->next_ping) {
+        if (ping_interval && feed_report(&serving->feed).is_healthy)
+            supervisor_tell("WATCHDOG=1");
+        serving->next_ping = ping_interval ? now + ping_interval : FOREVER;
+    }
+    return MINIMUM(serving->next_load_check, serving->next_ping);
+}
+
 /* Returns whether the signal to stop came from outside. */
 static bool wait_for_stop(struct serving *serving)
 {
-    struct timespec interval = clock_to_timespec(supervisor_ping_interval());
     siginfo_t signal;
 
     for (;;) {
-        int number = sigtimedwait(&serving->parts->signals, &signal,
-                                  supervisor_ping_interval() ? &interval : NULL);
+        uint64_t now = clock_now();
+        struct timespec pause = clock_to_timespec(keep_watch(serving, now) - now);
+        int number = sigtimedwait(&serving->parts->signals, &signal, &pause);
 
         if (number == SIGHUP) {
             announce_reload();
@@ -78,8 +97,6 @@ static bool wait_for_stop(struct serving *serving)
         } else if (number > 0) {
             return signal.si_pid != getpid();
         }
-        if (feed_report(&serving->feed).is_healthy)
-            supervisor_tell("WATCHDOG=1");
     }
 }
 
@@ -107,6 +124,7 @@ static bool run_until_stopped(struct serving *serving)
     capture_stop(serving->feed.capture, clock_now());
     if (pthread_clockjoin_np(receiver, &failure, CLOCK_MONOTONIC, &deadline)) {
         log_message("the collector did not finish in time; leaving without its last profile");
+        feed_abandon(&serving->feed);
         _exit(EXIT_FAILED);
     }
     return !failure && was_asked;
