@@ -101,6 +101,8 @@ build/generated/%.skel.h: build/objects/%.bpf.o
 	$(Q)$(BPFTOOL) gen skeleton $(<:.bpf.o=.linked.o) name $(notdir $*)_bpf > $@
 
 include .make/tests.mk
+include .make/soak.mk
+include .make/threads.mk
 include .make/gpu.mk
 include .make/fuzz.mk
 include .make/install.mk

@@ -27,7 +27,7 @@ lint-scripts:
 	$(Q)shellcheck $(SHELL_SCRIPTS)
 	$(Q)$(PYTHON) -m flake8 --max-line-length 100 --extend-ignore E203 tests
 	$(Q)$(PYTHON) -m mypy --strict --no-error-summary --cache-dir build/lint/mypy tests/run.py \
-		tests/gpu/tally.py tests/gpu/hardware/check.py
+		tests/gpu/tally.py tests/gpu/hardware/check.py tests/support/footprint.py
 	$(Q)$(PYTHON) -m mypy --strict --no-error-summary --cache-dir build/lint/mypy tests/fuzz/run.py
 
 # NODE_PATH is for a Node.js that is not Debian's, which would not find Debian's modules.

@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from xml.etree import ElementTree
 
 NOTHING_SELECTED = 5
+PRIVILEGED_SUITES = "tests/e2e", "tests/soak", "tests/threads"
 
 # In a PID namespace of its own, a host-wide profile sees only what the tests started, and nothing
 # outlives them. The shell is there to be the namespace's init, which has to reap orphans.
@@ -53,7 +54,7 @@ def run_unit(program: str, tally: "Counter[str]") -> None:
 
 def run_pytest(arguments: "list[str]", is_shown_live: bool) -> "tuple[Counter[str], str]":
     tally: "Counter[str]" = Counter()
-    needs_root = any(argument.startswith("tests/e2e") for argument in arguments)
+    needs_root = any(argument.startswith(PRIVILEGED_SUITES) for argument in arguments)
     if needs_root and os.geteuid() != 0:
         return Counter(failed=1), "The end-to-end tests load BPF programs. Run them with sudo.\n"
 

@@ -1,0 +1,78 @@
+"""What a daemon's processes hold, as the kernel tells it."""
+import ctypes
+import os
+import re
+import struct
+from contextlib import suppress
+from pathlib import Path
+
+SYS_BPF = 321
+MAP_GET_NEXT_KEY = 4
+MAP_GET_FD_BY_ID = 14
+HASH_TYPES = {1, 5, 9, 10}
+
+libc = ctypes.CDLL(None, use_errno=True)
+
+
+def bpf(command: int, attributes: bytes) -> int:
+    return int(libc.syscall(SYS_BPF, command, attributes, len(attributes)))
+
+
+def count_keys(map_id: int, key_size: int) -> int:
+    descriptor = bpf(MAP_GET_FD_BY_ID, struct.pack("III", map_id, 0, 0))
+    assert descriptor >= 0, os.strerror(ctypes.get_errno())
+
+    # The walk starts again where its key has been deleted meanwhile, so keys may come twice.
+    key, keys, previous = ctypes.create_string_buffer(key_size), set(), 0
+    while (
+        bpf(MAP_GET_NEXT_KEY, struct.pack("QQQ", descriptor, previous, ctypes.addressof(key))) == 0
+    ):
+        keys.add(key.raw)
+        previous = ctypes.addressof(key)
+    os.close(descriptor)
+    return len(keys)
+
+
+def maps_of(pid: int) -> dict[int, dict[str, int]]:
+    maps = {}
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with suppress(FileNotFoundError):
+            pairs = re.findall(r"^(\w+):\s+(\d+)$", path.read_text(), re.M)
+            fields = {name: int(value) for name, value in pairs}
+            if "map_id" in fields:
+                maps[fields["map_id"]] = fields
+    return maps
+
+
+def proportional_bytes(pid: int) -> int:
+    found = re.search(r"^Pss:\s+(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.M)
+    assert found
+    return int(found[1]) * 1024
+
+
+def disk_bytes(directory: Path) -> int:
+    total = 0
+    for path in directory.glob("*/*"):
+        with suppress(FileNotFoundError):
+            total += path.stat().st_blocks * 512
+    return total
+
+
+def measure(pids: dict[str, int | None]) -> dict[str, int]:
+    """Takes the `pids` of /status."""
+    running = {role: pid for role, pid in pids.items() if pid}
+    memory = {f"{role} bytes": proportional_bytes(pid) for role, pid in running.items()}
+    maps = maps_of(running["collector"])
+
+    return {
+        **memory,
+        "memory bytes": sum(memory.values()),
+        "descriptors": sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in running.values()),
+        "threads": sum(len(os.listdir(f"/proc/{pid}/task")) for pid in running.values()),
+        "map bytes": sum(fields["memlock"] for fields in maps.values()),
+        "map entries": sum(
+            count_keys(number, fields["key_size"])
+            for number, fields in maps.items()
+            if fields["map_type"] in HASH_TYPES
+        ),
+    }
