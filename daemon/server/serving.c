@@ -13,6 +13,7 @@ struct serving {
     const struct serving_parts *parts;
     struct feed feed;
     struct http_server server;
+    int feed_error;
     uint64_t next_load_check;
     uint64_t next_ping;
 };
@@ -100,21 +101,21 @@ static bool wait_for_stop(struct serving *serving)
     }
 }
 
-static void *receive(void *feed)
+static void *receive(void *context)
 {
-    intptr_t result = feed_run(feed);
+    struct serving *serving = context;
 
+    serving->feed_error = feed_run(&serving->feed);
     kill(getpid(), SIGTERM);
-    return result ? feed : NULL;
+    return NULL;
 }
 
-/* Returns whether the feed ended because it was asked to. */
-static bool run_until_stopped(struct serving *serving)
+/* Logs why, unless the feed ended because it was asked to. */
+static int run_until_stopped(struct serving *serving)
 {
     pthread_t receiver;
-    void *failure = NULL;
 
-    if (pthread_create(&receiver, NULL, receive, &serving->feed))
+    if (pthread_create(&receiver, NULL, receive, serving))
         abort();
     supervisor_tell("READY=1");
     bool was_asked = wait_for_stop(serving);
@@ -122,12 +123,19 @@ static bool run_until_stopped(struct serving *serving)
 
     struct timespec deadline = clock_to_timespec(clock_now() + STOP_PATIENCE);
     capture_stop(serving->feed.capture, clock_now());
-    if (pthread_clockjoin_np(receiver, &failure, CLOCK_MONOTONIC, &deadline)) {
+    if (pthread_clockjoin_np(receiver, NULL, CLOCK_MONOTONIC, &deadline)) {
         log_message("the collector did not finish in time; leaving without its last profile");
         feed_abandon(&serving->feed);
         _exit(EXIT_FAILED);
     }
-    return !failure && was_asked;
+
+    if (serving->feed_error == -EBADMSG)
+        return log_error(-EBADMSG, "cannot read the collector's profile, as when no more files can "
+                                   "be opened; check 'ulimit -n', and start smolderd again");
+    if (serving->feed_error || !was_asked)
+        return log_error(-EPIPE, "the collector has ended, and without root smolderd cannot "
+                                 "replace it; start smolderd again");
+    return 0;
 }
 
 static void announce_start(const struct serving *serving)
@@ -158,11 +166,10 @@ int serving_run(const struct serving_parts *parts, int listener)
     http_init(&serving.server, listener, &serving.feed);
 
     int error = http_serve(&serving.server, &parts->outfit->access);
-    if (!error)
+    if (!error) {
         announce_start(&serving);
-    if (!error && !run_until_stopped(&serving))
-        error = log_error(-EPIPE, "the collector has ended, and without root smolderd cannot "
-                                  "replace it; start smolderd again");
+        error = run_until_stopped(&serving);
+    }
 
     http_stop(&serving.server);
     feed_deinit(&serving.feed);

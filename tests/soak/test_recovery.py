@@ -17,7 +17,7 @@ from support.churn import Binaries
 from support.programs import is_running, run, starve, stopped, wait_until
 
 ROLES = ["server", "collector", "unwinder", "namer", "dwarf_reader"]
-BRIEF = 0.04
+BRIEF = 0.1
 
 
 @pytest.fixture
@@ -29,7 +29,8 @@ def binaries(scratch):
 def warm_daemon(start_daemon, binaries):
     """All five of its processes run."""
     daemon = start_daemon("--hz", 997)
-    binaries.run_and_delete(0.2)
+    binaries.write(binaries.directory / "before")
+    run(binaries.directory / "before", 0.2, check=True)
     wait_until(lambda: all(daemon.status()["pids"].values()), "they all run")
     return daemon
 
@@ -40,7 +41,7 @@ def new_programs(binaries):
     done, runs = Event(), []
 
     def keep_running():
-        while not done.wait(0.2):
+        while not done.wait(BRIEF):
             binaries.run_and_delete(BRIEF)
             runs.append(BRIEF)
 
@@ -112,7 +113,6 @@ def test_a_process_that_can_get_no_more(warm_daemon, binaries, role, limit):
         time.sleep(4)
         with suppress(FileNotFoundError):
             set_limit(1024 if limit == resource.RLIMIT_NOFILE else 1 << 30)
-    print("figure:", warm_daemon.process.poll(), warm_daemon.log)
 
     # Without either of these there is no daemon, so it has to fail for its supervisor to see.
     if role in ("server", "collector") and not is_running(pids[role]):
