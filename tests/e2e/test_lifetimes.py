@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from support.footprint import held_files
 from support.programs import children_of, cpu_seconds, run, wait_until
 
 
@@ -258,11 +259,6 @@ def test_a_pid_that_is_used_again_is_another_process(record, version):
     profile = record("unshare", "-pf", "--mount-proc", "sh", "-ec", script).folded
     for name in "v1", "v2":
         assert profile.under("main", "a", "b", name).seconds == pytest.approx(0.5, rel=0.1)
-
-
-def held_files(pids, directory):
-    text = run("sh", "-c", " ".join(f"ls -l /proc/{pid}/fd; cat /proc/{pid}/maps;" for pid in pids))
-    return text.stdout.count(str(directory))
 
 
 def test_many_deleted_programs_are_named_and_let_go(start_daemon, version, scratch):

@@ -3,6 +3,7 @@ import ctypes
 import os
 import re
 import struct
+import subprocess
 from contextlib import suppress
 from pathlib import Path
 
@@ -56,6 +57,12 @@ def disk_bytes(directory: Path) -> int:
         with suppress(FileNotFoundError):
             total += path.stat().st_blocks * 512
     return total
+
+
+def held_files(pids: list[int], prefix: Path) -> int:
+    """How often paths that start so are open or mapped."""
+    script = "".join(f"ls -l /proc/{pid}/fd; cat /proc/{pid}/maps;" for pid in pids)
+    return subprocess.run(script, shell=True, capture_output=True).stdout.count(bytes(prefix))
 
 
 def measure(pids: dict[str, int | None]) -> dict[str, int]:

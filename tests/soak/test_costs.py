@@ -1,0 +1,68 @@
+"""What extreme hosts cost a daemon. tests/e2e checks their stacks."""
+import resource
+import subprocess
+import time
+
+import pytest
+
+from support import footprint
+from support.churn import Binaries
+from support.programs import cpu_seconds, run, wait_until
+
+CORE_BUDGET = 0.005
+MEMORY_BUDGET = 80e6
+
+
+def running_pids(daemon):
+    return [pid for pid in daemon.status()["pids"].values() if pid]
+
+
+@pytest.mark.parametrize("pages", [1, 1024])
+def test_60000_mappings_stay_in_budget(start_daemon, start, workload, pages):
+    target = start(workload("mappings.c"), 60000, pages, stdout=subprocess.PIPE)
+    assert target.stdout.readline() == b"ready\n"
+    daemon = start_daemon()
+    time.sleep(20)
+
+    pids, began = running_pids(daemon), time.monotonic()
+    before = sum(map(cpu_seconds, pids))
+    time.sleep(40)
+    cores = (sum(map(cpu_seconds, pids)) - before) / (time.monotonic() - began)
+    held = footprint.measure(daemon.status()["pids"])
+    memory = held["memory bytes"] + held["map bytes"]
+
+    print(f"figure: {cores:.2%} of a core, and {memory / 1e6:.1f} MB with BPF's maps")
+    daemon.folded("comm=mappings").assert_chain("[inferred]", "[anonymous code]")
+    assert cores <= CORE_BUDGET and memory <= MEMORY_BUDGET
+
+
+def test_2000_deleted_binaries_under_a_limit_of_256_files(start_daemon, scratch):
+    daemon = start_daemon(
+        "--hz", 499, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
+    )
+    binaries, readings = Binaries(scratch), []
+
+    # The pause lets the last minute, which the daemon keeps, hold as much each time.
+    for _ in range(4):
+        began = time.monotonic()
+        for number in range(500):
+            binaries.run_and_delete(0.01)
+            time.sleep(max(began + number * 0.07 - time.monotonic(), 0))
+        wait_until(
+            lambda: not footprint.held_files(running_pids(daemon), scratch / "new-"), "let go"
+        )
+        readings.append(footprint.measure(daemon.status()["pids"]))
+        print("figure:", readings[-1])
+
+    for name, room in ("memory bytes", 1.1), ("map bytes", 1.05), ("descriptors", 1.25):
+        assert readings[-1][name] <= room * readings[1][name], name
+
+    leaf = binaries.write(scratch / "last")
+    run(scratch / "last", 1, check=True)
+    daemon.catch_up()
+    daemon.folded("comm=last").assert_chain("a", "b", leaf, least=0.98)
+
+    profile = daemon.folded("from=-10m").matching("^new-")
+    named = profile.share(profile.matching(r";main;a;b;spin_\w+"))
+    print(f"figure: {named:.1%} of {profile.seconds:.1f} s is whole and named")
+    assert named > 0.8
