@@ -28,6 +28,7 @@ build/fuzz/objects/%.o: %.c | $(SCHEMAS:%=build/generated/%.pb-c.h)
 	$(Q)$(CLANG) $(LANGUAGE) $(FUZZ_FLAGS) -MD -MP -c -o $@ $<
 
 build/fuzz/objects/lib/format/html.o: $(PAGE_ASSETS)
+build/fuzz/objects/lib/trace/lines_export.o: lib/trace/lines_schema.json
 
 # Tracing each comparison in loops over a whole chunk would take most of the time.
 build/fuzz/objects/lib/unwind/chunk.o: FUZZ_FLAGS += -fno-sanitize=fuzzer-no-link
@@ -41,9 +42,8 @@ build/fuzz/bin/configuration: $(call fuzzed,server,access listener presets setti
 build/fuzz/bin/inspector_messages build/fuzz/bin/probe_sites: \
 	$(call fuzzed,inspector,$(filter-out main,$(basename $(notdir $(wildcard daemon/inspector/*.c)))))
 build/fuzz/bin/collector_messages: \
-	$(call fuzzed,collector,files inspectors processes request rule_pool sample unwinder)
-build/fuzz/bin/query: $(call fuzzed,server,exchange moment query)
-build/fuzz/bin/units: $(call fuzzed,server,moment)
+	$(call fuzzed,collector,files inspectors processes request rule_pool sample sizes unwinder)
+build/fuzz/bin/query: $(call fuzzed,server,exchange query)
 
 # lld is several times as quick, and asks only for what the code that it keeps refers to.
 build/fuzz/bin/%: build/fuzz/objects/tests/fuzz/%.o build/fuzz/libsmolder.a

@@ -3,8 +3,8 @@
 
 #include <math.h>
 
-#include "daemon/server/moment.h"
 #include "lib/base/clock.h"
+#include "lib/base/moment.h"
 #include "tests/fuzz/support/harness.h"
 
 #define NOW (1800000000 * SECOND)
