@@ -270,6 +270,15 @@ static bool has_been_quiet(const struct collector *collector)
            pipeline->sample_count - pipeline->finished_in_bpf_count == collector->earlier_misses;
 }
 
+static void sweep_files(struct collector *collector, uint64_t now)
+{
+    struct map forgotten = {0};
+
+    files_sweep(&collector->files, now, &forgotten);
+    rule_pool_drop_files(&collector->pool, &forgotten);
+    map_deinit(&forgotten);
+}
+
 static void keep_house(struct collector *collector, uint64_t now)
 {
     collector->was_quiet = has_been_quiet(collector);
@@ -280,7 +289,7 @@ static void keep_house(struct collector *collector, uint64_t now)
     /* A little early, so that it falls in the turn that ends the next second. */
     collector->next_housekeeping = now + SECOND - RETRY_INTERVAL;
     collector->incidents[LOSS_PROCESS_TABLE_FULL] += processes_sweep(&collector->processes, now);
-    files_sweep(&collector->files, now);
+    sweep_files(collector, now);
     python_codes_sweep(&collector->python_codes, now);
     wakers_sweep(&collector->pipeline.wakers, now);
     if (!(collector->request.measures & MEASURE_EVERY_WAIT))

@@ -126,8 +126,9 @@ struct file *files_get(const struct files *files, uint32_t handle)
     return map_get(&files->by_handle, handle);
 }
 
-static void forget_file(struct files *files, struct file *file)
+static void forget_file(struct files *files, struct file *file, struct map *forgotten)
 {
+    map_set(forgotten, file->handle, files);
     close_file(files, file);
     if (map_get(&files->by_identity, key_of(&file->identity)) == file)
         map_remove(&files->by_identity, key_of(&file->identity));
@@ -136,7 +137,7 @@ static void forget_file(struct files *files, struct file *file)
     free(file);
 }
 
-void files_sweep(struct files *files, uint64_t now)
+void files_sweep(struct files *files, uint64_t now, struct map *forgotten)
 {
     struct file *file;
 
@@ -151,7 +152,7 @@ void files_sweep(struct files *files, uint64_t now)
 
         if (is_pardoned || (is_idle && (file->last_used + KEEP_HANDLE < now ||
                                         files->by_handle.count > HANDLE_LIMIT)))
-            forget_file(files, file);
+            forget_file(files, file, forgotten);
         else if (is_idle)
             close_file(files, file);
     }

@@ -52,4 +52,5 @@ struct file *files_get(const struct files *files, uint32_t handle);
 /* For a file whose contents have changed: the next sample will open it under a new handle. */
 void files_close(struct files *files, uint32_t handle);
 
-void files_sweep(struct files *files, uint64_t now);
+/* Makes each handle that it forgets a key of `forgotten`. */
+void files_sweep(struct files *files, uint64_t now, struct map *forgotten);

@@ -107,6 +107,21 @@ int rule_pool_add(struct rule_pool *pool, struct chunk_key key, uint32_t row_cou
     return 0;
 }
 
+void rule_pool_drop_files(struct rule_pool *pool, const struct map *files)
+{
+    const struct pooled_chunk *chunk;
+
+    if (files->count == 0)
+        return;
+
+    map_for_each(&pool->by_key, chunk) {
+        if (map_get(files, chunk->key.file)) {
+            bpf_map_delete_elem(pool->index_map, &chunk->key);
+            map_remove(&pool->by_key, map_key(chunk->key));
+        }
+    }
+}
+
 void rule_pool_add_dead_end(struct rule_pool *pool, struct chunk_key key)
 {
     const struct {

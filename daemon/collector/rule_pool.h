@@ -37,5 +37,8 @@ void rule_pool_deinit(struct rule_pool *pool);
 int rule_pool_add(struct rule_pool *pool, struct chunk_key key, uint32_t row_count,
                   const void *words, size_t size);
 
+/* Drops the chunks of the handles that are keys of `files`, which no new walk will ask for. */
+void rule_pool_drop_files(struct rule_pool *pool, const struct map *files);
+
 /* Has every walk stop in this chunk, with no further misses. */
 void rule_pool_add_dead_end(struct rule_pool *pool, struct chunk_key key);

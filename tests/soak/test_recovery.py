@@ -55,6 +55,7 @@ def new_programs(binaries):
 
 
 def assert_time_is_kept(daemon, runs):
+    wait_until(lambda: daemon.status()["healthy"], "it has caught up")
     daemon.catch_up()
     profile = daemon.folded("from=-10m").matching("^new-")
     print(f"figure: {profile.seconds:.2f} s of {sum(runs):.2f} s")

@@ -10,7 +10,9 @@ from pathlib import Path
 SYS_BPF = 321
 MAP_GET_NEXT_KEY = 4
 MAP_GET_FD_BY_ID = 14
-HASH_TYPES = {1, 5, 9, 10}
+
+# Those that we have to empty. An LRU map is meant to fill, and its memory is set from the start.
+HASH_TYPES = {1, 5}
 
 libc = ctypes.CDLL(None, use_errno=True)
 
