@@ -11,6 +11,7 @@ import pytest
 
 from support.programs import Daemon, Recorder, run
 from support.pyroscope import RealServer, Receiver
+from support.timelines import Tracer
 from support.workloads import BUILD, compile_workload
 
 
@@ -117,6 +118,14 @@ def start_recorder(smolder, start, scratch):
 def record(start_recorder):
     """Records a command to its end."""
     return lambda *command, **options: start_recorder("--", *command, **options).finish()
+
+
+@pytest.fixture
+def start_tracer(smolder, start, scratch):
+    numbers = itertools.count()
+    return lambda *arguments, **options: Tracer(
+        start, smolder, scratch / f"{next(numbers)}.trace", *arguments, **options
+    )
 
 
 @pytest.fixture
