@@ -1,6 +1,5 @@
 """All the CPU time that a sample costs up to a named profile, beside perf and py-spy."""
 import re
-import resource
 import signal
 import statistics
 import subprocess
@@ -9,7 +8,15 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from support.measuring import QUIET, SMOLDER, busy_redis, running, spread, training
+from support.measuring import (
+    QUIET,
+    SMOLDER,
+    busy_redis,
+    children_seconds,
+    running,
+    spread,
+    training,
+)
 from support.pprof import Profile
 from support.programs import run
 from support.sample_cost import PERF, RATE, microseconds, tools
@@ -30,11 +37,6 @@ class Cost(NamedTuple):
 
     def microseconds(self, in_target: float) -> float:
         return self.seconds / self.samples * 1e6 + in_target
-
-
-def children_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 def record_until_interrupted(*command: Any) -> float:

@@ -1,5 +1,6 @@
 """What the benchmarks share: the loads, the daemon, and how a spread is told."""
 import os
+import resource
 import signal
 import socket
 import statistics
@@ -57,6 +58,12 @@ def training() -> Iterator[int]:
     with running(python, SOURCES / "train.py", 86400, stdout=subprocess.PIPE) as process:
         assert process.stdout and process.stdout.readline() == "training\n"
         yield process.pid
+
+
+def children_seconds() -> float:
+    """The CPU time of all that we have started and waited for."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def spread(values: Iterable[float], form: str) -> str:
