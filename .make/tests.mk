@@ -39,16 +39,19 @@ test-pytorch:
 	+@$(BUILD) all gpu-double
 	@$(PYTHON) -B tests/run.py -- tests/e2e/pytorch $(PYTEST_ARGS)
 
+# offcputime knows no PID namespaces, so that script names its one target instead.
 bench:
-	@.make/packages install build test browser
+	@.make/packages install build test browser bench
 	+@$(BUILD) all gpu-double
 	@for script in $(BENCHMARKS:%=tests/bench/%.py); do \
-		PYTHONPATH=tests unshare -pf --mount-proc --kill-child $(PYTHON) -B $$script || exit; \
+		apart='unshare -pf --mount-proc --kill-child'; \
+		[ $$script != tests/bench/offcputime.py ] || apart=; \
+		PYTHONPATH=tests $$apart $(PYTHON) -B $$script || exit; \
 	done
 
 test-vm:
 	@.make/packages install build vm
-	+@$(BUILD) all
+	+@$(BUILD) all gpu-double
 	@$(OWNER) $(PYTHON) -B tests/run.py -- tests/vm $(PYTEST_ARGS)
 
 build/sanitized/%.o: %.c | $(GENERATED_HEADERS)

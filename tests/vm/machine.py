@@ -1,4 +1,5 @@
 """Boots one of Debian's kernels under QEMU, with our programs in its initramfs."""
+import lzma
 import re
 import shutil
 import subprocess
@@ -6,6 +7,8 @@ from pathlib import Path
 
 from support.programs import run
 from support.workloads import BUILD, SOURCES, compile_workload
+
+SERIES = ["6.1", "6.12"]
 
 WORKLOADS = [
     ["chain.c"],
@@ -51,6 +54,8 @@ def lay_out_root(root, scenario, workloads):
 
     libraries = run("ldd", *root.glob("*/*")).stdout
     for library in set(re.findall(r"\s(/\S+) \(0x", libraries)):
+        if Path(library).is_relative_to(root):
+            continue
         (root / library[1:]).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(library, root / library[1:])
 
@@ -66,7 +71,9 @@ def boot(series, directory, scenario="profiling.sh", workloads=WORKLOADS):
     """Returns what the guest wrote to /out. It has whatever is in `directory`/root already."""
     kernel = fetch_kernel(series)
     lay_out_root(directory / "root", scenario, workloads)
-    shutil.copy(next(kernel.rglob("brd.ko")), directory / "root")
+    module = next(kernel.rglob("brd.ko*"))
+    unpack = lzma.decompress if module.suffix == ".xz" else bytes
+    (directory / "root" / "brd.ko").write_bytes(unpack(module.read_bytes()))
     subprocess.run(
         "find . | cpio --quiet -o -H newc -R 0:0 >../initramfs",
         shell=True,
