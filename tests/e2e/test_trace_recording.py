@@ -136,7 +136,7 @@ def test_every_switch_can_have_its_stack(start_tracer, make_trips):
     events = tracer.stop().events
 
     waits = having(events, "wait", tid=trips.answerer)
-    ends = {event["time_ns"] for event in waits if "answer" in event["stack"]}
+    ends = {e["time_ns"] + e["duration_ns"] for e in waits if "answer" in e["stack"]}
     resumed = [event["time_ns"] for event in having(events, "switch_in", tid=trips.answerer)]
     assert len(resumed) > 500 and len(ends.intersection(resumed)) > 0.9 * len(resumed)
     assert all(event["value"] == event["duration_ns"] for event in waits)

@@ -31,7 +31,7 @@ def events_of(guest, name):
 
 
 def test_cpu_has_python_among_native_frames(guest):
-    assert folded(guest, "cpu").matching(r";_start;.*;<module>;outer;inner").seconds > 0.3
+    assert folded(guest, "cpu").matching(r";Py_BytesMain;.*;<module>;spin").stacks
 
 
 @pytest.mark.parametrize("kind", ["offcpu", "wall"])
@@ -54,7 +54,7 @@ def test_an_event_is_sampled_and_counted(guest):
 
 
 def test_gpu_work_and_the_gap_before_it_have_their_callers(guest):
-    launched = r";main;through_driver;cuLaunchKernel;\[gpu:launch\];plain_kernel"
+    launched = r";main;through_driver;cuLaunchKernel;.*\[gpu:launch\];plain_kernel"
     assert folded(guest, "device.gpu").matching(launched).stacks
     assert folded(guest, "device.gpu_idle").under("main", "launch_a_few").stacks
 

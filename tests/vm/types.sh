@@ -10,7 +10,11 @@ record() {
     smolder record -F 199 -o "$name.folded" "$@" >"$name.out" 2>"$name.log"
 }
 
-record cpu -- env PYTHONHOME=/usr python3 -S /spin.py 3
+record cpu -- env PYTHONHOME=/usr python3 -S -c 'import time
+def spin(end):
+    while time.process_time() < end:
+        sum(range(10000))
+spin(time.process_time() + 2)'
 record waits -t offcpu,wall,wakeup -- waits lock
 record faults -e page-faults -- faults 1000
 record device -t gpu,gpu_idle -- /double/cases-13 through_driver launch_a_few
