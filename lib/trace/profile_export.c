@@ -134,6 +134,22 @@ static int check_type(const struct profile *profile, const char *type)
                      names.count ? buffer_text(&names) : "none at all");
 }
 
+/* Amounts in two units cannot be added up, and showing only one would hide the rest. */
+static int check_units(const struct profile *profile, const struct profile_types *types)
+{
+    const char *unit = profile_types_has(types, PROFILE_TYPE_WALL) ? PROFILE_UNIT_TIME : NULL;
+
+    profile_for_each(&profile->streams, stream) {
+        if (!profile_types_need(types, profile_string(profile, stream->type)))
+            continue;
+        if (unit && strcmp(unit, profile_string(profile, stream->unit)) != 0)
+            return log_error(-EBADMSG, "the trace is damaged, as its units disagree; copy or "
+                                       "record it again");
+        unit = profile_string(profile, stream->unit);
+    }
+    return 0;
+}
+
 int trace_export_profile(struct trace_export *job, const char *type, struct profile **profile)
 {
     const struct trace_header *header = trace_reader_header(job->reader);
@@ -155,6 +171,8 @@ int trace_export_profile(struct trace_export *job, const char *type, struct prof
         error = trace_selection_check(job->selection, job->reader);
     if (!error && type)
         error = check_type(sum, type);
+    if (!error)
+        error = check_units(sum, &types);
     if (error)
         return error;
     if (!type && !profile_find_stream(sum, PROFILE_TYPE_OFFCPU))
