@@ -8,10 +8,9 @@ import pytest
 
 from support.debug_files import line_of
 from support.programs import run, wait_until
-from support.workloads import ROOT, SOURCES
+from support.workloads import ROOT, SOURCES, compile_go
 
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
-GO = os.environ.get("SMOLDER_GO", "/usr/bin/go")
 NODE = [
     "/usr/bin/node",
     "--perf-basic-prof",
@@ -30,25 +29,7 @@ def assert_user_stacks_whole(profile):
 def build_go(prefix):
     def build(cgo, *flags):
         output = prefix / "go-programs" / "".join(filter(str.isalnum, f"{cgo}{flags}")) / "chain"
-        environment = {
-            "HOME": str(prefix / "go-home"),
-            "PATH": "/usr/bin",
-            "GOPROXY": "off",
-            "CGO_ENABLED": str(cgo),
-            "CC": "gcc",
-        }
-        run(
-            GO,
-            "build",
-            "-buildvcs=false",
-            "-o",
-            output,
-            *flags,
-            cwd=SOURCES / "go",
-            env=environment,
-            check=True,
-        )
-        return output
+        return compile_go(".", output, prefix, cgo, *flags)
 
     return build
 

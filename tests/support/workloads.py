@@ -1,4 +1,5 @@
 """Builds the programs in tests/workloads."""
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -6,6 +7,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 SOURCES = ROOT / "tests" / "workloads"
 BUILD = ROOT / "build"
+GO = os.environ.get("SMOLDER_GO", "/usr/bin/go")
 
 # No frame pointers, and no tail calls to remove frames.
 FLAGS = ["-O2", "-fomit-frame-pointer", "-fno-optimize-sibling-calls", "-D_GNU_SOURCE", "-pthread"]
@@ -16,6 +18,20 @@ def compile_workload(source, output, *flags, compiler=None):
     Path(output).parent.mkdir(parents=True, exist_ok=True)
     subprocess.run([compiler, *FLAGS, "-o", output, SOURCES / source, *flags], check=True)
     return Path(output)
+
+
+def compile_go(package, output, scratch, cgo, *flags):
+    """Keeps Go's cache under `scratch`."""
+    environment = {
+        "HOME": str(scratch / "go-home"),
+        "PATH": "/usr/bin",
+        "GOPROXY": "off",
+        "CGO_ENABLED": str(cgo),
+        "CC": "gcc",
+    }
+    command = [GO, "build", "-buildvcs=false", "-o", output, *flags, package]
+    subprocess.run(command, cwd=SOURCES / "go", env=environment, check=True)
+    return output
 
 
 def conda_environment(name, *packages):

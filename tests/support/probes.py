@@ -1,0 +1,33 @@
+"""Reads what probes have left in a trace."""
+import json
+
+from support.programs import run
+
+
+def options_for(*definitions):
+    return [word for definition in definitions for word in ("--probe", definition)]
+
+
+class Trace:
+    def __init__(self, smolder, path):
+        self.smolder, self.path = smolder, path
+        lines = self.read("export", "--format", "ndjson", "-o", "-")
+        self.events = [json.loads(line) for line in lines.splitlines()[1:]]
+
+    def read(self, command, *options):
+        return run(self.smolder, "trace", command, *options, self.path, check=True).stdout
+
+    def of_kind(self, kind, name=None):
+        return [e for e in self.events if e["kind"] == kind and name in (None, e.get("name"))]
+
+    def arguments(self, name):
+        """Those of each hit of a probe that is no span."""
+        return [event["args"] for event in self.of_kind("probe", name)]
+
+    def spans(self, *options):
+        return [json.loads(line) for line in self.read("spans", "--json", *options).splitlines()]
+
+    def calls(self, name):
+        """The arguments of each span of a name that ended, in the order of their beginnings."""
+        spans = sorted(self.spans(), key=lambda span: span["start_ns"])
+        return [tuple(span["args"].values()) for span in spans if span["name"] == name]

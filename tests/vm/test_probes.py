@@ -1,0 +1,88 @@
+"""Every kind of probe, on a kernel that has them all. probes.sh records, and these judge."""
+import re
+
+import pytest
+
+from machine import boot
+from support.folded import Folded
+from support.probes import Trace
+from support.programs import run
+from support.workloads import BUILD, SOURCES
+
+WORKLOADS = [["probed.c", SOURCES / "probed.S"], ["pinned_filter.c", "-lbpf"]]
+NOWHERE = "/probed/nowhere"
+
+
+@pytest.fixture(scope="module")
+def guest(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("probes")
+    (directory / "root").mkdir()
+    flags = "-target bpf -O2 -g -idirafter /usr/include/x86_64-linux-gnu -c".split()
+    output = directory / "root" / "probed_filter.o"
+    run("clang", *flags, "-o", output, SOURCES / "probed_filter.bpf.c", check=True)
+    return boot("6.1", directory, "probes.sh", WORKLOADS)
+
+
+@pytest.fixture(scope="module")
+def trace(guest):
+    assert (guest / "all.status").read_text() == "0\n", (guest / "all.log").read_text()[-4000:]
+    return Trace(BUILD / "bin" / "smolder", guest / "all.trace")
+
+
+def stack_of(trace, name, **arguments):
+    events = trace.of_kind("probe", name)
+    return next(";".join(e["stack"]) for e in events if arguments.items() <= e["args"].items())
+
+
+def test_a_kernel_span_has_its_arguments_by_name_and_type(trace):
+    assert (-100, NOWHERE, -2) in trace.calls("do_sys_openat2")
+    assert len(trace.of_kind("probe", "entered")) == len(trace.of_kind("probe", "returned"))
+
+
+def test_a_kernel_probe_has_both_stacks(trace):
+    stack = stack_of(trace, "entered", path=NOWHERE)
+    assert re.fullmatch(r"_start;.*;main;run;open;entry_SYSCALL.*openat;do_sys_openat2", stack)
+    assert trace.of_kind("probe", "returned")[0]["stack"][-1] == "__x64_sys_openat"
+
+
+def test_other_processes_are_not_read(trace):
+    assert "/outsider" not in str(trace.events)
+
+
+@pytest.mark.parametrize("type", ["cpu", "offcpu"])
+def test_kernel_stacks_inside_a_span_are_whole(trace, type):
+    profile = Folded.parse(trace.read("export", "-t", type, "--format=folded", "-o-"))
+    inside = profile.matching(";(vfs_read|hrtimer_nanosleep);")
+
+    assert inside.stacks and not inside.without(";entry_SYSCALL[^;]*;do_syscall_64;").stacks
+    assert not inside.matching("rethook|irq_work").without("sysvec").stacks
+
+
+def test_tracepoints_have_their_fields(trace):
+    assert stack_of(trace, "syscalls:sys_enter_openat", filename=NOWHERE).endswith(";run;open")
+    for event in trace.of_kind("probe", "sched_process_exec"):
+        assert event["args"] == {"old_pid": event["pid"]}
+    assert len(trace.of_kind("probe", "sched_process_exec")) >= 3
+
+
+def test_a_bpf_program_and_its_function_are_probed(trace):
+    assert trace.arguments("weigh") == [{"length": n, "bias": -3} for n in (10, 20, 30)]
+    assert trace.calls("filter_packets_by_length") == [(14,), (34,), (54,)]
+
+    stack = trace.of_kind("span_begin", "filter_packets_by_length")[0]["stack"]
+    assert "main" in stack and stack[-1].endswith("filter_packets_by_length")
+
+
+def test_user_probes_work_on_the_oldest_kernel(trace):
+    assert [each["arg0"] for each in trace.arguments("parse")][:2] == ["plain", "far"]
+    assert trace.calls("pick") == [(0, -1), (3, 6)]
+    assert trace.arguments("app:forms") == [{"arg1": -7, "arg2": -20}, {"arg1": 1, "arg2": -40}]
+
+
+def test_descendants_keep_their_probes_though_tasks_trade_events(guest, trace):
+    assert len(trace.of_kind("probe", "tiny")) == 79
+    assert "other processes that map those files now pay" in (guest / "all.log").read_text()
+
+
+def test_nothing_is_left_in_the_kernel(guest):
+    assert (guest / "left").read_text() == ""
