@@ -17,6 +17,8 @@
 #define PROGRAM_NAME "smolder-collector"
 #define USUAL_WINDOW (10 * SECOND)
 #define EXIT_PATIENCE (3 * SECOND)
+/* The kernel takes a while over each, and a target should be rid of them when we have ended. */
+#define PROBED_EXIT_PATIENCE (60 * SECOND)
 
 struct capture {
     int socket;
@@ -136,7 +138,8 @@ int capture_create(const struct capture_settings *settings, struct capture **res
 
 void capture_destroy(struct capture *capture)
 {
-    uint64_t deadline = clock_now() + EXIT_PATIENCE;
+    uint64_t deadline =
+        clock_now() + (capture->settings->probes.count > 0 ? PROBED_EXIT_PATIENCE : EXIT_PATIENCE);
 
     /* We may have no right to signal it any more, but it ends when its socket closes. */
     cleanup_descriptor(&capture->socket);

@@ -2,6 +2,7 @@
 import json
 
 from support.programs import run
+from support.timelines import having, read_trace
 
 
 def options_for(*definitions):
@@ -11,14 +12,13 @@ def options_for(*definitions):
 class Trace:
     def __init__(self, smolder, path):
         self.smolder, self.path = smolder, path
-        lines = self.read("export", "--format", "ndjson", "-o", "-")
-        self.events = [json.loads(line) for line in lines.splitlines()[1:]]
+        _, self.events = read_trace(smolder, path)
 
     def read(self, command, *options):
         return run(self.smolder, "trace", command, *options, self.path, check=True).stdout
 
     def of_kind(self, kind, name=None):
-        return [e for e in self.events if e["kind"] == kind and name in (None, e.get("name"))]
+        return having(self.events, kind, name=name) if name else having(self.events, kind)
 
     def arguments(self, name):
         """Those of each hit of a probe that is no span."""

@@ -26,11 +26,12 @@ uspan:pick (arg:0, arg:ret, path:probed)
 usdt:app:forms (arg:1, arg:2, path:probed)
 END
 
+# Emulated, the unwinder may not keep up with a process's first hits, so `arguments` is run twice.
 smolder trace record -o all.trace -F 199 --probe @/tmp/list -- sh -c '
     usleep 300000
-    probed arguments shapes
+    (echo arguments shapes; sleep 4; echo arguments) | probed
     taskset 1 probed generations
-    dd if=/dev/zero of=/dev/null bs=4M count=100
+    dd if=/dev/zero of=/dev/null bs=4M count=40
     pinned_filter /sys/fs/bpf/filter' 2>all.log
 echo $? >all.status
 

@@ -30,7 +30,7 @@ def trace(guest):
 
 
 def stack_of(trace, name, **arguments):
-    events = trace.of_kind("probe", name)
+    events = reversed(trace.of_kind("probe", name))
     return next(";".join(e["stack"]) for e in events if arguments.items() <= e["args"].items())
 
 
@@ -76,7 +76,7 @@ def test_a_bpf_program_and_its_function_are_probed(trace):
 def test_user_probes_work_on_the_oldest_kernel(trace):
     assert [each["arg0"] for each in trace.arguments("parse")][:2] == ["plain", "far"]
     assert trace.calls("pick") == [(0, -1), (3, 6)]
-    assert trace.arguments("app:forms") == [{"arg1": -7, "arg2": -20}, {"arg1": 1, "arg2": -40}]
+    assert trace.arguments("app:forms")[:2] == [{"arg1": -7, "arg2": -20}, {"arg1": 1, "arg2": -40}]
 
 
 def test_descendants_keep_their_probes_though_tasks_trade_events(guest, trace):
