@@ -58,8 +58,8 @@ void probe_programs_deinit(struct probe_programs *programs)
 void probe_programs_configure(const struct probe_programs *programs,
                               struct sampler_settings *settings)
 {
-    int share =
-        MAXIMUM(CONTEXTS_IN_ALL / MAXIMUM(libbpf_num_possible_cpus(), 1), CONTEXTS_AT_LEAST);
+    int cpu_count = MAXIMUM(libbpf_num_possible_cpus(), 1);
+    int share = MAXIMUM(CONTEXTS_IN_ALL / cpu_count, CONTEXTS_AT_LEAST);
 
     settings->has_breakpoints = has_kind(programs, PROBE_USER) || has_kind(programs, PROBE_USDT);
     settings->has_kernel_returns = programs->has_kernel_returns;
