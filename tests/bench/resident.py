@@ -4,7 +4,6 @@ Arguments pick among the loads.
 """
 import json
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -14,6 +13,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, Callable, ContextManager, Iterator
 
+from support.footprint import maps_of, proportional_bytes
 from support.measuring import busy_redis, daemon, running, training
 from support.programs import cpu_seconds
 from support.workloads import compile_workload
@@ -30,17 +30,6 @@ def status(url: str) -> "dict[str, Any]":
 
 def own_pids(url: str) -> "dict[str, int]":
     return {role: pid for role, pid in status(url)["pids"].items() if pid}
-
-
-def proportional_bytes(pid: int) -> int:
-    text = Path(f"/proc/{pid}/smaps_rollup").read_text()
-    return 1024 * int(re.findall(r"^Pss: +(\d+)", text, re.M)[0])
-
-
-def map_bytes(collector: int) -> int:
-    texts = [path.read_text() for path in Path(f"/proc/{collector}/fdinfo").iterdir()]
-    sizes = (re.search(r"memlock:\s+(\d+)\nmap_id:\s+(\d+)", text) for text in texts)
-    return sum({match[2]: int(match[1]) for match in sizes if match}.values())
 
 
 @contextmanager
@@ -62,7 +51,7 @@ def measure(name: str, load: "Callable[[], ContextManager[Any]]") -> None:
             time.sleep(SECONDS)
             shares = {role: (cpu_seconds(pids[role]) - before[role]) / SECONDS for role in pids}
             sizes = {role: proportional_bytes(pid) for role, pid in own_pids(url).items()}
-            sizes["BPF maps"] = map_bytes(pids["collector"])
+            sizes["BPF maps"] = sum(each["memlock"] for each in maps_of(pids["collector"]).values())
             last = status(url)
 
     parts = ", ".join(f"{role} {share:.3%}" for role, share in shares.items())
