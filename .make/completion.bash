@@ -2,8 +2,11 @@
 # shellcheck shell=bash
 
 _smolder_subcommands() {
-    "$1" --help 2>/dev/null | sed -nE -e '/^Commands:/,/^$/s/^  ([a-z]+) .*/\1/p' \
-        -e '1,/^$/s/^(Usage:)? +[a-z]+ ([a-z]+) .*/\2/p'
+    local usage='1,/^$/s/^(Usage:)? +[a-z]+ ([a-z]+) .*/\2/p'
+
+    # A subcommand's usage names only itself.
+    (($# == 1)) || usage=
+    "$@" --help 2>/dev/null | sed -nE -e '/^Commands:/,/^$/s/^  ([a-z]+) .*/\1/p' -e "$usage"
 }
 
 _smolder() {
@@ -16,9 +19,11 @@ _smolder() {
     done
 
     subcommands=$(_smolder_subcommands "${command[0]}")
-    if ((COMP_CWORD > 1)) && grep -qxF -e "${COMP_WORDS[1]:-?}" <<<"$subcommands"; then
-        command+=("${COMP_WORDS[1]}")
-    fi
+    for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
+        grep -qxF -e "${word:-?}" <<<"$subcommands" || break
+        command+=("$word")
+        subcommands=$(_smolder_subcommands "${command[@]}")
+    done
 
     if [[ $current == -* ]]; then
         words="--help $("${command[@]}" --help 2>/dev/null | sed -nE 's/^ +(-., )?(--[a-z-]+).*/\2/p')"
@@ -26,7 +31,10 @@ _smolder() {
         words='cpu offcpu wall wakeup gpu gpu_idle'
     elif [[ $previous == --format ]]; then
         words='pprof html svg folded json text'
-    elif ((COMP_CWORD == 1)); then
+        [[ ${command[2]:-} != export ]] || words+=' perfetto ndjson'
+    elif [[ $previous == --sort && ${command[2]:-} == spans ]]; then
+        words='latency running runnable blocked unknown start end pid tid name comm thread'
+    elif ((COMP_CWORD == ${#command[@]})); then
         words=$subcommands
     fi
     mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current" | sort -u)

@@ -42,7 +42,7 @@ test-pytorch:
 # offcputime knows no PID namespaces, so that script names its one target instead.
 bench:
 	@.make/packages install build test browser bench
-	+@$(BUILD) all gpu-double
+	+@$(BUILD) all gpu-double build/tests/workloads/storm_trace
 	@for script in $(BENCHMARKS:%=tests/bench/%.py); do \
 		apart='unshare -pf --mount-proc --kill-child'; \
 		[ $$script != tests/bench/offcputime.py ] || apart=; \
@@ -78,6 +78,10 @@ build/tests/workloads/sandboxed: build/objects/tests/workloads/sandboxed.o build
 	$(Q)$(CC) -o $@ $^ -lseccomp -lcap
 
 build/tests/workloads/replay: build/objects/tests/workloads/replay.o build/objects/libsmolder.a
+	$(call show,LINK)
+	$(Q)$(CC) -o $@ $^ $(FORMAT_LIBRARIES)
+
+build/tests/workloads/storm_trace: build/objects/tests/workloads/storm_trace.o build/objects/libsmolder.a
 	$(call show,LINK)
 	$(Q)$(CC) -o $@ $^ $(FORMAT_LIBRARIES)
 

@@ -11,6 +11,7 @@ from support.programs import run
 from support.workloads import BUILD, ROOT
 
 COMMANDS = ["smolderd", "smolder record", "smolder doctor", "flamegraph", "flamegraph diff"]
+COMMANDS += ["smolder trace record", "smolder trace export", "smolder trace spans"]
 
 
 def make(*arguments):
@@ -105,5 +106,8 @@ def test_bash_completes_commands_options_and_types(installed):
         assert complete(installed, f"{command} --") == options_of(installed, command)
     assert complete(installed, "smolder ") >= {"record", "top", "stat", "doctor"}
     assert complete(installed, "flamegraph ") >= {"fuse", "diff", "top", "share"}
+    assert complete(installed, "smolder trace ") == {"record", "info", "export", "spans"}
+    assert complete(installed, "smolder trace export a.trace --format p") == {"pprof", "perfetto"}
+    assert not complete(installed, "smolder trace info ")
     assert complete(installed, "smolder record -t w") == {"wall", "wakeup"}
     assert not complete(installed, "smolder record -- ls --")
