@@ -201,6 +201,9 @@ static void write_profiles(const struct profile *outline, struct buffer *output)
         profile_summarize(outline, i, &summary);
         for (enum loss_reason reason = LOSS_NONE + 1; reason < LOSS_COUNT; reason++)
             summary.by_reason[reason] -= outline->incidents[reason];
+        if (summary.samples == 0 && summary.value == 0)
+            continue;
+
         buffer_format(&text, "%s: %s in ", profile_string(outline, stream->type),
                       amount_format((double)summary.value, unit).text);
         profile_summary_describe(&summary, &text);

@@ -9,8 +9,9 @@ TEST(durations_are_read_as_users_write_them)
     const struct {
         const char *text;
         uint64_t milliseconds;
-    } cases[] = {{"500ms", 500}, {"30", 30000},   {"1.5s", 1500},   {"0.25", 250},
-                 {"5m", 300000}, {"2h", 7200000}, {"7d", 604800000}};
+    } cases[] = {{"500ms", 500},    {"30", 30000},  {"1.5s", 1500},
+                 {"0.25", 250},     {"5m", 300000}, {"2h", 7200000},
+                 {"7d", 604800000}, {"3000us", 3},  {"2000000ns", 2}};
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         uint64_t duration;
