@@ -31,8 +31,10 @@ static void add_arguments(struct trace_span *span, struct cursor data)
         AUTO_FREE char *name = NULL;
 
         if (trace_argument_find(cursor_over(span->arguments.items, earlier), argument.name,
-                                strlen(argument.name), &namesake))
-            argument.name = name = memory_format("end_%s", argument.name);
+                                strlen(argument.name), &namesake)) {
+            name = memory_format("end_%s", argument.name);
+            argument.name = name;
+        }
         trace_argument_append(&span->arguments, &argument);
     }
 }
@@ -121,8 +123,10 @@ static void open_span(struct trace_walk *walk, struct trace_thread *thread,
 
 static struct trace_owner *find_owner(struct trace_thread *thread, uint64_t link)
 {
-    struct trace_owner *owner = link ? map_get(&thread->process->owners, link) : &thread->owner;
+    if (link == 0)
+        return &thread->owner;
 
+    struct trace_owner *owner = map_get(&thread->process->owners, link);
     if (!owner) {
         owner = NEW(struct trace_owner);
         owner->link = link;
