@@ -85,12 +85,11 @@ void fuzz_one(struct cursor input)
 
 void fuzz_make_seeds(void)
 {
-    static const struct {
+    struct {
         struct start_request header;
         uint32_t pid;
         char strings[12];
-    } start = {{COLLECTOR_PROTOCOL, 49, .pid_count = 1, .variable_count = 1, .event_count = 1,
-                .events = {{"cycles"}}},
+    } start = {{COLLECTOR_PROTOCOL, 49, .pid_count = 1, .variable_count = 1, .event_count = 1},
                7,
                "a\0b\0RANK\0r"};
     static const struct {
@@ -111,6 +110,8 @@ void fuzz_make_seeds(void)
     static const struct probe_result probed = {HANDLE, {PYTHON_VERSION_OLD}};
     AUTO_BUFFER struct buffer seed = {0};
 
+    /* A name that fills its array has no terminator. */
+    memset(start.header.events[0].name, 'a', EVENT_NAME_SIZE);
     fuzz_append_packet(&seed, COLLECTOR_START, &start, sizeof(start));
     fuzz_append_part(&seed, &sample, sizeof(sample));
     fuzz_append_packet(&seed, INSPECTOR_READING, &(uint32_t){HANDLE}, sizeof(uint32_t));

@@ -123,9 +123,14 @@ static void say_profile(struct buffer *seed, enum frame_kind kind)
         struct slice_header header;
         struct process_counts counts;
         struct trace_event events[2];
-    } start = {{.counted_processes = 1, .event_count = 2}, {7, "a"}, {{2, .total = 1}, {1}}};
-    struct interpreter_status interpreter = {"/python", "3.11"};
+    } start = {
+        {.counted_processes = 1, .event_count = 2}, {7, .service = "a"}, {{2, .total = 1}, {1}}};
+    struct interpreter_status interpreter = {"/python", .is_walked = true};
     AUTO_BUFFER struct buffer body = {0};
+
+    /* Text that fills its array has no terminator. */
+    memset(start.counts.comm, 'a', sizeof(start.counts.comm));
+    memset(interpreter.version, '3', sizeof(interpreter.version));
 
     buffer_append_value(&body, start);
     profile_encode(profile, &body);
