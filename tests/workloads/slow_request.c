@@ -1,14 +1,17 @@
 /* Serves a hundred requests, of which number 42 sleeps for 50 ms. */
 #include <unistd.h>
 
+void fetch(void);
+void serve(int id);
+
 static volatile unsigned sum;
 
-__attribute__((noipa)) static void fetch(void)
+__attribute__((noinline)) void fetch(void)
 {
     usleep(50000);
 }
 
-__attribute__((noipa)) static void serve(int id)
+__attribute__((noinline)) void serve(int id)
 {
     for (unsigned i = 0; i < 100000; i++)
         sum += i;

@@ -199,11 +199,12 @@ TEST(a_flipped_byte_loses_nothing_before_it_and_invents_nothing)
     struct sample_file file = make_sample(8, 2);
 
     for (size_t place = 0; place < 2 * file.bytes.count; place++) {
-        char mask = place % 2 ? 0x01 : 0x7e;
+        uint8_t *byte = (uint8_t *)file.bytes.items + place / 2;
+        uint8_t mask = place % 2 ? 0x01 : 0x7e;
 
-        file.bytes.items[place / 2] ^= mask;
+        *byte ^= mask;
         struct outcome outcome = read_back(&file, file.bytes.count);
-        file.bytes.items[place / 2] ^= mask;
+        *byte ^= mask;
 
         assert_true(!outcome.error || place / 2 < file.sizes[0]);
         assert_true(outcome.chunks >= count_chunks_before(&file, place / 2));
