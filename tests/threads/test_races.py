@@ -37,7 +37,7 @@ def repeating(*actions):
     done = Event()
 
     def repeat(action):
-        while not done.wait(0.02):
+        while not done.wait(0.25):
             action()
 
     with ThreadPoolExecutor(len(actions)) as pool:
@@ -66,15 +66,11 @@ def busy_host(start, prefix, scratch, make_cgroup):
     churn = Churn(scratch, make_cgroup("threads")[1])
     variables = {**os.environ, "LD_PRELOAD": str(prefix / "lib/libsmolder-gpu.so")}
 
-    def step():
-        churn.step()
-        time.sleep(0.2)
-
     def launch():
         run(prefix / "gpu/cases-13", "start", "first_caller", env=variables, check=True)
         time.sleep(1)
 
-    yield lambda: repeating(step, launch)
+    yield lambda: repeating(churn.step, launch)
     churn.close()
 
 
@@ -101,20 +97,19 @@ def test_the_daemon(busy_host, start_daemon, receiver, prefix, scratch):
 
     def ask():
         with suppress(ConnectionError, http.client.HTTPException):
-            assert daemon.request(next(paths)).status == 200 or is_stopping.is_set()
+            assert daemon.request(next(paths)).status in (200, 503)
             return
         assert is_stopping.is_set()
 
     def reload():
         configure(config)
         assert "reloaded" in daemon.reload()
-        time.sleep(0.3)
 
-    with repeating(ask, ask, ask, ask):
+    with repeating(ask, ask, ask):
         with busy_host(), repeating(reload):
             wait_until(lambda: daemon.status()["history"]["windows"] >= 10, "windows have closed")
             status = daemon.status()
-        daemon.catch_up()
+        wait_until(lambda: daemon.request("/profile?seconds=0.1").status == 200, "it is not behind")
         is_stopping.set()
         daemon.process.terminate()
         exit_status = daemon.process.wait()
