@@ -9,6 +9,10 @@
 #define MARK_LIMIT 16384
 #define ABOVE_ALL_STACKS (1ULL << 56)
 
+/* In the mark of a call whose end has been put off. */
+#define MARK_LANDING (1ULL << 63)
+#define BREAKPOINT_OPCODE 0xcc
+
 #define USER_REGISTER(words, name) context_word(words, __builtin_offsetof(struct pt_regs, name))
 
 /* At a function's entry and at its return, the stack pointer is the same. */
@@ -32,7 +36,8 @@ struct {
  */
 static __noinline void find_call(uint64_t words, const struct probe_site *site, struct call *call)
 {
-    uint64_t sp = USER_REGISTER(words, rsp);
+    bool has_returned = site->trigger.action == PROBE_FIRE_IF_LANDED;
+    uint64_t sp = USER_REGISTER(words, rsp) - (has_returned ? ARCH_WORD : 0);
     uint64_t goroutine = site->is_go ? USER_REGISTER(words, r14) : 0;
     uint64_t bounds[2] = {0};
 
@@ -74,6 +79,16 @@ static __always_inline bool is_taken(uint64_t words, const struct probe_trigger 
                (uint64_t)trigger->before + trigger->after;
 }
 
+/* Returns whether the caller has a breakpoint at which the call can end. */
+static __always_inline bool put_off_end(const struct call *call, uint64_t returns_to)
+{
+    uint64_t mark = returns_to | MARK_LANDING;
+    uint8_t opcode = 0;
+
+    bpf_probe_read_user(&opcode, sizeof(opcode), (void *)returns_to);
+    return opcode == BREAKPOINT_OPCODE && !bpf_map_update_elem(&call_marks, call, &mark, BPF_ANY);
+}
+
 /* Global, so that the verifier checks it once. Returns whether the site is to fire. */
 __noinline int follow_call(uint64_t words, uint32_t site_index, uint32_t pid)
 {
@@ -93,12 +108,19 @@ __noinline int follow_call(uint64_t words, uint32_t site_index, uint32_t pid)
         return 0;
     }
 
+    /* Whatever ours jumped to may come through our sites at this depth, before it returns. */
+    bool has_returned = site->trigger.action == PROBE_FIRE_IF_LANDED;
     const uint64_t *mark = bpf_map_lookup_elem(&call_marks, &call);
+    if (has_returned)
+        returns_to = USER_REGISTER(words, rip) | MARK_LANDING;
+
     bool is_marked = mark && *mark == returns_to;
-    if (mark)
+    if (mark && (site->trigger.action != PROBE_FIRE_IF_MARKED || !(*mark & MARK_LANDING)))
         bpf_map_delete_elem(&call_marks, &call);
 
     if (site->trigger.action == PROBE_FIRE_UNLESS_MARKED)
         return !is_marked;
-    return is_marked || site->trigger.action == PROBE_FIRE_AND_UNMARK;
+    if (!is_marked && site->trigger.action != PROBE_FIRE_AND_UNMARK)
+        return 0;
+    return !site->trigger.may_land || !put_off_end(&call, returns_to);
 }

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "daemon/inspector/landings.h"
+
 #define PART_LIMIT 32
 
 /* Code that a call may run in the function's own frame, or in its place. */
@@ -200,6 +202,25 @@ static bool add_exit(struct body *body, const struct part *part,
     return add_early_exit(search, part, instruction, action);
 }
 
+/* For a function that may leave by a jump. Its sites are those from `first` on. */
+static void add_landings(struct search *search, struct extent function, size_t first)
+{
+    size_t end = search->sites.count;
+    bool leaves_early = false;
+
+    for (size_t i = first; i < end; i++)
+        leaves_early |= search->sites.items[i].is_early;
+    if (!leaves_early || landings_add(search, function.begin) == 0)
+        return;
+
+    for (struct located_site *site = search->sites.items + first; site < search->sites.items + end;
+         site++) {
+        site->trigger.may_land = site->is_early;
+        if (site->trigger.action == PROBE_FIRE)
+            site->trigger.action = PROBE_FIRE_AND_UNMARK;
+    }
+}
+
 bool call_sites_add_returns(struct search *search, struct extent function)
 {
     CLEANUP(body_deinit) struct body body = {search, .follows_tail_calls = true};
@@ -225,6 +246,7 @@ bool call_sites_add_returns(struct search *search, struct extent function)
         }
     }
 
+    add_landings(search, function, first);
     return search->sites.count > first ||
            search_fail(search, LOCATION_REFUSED, "it never returns; probe only its entry");
 }

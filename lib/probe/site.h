@@ -62,6 +62,8 @@ enum probe_action {
     PROBE_FIRE_IF_MARKED,
     /* At a return of a function that leaves marks. */
     PROBE_FIRE_AND_UNMARK,
+    /* In a caller, just after its call. It fires for a call whose end was put off until then. */
+    PROBE_FIRE_IF_LANDED,
 };
 
 /* Below these are x86's condition codes. */
@@ -77,6 +79,8 @@ struct probe_trigger {
     uint32_t after;
     uint32_t action;
     uint32_t condition;
+    /* At a jump out of the function: it is put off if the return address has a breakpoint. */
+    uint64_t may_land;
 };
 
 /* In place of the index of the weight. */

@@ -418,7 +418,7 @@ def test_a_killed_export_leaves_nothing(smolder, start, scratch):
 def test_a_real_recording_is_read_in_every_form(smolder, workload, scratch):
     reader = Reader(smolder, scratch / "real.trace")
     probe = "uspan:serve (arg:0:s32/name(id))"
-    command = workload("slow_request.c")
+    command = workload("slow_request.c", "-foptimize-sibling-calls")
     recorded = run(smolder, "trace", "record", "-o", reader.path, "--probe", probe, "--", command)
     assert recorded.returncode == 0, recorded.stderr
 
@@ -430,6 +430,6 @@ def test_a_real_recording_is_read_in_every_form(smolder, workload, scratch):
     assert sorted(span["args"]["id"] for span in spans) == list(range(100))
     assert spans[0]["args"]["id"] == 42 and split_of(spans[0])[2] > 45
     cause = reader.folded("--from", spans[0]["start"], "--to", spans[0]["end"], "-t", "offcpu")
-    assert sum(time for stack, time in cause.items() if ";serve;fetch;" in stack) > 45 * MS
+    assert sum(time for stack, time in cause.items() if ";usleep;" in stack) > 45 * MS
     assert len(timeline.samples) == sum(event["kind"] == "sample" for event in events)
     assert len([item for item in timeline.slices if "id" in item.args]) == 100 and timeline.arrows

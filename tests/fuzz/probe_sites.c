@@ -15,7 +15,7 @@ static void check_sites(struct cursor sites, size_t file_size)
 
         REQUIRE(site.offset < file_size && site.semaphore < file_size);
         REQUIRE(site.operand_count <= PROBE_ARGUMENT_LIMIT);
-        REQUIRE(site.trigger.action <= PROBE_FIRE_AND_UNMARK);
+        REQUIRE(site.trigger.action <= PROBE_FIRE_IF_LANDED);
         REQUIRE(site.trigger.condition <= PROBE_IF_LEAVING);
     }
 }

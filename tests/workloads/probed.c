@@ -33,6 +33,8 @@ void only_returns(void);
 /* In a page of its own, which nothing reads before a probe does. */
 static const char untouched[1 << 20] = {[1 << 19] = 'f', 'a', 'r'};
 
+static long (*volatile dispatch_by_pointer)(long, long (*)(long)) = dispatch;
+
 int level = -7;
 short table[4] = {10, -20, 30, -40};
 static volatile long sink;
@@ -114,6 +116,7 @@ static void run_shapes(void)
     doubled(100);
     dispatch(0, NULL);
     dispatch(4, doubled);
+    dispatch_by_pointer(5, doubled);
     only_returns();
     factorial(4);
 }
