@@ -82,7 +82,7 @@ static __always_inline void timeline_name(struct task_struct *task, struct threa
     }
 }
 
-/* The kernel's own count shows the switches for which it passed over the hook. */
+/* The kernel's own count shows the switches that were elsewhere, or for which it ran no hook. */
 static __noinline void check_switch_count(struct thread_notes *notes, uint64_t count, uint64_t now)
 {
     struct {
@@ -94,6 +94,8 @@ static __noinline void check_switch_count(struct thread_notes *notes, uint64_t c
     if (!notes->timeline.switched_at || count <= notes->timeline.switch_count)
         return;
 
+    if (settings.excludes_cpus)
+        __builtin_memcpy(lost.reason, "CPU not traced", sizeof("CPU not traced"));
     lost.record.event.duration = now - notes->timeline.switched_at;
     lost.record.event.value = count - notes->timeline.switch_count;
     timeline_send(&lost.record, sizeof(lost));

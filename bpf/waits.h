@@ -116,8 +116,6 @@ static __always_inline void switch_in(struct wait_slot *slot, struct task_struct
         return;
     if (settings.takes_timeline && !is_cpu_excluded(bpf_get_smp_processor_id()))
         timeline_switch_in(task, notes, now);
-    else if (settings.takes_timeline)
-        notes->timeline = (struct timeline_notes){.tid = notes->timeline.tid};
     if (notes->since == SINCE_UNKNOWN)
         adopt(notes, task, has_never_run(task));
 

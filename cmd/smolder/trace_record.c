@@ -159,9 +159,10 @@ static bool finish(void *context, struct recording *recording)
     AUTO_BUFFER struct buffer stacks = {0};
 
     profile_summary_describe(&tracing->stacks, &stacks);
-    log_message("traced %s: %" PRIu64 " events, %" PRIu64 " lost; %s",
+    log_message("traced %s: %" PRIu64 " events, %" PRIu64 " lost",
                 units_format_duration(tracing->duration).text, tracing->event_count,
-                tracing->lost_count, buffer_text(&stacks));
+                tracing->lost_count);
+    log_message("stacks: %s", buffer_text(&stacks));
     if (tracing->gpu_processes.count > 0)
         gpu_target_report(&tracing->gpu_processes);
 

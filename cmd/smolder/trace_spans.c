@@ -43,6 +43,8 @@ static const struct option_spec options[] = {
     {"filter", 0, "CONDITION", "such as 'latency>1ms', 'id=7' or 'name~GET'; may be repeated",
      add_filter, NULL, MEMBER(query)},
     {"top", 0, "COUNT", "only the first so many", set_top, NULL, MEMBER(query.top)},
+    {"unfinished", 0, NULL, "list spans that have no end too, such as a hung request's",
+     options_set_flag, NULL, MEMBER(query.takes_unfinished)},
     TRACE_INPUT_OPTIONS,
     {"json", 0, NULL, "print one JSON object a line", options_set_flag, NULL, MEMBER(as_json)},
 };
@@ -64,17 +66,18 @@ static const struct command_spec command = {
 
 static void explain(const struct span_table *table, bool was_shortened)
 {
-    if (table->finished + table->unfinished == 0)
+    if (table->taken + table->unfinished_left_out == 0)
         log_message("found no spans; widen the selection, or record with a probe such as "
                     "--probe uspan:FUNCTION");
-    else if (table->passed == 0 && table->finished > 0)
-        log_message("none of the %" PRIu64 " spans passes the filters", table->finished);
+    else if (table->passed == 0 && table->taken > 0)
+        log_message("none of the %" PRIu64 " spans passes the filters", table->taken);
     if (was_shortened && table->passed > table->rows.count)
         log_message("%" PRIu64 " more are not shown; --top or a pipe lists them",
                     table->passed - table->rows.count);
 
-    if (table->unfinished > 0)
-        log_message("unfinished spans, which are not listed: %" PRIu64, table->unfinished);
+    if (table->unfinished_left_out > 0)
+        log_message("unfinished spans, which --unfinished lists: %" PRIu64,
+                    table->unfinished_left_out);
     if (table->stray_ends > 0)
         log_message("ends whose beginning is not in the trace: %" PRIu64, table->stray_ends);
     if (table->with_losses > 0)

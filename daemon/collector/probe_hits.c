@@ -61,6 +61,10 @@ static void encode_arguments(const struct planned_site *planned, const struct pr
             trace_argument_append(
                 data, &(struct trace_argument){types[form], planned->names[i], cursor_u64(&value)});
     }
+
+    if (planned->is_early)
+        trace_argument_append(
+            data, &(struct trace_argument){TRACE_ARGUMENT_UNSIGNED, "ended_at_jump", 1});
 }
 
 static void add_crowded(struct slice *slice, const struct probe_site *site, struct probe_hit *hit)

@@ -15,6 +15,8 @@ struct planned_site {
     uint64_t offset;
     uint64_t semaphore;
     uint16_t pushes;
+    /* It is a jump out of its function, so the call goes on after it. */
+    bool is_early;
     /* Of a tracepoint. */
     uint32_t event_id;
 };

@@ -54,6 +54,7 @@ static int add_site(const struct hunt *hunt, const struct probe_file *file, bool
         .offset = located->offset,
         .semaphore = located->semaphore,
         .pushes = located->pushes,
+        .is_early = located->is_early,
     };
 
     if (hunt->end.point->kind == PROBE_USER)

@@ -49,7 +49,9 @@ static void split_time(struct trace_span *span, const struct trace_thread *threa
         span->spent[state] = thread->spent[state] - span->spent[state];
         sum += span->spent[state];
     }
-    if (span->thread_serial != thread->serial || sum != length) {
+
+    /* A goroutine's thread may have run others while it waited. */
+    if (span->link || span->thread_serial != thread->serial || sum != length) {
         memset(span->spent, 0, sizeof(span->spent));
         span->spent[TRACE_STATE_UNKNOWN] = length;
     }
@@ -69,7 +71,9 @@ static void close_span(struct trace_walk *walk, struct trace_thread *thread,
 
     span->interval.end = owner->latest;
     span->is_finished = end;
-    span->has_losses = MAXIMUM(walk->lost_until, span->process->lost_until) > span->interval.begin;
+    span->has_losses =
+        MAXIMUM(walk->lost_until, span->process->lost_until) > span->interval.begin ||
+        thread->lost_until > span->interval.begin;
     vector_for_each(&owner->innermost, other)
         span->is_crossed |= (*other)->serial > span->serial;
     split_time(span, thread);

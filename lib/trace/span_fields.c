@@ -64,6 +64,18 @@ static bool parse_number(const char *text, __int128 *number)
     return isdigit((unsigned char)*digits) && !*end && errno == 0;
 }
 
+/* A bare number could be meant as seconds, as the table's milliseconds, or as JSON's nanoseconds.
+ */
+static int parse_time(const struct span_field *field, const char *text, uint64_t *time)
+{
+    bool is_bare = text[strspn(text, "0123456789.")] == '\0';
+
+    if (is_bare && memchr(field->name, '_', field->length))
+        return units_parse_number(text, 0, UINT64_MAX, time);
+    return is_bare && strcmp(text, "0") != 0 ? -EINVAL
+                                             : units_parse_duration(text, 0, UINT64_MAX, time);
+}
+
 static const char *parse_value(struct span_filter *filter, const char *text)
 {
     enum span_field_kind kind = filter->field.kind;
@@ -75,7 +87,7 @@ static const char *parse_value(struct span_filter *filter, const char *text)
         return NULL;
     }
 
-    int error = kind <= SPAN_END ? units_parse_duration(text, 0, UINT64_MAX, &number)
+    int error = kind <= SPAN_END ? parse_time(&filter->field, text, &number)
                                  : units_parse_number(text, 0, UINT32_MAX, &number);
     filter->is_number = true;
     filter->number = number;

@@ -16,6 +16,7 @@ struct span_row {
     uint32_t tid;
     uint32_t probe;
     bool has_losses;
+    bool is_finished;
     const char *name;
     const char *comm;
     const char *thread;

@@ -50,6 +50,8 @@ static void describe(const struct span_row *row, const struct columns *columns, 
         trace_argument_describe(&argument, text);
         buffer_append_text(text, quote);
     }
+    if (!row->is_finished)
+        buffer_append_text(text, " [unfinished]");
     if (row->has_losses)
         buffer_append_text(text, " [events lost]");
 }
@@ -114,6 +116,8 @@ void span_table_print_json(const struct span_table *table, FILE *output)
         json_line_text(&line, "thread", row->thread);
         json_line_unsigned(&line, "probe", row->probe);
         json_line_raw(&line, "events_lost", row->has_losses ? "true" : "false");
+        if (!row->is_finished)
+            json_line_raw(&line, "unfinished", "true");
         json_line_arguments(&line, row->arguments);
         fprintf(output, "%s}\n", buffer_text(&line));
     }

@@ -136,9 +136,10 @@ static void visit_span(void *context, struct trace_span *span, struct trace_thre
         !trace_selection_clip(gatherer->query->selection, &interval))
         return;
 
-    table->unfinished += !span->is_finished;
-    if (!span->is_finished)
+    if (!span->is_finished && !gatherer->query->takes_unfinished) {
+        table->unfinished_left_out++;
         return;
+    }
 
     struct span_row row = {
         .interval = span->interval,
@@ -147,6 +148,7 @@ static void visit_span(void *context, struct trace_span *span, struct trace_thre
         .tid = span->tid,
         .probe = span->probe,
         .has_losses = span->has_losses,
+        .is_finished = span->is_finished,
         .comm = span->process->name,
         .thread = span->thread_name,
         .arguments = cursor_over(span->arguments.items, span->arguments.count),
@@ -155,7 +157,7 @@ static void visit_span(void *context, struct trace_span *span, struct trace_thre
     row.name = trace_fill_name(table->header->probes.items[row.probe].name, row.arguments,
                                &gatherer->name);
 
-    table->finished++;
+    table->taken++;
     table->with_losses += span->has_losses;
     if (passes(gatherer, &row))
         keep(gatherer, row);
@@ -206,7 +208,7 @@ int span_table_init(struct span_table *table, struct trace_reader *reader,
     int error = trace_walk_run(&gatherer.walk);
     if (!error)
         error = trace_selection_check(query->selection, reader);
-    if (!error && table->finished > 0)
+    if (!error && table->taken > 0)
         error = check_fields(&gatherer);
     if (!error)
         sort_and_trim(&gatherer);

@@ -1,4 +1,4 @@
-/* The finished spans of a trace, chosen, sorted and shown. */
+/* The spans of a trace, chosen, sorted and shown. */
 #pragma once
 
 #include "lib/trace/span_fields.h"
@@ -13,6 +13,7 @@ struct span_query {
     VECTOR(struct span_filter) filters;
     struct span_field order;
     bool is_smallest_first;
+    bool takes_unfinished;
     /* How many to keep, or 0 for all. */
     size_t top;
 };
@@ -23,8 +24,8 @@ struct span_table {
     /* Those that passed the filters, whether or not they were kept. */
     uint64_t passed;
     /* Of the selected ones, before the filters. */
-    uint64_t finished;
-    uint64_t unfinished;
+    uint64_t taken;
+    uint64_t unfinished_left_out;
     uint64_t with_losses;
     /* Of the whole trace. */
     uint64_t stray_ends;

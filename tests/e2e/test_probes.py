@@ -127,7 +127,7 @@ def test_a_call_ends_where_it_really_does(trace, probed):
     assert traced.calls("count_down") == [(5, 77)]
     assert traced.calls("relay") == [(1, 2)]
     assert traced.calls("pick") == [(0, -1), (3, 6)]
-    assert traced.calls("dispatch") == [(0, 55), (4, 8), (5, None)]
+    assert traced.calls("dispatch") == [(0, 55), (4, 8), (5, None, 1)]
     assert traced.calls("factorial") == [(4, 24), (3, 6), (2, 2), (1, 1)]
     assert traced.calls("only_returns") == [()]
     assert len(traced.of_kind("span_begin")) == len(traced.of_kind("span_end")) == 12

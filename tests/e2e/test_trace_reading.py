@@ -162,6 +162,7 @@ def test_spans_are_sorted_and_filtered(sample, options, ids):
     [
         ("spans", ["--filter", "latency"], "such as 'latency>1ms'"),
         ("spans", ["--filter", "latency>soon"], "a duration"),
+        ("spans", ["--filter", "latency>1000"], "such as 20us"),
         ("spans", ["--filter", "latncy>1ms"], "'latncy'; the fields are latency"),
         ("spans", ["--filter", "id>1ms"], "'id' is a number"),
         ("spans", ["--sort", "size"], "thread, id, ret"),
@@ -192,8 +193,16 @@ def test_ends_are_paired_by_owner_and_depth(read):
         (3, [0, 0, 0, 4]),
         (2, [1, 0, 0, 0]),
     ]
-    assert "not listed: 3\n" in reader.run("spans").stderr
+    assert "--unfinished lists: 3\n" in reader.run("spans").stderr
+    unfinished = [span for span in reader.spans("--unfinished") if span.get("unfinished")]
+    assert sorted(span["args"]["id"] for span in unfinished) == ["never", "thrown", "thrown"]
     assert "not in the trace: 1\n" in reader.run("spans").stderr
+
+
+def test_a_goroutine_is_not_given_its_threads_time(read):
+    trace = Trace(PROBES)
+    trace.span(SERVER, MS, 5 * MS, link=500, id=1)
+    assert [split_of(span) for span in read(trace).spans()] == [[0, 0, 0, 4]]
 
 
 def test_time_is_unknown_where_events_were_lost(read):

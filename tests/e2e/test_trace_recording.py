@@ -178,13 +178,22 @@ def test_events_that_found_no_room_are_counted_and_marked(start_tracer, make_tri
     stderr = tracer.process.communicate()[1]
 
     info = json.loads(run(smolder, "trace", "info", "--json", tracer.path, check=True).stdout)
-    assert info["losses"]["ring full"] > 1000 and f" {info['lost_events']} lost;" in stderr
+    assert info["losses"]["ring full"] > 1000 and f" {info['lost_events']} lost\n" in stderr
 
     # A switch is two events, and most have a wake-up too.
     switches = sum(counts.total() for counts in true.values())
     seen = sum(info["kinds"].get(kind, 0) for kind in ("switch_in", "switch_out", "wakeup"))
     sleeps = sum(counts["voluntary"] for counts in true.values())
     assert seen + info["lost_events"] == pytest.approx(2 * switches + sleeps, rel=0.02)
+
+
+def test_time_on_a_cpu_that_is_not_traced_is_marked(start_tracer):
+    first, second, *_ = sorted(os.sched_getaffinity(0))
+    script = f"import os\nfor cpu in {first}, {second}, {first}: os.sched_setaffinity(0, [cpu])"
+    events = start_tracer("-c", first, "--", sys.executable, "-c", script).finish().events
+
+    assert having(events, "lost", reason="CPU not traced")
+    assert {event["cpu"] for event in having(events, "switch_out")} == {first}
 
 
 def test_a_recorder_that_is_killed_leaves_all_but_its_last_moment(

@@ -98,7 +98,7 @@ static void check_spans(struct trace_export *job)
     if (has_failed(job, span_table_init(&table, job->reader, &query)))
         return;
 
-    REQUIRE(table.passed == table.finished && table.rows.count == MINIMUM(table.passed, query.top));
+    REQUIRE(table.passed == table.taken && table.rows.count == MINIMUM(table.passed, query.top));
     if (table.rows.count == 0)
         return;
 

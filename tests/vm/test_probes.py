@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from machine import boot
+from machine import SERIES, boot
 from support.folded import Folded
 from support.probes import Trace
 from support.programs import run
@@ -13,14 +13,14 @@ WORKLOADS = [["probed.c", SOURCES / "probed.S"], ["pinned_filter.c", "-lbpf"]]
 NOWHERE = "/probed/nowhere"
 
 
-@pytest.fixture(scope="module")
-def guest(tmp_path_factory):
+@pytest.fixture(scope="module", params=SERIES)
+def guest(request, tmp_path_factory):
     directory = tmp_path_factory.mktemp("probes")
     (directory / "root").mkdir()
     flags = "-target bpf -O2 -g -idirafter /usr/include/x86_64-linux-gnu -c".split()
     output = directory / "root" / "probed_filter.o"
     run("clang", *flags, "-o", output, SOURCES / "probed_filter.bpf.c", check=True)
-    return boot("6.1", directory, "probes.sh", WORKLOADS)
+    return boot(request.param, directory, "probes.sh", WORKLOADS)
 
 
 @pytest.fixture(scope="module")
