@@ -8,8 +8,9 @@ PREBUILT_WORKLOADS := $(addprefix build/tests/workloads/,sandboxed tour tour-wit
 # Debian's, which sees Debian's pytest whatever else is on the PATH.
 PYTHON ?= /usr/bin/python3
 
-# These spend most of their time waiting for a daemon, so they run beside the rest.
-IDLE_TESTS := $(patsubst %,tests/e2e/test_%.py,access configuration errors history http labels overload push)
+# These mostly wait, or care little how busy the machine is, so they run beside the rest.
+SIDE_TESTS := tests/e2e/files $(patsubst %,tests/e2e/test_%.py,access configuration debug_info debuginfod \
+	doctor errors examples history http install labels overload push trace_reading)
 
 BENCHMARKS ?= $(basename $(notdir $(wildcard tests/bench/*.py)))
 
@@ -21,7 +22,7 @@ test:
 	+@$(BUILD) test-programs
 	@$(PYTHON) -B tests/run.py $(UNIT_TESTS) -- tests/e2e --ignore tests/e2e/pytorch \
 		--ignore tests/e2e/gpu/test_lifecycle.py --ignore tests/e2e/browser \
-		$(IDLE_TESTS:%=--ignore %) $(PYTEST_ARGS) -- $(IDLE_TESTS) $(PYTEST_ARGS)
+		$(SIDE_TESTS:%=--ignore %) $(PYTEST_ARGS) -- $(SIDE_TESTS) $(PYTEST_ARGS)
 
 test-browser:
 	@.make/packages install build browser
