@@ -22,8 +22,8 @@ static bool is_one_of(long double value, long double number, const uint64_t *uni
 
 static void check_amounts(const char *text)
 {
-    static const uint64_t times[] = {MILLISECOND, SECOND, 60 * SECOND, 3600 * SECOND,
-                                     86400 * SECOND};
+    static const uint64_t times[] = {1,           1000,          MILLISECOND,   SECOND,
+                                     60 * SECOND, 3600 * SECOND, 86400 * SECOND};
     static const uint64_t sizes[] = {1, 1ULL << 10, 1ULL << 20, 1ULL << 30, 1ULL << 40};
     uint64_t value;
 
