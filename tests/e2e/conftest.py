@@ -5,11 +5,12 @@ import shutil
 import signal
 import subprocess
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-from support.programs import Daemon, Recorder, run
+from support.programs import Daemon, Recorder, run, wait_until
 from support.pyroscope import RealServer, Receiver
 from support.timelines import Tracer
 from support.workloads import BUILD, compile_workload
@@ -166,7 +167,13 @@ def make_cgroup():
     yield make
     for directory, _, _ in os.walk(mounts[0] + top, topdown=False):
         for pid in Path(directory, "cgroup.procs").read_text().split():
-            Path(f"{mounts[0]}{own}/cgroup.procs").write_text(pid)
+            with suppress(ProcessLookupError):
+                Path(f"{mounts[0]}{own}/cgroup.procs").write_text(pid)
+
+        # A process that is exiting cannot be moved, and keeps its cgroup busy.
+        wait_until(
+            lambda: "populated 0" in Path(directory, "cgroup.events").read_text(), "it empties"
+        )
         os.rmdir(directory)
 
 
