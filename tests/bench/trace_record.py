@@ -29,17 +29,16 @@ def measure(name: str, directory: Path, *command: object) -> None:
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as name:
-        directory = Path(name)
+    with tempfile.TemporaryDirectory() as place:
+        directory = Path(place)
         program = compile_workload("trips.c", directory / "trips")
 
-        # A trip is two switches. It aims a little high, since its start counts in the duration.
-        rate = SWITCHES_A_SECOND // 2 * 1.02
-        measure("paced", directory, "taskset", 1, program, rate * SECONDS, rate)
-        flat_out = (
-            f"taskset 1 {program} {rate * SECONDS} & taskset 2 {program} {rate * SECONDS}; wait"
-        )
-        measure("both CPUs flat out", directory, "sh", "-c", flat_out)
+        # A pair of threads on each of two CPUs, and a trip is two switches. The pace is a little
+        # high, since the start counts in the duration.
+        rate = SWITCHES_A_SECOND / 4 * 1.02
+        for name, pace in ("paced", rate), ("flat out", 0):
+            pair = f"{program} {rate * SECONDS} {pace}"
+            measure(name, directory, "sh", "-c", f"taskset 1 {pair} & taskset 2 {pair}; wait")
 
 
 if __name__ == "__main__":
