@@ -59,7 +59,9 @@ def test_kernel_stacks_inside_a_span_are_whole(trace, type):
 
 
 def test_tracepoints_have_their_fields(trace):
-    assert stack_of(trace, "syscalls:sys_enter_openat", filename=NOWHERE).endswith(";run;open")
+    # Later kernels give this tracepoint their own frames too.
+    stack = stack_of(trace, "syscalls:sys_enter_openat", filename=NOWHERE)
+    assert re.search(";run;open(;entry_SYSCALL.*;perf_syscall_enter)?$", stack)
     for event in trace.of_kind("probe", "sched_process_exec"):
         assert event["args"] == {"old_pid": event["pid"]}
     assert len(trace.of_kind("probe", "sched_process_exec")) >= 3
@@ -81,7 +83,8 @@ def test_user_probes_work_on_the_oldest_kernel(trace):
 
 def test_descendants_keep_their_probes_though_tasks_trade_events(guest, trace):
     assert len(trace.of_kind("probe", "tiny")) == 79
-    assert "other processes that map those files now pay" in (guest / "all.log").read_text()
+    is_widened = "other processes that map those files now pay" in (guest / "all.log").read_text()
+    assert is_widened == (guest / "release").read_text().startswith("6.1.")
 
 
 def test_nothing_is_left_in_the_kernel(guest):
