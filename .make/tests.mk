@@ -9,8 +9,8 @@ PREBUILT_WORKLOADS := $(addprefix build/tests/workloads/,sandboxed tour tour-wit
 PYTHON ?= /usr/bin/python3
 
 # These mostly wait, or care little how busy the machine is, so they run beside the rest.
-SIDE_TESTS := tests/e2e/files $(patsubst %,tests/e2e/test_%.py,access configuration debug_info debuginfod \
-	doctor errors examples history http install labels overload push trace_reading)
+SIDE_TESTS := tests/e2e/files tests/e2e/gpu $(patsubst %,tests/e2e/test_%.py,access configuration debug_info debuginfod \
+	doctor errors examples history http install labels overload probes push trace_reading)
 
 BENCHMARKS ?= $(basename $(notdir $(wildcard tests/bench/*.py)))
 
@@ -21,8 +21,8 @@ test:
 	@.make/packages install build test
 	+@$(BUILD) test-programs
 	@$(PYTHON) -B tests/run.py $(UNIT_TESTS) -- tests/e2e --ignore tests/e2e/pytorch \
-		--ignore tests/e2e/gpu/test_lifecycle.py --ignore tests/e2e/browser \
-		$(SIDE_TESTS:%=--ignore %) $(PYTEST_ARGS) -- $(SIDE_TESTS) $(PYTEST_ARGS)
+		--ignore tests/e2e/browser $(SIDE_TESTS:%=--ignore %) $(PYTEST_ARGS) \
+		-- $(SIDE_TESTS) --ignore tests/e2e/gpu/test_lifecycle.py $(PYTEST_ARGS)
 
 test-browser:
 	@.make/packages install build browser

@@ -101,7 +101,7 @@ __noinline int begin_probe(uint64_t words, uint32_t site_index, uint32_t pid, ui
     if (capture) {
         capture->record.time = scratch->hit.event.time;
         capture->record.probe_size = probe_hit_size(scratch);
-        return context;
+        return (int)context;
     }
 
     send_hit(&scratch->hit, probe_hit_size(scratch));

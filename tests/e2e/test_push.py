@@ -127,7 +127,8 @@ def test_many_stacks_are_split_and_a_restart_goes_on_within_the_window(
 
     receiver.otherwise = 200
     daemon = start_pusher(receiver, *arguments)
-    wait_until(lambda: figures(daemon)["windows"] == 1, "the window is pushed")
+    wait_until(lambda: figures(daemon)["windows"] >= 1, "the window is pushed")
+    wait_until(lambda: figures(daemon)["backlog_windows"] == 0, "so is any other")
 
     parts = [
         p.profile
