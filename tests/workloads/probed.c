@@ -39,17 +39,17 @@ int level = -7;
 short table[4] = {10, -20, 30, -40};
 static volatile long sink;
 
-FRAME void parse(const char *text)
+FRAME static void parse(const char *text)
 {
     sink += text != NULL;
 }
 
-FRAME long eight(long a, long b, long c, long d, long e, long f, long g, int h)
+FRAME static long eight(long a, long b, long c, long d, long e, long f, long g, int h)
 {
     return a + b + c + d + e + f + g + h;
 }
 
-FRAME long factorial(long number)
+FRAME static long factorial(long number)
 {
     long rest = number > 1 ? factorial(number - 1) : 1;
 
@@ -57,17 +57,17 @@ FRAME long factorial(long number)
     return number * rest;
 }
 
-FRAME void rebuild_index(void)
+FRAME static void rebuild_index(void)
 {
     burn(0.3);
 }
 
-FRAME void look_up(void)
+FRAME static void look_up(void)
 {
     burn(0.0001);
 }
 
-FRAME int serve(int id)
+FRAME static int serve(int id)
 {
     DTRACE_PROBE1(app, begin, id);
     look_up();
@@ -83,7 +83,7 @@ static void run_server(void)
         serve(id);
 }
 
-FRAME void pass_markers(long index, const char *text)
+FRAME static void pass_markers(long index, const char *text)
 {
     if (app_forms_semaphore)
         DTRACE_PROBE5(app, forms, -5, level, table[index], (unsigned char)(index + 250), text);
@@ -121,7 +121,7 @@ static void run_shapes(void)
     factorial(4);
 }
 
-FRAME long tiny(long number)
+FRAME static long tiny(long number)
 {
     long saved = sink;
 
@@ -129,7 +129,7 @@ FRAME long tiny(long number)
     return number + saved;
 }
 
-FRAME void *hammer(void *count)
+FRAME static void *hammer(void *count)
 {
     for (long i = 0; i < (long)count; i++)
         tiny(3);
@@ -146,7 +146,7 @@ static void run_threads(long count)
         pthread_join(threads[i], NULL);
 }
 
-FRAME void allocate(size_t size, int count)
+FRAME static void allocate(size_t size, int count)
 {
     for (int i = 0; i < count; i++) {
         void *volatile block = malloc(size);
@@ -205,7 +205,7 @@ static void run(char *program, const char *what)
     else if (strncmp(what, "threads=", strlen("threads=")) == 0)
         run_threads(atol(what + strlen("threads=")));
     else
-        hammer((void *)atol(what));
+        hammer((void *)strtol(what, NULL, 10));
 }
 
 /* With no arguments, it takes them from its input. */
