@@ -203,7 +203,7 @@ static void run(char *program, const char *what)
     else if (strcmp(what, "report") == 0)
         report();
     else if (strncmp(what, "threads=", strlen("threads=")) == 0)
-        run_threads(atol(what + strlen("threads=")));
+        run_threads(strtol(what + strlen("threads="), NULL, 10));
     else
         hammer((void *)strtol(what, NULL, 10));
 }
