@@ -140,11 +140,21 @@ static void retry_early_work(const struct reading *reading)
     client->early.count = kept;
 }
 
+static void mark_lost(const struct reading *reading, uint64_t count, enum loss_reason reason)
+{
+    struct slices *slices = reading->pipeline->slices;
+    struct trace_event event = {slices->latest, .value = count, .pid = reading->client->task.pid,
+                                .cpu = TRACE_NO_CPU};
+
+    reading->pipeline->incidents[reason] += count;
+    if (count > 0)
+        timeline_add_lost(slices_at(slices, slices->latest), event, reason);
+}
+
 static void take_losses(const struct reading *reading, uint64_t bad_count)
 {
     struct gpu_client *client = reading->client;
     struct gpu_reader *reader = &client->reader;
-    uint64_t *incidents = reading->pipeline->incidents;
     uint64_t dropped = gpu_reader_take_count(reader, GPU_DROPPED_WORK);
     uint64_t dropped_time = gpu_reader_take_count(reader, GPU_DROPPED_TIME);
     uint64_t dropped_by_driver = gpu_reader_take_count(reader, GPU_DROPPED_BY_DRIVER);
@@ -155,9 +165,9 @@ static void take_losses(const struct reading *reading, uint64_t bad_count)
     if (dropped || dropped_by_driver || reader->skips)
         gpu_idle_blind(client, reading->now);
 
-    incidents[LOSS_GPU_UNTIMED] += untimed;
-    incidents[LOSS_GPU_DROPPED] += dropped_by_driver;
-    incidents[LOSS_GPU_CORRUPT] += bad_count + reader->skips;
+    mark_lost(reading, untimed, LOSS_GPU_UNTIMED);
+    mark_lost(reading, dropped_by_driver, LOSS_GPU_DROPPED);
+    mark_lost(reading, bad_count + reader->skips, LOSS_GPU_CORRUPT);
     reader->skips = 0;
     client->lost_work_count += untimed + dropped + dropped_by_driver;
 }

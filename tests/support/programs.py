@@ -86,6 +86,23 @@ def starve(pid, condition, what):
     wait_until(starve_once, what)
 
 
+def read_until(process, words):
+    """Returns its standard error up to the line that has them."""
+    text = ""
+    while words not in text:
+        line = process.stderr.readline()
+        assert line, text
+        text += line
+    return text
+
+
+def await_status(process, status):
+    """Returns the rest of its output and of its standard error."""
+    stdout, stderr = process.communicate(timeout=2 * PATIENCE)
+    assert process.returncode == status, stderr
+    return stdout, stderr
+
+
 class Recorder:
     """A `smolder record` that has begun sampling."""
 
@@ -103,15 +120,10 @@ class Recorder:
             text=True,
             **options,
         )
-        self.stderr = ""
-        while "recording at" not in self.stderr:
-            line = self.process.stderr.readline()
-            assert line, self.stderr
-            self.stderr += line
+        self.stderr = read_until(self.process, "recording at")
 
     def finish(self, status=0):
-        stdout, stderr = self.process.communicate(timeout=2 * PATIENCE)
-        assert self.process.returncode == status, stderr
+        stdout, stderr = await_status(self.process, status)
         return Recording(
             Folded.parse(self.folded_path.read_text()),
             Profile(self.pprof_path.read_bytes()),

@@ -5,7 +5,7 @@ import subprocess
 from collections import Counter, namedtuple
 from pathlib import Path
 
-from support.programs import PATIENCE, run
+from support.programs import await_status, read_until, run
 
 Timeline = namedtuple("Timeline", "header events stdout stderr")
 
@@ -51,15 +51,10 @@ class Tracer:
         self.smolder, self.path = smolder, path
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         self.process = start(smolder, "trace", "record", "-o", path, *arguments, **pipes, **options)
-        self.stderr = ""
-        while "tracing;" not in self.stderr:
-            line = self.process.stderr.readline()
-            assert line, self.stderr
-            self.stderr += line
+        self.stderr = read_until(self.process, "tracing;")
 
     def finish(self, status=0):
-        stdout, stderr = self.process.communicate(timeout=2 * PATIENCE)
-        assert self.process.returncode == status, stderr
+        stdout, stderr = await_status(self.process, status)
         return Timeline(*read_trace(self.smolder, self.path), stdout, self.stderr + stderr)
 
     def stop(self):

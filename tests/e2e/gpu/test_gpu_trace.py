@@ -27,3 +27,8 @@ def test_each_piece_of_work_has_its_launch_stream_and_stack(start_tracer, double
         launch = launches[event["correlation"]]
         assert (launch["time_ns"], launch["tid"]) == (event["launched_ns"], event["tid"])
     assert all("replay" in event["stack"] for event in having(work, "gpu_work", name="node"))
+
+
+def test_work_that_cannot_be_placed_is_marked(start_tracer, double):
+    events = start_tracer("--", double / "cases-13", "odd_times").finish().events
+    assert sum(e["count"] for e in having(events, "lost", reason="GPU work without times")) == 2

@@ -58,7 +58,7 @@ cold:
 	.long 1
 
 	.section .gnu_debugaltlink
-	.asciz "../shared"
+	.asciz "../common.debug"
 	.long 2
 
 	.section .note.GNU-stack, "", @progbits
