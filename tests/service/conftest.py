@@ -1,18 +1,15 @@
 import json
-import subprocess
 
 import pytest
 
 from service.disk import make_disk, make_initramfs
 from support.programs import run
 from support.workloads import ROOT
+from vm.emulator import emulate
 from vm.machine import fetch_kernel
 
-MACHINE = (
-    "-nic none -m 1024 -smp 2 -display none -no-reboot -serial file:console -serial file:steps "
-    "-initrd initramfs -drive file=disk,format=raw,if=virtio,cache=unsafe"
-)
-KERNEL_ARGUMENTS = "console=ttyS0 quiet panic=-1 mitigations=off systemd.unit=scenario.service"
+DEVICES = "-serial file:steps -drive file=disk,format=raw,if=virtio,cache=unsafe,snapshot=on"
+KERNEL_ARGUMENTS = "mitigations=off systemd.unit=scenario.service"
 
 
 @pytest.fixture(scope="session")
@@ -29,19 +26,12 @@ def guest(package, tmp_path_factory):
     disk = make_disk(package, directory)
     kernel = fetch_kernel("6.1")
     make_initramfs(kernel, directory)
-    image = next(kernel.glob("boot/vmlinuz-*"))
-    subprocess.run(
-        ["qemu-system-x86_64", *MACHINE.split(), "-kernel", image, "-append", KERNEL_ARGUMENTS],
-        cwd=directory,
-        stdin=subprocess.DEVNULL,
-        check=True,
-        timeout=900,
-    )
+    console = emulate(kernel, directory, DEVICES, KERNEL_ARGUMENTS)
     disk.unlink()
     steps = dict(map(json.loads, (directory / "steps").read_text().splitlines()))
 
     def found_by(step):
-        assert step in steps, (directory / "console").read_text(errors="replace")[-8000:]
+        assert step in steps, console[-8000:]
         return steps[step]
 
     return found_by

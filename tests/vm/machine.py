@@ -7,6 +7,7 @@ from pathlib import Path
 
 from support.programs import run
 from support.workloads import BUILD, SOURCES, compile_workload
+from vm.emulator import emulate
 
 SERIES = ["6.1", "6.12"]
 
@@ -81,36 +82,9 @@ def boot(series, directory, scenario="profiling.sh", workloads=WORKLOADS):
         check=True,
     )
 
-    subprocess.run(
-        [
-            "qemu-system-x86_64",
-            "-nic",
-            "none",
-            "-m",
-            "1024",
-            "-smp",
-            "2",
-            "-display",
-            "none",
-            "-no-reboot",
-            "-serial",
-            "file:console",
-            "-serial",
-            "file:out.tar.gz",
-            "-kernel",
-            next(kernel.glob("boot/vmlinuz-*")),
-            "-initrd",
-            "initramfs",
-            "-append",
-            "console=ttyS0 quiet panic=-1",
-        ],
-        cwd=directory,
-        stdin=subprocess.DEVNULL,
-        check=True,
-        timeout=600,
-    )
+    console = emulate(kernel, directory, "-serial file:out.tar.gz")
 
     (directory / "out").mkdir()
     unpacked = run("tar", "-xzf", "out.tar.gz", "-C", "out", cwd=directory)
-    assert unpacked.returncode == 0, (directory / "console").read_text(errors="replace")
+    assert unpacked.returncode == 0, console
     return directory / "out"
