@@ -70,6 +70,22 @@ def test_the_gate_trips_when_a_share_grows(flamegraph, save, scratch, new, thres
     assert not culprit or culprit in result.stderr
 
 
+def test_a_function_that_shares_its_name_with_the_process_is_compared(flamegraph, save):
+    base, new = (
+        save(Writer(["n/count"]).add("run sort", own, comm="sort").add("run", 50, comm="sort"))
+        for own in (50, 150)
+    )
+    result = flamegraph("diff", base, new, "--fail-over", "5%")
+    assert changes(result) == {"sort": ("+100", "+100"), "run": ("0", "+100")}
+    assert result.returncode == 3 and "self share: sort" in result.stderr
+
+
+def test_a_process_matches_the_root_of_folded_text(fold, save):
+    labelled = save(Writer(["n/count"]).add("run sort", 2, comm="sort"))
+    assert fold("diff", save("sort;run;sort 1\n"), labelled) == "sort;run;sort 1 2\n"
+    assert fold("diff", labelled, save("sort;run;sort 1\n")) == "sort;run;sort 2 1\n"
+
+
 def test_the_gate_does_not_pass_an_empty_profile(flamegraph, save):
     result = flamegraph("diff", save(BASE), save("main 0\n"), "--fail-over", "5%")
     assert result.returncode == 1 and "NEW has no samples" in result.stderr
