@@ -158,7 +158,7 @@ bool settings_parse(struct settings *settings, int count, char **arguments,
     bool wants_table = action == ACTION_DIFF || action == ACTION_TOP || isatty(STDOUT_FILENO);
     settings->paths = arguments + skipped + rest;
     settings->path_count = (size_t)(count - skipped - rest);
-    if (action == ACTION_DRAW || action == ACTION_TOP)
+    if (action != ACTION_DIFF)
         settings->path_count = overlap_drop_parts(settings->paths, settings->path_count);
     if (!settings->output.path)
         settings->output.path = "-";

@@ -110,6 +110,14 @@ def test_fusing_converts_times_and_never_adds_bytes(fold, refusal, flamegraph, s
     assert "--unit" in refusal("diff", files[0], save(BASE))
 
 
+@pytest.mark.parametrize("command", [[], ["fuse"]])
+def test_a_stored_window_is_not_added_to_its_rollup(fold, scratch, command):
+    rollup, part = scratch / "1-3.1-2.60s.pb.zst", scratch / "1-2.1-1.0s.pb.zst"
+    rollup.write_text("main 3\n")
+    part.write_text("main 1\n")
+    assert fold(*command, part, rollup) == "main 3\n"
+
+
 def test_focus_and_ignore_choose_stacks(fold, save):
     assert fold(save(BASE), "--focus", "^ren", "--ignore", "old|new") == "main;render 10\n"
     labelled = save(Writer().add("a", 1, comm="web").add("a", 2, comm="db"))
