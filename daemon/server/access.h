@@ -27,8 +27,6 @@ struct access {
     struct buffer key;
 };
 
-#define AUTO_ACCESS CLEANUP(access_deinit)
-
 /* An option setter for the whole settings. */
 const char *access_set_host_option(void *settings, const char *value);
 

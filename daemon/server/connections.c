@@ -30,8 +30,7 @@ void connections_add(struct connections *connections, int socket)
 {
     pthread_mutex_lock(&connections->lock);
 
-    /* Those that work have a limit of their own, so a crowd of them does not squeeze out a scraper.
-     */
+    /* Those that work have their own limit, so a crowd of them does not squeeze out a scraper. */
     if (count_in(connections, CONNECTION_LISTENING) + count_in(connections, CONNECTION_REPLYING) >=
         CONNECTION_LIMIT)
         make_room(connections);

@@ -5,9 +5,9 @@
 #include "lib/profile/builder.h"
 #include "lib/profile/merge.h"
 
-/* The newest moments are still on their way, and are no gap. */
 #define RANGE_DAY_LIMIT 366
 
+/* The newest moments are still on their way, and are no gap. */
 #define ARRIVAL_DELAY (3 * SECOND)
 #define SHORTEST_GAP (10 * MILLISECOND)
 

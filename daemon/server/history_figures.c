@@ -1,7 +1,5 @@
 #include "daemon/server/history_figures.h"
 
-#include <inttypes.h>
-
 #include "daemon/server/metrics.h"
 #include "lib/base/clock.h"
 #include "lib/base/moment.h"
@@ -48,12 +46,10 @@ json_t *history_figures_describe(const struct history_status *status)
 
 void history_figures_write_metrics(const struct history_status *status, struct buffer *output)
 {
-    for (const struct figure *figure = figures; figure < figures + ARRAY_SIZE(figures); figure++) {
-        metrics_write_heading(output, figure->metric, figure->type, figure->help);
-        buffer_format(output, "smolder_%s %" PRIu64 "\n", figure->metric, value_of(status, figure));
-    }
+    for (const struct figure *figure = figures; figure < figures + ARRAY_SIZE(figures); figure++)
+        metrics_write_figure(output, figure->metric, figure->type, figure->help,
+                             value_of(status, figure));
 
-    metrics_write_heading(output, "history_span_seconds", "gauge", "How far back history reaches.");
-    buffer_format(output, "smolder_history_span_seconds %llu\n",
-                  (status->range.end - status->range.begin) / SECOND);
+    metrics_write_figure(output, "history_span_seconds", "gauge", "How far back history reaches.",
+                         (status->range.end - status->range.begin) / SECOND);
 }

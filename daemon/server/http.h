@@ -25,8 +25,7 @@ void http_init(struct http_server *server, int listener, struct feed *feed);
 /* Whether the certificate and the key can be used. Logs any failure. */
 int http_check_certificate(const struct access *access);
 
-/* Starts to answer, or goes on, under these rules, which it takes. Logs any failure, and is then as
- * it was. */
+/* Answers from now on by these rules, which it takes. A failure is logged and changes nothing. */
 int http_serve(struct http_server *server, struct access *access);
 
 /* Gives replies that are under way a moment to finish. The feed must have ended. */

@@ -38,7 +38,7 @@ bool listener_is_public(const struct listen_address *address)
            ntohl(address->ipv4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT != IN_LOOPBACKNET;
 }
 
-const char *listener_parse_mode(void *mode, const char *value)
+const char *listener_set_mode_option(void *mode, const char *value)
 {
     size_t digits = strspn(value, "01234567");
 
@@ -48,7 +48,7 @@ const char *listener_parse_mode(void *mode, const char *value)
                : "permissions in octal, such as 660";
 }
 
-const char *listener_parse_address(void *member, const char *value)
+const char *listener_set_address_option(void *member, const char *value)
 {
     struct listen_address *address = member;
 

@@ -15,8 +15,8 @@ struct listen_address {
 };
 
 /* Option setters for a struct listen_address and a mode_t. */
-const char *listener_parse_mode(void *mode, const char *value);
-const char *listener_parse_address(void *address, const char *value);
+const char *listener_set_mode_option(void *mode, const char *value);
+const char *listener_set_address_option(void *address, const char *value);
 
 /* Whether other machines may reach it. */
 bool listener_is_public(const struct listen_address *address);

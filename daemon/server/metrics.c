@@ -1,10 +1,19 @@
 #include "daemon/server/metrics.h"
 
+#include <inttypes.h>
+
 void metrics_write_heading(struct buffer *output, const char *metric, const char *type,
                            const char *help)
 {
     buffer_format(output, "# HELP smolder_%s %s\n# TYPE smolder_%s %s\n", metric, help, metric,
                   type);
+}
+
+void metrics_write_figure(struct buffer *output, const char *metric, const char *type,
+                          const char *help, uint64_t value)
+{
+    metrics_write_heading(output, metric, type, help);
+    buffer_format(output, "smolder_%s %" PRIu64 "\n", metric, value);
 }
 
 void metrics_write_text(struct buffer *output, const char *text)

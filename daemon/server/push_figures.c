@@ -26,13 +26,6 @@ json_t *push_figures_describe(const struct push_status *status)
                      *status->last_error ? status->last_error : NULL);
 }
 
-static void write_figure(struct buffer *output, const char *metric, const char *type,
-                         const char *help, uint64_t value)
-{
-    metrics_write_heading(output, metric, type, help);
-    buffer_format(output, "smolder_%s %" PRIu64 "\n", metric, value);
-}
-
 void push_figures_write_metrics(const struct push_status *status, struct buffer *output)
 {
     if (!status->is_on)
@@ -45,13 +38,14 @@ void push_figures_write_metrics(const struct push_status *status, struct buffer 
         buffer_format(output, "smolder_push_requests_total{outcome=\"%s\"} %" PRIu64 "\n",
                       outcomes[i], status->requests[i]);
 
-    write_figure(output, "push_windows_total", "counter", "Windows that have been pushed.",
-                 status->windows);
-    write_figure(output, "push_skipped_windows_total", "counter",
-                 "Windows that grew too old, or left the history, before they could be pushed.",
-                 status->skipped_windows);
-    write_figure(output, "push_backlog_windows", "gauge", "Windows that are waiting to be pushed.",
-                 status->backlog_windows);
-    write_figure(output, "push_last_success_timestamp_seconds", "gauge",
-                 "When a request was last accepted, or 0.", status->last_success / SECOND);
+    metrics_write_figure(output, "push_windows_total", "counter", "Windows that have been pushed.",
+                         status->windows);
+    metrics_write_figure(
+        output, "push_skipped_windows_total", "counter",
+        "Windows that grew too old, or left the history, before they could be pushed.",
+        status->skipped_windows);
+    metrics_write_figure(output, "push_backlog_windows", "gauge",
+                         "Windows that are waiting to be pushed.", status->backlog_windows);
+    metrics_write_figure(output, "push_last_success_timestamp_seconds", "gauge",
+                         "When a request was last accepted, or 0.", status->last_success / SECOND);
 }

@@ -3,9 +3,10 @@
 #include <inttypes.h>
 #include <jansson.h>
 
-#include "daemon/server/gpu_report.h"
+#include "daemon/server/gpu_figures.h"
 #include "daemon/server/history_figures.h"
 #include "daemon/server/metrics.h"
+#include "daemon/server/own_cost.h"
 #include "daemon/server/push_figures.h"
 #include "lib/base/clock.h"
 #include "lib/base/version.h"
@@ -104,7 +105,7 @@ void report_write_status(const struct feed_report *report,
     json_object_set_new(status, "history", history_figures_describe(&report->history));
     json_object_set_new(status, "push", push_figures_describe(&report->push));
     json_object_set_new(status, "interpreters", describe_interpreters(interpreters));
-    json_object_set_new(status, "gpu_processes", gpu_report_describe_processes(collector));
+    json_object_set_new(status, "gpu_processes", gpu_figures_describe(collector));
 
     AUTO_FREE char *text = json_dumps(status, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
     buffer_format(output, "%s\n", text);
@@ -121,8 +122,7 @@ void report_write_metrics(const struct feed_report *report, struct buffer *outpu
                   (double)report->collector.wait_threshold / SECOND);
 
 #define WRITE_FIGURE(key, metric, type, help, value) \
-    metrics_write_heading(output, metric, type, help); \
-    buffer_format(output, "smolder_" metric " %" PRIu64 "\n", (uint64_t)(value));
+    metrics_write_figure(output, metric, type, help, value);
     FIGURES(WRITE_FIGURE, report)
 
     for (size_t class = 0; class < ARRAY_SIZE(loss_figures); class ++) {
@@ -136,5 +136,8 @@ void report_write_metrics(const struct feed_report *report, struct buffer *outpu
         }
     }
 
-    gpu_report_write_metrics(&report->collector, output);
+    gpu_figures_write_metrics(&report->collector, output);
+    history_figures_write_metrics(&report->history, output);
+    push_figures_write_metrics(&report->push, output);
+    own_cost_write_metrics(&report->collector, output);
 }

@@ -2,9 +2,6 @@
 
 #include "daemon/server/feed.h"
 #include "daemon/server/gather.h"
-#include "daemon/server/history_figures.h"
-#include "daemon/server/own_cost.h"
-#include "daemon/server/push_figures.h"
 #include "daemon/server/report.h"
 #include "daemon/server/timeline.h"
 #include "lib/base/clock.h"
@@ -167,9 +164,6 @@ static void answer_metrics(struct exchange *exchange)
 
     exchange->content_type = "text/plain; version=0.0.4; charset=utf-8";
     report_write_metrics(&report, &exchange->body);
-    history_figures_write_metrics(&report.history, &exchange->body);
-    push_figures_write_metrics(&report.push, &exchange->body);
-    own_cost_write_metrics(&report.collector, &exchange->body);
     feed_write_service_metrics(exchange->feed, &exchange->body);
 }
 

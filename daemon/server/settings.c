@@ -4,8 +4,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/config/json.h"
-#include "lib/push/series.h"
-#include <errno.h>
+#include "lib/push/series_plan.h"
 
 #define MEMBER(name) offsetof(struct server_settings, name)
 
@@ -81,10 +80,10 @@ static const struct option_spec options[] = {
     {"push-proxy", 0, "URL", "push through this proxy (default $https_proxy or $http_proxy)",
      push_set_proxy_option, NULL, MEMBER(push.proxy), OPTION_RELOADS | OPTION_IS_PRIVATE},
 
-    {"listen", 0, "ADDRESS", "HOST:PORT, or unix:PATH", listener_parse_address, "127.0.0.1:4510",
-     MEMBER(address)},
-    {"socket-mode", 0, "MODE", "the permissions of unix:PATH, in octal", listener_parse_mode, "660",
-     MEMBER(socket_mode)},
+    {"listen", 0, "ADDRESS", "HOST:PORT, or unix:PATH", listener_set_address_option,
+     "127.0.0.1:4510", MEMBER(address)},
+    {"socket-mode", 0, "MODE", "the permissions of unix:PATH, in octal", listener_set_mode_option,
+     "660", MEMBER(socket_mode)},
     {"token-file", 0, "FILE", "answer only those who send this token", options_set_text, NULL,
      MEMBER(access.token_file), OPTION_RELOADS},
     {"no-auth", 0, NULL, "listen beyond loopback even with no token", options_set_flag, NULL,
@@ -190,8 +189,7 @@ static const char *find_conflict(const struct server_settings *settings)
         return "give --token-file or --no-auth, not both";
     if (listener_is_public(&settings->address) && !access->token_file && !access->is_open)
         return "--listen: profiles reveal what every user runs, so beyond loopback give "
-               "--token-file, "
-               "or --no-auth if the network is trusted";
+               "--token-file, or --no-auth if the network is trusted";
     return find_push_conflict(settings);
 }
 

@@ -1,4 +1,4 @@
-#include "daemon/server/gpu_report.h"
+#include "daemon/server/gpu_figures.h"
 
 #include "daemon/server/metrics.h"
 #include "lib/base/clock.h"
@@ -39,7 +39,7 @@ static size_t count_processes(const struct collector_status *collector)
     return MINIMUM(collector->gpu_process_count, (uint64_t)GPU_STATUS_LIMIT);
 }
 
-json_t *gpu_report_describe_processes(const struct collector_status *collector)
+json_t *gpu_figures_describe(const struct collector_status *collector)
 {
     json_t *list = json_array();
 
@@ -102,14 +102,14 @@ static void write_devices(const struct nvml_devices *devices, struct buffer *out
     }
 }
 
-void gpu_report_write_metrics(const struct collector_status *collector, struct buffer *output)
+void gpu_figures_write_metrics(const struct collector_status *collector, struct buffer *output)
 {
     AUTO_VECTOR struct nvml_devices devices = {0};
     int error = nvml_read(&devices, clock_now() + NVML_PATIENCE);
 
     write_processes(collector, output);
-    metrics_write_heading(output, "gpu_nvml_late", "gauge", "Whether NVML did not answer in time.");
-    buffer_format(output, "smolder_gpu_nvml_late %d\n", error != 0);
+    metrics_write_figure(output, "gpu_nvml_late", "gauge", "Whether NVML did not answer in time.",
+                         error != 0);
     if (devices.count > 0)
         write_devices(&devices, output);
 }
