@@ -55,8 +55,7 @@ const char *push_set_url_option(void *url, const char *value)
         is_plain_url(value))
         return NULL;
     return "the server's base URL, such as http://pyroscope:4040, with no query; a password goes "
-           "in "
-           "--push-password-file";
+           "in --push-password-file";
 }
 
 const char *push_set_proxy_option(void *proxy, const char *value)

@@ -18,6 +18,5 @@ int position_open(int folder);
 /* Fails with -ENOENT if the file is empty, and with -EBADMSG if it makes no sense. */
 int position_read(int file, struct push_position *position);
 
-/* It is one write in place, so it needs no room on a full disk, and a crash leaves it old or new.
- */
+/* One write in place, so it needs no room on a full disk, and a crash leaves it old or new. */
 int position_write(int file, const struct push_position *position, bool syncs);

@@ -222,8 +222,7 @@ static bool send_entry(struct pusher *pusher, const struct entry_key *key,
     return is_working;
 }
 
-/* Part of it has been sent in a form that the history no longer has, or the server would refuse it.
- */
+/* Part of it went out in a form that the history no longer has, or the server would refuse it. */
 static bool cannot_be_sent(const struct pusher *pusher, const struct entry_key *key)
 {
     const struct push_position *position = &pusher->position;

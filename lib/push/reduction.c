@@ -135,8 +135,7 @@ static struct profile *select_types(const struct series_plan *plan, const struct
 
 struct profile *reduction_make(const struct series_plan *plan, const struct profile *window)
 {
-    /* The server has no use for them, and a window must come out the same once history has dropped
-     * them. */
+    /* A window must come out the same once history has dropped its addresses. */
     AUTO_PROFILE struct profile *bare = profile_drop_addresses(window);
     AUTO_PROFILE struct profile *with_wall = plan->sends_wall ? select_types(plan, bare) : NULL;
     window = with_wall ? with_wall : bare;

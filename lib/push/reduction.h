@@ -1,7 +1,8 @@
 /* A window as Pyroscope can take it: few label values, and no stack too deep. */
 #pragma once
 
-#include "lib/push/series.h"
+#include "lib/profile/profile.h"
+#include "lib/push/series_plan.h"
 
 /* Returns a sealed profile. Each total's first label is its `service`. */
 struct profile *reduction_make(const struct series_plan *plan, const struct profile *window);

@@ -1,4 +1,4 @@
-#include "lib/push/series.h"
+#include "lib/push/series_plan.h"
 
 #include <ctype.h>
 
