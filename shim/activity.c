@@ -26,8 +26,7 @@
 #define SUSPICIOUS_LAUNCH_COUNT 8
 
 struct loan {
-    /* Its own address, scrambled. Another tool's buffer may come back to us, and is not ours to
-     * free. */
+    /* Its own address, scrambled, since another tool's buffer may come back to us too. */
     uint64_t mark;
     uint64_t capacity;
     _Alignas(16) uint8_t bytes[BUFFER_SIZE];

@@ -52,8 +52,7 @@ static void start_recording(void)
     set_state(result ? GPU_SHIM_FAILED : GPU_SHIM_RECORDING, result);
 }
 
-/* What is being recorded is by now another tool's, or nobody's, so it is neither stopped nor
- * flushed. */
+/* The recording is by now another tool's, or nobody's, so it is neither stopped nor flushed. */
 static void stand_down(enum gpu_shim_state next, int error)
 {
     calls_unsubscribe();

@@ -11,8 +11,7 @@
 
 struct interpreter {
     struct python_process process;
-    /* The calling thread's state, or NULL; and 0 once states are being freed. Neither needs the
-     * GIL. */
+    /* The caller's state or NULL, and 0 once states are being freed. Neither needs the GIL. */
     void *(*own_thread)(void);
     int (*is_alive)(void);
 };

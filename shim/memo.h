@@ -37,8 +37,7 @@ struct memo {
     uint32_t count;
     uint32_t branch_count;
 
-    /* Where the last replay failed, after how many witnesses, and how many have been noted since.
-     */
+    /* Where the last replay failed, after how many witnesses, and how many were noted since. */
     struct memo_branch miss;
     uint32_t miss_depth;
     uint32_t noted_count;

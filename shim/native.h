@@ -15,8 +15,7 @@ struct native_walk {
     enum unwind_status status;
     struct unwind_frame frames[UNWIND_FRAME_LIMIT];
 
-    /* The thread's own stack: how low it may go, from where it is known to be mapped, and its end.
-     */
+    /* The thread's own stack: how low it may go, how low it is known to be mapped, and its end. */
     bool has_sought_stack;
     uint64_t stack_limit;
     uint64_t stack_reached;

@@ -39,6 +39,5 @@ struct waiter {
     struct mirror mirror;
 };
 
-/* Returns the frames' key, or 0 unless just one thread waits. They are in `walk` if they are
- * needed. */
+/* Returns the frames' key, or 0 unless just one thread waits. If needed, they are in `walk`. */
 uint64_t waiter_walk(struct waiter *waiter, uint64_t salt, bool needs_frames);

@@ -142,7 +142,7 @@ void gpu_amounts_submit(struct pipeline *pipeline, struct gpu_client *client, ui
     }
 
     table_deinit(&client->amounts);
-    table_init_keyed(&client->amounts, offsetof(struct gpu_amount, launched_at));
+    gpu_client_init_amounts(client);
     vector_for_each(&kept, amount)
         table_intern(&client->amounts, amount);
 

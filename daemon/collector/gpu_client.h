@@ -13,8 +13,7 @@ struct gpu_amount {
     struct slice *slice;
     uint64_t path;
     uint64_t thread;
-    /* When a mapping had last been replaced. The same addresses may mean other code in another era.
-     */
+    /* When a mapping had last been replaced. In another era, an address may mean other code. */
     uint64_t era;
     uint64_t range;
     uint64_t name;
@@ -86,6 +85,11 @@ struct gpu_client {
 static inline bool gpu_client_is_attached(const struct gpu_client *client)
 {
     return client->reader.header != NULL;
+}
+
+static inline void gpu_client_init_amounts(struct gpu_client *client)
+{
+    table_init_keyed(&client->amounts, offsetof(struct gpu_amount, launched_at));
 }
 
 /* Our id for the thread that has this key, or 0. */

@@ -1,5 +1,7 @@
-/* The table of the processes that use CUDA or may, from first sight until long after their end.
- * Main thread only. */
+/*
+ * The table of the processes that use CUDA or may, from first sight until long after their end.
+ * Main thread only.
+ */
 #pragma once
 
 #include "daemon/collector/gpu_client.h"

@@ -145,7 +145,7 @@ static void take_buffer(struct gpu_client *client, struct search *search, uint64
 {
     if (search->was_heard) {
         gpu_reader_init(&client->reader, TAKE(search->header), now);
-        table_init_keyed(&client->amounts, offsetof(struct gpu_amount, launched_at));
+        gpu_client_init_amounts(client);
         client->attached_at = now;
         client->clock_offset = search->clock_offset;
         client->has_own_tids = search->has_own_tids;

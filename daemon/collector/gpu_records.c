@@ -4,7 +4,10 @@
 #include "daemon/collector/gpu_history.h"
 #include "daemon/collector/gpu_samples.h"
 
+/* Work whose launch has not come is held for this long, and then counted as unmatched. */
+#define EARLY_PATIENCE (150 * MILLISECOND)
 #define EARLY_LIMIT 65536
+
 #define DURATION_LIMIT (86400 * SECOND)
 
 /* A device's times are fitted to ours, and may come out ahead, but not by this much. */
@@ -55,8 +58,7 @@ static bool take_work(const struct reading *reading, struct cursor record)
     work.end = MINIMUM(work.end, reading->now);
     work.begin = work.end - duration;
     if (!add_work(reading, &work, client->early.count == EARLY_LIMIT))
-        vector_push(&client->early,
-                    (struct gpu_early_work){work, reading->now + GPU_EARLY_PATIENCE});
+        vector_push(&client->early, (struct gpu_early_work){work, reading->now + EARLY_PATIENCE});
     return true;
 }
 

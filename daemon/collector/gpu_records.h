@@ -3,9 +3,6 @@
 
 #include "daemon/collector/gpu_idle.h"
 
-/* Work whose launch has not come is held for this long, and then counted as unmatched. */
-#define GPU_EARLY_PATIENCE (150 * MILLISECOND)
-
 /* `idle` is NULL unless gaps are wanted. Brings the client's status up to date too. */
 void gpu_records_read(struct pipeline *pipeline, struct gpu_idle *idle, struct gpu_client *client,
                       uint64_t now);

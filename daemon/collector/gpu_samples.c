@@ -70,8 +70,7 @@ uint64_t gpu_samples_era(const struct gpu_client *client, uint64_t time)
     return count > 0 ? replaced->items[count - 1].until : 0;
 }
 
-/* The shim learns late that a library has been replaced, and until then may use the old one's
- * rules. */
+/* The shim learns late that a library has been replaced, and until then may use the old rules. */
 static void cut_at_stale_rules(struct sample *sample, uint64_t epoch)
 {
     vector_for_each(&sample->process->space->replaced, old) {

@@ -1,11 +1,9 @@
-/* Turns a shim's call paths into samples, for the pipeline that all stacks go through. Main thread
- * only. */
+/* Turns a shim's call paths into samples for the pipeline. Main thread only. */
 #pragma once
 
 #include "daemon/collector/gpu_client.h"
 
-/* The launch's stack, or one that says that it was not seen. It has no leaves, and is to be
- * submitted. */
+/* The launch's stack, or one that says it was not seen. Add its leaves, and then submit it. */
 struct sample *gpu_samples_create(struct pipeline *pipeline, const struct gpu_client *client,
                                   const struct gpu_amount *amount);
 

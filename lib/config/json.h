@@ -3,6 +3,12 @@
 
 #include "lib/config/configuration.h"
 
+/* Whether its values are KEY=VALUE, which JSON has as an object. */
+static inline bool configuration_takes_pairs(const struct option_spec *option)
+{
+    return option->value_name && strchr(option->value_name, '=');
+}
+
 /* Each logs any failure, with the origin and the line or key. The values are checked only later. */
 int configuration_read_text(struct configuration *configuration, const char *text,
                             const char *origin);

@@ -83,7 +83,7 @@ static bool add_scalar(struct configuration *configuration, const struct option_
 static const char *add_value(struct configuration *configuration, const struct option_spec *option,
                              json_t *value, const char *origin)
 {
-    bool takes_pairs = option->value_name && strchr(option->value_name, '=');
+    bool takes_pairs = configuration_takes_pairs(option);
     bool repeats = option->traits & OPTION_REPEATS;
     bool is_valid = true;
     const char *key;
@@ -142,8 +142,7 @@ int configuration_read_text(struct configuration *configuration, const char *tex
     const char *key;
     json_t *value;
 
-    /* Jansson quotes what it stopped at, which is left out in case it is a secret in the wrong
-     * place. */
+    /* Jansson quotes what it stopped at, which may be a secret in the wrong place. */
     char *quotation = top ? NULL : strstr(problem.text, " near '");
     if (quotation)
         *quotation = '\0';

@@ -4,11 +4,6 @@
 
 #include "lib/base/text.h"
 
-static bool takes_pairs(const struct option_spec *option)
-{
-    return option->value_name && strchr(option->value_name, '=');
-}
-
 static json_t *describe_text(const struct option_spec *option, const char *text)
 {
     AUTO_FREE char *valid = memory_copy_string(text);
@@ -30,12 +25,12 @@ static json_t *describe_values(const struct configuration *configuration, size_t
                    ? describe_text(option, configuration_value(configuration, index, count - 1))
                    : json_null();
 
-    json_t *all = takes_pairs(option) ? json_object() : json_array();
+    json_t *all = configuration_takes_pairs(option) ? json_object() : json_array();
     for (size_t i = 0; i < count; i++) {
         AUTO_FREE char *copy = memory_copy_string(configuration_value(configuration, index, i));
         char *rest = copy;
 
-        if (takes_pairs(option)) {
+        if (configuration_takes_pairs(option)) {
             const char *key = strsep(&rest, "=");
             json_object_set_new(all, key, describe_text(option, rest ? rest : ""));
         } else if (strcmp(option->value_name, "LIST") == 0) {
@@ -81,7 +76,7 @@ static json_t *describe_option(const struct option_spec *option)
         json_array_append_new(types, json_string("array"));
         json_object_set_new(schema, "items", json_pack("{s[ss]}", "type", "string", "number"));
     }
-    if (takes_pairs(option)) {
+    if (configuration_takes_pairs(option)) {
         json_array_append_new(types, json_string("object"));
         json_object_set_new(schema, "additionalProperties",
                             json_pack("{s[ss]}", "type", "string", "number"));

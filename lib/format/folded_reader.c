@@ -7,7 +7,6 @@
 #include "lib/format/limits.h"
 #include "lib/profile/builder.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BLANKS " \t\v\f\032"
 
 struct reader {
@@ -143,10 +142,7 @@ static bool add_line(struct reader *reader, char *line)
     struct profile_total total = {.stream = 1};
     long double number;
 
-    if (text_starts_with(line, BYTE_ORDER_MARK))
-        line += strlen(BYTE_ORDER_MARK);
-    line = trim(line, strchr(line, '\0'));
-
+    line = trim((char *)text_skip_mark(line), strchr(line, '\0'));
     if (!*line || folded_is_comment(line))
         return true;
 

@@ -29,10 +29,8 @@ void format_write_folded(const struct report *report, struct buffer *output);
 void format_write_speedscope(const struct report *report, struct buffer *output);
 void format_write_text(const struct report *report, struct buffer *output);
 
-/* Outputs are made in memory, and folded text, which repeats every name on every line, can be vast.
- */
+/* Outputs are made in memory, and folded text, which repeats names on every line, can be vast. */
 bool format_would_exceed(const struct format *format, const struct report *report, double limit);
 
-/* Plain pprof with two columns for each stream, from which pprof_read_whole gets everything back.
- */
+/* Plain pprof with two columns for each stream, from which pprof_read_whole gets it all back. */
 void pprof_write_whole(const struct profile *profile, struct buffer *output);

@@ -10,8 +10,7 @@ struct packer {
     const uint32_t *stream_numbers;
     struct buffer bytes;
     json_t *strings;
-    /* By the profile's index: 0 if unused, then 1, and once it is packed, its number on the page.
-     */
+    /* By the profile's index: 0 if unused, else 1 until it gets its number on the page. */
     uint32_t *string_numbers;
     uint32_t *frames;
     uint32_t *stacks;

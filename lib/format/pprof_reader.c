@@ -202,11 +202,7 @@ const char *pprof_read_whole(struct cursor bytes, const struct pprof_wanted *wan
                              struct profile *profile)
 {
     AUTO_PPROF_MESSAGE struct pprof_message message;
-    struct pprof_selection selection = {
-        .filter = wanted->filter,
-
-        .loses_excess = true,
-    };
+    struct pprof_selection selection = {.filter = wanted->filter, .loses_excess = true};
 
     pprof_message_init(&message, bytes);
     if (wanted->types && !has_any_type(&message, wanted->types) && !message.problem)

@@ -20,7 +20,6 @@ static void clear(struct map *map)
     map_for_each(map, definition)
         free(definition);
     map_deinit(map);
-    *map = (struct map){0};
 }
 
 void gpu_dictionary_deinit(struct gpu_dictionary *dictionary)

@@ -51,10 +51,8 @@ static void link_to_outer_call(struct gpu_join *join, struct gpu_pending *added)
         return;
     }
 
-    if (join->outer_ids.count >= THREAD_LIMIT) {
+    if (join->outer_ids.count >= THREAD_LIMIT)
         map_deinit(&join->outer_ids);
-        join->outer_ids = (struct map){0};
-    }
     map_set(&join->outer_ids, added->launch.thread, (void *)(uintptr_t)added->id);
 }
 

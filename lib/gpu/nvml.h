@@ -40,6 +40,5 @@ struct nvml_devices {
     VECTOR_FIELDS(struct nvml_device);
 };
 
-/* Appends a reading that is a second old at most. Fails with -ETIMEDOUT if none comes by the
- * deadline. */
+/* Appends a reading that is a second old at most. Fails with -ETIMEDOUT past the deadline. */
 int nvml_read(struct nvml_devices *devices, uint64_t deadline);

@@ -169,8 +169,7 @@ struct gpu_code {
 /* Of work, a range or a thread. Followed by a string. */
 struct gpu_name {
     uint64_t key;
-    /* For a range, the key of the one that it lies in, or 0. For a thread, its own id for itself.
-     */
+    /* For a range, the key of the one that it lies in, or 0. For a thread, its own id. */
     uint64_t detail;
 };
 

@@ -1,4 +1,4 @@
-/* Control groups. */
+/* Finds a control group that a user has named, and the processes in it. */
 #pragma once
 
 #include "lib/base/units.h"

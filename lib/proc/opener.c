@@ -113,13 +113,20 @@ static bool is_queried_file(int descriptor, const struct mapped_file_query *quer
            entry.inode == query->inode;
 }
 
-static int open_range(uint32_t task, uint64_t begin, uint64_t end,
-                      const struct mapped_file_query *query)
+/* Returns an O_PATH descriptor, or fails as open does. */
+static int locate_range(uint32_t task, uint64_t begin, uint64_t end)
 {
     char path[80];
 
     snprintf(path, sizeof(path), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, task, begin, end);
-    AUTO_CLOSE int descriptor = reopen(open(path, O_PATH | O_CLOEXEC), O_RDONLY);
+    return open(path, O_PATH | O_CLOEXEC);
+}
+
+static int open_range(uint32_t task, uint64_t begin, uint64_t end,
+                      const struct mapped_file_query *query)
+{
+    AUTO_CLOSE int descriptor = reopen(locate_range(task, begin, end), O_RDONLY);
+
     if (descriptor >= 0 && !is_queried_file(descriptor, query))
         return -ESTALE;
     return TAKE_DESCRIPTOR(descriptor);
@@ -127,11 +134,9 @@ static int open_range(uint32_t task, uint64_t begin, uint64_t end,
 
 int opener_open_shared_memory(uint32_t task, uint64_t begin, uint64_t end)
 {
+    AUTO_CLOSE int located = locate_range(task, begin, end);
     struct statfs file_system;
-    char path[80];
 
-    snprintf(path, sizeof(path), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, task, begin, end);
-    AUTO_CLOSE int located = open(path, O_PATH | O_CLOEXEC);
     if (located < 0 || fstatfs(located, &file_system))
         return -errno;
     return file_system.f_type == TMPFS_MAGIC ? reopen(TAKE_DESCRIPTOR(located), O_RDWR) : -EINVAL;

@@ -14,8 +14,6 @@ int tasks_list_threads(uint32_t pid, struct number_list *tids);
 /* How far its monotonic clock is ahead of the host's, in nanoseconds. */
 int64_t tasks_clock_offset(uint32_t pid);
 
-#define VARIABLE_VALUE_LIMIT 256
-
 struct task_status {
     /* The process that the task belongs to, as we see it and as it sees itself. */
     uint32_t pid;
@@ -28,6 +26,8 @@ struct task_status {
 
 /* Fails with -ENOENT if there is no such task. */
 int tasks_read_status(uint32_t task, struct task_status *status);
+
+#define VARIABLE_VALUE_LIMIT 256
 
 /* Gives each named variable's value, cut to the limit, for the caller to free, or NULL. */
 int tasks_read_variables(uint32_t task, const char *const *names, size_t count, char **values);

@@ -8,8 +8,7 @@ struct python_range {
     uint64_t end;
 };
 
-/* Places are offsets in the file, or for data, what would be if it lay like the eval loop's
- * segment. */
+/* Places are offsets in the file. Data is placed as if it lay in the eval loop's segment. */
 struct python_facts {
     /* A PY_VERSION_HEX, or 0 if this is no interpreter. Before 3.11 it has no patch level. */
     uint32_t version;

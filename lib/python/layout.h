@@ -50,6 +50,5 @@ struct python_layout {
     uint16_t padding[3];
 };
 
-/* Frames with this owner or a later one are CPython's own, and stand where it was entered from C.
- */
+/* Frames with this owner or a later one are CPython's own, and stand where C called into it. */
 #define PYTHON_FIRST_ENTRY_OWNER 3

@@ -43,8 +43,7 @@ static uint32_t find_version(const struct object *object, const struct symbol *m
     return marks[MARK_SINCE_3_8].address ? FINAL_RELEASE(8) : PYTHON_VERSION_OLD;
 }
 
-/* The middle of a function has a frame already, where the start of one has only a return address.
- */
+/* The middle of a function has a frame already, where its start has only a return address. */
 static bool starts_with_frame(const struct cfi_function *function)
 {
     struct cfi_rows rows;

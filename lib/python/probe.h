@@ -1,5 +1,4 @@
-/* Recognises a CPython interpreter by its symbols. It parses ELF, so only an inspector may call it.
- */
+/* Recognises a CPython interpreter by its symbols. It parses ELF, so it is for inspectors alone. */
 #pragma once
 
 #include "lib/python/facts.h"

@@ -94,8 +94,7 @@ static bool read_debug_offsets(uint32_t version, struct cursor runtime,
     layout->member = debug_word(runtime, (const size_t[]){__VA_ARGS__}[column]);
     DEBUG_WORDS(READ_MEMBER)
 
-    /* These two are not described. A wide string adds a pointer to its UTF-8, and the length of
-     * that. */
+    /* These two are not described. A wide string adds its UTF-8's address and length. */
     layout->string_wide_data = layout->string_ascii_data + 16;
     layout->string_kind_bit = *is_free_threaded && column > 0 ? 8 : 2;
     return true;
