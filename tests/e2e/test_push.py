@@ -93,6 +93,14 @@ def test_a_series_has_unix_times_few_labels_and_the_leaf_of_a_deep_stack(
     assert any(f[0].name == "spin" and f[-1].name == "[truncated: too deep]" for f in deep)
 
 
+def branch_out(daemon, program):
+    """Returns how many stacks there are so far. A busy daemon cuts some short, or lacks lines."""
+    run(program, 15, 1 << 15)
+    daemon.catch_up()
+    samples = daemon.pprof("from=now-1h&type=page-faults&label=service=branches").samples
+    return len({tuple(frame.line for frame in sample.frames) for sample in samples})
+
+
 def test_many_stacks_are_split_and_a_restart_goes_on_within_the_window(
     start_pusher, receiver, workload, scratch
 ):
@@ -109,7 +117,7 @@ def test_many_stacks_are_split_and_a_restart_goes_on_within_the_window(
     ]
     receiver.otherwise = 503
     first = start_pusher(receiver, *arguments)
-    run(program, 15)
+    wait_until(lambda: branch_out(first, program) > 16000, "there are many distinct stacks")
     first.process.terminate()
     assert first.process.wait() == 0
 
