@@ -153,13 +153,18 @@ static json_t *describe_series(struct chart *chart)
 
 static json_t *describe_types(const struct query *query, const struct capture_settings *settings)
 {
+    /* A daemon may have these without being asked for them by name. */
+    static const char *const implied[] = {PROFILE_TYPE_CPU, PROFILE_TYPE_OFFCPU, PROFILE_TYPE_WALL,
+                                          PROFILE_TYPE_GPU_IDLE};
     struct profile_types types = query->types;
     json_t *list = json_array();
 
     for (size_t i = 0; i < settings->types.count; i++)
         profile_types_add(&types, settings->types.names[i]);
-    if (capture_settings_provides(settings, PROFILE_TYPE_WALL))
-        profile_types_add(&types, PROFILE_TYPE_WALL);
+    for (size_t i = 0; i < ARRAY_SIZE(implied); i++) {
+        if (capture_settings_provides(settings, implied[i]))
+            profile_types_add(&types, implied[i]);
+    }
     for (size_t i = 0; i < types.count; i++)
         json_array_append_new(list, json_text(types.names[i]));
     return list;

@@ -72,6 +72,21 @@ def test_a_store_from_the_first_version_opens_whole(start_keeper, stored):
     assert daemon.status()["history"]["damaged_files"] == 0
 
 
+@pytest.mark.parametrize(
+    "asked, offered",
+    [
+        ("cpu,offcpu,gpu", "cpu offcpu gpu wall gpu_idle"),
+        ("wall", "cpu wall offcpu"),
+        ("cpu,gpu", "cpu gpu"),
+    ],
+)
+def test_the_view_is_offered_every_type_that_the_daemon_has(start_daemon, asked, offered):
+    daemon = start_daemon("--type", asked)
+    assert json.loads(daemon.get("/timeline?from=now-1m"))["types"] == offered.split()
+    for name in offered.split():
+        daemon.get(f"/timeline?from=now-1m&type={name}")
+
+
 def test_every_type_filter_and_format_states_its_range_and_gaps(start_keeper, stored):
     daemon = start_keeper(*UNTOUCHED)
     for spelling in "2026-01-01T03:00:10Z", "2026-01-01T04:00:10.5+01:00", "1767236410":
