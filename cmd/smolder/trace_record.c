@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <math.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
@@ -95,18 +94,18 @@ static size_t work_out_figures(const struct event_set *events, struct cursor dat
 
     cursor_read(&data, counts.events, events->count * sizeof(*counts.events));
     for (size_t i = 0; i < events->count; i++)
-        figures[i] = event_count_is_known(counts.events[i])
-                         ? (double)event_count_scaled(counts.events[i])
-                         : NAN;
+        figures[i] = event_count_figure(counts.events[i]);
     for (size_t i = 0; i < events->derived_count; i++)
         figures[events->count + i] = event_set_derive(events, i, &counts);
     return events->count + events->derived_count;
 }
 
+/* An event's figures may take more room than its counts did. */
 static const struct trace_chunk *convert(struct tracing *tracing, const struct trace_chunk *chunk)
 {
     const struct event_set *events = &tracing->settings.session.capture.events;
     double figures[EVENT_LIMIT + DERIVED_LIMIT];
+    struct trace_overflow overflow = {0};
 
     if (events->count == 0)
         return chunk;
@@ -117,12 +116,12 @@ static const struct trace_chunk *convert(struct tracing *tracing, const struct t
 
         if (event->kind == TRACE_COUNTERS)
             data = cursor_over(figures, work_out_figures(events, data, figures) * sizeof(*figures));
-        if (!trace_chunk_add(&tracing->converted, *event, data.next, data.left))
-            trace_chunk_add(&tracing->converted,
-                            (struct trace_event){event->time, .value = 1, .pid = event->pid,
-                                                 .tid = event->tid, .cpu = event->cpu,
-                                                 .kind = TRACE_LOST},
-                            NULL, 0);
+        trace_chunk_offer(&tracing->converted, &overflow, *event, data.next, data.left);
+    }
+
+    if (overflow.count > 0) {
+        trace_chunk_mark(&tracing->converted, overflow, loss_text(LOSS_PROFILE_FULL));
+        trace_chunk_sort(&tracing->converted);
     }
     return &tracing->converted;
 }

@@ -1,5 +1,6 @@
 #include "lib/event/counts.h"
 
+#include <math.h>
 #include <stddef.h>
 
 #include "lib/base/macros.h"
@@ -80,4 +81,9 @@ uint64_t event_count_scaled(struct event_count count)
     if (count.running == 0 || count.running >= count.enabled)
         return count.value;
     return (uint64_t)((unsigned __int128)count.value * count.enabled / count.running);
+}
+
+double event_count_figure(struct event_count count)
+{
+    return event_count_is_known(count) ? (double)event_count_scaled(count) : NAN;
 }

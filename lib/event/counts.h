@@ -77,3 +77,6 @@ bool event_count_is_known(struct event_count count);
 
 /* What it would have counted had it run all the time. */
 uint64_t event_count_scaled(struct event_count count);
+
+/* The same for arithmetic: NAN unless it is known. */
+double event_count_figure(struct event_count count);

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <math.h>
 
 #include "lib/base/text.h"
 #include "lib/event/host.h"
@@ -210,9 +209,7 @@ double event_set_derive(const struct event_set *set, size_t index, const struct 
 {
     double values[EVENT_LIMIT];
 
-    for (size_t i = 0; i < EVENT_LIMIT; i++) {
-        struct event_count count = counts->events[i];
-        values[i] = event_count_is_known(count) ? (double)event_count_scaled(count) : NAN;
-    }
+    for (size_t i = 0; i < EVENT_LIMIT; i++)
+        values[i] = event_count_figure(counts->events[i]);
     return formula_evaluate(&set->derived[index].formula, values);
 }

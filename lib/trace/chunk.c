@@ -1,5 +1,8 @@
 #include "lib/trace/chunk.h"
 
+/* Left free for the reason in a mark. */
+#define SPARE_DATA 256
+
 void trace_chunk_deinit(struct trace_chunk *chunk)
 {
     vector_deinit(&chunk->events);
@@ -30,6 +33,29 @@ bool trace_chunk_add(struct trace_chunk *chunk, struct trace_event event, const 
     }
     vector_push(&chunk->events, event);
     return true;
+}
+
+void trace_chunk_offer(struct trace_chunk *chunk, struct trace_overflow *overflow,
+                       struct trace_event event, const void *data, size_t size)
+{
+    if (chunk->events.count + 1 < TRACE_CHUNK_EVENT_LIMIT &&
+        (size == 0 || chunk->data.count + size + SPARE_DATA < TRACE_CHUNK_DATA_LIMIT)) {
+        trace_chunk_add(chunk, event, data, size);
+        return;
+    }
+
+    overflow->first = overflow->count > 0 ? MINIMUM(overflow->first, event.time) : event.time;
+    overflow->last = MAXIMUM(overflow->last, event.time);
+    overflow->count += event.kind == TRACE_LOST ? event.value : 1;
+}
+
+void trace_chunk_mark(struct trace_chunk *chunk, struct trace_overflow overflow, const char *reason)
+{
+    struct trace_event event = {overflow.first, overflow.last - overflow.first, overflow.count,
+                                .cpu = TRACE_NO_CPU, .kind = TRACE_LOST};
+
+    if (overflow.count > 0)
+        trace_chunk_add(chunk, event, reason, strlen(reason) + 1);
 }
 
 struct cursor trace_chunk_data(const struct trace_chunk *chunk, const struct trace_event *event)

@@ -13,6 +13,13 @@ struct trace_chunk {
     struct buffer data;
 };
 
+/* The events that found no room in a chunk. A zeroed one has none. */
+struct trace_overflow {
+    uint64_t first;
+    uint64_t last;
+    uint64_t count;
+};
+
 void trace_chunk_deinit(struct trace_chunk *chunk);
 
 /* Empties it, and keeps its memory. */
@@ -21,6 +28,14 @@ void trace_chunk_clear(struct trace_chunk *chunk);
 /* Sets the event's `data`. Returns false if a limit leaves no room. */
 bool trace_chunk_add(struct trace_chunk *chunk, struct trace_event event, const void *data,
                      size_t size);
+
+/* The same, but it keeps room for a mark of what does not fit, and counts that in `overflow`. */
+void trace_chunk_offer(struct trace_chunk *chunk, struct trace_overflow *overflow,
+                       struct trace_event event, const void *data, size_t size);
+
+/* Appends one TRACE_LOST for them all, if there are any. */
+void trace_chunk_mark(struct trace_chunk *chunk, struct trace_overflow overflow,
+                      const char *reason);
 
 /* Empty if the event has none. */
 struct cursor trace_chunk_data(const struct trace_chunk *chunk, const struct trace_event *event);
