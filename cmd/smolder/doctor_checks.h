@@ -35,6 +35,3 @@ void doctor_check_gpu(struct findings *findings);
 /* These ask our other programs, so that the answer is the one that they would act on. */
 void doctor_check_sampling(struct findings *findings);
 void doctor_check_daemon(struct findings *findings, const char *configuration);
-
-/* A path from the folder above the running program's, in memory that the caller frees. */
-char *doctor_installed_path(const char *name);

@@ -3,6 +3,7 @@
 #include <stdbool.h>
 
 #include "cmd/smolder/doctor_checks.h"
+#include "cmd/smolder/installation.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/memory.h"
 
@@ -68,7 +69,7 @@ static void check_cupti(struct findings *findings, int driver_version)
 
 static void check_shim(struct findings *findings)
 {
-    AUTO_FREE char *shim = doctor_installed_path("lib/libsmolder-gpu.so");
+    AUTO_FREE char *shim = installation_path(INSTALLATION_SHIM);
 
     if (access(shim, R_OK) == 0)
         findings_add(findings, "gpu shim", VERDICT_OK, NULL, "%s", shim);

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "cmd/smolder/doctor_checks.h"
+#include "cmd/smolder/installation.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
@@ -15,19 +16,10 @@
 #define CONFIGURATION "etc/smolder/smolderd.json"
 #define OUTPUT_LIMIT (1U << 20)
 
-char *doctor_installed_path(const char *name)
-{
-    AUTO_FREE char *path = realpath("/proc/self/exe", NULL);
-
-    for (int i = 0; path && i < 2 && strchr(path, '/'); i++)
-        *strrchr(path, '/') = '\0';
-    return memory_format("%s/%s", path ? path : "/usr", name);
-}
-
 /* Gathers both of its output streams, and returns whether it succeeded. */
 static bool run(const char *program, const char *const *arguments, struct buffer *output)
 {
-    AUTO_FREE char *path = doctor_installed_path(program);
+    AUTO_FREE char *path = installation_path(program);
     AUTO_CLOSE int file = memfd_create("output", MFD_CLOEXEC);
     posix_spawn_file_actions_t actions;
     pid_t pid = 0;
@@ -113,7 +105,7 @@ static void check_push(struct findings *findings, const char *configuration)
 
 void doctor_check_daemon(struct findings *findings, const char *configuration)
 {
-    AUTO_FREE char *beside = doctor_installed_path(CONFIGURATION);
+    AUTO_FREE char *beside = installation_path(CONFIGURATION);
     const char *installed = access(beside, F_OK) == 0 ? beside : "/" CONFIGURATION;
     const char *path = configuration ? configuration : installed;
     AUTO_BUFFER struct buffer output = {0};

@@ -1,11 +1,8 @@
 #include "cmd/smolder/gpu_target.h"
 
-#include <limits.h>
-
+#include "cmd/smolder/installation.h"
 #include "lib/base/log.h"
-#include "lib/base/text.h"
 
-#define SHIM_FILE "libsmolder-gpu.so"
 #define STATUS_LIMIT 1024
 
 bool gpu_target_is_wanted(const struct capture_settings *settings)
@@ -17,9 +14,7 @@ bool gpu_target_is_wanted(const struct capture_settings *settings)
 /* Not by LD_PRELOAD, which would make a child that is 32-bit, or built on musl, complain. */
 int gpu_target_set_environment(void)
 {
-    AUTO_FREE char *own = realpath("/proc/self/exe", NULL);
-    AUTO_FREE char *near = memory_format(
-        "%.*s../lib/" SHIM_FILE, own ? (int)(text_base_name(own) - own) : 0, own ? own : "");
+    AUTO_FREE char *near = installation_path(INSTALLATION_SHIM);
     AUTO_FREE char *shim = realpath(near, NULL);
 
     if (!shim)
