@@ -1,7 +1,6 @@
 #include "daemon/collector/tracefs.h"
 
 #include <fcntl.h>
-
 #include <sys/file.h>
 #include <sys/mount.h>
 #include <sys/random.h>
@@ -30,13 +29,21 @@ static int mount_privately(void)
     return root < 0 ? -errno : root;
 }
 
+static int open_root(void)
+{
+    if (access(USUAL_PLACE "/events", X_OK))
+        return mount_privately();
+
+    int root = open(USUAL_PLACE, O_PATH | O_CLOEXEC);
+    return root < 0 ? -errno : root;
+}
+
 int tracefs_open(struct tracefs *tracefs)
 {
     if (tracefs->is_open)
         return 0;
 
-    int root = access(USUAL_PLACE "/events", X_OK) ? mount_privately()
-                                                   : open(USUAL_PLACE, O_PATH | O_CLOEXEC);
+    int root = open_root();
     if (root < 0)
         return log_error(root,
                          "--probe: cannot mount tracefs (%s); probes need CAP_SYS_ADMIN, and a "

@@ -1,5 +1,6 @@
 /*
- * The kernel's trace events. It is mounted where no other process sees it. Main thread only.
+ * The kernel's trace events. If the host has not mounted them, we do, where no other process sees
+ * it. Main thread only.
  *
  * perf can make a probe with no name, but a process that inherits such an event cannot fork. So
  * ours have names, and whatever a killed collector has left is removed by the next.
