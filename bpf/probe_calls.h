@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "bpf/breakpoints.h"
 #include "bpf/probe_arguments.h"
 
 #define MARK_LIMIT 16384
@@ -11,7 +12,6 @@
 
 /* In the mark of a call whose end has been put off. */
 #define MARK_LANDING (1ULL << 63)
-#define BREAKPOINT_OPCODE 0xcc
 
 #define USER_REGISTER(words, name) context_word(words, __builtin_offsetof(struct pt_regs, name))
 
@@ -32,8 +32,7 @@ struct {
     __type(value, uint64_t);
 } call_marks SEC(".maps");
 
-/* A goroutine changes threads, and its stack moves. Its structure begins with the stack's bounds.
- */
+/* A goroutine changes threads, and its stack moves. Its structure begins with the bounds. */
 static __noinline void find_call(uint64_t words, const struct probe_site *site, struct call *call)
 {
     bool has_returned = site->trigger.action == PROBE_FIRE_IF_LANDED;
@@ -86,7 +85,8 @@ static __always_inline bool put_off_end(const struct call *call, uint64_t return
     uint8_t opcode = 0;
 
     bpf_probe_read_user(&opcode, sizeof(opcode), (void *)returns_to);
-    return opcode == BREAKPOINT_OPCODE && !bpf_map_update_elem(&call_marks, call, &mark, BPF_ANY);
+    return opcode == BREAKPOINT_INSTRUCTION &&
+           !bpf_map_update_elem(&call_marks, call, &mark, BPF_ANY);
 }
 
 /* Global, so that the verifier checks it once. Returns whether the site is to fire. */

@@ -1,5 +1,4 @@
-/* What a command that records the GPU does besides: load the shim, and say whom it could not
- * record. */
+/* What recording the GPU takes of a command: loading the shim, and saying whom it missed. */
 #pragma once
 
 #include "lib/capture/capture.h"

@@ -1,9 +1,10 @@
 #include "cmd/smolder/record_settings.h"
 
+#include <stdio.h>
+
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/event/host.h"
-#include <stdio.h>
 
 #define MEMBER(name) offsetof(struct record_settings, name)
 #define OUTPUT_LIMIT 16
@@ -64,8 +65,7 @@ static enum exit_status list_events(void)
     return EXIT_DONE;
 }
 
-/* Tables can follow one another, and a page takes every type, but other formats would run together.
- */
+/* Tables can follow one another and a page takes every type, but the rest would run together. */
 static bool check_stream(const struct output *output, size_t type_count)
 {
     if (type_count == 1 || !output_may_block(output) || output->format->takes_several_streams ||

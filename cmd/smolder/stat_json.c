@@ -1,3 +1,4 @@
+/* smolder stat's result as JSON. docs/events.md lists the keys. */
 #include <jansson.h>
 #include <math.h>
 

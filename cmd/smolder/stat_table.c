@@ -1,3 +1,4 @@
+/* smolder stat's result for people. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdarg.h>

@@ -5,8 +5,8 @@
 
 #define USUAL_COMMAND_PATH "/bin:/usr/bin"
 #define USUAL_LIBRARY_PATH \
-    "/lib/x86_64-linux-gnu:/usr/lib/x86_64-linux-gnu:/lib64:/usr/lib64:/lib:/usr/lib:/usr/local/" \
-    "lib"
+    "/lib/x86_64-linux-gnu:/usr/lib/x86_64-linux-gnu:/lib64:/usr/lib64:/lib:/usr/lib:" \
+    "/usr/local/lib"
 #define LIBRARY_LIMIT 2048
 
 /* As the kernel has them. */

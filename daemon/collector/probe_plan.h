@@ -1,5 +1,4 @@
-/* The sites that the user's probes come to, before and after they are attached. Main thread only.
- */
+/* The sites that the user's probes come to, attached or not yet. Main thread only. */
 #pragma once
 
 #include "daemon/collector/request.h"

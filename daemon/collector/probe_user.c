@@ -91,8 +91,8 @@ static int add_sites(struct hunt *hunt, const struct probe_file *file, bool is_g
 
     if (leaves_early)
         log_message("%s: %s may end with a jump that cannot be followed; if it was called through "
-                    "a pointer or from another file, "
-                    "the call ends at that jump, with no return value",
+                    "a pointer or from another file, the call ends at that jump, with no return "
+                    "value",
                     origin, hunt->name);
     hunt->found = hunt->found ? hunt->found : file;
     return 0;

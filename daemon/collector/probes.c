@@ -169,6 +169,8 @@ void probes_report(const struct probes *probes)
                     end.point->kind == PROBE_USER && !end.point->is_return
                         ? "; if it did run, it was inlined, or is in another file (see path:)"
                         : "");
+
+        /* A span whose beginning never fired needs no word about its end. */
         i |= 1;
     }
 }

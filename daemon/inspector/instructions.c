@@ -124,8 +124,7 @@ bool instruction_decode(const struct object *object, uint64_t address,
     return true;
 }
 
-/* Position-independent code adds an entry of the table to its address. Nothing adds to a pointer.
- */
+/* Position-independent code adds a table's entry to its address. Nothing adds to a pointer. */
 static bool follows_table(const struct object *object, const struct instructions *before,
                           const struct instruction *jump)
 {

@@ -1,5 +1,4 @@
-/* Decodes a function, as far as a probe needs: where each instruction begins, and where it leads.
- */
+/* Decodes as much of a function as a probe needs: where each instruction begins and leads. */
 #pragma once
 
 #include "lib/object/object.h"

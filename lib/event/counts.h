@@ -6,8 +6,7 @@
 
 #define EVENT_LIMIT 16
 
-/* Each doubling from about 1 µs to 2 s has four buckets. The first is for less, and the last has no
- * end. */
+/* Four buckets to each doubling from about 1 µs to 2 s, one for less, and one for more. */
 #define HISTOGRAM_FIRST_BIT 10
 #define HISTOGRAM_STEP_BITS 2
 #define HISTOGRAM_SIZE 86

@@ -118,8 +118,7 @@ static void add_field(struct probe_parameters *parameters, const struct field *f
     }
 }
 
-/* It gets something else in place of the common fields, and no copies of a system call's strings.
- */
+/* BPF gets other bytes in place of the common fields, and no copies of system calls' strings. */
 static bool is_given_to_bpf(const char *name)
 {
     return !text_starts_with(name, "common_") && strcmp(name, "__syscall_nr") != 0 &&

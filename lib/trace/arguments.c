@@ -27,3 +27,13 @@ bool trace_argument_next(struct cursor *data, struct trace_argument *argument)
         argument->number = cursor_u64(data);
     return !data->failed;
 }
+
+bool trace_argument_find(struct cursor arguments, const char *name, size_t length,
+                         struct trace_argument *argument)
+{
+    while (trace_argument_next(&arguments, argument)) {
+        if (strncmp(argument->name, name, length) == 0 && argument->name[length] == '\0')
+            return true;
+    }
+    return false;
+}

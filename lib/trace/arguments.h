@@ -28,3 +28,7 @@ void trace_argument_append(struct buffer *data, const struct trace_argument *arg
 
 /* Returns false at the end, and on failure, which the cursor then shows. */
 bool trace_argument_next(struct cursor *data, struct trace_argument *argument);
+
+/* The name need not be terminated. */
+bool trace_argument_find(struct cursor arguments, const char *name, size_t length,
+                         struct trace_argument *argument);

@@ -12,8 +12,7 @@ enum trace_kind {
     TRACE_NAME = 0,
     /* detail: a trace_switch_reason. */
     TRACE_SWITCH_OUT = 1,
-    /* detail: 1 if the kernel passed over the hook, so that the time is from the thread's CPU time.
-     */
+    /* detail: 1 if the kernel passed over the hook, so the time is from the thread's CPU time. */
     TRACE_SWITCH_IN = 2,
     /* The thread is the one woken. detail: a trace_waker. link: trace_link of a waking thread. */
     TRACE_WAKEUP = 3,
@@ -21,8 +20,7 @@ enum trace_kind {
     TRACE_FORK = 4,
     /* Data: the program's path, as a string. link: the tid that the thread had before. */
     TRACE_EXEC = 5,
-    /* value: the status, as wait(2) gives it. Switches may follow, the last with the reason EXIT.
-     */
+    /* value: the status, as wait(2) gives it. Switches may follow, the last of them for EXIT. */
     TRACE_EXIT = 6,
     /* A sample of the CPU. total, and value: its part of that. */
     TRACE_SAMPLE = 7,
@@ -93,7 +91,6 @@ enum trace_waker {
     TRACE_WAKER_OUTSIDE = 2,
     /* This kernel does not show whether it was an interrupt. */
     TRACE_WAKER_UNKNOWN = 3,
-    TRACE_WAKER_COUNT,
 };
 
 #define TRACE_NO_CPU UINT16_MAX

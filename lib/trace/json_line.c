@@ -43,7 +43,7 @@ static void append_quoted(struct buffer *line, const char *text)
     vector_push(line, '"');
 }
 
-void json_line_key(struct buffer *line, const char *key)
+static void append_key(struct buffer *line, const char *key)
 {
     const char *last = line->count > 0 ? &line->items[line->count - 1] : "{";
 
@@ -57,7 +57,7 @@ void json_line_key(struct buffer *line, const char *key)
 
 void json_line_text(struct buffer *line, const char *key, const char *text)
 {
-    json_line_key(line, key);
+    append_key(line, key);
     append_quoted(line, text);
 }
 
@@ -75,13 +75,13 @@ static void append_digits(struct buffer *line, uint64_t number)
 
 void json_line_unsigned(struct buffer *line, const char *key, uint64_t number)
 {
-    json_line_key(line, key);
+    append_key(line, key);
     append_digits(line, number);
 }
 
 void json_line_signed(struct buffer *line, const char *key, int64_t number)
 {
-    json_line_key(line, key);
+    append_key(line, key);
     if (number < 0)
         vector_push(line, '-');
     append_digits(line, number < 0 ? -(uint64_t)number : (uint64_t)number);
@@ -89,7 +89,7 @@ void json_line_signed(struct buffer *line, const char *key, int64_t number)
 
 void json_line_real(struct buffer *line, const char *key, double number)
 {
-    json_line_key(line, key);
+    append_key(line, key);
     if (isfinite(number))
         buffer_format(line, "%.15g", number);
     else
@@ -98,7 +98,7 @@ void json_line_real(struct buffer *line, const char *key, double number)
 
 void json_line_raw(struct buffer *line, const char *key, const char *text)
 {
-    json_line_key(line, key);
+    append_key(line, key);
     buffer_append_text(line, text);
 }
 
@@ -115,7 +115,7 @@ void json_line_arguments(struct buffer *line, struct cursor arguments)
         } else if (argument.type == TRACE_ARGUMENT_STRING) {
             json_line_text(line, argument.name, argument.text);
         } else if (argument.type == TRACE_ARGUMENT_POINTER) {
-            json_line_key(line, argument.name);
+            append_key(line, argument.name);
             buffer_format(line, "\"0x%" PRIx64 "\"", argument.number);
         } else {
             json_line_raw(line, argument.name, "null");

@@ -1,13 +1,10 @@
 /*
  * Appends the members of a JSON object. jansson has no unsigned numbers of 64 bits, and would
- * allocate for every member of every event.
+ * allocate for every member of every event. An array's item has the key NULL. Commas are supplied.
  */
 #pragma once
 
 #include "lib/trace/arguments.h"
-
-/* A key, or for an array's item NULL, with a comma before it unless it is the first. */
-void json_line_key(struct buffer *line, const char *key);
 
 /* Bytes that are not UTF-8 become '?'. What a terminal would act on is escaped. */
 void json_line_text(struct buffer *line, const char *key, const char *text);

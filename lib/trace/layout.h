@@ -33,7 +33,7 @@ enum trace_record_type {
 
 #define TRACE_NUMBER_SIZE_LIMIT 10
 
-/* For cursor_uleb. */
+/* As LEB128, which cursor_uleb reads. */
 static inline void trace_put_number(struct buffer *output, uint64_t number)
 {
     vector_reserve(output, TRACE_NUMBER_SIZE_LIMIT);

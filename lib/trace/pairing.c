@@ -1,7 +1,7 @@
 #include "lib/trace/pairing.h"
 
+#include "lib/trace/arguments.h"
 #include "lib/trace/states.h"
-#include "lib/trace/wording.h"
 
 /* A probe takes a few hundred bytes. Comparing the ends' names takes the square of this. */
 #define ARGUMENT_BYTE_LIMIT 32768UL

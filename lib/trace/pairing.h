@@ -10,6 +10,5 @@
 void trace_pairing_apply(struct trace_walk *walk, struct trace_thread *thread,
                          const struct trace_event *event);
 
-/* Closes the thread's open spans as unfinished, and its goroutines' if none of its process lives.
- */
+/* Closes the thread's open spans as unfinished, and its goroutines' if its process has ended. */
 void trace_pairing_leave(struct trace_walk *walk, struct trace_thread *thread, uint64_t time);

@@ -224,9 +224,8 @@ int trace_export_perfetto(struct trace_export *job, struct trace_sink *sink)
     if (!error)
         error = perfetto_writer_finish(&scene->writer);
     if (!error && scene->left_out > 0)
-        log_message("left out %" PRIu64 " slices, since at most " STRINGIFY(
-                        PERFETTO_LANE_LIMIT) " may overlap on a track",
-                    scene->left_out);
+        log_message("left out %" PRIu64 " slices, since at most %d may overlap on a track",
+                    scene->left_out, PERFETTO_LANE_LIMIT);
 
     job->has_matched = scene->writer.event_count > 0;
     perfetto_stacks_deinit(&scene->stacks);

@@ -83,8 +83,7 @@ void perfetto_draw_gpu_work(struct perfetto_scene *scene, const struct trace_eve
     struct cursor data = trace_chunk_data(&stretch->chunk, event);
     struct trace_gpu_place place = cursor_value(&data, struct trace_gpu_place);
 
-    /* No work precedes its launch, whatever the device's clock says, and its arrow would reverse.
-     */
+    /* No work precedes its launch, whatever the device's clock says. Its arrow would reverse. */
     uint64_t begin = MAXIMUM(event->time, MINIMUM(place.launched_at, (uint64_t)INT64_MAX / 2));
     struct trace_interval shown = {begin, begin + event->duration};
     if (!trace_selection_clip(scene->selection, &shown))

@@ -46,8 +46,7 @@ struct perfetto_row {
     VECTOR(struct perfetto_lane) lanes;
 };
 
-/* Marks it as used. Its owner declares its track when it ends, since a name may change till then.
- */
+/* Marks it as used. Its owner declares its track when it ends, since its name may change. */
 uint64_t perfetto_scope_track(struct perfetto_writer *writer, struct perfetto_scope *scope);
 void perfetto_scope_deinit(struct perfetto_scope *scope);
 

@@ -2,6 +2,7 @@
 
 #include "lib/base/text.h"
 #include "lib/trace/layout.h"
+#include "lib/trace/wording.h"
 
 #define PACKET_TAG 0x0a
 #define SEQUENCE 1
@@ -181,7 +182,7 @@ void perfetto_annotate(struct perfetto_writer *writer, const struct trace_argume
     annotation->unsigned_value = annotation->pointer = argument->number;
     if (argument->type == TRACE_ARGUMENT_STRING || argument->type == TRACE_ARGUMENT_UNREADABLE)
         annotation->text =
-            mend(argument->type == TRACE_ARGUMENT_STRING ? argument->text : "[unreadable]");
+            mend(argument->type == TRACE_ARGUMENT_STRING ? argument->text : TRACE_UNREADABLE_TEXT);
 }
 
 void perfetto_annotate_text(struct perfetto_writer *writer, const char *name, const char *text)

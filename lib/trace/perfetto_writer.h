@@ -28,8 +28,7 @@ enum perfetto_text_kind {
     PERFETTO_TEXT_KIND_COUNT,
 };
 
-/* A full table is forgotten, and its texts get new ids. Old ids stay valid, for events that wait.
- */
+/* A full table is forgotten, and its texts get new ids. Old ids stay valid for waiting events. */
 struct perfetto_texts {
     struct string_table table;
     uint64_t forgotten;

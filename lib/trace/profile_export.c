@@ -162,8 +162,9 @@ int trace_export_profile(struct trace_export *job, const char *type, struct prof
     for (const struct trace_stretch *stretch; (stretch = trace_reader_next(job->reader));) {
         add_stretch(sum, stretch, job->selection, &types);
         if (sum->streams.count > STREAM_LIMIT)
-            return log_error(-E2BIG, "the trace has more than " STRINGIFY(
-                                         STREAM_LIMIT) " types of profile, which is the limit");
+            return log_error(-E2BIG,
+                             "the trace has more than %d types of profile, which is the limit",
+                             STREAM_LIMIT);
     }
 
     int error = trace_reader_report(job->reader);

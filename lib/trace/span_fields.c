@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "lib/base/text.h"
-#include "lib/trace/wording.h"
+#include "lib/trace/arguments.h"
 
 #define OPERATOR_CHARACTERS "<>=!~"
 #define ARGUMENT_PREFIX "args."
@@ -64,8 +64,7 @@ static bool parse_number(const char *text, __int128 *number)
     return isdigit((unsigned char)*digits) && !*end && errno == 0;
 }
 
-/* A bare number could be meant as seconds, as the table's milliseconds, or as JSON's nanoseconds.
- */
+/* A bare number could mean seconds, the table's milliseconds, or JSON's nanoseconds. */
 static int parse_time(const struct span_field *field, const char *text, uint64_t *time)
 {
     bool is_bare = text[strspn(text, "0123456789.")] == '\0';

@@ -65,8 +65,7 @@ struct span_filter {
     __int128 number;
 };
 
-/* An option setter for a struct span_field. A name that is not ours, or args.NAME, is an
- * argument's. */
+/* An option setter for a struct span_field. args.NAME, or any name but ours, is an argument. */
 const char *span_field_set_option(void *field, const char *value);
 
 /* Reads "latency>1ms", and borrows it. Returns NULL, or what was expected. */

@@ -76,16 +76,6 @@ struct units_text trace_format_utc(uint64_t unix_time)
     return result;
 }
 
-bool trace_argument_find(struct cursor arguments, const char *name, size_t length,
-                         struct trace_argument *argument)
-{
-    while (trace_argument_next(&arguments, argument)) {
-        if (strncmp(argument->name, name, length) == 0 && argument->name[length] == '\0')
-            return true;
-    }
-    return false;
-}
-
 void trace_argument_describe(const struct trace_argument *argument, struct buffer *text)
 {
     if (argument->type == TRACE_ARGUMENT_SIGNED)
@@ -96,7 +86,7 @@ void trace_argument_describe(const struct trace_argument *argument, struct buffe
         buffer_format(text, "0x%" PRIx64, argument->number);
     else
         buffer_append_text(text, argument->type == TRACE_ARGUMENT_STRING ? argument->text
-                                                                         : "[unreadable]");
+                                                                         : TRACE_UNREADABLE_TEXT);
 }
 
 char *trace_fill_name(const char *pattern, struct cursor arguments, struct buffer *name)

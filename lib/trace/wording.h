@@ -9,6 +9,9 @@
 /* An event's name is cut to about this many bytes. */
 #define TRACE_NAME_LIMIT 1024
 
+/* In place of an argument's value. */
+#define TRACE_UNREADABLE_TEXT "[unreadable]"
+
 const char *trace_kind_name(enum trace_kind kind);
 
 /* A number that only a later release knows gives "unknown". */
@@ -20,9 +23,6 @@ struct units_text trace_format_offset(uint64_t time, uint64_t origin);
 
 /* RFC 3339 in UTC, to the nanosecond. */
 struct units_text trace_format_utc(uint64_t unix_time);
-
-bool trace_argument_find(struct cursor arguments, const char *name, size_t length,
-                         struct trace_argument *argument);
 
 /* Appends its value. A string is as it was captured, so it may be neither UTF-8 nor printable. */
 void trace_argument_describe(const struct trace_argument *argument, struct buffer *text);
