@@ -8,13 +8,20 @@
 
 /* Entries count too. */
 #define RUN_SIZE (4U << 20)
-#define BLOCK_SIZE 32768
+#define BLOCK_SIZE 8192
 #define COMPRESSION_LEVEL (-1)
 
 /* What stands before each block in the file. */
 struct block_sizes {
     uint32_t compressed;
     uint32_t plain;
+};
+
+/* A run that is being added to the end of the file. */
+struct run_writer {
+    struct sorter_run run;
+    struct sorter_key last;
+    struct buffer block;
 };
 
 static bool comes_before(struct sorter_key left, struct sorter_key right)
@@ -28,6 +35,17 @@ static int compare_entries(const void *left, const void *right)
     struct sorter_key right_key = ((const struct sorter_entry *)right)->key;
 
     return comes_before(left_key, right_key) ? -1 : comes_before(right_key, left_key);
+}
+
+static size_t run_size(const struct trace_sorter *sorter)
+{
+    return sorter->run_size ? sorter->run_size : RUN_SIZE;
+}
+
+/* How many runs are merged at once. Their blocks take the room that the last run has given up. */
+static size_t fan_in(const struct trace_sorter *sorter)
+{
+    return MAXIMUM(run_size(sorter) / BLOCK_SIZE, 2UL);
 }
 
 static const char *temporary_directory(void)
@@ -74,40 +92,63 @@ static void write_block(struct trace_sorter *sorter, struct buffer *block)
     block->count = 0;
 }
 
-/* A piece is its key as a step from the last, its size and its bytes. */
+/* In the file, a piece is its key as a step from the last, its size and its bytes. */
+static void write_piece(struct trace_sorter *sorter, struct run_writer *writer,
+                        struct sorter_key key, struct cursor piece)
+{
+    if (!writer->block.items) {
+        writer->run = (struct sorter_run){key, sorter->file_size};
+        writer->last = key;
+    }
+
+    uint64_t step = key.order - writer->last.order;
+    trace_put_number(&writer->block, key.time - writer->last.time);
+    buffer_append_value(&writer->block, step);
+    trace_put_number(&writer->block, piece.left);
+    buffer_append(&writer->block, piece.next, piece.left);
+    writer->last = key;
+
+    if (writer->block.count >= BLOCK_SIZE)
+        write_block(sorter, &writer->block);
+}
+
+static void end_run(struct trace_sorter *sorter, struct run_writer *writer)
+{
+    if (writer->block.count > 0 && !sorter->error)
+        write_block(sorter, &writer->block);
+    vector_deinit(&writer->block);
+
+    writer->run.end = sorter->file_size;
+    vector_push(&sorter->runs, writer->run);
+}
+
+static struct cursor piece_of(const struct trace_sorter *sorter, const struct sorter_entry *entry)
+{
+    return cursor_over(sorter->bytes.items + entry->offset, entry->size);
+}
+
 static void write_run(struct trace_sorter *sorter)
 {
-    AUTO_BUFFER struct buffer block = {0};
+    struct run_writer writer = {0};
 
     if (!sorter->compressor && !sorter->error)
         open_file(sorter);
     vector_sort(&sorter->entries, compare_entries);
 
-    struct sorter_run run = {sorter->entries.items[0].key, sorter->file_size};
-    struct sorter_key last = run.key;
-    for (size_t i = 0; i < sorter->entries.count && !sorter->error; i++) {
-        const struct sorter_entry *entry = &sorter->entries.items[i];
-        uint64_t step = entry->key.order - last.order;
-
-        trace_put_number(&block, entry->key.time - last.time);
-        buffer_append_value(&block, step);
-        trace_put_number(&block, entry->size);
-        buffer_append(&block, sorter->bytes.items + entry->offset, entry->size);
-        last = entry->key;
-        if (block.count >= BLOCK_SIZE || i + 1 == sorter->entries.count)
-            write_block(sorter, &block);
+    vector_for_each(&sorter->entries, entry) {
+        if (!sorter->error)
+            write_piece(sorter, &writer, entry->key, piece_of(sorter, entry));
     }
-
-    run.end = sorter->file_size;
-    vector_push(&sorter->runs, run);
+    end_run(sorter, &writer);
+    sorter->entries.count = sorter->bytes.count = 0;
 }
 
 void *trace_sorter_add(struct trace_sorter *sorter, struct sorter_key key, size_t size)
 {
-    if (sorter->bytes.count + sorter->entries.count * sizeof(struct sorter_entry) >= RUN_SIZE) {
+    size_t held = sorter->bytes.count + sorter->entries.count * sizeof(struct sorter_entry);
+
+    if (held >= run_size(sorter))
         write_run(sorter);
-        sorter->entries.count = sorter->bytes.count = 0;
-    }
 
     vector_push(&sorter->entries,
                 (struct sorter_entry){key, (uint32_t)sorter->bytes.count, (uint32_t)size});
@@ -133,8 +174,10 @@ static bool read_block(struct trace_sorter *sorter, struct sorter_run *run)
     if (run->offset == run->end || !read_exactly(sorter, run, &sizes, sizeof(sizes)))
         return false;
 
-    vector_reserve(&sorter->compressed, sizes.compressed);
+    /* Anew, since growing would double it for the sake of a few bytes. */
+    vector_deinit(&run->block);
     vector_reserve(&run->block, sizes.plain);
+    vector_reserve(&sorter->compressed, sizes.compressed);
     if (read_exactly(sorter, run, sorter->compressed.items, sizes.compressed) &&
         ZSTD_decompressDCtx(sorter->inflater, run->block.items, sizes.plain,
                             sorter->compressed.items, sizes.compressed) != sizes.plain)
@@ -154,49 +197,85 @@ static bool advance(struct trace_sorter *sorter, struct sorter_run *run)
     return true;
 }
 
-static void sift_down(struct trace_sorter *sorter, size_t place)
+static void swap(struct sorter_run *left, struct sorter_run *right)
 {
-    struct sorter_run *heap = sorter->runs.items;
+    struct sorter_run spare = *left;
 
-    for (size_t child; (child = 2 * place + 1) < sorter->runs.count; place = child) {
-        child +=
-            child + 1 < sorter->runs.count && comes_before(heap[child + 1].key, heap[child].key);
+    *left = *right;
+    *right = spare;
+}
+
+static void sift_down(struct sorter_run *heap, size_t count, size_t place)
+{
+    for (size_t child; (child = 2 * place + 1) < count; place = child) {
+        child += child + 1 < count && comes_before(heap[child + 1].key, heap[child].key);
         if (!comes_before(heap[child].key, heap[place].key))
             return;
-
-        struct sorter_run parent = heap[place];
-        heap[place] = heap[child];
-        heap[child] = parent;
+        swap(&heap[place], &heap[child]);
     }
 }
 
-static void merge(struct trace_sorter *sorter, struct trace_sink *sink)
+/* Uses up the first `count` runs. Their pieces go to the writer, or if that is NULL, the sink. */
+static void merge(struct trace_sorter *sorter, size_t count, struct run_writer *writer,
+                  struct trace_sink *sink)
 {
-    struct sorter_run *first = sorter->runs.items;
+    struct sorter_run *heap = sorter->runs.items;
 
-    for (size_t place = sorter->runs.count / 2; place-- > 0;)
-        sift_down(sorter, place);
+    for (size_t place = count / 2; place-- > 0;)
+        sift_down(heap, count, place);
 
-    while (sorter->runs.count > 0 && !sorter->error && !sink->error) {
+    while (count > 0 && !sorter->error && !sink->error) {
         /* A run is not read at all until its first piece is due. */
-        if (!first->block.items && !advance(sorter, first))
+        if (!heap->block.items && !advance(sorter, heap))
             return;
 
-        struct cursor piece = cursor_split(&first->unread, cursor_uleb(&first->unread));
-        trace_sink_write(sink, piece.next, piece.left);
-        if (!advance(sorter, first)) {
-            vector_deinit(&first->block);
-            *first = first[--sorter->runs.count];
+        struct cursor piece = cursor_split(&heap->unread, cursor_uleb(&heap->unread));
+        if (writer)
+            write_piece(sorter, writer, heap->key, piece);
+        else
+            trace_sink_write(sink, piece.next, piece.left);
+
+        if (!advance(sorter, heap)) {
+            vector_deinit(&heap->block);
+            swap(heap, &heap[--count]);
         }
-        sift_down(sorter, 0);
+        sift_down(heap, count, 0);
     }
+}
+
+/* Makes one run, which goes last, of the first few: no more of them than it takes. */
+static void combine_runs(struct trace_sorter *sorter, struct trace_sink *sink)
+{
+    size_t count = MINIMUM(sorter->runs.count - fan_in(sorter) + 1, fan_in(sorter));
+    off_t begin = (off_t)sorter->runs.items[0].offset;
+    off_t end = (off_t)sorter->runs.items[count - 1].end;
+    struct run_writer writer = {0};
+
+    merge(sorter, count, &writer, sink);
+    end_run(sorter, &writer);
+    if (sorter->error)
+        return;
+
+    /* A file system that cannot give the room back merely keeps it until the end. */
+    fallocate(sorter->descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, begin, end - begin);
+    vector_remove(&sorter->runs, 0, count);
+}
+
+static void drain_runs(struct trace_sorter *sorter, struct trace_sink *sink)
+{
+    write_run(sorter);
+    vector_deinit(&sorter->entries);
+    vector_deinit(&sorter->bytes);
+
+    while (sorter->runs.count > fan_in(sorter) && !sorter->error && !sink->error)
+        combine_runs(sorter, sink);
+    merge(sorter, sorter->runs.count, NULL, sink);
 }
 
 int trace_sorter_drain(struct trace_sorter *sorter, struct trace_sink *sink)
 {
     if (sorter->runs.count > 0) {
-        write_run(sorter);
-        merge(sorter, sink);
+        drain_runs(sorter, sink);
         return sorter->error;
     }
 

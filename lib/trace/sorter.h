@@ -1,7 +1,8 @@
 /*
  * Puts pieces of output in order of time, in bounded memory. A slice is known only at its end, and
  * some events come late, so an export cannot simply be written as it goes. Sorted runs wait in a
- * temporary file, compressed. They overlap little, so the merge holds blocks of only a few at once.
+ * temporary file, compressed. Any of them may reach back to the start, as one that ends a long wait
+ * does, so only so many are merged at once. One thread at a time.
  */
 #pragma once
 
@@ -33,6 +34,8 @@ struct sorter_run {
 
 /* A zeroed one is empty. */
 struct trace_sorter {
+    /* The bytes that it holds before it writes a run, or 0 for the usual. */
+    size_t run_size;
     VECTOR(struct sorter_entry) entries;
     struct buffer bytes;
     VECTOR(struct sorter_run) runs;

@@ -39,9 +39,15 @@ static void end_capture(struct capture *capture)
     assert_int_equal(file_read_all(descriptor, SIZE_MAX, &capture->bytes), 0);
 }
 
-TEST(the_sorter_orders_more_than_it_can_hold)
+struct run_counts {
+    size_t written;
+    size_t merged_at_once;
+};
+
+/* Some of the pieces come very late, so the runs overlap. */
+static struct run_counts sort_pieces(size_t run_size)
 {
-    struct trace_sorter sorter = {0};
+    struct trace_sorter sorter = {run_size};
     struct capture capture;
     uint64_t count = 60000;
     uint64_t seed = 1;
@@ -56,10 +62,12 @@ TEST(the_sorter_orders_more_than_it_can_hold)
         memcpy(piece + sizeof(key), &padding, sizeof(padding));
         memset(piece + sizeof(key) + sizeof(padding), 'x', padding);
     }
-    assert_true(sorter.runs.count > 2);
+
+    struct run_counts runs = {sorter.runs.count};
     begin_capture(&capture);
     assert_int_equal(trace_sorter_drain(&sorter, &capture.sink), 0);
     end_capture(&capture);
+    runs.merged_at_once = sorter.runs.count;
 
     struct cursor pieces = cursor_over(capture.bytes.items, capture.bytes.count);
     for (struct sorter_key last = {0}; pieces.left > 0; count--) {
@@ -72,6 +80,20 @@ TEST(the_sorter_orders_more_than_it_can_hold)
     assert_int_equal(count, 0);
     trace_sorter_deinit(&sorter);
     vector_deinit(&capture.bytes);
+    return runs;
+}
+
+TEST(the_sorter_orders_more_than_it_can_hold)
+{
+    assert_true(sort_pieces(0).written > 2);
+}
+
+TEST(the_sorter_merges_a_bounded_number_of_runs_at_once)
+{
+    struct run_counts runs = sort_pieces(65536);
+
+    /* So many that some runs are combined twice. */
+    assert_true(runs.written > runs.merged_at_once * runs.merged_at_once);
 }
 
 static void add_random_event(struct trace_chunk *chunk, uint64_t begin, uint64_t *seed)
@@ -236,4 +258,5 @@ TEST(events_that_make_no_sense_still_give_sound_output)
 }
 
 RUN_TESTS(CASE(the_sorter_orders_more_than_it_can_hold),
+          CASE(the_sorter_merges_a_bounded_number_of_runs_at_once),
           CASE(events_that_make_no_sense_still_give_sound_output))
