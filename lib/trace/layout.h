@@ -12,8 +12,8 @@
 #define TRACE_SIGNATURE_SIZE (sizeof(TRACE_SIGNATURE) - 1)
 #define TRACE_VERSION 1
 
-/* 4 MiB reaches back to the last chunk's names at a million events a second. */
-#define TRACE_WINDOW_LOG 22
+/* zstd's window may be up to 4 MiB. */
+#define TRACE_WINDOW_LOG_LIMIT 22
 
 /* A record is a type of one byte, a size and a CRC-32 of four each, and a body of that size. */
 enum trace_record_type {

@@ -16,6 +16,9 @@
 #define TEXT_COUNT_LIMIT 32768
 #define TEXT_BYTE_LIMIT (2U << 20)
 
+/* A template such as "request {id}" makes a new name for each event, and would fill any table. */
+#define EVENT_NAME_COUNT_LIMIT 4096
+
 static Perfetto__Packet new_packet(void)
 {
     Perfetto__Packet packet = PERFETTO__PACKET__INIT;
@@ -130,9 +133,9 @@ uint64_t perfetto_intern(struct perfetto_writer *writer, enum perfetto_text_kind
                          const char *text)
 {
     struct perfetto_texts *texts = &writer->texts[kind];
+    size_t limit = kind == PERFETTO_EVENT_NAME ? EVENT_NAME_COUNT_LIMIT : TEXT_COUNT_LIMIT;
 
-    if (texts->table.offsets.count > TEXT_COUNT_LIMIT ||
-        texts->table.bytes.count > TEXT_BYTE_LIMIT) {
+    if (texts->table.offsets.count > limit || texts->table.bytes.count > TEXT_BYTE_LIMIT) {
         texts->forgotten += texts->table.offsets.count - 1;
         string_table_deinit(&texts->table);
         string_table_init(&texts->table);

@@ -33,7 +33,7 @@ int trace_records_init(struct trace_records *records, int descriptor, uint32_t *
     *records = (struct trace_records){descriptor, ZSTD_createDCtx()};
     if (!records->inflater)
         return -ENOMEM;
-    ZSTD_DCtx_setParameter(records->inflater, ZSTD_d_windowLogMax, TRACE_WINDOW_LOG);
+    ZSTD_DCtx_setParameter(records->inflater, ZSTD_d_windowLogMax, TRACE_WINDOW_LOG_LIMIT);
 
     int error = read_bytes(records, TRACE_SIGNATURE_SIZE + sizeof(*version));
     if (error)

@@ -10,6 +10,9 @@
 
 #define COMPRESSION_LEVEL 3
 
+/* Every reader holds the window. At 1 MiB, files are a few percent larger than at the limit. */
+#define WINDOW_LOG 20
+
 struct trace_writer {
     int descriptor;
     ZSTD_CCtx *compressor;
@@ -100,7 +103,7 @@ int trace_writer_create(int descriptor, const struct trace_header *header,
     vector_reserve(&writer->compressed, ZSTD_CStreamOutSize());
     if (writer->compressor) {
         ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
-        ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_windowLog, TRACE_WINDOW_LOG);
+        ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_windowLog, WINDOW_LOG);
 
         buffer_append(&writer->record, TRACE_SIGNATURE, TRACE_SIGNATURE_SIZE);
         buffer_append_value(&writer->record, version);
