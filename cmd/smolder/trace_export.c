@@ -17,6 +17,7 @@ struct timeline_format {
     int (*write)(struct trace_export *job, struct trace_sink *sink);
 };
 
+/* The first is for standard output. */
 static const struct timeline_format timeline_formats[] = {
     {"ndjson", ".ndjson", trace_export_lines},
     {"ndjson", ".jsonl", trace_export_lines},
@@ -87,7 +88,12 @@ static const struct timeline_format *timeline_by_path(const char *path)
         if (text_ends_with(path, timeline_formats[i].extension) || text_ends_with(path, compressed))
             return &timeline_formats[i];
     }
-    return strcmp(path, "-") == 0 ? timeline_formats : NULL;
+    return NULL;
+}
+
+bool trace_export_has_extension(const char *path)
+{
+    return timeline_by_path(path) || format_by_path(path);
 }
 
 static bool choose_format(struct settings *settings)
@@ -97,7 +103,8 @@ static bool choose_format(struct settings *settings)
     if (!output->path)
         return log_error(false, "give -o FILE, such as app.pftrace, or - for standard output");
     if (!settings->timeline && !output->format)
-        settings->timeline = timeline_by_path(output->path);
+        settings->timeline =
+            output_is_standard(output) ? &timeline_formats[0] : timeline_by_path(output->path);
     if (!settings->timeline && !output->format && !format_by_path(output->path))
         return log_error(false,
                          "cannot tell a format from '%s'; end it in " TIMELINE_EXTENSIONS

@@ -1,9 +1,8 @@
 #include "cmd/smolder/trace_record_settings.h"
 
+#include "cmd/smolder/trace_export.h"
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
-#include "lib/base/text.h"
-#include "lib/format/format.h"
 
 /* Events pile up while a slice is named, so this is less than a profile's. */
 #define DEBUG_PATIENCE (8 * SECOND)
@@ -53,7 +52,7 @@ static bool check_output(const char *path)
         return log_error(false, "say where to write the trace, with -o FILE");
     if (strcmp(path, "-") == 0 && isatty(STDOUT_FILENO))
         return log_error(false, "a trace is binary and this is a terminal; give -o FILE");
-    if (format_by_path(path) || text_ends_with(path, ".pftrace") || text_ends_with(path, ".ndjson"))
+    if (trace_export_has_extension(path))
         return log_error(false,
                          "'%s' names a format that a trace is exported to; record to a file such "
                          "as app.trace, then see 'smolder trace export'",

@@ -235,6 +235,7 @@ def test_a_trace_can_go_down_a_pipe(smolder):
     [
         (["--", "true"], 2, "with -o FILE"),
         (["-o", "x.pftrace", "--", "true"], 2, "smolder trace export"),
+        (["-o", "x.jsonl.gz", "--", "true"], 2, "smolder trace export"),
         (["-o", "x.trace"], 2, "say what to profile"),
         (["-o", "/no/x.trace", "--", "true"], 1, "cannot write /no/x.trace"),
     ],
