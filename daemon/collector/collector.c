@@ -17,8 +17,10 @@
 
 /* How late BPF may learn that a mapping was replaced. */
 #define DRAIN_INTERVAL (250 * MILLISECOND)
-/* With fewer samples than this in a second, and no new code, one drain for each slice will do. */
+/* One drain a second will do with fewer samples than this in it, or with no new mapping this long.
+ */
 #define QUIET_SAMPLE_LIMIT 32
+#define SETTLED_TIME (10 * SECOND)
 #define RETRY_INTERVAL (20 * MILLISECOND)
 
 /* A sample is stamped before its walk, and reaches the ring after. */
@@ -108,6 +110,7 @@ static void begin_sampling(struct collector *collector)
         wakers_find_landmarks(&collector->pipeline.wakers);
 
     slices_init(&collector->slices, request, clock_now());
+    collector->sideband.mapped_at = collector->slices.origin;
     collector_set_rate(collector, request->rate);
     sampler_controls(collector->sampler)->known_until = collector->slices.origin;
     sampler_controls(collector->sampler)->counting_since = collector->slices.origin;
@@ -339,7 +342,9 @@ static bool turn(struct collector *collector, bool has_answers)
 static uint64_t next_turn(const struct collector *collector)
 {
     uint64_t now = clock_now();
-    uint64_t interval = collector->was_quiet && has_been_quiet(collector) ? SECOND : DRAIN_INTERVAL;
+    bool is_quiet = (collector->was_quiet && has_been_quiet(collector)) ||
+                    now > collector->sideband.mapped_at + SETTLED_TIME;
+    uint64_t interval = is_quiet ? SECOND : DRAIN_INTERVAL;
     if (collector->pipeline.waiting.count > 0 || collector->debug_opener.job)
         interval = RETRY_INTERVAL;
 

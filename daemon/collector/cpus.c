@@ -64,11 +64,23 @@ static int open_records(struct cpus *cpus, struct cpu *cpu, uint32_t number)
     return error;
 }
 
+/*
+ * A timer that kept step with the clock would always see a task that runs once a second, or never.
+ * Timers in step with each other would never see what a sample sets off, which is our own work. So
+ * each is a different part of a thousandth fast or slow, which pairs of CPUs cancel.
+ */
+static uint64_t skewed_period(const struct cpus *cpus, uint32_t number)
+{
+    uint64_t skew = cpus->period / (1000 + number / 2 * 37 % 500);
+
+    return number % 2 ? cpus->period - skew : cpus->period + skew;
+}
+
 static int open_timer(struct cpus *cpus, struct cpu *cpu, uint32_t number)
 {
     struct perf_event_attr attributes = {
         .config = PERF_COUNT_SW_CPU_CLOCK,
-        .sample_period = cpus->period,
+        .sample_period = skewed_period(cpus, number),
         .disabled = 1,
         .exclude_idle = 1,
     };
@@ -186,8 +198,10 @@ void cpus_set_period(struct cpus *cpus, uint64_t period)
 {
     cpus->period = period;
     vector_for_each(&cpus->all, cpu) {
+        uint64_t skewed = skewed_period(cpus, (uint32_t)(cpu - cpus->all.items));
+
         if (cpu->timer >= 0)
-            ioctl(cpu->timer, PERF_EVENT_IOC_PERIOD, &period);
+            ioctl(cpu->timer, PERF_EVENT_IOC_PERIOD, &skewed);
     }
 }
 

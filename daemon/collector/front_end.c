@@ -101,6 +101,7 @@ static int set_rate(struct collector *collector, uint32_t rate)
     if (rate < 1 || rate > SAMPLE_RATE_LIMIT)
         return -EBADMSG;
 
+    slices_flush(&collector->slices, FOREVER);
     collector_set_rate(collector, rate);
     return 0;
 }
@@ -118,6 +119,9 @@ static int serve_one(struct collector *collector)
         return set_rate(collector, cursor_u32(&body));
     case COLLECTOR_CUT:
         slices_cut(&collector->slices, cursor_u64(&body));
+        return 0;
+    case COLLECTOR_FLUSH:
+        slices_flush(&collector->slices, clock_now());
         return 0;
     case COLLECTOR_STOP:
         slices_stop(&collector->slices, cursor_u64(&body));

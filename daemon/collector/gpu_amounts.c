@@ -12,6 +12,7 @@ static struct gpu_amount *add_to_slice(struct gpu_client *client, struct gpu_amo
     size_t count_before = client->amounts.count;
     uint32_t index = table_intern(&client->amounts, key);
 
+    key->slice->is_urgent = true;
     key->slice->pending_count += client->amounts.count - count_before;
     client->amounts.items[index].count += count;
     client->amounts.items[index].value += value;

@@ -27,6 +27,9 @@ struct python_code {
     bool has_known_line;
     int32_t known_position;
     uint32_t known_line;
+    /* The frame for that line in the profile with this serial, or 0. */
+    uint32_t known_frame;
+    uint64_t known_serial;
     /* These three point into `bytes`. A table that could not be read has failed. */
     const char *name;
     const char *file;
@@ -82,29 +85,14 @@ static uint32_t find_line(struct python_code *code, int32_t position)
             python_find_line(code->minor_version, code->line_table, code->first_line, position);
         code->known_position = position;
         code->has_known_line = true;
+        code->known_frame = 0;
     }
     return code->known_line;
 }
 
-uint32_t python_codes_add_frame(struct python_codes *codes, const struct python_frame *frame,
-                                uint64_t time, struct profile *profile)
+static uint32_t add_frame(struct profile *profile, struct profile_symbol symbol)
 {
-    struct python_code *code = map_get(&codes->by_key, frame->code);
     struct profile_module module = {.path = profile_add_string(profile, PROFILE_PYTHON_MODULE)};
-    struct profile_symbol symbol = {0};
-
-    if (code) {
-        code->last_used = MAXIMUM(code->last_used, time);
-        if (is_shim(code))
-            return 0;
-
-        symbol.name = profile_add_string(profile, code->name);
-        symbol.file = profile_add_string(profile, code->file);
-        symbol.start_line = (uint32_t)MAXIMUM(code->first_line, 0);
-        symbol.line = find_line(code, frame->position);
-    } else {
-        bpf_map_delete_elem(codes->sent_map, &frame->code);
-    }
 
     if (!symbol.name) {
         symbol.name = profile_add_string(profile, UNKNOWN_NAME);
@@ -114,6 +102,31 @@ uint32_t python_codes_add_frame(struct python_codes *codes, const struct python_
                              (struct profile_frame){.kind = FRAME_PYTHON,
                                                     .module = profile_add_module(profile, module),
                                                     .symbol = profile_add_symbol(profile, symbol)});
+}
+
+uint32_t python_codes_add_frame(struct python_codes *codes, const struct python_frame *frame,
+                                uint64_t time, struct profile *profile)
+{
+    struct python_code *code = map_get(&codes->by_key, frame->code);
+    if (!code) {
+        bpf_map_delete_elem(codes->sent_map, &frame->code);
+        return add_frame(profile, (struct profile_symbol){0});
+    }
+
+    struct profile_symbol symbol = {.line = find_line(code, frame->position),
+                                    .start_line = (uint32_t)MAXIMUM(code->first_line, 0)};
+
+    code->last_used = MAXIMUM(code->last_used, time);
+    if (code->known_frame && code->known_serial == profile->serial)
+        return code->known_frame;
+    if (is_shim(code))
+        return 0;
+
+    symbol.name = profile_add_string(profile, code->name);
+    symbol.file = profile_add_string(profile, code->file);
+    code->known_frame = add_frame(profile, symbol);
+    code->known_serial = symbol.name ? profile->serial : 0;
+    return code->known_frame;
 }
 
 void python_codes_sweep(struct python_codes *codes, uint64_t now)

@@ -53,28 +53,41 @@ static uint32_t add_module(const struct recorder *recorder, struct profile *prof
 {
     struct file *file = files_get(recorder->files, handle);
 
+    /* A new file may soon be written over, and a JIT's addresses go to other code. */
+    if (file && sample->slice && (!file->last_sampled || handle == sample->process->perf_map))
+        sample->slice->is_urgent = true;
     if (file)
         file->last_sampled = MAXIMUM(file->last_sampled, sample->record.time);
     return profile_add_module(
         profile, (struct profile_module){profile_add_string(profile, path), .file = handle});
 }
 
-static uint32_t add_user_frame(const struct recorder *recorder, struct profile *profile,
-                               const struct sample *sample, const struct mapping *mapping,
-                               uint64_t address)
-{
-    struct profile_frame frame = {address, .kind = FRAME_JIT};
+/* The mapping of the last native frame, which the next is often in too, and its module. */
+struct last_mapping {
+    const struct mapping *mapping;
+    uint32_t module;
+};
 
-    if (mapping && mapping->file) {
-        frame = (struct profile_frame){address - mapping->bias, .kind = FRAME_NATIVE};
-        frame.module =
-            add_module(recorder, profile, sample, mapping->file->path, mapping->file->handle);
-    } else if (mapping && sample->process->perf_map) {
-        frame.module =
-            add_module(recorder, profile, sample, PROFILE_JIT_MODULE, sample->process->perf_map);
-    } else {
+static uint32_t add_user_frame(const struct recorder *recorder, struct profile *profile,
+                               const struct sample *sample, uint64_t address,
+                               struct last_mapping *last)
+{
+    const struct mapping *mapping = sample_mapping(sample, address);
+    uint32_t perf_map = sample->process->perf_map;
+
+    if (!mapping || (!mapping->file && !perf_map))
         return profile_add_named_frame(profile, FRAME_JIT, NAME_ANONYMOUS_CODE);
-    }
+
+    if (mapping != last->mapping && mapping->file)
+        last->module =
+            add_module(recorder, profile, sample, mapping->file->path, mapping->file->handle);
+    else if (mapping != last->mapping)
+        last->module = add_module(recorder, profile, sample, PROFILE_JIT_MODULE, perf_map);
+    last->mapping = mapping;
+
+    struct profile_frame frame = {address, last->module, .kind = FRAME_JIT};
+    if (mapping->file)
+        frame = (struct profile_frame){address - mapping->bias, last->module, .kind = FRAME_NATIVE};
     return profile_add_frame(profile, frame);
 }
 
@@ -108,6 +121,7 @@ static uint32_t add_user_frames(const struct recorder *recorder, struct profile 
                                 const struct sample *sample, uint32_t stack)
 {
     AUTO_VECTOR struct mixed_stack mixed = {0};
+    struct last_mapping last = {0};
 
     interleave(sample, &mixed);
     for (size_t i = mixed.count; i-- > 0;) {
@@ -118,8 +132,7 @@ static uint32_t add_user_frames(const struct recorder *recorder, struct profile 
             stack = recorder_add_marker(profile, stack, "[inferred]");
 
         if (native)
-            frame = add_user_frame(recorder, profile, sample,
-                                   sample_mapping(sample, native->address), native->address);
+            frame = add_user_frame(recorder, profile, sample, native->address, &last);
         else
             frame = python_codes_add_frame(recorder->python_codes, mixed.items[i].python,
                                            sample->record.time, profile);
@@ -188,6 +201,9 @@ static void add_stack(const struct recorder *recorder, struct profile *profile,
         loss = LOSS_KERNEL_TOO_DEEP;
     if (loss)
         total->stack = recorder_add_marker(profile, total->stack, loss_marker(loss).text);
+
+    if (loss == LOSS_UNWINDER_BUSY && sample->slice)
+        sample->slice->is_urgent = true;
 
     total->loss = total->loss ? total->loss : loss;
     total->stack = add_waiter_frames(recorder, profile, sample, total->stack);

@@ -13,6 +13,7 @@ struct request {
     uint32_t rate;
     bool shows_bpf_log;
     bool awaits_exec;
+    bool lets_slices_grow;
     /* Of enum measure. */
     uint32_t measures;
     uint64_t window;

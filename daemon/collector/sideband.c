@@ -105,6 +105,9 @@ static void apply(struct sideband *sideband, struct processes *processes, struct
     struct task_record task = cursor_value(&ahead, struct task_record);
     bool is_process = is_visible(task.pid) && task.pid == task.tid;
 
+    if (header.type == PERF_RECORD_MMAP2 && is_visible(task.pid))
+        sideband->mapped_at = record.time;
+
     if (header.type == PERF_RECORD_MMAP2)
         incidents[LOSS_MAPPING_TABLE_FULL] +=
             !!apply_mapping(processes, &record.bytes, record.time);

@@ -11,6 +11,8 @@ struct sideband {
     /* Records that were too new to be sure of their order. */
     struct buffer held;
     uint64_t drained_until;
+    /* When a process last mapped code. */
+    uint64_t mapped_at;
     struct kernel_code kernel;
 };
 

@@ -9,6 +9,8 @@
 #define CLOCK_STEP_THRESHOLD ((long long)(50 * MILLISECOND))
 #define TIMELINE_SLICE_LENGTH (250 * MILLISECOND)
 #define SLICE_ENTRY_LIMIT (1U << 20)
+/* With this many totals and counts, a slice is worth its wake-ups. */
+#define GROWTH_LIMIT 4096
 
 /* What may wait for a front end that has fallen behind. Past either, only amounts are kept. */
 #define SEALED_SLICE_LIMIT 120
@@ -54,20 +56,41 @@ static void add_streams(const struct request *request, struct slice *slice)
     }
 }
 
+static void set_end(const struct slices *slices, struct slice *slice, uint64_t end,
+                    bool is_boundary)
+{
+    slice->end = end;
+    slice->needs_waits = (slices->request->measures & MEASURE_WAITS) && is_boundary;
+    if (slices->request->measures & MEASURE_COUNTS)
+        slice->counts_due = MINIMUM(slice->counts_due, end);
+}
+
+static void lengthen(const struct slices *slices, struct slice *slice)
+{
+    uint64_t step = slice->timeline.is_taken ? TIMELINE_SLICE_LENGTH : SECOND;
+    uint64_t boundary = next_boundary(slices, slice->end);
+    uint64_t end = MINIMUM(next_multiple(slices, slice->end, step), boundary);
+
+    set_end(slices, slice, end, end == boundary);
+}
+
+static bool may_grow(const struct slices *slices, const struct slice *slice)
+{
+    return slices->request->lets_slices_grow && !slice->is_urgent &&
+           slice->end < next_boundary(slices, slice->begin) &&
+           slice->end - slice->begin <= (LONGEST_SLICE_SECONDS - 1) * SECOND &&
+           slice->profile->totals.count + slice->counts.count < GROWTH_LIMIT;
+}
+
 static void open_slice(struct slices *slices, uint64_t begin)
 {
     struct slice *slice = NEW(struct slice);
 
-    slice->begin = begin;
+    *slice = (struct slice){begin, begin, .counts_due = FOREVER};
     slice->timeline.is_taken = slices->request->measures & MEASURE_TIMELINE;
-
-    uint64_t length = slice->timeline.is_taken ? TIMELINE_SLICE_LENGTH : SECOND;
-    slice->end = MINIMUM(next_multiple(slices, begin, length), next_boundary(slices, begin));
+    lengthen(slices, slice);
     slice->profile = profile_create();
     slice->profile->entry_limit = SLICE_ENTRY_LIMIT;
-    slice->needs_waits =
-        (slices->request->measures & MEASURE_WAITS) && slice->end == next_boundary(slices, begin);
-    slice->needs_counts = slices->request->measures & MEASURE_COUNTS;
     add_streams(slices->request, slice);
     vector_push(&slices->open, slice);
 
@@ -92,21 +115,32 @@ static uint64_t shorten_newest(struct slices *slices, uint64_t time)
     struct slice *slice = newest(&slices->open);
 
     time = MAXIMUM(time, slices->latest + 1);
-    if (slice && time <= slice->end) {
-        slice->end = time;
-        slice->needs_waits = slices->request->measures & MEASURE_WAITS;
-    }
+    if (slice && time <= slice->end)
+        set_end(slices, slice, time, true);
     return time;
 }
 
 void slices_cut(struct slices *slices, uint64_t time)
 {
-    if (time <= slices->latest || slices->cuts.count == CUT_LIMIT)
+    if (time <= slices->latest || slices->cuts.count == CUT_LIMIT) {
+        slices_flush(slices, FOREVER);
         return;
+    }
 
     size_t index = vector_partition_point(&slices->cuts, cut, *cut < time);
     vector_splice(&slices->cuts, index, 0, &time, 1);
     shorten_newest(slices, time);
+}
+
+void slices_flush(struct slices *slices, uint64_t time)
+{
+    struct slice *slice = newest(&slices->open);
+    if (!slice)
+        return;
+
+    slice->is_urgent = true;
+    if (time > slices->latest && time < slice->end)
+        set_end(slices, slice, time, false);
 }
 
 void slices_stop(struct slices *slices, uint64_t time)
@@ -120,8 +154,12 @@ struct slice *slices_at(struct slices *slices, uint64_t time)
         return NULL;
 
     slices->latest = MAXIMUM(slices->latest, time);
-    while (newest(&slices->open)->end <= time)
-        open_slice(slices, newest(&slices->open)->end);
+    for (struct slice *last; (last = newest(&slices->open))->end <= time;) {
+        if (may_grow(slices, last))
+            lengthen(slices, last);
+        else
+            open_slice(slices, last->end);
+    }
 
     return slices->open.items[vector_partition_point(&slices->open, slice, (*slice)->end <= time)];
 }
@@ -199,7 +237,7 @@ void slices_advance(struct slices *slices, uint64_t time)
         struct slice *slice = slices->open.items[0];
 
         if (slice->end > time || slice->pending_count > 0 || slice->needs_waits ||
-            slice->needs_counts)
+            slice->counts_due != FOREVER)
             return;
         vector_remove(&slices->open, 0, 1);
         seal_slice(slices, slice);

@@ -1,7 +1,8 @@
 /*
  * Cuts time into the profiles that go to the front end: one a second, or four with a timeline, and
- * shorter ones where it asks for a cut. A slice is sealed once every sample of its time has been
- * added. Main thread only.
+ * shorter ones where it asks for a cut. If the front end allows it, one with little in it grows by
+ * a second at a time, since a slice costs four processes a wake-up however small it is. A slice is
+ * sealed once every sample of its time has been added. Main thread only.
  */
 #pragma once
 
@@ -18,10 +19,13 @@ struct slice {
     VECTOR(struct process_counts) counts;
     struct timeline timeline;
     bool ends_window;
+    /* It does not grow, as when it has names that will not keep, or losses to report. */
+    bool is_urgent;
 
     /* It is not sealed before the waits that outlast it, and the counts, have been added. */
     bool needs_waits;
-    bool needs_counts;
+    /* When the counts are next to be taken, which is at least each second, or FOREVER. */
+    uint64_t counts_due;
     /* Samples of this time that have arrived but have not been added. */
     size_t pending_count;
 };
@@ -50,6 +54,9 @@ void slices_init(struct slices *slices, const struct request *request, uint64_t 
 
 void slices_cut(struct slices *slices, uint64_t time);
 void slices_stop(struct slices *slices, uint64_t time);
+
+/* Has the newest slice end by a time, and grow no more. */
+void slices_flush(struct slices *slices, uint64_t time);
 
 /* The open slice for a time, or the nearest one. NULL past the stop. */
 struct slice *slices_at(struct slices *slices, uint64_t time);

@@ -106,10 +106,13 @@ static void take_counts(struct sampler *sampler, const struct cpus *cpus, struct
 
 void tally_advance(struct sampler *sampler, const struct cpus *cpus, struct pipeline *pipeline)
 {
-    vector_for_each(&pipeline->slices->open, slice) {
-        if ((*slice)->needs_counts && clock_now() >= (*slice)->end) {
-            take_counts(sampler, cpus, pipeline, *slice);
-            (*slice)->needs_counts = false;
+    vector_for_each(&pipeline->slices->open, entry) {
+        struct slice *slice = *entry;
+        uint64_t now = clock_now();
+
+        if (now >= slice->counts_due) {
+            take_counts(sampler, cpus, pipeline, slice);
+            slice->counts_due = now < slice->end ? slice->end : FOREVER;
         }
     }
 }

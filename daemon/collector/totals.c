@@ -148,6 +148,7 @@ void totals_add_lost(struct slice *slice, enum sample_source source,
         .value = amount.value,
     };
 
+    slice->is_urgent = true;
     profile_add_lost(slice->profile, total, LOSS_RING_FULL);
     timeline_add_lost(slice,
                       (struct trace_event){amount.time ? amount.time : slice->begin,

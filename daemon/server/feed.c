@@ -13,6 +13,9 @@
 /* With no profile for this long, sampling counts as not working. */
 #define STALL_LIMIT (30 * SECOND)
 
+/* What has arrived is fresh if it is no older than a slice that did not grow. */
+#define FRESH (1200 * MILLISECOND)
+
 #define READER_LIMIT 4
 
 void feed_init(struct feed *feed, struct capture *capture, struct capture_settings *settings,
@@ -123,6 +126,26 @@ void feed_abandon(struct feed *feed)
     keeper_stop(&feed->keeper);
 }
 
+static bool awaits_flush(const struct feed *feed)
+{
+    return feed->received_until + FRESH < feed->flushed_at && !feed->has_ended;
+}
+
+void feed_catch_up(struct feed *feed)
+{
+    pthread_mutex_lock(&feed->lock);
+    if (!awaits_flush(feed) && feed->received_until + FRESH < clock_now()) {
+        feed->flushed_at = clock_now();
+        capture_flush(feed->capture);
+    }
+
+    struct timespec deadline = clock_to_timespec(feed->flushed_at + WAIT_STEP);
+    while (awaits_flush(feed) &&
+           pthread_cond_clockwait(&feed->changed, &feed->lock, CLOCK_MONOTONIC, &deadline) == 0)
+        continue;
+    pthread_mutex_unlock(&feed->lock);
+}
+
 static bool has_stalled(const struct feed *feed)
 {
     return clock_now() > feed->received_until + STALL_LIMIT;
@@ -231,7 +254,11 @@ static void update_rate(struct feed *feed)
 void feed_check_load(struct feed *feed)
 {
     pthread_mutex_lock(&feed->lock);
-    if (overload_check(&feed->overload, choose_rate(feed), feed->received_until, clock_now()))
+    uint64_t due = feed->received_until + LONGEST_SLICE_SECONDS * SECOND;
+    if (awaits_flush(feed))
+        due = MINIMUM(due, feed->flushed_at);
+
+    if (overload_check(&feed->overload, choose_rate(feed), due, clock_now()))
         update_rate(feed);
     pthread_mutex_unlock(&feed->lock);
 }

@@ -60,6 +60,8 @@ struct feed {
     struct user_labels new_labels;
     bool has_new_labels;
     uint64_t received_until;
+    /* When the collector was last told to send what it has. */
+    uint64_t flushed_at;
     bool has_ended;
 };
 
@@ -80,6 +82,9 @@ void feed_check_load(struct feed *feed);
 
 /* Takes the rate, and takes over the labels. */
 void feed_reconfigure(struct feed *feed, struct capture_settings *settings);
+
+/* A quiet collector holds on to its slice. Waits briefly for all but the last second. */
+void feed_catch_up(struct feed *feed);
 
 struct feed_report feed_report(struct feed *feed);
 void feed_interpreters(struct feed *feed, struct interpreter_list *list);

@@ -97,9 +97,9 @@ static bool judge(struct overload *overload, const char *strain, uint32_t rate, 
     return ++overload->strained_checks >= STRAINED_CHECK_LIMIT && lower(overload, rate, strain);
 }
 
-bool overload_check(struct overload *overload, uint32_t rate, uint64_t received_until, uint64_t now)
+bool overload_check(struct overload *overload, uint32_t rate, uint64_t due, uint64_t now)
 {
-    bool is_late = now > MAXIMUM(received_until, overload->changed_at) + LAG_LIMIT;
+    bool is_late = now > MAXIMUM(due, overload->changed_at) + LAG_LIMIT;
 
     if ((!overload->has_news && !is_late) ||
         !judge(overload, take_strain(overload, is_late), rate, now))

@@ -37,11 +37,10 @@ struct overload {
 void overload_add(struct overload *overload, uint64_t begin, const struct profile *slice);
 
 /*
- * Call at each interval, even if nothing has arrived, with the rate that is in force and the end of
- * the last slice. Returns whether the limit has changed, which it has logged.
+ * Call at each interval, even if nothing has arrived, with the rate that is in force and the time
+ * by which the next slice is to end. Returns whether the limit has changed, which it has logged.
  */
-bool overload_check(struct overload *overload, uint32_t rate, uint64_t received_until,
-                    uint64_t now);
+bool overload_check(struct overload *overload, uint32_t rate, uint64_t due, uint64_t now);
 
 /* Samples a second on each CPU, or 0 if there is no limit. */
 uint32_t overload_limit(const struct overload *overload);

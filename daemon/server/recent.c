@@ -57,6 +57,9 @@ void recent_open_slices(const struct recent *recent, uint64_t until, struct prof
 
 struct profile *recent_merge_window(const struct recent *recent)
 {
+    if (recent->parts.count == recent->closed_count + 1)
+        return profile_retain(recent->parts.items[recent->closed_count].profile);
+
     struct profile *window = profile_create();
     for (size_t i = recent->closed_count; i < recent->parts.count; i++)
         profile_merge(window, recent->parts.items[i].profile, NULL);

@@ -206,6 +206,8 @@ void routes_answer(struct exchange *exchange)
             continue;
 
         if (is_allowed(route, exchange->method)) {
+            if (route->answer != answer_health)
+                feed_catch_up(exchange->feed);
             route->answer(exchange);
         } else {
             exchange_say(exchange, HTTP_METHOD_NOT_ALLOWED, "%s takes only GET", route->path);

@@ -74,6 +74,7 @@ static int send_request(int socket, const struct capture_settings *settings)
         .cpu_count = (uint32_t)settings->cpus.count,
         .variable_count = (uint32_t)settings->variable_labels.count,
         .awaits_exec = settings->awaits_exec,
+        .lets_slices_grow = settings->lets_slices_grow,
         .measures = choose_measures(settings),
         .event_count = (uint32_t)settings->events.count,
         .probe_count = settings->probes.count,
@@ -269,6 +270,11 @@ void capture_stop(struct capture *capture, uint64_t time)
 void capture_cut(struct capture *capture, uint64_t time)
 {
     channel_send(capture->socket, COLLECTOR_CUT, &time, sizeof(time));
+}
+
+void capture_flush(struct capture *capture)
+{
+    channel_send(capture->socket, COLLECTOR_FLUSH, NULL, 0);
 }
 
 void capture_set_rate(struct capture *capture, uint32_t rate)

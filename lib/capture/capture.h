@@ -21,7 +21,7 @@ struct interpreter_list {
     VECTOR_FIELDS(struct interpreter_status);
 };
 
-/* At most a second of profile. Slices adjoin. */
+/* At most a second of profile, unless the settings let it grow. Slices adjoin. */
 struct capture_slice {
     /* Monotonic. */
     uint64_t begin;
@@ -67,6 +67,9 @@ void capture_stop(struct capture *capture, uint64_t time);
 
 /* Has one slice end and the next begin at a monotonic time, which must be a little way off. */
 void capture_cut(struct capture *capture, uint64_t time);
+
+/* Has the open slice end now. Unlike a cut, it leaves waits that go on for a later slice. */
+void capture_flush(struct capture *capture);
 
 void capture_set_rate(struct capture *capture, uint32_t rate);
 

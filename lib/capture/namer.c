@@ -7,6 +7,7 @@
 
 /* About 8 MB. When it is reached, the names are learned afresh. */
 #define NAME_ENTRY_LIMIT (1U << 18)
+#define STALE_REVISION_MINIMUM 64
 
 /* The frames of one module that are not known yet. */
 struct batch {
@@ -37,6 +38,38 @@ static void start_afresh(struct namer *namer)
     namer->names = profile_create();
     namer->names->entry_limit = NAME_ENTRY_LIMIT;
     table_init_keyed(&namer->known, offsetof(struct known_frame, frame));
+}
+
+/* Keeps only the names of files that are still known, once the rest are a fair part. */
+static void drop_stale_names(struct namer *namer)
+{
+    const struct map *records = &namer->files.records;
+    size_t stale = namer->files.last_revision - records->count - namer->dropped_revisions;
+    if (stale < STALE_REVISION_MINIMUM + records->count / 8)
+        return;
+
+    AUTO_PROFILE struct profile *old = profile_retain(namer->names);
+    AUTO_TABLE TABLE(struct known_frame) known = {namer->known.untyped};
+    AUTO_COPIER struct profile_copier copier;
+    struct map current = {0};
+    struct file_record *record;
+
+    map_for_each(records, record)
+        map_set(&current, record->revision, record);
+    namer->known.untyped = (struct table){0};
+    namer->dropped_revisions += stale;
+    start_afresh(namer);
+
+    profile_copier_init(&copier, namer->names, old);
+    for (struct known_frame *kept = known.items + 1; kept < known.items + known.count; kept++) {
+        if (!map_get(&current, kept->revision))
+            continue;
+
+        kept->frame = profile_copy_frame(&copier, (uint32_t)kept->frame);
+        kept->path = profile_add_string(namer->names, profile_string(old, kept->path));
+        table_intern(&namer->known, kept);
+    }
+    map_deinit(&current);
 }
 
 void namer_init(struct namer *namer, int collector, const struct capture_settings *settings)
@@ -185,6 +218,7 @@ static void prepare(struct namer *namer, uint64_t end)
     namer->files.download_deadline =
         namer->settings->waits_for_downloads ? deadline - namer->settings->debug_patience / 2 : 0;
     file_namer_sweep(&namer->files);
+    drop_stale_names(namer);
     if (profile_is_full(namer->names))
         start_afresh(namer);
 }

@@ -27,6 +27,8 @@ struct namer {
     /* Never sealed, and holds no stacks: only frames and what they refer to. */
     struct profile *names;
     TABLE(struct known_frame) known;
+    /* How many revisions had gone out of use when their names were last dropped. */
+    size_t dropped_revisions;
 };
 
 /* Borrows the socket and the settings. */

@@ -39,6 +39,8 @@ struct capture_settings {
     uint32_t rate;
     /* 0 for the usual. */
     uint64_t window;
+    /* Whether a slice with little in it may last up to LONGEST_SLICE_SECONDS, which is cheaper. */
+    bool lets_slices_grow;
     struct number_list pids;
     /* The one pid is a command that has yet to be executed. */
     bool awaits_exec;

@@ -4,10 +4,7 @@
  * that no reader tries to name it again.
  */
 #include "lib/format/format.h"
-#include "lib/format/pprof_writer.h"
-
-/* How `go tool pprof -diff_base` marks the samples that it subtracts. */
-#define BASE_LABEL "pprof::base"
+#include "lib/format/pprof_packing.h"
 
 /* Pyroscope allows no '-' in a column's name. */
 static Pprof__ValueType describe_column(struct pprof_writer *writer, const char *type,
@@ -114,54 +111,6 @@ static void place_main_binary(struct pprof_writer *writer, uint32_t stream)
         pprof_mapping_id(writer, main_module);
 }
 
-static Pprof__Label convert_label(struct pprof_writer *writer, const struct profile_label *label)
-{
-    Pprof__Label result = PPROF__LABEL__INIT;
-
-    result.key = pprof_string_id(writer, label->key);
-    result.str = pprof_string_id(writer, label->text);
-    result.num = label->number;
-
-    /* Readers drop a zero that has no unit. */
-    if (!label->text && label->number == 0)
-        result.num_unit = result.key;
-    return result;
-}
-
-static void write_sample(struct pprof_writer *writer, const struct profile_total *total,
-                         int64_t *values, size_t value_count, bool is_base)
-{
-    const struct profile *profile = writer->profile;
-
-    writer->sample_locations.count = 0;
-    writer->sample_labels.count = 0;
-    writer->label_pointers.count = 0;
-    for (uint32_t link = total->stack; link; link = profile->stacks.items[link].parent)
-        vector_push(&writer->sample_locations,
-                    pprof_location_id(writer, profile->stacks.items[link].frame));
-    for (uint32_t link = total->labels; link; link = profile->labels.items[link].parent)
-        vector_push(&writer->sample_labels, convert_label(writer, &profile->labels.items[link]));
-    if (is_base) {
-        Pprof__Label mark = PPROF__LABEL__INIT;
-
-        mark.key = pprof_text_id(writer, BASE_LABEL);
-        mark.str = pprof_text_id(writer, "true");
-        vector_push(&writer->sample_labels, mark);
-    }
-    vector_for_each(&writer->sample_labels, label)
-        vector_push(&writer->label_pointers, label);
-
-    Pprof__Sample sample = PPROF__SAMPLE__INIT;
-    sample.n_location_id = writer->sample_locations.count;
-    sample.location_id = writer->sample_locations.items;
-    sample.n_value = value_count;
-    sample.value = values;
-    sample.n_label = writer->label_pointers.count;
-    sample.label = writer->label_pointers.items;
-    sample.loss = total->loss ? pprof_text_id(writer, loss_marker(total->loss).text) : 0;
-    pprof_emit_sample(writer, &sample);
-}
-
 static void write_samples(struct pprof_writer *writer, const struct comparison *comparison)
 {
     uint64_t seen = 0;
@@ -175,7 +124,8 @@ static void write_samples(struct pprof_writer *writer, const struct comparison *
             values[1] = -(int64_t)comparison_scale_base(comparison, total->value, &seen);
         }
         if (is_base || total->stream == comparison->stream)
-            write_sample(writer, total, values, ARRAY_SIZE(values), is_base);
+            pprof_pack_sample(writer,
+                              (struct pprof_sample){total, values, ARRAY_SIZE(values), is_base});
     }
 }
 
@@ -256,7 +206,7 @@ void pprof_write_whole(const struct profile *profile, struct buffer *output)
 
         pair[0] = (int64_t)total->count;
         pair[1] = (int64_t)total->value;
-        write_sample(&writer, total, values, value_count, false);
+        pprof_pack_sample(&writer, (struct pprof_sample){total, values, value_count});
         pair[0] = pair[1] = 0;
     }
     pprof_writer_finish(&writer);

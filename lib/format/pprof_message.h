@@ -3,14 +3,10 @@
 
 #include "lib/base/buffer.h"
 #include "lib/base/map.h"
+#include "lib/format/pprof_fields.h"
 #include "lib/format/protobuf.h"
 
 #define PPROF_DAMAGED "it is cut short or damaged, or is neither pprof nor folded text"
-
-#define PPROF_SAMPLE_FIELD 2
-
-/* The first of the field numbers that are ours alone. pprof.proto describes them. */
-#define PPROF_OWN_FIELD 1000
 
 struct pprof_entry {
     const uint8_t *bytes;

@@ -6,24 +6,17 @@
 #include "lib/format/pprof_frames.h"
 #include "lib/profile/builder.h"
 
-enum {
-    SAMPLE_LOCATION = 1,
-    SAMPLE_VALUE,
-    SAMPLE_LABEL,
-    SAMPLE_LOSS = PPROF_OWN_FIELD
-};
-enum {
-    LABEL_KEY = 1,
-    LABEL_TEXT,
-    LABEL_NUMBER,
-    LABEL_FIELDS
-};
-
 /* One frame of the stack that was added last, with which the next usually has a root in common. */
 struct step {
     uint64_t location;
     uint32_t stack;
     uint32_t depth;
+};
+
+/* The same for its labels. */
+struct link {
+    struct cursor bytes;
+    uint32_t labels;
 };
 
 struct reader {
@@ -39,6 +32,7 @@ struct reader {
     uint64_t loss_text;
 
     VECTOR(struct step) path;
+    VECTOR(struct link) links;
     uint64_t sum;
     uint64_t frame_count;
     uint64_t call_path_count;
@@ -71,28 +65,46 @@ static bool read_fields(struct reader *reader, struct cursor bytes)
                                 "a sample does not have one value for each column");
 }
 
+static uint32_t add_label(struct reader *reader, uint32_t labels, struct cursor bytes)
+{
+    uint64_t fields[LABEL_NUMBER + 1];
+
+    pprof_message_values(reader->message, bytes, fields, ARRAY_SIZE(fields));
+    struct profile_label label = {
+        .parent = labels,
+        .key = pprof_frames_string(&reader->frames, fields[LABEL_KEY]),
+        .text = pprof_frames_string(&reader->frames, fields[LABEL_TEXT]),
+    };
+
+    if (!label.text && fields[LABEL_NUMBER] > UINT32_MAX) {
+        AUTO_FREE char *number = memory_format("%" PRId64, (int64_t)fields[LABEL_NUMBER]);
+
+        label.text = profile_add_string(reader->profile, number);
+    } else if (!label.text) {
+        label.number = (uint32_t)fields[LABEL_NUMBER];
+    }
+    return profile_link_label(reader->profile, label);
+}
+
+static bool is_same_label(struct cursor left, struct cursor right)
+{
+    return left.left > 0 && left.left == right.left &&
+           memcmp(left.next, right.next, left.left) == 0;
+}
+
 static uint32_t add_labels(struct reader *reader)
 {
+    size_t count = reader->labels.count;
     uint32_t labels = 0;
 
-    for (size_t i = reader->labels.count; i-- > 0;) {
-        uint64_t fields[LABEL_FIELDS];
+    for (size_t i = 0; i < count; i++) {
+        struct cursor bytes = reader->labels.items[count - 1 - i];
 
-        pprof_message_values(reader->message, reader->labels.items[i], fields, LABEL_FIELDS);
-        struct profile_label label = {
-            .parent = labels,
-            .key = pprof_frames_string(&reader->frames, fields[LABEL_KEY]),
-            .text = pprof_frames_string(&reader->frames, fields[LABEL_TEXT]),
-        };
-
-        if (!label.text && fields[LABEL_NUMBER] > UINT32_MAX) {
-            AUTO_FREE char *number = memory_format("%" PRId64, (int64_t)fields[LABEL_NUMBER]);
-
-            label.text = profile_add_string(reader->profile, number);
-        } else if (!label.text) {
-            label.number = (uint32_t)fields[LABEL_NUMBER];
+        if (i == reader->links.count || !is_same_label(reader->links.items[i].bytes, bytes)) {
+            reader->links.count = i;
+            vector_push(&reader->links, (struct link){bytes, add_label(reader, labels, bytes)});
         }
-        labels = table_intern(&reader->profile->labels, &label);
+        labels = reader->links.items[i].labels;
     }
     return labels;
 }
@@ -214,4 +226,5 @@ void pprof_add_samples(struct pprof_message *message, const struct pprof_selecti
     vector_deinit(&reader.values);
     vector_deinit(&reader.labels);
     vector_deinit(&reader.path);
+    vector_deinit(&reader.links);
 }

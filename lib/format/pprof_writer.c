@@ -5,9 +5,6 @@
 /* Addresses are offsets into their file, so every mapping is the whole file placed at zero. */
 #define MAPPING_LIMIT (1ULL << 48)
 
-/* A tag and a varint. */
-#define NUMBER_SIZE_LIMIT 15
-
 static void append_to_sink(ProtobufCBuffer *sink, size_t size, const uint8_t *bytes)
 {
     struct pprof_writer *writer = (struct pprof_writer *)sink;
@@ -38,31 +35,9 @@ void pprof_writer_init(struct pprof_writer *writer, const struct profile *profil
     table_init_keyed(&writer->mappings, offsetof(struct pprof_mapping, has_lines));
 }
 
-void pprof_emit_sample(struct pprof_writer *writer, Pprof__Sample *sample)
-{
-    Pprof__Profile part = PPROF__PROFILE__INIT;
-    size_t numbers = sample->n_location_id + sample->n_value +
-                     sample->n_label * (pprof__label__descriptor.n_fields + 1) +
-                     pprof__sample__descriptor.n_fields + 1;
-
-    part.n_sample = 1;
-    part.sample = &sample;
-    vector_reserve(&writer->packed, numbers * NUMBER_SIZE_LIMIT);
-
-    uint8_t *bytes = (uint8_t *)writer->packed.items;
-    append_to_sink(&writer->sink, pprof__profile__pack(&part, bytes), bytes);
-}
-
 uint32_t pprof_text_id(struct pprof_writer *writer, const char *text)
 {
     return string_table_intern(&writer->strings, text);
-}
-
-uint32_t pprof_string_id(struct pprof_writer *writer, uint32_t string)
-{
-    if (!writer->string_ids[string])
-        writer->string_ids[string] = pprof_text_id(writer, profile_string(writer->profile, string));
-    return writer->string_ids[string];
 }
 
 uint32_t pprof_mapping_id(struct pprof_writer *writer, uint32_t module)
@@ -70,15 +45,6 @@ uint32_t pprof_mapping_id(struct pprof_writer *writer, uint32_t module)
     struct pprof_mapping mapping = {.module = module};
 
     return table_intern(&writer->mappings, &mapping);
-}
-
-uint32_t pprof_location_id(struct pprof_writer *writer, uint32_t frame)
-{
-    if (!writer->location_ids[frame]) {
-        writer->location_ids[frame] = (uint32_t)writer->locations.count;
-        vector_push(&writer->locations, frame);
-    }
-    return writer->location_ids[frame];
 }
 
 static Pprof__Line convert_symbol(struct pprof_writer *writer, const struct profile_symbol *symbol)
@@ -169,9 +135,6 @@ void pprof_writer_finish(struct pprof_writer *writer)
     vector_deinit(&writer->locations);
     table_deinit(&writer->functions);
     table_deinit(&writer->mappings);
-    vector_deinit(&writer->sample_locations);
-    vector_deinit(&writer->sample_labels);
-    vector_deinit(&writer->label_pointers);
     vector_deinit(&writer->packed);
     free(writer->string_ids);
     free(writer->location_ids);

@@ -40,9 +40,6 @@ struct pprof_writer {
     uint32_t *location_ids;
 
     /* Room for the sample that is being written. */
-    VECTOR(uint64_t) sample_locations;
-    VECTOR(Pprof__Label) sample_labels;
-    VECTOR(Pprof__Label *) label_pointers;
     struct buffer packed;
 };
 
@@ -58,13 +55,24 @@ struct pprof_writer {
 void pprof_writer_init(struct pprof_writer *writer, const struct profile *profile, bool compresses,
                        struct buffer *output);
 
-/* As PPROF_EMIT, but in one pass, which is several times as fast. */
-void pprof_emit_sample(struct pprof_writer *writer, Pprof__Sample *sample);
-
 /* Writes the tables, and frees the writer's memory. */
 void pprof_writer_finish(struct pprof_writer *writer);
 
 uint32_t pprof_text_id(struct pprof_writer *writer, const char *text);
-uint32_t pprof_string_id(struct pprof_writer *writer, uint32_t string);
 uint32_t pprof_mapping_id(struct pprof_writer *writer, uint32_t module);
-uint32_t pprof_location_id(struct pprof_writer *writer, uint32_t frame);
+
+static inline uint32_t pprof_string_id(struct pprof_writer *writer, uint32_t string)
+{
+    if (string && !writer->string_ids[string])
+        writer->string_ids[string] = pprof_text_id(writer, profile_string(writer->profile, string));
+    return writer->string_ids[string];
+}
+
+static inline uint32_t pprof_location_id(struct pprof_writer *writer, uint32_t frame)
+{
+    if (!writer->location_ids[frame]) {
+        writer->location_ids[frame] = (uint32_t)writer->locations.count;
+        vector_push(&writer->locations, frame);
+    }
+    return writer->location_ids[frame];
+}

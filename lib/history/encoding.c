@@ -27,20 +27,22 @@ bool encoding_outline_has_label(const char *key)
     return false;
 }
 
-static uint32_t keep_process_labels(struct profile *outline, const struct profile *profile,
-                                    uint32_t labels)
+/* Returns, for each of the profile's sets of labels, that of the outline. */
+static uint32_t *keep_process_labels(struct profile *outline, const struct profile *profile)
 {
+    uint32_t *kept = NEW_ARRAY(uint32_t, profile->labels.count);
 
-    uint32_t kept = 0;
+    for (size_t i = 1; i < profile->labels.count; i++) {
+        const struct profile_label *label = &profile->labels.items[i];
+        const char *key = profile_string(profile, label->key);
+        uint32_t parent = kept[label->parent];
 
-    for (size_t i = 0; i < ARRAY_SIZE(outline_keys); i++) {
-        const struct profile_label *label = profile_find_label(profile, labels, outline_keys[i]);
-
-        if (label && label->text)
-            kept = profile_add_label(outline, kept, outline_keys[i],
-                                     profile_string(profile, label->text));
-        else if (label)
-            kept = profile_add_number_label(outline, kept, outline_keys[i], label->number);
+        if (!encoding_outline_has_label(key))
+            kept[i] = parent;
+        else if (label->text)
+            kept[i] = profile_add_label(outline, parent, key, profile_string(profile, label->text));
+        else
+            kept[i] = profile_add_number_label(outline, parent, key, label->number);
     }
     return kept;
 }
@@ -49,13 +51,11 @@ struct profile *encoding_outline(const struct profile *profile)
 {
     struct profile *outline = profile_create();
     AUTO_FREE uint32_t *streams = profile_copy_outline(outline, profile);
-    AUTO_FREE uint32_t *labels = NEW_ARRAY(uint32_t, profile->labels.count);
+    AUTO_FREE uint32_t *labels = keep_process_labels(outline, profile);
 
     profile_for_each(&profile->totals, original) {
         struct profile_total total = *original;
 
-        if (!labels[total.labels])
-            labels[total.labels] = keep_process_labels(outline, profile, total.labels);
         total.stream = streams[total.stream];
         total.stack = 0;
         total.labels = labels[total.labels];

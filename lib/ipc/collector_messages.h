@@ -13,11 +13,12 @@
 #include "lib/object/identity.h"
 
 /* Changes with any message, so that programs from different builds refuse each other. */
-#define COLLECTOR_PROTOCOL 7
+#define COLLECTOR_PROTOCOL 8
 
 #define SAMPLE_RATE_LIMIT 1000
 #define VARIABLE_LABEL_LIMIT 16
 #define INTERPRETER_LIMIT 256
+#define LONGEST_SLICE_SECONDS 10
 
 enum inspector_role {
     INSPECTOR_UNWINDER,
@@ -43,6 +44,8 @@ enum collector_message {
     COLLECTOR_SET_RATE,
     /* Command: a time at which one profile is to end and the next begin. */
     COLLECTOR_CUT,
+    /* Command: end the open profile now, without counting the waits that go on. */
+    COLLECTOR_FLUSH,
     /* Command: a time at which the last profile is to end. */
     COLLECTOR_STOP,
     /* Command: the handle of a file that no longer holds what it did. */
@@ -106,7 +109,8 @@ struct start_request {
     uint32_t event_count;
     uint64_t probe_count;
     /* The one pid is a copy of the front end until its exec, and is to be left alone until then. */
-    uint64_t awaits_exec;
+    uint32_t awaits_exec;
+    uint32_t lets_slices_grow;
     uint64_t window;
     struct event events[EVENT_LIMIT];
 };

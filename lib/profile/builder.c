@@ -9,8 +9,10 @@
 
 struct profile *profile_create(void)
 {
+    static atomic_uint_fast64_t last_serial;
     struct profile *profile = NEW(struct profile);
 
+    profile->serial = ++last_serial;
     string_table_init(&profile->strings);
     table_init(&profile->modules);
     table_init(&profile->symbols);
@@ -89,17 +91,29 @@ uint32_t profile_add_frame(struct profile *profile, struct profile_frame frame)
     return table_intern(&profile->frames, &frame);
 }
 
+/* Most links are added right after their parent. They are found there, and kept out of the index.
+ */
+static inline uint32_t add_link(struct table *table, uint32_t parent, const void *link, size_t size)
+{
+    uint32_t next = parent + 1;
+
+    if (next == table->count)
+        return table_append_untyped(table, link);
+    if (memcmp(table->items + next * size, link, size) == 0)
+        return next;
+    return table_intern_untyped(table, link);
+}
+
 uint32_t profile_add_stack(struct profile *profile, uint32_t parent, uint32_t frame)
 {
     struct profile_stack stack = {parent, frame};
-    uint32_t next = parent + 1;
 
-    /* Most are added right after their parent. They are found there, and kept out of the index. */
-    if (next == profile->stacks.count)
-        return table_append(&profile->stacks, &stack);
-    if (memcmp(&profile->stacks.items[next], &stack, sizeof(stack)) == 0)
-        return next;
-    return table_intern(&profile->stacks, &stack);
+    return add_link(&profile->stacks.untyped, parent, &stack, sizeof(stack));
+}
+
+uint32_t profile_link_label(struct profile *profile, struct profile_label label)
+{
+    return add_link(&profile->labels.untyped, label.parent, &label, sizeof(label));
 }
 
 uint32_t profile_add_offset_symbol(struct profile *profile, const char *path, uint64_t offset)
@@ -136,7 +150,7 @@ uint32_t profile_add_label(struct profile *profile, uint32_t labels, const char 
         .key = profile_add_string(profile, key),
         .text = profile_add_string(profile, text),
     };
-    return table_intern(&profile->labels, &label);
+    return profile_link_label(profile, label);
 }
 
 uint32_t profile_add_number_label(struct profile *profile, uint32_t labels, const char *key,
@@ -148,7 +162,7 @@ uint32_t profile_add_number_label(struct profile *profile, uint32_t labels, cons
         .number = number,
     };
 
-    return table_intern(&profile->labels, &label);
+    return profile_link_label(profile, label);
 }
 
 uint32_t profile_add_total(struct profile *profile, struct profile_total total)

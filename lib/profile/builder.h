@@ -40,6 +40,7 @@ uint32_t profile_add_loss_root(struct profile *profile, enum loss_reason reason)
 /* These return the set `labels` with one more. Empty text adds nothing. */
 uint32_t profile_add_label(struct profile *profile, uint32_t labels, const char *key,
                            const char *text);
+uint32_t profile_link_label(struct profile *profile, struct profile_label label);
 uint32_t profile_add_number_label(struct profile *profile, uint32_t labels, const char *key,
                                   uint32_t number);
 

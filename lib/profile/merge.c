@@ -134,7 +134,7 @@ uint32_t profile_copy_labels(struct profile_copier *copier, uint32_t index)
         label.parent = copier->labels[label.parent];
         label.key = copy_string(copier, label.key);
         label.text = copy_string(copier, label.text);
-        copier->labels[link] = table_intern(&copier->target->labels, &label);
+        copier->labels[link] = profile_link_label(copier->target, label);
     }
     return copier->labels[index];
 }

@@ -123,6 +123,8 @@ struct profile {
     /* How many table entries it may have before further stacks are counted as lost. */
     size_t entry_limit;
     atomic_uint references;
+    /* No other profile in this process has had it, so an index can be remembered with it. */
+    uint64_t serial;
 };
 
 #define AUTO_PROFILE CLEANUP(profile_cleanup)
