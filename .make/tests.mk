@@ -12,6 +12,9 @@ PYTHON ?= /usr/bin/python3
 SIDE_TESTS := tests/e2e/files tests/e2e/gpu $(patsubst %,tests/e2e/test_%.py,access configuration debug_info debuginfod \
 	doctor errors examples history http install labels overload probes push trace_reading)
 
+# A guest takes one CPU, so two run at once.
+SIDE_VM_TESTS := tests/vm/test_probes.py tests/vm/test_types.py
+
 BENCHMARKS ?= $(basename $(notdir $(wildcard tests/bench/*.py)))
 
 .PHONY: bench test test-browser test-vm test-pytorch test-pythons test-programs
@@ -53,7 +56,8 @@ bench:
 test-vm:
 	@.make/packages install build vm
 	+@$(BUILD) all gpu-double
-	@$(OWNER) $(PYTHON) -B tests/run.py -- tests/vm $(PYTEST_ARGS)
+	@$(OWNER) $(PYTHON) -B tests/run.py -- tests/vm $(SIDE_VM_TESTS:%=--ignore %) $(PYTEST_ARGS) \
+		-- $(SIDE_VM_TESTS) $(PYTEST_ARGS)
 
 build/sanitized/%.o: %.c | $(GENERATED_HEADERS)
 	$(call show,CC)

@@ -11,6 +11,7 @@
 #define COMM_SIZE 16
 #define IMAGE_NAME_SIZE 256
 #define KERNEL_FRAME_LIMIT 1024
+#define KERNEL_NAME_SIZE 1024
 
 /* A walk that BPF cannot finish sends at most this much of the stack. */
 #define STACK_COPY_PAGES 64

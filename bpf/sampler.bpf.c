@@ -3,6 +3,7 @@
 #include "bpf/events.h"
 #include "bpf/gpu.h"
 #include "bpf/interrupts.h"
+#include "bpf/kernel_names.h"
 #include "bpf/lifecycle.h"
 #include "bpf/probes.h"
 #include "bpf/waits.h"

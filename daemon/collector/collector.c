@@ -91,7 +91,8 @@ static int connect_parts(struct collector *collector)
     collector->blocked.pipeline = &collector->pipeline;
     collector->pipeline.recorder.probes = &collector->probes;
     collector->pipeline.recorder.files = &collector->files;
-    collector->pipeline.recorder.has_kernel_symbols = host_shows_kernel_addresses();
+    collector->pipeline.recorder.kernel = &collector->sideband.kernel;
+    kernel_code_init(&collector->sideband.kernel, collector->sampler);
     gpu_init(&collector->gpu, &collector->pipeline, &collector->request);
 
     int error = rule_pool_init(&collector->pool, descriptors.rule_pool, descriptors.chunk_index);
@@ -294,6 +295,8 @@ static void keep_house(struct collector *collector, uint64_t now)
     collector->incidents[LOSS_PROCESS_TABLE_FULL] += processes_sweep(&collector->processes, now);
     sweep_files(collector, now);
     python_codes_sweep(&collector->python_codes, now);
+    if (collector->slices.open.count > 0)
+        kernel_code_sweep(&collector->sideband.kernel, collector->slices.open.items[0]->begin);
     wakers_sweep(&collector->pipeline.wakers, now);
     if (!(collector->request.measures & MEASURE_EVERY_WAIT))
         pace_waits(collector);

@@ -52,16 +52,11 @@ static int answer(uint32_t type, struct opened_file file, int descriptor)
 static int send_file(struct collector *collector, uint32_t handle)
 {
     const struct file *file = files_get(&collector->files, handle);
-    struct opened_file kernel = {.identity.change_time = collector->sideband.kernel.changes};
 
-    if (file)
-        return answer(COLLECTOR_OPEN_FILE, (struct opened_file){file->identity, file->root >= 0},
-                      file->descriptor);
-
-    /* The kernel decides whether to show addresses by who opens this, not by who reads it. */
-    AUTO_CLOSE int symbols =
-        handle == FILE_KERNEL ? open("/proc/kallsyms", O_RDONLY | O_CLOEXEC) : -1;
-    return answer(COLLECTOR_OPEN_FILE, kernel, symbols);
+    if (!file)
+        return answer(COLLECTOR_OPEN_FILE, (struct opened_file){0}, -1);
+    return answer(COLLECTOR_OPEN_FILE, (struct opened_file){file->identity, file->root >= 0},
+                  file->descriptor);
 }
 
 static int seek_debug_file(struct collector *collector, struct cursor *body)
@@ -183,7 +178,6 @@ int front_end_deliver(struct collector *collector)
     buffer_append(&body, timeline->events.items,
                   timeline->events.count * sizeof(struct trace_event));
     buffer_append(&body, timeline->data.items, timeline->data.count);
-    kernel_code_screen(&collector->sideband.kernel, slice->profile, slice->begin);
     profile_encode(slice->profile, &body);
     vector_for_each(&collector->pipeline.interpreters.seen, interpreter)
         buffer_append_value(&body, interpreter->status);

@@ -1,29 +1,39 @@
 #include "daemon/collector/kernel_code.h"
 
+#include "daemon/collector/host.h"
+#include "daemon/collector/sampler.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
+#include "lib/profile/builder.h"
 
 #define UNLOADED_LIMIT 4096
-#define UNSAMPLED_LIMIT 1024
+#define NAME_LIMIT 32768
 #define MODULES_SIZE_LIMIT (1U << 20)
 
-static void count_change(struct kernel_code *code)
+/* Modules and BPF programs never share an aligned 512 MiB with the start of the core kernel. */
+#define CORE_REGION_SHIFT 29
+
+struct kernel_name {
+    /* Its frame in the profile with this serial. */
+    uint64_t serial;
+    uint32_t frame;
+    char text[];
+};
+
+static void forget_names(struct map *names)
 {
-    code->changes++;
-    code->unsampled.count = 0;
+    struct kernel_name *name;
+
+    map_for_each(names, name)
+        free(name);
+    map_deinit(names);
 }
 
-void kernel_code_note(struct kernel_code *code, uint64_t begin, uint64_t size, bool is_unloaded,
-                      uint64_t time)
+void kernel_code_note_unload(struct kernel_code *code, uint64_t begin, uint64_t end, uint64_t time)
 {
-    struct code_range range = {begin, begin + size, time};
+    struct code_range range = {begin, end, time};
 
-    if (!is_unloaded) {
-        vector_push(&code->unsampled, range);
-        if (code->unsampled.count == UNSAMPLED_LIMIT)
-            count_change(code);
-        return;
-    }
+    forget_names(&code->loaded_names);
 
     /* With no room, widening a range costs some names but gives no wrong one. */
     if (code->unloaded.count == UNLOADED_LIMIT) {
@@ -69,42 +79,84 @@ static void follow_modules(struct kernel_code *code)
     AUTO_VECTOR struct code_ranges before = code->modules;
 
     code->modules = (struct code_ranges){0};
+    code->modules_read_at = clock_now();
     read_modules(&code->modules);
-    code->changes += code->modules.count != before.count;
 
     vector_for_each(&before, module) {
-        if (has_range(&code->modules, module))
-            continue;
-
-        kernel_code_note(code, module->begin, module->end - module->begin, true, clock_now());
-        count_change(code);
+        if (!has_range(&code->modules, module))
+            kernel_code_note_unload(code, module->begin, module->end, clock_now());
     }
 }
 
-static bool is_within(const struct code_ranges *ranges, uint64_t address)
+void kernel_code_init(struct kernel_code *code, struct sampler *sampler)
 {
-    vector_for_each(ranges, range) {
-        if (address >= range->begin && address < range->end)
+    *code = (struct kernel_code){sampler, host_kernel_text()};
+    follow_modules(code);
+}
+
+static bool is_unloaded_since(struct kernel_code *code, uint64_t address, uint64_t time)
+{
+    if (time >= code->modules_read_at)
+        follow_modules(code);
+
+    vector_for_each(&code->unloaded, range) {
+        if (address >= range->begin && address < range->end && range->detail >= time)
             return true;
     }
     return false;
 }
 
-void kernel_code_screen(struct kernel_code *code, struct profile *profile, uint64_t begin)
+static struct kernel_name *find_name(struct sampler *sampler, struct map *names, uint64_t address)
 {
-    follow_modules(code);
+    struct kernel_name *name = map_get(names, address);
+    if (name)
+        return name;
 
-    size_t expired = vector_partition_point(&code->unloaded, range, range->detail < begin);
+    /* The answer is "NAME", "NAME [MODULE]", or else the address. */
+    const char *text = sampler_name_kernel_address(sampler, address);
+    if (!*text || *text == '0')
+        text = NAME_UNKNOWN_KERNEL;
+
+    size_t length = strcspn(text, " ");
+    name = memory_zeroed(1, sizeof(*name) + length + 1);
+    memcpy(name->text, text, length);
+
+    if (names->count == NAME_LIMIT)
+        forget_names(names);
+    map_set(names, address, name);
+    return name;
+}
+
+static uint32_t add_frame(struct profile *profile, const char *name, uint64_t offset)
+{
+    struct profile_module module = {.path = profile_add_string(profile, PROFILE_KERNEL_MODULE)};
+    struct profile_symbol symbol = {.name = profile_add_string(profile, name)};
+
+    return profile_add_frame(
+        profile, (struct profile_frame){offset, profile_add_module(profile, module),
+                                        profile_add_symbol(profile, symbol), FRAME_KERNEL});
+}
+
+uint32_t kernel_code_add_frame(struct kernel_code *code, uint64_t address, uint64_t time,
+                               struct profile *profile)
+{
+    bool is_core = address >= code->text && (address ^ code->text) >> CORE_REGION_SHIFT == 0;
+    if (!is_core && is_unloaded_since(code, address, time))
+        return add_frame(profile, NAME_UNKNOWN_KERNEL, 0);
+
+    struct kernel_name *name =
+        find_name(code->sampler, is_core ? &code->core_names : &code->loaded_names, address);
+
+    /* Where the kernel lies in memory is a secret, so only offsets leave here. */
+    if (name->serial != profile->serial)
+        name->frame = add_frame(profile, name->text, is_core ? address - code->text : 0);
+    name->serial = profile->serial;
+    return name->frame;
+}
+
+void kernel_code_sweep(struct kernel_code *code, uint64_t time)
+{
+    size_t expired = vector_partition_point(&code->unloaded, range, range->detail < time);
+
     vector_remove(&code->unloaded, 0, expired);
-
-    for (size_t i = 1; i < profile->frames.count; i++) {
-        struct profile_frame *frame = &profile->frames.items[i];
-
-        if (frame->kind != FRAME_KERNEL)
-            continue;
-        if (is_within(&code->unloaded, frame->address))
-            frame->address = 0;
-        else if (is_within(&code->unsampled, frame->address))
-            count_change(code);
-    }
 }

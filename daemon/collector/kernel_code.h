@@ -1,10 +1,15 @@
 /*
- * Follows the kernel's modules and BPF programs coming and going. /proc/kallsyms gives no sizes, so
- * once code is unloaded, its addresses would pass for a neighbour's. Main thread only.
+ * Names the kernel's frames, and follows its modules and BPF programs coming and going, since other
+ * code may have taken an address by the time that it is named. Main thread only.
  */
 #pragma once
 
+#include "lib/base/map.h"
 #include "lib/profile/profile.h"
+
+#define NAME_UNKNOWN_KERNEL "[kernel]"
+
+struct sampler;
 
 struct code_range {
     uint64_t begin;
@@ -17,21 +22,26 @@ struct code_ranges {
     VECTOR_FIELDS(struct code_range);
 };
 
-/* A zeroed one is ready. */
 struct kernel_code {
-    /* Grows whenever the symbols need reading again. */
-    uint64_t changes;
+    struct sampler *sampler;
+    /* Where the core kernel's code begins, or 0 if the kernel hides its symbols. */
+    uint64_t text;
+    /* By address, the names so far: those that last, and those of code that can be unloaded. */
+    struct map core_names;
+    struct map loaded_names;
     struct code_ranges modules;
+    uint64_t modules_read_at;
     struct code_ranges unloaded;
-    /* Reading the symbols is slow, so new BPF programs are a change only once one is sampled. */
-    struct code_ranges unsampled;
 };
 
-void kernel_code_note(struct kernel_code *code, uint64_t begin, uint64_t size, bool is_unloaded,
-                      uint64_t time);
+/* Warns if the kernel hides its symbols. */
+void kernel_code_init(struct kernel_code *code, struct sampler *sampler);
 
-/*
- * Call just before a profile that began at `begin` is named. Clears the address of each frame in
- * code that has been unloaded since.
- */
-void kernel_code_screen(struct kernel_code *code, struct profile *profile, uint64_t begin);
+void kernel_code_note_unload(struct kernel_code *code, uint64_t begin, uint64_t end, uint64_t time);
+
+/* The frame for an address that was running at `time`. It has a name, and no absolute address. */
+uint32_t kernel_code_add_frame(struct kernel_code *code, uint64_t address, uint64_t time,
+                               struct profile *profile);
+
+/* Call when no sample from before `time` is still to be named. */
+void kernel_code_sweep(struct kernel_code *code, uint64_t time);

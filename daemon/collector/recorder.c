@@ -172,21 +172,17 @@ static uint32_t add_kernel_frames(const struct recorder *recorder, struct profil
     if (!(sample->record.flags & SAMPLE_IN_KERNEL) &&
         (sample->record.flags & SAMPLE_HAS_USER_STACK))
         return stack;
-    if (count == 0 || !recorder->has_kernel_symbols)
+    if (count == 0 || !recorder->kernel->text)
         return profile_add_stack(
             profile, stack, profile_add_named_frame(profile, FRAME_KERNEL, NAME_UNKNOWN_KERNEL));
 
-    struct profile_module module = {
-        .path = profile_add_string(profile, PROFILE_KERNEL_MODULE),
-        .file = FILE_KERNEL,
-    };
-    struct profile_frame frame = {.kind = FRAME_KERNEL,
-                                  .module = profile_add_module(profile, module)};
-
     while (count-- > 0) {
         /* All are return addresses, but for the instruction that a perf event interrupted. */
-        frame.address = sample->kernel_frames.items[count] - (count > 0 || is_from_scheduler);
-        stack = profile_add_stack(profile, stack, profile_add_frame(profile, frame));
+        uint64_t address = sample->kernel_frames.items[count] - (count > 0 || is_from_scheduler);
+
+        stack = profile_add_stack(
+            profile, stack,
+            kernel_code_add_frame(recorder->kernel, address, sample->record.time, profile));
     }
     return stack;
 }

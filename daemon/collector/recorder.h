@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/collector/files.h"
+#include "daemon/collector/kernel_code.h"
 #include "daemon/collector/python_codes.h"
 #include "daemon/collector/request.h"
 #include "daemon/collector/sample.h"
@@ -13,10 +14,9 @@ struct recorder {
     struct probes *probes;
     struct files *files;
     struct python_codes *python_codes;
+    struct kernel_code *kernel;
     const struct request *request;
     uint32_t kernel_frame_limit;
-    /* Without them, the kernel's frames are shown as one. */
-    bool has_kernel_symbols;
 };
 
 /* Adds the sample's stack and labels to a profile, and returns a total with just those. */

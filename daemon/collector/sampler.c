@@ -277,6 +277,16 @@ void sampler_find_idle_cpus(struct sampler *sampler, bool *is_idle)
         is_idle[cpu] = slots[cpu * words] == 0;
 }
 
+const char *sampler_name_kernel_address(struct sampler *sampler, uint64_t address)
+{
+    const struct sampler_bpf *skeleton = sampler->skeleton;
+    LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = &address, .ctx_size_in = sizeof(address));
+    int error =
+        bpf_prog_test_run_opts(bpf_program__fd(skeleton->progs.name_kernel_address), &options);
+
+    return error || !options.retval ? "" : skeleton->bss->kernel_name;
+}
+
 int sampler_visit_waiting(struct sampler *sampler, struct buffer *output)
 {
     AUTO_CLOSE int iterator = bpf_iter_create(bpf_link__fd(sampler->skeleton->links.visit_waiting));

@@ -53,6 +53,9 @@ struct count_entry *sampler_quick_counts(struct sampler *sampler, uint32_t cpu, 
 /* Sets `is_idle[cpu]` for each of CPU_LIMIT whose last switch went to its idle task. */
 void sampler_find_idle_cpus(struct sampler *sampler, bool *is_idle);
 
+/* What the kernel prints for "%ps", or the empty string. It is valid until the next call. */
+const char *sampler_name_kernel_address(struct sampler *sampler, uint64_t address);
+
 /* Runs the iterator over the waiting threads, and appends what it writes. */
 int sampler_visit_waiting(struct sampler *sampler, struct buffer *output);
 

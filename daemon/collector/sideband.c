@@ -93,8 +93,8 @@ static void apply_symbol(struct kernel_code *kernel, struct cursor *body, uint64
 {
     struct symbol_record record = cursor_value(body, struct symbol_record);
 
-    kernel_code_note(kernel, record.address, record.length,
-                     record.flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER, time);
+    if (record.flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)
+        kernel_code_note_unload(kernel, record.address, record.address + record.length, time);
 }
 
 static void apply(struct sideband *sideband, struct processes *processes, struct record record,
@@ -173,7 +173,7 @@ void sideband_drain(struct sideband *sideband, struct cpus *cpus, struct process
 
     if (intact_until != FOREVER) {
         processes_forget(processes, intact_until, now);
-        sideband->kernel.changes++;
+        kernel_code_note_unload(&sideband->kernel, 0, UINT64_MAX, now);
         incidents[LOSS_MAPPING_RING_FULL]++;
     }
     sideband->drained_until = now;

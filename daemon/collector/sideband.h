@@ -6,7 +6,7 @@
 #include "daemon/collector/processes.h"
 #include "lib/profile/loss.h"
 
-/* A zeroed one is ready. */
+/* A zeroed one is ready once `kernel` is. */
 struct sideband {
     /* Records that were too new to be sure of their order. */
     struct buffer held;

@@ -17,9 +17,9 @@
 
 #define SWEEP_INTERVAL (2 * SECOND)
 
-static int do_job(struct naming *naming, struct cache *cache, const struct message *job)
+static int do_job(bool is_namer, struct cache *cache, const struct message *job)
 {
-    if (!naming)
+    if (!is_namer)
         return unwinding_serve(cache, SPAWN_SOCKET, job);
     if (job->type == INSPECTOR_DESCRIBE)
         return describing_serve(SPAWN_SOCKET, job);
@@ -29,17 +29,16 @@ static int do_job(struct naming *naming, struct cache *cache, const struct messa
         return locating_serve(SPAWN_SOCKET, job);
     if (job->type == INSPECTOR_DEMANGLE)
         return naming_demangle(SPAWN_SOCKET, job);
-    return job->type == INSPECTOR_NAME ? naming_serve(naming, SPAWN_SOCKET, job) : -EBADMSG;
+    return job->type == INSPECTOR_NAME ? naming_serve(cache, SPAWN_SOCKET, job) : -EBADMSG;
 }
 
 static int serve(bool is_namer)
 {
     static struct cache cache;
-    static struct naming naming;
     uint64_t next_sweep = FOREVER;
 
     if (is_namer)
-        naming_init(&naming, &cache);
+        naming_init(&cache);
     else
         unwinding_init(&cache);
 
@@ -49,7 +48,7 @@ static int serve(bool is_namer)
 
         if (!error) {
             alarm(INSPECTOR_JOB_SECONDS);
-            error = do_job(is_namer ? &naming : NULL, &cache, &job);
+            error = do_job(is_namer, &cache, &job);
             alarm(0);
             cache_keep_budget(&cache);
         }

@@ -48,36 +48,11 @@ static void trim_names(void *derived)
         object_trim(names->shared);
 }
 
-void naming_init(struct naming *naming, struct cache *cache)
+void naming_init(struct cache *cache)
 {
-    *naming = (struct naming){.cache = cache};
     cache->destroy_derived = destroy_names;
     cache->trim_derived = trim_names;
     cache->memory_budget = MEMORY_BUDGET;
-}
-
-static void name_kernel_addresses(struct naming *naming, struct job *job)
-{
-    struct kallsyms *kernel = &naming->kernel;
-    uint64_t changes = job->header.identities[0].change_time;
-    bool is_current = kernel->symbols.count > 0 && naming->kernel_changes == changes;
-
-    for (size_t i = 0; i < job->address_count; i++) {
-        uint64_t address = job->addresses[i];
-
-        if (!is_current && address && !kallsyms_is_core(kernel, address)) {
-            kallsyms_read(kernel, job->descriptors[0]);
-            naming->kernel_changes = changes;
-            is_current = true;
-        }
-
-        /* Where the kernel lies in memory is a secret, so only offsets leave here. */
-        const struct symbol *symbol = kallsyms_find(kernel, address);
-        struct named_address named = {.is_provisional = !kallsyms_is_core(kernel, address)};
-        if (!named.is_provisional)
-            named.address = address - kernel->text_begin;
-        answer_append_name(&job->answer, named, symbol ? symbol->name : NAME_UNKNOWN_KERNEL);
-    }
 }
 
 static void name_jit_addresses(struct cached_file *file, struct job *job)
@@ -182,7 +157,7 @@ static bool name_file_addresses(struct cache *cache, struct job *job)
     return false;
 }
 
-int naming_serve(struct naming *naming, int socket, const struct message *message)
+int naming_serve(struct cache *cache, int socket, const struct message *message)
 {
     struct cursor body = message_cursor(message);
     struct job job = {
@@ -196,9 +171,7 @@ int naming_serve(struct naming *naming, int socket, const struct message *messag
     if (body.failed || job.file_count < 1 || job.file_count > NAMING_FILE_LIMIT)
         return -EBADMSG;
 
-    if (job.header.kind == NAMING_KERNEL)
-        name_kernel_addresses(naming, &job);
-    else if (!name_file_addresses(naming->cache, &job))
+    if (!name_file_addresses(cache, &job))
         job.answer.count = 0;
 
     int error = channel_send(socket, INSPECTOR_NAMED, job.answer.items, job.answer.count);

@@ -126,10 +126,8 @@ static bool read_frame(struct profile *names, const struct batch *batch, struct 
         frame->symbol = profile_add_offset_symbol(names, profile_string(names, batch->path),
                                                   named.function_start);
     } else if (!frame->symbol) {
-        const char *name = batch->kind == NAMING_KERNEL ? NAME_UNKNOWN_KERNEL : NAME_ANONYMOUS_CODE;
-
         frame->symbol = profile_add_symbol(
-            names, (struct profile_symbol){.name = profile_add_string(names, name)});
+            names, (struct profile_symbol){.name = profile_add_string(names, NAME_ANONYMOUS_CODE)});
     }
     return !answer->failed && !named.is_provisional;
 }
@@ -168,7 +166,7 @@ static void start_batch(struct pass *pass, struct batch *batch, const struct pro
     const char *path = profile_string(pass->unnamed, module->path);
 
     if (frame->kind != FRAME_NATIVE)
-        batch->kind = frame->kind == FRAME_KERNEL ? NAMING_KERNEL : NAMING_PERF_MAP;
+        batch->kind = NAMING_PERF_MAP;
     batch->record = file_namer_record(&pass->namer->files, module->file, path, batch->kind);
     batch->path = profile_add_string(pass->namer->names, path);
 }

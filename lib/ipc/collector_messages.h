@@ -69,8 +69,7 @@ enum collector_message {
 
 /* File handles with a fixed meaning. No handle is ever used for two files. */
 enum {
-    FILE_KERNEL = 1,
-    FILE_VDSO,
+    FILE_VDSO = 1,
     FILE_FIRST_OPENED,
 };
 

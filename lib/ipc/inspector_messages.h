@@ -134,7 +134,6 @@ struct file_description {
 
 enum naming_kind {
     NAMING_ELF,
-    NAMING_KERNEL,
     NAMING_PERF_MAP,
 };
 
@@ -149,7 +148,6 @@ struct naming_job {
     struct file_identity identities[NAMING_FILE_LIMIT];
 };
 
-#define NAME_UNKNOWN_KERNEL "[kernel]"
 #define NAME_ANONYMOUS_CODE "[anonymous code]"
 #define INLINE_DEPTH_LIMIT 256
 

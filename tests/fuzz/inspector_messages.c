@@ -72,14 +72,13 @@ static void check_answer(const struct message *job, const struct message *answer
 static int serve(int socket, struct message *job)
 {
     struct cache cache = {0};
-    struct naming naming = {0};
     struct cached_file *file;
     int error;
 
     if (job->type == INSPECTOR_NAME) {
         put_identity(job, offsetof(struct naming_job, identities));
-        naming_init(&naming, &cache);
-        error = naming_serve(&naming, socket, job);
+        naming_init(&cache);
+        error = naming_serve(&cache, socket, job);
     } else if (job->type == INSPECTOR_DESCRIBE) {
         error = describing_serve(socket, job);
     } else {
@@ -91,7 +90,6 @@ static int serve(int socket, struct message *job)
     map_for_each(&cache.by_handle, file)
         cache_drop(&cache, file);
     map_deinit(&cache.by_handle);
-    kallsyms_deinit(&naming.kernel);
     return error;
 }
 

@@ -1,4 +1,5 @@
 """Boots one of Debian's kernels under QEMU, with our programs in its initramfs."""
+import fcntl
 import lzma
 import re
 import shutil
@@ -25,7 +26,12 @@ WORKLOADS = [
 def fetch_kernel(series):
     """Unpacks the newest cloud kernel of a series under build/, without installing it."""
     directory = BUILD / "vm" / series
-    if not list(directory.glob("boot/vmlinuz-*")):
+    directory.mkdir(parents=True, exist_ok=True)
+    with open(directory / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if list(directory.glob("boot/vmlinuz-*")):
+            return directory
+
         pattern = rf"^linux-image-{re.escape(series)}\..*-cloud-amd64-unsigned$"
         names = run("apt-cache", "search", "--names-only", pattern).stdout.splitlines()
         assert names, f"apt knows no {series} kernel; run apt-get update"
@@ -34,7 +40,6 @@ def fetch_kernel(series):
             key=lambda name: [int(number) for number in re.findall(r"\d+", name)],
         )
 
-        directory.mkdir(parents=True, exist_ok=True)
         subprocess.run(["apt-get", "download", newest], cwd=directory, check=True)
         for package in directory.glob("*.deb"):
             subprocess.run(["dpkg", "-x", package, directory], check=True)

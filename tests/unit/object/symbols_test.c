@@ -2,7 +2,7 @@
 
 #include "lib/base/file.h"
 #include "lib/object/demangle.h"
-#include "lib/object/kallsyms.h"
+#include "lib/object/symbols.h"
 #include "tests/unit/support/test.h"
 
 static const char *name_of(const struct symbol *symbol)
@@ -48,26 +48,6 @@ TEST(names_are_demangled_for_cxx_and_rust)
     }
 }
 
-TEST(kernel_symbols_end_at_data_and_at_the_end_of_the_text)
-{
-    const char text[] = "0000000000000000 A fixed_percpu_data\n"
-                        "ffffffff81000000 T _stext\n"
-                        "ffffffff81000100 T schedule\n"
-                        "ffffffff81000200 T _etext\n"
-                        "ffffffffc0000000 t loop_read\t[loop]\n"
-                        "ffffffffc0000100 d loop_table\t[loop]\n";
-    AUTO_CLOSE int file = file_create_sealed("kallsyms", text, strlen(text));
-    struct kallsyms kernel = {0};
-
-    assert_int_equal(kallsyms_read(&kernel, file), 0);
-    assert_string_equal(name_of(kallsyms_find(&kernel, 0xffffffff81000150)), "schedule");
-    assert_string_equal(name_of(kallsyms_find(&kernel, 0xffffffff81000250)), "(none)");
-    assert_string_equal(name_of(kallsyms_find(&kernel, 0xffffffffc0000010)), "loop_read");
-    assert_string_equal(name_of(kallsyms_find(&kernel, 0xffffffffc0000110)), "(none)");
-    assert_false(kallsyms_is_core(&kernel, 0xffffffffc0000010));
-    kallsyms_deinit(&kernel);
-}
-
 TEST(a_file_that_is_not_elf_is_refused)
 {
     AUTO_CLOSE int script = file_create_sealed("script", "#!/bin/sh\n", 10);
@@ -79,6 +59,4 @@ TEST(a_file_that_is_not_elf_is_refused)
 }
 
 RUN_TESTS(CASE(an_address_past_a_functions_end_is_not_given_its_name),
-          CASE(names_are_demangled_for_cxx_and_rust),
-          CASE(kernel_symbols_end_at_data_and_at_the_end_of_the_text),
-          CASE(a_file_that_is_not_elf_is_refused))
+          CASE(names_are_demangled_for_cxx_and_rust), CASE(a_file_that_is_not_elf_is_refused))
