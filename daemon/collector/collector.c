@@ -311,7 +311,7 @@ static void keep_house(struct collector *collector, uint64_t now)
  * The order matters. Samples and workers' results are taken first and the records second, so that
  * the records are known up to the time of everything that is then checked against them.
  */
-static bool turn(struct collector *collector, bool has_answers)
+static bool turn(struct collector *collector)
 {
     struct sampler_sink sink = {accept_record, accept_lost, accept_lost_events, collector};
     uint64_t now = clock_now();
@@ -326,7 +326,7 @@ static bool turn(struct collector *collector, bool has_answers)
                    collector->incidents);
     workers_finish(collector->lookups.workers, &collector->lookups);
 
-    unwinder_poll(&collector->unwinder, has_answers, now);
+    unwinder_watch(&collector->unwinder, now);
     gpu_advance(&collector->gpu, now);
     pipeline_advance(&collector->pipeline, now);
     if (collector->request.measures & MEASURE_WAITS)
@@ -380,7 +380,16 @@ int collector_run(struct collector *collector)
         if (result)
             return result;
 
-        deadline = turn(collector, wakes[WAKE_UNWINDER].revents) ? next_turn(collector) : 0;
+        /* Most messages can be dealt with without a turn, which reads every CPU's ring. */
+        bool is_due = wakes[WAKE_UNWINDER].revents && unwinder_receive(&collector->unwinder);
+        is_due |= wakes[WAKE_WORKERS].revents || wakes[WAKE_RING].revents ||
+                  wakes[WAKE_CPUS].revents || clock_now() >= deadline;
+
+        if (is_due)
+            deadline = turn(collector) ? next_turn(collector) : 0;
+        else
+            deadline = MINIMUM(deadline, next_turn(collector));
+
         result = front_end_deliver(collector);
         if (result)
             return MINIMUM(result, 0);

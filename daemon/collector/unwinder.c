@@ -128,22 +128,37 @@ static void give_up_inspector(struct unwinder *unwinder, bool has_hung)
     cleanup_descriptor(&unwinder->socket);
 }
 
-void unwinder_poll(struct unwinder *unwinder, bool is_readable, uint64_t now)
+bool unwinder_receive(struct unwinder *unwinder)
 {
-    bool is_overdue = unwinder->tickets.count > 0 && now > unwinder->last_progress + HANG_TIMEOUT;
-    int error = unwinder->socket >= 0 && (is_readable || is_overdue) ? 0 : -ETIMEDOUT;
+    size_t job_count = unwinder->tickets.count;
+    int error = 0;
 
     for (int i = 0; !error && i < MESSAGES_PER_POLL; i++) {
         error = channel_receive(unwinder->socket, 0, &unwinder->message);
         if (!error) {
-            unwinder->last_progress = now;
-            is_overdue = false;
+            unwinder->last_progress = clock_now();
             error = take_message(unwinder);
         }
     }
 
-    if (is_overdue || (error && error != -ETIMEDOUT))
-        give_up_inspector(unwinder, is_overdue);
+    if (error && error != -ETIMEDOUT)
+        give_up_inspector(unwinder, false);
+    return unwinder->tickets.count < job_count || unwinder->socket < 0;
+}
+
+static bool is_overdue(const struct unwinder *unwinder, uint64_t now)
+{
+    return unwinder->tickets.count > 0 && now > unwinder->last_progress + HANG_TIMEOUT;
+}
+
+void unwinder_watch(struct unwinder *unwinder, uint64_t now)
+{
+    /* It may be we who were held up. */
+    if (is_overdue(unwinder, now))
+        unwinder_receive(unwinder);
+    if (is_overdue(unwinder, now))
+        give_up_inspector(unwinder, true);
+
     if (unwinder->socket < 0 && now >= unwinder->started_at + RESTART_INTERVAL)
         unwinder_start(unwinder);
 }

@@ -47,5 +47,9 @@ void unwinder_submit(struct unwinder *unwinder, struct sample *sample);
 /* The sample is about to be freed. */
 void unwinder_cancel(struct unwinder *unwinder, const struct sample *sample);
 
-/* Takes answers, clearing their samples' `job`, and replaces the inspector if need be. */
-void unwinder_poll(struct unwinder *unwinder, bool is_readable, uint64_t now);
+/* Takes answers, clearing their samples' `job`. Returns whether a job or the inspector has ended.
+ */
+bool unwinder_receive(struct unwinder *unwinder);
+
+/* Replaces the inspector if it has gone or hangs. */
+void unwinder_watch(struct unwinder *unwinder, uint64_t now);

@@ -3,6 +3,9 @@
 /* Rule 0 is RULE_NONE. This one stands in for any that a full table has no room for. */
 #define OVERFLOW_RULE 1
 
+/* The canvas is painted and read this many bytes of code at a time. */
+#define RUN_LENGTH 8
+
 struct chunk_canvas *chunk_canvas_create(uint32_t number)
 {
     struct chunk_canvas *canvas = NEW(struct chunk_canvas);
@@ -33,21 +36,32 @@ void chunk_canvas_paint(struct chunk_canvas *canvas, uint64_t begin, uint64_t en
     if (begin >= end)
         return;
 
-    uint16_t *first = &canvas->rule_at[begin - canvas->begin];
+    uint16_t *next = &canvas->rule_at[begin - canvas->begin];
+    uint16_t index = index_of(canvas, rule);
+    uint16_t run[RUN_LENGTH];
+    uint64_t left = end - begin;
 
-    /* Each copy doubles what has been painted. */
-    *first = index_of(canvas, rule);
-    for (uint64_t done = 1; done < end - begin; done *= 2)
-        memcpy(first + done, first, MINIMUM(done, end - begin - done) * sizeof(*first));
+    for (size_t i = 0; i < RUN_LENGTH; i++)
+        run[i] = index;
+    for (; left >= RUN_LENGTH; left -= RUN_LENGTH, next += RUN_LENGTH)
+        memcpy(next, run, sizeof(run));
+    while (left-- > 0)
+        *next++ = index;
 }
 
 void chunk_canvas_finish(struct chunk_canvas *canvas, struct chunk *chunk)
 {
-    *chunk = (struct chunk){0};
+    const uint16_t *rule_at = canvas->rule_at;
 
-    for (uint32_t offset = 0; offset < CHUNK_SIZE; offset++) {
-        if (offset == 0 || canvas->rule_at[offset] != canvas->rule_at[offset - 1])
-            vector_push(&chunk->words, offset << 16 | canvas->rule_at[offset]);
+    *chunk = (struct chunk){0};
+    for (uint32_t run = 0; run < CHUNK_SIZE; run += RUN_LENGTH) {
+        if (run > 0 && memcmp(&rule_at[run], &rule_at[run - 1], RUN_LENGTH * sizeof(*rule_at)) == 0)
+            continue;
+
+        for (uint32_t offset = run; offset < run + RUN_LENGTH; offset++) {
+            if (offset == 0 || rule_at[offset] != rule_at[offset - 1])
+                vector_push(&chunk->words, offset << 16 | rule_at[offset]);
+        }
     }
 
     chunk->row_count = (uint32_t)chunk->words.count;

@@ -53,7 +53,7 @@ static void take_answers(struct sample *sample, struct cursor packets)
         fuzz_send_packet(&sockets, packet, -1);
     }
 
-    unwinder_poll(&unwinder, true, 0);
+    unwinder_receive(&unwinder);
     REQUIRE((sample->job == 0) == (unwinder.tickets.count == 0));
 
     cleanup_descriptor(&unwinder.socket);
