@@ -36,5 +36,6 @@ build/threads/%.o: %.c | $(GENERATED_HEADERS)
 	$(Q)$(CC) $(LANGUAGE) $(WARNINGS) $(THREAD_SANITIZER) -MD -MP -c -o $@ $<
 
 build/threads/lib/format/html.o: $(PAGE_ASSETS)
+build/threads/lib/trace/lines_export.o: lib/trace/lines_schema.json
 
 -include $(shell find build/threads -name '*.d' 2>/dev/null)

@@ -147,7 +147,7 @@ static __always_inline void copy_pages(struct sample_record *record, struct bpf_
 }
 
 /*
- * The collector comes round by itself several times a second. It is woken only when it has to act
+ * The collector comes round by itself at least once a second. It is woken only when it has to act
  * while the process still lives, or when the ring is filling.
  */
 static __always_inline uint64_t wakeup_flag(const struct sample_record *record)

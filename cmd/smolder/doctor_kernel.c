@@ -8,12 +8,12 @@
 #include "lib/base/file.h"
 #include "lib/event/host.h"
 #include "lib/ipc/privilege.h"
+#include "lib/proc/kernel_text.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define LOCKDOWN "/sys/kernel/security/lockdown"
 
 /* Per-CPU variables may come first, and the first of those is at address 0 for everyone. */
-#define KALLSYMS_PROBE_LINES 16
 
 static long read_sysctl(const char *name)
 {
@@ -136,15 +136,9 @@ static void check_counters(struct findings *findings, bool has_events)
 
 static void check_symbols(struct findings *findings)
 {
-    AUTO_FCLOSE FILE *symbols = fopen("/proc/kallsyms", "re");
-    char line[1024];
-
-    for (int i = 0; symbols && i < KALLSYMS_PROBE_LINES && fgets(line, sizeof(line), symbols);
-         i++) {
-        if (strtoull(line, NULL, 16) != 0) {
-            findings_add(findings, "kernel symbols", VERDICT_OK, NULL, "/proc/kallsyms");
-            return;
-        }
+    if (kernel_text_find()) {
+        findings_add(findings, "kernel symbols", VERDICT_OK, NULL, "/proc/kallsyms");
+        return;
     }
 
     findings_add(findings, "kernel symbols", VERDICT_LIMITED,

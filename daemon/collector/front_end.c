@@ -96,7 +96,7 @@ static int set_rate(struct collector *collector, uint32_t rate)
     if (rate < 1 || rate > SAMPLE_RATE_LIMIT)
         return -EBADMSG;
 
-    slices_flush(&collector->slices, FOREVER);
+    slices_flush(&collector->slices);
     collector_set_rate(collector, rate);
     return 0;
 }
@@ -116,7 +116,7 @@ static int serve_one(struct collector *collector)
         slices_cut(&collector->slices, cursor_u64(&body));
         return 0;
     case COLLECTOR_FLUSH:
-        slices_flush(&collector->slices, clock_now());
+        slices_flush(&collector->slices);
         return 0;
     case COLLECTOR_STOP:
         slices_stop(&collector->slices, cursor_u64(&body));

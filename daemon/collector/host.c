@@ -5,16 +5,11 @@
 #include <sys/stat.h>
 
 #include "bpf/abi.h"
-#include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
-#include "lib/base/text.h"
 #include "lib/ipc/privilege.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
-
-/* Per-CPU variables may come before the code. */
-#define KALLSYMS_PROBE_LINES 16384
 
 static bool can_sample(void)
 {
@@ -63,24 +58,6 @@ uint32_t host_pid_namespace(void)
     struct stat status;
 
     return stat("/proc/self/ns/pid", &status) ? 0 : (uint32_t)status.st_ino;
-}
-
-uint64_t host_kernel_text(void)
-{
-    AUTO_FCLOSE FILE *symbols = fopen("/proc/kallsyms", "re");
-    char line[1024];
-
-    for (int i = 0; symbols && i < KALLSYMS_PROBE_LINES && fgets(line, sizeof(line), symbols);
-         i++) {
-        uint64_t address = strtoull(line, NULL, 16);
-
-        if (address && text_ends_with(line, " _stext\n"))
-            return address;
-    }
-
-    log_message("the kernel hides its symbols, so kernel time is shown as [kernel]; "
-                "for names, set the sysctl kernel.kptr_restrict to 1");
-    return 0;
 }
 
 uint64_t host_raise_descriptor_limit(void)

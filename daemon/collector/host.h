@@ -10,9 +10,6 @@ int host_check(void);
 /* The inode number that identifies our PID namespace. */
 uint32_t host_pid_namespace(void);
 
-/* Where the kernel's code begins. If /proc/kallsyms hides that, warns and returns 0. */
-uint64_t host_kernel_text(void);
-
 /* Raises the limit on descriptors as far as it goes, and returns it. */
 uint64_t host_raise_descriptor_limit(void);
 

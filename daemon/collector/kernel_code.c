@@ -1,17 +1,22 @@
 #include "daemon/collector/kernel_code.h"
 
-#include "daemon/collector/host.h"
 #include "daemon/collector/sampler.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/proc/kernel_text.h"
 #include "lib/profile/builder.h"
 
 #define UNLOADED_LIMIT 4096
 #define NAME_LIMIT 32768
 #define MODULES_SIZE_LIMIT (1U << 20)
 
-/* Modules and BPF programs never share an aligned 512 MiB with the start of the core kernel. */
-#define CORE_REGION_SHIFT 29
+#define MODULES_INTERVAL (250 * MILLISECOND)
+
+/* Modules and BPF programs lie above the second, or in a kernel that cannot move, past the first.
+ */
+#define CORE_SIZE_LIMIT (256U << 20)
+#define MODULES_BEGIN 0xffffffffc0000000
 
 struct kernel_name {
     /* Its frame in the profile with this serial. */
@@ -90,13 +95,18 @@ static void follow_modules(struct kernel_code *code)
 
 void kernel_code_init(struct kernel_code *code, struct sampler *sampler)
 {
-    *code = (struct kernel_code){sampler, host_kernel_text()};
+    *code = (struct kernel_code){sampler, kernel_text_find()};
+    if (!code->text)
+        log_message("the kernel hides its symbols, so kernel time is shown as [kernel]; "
+                    "for names, set the sysctl kernel.kptr_restrict to 1");
     follow_modules(code);
 }
 
 static bool is_unloaded_since(struct kernel_code *code, uint64_t address, uint64_t time)
 {
-    if (time >= code->modules_read_at)
+    bool is_named = map_get(&code->loaded_names, address);
+
+    if (time >= code->modules_read_at + (is_named ? MODULES_INTERVAL : 0))
         follow_modules(code);
 
     vector_for_each(&code->unloaded, range) {
@@ -140,7 +150,7 @@ static uint32_t add_frame(struct profile *profile, const char *name, uint64_t of
 uint32_t kernel_code_add_frame(struct kernel_code *code, uint64_t address, uint64_t time,
                                struct profile *profile)
 {
-    bool is_core = address >= code->text && (address ^ code->text) >> CORE_REGION_SHIFT == 0;
+    bool is_core = address - code->text < CORE_SIZE_LIMIT && address < MODULES_BEGIN;
     if (!is_core && is_unloaded_since(code, address, time))
         return add_frame(profile, NAME_UNKNOWN_KERNEL, 0);
 

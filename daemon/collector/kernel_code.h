@@ -7,8 +7,6 @@
 #include "lib/base/map.h"
 #include "lib/profile/profile.h"
 
-#define NAME_UNKNOWN_KERNEL "[kernel]"
-
 struct sampler;
 
 struct code_range {

@@ -16,6 +16,7 @@
 #define SEALED_SLICE_LIMIT 120
 #define SEALED_STACK_LIMIT (2U << 20)
 #define SEALED_EVENT_LIMIT (8U << 20)
+#define SEALED_COUNTS_LIMIT (128U << 10)
 
 static uint64_t next_multiple(const struct slices *slices, uint64_t time, uint64_t step)
 {
@@ -77,7 +78,7 @@ static void lengthen(const struct slices *slices, struct slice *slice)
 static bool may_grow(const struct slices *slices, const struct slice *slice)
 {
     return slices->request->lets_slices_grow && !slice->is_urgent &&
-           slice->end < next_boundary(slices, slice->begin) &&
+           slice->begin >= slices->flushed_at && slice->end < next_boundary(slices, slice->begin) &&
            slice->end - slice->begin <= (LONGEST_SLICE_SECONDS - 1) * SECOND &&
            slice->profile->totals.count + slice->counts.count < GROWTH_LIMIT;
 }
@@ -89,6 +90,7 @@ static void open_slice(struct slices *slices, uint64_t begin)
     *slice = (struct slice){begin, begin, .counts_due = FOREVER};
     slice->timeline.is_taken = slices->request->measures & MEASURE_TIMELINE;
     lengthen(slices, slice);
+    table_init_keyed(&slice->counts_places, offsetof(struct counts_place, number));
     slice->profile = profile_create();
     slice->profile->entry_limit = SLICE_ENTRY_LIMIT;
     add_streams(slices->request, slice);
@@ -123,7 +125,7 @@ static uint64_t shorten_newest(struct slices *slices, uint64_t time)
 void slices_cut(struct slices *slices, uint64_t time)
 {
     if (time <= slices->latest || slices->cuts.count == CUT_LIMIT) {
-        slices_flush(slices, FOREVER);
+        slices_flush(slices);
         return;
     }
 
@@ -132,15 +134,13 @@ void slices_cut(struct slices *slices, uint64_t time)
     shorten_newest(slices, time);
 }
 
-void slices_flush(struct slices *slices, uint64_t time)
+void slices_flush(struct slices *slices)
 {
     struct slice *slice = newest(&slices->open);
-    if (!slice)
-        return;
 
-    slice->is_urgent = true;
-    if (time > slices->latest && time < slice->end)
-        set_end(slices, slice, time, false);
+    slices->flushed_at = MAXIMUM(clock_now(), slices->latest + 1);
+    if (slice && slices->flushed_at < slice->end)
+        set_end(slices, slice, slices->flushed_at, false);
 }
 
 void slices_stop(struct slices *slices, uint64_t time)
@@ -179,13 +179,15 @@ static bool is_front_end_behind(const struct slices *slices)
 {
     size_t stacks = 0;
     size_t events = 0;
+    size_t counts = 0;
 
     vector_for_each(&slices->sealed, slice) {
         stacks += (*slice)->profile->stacks.count;
         events += (*slice)->timeline.chunk.events.count;
+        counts += (*slice)->counts.count;
     }
     return slices->sealed.count >= SEALED_SLICE_LIMIT || stacks >= SEALED_STACK_LIMIT ||
-           events >= SEALED_EVENT_LIMIT;
+           events >= SEALED_EVENT_LIMIT || counts >= SEALED_COUNTS_LIMIT;
 }
 
 /* Adds a slice's amounts to the newest sealed one, which then keeps only its own amounts too. */
@@ -233,6 +235,14 @@ static void seal_slice(struct slices *slices, struct slice *slice)
 
 void slices_advance(struct slices *slices, uint64_t time)
 {
+    const struct slice *last = newest(&slices->open);
+
+    /* It grows before the second's samples are added, which may then show that it should not have.
+     */
+    if (last && last->is_urgent && last->end - last->begin > SECOND &&
+        last->begin >= slices->flushed_at)
+        slices_flush(slices);
+
     while (slices->open.count > 0) {
         struct slice *slice = slices->open.items[0];
 
@@ -258,6 +268,7 @@ void slice_destroy(struct slice *slice)
 {
     profile_release(slice->profile);
     vector_deinit(&slice->counts);
+    table_deinit(&slice->counts_places);
     trace_chunk_deinit(&slice->timeline.chunk);
     free(slice);
 }

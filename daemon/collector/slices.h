@@ -9,6 +9,11 @@
 #include "daemon/collector/request.h"
 #include "daemon/collector/timeline.h"
 
+struct counts_place {
+    uint32_t pid;
+    uint32_t number;
+};
+
 struct slice {
     /* Monotonic. */
     uint64_t begin;
@@ -17,9 +22,11 @@ struct slice {
     /* By source, or 0. */
     uint32_t streams[SOURCE_LIMIT];
     VECTOR(struct process_counts) counts;
+    /* By pid, the last of those, as a number that counts from 1. */
+    TABLE(struct counts_place) counts_places;
     struct timeline timeline;
     bool ends_window;
-    /* It does not grow, as when it has names that will not keep, or losses to report. */
+    /* It does not grow, as when it has names that will not keep, or shows an overload. */
     bool is_urgent;
 
     /* It is not sealed before the waits that outlast it, and the counts, have been added. */
@@ -48,6 +55,8 @@ struct slices {
     uint64_t unix_offset;
     /* The latest time that has been given a slice. No cut can be made before it. */
     uint64_t latest;
+    /* No slice that began before this grows. */
+    uint64_t flushed_at;
 };
 
 void slices_init(struct slices *slices, const struct request *request, uint64_t now);
@@ -55,8 +64,8 @@ void slices_init(struct slices *slices, const struct request *request, uint64_t 
 void slices_cut(struct slices *slices, uint64_t time);
 void slices_stop(struct slices *slices, uint64_t time);
 
-/* Has the newest slice end by a time, and grow no more. */
-void slices_flush(struct slices *slices, uint64_t time);
+/* Has the newest slice end now, without the waits that go on. */
+void slices_flush(struct slices *slices);
 
 /* The open slice for a time, or the nearest one. NULL past the stop. */
 struct slice *slices_at(struct slices *slices, uint64_t time);

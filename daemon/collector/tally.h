@@ -1,4 +1,4 @@
-/* Takes each process's counts from BPF, for the slice that has just ended. Main thread only. */
+/* Takes each process's counts from BPF, each second and at the end of a slice. Main thread only. */
 #pragma once
 
 #include "daemon/collector/cpus.h"

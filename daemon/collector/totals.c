@@ -84,7 +84,12 @@ static void add_wakeup(const struct recorder *recorder, const struct slices *sli
     struct slice *slice = slices->open.items[index];
     struct profile_total total = recorder_describe(recorder, sample, slice->profile);
 
+    if (sample->waker)
+        sample->waker->slice = slice;
     recorder_describe_waker(recorder, sample, slice->profile, &total);
+    if (sample->waker)
+        sample->waker->slice = NULL;
+
     total.stream = slice->streams[SOURCE_WAKER];
     total.labels = add_state(slice->profile, total.labels,
                              record->wait.state == WAIT_IO ? WAIT_IO : WAIT_SLEEP);
@@ -95,11 +100,23 @@ static void add_wakeup(const struct recorder *recorder, const struct slices *sli
 
 static void add_counts(const struct sample *sample)
 {
+    struct slice *slice = sample->slice;
     struct process_counts counts = {sample->record.task.pid, .counts = *sample->counts};
 
     memcpy(counts.comm, sample->record.task.comm, sizeof(counts.comm));
     snprintf(counts.service, sizeof(counts.service), "%s", recorder_service_of(sample));
-    vector_push(&sample->slice->counts, counts);
+
+    uint32_t index =
+        table_intern(&slice->counts_places, &(struct counts_place){(uint32_t)counts.pid});
+    struct counts_place *place = &slice->counts_places.items[index];
+    struct process_counts *last = place->number ? &slice->counts.items[place->number - 1] : NULL;
+
+    if (last && memcmp(last, &counts, offsetof(struct process_counts, counts)) == 0) {
+        task_counts_add(&last->counts, &counts.counts);
+    } else {
+        vector_push(&slice->counts, counts);
+        place->number = (uint32_t)slice->counts.count;
+    }
 }
 
 bool totals_omits_waits(const struct task_identity *task)

@@ -38,12 +38,15 @@ void answer_append(struct buffer *answer, struct named_address address,
     }
 }
 
-void answer_append_name(struct buffer *answer, struct named_address address, const char *name)
+void answer_append_name(struct buffer *answer, const char *name)
 {
+    struct named_address address = {.symbol_count = name != NULL, .is_provisional = true};
     struct named_symbol symbol = {0};
 
-    address.symbol_count = 1;
     buffer_append_value(answer, address);
+    if (!name)
+        return;
+
     buffer_append_value(answer, symbol);
     buffer_append_string(answer, name);
     buffer_append_string(answer, NULL);

@@ -9,5 +9,5 @@
 void answer_append(struct buffer *answer, struct named_address address,
                    const struct source_frame *frames, size_t count);
 
-/* The same for a name that is not mangled, and is all that is known. */
-void answer_append_name(struct buffer *answer, struct named_address address, const char *name);
+/* The same for the name that a JIT gives an address for now, or NULL. */
+void answer_append_name(struct buffer *answer, const char *name);

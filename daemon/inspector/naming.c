@@ -63,14 +63,13 @@ static void name_jit_addresses(struct cached_file *file, struct job *job)
     perf_map_update(map, job->descriptors[0]);
     perf_map_find(map, job->addresses, job->address_count, names);
     for (size_t i = 0; i < job->address_count; i++)
-        answer_append_name(&job->answer, (struct named_address){.is_provisional = true},
-                           names[i] ? names[i] : NAME_ANONYMOUS_CODE);
+        answer_append_name(&job->answer, names[i]);
 }
 
 static void name_offset(struct cached_file *file, uint64_t offset, struct job *job)
 {
     struct object_names *names = &((struct file_names *)file->derived)->names;
-    struct named_address named = {.address = offset, .function_start = offset};
+    struct named_address named = {.function_start = offset};
     AUTO_VECTOR struct source_frames frames = {0};
     struct cfi_function function;
     uint64_t address;

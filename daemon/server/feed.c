@@ -285,11 +285,10 @@ static void ask_for_end_if_near(struct feed *feed, struct subscription *subscrip
 int feed_subscribe(struct feed *feed, struct subscription *subscription, uint64_t duration,
                    uint32_t rate)
 {
+    pthread_mutex_lock(&feed->lock);
     uint64_t begin = (clock_now() + CUT_GRID * 3 / 2) / CUT_GRID * CUT_GRID;
-
     *subscription = (struct subscription){.begin = begin, .end = begin + duration, .rate = rate};
 
-    pthread_mutex_lock(&feed->lock);
     bool has_room = feed->subscriptions.count < FEED_SUBSCRIPTION_LIMIT;
     if (has_room) {
         vector_push(&feed->subscriptions, subscription);

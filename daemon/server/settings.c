@@ -207,10 +207,10 @@ int server_settings_load(struct server_settings *settings, const struct configur
                          settings->file ? ": " : "", conflict);
 
     /* With CPU time alone, nothing at all runs when a task is switched. */
-    capture->lets_slices_grow = true;
     capture->takes_counts = capture->events.count > 0 ||
                             capture_settings_provides(capture, PROFILE_TYPE_OFFCPU) ||
                             capture_settings_provides(capture, PROFILE_TYPE_WAKEUP);
+    capture->lets_slices_grow = true;
     capture->debug_patience = DEBUG_PATIENCE;
     return capture_settings_finish(capture);
 }

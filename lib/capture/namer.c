@@ -82,7 +82,7 @@ void namer_init(struct namer *namer, int collector, const struct capture_setting
 void namer_deinit(struct namer *namer)
 {
     file_namer_deinit(&namer->files);
-    kernel_names_deinit(&namer->kernels);
+    gpu_names_deinit(&namer->kernels);
     profile_release(namer->names);
     table_deinit(&namer->known);
 }
@@ -116,11 +116,12 @@ static bool read_frame(struct profile *names, const struct batch *batch, struct 
 {
     struct named_address named = cursor_value(answer, struct named_address);
 
-    /* Other addresses are absolute, and must never stand in for a name. */
-    if (answer->failed && batch->kind == NAMING_ELF)
-        named.address = named.function_start = frame->address;
+    /* A JIT's addresses are absolute, and must never be exported. */
+    if (batch->kind != NAMING_ELF)
+        frame->address = 0;
+    if (answer->failed)
+        named.function_start = frame->address;
 
-    frame->address = named.address;
     frame->symbol = read_symbols(names, answer, named.symbol_count);
     if (!frame->symbol && batch->kind == NAMING_ELF) {
         frame->symbol = profile_add_offset_symbol(names, profile_string(names, batch->path),
@@ -253,7 +254,7 @@ struct profile *namer_name(struct namer *namer, const struct profile *unnamed, u
             profile_copier_replace_frame(&from_unnamed, i,
                                          profile_copy_frame(&from_names, named_frames[i]));
     }
-    kernel_names_apply(&namer->kernels, &namer->files.namer, &from_unnamed);
+    gpu_names_apply(&namer->kernels, &namer->files.namer, &from_unnamed);
     vector_for_each(&namer->settings->labels, label)
         profile_copier_add_label(&from_unnamed, label->key, label->value);
     profile_copy_totals(&from_unnamed, NULL);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "lib/capture/file_namer.h"
-#include "lib/capture/kernel_names.h"
+#include "lib/capture/gpu_names.h"
 #include "lib/capture/settings.h"
 #include "lib/profile/profile.h"
 #include "lib/trace/chunk.h"
@@ -22,7 +22,7 @@ struct known_frame {
 
 struct namer {
     struct file_namer files;
-    struct kernel_names kernels;
+    struct gpu_names kernels;
     const struct capture_settings *settings;
     /* Never sealed, and holds no stacks: only frames and what they refer to. */
     struct profile *names;

@@ -89,9 +89,9 @@ static enum frame_kind kind_of(uint64_t code, const char *module, const char *na
         return FRAME_PYTHON;
     if (strcmp(module, PROFILE_GPU_MODULE) == 0)
         return FRAME_GPU;
-    if (text_starts_with(module, PROFILE_KERNEL_MODULE) || strcmp(name, "[kernel]") == 0)
+    if (text_starts_with(module, PROFILE_KERNEL_MODULE) || strcmp(name, NAME_UNKNOWN_KERNEL) == 0)
         return FRAME_KERNEL;
-    if (strcmp(module, PROFILE_JIT_MODULE) == 0 || strcmp(name, "[anonymous code]") == 0)
+    if (strcmp(module, PROFILE_JIT_MODULE) == 0 || strcmp(name, NAME_ANONYMOUS_CODE) == 0)
         return FRAME_JIT;
     return strcmp(module, PPROF_NO_MODULE) == 0 ? FRAME_MARKER : FRAME_NATIVE;
 }

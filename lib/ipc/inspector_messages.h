@@ -148,13 +148,10 @@ struct naming_job {
     struct file_identity identities[NAMING_FILE_LIMIT];
 };
 
-#define NAME_ANONYMOUS_CODE "[anonymous code]"
 #define INLINE_DEPTH_LIMIT 256
 
 /* Followed by its symbols, outermost first. */
 struct named_address {
-    /* What to export in place of the address that was asked about. */
-    uint64_t address;
     /* For code with no name: where its function begins, as far as is known. */
     uint64_t function_start;
     uint32_t symbol_count;

@@ -1,5 +1,7 @@
 #include "lib/object/symbols.h"
 
+#define SYMBOL_LIMIT (8U << 20)
+
 /* How many symbols may start inside a function before the search gives up on finding it. */
 #define NESTING_LIMIT 16
 

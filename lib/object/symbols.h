@@ -3,8 +3,6 @@
 
 #include "lib/object/object.h"
 
-#define SYMBOL_LIMIT (8U << 20)
-
 enum symbol_rank {
     SYMBOL_EXPORTED,
     SYMBOL_LOCAL,

@@ -27,6 +27,7 @@ uint32_t profile_add_module(struct profile *profile, struct profile_module modul
 uint32_t profile_add_symbol(struct profile *profile, struct profile_symbol symbol);
 uint32_t profile_add_frame(struct profile *profile, struct profile_frame frame);
 uint32_t profile_add_stack(struct profile *profile, uint32_t parent, uint32_t frame);
+uint32_t profile_link_label(struct profile *profile, struct profile_label label);
 
 /* The symbol "FILE+0xOFFSET", for code that has no name. */
 uint32_t profile_add_offset_symbol(struct profile *profile, const char *path, uint64_t offset);
@@ -40,7 +41,6 @@ uint32_t profile_add_loss_root(struct profile *profile, enum loss_reason reason)
 /* These return the set `labels` with one more. Empty text adds nothing. */
 uint32_t profile_add_label(struct profile *profile, uint32_t labels, const char *key,
                            const char *text);
-uint32_t profile_link_label(struct profile *profile, struct profile_label label);
 uint32_t profile_add_number_label(struct profile *profile, uint32_t labels, const char *key,
                                   uint32_t number);
 

@@ -19,6 +19,9 @@
 #define PROFILE_PYTHON_MODULE "[python]"
 #define PROFILE_GPU_MODULE "[gpu]"
 
+#define NAME_UNKNOWN_KERNEL "[kernel]"
+#define NAME_ANONYMOUS_CODE "[anonymous code]"
+
 #define PROFILE_TYPE_CPU "cpu"
 #define PROFILE_TYPE_OFFCPU "offcpu"
 #define PROFILE_TYPE_WALL "wall"
@@ -26,7 +29,7 @@
 #define PROFILE_TYPE_GPU "gpu"
 #define PROFILE_TYPE_GPU_IDLE "gpu_idle"
 
-/* In a wakeup stack, the marker between the waiter and its waker. */
+/* The markers between a launch and its work, and between a waiter and its waker. */
 #define PROFILE_GPU_LAUNCH "[gpu:launch]"
 #define PROFILE_WOKEN_BY "[woken by]"
 

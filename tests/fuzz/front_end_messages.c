@@ -150,7 +150,7 @@ static void seed_naming(enum frame_kind kind)
         struct named_address address;
         struct named_symbol symbol;
         char strings[16];
-    } named = {{16, 0, 1}, {3, 1}, "f()\0_Z1fv\0a.c"};
+    } named = {{0, 1}, {3, 1}, "f()\0_Z1fv\0a.c"};
     AUTO_BUFFER struct buffer seed = {0};
 
     say_profile(&seed, kind);

@@ -1,4 +1,4 @@
-#include "lib/capture/kernel_names.h"
+#include "lib/capture/gpu_names.h"
 
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
@@ -9,12 +9,12 @@
 #define SIZE_LIMIT (16U << 20)
 #define NAMES_PER_JOB 256
 
-void kernel_names_deinit(struct kernel_names *names)
+void gpu_names_deinit(struct gpu_names *names)
 {
     if (names->readable.count > 0)
         string_table_deinit(&names->strings);
     vector_deinit(&names->readable);
-    *names = (struct kernel_names){0};
+    *names = (struct gpu_names){0};
 }
 
 /* The frame's name if it is a mangled kernel's, or NULL. */
@@ -25,7 +25,7 @@ static const char *mangled_name(const struct profile *profile, const struct prof
     return frame->kind == FRAME_GPU && text_starts_with(name, "_Z") ? name : NULL;
 }
 
-static uint32_t intern(struct kernel_names *names, const char *text)
+static uint32_t intern(struct gpu_names *names, const char *text)
 {
     if (names->readable.count == 0)
         string_table_init(&names->strings);
@@ -37,7 +37,7 @@ static uint32_t intern(struct kernel_names *names, const char *text)
 }
 
 /* Names that end an inspector are not asked about again. Returns whether it answered. */
-static bool learn(struct kernel_names *names, struct inspector_link *inspector,
+static bool learn(struct gpu_names *names, struct inspector_link *inspector,
                   const uint32_t *indexes, size_t count)
 {
     struct inspector_job job = {INSPECTOR_DEMANGLE};
@@ -57,7 +57,7 @@ static bool learn(struct kernel_names *names, struct inspector_link *inspector,
     return !error;
 }
 
-static void learn_all(struct kernel_names *names, struct inspector_link *inspector,
+static void learn_all(struct gpu_names *names, struct inspector_link *inspector,
                       const struct profile *profile)
 {
     AUTO_VECTOR VECTOR(uint32_t) unknown = {0};
@@ -77,14 +77,14 @@ static void learn_all(struct kernel_names *names, struct inspector_link *inspect
     }
 }
 
-void kernel_names_apply(struct kernel_names *names, struct inspector_link *inspector,
-                        struct profile_copier *copier)
+void gpu_names_apply(struct gpu_names *names, struct inspector_link *inspector,
+                     struct profile_copier *copier)
 {
     const struct profile *source = copier->source;
     struct profile *target = copier->target;
 
     if (names->strings.bytes.count > SIZE_LIMIT)
-        kernel_names_deinit(names);
+        gpu_names_deinit(names);
     learn_all(names, inspector, source);
 
     for (uint32_t i = 1; i < source->frames.count; i++) {
