@@ -36,8 +36,11 @@ lint-page:
 	$(Q)tsc --allowJs --checkJs --noEmit --strict --target es2019 --lib es2019,dom,dom.iterable \
 		--typeRoots /nonexistent $(PAGE_SCRIPTS)
 
+# With its default bound on paths, the analyzer takes five times as long, and CI has no room for that.
+ANALYZER := -Xclang -analyzer-config -Xclang max-nodes=25000
+
 # clang-tidy counts even the warnings that it hides, so its output is shown only on failure.
-tidy = output=$$(clang-tidy --quiet $< -- $(1) 2>&1) || { echo "$$output"; exit 1; }
+tidy = output=$$(clang-tidy --quiet $< -- $(ANALYZER) $(1) 2>&1) || { echo "$$output"; exit 1; }
 
 build/lint/%.o: %.c .clang-tidy | $(GENERATED_HEADERS)
 	$(call show,LINT)

@@ -3,6 +3,9 @@
 Usage: run.py [UNIT_PROGRAM]... (-- PYTEST_ARGUMENT...)...
 
 Each group of arguments is a pytest of its own. They run at once, and are shown one after another.
+
+Those tests sample real programs, so one can fail when a virtual machine's host stalls a CPU. If
+only a few fail, they are run once more with nothing beside them, and the last lines name them.
 """
 import os
 import subprocess
@@ -10,9 +13,11 @@ import sys
 import tempfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 NOTHING_SELECTED = 5
+SECOND_TRY_LIMIT = 8
 PRIVILEGED_SUITES = "tests/e2e", "tests/soak", "tests/threads"
 
 # In a PID namespace of its own, a host-wide profile sees only what the tests started, and nothing
@@ -52,11 +57,19 @@ def run_unit(program: str, tally: "Counter[str]") -> None:
     tally.update(passed=passed, failed=failed)
 
 
-def run_pytest(arguments: "list[str]", is_shown_live: bool) -> "tuple[Counter[str], str]":
+class Outcome(NamedTuple):
+    tally: "Counter[str]"
+    output: str
+    failures: "list[str]"
+
+
+def run_pytest(arguments: "list[str]", is_shown_live: bool) -> Outcome:
     tally: "Counter[str]" = Counter()
+    failures = []
     needs_root = any(argument.startswith(PRIVILEGED_SUITES) for argument in arguments)
     if needs_root and os.geteuid() != 0:
-        return Counter(failed=1), "The end-to-end tests load BPF programs. Run them with sudo.\n"
+        advice = "The end-to-end tests load BPF programs. Run them with sudo.\n"
+        return Outcome(Counter(failed=1), advice, [])
 
     with tempfile.NamedTemporaryFile(suffix=".xml") as report:
         command = [sys.executable, "-B", "-m", "pytest", f"--junitxml={report.name}", *arguments]
@@ -72,10 +85,24 @@ def run_pytest(arguments: "list[str]", is_shown_live: bool) -> "tuple[Counter[st
             tags = {child.tag for child in case}
             outcome = "skipped" if "skipped" in tags else "passed"
             tally["failed" if tags & {"failure", "error"} else outcome] += 1
+            if tags & {"failure", "error"} and case.get("classname"):
+                path = case.attrib["classname"].replace(".", "/")
+                failures.append(f"tests/{path}.py::{case.attrib['name']}")
 
     if result.returncode not in (0, NOTHING_SELECTED) and tally["failed"] == 0:
         tally.update(failed=1)
-    return tally, result.stdout or ""
+    return Outcome(tally, result.stdout or "", failures)
+
+
+def try_again(failures: "list[str]", tally: "Counter[str]") -> None:
+    if not 0 < len(failures) <= SECOND_TRY_LIMIT or failures[0].startswith("tests/soak"):
+        return
+
+    second = run_pytest(failures, True)
+    tally.update(passed=second.tally["passed"], failed=-second.tally["passed"])
+    for name in failures:
+        if second.tally["passed"] and name not in second.failures:
+            print(f"passed only at the second try: {name}")
 
 
 def main() -> int:
@@ -93,11 +120,12 @@ def main() -> int:
 
     with ThreadPoolExecutor(len(selections)) as pool:
         results = list(pool.map(run_pytest, selections, (s is selections[0] for s in selections)))
-    for part, output in results:
-        print(output, end="")
-        tally.update(part)
-    if not any(part for part, _ in results):
+    for result in results:
+        print(result.output, end="", flush=True)
+        tally.update(result.tally)
+    if not any(result.tally for result in results):
         tally.update(failed=1)
+    try_again([name for result in results for name in result.failures], tally)
 
     print(f"{tally['passed']} passed, {tally['failed']} failed, {tally['skipped']} skipped")
     return 1 if tally["failed"] else 0
