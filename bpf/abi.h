@@ -176,6 +176,8 @@ struct sampler_counters {
     uint64_t target_table_full;
     uint64_t switches_missed;
     uint64_t waits_taken;
+    /* Entries that have been added to the hash of counts. */
+    uint64_t counts_hashed;
     uint64_t events_lost;
 };
 

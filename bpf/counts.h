@@ -33,8 +33,9 @@ struct {
 
 #define WHOLE_SHARE 1024
 
-/* Past this many switches on a CPU in an epoch, one brief turn in 2^THINNING_BITS is counted. */
+/* Past this many switches on a CPU in a second, one brief turn in 2^THINNING_BITS is counted. */
 #define EXACT_SWITCH_LIMIT 10000
+#define SECOND_BITS 30
 #define BRIEF_TURN 100000
 #define THINNING_BITS 3
 
@@ -54,7 +55,8 @@ struct turn {
     /* When the running task was switched in, or 0, and up to when it has been counted. */
     uint64_t began;
     uint64_t counted_until;
-    /* Since the last flush. */
+    /* In this second of the clock. */
+    uint64_t second;
     uint64_t switches;
     uint64_t random;
     struct bpf_perf_event_value readings[EVENT_LIMIT];
@@ -75,7 +77,8 @@ static __noinline struct count_entry *claim_entry(struct count_entry *entry,
     if (entry->key.pid)
         entry = bpf_map_lookup_elem(&process_counts, key);
     if (!entry) {
-        bpf_map_update_elem(&process_counts, key, &empty_entry, BPF_NOEXIST);
+        if (!bpf_map_update_elem(&process_counts, key, &empty_entry, BPF_NOEXIST))
+            __sync_fetch_and_add(&counters.counts_hashed, 1);
         entry = bpf_map_lookup_elem(&process_counts, key);
     }
     if (!entry) {
@@ -158,9 +161,10 @@ static __always_inline uint64_t weigh_turn(struct turn *turn, const struct turn_
     if (!settings.takes_waits || settings.event_count > 0)
         return 1;
 
-    turn->switches = end->reason == SWITCH_REASON_COUNT ? 0 : turn->switches + 1;
-    if (turn->switches <= EXACT_SWITCH_LIMIT || now - turn->began >= BRIEF_TURN ||
-        end->latency >= BRIEF_TURN)
+    turn->switches = turn->second == now >> SECOND_BITS ? turn->switches + 1 : 0;
+    turn->second = now >> SECOND_BITS;
+    if (turn->switches <= EXACT_SWITCH_LIMIT || end->reason == SWITCH_REASON_COUNT ||
+        now - turn->began >= BRIEF_TURN || end->latency >= BRIEF_TURN)
         return 1;
 
     turn->random = turn->random * 6364136223846793005ULL + 1442695040888963407ULL;

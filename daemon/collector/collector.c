@@ -320,7 +320,9 @@ static bool turn(struct collector *collector)
     uint64_t drained_until = is_ring_empty ? now : collector->slices.latest;
 
     slices_at(&collector->slices, MINIMUM(drained_until, collector->slices.stop_time - 1));
-    tally_advance(collector->sampler, &collector->cpus, &collector->pipeline);
+    tally_advance(collector->sampler, &collector->cpus, &collector->pipeline,
+                  now > MAXIMUM(collector->sideband.mapped_at, collector->sideband.exited_at) +
+                            SETTLED_TIME);
     workers_collect(collector->lookups.workers);
     sideband_drain(&collector->sideband, &collector->cpus, &collector->processes,
                    collector->incidents);

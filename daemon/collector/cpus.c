@@ -226,15 +226,18 @@ bool cpus_refresh(struct cpus *cpus, uint64_t now)
     AUTO_VECTOR struct number_list online = {0};
     bool checks_liveness = now >= cpus->next_liveness_check;
     bool has_missed = false;
+    bool lacks_cpu = false;
 
     if (checks_liveness)
         cpus->next_liveness_check = now + LIVENESS_INTERVAL;
     vector_for_each(&cpus->all, cpu) {
         if (checks_liveness && cpu->records >= 0 && !is_alive(cpu))
             close_cpu(cpu);
+        lacks_cpu |= cpu->records < 0;
     }
 
-    read_online(&online);
+    if (checks_liveness || lacks_cpu)
+        read_online(&online);
     vector_for_each(&online, number) {
         if (cpu_at(cpus, *number)->records < 0)
             has_missed |= open_cpu(cpus, *number, &(const struct event *){NULL}) == 0;

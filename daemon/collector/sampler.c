@@ -399,6 +399,13 @@ void sampler_take_incidents(struct sampler *sampler, uint64_t incidents[LOSS_COU
         take_growth(&counters->switches_missed, &sampler->reported.switches_missed);
 }
 
+uint64_t sampler_count_hashed(struct sampler *sampler, uint64_t taken)
+{
+    sampler->reported.counts_hashed += taken;
+    return __atomic_load_n(&sampler->skeleton->bss->counters.counts_hashed, __ATOMIC_RELAXED) -
+           sampler->reported.counts_hashed;
+}
+
 uint64_t sampler_take_wait_count(struct sampler *sampler)
 {
     return take_growth(&sampler->skeleton->bss->counters.waits_taken,

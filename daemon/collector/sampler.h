@@ -65,5 +65,8 @@ bool sampler_drain(struct sampler *sampler, const struct sampler_sink *sink);
 /* Adds what has gone wrong since the last call. */
 void sampler_take_incidents(struct sampler *sampler, uint64_t incidents[LOSS_COUNT]);
 
+/* How many entries the hash of counts has, given that `taken` more have been taken out of it. */
+uint64_t sampler_count_hashed(struct sampler *sampler, uint64_t taken);
+
 /* The samples of waits and wakers since the last call. */
 uint64_t sampler_take_wait_count(struct sampler *sampler);

@@ -107,6 +107,8 @@ static void apply(struct sideband *sideband, struct processes *processes, struct
 
     if (header.type == PERF_RECORD_MMAP2 && is_visible(task.pid))
         sideband->mapped_at = record.time;
+    if (header.type == PERF_RECORD_EXIT && is_process)
+        sideband->exited_at = record.time;
 
     if (header.type == PERF_RECORD_MMAP2)
         incidents[LOSS_MAPPING_TABLE_FULL] +=

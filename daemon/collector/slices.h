@@ -31,7 +31,7 @@ struct slice {
 
     /* It is not sealed before the waits that outlast it, and the counts, have been added. */
     bool needs_waits;
-    /* When the counts are next to be taken, which is at least each second, or FOREVER. */
+    /* When the counts are next to be taken, or FOREVER. */
     uint64_t counts_due;
     /* Samples of this time that have arrived but have not been added. */
     size_t pending_count;

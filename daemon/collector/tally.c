@@ -4,6 +4,8 @@
 
 #include "lib/base/clock.h"
 
+#define WAITING_ENTRY_LIMIT 1024
+
 struct gathering {
     struct slice *slice;
     /* A sample for each run of a program in each process, by both and in a list. */
@@ -60,11 +62,16 @@ static void gather_quick(struct gathering *gathering, struct count_entry *entrie
     }
 }
 
-static void gather_hashed(struct gathering *gathering, int map, uint8_t epoch)
+static void gather_hashed(struct gathering *gathering, struct sampler *sampler, uint8_t epoch)
 {
+    int map = sampler_descriptors(sampler).process_counts;
     AUTO_VECTOR VECTOR(struct count_key) keys = {0};
     struct count_key key;
     struct count_entry entry;
+
+    /* Listing it reads every bucket, however empty it is. */
+    if (sampler_count_hashed(sampler, 0) == 0)
+        return;
 
     for (int error = bpf_map_get_next_key(map, NULL, &key); !error;
          error = bpf_map_get_next_key(map, &key, &key)) {
@@ -72,8 +79,10 @@ static void gather_hashed(struct gathering *gathering, int map, uint8_t epoch)
             vector_push(&keys, key);
     }
     vector_for_each(&keys, listed) {
-        if (bpf_map_lookup_and_delete_elem(map, listed, &entry) == 0)
+        if (bpf_map_lookup_and_delete_elem(map, listed, &entry) == 0) {
             gather(gathering, &entry);
+            sampler_count_hashed(sampler, 1);
+        }
     }
 }
 
@@ -95,7 +104,7 @@ static void take_counts(struct sampler *sampler, const struct cpus *cpus, struct
 
     for (uint32_t cpu = 0; cpu < cpus->all.count; cpu++)
         gather_quick(&gathering, sampler_quick_counts(sampler, cpu, epoch));
-    gather_hashed(&gathering, sampler_descriptors(sampler).process_counts, epoch);
+    gather_hashed(&gathering, sampler, epoch);
 
     vector_sort(&gathering.samples, compare_samples);
     vector_for_each(&gathering.samples, sample)
@@ -104,13 +113,16 @@ static void take_counts(struct sampler *sampler, const struct cpus *cpus, struct
     map_deinit(&gathering.by_process);
 }
 
-void tally_advance(struct sampler *sampler, const struct cpus *cpus, struct pipeline *pipeline)
+void tally_advance(struct sampler *sampler, const struct cpus *cpus, struct pipeline *pipeline,
+                   bool may_wait)
 {
+    may_wait &= sampler_count_hashed(sampler, 0) < WAITING_ENTRY_LIMIT;
+
     vector_for_each(&pipeline->slices->open, entry) {
         struct slice *slice = *entry;
         uint64_t now = clock_now();
 
-        if (now >= slice->counts_due) {
+        if (now >= slice->counts_due && (now >= slice->end || !may_wait)) {
             take_counts(sampler, cpus, pipeline, slice);
             slice->counts_due = now < slice->end ? slice->end : FOREVER;
         }

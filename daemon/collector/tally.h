@@ -1,4 +1,4 @@
-/* Takes each process's counts from BPF, each second and at the end of a slice. Main thread only. */
+/* Takes each process's counts from BPF, at the end of a slice or each second. Main thread only. */
 #pragma once
 
 #include "daemon/collector/cpus.h"
@@ -8,5 +8,9 @@
  */
 void tally_flush(struct sampler *sampler, const struct cpus *cpus);
 
-/* Sends the counts through the pipeline, which finds out each process's service. */
-void tally_advance(struct sampler *sampler, const struct cpus *cpus, struct pipeline *pipeline);
+/*
+ * Sends the counts through the pipeline, which finds out each process's service. A process that has
+ * ended is soon forgotten, so they may wait for the end of a grown slice only while none has.
+ */
+void tally_advance(struct sampler *sampler, const struct cpus *cpus, struct pipeline *pipeline,
+                   bool may_wait);

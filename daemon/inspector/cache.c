@@ -7,7 +7,7 @@
 #define LONGEST_KEEP (60 * SECOND)
 
 /* Parsing a file again and again is to take no more than this part of the time. */
-#define PARSE_TIME_RATIO 2000
+#define PARSE_TIME_RATIO 5000
 
 struct cached_file *cache_find(struct cache *cache, uint32_t handle)
 {
@@ -23,12 +23,10 @@ struct cached_file *cache_find(struct cache *cache, uint32_t handle)
 struct cached_file *cache_open(struct cache *cache, uint32_t handle, int descriptor)
 {
     struct cached_file *file = NEW(struct cached_file);
-    uint64_t began = clock_now();
 
     file->handle = handle;
     object_open(descriptor, &file->object);
     unwind_source_init(&file->source, file->object);
-    file->parse_time = clock_now() - began;
 
     map_set(&cache->by_handle, handle, file);
     return cache_find(cache, handle);
@@ -44,11 +42,10 @@ void cache_drop(struct cache *cache, struct cached_file *file)
     free(file);
 }
 
-static bool is_idle(const struct cached_file *file, uint64_t now)
+static uint64_t idle_at(const struct cached_file *file)
 {
-    uint64_t keep = MINIMUM(SHORTEST_KEEP + file->parse_time * PARSE_TIME_RATIO, LONGEST_KEEP);
-
-    return now > file->last_used + keep;
+    return file->last_used +
+           MINIMUM(SHORTEST_KEEP + file->parse_time * PARSE_TIME_RATIO, LONGEST_KEEP);
 }
 
 /* Returns whether it dropped one. The last file stays, or it would be parsed for every job. */
@@ -72,21 +69,27 @@ static bool drop_oldest_if_over(struct cache *cache)
     return true;
 }
 
-void cache_sweep(struct cache *cache)
+uint64_t cache_sweep(struct cache *cache)
 {
     uint64_t now = clock_now();
+    uint64_t next = FOREVER;
     struct cached_file *file;
 
     map_for_each(&cache->by_handle, file) {
-        if (is_idle(file, now)) {
+        if (idle_at(file) <= now) {
             cache_drop(cache, file);
-        } else if (file->needs_trim && file->object) {
-            object_trim(file->object);
-            if (file->derived)
-                cache->trim_derived(file->derived);
-            file->needs_trim = false;
+            continue;
         }
+
+        next = MINIMUM(next, idle_at(file));
+        if (file->needs_trim && file->object) {
+            if (file->derived)
+                cache->trim_derived(file);
+            object_trim(file->object);
+        }
+        file->needs_trim = false;
     }
+    return next;
 }
 
 void cache_keep_budget(struct cache *cache)

@@ -19,7 +19,7 @@ struct cached_file {
     size_t derived_size;
 
     uint64_t last_used;
-    /* The dearer it was to parse, the longer it is kept. */
+    /* The CPU time that the role has spent on it. The more, the longer it is kept. */
     uint64_t parse_time;
     bool needs_trim;
 };
@@ -28,7 +28,7 @@ struct cache {
     struct map by_handle;
     /* Needed only if there is derived data. */
     void (*destroy_derived)(void *derived);
-    void (*trim_derived)(void *derived);
+    void (*trim_derived)(struct cached_file *file);
     size_t memory_budget;
 };
 
@@ -37,6 +37,8 @@ struct cached_file *cache_find(struct cache *cache, uint32_t handle);
 struct cached_file *cache_open(struct cache *cache, uint32_t handle, int descriptor);
 void cache_drop(struct cache *cache, struct cached_file *file);
 
-/* Call these between jobs. One drops what is over the budget, the other what is idle. */
+/* Call between jobs. Drops what is over the budget. */
 void cache_keep_budget(struct cache *cache);
-void cache_sweep(struct cache *cache);
+
+/* The same for what is idle, and trims the rest. Returns when the next will be idle, or FOREVER. */
+uint64_t cache_sweep(struct cache *cache);

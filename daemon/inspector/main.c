@@ -15,7 +15,9 @@
 #include "lib/ipc/sandbox.h"
 #include "lib/ipc/spawn.h"
 
-#define SWEEP_INTERVAL (2 * SECOND)
+/* From the first job that needs memory until that is given back, and then between sweeps. */
+#define TRIM_DELAY (2 * SECOND)
+#define SWEEP_INTERVAL (5 * SECOND)
 
 static int do_job(bool is_namer, struct cache *cache, const struct message *job)
 {
@@ -36,6 +38,7 @@ static int serve(bool is_namer)
 {
     static struct cache cache;
     uint64_t next_sweep = FOREVER;
+    bool is_trimmed = true;
 
     if (is_namer)
         naming_init(&cache);
@@ -56,10 +59,12 @@ static int serve(bool is_namer)
             return error;
 
         uint64_t now = clock_now();
-        if (now >= next_sweep || next_sweep == FOREVER) {
-            cache_sweep(&cache);
+        if (!error && is_trimmed)
+            next_sweep = now + TRIM_DELAY;
+        is_trimmed = now >= next_sweep;
+        if (is_trimmed) {
+            next_sweep = MAXIMUM(cache_sweep(&cache), now + SWEEP_INTERVAL);
             malloc_trim(0);
-            next_sweep = cache.by_handle.count > 0 ? now + SWEEP_INTERVAL : FOREVER;
         }
     }
 }

@@ -38,10 +38,24 @@ static void destroy_names(void *derived)
     free(file);
 }
 
-static void trim_names(void *derived)
+/* libdw does not say what it allocates. */
+static size_t memory_in_use(void)
 {
-    const struct object_names *names = &((struct file_names *)derived)->names;
+    struct mallinfo2 usage = mallinfo2();
 
+    return usage.uordblks + usage.hblkhd;
+}
+
+static void trim_names(struct cached_file *file)
+{
+    const struct object_names *names = &((struct file_names *)file->derived)->names;
+
+    if (names->info) {
+        size_t used_before = memory_in_use();
+
+        debug_info_trim(names->info);
+        file->derived_size -= MINIMUM(used_before - memory_in_use(), file->derived_size);
+    }
     if (names->debug)
         object_trim(names->debug);
     if (names->shared)
@@ -122,14 +136,6 @@ static bool are_files_intact(const struct job *job)
     return true;
 }
 
-/* libdw does not say what it allocates. */
-static size_t memory_in_use(void)
-{
-    struct mallinfo2 usage = mallinfo2();
-
-    return usage.uordblks + usage.hblkhd;
-}
-
 /* Returns false if a file has changed, before or meanwhile, so that names may be another build's.
  */
 static bool name_file_addresses(struct cache *cache, struct job *job)
@@ -137,7 +143,7 @@ static bool name_file_addresses(struct cache *cache, struct job *job)
     if (!are_files_intact(job))
         return false;
 
-    uint64_t began = clock_now();
+    uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
     size_t used_before = memory_in_use() - job->answer.capacity;
     struct cached_file *file = load_file(cache, job);
 
@@ -148,7 +154,7 @@ static bool name_file_addresses(struct cache *cache, struct job *job)
 
     size_t used = memory_in_use() - job->answer.capacity;
     file->derived_size += used > used_before ? used - used_before : 0;
-    file->parse_time = MAXIMUM(file->parse_time, clock_now() - began);
+    file->parse_time += clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
     if (are_files_intact(job))
         return true;
 

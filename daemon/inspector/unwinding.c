@@ -1,5 +1,6 @@
 #include "daemon/inspector/unwinding.h"
 
+#include "lib/base/clock.h"
 #include "lib/python/probe.h"
 #include "lib/unwind/recovery.h"
 
@@ -57,9 +58,11 @@ static struct source_chunk *find_chunk(struct job *job, uint32_t handle, uint64_
     if (compiled || !begin_reading(job, handle))
         return compiled;
 
+    uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
     if (!*file)
         *file = cache_open(job->cache, handle, intact_descriptor(job, handle));
     compiled = unwind_source_chunk(&(*file)->source, offset);
+    (*file)->parse_time += clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
     (*file)->derived_size = (*file)->source.chunk_bytes;
     return intact_descriptor(job, handle) >= 0 ? compiled : NULL;
 }

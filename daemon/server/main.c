@@ -14,9 +14,16 @@
 
 #define DEFAULT_DEBUGINFOD_CACHE "/var/cache/smolder/debuginfod"
 
-/* Unless this is set, glibc raises it, and each thread's heap keeps its largest request's memory.
- */
-#define LARGE_ALLOCATION (128 << 10)
+/* A window's work fits below this, so that it reuses memory. A large request's is given back. */
+#define LARGE_ALLOCATION (4 << 20)
+
+/* With a heap for each thread, each would keep the memory of its largest request. */
+static void tune_allocator(void)
+{
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_MMAP_THRESHOLD, LARGE_ALLOCATION);
+    mallopt(M_TRIM_THRESHOLD, 2 * LARGE_ALLOCATION);
+}
 
 static int choose_account(const char *name, struct account *account)
 {
@@ -136,7 +143,7 @@ int main(int count, char **arguments)
 
     log_set_program("smolderd");
     file_fill_standard_descriptors();
-    mallopt(M_MMAP_THRESHOLD, LARGE_ALLOCATION);
+    tune_allocator();
     if (!server_settings_read_flags(&flags, count, arguments, &status))
         return status;
     if (server_settings_load(&settings, &flags))

@@ -28,6 +28,20 @@ static uint32_t find(const struct string_table *table, const char *text, uint32_
     return index;
 }
 
+static bool is_ascii(const char *text, size_t length)
+{
+    uint64_t bits = 0;
+    size_t done = 0;
+
+    for (uint64_t word; done + sizeof(word) <= length; done += sizeof(word)) {
+        memcpy(&word, text + done, sizeof(word));
+        bits |= word;
+    }
+    for (; done < length; done++)
+        bits |= (uint8_t)text[done];
+    return !(bits & 0x8080808080808080);
+}
+
 uint32_t string_table_intern(struct string_table *table, const char *text)
 {
     if (!text || !*text)
@@ -35,17 +49,19 @@ uint32_t string_table_intern(struct string_table *table, const char *text)
 
     /* Most strings are here already, and one that is here needs no cleaning. */
     size_t length = strnlen(text, STRING_LIMIT);
-    uint32_t index = find(table, text, hash_bytes(text, length));
+    uint32_t hash = hash_bytes(text, length);
+    uint32_t index = find(table, text, hash);
     if (index)
         return index;
 
     char clean[STRING_LIMIT + 1];
     memcpy(clean, text, length);
     clean[length] = '\0';
-    text_make_utf8(clean);
-
-    uint32_t hash = hash_bytes(clean, length);
-    index = find(table, clean, hash);
+    if (text[length] || !is_ascii(clean, length)) {
+        text_make_utf8(clean);
+        hash = hash_bytes(clean, length);
+        index = find(table, clean, hash);
+    }
     if (index)
         return index;
 

@@ -21,13 +21,16 @@ struct range_list {
 };
 
 struct unit {
-    Dwarf_Die entry;
+    Dwarf_Off entry;
     bool is_indexed;
     struct range_list functions;
     struct line_table lines;
 };
 
 struct debug_info {
+    Elf *elf;
+    Elf *shared_elf;
+    /* NULL from a trim until they are next needed. */
     Dwarf *dwarf;
     Dwarf *shared;
     VECTOR(struct unit) units;
@@ -96,38 +99,75 @@ static const struct range *find_range(const struct range_list *list, uint64_t ad
 
 static void index_units(struct debug_info *info)
 {
-    struct unit unit = {0};
+    Dwarf_Die entry;
     uint8_t type;
 
     /* A skeleton has lines but not the functions that they are in, so it is left out. */
     for (Dwarf_CU *next = NULL;
-         dwarf_get_units(info->dwarf, next, &next, NULL, &type, &unit.entry, NULL) == 0;) {
-        if (type != DW_UT_compile || dwarf_hasattr(&unit.entry, DW_AT_GNU_dwo_name))
+         dwarf_get_units(info->dwarf, next, &next, NULL, &type, &entry, NULL) == 0;) {
+        if (type != DW_UT_compile || dwarf_hasattr(&entry, DW_AT_GNU_dwo_name))
             continue;
 
-        add_ranges(&info->unit_ranges, &unit.entry, info->units.count);
-        vector_push(&info->units, unit);
+        size_t range_count = info->unit_ranges.count;
+        add_ranges(&info->unit_ranges, &entry, info->units.count);
+        if (info->unit_ranges.count > range_count)
+            vector_push(&info->units, (struct unit){dwarf_dieoffset(&entry)});
     }
     vector_sort(&info->unit_ranges, compare_ranges);
+}
+
+/* libdw would inflate these too. It passes over a section that has no contents. */
+static Elf *hide_unused_sections(const struct object *object)
+{
+    static const char *const names[] = {".debug_loc", ".debug_loclists", ".debug_macro",
+                                        ".debug_macinfo", ".debug_pubnames"};
+    GElf_Shdr header;
+
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+        Elf_Scn *section = object_find_section(object, names[i], &header);
+
+        header.sh_type = SHT_NOBITS;
+        if (section)
+            gelf_update_shdr(section, &header);
+    }
+    return object->elf;
+}
+
+static bool begin_reading(struct debug_info *info)
+{
+    if (info->dwarf)
+        return true;
+
+    info->dwarf = dwarf_begin_elf(info->elf, DWARF_C_READ, NULL);
+    if (info->dwarf && info->shared_elf)
+        info->shared = dwarf_begin_elf(info->shared_elf, DWARF_C_READ, NULL);
+    if (info->shared)
+        dwarf_setalt(info->dwarf, info->shared);
+    return info->dwarf;
 }
 
 int debug_info_open(const struct object *object, const struct object *shared,
                     struct debug_info **result)
 {
-    Dwarf *dwarf =
-        debug_info_is_in(object) ? dwarf_begin_elf(object->elf, DWARF_C_READ, NULL) : NULL;
-    if (!dwarf)
+    if (!debug_info_is_in(object))
         return -ENODATA;
 
-    struct debug_info *info = *result = NEW(struct debug_info);
-    info->dwarf = dwarf;
+    AUTO_FREE struct debug_info *info = NEW(struct debug_info);
+    info->elf = hide_unused_sections(object);
     if (shared && debug_info_is_in(shared))
-        info->shared = dwarf_begin_elf(shared->elf, DWARF_C_READ, NULL);
-    if (info->shared)
-        dwarf_setalt(dwarf, info->shared);
+        info->shared_elf = hide_unused_sections(shared);
+    if (!begin_reading(info))
+        return -ENODATA;
 
     index_units(info);
+    *result = TAKE(info);
     return 0;
+}
+
+void debug_info_trim(struct debug_info *info)
+{
+    dwarf_end(TAKE(info->dwarf));
+    dwarf_end(TAKE(info->shared));
 }
 
 void debug_info_close(struct debug_info *info)
@@ -141,8 +181,7 @@ void debug_info_close(struct debug_info *info)
     }
     vector_deinit(&info->units);
     vector_deinit(&info->unit_ranges);
-    dwarf_end(info->dwarf);
-    dwarf_end(info->shared);
+    debug_info_trim(info);
     free(info);
 }
 
@@ -232,13 +271,12 @@ static struct source_frame place_of_call(struct unit *unit, Dwarf_Die *call)
     };
 }
 
-static void find_functions(struct debug_info *info, struct unit *unit, uint64_t address,
-                           struct entry_list *functions)
+static void find_functions(struct debug_info *info, struct unit *unit, Dwarf_Die *entry,
+                           uint64_t address, struct entry_list *functions)
 {
     if (!unit->is_indexed) {
-        line_table_read(&unit->lines, dwarf_getelf(info->dwarf), info->shared,
-                        dwarf_dieoffset(&unit->entry));
-        index_functions(&unit->functions, &unit->entry, 0);
+        line_table_read(&unit->lines, info->elf, info->shared, unit->entry);
+        index_functions(&unit->functions, entry, 0);
         vector_sort(&unit->functions, compare_ranges);
         unit->is_indexed = true;
     }
@@ -254,15 +292,16 @@ static void find_functions(struct debug_info *info, struct unit *unit, uint64_t 
 void debug_info_describe(struct debug_info *info, uint64_t address, struct source_frames *frames)
 {
     const struct range *range = find_range(&info->unit_ranges, address);
-    if (!range)
+    struct unit *unit = range ? &info->units.items[range->owner] : NULL;
+    Dwarf_Die entry;
+    if (!unit || !begin_reading(info) || !dwarf_offdie(info->dwarf, unit->entry, &entry))
         return;
 
-    struct unit *unit = &info->units.items[range->owner];
-    const char *directory = text_of(&unit->entry, DW_AT_comp_dir);
+    const char *directory = text_of(&entry, DW_AT_comp_dir);
     AUTO_VECTOR struct entry_list functions = {0};
     size_t first = frames->count;
 
-    find_functions(info, unit, address, &functions);
+    find_functions(info, unit, &entry, address, &functions);
     struct source_frame frame = place_at(unit, address);
     for (size_t i = functions.count; i-- > 0;) {
         frame.name = name_of(&functions.items[i]);

@@ -1,6 +1,6 @@
 /*
  * Lines and inlined functions from DWARF 4 and 5, through libdw. A compilation unit is read when an
- * address first falls in it. libdw frees nothing before the end, so memory is bounded by closing.
+ * address first falls in it. libdw frees nothing before the end, so memory is bounded by trimming.
  */
 #pragma once
 
@@ -19,6 +19,9 @@ bool debug_info_is_in(const struct object *object);
 int debug_info_open(const struct object *object, const struct object *shared,
                     struct debug_info **result);
 void debug_info_close(struct debug_info *info);
+
+/* Frees what libdw has allocated, but keeps the indexes and the inflated sections. */
+void debug_info_trim(struct debug_info *info);
 
 /* Appends the frames at an address, or none. The outermost may have a place but no name. */
 void debug_info_describe(struct debug_info *info, uint64_t address, struct source_frames *frames);
