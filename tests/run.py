@@ -118,12 +118,12 @@ def main() -> int:
     for program in units:
         run_unit(program, tally)
 
-    with ThreadPoolExecutor(len(selections)) as pool:
+    with ThreadPoolExecutor(max(len(selections), 1)) as pool:
         results = list(pool.map(run_pytest, selections, (s is selections[0] for s in selections)))
     for result in results:
         print(result.output, end="", flush=True)
         tally.update(result.tally)
-    if not any(result.tally for result in results):
+    if results and not any(result.tally for result in results):
         tally.update(failed=1)
     try_again([name for result in results for name in result.failures], tally)
 

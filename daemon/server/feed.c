@@ -63,6 +63,7 @@ static void publish(struct feed *feed, const struct capture_slice *slice)
     overload_add(&feed->overload, slice->begin, slice->profile);
     feed->collector = slice->status;
     feed->received_until = slice->end;
+    feed->last_slice_length = slice->end - slice->begin;
     if (feed->has_new_labels)
         swap_labels(&feed->settings->labels, &feed->new_labels);
     feed->has_new_labels = false;
@@ -251,7 +252,7 @@ static void update_rate(struct feed *feed)
     capture_set_rate(feed->capture, choose_rate(feed));
 }
 
-void feed_check_load(struct feed *feed)
+uint64_t feed_check_load(struct feed *feed)
 {
     pthread_mutex_lock(&feed->lock);
     uint64_t due = feed->received_until + LONGEST_SLICE_SECONDS * SECOND;
@@ -260,7 +261,11 @@ void feed_check_load(struct feed *feed)
 
     if (overload_check(&feed->overload, choose_rate(feed), due, clock_now()))
         update_rate(feed);
+
+    /* A slice that grew shows a quiet host, where waking is much of our cost. */
+    uint64_t interval = MAXIMUM(feed->last_slice_length / 2, OVERLOAD_CHECK_INTERVAL);
     pthread_mutex_unlock(&feed->lock);
+    return interval;
 }
 
 void feed_reconfigure(struct feed *feed, struct capture_settings *settings)

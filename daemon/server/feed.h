@@ -60,6 +60,7 @@ struct feed {
     struct user_labels new_labels;
     bool has_new_labels;
     uint64_t received_until;
+    uint64_t last_slice_length;
     /* When the collector was last told to send what it has. */
     uint64_t flushed_at;
     bool has_ended;
@@ -77,8 +78,8 @@ int feed_run(struct feed *feed);
 /* Saves what has arrived, when feed_run is stuck. The feed stays locked, so exit after this. */
 void feed_abandon(struct feed *feed);
 
-/* Call every OVERLOAD_CHECK_INTERVAL. */
-void feed_check_load(struct feed *feed);
+/* Returns how soon to call it again. */
+uint64_t feed_check_load(struct feed *feed);
 
 /* Takes the rate, and takes over the labels. */
 void feed_reconfigure(struct feed *feed, struct capture_settings *settings);

@@ -69,10 +69,8 @@ static uint64_t keep_watch(struct serving *serving, uint64_t now)
 {
     uint64_t ping_interval = supervisor_ping_interval();
 
-    if (now >= serving->next_load_check) {
-        feed_check_load(&serving->feed);
-        serving->next_load_check = now + OVERLOAD_CHECK_INTERVAL;
-    }
+    if (now >= serving->next_load_check)
+        serving->next_load_check = now + feed_check_load(&serving->feed);
     if (now >= serving->next_ping) {
         if (ping_interval && feed_report(&serving->feed).is_healthy)
             supervisor_tell("WATCHDOG=1");
