@@ -10,7 +10,7 @@ PYTHON ?= /usr/bin/python3
 
 # These mostly wait, or care little how busy the machine is, so they run beside the rest.
 SIDE_TESTS := tests/e2e/files tests/e2e/gpu $(patsubst %,tests/e2e/test_%.py,access configuration debug_info debuginfod \
-	doctor errors examples history http install labels overload probes push trace_reading)
+	doctor errors examples history http install labels overload probes push quiet_daemon trace_reading)
 
 # A guest takes one CPU, so two run at once.
 SIDE_VM_TESTS := tests/vm/test_probes.py tests/vm/test_types.py

@@ -67,6 +67,9 @@ static void put_labels(struct pprof_writer *writer, struct pprof_sample sample)
     const struct profile_label *labels = writer->profile->labels.items;
 
     for (uint32_t link = sample.total->labels; link; link = labels[link].parent) {
+        if (sample.omits_first_label && !labels[link].parent)
+            break;
+
         uint32_t key = pprof_string_id(writer, labels[link].key);
 
         put_label(&writer->packed, key, pprof_string_id(writer, labels[link].text),

@@ -12,6 +12,7 @@ struct pprof_sample {
     size_t value_count;
     /* Whether it gets the label by which `go tool pprof -diff_base` marks what it subtracts. */
     bool is_base;
+    bool omits_first_label;
 };
 
 void pprof_pack_sample(struct pprof_writer *writer, struct pprof_sample sample);

@@ -1,7 +1,7 @@
 #include "lib/push/series.h"
 
 #include "lib/base/hash_index.h"
-#include "lib/format/pprof_writer.h"
+#include "lib/format/pprof_packing.h"
 #include "lib/push/push.pb-c.h"
 #include "lib/push/reduction.h"
 
@@ -90,31 +90,10 @@ static char *column_name(const char *type)
 /* Each label but the first, which is the service, makes the server file the sample apart. */
 static void write_sample(struct pprof_writer *writer, const struct profile_total *total)
 {
-    const struct profile *profile = writer->profile;
-    AUTO_VECTOR VECTOR(uint64_t) locations = {0};
-    Pprof__Label labels[SERIES_USER_LABEL_LIMIT + 2];
-    Pprof__Label *pointers[ARRAY_SIZE(labels)];
-    Pprof__Sample sample = PPROF__SAMPLE__INIT;
+    struct profile_total plain = {.stack = total->stack, .labels = total->labels};
+    int64_t value = (int64_t)total->value;
 
-    for (uint32_t link = total->stack; link; link = profile->stacks.items[link].parent)
-        vector_push(&locations, pprof_location_id(writer, profile->stacks.items[link].frame));
-    for (const struct profile_label *label = &profile->labels.items[total->labels];
-         label->parent && sample.n_label < ARRAY_SIZE(labels);
-         label = &profile->labels.items[label->parent]) {
-        Pprof__Label *added = pointers[sample.n_label] = &labels[sample.n_label];
-
-        *added = (Pprof__Label)PPROF__LABEL__INIT;
-        added->key = pprof_string_id(writer, label->key);
-        added->str = pprof_string_id(writer, label->text);
-        sample.n_label++;
-    }
-
-    sample.label = pointers;
-    sample.n_location_id = locations.count;
-    sample.location_id = locations.items;
-    sample.n_value = 1;
-    sample.value = &(int64_t){(int64_t)total->value};
-    PPROF_EMIT(writer, sample, &sample);
+    pprof_pack_sample(writer, (struct pprof_sample){&plain, &value, 1, .omits_first_label = true});
 }
 
 /* With one column, since the server makes a series of each. */

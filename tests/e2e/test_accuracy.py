@@ -34,6 +34,11 @@ def test_the_daemon_finds_the_split_and_the_total(daemon, workload):
     assert status["finished_in_bpf"] > 0.9 * status["samples"]
 
 
+def test_a_program_in_step_with_the_rate_has_its_true_split(record, workload):
+    profile = record(workload("clockwork.c"), 3, 997).folded
+    assert profile.share(profile.under("main", "early")) == pytest.approx(0.25, abs=0.1)
+
+
 @pytest.mark.parametrize("rate", [99, 997])
 def test_a_program_that_lives_20_ms_is_whole(start_recorder, chain, rate):
     loop = f"for i in $(seq 150); do {chain} 0.02; done"

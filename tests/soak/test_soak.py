@@ -184,6 +184,7 @@ def test_everything_levels_off_and_the_time_adds_up(make_cgroup, start_daemon, r
 
     assert not grown and abs(error) <= 0.02
     assert max(reading["disk bytes"] for reading in readings) <= DISK_LIMIT + PUSH_POSITION_BYTES
+    daemon.folded("comm=app").matching(";spin_").assert_chain("a", "b", least=0.9)
     assert receiver.requests and not status["incidents"]["inspector restarted"]
     daemon.process.terminate()
     assert daemon.process.wait() == 0
