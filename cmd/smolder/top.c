@@ -7,6 +7,7 @@
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/units.h"
+#include "lib/base/utf8.h"
 #include "lib/format/format.h"
 #include "lib/profile/builder.h"
 #include "lib/profile/merge.h"
@@ -60,7 +61,7 @@ static size_t fit(const char *line, size_t width)
     for (; line[length] && width > 0; width--) {
         do {
             length++;
-        } while (((unsigned char)line[length] & 0xc0) == 0x80);
+        } while (utf8_is_continuation((uint8_t)line[length]));
     }
     return length;
 }

@@ -91,7 +91,7 @@ static bool check_frames(struct pipeline *pipeline, struct sample *sample, bool 
 
     for (size_t i = sample->checked_count; i < sample->user_frames.count; i++) {
         uint64_t address = sample->user_frames.items[i].address;
-        const struct mapping *mapping = sample_mapping(sample, address);
+        const struct mapping *mapping = sample_mapping_near(sample, address, previous);
         bool is_from_bpf = i < sample->record.user_frame_count;
 
         if (!mapping) {

@@ -1,6 +1,7 @@
 #include "daemon/collector/probe_hits.h"
 
 #include "daemon/collector/recorder.h"
+#include "lib/base/utf8.h"
 #include "lib/profile/builder.h"
 #include "lib/trace/arguments.h"
 
@@ -32,7 +33,7 @@ static void append_text(struct buffer *data, const char *name, struct cursor val
 
     /* Between characters, if it is UTF-8. */
     length = MINIMUM(length, (size_t)PROBE_STRING_LIMIT);
-    while (is_cut && length > PROBE_STRING_LIMIT - 3 && (value.next[length] & 0xc0) == 0x80)
+    while (is_cut && length > PROBE_STRING_LIMIT - 3 && utf8_is_continuation(value.next[length]))
         length--;
 
     snprintf(text, sizeof(text), "%.*s%s", (int)length, value.next, is_cut ? CUT_MARK : "");

@@ -64,6 +64,16 @@ void sample_destroy(struct sample *sample);
 /* The mapping that held an address at the time of the sample, or NULL. */
 const struct mapping *sample_mapping(const struct sample *sample, uint64_t address);
 
+/* The same, but quick if the answer is that of an earlier call, as for a neighbouring frame. */
+static inline const struct mapping *
+sample_mapping_near(const struct sample *sample, uint64_t address, const struct mapping *near)
+{
+    /* Anonymous memory may have been joined over something else. */
+    return near && near->file && address >= near->begin && address < near->end
+               ? near
+               : sample_mapping(sample, address);
+}
+
 /* Ends the walk with only the innermost `frame_count` frames. */
 void sample_truncate(struct sample *sample, size_t frame_count, enum loss_reason reason);
 

@@ -14,7 +14,7 @@ struct timeline {
     bool is_taken;
     struct trace_chunk chunk;
     /* What the chunk had no room for. */
-    struct lost_events dropped;
+    struct trace_overflow dropped;
 };
 
 /* With the sample's time, thread, CPU and value. */

@@ -22,6 +22,7 @@ struct cached_file {
     /* The CPU time that the role has spent on it. The more, the longer it is kept. */
     uint64_t parse_time;
     bool needs_trim;
+    bool is_on_root;
 };
 
 struct cache {
@@ -30,6 +31,7 @@ struct cache {
     void (*destroy_derived)(void *derived);
     void (*trim_derived)(struct cached_file *file);
     size_t memory_budget;
+    uint64_t root_device;
 };
 
 /* NULL if it has not been parsed. */

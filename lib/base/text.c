@@ -3,6 +3,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "lib/base/utf8.h"
+
 /* Returns the length of the character at `bytes`, or 0 if it is not valid UTF-8. */
 static size_t decode(const uint8_t *bytes, uint32_t *character)
 {
@@ -17,7 +19,7 @@ static size_t decode(const uint8_t *bytes, uint32_t *character)
     size_t length = 2 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
     *character &= 0x7fU >> length;
     for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
+        if (!utf8_is_continuation(bytes[i]))
             return 0;
         *character = *character << 6 | (bytes[i] & 0x3fU);
     }

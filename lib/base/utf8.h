@@ -1,10 +1,16 @@
-/* Writes characters as UTF-8. */
+/* Single characters of UTF-8. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #define UTF8_CHARACTER_LIMIT 4
+
+static inline bool utf8_is_continuation(uint8_t byte)
+{
+    return (byte & 0xc0) == 0x80;
+}
 
 /* Returns how many bytes it took. A zero, or what is no character, becomes '?'. */
 static inline size_t utf8_encode(uint32_t character, char *bytes)

@@ -1,6 +1,7 @@
 /* A flame graph as a picture with tooltips and no script, for documents and tickets. */
 #include <math.h>
 
+#include "lib/base/utf8.h"
 #include "lib/format/amount.h"
 #include "lib/format/call_tree.h"
 #include "lib/format/format.h"
@@ -45,7 +46,7 @@ static void append_xml(struct buffer *output, const char *text, size_t letters)
 
     buffer_append_printable(&clean, text);
     for (const char *next = buffer_text(&clean); *next; next++) {
-        bool is_start = (*next & 0xc0) != 0x80;
+        bool is_start = !utf8_is_continuation((uint8_t)*next);
 
         if (is_start && --letters == 0 && next[1]) {
             buffer_append_text(output, "…");

@@ -113,9 +113,13 @@ static int receive_packet(int socket, int flags, struct message *message)
         .msg_controllen = sizeof(control),
     };
 
-    ssize_t length = TEMP_FAILURE_RETRY(recvmsg(socket, &packet, flags | MSG_CMSG_CLOEXEC));
+    /* A peer that ends with a message unread gives one reset, ahead of what it sent before. */
+    ssize_t length;
+    do
+        length = recvmsg(socket, &packet, flags | MSG_CMSG_CLOEXEC);
+    while (length < 0 && (errno == EINTR || errno == ECONNRESET));
     if (length < 0)
-        return socket_error();
+        return -errno;
 
     const struct cmsghdr *rights = CMSG_FIRSTHDR(&packet);
     if (rights && rights->cmsg_level == SOL_SOCKET && rights->cmsg_type == SCM_RIGHTS)

@@ -6,6 +6,9 @@
 
 #define NESTING_LIMIT 512
 
+/* libdw keeps about 50 bytes for each. */
+#define ROW_LIMIT 200000
+
 /* How many ranges may start inside another before the search gives up on finding that. */
 #define OVERLAP_LIMIT 64
 
@@ -33,6 +36,8 @@ struct debug_info {
     /* NULL from a trim until they are next needed. */
     Dwarf *dwarf;
     Dwarf *shared;
+    /* The rows of lines that libdw holds. */
+    size_t row_count;
     VECTOR(struct unit) units;
     /* Our own, since clang writes no .debug_aranges. */
     struct range_list unit_ranges;
@@ -135,6 +140,8 @@ static Elf *hide_unused_sections(const struct object *object)
 
 static bool begin_reading(struct debug_info *info)
 {
+    if (info->row_count > ROW_LIMIT)
+        debug_info_trim(info);
     if (info->dwarf)
         return true;
 
@@ -168,6 +175,7 @@ void debug_info_trim(struct debug_info *info)
 {
     dwarf_end(TAKE(info->dwarf));
     dwarf_end(TAKE(info->shared));
+    info->row_count = 0;
 }
 
 void debug_info_close(struct debug_info *info)
@@ -275,7 +283,7 @@ static void find_functions(struct debug_info *info, struct unit *unit, Dwarf_Die
                            uint64_t address, struct entry_list *functions)
 {
     if (!unit->is_indexed) {
-        line_table_read(&unit->lines, info->elf, info->shared, unit->entry);
+        info->row_count += line_table_read(&unit->lines, entry);
         index_functions(&unit->functions, entry, 0);
         vector_sort(&unit->functions, compare_ranges);
         unit->is_indexed = true;

@@ -43,22 +43,18 @@ static void add_row(struct line_table *table, struct line_row row)
         vector_push(&table->rows, row);
 }
 
-void line_table_read(struct line_table *table, Elf *elf, Dwarf *shared, Dwarf_Off unit)
+size_t line_table_read(struct line_table *table, Dwarf_Die *unit)
 {
-    Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
-    Dwarf_Die entry;
     Dwarf_Lines *lines;
     size_t count;
 
-    if (dwarf && shared)
-        dwarf_setalt(dwarf, shared);
-    if (dwarf && dwarf_offdie(dwarf, unit, &entry) &&
-        dwarf_getsrclines(&entry, &lines, &count) == 0) {
-        copy_files(table, &entry);
-        for (size_t i = 0; i < count; i++)
-            add_row(table, convert(dwarf_onesrcline(lines, i)));
-    }
-    dwarf_end(dwarf);
+    if (dwarf_getsrclines(unit, &lines, &count))
+        return 0;
+
+    copy_files(table, unit);
+    for (size_t i = 0; i < count; i++)
+        add_row(table, convert(dwarf_onesrcline(lines, i)));
+    return count;
 }
 
 void line_table_deinit(struct line_table *table)

@@ -1,6 +1,6 @@
 /*
  * The lines and file names of one compilation unit. libdw keeps ten times as much for a unit, and
- * frees it only with the whole file, so what is needed is copied out of a short-lived handle.
+ * frees it only with the whole file, so what is needed is copied out.
  */
 #pragma once
 
@@ -23,8 +23,8 @@ struct line_table {
     struct buffer names;
 };
 
-/* `unit` is the offset of the unit's entry. `shared` is dwz's file, or NULL. */
-void line_table_read(struct line_table *table, Elf *elf, Dwarf *shared, Dwarf_Off unit);
+/* Returns how many rows libdw has read. */
+size_t line_table_read(struct line_table *table, Dwarf_Die *unit);
 void line_table_deinit(struct line_table *table);
 
 /* NULL if no row covers the address. */

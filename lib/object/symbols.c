@@ -5,6 +5,9 @@
 /* How many symbols may start inside a function before the search gives up on finding it. */
 #define NESTING_LIMIT 16
 
+#define DIGIT_BITS 10
+#define DIGIT_MASK ((1U << DIGIT_BITS) - 1)
+
 static bool is_code(const struct object *object, const GElf_Sym *symbol)
 {
     int type = GELF_ST_TYPE(symbol->st_info);
@@ -66,15 +69,27 @@ static void add_section_end(struct symbol_table *table, const GElf_Shdr *header)
     vector_push(table, end);
 }
 
+/* A full table repeats the exports, unless it has been pruned or adds versions to their names. */
+static bool needs_exports(const struct object *object)
+{
+    GElf_Shdr full;
+    GElf_Shdr other;
+
+    return !object_find_section(object, ".symtab", &full) || full.sh_type != SHT_SYMTAB ||
+           !object_find_section(object, ".dynsym", &other) || full.sh_size < other.sh_size ||
+           object_find_section(object, ".gnu.version_d", &other);
+}
+
 bool symbol_table_add_object(struct symbol_table *table, const struct object *object)
 {
     bool has_full_table = false;
+    bool takes_exports = needs_exports(object);
     GElf_Shdr header;
 
     for (Elf_Scn *section = NULL; (section = elf_nextscn(object->elf, section));) {
         if (!gelf_getshdr(section, &header))
             continue;
-        if (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM)
+        if (header.sh_type == SHT_SYMTAB || (header.sh_type == SHT_DYNSYM && takes_exports))
             add_section(table, object, section, &header);
         if (header.sh_flags & SHF_EXECINSTR)
             add_section_end(table, &header);
@@ -83,9 +98,29 @@ bool symbol_table_add_object(struct symbol_table *table, const struct object *ob
     return has_full_table;
 }
 
-static int compare_addresses(const void *left, const void *right)
+/* A radix sort, since qsort would be most of the time that a large library takes to read. */
+static void sort_by_address(struct symbol_table *table)
 {
-    return COMPARE(((const struct symbol *)left)->address, ((const struct symbol *)right)->address);
+    AUTO_FREE struct symbol *spare = memory_resize(NULL, table->count, sizeof(*spare));
+    uint64_t varying = 0;
+
+    vector_for_each(table, symbol)
+        varying |= symbol->address ^ table->items[0].address;
+
+    for (unsigned shift = 0; shift < 64 && varying >> shift; shift += DIGIT_BITS) {
+        size_t places[DIGIT_MASK + 2] = {0};
+        struct symbol *sorted = spare;
+
+        vector_for_each(table, symbol)
+            places[(symbol->address >> shift & DIGIT_MASK) + 1]++;
+        for (size_t digit = 0; digit < DIGIT_MASK; digit++)
+            places[digit + 1] += places[digit];
+        vector_for_each(table, symbol)
+            sorted[places[symbol->address >> shift & DIGIT_MASK]++] = *symbol;
+
+        spare = table->items;
+        table->items = sorted;
+    }
 }
 
 /* Of two names for one function, prefers the one that a programmer would have written. */
@@ -106,7 +141,7 @@ void symbol_table_sort(struct symbol_table *table)
 {
     size_t kept = 0;
 
-    vector_sort(table, compare_addresses);
+    sort_by_address(table);
     vector_for_each(table, symbol) {
         if (kept == 0 || table->items[kept - 1].address != symbol->address)
             table->items[kept++] = *symbol;
@@ -146,22 +181,42 @@ uint64_t symbols_find_start(const struct object *object, uint64_t address)
     return 0;
 }
 
+/* The GNU hashes of the exports from the one at `*first` on. Empty if there are none. */
+static struct cursor read_hashes(const struct object *object, uint32_t *first)
+{
+    struct cursor table = object_section_bytes(object, ".gnu.hash", NULL);
+    uint32_t bucket_count = cursor_u32(&table);
+
+    *first = cursor_u32(&table);
+    uint32_t filter_words = cursor_u32(&table);
+    cursor_u32(&table);
+    cursor_take_array(&table, filter_words, sizeof(uint64_t));
+    cursor_take_array(&table, bucket_count, sizeof(uint32_t));
+    return table.failed || !object_is_x86_64(object) ? cursor_over(NULL, 0) : table;
+}
+
+/* The hashes spare reading every name, which is megabytes in a large library. */
 static void find_in_section(const struct object *object, Elf_Scn *section, const GElf_Shdr *header,
-                            const char *const *names, size_t count, struct symbol *found)
+                            const char *name, struct symbol *found)
 {
     Elf_Data *entries = elf_getdata(section, NULL);
+    uint32_t first = 0;
+    struct cursor hashes =
+        header->sh_type == SHT_DYNSYM ? read_hashes(object, &first) : cursor_over(NULL, 0);
+    uint32_t hash = (uint32_t)elf_gnu_hash(name);
     GElf_Sym entry;
 
-    for (int i = 0; i < (int)SYMBOL_LIMIT && gelf_getsym(entries, i, &entry); i++) {
-        const char *name = entry.st_shndx == SHN_UNDEF
+    for (uint32_t i = hashes.left > 0 ? first : 0; i < SYMBOL_LIMIT; i++) {
+        if (hashes.left > 0 && (cursor_u32(&hashes) ^ hash) > 1)
+            continue;
+        if (!gelf_getsym(entries, (int)i, &entry))
+            return;
+
+        const char *text = entry.st_shndx == SHN_UNDEF
                                ? NULL
                                : elf_strptr(object->elf, header->sh_link, entry.st_name);
-
-        for (size_t wanted = 0; name && wanted < count; wanted++) {
-            if (strcmp(name, names[wanted]) == 0)
-                found[wanted] =
-                    (struct symbol){entry.st_value, names[wanted], (uint32_t)entry.st_size};
-        }
+        if (text && strcmp(text, name) == 0)
+            *found = (struct symbol){entry.st_value, name, (uint32_t)entry.st_size};
     }
 }
 
@@ -174,8 +229,8 @@ void symbols_find_by_name(const struct object *object, const char *const *names,
     Elf_Scn *section = object_find_section(object, ".dynsym", &header);
     if (!section || header.sh_size <= header.sh_entsize)
         section = object_find_section(object, ".symtab", &header);
-    if (section)
-        find_in_section(object, section, &header, names, count, found);
+    for (size_t i = 0; section && i < count; i++)
+        find_in_section(object, section, &header, names[i], &found[i]);
 }
 
 bool symbols_find_only(const struct object *object, const char *name, uint64_t *address)

@@ -4,6 +4,7 @@
 
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "lib/base/utf8.h"
 
 /* A line that wraps would leave the caret under the wrong place. */
 #define SHOWN_BEFORE 60
@@ -18,11 +19,6 @@ bool probe_mistake_set(struct probe_mistake *mistake, size_t at, const char *for
     vsnprintf(mistake->message, sizeof(mistake->message), format, arguments);
     va_end(arguments);
     return false;
-}
-
-static bool continues_character(char byte)
-{
-    return (byte & 0xc0) == 0x80;
 }
 
 static char *copy_printable(const char *text, size_t length)
@@ -42,9 +38,9 @@ void probe_mistake_draw(const char *text, size_t at, struct buffer *lines)
     at = MINIMUM(at, length);
     size_t first = length > SHOWN_SIZE && at > SHOWN_BEFORE ? at - SHOWN_BEFORE : 0;
     size_t last = MINIMUM(first + SHOWN_SIZE, length);
-    while (first > 0 && continues_character(text[first]))
+    while (first > 0 && utf8_is_continuation(text[first]))
         first--;
-    while (continues_character(text[last]))
+    while (utf8_is_continuation(text[last]))
         last++;
 
     AUTO_FREE char *before = copy_printable(text + first, at - first);
@@ -53,7 +49,7 @@ void probe_mistake_draw(const char *text, size_t at, struct buffer *lines)
     size_t column = strlen(cut);
 
     for (const char *byte = before; *byte; byte++)
-        column += !continues_character(*byte);
+        column += !utf8_is_continuation(*byte);
     buffer_format(lines, "    %s%s%s%s\n    %*s^\n", cut, before, after, last < length ? "..." : "",
                   (int)column, "");
 }

@@ -20,7 +20,7 @@ const char *loss_text(enum loss_reason reason)
     return reasons[reason].text;
 }
 
-const char *loss_class_name(enum loss_class class)
+static const char *loss_class_name(enum loss_class class)
 {
     static const char *const names[] = {
         [LOSS_CLASS_LOST] = "lost",

@@ -65,9 +65,6 @@ enum loss_reason {
 enum loss_class loss_class(enum loss_reason reason);
 const char *loss_text(enum loss_reason reason);
 
-/* "lost", "truncated" or "incident". */
-const char *loss_class_name(enum loss_class class);
-
 struct loss_marker {
     char text[64];
 };

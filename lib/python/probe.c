@@ -102,10 +102,11 @@ void python_probe(const struct unwind_source *source, struct python_facts *facts
 
     *facts = (struct python_facts){0};
     if (object)
-        symbols_find_by_name(object, mark_names, MARK_COUNT, marks);
+        symbols_find_by_name(object, mark_names, MARK_LOOP + 1, marks);
     if (!object || (!marks[MARK_ANY_LOOP].address && !loop->address))
         return;
 
+    symbols_find_by_name(object, mark_names, MARK_COUNT, marks);
     facts->version = find_version(object, marks);
     struct cursor code = object_bytes_at(object, loop->address);
     if (!loop->address || code.left == 0 || !marks[MARK_RUNTIME].address ||

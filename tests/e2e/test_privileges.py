@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -67,8 +68,10 @@ def test_only_the_collector_keeps_any_and_the_server_cannot_reach_into_it(servic
 
     for role in "server", "unwinder", "namer":
         for thread in Path(f"/proc/{pids[role]}/task").iterdir():
-            masks = re.findall(r"Cap(?:Inh|Prm|Eff|Amb):\s(\w+)", (thread / "status").read_text())
-            assert masks == ["0" * 16] * 4
+            # A connection's thread may end meanwhile.
+            with suppress(FileNotFoundError, ProcessLookupError):
+                status = (thread / "status").read_text()
+                assert re.findall(r"Cap(?:Inh|Prm|Eff|Amb):\s(\w+)", status) == ["0" * 16] * 4
 
     def can_read(role):
         return run(*holding([]), "cat", f"/proc/{pids[role]}/maps").returncode == 0

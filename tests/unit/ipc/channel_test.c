@@ -32,6 +32,22 @@ TEST(bodies_of_any_size_arrive_with_their_descriptors)
     close(sockets[1]);
 }
 
+TEST(the_last_message_arrives_though_its_sender_left_one_unread)
+{
+    AUTO_MESSAGE struct message message = {0};
+    int sockets[2];
+
+    assert_int_equal(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, sockets), 0);
+    assert_int_equal(channel_send(sockets[0], 7, NULL, 0), 0);
+    assert_int_equal(channel_send(sockets[1], 8, NULL, 0), 0);
+    close(sockets[0]);
+
+    assert_int_equal(channel_receive(sockets[1], FOREVER, &message), 0);
+    assert_int_equal(message.type, 7);
+    assert_int_equal(channel_receive(sockets[1], FOREVER, &message), -EPIPE);
+    close(sockets[1]);
+}
+
 TEST(a_malformed_packet_is_refused)
 {
     const uint32_t promises_a_memfd[] = {1, 100};
@@ -48,4 +64,5 @@ TEST(a_malformed_packet_is_refused)
 }
 
 RUN_TESTS(CASE(bodies_of_any_size_arrive_with_their_descriptors),
+          CASE(the_last_message_arrives_though_its_sender_left_one_unread),
           CASE(a_malformed_packet_is_refused))
