@@ -20,6 +20,8 @@
 struct wait_slot {
     /* The task that the last switch that we saw went to. The collector reads it, so it is first. */
     int running;
+    /* Whether that is a target. Set only when no waits are taken. */
+    bool runs_target;
     struct switch_clock clock;
 
     /* The CPU's CAPTURE_WAIT scratch holds a sample. Any switch ends that, so it is the current
@@ -232,14 +234,20 @@ int BPF_PROG(follow_switch, bool is_preempted, struct task_struct *previous,
     if (slot->is_begun)
         finish_wait(slot, false);
 
+    /* The kernel has passed over the hook. Where waits are taken, that shows in their stacks. */
+    if (!settings.takes_waits && slot->running != previous->pid && slot->running >= 0 &&
+        (slot->runs_target || known_notes(previous)) &&
+        !is_cpu_excluded(bpf_get_smp_processor_id()))
+        __sync_fetch_and_add(&counters.switches_missed, 1);
+
     switch_out(slot, previous, now, is_preempted, previous_state);
     slot->running = next->pid;
 
     /* A thread needs its notes before it exits, since by then it has no ids. */
     if (settings.takes_waits)
         switch_in(slot, next, now);
-    else if (has_never_run(next))
-        find_notes(next);
+    else
+        slot->runs_target = (has_never_run(next) ? find_notes(next) : known_notes(next)) != NULL;
     if (slot->is_begun)
         bpf_perf_event_output(ctx, &doorbells, BPF_F_CURRENT_CPU, &zero, sizeof(zero));
     return 0;

@@ -111,7 +111,7 @@ static bool finish(void *context, struct recording *recording)
     (counting->is_json ? stat_report_write_json : stat_report_write_table)(report, &text);
 
     if (report->missed_switches > 0)
-        log_message("%" PRIu64 " switches could not be counted, so the figures are too low",
+        log_message("%" PRIu64 " switches could not be counted, so the figures may be too low",
                     report->missed_switches);
     if (report->is_list_full)
         log_message("only the first %d processes are listed; the total has them all",

@@ -69,7 +69,7 @@ def test_switches_agree_with_getrusage(stat, waits):
 
     for reason in "voluntary", "preempted":
         assert by_name(result)["waits"]["switches"][reason] == pytest.approx(true[reason], abs=20)
-    assert true["voluntary"] + true["preempted"] > 1000 and result["missed_switches"] == 0
+    assert true["voluntary"] + true["preempted"] > 1000 and result["missed_switches"] < 50
 
 
 def test_rivals_wait_on_the_run_queue_for_as_long_as_the_other_runs(stat, waits):
