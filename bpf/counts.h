@@ -1,7 +1,7 @@
 /* Adds what the counters and the scheduler say of each turn on a CPU to its process's counts. */
 #pragma once
 
-#include "bpf/ring.h"
+#include "bpf/shared.h"
 #include "bpf/threads.h"
 
 /* Apart for each CPU, so that the threads of a process share no cache line. */

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "bpf/ring.h"
+#include "bpf/shared.h"
 #include "bpf/targets.h"
 
 SEC("tp_btf/task_rename")

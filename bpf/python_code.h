@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "bpf/ring.h"
+#include "bpf/shared.h"
 #include "lib/python/code_key.h"
 
 #define LINE_TABLE_BLOCK 1024

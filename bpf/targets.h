@@ -1,14 +1,9 @@
-/* Decides which tasks are profiled. Nothing of any other task is read or sent. */
+/* Decides which tasks are profiled. Of any other, only its kernel stack as a waker is sent. */
 #pragma once
 
-#include "bpf/abi.h"
-#include "bpf/kernel.h"
+#include "bpf/shared.h"
 
 #define CGROUP_DEPTH_LIMIT 64
-
-const volatile struct sampler_settings settings;
-struct sampler_controls controls;
-struct sampler_counters counters;
 
 /* The level of the collector's PID namespace plus one, once a task has shown it. */
 uint32_t namespace_depth;

@@ -1,7 +1,7 @@
 /* Sends the events of a timeline, and counts those that the ring has no room for. */
 #pragma once
 
-#include "bpf/ring.h"
+#include "bpf/shared.h"
 #include "bpf/targets.h"
 
 /* Each wake-up of the collector costs an interrupt. */

@@ -13,8 +13,6 @@
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define LOCKDOWN "/sys/kernel/security/lockdown"
 
-/* Per-CPU variables may come first, and the first of those is at address 0 for everyone. */
-
 static long read_sysctl(const char *name)
 {
     AUTO_BUFFER struct buffer text = {0};

@@ -13,8 +13,7 @@
 
 #define MODULES_INTERVAL (250 * MILLISECOND)
 
-/* Modules and BPF programs lie above the second, or in a kernel that cannot move, past the first.
- */
+/* In a kernel that cannot move, modules begin lower, but still past CORE_SIZE_LIMIT. */
 #define CORE_SIZE_LIMIT (256U << 20)
 #define MODULES_BEGIN 0xffffffffc0000000
 

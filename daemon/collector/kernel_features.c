@@ -51,7 +51,7 @@ static void find_preemption_count(const struct btf *kernel, struct sampler_setti
                                        : RAISED_HARD_INTERRUPT_BIT;
 }
 
-bool kernel_features_has_counter_times(void)
+static bool probe_counter_times(void)
 {
     static const struct bpf_insn call[] = {
         {BPF_JMP | BPF_CALL, .imm = BPF_FUNC_perf_event_read_value}, {BPF_JMP | BPF_EXIT}};
@@ -63,6 +63,15 @@ bool kernel_features_has_counter_times(void)
 
     /* It is refused either way. Only a verifier that knows the helper goes on to its arguments. */
     return program >= 0 || strstr(log, "R1 type=") != NULL;
+}
+
+bool kernel_features_has_counter_times(void)
+{
+    static int answer = -1;
+
+    if (answer < 0)
+        answer = probe_counter_times();
+    return answer;
 }
 
 int kernel_features_configure(struct sampler_settings *settings)

@@ -31,7 +31,7 @@ struct request {
     struct probe_list probes;
 };
 
-/* Waits for it, and logs any failure. */
+/* Waits for it, and logs one that it cannot read. */
 int request_receive(struct request *request, int socket);
 
 bool request_is_whole_host(const struct request *request);

@@ -12,7 +12,7 @@
 /* With this many totals and counts, a slice is worth its wake-ups. */
 #define GROWTH_LIMIT 4096
 
-/* What may wait for a front end that has fallen behind. Past either, only amounts are kept. */
+/* What may wait for a front end that has fallen behind. Past any, only amounts are kept. */
 #define SEALED_SLICE_LIMIT 120
 #define SEALED_STACK_LIMIT (2U << 20)
 #define SEALED_EVENT_LIMIT (8U << 20)

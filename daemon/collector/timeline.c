@@ -15,11 +15,6 @@ struct trace_event timeline_event_of(const struct sample_record *record, enum tr
     };
 }
 
-static uint64_t events_in(const struct trace_event *event)
-{
-    return event->kind == TRACE_LOST ? event->value : 1;
-}
-
 void timeline_add(struct slice *slice, struct trace_event event, const void *data, size_t size)
 {
     if (slice && slice->timeline.is_taken)
@@ -71,9 +66,9 @@ void timeline_fold(struct slice *first, const struct slice *second)
     struct trace_overflow lost = {first->begin, first->end};
 
     vector_for_each(&first->timeline.chunk.events, event)
-        lost.count += events_in(event);
+        lost.count += trace_chunk_events_in(event);
     vector_for_each(&second->timeline.chunk.events, event)
-        lost.count += events_in(event);
+        lost.count += trace_chunk_events_in(event);
 
     trace_chunk_deinit(&first->timeline.chunk);
     trace_chunk_mark(&first->timeline.chunk, lost, loss_text(LOSS_FRONT_END_BEHIND));

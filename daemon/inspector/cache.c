@@ -5,8 +5,7 @@
 #define FILE_LIMIT 1024
 #define SHORTEST_KEEP (5 * SECOND)
 #define LONGEST_KEEP (60 * SECOND)
-/* Nobody waits to unmount that. */
-#define LONGEST_KEEP_ON_ROOT (600 * SECOND)
+#define LONGEST_SYSTEM_KEEP (600 * SECOND)
 
 /* Parsing a file again and again is to take no more than this part of the time. */
 #define PARSE_TIME_RATIO 5000
@@ -25,11 +24,8 @@ struct cached_file *cache_find(struct cache *cache, uint32_t handle)
 struct cached_file *cache_open(struct cache *cache, uint32_t handle, int descriptor)
 {
     struct cached_file *file = NEW(struct cached_file);
-    struct file_identity identity;
 
     file->handle = handle;
-    file->is_on_root = descriptor >= 0 && file_identity_read(descriptor, &identity) == 0 &&
-                       identity.device == cache->root_device;
     object_open(descriptor, &file->object);
     unwind_source_init(&file->source, file->object);
 
@@ -49,7 +45,7 @@ void cache_drop(struct cache *cache, struct cached_file *file)
 
 static uint64_t idle_at(const struct cached_file *file)
 {
-    uint64_t longest = file->is_on_root ? LONGEST_KEEP_ON_ROOT : LONGEST_KEEP;
+    uint64_t longest = file->is_of_system ? LONGEST_SYSTEM_KEEP : LONGEST_KEEP;
 
     return file->last_used + MINIMUM(SHORTEST_KEEP + file->parse_time * PARSE_TIME_RATIO, longest);
 }

@@ -22,7 +22,8 @@ struct cached_file {
     /* The CPU time that the role has spent on it. The more, the longer it is kept. */
     uint64_t parse_time;
     bool needs_trim;
-    bool is_on_root;
+    /* It lies in the host's /usr, which nobody waits to unmount, so it may be kept longer. */
+    bool is_of_system;
 };
 
 struct cache {
@@ -31,7 +32,6 @@ struct cache {
     void (*destroy_derived)(void *derived);
     void (*trim_derived)(struct cached_file *file);
     size_t memory_budget;
-    uint64_t root_device;
 };
 
 /* NULL if it has not been parsed. */

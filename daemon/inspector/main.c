@@ -4,7 +4,6 @@
  */
 #include <malloc.h>
 #include <signal.h>
-#include <sys/stat.h>
 
 #include "daemon/inspector/describing.h"
 #include "daemon/inspector/locating.h"
@@ -35,13 +34,12 @@ static int do_job(bool is_namer, struct cache *cache, const struct message *job)
     return job->type == INSPECTOR_NAME ? naming_serve(cache, SPAWN_SOCKET, job) : -EBADMSG;
 }
 
-static int serve(bool is_namer, uint64_t root_device)
+static int serve(bool is_namer)
 {
     static struct cache cache;
     uint64_t next_sweep = FOREVER;
     bool is_trimmed = true;
 
-    cache.root_device = root_device;
     if (is_namer)
         naming_init(&cache);
     else
@@ -79,12 +77,8 @@ int main(int count, char **arguments)
     /* systemd sends this to every process of a service, and the last profile still needs us. */
     signal(SIGTERM, SIG_IGN);
 
-    struct stat root = {0};
-    stat("/", &root);
-
     int error = sandbox_enter();
     if (error)
         return log_error(EXIT_FAILED, "cannot enter the sandbox: %s", strerror(-error));
-    return serve(strcmp(arguments[1], "unwind") != 0, root.st_dev) == -EPIPE ? EXIT_DONE
-                                                                             : EXIT_FAILED;
+    return serve(strcmp(arguments[1], "unwind") != 0) == -EPIPE ? EXIT_DONE : EXIT_FAILED;
 }

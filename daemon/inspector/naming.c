@@ -101,24 +101,30 @@ static void name_offset(struct cached_file *file, uint64_t offset, struct job *j
     answer_append(&job->answer, named, frames.items, frames.count);
 }
 
-static struct cached_file *load_file(struct cache *cache, const struct job *job)
+/* NULL if it has to be read, or read afresh. */
+static struct cached_file *find_file(struct cache *cache, const struct job *job)
 {
     struct cached_file *file = cache_find(cache, job->header.handle);
-    const struct file_identity *identities = job->header.identities;
 
-    if (file && file->derived_size < FILE_MEMORY_LIMIT &&
-        memcmp(((struct file_names *)file->derived)->identities, identities,
-               sizeof(job->header.identities)) == 0)
+    if (!file || (file->derived_size < FILE_MEMORY_LIMIT &&
+                  memcmp(((struct file_names *)file->derived)->identities, job->header.identities,
+                         sizeof(job->header.identities)) == 0))
         return file;
-    if (file)
-        cache_drop(cache, file);
 
+    cache_drop(cache, file);
+    return NULL;
+}
+
+static struct cached_file *load_file(struct cache *cache, const struct job *job)
+{
     struct file_names *derived = NEW(struct file_names);
     struct object *others[NAMING_FILE_LIMIT] = {0};
-    file = cache_open(cache, job->header.handle,
-                      job->header.kind == NAMING_ELF ? job->descriptors[0] : -1);
+    struct cached_file *file = cache_open(
+        cache, job->header.handle, job->header.kind == NAMING_ELF ? job->descriptors[0] : -1);
+
     file->derived = derived;
-    memcpy(derived->identities, identities, sizeof(derived->identities));
+    file->is_of_system = job->header.is_of_system;
+    memcpy(derived->identities, job->header.identities, sizeof(derived->identities));
 
     for (size_t i = 1; file->object && i < job->file_count; i++)
         object_open(job->descriptors[i], &others[i]);
@@ -144,16 +150,18 @@ static bool name_file_addresses(struct cache *cache, struct job *job)
         return false;
 
     uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    struct cached_file *file = find_file(cache, job);
     size_t used_before = memory_in_use() - job->answer.capacity;
-    struct cached_file *file = load_file(cache, job);
 
+    if (!file)
+        file = load_file(cache, job);
     if (job->header.kind == NAMING_PERF_MAP)
         name_jit_addresses(file, job);
     for (size_t i = 0; job->header.kind == NAMING_ELF && i < job->address_count; i++)
         name_offset(file, job->addresses[i], job);
 
-    size_t used = memory_in_use() - job->answer.capacity;
-    file->derived_size += used > used_before ? used - used_before : 0;
+    file->derived_size += memory_in_use() - job->answer.capacity;
+    file->derived_size -= MINIMUM(used_before, file->derived_size);
     file->parse_time += clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
     if (are_files_intact(job))
         return true;

@@ -63,7 +63,7 @@ static void publish(struct feed *feed, const struct capture_slice *slice)
     overload_add(&feed->overload, slice->begin, slice->profile);
     feed->collector = slice->status;
     feed->received_until = slice->end;
-    feed->last_slice_length = slice->end - slice->begin;
+    feed->last_slice_length = MINIMUM(slice->end - slice->begin, LONGEST_SLICE_SECONDS * SECOND);
     if (feed->has_new_labels)
         swap_labels(&feed->settings->labels, &feed->new_labels);
     feed->has_new_labels = false;

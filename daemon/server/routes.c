@@ -1,5 +1,7 @@
 #include "daemon/server/routes.h"
 
+#include <malloc.h>
+
 #include "daemon/server/feed.h"
 #include "daemon/server/gather.h"
 #include "daemon/server/report.h"
@@ -179,6 +181,7 @@ static const struct route {
     const char *path;
     void (*answer)(struct exchange *exchange);
     bool is_prefix;
+    bool is_light;
 } routes[] = {
     {"/", answer_root},
     {"/profile", answer_profile},
@@ -187,9 +190,9 @@ static const struct route {
     {GO_PREFIX, answer_go_profile, .is_prefix = true},
     {"/timeline", answer_timeline},
     {"/view/profile", answer_view_profile},
-    {"/status", answer_status},
-    {"/metrics", answer_metrics},
-    {"/healthz", answer_health},
+    {"/status", answer_status, .is_light = true},
+    {"/metrics", answer_metrics, .is_light = true},
+    {"/healthz", answer_health, .is_light = true},
 };
 
 static bool is_allowed(const struct route *route, const char *method)
@@ -209,6 +212,10 @@ void routes_answer(struct exchange *exchange)
             if (route->answer != answer_health)
                 feed_catch_up(exchange->feed);
             route->answer(exchange);
+
+            /* A profile can take far more memory than is wanted until the next. */
+            if (!route->is_light)
+                malloc_trim(0);
         } else {
             exchange_say(exchange, HTTP_METHOD_NOT_ALLOWED, "%s takes only GET", route->path);
             exchange_add_header(exchange, "Allow", "GET, HEAD");

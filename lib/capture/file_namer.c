@@ -2,6 +2,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
+#include "lib/base/text.h"
 
 #define RECORD_LIMIT 16384
 #define KEEP_RECORD (600 * SECOND)
@@ -151,7 +152,8 @@ static int ask(struct file_namer *namer, struct inspector_link *link,
                const struct file_question *question, struct message *answer)
 {
     bool is_dwarf = link == &namer->dwarf_reader;
-    struct naming_job header = {record->handle, question->kind,
+    bool is_of_system = !files[0].has_own_root && text_starts_with(record->path, "/usr/");
+    struct naming_job header = {record->handle, (uint16_t)question->kind, is_of_system,
                                 is_dwarf ? namer->dwarf_deadline : 0};
     int descriptors[NAMING_FILE_LIMIT];
     struct inspector_job job = {INSPECTOR_NAME, record->handle, .descriptors = descriptors};

@@ -95,7 +95,8 @@ const char *capture_set_variable_label_option(void *settings, const char *value)
     {"env-label", 0, "VARIABLE=KEY", "make a label of each process's VARIABLE; may be repeated", \
      capture_set_variable_label_option, NULL, place, OPTION_REPEATS}, \
     {"debuginfod-url", 0, "URL", "fetch debug files here (default $DEBUGINFOD_URLS)", \
-     capture_set_url_option, NULL, CAPTURE_MEMBER(place, debuginfod_urls), OPTION_REPEATS}, \
+     capture_set_url_option, NULL, CAPTURE_MEMBER(place, debuginfod_urls), \
+     OPTION_REPEATS | OPTION_IS_PRIVATE}, \
     {"debuginfod-cache", 0, "DIR", "where to keep those files", options_set_text, NULL, \
      CAPTURE_MEMBER(place, debuginfod_cache)}, \
     {"debuginfod-cache-size", 0, "SIZE", "how much of them to keep", capture_set_size_option, \

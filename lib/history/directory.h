@@ -32,7 +32,7 @@ struct entry_name directory_name(const struct entry_key *key, bool is_damaged);
 /* What a file of this length takes on a disk. */
 uint64_t directory_footprint(uint64_t length);
 
-/* When it returns 0, the file survives a crash. Until then, there is no file of that name. */
+/* After a crash the file is whole or absent, and a rollup is there if this returned 0. */
 int directory_write(const struct directory *directory, const struct entry_key *key,
                     const struct buffer *bytes);
 

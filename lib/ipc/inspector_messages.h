@@ -142,7 +142,9 @@ enum naming_kind {
 
 struct naming_job {
     uint32_t handle;
-    uint32_t kind;
+    uint16_t kind;
+    /* Whether the file lies in the host's /usr. */
+    uint16_t is_of_system;
     /* Until when to read DWARF, or 0 to read none. */
     uint64_t dwarf_deadline;
     struct file_identity identities[NAMING_FILE_LIMIT];

@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "lib/base/text.h"
 #include "lib/object/line_table.h"
 
 #define NESTING_LIMIT 512
@@ -47,6 +48,18 @@ struct entry_list {
     VECTOR_FIELDS(Dwarf_Die);
 };
 
+/* Whether it is one that libdw would inflate for nothing. */
+static bool is_unused(const struct object *object, const GElf_Shdr *header)
+{
+    size_t names;
+    const char *name = elf_getshdrstrndx(object->elf, &names)
+                           ? NULL
+                           : elf_strptr(object->elf, names, header->sh_name);
+
+    return name && (text_starts_with(name, ".debug_loc") || text_starts_with(name, ".debug_mac") ||
+                    text_starts_with(name, ".debug_pub"));
+}
+
 bool debug_info_is_in(const struct object *object)
 {
     uint64_t inflated = 0;
@@ -54,7 +67,8 @@ bool debug_info_is_in(const struct object *object)
     GElf_Chdr compression;
 
     for (Elf_Scn *section = NULL; (section = elf_nextscn(object->elf, section));) {
-        if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_COMPRESSED))
+        if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_COMPRESSED) ||
+            is_unused(object, &header))
             continue;
         if (!gelf_getchdr(section, &compression) || compression.ch_size > DEBUG_INFO_INFLATED_LIMIT)
             return false;
@@ -121,19 +135,17 @@ static void index_units(struct debug_info *info)
     vector_sort(&info->unit_ranges, compare_ranges);
 }
 
-/* libdw would inflate these too. It passes over a section that has no contents. */
 static Elf *hide_unused_sections(const struct object *object)
 {
-    static const char *const names[] = {".debug_loc", ".debug_loclists", ".debug_macro",
-                                        ".debug_macinfo", ".debug_pubnames"};
     GElf_Shdr header;
 
-    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-        Elf_Scn *section = object_find_section(object, names[i], &header);
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(object->elf, section));) {
+        if (!gelf_getshdr(section, &header) || !is_unused(object, &header))
+            continue;
 
+        /* libdw passes over a section that has no contents. */
         header.sh_type = SHT_NOBITS;
-        if (section)
-            gelf_update_shdr(section, &header);
+        gelf_update_shdr(section, &header);
     }
     return object->elf;
 }

@@ -69,6 +69,13 @@ static void add_section_end(struct symbol_table *table, const GElf_Shdr *header)
     vector_push(table, end);
 }
 
+static uint64_t count_globals(const GElf_Shdr *table)
+{
+    uint64_t count = table->sh_size / MAXIMUM(table->sh_entsize, 1UL);
+
+    return count - MINIMUM(count, (uint64_t)table->sh_info);
+}
+
 /* A full table repeats the exports, unless it has been pruned or adds versions to their names. */
 static bool needs_exports(const struct object *object)
 {
@@ -76,7 +83,8 @@ static bool needs_exports(const struct object *object)
     GElf_Shdr other;
 
     return !object_find_section(object, ".symtab", &full) || full.sh_type != SHT_SYMTAB ||
-           !object_find_section(object, ".dynsym", &other) || full.sh_size < other.sh_size ||
+           !object_find_section(object, ".dynsym", &other) ||
+           count_globals(&full) < count_globals(&other) ||
            object_find_section(object, ".gnu.version_d", &other);
 }
 

@@ -17,5 +17,5 @@ void profile_summarize(const struct profile *profile, uint32_t stream,
 
 uint64_t profile_summary_count(const struct profile_summary *summary, enum loss_class class);
 
-/* Appends "495 samples, 99.7% whole stacks; truncated: 1 too deep; nothing lost". */
+/* Appends "495 samples, 99.7% whole stacks; truncated: 1 (too deep); nothing lost". */
 void profile_summary_describe(const struct profile_summary *summary, struct buffer *text);

@@ -46,7 +46,7 @@ void trace_chunk_offer(struct trace_chunk *chunk, struct trace_overflow *overflo
 
     overflow->first = overflow->count > 0 ? MINIMUM(overflow->first, event.time) : event.time;
     overflow->last = MAXIMUM(overflow->last, event.time);
-    overflow->count += event.kind == TRACE_LOST ? event.value : 1;
+    overflow->count += trace_chunk_events_in(&event);
 }
 
 void trace_chunk_mark(struct trace_chunk *chunk, struct trace_overflow overflow, const char *reason)

@@ -33,6 +33,12 @@ bool trace_chunk_add(struct trace_chunk *chunk, struct trace_event event, const 
 void trace_chunk_offer(struct trace_chunk *chunk, struct trace_overflow *overflow,
                        struct trace_event event, const void *data, size_t size);
 
+/* How many are lost with this one. */
+static inline uint64_t trace_chunk_events_in(const struct trace_event *event)
+{
+    return event->kind == TRACE_LOST ? event->value : 1;
+}
+
 /* Appends one TRACE_LOST for them all, if there are any. */
 void trace_chunk_mark(struct trace_chunk *chunk, struct trace_overflow overflow,
                       const char *reason);

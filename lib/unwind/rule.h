@@ -21,7 +21,7 @@ enum rule_kind {
     RULE_FRAME_POINTER,
     /* The entry point of a process or thread. */
     RULE_OUTERMOST,
-    /* Fits none of the above. Only the inspector, which has the DWARF, can take this step. */
+    /* Fits none of the above. The step needs the DWARF itself, so BPF cannot take it. */
     RULE_GENERAL,
     RULE_CORRUPT,
 };
