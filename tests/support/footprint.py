@@ -53,14 +53,6 @@ def proportional_bytes(pid: int) -> int:
     return int(found[1]) * 1024
 
 
-def own_bytes(pid: int) -> int:
-    """Its PSS without the pages of BPF maps, which it maps as it first touches them."""
-    areas = re.findall(
-        r"^[\da-f]+-(.*)$(?s:.*?)^Pss:\s+(\d+)", Path(f"/proc/{pid}/smaps").read_text(), re.M
-    )
-    return sum(int(size) * 1024 for name, size in areas if not name.endswith("bpf-map"))
-
-
 def disk_bytes(directory: Path) -> int:
     total = 0
     for path in directory.glob("*/*"):
@@ -78,7 +70,7 @@ def held_files(pids: list[int], prefix: Path) -> int:
 def measure(pids: dict[str, int | None]) -> dict[str, int]:
     """Takes the `pids` of /status."""
     running = {role: pid for role, pid in pids.items() if pid}
-    memory = {f"{role} bytes": own_bytes(pid) for role, pid in running.items()}
+    memory = {f"{role} bytes": proportional_bytes(pid) for role, pid in running.items()}
     maps = maps_of(running["collector"])
 
     return {
