@@ -17,6 +17,20 @@ struct buffer {
 void buffer_append(struct buffer *buffer, const void *bytes, size_t size);
 void buffer_append_text(struct buffer *buffer, const char *text);
 
+#define ULEB_SIZE_LIMIT 10
+
+/* As LEB128, which is protobuf's varint, for cursor_uleb. */
+static inline void buffer_append_uleb(struct buffer *buffer, uint64_t number)
+{
+    vector_reserve(buffer, ULEB_SIZE_LIMIT);
+
+    char *next = buffer->items + buffer->count;
+    for (; number >= 0x80; number >>= 7)
+        *next++ = (char)(number | 0x80);
+    *next++ = (char)number;
+    buffer->count = (size_t)(next - buffer->items);
+}
+
 /* Appends text and its terminator, for cursor_string. NULL is written as the empty string. */
 void buffer_append_string(struct buffer *buffer, const char *text);
 

@@ -3,8 +3,6 @@
 #include "lib/format/json.h"
 #include "lib/format/pprof_frames.h"
 
-#define LONGEST_NUMBER 10
-
 struct packer {
     const struct profile *profile;
     const uint32_t *stream_numbers;
@@ -19,14 +17,7 @@ struct packer {
 
 static inline void pack(struct packer *packer, uint64_t number)
 {
-    struct buffer *bytes = &packer->bytes;
-
-    vector_reserve(bytes, LONGEST_NUMBER);
-    char *next = bytes->items + bytes->count;
-    for (; number >= 0x80; number >>= 7)
-        *next++ = (char)(number | 0x80);
-    *next++ = (char)number;
-    bytes->count = (size_t)(next - bytes->items);
+    buffer_append_uleb(&packer->bytes, number);
 }
 
 static void pack_string(struct packer *packer, uint32_t string)

@@ -4,40 +4,28 @@
 #include "lib/format/protobuf.h"
 
 #define BASE_LABEL "pprof::base"
-#define VARINT_SIZE_LIMIT 10
-
-static inline void put_varint(struct buffer *bytes, uint64_t value)
-{
-    vector_reserve(bytes, VARINT_SIZE_LIMIT);
-
-    char *next = bytes->items + bytes->count;
-    for (; value >= 0x80; value >>= 7)
-        *next++ = (char)(value | 0x80);
-    *next++ = (char)value;
-    bytes->count = (size_t)(next - bytes->items);
-}
 
 static inline void put_number(struct buffer *bytes, uint64_t field, uint64_t value)
 {
     if (value == 0)
         return;
 
-    put_varint(bytes, field << 3 | PROTOBUF_VARINT);
-    put_varint(bytes, value);
+    buffer_append_uleb(bytes, field << 3 | PROTOBUF_VARINT);
+    buffer_append_uleb(bytes, value);
 }
 
 /* Leaves one byte for the length, which is mostly enough. Returns where the contents begin. */
 static inline size_t open_field(struct buffer *bytes, uint64_t field)
 {
-    put_varint(bytes, field << 3 | PROTOBUF_BYTES);
-    put_varint(bytes, 0);
+    buffer_append_uleb(bytes, field << 3 | PROTOBUF_BYTES);
+    buffer_append_uleb(bytes, 0);
     return bytes->count;
 }
 
 static inline void close_field(struct buffer *bytes, size_t begin)
 {
     size_t length = bytes->count - begin;
-    char prefix[VARINT_SIZE_LIMIT];
+    char prefix[ULEB_SIZE_LIMIT];
     size_t size = 0;
 
     for (; length >= 0x80; length >>= 7)
@@ -94,13 +82,13 @@ void pprof_pack_sample(struct pprof_writer *writer, struct pprof_sample sample)
         size_t locations = open_field(bytes, SAMPLE_LOCATION);
 
         for (uint32_t link = total->stack; link; link = stacks[link].parent)
-            put_varint(bytes, pprof_location_id(writer, stacks[link].frame));
+            buffer_append_uleb(bytes, pprof_location_id(writer, stacks[link].frame));
         close_field(bytes, locations);
     }
 
     size_t values = open_field(bytes, SAMPLE_VALUE);
     for (size_t i = 0; i < sample.value_count; i++)
-        put_varint(bytes, (uint64_t)sample.values[i]);
+        buffer_append_uleb(bytes, (uint64_t)sample.values[i]);
     close_field(bytes, values);
 
     put_labels(writer, sample);

@@ -39,7 +39,7 @@ static uint32_t put_optional(struct buffer *columns, enum column column, uint64_
     if (number == 0)
         return 0;
 
-    trace_put_number(&columns[column], number);
+    buffer_append_uleb(&columns[column], number);
     return bit_of(column);
 }
 
@@ -64,7 +64,7 @@ static void put_shape(struct buffer *output, const struct shape *shape)
                           shape->pid,  shape->tid,     shape->detail};
 
     for (size_t i = 0; i < ARRAY_SIZE(members); i++)
-        trace_put_number(output, members[i]);
+        buffer_append_uleb(output, members[i]);
 }
 
 void trace_events_encode(const struct trace_chunk *chunk, uint64_t begin, struct buffer *output)
@@ -74,8 +74,8 @@ void trace_events_encode(const struct trace_chunk *chunk, uint64_t begin, struct
     uint64_t time = chunk->events.count ? MINIMUM(begin, chunk->events.items[0].time) : begin;
 
     table_init(&shapes);
-    trace_put_number(output, chunk->events.count);
-    trace_put_number(output, begin - time);
+    buffer_append_uleb(output, chunk->events.count);
+    buffer_append_uleb(output, begin - time);
 
     vector_for_each(&chunk->events, event) {
         struct shape shape = put_members(columns, event, trace_chunk_data(chunk, event));
@@ -84,14 +84,14 @@ void trace_events_encode(const struct trace_chunk *chunk, uint64_t begin, struct
 
         if (index == known)
             put_shape(&columns[COLUMN_SHAPES], &shape);
-        trace_put_number(&columns[COLUMN_SHAPE], index == known ? 0 : index);
-        trace_put_number(&columns[COLUMN_TIME], event->time - time);
+        buffer_append_uleb(&columns[COLUMN_SHAPE], index == known ? 0 : index);
+        buffer_append_uleb(&columns[COLUMN_TIME], event->time - time);
         time = event->time;
     }
 
-    trace_put_number(output, COLUMN_COUNT);
+    buffer_append_uleb(output, COLUMN_COUNT);
     for (size_t i = 0; i < COLUMN_COUNT; i++) {
-        trace_put_number(output, columns[i].count);
+        buffer_append_uleb(output, columns[i].count);
         buffer_append(output, columns[i].items, columns[i].count);
         vector_deinit(&columns[i]);
     }

@@ -31,20 +31,6 @@ enum trace_record_type {
 /* Of times and durations, so that the sum or difference of two fits a signed number. */
 #define TRACE_TIME_LIMIT (1ULL << 62)
 
-#define TRACE_NUMBER_SIZE_LIMIT 10
-
-/* As LEB128, which cursor_uleb reads. */
-static inline void trace_put_number(struct buffer *output, uint64_t number)
-{
-    vector_reserve(output, TRACE_NUMBER_SIZE_LIMIT);
-
-    char *place = output->items + output->count;
-    for (; number >= 0x80; number >>= 7)
-        *place++ = (char)(number | 0x80);
-    *place++ = (char)number;
-    output->count = (size_t)(place - output->items);
-}
-
 /* Fails the cursor, and gives 0, unless the number is below `bound`. */
 static inline uint64_t trace_take_below(struct cursor *input, uint64_t bound)
 {

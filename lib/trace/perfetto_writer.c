@@ -37,7 +37,7 @@ static void write_packet(struct perfetto_writer *writer, const Perfetto__Packet 
 
     packed->count = 0;
     vector_push(packed, PACKET_TAG);
-    trace_put_number(packed, size);
+    buffer_append_uleb(packed, size);
     vector_reserve(packed, size);
     packed->count += perfetto__packet__pack(packet, (uint8_t *)packed->items + packed->count);
 

@@ -19,7 +19,7 @@ _Static_assert(ARRAY_SIZE(frame_kinds) == FRAME_KIND_COUNT, "a new kind goes at 
     do { \
         uint64_t numbers[] = {__VA_ARGS__}; \
         for (size_t number = 0; number < ARRAY_SIZE(numbers); number++) \
-            trace_put_number(output, numbers[number]); \
+            buffer_append_uleb(output, numbers[number]); \
     } while (0)
 
 static uint64_t number_of_kind(enum frame_kind kind)
@@ -38,21 +38,21 @@ static void put_reason(struct buffer *output, enum loss_reason reason)
 
 static void put_code(const struct profile *profile, struct buffer *output)
 {
-    trace_put_number(output, profile->modules.count - 1);
+    buffer_append_uleb(output, profile->modules.count - 1);
     profile_for_each(&profile->modules, module)
         put_numbers(output, module->path, module->build_id);
 
-    trace_put_number(output, profile->symbols.count - 1);
+    buffer_append_uleb(output, profile->symbols.count - 1);
     profile_for_each(&profile->symbols, symbol)
         put_numbers(output, symbol->caller, symbol->name, symbol->system_name, symbol->file,
                     symbol->line, symbol->start_line);
 
-    trace_put_number(output, profile->frames.count - 1);
+    buffer_append_uleb(output, profile->frames.count - 1);
     profile_for_each(&profile->frames, frame)
         put_numbers(output, number_of_kind(frame->kind), frame->module, frame->symbol,
                     frame->address);
 
-    trace_put_number(output, profile->stacks.count - 1);
+    buffer_append_uleb(output, profile->stacks.count - 1);
     profile_for_each(&profile->stacks, stack)
         put_numbers(output, (size_t)(stack - profile->stacks.items) - 1 - stack->parent,
                     stack->frame);
@@ -60,15 +60,15 @@ static void put_code(const struct profile *profile, struct buffer *output)
 
 static void put_amounts(const struct profile *profile, struct buffer *output)
 {
-    trace_put_number(output, profile->labels.count - 1);
+    buffer_append_uleb(output, profile->labels.count - 1);
     profile_for_each(&profile->labels, label)
         put_numbers(output, label->parent, label->key, label->text, label->number);
 
-    trace_put_number(output, profile->streams.count - 1);
+    buffer_append_uleb(output, profile->streams.count - 1);
     profile_for_each(&profile->streams, stream)
         put_numbers(output, stream->type, stream->unit, stream->period);
 
-    trace_put_number(output, profile->totals.count - 1);
+    buffer_append_uleb(output, profile->totals.count - 1);
     profile_for_each(&profile->totals, total) {
         put_numbers(output, total->stream, total->stack, total->labels, total->count, total->value);
         put_reason(output, total->loss);
@@ -77,15 +77,15 @@ static void put_amounts(const struct profile *profile, struct buffer *output)
     for (enum loss_reason reason = LOSS_NONE + 1; reason < LOSS_COUNT; reason++) {
         if (profile->incidents[reason] == 0)
             continue;
-        trace_put_number(output, profile->incidents[reason]);
+        buffer_append_uleb(output, profile->incidents[reason]);
         put_reason(output, reason);
     }
-    trace_put_number(output, 0);
+    buffer_append_uleb(output, 0);
 }
 
 void trace_profile_encode(const struct profile *profile, struct buffer *output)
 {
-    trace_put_number(output, profile->strings.offsets.count - 1);
+    buffer_append_uleb(output, profile->strings.offsets.count - 1);
     for (uint32_t i = 1; i < profile->strings.offsets.count; i++)
         buffer_append_string(output, profile_string(profile, i));
 

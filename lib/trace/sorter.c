@@ -102,9 +102,9 @@ static void write_piece(struct trace_sorter *sorter, struct run_writer *writer,
     }
 
     uint64_t step = key.order - writer->last.order;
-    trace_put_number(&writer->block, key.time - writer->last.time);
+    buffer_append_uleb(&writer->block, key.time - writer->last.time);
     buffer_append_value(&writer->block, step);
-    trace_put_number(&writer->block, piece.left);
+    buffer_append_uleb(&writer->block, piece.left);
     buffer_append(&writer->block, piece.next, piece.left);
     writer->last = key;
 

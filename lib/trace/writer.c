@@ -69,21 +69,21 @@ static int end_record(struct trace_writer *writer, ZSTD_EndDirective ending)
 
 static void put_header(struct buffer *output, const struct trace_header *header)
 {
-    trace_put_number(output, header->origin);
-    trace_put_number(output, header->unix_origin);
+    buffer_append_uleb(output, header->origin);
+    buffer_append_uleb(output, header->unix_origin);
     buffer_append_string(output, header->host);
     buffer_append_string(output, header->kernel);
     buffer_append_string(output, header->version);
 
-    trace_put_number(output, header->labels.count);
+    buffer_append_uleb(output, header->labels.count);
     vector_for_each(&header->labels, label) {
         buffer_append_string(output, label->key);
         buffer_append_string(output, label->value);
     }
-    trace_put_number(output, header->counters.count);
+    buffer_append_uleb(output, header->counters.count);
     vector_for_each(&header->counters, name)
         buffer_append_string(output, *name);
-    trace_put_number(output, header->probes.count);
+    buffer_append_uleb(output, header->probes.count);
     vector_for_each(&header->probes, probe) {
         buffer_append_string(output, probe->definition);
         buffer_append_string(output, probe->name);
@@ -125,8 +125,8 @@ int trace_writer_add(struct trace_writer *writer, uint64_t begin, uint64_t end,
 {
     struct buffer *output = begin_record(writer, TRACE_RECORD_CHUNK);
 
-    trace_put_number(output, begin);
-    trace_put_number(output, end > begin ? end - begin : 0);
+    buffer_append_uleb(output, begin);
+    buffer_append_uleb(output, end > begin ? end - begin : 0);
     trace_profile_encode(profile, output);
     trace_events_encode(chunk, begin, output);
     return end_record(writer, ZSTD_e_flush);
