@@ -6,6 +6,7 @@
 #include "bpf/python.h"
 #include "bpf/targets.h"
 #include "bpf/walk.h"
+#include "lib/base/hash_mix.h"
 
 /* What each CPU may copy from stacks: a steady rate, and a burst on top of it. */
 #define COPY_NANOSECONDS_PER_PAGE 250000ULL
@@ -233,7 +234,7 @@ __noinline int take_user_stack(uint32_t context)
     if (settings.has_breakpoints)
         undo_breakpoint(task, &scratch->registers, record->flags & SAMPLE_IN_KERNEL);
 
-    walk_user_stack(record, &scratch->walk, &scratch->registers);
+    walk_user_stack(record, &scratch->walk, &scratch->registers, context);
     if (!unwind_can_resume(record->status) || (record->flags & SAMPLE_32_BIT))
         return 0;
 
@@ -249,9 +250,9 @@ static __always_inline uint64_t lineage_of(struct task_struct *task)
     struct mm_struct *memory = task->mm;
     uint64_t lineage = 0;
 
-    python_mix(&lineage, BPF_CORE_READ(memory, start_stack));
-    python_mix(&lineage, BPF_CORE_READ(memory, start_code));
-    python_mix(&lineage, BPF_CORE_READ(memory, start_brk));
+    lineage = hash_mix(lineage, memory->start_stack);
+    lineage = hash_mix(lineage, memory->start_code);
+    lineage = hash_mix(lineage, memory->start_brk);
     return lineage;
 }
 

@@ -17,7 +17,7 @@ static __noinline uint32_t probed_pid(uint32_t site_index)
 
     if (!site || (site->pid && site->pid != pid) || pid == settings.collector_pid ||
         pid == settings.front_end_pid ||
-        visible_id(BPF_CORE_READ(task, real_parent, group_leader)) == settings.collector_pid)
+        visible_id(task->real_parent->group_leader) == settings.collector_pid)
         return 0;
     return pid;
 }

@@ -17,7 +17,7 @@ struct {
     __type(value, uint8_t);
 } targets SEC(".maps");
 
-static __noinline uint32_t number_at_level(struct pid *pid, uint64_t level)
+static __always_inline uint32_t number_at_level(struct pid *pid, uint64_t level)
 {
     const char *numbers = (const char *)&pid->numbers[0];
     struct upid *entry = (struct upid *)(numbers + level * bpf_core_type_size(struct upid));
@@ -32,8 +32,8 @@ static __noinline uint32_t number_at_level(struct pid *pid, uint64_t level)
  */
 static __noinline uint32_t visible_id(struct task_struct *task)
 {
-    struct pid *pid = BPF_CORE_READ(task, thread_pid);
-    uint32_t deepest = BPF_CORE_READ(pid, level);
+    struct pid *pid = task->thread_pid;
+    uint32_t deepest = pid->level;
 
     if (namespace_depth > 0)
         return namespace_depth - 1 <= deepest ? number_at_level(pid, namespace_depth - 1) : 0;
@@ -81,7 +81,7 @@ static __always_inline bool is_cpu_excluded(uint32_t cpu)
 
 static __always_inline uint64_t cgroup_token(struct task_struct *task)
 {
-    return (uint64_t)BPF_CORE_READ(task, group_leader, cgroups) >> 6;
+    return (uint64_t)BPF_CORE_READ(task->group_leader, cgroups) >> 6;
 }
 
 /* Returns the flags for a sample of it. */

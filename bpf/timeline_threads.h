@@ -4,6 +4,7 @@
 #include "bpf/counts.h"
 #include "bpf/interrupt_context.h"
 #include "bpf/timeline.h"
+#include "lib/base/hash_mix.h"
 
 /* A waker can be this far ahead of the switch that puts its thread to sleep. */
 #define EARLY_WAKING_LIMIT 1000000
@@ -72,7 +73,7 @@ static __always_inline void timeline_name(struct task_struct *task, struct threa
                                           uint64_t time)
 {
     const uint64_t *words = (const uint64_t *)task->comm;
-    uint64_t digest = (words[0] * 0x9e3779b97f4a7c15ULL ^ words[1]) + counters.events_lost + 1;
+    uint64_t digest = (words[0] * HASH_MULTIPLIER ^ words[1]) + counters.events_lost + 1;
 
     /* With the losses in the digest, a name that was among them is sent again. */
     if (digest != notes->timeline.name_digest &&

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "bpf/targets.h"
+#include "lib/base/hash_mix.h"
 #include "lib/unwind/walker.h"
 
 /* One read of a block costs little more than one of a word. Aligned, it never crosses a page. */
 #define STACK_BLOCK_SIZE 1024ULL
 #define MAPPING_SEARCH_STEPS 7
+#define RECENT_RULE_BITS 9
 
 _Static_assert(WALK_MAPPING_LIMIT <= 1 << MAPPING_SEARCH_STEPS, "the search must reach them all");
 
@@ -34,6 +36,25 @@ struct {
 } rule_pool SEC(".maps");
 
 /*
+ * The rules for return addresses that this CPU has met. A target's own work pushes the tables above
+ * out of the processor's caches, and a search of them misses ten times where this misses once.
+ */
+struct recent_rules {
+    struct recent_rule {
+        /* Of the address and the version of its walk table. */
+        uint64_t hash;
+        struct unwind_rule rule;
+    } entries[1 << RECENT_RULE_BITS];
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, CAPTURE_CONTEXT_COUNT);
+    __type(key, uint32_t);
+    __type(value, struct recent_rules);
+} recent_rules SEC(".maps");
+
+/*
  * Everything that changes from step to step lives in map memory. The verifier does not track values
  * there, so it sees every step as the same one.
  */
@@ -57,27 +78,41 @@ struct walker_host {
     struct walk_scratch *scratch;
     const struct walk_table *table;
     const uint32_t *pool;
+    struct recent_rules *recent;
 };
 
-static __noinline enum unwind_status walker_read(struct walker_host *host, uint64_t address,
-                                                 uint64_t *value)
+static __always_inline uint64_t word_in_block(const struct walk_scratch *scratch, uint64_t address)
 {
-    struct walk_scratch *scratch = host->scratch;
+    UNWIND_OPAQUE(address);
+    return *(const uint64_t *)&scratch->block[address & (STACK_BLOCK_SIZE - ARCH_WORD)];
+}
+
+static __noinline enum unwind_status read_beyond_block(struct walk_scratch *scratch,
+                                                       uint64_t address, uint64_t *value)
+{
     uint64_t block_address = address & ~(STACK_BLOCK_SIZE - 1);
 
     if (address % ARCH_WORD != 0)
         return bpf_probe_read_user(value, sizeof(*value), (void *)address) ? UNWIND_UNREADABLE
                                                                            : UNWIND_CONTINUE;
 
-    if (block_address != scratch->block_address) {
-        scratch->block_address = UINT64_MAX;
-        if (bpf_probe_read_user(scratch->block, STACK_BLOCK_SIZE, (void *)block_address))
-            return UNWIND_UNREADABLE;
-        scratch->block_address = block_address;
-    }
+    scratch->block_address = UINT64_MAX;
+    if (bpf_probe_read_user(scratch->block, STACK_BLOCK_SIZE, (void *)block_address))
+        return UNWIND_UNREADABLE;
 
-    UNWIND_OPAQUE(address);
-    *value = *(const uint64_t *)&scratch->block[address & (STACK_BLOCK_SIZE - ARCH_WORD)];
+    scratch->block_address = block_address;
+    *value = word_in_block(scratch, address);
+    return UNWIND_CONTINUE;
+}
+
+/* The usual read makes no call, which is dear on a kernel that guards every return. */
+static __always_inline enum unwind_status walker_read(struct walker_host *host, uint64_t address,
+                                                      uint64_t *value)
+{
+    if ((address & ~(STACK_BLOCK_SIZE - ARCH_WORD)) != host->scratch->block_address)
+        return read_beyond_block(host->scratch, address, value);
+
+    *value = word_in_block(host->scratch, address);
     return UNWIND_CONTINUE;
 }
 
@@ -109,8 +144,8 @@ static __noinline bool find_mapping(struct walker_host *host, uint64_t address)
     return mapping_holds(&host->scratch->mapping, address);
 }
 
-static __noinline enum unwind_status walker_find_rule(struct walker_host *host, uint64_t address,
-                                                      struct unwind_rule *rule)
+static __noinline enum unwind_status search_rules(struct walker_host *host, uint64_t address,
+                                                  struct unwind_rule *rule)
 {
     struct walk_scratch *scratch = host->scratch;
 
@@ -133,6 +168,37 @@ static __noinline enum unwind_status walker_find_rule(struct walker_host *host, 
     *rule = *chunk_find_rule(host->pool, settings.rule_words - 1, scratch->place.first_word,
                              scratch->place.row_count, offset);
     return UNWIND_CONTINUE;
+}
+
+/* The kernel reuses a replaced table's memory at once, even under a walk on another CPU. */
+static __always_inline bool is_table_replaced(const struct walker_host *host)
+{
+    return *(const volatile uint64_t *)&host->table->generation != host->record->generation;
+}
+
+static __always_inline enum unwind_status
+walker_find_rule(struct walker_host *host, uint64_t address, struct unwind_rule *rule)
+{
+    struct walk_scratch *scratch = host->scratch;
+    uint64_t hash = hash_mix(host->record->generation * HASH_MULTIPLIER, address);
+    struct recent_rule *recent = &host->recent->entries[hash >> (64 - RECENT_RULE_BITS)];
+
+    /* A leaf's address seldom comes again, and judging it takes the mappings. */
+    if (host->record->user_frame_count == 0 || scratch->doubts_leaf)
+        return search_rules(host, address, rule);
+
+    if (recent->hash == hash) {
+        *rule = recent->rule;
+        return UNWIND_CONTINUE;
+    }
+
+    /* Only what a file says itself is never revised. */
+    enum unwind_status status = search_rules(host, address, rule);
+    if (!status && rule->kind != RULE_NONE && rule->kind != RULE_CORRUPT &&
+        !(rule->flags & RULE_INFERRED) && !scratch->mapping.is_anonymous &&
+        !is_table_replaced(host))
+        *recent = (struct recent_rule){hash, *rule};
+    return status;
 }
 
 /*
@@ -194,7 +260,7 @@ static long settle_register(uint32_t number, struct walker_host *host)
 
 static __always_inline void walk_user_stack(struct sample_record *record,
                                             struct walk_scratch *scratch,
-                                            const struct pt_regs *registers)
+                                            const struct pt_regs *registers, uint32_t context)
 {
     uint32_t zero = 0;
     struct walker_host host = {
@@ -202,10 +268,11 @@ static __always_inline void walk_user_stack(struct sample_record *record,
         .scratch = scratch,
         .table = find_walk_table(record),
         .pool = bpf_map_lookup_elem(&rule_pool, &zero),
+        .recent = bpf_map_lookup_elem(&recent_rules, &context),
     };
 
     start_walk(record, registers);
-    if (!host.table || !host.pool || (record->flags & SAMPLE_32_BIT))
+    if (!host.table || !host.pool || !host.recent || (record->flags & SAMPLE_32_BIT))
         return;
 
     record->generation = host.table->generation;
@@ -220,9 +287,7 @@ static __always_inline void walk_user_stack(struct sample_record *record,
     if (unwind_can_resume(record->status))
         bpf_loop(ARCH_REGISTER_COUNT, settle_register, &host, 0);
 
-    /* The kernel reuses a replaced table's memory at once, even under a walk on another CPU. */
-    if (*(const volatile uint64_t *)&host.table->generation != record->generation ||
-        scratch->doubts_leaf)
+    if (is_table_replaced(&host) || scratch->doubts_leaf)
         start_walk(record, registers);
     if (scratch->doubts_leaf)
         record->flags |= SAMPLE_HAS_CODE;

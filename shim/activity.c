@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "lib/base/clock.h"
+#include "lib/base/hash_mix.h"
 #include "lib/base/macros.h"
 #include "shim/cupti.h"
 #include "shim/keys.h"
@@ -79,7 +80,7 @@ static void lend_buffer(uint8_t **buffer, size_t *size, size_t *record_limit)
     *record_limit = 0;
     sign_count++;
     if (loan) {
-        loan->mark = key_mix(GPU_MAGIC, (uintptr_t)loan);
+        loan->mark = hash_mix(GPU_MAGIC, (uintptr_t)loan);
         loan->capacity = choose_capacity();
         *record_limit = loan->capacity < FULL_CAPACITY ? loan->capacity : 0;
         lent_capacity += loan->capacity;
@@ -146,7 +147,7 @@ static void take_buffer(void *context, uint32_t stream, uint8_t *buffer, size_t 
     (void)size;
     sign_count++;
     if (!shared || !buffer || !memory_is_readable((uintptr_t)loan) ||
-        loan->mark != key_mix(GPU_MAGIC, (uintptr_t)loan))
+        loan->mark != hash_mix(GPU_MAGIC, (uintptr_t)loan))
         return;
 
     for (void *record = NULL; used > 0 && cupti.next_record(buffer, used, &record) == CUPTI_OK;) {

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include "lib/base/hash_mix.h"
 #include "lib/python/versions.h"
 #include "shim/memory.h"
 #include "shim/modules.h"
@@ -25,7 +26,7 @@ static void (*destroy_code)(void *code);
 
 _Atomic uint64_t *interpreter_frees_at(uint64_t code)
 {
-    return &frees[code * 0x9e3779b97f4a7c15ULL >> (64 - FREE_COUNTER_BITS)];
+    return &frees[code * HASH_MULTIPLIER >> (64 - FREE_COUNTER_BITS)];
 }
 
 static void count_and_destroy_code(void *code)

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "lib/base/hash_mix.h"
+
 #define BUCKET_COUNT 4096
 #define WAY_COUNT 8
 
@@ -32,18 +34,18 @@ static uint64_t mix_text(uint64_t key, const char *text, size_t length)
 
     for (; length >= sizeof(word); text += sizeof(word), length -= sizeof(word)) {
         memcpy(&word, text, sizeof(word));
-        key = key_mix(key, word);
+        key = hash_mix(key, word);
     }
 
     for (word = 0; length > 0; length--)
         word = word << 8 | (uint8_t)*text++;
-    return key_mix(key, word);
+    return hash_mix(key, word);
 }
 
 uint64_t key_of_name(enum gpu_record_type type, uint64_t salt, uint64_t detail, const char *text)
 {
     size_t length = strnlen(text, GPU_NAME_LIMIT);
-    uint64_t key = mix_text(key_mix(key_mix(salt, type), detail), text, length);
+    uint64_t key = mix_text(hash_mix(hash_mix(salt, type), detail), text, length);
     struct reservation reservation;
     struct gpu_name *name =
         key_was_sent(key) ? NULL : buffer_reserve(&reservation, type, sizeof(*name) + length + 1);

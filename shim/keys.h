@@ -4,18 +4,13 @@
  */
 #pragma once
 
+#include "lib/base/hash_mix.h"
 #include "shim/buffer.h"
-
-static inline uint64_t key_mix(uint64_t key, uint64_t word)
-{
-    key = (key ^ word) * 0x9e3779b97f4a7c15ULL;
-    return key ^ key >> 29;
-}
 
 /* What every key of an epoch starts from. */
 static inline uint64_t key_salt(uint64_t epoch)
 {
-    return key_mix(key_mix(GPU_MAGIC, epoch), 0);
+    return hash_mix(hash_mix(GPU_MAGIC, epoch), 0);
 }
 
 bool key_was_sent(uint64_t key);

@@ -1,6 +1,7 @@
 #include "shim/launch.h"
 
 #include "lib/base/clock.h"
+#include "lib/base/hash_mix.h"
 #include "shim/keys.h"
 
 /* PyTorch's name for the threads of a backward pass. They have Python frames while in a hook. */
@@ -42,13 +43,13 @@ static uint64_t take_path(struct thread *thread, uint64_t epoch)
 
     /* Nearly always the key is enough. If it is new, the walks are made again for their frames. */
     for (bool needs_frames = false;; needs_frames = true) {
-        uint64_t key = key_mix(native_walk(&thread->native, salt, needs_frames),
-                               python_walk_own(&thread->python, salt, needs_frames));
+        uint64_t key = hash_mix(native_walk(&thread->native, salt, needs_frames),
+                                python_walk_own(&thread->python, salt, needs_frames));
 
         thread->waiter.walk.count = 0;
         if (thread->python.walk.count == 0 ||
             memcmp(thread->name, AUTOGRAD_THREAD, strlen(AUTOGRAD_THREAD)) == 0)
-            key = key_mix(key, waiter_walk(&thread->waiter, salt, needs_frames));
+            key = hash_mix(key, waiter_walk(&thread->waiter, salt, needs_frames));
 
         if (key_was_sent(key))
             return key;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "lib/base/hash_mix.h"
 #include "lib/base/macros.h"
 
 /* A walk that reads more is never kept. */
@@ -14,7 +15,7 @@ static const uint64_t end_mark = 0;
 /* The entry of the index that has this branch, or else an empty one. */
 static uint16_t *find_entry(struct memo *memo, const struct memo_branch *wanted)
 {
-    uint64_t hash = (wanted->value + wanted->from * 0x10001ULL) * 0x9e3779b97f4a7c15ULL;
+    uint64_t hash = (wanted->value + wanted->from * 0x10001ULL) * HASH_MULTIPLIER;
 
     for (uint64_t probe = hash >> 40;; probe++) {
         uint16_t *entry = &memo->index[probe % ARRAY_SIZE(memo->index)];

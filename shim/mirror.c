@@ -2,12 +2,13 @@
 
 #include <string.h>
 
+#include "lib/base/hash_mix.h"
 #include "lib/base/macros.h"
 
 /* The entry that has the block at this address, or else an empty one. */
 static uint16_t *find_entry(struct mirror *mirror, uint64_t address)
 {
-    for (uint64_t probe = address * 0x9e3779b97f4a7c15ULL >> 40;; probe++) {
+    for (uint64_t probe = address * HASH_MULTIPLIER >> 40;; probe++) {
         uint16_t *entry = &mirror->index[probe % MIRROR_INDEX_SIZE];
 
         if (!*entry || mirror->sources[*entry - 1].iov_base == (void *)address)

@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "lib/base/hash_mix.h"
 #include "lib/unwind/cfi_rule.h"
 #include "lib/unwind/general_step.h"
 #include "shim/keys.h"
@@ -150,7 +151,7 @@ static struct unwind_rule learn_rule(struct native_walk *walk, uint64_t address,
 {
     static _Atomic unsigned turn;
     struct unwind_rule rule = compile_rule(walk, address);
-    struct rule_slot *slot = &ways[key_mix(address, turn++) % RULE_WAY_COUNT];
+    struct rule_slot *slot = &ways[hash_mix(address, turn++) % RULE_WAY_COUNT];
 
     for (size_t way = RULE_WAY_COUNT; way-- > 0;) {
         if (ways[way].tag == 0)
@@ -168,7 +169,7 @@ static enum unwind_status walker_find_rule(struct walker_host *host, uint64_t ad
                                            struct unwind_rule *rule)
 {
     uint64_t tag = address ^ host->walk->salt;
-    struct rule_slot *ways = &slots[address * 0x9e3779b97f4a7c15ULL >> (64 - RULE_SLOT_BITS)];
+    struct rule_slot *ways = &slots[address * HASH_MULTIPLIER >> (64 - RULE_SLOT_BITS)];
 
     for (struct rule_slot *slot = ways; slot < ways + RULE_WAY_COUNT; slot++) {
         if (atomic_load_explicit(&slot->tag, memory_order_acquire) != tag)
@@ -224,12 +225,12 @@ static __attribute__((noinline)) uint64_t walk_from(struct native_walk *walk, ui
 
         if (walk->count > 0 || !is_hidden(frame.address)) {
             walk->frames[walk->count++] = frame;
-            key = key_mix(key, frame.address);
+            key = hash_mix(key, frame.address);
         }
     }
 
     walk->status = status ? status : UNWIND_TOO_DEEP;
-    key = key_mix(key, walk->status);
+    key = hash_mix(key, walk->status);
     if (status != UNWIND_UNREADABLE && !host.has_strayed)
         memo_keep(&walk->memo, (struct memo_result){key});
     return key;

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "lib/base/hash_mix.h"
 #include "lib/base/macros.h"
 #include "lib/python/code_key.h"
 #include "shim/keys.h"
@@ -60,7 +61,7 @@ static inline uint64_t code_mix_frames(uint64_t key, const struct python_walk *w
     for (uint32_t i = 0; i < walk->count; i++) {
         const struct python_frame *frame = &walk->frames[i];
 
-        key = key_mix(key, frame->code + ((uint64_t)frame->position << 1 | frame->ends_run));
+        key = hash_mix(key, frame->code + ((uint64_t)frame->position << 1 | frame->ends_run));
     }
-    return key_mix(key, (uint64_t)walk->count << 8 | walk->status);
+    return hash_mix(key, (uint64_t)walk->count << 8 | walk->status);
 }

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "lib/base/hash_mix.h"
 #include "lib/python/walker.h"
 #include "shim/interpreter.h"
 #include "shim/python_code.h"
@@ -58,8 +59,8 @@ static struct waiter_code *find_known(struct waiter *waiter, uint64_t place)
 UNWIND_INLINE bool python_identify(struct python_walk *walk)
 {
     struct waiter *waiter = (struct waiter *)walk;
-    uint64_t place = key_mix(walk->lineage, walk->code);
-    uint64_t check = key_mix(place, *interpreter_frees_at(walk->code));
+    uint64_t place = hash_mix(walk->lineage, walk->code);
+    uint64_t check = hash_mix(place, *interpreter_frees_at(walk->code));
     struct waiter_code *known = find_known(waiter, place);
     uint16_t copies = walk->process.layout.code_copies;
 
@@ -145,7 +146,7 @@ uint64_t waiter_walk(struct waiter *waiter, uint64_t salt, bool needs_frames)
     if (!interpreter)
         return 0;
 
-    uint64_t version = key_mix(salt, interpreter_free_count);
+    uint64_t version = hash_mix(salt, interpreter_free_count);
     if (!mirror_refresh(&waiter->mirror) && waiter->version == version && !needs_frames)
         return waiter->key;
 

@@ -2,6 +2,7 @@
 
 #include "daemon/collector/gpu_amounts.h"
 #include "daemon/collector/gpu_history.h"
+#include "lib/base/hash_mix.h"
 
 /* Past this, a device's gaps are settled without waiting for work that is overdue. */
 #define UNSETTLED_LIMIT (1U << 19)
@@ -20,7 +21,7 @@ static uint64_t key_of(const struct gpu_client *client, uint32_t ordinal)
     memcpy(halves, device.uuid, sizeof(halves));
     if (!halves[0] && !halves[1])
         return client->id * GPU_DEVICE_LIMIT + ordinal;
-    return halves[0] * 0x9e3779b97f4a7c15ULL + halves[1];
+    return halves[0] * HASH_MULTIPLIER + halves[1];
 }
 
 void gpu_idle_add(struct gpu_idle *idle, struct gpu_client *client,

@@ -1,5 +1,7 @@
 #include "daemon/collector/gpu_samples.h"
 
+#include "lib/base/hash_mix.h"
+
 /* Short of the patience that other samples have, since these begin late. */
 #define SAMPLE_PATIENCE SECOND
 #define PROBE_INTERVAL (5 * SECOND)
@@ -8,7 +10,7 @@
 /* Keys are a process's own choice, and must never stand for another's code. */
 static uint64_t own_key(const struct gpu_client *client, uint64_t key)
 {
-    return (key ^ client->id) * 0x9e3779b97f4a7c15ULL + client->attached_at;
+    return (key ^ client->id) * HASH_MULTIPLIER + client->attached_at;
 }
 
 static void copy_string(struct python_string *string, struct cursor *parts,

@@ -154,6 +154,7 @@ static void size_maps(struct sampler_bpf *skeleton, const struct sampler_setting
     bpf_map__set_max_entries(skeleton->maps.chunk_index, sizes_of_host()->rule_chunks);
     bpf_map__set_max_entries(skeleton->maps.scratch_space, contexts);
     bpf_map__set_max_entries(skeleton->maps.python_space, contexts);
+    bpf_map__set_max_entries(skeleton->maps.recent_rules, contexts);
     bpf_map__set_max_entries(skeleton->maps.counted_events,
                              (uint32_t)libbpf_num_possible_cpus() * settings->event_count + 1);
     if (settings->target_kind != TARGET_LISTED)

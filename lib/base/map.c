@@ -3,6 +3,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
+#include "lib/base/hash_mix.h"
 #include "lib/base/memory.h"
 
 /* Its address marks a removed entry, which keeps its place so that probing and iteration go on. */
@@ -16,7 +17,7 @@ static bool is_live(const struct map_entry *entry)
 /* The entry that has this key, or the free one where it belongs. */
 static struct map_entry *locate(const struct map *map, uint64_t key)
 {
-    size_t position = (key ^ key >> 32) * 0x9e3779b97f4a7c15ULL >> 32;
+    size_t position = (key ^ key >> 32) * HASH_MULTIPLIER >> 32;
 
     for (;; position++) {
         struct map_entry *entry = &map->entries[position & (map->capacity - 1)];

@@ -1,21 +1,17 @@
 #include "lib/gpu/donors.h"
 
+#include "lib/base/hash_mix.h"
+
 /* Past this, they are learned afresh. */
 #define ENTRY_LIMIT 65536
-
-static uint64_t mix(uint64_t hash, uint64_t word)
-{
-    hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
-    return hash ^ hash >> 29;
-}
 
 /* Takes in the next frame from the root. Returns the hash of the run that it begins, or 0. */
 static uint64_t take_frame(uint64_t *hash, const struct python_frame *frame)
 {
-    uint64_t with_code = mix(*hash, frame->code);
+    uint64_t with_code = hash_mix(*hash, frame->code);
 
-    *hash = mix(with_code, (uint32_t)frame->position);
-    return frame->ends_run && frame->anchor ? mix(with_code, frame->anchor) : 0;
+    *hash = hash_mix(with_code, (uint32_t)frame->position);
+    return frame->ends_run && frame->anchor ? hash_mix(with_code, frame->anchor) : 0;
 }
 
 void gpu_donors_add(struct gpu_donors *donors, const struct gpu_path *path)

@@ -7,6 +7,7 @@
 
 #include <stdatomic.h>
 
+#include "lib/base/hash_mix.h"
 #include "lib/python/state.h"
 #include "lib/unwind/state.h"
 
@@ -103,7 +104,7 @@ enum gpu_record_type {
  */
 static inline uint64_t gpu_record_word(uint64_t position, uint32_t type, uint64_t size)
 {
-    return (position + 1) * 0x9e3779b97f4a7c15ULL >> 24 << 24 | size / 8 << 8 | type;
+    return (position + 1) * HASH_MULTIPLIER >> 24 << 24 | size / 8 << 8 | type;
 }
 
 enum gpu_launch_flag {

@@ -1,6 +1,7 @@
 #include "lib/push/series.h"
 
 #include "lib/base/hash_index.h"
+#include "lib/base/hash_mix.h"
 #include "lib/format/pprof_packing.h"
 #include "lib/push/push.pb-c.h"
 #include "lib/push/reduction.h"
@@ -21,17 +22,11 @@ struct line_list {
     VECTOR_FIELDS(struct line);
 };
 
-static uint64_t mix(uint64_t digest, uint64_t number)
-{
-    digest = (digest ^ number) * 0x9e3779b97f4a7c15ULL;
-    return digest ^ digest >> 29;
-}
-
 static uint64_t mix_string(uint64_t digest, const struct profile *profile, uint32_t index)
 {
     const char *text = profile_string(profile, index);
 
-    return mix(digest, hash_bytes(text, strlen(text)));
+    return hash_mix(digest, hash_bytes(text, strlen(text)));
 }
 
 static int compare_series(const struct line *first, const struct line *second)
@@ -57,7 +52,7 @@ static void list_lines(const struct profile *profile, struct line_list *lines)
         uint64_t digest = digests[profile->stacks.items[i].parent];
 
         for (; symbol != profile->symbols.items; symbol = &profile->symbols.items[symbol->caller])
-            digest = mix_string(mix_string(mix(digest, symbol->line), profile, symbol->name),
+            digest = mix_string(mix_string(hash_mix(digest, symbol->line), profile, symbol->name),
                                 profile, symbol->file);
 
         digests[i] = mix_string(digest, profile, profile->modules.items[frame->module].path);
@@ -66,7 +61,7 @@ static void list_lines(const struct profile *profile, struct line_list *lines)
     profile_for_each(&profile->totals, total) {
         struct line line = {total,
                             profile_string(profile, profile->streams.items[total->stream].type),
-                            .digest = mix(digests[total->stack], total->value)};
+                            .digest = hash_mix(digests[total->stack], total->value)};
 
         for (uint32_t link = total->labels; link; link = profile->labels.items[link].parent) {
             line.digest = mix_string(line.digest, profile, profile->labels.items[link].text);

@@ -1,13 +1,8 @@
 /* Finds a code object's name, file and line table, and gives it a key that changes with them. */
 #pragma once
 
+#include "lib/base/hash_mix.h"
 #include "lib/python/memory.h"
-
-UNWIND_INLINE void python_mix(uint64_t *key, uint64_t word)
-{
-    *key = (*key ^ word) * 0x9e3779b97f4a7c15ULL;
-    *key ^= *key >> 29;
-}
 
 /* Mixes in the end of a part, which is where two names or two paths differ. */
 PYTHON_SUBROUTINE void python_digest_part(struct python_walk *walk, struct python_part *part)
@@ -18,9 +13,9 @@ PYTHON_SUBROUTINE void python_digest_part(struct python_walk *walk, struct pytho
     if (!python_read(walk, walk->digest, size, part->address + part->size - size))
         *part = (struct python_part){0};
 
-    python_mix(&walk->key, (uint64_t)part->width << 32 | part->size);
+    walk->key = hash_mix(walk->key, (uint64_t)part->width << 32 | part->size);
     for (int i = 0; i < PYTHON_DIGEST_WORDS; i++)
-        python_mix(&walk->key, walk->digest[i]);
+        walk->key = hash_mix(walk->key, walk->digest[i]);
 }
 
 PYTHON_SUBROUTINE void python_find_string(struct python_walk *walk, uint64_t offset,
@@ -28,13 +23,15 @@ PYTHON_SUBROUTINE void python_find_string(struct python_walk *walk, uint64_t off
 {
     const struct python_layout *layout = &walk->process.layout;
     uint64_t string = PYTHON_MEMBER(uint64_t, &walk->code_object, offset);
-    uint32_t state = (uint32_t)python_read_word(walk, string + layout->string_state) >>
+
+    python_read_object(walk, &walk->string_object, string, layout->string_ascii_data);
+    uint32_t state = PYTHON_MEMBER(uint32_t, &walk->string_object, layout->string_state) >>
                      (layout->string_kind_bit & 31);
     bool is_compact = state >> 3 & 1;
     bool is_ascii = state >> 4 & 1;
 
     part->width = is_compact ? state & 7 : 0;
-    part->size = (uint32_t)python_read_word(walk, string + layout->object_length) * part->width;
+    part->size = PYTHON_MEMBER(uint32_t, &walk->string_object, layout->object_length) * part->width;
     part->address = string + (is_ascii ? layout->string_ascii_data : layout->string_wide_data);
     python_digest_part(walk, part);
 }
@@ -61,8 +58,9 @@ UNWIND_INLINE bool python_read_code(struct python_walk *walk)
         return false;
 
     walk->key = walk->lineage;
-    python_mix(&walk->key, walk->code);
-    python_mix(&walk->key, PYTHON_MEMBER(uint32_t, &walk->code_object, layout->code_first_line));
+    walk->key = hash_mix(walk->key, walk->code);
+    walk->key =
+        hash_mix(walk->key, PYTHON_MEMBER(uint32_t, &walk->code_object, layout->code_first_line));
     python_find_string(walk, layout->code_name, &walk->name);
     python_find_string(walk, layout->code_file, &walk->file);
     python_find_line_table(walk);

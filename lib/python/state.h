@@ -64,6 +64,7 @@ struct python_walk {
     uint64_t code;
     uint64_t key;
     struct python_object code_object;
+    struct python_object string_object;
     struct python_part name;
     struct python_part file;
     struct python_part line_table;

@@ -177,7 +177,8 @@ UNWIND_INLINE bool python_take_frame(struct python_walk *walk)
     uint64_t outer = python_read_word(walk, walk->cframe + layout->cframe_previous);
     if (python_read_word(walk, outer + layout->cframe_frame) != walk->frame)
         return false;
-    python_leave_cframe(walk);
+    walk->is_in_first_run = false;
+    walk->cframe = outer;
     return true;
 }
 
