@@ -29,7 +29,7 @@ PROGRAMS := build/bin/smolderd build/bin/smolder build/bin/flamegraph \
 	build/libexec/smolder-collector build/libexec/smolder-inspector
 
 FORMAT_LIBRARIES := -lprotobuf-c -ljansson -lz -lzstd
-OBJECT_LIBRARIES := -ldw -lelf -liberty -llzma -lZydis
+OBJECT_LIBRARIES := -ldeflate -ldw -lelf -liberty -llzma -lZydis
 
 objects_of = $(patsubst %.c,build/objects/%.o,$(wildcard $(1)/*.c))
 show = @printf '  %-8s %s\n' $(1) $@ && mkdir -p $(@D)

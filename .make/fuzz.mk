@@ -5,7 +5,7 @@ FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/*.c)))
 
 FUZZERS := $(FUZZ_TARGETS:%=build/fuzz/bin/%)
 FUZZ_SPECIMENS := $(addprefix build/fuzz/specimens/,eh-frame debug-frame without-cfi go-1.18 go-1.20 \
-	python probed embedded)
+	python probed embedded dwarf-4)
 FUZZ_SOURCES := $(LIBRARY_SOURCES) $(wildcard tests/fuzz/support/*.c)
 FUZZ_FLAGS := -O1 -gline-tables-only -fno-omit-frame-pointer -fno-pie -ffunction-sections \
 	-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
@@ -56,6 +56,7 @@ SPECIMEN_CC = $(CC) -O2 -Wl,-z,noseparate-code,-z,norelro -o $@ $<
 BARE_SPECIMEN_CC = $(SPECIMEN_CC) -nostdlib -static -Wl,--build-id=none
 
 build/fuzz/specimens/debug-frame: SPECIMEN_FLAGS := -fno-asynchronous-unwind-tables -g1 -gz
+build/fuzz/specimens/dwarf-4: SPECIMEN_FLAGS := -g1 -gdwarf-4
 build/fuzz/specimens/without-cfi: SPECIMEN_FLAGS := -fno-asynchronous-unwind-tables
 
 build/fuzz/specimens/%: tests/workloads/tour.c tests/workloads/spin.h

@@ -96,6 +96,7 @@ void interleave(const struct sample *sample, struct mixed_stack *stack)
     struct merge merge = {sample, stack, .idle_loops = has_python ? count_idle_loops(sample) : 0};
     const struct python_frame *end = run_end(&merge);
 
+    vector_reserve(stack, sample->user_frames.count + sample->python_frames.count);
     for (size_t i = 0; i < sample->user_frames.count; i++) {
         if (end && is_running(&merge, i, end)) {
             place_run(&merge, end);

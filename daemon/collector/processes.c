@@ -32,6 +32,7 @@ void process_set_labels(struct process *process, struct process_labels *labels)
     process_labels_retain(labels);
     process_labels_release(process->labels);
     process->labels = labels;
+    process->recorded.serial = 0;
 }
 
 struct process *process_retain(struct process *process)

@@ -68,6 +68,13 @@ struct process {
 
     /* A reference, or NULL. */
     struct process_labels *labels;
+    /* Its own labels in the profile with this serial, or 0 once `labels` has changed. */
+    struct {
+        uint64_t serial;
+        uint32_t labels;
+        bool has_program;
+        char comm[COMM_SIZE];
+    } recorded;
     bool lacks_variables;
     bool is_being_labelled;
     uint64_t labelled_at;

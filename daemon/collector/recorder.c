@@ -25,8 +25,8 @@ const char *recorder_service_of(const struct sample *sample)
     return process->program ? text_base_name(process->program) : "unknown";
 }
 
-static uint32_t add_labels(const struct recorder *recorder, struct profile *profile,
-                           const struct sample *sample)
+static uint32_t add_own_labels(const struct recorder *recorder, struct profile *profile,
+                               const struct sample *sample)
 {
     const struct sample_record *record = &sample->record;
     const struct process_labels *read = sample->process->labels;
@@ -42,15 +42,35 @@ static uint32_t add_labels(const struct recorder *recorder, struct profile *prof
     for (size_t i = 0; read && i < recorder->request->variable_count; i++)
         labels = profile_add_label(profile, labels, recorder->request->variable_keys[i],
                                    read->variables[i]);
-
-    if (record->task.tid)
-        labels = profile_add_number_label(profile, labels, "tid", record->task.tid);
-    return profile_add_label(profile, labels, "thread", record->task.thread);
+    return labels;
 }
 
-static uint32_t add_module(const struct recorder *recorder, struct profile *profile,
-                           const struct sample *sample, const char *path, uint32_t handle)
+static uint32_t add_labels(const struct recorder *recorder, struct profile *profile,
+                           const struct sample *sample)
 {
+    const struct task_identity *task = &sample->record.task;
+    struct process *process = sample->process;
+
+    if (process->recorded.serial != profile->serial ||
+        process->recorded.has_program != (process->program != NULL) ||
+        memcmp(process->recorded.comm, task->comm, COMM_SIZE) != 0) {
+        process->recorded.labels = add_own_labels(recorder, profile, sample);
+        process->recorded.serial = profile->serial;
+        process->recorded.has_program = process->program;
+        memcpy(process->recorded.comm, task->comm, COMM_SIZE);
+    }
+
+    uint32_t labels = process->recorded.labels;
+    if (task->tid)
+        labels = profile_add_number_label(profile, labels, "tid", task->tid);
+    return profile_add_label(profile, labels, "thread", task->thread);
+}
+
+/* With no file, it is the process's perf map. */
+static uint32_t add_module(const struct recorder *recorder, struct profile *profile,
+                           const struct sample *sample, struct mapped_file *mapped)
+{
+    uint32_t handle = mapped ? mapped->handle : sample->process->perf_map;
     struct file *file = files_get(recorder->files, handle);
 
     /* A new file may soon be written over, and a JIT's addresses go to other code. */
@@ -58,8 +78,18 @@ static uint32_t add_module(const struct recorder *recorder, struct profile *prof
         sample->slice->is_urgent = true;
     if (file)
         file->last_sampled = MAXIMUM(file->last_sampled, sample->record.time);
-    return profile_add_module(
-        profile, (struct profile_module){profile_add_string(profile, path), .file = handle});
+
+    if (mapped && mapped->serial == profile->serial &&
+        profile->modules.items[mapped->module].file == handle)
+        return mapped->module;
+
+    uint32_t path = profile_add_string(profile, mapped ? mapped->path : PROFILE_JIT_MODULE);
+    uint32_t module = profile_add_module(profile, (struct profile_module){path, .file = handle});
+    if (mapped) {
+        mapped->serial = profile->serial;
+        mapped->module = module;
+    }
+    return module;
 }
 
 /* The mapping of the last native frame, which the next is often in too, and its module. */
@@ -73,16 +103,12 @@ static uint32_t add_user_frame(const struct recorder *recorder, struct profile *
                                struct last_mapping *last)
 {
     const struct mapping *mapping = sample_mapping_near(sample, address, last->mapping);
-    uint32_t perf_map = sample->process->perf_map;
 
-    if (!mapping || (!mapping->file && !perf_map))
+    if (!mapping || (!mapping->file && !sample->process->perf_map))
         return profile_add_named_frame(profile, FRAME_JIT, NAME_ANONYMOUS_CODE);
 
-    if (mapping != last->mapping && mapping->file)
-        last->module =
-            add_module(recorder, profile, sample, mapping->file->path, mapping->file->handle);
-    else if (mapping != last->mapping)
-        last->module = add_module(recorder, profile, sample, PROFILE_JIT_MODULE, perf_map);
+    if (mapping != last->mapping)
+        last->module = add_module(recorder, profile, sample, mapping->file);
     last->mapping = mapping;
 
     struct profile_frame frame = {address, last->module, .kind = FRAME_JIT};

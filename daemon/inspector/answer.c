@@ -2,6 +2,16 @@
 
 #include "lib/object/demangle.h"
 
+static void append_path(struct buffer *answer, const struct source_frame *frame)
+{
+    if (frame->file && frame->file[0] != '/' && frame->directory) {
+        if (frame->directory[0] != '/' && frame->root && frame->root[0] == '/')
+            buffer_format(answer, "%s/", frame->root);
+        buffer_format(answer, "%s/", frame->directory);
+    }
+    buffer_append_string(answer, frame->file);
+}
+
 static void append_frame(struct buffer *answer, const struct source_frame *frame)
 {
     struct named_symbol symbol = {frame->line, frame->start_line};
@@ -13,9 +23,7 @@ static void append_frame(struct buffer *answer, const struct source_frame *frame
     buffer_append_string(answer,
                          strcmp(answer->items + readable, frame->name) != 0 ? frame->name : NULL);
 
-    if (frame->file && frame->file[0] != '/' && frame->directory && frame->directory[0] == '/')
-        buffer_format(answer, "%s/", frame->directory);
-    buffer_append_string(answer, frame->file);
+    append_path(answer, frame);
 }
 
 /* CPython enters its eval loop through these, and Python frames stand for it and for them. */

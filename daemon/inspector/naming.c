@@ -13,11 +13,15 @@
 /* One file may go past the budget, but past this it is closed and read afresh. */
 #define FILE_MEMORY_LIMIT (768U << 20)
 
+/* A file that is asked about less often than this gives back its pages after each job. */
+#define SPARSE_INTERVAL (2 * SECOND)
+
 /* A file's derived data. */
 struct file_names {
     struct file_identity identities[NAMING_FILE_LIMIT];
     struct object_names names;
     struct perf_map perf_map;
+    uint64_t named_at;
 };
 
 struct job {
@@ -46,6 +50,14 @@ static size_t memory_in_use(void)
     return usage.uordblks + usage.hblkhd;
 }
 
+static void drop_debug_pages(const struct object_names *names)
+{
+    if (names->debug)
+        object_trim(names->debug);
+    if (names->shared)
+        object_trim(names->shared);
+}
+
 static void trim_names(struct cached_file *file)
 {
     const struct object_names *names = &((struct file_names *)file->derived)->names;
@@ -56,10 +68,19 @@ static void trim_names(struct cached_file *file)
         debug_info_trim(names->info);
         file->derived_size -= MINIMUM(used_before - memory_in_use(), file->derived_size);
     }
-    if (names->debug)
-        object_trim(names->debug);
-    if (names->shared)
-        object_trim(names->shared);
+    drop_debug_pages(names);
+}
+
+/* So that the files of one profile are not all in memory at once. */
+static void trim_if_sparse(const struct cached_file *file)
+{
+    struct file_names *derived = file->derived;
+
+    if (file->object && file->last_used > derived->named_at + SPARSE_INTERVAL) {
+        drop_debug_pages(&derived->names);
+        object_trim(file->object);
+    }
+    derived->named_at = file->last_used;
 }
 
 void naming_init(struct cache *cache)
@@ -160,6 +181,7 @@ static bool name_file_addresses(struct cache *cache, struct job *job)
     for (size_t i = 0; job->header.kind == NAMING_ELF && i < job->address_count; i++)
         name_offset(file, job->addresses[i], job);
 
+    trim_if_sparse(file);
     file->derived_size += memory_in_use() - job->answer.capacity;
     file->derived_size -= MINIMUM(used_before, file->derived_size);
     file->parse_time += clock_read(CLOCK_THREAD_CPUTIME_ID) - began;

@@ -11,15 +11,15 @@ int search_init(struct search *search, int descriptor, int debug)
         return -ENOEXEC;
 
     unwind_source_init(&search->source, search->object);
-    if (symbol_table_add_object(&search->symbols, search->object))
+    if (symbol_list_add(&search->symbols, search->object))
         return 0;
 
     /* Another build's symbols would put breakpoints in the middle of instructions. */
     if (debug >= 0 && object_open(debug, &search->debug) == 0 && *search->object->build_id &&
         strcmp(search->debug->build_id, search->object->build_id) == 0)
-        symbol_table_add_object(&search->symbols, search->debug);
+        symbol_list_add(&search->symbols, search->debug);
     else if (debug_links_open_embedded(search->object, &search->embedded) == 0)
-        symbol_table_add_object(&search->symbols, search->embedded);
+        symbol_list_add(&search->symbols, search->embedded);
     return 0;
 }
 

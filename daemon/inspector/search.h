@@ -11,7 +11,7 @@ struct search {
     struct object *object;
     struct unwind_source source;
     /* Those of the debug file too. Not sorted, so a function has all of its names. */
-    struct symbol_table symbols;
+    struct symbol_list symbols;
     struct object *debug;
     struct object *embedded;
 

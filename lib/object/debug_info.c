@@ -1,14 +1,12 @@
 #include "lib/object/debug_info.h"
 
 #include <dwarf.h>
+#include <elfutils/libdw.h>
 
 #include "lib/base/text.h"
 #include "lib/object/line_table.h"
 
 #define NESTING_LIMIT 512
-
-/* libdw keeps about 50 bytes for each. */
-#define ROW_LIMIT 200000
 
 /* How many ranges may start inside another before the search gives up on finding that. */
 #define OVERLAP_LIMIT 64
@@ -37,8 +35,7 @@ struct debug_info {
     /* NULL from a trim until they are next needed. */
     Dwarf *dwarf;
     Dwarf *shared;
-    /* The rows of lines that libdw holds. */
-    size_t row_count;
+    struct line_sections line_sections;
     VECTOR(struct unit) units;
     /* Our own, since clang writes no .debug_aranges. */
     struct range_list unit_ranges;
@@ -135,25 +132,27 @@ static void index_units(struct debug_info *info)
     vector_sort(&info->unit_ranges, compare_ranges);
 }
 
-static Elf *hide_unused_sections(const struct object *object)
+static Elf *prepare_sections(const struct object *object)
 {
     GElf_Shdr header;
 
     for (Elf_Scn *section = NULL; (section = elf_nextscn(object->elf, section));) {
-        if (!gelf_getshdr(section, &header) || !is_unused(object, &header))
+        if (!gelf_getshdr(section, &header))
             continue;
 
-        /* libdw passes over a section that has no contents. */
-        header.sh_type = SHT_NOBITS;
-        gelf_update_shdr(section, &header);
+        if (is_unused(object, &header)) {
+            /* libdw passes over a section that has no contents. */
+            header.sh_type = SHT_NOBITS;
+            gelf_update_shdr(section, &header);
+        } else if (header.sh_flags & SHF_COMPRESSED) {
+            object_inflate_section(object, section, DEBUG_INFO_INFLATED_LIMIT);
+        }
     }
     return object->elf;
 }
 
 static bool begin_reading(struct debug_info *info)
 {
-    if (info->row_count > ROW_LIMIT)
-        debug_info_trim(info);
     if (info->dwarf)
         return true;
 
@@ -165,6 +164,15 @@ static bool begin_reading(struct debug_info *info)
     return info->dwarf;
 }
 
+/* Once libdw has begun, which inflates those with the old kind of name. */
+static struct cursor find_section(const struct object *object, const char *name,
+                                  const char *old_name)
+{
+    struct cursor bytes = object_section_bytes(object, name, NULL);
+
+    return bytes.left > 0 ? bytes : object_section_bytes(object, old_name, NULL);
+}
+
 int debug_info_open(const struct object *object, const struct object *shared,
                     struct debug_info **result)
 {
@@ -172,12 +180,17 @@ int debug_info_open(const struct object *object, const struct object *shared,
         return -ENODATA;
 
     AUTO_FREE struct debug_info *info = NEW(struct debug_info);
-    info->elf = hide_unused_sections(object);
+    info->elf = prepare_sections(object);
     if (shared && debug_info_is_in(shared))
-        info->shared_elf = hide_unused_sections(shared);
+        info->shared_elf = prepare_sections(shared);
     if (!begin_reading(info))
         return -ENODATA;
 
+    info->line_sections = (struct line_sections){
+        .lines = find_section(object, ".debug_line", ".zdebug_line"),
+        .line_strings = find_section(object, ".debug_line_str", ".zdebug_line_str"),
+        .strings = find_section(object, ".debug_str", ".zdebug_str"),
+    };
     index_units(info);
     *result = TAKE(info);
     return 0;
@@ -187,7 +200,6 @@ void debug_info_trim(struct debug_info *info)
 {
     dwarf_end(TAKE(info->dwarf));
     dwarf_end(TAKE(info->shared));
-    info->row_count = 0;
 }
 
 void debug_info_close(struct debug_info *info)
@@ -273,29 +285,39 @@ static const char *name_of(Dwarf_Die *function)
     return name ? name : text_of(function, DW_AT_name);
 }
 
-static struct source_frame place_at(struct unit *unit, uint64_t address)
+static struct source_frame place_in(const struct unit *unit, const char *root, uint64_t number,
+                                    uint32_t line)
 {
-    const struct line_row *row = line_table_find(&unit->lines, address);
+    struct line_file file;
 
-    if (!row)
-        return (struct source_frame){0};
-    return (struct source_frame){.file = line_table_file(&unit->lines, row->file),
-                                 .line = row->line};
+    if (!line_program_file(&unit->lines.program, number, &file))
+        return (struct source_frame){.line = line};
+    return (struct source_frame){.root = root,
+                                 .directory = file.directory ? file.directory : root,
+                                 .file = file.name,
+                                 .line = line};
 }
 
-static struct source_frame place_of_call(struct unit *unit, Dwarf_Die *call)
+static struct source_frame place_at(const struct unit *unit, const char *root, uint64_t address)
 {
-    return (struct source_frame){
-        .file = line_table_file(&unit->lines, number_of(call, DW_AT_call_file, UINT64_MAX)),
-        .line = (uint32_t)number_of(call, DW_AT_call_line, 0),
-    };
+    struct line_row row;
+
+    return line_table_find(&unit->lines, address, &row) ? place_in(unit, root, row.file, row.line)
+                                                        : (struct source_frame){0};
+}
+
+static struct source_frame place_of_call(const struct unit *unit, const char *root, Dwarf_Die *call)
+{
+    return place_in(unit, root, number_of(call, DW_AT_call_file, UINT64_MAX),
+                    (uint32_t)number_of(call, DW_AT_call_line, 0));
 }
 
 static void find_functions(struct debug_info *info, struct unit *unit, Dwarf_Die *entry,
                            uint64_t address, struct entry_list *functions)
 {
     if (!unit->is_indexed) {
-        info->row_count += line_table_read(&unit->lines, entry);
+        line_table_init(&unit->lines, &info->line_sections,
+                        number_of(entry, DW_AT_stmt_list, UINT64_MAX));
         index_functions(&unit->functions, entry, 0);
         vector_sort(&unit->functions, compare_ranges);
         unit->is_indexed = true;
@@ -317,12 +339,12 @@ void debug_info_describe(struct debug_info *info, uint64_t address, struct sourc
     if (!unit || !begin_reading(info) || !dwarf_offdie(info->dwarf, unit->entry, &entry))
         return;
 
-    const char *directory = text_of(&entry, DW_AT_comp_dir);
+    const char *root = text_of(&entry, DW_AT_comp_dir);
     AUTO_VECTOR struct entry_list functions = {0};
     size_t first = frames->count;
 
     find_functions(info, unit, &entry, address, &functions);
-    struct source_frame frame = place_at(unit, address);
+    struct source_frame frame = place_at(unit, root, address);
     for (size_t i = functions.count; i-- > 0;) {
         frame.name = name_of(&functions.items[i]);
         frame.start_line = (uint32_t)number_of(&functions.items[i], DW_AT_decl_line, 0);
@@ -336,11 +358,9 @@ void debug_info_describe(struct debug_info *info, uint64_t address, struct sourc
             return;
         }
 
-        frame.directory = directory;
         vector_push(frames, frame);
-        frame = place_of_call(unit, &functions.items[i]);
+        frame = place_of_call(unit, root, &functions.items[i]);
     }
 
-    frame.directory = directory;
     vector_push(frames, frame);
 }

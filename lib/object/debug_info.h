@@ -1,5 +1,5 @@
 /*
- * Lines and inlined functions from DWARF 4 and 5, through libdw. A compilation unit is read when an
+ * Lines from DWARF 4 and 5, and inlined functions through libdw. A compilation unit is read when an
  * address first falls in it. libdw frees nothing before the end, so memory is bounded by trimming.
  */
 #pragma once
@@ -7,7 +7,7 @@
 #include "lib/object/object.h"
 #include "lib/object/source_frame.h"
 
-/* libdw inflates whole sections at the start. */
+/* Whole sections are inflated at the start. */
 #define DEBUG_INFO_INFLATED_LIMIT (512U << 20)
 
 struct debug_info;

@@ -1,78 +1,72 @@
 #include "lib/object/line_table.h"
 
-#define NO_FILE UINT32_MAX
+#define STRETCH_ROWS 32
 
-static void copy_files(struct line_table *table, Dwarf_Die *unit)
+/* How many stretches may start inside another before the search gives up on finding that. */
+#define OVERLAP_LIMIT 64
+
+static int compare_stretches(const void *left, const void *right)
 {
-    Dwarf_Files *files;
-    size_t count;
+    return COMPARE(((const struct line_stretch *)left)->first.address,
+                   ((const struct line_stretch *)right)->first.address);
+}
 
-    if (dwarf_getsrcfiles(unit, &files, &count))
-        return;
+/* Takes the rows from the reader's own up to the end of their run of code. */
+static void add_sequence(struct line_table *table, struct line_reader *reader)
+{
+    const struct line_program *program = &table->program;
 
-    for (size_t i = 0; i < count; i++) {
-        vector_push(&table->files, table->names.count);
-        buffer_append_string(&table->names, dwarf_filesrc(files, i, NULL, NULL));
+    /* A linker gives the code that it drops the address 0, or 1, or -1. */
+    bool is_dropped = reader->row.address <= 1 || reader->row.address >= UINT64_MAX - 1;
+
+    for (bool has_row = true; has_row && !reader->is_end;) {
+        struct line_stretch stretch = {reader->row, reader->row.address,
+                                       program->instructions.left - reader->instructions.left};
+
+        for (int i = 0; i < STRETCH_ROWS && !reader->is_end; i++) {
+            has_row = line_program_next(program, reader);
+            if (!has_row || reader->row.address < stretch.end)
+                break;
+            stretch.end = reader->row.address;
+        }
+        if (!is_dropped && stretch.first.address < stretch.end)
+            vector_push(&table->stretches, stretch);
     }
 }
 
-static struct line_row convert(Dwarf_Line *line)
+void line_table_init(struct line_table *table, const struct line_sections *sections,
+                     uint64_t offset)
 {
-    struct line_row row = {.file = NO_FILE};
-    Dwarf_Files *files;
-    size_t file;
-    int number;
-    bool is_end;
+    *table = (struct line_table){0};
+    line_program_init(&table->program, sections, offset);
 
-    dwarf_lineaddr(line, &row.address);
-    if (dwarf_lineendsequence(line, &is_end) == 0 && !is_end && dwarf_lineno(line, &number) == 0 &&
-        dwarf_line_file(line, &files, &file) == 0)
-        row = (struct line_row){row.address, (uint32_t)number, (uint32_t)file};
-    return row;
-}
-
-/* Of rows at one address the last holds, and one that repeats the place before it says nothing. */
-static void add_row(struct line_table *table, struct line_row row)
-{
-    if (table->rows.count > 0 && table->rows.items[table->rows.count - 1].address == row.address)
-        table->rows.count--;
-
-    const struct line_row *last =
-        table->rows.count > 0 ? &table->rows.items[table->rows.count - 1] : NULL;
-    if (!last || last->line != row.line || last->file != row.file)
-        vector_push(&table->rows, row);
-}
-
-size_t line_table_read(struct line_table *table, Dwarf_Die *unit)
-{
-    Dwarf_Lines *lines;
-    size_t count;
-
-    if (dwarf_getsrclines(unit, &lines, &count))
-        return 0;
-
-    copy_files(table, unit);
-    for (size_t i = 0; i < count; i++)
-        add_row(table, convert(dwarf_onesrcline(lines, i)));
-    return count;
+    struct line_reader reader = line_program_start(&table->program);
+    while (line_program_next(&table->program, &reader))
+        add_sequence(table, &reader);
+    vector_sort(&table->stretches, compare_stretches);
 }
 
 void line_table_deinit(struct line_table *table)
 {
-    vector_deinit(&table->rows);
-    vector_deinit(&table->files);
-    vector_deinit(&table->names);
+    line_program_deinit(&table->program);
+    vector_deinit(&table->stretches);
 }
 
-const struct line_row *line_table_find(const struct line_table *table, uint64_t address)
+bool line_table_find(const struct line_table *table, uint64_t address, struct line_row *row)
 {
-    size_t after = vector_partition_point(&table->rows, row, row->address <= address);
+    size_t after = vector_partition_point(&table->stretches, each, each->first.address <= address);
 
-    return after > 0 && table->rows.items[after - 1].file != NO_FILE ? &table->rows.items[after - 1]
-                                                                     : NULL;
-}
+    for (size_t back = 1; back <= after && back <= OVERLAP_LIMIT; back++) {
+        const struct line_stretch *stretch = &table->stretches.items[after - back];
+        struct line_reader reader = {cursor_at(table->program.instructions, stretch->offset),
+                                     stretch->first};
+        if (address >= stretch->end)
+            continue;
 
-const char *line_table_file(const struct line_table *table, uint64_t index)
-{
-    return index < table->files.count ? table->names.items + table->files.items[index] : NULL;
+        do
+            *row = reader.row;
+        while (line_program_next(&table->program, &reader) && reader.row.address <= address);
+        return true;
+    }
+    return false;
 }

@@ -1,34 +1,30 @@
 /*
- * The lines and file names of one compilation unit. libdw keeps ten times as much for a unit, and
- * frees it only with the whole file, so what is needed is copied out.
+ * Finds the line of an address in one compilation unit. libdw would allocate and sort every row,
+ * which was half of the time and most of the memory that naming took. This keeps one row in many,
+ * and runs the program on from there.
  */
 #pragma once
 
-#include <elfutils/libdw.h>
+#include "lib/object/line_program.h"
 
-#include "lib/base/buffer.h"
-
-struct line_row {
-    uint64_t address;
-    uint32_t line;
-    /* An index into `files`, or past their end where the code before this address has ended. */
-    uint32_t file;
+/* Code whose rows ascend. */
+struct line_stretch {
+    struct line_row first;
+    uint64_t end;
+    /* Of the instructions after the first row. */
+    size_t offset;
 };
 
 /* A zeroed one is empty. */
 struct line_table {
-    VECTOR(struct line_row) rows;
-    /* Offsets into `names`. */
-    VECTOR(size_t) files;
-    struct buffer names;
+    struct line_program program;
+    VECTOR(struct line_stretch) stretches;
 };
 
-/* Returns how many rows libdw has read. */
-size_t line_table_read(struct line_table *table, Dwarf_Die *unit);
+/* Borrows the sections. */
+void line_table_init(struct line_table *table, const struct line_sections *sections,
+                     uint64_t offset);
 void line_table_deinit(struct line_table *table);
 
-/* NULL if no row covers the address. */
-const struct line_row *line_table_find(const struct line_table *table, uint64_t address);
-
-/* NULL if there is none with that index. */
-const char *line_table_file(const struct line_table *table, uint64_t index);
+/* Returns false if no row covers the address. Of several at one address, the last holds. */
+bool line_table_find(const struct line_table *table, uint64_t address, struct line_row *row);

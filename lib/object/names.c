@@ -6,35 +6,37 @@ void object_names_init(struct object_names *names, const struct object *object,
                        const struct go_table *go, struct object *debug, struct object *shared)
 {
     *names = (struct object_names){.go = go, .debug = debug, .shared = shared};
+    if (object->segments.count > 0)
+        names->symbols.base = object->segments.items[0].address;
 
-    names->has_full_table = symbol_table_add_object(&names->symbols, object);
+    names->has_full_table = symbol_index_add(&names->symbols, object);
     if (!names->has_full_table && debug)
-        names->has_full_table = symbol_table_add_object(&names->symbols, debug);
+        names->has_full_table = symbol_index_add(&names->symbols, debug);
     if (!names->has_full_table && debug_links_open_embedded(object, &names->embedded) == 0)
-        symbol_table_add_object(&names->symbols, names->embedded);
-    symbol_table_sort(&names->symbols);
+        symbol_index_add(&names->symbols, names->embedded);
+    symbol_index_sort(&names->symbols);
 }
 
 void object_names_deinit(struct object_names *names)
 {
     debug_info_close(names->info);
-    vector_deinit(&names->symbols);
+    symbol_index_deinit(&names->symbols);
     object_close(names->debug);
     object_close(names->shared);
     object_close(names->embedded);
 }
 
-static const char *find_symbol(const struct object_names *names, uint64_t address,
+static const char *find_symbol(struct object_names *names, uint64_t address,
                                uint64_t function_start)
 {
-    const struct symbol *symbol = symbol_table_find(&names->symbols, address);
+    struct symbol symbol = symbol_index_find(&names->symbols, address);
 
-    if (!symbol || symbol->size > 0)
-        return symbol ? symbol->name : NULL;
+    if (symbol.size > 0)
+        return symbol.name;
 
     /* In a stripped file, what follows a bare label may be any function that lost its name. */
-    if (function_start ? symbol->address >= function_start : names->has_full_table)
-        return symbol->name;
+    if (function_start ? symbol.address >= function_start : names->has_full_table)
+        return symbol.name;
     return NULL;
 }
 

@@ -3,7 +3,7 @@
 
 #include "lib/object/debug_info.h"
 #include "lib/object/go_table.h"
-#include "lib/object/symbols.h"
+#include "lib/object/symbol_index.h"
 
 struct object_names {
     /* Borrowed. */
@@ -13,7 +13,7 @@ struct object_names {
     struct object *shared;
     struct object *embedded;
 
-    struct symbol_table symbols;
+    struct symbol_index symbols;
     bool has_full_table;
     struct debug_info *info;
     bool has_tried_info;

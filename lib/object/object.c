@@ -1,6 +1,7 @@
 #include "lib/object/object.h"
 
 #include <elfutils/libdwelf.h>
+#include <libdeflate.h>
 #include <sys/mman.h>
 
 static bool has_tag(struct cursor dynamic, int64_t tag)
@@ -87,6 +88,7 @@ int object_open(int descriptor, struct object **result)
 
     struct object *object = NEW(struct object);
     object->elf = elf;
+    object->inflated = NEW(struct inflated_sections);
     object->image = cursor_over(image, size);
     read_segments(object, &header);
     read_build_id(object);
@@ -100,6 +102,10 @@ void object_close(struct object *object)
         return;
 
     elf_end(object->elf);
+    vector_for_each(object->inflated, bytes)
+        free(*bytes);
+    vector_deinit(object->inflated);
+    free(object->inflated);
     vector_deinit(&object->segments);
     free(object);
 }
@@ -167,12 +173,43 @@ Elf_Scn *object_find_section(const struct object *object, const char *name, GElf
     return NULL;
 }
 
-static bool inflate_section(Elf_Scn *section)
+static bool inflate_bytes(struct cursor compressed, void *bytes, size_t size)
 {
-    GElf_Chdr compression;
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    bool is_whole =
+        inflater && libdeflate_zlib_decompress(inflater, compressed.next, compressed.left, bytes,
+                                               size, NULL) == LIBDEFLATE_SUCCESS;
 
-    return gelf_getchdr(section, &compression) &&
-           compression.ch_size <= OBJECT_INFLATED_SECTION_LIMIT && elf_compress(section, 0, 0) >= 0;
+    libdeflate_free_decompressor(inflater);
+    return is_whole;
+}
+
+bool object_inflate_section(const struct object *object, Elf_Scn *section, uint64_t limit)
+{
+    Elf_Data *data = elf_getdata(section, NULL);
+    GElf_Chdr compression;
+    GElf_Shdr header;
+
+    if (!data || !gelf_getshdr(section, &header) || !gelf_getchdr(section, &compression) ||
+        compression.ch_size > limit)
+        return false;
+    if (compression.ch_type != ELFCOMPRESS_ZLIB || header.sh_type != SHT_PROGBITS)
+        return elf_compress(section, 0, 0) >= 0;
+
+    /* libelf would take three times as long, through zlib. */
+    struct cursor compressed = cursor_at(cursor_over(data->d_buf, data->d_size),
+                                         gelf_fsize(object->elf, ELF_T_CHDR, 1, EV_CURRENT));
+    AUTO_FREE void *bytes = malloc(compression.ch_size + 1);
+    header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+    if (!bytes || !inflate_bytes(compressed, bytes, compression.ch_size) ||
+        !gelf_update_shdr(section, &header))
+        return false;
+
+    data->d_buf = bytes;
+    data->d_size = compression.ch_size;
+    data->d_type = ELF_T_BYTE;
+    vector_push(object->inflated, TAKE(bytes));
+    return true;
 }
 
 struct cursor object_section_bytes(const struct object *object, const char *name, uint64_t *address)
@@ -180,7 +217,8 @@ struct cursor object_section_bytes(const struct object *object, const char *name
     GElf_Shdr header;
     Elf_Scn *section = object_find_section(object, name, &header);
 
-    if (!section || ((header.sh_flags & SHF_COMPRESSED) && !inflate_section(section)))
+    if (!section || ((header.sh_flags & SHF_COMPRESSED) &&
+                     !object_inflate_section(object, section, OBJECT_INFLATED_SECTION_LIMIT)))
         return cursor_over(NULL, 0);
 
     const Elf_Data *data = elf_getdata(section, NULL);

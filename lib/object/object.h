@@ -21,8 +21,14 @@ struct object_segment {
     bool is_executable;
 };
 
+struct inflated_sections {
+    VECTOR_FIELDS(void *);
+};
+
 struct object {
     Elf *elf;
+    /* Like `elf`, it grows as the object is read. */
+    struct inflated_sections *inflated;
     struct cursor image;
     VECTOR(struct object_segment) segments;
     /* Addresses, or 0 where there is none. A library that cannot be run has no entry. */
@@ -60,6 +66,10 @@ uint64_t object_find_relocation_to(const struct object *object, uint64_t target)
 
 /* NULL if there is none of that name. */
 Elf_Scn *object_find_section(const struct object *object, const char *name, GElf_Shdr *header);
+
+/* Has libelf give a compressed section's real contents from now on, if they are within the limit.
+ */
+bool object_inflate_section(const struct object *object, Elf_Scn *section, uint64_t limit);
 
 /* A section's contents, inflated if need be. Empty if it is absent or unreadable. */
 struct cursor object_section_bytes(const struct object *object, const char *name,

@@ -10,7 +10,8 @@
 /* The strings are borrowed from the object, and are NULL where unknown. */
 struct source_frame {
     const char *name;
-    /* What a relative `file` starts from. */
+    /* A relative `file` starts from `directory`, and that from `root`. */
+    const char *root;
     const char *directory;
     const char *file;
     uint32_t line;

@@ -1,13 +1,5 @@
 #include "lib/object/symbols.h"
 
-#define SYMBOL_LIMIT (8U << 20)
-
-/* How many symbols may start inside a function before the search gives up on finding it. */
-#define NESTING_LIMIT 16
-
-#define DIGIT_BITS 10
-#define DIGIT_MASK ((1U << DIGIT_BITS) - 1)
-
 static bool is_code(const struct object *object, const GElf_Sym *symbol)
 {
     int type = GELF_ST_TYPE(symbol->st_info);
@@ -34,39 +26,39 @@ static uint32_t rank_of(const GElf_Sym *symbol)
     return GELF_ST_BIND(symbol->st_info) == STB_LOCAL ? SYMBOL_LOCAL : SYMBOL_EXPORTED;
 }
 
-static void add_section(struct symbol_table *table, const struct object *object, Elf_Scn *section,
-                        const GElf_Shdr *header)
+bool symbol_section_get(const struct symbol_section *section, uint32_t number,
+                        struct symbol *symbol)
+{
+    GElf_Sym entry;
+
+    if (!gelf_getsym(section->entries, (int)(number - section->begin), &entry) ||
+        entry.st_name == 0 || entry.st_name >= section->names->d_size ||
+        entry.st_size > UINT32_MAX || !is_code(section->object, &entry))
+        return false;
+
+    *symbol = (struct symbol){
+        .address = entry.st_value,
+        .name = (const char *)section->names->d_buf + entry.st_name,
+        .size = (uint32_t)entry.st_size,
+        .rank = rank_of(&entry),
+    };
+    return true;
+}
+
+static void add_section(struct symbol_sections *sections, const struct object *object,
+                        Elf_Scn *section, const GElf_Shdr *header)
 {
     Elf_Data *entries = elf_getdata(section, NULL);
     const Elf_Data *names = elf_getdata(elf_getscn(object->elf, header->sh_link), NULL);
-    GElf_Sym entry;
 
     if (!entries || !names || !names->d_buf || names->d_size == 0 ||
         ((const char *)names->d_buf)[names->d_size - 1] != '\0')
         return;
 
-    for (int i = 0; table->count < SYMBOL_LIMIT && gelf_getsym(entries, i, &entry); i++) {
-        if (entry.st_name == 0 || entry.st_name >= names->d_size || entry.st_size > UINT32_MAX ||
-            !is_code(object, &entry))
-            continue;
-
-        struct symbol symbol = {
-            .address = entry.st_value,
-            .name = (const char *)names->d_buf + entry.st_name,
-            .size = (uint32_t)entry.st_size,
-            .rank = rank_of(&entry),
-        };
-        vector_push(table, symbol);
-    }
-}
-
-/* Keeps a bare label such as _init from claiming the sections after its own. */
-static void add_section_end(struct symbol_table *table, const GElf_Shdr *header)
-{
-    struct symbol end = {
-        .address = header->sh_addr + header->sh_size, .name = "", .rank = UINT32_MAX};
-
-    vector_push(table, end);
+    uint32_t begin = sections->count > 0 ? sections->items[sections->count - 1].end : 0;
+    size_t count = entries->d_size / gelf_fsize(object->elf, ELF_T_SYM, 1, EV_CURRENT);
+    uint32_t end = (uint32_t)MINIMUM(begin + count, (size_t)SYMBOL_LIMIT);
+    vector_push(sections, (struct symbol_section){object, entries, names, begin, end});
 }
 
 static uint64_t count_globals(const GElf_Shdr *table)
@@ -88,7 +80,7 @@ static bool needs_exports(const struct object *object)
            object_find_section(object, ".gnu.version_d", &other);
 }
 
-bool symbol_table_add_object(struct symbol_table *table, const struct object *object)
+bool symbol_sections_add(struct symbol_sections *sections, const struct object *object)
 {
     bool has_full_table = false;
     bool takes_exports = needs_exports(object);
@@ -98,91 +90,33 @@ bool symbol_table_add_object(struct symbol_table *table, const struct object *ob
         if (!gelf_getshdr(section, &header))
             continue;
         if (header.sh_type == SHT_SYMTAB || (header.sh_type == SHT_DYNSYM && takes_exports))
-            add_section(table, object, section, &header);
-        if (header.sh_flags & SHF_EXECINSTR)
-            add_section_end(table, &header);
+            add_section(sections, object, section, &header);
         has_full_table |= header.sh_type == SHT_SYMTAB;
     }
     return has_full_table;
 }
 
-/* A radix sort, since qsort would be most of the time that a large library takes to read. */
-static void sort_by_address(struct symbol_table *table)
+bool symbol_list_add(struct symbol_list *list, const struct object *object)
 {
-    AUTO_FREE struct symbol *spare = memory_resize(NULL, table->count, sizeof(*spare));
-    uint64_t varying = 0;
+    AUTO_VECTOR struct symbol_sections sections = {0};
+    bool has_full_table = symbol_sections_add(&sections, object);
+    struct symbol symbol;
 
-    vector_for_each(table, symbol)
-        varying |= symbol->address ^ table->items[0].address;
-
-    for (unsigned shift = 0; shift < 64 && varying >> shift; shift += DIGIT_BITS) {
-        size_t places[DIGIT_MASK + 2] = {0};
-        struct symbol *sorted = spare;
-
-        vector_for_each(table, symbol)
-            places[(symbol->address >> shift & DIGIT_MASK) + 1]++;
-        for (size_t digit = 0; digit < DIGIT_MASK; digit++)
-            places[digit + 1] += places[digit];
-        vector_for_each(table, symbol)
-            sorted[places[symbol->address >> shift & DIGIT_MASK]++] = *symbol;
-
-        spare = table->items;
-        table->items = sorted;
+    vector_for_each(&sections, section) {
+        for (uint32_t number = section->begin; number < section->end; number++) {
+            if (symbol_section_get(section, number, &symbol))
+                vector_push(list, symbol);
+        }
     }
-}
-
-/* Of two names for one function, prefers the one that a programmer would have written. */
-static bool is_better(const struct symbol *candidate, const struct symbol *best)
-{
-    if ((candidate->size == 0) != (best->size == 0))
-        return best->size == 0;
-    if (candidate->rank != best->rank)
-        return candidate->rank < best->rank;
-
-    int order = COMPARE(strspn(candidate->name, "_"), strspn(best->name, "_"));
-    if (order == 0)
-        order = COMPARE(strlen(candidate->name), strlen(best->name));
-    return (order ? order : strcmp(candidate->name, best->name)) < 0;
-}
-
-void symbol_table_sort(struct symbol_table *table)
-{
-    size_t kept = 0;
-
-    sort_by_address(table);
-    vector_for_each(table, symbol) {
-        if (kept == 0 || table->items[kept - 1].address != symbol->address)
-            table->items[kept++] = *symbol;
-        else if (is_better(symbol, &table->items[kept - 1]))
-            table->items[kept - 1] = *symbol;
-    }
-
-    table->count = kept;
-    table->capacity = kept;
-    table->items = memory_resize(table->items, kept, sizeof(*table->items));
-}
-
-const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address)
-{
-    size_t after = vector_partition_point(table, symbol, symbol->address <= address);
-
-    for (size_t back = 1; back <= after && back <= NESTING_LIMIT; back++) {
-        const struct symbol *symbol = &table->items[after - back];
-
-        if (address - symbol->address < symbol->size)
-            return symbol;
-    }
-
-    const struct symbol *nearest = after > 0 ? &table->items[after - 1] : NULL;
-    return nearest && nearest->size == 0 && *nearest->name ? nearest : NULL;
+    return has_full_table;
 }
 
 uint64_t symbols_find_start(const struct object *object, uint64_t address)
 {
-    AUTO_VECTOR struct symbol_table table = {0};
+    AUTO_VECTOR struct symbol_list list = {0};
 
-    symbol_table_add_object(&table, object);
-    vector_for_each(&table, symbol) {
+    symbol_list_add(&list, object);
+    vector_for_each(&list, symbol) {
         if (address - symbol->address < symbol->size)
             return symbol->address;
     }

@@ -1,7 +1,9 @@
-/* Finds the function that an address lies in. Names are borrowed from whoever added them. */
+/* Reads an object's symbols. Names are borrowed from it. */
 #pragma once
 
 #include "lib/object/object.h"
+
+#define SYMBOL_LIMIT (8U << 20)
 
 enum symbol_rank {
     SYMBOL_EXPORTED,
@@ -20,24 +22,34 @@ struct symbol {
     uint32_t rank;
 };
 
-/* A zeroed table is empty. Add to it, then sort it, then search it. */
-struct symbol_table {
+struct symbol_list {
     VECTOR_FIELDS(struct symbol);
 };
 
-/* Adds the code symbols of an object's .symtab and .dynsym. Returns whether it has a .symtab. */
-bool symbol_table_add_object(struct symbol_table *table, const struct object *object);
+/* A .symtab or .dynsym. The entries of all the sections in a list are numbered in turn. */
+struct symbol_section {
+    const struct object *object;
+    Elf_Data *entries;
+    const Elf_Data *names;
+    uint32_t begin;
+    uint32_t end;
+};
 
-void symbol_table_sort(struct symbol_table *table);
+struct symbol_sections {
+    VECTOR_FIELDS(struct symbol_section);
+};
 
-/*
- * The symbol whose extent covers the address; failing that, a bare label just before it, which the
- * caller may have reason to trust; failing that, NULL.
- */
-const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address);
+/* Adds those of an object, up to SYMBOL_LIMIT entries in all. Returns whether it has a .symtab. */
+bool symbol_sections_add(struct symbol_sections *sections, const struct object *object);
 
-/* Where the sized symbol that covers an address begins, or 0. It reads every symbol, and keeps
- * none. */
+/* Returns false unless the entry names code. */
+bool symbol_section_get(const struct symbol_section *section, uint32_t number,
+                        struct symbol *symbol);
+
+/* Adds the code symbols of an object, in no order. Returns whether it has a .symtab. */
+bool symbol_list_add(struct symbol_list *list, const struct object *object);
+
+/* Where the sized symbol that covers an address begins, or 0. It reads every symbol. */
 uint64_t symbols_find_start(const struct object *object, uint64_t address);
 
 /* Sets `found[i]` for each of the names that the object defines, as code or as data. */

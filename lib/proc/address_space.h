@@ -27,6 +27,9 @@ struct mapped_file {
     uint32_t handle;
     bool is_opening;
     uint64_t tried_at;
+    /* And of its module in the profile with this serial. */
+    uint64_t serial;
+    uint32_t module;
 
     char path[];
 };

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, Callable, ContextManager, Iterator
 
 from support.footprint import maps_of, proportional_bytes
-from support.measuring import busy_redis, daemon, running, training
+from support.measuring import busy_redis, daemon, running, spread, training
 from support.programs import cpu_seconds
 from support.workloads import compile_workload
 
@@ -41,6 +41,17 @@ def crowd() -> Iterator[None]:
             yield
 
 
+def watch_memory(pids: "dict[str, int]") -> "list[dict[str, int]]":
+    """Each second, since it rises for a moment whenever a profile is named."""
+    readings, began = [], time.monotonic()
+    for second in range(1, SECONDS + 1):
+        time.sleep(max(began + second - time.monotonic(), 0))
+        sizes = {role: proportional_bytes(pid) for role, pid in pids.items()}
+        sizes["BPF maps"] = sum(each["memlock"] for each in maps_of(pids["collector"]).values())
+        readings.append(sizes)
+    return readings
+
+
 def measure(name: str, load: "Callable[[], ContextManager[Any]]") -> None:
     with load(), tempfile.TemporaryDirectory() as directory:
         os.chmod(directory, 0o777)
@@ -48,16 +59,16 @@ def measure(name: str, load: "Callable[[], ContextManager[Any]]") -> None:
             time.sleep(WARM_UP + 1)
             pids, first = own_pids(url), status(url)
             before = {role: cpu_seconds(pid) for role, pid in pids.items()}
-            time.sleep(SECONDS)
+            readings = watch_memory(pids)
             shares = {role: (cpu_seconds(pids[role]) - before[role]) / SECONDS for role in pids}
-            sizes = {role: proportional_bytes(pid) for role, pid in own_pids(url).items()}
-            sizes["BPF maps"] = sum(each["memlock"] for each in maps_of(pids["collector"]).values())
             last = status(url)
 
     parts = ", ".join(f"{role} {share:.3%}" for role, share in shares.items())
     print(f"resident: {name}: {sum(shares.values()):.3%} of one core ({parts})")
-    parts = ", ".join(f"{role} {size / 1e6:.1f}" for role, size in sizes.items())
-    print(f"resident: {name}: {sum(sizes.values()) / 1e6:.1f} MB ({parts})")
+    totals = spread((sum(sizes.values()) / 1e6 for sizes in readings), ".1f")
+    highest = max(readings, key=lambda sizes: sum(sizes.values()))
+    parts = ", ".join(f"{role} {size / 1e6:.1f}" for role, size in highest.items())
+    print(f"resident: {name}: {totals} MB (at the highest, {parts})")
 
     taken, finished = (last[key] - first[key] for key in ("captures", "finished_in_bpf"))
     print(f"resident: {name}: {finished} of {taken} samples were finished in BPF", flush=True)

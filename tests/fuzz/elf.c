@@ -9,16 +9,18 @@
 
 static void check_names(const struct unwind_source *source)
 {
+    AUTO_VECTOR struct symbol_list symbols = {0};
     struct object_names names;
 
     object_names_init(&names, source->object, &source->go, NULL, NULL);
-    for (size_t i = 0; i < names.symbols.count && i < SYMBOL_CHECK_LIMIT; i++) {
-        uint64_t address = names.symbols.items[i].address + i % 2;
-        const struct symbol *found = symbol_table_find(&names.symbols, address);
+    symbol_list_add(&symbols, names.embedded ? names.embedded : source->object);
+    for (size_t i = 0; i < symbols.count && i < SYMBOL_CHECK_LIMIT; i++) {
+        uint64_t address = symbols.items[i].address + i % 2;
+        struct symbol found = symbol_index_find(&names.symbols, address);
         AUTO_VECTOR struct source_frames frames = {0};
 
-        REQUIRE(i == 0 || names.symbols.items[i - 1].address <= names.symbols.items[i].address);
-        REQUIRE(!found || found->size == 0 || address - found->address < found->size);
+        REQUIRE(found.address <= address);
+        REQUIRE(found.size == 0 || address - found.address < found.size);
 
         object_names_describe(&names, address, symbols_find_start(source->object, address), false,
                               &frames);

@@ -2,29 +2,52 @@
 
 #include "lib/base/file.h"
 #include "lib/object/demangle.h"
-#include "lib/object/symbols.h"
+#include "lib/object/symbol_index.h"
 #include "tests/unit/support/test.h"
 
-static const char *name_of(const struct symbol *symbol)
+/* Three names for one function, then a gap; one function within another; and a bare label. */
+__asm__(".text\n"
+        ".globl __specimen, specimen_function\n"
+        ".type __specimen, @function; .type specimen_function, @function; .type s, @function\n"
+        "__specimen: specimen_function: s: .skip 0x100\n"
+        ".size __specimen, 0x20; .size specimen_function, 0x20; .size s, 0x20\n"
+        ".type outer, @function; .type inner, @function\n"
+        "outer: .skip 0x10; inner: .skip 0x70; loop_label: .skip 0x80\n"
+        ".size outer, 0x100; .size inner, 0x10\n"
+        "bare_label: .skip 0x10\n");
+
+static const char *name_at(struct symbol_index *index, uint64_t address)
 {
-    return symbol ? symbol->name : "(none)";
+    const char *name = symbol_index_find(index, address).name;
+
+    return name ? name : "(none)";
 }
 
 TEST(an_address_past_a_functions_end_is_not_given_its_name)
 {
-    AUTO_VECTOR struct symbol_table table = {0};
-    const struct symbol symbols[] = {
-        {0x100, "__libc_malloc", 0x20}, {0x100, "malloc", 0x20}, {0x100, "m", 0x20, 1},
-        {0x200, "outer", 0x100},        {0x210, "inner", 0x10},  {0x280, "loop_label", 0, 2},
-    };
+    AUTO_CLOSE int file = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+    struct symbol_index index = {0};
+    struct object *object;
+    uint64_t start;
 
-    vector_append(&table, symbols, ARRAY_SIZE(symbols));
-    symbol_table_sort(&table);
-    assert_string_equal(name_of(symbol_table_find(&table, 0xff)), "(none)");
-    assert_string_equal(name_of(symbol_table_find(&table, 0x11f)), "malloc");
-    assert_string_equal(name_of(symbol_table_find(&table, 0x120)), "(none)");
-    assert_string_equal(name_of(symbol_table_find(&table, 0x215)), "inner");
-    assert_string_equal(name_of(symbol_table_find(&table, 0x290)), "outer");
+    assert_int_equal(object_open(file, &object), 0);
+    assert_true(symbols_find_only(object, "specimen_function", &start));
+    assert_true(symbol_index_add(&index, object));
+    symbol_index_sort(&index);
+
+    /* The second time, the choice among names has been made. */
+    for (int pass = 0; pass < 2; pass++) {
+        assert_string_equal(name_at(&index, 0), "(none)");
+        assert_string_equal(name_at(&index, start + 0x1f), "specimen_function");
+        assert_string_equal(name_at(&index, start + 0x20), "(none)");
+        assert_string_equal(name_at(&index, start + 0x115), "inner");
+        assert_string_equal(name_at(&index, start + 0x190), "outer");
+        assert_string_equal(name_at(&index, start + 0x208), "bare_label");
+        assert_string_equal(name_at(&index, start + (1ULL << 30)), "(none)");
+        assert_string_equal(name_at(&index, start + (1ULL << 40)), "(none)");
+    }
+    symbol_index_deinit(&index);
+    object_close(object);
 }
 
 TEST(names_are_demangled_for_cxx_and_rust)
