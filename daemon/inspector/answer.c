@@ -46,9 +46,10 @@ void answer_append(struct buffer *answer, struct named_address address,
     }
 }
 
-void answer_append_name(struct buffer *answer, const char *name)
+void answer_append_name(struct buffer *answer, const char *name, bool is_unread)
 {
-    struct named_address address = {.symbol_count = name != NULL, .is_provisional = true};
+    struct named_address address = {
+        .symbol_count = name != NULL, .is_provisional = true, .is_unread = is_unread};
     struct named_symbol symbol = {0};
 
     buffer_append_value(answer, address);

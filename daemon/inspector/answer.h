@@ -10,4 +10,4 @@ void answer_append(struct buffer *answer, struct named_address address,
                    const struct source_frame *frames, size_t count);
 
 /* The same for the name that a JIT gives an address for now, or NULL. */
-void answer_append_name(struct buffer *answer, const char *name);
+void answer_append_name(struct buffer *answer, const char *name, bool is_unread);

@@ -13,6 +13,9 @@
 /* One file may go past the budget, but past this it is closed and read afresh. */
 #define FILE_MEMORY_LIMIT (768U << 20)
 
+/* What libdw may keep for a file. After a trim it has to list every unit again. */
+#define DWARF_ALLOWANCE (4U << 20)
+
 /* A file that is asked about less often than this gives back its pages after each job. */
 #define SPARSE_INTERVAL (2 * SECOND)
 
@@ -22,6 +25,8 @@ struct file_names {
     struct object_names names;
     struct perf_map perf_map;
     uint64_t named_at;
+    /* The file's `derived_size` when libdw last held nothing. */
+    size_t trimmed_size;
 };
 
 struct job {
@@ -60,13 +65,15 @@ static void drop_debug_pages(const struct object_names *names)
 
 static void trim_names(struct cached_file *file)
 {
-    const struct object_names *names = &((struct file_names *)file->derived)->names;
+    struct file_names *derived = file->derived;
+    const struct object_names *names = &derived->names;
 
-    if (names->info) {
+    if (names->info && file->derived_size > derived->trimmed_size + DWARF_ALLOWANCE) {
         size_t used_before = memory_in_use();
 
         debug_info_trim(names->info);
         file->derived_size -= MINIMUM(used_before - memory_in_use(), file->derived_size);
+        derived->trimmed_size = file->derived_size;
     }
     drop_debug_pages(names);
 }
@@ -95,10 +102,10 @@ static void name_jit_addresses(struct cached_file *file, struct job *job)
     struct perf_map *map = &((struct file_names *)file->derived)->perf_map;
     AUTO_FREE const char **names = NEW_ARRAY(const char *, job->address_count);
 
-    perf_map_update(map, job->descriptors[0]);
+    int error = perf_map_update(map, job->descriptors[0]);
     perf_map_find(map, job->addresses, job->address_count, names);
     for (size_t i = 0; i < job->address_count; i++)
-        answer_append_name(&job->answer, names[i]);
+        answer_append_name(&job->answer, names[i], error != 0);
 }
 
 static void name_offset(struct cached_file *file, uint64_t offset, struct job *job)

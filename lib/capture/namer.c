@@ -17,6 +17,7 @@ struct batch {
     uint32_t path;
     VECTOR(uint32_t) frames;
     VECTOR(uint64_t) addresses;
+    bool is_unread;
 };
 
 /* The naming of one profile. */
@@ -111,10 +112,12 @@ static struct known_frame key_of(const struct batch *batch, const struct profile
 }
 
 /* Gives the frame its symbol and the address to export. Returns whether those are final. */
-static bool read_frame(struct profile *names, const struct batch *batch, struct cursor *answer,
+static bool read_frame(struct profile *names, struct batch *batch, struct cursor *answer,
                        struct profile_frame *frame)
 {
     struct named_address named = cursor_value(answer, struct named_address);
+
+    batch->is_unread |= named.is_unread;
 
     /* A JIT's addresses are absolute, and must never be exported. */
     if (batch->kind != NAMING_ELF)
@@ -133,7 +136,7 @@ static bool read_frame(struct profile *names, const struct batch *batch, struct 
     return !answer->failed && !named.is_provisional;
 }
 
-static void name_batch(struct pass *pass, const struct batch *batch)
+static void name_batch(struct pass *pass, struct batch *batch)
 {
     struct profile *names = pass->namer->names;
     struct file_question question = {batch->kind, batch->addresses.items, batch->addresses.count};
@@ -157,7 +160,7 @@ static void name_batch(struct pass *pass, const struct batch *batch)
         are_all_final &= is_final;
     }
 
-    pass->unread_count += answer.failed;
+    pass->unread_count += batch->is_unread || answer.failed;
     pass->hurried_count += !answer.failed && !are_all_final && batch->kind == NAMING_ELF;
 }
 

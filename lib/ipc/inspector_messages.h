@@ -158,7 +158,9 @@ struct named_address {
     uint64_t function_start;
     uint32_t symbol_count;
     /* Not 0 if asking again may give another answer. */
-    uint32_t is_provisional;
+    uint16_t is_provisional;
+    /* Not 0 if it has no name because its perf map could not be read. */
+    uint16_t is_unread;
 };
 
 /* Followed by the name, the name before demangling and the source file, as strings. */

@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Callable, NamedTuple
 
 from support.measuring import (
     QUIET,
@@ -19,7 +19,7 @@ from support.measuring import (
 )
 from support.pprof import Profile
 from support.programs import run
-from support.sample_cost import PERF, RATE, microseconds, tools
+from support.sample_cost import PERF, RATE, handler_microseconds, microseconds, tools
 from support.workloads import compile_workload, conda_environment
 
 PAIRS = 3
@@ -34,9 +34,15 @@ class Cost(NamedTuple):
     seconds: float
     samples: int
     delay: float = 0.0
+    # In microseconds a sample.
+    in_target: float = 0.0
 
-    def microseconds(self, in_target: float) -> float:
-        return self.seconds / self.samples * 1e6 + in_target
+    def microseconds(self) -> float:
+        return self.seconds / self.samples * 1e6 + self.in_target
+
+
+Measures = dict[str, Callable[[int, Path], Cost]]
+Rounds = list[dict[str, Cost]]
 
 
 def record_until_interrupted(*command: Any) -> float:
@@ -82,46 +88,48 @@ def py_spy(pid: int, directory: Path) -> Cost:
     return Cost(children_seconds() - before, int(samples.group(1)))
 
 
-def in_target(directory: Path, frames: int) -> "dict[str, float]":
-    """The interrupt's own time is charged to the target, so it is measured apart and added."""
-    program, commands = compile_workload("gaps.c", directory / "gaps"), tools(directory)
-    return {
-        tool: statistics.median(microseconds(commands[tool], program, frames) for _ in range(3))
-        for tool in ("smolder", "perf dwarf")
-    }
+def way_in_and_out(directory: Path) -> float:
+    """What an interrupt takes outside its handler, in microseconds."""
+    program, tool = compile_workload("gaps.c", directory / "gaps"), tools(directory)["perf dwarf"]
+    whole = statistics.median(microseconds(tool, program) for _ in range(9))
+    with running(program, 60, **QUIET) as spinner:
+        inside = [handler_microseconds(tool, spinner.pid, directory) for _ in range(3)]
+    return whole - statistics.median(inside)
 
 
-def report(work: str, rounds: "list[dict[str, Cost]]", added: "dict[str, float]") -> None:
-    costs = {
-        tool: [each[tool].microseconds(added.get(tool, 0)) for each in rounds] for tool in rounds[0]
-    }
-    for tool, values in costs.items():
+def compare(work: str, pid: int, measures: Measures, directory: Path, outside: float) -> Rounds:
+    """An interrupt's time is charged to the target, so it is measured apart and added."""
+
+    def measure(tool: str) -> Cost:
+        cost, command = measures[tool](pid, directory), tools(directory).get(tool)
+        if not command:
+            return cost
+        return cost._replace(in_target=outside + handler_microseconds(command, pid, directory))
+
+    rounds = [{tool: measure(tool) for tool in measures} for _ in range(PAIRS)]
+    for tool in measures:
+        costs = [each[tool] for each in rounds]
         print(
-            f"peers: {work}, {tool}: {spread(values, '.0f')} us a sample, "
-            f"{added.get(tool, 0):.0f} of them in the target"
+            f"peers: {work}, {tool}: {spread((c.microseconds() for c in costs), '.0f')} us a "
+            f"sample, {spread((c.in_target for c in costs), '.0f')} of them in the target"
         )
-    for peer in list(costs)[1:]:
-        ratios = (theirs / own for own, theirs in zip(costs["smolder"], costs[peer]))
-        print(f"peers: {work}, {peer} costs {spread(ratios, '.1f')} times as much")
+    for peer in list(measures)[1:]:
+        ratios = (each[peer].microseconds() / each["smolder"].microseconds() for each in rounds)
+        print(f"peers: {work}, {peer} costs {spread(ratios, '.1f')} times as much", flush=True)
+    return rounds
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         directory = Path(name)
-        measures = {"smolder": ours, "perf dwarf": perf}
+        measures: Measures = {"smolder": ours, "perf dwarf": perf}
+        outside = way_in_and_out(directory)
+        print(f"peers: an interrupt takes {outside:.1f} us outside its handler")
 
         with busy_redis() as pid:
-            rounds = [
-                {t: cost(pid, directory) for t, cost in measures.items()} for _ in range(PAIRS)
-            ]
-        report("redis", rounds, in_target(directory, 32))
-
-        measures["py-spy"] = py_spy
+            compare("redis", pid, measures, directory, outside)
         with training() as pid:
-            rounds = [
-                {t: cost(pid, directory) for t, cost in measures.items()} for _ in range(PAIRS)
-            ]
-        report("PyTorch", rounds, in_target(directory, 128))
+            rounds = compare("PyTorch", pid, {**measures, "py-spy": py_spy}, directory, outside)
 
     for tool in "smolder", "perf dwarf":
         delays = (each[tool].delay for each in rounds)

@@ -6,8 +6,7 @@ from support.measuring import spread
 from support.sample_cost import microseconds, tools
 from support.workloads import compile_workload
 
-PAIRS = 11
-FRAMES = 32
+PAIRS = 31
 
 
 def main() -> None:
@@ -19,7 +18,7 @@ def main() -> None:
         # perf -g can take the whole stack only of a program that keeps frame pointers.
         rounds = [
             {
-                tool: microseconds(command, framed if tool == "perf -g" else plain, FRAMES)
+                tool: microseconds(command, framed if tool == "perf -g" else plain)
                 for tool, command in tools(directory).items()
             }
             for _ in range(PAIRS)

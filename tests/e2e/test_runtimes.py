@@ -136,8 +136,8 @@ def test_a_jvm_is_named_once_jcmd_has_written_its_map(start, start_daemon, scrat
     assert profile.share(hot) > 0.9, profile
 
 
-@pytest.mark.parametrize("flaw", [None, "older than the process", "another user's"])
-def test_a_map_that_cannot_be_the_processs_own_is_ignored(
+@pytest.mark.parametrize("flaw", [None, "older than the process", "another user's", "too long"])
+def test_a_map_that_cannot_be_trusted_is_ignored(
     start, start_recorder, workload, perf_maps, flaw
 ):
     target = start(workload("call_kernel.c", SOURCES / "kernels.S"), 60, "pushes", 0)
@@ -155,6 +155,8 @@ def test_a_map_that_cannot_be_the_processs_own_is_ignored(
 
     if flaw == "older than the process":
         os.utime(path, (0, time.time() - 60))
+    elif flaw == "too long":
+        os.truncate(path, 257 << 20)
     elif flaw:
         os.chown(path, 65534, 65534)
 
@@ -164,6 +166,7 @@ def test_a_map_that_cannot_be_the_processs_own_is_ignored(
         > 0.9
     )
     assert max(frames[0].address for frames in profile.pprof.frames_at) < 1 << 28
+    assert ("file not read for names" in profile.stderr) == (flaw == "too long")
 
 
 def test_bpf_programs_are_named_as_they_come_and_never_after_they_go(record, workload):

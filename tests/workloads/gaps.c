@@ -1,5 +1,5 @@
 /*
- * gaps SECONDS DEPTH: spins on the clock that many calls deep. It prints the
+ * gaps SECONDS: spins on the clock, 32 frames deep from the entry point to the vDSO. It prints the
  * share of its time that went in gaps of the length of an interrupt.
  */
 #include <stdint.h>
@@ -33,22 +33,35 @@ FRAME static double watch(double seconds)
     return (double)taken / (double)watched;
 }
 
-FRAME static double descend(int depth, double seconds)
+FRAME static double innermost(double seconds)
 {
-    /* Each frame is of a usual size, so that the stack is too. */
-    volatile char locals[96] = {0};
-
-    if (depth > 1)
-        return descend(depth - 1, seconds) + locals[0];
+    volatile char nothing = 0;
 
     /* The first part is for a profiler to learn the program. */
-    watch(0.3);
-    return watch(seconds);
+    watch(seconds);
+    return watch(seconds) + nothing;
 }
+
+/* Each is code of its own, with a frame of a usual size. */
+#define CALLER(name, callee) \
+    FRAME static double name(double seconds) \
+    { \
+        volatile char locals[96] = {0}; \
+        return callee(seconds) + locals[0]; \
+    }
+
+#define FOUR_CALLERS(name, callee) \
+    CALLER(name##_3, callee) \
+    CALLER(name##_2, name##_3) CALLER(name##_1, name##_2) CALLER(name, name##_1)
+
+#define TWELVE_CALLERS(name, callee) \
+    FOUR_CALLERS(name##_8, callee) FOUR_CALLERS(name##_4, name##_8) FOUR_CALLERS(name, name##_4)
+
+TWELVE_CALLERS(inner, innermost)
+TWELVE_CALLERS(outer, inner)
 
 int main(int count, char **arguments)
 {
-    printf("taken %.9f\n", descend((int)number_argument(count, arguments, 2, 32),
-                                   number_argument(count, arguments, 1, 1)));
+    printf("taken %.9f\n", outer(number_argument(count, arguments, 1, 1)));
     return 0;
 }
