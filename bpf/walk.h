@@ -70,7 +70,7 @@ struct walk_scratch {
     struct chunk_key chunk;
     struct chunk_place place;
     uint64_t block_address;
-    uint8_t block[STACK_BLOCK_SIZE];
+    uint64_t block[STACK_BLOCK_SIZE / ARCH_WORD];
 };
 
 struct walker_host {
@@ -84,7 +84,7 @@ struct walker_host {
 static __always_inline uint64_t word_in_block(const struct walk_scratch *scratch, uint64_t address)
 {
     UNWIND_OPAQUE(address);
-    return *(const uint64_t *)&scratch->block[address & (STACK_BLOCK_SIZE - ARCH_WORD)];
+    return scratch->block[address % STACK_BLOCK_SIZE / ARCH_WORD];
 }
 
 static __noinline enum unwind_status read_beyond_block(struct walk_scratch *scratch,

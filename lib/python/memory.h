@@ -10,8 +10,10 @@
 #define PYTHON_SUBROUTINE static inline
 #endif
 
+/* Unless it is told of the alignment, clang has BPF load a byte at a time. */
 #define PYTHON_MEMBER(type, object, offset) \
-    (*(const type *)&(object)->bytes[python_masked(offset, PYTHON_OBJECT_SPAN - sizeof(type))])
+    (*(const type *)__builtin_assume_aligned( \
+        &(object)->bytes[python_masked(offset, PYTHON_OBJECT_SPAN - sizeof(type))], sizeof(type)))
 
 /* Returns whether all of it could be read. If not, the destination is zeroed. */
 UNWIND_INLINE bool python_read(const struct python_walk *walk, void *destination, uint64_t size,
