@@ -1,8 +1,12 @@
-"""All the CPU time that a sample costs up to a named profile, beside perf and py-spy."""
+"""All the CPU time that a sample costs up to a named profile, beside perf and py-spy.
+
+An argument is the length of each recording, in seconds.
+"""
 import re
 import signal
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -19,11 +23,11 @@ from support.measuring import (
 )
 from support.pprof import Profile
 from support.programs import run
-from support.sample_cost import PERF, RATE, handler_microseconds, microseconds, tools
+from support.sample_cost import RATE, handler_microseconds, measure_gaps, tools
 from support.workloads import compile_workload, conda_environment
 
-PAIRS = 3
-SECONDS = 15
+PAIRS = 5
+SECONDS = int(sys.argv[1]) if sys.argv[1:] else 15
 # It cannot keep up with more.
 PY_SPY_RATE = 100
 
@@ -65,7 +69,7 @@ def ours(pid: int, directory: Path) -> Cost:
 
 def perf(pid: int, directory: Path) -> Cost:
     data, before = directory / "perf.data", children_seconds()
-    delay = record_until_interrupted(*PERF, "--call-graph", "dwarf", "-p", pid, "-o", data)
+    delay = record_until_interrupted(*tools(directory)["perf dwarf"], "-p", pid)
     subprocess.run(["perf", "script", "--no-inline", "-i", data], check=True, **QUIET)
     seconds = children_seconds() - before
 
@@ -91,7 +95,9 @@ def py_spy(pid: int, directory: Path) -> Cost:
 def way_in_and_out(directory: Path) -> float:
     """What an interrupt takes outside its handler, in microseconds."""
     program, tool = compile_workload("gaps.c", directory / "gaps"), tools(directory)["perf dwarf"]
-    whole = statistics.median(microseconds(tool, program) for _ in range(9))
+    whole = statistics.median(
+        measure_gaps("perf dwarf", program, directory).periodic for _ in range(9)
+    )
     with running(program, 60, **QUIET) as spinner:
         inside = [handler_microseconds(tool, spinner.pid, directory) for _ in range(3)]
     return whole - statistics.median(inside)

@@ -3,7 +3,7 @@ import tempfile
 from pathlib import Path
 
 from support.measuring import spread
-from support.sample_cost import microseconds, tools
+from support.sample_cost import measure_gaps, tools
 from support.workloads import compile_workload
 
 PAIRS = 31
@@ -18,16 +18,17 @@ def main() -> None:
         # perf -g can take the whole stack only of a program that keeps frame pointers.
         rounds = [
             {
-                tool: microseconds(command, framed if tool == "perf -g" else plain)
-                for tool, command in tools(directory).items()
+                tool: measure_gaps(tool, framed if tool == "perf -g" else plain, directory)
+                for tool in tools(directory)
             }
             for _ in range(PAIRS)
         ]
 
     for tool in rounds[0]:
-        print(f"sample: {tool} takes {spread((costs[tool] for costs in rounds), '.1f')} us")
+        periodic, added = (spread(way, ".1f") for way in zip(*(costs[tool] for costs in rounds)))
+        print(f"sample: {tool} takes {periodic} us; by all the gaps that it adds, {added}")
     for peer in "perf -g", "perf dwarf":
-        ratios = (costs["smolder"] / costs[peer] for costs in rounds)
+        ratios = (costs["smolder"].periodic / costs[peer].periodic for costs in rounds)
         print(f"sample: smolder takes {spread(ratios, '.2f')} times what {peer} does")
 
 

@@ -3,37 +3,48 @@ import json
 import os
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from support.measuring import QUIET, SMOLDER, running
 from support.programs import cpu_seconds, run
 from support.waits import reported
 
 RATE = 997
+# Far from the rate of any kernel's tick, and from its multiples, so that its gaps can be told apart.
+ODD_RATE = 719
+SPIN_SECONDS = 0.25
 
-PERF = ["perf", "record", "-q", "-B", "-N", "-e", "cpu-clock", "-F", RATE]
+
+class Gaps(NamedTuple):
+    """Microseconds a sample, found in two ways."""
+
+    # The mean of the gaps that come at the tool's rate.
+    periodic: float
+    # All gaps, less those without the tool. It would see other costs too, but is far noisier.
+    added: float
 
 
-def tools(directory: Path) -> "dict[str, list[Any]]":
+def tools(directory: Path, rate: int = RATE) -> "dict[str, list[Any]]":
+    perf = ["perf", "record", "-q", "-B", "-N", "-e", "cpu-clock", "-F", rate]
     return {
-        "smolder": [SMOLDER, "record", "-F", RATE, "-o", directory / "out.pb.gz"],
-        "perf -g": [*PERF, "-g", "-o", directory / "perf.data"],
-        "perf dwarf": [*PERF, "--call-graph", "dwarf", "-o", directory / "perf.data"],
+        "smolder": [SMOLDER, "record", "-F", rate, "-o", directory / "out.pb.gz"],
+        "perf -g": [*perf, "-g", "-o", directory / "perf.data"],
+        "perf dwarf": [*perf, "--call-graph", "dwarf", "-o", directory / "perf.data"],
     }
 
 
-def in_gaps(tool: "list[Any]", program: Path) -> float:
-    """The share of its time that gaps.c loses. The tool has one CPU, and the program another."""
+def spin(tool: "list[Any]", program: Path) -> "dict[str, float]":
+    """The tool has one CPU, and gaps.c another."""
     first, second, *_ = sorted(os.sched_getaffinity(0))
-    target = ["taskset", "-c", second, program, 0.2]
+    target = ["taskset", "-c", second, program, SPIN_SECONDS, ODD_RATE]
     command = ["taskset", "-c", first, *tool, "--", *target] if tool else target
-    return reported(run(*command, check=True).stdout)["taken"]
+    return dict(reported(run(*command, check=True).stdout))
 
 
-def microseconds(tool: "list[Any]", program: Path) -> float:
-    """The machine's own interrupts drift, so they are measured just before and just after."""
-    before, during, after = in_gaps([], program), in_gaps(tool, program), in_gaps([], program)
-    return (during - (before + after) / 2) / RATE * 1e6
+def measure_gaps(tool: str, program: Path, directory: Path) -> Gaps:
+    without, under = spin([], program), spin(tools(directory, ODD_RATE)[tool], program)
+    assert under["periodic_count"] >= 20, f"the machine is too unsteady to tell: {under}"
+    return Gaps(under["periodic_length"], (under["taken"] - without["taken"]) / ODD_RATE * 1e6)
 
 
 def in_handlers(pid: int, directory: Path) -> float:

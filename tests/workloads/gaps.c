@@ -1,7 +1,9 @@
 /*
- * gaps SECONDS: spins on the clock, 32 frames deep from the entry point to the vDSO. It prints the
- * share of its time that went in gaps of the length of an interrupt.
+ * gaps SECONDS RATE: spins on the clock, 32 frames deep from the entry point to the vDSO. It prints
+ * the share of its time that went in gaps of the length of an interrupt, and the number and the
+ * mean length in microseconds of those that came at that rate.
  */
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 
@@ -9,26 +11,41 @@
 
 #define SHORTEST_GAP 1500
 #define LONGEST_GAP 200000
+#define GAP_LIMIT 65536
 
-static inline __attribute__((always_inline)) uint64_t now(void)
+/* How far from a period apart two interrupts of one timer may begin. */
+#define JITTER 12000
+
+static struct gap {
+    int64_t begin;
+    int64_t length;
+} gaps[GAP_LIMIT];
+static int gap_count;
+
+static inline __attribute__((always_inline)) int64_t now(void)
 {
     struct timespec time;
 
     clock_gettime(CLOCK_MONOTONIC, &time);
-    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+    return time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
 FRAME static double watch(double seconds)
 {
-    uint64_t taken = 0;
-    uint64_t watched = 0;
+    int64_t taken = 0;
+    int64_t watched = 0;
 
-    for (uint64_t last = now(); (double)watched < seconds * 1e9;) {
-        uint64_t gap = now() - last;
+    gap_count = 0;
+    for (int64_t last = now(); (double)watched < seconds * 1e9;) {
+        struct gap gap = {last, now() - last};
 
-        last += gap;
-        watched += gap <= LONGEST_GAP ? gap : 0;
-        taken += gap >= SHORTEST_GAP && gap <= LONGEST_GAP ? gap : 0;
+        last += gap.length;
+        watched += gap.length <= LONGEST_GAP ? gap.length : 0;
+        if (gap.length >= SHORTEST_GAP && gap.length <= LONGEST_GAP) {
+            taken += gap.length;
+            if (gap_count < GAP_LIMIT)
+                gaps[gap_count++] = gap;
+        }
     }
     return (double)taken / (double)watched;
 }
@@ -50,18 +67,36 @@ FRAME static double innermost(double seconds)
         return callee(seconds) + locals[0]; \
     }
 
-#define FOUR_CALLERS(name, callee) \
-    CALLER(name##_3, callee) \
-    CALLER(name##_2, name##_3) CALLER(name##_1, name##_2) CALLER(name, name##_1)
+#define TWO(name, callee) CALLER(name##_1, callee) CALLER(name, name##_1)
+#define SIX(name, callee) TWO(name##_4, callee) TWO(name##_2, name##_4) TWO(name, name##_2)
+#define TWELVE(name, callee) SIX(name##_6, callee) SIX(name, name##_6)
 
-#define TWELVE_CALLERS(name, callee) \
-    FOUR_CALLERS(name##_8, callee) FOUR_CALLERS(name##_4, name##_8) FOUR_CALLERS(name, name##_4)
+TWELVE(inner, innermost)
+TWELVE(outer, inner)
 
-TWELVE_CALLERS(inner, innermost)
-TWELVE_CALLERS(outer, inner)
+static bool has_gap_near(int64_t time)
+{
+    for (int i = 0; i < gap_count; i++) {
+        if (llabs(gaps[i].begin - time) <= JITTER)
+            return true;
+    }
+    return false;
+}
 
 int main(int count, char **arguments)
 {
-    printf("taken %.9f\n", outer(number_argument(count, arguments, 1, 1)));
+    int64_t period = (int64_t)(1e9 / number_argument(count, arguments, 2, 997));
+    double taken = outer(number_argument(count, arguments, 1, 1));
+    int64_t periodic_time = 0;
+    int periodic_count = 0;
+
+    for (const struct gap *gap = gaps; gap < gaps + gap_count; gap++) {
+        if (has_gap_near(gap->begin - period) && has_gap_near(gap->begin + period)) {
+            periodic_time += gap->length;
+            periodic_count++;
+        }
+    }
+    printf("taken %.9f\nperiodic_count %d\nperiodic_length %.3f\n", taken, periodic_count,
+           periodic_count ? (double)periodic_time / periodic_count / 1e3 : 0);
     return 0;
 }
