@@ -17,10 +17,11 @@ struct {
     __type(value, uint8_t);
 } targets SEC(".maps");
 
-static __always_inline uint32_t number_at_level(struct pid *pid, uint64_t level)
+static __noinline uint32_t number_at_level(struct pid *pid, uint64_t level)
 {
     const char *numbers = (const char *)&pid->numbers[0];
-    struct upid *entry = (struct upid *)(numbers + level * bpf_core_type_size(struct upid));
+    struct upid *entry = (struct upid *)(numbers + at_most(level, PID_LEVEL_LIMIT) *
+                                                       bpf_core_type_size(struct upid));
 
     return BPF_CORE_READ(entry, ns, ns.inum) == settings.pid_namespace ? BPF_CORE_READ(entry, nr)
                                                                        : 0;

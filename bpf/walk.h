@@ -192,7 +192,7 @@ walker_find_rule(struct walker_host *host, uint64_t address, struct unwind_rule 
         return UNWIND_CONTINUE;
     }
 
-    /* Only what a file says itself is never revised. */
+    /* These others may yet be revised. */
     enum unwind_status status = search_rules(host, address, rule);
     if (!status && rule->kind != RULE_NONE && rule->kind != RULE_CORRUPT &&
         !(rule->flags & RULE_INFERRED) && !scratch->mapping.is_anonymous &&

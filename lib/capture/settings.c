@@ -53,19 +53,13 @@ static int read_environment(struct capture_settings *settings)
     return 0;
 }
 
-static bool is_own_type(const char *type)
-{
-    return strcmp(type, PROFILE_TYPE_CPU) == 0 || profile_type_is_waiting(type) ||
-           strcmp(type, PROFILE_TYPE_GPU) == 0 || strcmp(type, PROFILE_TYPE_GPU_IDLE) == 0;
-}
-
 static bool is_type_taken(const struct capture_settings *settings, const char *type)
 {
     vector_for_each(&settings->probes, probe) {
         if (profile_type_equals(probe->type, type))
             return true;
     }
-    return is_own_type(type) || profile_types_has(&settings->types, type) ||
+    return profile_type_is_built_in(type) || profile_types_has(&settings->types, type) ||
            strcmp(profile_type_unit(type), PROFILE_UNIT_COUNT) != 0;
 }
 
@@ -118,8 +112,8 @@ int capture_settings_finish(struct capture_settings *settings)
     for (size_t i = 0; i < settings->events.count; i++) {
         const struct event *event = &settings->events.events[i];
 
-        if (event->is_sampled &&
-            (is_own_type(event->name) || profile_types_add(&settings->types, event->name)))
+        if (event->is_sampled && (profile_type_is_built_in(event->name) ||
+                                  profile_types_add(&settings->types, event->name)))
             return log_error(-EINVAL, "--event: the name %s is taken; choose another", event->name);
     }
     event_set_add_usual_figures(&settings->events);
@@ -147,7 +141,7 @@ const char *capture_set_types_option(void *member, const char *value)
     bool is_valid = profile_types_add_list(types, value) == 0;
 
     for (size_t i = 0; i < types->count; i++)
-        is_valid &= is_own_type(types->names[i]);
+        is_valid &= profile_type_is_built_in(types->names[i]);
     return is_valid ? NULL
                     : CAPTURE_TYPE_NAMES ", with commas between them (events go with --event)";
 }

@@ -5,16 +5,14 @@
  */
 #include "lib/format/format.h"
 #include "lib/format/pprof_packing.h"
+#include "lib/profile/types.h"
 
-/* Pyroscope allows no '-' in a column's name. */
 static Pprof__ValueType describe_column(struct pprof_writer *writer, const char *type,
                                         const char *suffix, const char *unit)
 {
-    AUTO_FREE char *name = memory_format("%s%s", type, suffix);
+    AUTO_FREE char *name = profile_type_column(type, suffix);
     Pprof__ValueType column = PPROF__VALUE_TYPE__INIT;
 
-    for (char *dash = name; (dash = strchr(dash, '-'));)
-        *dash = '_';
     column.type = pprof_text_id(writer, name);
     column.unit = pprof_text_id(writer, unit);
     return column;

@@ -45,16 +45,23 @@ struct entry_list {
     VECTOR_FIELDS(Dwarf_Die);
 };
 
-/* Whether it is one that libdw would inflate for nothing. */
-static bool is_unused(const struct object *object, const GElf_Shdr *header)
+static const char *section_name(const struct object *object, const GElf_Shdr *header)
 {
     size_t names;
     const char *name = elf_getshdrstrndx(object->elf, &names)
                            ? NULL
                            : elf_strptr(object->elf, names, header->sh_name);
 
-    return name && (text_starts_with(name, ".debug_loc") || text_starts_with(name, ".debug_mac") ||
-                    text_starts_with(name, ".debug_pub"));
+    return name ? name : "";
+}
+
+/* Whether it is one that libdw would inflate for nothing. */
+static bool is_unused(const struct object *object, const GElf_Shdr *header)
+{
+    const char *name = section_name(object, header);
+
+    return text_starts_with(name, ".debug_loc") || text_starts_with(name, ".debug_mac") ||
+           text_starts_with(name, ".debug_pub");
 }
 
 bool debug_info_is_in(const struct object *object)
@@ -144,7 +151,8 @@ static Elf *prepare_sections(const struct object *object)
             /* libdw passes over a section that has no contents. */
             header.sh_type = SHT_NOBITS;
             gelf_update_shdr(section, &header);
-        } else if (header.sh_flags & SHF_COMPRESSED) {
+        } else if ((header.sh_flags & SHF_COMPRESSED) &&
+                   text_starts_with(section_name(object, &header), ".debug_")) {
             object_inflate_section(object, section, DEBUG_INFO_INFLATED_LIMIT);
         }
     }

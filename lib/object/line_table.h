@@ -11,8 +11,9 @@
 struct line_stretch {
     struct line_row first;
     uint64_t end;
-    /* Of the instructions after the first row. */
+    /* Of the instructions for its other rows. */
     size_t offset;
+    size_t size;
 };
 
 /* A zeroed one is empty. */
@@ -26,5 +27,8 @@ void line_table_init(struct line_table *table, const struct line_sections *secti
                      uint64_t offset);
 void line_table_deinit(struct line_table *table);
 
-/* Returns false if no row covers the address. Of several at one address, the last holds. */
+/*
+ * Returns false if no row covers the address, or if functions that were folded into one disagree on
+ * it. Of one function's rows at an address, the last holds.
+ */
 bool line_table_find(const struct line_table *table, uint64_t address, struct line_row *row);

@@ -196,10 +196,10 @@ bool object_inflate_section(const struct object *object, Elf_Scn *section, uint6
     if (compression.ch_type != ELFCOMPRESS_ZLIB || header.sh_type != SHT_PROGBITS)
         return elf_compress(section, 0, 0) >= 0;
 
-    /* libelf would take three times as long, through zlib. */
+    /* libelf would go through zlib, which is slower. */
     struct cursor compressed = cursor_at(cursor_over(data->d_buf, data->d_size),
                                          gelf_fsize(object->elf, ELF_T_CHDR, 1, EV_CURRENT));
-    AUTO_FREE void *bytes = malloc(compression.ch_size + 1);
+    AUTO_FREE void *bytes = calloc(compression.ch_size + 1, 1);
     header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
     if (!bytes || !inflate_bytes(compressed, bytes, compression.ch_size) ||
         !gelf_update_shdr(section, &header))

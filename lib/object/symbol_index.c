@@ -111,7 +111,7 @@ static struct symbol choose_symbol(const struct symbol_index *index, uint64_t *f
                                    uint64_t *last)
 {
     struct symbol best = read_symbol(index, *first);
-    if (*first == *last)
+    if (*first == *last && best.name)
         return best;
 
     for (const uint64_t *key = first + 1; key <= last; key++) {

@@ -32,13 +32,13 @@ bool symbol_section_get(const struct symbol_section *section, uint32_t number,
     GElf_Sym entry;
 
     if (!gelf_getsym(section->entries, (int)(number - section->begin), &entry) ||
-        entry.st_name == 0 || entry.st_name >= section->names->d_size ||
-        entry.st_size > UINT32_MAX || !is_code(section->object, &entry))
+        entry.st_name == 0 || entry.st_name >= section->names.left || entry.st_size > UINT32_MAX ||
+        !is_code(section->object, &entry))
         return false;
 
     *symbol = (struct symbol){
         .address = entry.st_value,
-        .name = (const char *)section->names->d_buf + entry.st_name,
+        .name = (const char *)section->names.next + entry.st_name,
         .size = (uint32_t)entry.st_size,
         .rank = rank_of(&entry),
     };
@@ -51,14 +51,16 @@ static void add_section(struct symbol_sections *sections, const struct object *o
     Elf_Data *entries = elf_getdata(section, NULL);
     const Elf_Data *names = elf_getdata(elf_getscn(object->elf, header->sh_link), NULL);
 
-    if (!entries || !names || !names->d_buf || names->d_size == 0 ||
+    if (!entries || !names || !names->d_buf || names->d_type != ELF_T_BYTE || names->d_size == 0 ||
         ((const char *)names->d_buf)[names->d_size - 1] != '\0')
         return;
 
     uint32_t begin = sections->count > 0 ? sections->items[sections->count - 1].end : 0;
     size_t count = entries->d_size / gelf_fsize(object->elf, ELF_T_SYM, 1, EV_CURRENT);
     uint32_t end = (uint32_t)MINIMUM(begin + count, (size_t)SYMBOL_LIMIT);
-    vector_push(sections, (struct symbol_section){object, entries, names, begin, end});
+    vector_push(sections,
+                (struct symbol_section){object, entries, cursor_over(names->d_buf, names->d_size),
+                                        begin, end});
 }
 
 static uint64_t count_globals(const GElf_Shdr *table)

@@ -30,7 +30,8 @@ struct symbol_list {
 struct symbol_section {
     const struct object *object;
     Elf_Data *entries;
-    const Elf_Data *names;
+    /* Not an Elf_Data, which would change if the section were also inflated as DWARF. */
+    struct cursor names;
     uint32_t begin;
     uint32_t end;
 };

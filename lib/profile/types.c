@@ -17,12 +17,25 @@ bool profile_type_is_waiting(const char *type)
            strcmp(type, PROFILE_TYPE_WAKEUP) == 0;
 }
 
+bool profile_type_is_built_in(const char *type)
+{
+    return strcmp(type, PROFILE_TYPE_CPU) == 0 || profile_type_is_waiting(type) ||
+           strcmp(type, PROFILE_TYPE_GPU) == 0 || profile_type_equals(type, PROFILE_TYPE_GPU_IDLE);
+}
+
+char *profile_type_column(const char *type, const char *suffix)
+{
+    char *name = memory_format("%s%s", type, suffix);
+
+    for (char *dash = name; (dash = strchr(dash, '-'));)
+        *dash = '_';
+    return name;
+}
+
 const char *profile_type_unit(const char *type)
 {
-    bool is_time =
-        strcmp(type, PROFILE_TYPE_CPU) == 0 || profile_type_is_waiting(type) ||
-        strcmp(type, PROFILE_TYPE_GPU) == 0 || profile_type_equals(type, PROFILE_TYPE_GPU_IDLE) ||
-        profile_type_equals(type, "cpu-clock") || profile_type_equals(type, "task-clock");
+    bool is_time = profile_type_is_built_in(type) || profile_type_equals(type, "cpu-clock") ||
+                   profile_type_equals(type, "task-clock");
 
     return is_time ? PROFILE_UNIT_TIME : PROFILE_UNIT_COUNT;
 }

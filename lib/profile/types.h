@@ -14,6 +14,12 @@ struct profile_types {
 /* pprof's readers allow no '-' in a type, so it equals '_'. */
 bool profile_type_equals(const char *left, const char *right);
 
+/* The name that those readers get, with a suffix, for the caller to free. */
+char *profile_type_column(const char *type, const char *suffix);
+
+/* Whether it is neither an event nor a probe. */
+bool profile_type_is_built_in(const char *type);
+
 /* Whether its values are time off a CPU, most of which idle threads spend. */
 bool profile_type_is_waiting(const char *type);
 

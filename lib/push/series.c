@@ -3,6 +3,7 @@
 #include "lib/base/hash_index.h"
 #include "lib/base/hash_mix.h"
 #include "lib/format/pprof_packing.h"
+#include "lib/profile/types.h"
 #include "lib/push/push.pb-c.h"
 #include "lib/push/reduction.h"
 
@@ -72,16 +73,6 @@ static void list_lines(const struct profile *profile, struct line_list *lines)
     vector_sort(lines, compare_lines);
 }
 
-/* Pyroscope allows no '-' in a type. */
-static char *column_name(const char *type)
-{
-    char *name = memory_copy_string(type);
-
-    for (char *dash = name; (dash = strchr(dash, '-'));)
-        *dash = '_';
-    return name;
-}
-
 /* Each label but the first, which is the service, makes the server file the sample apart. */
 static void write_sample(struct pprof_writer *writer, const struct profile_total *total)
 {
@@ -96,7 +87,7 @@ static void write_profile(const struct profile *profile, const struct line *line
                           struct buffer *output)
 {
     const struct profile_stream *stream = &profile->streams.items[lines->total->stream];
-    AUTO_FREE char *name = column_name(lines->type);
+    AUTO_FREE char *name = profile_type_column(lines->type, "");
     Pprof__ValueType column = PPROF__VALUE_TYPE__INIT;
     Pprof__Profile header = PPROF__PROFILE__INIT;
     struct pprof_writer writer;
@@ -129,8 +120,8 @@ static Push__Label make_label(const char *name, const char *value)
 static struct buffer write_request(const struct series_plan *plan, const struct line *line,
                                    const struct buffer *profile)
 {
-    AUTO_FREE char *name =
-        column_name(strcmp(line->type, PROFILE_TYPE_CPU) == 0 ? "process_cpu" : line->type);
+    AUTO_FREE char *name = profile_type_column(
+        strcmp(line->type, PROFILE_TYPE_CPU) == 0 ? "process_cpu" : line->type, "");
     AUTO_VECTOR VECTOR(Push__Label) labels = {0};
     AUTO_VECTOR VECTOR(Push__Label *) pointers = {0};
     AUTO_BUFFER struct buffer compressed = {0};

@@ -82,14 +82,20 @@ def perf(pid: int, directory: Path) -> Cost:
     return Cost(seconds, len(samples), delay)
 
 
-def py_spy(pid: int, directory: Path) -> Cost:
+def spy_for(pid: int, directory: Path, seconds: int) -> Cost:
     program = conda_environment("py-spy", "py-spy") / "bin" / "py-spy"
-    options = ["--native", "-r", PY_SPY_RATE, "-d", SECONDS, "-f", "raw", "-o", directory / "raw"]
+    options = ["--native", "-r", PY_SPY_RATE, "-d", seconds, "-f", "raw", "-o", directory / "raw"]
     before = children_seconds()
     output = run(program, "record", *options, "-p", pid, check=True).stdout
     samples = re.search(r"Samples: (\d+)", output)
     assert samples, output
     return Cost(children_seconds() - before, int(samples.group(1)))
+
+
+def py_spy(pid: int, directory: Path) -> Cost:
+    """Without its start, which its few samples would make too much of."""
+    brief, full = spy_for(pid, directory, 1), spy_for(pid, directory, SECONDS)
+    return Cost(full.seconds - brief.seconds, full.samples - brief.samples)
 
 
 def way_in_and_out(directory: Path) -> float:

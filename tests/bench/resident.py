@@ -62,6 +62,9 @@ def measure(name: str, load: "Callable[[], ContextManager[Any]]") -> None:
             readings = watch_memory(pids)
             shares = {role: (cpu_seconds(pids[role]) - before[role]) / SECONDS for role in pids}
             last = status(url)
+            for role, pid in own_pids(url).items() - pids.items():
+                shares[role] = cpu_seconds(pid) / SECONDS
+                readings = [{**sizes, role: proportional_bytes(pid)} for sizes in readings]
 
     parts = ", ".join(f"{role} {share:.3%}" for role, share in shares.items())
     print(f"resident: {name}: {sum(shares.values()):.3%} of one core ({parts})")

@@ -29,7 +29,7 @@ void fuzz_one(struct cursor input)
         const struct line_stretch *stretch = &table.stretches.items[i];
 
         REQUIRE(stretch->first.address < stretch->end);
-        REQUIRE(line_table_find(&table, stretch->first.address, &row) &&
+        REQUIRE(!line_table_find(&table, stretch->first.address, &row) ||
                 row.address <= stretch->first.address);
         REQUIRE(!line_table_find(&table, stretch->end - 1, &row) || row.address < stretch->end);
     }

@@ -1,6 +1,7 @@
 """The time that one sample takes from its target."""
 import json
 import os
+import re
 import time
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -38,7 +39,11 @@ def spin(tool: "list[Any]", program: Path) -> "dict[str, float]":
     first, second, *_ = sorted(os.sched_getaffinity(0))
     target = ["taskset", "-c", second, program, SPIN_SECONDS, ODD_RATE]
     command = ["taskset", "-c", first, *tool, "--", *target] if tool else target
-    return dict(reported(run(*command, check=True).stdout))
+    result = run(*command, check=True)
+
+    # A walk that stopped early would look quick.
+    assert SMOLDER not in tool or re.search(r" (100|99)\.\d% whole", result.stderr), result.stderr
+    return dict(reported(result.stdout))
 
 
 def measure_gaps(tool: str, program: Path, directory: Path) -> Gaps:

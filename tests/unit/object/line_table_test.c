@@ -148,6 +148,27 @@ TEST(dropped_code_does_not_lend_its_lines_to_the_code_that_was_kept)
     line_table_deinit(&table);
 }
 
-RUN_TESTS(CASE(every_row_of_libc_agrees_with_libdw),
+TEST(functions_that_were_folded_give_a_line_only_where_they_agree)
+{
+    /* Both from 0x20 to 0x30. One is all on line 7, and the other moves to 8 halfway. */
+    static const char program[] =
+        "\x40\0\0\0\x02\0\x17\0\0\0"
+        "\x01\x01\xfb\x0e\x0a\0\1\1\1\1\0\0\0\1"
+        "\0a.c\0\0\0\0\0"
+        "\0\x05\x02\x20\0\0\0\x03\x06\x01\x02\x10\0\1\1"
+        "\x02\x20\x03\x06\x01\x02\x08\x03\x01\x01\x02\x08\0\1\1\0\0\0\0\0";
+    struct line_sections sections = {cursor_over(program, sizeof(program))};
+    struct line_table table;
+    struct line_row row;
+
+    line_table_init(&table, &sections, 0);
+    assert_true(line_table_find(&table, 0x27, &row));
+    assert_int_equal(row.line, 7);
+    assert_false(line_table_find(&table, 0x28, &row));
+    line_table_deinit(&table);
+}
+
+RUN_TESTS(CASE(functions_that_were_folded_give_a_line_only_where_they_agree),
+          CASE(every_row_of_libc_agrees_with_libdw),
           CASE(each_version_from_each_compiler_agrees_with_libdw),
           CASE(dropped_code_does_not_lend_its_lines_to_the_code_that_was_kept))

@@ -14,7 +14,11 @@ __asm__(".text\n"
         ".type outer, @function; .type inner, @function\n"
         "outer: .skip 0x10; inner: .skip 0x70; loop_label: .skip 0x80\n"
         ".size outer, 0x100; .size inner, 0x10\n"
-        "bare_label: .skip 0x10\n");
+        "bare_label: .skip 0x10\n"
+        ".section .first, \"ax\"; .skip 0x10\n"
+        ".section .second, \"ax\"; .type in_second_section, @function\n"
+        "in_second_section: .skip 0x10; .size in_second_section, 0x10\n"
+        ".text\n");
 
 static const char *name_at(struct symbol_index *index, uint64_t address)
 {
@@ -46,6 +50,33 @@ TEST(an_address_past_a_functions_end_is_not_given_its_name)
         assert_string_equal(name_at(&index, start + (1ULL << 30)), "(none)");
         assert_string_equal(name_at(&index, start + (1ULL << 40)), "(none)");
     }
+    symbol_index_deinit(&index);
+    object_close(object);
+}
+
+/* A stripped file and its debug file each mark the end of every section. */
+TEST(a_function_that_begins_where_a_section_ends_is_named_through_a_debug_file)
+{
+    AUTO_CLOSE int file = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+    struct symbol_index index = {0};
+    struct object *object;
+    uint64_t start;
+
+    assert_int_equal(object_open(file, &object), 0);
+    assert_true(symbols_find_only(object, "in_second_section", &start));
+    symbol_index_add(&index, object);
+
+    /* What is left of the first is then only its ends, as if it had been stripped. */
+    size_t kept = 0;
+    vector_for_each(&index.keys, key) {
+        if ((*key & 0xffffff) == 0xffffff)
+            index.keys.items[kept++] = *key;
+    }
+    index.keys.count = kept;
+
+    symbol_index_add(&index, object);
+    symbol_index_sort(&index);
+    assert_string_equal(name_at(&index, start), "in_second_section");
     symbol_index_deinit(&index);
     object_close(object);
 }
@@ -82,4 +113,5 @@ TEST(a_file_that_is_not_elf_is_refused)
 }
 
 RUN_TESTS(CASE(an_address_past_a_functions_end_is_not_given_its_name),
+          CASE(a_function_that_begins_where_a_section_ends_is_named_through_a_debug_file),
           CASE(names_are_demangled_for_cxx_and_rust), CASE(a_file_that_is_not_elf_is_refused))
