@@ -20,6 +20,7 @@ from support.workloads import compile_workload
 
 # Each is a whole number of the daemon's minutes, since it rolls its history up once a minute.
 WARM_UP, SECONDS = 60, 60
+MEMORY_READINGS, MEMORY_INTERVAL = 80, 0.25
 PROCESSES, THREADS = 2000, 5
 
 
@@ -42,10 +43,10 @@ def crowd() -> Iterator[None]:
 
 
 def watch_memory(pids: "dict[str, int]") -> "list[dict[str, int]]":
-    """Each second, since it rises for a moment whenever a profile is named."""
-    readings, began = [], time.monotonic()
-    for second in range(1, SECONDS + 1):
-        time.sleep(max(began + second - time.monotonic(), 0))
+    """It rises for a moment whenever a profile is named. Reading it makes the host less idle."""
+    readings = []
+    for _ in range(MEMORY_READINGS):
+        time.sleep(MEMORY_INTERVAL)
         sizes = {role: proportional_bytes(pid) for role, pid in pids.items()}
         sizes["BPF maps"] = sum(each["memlock"] for each in maps_of(pids["collector"]).values())
         readings.append(sizes)
@@ -59,12 +60,12 @@ def measure(name: str, load: "Callable[[], ContextManager[Any]]") -> None:
             time.sleep(WARM_UP + 1)
             pids, first = own_pids(url), status(url)
             before = {role: cpu_seconds(pid) for role, pid in pids.items()}
-            readings = watch_memory(pids)
+            time.sleep(SECONDS)
             shares = {role: (cpu_seconds(pids[role]) - before[role]) / SECONDS for role in pids}
             last = status(url)
             for role, pid in own_pids(url).items() - pids.items():
                 shares[role] = cpu_seconds(pid) / SECONDS
-                readings = [{**sizes, role: proportional_bytes(pid)} for sizes in readings]
+            readings = watch_memory(own_pids(url))
 
     parts = ", ".join(f"{role} {share:.3%}" for role, share in shares.items())
     print(f"resident: {name}: {sum(shares.values()):.3%} of one core ({parts})")

@@ -39,8 +39,9 @@ def assert_rivals_share_a_cpu(profile, tolerance):
     assert not any("idle" in frame.name for sample in profile.samples for frame in sample.frames)
 
     times = seconds_by(profile, "thread", "tid", "state")
-    spinners = {tid for thread, tid, _ in times if thread == "spinner"}
-    assert len(spinners) == 2
+    # A thread that is sampled at the very end of its exit has no id any more.
+    spinners = {tid for thread, tid, _ in times if thread == "spinner" and tid}
+    assert len(spinners) == 2, times
     for tid in spinners:
         waiting, running = (times["spinner", tid, state] for state in ("runnable", "running"))
         rival = times["spinner", sum(spinners) - tid, "running"]
