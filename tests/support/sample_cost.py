@@ -14,6 +14,8 @@ RATE = 997
 # Far from the rate of any kernel's tick, and from its multiples, so that its gaps can be told apart.
 ODD_RATE = 719
 SPIN_SECONDS = 0.25
+# In nanoseconds, as in gaps.c. Anything longer is a virtual CPU that its host kept waiting.
+LONGEST_INTERRUPT = 200000
 
 
 class Gaps(NamedTuple):
@@ -62,7 +64,8 @@ def in_handlers(pid: int, directory: Path) -> float:
 
     run(SMOLDER, "trace", "export", trace, "-o", lines, check=True)
     events = [json.loads(line) for line in lines.read_text().splitlines() if "local timer" in line]
-    return float(sum(event["duration_ns"] for event in events) / 1e9 / busy)
+    lengths = [event["duration_ns"] for event in events]
+    return float(sum(length for length in lengths if length <= LONGEST_INTERRUPT) / 1e9 / busy)
 
 
 def handler_microseconds(tool: "list[Any]", pid: int, directory: Path) -> float:
