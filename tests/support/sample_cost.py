@@ -11,7 +11,7 @@ from support.programs import cpu_seconds, run
 from support.waits import reported
 
 RATE = 997
-# Far from the rate of any kernel's tick, and from its multiples, so that its gaps can be told apart.
+# Far from any kernel's tick rate and its multiples, so that its gaps can be told apart.
 ODD_RATE = 719
 SPIN_SECONDS = 0.25
 # In nanoseconds, as in gaps.c. Anything longer is a virtual CPU that its host kept waiting.
