@@ -21,12 +21,18 @@ struct record {
 static int prepare(void *context)
 {
     const struct record_settings *settings = &((struct record *)context)->settings;
+    const struct capture_settings *capture = &settings->sampling.session.capture;
 
     vector_for_each(&settings->outputs, output) {
         if (output_check(output))
             return -EIO;
     }
-    log_message("recording at %u Hz; Ctrl-C stops early", settings->sampling.session.capture.rate);
+
+    /* Each probe is one of the types. */
+    if (capture->types.count == capture->probes.count)
+        log_message("recording at every hit; Ctrl-C stops early");
+    else
+        log_message("recording at %u Hz; Ctrl-C stops early", capture->rate);
     return 0;
 }
 

@@ -190,6 +190,13 @@ def test_allocations_are_drawn_by_size_with_python_frames(start_recorder, own_li
     assert total(profile.folded.matching(";<module>;small;.*malloc$")) == 200 * 10_000
 
 
+def test_a_rate_is_announced_only_if_something_is_sampled(smolder, probed):
+    arguments = "--probe", "u:tiny", "--", probed, "report"
+
+    assert "recording at every hit;" in run(smolder, "record", *arguments).stderr
+    assert "recording at 99 Hz;" in run(smolder, "record", "-t", "cpu", *arguments).stderr
+
+
 def test_children_and_threads_are_probed_from_their_start(start_recorder, probed, own_libc):
     probe = "u:malloc (arg:0/weight)"
     family = start_recorder("--probe", probe, "--", probed, "family", env=own_libc).finish()
