@@ -9,7 +9,6 @@
 #include "lib/proc/maps.h"
 
 #define KEEP_OPEN (10 * SECOND)
-#define KEEP_HANDLE (600 * SECOND)
 /* A slow disk can hang an inspector as well as a bad file can, so a file gets another chance. */
 #define KEEP_STRIKES (300 * SECOND)
 
@@ -63,6 +62,9 @@ static bool awaits_naming(const struct files *files, const struct file *file)
 
 static void close_file(struct files *files, struct file *file)
 {
+    if (file->descriptor >= 0)
+        file->is_deleted = file_is_deleted(file->descriptor);
+
     files->open_count -= (size_t)(file->descriptor >= 0) + (file->root >= 0);
     cleanup_descriptor(&file->descriptor);
     cleanup_descriptor(&file->root);
@@ -144,14 +146,14 @@ void files_sweep(struct files *files, uint64_t now, struct map *forgotten)
     map_for_each(&files->by_handle, file) {
         bool is_pardoned = file->strikes > 0 && file->struck_at + KEEP_STRIKES < now;
         bool is_idle = file->last_used + KEEP_OPEN < now && !awaits_naming(files, file);
+        bool is_stale = file->last_used + KEEP_HANDLE(file->is_deleted) < now;
 
         if (is_pardoned && file->handle < FILE_FIRST_OPENED)
             file->strikes = 0;
         if (file->handle < FILE_FIRST_OPENED)
             continue;
 
-        if (is_pardoned || (is_idle && (file->last_used + KEEP_HANDLE < now ||
-                                        files->by_handle.count > HANDLE_LIMIT)))
+        if (is_pardoned || (is_idle && (is_stale || files->by_handle.count > HANDLE_LIMIT)))
             forget_file(files, file, forgotten);
         else if (is_idle)
             close_file(files, file);

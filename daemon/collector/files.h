@@ -16,6 +16,8 @@ struct file {
     int descriptor;
     /* While it is open, the root directory of a process that mapped it, unless that is ours. */
     int root;
+    /* As it was when last closed. */
+    bool is_deleted;
     uint64_t last_used;
     /* The time of the last sample that has a frame in it. */
     uint64_t last_sampled;

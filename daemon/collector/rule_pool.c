@@ -7,8 +7,8 @@
 #include "lib/base/clock.h"
 #include "lib/base/hash_index.h"
 
-#define POOL_SIZE RULE_POOL_SIZE(sizes_of_host()->rule_words)
 #define SEGMENT_WORDS (sizes_of_host()->rule_words / RULE_POOL_SEGMENTS)
+#define SEGMENT_SIZE (SEGMENT_WORDS * sizeof(uint32_t))
 #define SEGMENT_CHUNKS (sizes_of_host()->rule_chunks / RULE_POOL_SEGMENTS)
 
 /* Far longer than any walk, even on a virtual CPU that its host keeps waiting. */
@@ -19,15 +19,26 @@ static uint64_t map_key(struct chunk_key key)
     return (uint64_t)key.file << 32 | key.number;
 }
 
-int rule_pool_init(struct rule_pool *pool, int memory_map, int index_map)
+static int enter_segment(struct rule_pool *pool, uint32_t segment)
 {
-    void *memory = mmap(NULL, POOL_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, memory_map, 0);
+    void *memory = mmap(NULL, SEGMENT_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, pool->memory_map,
+                        (off_t)(segment * SEGMENT_SIZE));
 
     if (memory == MAP_FAILED)
         return -errno;
 
-    *pool = (struct rule_pool){.words = memory, .index_map = index_map, .epoch = 1};
+    if (pool->words)
+        munmap(pool->words, SEGMENT_SIZE);
+    pool->words = memory;
+    pool->segment = segment;
+    pool->words_used = 0;
     return 0;
+}
+
+int rule_pool_init(struct rule_pool *pool, int memory_map, int index_map)
+{
+    *pool = (struct rule_pool){.memory_map = memory_map, .index_map = index_map, .epoch = 1};
+    return enter_segment(pool, 0);
 }
 
 static void empty_segment(struct rule_pool *pool, uint32_t segment)
@@ -51,7 +62,7 @@ void rule_pool_deinit(struct rule_pool *pool)
     for (uint32_t segment = 0; segment < RULE_POOL_SEGMENTS; segment++)
         empty_segment(pool, segment);
     if (pool->words)
-        munmap(pool->words, POOL_SIZE);
+        munmap(pool->words, SEGMENT_SIZE);
 }
 
 static bool make_room(struct rule_pool *pool, uint32_t word_count)
@@ -61,11 +72,10 @@ static bool make_room(struct rule_pool *pool, uint32_t word_count)
         return true;
 
     uint64_t now = clock_now();
-    if (now < pool->segment_begun_at + GRACE_PERIOD)
+    if (now < pool->segment_begun_at + GRACE_PERIOD ||
+        enter_segment(pool, (pool->segment + 1) % RULE_POOL_SEGMENTS))
         return false;
 
-    pool->segment = (pool->segment + 1) % RULE_POOL_SEGMENTS;
-    pool->words_used = 0;
     pool->segment_begun_at = now;
     empty_segment(pool, (pool->segment + 1) % RULE_POOL_SEGMENTS);
     return true;
@@ -78,7 +88,7 @@ static bool store(struct rule_pool *pool, const struct pooled_chunk *chunk, uint
         return false;
 
     struct chunk_place place = {pool->segment * SEGMENT_WORDS + pool->words_used, row_count};
-    memcpy(&pool->words[place.first_word], words, word_count * sizeof(uint32_t));
+    memcpy(&pool->words[pool->words_used], words, word_count * sizeof(uint32_t));
     if (bpf_map_update_elem(pool->index_map, &chunk->key, &place, BPF_ANY))
         return false;
 

@@ -19,7 +19,9 @@ struct pooled_chunk {
 };
 
 struct rule_pool {
+    /* Those of the current segment. No other is mapped, so as not to count in our memory too. */
     uint32_t *words;
+    int memory_map;
     int index_map;
     struct map by_key;
     VECTOR(struct pooled_chunk *) segments[RULE_POOL_SEGMENTS];

@@ -5,7 +5,6 @@
 #include "lib/base/text.h"
 
 #define RECORD_LIMIT 16384
-#define KEEP_RECORD (600 * SECOND)
 
 /* So that installing a debug package takes effect with no restart. */
 #define SEARCH_INTERVAL (300 * SECOND)
@@ -49,7 +48,9 @@ void file_namer_sweep(struct file_namer *namer)
     struct file_record *record;
 
     map_for_each(&namer->records, record) {
-        if (now > record->last_used + (namer->records.count > RECORD_LIMIT ? SECOND : KEEP_RECORD))
+        bool is_crowded = namer->records.count > RECORD_LIMIT;
+
+        if (now > record->last_used + (is_crowded ? SECOND : KEEP_HANDLE(record->is_deleted)))
             drop_record(namer, record);
     }
 }
@@ -204,6 +205,7 @@ int file_namer_ask(struct file_namer *namer, struct file_record *record,
         collector_open_file(namer->namer.collector, record->handle)};
     if (files[0].descriptor < 0)
         return -ENOENT;
+    record->is_deleted = file_is_deleted(files[0].descriptor);
 
     struct debug_search search = search_for(namer, record, &files[0]);
     files[1] = debug_search_reopen(&search, &record->debug.debug);

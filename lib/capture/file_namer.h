@@ -17,6 +17,8 @@ struct quarantine {
 struct file_record {
     uint32_t handle;
     char *path;
+    /* As it was when last asked about. */
+    bool is_deleted;
     uint64_t last_used;
     /* Changes when better names can be had than were given before. */
     uint32_t revision;

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "lib/base/clock.h"
 #include "lib/event/counts.h"
 #include "lib/event/event.h"
 #include "lib/gpu/status.h"
@@ -72,6 +73,12 @@ enum {
     FILE_VDSO = 1,
     FILE_FIRST_OPENED,
 };
+
+/*
+ * How long each side remembers a handle that is not in use. A deleted file will hardly be run
+ * again, and a build host makes thousands. Either time outlasts the longest window.
+ */
+#define KEEP_HANDLE(is_deleted) (((is_deleted) ? 120 : 600) * SECOND)
 
 /* What the collector is to measure, apart from events. */
 enum measure {

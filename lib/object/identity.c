@@ -31,3 +31,10 @@ bool file_identity_holds(int descriptor, const struct file_identity *identity)
     return file_identity_read(descriptor, &now) == 0 && now.size == identity->size &&
            now.modify_time == identity->modify_time;
 }
+
+bool file_is_deleted(int descriptor)
+{
+    struct stat status;
+
+    return fstat(descriptor, &status) == 0 && status.st_nlink == 0;
+}

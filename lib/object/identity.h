@@ -17,3 +17,5 @@ int file_identity_read(int descriptor, struct file_identity *identity);
 
 /* Ignores the change time, which also moves when a file is renamed or deleted. */
 bool file_identity_holds(int descriptor, const struct file_identity *identity);
+
+bool file_is_deleted(int descriptor);

@@ -39,7 +39,7 @@ static void take_answers(struct sample *sample, struct cursor packets)
     struct file file = {HANDLE, .descriptor = -1, .root = -1};
     struct files files = {0};
     struct lookups lookups = {.files = &files};
-    struct rule_pool pool = {words, .index_map = -1};
+    struct rule_pool pool = {words, .memory_map = -1, .index_map = -1};
 
     /* It has only just started an inspector, so it starts no other. */
     struct unwinder unwinder = {NULL, &lookups, &pool, TAKE_DESCRIPTOR(sockets.theirs)};

@@ -7,7 +7,7 @@ import pytest
 
 from support import footprint
 from support.churn import Binaries
-from support.programs import cpu_seconds, run, wait_until
+from support.programs import cpu_seconds, run, stopped, wait_until
 
 CORE_BUDGET = 0.005
 MEMORY_BUDGET = 80e6
@@ -66,3 +66,31 @@ def test_2000_deleted_binaries_under_a_limit_of_256_files(start_daemon, scratch)
     named = profile.share(profile.matching(r";main;a;b;spin_\w+"))
     print(f"figure: {named:.1%} of {profile.seconds:.1f} s is whole and named")
     assert named > 0.8
+
+
+def test_deleted_files_are_soon_forgotten_and_one_that_still_runs_is_learned_again(
+    start_daemon, start, scratch
+):
+    daemon = start_daemon("--hz", 499, "--type", "cpu")
+    binaries = Binaries(scratch)
+    leaf = binaries.write(scratch / "lasting")
+    lasting = start(scratch / "lasting", 600)
+    (scratch / "lasting").unlink()
+    time.sleep(1)
+
+    def entries():
+        return footprint.measure(daemon.status()["pids"])["map entries"]
+
+    # Their rules fill more than one of the pool's segments.
+    with stopped(lasting.pid):
+        for _ in range(1500):
+            binaries.run_and_delete(0.02)
+        crowded = entries()
+        time.sleep(135)
+        assert crowded - entries() > 1200
+
+    before = daemon.status()
+    daemon.folded("comm=lasting&seconds=5").assert_chain("a", "b", leaf, least=0.98)
+    after = daemon.status()
+    taken, finished = (after[key] - before[key] for key in ("captures", "finished_in_bpf"))
+    assert finished > 0.8 * taken
