@@ -169,7 +169,9 @@ def test_interrupts_and_queued_work_come_only_on_request(start_tracer, chain):
 
 def test_events_that_found_no_room_are_counted_and_marked(start_tracer, make_trips, smolder):
     trips = make_trips(150000)
-    tracer = start_tracer("-p", trips.asker)
+
+    # Lost samples and waits are counted too, and the kernel has no figure for those.
+    tracer = start_tracer("-F", 10, "-p", trips.asker)
     (collector,) = children_of(tracer.process.pid)
     os.kill(collector, signal.SIGSTOP)
     true = trips.go()
