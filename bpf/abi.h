@@ -117,6 +117,8 @@ struct sampler_settings {
      */
     int64_t preemption_count_offset;
     uint32_t hard_interrupt_bit;
+    /* From a CPU's run queue to KVM's count of the time stolen from it, or 0. */
+    int64_t steal_offset;
 
     /* A process that executes this program joins the targets. The inode is 0 for a bare name. */
     uint32_t image_name_length;
@@ -296,6 +298,8 @@ enum wait_state {
     WAIT_SLEEP,
     WAIT_IO,
     WAIT_RUNNABLE,
+    /* On a virtual CPU that the hypervisor was not running. The timer samples this. */
+    WAIT_STOLEN,
     WAIT_STATE_COUNT,
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/shared.h"
+#include "bpf/steal.h"
 #include "bpf/threads.h"
 
 /* Apart for each CPU, so that the threads of a process share no cache line. */
@@ -52,9 +53,12 @@ struct turn_end {
 };
 
 struct turn {
-    /* When the running task was switched in, or 0, and up to when it has been counted. */
+    /* When the running task was switched in, plus what has been stolen since, or 0. */
     uint64_t began;
+    /* Up to when it has been counted. */
     uint64_t counted_until;
+    /* The last result of read_steal. */
+    uint64_t steal;
     /* In this second of the clock. */
     uint64_t second;
     uint64_t switches;
@@ -107,7 +111,6 @@ static __always_inline struct count_entry *find_entry(struct task_struct *task, 
 static __always_inline void add_duration(struct histogram *histogram, uint64_t duration,
                                          uint64_t weight)
 {
-
     uint64_t step = duration >> SHORT_STEP_BITS;
     uint64_t bucket = step < SHORT_STEP_COUNT
                           ? settings.short_buckets[at_most(step, SHORT_STEP_COUNT - 1)]
@@ -171,20 +174,34 @@ static __always_inline uint64_t weigh_turn(struct turn *turn, const struct turn_
     return turn->random >> (64 - THINNING_BITS) ? 0 : 1 << THINNING_BITS;
 }
 
+/*
+ * How much of `elapsed` the hypervisor took. A brief turn has too little to be worth the reading,
+ * but what an idle CPU waited to be woken must not be put down to the task that comes next.
+ */
+static __always_inline uint64_t stolen_part(struct turn *turn, struct task_struct *task,
+                                            uint64_t elapsed)
+{
+    uint64_t before = turn->steal;
+
+    if (elapsed >= BRIEF_TURN || !task->pid)
+        turn->steal = read_steal(task);
+    return at_most(turn->steal - before, elapsed);
+}
+
 /* Counts what the current task has done since the last call. */
 static __always_inline void count_turn(struct turn *turn, struct task_struct *task,
                                        const struct turn_end *end)
 {
-
     /* A flush reads the true clock, which a switch may be a little behind. */
     uint64_t now = end->time > turn->counted_until ? end->time : turn->counted_until;
+    uint64_t elapsed = now - turn->counted_until;
+    uint64_t stolen = stolen_part(turn, task, elapsed);
     uint64_t weight = weigh_turn(turn, end, now);
     if (weight == 0) {
         turn->began = turn->counted_until = now;
         return;
     }
 
-    uint64_t elapsed = now - turn->counted_until;
     uint64_t share = end->length < elapsed ? end->length * WHOLE_SHARE / elapsed : WHOLE_SHARE;
 
     /* A flush comes just after the epoch has changed, and completes the one before. */
@@ -195,7 +212,9 @@ static __always_inline void count_turn(struct turn *turn, struct task_struct *ta
         read_event(i, &turn->readings[i], entry ? &entry->counts.events[i] : NULL, share);
 
     if (entry)
-        entry->counts.cpu_time += at_most(elapsed, end->length) * weight;
+        entry->counts.cpu_time += at_most(elapsed - stolen, end->length) * weight;
+    if (turn->began)
+        turn->began += stolen;
     turn->counted_until = now;
     if (end->reason == SWITCH_REASON_COUNT)
         return;

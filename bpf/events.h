@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/capture.h"
+#include "bpf/steal.h"
 #include "bpf/thinning.h"
 
 /* Of about a second. */
@@ -73,13 +74,17 @@ static __always_inline uint64_t scaled_period(struct bpf_perf_event_data *event)
 }
 
 static __always_inline void sample_perf_event(struct bpf_perf_event_data *event, uint32_t pid,
-                                              uint32_t source, uint64_t value)
+                                              uint32_t source, uint64_t value, uint64_t delay)
 {
     struct capture_scratch *scratch =
         capture_begin(CAPTURE_EVENT, bpf_get_current_task_btf(), pid, source, value);
     if (!scratch)
         return;
 
+    struct sample_record *record = &scratch->record;
+    if (source == SOURCE_WAIT)
+        record->wait = (struct wait_span){record->time - delay, record->time - delay,
+                                          .tid = record->task.tid, .state = WAIT_STOLEN};
     if (!arch_is_user_mode(event->regs.cs))
         capture_kernel_stack(scratch, event);
     capture_finish(CAPTURE_EVENT);
@@ -88,10 +93,16 @@ static __always_inline void sample_perf_event(struct bpf_perf_event_data *event,
 SEC("perf_event")
 int sample_cpu(struct bpf_perf_event_data *event)
 {
-    uint32_t pid = target_pid(bpf_get_current_task_btf());
+    struct task_struct *task = bpf_get_current_task_btf();
+    uint64_t delay = stolen_delay(event, task);
+    uint64_t period = controls.cpu_period;
+    uint32_t pid = target_pid(task);
+    if (!pid || (delay && !settings.takes_waits))
+        return 0;
 
-    if (pid)
-        sample_perf_event(event, pid, SOURCE_CPU, controls.cpu_period);
+    /* The kernel skips the samples that fall due behind a late one, and they were stolen too. */
+    uint64_t value = period * (1 + delay / period);
+    sample_perf_event(event, pid, delay ? SOURCE_WAIT : SOURCE_CPU, value, delay);
     return 0;
 }
 
@@ -106,6 +117,6 @@ int sample_event(struct bpf_perf_event_data *event)
 
     uint64_t value = rate ? thin_event(index, rate) : scaled_period(event);
     if (value)
-        sample_perf_event(event, pid, SOURCE_FIRST_EVENT + index, value);
+        sample_perf_event(event, pid, SOURCE_FIRST_EVENT + index, value, 0);
     return 0;
 }

@@ -99,6 +99,11 @@ struct thread_info {
 
 struct rq {
     uint64_t clock;
+    uint64_t prev_steal_time_rq;
+};
+
+struct kvm_steal_time {
+    uint64_t steal;
 };
 
 struct cfs_rq {
@@ -160,6 +165,23 @@ struct irqaction {
 
 struct pcpu_hot {
     int preempt_count;
+};
+
+struct hrtimer {
+    int64_t _softexpires;
+};
+
+struct hw_perf_event {
+    struct hrtimer hrtimer;
+};
+
+struct perf_event {
+    struct hw_perf_event hw;
+};
+
+/* What the context of a perf event's program really points to. */
+struct bpf_perf_event_data_kern {
+    struct perf_event *event;
 };
 
 struct bpf_iter_meta {

@@ -51,6 +51,15 @@ static void find_preemption_count(const struct btf *kernel, struct sampler_setti
                                        : RAISED_HARD_INTERRUPT_BIT;
 }
 
+static void find_steal(const struct btf *kernel, struct sampler_settings *settings)
+{
+    int64_t run_queue = find_cpu_variable(kernel, "runqueues");
+    int64_t steal = find_cpu_variable(kernel, "steal_time");
+
+    if (run_queue >= 0 && steal >= 0)
+        settings->steal_offset = steal - run_queue;
+}
+
 static bool probe_counter_times(void)
 {
     static const struct bpf_insn call[] = {
@@ -79,13 +88,15 @@ int kernel_features_configure(struct sampler_settings *settings)
     struct btf *kernel = btf__load_vmlinux_btf();
     bool has_delays = kernel && has_run_delays(kernel);
 
+    if (kernel)
+        find_steal(kernel, settings);
     if (kernel && settings->takes_timeline)
         find_preemption_count(kernel, settings);
     btf__free(kernel);
     settings->reads_counter_times =
         settings->event_count > 0 && kernel_features_has_counter_times();
 
-    if (!has_delays)
+    if (!has_delays && (settings->takes_waits || settings->takes_counts))
         return log_error(-ENOTSUP, "this kernel does not time its run queues, so only CPU time and "
                                    "events can be profiled; use --type cpu, or a kernel with "
                                    "CONFIG_SCHED_INFO");

@@ -3,7 +3,7 @@
 
 #include "bpf/abi.h"
 
-/* For the programs that follow switches. Logs any failure. */
+/* Call once the settings say what is to be taken. Logs any failure. */
 int kernel_features_configure(struct sampler_settings *settings);
 
 /* Whether BPF can read for how long a counter has run. Debian's 6.12 does not let it. */

@@ -194,7 +194,8 @@ static uint32_t add_kernel_frames(const struct recorder *recorder, struct profil
 {
     size_t count = sample->kernel_frames.count;
     bool is_from_scheduler =
-        sample->record.source == SOURCE_WAIT || sample->record.source == SOURCE_WAKER;
+        (sample->record.source == SOURCE_WAIT && sample->record.wait.state != WAIT_STOLEN) ||
+        sample->record.source == SOURCE_WAKER;
 
     if (!(sample->record.flags & SAMPLE_IN_KERNEL) &&
         (sample->record.flags & SAMPLE_HAS_USER_STACK))

@@ -82,8 +82,7 @@ static int configure(const struct request *request, struct sampler_settings *set
     for (size_t i = 0; i < request->event_count; i++)
         settings->thinned_rates[i] = request_thinned_rate(request, &request->events[i]);
 
-    int error =
-        settings->takes_waits || settings->takes_counts ? kernel_features_configure(settings) : 0;
+    int error = kernel_features_configure(settings);
     return error ? error : targets_configure(request, settings);
 }
 

@@ -8,7 +8,7 @@
 
 static uint32_t add_state(struct profile *profile, uint32_t labels, enum wait_state state)
 {
-    static const char *const names[WAIT_STATE_COUNT] = {"sleep", "io", "runnable"};
+    static const char *const names[WAIT_STATE_COUNT] = {"sleep", "io", "runnable", "stolen"};
 
     return profile_add_label(profile, labels, "state", names[state % WAIT_STATE_COUNT]);
 }

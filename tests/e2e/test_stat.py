@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from support.programs import cpu_seconds, run, wait_until
+from support.programs import cpu_seconds, run, stolen_seconds, wait_until
 from support.waits import reported
 
 
@@ -85,15 +85,17 @@ def test_rivals_wait_on_the_run_queue_for_as_long_as_the_other_runs(stat, waits)
 
 def test_a_process_that_is_never_switched_is_counted(stat, start, chain):
     pid = start(chain, 60).pid
-    before = cpu_seconds(pid)
+    before, stolen_before = cpu_seconds(pid), stolen_seconds()
     result, _ = stat("-p", pid, "-d", 0.5, "-e", "task-clock")
+    stolen = stolen_seconds() - stolen_before
 
     assert result["duration_ns"] == 500000000
     assert 0.05 < result["total"]["cpu_ns"] / 1e9 <= cpu_seconds(pid) - before
-    assert result["total"]["events"]["task-clock"] == {
-        "count": pytest.approx(result["total"]["cpu_ns"], rel=0.02),
-        "counted_share": 1.0,
-    }
+
+    # The kernel's event goes on while the hypervisor has the CPU.
+    used, clock = result["total"]["cpu_ns"], result["total"]["events"]["task-clock"]
+    assert 0.98 * used <= clock["count"] <= 1.02 * used + stolen * 1e9
+    assert clock["counted_share"] == 1.0
 
 
 def test_a_derived_figure_counts_its_own_events(stat, workload):

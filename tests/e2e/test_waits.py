@@ -61,10 +61,22 @@ def test_wall_is_the_time_that_passed_for_every_thread(start_recorder, waits):
     assert len(lived) == 6 and worst <= 0.05, (threads, lived)
 
     assert recording.pprof.types[-1] == ("wall", "nanoseconds")
-    assert recording.pprof.label_values("state") - {"io"} == {"running", "runnable", "sleep"}
+    states = recording.pprof.label_values("state")
+    assert states - {"io", "stolen"} == {"running", "runnable", "sleep"}
     recording.folded.without("switch not seen").assert_whole()
     assert_no_stack_mixes_threads(recording.pprof)
     assert not recording.folded.matching(f"({OWN_FRAMES}).*nanosleep").stacks
+
+
+def test_time_that_the_hypervisor_takes_is_stolen_and_not_running(start_recorder, workload):
+    """The host decides how much that is, and it may be none."""
+    recording = start_recorder("-t", "wall", "--", workload("robbed.c"), 3).finish()
+    true, times = reported(recording.stdout), seconds_by(recording.pprof, "state")
+
+    for state in "running", "stolen":
+        print(f"figure: {times[state]:.3f} s is {state}, of {true[state]:.3f}")
+        assert times[state] == pytest.approx(true[state], abs=0.04 * sum(true.values()))
+    assert recording.folded.share(recording.folded.under("main", "spin")) > 0.98
 
 
 def test_short_waits_and_a_long_one_each_have_their_true_time(start_recorder, waits):

@@ -56,6 +56,11 @@ def cpu_seconds(pid):
     return time.clock_gettime((~pid << 3) | 2)
 
 
+def stolen_seconds():
+    """What the hypervisor has taken from all CPUs together, in whole clock ticks."""
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
 def spans(header):
     """The ranges in one of our headers, as pairs of Unix seconds."""
     return [
