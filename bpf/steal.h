@@ -43,7 +43,7 @@ static __always_inline uint64_t stolen_delay(struct bpf_perf_event_data *event,
     uint32_t zero = 0;
     uint64_t *last = bpf_map_lookup_elem(&steal_readings, &zero);
     uint64_t steal = read_steal(current);
-    if (!last || steal < *last + LEAST_STOLEN_DELAY / 2)
+    if (!last || steal - *last < LEAST_STOLEN_DELAY / 2)
         return 0;
 
     uint64_t stolen = steal - *last;

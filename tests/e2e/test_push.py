@@ -49,7 +49,7 @@ def test_each_type_arrives_with_its_total_and_legal_labels(
     odd_names = ["a,b={c}", "é" * 8]
     for name in odd_names:
         run(shutil.copy(chain, scratch / name), 0.2)
-    run(chain, 1, env={"RANK": "3"})
+    run(chain, 4, env={"RANK": "3"})
     run(workload("recurse.c"), 0.2, 1010)
     run("sleep", 1.5)
     drain(daemon)
@@ -58,7 +58,7 @@ def test_each_type_arrives_with_its_total_and_legal_labels(
         return server.total(type_id, my_key=run_id, service_name=service, **more)
 
     wait_until(lambda: total(OFFCPU, "sleep") > 1.4e9, "the server has it")
-    assert total(CPU, "chain", rank="3") == pytest.approx(1e9, rel=0.05)
+    assert total(CPU, "chain", rank="3") == pytest.approx(4e9, rel=0.05)
     assert total(OFFCPU, "sleep", state="sleep") == pytest.approx(1.5e9, rel=0.05)
     assert total(CPU, "chain", my_key_2="2", service_name_2="x", host=socket.gethostname()) > 0
     for service in "chain", "recurse", *odd_names:

@@ -135,7 +135,7 @@ def test_every_switch_can_have_its_stack(start_tracer, make_trips):
     trips.go()
     events = tracer.stop().events
 
-    waits = having(events, "wait", tid=trips.answerer)
+    waits = [e for e in having(events, "wait", tid=trips.answerer) if e["state"] != "stolen"]
     ends = {e["time_ns"] + e["duration_ns"] for e in waits if "answer" in e["stack"]}
     resumed = [event["time_ns"] for event in having(events, "switch_in", tid=trips.answerer)]
     assert len(resumed) > 500 and len(ends.intersection(resumed)) > 0.9 * len(resumed)

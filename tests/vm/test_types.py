@@ -38,7 +38,10 @@ def test_cpu_has_python_among_native_frames(guest):
 def test_a_wait_has_its_user_and_kernel_stack(guest, kind):
     profile = folded(guest, f"waits.{kind}")
     assert profile.matching(r";wait_for_the_lock;.*;futex_wait").stacks
-    assert not profile.matching(OWN_FRAMES).stacks
+
+    # The timer may truly find a thread in a hook of ours, such as that on exec.
+    waits = profile.matching("futex_wait") if kind == "wall" else profile
+    assert not waits.matching(OWN_FRAMES).stacks
 
 
 def test_a_wakeup_has_its_waker(guest):
