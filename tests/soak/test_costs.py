@@ -1,5 +1,6 @@
 """What extreme hosts cost a daemon. tests/e2e checks their stacks."""
 import resource
+import statistics
 import subprocess
 import time
 
@@ -15,6 +16,17 @@ MEMORY_BUDGET = 80e6
 
 def running_pids(daemon):
     return [pid for pid in daemon.status()["pids"].values() if pid]
+
+
+def usual_footprint(daemon):
+    """Memory rises for a moment whenever a profile is named, so one reading is not enough."""
+    readings = []
+    for _ in range(15):
+        time.sleep(0.7)
+        readings.append(footprint.measure(daemon.status()["pids"]))
+
+    names = "memory bytes", "map bytes", "descriptors"
+    return {name: statistics.median(each[name] for each in readings) for name in names}
 
 
 @pytest.mark.parametrize("pages", [1, 1024])
@@ -51,7 +63,7 @@ def test_2000_deleted_binaries_under_a_limit_of_256_files(start_daemon, scratch)
         wait_until(
             lambda: not footprint.held_files(running_pids(daemon), scratch / "new-"), "let go"
         )
-        readings.append(footprint.measure(daemon.status()["pids"]))
+        readings.append(usual_footprint(daemon))
         print("figure:", readings[-1])
 
     for name, room in ("memory bytes", 1.1), ("map bytes", 1.05), ("descriptors", 1.25):
