@@ -129,6 +129,13 @@ def reload():
     return {"bad status": bad_status, "after": unit(), "hz": status()["hz"]}
 
 
+def watchdog():
+    """It is fed every 15 seconds, and the steps before may take less."""
+    first = unit()["WatchdogTimestampMonotonic"]
+    wait_for(lambda: unit()["WatchdogTimestampMonotonic"] != first, "the watchdog is fed")
+    return unit()
+
+
 def crash():
     """The new server also reads what the next step needs: short windows, and little to push."""
     configure(window="3s", type="cpu", push_url=RECEIVER.url)
@@ -202,7 +209,7 @@ def purge():
 def main():
     shell("stty -F /dev/ttyS1 raw")
     with open("/dev/ttyS1", "w") as port:
-        for step in install, profile, privileges, reload, crash, deliver, doctor, purge:
+        for step in install, profile, privileges, reload, watchdog, crash, deliver, doctor, purge:
             print(f"{step.__name__} begins at {time.monotonic():.0f} s", flush=True)
             try:
                 print(json.dumps([step.__name__, step()]), file=port, flush=True)

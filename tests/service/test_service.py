@@ -84,7 +84,8 @@ def test_a_reload_takes_a_good_file_and_fails_on_a_bad_one(guest):
 
 
 def test_the_watchdog_is_fed(guest):
-    first, later = guest("install")["unit"], guest("reload")["after"]
+    first, later = guest("install")["unit"], guest("watchdog")
+    assert later["MainPID"] == first["MainPID"]
     assert int(later["WatchdogTimestampMonotonic"]) > int(first["WatchdogTimestampMonotonic"]) > 0
 
 
