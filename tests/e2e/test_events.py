@@ -43,8 +43,16 @@ def test_page_faults_agree_with_getrusage(start_recorder, faults, spec):
 
 
 def test_a_short_program_has_each_of_its_faults(start_recorder, faults):
+    folded = start_recorder("-e", "page-faults@1", "--", faults, 50).finish().folded
+    assert total(folded.under("light", "touch")) in range(50, 55)
+
+
+def test_a_burst_that_outruns_the_unwinder_is_still_counted(start_recorder, faults):
+    """How many come before the program's rules are known depends on the machine."""
     folded = start_recorder("-e", "page-faults@1", "--", faults, 1000).finish().folded
-    assert total(folded.under("light", "touch")) in range(1000, 1005)
+    whole = total(folded.under("light", "touch")) + total(folded.under("heavy", "touch"))
+    cut = total(folded.under("[truncated: unwinder busy]", "touch"))
+    assert whole > 0 and whole + cut in range(4000, 4005)
 
 
 def test_several_events_get_a_table_each(smolder, faults):

@@ -20,14 +20,14 @@ FRAME static void touch(long pages)
     munmap(memory, pages * PAGE);
 }
 
-FRAME static void light(void)
+FRAME static void light(long pages)
 {
-    touch(BATCH);
+    touch(pages);
 }
 
-FRAME static void heavy(void)
+FRAME static void heavy(long pages)
 {
-    touch(3 * BATCH);
+    touch(3 * pages);
 }
 
 int main(int count, char **arguments)
@@ -35,8 +35,10 @@ int main(int count, char **arguments)
     struct rusage usage;
 
     for (long left = (long)number_argument(count, arguments, 1, BATCH); left > 0; left -= BATCH) {
-        light();
-        heavy();
+        long pages = left < BATCH ? left : BATCH;
+
+        light(pages);
+        heavy(pages);
     }
     getrusage(RUSAGE_SELF, &usage);
     printf("faults %ld\n", usage.ru_minflt + usage.ru_majflt);
