@@ -65,7 +65,7 @@ def test_switches_agree_with_getrusage(stat, waits):
         "print('voluntary', usage.ru_nvcsw, '\\npreempted', usage.ru_nivcsw)"
     )
     result, output = stat("--per-pid", "--", "python3", "-c", script, waits, "pipe", 0.5)
-    true = reported(output.split("\n", 1)[1])
+    true = reported(re.sub("(?m)^smolder: .*\n", "", output))
 
     for reason in "voluntary", "preempted":
         assert by_name(result)["waits"]["switches"][reason] == pytest.approx(true[reason], abs=20)
