@@ -18,9 +18,10 @@ json_t *push_figures_describe(const struct push_status *status)
 
     for (size_t i = 0; i < PUSH_OUTCOME_COUNT; i++)
         json_object_set_new(requests, outcomes[i], json_integer((json_int_t)status->requests[i]));
-    return json_pack("{so s{sI sI} sI sI sI ss? ss?}", "requests", requests, "series", "accepted",
-                     (json_int_t)status->accepted_series, "rejected",
-                     (json_int_t)status->rejected_series, "windows", (json_int_t)status->windows,
+    return json_pack("{so s{sI sI} sI sI sI sI ss? ss?}", "requests", requests, "series",
+                     "accepted", (json_int_t)status->accepted_series, "rejected",
+                     (json_int_t)status->rejected_series, "unchecked_series",
+                     (json_int_t)status->unchecked_series, "windows", (json_int_t)status->windows,
                      "skipped_windows", (json_int_t)status->skipped_windows, "backlog_windows",
                      (json_int_t)status->backlog_windows, "last_success",
                      status->last_success ? last_success.text : NULL, "last_error",
@@ -46,6 +47,10 @@ void push_figures_write_metrics(const struct push_status *status, struct buffer 
     buffer_format(output, "smolder_push_series_total{outcome=\"rejected\"} %" PRIu64 "\n",
                   status->rejected_series);
 
+    metrics_write_figure(
+        output, "push_unchecked_series_total", "counter",
+        "Series that were sent again, though Pyroscope did not say whether it had them.",
+        status->unchecked_series);
     metrics_write_figure(output, "push_windows_total", "counter", "Windows that have been pushed.",
                          status->windows);
     metrics_write_figure(

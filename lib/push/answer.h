@@ -1,8 +1,11 @@
 /* How one request to the server went. */
 #pragma once
 
+#include <jansson.h>
 #include <stdbool.h>
 #include <stdint.h>
+
+#define PUSH_MESSAGE_SIZE 320
 
 enum push_outcome {
     PUSH_ACCEPTED,
@@ -22,8 +25,12 @@ struct push_answer {
     bool has_timed_out;
     /* How long the server asked us to wait, or 0. */
     uint64_t pause;
-    /* All that the server said, which is not fit to show. Valid until the client's next request. */
+    /*
+     * All that the server said, which is not fit to show, and the reply if it was JSON. Both are
+     * valid until the client's next request.
+     */
     const char *words;
+    const json_t *reply;
     /* The status and the start of those words, with no secret in them. */
-    char message[320];
+    char message[PUSH_MESSAGE_SIZE];
 };

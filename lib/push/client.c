@@ -2,7 +2,6 @@
 
 #include <curl/curl.h>
 #include <errno.h>
-#include <jansson.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
@@ -16,16 +15,21 @@
 #define WORD_LIMIT 256
 #define CA_SIZE_LIMIT (4U << 20)
 /* An error may quote all of a series' labels. */
-#define REPLY_LIMIT 65536
+#define PUSH_REPLY_LIMIT 65536
+/* Room for 250 services with the longest names that the server takes. */
+#define QUERY_REPLY_LIMIT (1U << 20)
 #define CONNECT_SECONDS 10L
 #define REQUEST_SECONDS 30L
 
 struct push_client {
     CURL *transfer;
-    struct curl_slist *headers;
+    char *base_url;
+    struct curl_slist *push_headers;
+    struct curl_slist *query_headers;
 
     char *secret;
     struct buffer reply;
+    size_t reply_limit;
     json_t *parsed_reply;
     unsigned attempts;
     char error[CURL_ERROR_SIZE];
@@ -85,9 +89,10 @@ const char *push_set_word_option(void *word, const char *value)
 
 static size_t keep_reply(const char *bytes, size_t size, size_t count, void *context)
 {
-    struct buffer *reply = context;
+    struct push_client *client = context;
 
-    buffer_append(reply, bytes, MINIMUM(size * count, REPLY_LIMIT - reply->count));
+    buffer_append(&client->reply, bytes,
+                  MINIMUM(size * count, client->reply_limit - client->reply.count));
     return size * count;
 }
 
@@ -109,7 +114,8 @@ static void add_header(struct push_client *client, const char *name, const char 
 {
     AUTO_FREE char *line = memory_format("%s:%s%s", name, *value ? " " : "", value);
 
-    client->headers = curl_slist_append(client->headers, line);
+    client->push_headers = curl_slist_append(client->push_headers, line);
+    client->query_headers = curl_slist_append(client->query_headers, line);
 }
 
 static int set_credentials(struct push_client *client, const struct push_settings *settings)
@@ -148,20 +154,21 @@ static int set_authority(struct push_client *client, const char *path)
 
 static void set_options(struct push_client *client, const struct push_settings *settings)
 {
-    const char *base = settings->url;
-    AUTO_FREE char *url = memory_format("%.*s%s", (int)strlen(base) - text_ends_with(base, "/"),
-                                        base, text_ends_with(base, PUSH_PATH) ? "" : PUSH_PATH);
+    const char *url = settings->url;
+    size_t suffix = text_ends_with(url, PUSH_PATH) ? strlen(PUSH_PATH) : text_ends_with(url, "/");
     CURL *transfer = client->transfer;
 
-    add_header(client, "Content-Type", "application/proto");
+    client->base_url = memory_format("%.*s", (int)(strlen(url) - suffix), url);
+    client->push_headers =
+        curl_slist_append(client->push_headers, "Content-Type: application/proto");
+    client->query_headers =
+        curl_slist_append(client->query_headers, "Content-Type: application/json");
     add_header(client, "Connect-Protocol-Version", "1");
     add_header(client, "Expect", "");
     if (settings->tenant)
         add_header(client, "X-Scope-OrgID", settings->tenant);
 
-    curl_easy_setopt(transfer, CURLOPT_URL, url);
     curl_easy_setopt(transfer, CURLOPT_PROXY, settings->proxy);
-    curl_easy_setopt(transfer, CURLOPT_HTTPHEADER, client->headers);
     curl_easy_setopt(transfer, CURLOPT_USERAGENT, "smolder/" SMOLDER_VERSION);
     curl_easy_setopt(transfer, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(transfer, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
@@ -170,7 +177,7 @@ static void set_options(struct push_client *client, const struct push_settings *
     curl_easy_setopt(transfer, CURLOPT_TIMEOUT, REQUEST_SECONDS);
     curl_easy_setopt(transfer, CURLOPT_ERRORBUFFER, client->error);
     curl_easy_setopt(transfer, CURLOPT_WRITEFUNCTION, keep_reply);
-    curl_easy_setopt(transfer, CURLOPT_WRITEDATA, &client->reply);
+    curl_easy_setopt(transfer, CURLOPT_WRITEDATA, client);
     curl_easy_setopt(transfer, CURLOPT_XFERINFOFUNCTION, check_deadline);
     curl_easy_setopt(transfer, CURLOPT_NOPROGRESS, 0L);
 }
@@ -200,7 +207,9 @@ void push_client_destroy(struct push_client *client)
         return;
 
     curl_easy_cleanup(client->transfer);
-    curl_slist_free_all(client->headers);
+    curl_slist_free_all(client->push_headers);
+    curl_slist_free_all(client->query_headers);
+    free(client->base_url);
     vector_deinit(&client->reply);
     json_decref(client->parsed_reply);
     free(client->secret);
@@ -219,7 +228,8 @@ static void describe_reply(struct push_client *client, struct push_answer *answe
 
     json_decref(client->parsed_reply);
     client->parsed_reply = json_loads(body, 0, NULL);
-    answer->words = json_string_value(json_object_get(client->parsed_reply, "message")) ?: body;
+    answer->reply = client->parsed_reply;
+    answer->words = json_string_value(json_object_get(answer->reply, "message")) ?: body;
 
     const char *words = answer->words;
     if (may_hold_secret(client, words))
@@ -239,7 +249,7 @@ static const char *describe_silence(const struct push_client *client, CURLcode r
     return *client->error ? client->error : curl_easy_strerror(result);
 }
 
-static enum push_outcome judge(struct push_client *client, long status)
+static enum push_outcome judge_push(struct push_client *client, long status)
 {
     const char *type = NULL;
 
@@ -258,14 +268,29 @@ static enum push_outcome judge(struct push_client *client, long status)
     return status == 413 || status == 422 ? PUSH_REJECTED : PUSH_FAILED;
 }
 
-struct push_answer push_client_send(struct push_client *client, const struct buffer *body,
-                                    const atomic_ullong *deadline)
+/* A server in trouble may answer later. A gateway that has no such route for us never will. */
+static enum push_outcome judge_query(const struct push_answer *answer)
 {
+    long status = answer->status;
+
+    if (status == 200 && json_is_object(answer->reply))
+        return PUSH_ACCEPTED;
+    return status == 0 || status == 408 || status == 429 || (status >= 499 && status != 501)
+               ? PUSH_FAILED
+               : PUSH_REJECTED;
+}
+
+/* Leaves the outcome to the caller. */
+static struct push_answer post(struct push_client *client, const char *path,
+                               const struct buffer *body, const atomic_ullong *deadline)
+{
+    AUTO_FREE char *url = memory_format("%s%s", client->base_url, path);
     struct push_answer answer = {PUSH_FAILED, .words = ""};
     curl_off_t pause = 0;
 
     client->reply.count = 0;
     client->attempts = 0;
+    curl_easy_setopt(client->transfer, CURLOPT_URL, url);
     curl_easy_setopt(client->transfer, CURLOPT_XFERINFODATA, deadline);
     curl_easy_setopt(client->transfer, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->count);
     curl_easy_setopt(client->transfer, CURLOPT_POSTFIELDS, body->count > 0 ? body->items : "");
@@ -273,7 +298,6 @@ struct push_answer push_client_send(struct push_client *client, const struct buf
     CURLcode result = curl_easy_perform(client->transfer);
     curl_easy_getinfo(client->transfer, CURLINFO_RESPONSE_CODE, &answer.status);
     curl_easy_getinfo(client->transfer, CURLINFO_RETRY_AFTER, &pause);
-    answer.outcome = judge(client, answer.status);
     answer.was_sent = client->attempts > 0;
     answer.has_timed_out = answer.was_sent && result == CURLE_OPERATION_TIMEDOUT;
     answer.pause = (uint64_t)MINIMUM(MAXIMUM(pause, 0), 3600) * SECOND;
@@ -283,5 +307,31 @@ struct push_answer push_client_send(struct push_client *client, const struct buf
     else
         snprintf(answer.message, sizeof(answer.message), "%s", describe_silence(client, result));
     text_make_printable(answer.message);
+    return answer;
+}
+
+struct push_answer push_client_send(struct push_client *client, const struct buffer *body,
+                                    const atomic_ullong *deadline)
+{
+    client->reply_limit = PUSH_REPLY_LIMIT;
+    curl_easy_setopt(client->transfer, CURLOPT_HTTPHEADER, client->push_headers);
+
+    struct push_answer answer = post(client, PUSH_PATH, body, deadline);
+    answer.outcome = judge_push(client, answer.status);
+    return answer;
+}
+
+struct push_answer push_client_query(struct push_client *client, const char *path,
+                                     const json_t *query, const atomic_ullong *deadline)
+{
+    AUTO_BUFFER struct buffer body = {0};
+    AUTO_FREE char *text = json_dumps(query, JSON_COMPACT);
+
+    buffer_append_text(&body, text ?: "");
+    client->reply_limit = QUERY_REPLY_LIMIT;
+    curl_easy_setopt(client->transfer, CURLOPT_HTTPHEADER, client->query_headers);
+
+    struct push_answer answer = post(client, path, &body, deadline);
+    answer.outcome = judge_query(&answer);
     return answer;
 }

@@ -1,4 +1,4 @@
-/* Sends requests to one Pyroscope server. One thread at a time uses it. */
+/* Sends pushes and queries to one Pyroscope server. One thread at a time uses it. */
 #pragma once
 
 #include <stdatomic.h>
@@ -31,3 +31,10 @@ void push_client_destroy(struct push_client *client);
 /* Gives up, within a second, once the monotonic clock has passed `*deadline`. */
 struct push_answer push_client_send(struct push_client *client, const struct buffer *body,
                                     const atomic_ullong *deadline);
+
+/*
+ * Likewise calls a method of the query API. PUSH_ACCEPTED means that the reply is a JSON object,
+ * and PUSH_REJECTED that this URL or these credentials allow no such query.
+ */
+struct push_answer push_client_query(struct push_client *client, const char *path,
+                                     const json_t *query, const atomic_ullong *deadline);

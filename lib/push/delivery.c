@@ -27,6 +27,8 @@ void delivery_begin(struct delivery *delivery, struct series_parts parts, size_t
 {
     delivery->parts = parts;
     delivery->states = NEW_ARRAY(enum part_state, parts.count + 1);
+    delivery->may_be_stored = NEW_ARRAY(bool, parts.count + 1);
+    delivery->must_ask = false;
     delivery->settled_count = MINIMUM(settled_count, parts.count);
     delivery->batch_limit = DELIVERY_PART_LIMIT;
     delivery->internal_errors = 0;
@@ -41,6 +43,19 @@ void delivery_end(struct delivery *delivery)
     series_parts_deinit(&delivery->parts);
     vector_deinit(&delivery->batch);
     free(TAKE(delivery->states));
+    free(TAKE(delivery->may_be_stored));
+}
+
+void delivery_doubt_all(struct delivery *delivery)
+{
+    for (size_t i = delivery->settled_count; i < delivery->parts.count; i++)
+        delivery->may_be_stored[i] = delivery->must_ask = true;
+}
+
+void delivery_stop_asking(struct delivery *delivery, bool was_answered)
+{
+    delivery->must_ask = false;
+    delivery->has_given_up_asking = !was_answered;
 }
 
 bool delivery_is_done(const struct delivery *delivery)
@@ -50,7 +65,7 @@ bool delivery_is_done(const struct delivery *delivery)
 
 size_t delivery_next(struct delivery *delivery, struct buffer *body)
 {
-    /* A restart goes on from `settled_count`, so this also bounds what it can send again. */
+    /* A restart goes on from `settled_count`, so this also bounds what it may send again. */
     size_t first = delivery->settled_count;
     size_t end = MINIMUM(first + DELIVERY_PART_LIMIT, delivery->parts.count);
     size_t limit = delivery->states[first] == PART_WAITING ? delivery->batch_limit : 1;
@@ -107,11 +122,53 @@ static void settle_batch(struct delivery *delivery, bool is_accepted)
         else if (delivery->states[*index] == PART_REFUSED_BEFORE)
             note_recovery(delivery, &delivery->parts.items[*index]);
         delivery->states[*index] = PART_SETTLED;
+        delivery->may_be_stored[*index] = false;
     }
 
     while (delivery->states[delivery->settled_count] == PART_SETTLED)
         delivery->settled_count++;
     delivery->internal_errors = 0;
+}
+
+size_t delivery_settle_stored(struct delivery *delivery, const bool *is_stored)
+{
+    delivery->batch.count = 0;
+    for (size_t i = 0; i < delivery->parts.count; i++) {
+        if (is_stored[i])
+            vector_push(&delivery->batch, i);
+    }
+
+    if (delivery->batch.count > 0)
+        settle_batch(delivery, true);
+    return delivery->batch.count;
+}
+
+/* With 400 and 429 the server keeps the rest of a request. The others leave the outcome unknown. */
+static bool may_have_stored(const struct push_answer *answer, size_t count)
+{
+    long status = answer->status;
+
+    if (status == 400 || status == 429)
+        return count > 1;
+    return status == 0 ? answer->was_sent : status == 408 || status >= 499;
+}
+
+/* An earlier doubt is raised again, since the server may have been slow to show the part. */
+static void note_doubt(struct delivery *delivery, const struct push_answer *answer)
+{
+    vector_for_each(&delivery->batch, index)
+        delivery->may_be_stored[*index] |= may_have_stored(answer, delivery->batch.count);
+    for (size_t i = 0; i < delivery->parts.count; i++)
+        delivery->must_ask |= delivery->may_be_stored[i];
+}
+
+static size_t count_unchecked(const struct delivery *delivery)
+{
+    size_t count = 0;
+
+    vector_for_each(&delivery->batch, index)
+        count += delivery->has_given_up_asking && delivery->may_be_stored[*index];
+    return count;
 }
 
 /* Most errors quote the labels of the series. It is only a hint, which a request then tests. */
@@ -151,9 +208,11 @@ struct delivery_result delivery_settle(struct delivery *delivery, const struct p
     size_t count = delivery->batch.count;
 
     if (answer->outcome == PUSH_ACCEPTED) {
+        size_t unchecked = count_unchecked(delivery);
+
         settle_batch(delivery, true);
         delivery->batch_limit = MINIMUM(delivery->batch_limit * 2, (size_t)DELIVERY_PART_LIMIT);
-        return (struct delivery_result){PUSH_ACCEPTED, .accepted = count};
+        return (struct delivery_result){PUSH_ACCEPTED, .accepted = count, .unchecked = unchecked};
     }
 
     if (count == 1 &&
@@ -163,6 +222,7 @@ struct delivery_result delivery_settle(struct delivery *delivery, const struct p
         return (struct delivery_result){PUSH_REJECTED, .rejected = 1};
     }
 
+    note_doubt(delivery, answer);
     if (answer->outcome == PUSH_REJECTED)
         mark_quoted(delivery, answer->words);
     if (count > 1 && calls_for_halving(answer))

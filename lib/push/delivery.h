@@ -2,17 +2,23 @@
  * Gets the parts of one window after another to the server, many in each request. It does no I/O.
  *
  * A request is not atomic there. The server stores the good parts, and reports just one of the
- * errors. So a part counts as stored only when its whole request is accepted, and as refused only
- * when it was alone. Sending a stored part again is safe, but the v2 storage shows it twice until
- * it compacts. To keep that rare, a part whose series was refused before is sent alone.
+ * errors. So a part counts as stored only when its whole request is accepted or an inquiry finds
+ * it, and as refused only when it was alone. A part whose series was refused before is sent alone,
+ * so that it puts no other in doubt.
  */
 #pragma once
 
+#include "lib/base/clock.h"
 #include "lib/push/answer.h"
 #include "lib/push/series.h"
 
 /* As many as the server works on at once. Its v2 storage takes half a second even for one. */
 #define DELIVERY_PART_LIMIT 256
+/*
+ * The v2 storage flushes every half second. Until then no query shows a part, and the server may
+ * keep both copies of one that comes twice.
+ */
+#define DELIVERY_FLUSH_DELAY SECOND
 
 enum part_state {
     PART_WAITING,
@@ -28,6 +34,12 @@ struct delivery {
     enum part_state *states;
     /* How many leading parts are all stored or refused. */
     size_t settled_count;
+
+    /* By part: it is not settled, but was in a request that may have been stored. */
+    bool *may_be_stored;
+    /* Whether an inquiry about those must come before the next request, and how the last went. */
+    bool must_ask;
+    bool has_given_up_asking;
 
     /* The parts of the latest request, and how many the next may have. */
     VECTOR(size_t) batch;
@@ -45,6 +57,8 @@ struct delivery_result {
     enum push_outcome outcome;
     size_t accepted;
     size_t rejected;
+    /* Of the accepted parts, those that the server may have had already. */
+    size_t unchecked;
 };
 
 void delivery_deinit(struct delivery *delivery);
@@ -52,6 +66,13 @@ void delivery_deinit(struct delivery *delivery);
 /* Takes a window's parts, of which the first `settled_count` need no sending. */
 void delivery_begin(struct delivery *delivery, struct series_parts parts, size_t settled_count);
 void delivery_end(struct delivery *delivery);
+
+/* An earlier run began this window, and may have sent more than it noted. */
+void delivery_doubt_all(struct delivery *delivery);
+
+/* Takes, by part, what an inquiry found. Returns how many parts that was. */
+size_t delivery_settle_stored(struct delivery *delivery, const bool *is_stored);
+void delivery_stop_asking(struct delivery *delivery, bool was_answered);
 
 bool delivery_is_done(const struct delivery *delivery);
 

@@ -3,13 +3,12 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/history/following.h"
-#include "lib/push/delivery.h"
+#include "lib/push/inquiry.h"
 #include "lib/push/position.h"
 
 /* The server refuses what began over an hour ago. */
@@ -17,30 +16,27 @@
 #define FIRST_BACK_OFF (500 * MILLISECOND)
 #define BACK_OFF_LIMIT (60 * SECOND)
 #define ASKED_PAUSE_LIMIT (300 * SECOND)
-/*
- * The v2 storage flushes every half second, and may keep both copies of what comes twice within one
- * flush. So a request that may have been stored is not sent again any sooner than this.
- */
-#define RESEND_DELAY SECOND
+/* Twice the minute for which a server may go on showing nothing once it works again. */
+#define INQUIRY_PATIENCE (120 * SECOND)
 /* Half of the rate that the server allows a tenant. */
 #define BYTES_PER_SECOND (2U << 20)
 /* A position that has no plan beside it was reached with this limit, and in order of type. */
 #define UNRECORDED_SERVICE_LIMIT 200
 #define STOP_PATIENCE (3 * SECOND)
-#define LOG_INTERVAL (300 * SECOND)
 
 struct pusher {
     struct history *history;
     pthread_t thread;
     /* FOREVER until it is being destroyed. */
     atomic_ullong deadline;
+    struct reporter reporter;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
     bool has_window;
     bool has_new_target;
     struct push_target *new_target;
-    struct push_status status;
+    bool is_on;
     /* Only the thread changes this, so it may read it without the lock. */
     struct push_position position;
 
@@ -54,13 +50,11 @@ struct pusher {
     bool is_delivering;
     struct entry_key key;
     struct delivery delivery;
+    struct inquiry inquiry;
     /* No request goes out before this, even at a stop. */
     uint64_t next_request;
     /* In a row. */
     unsigned failures;
-    uint64_t logged_at;
-    long logged_status;
-    bool logged_refusal;
 };
 
 void push_target_destroy(struct push_target *target)
@@ -141,7 +135,7 @@ static void find_place(struct pusher *pusher)
     if (error || position.window > newest)
         position = (struct push_position){newest};
     if (position.partial_last)
-        pusher->next_request = clock_now() + RESEND_DELAY;
+        pusher->next_request = clock_now() + DELIVERY_FLUSH_DELAY;
 
     free(pusher->plan);
     pusher->plan = error ? NULL : position_read_plan(pusher->position_file);
@@ -166,46 +160,8 @@ static void take_new_target(struct pusher *pusher)
     push_target_destroy(pusher->target);
     pusher->target = target;
     pusher->failures = 0;
-    pusher->logged_at = 0;
-}
-
-/* A trouble that goes on is logged now and then, rather than at every try. */
-static void log_answer(struct pusher *pusher, const struct push_answer *answer,
-                       struct delivery_result result)
-{
-    if (result.outcome == PUSH_ACCEPTED && pusher->failures > 0)
-        log_message("the push works again");
-    if (result.outcome != PUSH_FAILED && result.rejected == 0)
-        return;
-
-    bool is_new = answer->status != pusher->logged_status || pusher->logged_at == 0 ||
-                  (result.rejected > 0) != pusher->logged_refusal ||
-                  (result.outcome == PUSH_FAILED && pusher->failures == 0);
-    if (!is_new && clock_now() < pusher->logged_at + LOG_INTERVAL)
-        return;
-
-    pusher->logged_at = clock_now();
-    pusher->logged_status = answer->status;
-    pusher->logged_refusal = result.rejected > 0;
-    log_message(result.rejected > 0 ? "the server refused a profile, which is dropped: %s"
-                                    : "cannot push, and will try again: %s",
-                answer->message);
-}
-
-static void count_answer(struct pusher *pusher, const struct push_answer *answer,
-                         struct delivery_result result)
-{
-    struct push_status *status = &pusher->status;
-
-    pthread_mutex_lock(&pusher->lock);
-    status->requests[result.outcome]++;
-    status->accepted_series += result.accepted;
-    status->rejected_series += result.rejected;
-    if (result.accepted > 0)
-        status->last_success = clock_read(CLOCK_REALTIME);
-    snprintf(status->last_error, sizeof(status->last_error), "%s",
-             result.outcome == PUSH_ACCEPTED ? "" : answer->message);
-    pthread_mutex_unlock(&pusher->lock);
+    reporter_forget_logged(&pusher->reporter);
+    pusher->inquiry = (struct inquiry){0};
 }
 
 static void back_off(struct pusher *pusher, uint64_t asked_pause)
@@ -228,35 +184,76 @@ static struct push_answer send_in_turn(struct pusher *pusher)
 
     struct push_answer answer = push_client_send(pusher->target->client, &body, &pusher->deadline);
     if (answer.was_sent && (answer.status == 0 || answer.status >= 500))
-        pusher->next_request = clock_now() + RESEND_DELAY;
+        pusher->next_request = clock_now() + DELIVERY_FLUSH_DELAY;
     return answer;
 }
 
-/* Returns false if the server failed, once it has waited. */
-static bool send_request(struct pusher *pusher)
+static void note_progress(struct pusher *pusher)
 {
-    struct push_answer answer = send_in_turn(pusher);
-    struct delivery_result result = delivery_settle(&pusher->delivery, &answer);
     struct push_position position = pusher->position;
 
     if (pusher->delivery.settled_count > position.part_count) {
         position.part_count = pusher->delivery.settled_count;
         move_to(pusher, position);
     }
-    log_answer(pusher, &answer, result);
-    count_answer(pusher, &answer, result);
+}
+
+/* Returns false if the server failed, once it has waited. */
+static bool take_answer(struct pusher *pusher, const struct push_answer *answer,
+                        struct delivery_result result)
+{
+    reporter_add_answer(&pusher->reporter, answer, result, pusher->failures > 0);
 
     pusher->failures = result.outcome == PUSH_FAILED ? pusher->failures + 1 : 0;
     if (pusher->failures > 0)
-        back_off(pusher, answer.pause);
+        back_off(pusher, answer->pause);
     return pusher->failures == 0;
 }
 
-static void finish_entry(struct pusher *pusher, const struct entry_key *key, uint64_t *counter)
+static bool send_request(struct pusher *pusher)
 {
-    pthread_mutex_lock(&pusher->lock);
-    *counter += key->last - MAXIMUM(key->first - 1, pusher->position.window);
-    pthread_mutex_unlock(&pusher->lock);
+    struct push_answer answer = send_in_turn(pusher);
+    struct delivery_result result = delivery_settle(&pusher->delivery, &answer);
+
+    note_progress(pusher);
+    return take_answer(pusher, &answer, result);
+}
+
+/*
+ * The sooner a copy follows the first, the surer the server is to merge them, so a young window
+ * waits no longer than its age. At a stop, one that is not on disk cannot wait at all.
+ */
+static uint64_t inquiry_patience(const struct pusher *pusher)
+{
+    uint64_t now = clock_read(CLOCK_REALTIME);
+
+    if (is_stopping(pusher) && pusher->position_file < 0)
+        return 0;
+    return MINIMUM(now - MINIMUM(pusher->key.range.end, now), INQUIRY_PATIENCE);
+}
+
+/* Returns false if the doubt remains, once it has waited. */
+static bool ask_server(struct pusher *pusher)
+{
+    struct inquiry_result result =
+        inquiry_make(&pusher->inquiry, pusher->target->client, &pusher->delivery,
+                     inquiry_patience(pusher), &pusher->deadline);
+
+    note_progress(pusher);
+    reporter_add_inquiry(&pusher->reporter, &result);
+
+    if (result.outcome == INQUIRY_SERVER_DOWN)
+        take_answer(pusher, &result.obstacle, (struct delivery_result){PUSH_FAILED});
+    else if (result.outcome == INQUIRY_POSTPONED)
+        pause_for(pusher, result.obstacle.pause);
+    return !pusher->delivery.must_ask;
+}
+
+static void finish_entry(struct pusher *pusher, const struct entry_key *key, bool is_skipped)
+{
+    uint64_t count = key->last - MAXIMUM(key->first - 1, pusher->position.window);
+
+    reporter_add_windows(&pusher->reporter, count, is_skipped);
     move_to(pusher, (struct push_position){key->last});
 }
 
@@ -298,6 +295,8 @@ static void begin_delivery(struct pusher *pusher, const struct entry_key *key,
     series_build(&plan, window, &parts);
     series_plan_deinit(&plan);
     delivery_begin(&pusher->delivery, parts, pusher->position.part_count);
+    if (is_begun)
+        delivery_doubt_all(&pusher->delivery);
     pusher->key = *key;
     pusher->is_delivering = true;
 }
@@ -307,17 +306,17 @@ static bool is_too_old(const struct entry_key *key)
     return key->range.begin + AGE_LIMIT < clock_read(CLOCK_REALTIME);
 }
 
-/* Sends one request. Returns false if the server failed. */
+/* Makes one inquiry or sends one request. Returns false if the server failed. */
 static bool deliver(struct pusher *pusher)
 {
     bool is_skipped = is_too_old(&pusher->key);
 
-    if (!is_skipped && !delivery_is_done(&pusher->delivery) && !send_request(pusher))
+    if (!is_skipped && !delivery_is_done(&pusher->delivery) &&
+        !(pusher->delivery.must_ask ? ask_server(pusher) : send_request(pusher)))
         return false;
 
     if (is_skipped || delivery_is_done(&pusher->delivery)) {
-        finish_entry(pusher, &pusher->key,
-                     is_skipped ? &pusher->status.skipped_windows : &pusher->status.windows);
+        finish_entry(pusher, &pusher->key, is_skipped);
         end_delivery(pusher);
     }
     return true;
@@ -341,7 +340,7 @@ static bool open_entry(struct pusher *pusher, const struct entry_key *key)
         cannot_be_sent(pusher, key) ? -ENODATA : history_load(pusher->history, key, &window);
 
     if (error == -ENODATA)
-        finish_entry(pusher, key, &pusher->status.skipped_windows);
+        finish_entry(pusher, key, true);
     else if (error)
         pause_for(pusher, FIRST_BACK_OFF);
     else
@@ -355,8 +354,7 @@ static void count_vanished(struct pusher *pusher, const struct entry_key *key)
     uint64_t done = MAXIMUM(pusher->position.window, pusher->run_start);
 
     if (key->first > done + 1)
-        finish_entry(pusher, &(struct entry_key){.first = done + 1, .last = key->first - 1},
-                     &pusher->status.skipped_windows);
+        finish_entry(pusher, &(struct entry_key){.first = done + 1, .last = key->first - 1}, true);
 }
 
 static void *run(void *context)
@@ -394,6 +392,7 @@ struct pusher *pusher_create(struct history *history)
     pusher->run_start = history_last_window(history);
     pusher->deadline = FOREVER;
     pusher->position_file = -1;
+    reporter_init(&pusher->reporter);
     pthread_mutex_init(&pusher->lock, NULL);
     pthread_cond_init(&pusher->changed, NULL);
     if (pthread_create(&pusher->thread, NULL, run, pusher))
@@ -407,7 +406,7 @@ void pusher_aim(struct pusher *pusher, struct push_target *target)
     push_target_destroy(pusher->new_target);
     pusher->new_target = target;
     pusher->has_new_target = true;
-    pusher->status.is_on = target != NULL;
+    pusher->is_on = target != NULL;
     pthread_cond_signal(&pusher->changed);
     pthread_mutex_unlock(&pusher->lock);
 }
@@ -425,7 +424,8 @@ struct push_status pusher_status(struct pusher *pusher)
     struct entry_key unused;
 
     pthread_mutex_lock(&pusher->lock);
-    struct push_status status = pusher->status;
+    struct push_status status = reporter_read(&pusher->reporter);
+    status.is_on = pusher->is_on;
     uint64_t window = pusher->position.window;
     pthread_mutex_unlock(&pusher->lock);
 

@@ -6,6 +6,7 @@
 
 #include "lib/history/history.h"
 #include "lib/push/client.h"
+#include "lib/push/reporter.h"
 #include "lib/push/series.h"
 
 /* Where to push, and what. */
@@ -14,21 +15,6 @@ struct push_target {
     struct series_plan plan;
     /* A new window waits for up to this long, so that a fleet does not push in step. */
     uint64_t jitter;
-};
-
-struct push_status {
-    bool is_on;
-    uint64_t requests[PUSH_OUTCOME_COUNT];
-    /* Each part of a split series counts. */
-    uint64_t accepted_series;
-    uint64_t rejected_series;
-    uint64_t windows;
-    uint64_t skipped_windows;
-    uint64_t backlog_windows;
-    /* Unix nanoseconds, or 0. */
-    uint64_t last_success;
-    /* Empty once a later request has been accepted. */
-    char last_error[sizeof(((struct push_answer *)0)->message)];
 };
 
 struct pusher;

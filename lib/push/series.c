@@ -11,6 +11,11 @@
 #define SAMPLE_LIMIT 15000
 /* The server takes up to 4 MiB, but answers 429 for ever to one past its burst of 2 MiB. */
 #define PROFILE_SIZE_LIMIT (1U << 20)
+/*
+ * Of profiles with the same labels and time, the server keeps one, and v1 compares milliseconds.
+ * Its queries may also repeat one millisecond's total in the next, so that one is left empty.
+ */
+#define PART_SPACING (2 * MILLISECOND)
 
 /* A total, with what puts it in an order that depends on nothing but the window's contents. */
 struct line {
@@ -177,6 +182,16 @@ static struct series_part write_part(const struct series_plan *plan, const char 
     return part;
 }
 
+/* The server joins the series' name with the profile's one column and its period's type. */
+static char *format_type_id(const struct profile *profile, const char *name,
+                            const struct line *line)
+{
+    AUTO_FREE char *column = profile_type_column(line->type, "");
+    const char *unit = profile_string(profile, profile->streams.items[line->total->stream].unit);
+
+    return memory_format("%s:%s:%s:%s:%s", name, column, unit, column, unit);
+}
+
 /* Returns how many parts the series had before this one. */
 static unsigned count_part(struct builder *builder, const char *series)
 {
@@ -194,10 +209,8 @@ static size_t add_part(struct builder *builder, const struct line *lines, size_t
         strcmp(lines->type, PROFILE_TYPE_CPU) == 0 ? "process_cpu" : lines->type, "");
     AUTO_FREE char *series = memory_format("%s\n%s", name, lines->service);
     unsigned number = count_part(builder, series);
+    uint64_t time = builder->profile->begin + number * PART_SPACING;
     AUTO_BUFFER struct buffer bytes = {0};
-
-    /* Of profiles with the same labels and time, the server keeps one. v1 compares milliseconds. */
-    uint64_t time = builder->profile->begin + number * MILLISECOND;
 
     for (;; count = MAXIMUM(count * (PROFILE_SIZE_LIMIT * 7 / 8) / bytes.count, 1UL)) {
         bytes.count = 0;
@@ -207,6 +220,10 @@ static size_t add_part(struct builder *builder, const struct line *lines, size_t
     }
 
     struct series_part part = write_part(builder->plan, name, lines->service, &bytes);
+    part.type_id = format_type_id(builder->profile, name, lines);
+    part.time = time;
+    for (size_t i = 0; i < count; i++)
+        part.total += lines[i].total->value;
     part.identity = hash_mix(hash_bytes(series, strlen(series)), number);
     vector_push(builder->parts, part);
     return count;
@@ -256,6 +273,7 @@ void series_build(const struct series_plan *wanted, const struct profile *window
     struct builder builder = {&plan, profile, parts};
     AUTO_VECTOR struct line_list lines = {0};
 
+    parts->selector = series_plan_format_selector(&plan);
     string_table_init(&builder.series);
     list_lines(profile, &lines);
     vector_sort(&lines, wanted->is_by_type ? compare_lines : compare_lines_by_service);
@@ -277,7 +295,9 @@ void series_parts_deinit(struct series_parts *parts)
 {
     vector_for_each(parts, part) {
         vector_deinit(&part->body);
+        free(part->type_id);
         free(part->service);
     }
+    free(TAKE(parts->selector));
     vector_deinit(parts);
 }

@@ -14,13 +14,19 @@ struct series_part {
     struct buffer body;
     /* Its labels and its profile before compression, which the server's rate limit counts. */
     size_t size;
+    /* What a query finds it by, and the sum of its samples, which is never 0. */
+    char *type_id;
     char *service;
+    uint64_t time;
+    uint64_t total;
     /* The same for this part of this series in every window. */
     uint64_t identity;
 };
 
 struct series_parts {
     VECTOR_FIELDS(struct series_part);
+    /* The labels that they all have, as a query spells them. */
+    char *selector;
 };
 
 void series_build(const struct series_plan *plan, const struct profile *window,

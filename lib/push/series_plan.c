@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <jansson.h>
 
+#include "lib/base/buffer.h"
 #include "lib/base/text.h"
 
 static struct series_label *find_name(const struct series_plan *plan, const char *name)
@@ -63,6 +64,21 @@ void series_plan_deinit(struct series_plan *plan)
     vector_for_each(&plan->labels, label)
         free_label(label);
     vector_deinit(&plan->labels);
+}
+
+/* A selector quotes its strings as Go does, which reads all that JSON writes. */
+char *series_plan_format_selector(const struct series_plan *plan)
+{
+    AUTO_BUFFER struct buffer matchers = {0};
+
+    vector_for_each(&plan->labels, label) {
+        json_auto_t *value = json_string(label->value);
+        AUTO_FREE char *quoted = json_dumps(value, JSON_ENCODE_ANY);
+
+        if (quoted)
+            buffer_format(&matchers, "%s%s=%s", matchers.count > 0 ? "," : "", label->name, quoted);
+    }
+    return memory_format("{%s}", buffer_text(&matchers));
 }
 
 char *series_plan_format(const struct series_plan *plan)

@@ -33,6 +33,9 @@ struct series_plan {
 void series_plan_add(struct series_plan *plan, const char *key, const char *value);
 void series_plan_deinit(struct series_plan *plan);
 
+/* The labels that have a value, as in {host="a",env="prod"}, for the caller to free. */
+char *series_plan_format_selector(const struct series_plan *plan);
+
 /* One line of JSON, for the caller to free. */
 char *series_plan_format(const struct series_plan *plan);
 

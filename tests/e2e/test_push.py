@@ -151,7 +151,7 @@ def test_tls_and_credentials_from_files(
     )
 
     check = [smolderd, "--check-push", "--push-url", receiver.url, *flags]
-    assert "certificate" in run(*check).stderr and not receiver.requests
+    assert "certificate" in run(*check).stderr and not receiver.empty_requests
 
     daemon = start_pusher(receiver, "--push-ca-file", certificate[0], *flags)
     wait_until(lambda: "HTTP 401" in daemon.log, "it is turned away")
@@ -202,7 +202,7 @@ def test_an_at_sign_in_a_path_is_accepted_and_what_precedes_it_is_hidden(smolder
     receiver.otherwise = 400
     result = run(smolderd, "--check-push", "--push-url", f"{receiver.url}/hunter2@x")
     assert result.returncode == 0 and "hunter2" not in result.stdout + result.stderr
-    assert receiver.requests[0][1] == f"/hunter2@x{PATH}"
+    assert receiver.empty_requests[0].path == f"/hunter2@x{PATH}"
 
 
 @pytest.mark.parametrize(
@@ -228,9 +228,9 @@ def test_a_stop_sends_what_waited_under_the_labels_that_it_had(
     wait_until(lambda: figures(daemon)["backlog_windows"] >= 2, "windows are waiting")
 
     (scratch / "config").write_text('{"label": {"version": "new"}}')
-    count = len(receiver.requests)
+    count = len(receiver.queries)
     daemon.reload()
-    wait_until(lambda: len(receiver.requests) > count, "it tries again")
+    wait_until(lambda: len(receiver.queries) > count, "it tries again")
     receiver.otherwise = 200
     daemon.process.terminate()
 

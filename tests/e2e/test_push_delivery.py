@@ -172,6 +172,7 @@ def test_a_split_series_arrives_once_though_a_restart_changes_env_label(
     theirs, ours = backlog.compare(daemon, ["page-faults"], ["branches"])
     assert theirs == ours and ours["page-faults", "branches"] > 16000
     assert server.total(FAULTS, host=backlog.host, rank="3") > 16000
+    assert "real" in STORAGES or len(server.rows) == len({row[:3] for row in server.rows})
 
 
 @pytest.mark.parametrize("fault", ["lose", "cut"])
@@ -183,12 +184,84 @@ def test_a_request_with_no_answer_counts_once(backlog, server, few_services, fau
 
     theirs, ours = backlog.compare(daemon, ["cpu"], ["chain", "recurse"])
     assert theirs == ours and all(ours.values())
-    assert server.requests[1][3] == server.requests[2][3]
+    assert len(server.requests) == 2 or "real" in STORAGES and fault == "cut"
+    assert figures(daemon)["unchecked_series"] == 0
+
+
+def lose_an_answer_then_go_down(server):
+    def go_down(batch):
+        server.otherwise = 503
+        return "lose"
+
+    server.script = [go_down]
+
+
+@in_each_storage
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_request_with_no_answer_counts_once_after_a_long_outage(
+    backlog, server, few_services, restarts
+):
+    """The server compacts in between, so it would not merge a copy."""
+    backlog.host += ' "é\\,}'
+    backlog.configuration.write_text(json.dumps({"label": {"host": backlog.host}}))
+    backlog.fill(few_services)
+    lose_an_answer_then_go_down(server)
+    daemon = backlog.start()
+    wait_until(lambda: figures(daemon)["requests"]["failed"] > 1, "the outage goes on")
+    server.compact()
+
+    if restarts:
+        daemon.process.kill()
+        daemon.process.wait()
+        daemon = backlog.start()
+    server.otherwise = 200
+
+    services = stored_by_service(daemon, "type=offcpu") + stored_by_service(daemon, "type=cpu")
+    theirs, ours = backlog.compare(daemon, ["cpu", "offcpu", "page-faults"], services)
+    assert theirs == ours and len(server.requests) == 1
+    assert figures(daemon)["series"]["accepted"] == sum(map(bool, ours.values())) > 5
+
+
+@pytest.mark.parametrize("trouble", ["blind", 500])
+def test_it_waits_for_a_server_that_takes_pushes_before_it_answers_queries(
+    backlog, server, few_services, trouble
+):
+    """It waits for as long as the window is old, and the first of twelve ended 110 seconds ago."""
+    backlog.fill(few_services, 12)
+    server.script, server.query_action = ["lose", "stall"], trouble
+    daemon = backlog.start()
+    wait_until(lambda: "waiting for the server" in (figures(daemon)["last_error"] or ""), "it waits")
+    assert len(server.requests) == 1
+
+    server.query_action = None
+    wait_until(lambda: len(server.requests) == 2, "the next window is sent")
+    assert figures(daemon)["windows"] == 1 and figures(daemon)["requests"]["accepted"] == 0
+
+
+@pytest.mark.parametrize(
+    "refusal", [403, 500, "blind", b"HTTP/1.0 200 OK\r\n\r\n<p>Sign in"], ids=lambda x: str(x)[:9]
+)
+def test_nothing_is_lost_to_a_server_that_never_answers_a_query(
+    make_backlog, receiver, few_services, refusal
+):
+    backlog = make_backlog(receiver)
+    backlog.fill(few_services)
+    receiver.script, receiver.query_action = [503], refusal
+    daemon = backlog.start()
+
+    theirs, ours = backlog.compare(daemon, ["cpu"], ["chain", "recurse"])
+    assert theirs == ours and all(ours.values())
+    assert receiver.requests[1].body == receiver.requests[0].body
+
+    count = len(receiver.pushes)
+    assert f"sent {count} series again, which may now count twice" in daemon.log
+    assert ("allow queries too" in daemon.log) == (refusal not in (500, "blind"))
+    assert f"smolder_push_unchecked_series_total {count}\n" in daemon.get("/metrics").decode()
 
 
 def test_a_reload_does_not_change_a_request_that_had_no_answer(backlog, server, few_services):
     backlog.fill(few_services)
-    server.script, server.otherwise = ["lose"], 503
+    server.script, server.otherwise, server.query_action = ["lose"], lambda batch: 503, 403
     daemon = backlog.start()
     wait_until(lambda: server.requests, "an answer is lost")
 
@@ -216,7 +289,7 @@ def assert_only_chain_is_missing(backlog, daemon, windows=1):
 
 @in_each_storage
 def test_a_refused_series_costs_no_other_and_is_counted(backlog, server, few_services):
-    """Only the first window's other series have to be sent twice."""
+    """The other series of the first request are found on the server, and not sent again."""
     backlog.fill(few_services, 3)
     server.refused = {"chain"}
     daemon = backlog.start()
@@ -224,14 +297,15 @@ def test_a_refused_series_costs_no_other_and_is_counted(backlog, server, few_ser
 
     counts = figures(daemon)
     assert counts["requests"]["rejected"] == counts["series"]["rejected"] + 1
+    assert "real" in STORAGES or len(server.pushes) == counts["series"]["accepted"]
 
 
 @pytest.mark.parametrize("reason", ["refused", "over_limit"])
-def test_a_refused_series_is_found_though_the_error_does_not_name_it(
+def test_a_refused_series_is_found_though_no_error_or_query_tells_which(
     make_backlog, make_receiver, few_services, reason
 ):
     receiver = make_receiver(waits=False)
-    receiver.quotes_labels = False
+    receiver.quotes_labels, receiver.query_action = False, 403
     getattr(receiver, reason).add("chain")
     backlog = make_backlog(receiver)
     backlog.fill(few_services)

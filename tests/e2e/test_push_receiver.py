@@ -5,8 +5,8 @@ import time
 import pytest
 
 from support.push_requests import TEST_TYPE, make_profile, make_series
-from support.pyroscope import STORAGES
-from support.real_pyroscope import post
+from support.pyroscope import SERIES_PATH, STORAGES, TYPES_PATH
+from support.real_pyroscope import ask, post
 
 pytestmark = pytest.mark.parametrize("server", STORAGES, indirect=True)
 
@@ -56,6 +56,29 @@ def test_labels_and_time_are_a_profiles_identity(server, sender):
 
     server.compact()
     assert sender.totals() == kept | dict.fromkeys(repeated, 1)
+
+
+def test_a_query_gives_each_services_total_at_each_millisecond(server, sender):
+    parts = [("a", 0, 1), ("a", 2, 10**13 + 1), ("b", 0, 7)]
+    series = [sender.series(name, "f", at * 10**6 + 700, {"f": total}) for name, at, total in parts]
+    assert sender.send(*series) == (200, None)
+
+    now = sender.now // 10**6
+    span = {"start": now - 100, "end": now + 102}
+    status, result = ask(server.url, TYPES_PATH, span)
+    assert status == 200 and TEST_TYPE in [each["ID"] for each in result["profileTypes"]]
+
+    query = {"profileTypeID": TEST_TYPE, "groupBy": ["service_name"], "step": 0.001, **span}
+    assert ask(server.url, SERIES_PATH, query | {"labelSelector": '{run="other"}'}) == (200, {})
+
+    _, result = ask(server.url, SERIES_PATH, query | {"labelSelector": f'{{run="{sender.run}"}}'})
+    found = [
+        (each["labels"][0]["value"][0], int(point["timestamp"]) - now, point["value"])
+        for each in result["series"]
+        for point in each["points"]
+    ]
+    # The v1 storage may repeat a total in the next millisecond.
+    assert sorted(point for point in found if point[1] % 2 == 0) == parts
 
 
 def test_a_request_past_the_burst_is_stored_in_part(server, sender):

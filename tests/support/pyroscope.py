@@ -1,8 +1,10 @@
 """
-Stands in for Pyroscope's push API on loopback. It refuses what the server's source says it would,
-and stores, loses and delays what a real one was measured to. test_push_receiver.py checks that.
+Stands in for Pyroscope's push API, and two of its queries, on loopback. It refuses what the
+server's source says it would, and stores, loses and delays what a real one was measured to.
+test_push_receiver.py checks that.
 """
 import base64
+import bisect
 import gzip
 import json
 import math
@@ -18,6 +20,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from support.pprof import Message, Profile
 
 PATH = "/push.v1.PusherService/Push"
+TYPES_PATH = "/querier.v1.QuerierService/ProfileTypes"
+SERIES_PATH = "/querier.v1.QuerierService/SelectSeries"
 BURST = 2 << 20
 RATE = 4 << 20
 
@@ -31,6 +35,7 @@ CODES = {400: "invalid_argument", 429: "resource_exhausted", 503: "unavailable"}
 REAL_URL = os.environ.get("SMOLDER_PYROSCOPE_URL")
 STORAGES = ["real"] if REAL_URL else ["v2", "v1"]
 
+Request = namedtuple("Request", "time path headers body")
 Push = namedtuple("Push", "labels profile type_id size")
 # One series' samples at one time. A sample's own labels make it part of another series.
 Row = namedtuple("Row", "type_id labels time flush values")
@@ -102,6 +107,12 @@ def split_rows(push, flush):
     ]
 
 
+def parse_selector(text):
+    matcher = r'(\w+)=("(?:[^"\\]|\\.)*")'
+    require(re.fullmatch(rf"{{({matcher}(,{matcher})*)?}}", text), f"a bad selector: {text}")
+    return {name: json.loads(value) for name, value in re.findall(matcher, text)}
+
+
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -110,29 +121,33 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
     def reply(self, status, message=None):
+        """The message of a 200 is a query's result."""
         error = {"code": CODES.get(status, "unknown"), "message": message}
-        body = json.dumps(error).encode() if message else b""
+        body = b"" if message is None else json.dumps(message if status == 200 else error).encode()
         self.send_response(status)
-        self.send_header("Content-Type", "application/json" if message else "application/proto")
+        self.send_header("Content-Type", "application/json" if body else "application/proto")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)
 
-    def check_request(self, authorization):
-        require(urllib.parse.urlsplit(self.path).path == PATH, "no such route", 404)
-        require(self.headers["Content-Type"] == "application/proto", "not a Connect type", 415)
+    def serve(self, receiver, path, body, action):
+        is_query = path in (TYPES_PATH, SERIES_PATH)
+        wanted = "application/json" if is_query else "application/proto"
+        require(is_query or path == PATH, "no such route", 404)
+        require(self.headers["Content-Type"] == wanted, "not a Connect type", 415)
         require(self.headers["Connect-Protocol-Version"] in (None, "1"), "a bad version")
         given = self.headers["Authorization"]
-        require(given == authorization, f"authentication failed for {given}", 401)
+        require(given == receiver.authorization, f"authentication failed for {given}", 401)
+
+        if not is_query:
+            return receiver.take(body, action)
+        return (200, {}) if action == "blind" else receiver.answer(path, json.loads(body))
 
     def do_POST(self):
-        receiver = self.server.receiver
+        receiver, path = self.server.receiver, urllib.parse.urlsplit(self.path).path
         body = self.rfile.read(int(self.headers["Content-Length"]))
         with receiver.lock:
-            receiver.requests.append((time.monotonic(), self.path, self.headers, body))
-            action = receiver.script.pop(0) if receiver.script else receiver.otherwise
-            if callable(action):
-                action = action([dict(label_pairs(s)) for s in Message(body).messages(1)])
+            action = receiver.choose_action(Request(time.monotonic(), self.path, self.headers, body))
 
         if isinstance(action, bytes):
             self.wfile.write(action)
@@ -141,25 +156,24 @@ class Handler(BaseHTTPRequestHandler):
         if action == "stall":
             receiver.closed.wait()
             return
-        if action not in (200, "lose", "cut"):
+        if action not in (200, "lose", "cut", "blind"):
             self.reply(action, f"told to answer {action}")
             return
 
         try:
-            self.check_request(receiver.authorization)
-            answer = receiver.take(body, action)
+            answer = self.serve(receiver, path, body, action)
         except Refusal as refusal:
             answer = refusal.args
             if answer[0] != 401:
                 receiver.violations.append(answer[1])
-        except (AssertionError, UnicodeError, IndexError, ValueError) as error:
+        except (AssertionError, UnicodeError, IndexError, KeyError, ValueError) as error:
             answer = 400, repr(error)
             receiver.violations.append(answer[1])
 
-        if action == 200:
-            self.reply(*answer)
-        else:
+        if action in ("lose", "cut"):
             self.close_connection = True
+        else:
+            self.reply(*answer)
 
 
 class Listener:
@@ -173,12 +187,16 @@ class Listener:
     "lose"    store it, and hang up when the answer is due
     "cut"     store it, and hang up at once
     a function, which gets the labels of each series and returns one of those
+
+    Queries and empty pushes take no action from the script, and follow `otherwise` unless it is a
+    function. `query_action` overrides that for queries, and may be "blind": a 200 that shows nothing.
     """
 
     def __init__(self, port=0, certificate=None, authorization=None):
         self.authorization = authorization
-        self.script, self.otherwise = [], 200
-        self.requests, self.violations = [], []
+        self.script, self.otherwise, self.query_action = [], 200, None
+        self.requests, self.empty_requests, self.queries = [], [], []
+        self.violations = []
         # The services whose series get a 400, and the time that the answers have taken.
         self.refused, self.busy_seconds = set(), 0
         self.lock, self.closed = threading.Lock(), threading.Event()
@@ -194,6 +212,21 @@ class Listener:
 
         self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.server.server_port}"
         threading.Thread(target=self.server.serve_forever, args=[0.05], daemon=True).start()
+
+    def choose_action(self, request):
+        usual = 200 if callable(self.otherwise) else self.otherwise
+        if request.path.endswith((TYPES_PATH, SERIES_PATH)):
+            self.queries.append(request)
+            return self.query_action or usual
+        if not request.body:
+            self.empty_requests.append(request)
+            return usual
+
+        self.requests.append(request)
+        action = self.script.pop(0) if self.script else self.otherwise
+        if callable(action):
+            return action([dict(label_pairs(s)) for s in Message(request.body).messages(1)])
+        return action
 
     def close(self):
         self.closed.set()
@@ -212,7 +245,7 @@ class Receiver(Listener):
 
     def __init__(self, storage="v2", waits=True, **options):
         self.storage, self.waits = storage, waits
-        self.pushes, self.rows, self.compacted_count = [], [], 0
+        self.pushes, self.rows, self.compactions = [], [], []
         # The services past the limit on active series, and whether an error quotes labels.
         self.over_limit, self.quotes_labels = set(), True
         self.allowance, self.allowed_at = BURST, time.monotonic()
@@ -280,22 +313,47 @@ class Receiver(Listener):
         self.flush_ends = 0
 
     def compact(self):
-        self.compacted_count = len(self.rows)
+        """A copy that comes after this is in another block, and may never be merged."""
+        self.compactions.append(len(self.rows))
 
     def kept_rows(self):
         """
         Labels and time are a row's identity. v1 keeps one row for each millisecond. v2 shows every
-        row until compaction, and then only those of the first flush that had that identity.
+        row until compaction, and then only those of the block's first flush that had that identity.
         """
         first = {}
         for number, row in enumerate(list(self.rows)):
+            block = bisect.bisect(self.compactions, number)
+            identity = block, row.type_id, row.labels, row.time
             if self.storage == "v1":
                 if first.setdefault((row.type_id, row.labels, row.time // 10**6), row) is row:
                     yield row
-            elif number >= self.compacted_count:
+            elif block == len(self.compactions):
                 yield row
-            elif first.setdefault((row.type_id, row.labels, row.time), row).flush == row.flush:
+            elif first.setdefault(identity, row).flush == row.flush:
                 yield row
+
+    def answer(self, path, query):
+        """SelectSeries is served only by service and by the millisecond."""
+        span = range(query["start"], query["end"] + 1)
+        rows = [row for row in self.kept_rows() if row.time // 10**6 in span]
+        if path == TYPES_PATH:
+            type_ids = {row.type_id for row in rows}
+            return 200, {"profileTypes": [{"ID": name} for name in type_ids]} if rows else {}
+
+        assert query["groupBy"] == ["service_name"] and query["step"] == 0.001
+        labels, points = parse_selector(query["labelSelector"]), defaultdict(Counter)
+        for row in rows:
+            if row.type_id == query["profileTypeID"] and row.labels >= labels.items():
+                points[dict(row.labels)["service_name"]][row.time // 10**6] += row.values.total()
+        series = [
+            {
+                "labels": [{"name": "service_name", "value": service}],
+                "points": [{"value": total, "timestamp": str(at)} for at, total in totals.items()],
+            }
+            for service, totals in points.items()
+        ]
+        return 200, {"series": series} if series else {}
 
     def totals(self, type_id, **labels):
         """By service."""

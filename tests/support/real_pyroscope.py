@@ -10,20 +10,25 @@ from collections import Counter
 
 from support.pprof import Message
 from support.push_requests import TEST_TYPE, field, make_profile, make_series
-from support.pyroscope import PATH, Listener, label_pairs, unpack_profile
+from support.pyroscope import PATH, SERIES_PATH, Listener, label_pairs, unpack_profile
 
 COMPACTION_PATIENCE = 1200
 
 
-def post(url, body):
-    """Returns the status of a push, and the server's message."""
+def post(url, body, path=PATH, codec="proto"):
+    """Returns the status, and the server's message or a query's result."""
     connection = http.client.HTTPConnection(urllib.parse.urlsplit(url).netloc, timeout=120)
     try:
-        connection.request("POST", PATH, body, {"Content-Type": "application/proto"})
+        connection.request("POST", path, body, {"Content-Type": f"application/{codec}"})
         reply = connection.getresponse()
-        return reply.status, None if reply.status == 200 else json.load(reply)["message"]
+        result = json.loads(reply.read() or "null")
+        return reply.status, result if reply.status == 200 else result["message"]
     finally:
         connection.close()
+
+
+def ask(url, path, query):
+    return post(url, json.dumps(query).encode(), path, "json")
 
 
 def make_too_old(series):
@@ -51,6 +56,9 @@ class RealServer(Listener):
         answer = post(self.upstream, body)
         self.busy_seconds += time.monotonic() - began
         return answer
+
+    def answer(self, path, query):
+        return ask(self.upstream, path, query)
 
     def spoil_if_refused(self, packed):
         series = Message(packed)
@@ -84,17 +92,12 @@ class RealServer(Listener):
             "end": now + 120_000,
             "step": 60,
         }
-        request = urllib.request.Request(
-            f"{self.upstream}/querier.v1.QuerierService/SelectSeries",
-            json.dumps(query).encode(),
-            {"Content-Type": "application/json"},
-        )
-        with urllib.request.urlopen(request) as reply:
-            found = json.load(reply).get("series", [])
+        status, result = self.answer(SERIES_PATH, query)
+        assert status == 200, result
         return Counter(
             {
                 series["labels"][0]["value"]: round(sum(p["value"] for p in series["points"]))
-                for series in found
+                for series in result.get("series", [])
             }
         )
 

@@ -132,9 +132,70 @@ TEST(an_outage_or_a_rate_limit_drops_nothing)
         assert_int_equal(exchange(&delivery, i ? "a" : "ab", 429, "").outcome, PUSH_FAILED);
 }
 
+TEST(only_an_answer_that_may_have_left_something_stored_calls_for_an_inquiry)
+{
+    static const struct {
+        long status;
+        size_t count;
+        bool was_sent, must_ask;
+    } cases[] = {
+        {0, 2, false, false}, {0, 1, true, true},    {401, 2, true, false}, {404, 2, true, false},
+        {400, 2, true, true}, {413, 2, true, false}, {429, 2, true, true},  {429, 1, true, false},
+        {408, 1, true, true}, {502, 1, true, true},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        AUTO_DELIVERY struct delivery delivery = {0};
+        AUTO_BUFFER struct buffer body = {0};
+
+        begin_window(&delivery, cases[i].count, 1, 0);
+        delivery_next(&delivery, &body);
+        delivery_settle(&delivery, &(struct push_answer){PUSH_FAILED, cases[i].status,
+                                                         cases[i].was_sent, .words = ""});
+        assert_int_equal(delivery.must_ask, cases[i].must_ask);
+    }
+}
+
+TEST(a_part_that_was_found_is_not_sent_and_the_others_stay_in_doubt)
+{
+    AUTO_DELIVERY struct delivery delivery = {0};
+
+    begin_window(&delivery, 4, 1, 0);
+    exchange(&delivery, "abcd", 503, "");
+    assert_int_equal(delivery_settle_stored(&delivery, (bool[]){true, false, true, false}), 2);
+    assert_int_equal(delivery.settled_count, 1);
+
+    delivery_stop_asking(&delivery, true);
+    assert_false(delivery.must_ask);
+    exchange(&delivery, "bd", 401, "");
+    assert_true(delivery.must_ask);
+
+    delivery_stop_asking(&delivery, true);
+    assert_int_equal(exchange(&delivery, "bd", 200, "").unchecked, 0);
+    assert_true(delivery_is_done(&delivery));
+}
+
+TEST(only_parts_in_doubt_count_as_unchecked)
+{
+    AUTO_DELIVERY struct delivery delivery = {0};
+
+    begin_window(&delivery, 3, 1, 1);
+    delivery_doubt_all(&delivery);
+    assert_true(delivery.must_ask);
+    delivery_stop_asking(&delivery, false);
+    assert_int_equal(exchange(&delivery, "bc", 200, "").unchecked, 2);
+
+    begin_window(&delivery, 3, 1, 0);
+    assert_false(delivery.must_ask);
+    assert_int_equal(exchange(&delivery, "abc", 200, "").unchecked, 0);
+}
+
 RUN_TESTS(CASE(a_request_is_bounded_in_parts_and_in_bytes),
           CASE(a_part_is_dropped_only_when_it_is_refused_alone),
           CASE(a_refused_series_goes_alone_until_it_is_accepted),
           CASE(batches_return_soon_after_everything_was_refused),
           CASE(internal_errors_drop_only_a_part_that_has_had_ten_by_itself),
-          CASE(an_outage_or_a_rate_limit_drops_nothing))
+          CASE(an_outage_or_a_rate_limit_drops_nothing),
+          CASE(only_an_answer_that_may_have_left_something_stored_calls_for_an_inquiry),
+          CASE(a_part_that_was_found_is_not_sent_and_the_others_stay_in_doubt),
+          CASE(only_parts_in_doubt_count_as_unchecked))
