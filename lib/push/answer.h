@@ -23,6 +23,8 @@ struct push_answer {
      */
     bool was_sent;
     bool has_timed_out;
+    /* Whether a reply came to its end. */
+    bool is_whole;
     /* How long the server asked us to wait, or 0. */
     uint64_t pause;
     /*

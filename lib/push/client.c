@@ -19,7 +19,8 @@
 /* Room for 250 services with the longest names that the server takes. */
 #define QUERY_REPLY_LIMIT (1U << 20)
 #define CONNECT_SECONDS 10L
-#define REQUEST_SECONDS 30L
+#define PUSH_SECONDS 30L
+#define QUERY_SECONDS 10L
 
 struct push_client {
     CURL *transfer;
@@ -174,7 +175,6 @@ static void set_options(struct push_client *client, const struct push_settings *
     curl_easy_setopt(transfer, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
     curl_easy_setopt(transfer, CURLOPT_PREREQFUNCTION, allow_one_attempt);
     curl_easy_setopt(transfer, CURLOPT_PREREQDATA, &client->attempts);
-    curl_easy_setopt(transfer, CURLOPT_TIMEOUT, REQUEST_SECONDS);
     curl_easy_setopt(transfer, CURLOPT_ERRORBUFFER, client->error);
     curl_easy_setopt(transfer, CURLOPT_WRITEFUNCTION, keep_reply);
     curl_easy_setopt(transfer, CURLOPT_WRITEDATA, client);
@@ -275,7 +275,7 @@ static enum push_outcome judge_query(const struct push_answer *answer)
 
     if (status == 200 && json_is_object(answer->reply))
         return PUSH_ACCEPTED;
-    return status == 0 || status == 408 || status == 429 || (status >= 499 && status != 501)
+    return !answer->is_whole || status == 408 || status == 429 || (status >= 499 && status != 501)
                ? PUSH_FAILED
                : PUSH_REJECTED;
 }
@@ -300,6 +300,7 @@ static struct push_answer post(struct push_client *client, const char *path,
     curl_easy_getinfo(client->transfer, CURLINFO_RETRY_AFTER, &pause);
     answer.was_sent = client->attempts > 0;
     answer.has_timed_out = answer.was_sent && result == CURLE_OPERATION_TIMEDOUT;
+    answer.is_whole = result == CURLE_OK;
     answer.pause = (uint64_t)MINIMUM(MAXIMUM(pause, 0), 3600) * SECOND;
 
     if (answer.status)
@@ -315,6 +316,7 @@ struct push_answer push_client_send(struct push_client *client, const struct buf
 {
     client->reply_limit = PUSH_REPLY_LIMIT;
     curl_easy_setopt(client->transfer, CURLOPT_HTTPHEADER, client->push_headers);
+    curl_easy_setopt(client->transfer, CURLOPT_TIMEOUT, PUSH_SECONDS);
 
     struct push_answer answer = post(client, PUSH_PATH, body, deadline);
     answer.outcome = judge_push(client, answer.status);
@@ -330,6 +332,7 @@ struct push_answer push_client_query(struct push_client *client, const char *pat
     buffer_append_text(&body, text ?: "");
     client->reply_limit = QUERY_REPLY_LIMIT;
     curl_easy_setopt(client->transfer, CURLOPT_HTTPHEADER, client->query_headers);
+    curl_easy_setopt(client->transfer, CURLOPT_TIMEOUT, QUERY_SECONDS);
 
     struct push_answer answer = post(client, path, &body, deadline);
     answer.outcome = judge_query(&answer);

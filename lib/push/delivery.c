@@ -130,11 +130,11 @@ static void settle_batch(struct delivery *delivery, bool is_accepted)
     delivery->internal_errors = 0;
 }
 
-size_t delivery_settle_stored(struct delivery *delivery, const bool *is_stored)
+size_t delivery_settle_stored(struct delivery *delivery, const bool *is_shown)
 {
     delivery->batch.count = 0;
     for (size_t i = 0; i < delivery->parts.count; i++) {
-        if (is_stored[i])
+        if (is_shown[i] && delivery->may_be_stored[i])
             vector_push(&delivery->batch, i);
     }
 

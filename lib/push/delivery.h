@@ -67,11 +67,11 @@ void delivery_deinit(struct delivery *delivery);
 void delivery_begin(struct delivery *delivery, struct series_parts parts, size_t settled_count);
 void delivery_end(struct delivery *delivery);
 
-/* An earlier run began this window, and may have sent more than it noted. */
+/* An earlier run began this window. After a power cut, its count of parts may be far behind. */
 void delivery_doubt_all(struct delivery *delivery);
 
-/* Takes, by part, what an inquiry found. Returns how many parts that was. */
-size_t delivery_settle_stored(struct delivery *delivery, const bool *is_stored);
+/* Takes, by part, what the server shows. Returns how many parts in doubt that settled. */
+size_t delivery_settle_stored(struct delivery *delivery, const bool *is_shown);
 void delivery_stop_asking(struct delivery *delivery, bool was_answered);
 
 bool delivery_is_done(const struct delivery *delivery);

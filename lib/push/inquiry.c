@@ -4,47 +4,20 @@
 #include <stdio.h>
 
 #include "lib/base/clock.h"
-#include "lib/base/units.h"
+#include "lib/push/query.h"
 
-#define TYPES_PATH "/querier.v1.QuerierService/ProfileTypes"
-#define SERIES_PATH "/querier.v1.QuerierService/SelectSeries"
-/* How far before the window the server should have something, from any host. */
-#define LOOKBACK (3600 * SECOND)
-/* A query's range starts and ends this far out, since the storages differ on its edges. */
-#define MARGIN (100 * MILLISECOND)
-#define RETRY_INTERVAL (5 * SECOND)
+/* Twice the minute for which a server may go on showing nothing once it works again. */
+#define WAIT_LIMIT (120 * SECOND)
+#define SHORTEST_PAUSE (500 * MILLISECOND)
+#define LONGEST_PAUSE (5 * SECOND)
+#define REST (600 * SECOND)
 
-static json_int_t to_milliseconds(uint64_t time)
+static struct push_answer make_obstacle(enum push_outcome outcome, const char *reason)
 {
-    return (json_int_t)(time / MILLISECOND);
-}
+    struct push_answer answer = {outcome, .words = ""};
 
-bool inquiry_shows_part(const json_t *reply, const struct series_part *part)
-{
-    size_t i, j;
-    json_t *series, *point;
-
-    json_array_foreach(json_object_get(reply, "series"), i, series) {
-        const char *service;
-        json_t *points;
-
-        if (json_unpack(series, "{s[{ss}] so}", "labels", "value", &service, "points", &points) ||
-            strcmp(service, part->service) != 0)
-            continue;
-
-        json_array_foreach(points, j, point) {
-            const char *text;
-            uint64_t time;
-            double value;
-
-            /* A part that was sent twice shows twice its total until the server compacts. */
-            if (json_unpack(point, "{ss sF}", "timestamp", &text, "value", &value) == 0 &&
-                units_parse_number(text, 0, INT64_MAX, &time) == 0 &&
-                time == part->time / MILLISECOND)
-                return value >= 1 && value < 0x1p53 && (uint64_t)value % part->total == 0;
-        }
-    }
-    return false;
+    snprintf(answer.message, sizeof(answer.message), "%s", reason);
+    return answer;
 }
 
 /*
@@ -54,58 +27,44 @@ bool inquiry_shows_part(const json_t *reply, const struct series_part *part)
 static struct push_answer ask_for_any(struct push_client *client, const struct series_parts *parts,
                                       const atomic_ullong *deadline)
 {
-    uint64_t time = parts->items[0].time;
-    json_auto_t *query = json_pack("{sI sI}", "start", to_milliseconds(time - LOOKBACK), "end",
-                                   to_milliseconds(time + MARGIN));
-    struct push_answer answer = push_client_query(client, TYPES_PATH, query, deadline);
+    json_auto_t *query = query_write_types(parts);
+    struct push_answer answer = push_client_query(client, QUERY_TYPES_PATH, query, deadline);
 
-    if (answer.outcome == PUSH_ACCEPTED &&
-        json_array_size(json_object_get(answer.reply, "profileTypes")) == 0) {
-        answer.outcome = PUSH_FAILED;
-        snprintf(answer.message, sizeof(answer.message), "it shows no profile of any host");
-    }
+    if (answer.outcome == PUSH_ACCEPTED && !query_shows_types(answer.reply))
+        return make_obstacle(PUSH_FAILED, "it shows no profile of any host");
     return answer;
 }
 
-static struct push_answer ask_for_type(struct push_client *client, const struct series_parts *parts,
-                                       const char *type_id, const atomic_ullong *deadline)
+static bool is_first_doubt_of_type(const struct delivery *delivery, size_t index)
 {
-    uint64_t first = parts->items[0].time;
-    uint64_t last = first;
+    const struct series_part *parts = delivery->parts.items;
 
-    vector_for_each(parts, part)
-        last = MAXIMUM(last, part->time);
-
-    json_auto_t *query = json_pack(
-        "{ss ss s[s] sI sI sf}", "profileTypeID", type_id, "labelSelector", parts->selector,
-        "groupBy", "service_name", "start", to_milliseconds(first - MARGIN), "end",
-        to_milliseconds(last + MARGIN), "step", (double)MILLISECOND / SECOND);
-    return push_client_query(client, SERIES_PATH, query, deadline);
+    for (size_t i = 0; i < index && delivery->may_be_stored[index]; i++) {
+        if (delivery->may_be_stored[i] && strcmp(parts[i].type_id, parts[index].type_id) == 0)
+            return false;
+    }
+    return delivery->may_be_stored[index];
 }
 
 /* One query answers for every part of a type. */
 static struct push_answer find_parts(struct push_client *client, const struct delivery *delivery,
-                                     bool *is_stored, const atomic_ullong *deadline)
+                                     bool *is_shown, const atomic_ullong *deadline)
 {
     const struct series_parts *parts = &delivery->parts;
-    AUTO_FREE bool *is_answered = NEW_ARRAY(bool, parts->count);
-    struct push_answer answer = {PUSH_ACCEPTED};
 
-    for (size_t i = 0; i < parts->count && answer.outcome == PUSH_ACCEPTED; i++) {
-        if (is_answered[i] || !delivery->may_be_stored[i])
+    for (size_t i = 0; i < parts->count; i++) {
+        if (!is_first_doubt_of_type(delivery, i))
             continue;
 
-        answer = ask_for_type(client, parts, parts->items[i].type_id, deadline);
-        for (size_t j = i; j < parts->count && answer.outcome == PUSH_ACCEPTED; j++) {
-            if (strcmp(parts->items[j].type_id, parts->items[i].type_id) != 0)
-                continue;
-
-            is_answered[j] = true;
-            is_stored[j] =
-                delivery->may_be_stored[j] && inquiry_shows_part(answer.reply, &parts->items[j]);
-        }
+        json_auto_t *query = query_write_series(parts, parts->items[i].type_id);
+        struct push_answer answer = push_client_query(client, QUERY_SERIES_PATH, query, deadline);
+        if (answer.outcome != PUSH_ACCEPTED)
+            return answer;
+        if (!query_read_series(answer.reply, parts, parts->items[i].type_id, is_shown))
+            return make_obstacle(PUSH_REJECTED, "it shows other totals under this host's labels; "
+                                                "give each host a host label of its own");
     }
-    return answer;
+    return make_obstacle(PUSH_ACCEPTED, "");
 }
 
 /* A server that was hung answers at once, while the requests that it had queued await a flush. */
@@ -117,49 +76,100 @@ static void await_flush(void)
         continue;
 }
 
-/* An empty push tells an outage from a server whose queries alone are closed to us, or broken. */
-static enum inquiry_outcome judge_obstacle(struct inquiry *inquiry, struct push_client *client,
-                                           uint64_t patience, const atomic_ullong *deadline,
-                                           struct push_answer *obstacle)
+static struct push_answer ask(struct push_client *client, struct delivery *delivery,
+                              const atomic_ullong *deadline, size_t *found)
 {
-    struct push_answer check = push_client_send(client, &(struct buffer){0}, deadline);
-    uint64_t now = clock_now();
+    AUTO_FREE bool *is_shown = NEW_ARRAY(bool, delivery->parts.count);
+    struct push_answer answer = ask_for_any(client, &delivery->parts, deadline);
+    if (answer.outcome != PUSH_ACCEPTED)
+        return answer;
 
-    if (check.outcome == PUSH_FAILED) {
-        inquiry->gives_up_at = 0;
+    if (*deadline == FOREVER)
+        await_flush();
+    answer = find_parts(client, delivery, is_shown, deadline);
+    if (answer.outcome == PUSH_ACCEPTED)
+        *found = delivery_settle_stored(delivery, is_shown);
+    return answer;
+}
+
+static bool is_resting(const struct inquiry *inquiry)
+{
+    return clock_now() < inquiry->rests_until;
+}
+
+/*
+ * The sooner a copy follows the first, the surer the server is to merge them. So a window waits no
+ * longer than it had been held up already.
+ */
+static uint64_t patience_left(const struct inquiry *inquiry, uint64_t age)
+{
+    uint64_t patience = MINIMUM(age - MINIMUM(inquiry->waited, age), WAIT_LIMIT);
+
+    return is_resting(inquiry) ? 0 : patience - MINIMUM(inquiry->waited, patience);
+}
+
+/* Any other reply comes from something that might take a real push. */
+static bool is_outage(const struct push_answer *answer)
+{
+    return answer->status == 0 || answer->status == 429 ||
+           (answer->status >= 502 && answer->status <= 504);
+}
+
+/* An empty push tells an outage from a server whose queries alone are broken. */
+static enum inquiry_outcome judge_failure(struct inquiry *inquiry, struct push_client *client,
+                                          struct inquiry_limits limits, uint64_t began,
+                                          struct push_answer *obstacle)
+{
+    uint64_t left = patience_left(inquiry, limits.age);
+    if (left == 0)
+        return INQUIRY_GIVEN_UP;
+
+    struct push_answer check = push_client_send(client, &(struct buffer){0}, limits.deadline);
+    if (is_outage(&check)) {
         *obstacle = check;
         return INQUIRY_SERVER_DOWN;
     }
-    if (obstacle->outcome == PUSH_REJECTED)
-        return INQUIRY_GIVEN_UP;
 
-    inquiry->gives_up_at = MINIMUM(inquiry->gives_up_at ?: FOREVER, now + patience);
-    if (now >= inquiry->gives_up_at)
-        return INQUIRY_GIVEN_UP;
-
-    obstacle->pause = MINIMUM(MAXIMUM(obstacle->pause, RETRY_INTERVAL), inquiry->gives_up_at - now);
+    uint64_t usual = MINIMUM(MAXIMUM(inquiry->waited, SHORTEST_PAUSE), LONGEST_PAUSE);
+    obstacle->pause = MINIMUM(MAXIMUM(obstacle->pause, usual), MAXIMUM(left, SHORTEST_PAUSE));
+    inquiry->waited += clock_now() - began + obstacle->pause;
     return INQUIRY_POSTPONED;
 }
 
 struct inquiry_result inquiry_make(struct inquiry *inquiry, struct push_client *client,
-                                   struct delivery *delivery, uint64_t patience,
-                                   const atomic_ullong *deadline)
+                                   struct delivery *delivery, struct inquiry_limits limits)
 {
-    AUTO_FREE bool *is_stored = NEW_ARRAY(bool, delivery->parts.count);
-    struct inquiry_result result = {.obstacle = ask_for_any(client, &delivery->parts, deadline)};
+    struct inquiry_result result = {INQUIRY_ANSWERED};
+    uint64_t began = clock_now();
 
-    if (result.obstacle.outcome == PUSH_ACCEPTED) {
-        await_flush();
-        result.obstacle = find_parts(client, delivery, is_stored, deadline);
+    /* Otherwise a gateway that swallows queries would cost a timeout for every failed push. */
+    if (is_resting(inquiry) && inquiry->has_timed_out) {
+        result.obstacle = make_obstacle(PUSH_FAILED, "a recent query had no answer");
+    } else {
+        result.obstacle = ask(client, delivery, limits.deadline, &result.found);
+        inquiry->has_timed_out = result.obstacle.has_timed_out;
     }
-    result.found = delivery_settle_stored(delivery, is_stored);
 
     if (result.obstacle.outcome == PUSH_ACCEPTED)
-        inquiry->gives_up_at = 0;
+        inquiry->rests_until = 0;
+    else if (result.obstacle.outcome == PUSH_REJECTED)
+        result.outcome = result.obstacle.status ? INQUIRY_REFUSED : INQUIRY_GIVEN_UP;
     else
-        result.outcome = judge_obstacle(inquiry, client, patience, deadline, &result.obstacle);
+        result.outcome = judge_failure(inquiry, client, limits, began, &result.obstacle);
 
-    if (result.outcome == INQUIRY_ANSWERED || result.outcome == INQUIRY_GIVEN_UP)
+    if (result.outcome != INQUIRY_SERVER_DOWN && result.outcome != INQUIRY_POSTPONED)
         delivery_stop_asking(delivery, result.outcome == INQUIRY_ANSWERED);
     return result;
+}
+
+void inquiry_begin_window(struct inquiry *inquiry)
+{
+    inquiry->waited = 0;
+}
+
+void inquiry_note_unchecked(struct inquiry *inquiry)
+{
+    /* A young window's wait is too short to show that queries are broken, or to cost much. */
+    if (!is_resting(inquiry) && (inquiry->has_timed_out || inquiry->waited >= WAIT_LIMIT / 4))
+        inquiry->rests_until = clock_now() + REST;
 }

@@ -2,8 +2,8 @@
  * Asks the server which of a window's parts it already has, before any is sent again. The v2
  * storage merges two copies only if they arrive close together, so a late one would count twice.
  *
- * Every mistake leans toward sending: a part is left out only when the server shows that service's
- * exact total at that part's own millisecond. The pusher's thread calls these.
+ * Losing a part is worse than that. So the wait for an answer is bounded, and a part is sent unless
+ * the server clearly shows it. The pusher's thread calls these.
  */
 #pragma once
 
@@ -12,13 +12,24 @@
 
 /* It lasts from one window to the next. A zeroed one is ready. */
 struct inquiry {
-    /* While the server takes pushes but answers no query, when to stop waiting for it. Else 0. */
-    uint64_t gives_up_at;
+    /* How long this window has waited for a server that took pushes but answered no query. */
+    uint64_t waited;
+    /* Once such a wait was in vain, no window waits again until this time. */
+    uint64_t rests_until;
+    bool has_timed_out;
+};
+
+struct inquiry_limits {
+    /* Since the window ended, or 0 if it cannot wait at all. */
+    uint64_t age;
+    /* As for push_client_send. */
+    const atomic_ullong *deadline;
 };
 
 enum inquiry_outcome {
-    /* The parts that remain may be sent. */
+    /* After these three, the parts that remain may be sent. */
     INQUIRY_ANSWERED,
+    INQUIRY_REFUSED,
     INQUIRY_GIVEN_UP,
     /* These two leave the doubt as it was. The first means that the server takes no push either. */
     INQUIRY_SERVER_DOWN,
@@ -27,16 +38,16 @@ enum inquiry_outcome {
 
 struct inquiry_result {
     enum inquiry_outcome outcome;
-    /* How many parts the server has. They are settled, whatever the outcome. */
+    /* How many parts the server has. They are now settled. */
     size_t found;
     /* Unless it was answered, what stood in the way. With INQUIRY_POSTPONED, `pause` is set. */
     struct push_answer obstacle;
 };
 
-/* `patience` is how long the parts may wait for a server that takes pushes but fails queries. */
 struct inquiry_result inquiry_make(struct inquiry *inquiry, struct push_client *client,
-                                   struct delivery *delivery, uint64_t patience,
-                                   const atomic_ullong *deadline);
+                                   struct delivery *delivery, struct inquiry_limits limits);
 
-/* Whether a reply to SelectSeries, for the part's type, shows that the part is stored. */
-bool inquiry_shows_part(const json_t *reply, const struct series_part *part);
+void inquiry_begin_window(struct inquiry *inquiry);
+
+/* The server has accepted parts that it could not be asked about. */
+void inquiry_note_unchecked(struct inquiry *inquiry);

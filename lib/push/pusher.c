@@ -16,19 +16,21 @@
 #define FIRST_BACK_OFF (500 * MILLISECOND)
 #define BACK_OFF_LIMIT (60 * SECOND)
 #define ASKED_PAUSE_LIMIT (300 * SECOND)
-/* Twice the minute for which a server may go on showing nothing once it works again. */
-#define INQUIRY_PATIENCE (120 * SECOND)
+/* A window that is this near to that limit no longer waits for a query to be answered. */
+#define AGE_MARGIN (60 * SECOND)
 /* Half of the rate that the server allows a tenant. */
 #define BYTES_PER_SECOND (2U << 20)
 /* A position that has no plan beside it was reached with this limit, and in order of type. */
 #define UNRECORDED_SERVICE_LIMIT 200
 #define STOP_PATIENCE (3 * SECOND)
+#define STOP_QUERY_PATIENCE (500 * MILLISECOND)
 
 struct pusher {
     struct history *history;
     pthread_t thread;
-    /* FOREVER until it is being destroyed. */
+    /* FOREVER until it is being destroyed. Inquiries end first, to leave time for sending. */
     atomic_ullong deadline;
+    atomic_ullong inquiry_deadline;
     struct reporter reporter;
 
     pthread_mutex_t lock;
@@ -161,7 +163,7 @@ static void take_new_target(struct pusher *pusher)
     pusher->target = target;
     pusher->failures = 0;
     reporter_forget_logged(&pusher->reporter);
-    pusher->inquiry = (struct inquiry){0};
+    pusher->inquiry.rests_until = 0;
 }
 
 static void back_off(struct pusher *pusher, uint64_t asked_pause)
@@ -216,36 +218,44 @@ static bool send_request(struct pusher *pusher)
     struct delivery_result result = delivery_settle(&pusher->delivery, &answer);
 
     note_progress(pusher);
+    if (result.unchecked > 0)
+        inquiry_note_unchecked(&pusher->inquiry);
     return take_answer(pusher, &answer, result);
 }
 
-/*
- * The sooner a copy follows the first, the surer the server is to merge them, so a young window
- * waits no longer than its age. At a stop, one that is not on disk cannot wait at all.
- */
-static uint64_t inquiry_patience(const struct pusher *pusher)
+static bool is_older_than(const struct entry_key *key, uint64_t age)
+{
+    return key->range.begin + age < clock_read(CLOCK_REALTIME);
+}
+
+/* A window cannot wait if it would be lost: to its age, or to a stop with no history on disk. */
+static struct inquiry_limits limit_inquiry(const struct pusher *pusher)
 {
     uint64_t now = clock_read(CLOCK_REALTIME);
+    bool can_wait = !is_older_than(&pusher->key, AGE_LIMIT - AGE_MARGIN) &&
+                    !(is_stopping(pusher) && pusher->position_file < 0);
 
-    if (is_stopping(pusher) && pusher->position_file < 0)
-        return 0;
-    return MINIMUM(now - MINIMUM(pusher->key.range.end, now), INQUIRY_PATIENCE);
+    return (struct inquiry_limits){can_wait ? now - MINIMUM(pusher->key.range.end, now) : 0,
+                                   &pusher->inquiry_deadline};
 }
 
 /* Returns false if the doubt remains, once it has waited. */
 static bool ask_server(struct pusher *pusher)
 {
-    struct inquiry_result result =
-        inquiry_make(&pusher->inquiry, pusher->target->client, &pusher->delivery,
-                     inquiry_patience(pusher), &pusher->deadline);
+    struct inquiry_result result = inquiry_make(&pusher->inquiry, pusher->target->client,
+                                                &pusher->delivery, limit_inquiry(pusher));
 
     note_progress(pusher);
     reporter_add_inquiry(&pusher->reporter, &result);
 
     if (result.outcome == INQUIRY_SERVER_DOWN)
         take_answer(pusher, &result.obstacle, (struct delivery_result){PUSH_FAILED});
-    else if (result.outcome == INQUIRY_POSTPONED)
+
+    /* The server took an empty push, so a later failure begins a new back-off. */
+    if (result.outcome == INQUIRY_POSTPONED) {
+        pusher->failures = MINIMUM(pusher->failures, 1U);
         pause_for(pusher, result.obstacle.pause);
+    }
     return !pusher->delivery.must_ask;
 }
 
@@ -295,21 +305,17 @@ static void begin_delivery(struct pusher *pusher, const struct entry_key *key,
     series_build(&plan, window, &parts);
     series_plan_deinit(&plan);
     delivery_begin(&pusher->delivery, parts, pusher->position.part_count);
+    inquiry_begin_window(&pusher->inquiry);
     if (is_begun)
         delivery_doubt_all(&pusher->delivery);
     pusher->key = *key;
     pusher->is_delivering = true;
 }
 
-static bool is_too_old(const struct entry_key *key)
-{
-    return key->range.begin + AGE_LIMIT < clock_read(CLOCK_REALTIME);
-}
-
 /* Makes one inquiry or sends one request. Returns false if the server failed. */
 static bool deliver(struct pusher *pusher)
 {
-    bool is_skipped = is_too_old(&pusher->key);
+    bool is_skipped = is_older_than(&pusher->key, AGE_LIMIT);
 
     if (!is_skipped && !delivery_is_done(&pusher->delivery) &&
         !(pusher->delivery.must_ask ? ask_server(pusher) : send_request(pusher)))
@@ -329,7 +335,7 @@ static bool cannot_be_sent(const struct pusher *pusher, const struct entry_key *
 
     return key->first <= position->window ||
            (key->first <= position->partial_last && key->last != position->partial_last) ||
-           is_too_old(key);
+           is_older_than(key, AGE_LIMIT);
 }
 
 /* Returns false if there is no use in going on at once. */
@@ -391,6 +397,7 @@ struct pusher *pusher_create(struct history *history)
     pusher->history = history;
     pusher->run_start = history_last_window(history);
     pusher->deadline = FOREVER;
+    pusher->inquiry_deadline = FOREVER;
     pusher->position_file = -1;
     reporter_init(&pusher->reporter);
     pthread_mutex_init(&pusher->lock, NULL);
@@ -438,6 +445,7 @@ void pusher_destroy(struct pusher *pusher)
 {
     pthread_mutex_lock(&pusher->lock);
     pusher->deadline = clock_now() + STOP_PATIENCE;
+    pusher->inquiry_deadline = clock_now() + STOP_QUERY_PATIENCE;
     pthread_cond_signal(&pusher->changed);
     pthread_mutex_unlock(&pusher->lock);
     pthread_join(pusher->thread, NULL);

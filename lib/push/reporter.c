@@ -4,6 +4,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
+#include "lib/base/text.h"
 
 #define LOG_INTERVAL (300 * SECOND)
 
@@ -53,8 +54,11 @@ static void log_unchecked(struct reporter *reporter, size_t count)
 
     reporter->logged_unchecked_at = clock_now();
     log_message("sent %zu series again, which may now count twice; the server did not say whether "
-                "it had them: %s",
-                count, reporter->obstacle);
+                "it had them: %s%s",
+                count, reporter->obstacle,
+                reporter->was_refused
+                    ? "; to prevent this, use a push URL and credentials that also allow queries"
+                    : "");
 }
 
 static void count_stored(struct push_status *status, size_t count)
@@ -90,16 +94,16 @@ void reporter_add_inquiry(struct reporter *reporter, const struct inquiry_result
     struct push_status *status = &reporter->status;
     const struct push_answer *obstacle = &result->obstacle;
 
-    snprintf(reporter->obstacle, sizeof(reporter->obstacle), "%.200s%s", obstacle->message,
-             obstacle->outcome == PUSH_REJECTED
-                 ? "; to prevent this, push to a URL, and with credentials, that allow queries too"
-                 : "");
+    memcpy(reporter->obstacle, obstacle->message, sizeof(reporter->obstacle));
+    reporter->was_refused = result->outcome == INQUIRY_REFUSED;
 
     pthread_mutex_lock(&reporter->lock);
     count_stored(status, result->found);
-    if (result->outcome == INQUIRY_POSTPONED)
+    if (result->outcome == INQUIRY_POSTPONED) {
         snprintf(status->last_error, sizeof(status->last_error),
                  "waiting for the server to say which series it has: %.200s", obstacle->message);
+        text_make_printable(status->last_error);
+    }
     pthread_mutex_unlock(&reporter->lock);
 }
 

@@ -31,6 +31,7 @@ struct reporter {
 
     /* Why the latest inquiry had no answer. */
     char obstacle[PUSH_MESSAGE_SIZE];
+    bool was_refused;
     uint64_t logged_at;
     long logged_status;
     bool logged_refusal;

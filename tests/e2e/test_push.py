@@ -239,3 +239,12 @@ def test_a_stop_sends_what_waited_under_the_labels_that_it_had(
         sample.labels.get("rank") for push in receiver.pushes for sample in push.profile.samples
     }
     assert ranks - {None} == {*map(str, range(64)), "[other]"}
+
+
+def test_a_stop_with_no_data_dir_does_not_wait_for_a_query(start_pusher, receiver, start, chain):
+    receiver.script, receiver.query_action = [503], "stall"
+    daemon = start_pusher(receiver, "--type", "cpu", "--pid", start(chain, 60).pid)
+    wait_until(lambda: receiver.queries, "it asks the server")
+
+    daemon.process.terminate()
+    assert daemon.process.wait() == 0 and receiver.requests[1].body == receiver.requests[0].body

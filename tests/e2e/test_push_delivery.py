@@ -3,10 +3,11 @@ import json
 import os
 import shutil
 import time
-from itertools import chain
+from itertools import chain, cycle
 
 import pytest
 
+from support.pprof import Message
 from support.programs import run, wait_until
 from support.pushing import FAULTS, TYPE_IDS, await_backlog, figures, stored_by_service
 from support.pyroscope import STORAGES
@@ -77,7 +78,7 @@ def few_services():
 
 
 class Backlog:
-    """A history that ends now, none of which has been pushed, under a host name of its own."""
+    """A recent history, none of which has been pushed, under a host name of its own."""
 
     def __init__(self, start_daemon, server, folder, idle_pid):
         self.start_daemon, self.server, self.folder = start_daemon, server, folder
@@ -85,9 +86,9 @@ class Backlog:
         self.configuration = folder.with_name("configuration")
         self.configuration.write_text(json.dumps({"label": {"host": self.host}}))
 
-    def fill(self, windows, count=1, parts_done=0):
+    def fill(self, windows, count=1, parts_done=0, age=0):
         count = max(count, len(windows))
-        began = int(time.time()) - count * WINDOW_SECONDS
+        began = int(time.time()) - count * WINDOW_SECONDS - age
         replay = BUILD / "tests" / "workloads" / "replay"
         run(replay, self.folder, began, WINDOW_SECONDS, count, *windows, check=True)
 
@@ -184,7 +185,7 @@ def test_a_request_with_no_answer_counts_once(backlog, server, few_services, fau
 
     theirs, ours = backlog.compare(daemon, ["cpu"], ["chain", "recurse"])
     assert theirs == ours and all(ours.values())
-    assert len(server.requests) == 2 or "real" in STORAGES and fault == "cut"
+    assert len(server.requests) == 2
     assert figures(daemon)["unchecked_series"] == 0
 
 
@@ -222,41 +223,67 @@ def test_a_request_with_no_answer_counts_once_after_a_long_outage(
     assert figures(daemon)["series"]["accepted"] == sum(map(bool, ours.values())) > 5
 
 
-@pytest.mark.parametrize("trouble", ["blind", 500])
+TROUBLES = {
+    "blind": "blind",
+    "cut off": b'HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n{"ser',
+    "error page": b"HTTP/1.0 500 No\r\n\r\na" + "é".encode() * 200,
+}
+REFUSALS = {"forbidden": 403, "sign-in page": b"HTTP/1.0 200 OK\r\n\r\n<p>Sign in"}
+
+
+def await_waiting(daemon):
+    wait_until(lambda: "waiting for the" in (figures(daemon)["last_error"] or ""), "it waits")
+
+
+@pytest.mark.parametrize("trouble", TROUBLES)
 def test_it_waits_for_a_server_that_takes_pushes_before_it_answers_queries(
     backlog, server, few_services, trouble
 ):
-    """It waits for as long as the window is old, and the first of twelve ended 110 seconds ago."""
-    backlog.fill(few_services, 12)
-    server.script, server.query_action = ["lose", "stall"], trouble
+    backlog.fill(few_services, age=600)
+    server.script, server.query_action = ["lose", "stall"], TROUBLES[trouble]
     daemon = backlog.start()
-    wait_until(lambda: "waiting for the server" in (figures(daemon)["last_error"] or ""), "it waits")
+    await_waiting(daemon)
     assert len(server.requests) == 1
 
     server.query_action = None
-    wait_until(lambda: len(server.requests) == 2, "the next window is sent")
-    assert figures(daemon)["windows"] == 1 and figures(daemon)["requests"]["accepted"] == 0
+    wait_until(lambda: figures(daemon)["windows"] == 1, "the window is found on the server")
+    assert figures(daemon)["requests"]["accepted"] == 0
 
 
-@pytest.mark.parametrize(
-    "refusal", [403, 500, "blind", b"HTTP/1.0 200 OK\r\n\r\n<p>Sign in"], ids=lambda x: str(x)[:9]
-)
+@pytest.mark.parametrize("trouble", [*REFUSALS, "blind", "flapping", "nearly too old"])
 def test_nothing_is_lost_to_a_server_that_never_answers_a_query(
-    make_backlog, receiver, few_services, refusal
+    make_backlog, receiver, few_services, trouble
 ):
     backlog = make_backlog(receiver)
-    backlog.fill(few_services)
-    receiver.script, receiver.query_action = [503], refusal
+    backlog.fill(few_services, age=3490 if trouble == "nearly too old" else 0)
+    receiver.script, receiver.query_action = [503], (TROUBLES | REFUSALS).get(trouble, 502)
+    if trouble == "flapping":
+        receiver.empty_actions = cycle([200, 200, 200, 503])
     daemon = backlog.start()
 
     theirs, ours = backlog.compare(daemon, ["cpu"], ["chain", "recurse"])
     assert theirs == ours and all(ours.values())
     assert receiver.requests[1].body == receiver.requests[0].body
+    assert bool(receiver.empty_requests) == (trouble in ("blind", "flapping"))
 
-    count = len(receiver.pushes)
+    count = figures(daemon)["unchecked_series"]
+    assert count == len(Message(receiver.requests[0].body).messages(1))
     assert f"sent {count} series again, which may now count twice" in daemon.log
-    assert ("allow queries too" in daemon.log) == (refusal not in (500, "blind"))
+    assert ("credentials that also allow queries" in daemon.log) == (trouble in REFUSALS)
     assert f"smolder_push_unchecked_series_total {count}\n" in daemon.get("/metrics").decode()
+
+
+def test_a_gateway_that_swallows_queries_is_not_asked_at_every_failure(
+    make_backlog, make_receiver, few_services
+):
+    receiver = make_receiver(waits=False)
+    backlog = make_backlog(receiver)
+    backlog.fill(few_services, 3, age=3460)
+    receiver.script, receiver.query_action = [503, 200] * 3, "stall"
+    daemon = backlog.start()
+
+    theirs, ours = backlog.compare(daemon, ["cpu"], ["chain", "recurse"])
+    assert theirs == ours and len(receiver.queries) == 1
 
 
 def test_a_reload_does_not_change_a_request_that_had_no_answer(backlog, server, few_services):

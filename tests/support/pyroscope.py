@@ -189,14 +189,15 @@ class Listener:
     a function, which gets the labels of each series and returns one of those
 
     Queries and empty pushes take no action from the script, and follow `otherwise` unless it is a
-    function. `query_action` overrides that for queries, and may be "blind": a 200 that shows nothing.
+    function. `query_action` overrides that, and may be "blind": a 200 that shows nothing. So does
+    the iterator `empty_actions`.
     """
 
     def __init__(self, port=0, certificate=None, authorization=None):
         self.authorization = authorization
         self.script, self.otherwise, self.query_action = [], 200, None
         self.requests, self.empty_requests, self.queries = [], [], []
-        self.violations = []
+        self.empty_actions, self.violations = iter([]), []
         # The services whose series get a 400, and the time that the answers have taken.
         self.refused, self.busy_seconds = set(), 0
         self.lock, self.closed = threading.Lock(), threading.Event()
@@ -220,7 +221,7 @@ class Listener:
             return self.query_action or usual
         if not request.body:
             self.empty_requests.append(request)
-            return usual
+            return next(self.empty_actions, usual)
 
         self.requests.append(request)
         action = self.script.pop(0) if self.script else self.otherwise
@@ -336,7 +337,12 @@ class Receiver(Listener):
     def answer(self, path, query):
         """SelectSeries is served only by service and by the millisecond."""
         span = range(query["start"], query["end"] + 1)
-        rows = [row for row in self.kept_rows() if row.time // 10**6 in span]
+        is_flushing = self.storage == "v2" and time.monotonic() < self.flush_ends
+        rows = [
+            row
+            for row in self.kept_rows()
+            if row.time // 10**6 in span and not (is_flushing and row.flush == self.flush)
+        ]
         if path == TYPES_PATH:
             type_ids = {row.type_id for row in rows}
             return 200, {"profileTypes": [{"ID": name} for name in type_ids]} if rows else {}
