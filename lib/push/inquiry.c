@@ -84,6 +84,7 @@ static struct push_answer ask(struct push_client *client, struct delivery *deliv
     if (answer.outcome != PUSH_ACCEPTED)
         return answer;
 
+    /* At a stop, that second is better spent on sending. */
     if (*deadline == FOREVER)
         await_flush();
     answer = find_parts(client, delivery, is_shown, deadline);
@@ -103,7 +104,8 @@ static bool is_resting(const struct inquiry *inquiry)
  */
 static uint64_t patience_left(const struct inquiry *inquiry, uint64_t age)
 {
-    uint64_t patience = MINIMUM(age - MINIMUM(inquiry->waited, age), WAIT_LIMIT);
+    uint64_t held_up = age - MINIMUM(inquiry->waited, age);
+    uint64_t patience = MINIMUM(held_up, WAIT_LIMIT);
 
     return is_resting(inquiry) ? 0 : patience - MINIMUM(inquiry->waited, patience);
 }
@@ -123,6 +125,8 @@ static enum inquiry_outcome judge_failure(struct inquiry *inquiry, struct push_c
     uint64_t left = patience_left(inquiry, limits.age);
     if (left == 0)
         return INQUIRY_GIVEN_UP;
+    if (clock_now() > *limits.deadline)
+        return INQUIRY_POSTPONED;
 
     struct push_answer check = push_client_send(client, &(struct buffer){0}, limits.deadline);
     if (is_outage(&check)) {

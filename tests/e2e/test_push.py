@@ -168,6 +168,20 @@ def test_tls_and_credentials_from_files(
     assert run(*check, "--push-ca-file", certificate[0]).returncode == 0
 
 
+def test_a_query_goes_beside_the_push_with_its_tenant_and_credentials(
+    start_daemon, make_receiver, scratch
+):
+    receiver = make_receiver(authorization="Bearer secret")
+    receiver.script = ["lose"]
+    (scratch / "token").write_text("secret")
+    flags = "--push-tenant", "team-a", "--push-token-file", scratch / "token", "--window", "1s"
+    daemon = start_daemon("--push-url", receiver.url + PATH, *flags)
+
+    wait_until(lambda: figures(daemon)["series"]["accepted"], "the first request is found")
+    assert {query.headers["X-Scope-OrgID"] for query in receiver.queries} == {"team-a"}
+    assert figures(daemon)["unchecked_series"] == 0
+
+
 def test_a_proxy_is_used(start_daemon, make_receiver):
     proxy, server = make_receiver(), make_receiver()
     start_daemon("--push-url", f"{server.url}/", "--push-proxy", proxy.url, "--window", "1s")
@@ -248,3 +262,4 @@ def test_a_stop_with_no_data_dir_does_not_wait_for_a_query(start_pusher, receive
 
     daemon.process.terminate()
     assert daemon.process.wait() == 0 and receiver.requests[1].body == receiver.requests[0].body
+    assert daemon.log.count("cannot push") == 1

@@ -147,7 +147,8 @@ class Handler(BaseHTTPRequestHandler):
         receiver, path = self.server.receiver, urllib.parse.urlsplit(self.path).path
         body = self.rfile.read(int(self.headers["Content-Length"]))
         with receiver.lock:
-            action = receiver.choose_action(Request(time.monotonic(), self.path, self.headers, body))
+            request = Request(time.monotonic(), self.path, self.headers, body)
+            action = receiver.choose_action(request)
 
         if isinstance(action, bytes):
             self.wfile.write(action)
