@@ -198,9 +198,9 @@ def lose_an_answer_then_go_down(server):
 
 
 @in_each_storage
-@pytest.mark.parametrize("restarts", [False, True])
+@pytest.mark.parametrize("restart", [None, "in the outage", "after it"])
 def test_a_request_with_no_answer_counts_once_after_a_long_outage(
-    backlog, server, few_services, restarts
+    backlog, server, few_services, restart
 ):
     """The server compacts in between, so it would not merge a copy."""
     backlog.host += ' "é\\,}'
@@ -211,11 +211,15 @@ def test_a_request_with_no_answer_counts_once_after_a_long_outage(
     wait_until(lambda: figures(daemon)["requests"]["failed"] > 1, "the outage goes on")
     server.compact()
 
-    if restarts:
+    if restart:
         daemon.process.kill()
         daemon.process.wait()
+    if restart == "in the outage":
         daemon = backlog.start()
+        wait_until(lambda: figures(daemon)["requests"]["failed"], "it finds the server down")
     server.otherwise = 200
+    if restart == "after it":
+        daemon = backlog.start()
 
     services = stored_by_service(daemon, "type=offcpu") + stored_by_service(daemon, "type=cpu")
     theirs, ours = backlog.compare(daemon, ["cpu", "offcpu", "page-faults"], services)

@@ -19,9 +19,15 @@ def figures(daemon):
     return daemon.status()["push"]
 
 
+def has_begun(daemon):
+    """A window that is found on the server takes no request."""
+    counts = figures(daemon)
+    return counts["windows"] > 0 or any(counts["requests"].values())
+
+
 def await_backlog(daemon):
     """A long backlog may take any time, as long as it keeps moving."""
-    wait_until(lambda: any(figures(daemon)["requests"].values()), "the push has begun")
+    wait_until(lambda: has_begun(daemon), "the push has begun")
     while (before := figures(daemon))["backlog_windows"] > 0:
         wait_until(
             lambda: (now := figures(daemon))["backlog_windows"] == 0
