@@ -20,9 +20,10 @@ HARDENING := -fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
 BPF_FLAGS := -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -ffreestanding -I. \
 	-idirafter /usr/include/x86_64-linux-gnu
 
-LIBRARY_SOURCES := $(wildcard lib/*/*.c)
-PAGE_ASSETS := $(wildcard lib/format/assets/*)
-SCHEMAS := $(basename $(wildcard lib/*/*.proto))
+files_under = $(sort $(shell find $(1) -name '$(2)'))
+LIBRARY_SOURCES := $(call files_under,lib,*.c)
+PAGE_ASSETS := $(wildcard lib/format/page/assets/*)
+SCHEMAS := $(basename $(call files_under,lib,*.proto))
 SCHEMA_OBJECTS := $(SCHEMAS:%=build/objects/%.pb-c.o)
 GENERATED_HEADERS := $(SCHEMAS:%=build/generated/%.pb-c.h) build/generated/bpf/sampler.skel.h
 PROGRAMS := build/bin/smolderd build/bin/smolder build/bin/flamegraph \
@@ -31,7 +32,9 @@ PROGRAMS := build/bin/smolderd build/bin/smolder build/bin/flamegraph \
 FORMAT_LIBRARIES := -lprotobuf-c -ljansson -lz -lzstd
 OBJECT_LIBRARIES := -ldeflate -ldw -lelf -liberty -llzma -lZydis
 
-objects_of = $(patsubst %.c,build/objects/%.o,$(wildcard $(1)/*.c))
+objects_of = $(patsubst %.c,build/objects/%.o,$(call files_under,$(1),*.c))
+# All of a program but its main(), as objects in a folder of build/.
+parts_of = $(patsubst %.c,build/$(2)/%.o,$(filter-out %/main.c,$(call files_under,$(1),*.c)))
 show = @printf '  %-8s %s\n' $(1) $@ && mkdir -p $(@D)
 Q := $(if $(V),,@)
 
@@ -79,8 +82,8 @@ build/objects/%.o: %.c | $(GENERATED_HEADERS)
 	$(call show,CC)
 	$(Q)$(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
 
-build/objects/lib/format/html.o: $(PAGE_ASSETS)
-build/objects/lib/trace/lines_export.o: lib/trace/lines_schema.json
+build/objects/lib/format/page/html.o: $(PAGE_ASSETS)
+build/objects/lib/trace/export/lines.o: lib/trace/export/lines_schema.json
 
 build/objects/%.pb-c.o: build/generated/%.pb-c.h
 	$(call show,CC)

@@ -22,28 +22,28 @@ fuzz test-fuzz:
 	@$(OWNER) $(PYTHON) -B tests/fuzz/run.py $(if $(filter fuzz,$@),--seconds $(FUZZ_SECONDS)) \
 		$(FUZZ_TARGETS)
 
-# None of them needs the BPF skeleton.
-build/fuzz/objects/%.o: %.c | $(SCHEMAS:%=build/generated/%.pb-c.h)
+build/fuzz/objects/%.o: %.c | $(GENERATED_HEADERS)
 	$(call show,CC)
 	$(Q)$(CLANG) $(LANGUAGE) $(FUZZ_FLAGS) -MD -MP -c -o $@ $<
 
-build/fuzz/objects/lib/format/html.o: $(PAGE_ASSETS)
-build/fuzz/objects/lib/trace/lines_export.o: lib/trace/lines_schema.json
+build/fuzz/objects/lib/format/page/html.o: $(PAGE_ASSETS)
+build/fuzz/objects/lib/trace/export/lines.o: lib/trace/export/lines_schema.json
 
 # Tracing each comparison in loops over a whole chunk would take most of the time.
 build/fuzz/objects/lib/unwind/chunk.o: FUZZ_FLAGS += -fno-sanitize=fuzzer-no-link
 
-build/fuzz/libsmolder.a: $(FUZZ_SOURCES:%.c=build/fuzz/objects/%.o) $(SCHEMA_OBJECTS)
+build/fuzz/%.a:
 	$(call show,AR)
 	$(Q)rm -f $@ && $(AR) rcs $@ $^
 
-fuzzed = $(patsubst %,build/fuzz/objects/daemon/$(1)/%.o,$(2))
-build/fuzz/bin/configuration: $(call fuzzed,server,access listener presets settings)
-build/fuzz/bin/inspector_messages build/fuzz/bin/probe_sites: \
-	$(call fuzzed,inspector,$(filter-out main,$(basename $(notdir $(wildcard daemon/inspector/*.c)))))
-build/fuzz/bin/collector_messages: \
-	$(call fuzzed,collector,files inspectors processes request rule_pool sample sizes unwinder walk_tables)
-build/fuzz/bin/query: $(call fuzzed,server,exchange query)
+build/fuzz/libsmolder.a: $(FUZZ_SOURCES:%.c=build/fuzz/objects/%.o) $(SCHEMA_OBJECTS)
+build/fuzz/collector.a: $(call parts_of,daemon/collector,fuzz/objects)
+build/fuzz/inspector.a: $(call parts_of,daemon/inspector,fuzz/objects)
+build/fuzz/server.a: $(call parts_of,daemon/server,fuzz/objects)
+
+build/fuzz/bin/collector_messages: build/fuzz/collector.a
+build/fuzz/bin/inspector_messages build/fuzz/bin/probe_sites: build/fuzz/inspector.a
+build/fuzz/bin/configuration build/fuzz/bin/query: build/fuzz/server.a
 
 # lld is several times as quick, and asks only for what the code that it keeps refers to.
 build/fuzz/bin/%: build/fuzz/objects/tests/fuzz/%.o build/fuzz/libsmolder.a

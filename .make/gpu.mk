@@ -1,12 +1,12 @@
 # The GPU shim, and what tests it. docs/gpu.md describes them.
 
 SHIM := build/lib/libsmolder-gpu.so
-SHIM_SOURCES := $(wildcard shim/*.c) lib/python/versions.c \
+SHIM_SOURCES := $(wildcard shim/common/*.c shim/gpu/*.c) lib/runtime/python/versions.c \
 	$(addprefix lib/unwind/,cfi_rows.c cfi_rule.c cfi_table.c expression.c)
 
 # Hardening would have it abort, and what would allocate is dropped with the sections never used.
 SHIM_FLAGS := -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections -fno-plt \
-	-fasynchronous-unwind-tables -fno-stack-protector -U_FORTIFY_SOURCE -include shim/old_glibc.h
+	-fasynchronous-unwind-tables -fno-stack-protector -U_FORTIFY_SOURCE -include shim/common/old_glibc.h
 
 # Before 2.34, glibc kept some of its functions in these.
 OLD_GLIBC := -Wl,--no-as-needed -l:libdl.so.2 -l:libpthread.so.0 -Wl,--as-needed
@@ -18,10 +18,10 @@ build/objects/shared/%.o: %.c | check-packages
 	$(Q)$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SHIM_FLAGS) -MD -MP -c -o $@ $<
 
 # It stays loaded, since CUPTI keeps pointers into it.
-$(SHIM): $(SHIM_SOURCES:%.c=build/objects/shared/%.o) shim/exports.map
+$(SHIM): $(SHIM_SOURCES:%.c=build/objects/shared/%.o) shim/gpu/exports.map
 	$(call show,LINK)
 	$(Q)$(CC) $(CFLAGS) -shared -Wl,--gc-sections,-z,defs,-z,nodelete,-z,relro,-z,now $(LDFLAGS) \
-		-Wl,--version-script,shim/exports.map -o $@ $(filter %.o,$^) $(OLD_GLIBC)
+		-Wl,--version-script,shim/gpu/exports.map -o $@ $(filter %.o,$^) $(OLD_GLIBC)
 
 # The double of NVIDIA's libraries, once for each major version of CUDA, and programs that use it.
 DOUBLE := build/tests/gpu
@@ -33,7 +33,7 @@ DOUBLE_LIBRARY = $(DOUBLE_CC) -shared -Wl,-soname,$(@F)
 DOUBLE_FILES := libcudart.so.12 libcudart.so.13 libcupti.so.12 libcupti.so.13 cases-12 cases-13 \
 	libblas.so libdeep.so libframework.so libplugin-a.so libplugin-b.so libtally.so libtool.so \
 	libnvidia-ml.so.1
-TALLY_SOURCES := tests/gpu/tally.c lib/proc/maps.c lib/proc/address_space.c lib/python/code.c \
+TALLY_SOURCES := tests/gpu/tally.c lib/proc/maps.c lib/proc/address_space.c lib/runtime/python/code.c \
 	$(addprefix lib/gpu/,dictionary.c join.c reader.c) \
 	$(addprefix lib/base/,buffer.c file.c log.c map.c memory.c text.c)
 

@@ -1,7 +1,7 @@
 # Building and running the tests. TESTING.md describes them.
 
 SANITIZERS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
-UNIT_TESTS := $(patsubst %.c,build/%,$(wildcard tests/unit/*/*_test.c))
+UNIT_TESTS := $(patsubst %.c,build/%,$(call files_under,tests/unit,*_test.c))
 UNIT_SUPPORT := $(LIBRARY_SOURCES) $(wildcard tests/unit/support/*.c)
 PREBUILT_WORKLOADS := $(addprefix build/tests/workloads/,replay sandboxed tour tour-without-cfi-O0 tour-without-cfi-O2)
 
@@ -9,8 +9,10 @@ PREBUILT_WORKLOADS := $(addprefix build/tests/workloads/,replay sandboxed tour t
 PYTHON ?= /usr/bin/python3
 
 # These mostly wait, or care little how busy the machine is, so they run beside the rest.
-SIDE_TESTS := tests/e2e/files tests/e2e/gpu $(patsubst %,tests/e2e/test_%.py,access comparing configuration debug_info debuginfod \
-	doctor errors examples history http install labels overload probes push push_delivery push_receiver quiet_daemon trace_reading)
+SIDE_TESTS := $(addprefix tests/e2e/,files gpu push \
+	$(patsubst %,daemon/test_%.py,access comparing configuration examples history http install overload quiet_daemon) \
+	$(patsubst %,names/test_%.py,debug_info debuginfod labels) $(patsubst %,commands/test_%.py,doctor errors) \
+	sources/test_probes.py trace/test_trace_reading.py)
 
 # A guest takes one CPU, so two run at once.
 SIDE_VM_TESTS := tests/vm/test_probes.py tests/vm/test_types.py
@@ -74,16 +76,24 @@ build/sanitized/%.o: %.c | $(GENERATED_HEADERS)
 	$(call show,CC)
 	$(Q)$(CC) $(LANGUAGE) $(WARNINGS) $(SANITIZERS) -MD -MP -c -o $@ $<
 
-build/sanitized/lib/format/html.o: $(PAGE_ASSETS)
-build/sanitized/lib/trace/lines_export.o: lib/trace/lines_schema.json
+build/sanitized/lib/format/page/html.o: $(PAGE_ASSETS)
+build/sanitized/lib/trace/export/lines.o: lib/trace/export/lines_schema.json
 
-build/sanitized/libsmolder.a: $(UNIT_SUPPORT:%.c=build/sanitized/%.o) $(SCHEMA_OBJECTS)
+build/sanitized/%.a:
 	$(call show,AR)
 	$(Q)rm -f $@ && $(AR) rcs $@ $^
 
+build/sanitized/libsmolder.a: $(UNIT_SUPPORT:%.c=build/sanitized/%.o) $(SCHEMA_OBJECTS)
+build/sanitized/collector.a: $(call parts_of,daemon/collector,sanitized)
+build/sanitized/server.a: $(call parts_of,daemon/server,sanitized)
+
+$(filter build/tests/unit/collector/%,$(UNIT_TESTS)): build/sanitized/collector.a
+$(filter build/tests/unit/server/%,$(UNIT_TESTS)): build/sanitized/server.a
+
 build/tests/unit/%: build/sanitized/tests/unit/%.o build/sanitized/libsmolder.a
 	$(call show,LINK)
-	$(Q)$(CC) $(SANITIZERS) -o $@ $^ -lcmocka -lcurl $(FORMAT_LIBRARIES) $(OBJECT_LIBRARIES)
+	$(Q)$(CC) $(SANITIZERS) -pthread -o $@ $(filter %.o,$^) -Wl,--start-group $(filter %.a,$^) -Wl,--end-group \
+		-Wl,--as-needed -lcmocka -lmicrohttpd -lbpf -lcap -lcurl $(FORMAT_LIBRARIES) $(OBJECT_LIBRARIES)
 
 build/tests/workloads/tour: tests/workloads/tour.c tests/workloads/spin.h
 	$(call show,CC)

@@ -4,7 +4,7 @@
 THREAD_SANITIZER := -O1 -g1 -fsanitize=thread
 THREAD_PROGRAMS := $(addprefix build/threads/,bin/smolderd bin/smolder libexec/smolder-collector)
 
-thread_objects_of = $(patsubst %.c,build/threads/%.o,$(wildcard $(1)/*.c))
+thread_objects_of = $(patsubst %.c,build/threads/%.o,$(call files_under,$(1),*.c))
 
 .PHONY: test-threads thread-programs
 thread-programs: $(THREAD_PROGRAMS) build/threads/libexec/smolder-inspector
@@ -35,7 +35,7 @@ build/threads/%.o: %.c | $(GENERATED_HEADERS)
 	$(call show,CC)
 	$(Q)$(CC) $(LANGUAGE) $(WARNINGS) $(THREAD_SANITIZER) -MD -MP -c -o $@ $<
 
-build/threads/lib/format/html.o: $(PAGE_ASSETS)
-build/threads/lib/trace/lines_export.o: lib/trace/lines_schema.json
+build/threads/lib/format/page/html.o: $(PAGE_ASSETS)
+build/threads/lib/trace/export/lines.o: lib/trace/export/lines_schema.json
 
 -include $(shell find build/threads -name '*.d' 2>/dev/null)

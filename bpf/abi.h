@@ -3,7 +3,7 @@
 
 #include "lib/event/counts.h"
 #include "lib/probe/site.h"
-#include "lib/python/state.h"
+#include "lib/runtime/python/state.h"
 #include "lib/trace/event.h"
 #include "lib/unwind/rule.h"
 #include "lib/unwind/state.h"

@@ -1,12 +1,12 @@
 /* The programs that sample. They share one object because they share its maps. */
-#include "bpf/blocked.h"
-#include "bpf/events.h"
-#include "bpf/gpu.h"
-#include "bpf/interrupts.h"
-#include "bpf/kernel_names.h"
-#include "bpf/lifecycle.h"
-#include "bpf/mappings.h"
-#include "bpf/probes.h"
-#include "bpf/waits.h"
+#include "bpf/capture/mappings.h"
+#include "bpf/probes/probes.h"
+#include "bpf/sampling/events.h"
+#include "bpf/sampling/gpu.h"
+#include "bpf/sampling/kernel_names.h"
+#include "bpf/sched/blocked.h"
+#include "bpf/sched/lifecycle.h"
+#include "bpf/sched/waits.h"
+#include "bpf/timeline/interrupts.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";

@@ -5,7 +5,7 @@
 #include "cmd/flamegraph/combine.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
-#include "lib/format/changes.h"
+#include "lib/format/tree/changes.h"
 #include "lib/profile/fuse.h"
 
 #define LISTED_GROWTH_LIMIT 10

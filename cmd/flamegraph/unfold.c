@@ -1,6 +1,6 @@
 #include "cmd/flamegraph/unfold.h"
 
-#include "lib/format/folded_reader.h"
+#include "lib/format/text/folded_reader.h"
 #include "lib/profile/builder.h"
 #include "lib/profile/merge.h"
 

@@ -2,11 +2,11 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cmd/smolder/doctor.h"
-#include "cmd/smolder/record.h"
-#include "cmd/smolder/stat.h"
+#include "cmd/smolder/doctor/doctor.h"
+#include "cmd/smolder/record/record.h"
+#include "cmd/smolder/stat/stat.h"
 #include "cmd/smolder/top.h"
-#include "cmd/smolder/trace.h"
+#include "cmd/smolder/trace/trace.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/options.h"

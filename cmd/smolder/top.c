@@ -2,7 +2,7 @@
 
 #include <sys/ioctl.h>
 
-#include "cmd/smolder/sampling.h"
+#include "cmd/smolder/session/sampling.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"

@@ -6,11 +6,11 @@
 #include <sys/signalfd.h>
 
 #include "daemon/collector/front_end.h"
-#include "daemon/collector/host.h"
-#include "daemon/collector/probe_hits.h"
-#include "daemon/collector/tally.h"
-#include "daemon/collector/targets.h"
-#include "daemon/collector/totals.h"
+#include "daemon/collector/kernel/host.h"
+#include "daemon/collector/kernel/targets.h"
+#include "daemon/collector/pipeline/totals.h"
+#include "daemon/collector/sources/events/counts.h"
+#include "daemon/collector/sources/probes/hits.h"
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/ipc/spawn.h"

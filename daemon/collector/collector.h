@@ -1,13 +1,13 @@
 /* The collector's parts, and the loop that drives them. All of it belongs to the main thread. */
 #pragma once
 
-#include "daemon/collector/blocked.h"
-#include "daemon/collector/debug_opener.h"
-#include "daemon/collector/gpu.h"
-#include "daemon/collector/pipeline.h"
-#include "daemon/collector/probes.h"
-#include "daemon/collector/sampler.h"
-#include "daemon/collector/sideband.h"
+#include "daemon/collector/kernel/sampler.h"
+#include "daemon/collector/pipeline/pipeline.h"
+#include "daemon/collector/process/debug_opener.h"
+#include "daemon/collector/process/sideband.h"
+#include "daemon/collector/sources/gpu/gpu.h"
+#include "daemon/collector/sources/probes/probes.h"
+#include "daemon/collector/sources/waits/blocked.h"
 
 struct collector {
     struct request request;

@@ -1,6 +1,6 @@
 /* smolder-collector: the privileged process. A front end starts it, and it ends with that. */
 #include "daemon/collector/front_end.h"
-#include "daemon/collector/user_reader.h"
+#include "daemon/collector/process/user_reader.h"
 #include "lib/base/log.h"
 #include "lib/base/options.h"
 #include "lib/ipc/spawn.h"

@@ -1,7 +1,7 @@
 #include "daemon/inspector/unwinding.h"
 
 #include "lib/base/clock.h"
-#include "lib/python/probe.h"
+#include "lib/runtime/python/recognise.h"
 #include "lib/unwind/generated.h"
 #include "lib/unwind/recovery.h"
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "daemon/server/presets.h"
+#include "daemon/server/config/presets.h"
 #include "daemon/server/serving.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"

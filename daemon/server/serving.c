@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "daemon/server/http.h"
+#include "daemon/server/http/http.h"
 #include "daemon/server/supervisor.h"
 #include "lib/base/clock.h"
 #include "lib/base/log.h"

@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "daemon/server/outfit.h"
+#include "daemon/server/config/named_files.h"
 #include "lib/capture/capture.h"
 
 /* It borrows all of these. */

@@ -1,7 +1,7 @@
 #include "lib/format/format.h"
 
 #include "lib/base/text.h"
-#include "lib/format/changes.h"
+#include "lib/format/tree/changes.h"
 
 static void write_table(const struct report *report, struct buffer *output)
 {

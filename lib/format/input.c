@@ -4,11 +4,11 @@
 #include <regex.h>
 #include <stdarg.h>
 
-#include "lib/format/folded_reader.h"
-#include "lib/format/gzip.h"
+#include "lib/format/encoding/gzip.h"
+#include "lib/format/encoding/zstandard.h"
 #include "lib/format/limits.h"
-#include "lib/format/pprof_reader.h"
-#include "lib/format/zstandard.h"
+#include "lib/format/pprof/reader.h"
+#include "lib/format/text/folded_reader.h"
 #include "lib/profile/builder.h"
 
 /* A download of a .gz may have been compressed once more on its way. */

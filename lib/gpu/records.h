@@ -8,7 +8,7 @@
 #include <stdatomic.h>
 
 #include "lib/base/hash_mix.h"
-#include "lib/python/state.h"
+#include "lib/runtime/python/state.h"
 #include "lib/unwind/state.h"
 
 /* Of the memfd, and of the shim's thread, which takes the name anew at each tick to be noticed. */

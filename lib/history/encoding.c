@@ -1,8 +1,8 @@
 #include "lib/history/encoding.h"
 
 #include "lib/base/clock.h"
+#include "lib/format/encoding/zstandard.h"
 #include "lib/format/format.h"
-#include "lib/format/zstandard.h"
 #include "lib/profile/builder.h"
 #include "lib/profile/merge.h"
 #include "lib/profile/owner.h"

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "lib/format/pprof_reader.h"
+#include "lib/format/pprof/reader.h"
 
 #define ENCODING_HEADER_SIZE 8
 #define ENCODING_SIZE_LIMIT (1U << 30)

@@ -8,7 +8,7 @@
 
 #include <sys/types.h>
 
-#include "lib/format/pprof_reader.h"
+#include "lib/format/pprof/reader.h"
 #include "lib/profile/list.h"
 #include "lib/profile/range.h"
 

@@ -7,7 +7,7 @@
 
 #include "bpf/abi.h"
 #include "lib/object/identity.h"
-#include "lib/python/facts.h"
+#include "lib/runtime/python/facts.h"
 
 /* An inspector that spends this long on one job ends itself, in case nobody else is left to. */
 #define INSPECTOR_JOB_SECONDS 60

@@ -3,7 +3,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/hash_index.h"
 #include "lib/base/hash_mix.h"
-#include "lib/format/pprof_packing.h"
+#include "lib/format/pprof/packing.h"
 #include "lib/profile/types.h"
 #include "lib/push/push.pb-c.h"
 #include "lib/push/reduction.h"

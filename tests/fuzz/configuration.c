@@ -1,5 +1,5 @@
 /* smolderd's file, through every option's setter. What it prints must read back as the same. */
-#include "daemon/server/settings.h"
+#include "daemon/server/config/settings.h"
 #include "lib/config/json.h"
 #include "tests/fuzz/support/harness.h"
 

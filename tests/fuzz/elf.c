@@ -1,7 +1,7 @@
 /* An ELF file: its segments, symbols, links and interpreter, and the chunks compiled from it. */
 #include "lib/object/debug_links.h"
 #include "lib/object/names.h"
-#include "lib/python/probe.h"
+#include "lib/runtime/python/recognise.h"
 #include "tests/fuzz/support/harness.h"
 #include "tests/fuzz/support/rules.h"
 

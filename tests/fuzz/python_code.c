@@ -2,7 +2,7 @@
  * A code object's line table and strings. The input is read as each, and is also taken as a list of
  * lengths and changes of line, which each version's table must give back.
  */
-#include "lib/python/code.h"
+#include "lib/runtime/python/code.h"
 #include "tests/fuzz/support/harness.h"
 
 #define FIRST_LINE 100000

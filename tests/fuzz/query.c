@@ -1,7 +1,7 @@
 /* The parameters of a request for a profile, as they are once HTTP has unescaped them. */
-#include "daemon/server/query.h"
+#include "daemon/server/api/query.h"
 
-#include "daemon/server/feed.h"
+#include "daemon/server/feed/feed.h"
 #include "lib/base/clock.h"
 #include "tests/fuzz/support/harness.h"
 

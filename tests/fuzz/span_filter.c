@@ -1,5 +1,5 @@
 /* A filter on spans, such as "latency>1ms". It must treat its own value as its operator says. */
-#include "lib/trace/span_fields.h"
+#include "lib/trace/analysis/span_fields.h"
 #include "tests/fuzz/support/harness.h"
 
 void fuzz_one(struct cursor input)

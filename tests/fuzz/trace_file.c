@@ -1,9 +1,9 @@
 /* A trace file. Each stretch must refer only to what it has, and survive being stored again. */
 #include "lib/trace/arguments.h"
-#include "lib/trace/event_codec.h"
-#include "lib/trace/layout.h"
-#include "lib/trace/profile_codec.h"
-#include "lib/trace/reader.h"
+#include "lib/trace/file/event_codec.h"
+#include "lib/trace/file/layout.h"
+#include "lib/trace/file/profile_codec.h"
+#include "lib/trace/file/reader.h"
 #include "tests/fuzz/support/harness.h"
 #include "tests/fuzz/support/profiles.h"
 #include "tests/fuzz/support/traces.h"

@@ -16,7 +16,7 @@
 #include "lib/gpu/join.h"
 #include "lib/gpu/reader.h"
 #include "lib/proc/maps.h"
-#include "lib/python/code.h"
+#include "lib/runtime/python/code.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pid_t owner;

@@ -24,9 +24,9 @@ PROGRAM = r"""
 #include <nvml.h>
 #include <nvtx3/nvToolsExt.h>
 #include "lib/gpu/nvml_interface.h"
-#include "shim/call_kinds.h"
-#include "shim/cupti.h"
-#include "shim/nvtx.h"
+#include "shim/gpu/call_kinds.h"
+#include "shim/gpu/cupti.h"
+#include "shim/gpu/nvtx.h"
 
 #define SAME(ours, theirs) printf("%s %s\n", (ours) == (theirs) ? "same" : "DIFFERENT", #theirs);
 #define MEMBER(ours, our_member, theirs, their_member) \
@@ -194,7 +194,7 @@ def declared(*paths):
     return re.sub(r"(?s)/\*.*?\*/", "", "".join((ROOT / path).read_text() for path in paths))
 
 
-OURS = declared("shim/cupti.h", "shim/nvtx.h", "lib/gpu/nvml_interface.h")
+OURS = declared("shim/gpu/cupti.h", "shim/gpu/nvtx.h", "lib/gpu/nvml_interface.h")
 
 
 def listed(macro):

@@ -7,7 +7,7 @@
 #include "lib/base/clock.h"
 #include "lib/profile/builder.h"
 #include "lib/trace/arguments.h"
-#include "lib/trace/writer.h"
+#include "lib/trace/file/writer.h"
 
 #define CPU_COUNT 4
 #define THREADS_PER_CPU 4

@@ -19,7 +19,7 @@ PROGRAM = r"""
 #include <internal/pycore_runtime.h>
 #include <internal/pycore_interpframe_structs.h>
 #endif
-#include "lib/python/versions.c"
+#include "lib/runtime/python/versions.c"
 
 #define CHECK(ours, theirs) \
     printf("%s %s\n", (size_t)(ours) == (size_t)(theirs) ? "same" : "DIFFERENT", #ours);

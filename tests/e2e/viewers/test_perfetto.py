@@ -12,7 +12,7 @@ from support.sample_trace import make_sample_trace
 from support.trace_writer import MS, ORIGIN, UNIX_ORIGIN
 from support.workloads import BUILD, compile_workload
 
-# By Perfetto's names: every field that lib/trace/perfetto.proto declares.
+# By Perfetto's names: every field that lib/trace/export/perfetto/perfetto.proto declares.
 FIELDS = """
     Trace packet
     TracePacket clock_snapshot timestamp trusted_packet_sequence_id track_event interned_data

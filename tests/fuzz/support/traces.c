@@ -5,8 +5,8 @@
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/trace/arguments.h"
-#include "lib/trace/records.h"
-#include "lib/trace/writer.h"
+#include "lib/trace/file/records.h"
+#include "lib/trace/file/writer.h"
 #include "tests/fuzz/support/harness.h"
 #include "tests/fuzz/support/profiles.h"
 

@@ -4,7 +4,7 @@
 #include <linux/bpf.h>
 
 #include "bpf/brief_turns.h"
-#include "bpf/multiplexing.h"
+#include "bpf/sampling/multiplexing.h"
 #include "lib/base/clock.h"
 #include "tests/unit/support/test.h"
 
@@ -39,7 +39,7 @@ static void fake_discard(struct fake_ring *ring)
 #define bpf_ringbuf_reserve_dynptr(map, size, flags, output) fake_reserve(map, size)
 #define bpf_ringbuf_discard_dynptr(output, flags) fake_discard((void *)(output))
 #define bpf_ringbuf_query(map, what) ((struct fake_ring *)(map))->used
-#include "bpf/ring_reserve.h"
+#include "bpf/capture/ring_reserve.h"
 
 #define RESERVED RING_REFUSAL_COUNT
 

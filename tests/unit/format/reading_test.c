@@ -1,5 +1,5 @@
 #include "lib/format/format.h"
-#include "lib/format/pprof_reader.h"
+#include "lib/format/pprof/reader.h"
 #include "lib/profile/fuse.h"
 #include "lib/profile/merge.h"
 #include "lib/profile/wire.h"

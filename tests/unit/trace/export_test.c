@@ -5,13 +5,13 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
-#include "lib/format/protobuf.h"
+#include "lib/format/encoding/protobuf.h"
+#include "lib/trace/analysis/info.h"
+#include "lib/trace/analysis/span_table.h"
 #include "lib/trace/arguments.h"
-#include "lib/trace/export.h"
-#include "lib/trace/info.h"
-#include "lib/trace/sorter.h"
-#include "lib/trace/span_table.h"
-#include "lib/trace/writer.h"
+#include "lib/trace/export/export.h"
+#include "lib/trace/export/sorter.h"
+#include "lib/trace/file/writer.h"
 #include "tests/unit/support/profiles.h"
 
 #define ORIGIN (1000 * SECOND)

@@ -4,11 +4,11 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
-#include "lib/trace/event_codec.h"
-#include "lib/trace/layout.h"
-#include "lib/trace/profile_codec.h"
-#include "lib/trace/reader.h"
-#include "lib/trace/writer.h"
+#include "lib/trace/file/event_codec.h"
+#include "lib/trace/file/layout.h"
+#include "lib/trace/file/profile_codec.h"
+#include "lib/trace/file/reader.h"
+#include "lib/trace/file/writer.h"
 #include "tests/unit/support/profiles.h"
 
 #define CHUNK_COUNT 3

@@ -1,0 +1,133 @@
+#include "cmd/smolder/record/record.h"
+
+#include <inttypes.h>
+
+#include "cmd/smolder/record/settings.h"
+#include "cmd/smolder/session/gpu_target.h"
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
+#include "lib/base/units.h"
+#include "lib/profile/builder.h"
+#include "lib/profile/merge.h"
+#include "lib/profile/summary.h"
+
+struct record {
+    struct record_settings settings;
+    struct profile *profile;
+    struct profile_summary progress;
+    struct gpu_statuses gpu_processes;
+};
+
+static int prepare(void *context)
+{
+    const struct record_settings *settings = &((struct record *)context)->settings;
+    const struct capture_settings *capture = &settings->sampling.session.capture;
+
+    vector_for_each(&settings->outputs, output) {
+        if (output_check(output))
+            return -EIO;
+    }
+
+    /* Each probe is one of the types. */
+    if (capture->types.count == capture->probes.count)
+        log_message("recording at every hit; Ctrl-C stops early");
+    else
+        log_message("recording at %u Hz; Ctrl-C stops early", capture->rate);
+    return 0;
+}
+
+static void receive(void *context, const struct capture_slice *slice)
+{
+    struct record *record = context;
+
+    profile_merge(record->profile, slice->profile, NULL);
+    profile_summarize(slice->profile, 0, &record->progress);
+    gpu_target_note(&record->gpu_processes, &slice->status);
+    log_status("%" PRIu64 " s, %" PRIu64 " samples ",
+               (uint64_t)((record->profile->end - record->profile->begin) / SECOND),
+               record->progress.samples);
+}
+
+static void explain_emptiness(const char *type, enum recording_end end)
+{
+    if (strcmp(type, PROFILE_TYPE_CPU) != 0)
+        return;
+    if (end == RECORDING_TARGET_ENDED)
+        log_message("the target ended before any sample; raise -F, or if it went on in the "
+                    "background, use -p or --image");
+    else
+        log_message("the target was not on a CPU at any sample; record for longer, raise -F, or "
+                    "see what it waits for with -t wall");
+}
+
+static void summarize(const struct profile *profile, uint32_t stream, enum recording_end end)
+{
+    const char *type = profile_string(profile, profile->streams.items[stream].type);
+    struct profile_summary summary = {0};
+    AUTO_BUFFER struct buffer description = {0};
+
+    if (profile->streams.count > 2 || strcmp(type, PROFILE_TYPE_CPU) != 0)
+        buffer_format(&description, " of %s", type);
+    buffer_append_text(&description, ": ");
+
+    profile_summarize(profile, stream, &summary);
+    naming_summarize(profile, stream, &summary.naming);
+    profile_summary_describe(&summary, &description);
+    log_message("recorded %s%s", units_format_duration(profile->end - profile->begin).text,
+                buffer_text(&description));
+    if (summary.samples == 0 && profile->streams.count == 2)
+        explain_emptiness(type, end);
+}
+
+static bool write_outputs(const struct record_settings *settings, const struct report *report,
+                          bool may_block)
+{
+    bool has_written_all = true;
+
+    vector_for_each(&settings->outputs, output) {
+        if (output_may_block(output) == may_block)
+            has_written_all &= output_write(output, report) == 0;
+    }
+    return has_written_all;
+}
+
+/* Once the files are safe, a signal may end us like any program. */
+static bool finish(void *context, struct recording *recording)
+{
+    struct record *record = context;
+    const struct sampling_settings *sampling = &record->settings.sampling;
+    AUTO_PROFILE struct profile *selected =
+        profile_select(record->profile, &sampling->session.capture.types);
+
+    profile_release(TAKE(record->profile));
+    for (uint32_t stream = 1; stream < selected->streams.count; stream++)
+        summarize(selected, stream, recording->end);
+    if (gpu_target_is_wanted(&sampling->session.capture))
+        gpu_target_report(&record->gpu_processes);
+
+    AUTO_PROFILE struct profile *shown = profile_view(selected, sampling->view);
+    struct report report = {
+        .profile = shown,
+        .shows_kernel_threads = sampling->shows_kernel_threads,
+        .is_whole_run = sampling->session.command && recording->end == RECORDING_TARGET_ENDED,
+    };
+    bool has_written_files = write_outputs(&record->settings, &report, false);
+
+    recording_unblock_signals(recording);
+    return write_outputs(&record->settings, &report, true) && has_written_files;
+}
+
+int record_main(int count, char **arguments)
+{
+    struct record record = {.profile = profile_create()};
+    struct session_client client = {&record, prepare, receive, finish};
+    enum exit_status refusal;
+    int status = record_settings_parse(&record.settings, count, arguments, &refusal)
+                     ? session_run(&record.settings.sampling.session, &client)
+                     : (int)refusal;
+
+    profile_release(record.profile);
+    vector_deinit(&record.gpu_processes);
+    record_settings_deinit(&record.settings);
+    return status;
+}

@@ -1,0 +1,30 @@
+/* The options of the commands that sample stacks. */
+#pragma once
+
+#include "cmd/smolder/session/session.h"
+#include "lib/profile/view.h"
+
+struct sampling_settings {
+    struct session_settings session;
+    enum frame_view view;
+    bool shows_kernel_threads;
+};
+
+/* For settings that begin with a struct sampling_settings. */
+/* clang-format off */
+#define SAMPLING_OPTIONS \
+    SESSION_OPTIONS, \
+    {"type", 't', "LIST", CAPTURE_TYPE_NAMES " (default cpu, unless -e)", \
+     capture_set_types_option, NULL, SESSION_MEMBER(capture.types)}, \
+    {"event", 'e', "SPEC", "sample an event, such as cycles or page-faults@100; may be repeated", \
+     event_set_sample_option, NULL, SESSION_MEMBER(capture.events)}, \
+    {"hz", 'F', "RATE", "samples a second on each CPU", capture_set_rate_option, "99", \
+     SESSION_MEMBER(capture.rate)}, \
+    {"frames", 0, "KIND", "all, or python for Python frames alone", profile_set_view_option, \
+     "all", offsetof(struct sampling_settings, view)}, \
+    {"kernel-threads", 0, NULL, "show kernel threads' waits in tables and pages", \
+     options_set_flag, NULL, offsetof(struct sampling_settings, shows_kernel_threads)}
+/* clang-format on */
+
+/* As session_settings_finish. */
+int sampling_settings_finish(struct sampling_settings *settings, char **rest);

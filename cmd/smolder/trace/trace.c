@@ -1,0 +1,53 @@
+#include "cmd/smolder/trace/trace.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "cmd/smolder/trace/export.h"
+#include "cmd/smolder/trace/info.h"
+#include "cmd/smolder/trace/record.h"
+#include "cmd/smolder/trace/spans.h"
+#include "lib/base/log.h"
+#include "lib/base/options.h"
+
+static const char help[] =
+    "Usage: smolder trace COMMAND [OPTION]...\n"
+    "\n"
+    "Records who ran, who waited and who woke whom. The file can then be read anywhere.\n"
+    "\n"
+    "Commands:\n"
+    "  record    write a timeline of a command, processes, a cgroup or the whole host\n"
+    "  info      say what a trace holds, and what was lost\n"
+    "  export    turn it, or a part of it, into a Perfetto file, JSON lines or a profile\n"
+    "  spans     list its spans, with their running, runnable and blocked time\n"
+    "\n"
+    "Examples:\n"
+    "  sudo smolder trace record --probe 'uspan:serve (arg:0)' -o app.trace -- ./app\n"
+    "  smolder trace spans app.trace --top 10\n"
+    "  smolder trace export app.trace -o app.pftrace\n"
+    "\n"
+    "See 'smolder trace COMMAND --help' for more.\n";
+
+int trace_main(int count, char **arguments)
+{
+    if (count < 2) {
+        fputs(help, stderr);
+        return EXIT_USAGE;
+    }
+
+    const char *name = arguments[1];
+    if (strcmp(name, "record") == 0)
+        return trace_record_main(count - 1, arguments + 1);
+    if (strcmp(name, "info") == 0)
+        return trace_info_main(count - 1, arguments + 1);
+    if (strcmp(name, "export") == 0)
+        return trace_export_main(count - 1, arguments + 1);
+    if (strcmp(name, "spans") == 0)
+        return trace_spans_main(count - 1, arguments + 1);
+
+    if (strcmp(name, "--help") != 0 && strcmp(name, "-h") != 0 && strcmp(name, "help") != 0)
+        return log_error(EXIT_USAGE, "unknown command 'trace %s'; see 'smolder trace --help'",
+                         name);
+    fputs(help, stdout);
+    return EXIT_DONE;
+}

@@ -1,0 +1,108 @@
+#include "daemon/collector/kernel/request.h"
+
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
+#include "lib/ipc/collector_messages.h"
+#include "lib/profile/profile.h"
+
+static void read_list(struct cursor *cursor, uint32_t count, struct number_list *list)
+{
+    for (uint32_t i = 0; i < count && !cursor->failed; i++)
+        vector_push(list, cursor_u32(cursor));
+}
+
+static void read_probes(struct cursor *cursor, uint64_t count, struct request *request)
+{
+    request->launch.program = cursor_string(cursor);
+    request->launch.command_path = cursor_string(cursor);
+    request->launch.library_path = cursor_string(cursor);
+    request->launch.preloads = cursor_string(cursor);
+
+    for (size_t i = 0; i < count && !cursor->failed; i++) {
+        const char *text = cursor_string(cursor);
+
+        if (probe_list_add(&request->probes, text, cursor_string(cursor)))
+            snprintf(request->probes.items[i].type, PROBE_NAME_SIZE, "%s", cursor_string(cursor));
+        else
+            cursor_fail(cursor);
+    }
+}
+
+int request_receive(struct request *request, int socket)
+{
+    int error = channel_receive(socket, FOREVER, &request->message);
+    if (error)
+        return error;
+
+    struct cursor cursor = message_cursor(&request->message);
+    struct start_request header = cursor_value(&cursor, struct start_request);
+
+    request->rate = header.rate;
+    request->shows_bpf_log = header.shows_bpf_log;
+    request->awaits_exec = header.awaits_exec && header.pid_count == 1;
+    request->lets_slices_grow = header.lets_slices_grow;
+    request->measures = header.measures;
+    request->window = MAXIMUM(header.window, (uint64_t)(100 * MILLISECOND));
+    request->event_count = MINIMUM(header.event_count, (uint32_t)EVENT_LIMIT);
+    memcpy(request->events, header.events, sizeof(request->events));
+    for (size_t i = 0; i < EVENT_LIMIT; i++)
+        request->events[i].name[EVENT_NAME_SIZE - 1] = '\0';
+
+    read_list(&cursor, header.pid_count, &request->pids);
+    read_list(&cursor, header.cpu_count, &request->cpus);
+    request->image = cursor_string(&cursor);
+    request->cgroup = cursor_string(&cursor);
+
+    request->variable_count = MINIMUM(header.variable_count, (uint32_t)VARIABLE_LABEL_LIMIT);
+    for (size_t i = 0; i < request->variable_count; i++) {
+        request->variables[i] = cursor_string(&cursor);
+        request->variable_keys[i] = cursor_string(&cursor);
+    }
+    if (header.protocol == COLLECTOR_PROTOCOL)
+        read_probes(&cursor, header.probe_count, request);
+
+    if (request->message.type != COLLECTOR_START || header.protocol != COLLECTOR_PROTOCOL ||
+        cursor.failed || header.rate < 1 || header.rate > SAMPLE_RATE_LIMIT)
+        return log_error(-EPROTO, "smolder-collector is from another build; install smolder again");
+    return 0;
+}
+
+bool request_is_whole_host(const struct request *request)
+{
+    return request->pids.count == 0 && !*request->image && !*request->cgroup;
+}
+
+static const char *type_of_probe(const struct request *request, size_t index)
+{
+    return index < request->probes.count && *request->probes.items[index].type
+               ? request->probes.items[index].type
+               : NULL;
+}
+
+const char *request_type_of(const struct request *request, enum sample_source source)
+{
+    if (source == SOURCE_CPU)
+        return request->measures & MEASURE_CPU ? PROFILE_TYPE_CPU : NULL;
+    if (source == SOURCE_WAIT)
+        return request->measures & MEASURE_WAITS ? PROFILE_TYPE_OFFCPU : NULL;
+    if (source == SOURCE_WAKER)
+        return request->measures & MEASURE_WAKERS ? PROFILE_TYPE_WAKEUP : NULL;
+    if (source == SOURCE_GPU)
+        return request->measures & MEASURE_GPU ? PROFILE_TYPE_GPU : NULL;
+    if (source == SOURCE_GPU_IDLE)
+        return request->measures & MEASURE_GPU_IDLE ? PROFILE_TYPE_GPU_IDLE : NULL;
+    if (source >= SOURCE_FIRST_PROBE)
+        return type_of_probe(request, source - SOURCE_FIRST_PROBE);
+
+    size_t index = source - SOURCE_FIRST_EVENT;
+    return index < request->event_count && request->events[index].is_sampled
+               ? request->events[index].name
+               : NULL;
+}
+
+uint32_t request_thinned_rate(const struct request *request, const struct event *event)
+{
+    if (event->type != PERF_TYPE_SOFTWARE || event_is_clock(event) || event->period)
+        return 0;
+    return event->frequency ? event->frequency : request->rate;
+}

@@ -1,0 +1,309 @@
+#include "daemon/collector/process/lookups.h"
+
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+#include "lib/ipc/collector_messages.h"
+#include "lib/proc/copied_code.h"
+#include "lib/proc/maps.h"
+#include "lib/proc/opener.h"
+#include "lib/proc/tasks.h"
+
+#define RETRY_OPENING_AFTER (200 * MILLISECOND)
+#define RETRY_MAPPINGS_AFTER (5 * SECOND)
+
+struct process_job {
+    struct worker_job job;
+    struct process *process;
+    uint32_t tid;
+
+    struct mapping_list mappings;
+    char *program;
+};
+
+struct file_job {
+    struct worker_job job;
+    /* Keeps the query's path alive. The worker touches nothing else of it. */
+    struct mapped_file *mapped;
+    struct mapped_file_query query;
+
+    int descriptor;
+    int root;
+    struct file_identity identity;
+};
+
+/* A record gives a path from the process's own root. After chroot, /proc gives it from ours. */
+static const char *within(const char *root, const char *path)
+{
+    return root && text_starts_with(path, root) && path[strlen(root)] == '/' ? path + strlen(root)
+                                                                             : path;
+}
+
+/* Marks the anonymous code, from index `first` on, that may be a copy of the entry's file. */
+static void suspect_copies(struct mapping_list *mappings, size_t first,
+                           const struct maps_entry *entry, const char *path)
+{
+    struct mapping above = {entry->begin, entry->end, entry->begin - entry->offset};
+
+    for (struct mapping *code = mappings->items + first; code < mappings->items + mappings->count;
+         code++) {
+        if (code->file || !copied_code_is_plausible(code, &above))
+            continue;
+
+        struct mapped_file *original = mapped_file_create(path, entry->device, entry->inode);
+        code->copy = original ? suspected_copy_create(original) : NULL;
+        code->bias = above.bias;
+        mapped_file_release(original);
+    }
+}
+
+static void read_task(struct process_job *job, uint32_t task)
+{
+    AUTO_FREE char *root = tasks_read_link(task, "root");
+    AUTO_FREE char *program = tasks_read_link(task, "exe");
+    AUTO_MAPS struct maps_reader maps;
+    struct maps_entry entry;
+    size_t first_after_file = 0;
+
+    maps_reader_init(&maps, task);
+    while (maps_next(&maps, &entry)) {
+        if (entry.inode && first_after_file < job->mappings.count) {
+            suspect_copies(&job->mappings, first_after_file, &entry, within(root, entry.name));
+            first_after_file = job->mappings.count;
+        }
+        if (!entry.is_executable)
+            continue;
+
+        struct mapping mapping = {
+            .begin = entry.begin,
+            .end = entry.end,
+            .bias = entry.begin - entry.offset,
+            .file = mapped_file_create(within(root, entry.name), entry.device, entry.inode),
+        };
+        vector_push(&job->mappings, mapping);
+    }
+
+    if (program && !job->program)
+        job->program = memory_copy_string(within(root, program));
+}
+
+static void run_process_job(struct worker_job *base)
+{
+    struct process_job *job = (struct process_job *)base;
+
+    /* Either may have exited while the process lives on. */
+    read_task(job, job->tid);
+    if (job->mappings.count == 0 && job->tid != base->pid)
+        read_task(job, base->pid);
+}
+
+static void finish_process_job(struct worker_job *base, void *context);
+
+static void inspect(struct lookups *lookups, struct process *process, uint32_t pid, uint32_t tid)
+{
+    struct process_job *job = NEW(struct process_job);
+
+    job->job = (struct worker_job){run_process_job, finish_process_job, pid};
+    job->process = process;
+    job->tid = tid;
+
+    process->inspected_at = clock_now();
+    process->moved_end = 0;
+    if (workers_submit(lookups->workers, &job->job)) {
+        free(job);
+        return;
+    }
+    process_retain(process)->is_being_inspected = true;
+}
+
+/* A child that is gone, or runs another program by now, had the mappings of its parent. */
+static void inspect_parent(struct lookups *lookups, struct process *process)
+{
+    if (process->is_copy_of_parent && !process->is_complete)
+        inspect(lookups, process, process->parent_pid, process->parent_pid);
+}
+
+static bool has_files(const struct mapping_list *mappings)
+{
+    vector_for_each(mappings, mapping) {
+        if (mapping->file)
+            return true;
+    }
+    return false;
+}
+
+/*
+ * `source` is the process that they were read from. What a parent mapped later is not its child's.
+ * Returns false if some were left out because code was moved while they were being read.
+ */
+static bool fill_mappings(struct process *process, const struct process *source,
+                          const struct mapping_list *mappings)
+{
+    bool is_complete = true;
+
+    vector_for_each(mappings, mapping) {
+        const struct mapping *known =
+            address_space_find(source->space, mapping->begin, clock_now());
+
+        if (mapping->begin < process->moved_end && process->moved_begin < mapping->end)
+            is_complete = false;
+        else if (source == process || !known || known->since <= process->since)
+            address_space_fill(&process->space, mapping);
+    }
+    process->view.is_dirty |= process->view.outline != NULL;
+    return is_complete;
+}
+
+static void finish_process_job(struct worker_job *base, void *context)
+{
+    struct lookups *lookups = context;
+    struct process_job *job = (struct process_job *)base;
+    struct process *process = job->process;
+
+    /* The records are up to date, so they show whether /proc spoke of this same process. */
+    process->is_being_inspected = false;
+    if (has_files(&job->mappings) &&
+        processes_is_unchanged(lookups->processes, base->pid, process->since)) {
+        process->is_complete =
+            fill_mappings(process, map_get(&lookups->processes->by_pid, base->pid), &job->mappings);
+        if (!process->program)
+            process->program = TAKE(job->program);
+    } else if (base->pid == process->pid) {
+        inspect_parent(lookups, process);
+    }
+
+    mapping_list_deinit(&job->mappings);
+    process_release(process);
+    free(job->program);
+    free(job);
+}
+
+bool lookups_need_process(struct lookups *lookups, struct process *process,
+                          const struct sample_record *sample)
+{
+    bool is_worth_trying = process->inspected_at == 0 || ((sample->flags & SAMPLE_HAS_USER_STACK) &&
+                                                          sample->time > process->inspected_at);
+
+    if (!process->is_complete && !process->is_being_inspected && is_worth_trying) {
+        if (process->until == FOREVER)
+            inspect(lookups, process, process->pid, sample->task.tid);
+        else
+            inspect_parent(lookups, process);
+    }
+    return process->is_complete || !process->is_being_inspected;
+}
+
+bool lookups_need_fresh_mappings(struct lookups *lookups, struct process *process,
+                                 const struct sample_record *sample)
+{
+    if (!process->is_being_inspected && process->until == FOREVER &&
+        sample->time > process->inspected_at + RETRY_MAPPINGS_AFTER)
+        inspect(lookups, process, process->pid, sample->task.tid);
+    return !process->is_being_inspected;
+}
+
+static void run_file_job(struct worker_job *base)
+{
+    struct file_job *job = (struct file_job *)base;
+
+    job->descriptor = opener_open_mapped(&job->query);
+    if (job->descriptor >= 0 && file_identity_read(job->descriptor, &job->identity))
+        cleanup_descriptor(&job->descriptor);
+    if (job->descriptor >= 0)
+        job->root = opener_open_foreign_root(&job->query);
+}
+
+static void finish_file_job(struct worker_job *base, void *context)
+{
+    struct lookups *lookups = context;
+    struct file_job *job = (struct file_job *)base;
+    struct mapped_file *mapped = job->mapped;
+    uint64_t now = clock_now();
+
+    mapped->is_opening = false;
+    mapped->is_refused = job->descriptor == -EACCES;
+    if (!mapped->is_refused)
+        mapped->tried_at = now;
+    if (job->descriptor >= 0)
+        mapped->handle =
+            files_add(lookups->files, job->descriptor, job->root, &job->identity, now)->handle;
+
+    mapped_file_release(mapped);
+    free(job);
+}
+
+struct file *lookups_open_file(const struct lookups *lookups, const struct mapping *mapping)
+{
+    struct file *file = mapping->file ? files_get(lookups->files, mapping->file->handle) : NULL;
+
+    return file && file->descriptor >= 0 ? file : NULL;
+}
+
+static void open_mapping(struct lookups *lookups, const struct process *process,
+                         const struct sample_record *sample, const struct mapping *mapping,
+                         uint64_t address)
+{
+    struct mapped_file_query query = {
+        .pid = process->pid,
+        .tid = sample->task.tid,
+        .parent_pid = process->parent_pid,
+        .begin = mapping->begin,
+        .end = mapping->end,
+        .address = address,
+        .device = mapping->file->device,
+        .inode = mapping->file->inode,
+        .path = mapping->file->path,
+        .used_at = clock_to_unix(sample->time),
+    };
+
+    if (mapping->file->is_refused) {
+        refused_files_read(&lookups->refused, lookups->files, lookups->workers, mapping->file,
+                           &query);
+        return;
+    }
+
+    struct file_job *job = NEW(struct file_job);
+    *job = (struct file_job){{run_file_job, finish_file_job, process->pid}, mapping->file, query};
+    if (workers_submit(lookups->workers, &job->job))
+        free(job);
+    else
+        mapped_file_retain(mapping->file)->is_opening = true;
+}
+
+bool lookups_need_file(struct lookups *lookups, const struct process *process,
+                       const struct sample_record *sample, const struct mapping *mapping,
+                       uint64_t address)
+{
+    struct mapped_file *mapped = mapping->file;
+    if (!mapped)
+        return true;
+
+    if (mapped->path[0] != '/') {
+        mapped->handle = sample->flags & SAMPLE_32_BIT ? 0 : FILE_VDSO;
+        return true;
+    }
+
+    struct file *file = lookups_open_file(lookups, mapping);
+    if (file) {
+        file->last_used = MAXIMUM(file->last_used, sample->time);
+        return true;
+    }
+
+    bool is_due = sample->time > mapped->tried_at + RETRY_OPENING_AFTER;
+    if (!mapped->is_opening && is_due)
+        open_mapping(lookups, process, sample, mapping, address);
+
+    /* A refused file may have to wait for another to be read. */
+    return !mapped->is_opening && !(mapped->is_refused && is_due && lookups->refused.is_reading);
+}
+
+struct walk_mapping lookups_describe(const struct lookups *lookups, struct process *process,
+                                     const struct mapping *mapping)
+{
+    if (mapping->file)
+        return (struct walk_mapping){mapping->begin, mapping->end, mapping->bias,
+                                     mapping->file->handle};
+
+    if (!process->anonymous_handle)
+        process->anonymous_handle = ++lookups->files->last_handle;
+    return (struct walk_mapping){mapping->begin, mapping->end, 0, process->anonymous_handle, true};
+}

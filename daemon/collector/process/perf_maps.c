@@ -1,0 +1,89 @@
+#include "daemon/collector/process/perf_maps.h"
+
+#include <sys/stat.h>
+
+#include "lib/base/clock.h"
+#include "lib/proc/opener.h"
+#include "lib/proc/tasks.h"
+
+#define RECHECK_INTERVAL SECOND
+
+/* File times come from a clock that lags by up to a tick. */
+#define FILE_TIME_LAG (10 * MILLISECOND)
+
+struct perf_map_job {
+    struct worker_job job;
+    struct process *process;
+    uint32_t tid;
+    /* Unix nanoseconds. */
+    uint64_t started_at;
+
+    int descriptor;
+    struct file_identity identity;
+};
+
+static void run_job(struct worker_job *base)
+{
+    struct perf_map_job *job = (struct perf_map_job *)base;
+    struct task_status task;
+    struct stat status;
+
+    AUTO_CLOSE int root = opener_open_root(job->tid);
+    if (root < 0 || tasks_read_status(job->tid, &task))
+        return;
+
+    AUTO_FREE char *path = memory_format("/tmp/perf-%u.map", task.own_pid);
+    AUTO_CLOSE int descriptor = opener_open_in_root(root, path);
+
+    /* Anyone can write to /tmp, and an earlier process with this pid may have left its own there.
+     */
+    if (descriptor < 0 || fstat(descriptor, &status) || status.st_uid != task.user ||
+        clock_from_timespec(status.st_mtim) + FILE_TIME_LAG < job->started_at)
+        return;
+
+    /* It grows, so its size and times cannot be part of its identity. */
+    job->identity = (struct file_identity){status.st_dev, status.st_ino,
+                                           .change_time = job->identity.change_time};
+    job->descriptor = TAKE_DESCRIPTOR(descriptor);
+}
+
+static void finish_job(struct worker_job *base, void *context)
+{
+    struct lookups *lookups = context;
+    struct perf_map_job *job = (struct perf_map_job *)base;
+    struct process *process = job->process;
+
+    process->is_finding_perf_map = false;
+    if (job->descriptor >= 0)
+        process->perf_map =
+            files_add(lookups->files, job->descriptor, -1, &job->identity, clock_now())->handle;
+
+    process_release(process);
+    free(job);
+}
+
+bool perf_maps_need(struct lookups *lookups, struct process *process,
+                    const struct sample_record *sample)
+{
+    if (!process->is_finding_perf_map && process->until == FOREVER &&
+        sample->time > process->perf_map_sought_at + RECHECK_INTERVAL) {
+        struct perf_map_job *job = NEW(struct perf_map_job);
+        uint64_t started_at = MAXIMUM(process->since, sample->task.stamp.start_time);
+
+        /* A process that we lost track of is older than its record. */
+        if (!process->is_complete || process->inspected_at)
+            started_at = sample->task.stamp.start_time;
+
+        *job = (struct perf_map_job){{run_job, finish_job, process->pid},
+                                     process_retain(process),
+                                     sample->task.tid,
+                                     clock_to_unix(started_at),
+                                     .descriptor = -1,
+                                     .identity.change_time = started_at};
+        process->perf_map_sought_at = clock_now();
+        process->is_finding_perf_map = true;
+        if (workers_submit(lookups->workers, &job->job))
+            finish_job(&job->job, lookups);
+    }
+    return !process->is_finding_perf_map || process->perf_map;
+}

@@ -1,0 +1,284 @@
+#include "daemon/collector/process/processes.h"
+
+#include <bpf/bpf.h>
+#include <signal.h>
+#include <stdio.h>
+
+#include "lib/base/clock.h"
+
+/* Long enough for a process's last samples to arrive. */
+#define KEEP_ENDED (2 * SECOND)
+#define KEEP_IDLE (120 * SECOND)
+
+struct process_labels *process_labels_retain(struct process_labels *labels)
+{
+    if (labels)
+        labels->references++;
+    return labels;
+}
+
+void process_labels_release(struct process_labels *labels)
+{
+    if (!labels || --labels->references > 0)
+        return;
+
+    cgroup_labels_deinit(&labels->cgroup);
+    for (size_t i = 0; i < VARIABLE_LABEL_LIMIT; i++)
+        free(labels->variables[i]);
+    free(labels);
+}
+
+void process_set_labels(struct process *process, struct process_labels *labels)
+{
+    process_labels_retain(labels);
+    process_labels_release(process->labels);
+    process->labels = labels;
+    process->recorded.serial = 0;
+}
+
+struct process *process_retain(struct process *process)
+{
+    process->references++;
+    return process;
+}
+
+void process_release(struct process *process)
+{
+    while (process && --process->references == 0) {
+        struct process *earlier = process->earlier;
+
+        address_space_release(process->space);
+        walk_view_deinit(&process->view);
+        process_labels_release(process->labels);
+        free(process->program);
+        free(process->name.read);
+        free(process);
+        process = earlier;
+    }
+}
+
+static struct process *create_process(uint32_t pid, uint64_t since, uint64_t until)
+{
+    struct process *process = NEW(struct process);
+
+    process->references = 1;
+    process->pid = pid;
+    process->since = since;
+    process->until = until;
+    process->last_active = since;
+    process->space = address_space_create();
+    return process;
+}
+
+static void end_process(struct processes *processes, struct process *process, uint64_t time)
+{
+    process->until = MINIMUM(process->until, time);
+    walk_tables_withdraw(&processes->tables, process->pid, &process->view);
+}
+
+static struct process *begin_process(struct processes *processes, uint32_t pid, uint64_t time)
+{
+    struct process *process = create_process(pid, time, FOREVER);
+
+    process->earlier = map_get(&processes->by_pid, pid);
+    if (process->earlier)
+        end_process(processes, process->earlier, time);
+    map_set(&processes->by_pid, pid, process);
+    return process;
+}
+
+static struct process *current_process(struct processes *processes, uint32_t pid, uint64_t time)
+{
+    struct process *process = map_get(&processes->by_pid, pid);
+
+    if (!process || process->until != FOREVER)
+        process = begin_process(processes, pid, processes->blind_until);
+    process->last_active = MAXIMUM(process->last_active, time);
+    return process;
+}
+
+void processes_fork(struct processes *processes, uint32_t pid, uint32_t parent_pid, uint64_t time)
+{
+    struct process *child = begin_process(processes, pid, time);
+
+    /* A parent outside our namespace is never read. */
+    if ((int32_t)parent_pid <= 0)
+        return;
+
+    const struct process *parent = current_process(processes, parent_pid, time);
+    address_space_release(child->space);
+    child->space = address_space_retain(parent->space);
+    child->is_complete = parent->is_complete;
+    child->program = parent->program ? memory_copy_string(parent->program) : NULL;
+    child->name.read = parent->name.read ? memory_copy_string(parent->name.read) : NULL;
+    memcpy(child->name.at_exec, parent->name.at_exec, COMM_SIZE);
+    child->parent_pid = parent_pid;
+    child->is_copy_of_parent = true;
+    child->python = parent->python;
+    child->lacks_variables = parent->lacks_variables;
+    process_set_labels(child, parent->labels);
+}
+
+void processes_exec(struct processes *processes, uint32_t pid, const char *comm, uint64_t time)
+{
+    uint32_t parent_pid = current_process(processes, pid, time)->parent_pid;
+    struct process *process = begin_process(processes, pid, time);
+
+    snprintf(process->name.at_exec, COMM_SIZE, "%s", comm);
+    process->parent_pid = parent_pid;
+    process->is_complete = true;
+}
+
+void processes_exit(struct processes *processes, uint32_t pid, uint64_t time)
+{
+    /* Only its main thread has. If others go on, their samples keep it here. */
+    current_process(processes, pid, time)->has_exited = true;
+}
+
+int processes_map(struct processes *processes, uint32_t pid, const struct mapping *mapping)
+{
+    struct process *process = current_process(processes, pid, mapping->since);
+
+    /* The kernel maps the program before anything else. */
+    if (!process->program && process->is_complete && mapping->file)
+        process->program = memory_copy_string(mapping->file->path);
+
+    int error = address_space_map(&process->space, mapping);
+    walk_view_evict(&process->view, &processes->tables, mapping);
+    walk_tables_publish(&processes->tables, pid, process->stamp, &process->view, process->space);
+    return error;
+}
+
+static bool is_of_moved_file(const struct mapping *mapping, const struct move_record *move)
+{
+    return mapping && mapping->file && mapping->file->device == move->device &&
+           mapping->file->inode == move->inode;
+}
+
+int processes_move(struct processes *processes, const struct move_record *move)
+{
+    struct process *process = current_process(processes, move->pid, move->time);
+    const struct mapping *source = address_space_find(process->space, move->source, move->time);
+    const struct mapping *there = address_space_find(process->space, move->begin, move->time);
+    struct mapping moved = {move->begin, move->end,
+                            move->begin - move->page_offset * ARCH_PAGE_SIZE, move->time};
+
+    process->moved_begin =
+        process->moved_end ? MINIMUM(process->moved_begin, move->begin) : move->begin;
+    process->moved_end = MAXIMUM(process->moved_end, move->end);
+
+    /* The record has no path, so the file must be one that we know. */
+    if (is_of_moved_file(source, move))
+        moved.file = mapped_file_retain(source->file);
+    else if (is_of_moved_file(there, move) && there->bias == moved.bias)
+        moved.file = mapped_file_retain(there->file);
+
+    if (moved.file || move->is_anonymous) {
+        int error = processes_map(processes, move->pid, &moved);
+
+        mapped_file_release(moved.file);
+        return error;
+    }
+
+    walk_view_evict(&process->view, &processes->tables, &moved);
+    address_space_clear(&process->space, move->begin, move->end, move->time);
+    process->is_complete = false;
+    return 0;
+}
+
+void processes_forget(struct processes *processes, uint64_t since, uint64_t until)
+{
+    struct process *process;
+
+    map_for_each(&processes->by_pid, process)
+        end_process(processes, process, since);
+    processes->blind_until = until;
+}
+
+/* Binds the process to the stamp, unless it has another. */
+static bool accepts_stamp(struct process *process, const struct sample_record *sample)
+{
+    /* Within execve, the count changes a moment apart from the record. */
+    if (!(sample->flags & SAMPLE_HAS_USER_STACK))
+        return true;
+    if (process->stamp.start_time == 0 && process->stamp.exec_count == 0)
+        process->stamp = sample->task.stamp;
+    return memcmp(&process->stamp, &sample->task.stamp, sizeof(sample->task.stamp)) == 0;
+}
+
+struct process *processes_find(struct processes *processes, const struct sample_record *sample)
+{
+    struct process *process = map_get(&processes->by_pid, sample->task.pid);
+
+    if (sample->time >= processes->blind_until && (!process || process->until != FOREVER))
+        process = current_process(processes, sample->task.pid, sample->time);
+    while (process && process->since > sample->time)
+        process = process->earlier;
+
+    if (process && sample->time < process->until && accepts_stamp(process, sample)) {
+        process->last_active = MAXIMUM(process->last_active, sample->time);
+        return process_retain(process);
+    }
+
+    /* The sample is from a process whose beginning we missed. */
+    if (process && process->until == FOREVER) {
+        process = begin_process(processes, sample->task.pid, sample->time);
+        process->stamp = sample->task.stamp;
+        return process_retain(process);
+    }
+
+    /* It has ended too, so nothing can be learned about it. */
+    return create_process(sample->task.pid, sample->time, sample->time);
+}
+
+bool processes_is_unchanged(const struct processes *processes, uint32_t pid, uint64_t time)
+{
+    const struct process *process = map_get(&processes->by_pid, pid);
+
+    return process && process->until == FOREVER && process->since <= time;
+}
+
+static bool has_expired(const struct process *process, uint64_t keep_idle, uint64_t now)
+{
+    bool has_ended = process->has_exited || process->until != FOREVER;
+
+    return process->last_active + (has_ended ? KEEP_ENDED : keep_idle) < now;
+}
+
+static void drop_process(struct processes *processes, struct process *process)
+{
+    uint32_t pid = process->pid;
+
+    /* The sweep of the whole map is too slow for a target that starts thousands a second. */
+    if (process->has_exited && kill((pid_t)pid, 0) && errno == ESRCH)
+        bpf_map_delete_elem(processes->targets_map, &pid);
+
+    end_process(processes, process, clock_now());
+    map_remove(&processes->by_pid, pid);
+    process_release(process);
+}
+
+static void drop_old_predecessors(struct process *process, uint64_t now)
+{
+    while (process->earlier && process->earlier->until + KEEP_ENDED >= now)
+        process = process->earlier;
+    process_release(TAKE(process->earlier));
+}
+
+size_t processes_sweep(struct processes *processes, uint64_t now)
+{
+    struct process *process;
+    size_t crowded_out = 0;
+
+    map_for_each(&processes->by_pid, process) {
+        bool is_crowded_out =
+            processes->by_pid.count > PROCESS_LIMIT && has_expired(process, KEEP_ENDED, now);
+
+        crowded_out += is_crowded_out && !has_expired(process, KEEP_IDLE, now);
+        if (is_crowded_out || has_expired(process, KEEP_IDLE, now))
+            drop_process(processes, process);
+        else
+            drop_old_predecessors(process, now);
+    }
+    return crowded_out;
+}

@@ -1,0 +1,149 @@
+/*
+ * The processes in our PID namespace, as perf's records and the samples describe them. Each exec
+ * starts a new one. Nothing here reads /proc: a process that was there before us, or that has been
+ * forgotten, is simply incomplete until a sample needs it (lookups.h). Main thread only.
+ */
+#pragma once
+
+#include "daemon/collector/process/walk_tables.h"
+#include "lib/base/map.h"
+#include "lib/ipc/collector_messages.h"
+#include "lib/proc/cgroup_labels.h"
+#include "lib/runtime/python/facts.h"
+
+#define PROCESS_LIMIT 65536
+
+/* Shared between processes. The labels do not change once one has them. */
+struct process_labels {
+    unsigned references;
+    /* Of the sample that had it read, and when that was. */
+    uint64_t token;
+    uint64_t read_at;
+    bool is_offered;
+    struct cgroup_labels cgroup;
+    /* In the order of the request's variables. */
+    char *variables[VARIABLE_LABEL_LIMIT];
+};
+
+/* The interpreter that a process runs. Zeroed until a sample has met one. */
+struct process_python {
+    uint32_t file;
+    bool is_walkable;
+    bool has_run_jit;
+    uint16_t minor_version;
+    uint64_t bias;
+    struct python_range loop;
+    struct python_range cold_loop;
+    struct python_range wrapper;
+    struct python_range jit_entry;
+    /* In the list of interpreters, from 1, or 0. */
+    size_t place;
+    /* Samples in a row that should have had Python frames. */
+    uint64_t failure_streak;
+};
+
+/* See command_names.h. */
+struct process_name {
+    /* The file name that its exec was given, as the kernel cuts it, or empty. */
+    char at_exec[COMM_SIZE];
+    char *read;
+    /* There is no need, or no way, to read it. */
+    bool is_settled;
+    bool is_being_read;
+    uint64_t next_try;
+};
+
+struct process {
+    unsigned references;
+    uint32_t pid;
+    /* The one that had this pid before: a reference. */
+    struct process *earlier;
+    /* When it held. 0 if it was there before we looked; FOREVER if it still is. */
+    uint64_t since;
+    uint64_t until;
+    uint64_t last_active;
+    bool has_exited;
+
+    uint32_t parent_pid;
+    /* It has not executed anything since it was forked, so its parent's mappings are its own. */
+    bool is_copy_of_parent;
+    /* Zero until a sample has shown it. */
+    struct process_stamp stamp;
+
+    struct address_space *space;
+    /* Whether `space` has every mapping, rather than only those made while we watched. */
+    bool is_complete;
+    char *program;
+    struct process_name name;
+    struct walk_view view;
+    struct process_python python;
+
+    bool is_being_inspected;
+    uint64_t inspected_at;
+    /* Spans whatever mremap has changed since then, of which /proc may have given the old state. */
+    uint64_t moved_begin;
+    uint64_t moved_end;
+
+    /* A reference, or NULL. */
+    struct process_labels *labels;
+    /* Its own labels in the profile with this serial, or 0 once `labels` has changed. */
+    struct {
+        uint64_t serial;
+        uint32_t labels;
+        uint32_t user;
+        bool has_program;
+        char comm[COMM_SIZE];
+    } recorded;
+    bool lacks_variables;
+    bool is_being_labelled;
+    uint64_t labelled_at;
+
+    /* What rules for its anonymous code are kept under, or 0 until there is some. */
+    uint32_t anonymous_handle;
+    /* A file's handle, or 0. */
+    uint32_t perf_map;
+    bool is_finding_perf_map;
+    uint64_t perf_map_sought_at;
+
+    /* How many mappings it had when they were last searched for the CUDA driver. */
+    size_t searched_for_cuda;
+};
+
+struct processes {
+    /* The latest process for each pid: a reference. */
+    struct map by_pid;
+    struct walk_tables tables;
+    int targets_map;
+    /* The last time at which records may have been lost. */
+    uint64_t blind_until;
+};
+
+struct process_labels *process_labels_retain(struct process_labels *labels);
+void process_labels_release(struct process_labels *labels);
+void process_set_labels(struct process *process, struct process_labels *labels);
+
+struct process *process_retain(struct process *process);
+void process_release(struct process *process);
+
+void processes_fork(struct processes *processes, uint32_t pid, uint32_t parent_pid, uint64_t time);
+void processes_exec(struct processes *processes, uint32_t pid, const char *comm, uint64_t time);
+void processes_exit(struct processes *processes, uint32_t pid, uint64_t time);
+
+/* Fails if the process has too many mappings. */
+int processes_map(struct processes *processes, uint32_t pid, const struct mapping *mapping);
+
+/* The same for what mremap has done. The device is as makedev gives it. */
+int processes_move(struct processes *processes, const struct move_record *move);
+
+/* Records were lost between these times, so nothing known before them can be trusted after. */
+void processes_forget(struct processes *processes, uint64_t since, uint64_t until);
+
+/* Returns a reference to the process that a sample came from. */
+struct process *processes_find(struct processes *processes, const struct sample_record *sample);
+
+/* Whether the pid is known to have meant one and the same process from `time` until now. */
+bool processes_is_unchanged(const struct processes *processes, uint32_t pid, uint64_t time);
+
+/* Drops those that have ended or been idle for long. Returns how many more were dropped for room.
+ */
+size_t processes_sweep(struct processes *processes, uint64_t now);

@@ -1,0 +1,35 @@
+/*
+ * The table of the processes that use CUDA or may, from first sight until long after their end.
+ * Main thread only.
+ */
+#pragma once
+
+#include "daemon/collector/sources/gpu/client.h"
+
+/* A zeroed one is empty. */
+struct gpu_clients {
+    /* Each struct gpu_client by id, and the latest for each pid. */
+    struct map by_id;
+    struct map by_pid;
+    uint64_t last_id;
+};
+
+/* The client for this run of a process, or NULL. */
+struct gpu_client *gpu_clients_find(const struct gpu_clients *clients,
+                                    const struct task_identity *task);
+
+/* The same, but adds one if there is room. It retains the process. */
+struct gpu_client *gpu_clients_meet(struct gpu_clients *clients, const struct task_identity *task,
+                                    struct process *process, uint64_t now);
+
+/* Notes that its process has ended, if it has. */
+void gpu_client_check_life(struct gpu_client *client, const struct processes *processes,
+                           uint64_t now);
+
+/* Frees all that being attached takes. Its amounts must have been submitted. */
+void gpu_client_detach(struct gpu_client *client);
+
+/* Drops those that have ended and are no longer worth reporting. */
+void gpu_clients_sweep(struct gpu_clients *clients, uint64_t now);
+
+void gpu_clients_describe(const struct gpu_clients *clients, struct collector_status *status);

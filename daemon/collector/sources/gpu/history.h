@@ -1,0 +1,20 @@
+/* What a client's launching threads have lately done, on and off the CPU. Main thread only. */
+#pragma once
+
+#include "daemon/collector/sources/gpu/client.h"
+
+/* Takes a finished sample of one of its threads. */
+void gpu_history_add(struct gpu_client *client, struct sample *sample);
+
+/* Call with each thread's key. The samples of other threads are kept only briefly. */
+void gpu_history_note_thread(struct gpu_client *client, uint64_t key);
+
+/* Lets go of what no gap from a time on can need, and of what is past the limits. */
+void gpu_history_trim(struct gpu_client *client, uint64_t needed_since, uint64_t now);
+
+/*
+ * Adds the part of a gap from `begin` to `end` to gpu_idle, under what the thread that launched
+ * `next` was doing. Returns how much of it that accounts for.
+ */
+uint64_t gpu_history_explain(struct pipeline *pipeline, const struct gpu_client *client,
+                             const struct gpu_interval *next, uint64_t begin, uint64_t end);

@@ -1,0 +1,33 @@
+/*
+ * Says why a device had nothing to do. Each gap goes to what the thread that launched the next work
+ * did meanwhile, by its samples on and off the CPU, and what those leave goes to that launch. Main
+ * thread only.
+ */
+#pragma once
+
+#include "daemon/collector/sources/gpu/neighbours.h"
+
+struct gpu_idle {
+    struct pipeline *pipeline;
+    /* By a hash of a device's UUID, a timeline that every process on that device shares. */
+    struct map timelines;
+    struct gpu_neighbours neighbours;
+};
+
+void gpu_idle_add(struct gpu_idle *idle, struct gpu_client *client,
+                  const struct gpu_interval *interval);
+
+/* Some of a client's work has been lost, so its devices may have been busy until now. */
+void gpu_idle_blind(const struct gpu_client *client, uint64_t now);
+
+/*
+ * Accounts for the gaps before a time, given that all earlier work and samples have been added.
+ * `clients` has them by id.
+ */
+void gpu_idle_settle(struct gpu_idle *idle, const struct map *clients, uint64_t until);
+
+/* No gap on a client's devices that is yet to be settled begins before this. */
+uint64_t gpu_idle_oldest_gap(const struct gpu_client *client);
+
+/* Forgets the devices that no client has used. */
+void gpu_idle_sweep(struct gpu_idle *idle, const struct map *clients);

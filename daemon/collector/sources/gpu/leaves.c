@@ -1,0 +1,91 @@
+#include "daemon/collector/sources/gpu/leaves.h"
+
+#include "lib/profile/builder.h"
+
+void gpu_leaves_add(struct sample *sample, const struct gpu_leaf *leaf, const char *const *names,
+                    uint32_t name_count)
+{
+    buffer_append_value(&sample->leaves, *leaf);
+    buffer_append_value(&sample->leaves, name_count);
+    for (uint32_t i = 0; i < name_count; i++)
+        buffer_append_string(&sample->leaves, names[i]);
+}
+
+/* The UUID is written as NVML and nvidia-smi write it. */
+uint32_t gpu_leaves_add_labels(struct profile *profile, uint32_t labels,
+                               const struct gpu_device *device)
+{
+    static const uint8_t unknown[GPU_UUID_SIZE];
+    static const char digits[] = "0123456789abcdef";
+    char text[48];
+
+    if (device->ordinal >= GPU_DEVICE_LIMIT)
+        return labels;
+
+    snprintf(text, sizeof(text), "%u", device->ordinal);
+    labels = profile_add_label(profile, labels, "gpu", text);
+    if (memcmp(device->uuid, unknown, GPU_UUID_SIZE) == 0)
+        return labels;
+
+    char *end = stpcpy(text, "GPU");
+    for (size_t i = 0; i < GPU_UUID_SIZE; i++) {
+        if (i == 0 || (i >= 4 && i <= 10 && i % 2 == 0))
+            *end++ = '-';
+        *end++ = digits[device->uuid[i] >> 4];
+        *end++ = digits[device->uuid[i] & 0xf];
+    }
+    *end = '\0';
+    return profile_add_label(profile, labels, "gpu_uuid", text);
+}
+
+static uint32_t add_work_frame(struct profile *profile, uint32_t stack, const char *name)
+{
+    struct profile_module module = {.path = profile_add_string(profile, PROFILE_GPU_MODULE)};
+    struct profile_symbol symbol = {.name = profile_add_string(profile, name)};
+    struct profile_frame frame = {.kind = FRAME_GPU,
+                                  .module = profile_add_module(profile, module),
+                                  .symbol = profile_add_symbol(profile, symbol)};
+
+    return profile_add_stack(profile, stack, profile_add_frame(profile, frame));
+}
+
+static void record_leaf(struct slice *slice, struct profile_total total, struct cursor *leaves)
+{
+    struct profile *profile = slice->profile;
+    struct gpu_leaf leaf = cursor_value(leaves, struct gpu_leaf);
+    bool has_launch = !total.loss || loss_class(total.loss) != LOSS_CLASS_LOST;
+    bool is_full = profile_is_full(profile);
+
+    for (uint32_t left = cursor_u32(leaves); left > 0; left--) {
+        const char *name = cursor_string(leaves);
+        AUTO_FREE char *range = left > 1 ? memory_format("[nvtx: %s]", name) : NULL;
+
+        if (!is_full && has_launch)
+            total.stack =
+                recorder_add_marker(profile, total.stack, range ? range : PROFILE_GPU_LAUNCH);
+        if (!is_full && !range)
+            total.stack = add_work_frame(profile, total.stack, name);
+    }
+
+    if (!is_full && leaf.is_shared)
+        total.stack = recorder_add_marker(profile, total.stack, GPU_SHARED_MARKER);
+
+    total.stream = slice->streams[leaf.source];
+    total.labels = gpu_leaves_add_labels(profile, total.labels, &leaf.device);
+    total.count = leaf.count;
+    total.value = leaf.value;
+    timeline_give_total(slice, leaf.events,
+                        is_full ? profile_add_lost(profile, total, LOSS_PROFILE_FULL)
+                                : profile_add_total(profile, total));
+}
+
+void gpu_leaves_record(const struct recorder *recorder, const struct sample *sample)
+{
+    struct cursor leaves = cursor_over(sample->leaves.items, sample->leaves.count);
+    if (leaves.left == 0)
+        return;
+
+    struct profile_total total = recorder_describe(recorder, sample, sample->slice->profile);
+    while (leaves.left > 0)
+        record_leaf(sample->slice, total, &leaves);
+}

@@ -1,0 +1,44 @@
+/* Which of the BPF programs the probes need, and which each is to use. Main thread only. */
+#pragma once
+
+#include "daemon/collector/sources/probes/bpf.h"
+
+struct sampler_bpf;
+
+struct direct_program {
+    struct probe_end end;
+    /* Owned, or NULL for a raw tracepoint. */
+    struct bpf_target *target;
+};
+
+/* A zeroed one asks for none. */
+struct probe_programs {
+    /* A bit for each enum probe_kind. */
+    uint32_t kinds;
+    bool has_kernel_returns;
+    size_t direct_counts[DIRECT_KIND_COUNT];
+    struct direct_program direct[DIRECT_KIND_COUNT][DIRECT_PROGRAM_LIMIT];
+    /* Borrowed, once the programs have been chosen. */
+    struct sampler_bpf *skeleton;
+};
+
+/* Call for each end before anything is loaded. Shows any failure. */
+int probe_programs_reserve(struct probe_programs *programs, struct probe_end end);
+void probe_programs_deinit(struct probe_programs *programs);
+
+void probe_programs_configure(const struct probe_programs *programs,
+                              struct sampler_settings *settings);
+
+/* Call between opening and loading. */
+int probe_programs_choose(struct probe_programs *programs, struct sampler_bpf *skeleton);
+
+/* For a probe of a BPF program. */
+const struct bpf_target *probe_programs_target(const struct probe_programs *programs,
+                                               struct probe_end end);
+
+/* Tells BPF of a site, and returns the descriptor of the program for it, which is borrowed. */
+int probe_programs_install(struct probe_programs *programs, struct probe_end end, uint32_t index,
+                           const struct planned_site *site);
+
+/* How often the kernel has passed over one because a program was running already. */
+uint64_t probe_programs_count_misses(const struct probe_programs *programs);

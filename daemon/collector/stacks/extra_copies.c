@@ -1,0 +1,158 @@
+#include "daemon/collector/stacks/extra_copies.h"
+
+#include <sys/uio.h>
+
+#include "lib/ipc/inspector_messages.h"
+
+#define CODE_PAGES_BEFORE 8
+#define CODE_PAGES_AFTER_CALL 8
+/* A leaf may be an unrolled matrix kernel, whose return is far away. */
+#define CODE_PAGES_AFTER_LEAF 32
+/* After this many copies, the rest of a stack is walked without. */
+#define CODE_COPY_LIMIT 32
+
+/* A frame's saved registers lie below its return address. */
+#define STACK_PAGES_BEFORE 1
+#define STACK_PAGES_AFTER 16
+
+struct copy_job {
+    struct worker_job job;
+    /* NULL once it has stopped waiting. The worker does not touch it. */
+    struct sample *sample;
+    void (*deliver)(struct copy_job *job, struct sample *sample);
+    uint32_t tid;
+    uint64_t wanted;
+    size_t pages_before;
+    size_t pages_after;
+
+    uint64_t address;
+    /* Empty if `wanted` could not be read. */
+    struct buffer bytes;
+};
+
+/* Returns how many bytes could be read. The thread may have exited while the process lives on. */
+static size_t read_pages(struct copy_job *job, size_t count)
+{
+    struct iovec local = {job->bytes.items, count * ARCH_PAGE_SIZE};
+    struct iovec remote = {(void *)job->address, local.iov_len};
+    ssize_t done = process_vm_readv((pid_t)job->tid, &local, 1, &remote, 1, 0);
+
+    if (done < 0 && errno == ESRCH)
+        done = process_vm_readv((pid_t)job->job.pid, &local, 1, &remote, 1, 0);
+    return (size_t)MAXIMUM(done, 0);
+}
+
+static void run_job(struct worker_job *base)
+{
+    struct copy_job *job = (struct copy_job *)base;
+    uint64_t page = job->wanted & ~(ARCH_PAGE_SIZE - 1);
+
+    vector_reserve(&job->bytes, (job->pages_before + job->pages_after) * ARCH_PAGE_SIZE);
+
+    /* A read stops at a page that is not there, so start later until it gets far enough. */
+    for (size_t before = job->pages_before + 1; before-- > 0 && job->bytes.count == 0;) {
+        job->address = page - before * ARCH_PAGE_SIZE;
+
+        size_t done = read_pages(job, before + job->pages_after);
+        if (done > before * ARCH_PAGE_SIZE)
+            job->bytes.count = done;
+    }
+}
+
+static void finish_job(struct worker_job *base, void *context)
+{
+    struct copy_job *job = (struct copy_job *)base;
+
+    (void)context;
+    if (job->sample) {
+        job->sample->copying = NULL;
+        job->deliver(job, job->sample);
+    }
+    vector_deinit(&job->bytes);
+    free(job);
+}
+
+/* Returns whether a worker is on its way. */
+static bool submit(struct lookups *lookups, struct sample *sample, struct copy_job request)
+{
+    /* After an exit or an exec, the pid leads to other memory. */
+    if (sample->process->until != FOREVER)
+        return false;
+
+    struct copy_job *job = memory_copy(&request, sizeof(request));
+    job->job = (struct worker_job){run_job, finish_job, sample->record.task.pid};
+    job->sample = sample;
+    job->tid = sample->record.task.tid;
+    if (workers_submit(lookups->workers, &job->job))
+        free(job);
+    else
+        sample->copying = job;
+    return sample->copying;
+}
+
+static void deliver_code(struct copy_job *job, struct sample *sample)
+{
+    struct sample_code *code = &sample->code;
+    struct buffer old = code->bytes;
+
+    code->bytes = job->bytes;
+    job->bytes = old;
+    code->address = job->address;
+    code->asked_for = code->bytes.count > 0 ? job->wanted : 0;
+    code->is_final = code->bytes.count == 0 || ++code->copy_count == CODE_COPY_LIMIT;
+}
+
+bool extra_copies_need_code(struct lookups *lookups, struct sample *sample)
+{
+    const struct unwind_state *state = &sample->record.state;
+    struct copy_job request = {
+        .deliver = deliver_code,
+        .wanted = unwind_state_address(state),
+        .pages_before = CODE_PAGES_BEFORE,
+        .pages_after =
+            state->flags & UNWIND_INTERRUPTED ? CODE_PAGES_AFTER_LEAF : CODE_PAGES_AFTER_CALL,
+    };
+
+    if (!sample->copying && !sample->code.is_final && sample->code.asked_for != request.wanted)
+        sample->code.is_final = !submit(lookups, sample, request);
+    return !sample->copying;
+}
+
+/* A step that fails leaves the state as it was, so the last frame's is simply taken again. */
+static void deliver_stack(struct copy_job *job, struct sample *sample)
+{
+    struct stack_part part = {job->address, job->bytes.count};
+    if (part.size == 0)
+        return;
+
+    buffer_append_value(&sample->other_stacks, part);
+    buffer_append(&sample->other_stacks, job->bytes.items, job->bytes.count);
+    sample->other_stack_count++;
+
+    sample->user_frames.count--;
+    sample->checked_count = MINIMUM(sample->checked_count, sample->user_frames.count);
+    sample->record.status = UNWIND_NEED_MAPPING;
+}
+
+bool extra_copies_need_stack(struct lookups *lookups, struct sample *sample)
+{
+    struct copy_job request = {
+        .deliver = deliver_stack,
+        .wanted = sample->missed_address,
+        .pages_before = STACK_PAGES_BEFORE,
+        .pages_after = STACK_PAGES_AFTER,
+    };
+
+    /* A thread that has run on since its sample has changed its stacks. */
+    if (request.wanted && sample->is_blocked && sample->record.status == UNWIND_BEYOND_COPY &&
+        sample->user_frames.count > 0 && sample->other_stack_count < OTHER_STACK_LIMIT)
+        submit(lookups, sample, request);
+    sample->missed_address = 0;
+    return !sample->copying;
+}
+
+void extra_copies_cancel(struct sample *sample)
+{
+    if (sample->copying)
+        TAKE(sample->copying)->sample = NULL;
+}

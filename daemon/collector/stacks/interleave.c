@@ -1,0 +1,88 @@
+#include "daemon/collector/stacks/interleave.h"
+
+#include "daemon/collector/stacks/eval_frames.h"
+
+struct merge {
+    const struct sample *sample;
+    struct mixed_stack *stack;
+    /* The first Python frame that has not been placed. */
+    size_t next;
+    /* Eval calls at the leaf that have no run, because theirs has not begun or has ended. */
+    size_t idle_loops;
+};
+
+/* The last frame of the next run, or NULL if none is left. */
+static const struct python_frame *run_end(const struct merge *merge)
+{
+    const struct sample *sample = merge->sample;
+
+    for (size_t i = merge->next; i < sample->python_frames.count; i++) {
+        if (sample->python_frames.items[i].ends_run || i + 1 == sample->python_frames.count)
+            return &sample->python_frames.items[i];
+    }
+    return NULL;
+}
+
+static void place_run(struct merge *merge, const struct python_frame *end)
+{
+    const struct python_frame *frames = merge->sample->python_frames.items;
+
+    for (; &frames[merge->next] <= end; merge->next++)
+        vector_push(merge->stack, (struct mixed_frame){.python = &frames[merge->next]});
+}
+
+/* Whether a native frame is the one that is running a run. */
+static bool is_running(struct merge *merge, size_t index, const struct python_frame *end)
+{
+    if (end->anchor && index + 1 < merge->sample->user_frames.count)
+        return eval_frames_holds(merge->sample, index, end->anchor);
+    if (!eval_frames_is_loop(merge->sample, index))
+        return false;
+
+    /* Up to 3.10 nothing on the C stack belongs to a frame, so they are paired in order. */
+    if (merge->idle_loops == 0)
+        return true;
+    merge->idle_loops--;
+    return false;
+}
+
+/* Only when both stacks are whole can the count tell. */
+static size_t count_idle_loops(const struct sample *sample)
+{
+    size_t runs = 0;
+
+    vector_for_each(&sample->python_frames, frame) {
+        if (frame->anchor)
+            return 0;
+        runs += frame->ends_run;
+    }
+    return runs > 0 && !sample_loss(sample) && eval_frames_count_loops(sample) == runs + 1;
+}
+
+void interleave(const struct sample *sample, struct mixed_stack *stack)
+{
+    struct merge merge = {sample, stack, .idle_loops = count_idle_loops(sample)};
+    const struct python_frame *end = run_end(&merge);
+    AUTO_FREE bool *is_replaced = end ? memory_zeroed(sample->user_frames.count + 1, 1) : NULL;
+
+    if (is_replaced)
+        eval_frames_mark_replaced(sample, is_replaced);
+
+    vector_reserve(stack, sample->user_frames.count + sample->python_frames.count);
+    for (size_t i = 0; i < sample->user_frames.count; i++) {
+        bool is_shown = !is_replaced || !is_replaced[i];
+
+        if (end && is_running(&merge, i, end)) {
+            /* A step out of the JIT's code may have passed over the eval loop that entered it. */
+            is_shown = is_shown && !eval_frames_is_generated(sample, i);
+            place_run(&merge, end);
+            end = run_end(&merge);
+        }
+        if (is_shown)
+            vector_push(stack, (struct mixed_frame){.native = &sample->user_frames.items[i]});
+    }
+
+    /* Where the native walk ended early, the rest of the Python frames lie beyond it. */
+    for (; end; end = run_end(&merge))
+        place_run(&merge, end);
+}

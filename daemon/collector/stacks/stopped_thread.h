@@ -1,0 +1,20 @@
+/*
+ * Reads the user stacks of a thread that is blocked, which no BPF program is running in. Reading
+ * another process's memory can hang, so a worker does it. As in lookups.h, each call says whether
+ * the sample can go on. Main thread only.
+ */
+#pragma once
+
+#include "daemon/collector/pipeline/sample.h"
+#include "daemon/collector/process/lookups.h"
+#include "daemon/collector/stacks/python_codes.h"
+
+/* Gives the sample the bytes of its native stack, for an inspector to walk. */
+bool outside_need_stack(struct lookups *lookups, struct sample *sample);
+
+/* Gives it its Python frames. Call it once the process's interpreter has been sought. */
+bool outside_need_python(struct lookups *lookups, struct python_codes *codes,
+                         struct sample *sample);
+
+/* The sample has stopped waiting. */
+void outside_cancel(struct sample *sample);

@@ -1,0 +1,92 @@
+#include "daemon/collector/stacks/unwind_job.h"
+
+#include "lib/ipc/inspector_messages.h"
+
+struct job_parts {
+    VECTOR(struct job_file) files;
+    VECTOR(int) descriptors;
+    VECTOR(struct walk_mapping) mappings;
+};
+
+/* Returns whether the job has what a walk through the mapping needs. */
+static bool add_file(struct job_parts *parts, const struct lookups *lookups,
+                     const struct mapping *mapping)
+{
+    if (!mapping->file)
+        return true;
+
+    const struct file *file = lookups_open_file(lookups, mapping);
+    if (!file || file->strikes >= FILE_STRIKE_LIMIT)
+        return false;
+
+    vector_for_each(&parts->files, present) {
+        if (present->handle == file->handle)
+            return true;
+    }
+    if (parts->files.count == CHANNEL_DESCRIPTOR_LIMIT)
+        return false;
+
+    vector_push(&parts->files, (struct job_file){file->handle, !file->is_probed, file->identity});
+    vector_push(&parts->descriptors, file->descriptor);
+    return true;
+}
+
+static void gather_parts(struct job_parts *parts, const struct lookups *lookups,
+                         const struct sample *sample)
+{
+    AUTO_VECTOR struct mapping_list mappings = {0};
+    uint64_t address = unwind_state_address(&sample->record.state);
+
+    /* First, so that the walk gets somewhere even if there is no room for every file. */
+    add_file(parts, lookups, sample_mapping(sample, address));
+
+    address_space_list(sample->process->space, sample->record.time, &mappings);
+    vector_for_each(&mappings, mapping) {
+        struct walk_mapping entry = lookups_describe(lookups, sample->process, mapping);
+
+        /* The walk is to stop at code that has yet to be compared with its file. */
+        bool is_unsettled = mapping->copy && (address < mapping->begin || address >= mapping->end);
+        if (is_unsettled || !add_file(parts, lookups, mapping))
+            entry.file = FILE_NOT_SENT;
+        vector_push(&parts->mappings, entry);
+    }
+}
+
+int unwind_job_send(int socket, uint64_t id, uint32_t pool_epoch, const struct lookups *lookups,
+                    const struct sample *sample)
+{
+    struct job_parts parts = {0};
+    gather_parts(&parts, lookups, sample);
+
+    struct unwind_job job = {
+        .id = id,
+        .state = sample->record.state,
+        .stack_address = sample->record.stack_address,
+        .stack_size = sample->record.stack_page_count * ARCH_PAGE_SIZE,
+        .readable_pages = sample->record.readable_pages,
+        .code_address = sample->code.address,
+        .code_asked_for = sample->code.asked_for,
+        .code_size = (uint32_t)sample->code.bytes.count,
+        .may_ask_for_code = !sample->code.is_final,
+        .other_stack_count = sample->other_stack_count,
+        .frame_limit = (uint32_t)(UNWIND_FRAME_LIMIT - sample->user_frames.count),
+        .pool_epoch = pool_epoch,
+        .file_count = (uint32_t)parts.files.count,
+        .mapping_count = (uint32_t)parts.mappings.count,
+    };
+
+    AUTO_BUFFER struct buffer body = {0};
+    buffer_append_value(&body, job);
+    buffer_append(&body, parts.files.items, parts.files.count * sizeof(struct job_file));
+    buffer_append(&body, parts.mappings.items, parts.mappings.count * sizeof(struct walk_mapping));
+    buffer_append(&body, sample->code.bytes.items, sample->code.bytes.count);
+    buffer_append(&body, sample->other_stacks.items, sample->other_stacks.count);
+    buffer_append(&body, sample->stack.items, sample->stack.count);
+    int error = channel_send_descriptors(socket, INSPECTOR_UNWIND, body.items, body.count,
+                                         parts.descriptors.items, parts.descriptors.count);
+
+    vector_deinit(&parts.files);
+    vector_deinit(&parts.descriptors);
+    vector_deinit(&parts.mappings);
+    return error;
+}

@@ -1,0 +1,163 @@
+#include "daemon/collector/stacks/unwinder.h"
+
+#include <fcntl.h>
+
+#include "daemon/collector/stacks/unwind_job.h"
+#include "lib/base/clock.h"
+#include "lib/ipc/inspector_messages.h"
+
+#define JOBS_IN_FLIGHT 8
+#define MESSAGES_PER_POLL 1024
+#define HANG_TIMEOUT (5 * SECOND)
+#define RESTART_INTERVAL (50 * MILLISECOND)
+
+int unwinder_start(struct unwinder *unwinder)
+{
+    unwinder->started_at = clock_now();
+    unwinder->socket = inspectors_start(unwinder->inspectors, INSPECTOR_UNWINDER);
+    if (unwinder->socket < 0)
+        return TAKE_DESCRIPTOR(unwinder->socket);
+
+    fcntl(unwinder->socket, F_SETFL, O_NONBLOCK);
+    return 0;
+}
+
+void unwinder_submit(struct unwinder *unwinder, struct sample *sample)
+{
+    if (unwinder->socket < 0 || unwinder->tickets.count == JOBS_IN_FLIGHT)
+        return;
+
+    uint64_t id = ++unwinder->last_id;
+    if (unwind_job_send(unwinder->socket, id, unwinder->pool->epoch, unwinder->lookups, sample))
+        return;
+
+    if (unwinder->tickets.count == 0)
+        unwinder->last_progress = clock_now();
+    vector_push(&unwinder->tickets, (struct unwind_ticket){id, sample});
+    sample->job = id;
+}
+
+void unwinder_cancel(struct unwinder *unwinder, const struct sample *sample)
+{
+    vector_for_each(&unwinder->tickets, ticket) {
+        if (ticket->sample == sample)
+            ticket->sample = NULL;
+    }
+}
+
+static int take_result(struct unwinder *unwinder, struct cursor body)
+{
+    struct unwind_result result = cursor_value(&body, struct unwind_result);
+    if (body.failed || result.status >= UNWIND_STATUS_COUNT ||
+        result.id != unwinder->tickets.items[0].id)
+        return -EBADMSG;
+
+    struct sample *sample = unwinder->tickets.items[0].sample;
+    vector_remove(&unwinder->tickets, 0, 1);
+    unwinder->file_being_read = 0;
+    if (!sample)
+        return 0;
+
+    while (body.left > 0 && sample->user_frames.count < UNWIND_FRAME_LIMIT)
+        vector_push(&sample->user_frames, cursor_value(&body, struct unwind_frame));
+    sample->record.state = result.state;
+    sample->record.status = (uint32_t)result.status;
+    sample->missed_address = result.missed_address;
+    sample->job = 0;
+    sample->job_count++;
+
+    const struct mapping *last = sample_mapping(sample, unwind_state_address(&result.state));
+    if (result.status == UNWIND_FILE_UNAVAILABLE && last && last->file)
+        files_close(unwinder->lookups->files, last->file->handle);
+    return 0;
+}
+
+/* BPF masks every offset in a layout, so false facts can cost only that interpreter's frames. */
+static int take_probe(struct unwinder *unwinder, struct cursor body)
+{
+    struct probe_result result = cursor_value(&body, struct probe_result);
+    struct file *file = files_get(unwinder->lookups->files, (uint32_t)result.handle);
+
+    if (file && !file->is_probed && result.python.version)
+        file->python = memory_copy(&result.python, sizeof(result.python));
+    if (file)
+        file->is_probed = true;
+    return body.failed ? -EBADMSG : 0;
+}
+
+static int take_message(struct unwinder *unwinder)
+{
+    struct cursor body = message_cursor(&unwinder->message);
+
+    if (unwinder->tickets.count == 0)
+        return -EBADMSG;
+
+    if (unwinder->message.type == INSPECTOR_READING) {
+        unwinder->file_being_read = cursor_u32(&body);
+        return 0;
+    }
+    if (unwinder->message.type == INSPECTOR_PROBED)
+        return take_probe(unwinder, body);
+    if (unwinder->message.type == INSPECTOR_CHUNK) {
+        struct chunk_header header = cursor_value(&body, struct chunk_header);
+
+        return rule_pool_add(unwinder->pool, header.key, header.row_count, body.next, body.left);
+    }
+    return unwinder->message.type == INSPECTOR_UNWOUND ? take_result(unwinder, body) : -EBADMSG;
+}
+
+static void give_up_inspector(struct unwinder *unwinder, bool has_hung)
+{
+    struct file *file = files_get(unwinder->lookups->files, unwinder->file_being_read);
+
+    if (file)
+        file_strike(file, has_hung, clock_now());
+
+    /* Counting the attempt bounds the harm of a job that kills with no file to blame. */
+    if (unwinder->tickets.count > 0 && unwinder->tickets.items[0].sample)
+        unwinder->tickets.items[0].sample->job_count++;
+    vector_for_each(&unwinder->tickets, ticket) {
+        if (ticket->sample)
+            ticket->sample->job = 0;
+    }
+
+    unwinder->tickets.count = 0;
+    unwinder->file_being_read = 0;
+    unwinder->restarts++;
+    cleanup_descriptor(&unwinder->socket);
+}
+
+bool unwinder_receive(struct unwinder *unwinder)
+{
+    size_t job_count = unwinder->tickets.count;
+    int error = 0;
+
+    for (int i = 0; !error && i < MESSAGES_PER_POLL; i++) {
+        error = channel_receive(unwinder->socket, 0, &unwinder->message);
+        if (!error) {
+            unwinder->last_progress = clock_now();
+            error = take_message(unwinder);
+        }
+    }
+
+    if (error && error != -ETIMEDOUT)
+        give_up_inspector(unwinder, false);
+    return unwinder->tickets.count < job_count || unwinder->socket < 0;
+}
+
+static bool is_overdue(const struct unwinder *unwinder, uint64_t now)
+{
+    return unwinder->tickets.count > 0 && now > unwinder->last_progress + HANG_TIMEOUT;
+}
+
+void unwinder_watch(struct unwinder *unwinder, uint64_t now)
+{
+    /* It may be we who were held up. */
+    if (is_overdue(unwinder, now))
+        unwinder_receive(unwinder);
+    if (is_overdue(unwinder, now))
+        give_up_inspector(unwinder, true);
+
+    if (unwinder->socket < 0 && now >= unwinder->started_at + RESTART_INTERVAL)
+        unwinder_start(unwinder);
+}

@@ -1,0 +1,52 @@
+/*
+ * The collector's side of the inspector that finishes walks. It never blocks. An inspector that
+ * dies or hangs is replaced, its jobs are handed to the next, and the file it was reading gets a
+ * strike. Main thread only.
+ */
+#pragma once
+
+#include "daemon/collector/pipeline/sample.h"
+#include "daemon/collector/process/lookups.h"
+#include "daemon/collector/stacks/inspectors.h"
+#include "daemon/collector/stacks/rule_pool.h"
+#include "lib/ipc/channel.h"
+
+struct unwind_ticket {
+    uint64_t id;
+    /* NULL once the sample has stopped waiting. */
+    struct sample *sample;
+};
+
+struct unwinder {
+    struct inspectors *inspectors;
+    struct lookups *lookups;
+    struct rule_pool *pool;
+
+    /* -1 while there is no inspector. */
+    int socket;
+    uint64_t started_at;
+    uint64_t last_progress;
+    uint32_t file_being_read;
+    uint64_t last_id;
+    /* Oldest first, which is the order of the answers. */
+    VECTOR(struct unwind_ticket) tickets;
+    struct message message;
+    /* The owner takes and clears this. */
+    uint64_t restarts;
+};
+
+/* Call once the three pointers are set. */
+int unwinder_start(struct unwinder *unwinder);
+
+/* Sets the sample's `job`, unless the inspector has enough to do. */
+void unwinder_submit(struct unwinder *unwinder, struct sample *sample);
+
+/* The sample is about to be freed. */
+void unwinder_cancel(struct unwinder *unwinder, const struct sample *sample);
+
+/* Takes answers, clearing their samples' `job`. Returns whether a job or the inspector has ended.
+ */
+bool unwinder_receive(struct unwinder *unwinder);
+
+/* Replaces the inspector if it has gone or hangs. */
+void unwinder_watch(struct unwinder *unwinder, uint64_t now);

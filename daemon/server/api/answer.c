@@ -1,0 +1,164 @@
+#include "daemon/server/api/answer.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+#include "lib/base/moment.h"
+#include "lib/profile/fuse.h"
+#include "lib/profile/narrow.h"
+
+#define FILE_SUBJECT_LIMIT 120
+
+#define FOLDED_SIZE_LIMIT 1e9
+
+/* Proxies refuse long headers. */
+#define STATED_GAP_LIMIT 20
+
+/* Folded text has nowhere else to say what it covers. */
+static void state_range(struct exchange *exchange, const char *prefix, const struct gathered *side)
+{
+    AUTO_FREE char *range_name = memory_format("%sRange", prefix);
+    AUTO_FREE char *gaps_name = memory_format("%sGaps", prefix);
+    AUTO_BUFFER struct buffer text = {0};
+
+    buffer_format(&text, "%s/%s", moment_format(side->profile->begin).text,
+                  moment_format(side->profile->end).text);
+    exchange_add_header(exchange, range_name, buffer_text(&text));
+
+    text.count = 0;
+    for (size_t i = 0; i < MINIMUM(side->gaps.count, (size_t)STATED_GAP_LIMIT); i++)
+        buffer_format(&text, "%s%s/%s", i ? ", " : "",
+                      moment_format(side->gaps.items[i].begin).text,
+                      moment_format(side->gaps.items[i].end).text);
+    if (side->gaps.count > STATED_GAP_LIMIT)
+        buffer_format(&text, ", and %zu more", side->gaps.count - STATED_GAP_LIMIT);
+    if (text.count > 0)
+        exchange_add_header(exchange, gaps_name, buffer_text(&text));
+}
+
+static void state_scaling(struct exchange *exchange, const struct report *report)
+{
+    bool has_both = report->profile->totals.count > 1 && report->base->totals.count > 1;
+    AUTO_BUFFER struct buffer text = {0};
+
+    if (report->scaling == SCALING_RATE && report->covered_time && report->base_covered_time)
+        buffer_format(&text, "rate; factor=%.6g",
+                      (double)report->covered_time / (double)report->base_covered_time);
+    else
+        buffer_append_text(&text, report->scaling == SCALING_TOTAL && has_both ? "total" : "none");
+    exchange_add_header(exchange, "X-Smolder-Base-Scale", buffer_text(&text));
+}
+
+static void append_subject(struct buffer *name, const struct query *query)
+{
+    for (size_t i = 0; i < query->types.count; i++)
+        buffer_format(name, "%s%s", i ? "+" : "", query->types.names[i]);
+    vector_for_each(&query->filter.conditions, condition)
+        buffer_format(name, "-%s", *condition->value ? condition->value : "none");
+    vector_for_each(&query->filter.pids, pid)
+        buffer_format(name, "-pid%" PRIu32, *pid);
+    if (query->view == VIEW_PYTHON)
+        buffer_append_text(name, "-python");
+
+    name->count = MINIMUM(name->count, (size_t)FILE_SUBJECT_LIMIT);
+    vector_for_each(name, letter) {
+        if (!isalnum((unsigned char)*letter) && !strchr("+-.", *letter))
+            *letter = '_';
+    }
+}
+
+static void append_range(struct buffer *name, const struct profile *profile)
+{
+    const uint64_t ends[] = {profile->begin, profile->end};
+
+    for (size_t i = 0; i < ARRAY_SIZE(ends); i++) {
+        struct units_text time = units_format_time(ends[i]);
+
+        vector_push(name, '-');
+        for (const char *letter = time.text; *letter; letter++) {
+            if (isalnum((unsigned char)*letter))
+                vector_push(name, *letter);
+        }
+    }
+}
+
+/* "cpu-nginx-20260301T031000Z-20260301T031500Z.pb.gz". */
+static void name_file(struct exchange *exchange, const struct query *query,
+                      const struct report *report)
+{
+    AUTO_BUFFER struct buffer name = {0};
+
+    append_subject(&name, query);
+    append_range(&name, report->profile);
+    if (report->base) {
+        buffer_append_text(&name, "-base");
+        append_range(&name, report->base);
+    }
+
+    AUTO_FREE char *value = memory_format("attachment; filename=\"%s%s\"", buffer_text(&name),
+                                          query->format->extensions[0]);
+    exchange_add_header(exchange, "Content-Disposition", value);
+}
+
+/* Does for a file what a page does for itself. Returns NULL for no profile, or for mixed units. */
+static struct profile *shape(const struct query *query, struct profile *profile)
+{
+    if (!profile || query->format->takes_several_streams)
+        return profile ? profile_retain(profile) : NULL;
+
+    AUTO_PROFILE struct profile *kept = query->drops_kernel_threads
+                                            ? profile_without_idle_kernel(profile)
+                                            : profile_retain(profile);
+    return query->fuses ? profile_flatten(kept) : profile_retain(kept);
+}
+
+static void write_body(const struct format *format, struct report report, struct buffer *body)
+{
+    if (format->takes_several_streams) {
+        format->write(&report, body);
+        return;
+    }
+    for (report.stream = 1; report.stream < report.profile->streams.count; report.stream++)
+        format->write(&report, body);
+}
+
+void answer_write(struct exchange *exchange, const struct query *query,
+                  const struct gathered *current, const struct gathered *base)
+{
+    AUTO_PROFILE struct profile *profile = shape(query, current->profile);
+    AUTO_PROFILE struct profile *base_profile = shape(query, base->profile);
+    struct report report = {
+        .profile = profile,
+        .shows_kernel_threads = query->shows_kernel_threads,
+        .notice = exchange->viewer.sees_all ? NULL : exchange->viewer.notice,
+        .gaps = current->gaps,
+        .base = base_profile,
+        .base_gaps = base->gaps,
+        .scaling = query->scaling,
+        .covered_time = current->covered_time,
+        .base_covered_time = base->covered_time,
+    };
+
+    if (!profile || (base->profile && !base_profile)) {
+        exchange_say(exchange, HTTP_BAD_REQUEST, "fuse: a time and a count cannot be added");
+        return;
+    }
+    if (format_would_exceed(query->format, &report, FOLDED_SIZE_LIMIT)) {
+        exchange_say(
+            exchange, HTTP_BAD_REQUEST,
+            "format: folded text of this would pass the limit of 1 GB; narrow it, or use pprof");
+        return;
+    }
+    if (current->has_yielded || base->has_yielded)
+        report.remarks = "stored data that both ranges reach into counts on one side only\n";
+
+    exchange->content_type = query->format->content_type;
+    state_range(exchange, "X-Smolder-", current);
+    if (base->profile) {
+        state_range(exchange, "X-Smolder-Base-", base);
+        state_scaling(exchange, &report);
+    }
+    if (query->format->write == format_write_pprof)
+        name_file(exchange, query, &report);
+    write_body(query->format, report, &exchange->body);
+}

@@ -1,0 +1,191 @@
+#include "daemon/server/api/routes.h"
+
+#include <malloc.h>
+
+#include "daemon/server/api/answer.h"
+#include "daemon/server/api/label_keys.h"
+#include "daemon/server/api/timeline.h"
+#include "daemon/server/feed/feed.h"
+#include "daemon/server/http/viewer.h"
+#include "daemon/server/metrics/report.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+#include "lib/format/page/page.h"
+
+#define GO_PREFIX "/debug/pprof/"
+#define GO_DEFAULT_DURATION (30 * SECOND)
+
+static void answer_query(struct exchange *exchange, struct query query)
+{
+    AUTO_GATHERED struct gathered current = {0};
+    AUTO_GATHERED struct gathered base = {0};
+
+    if (query_parse(&query, exchange) && label_keys_check(exchange, &query) &&
+        (query.base.has_begin ? gather_comparison(exchange, &query, &current, &base)
+                              : gather_profile(exchange, &query, &current)))
+        answer_write(exchange, &query, &current, &base);
+    profile_filter_deinit(&query.filter);
+}
+
+static void answer_profile(struct exchange *exchange)
+{
+    answer_query(exchange, (struct query){.format = format_by_name("pprof")});
+}
+
+static void answer_flamegraph(struct exchange *exchange)
+{
+    answer_query(exchange, (struct query){.format = format_by_name("html")});
+}
+
+static void answer_go_profile(struct exchange *exchange)
+{
+    struct query query = {
+        .format = format_by_name("pprof"), .duration = GO_DEFAULT_DURATION, .is_lenient = true};
+    const char *type = exchange->path + strlen(GO_PREFIX);
+
+    if (strcmp(type, "profile") != 0 &&
+        (!capture_settings_provides(exchange->feed->settings, type) ||
+         profile_types_add(&query.types, type)))
+        exchange_say(exchange, HTTP_NOT_FOUND,
+                     "%.100s: this daemon records no such type; see its --type and --event",
+                     exchange->path);
+    else
+        answer_query(exchange, query);
+}
+
+/* Every frame is named already, but pprof gives up if it asks and gets anything but a 200. */
+static void answer_go_symbols(struct exchange *exchange)
+{
+    exchange_say(exchange, HTTP_OK, "num_symbols: 0");
+}
+
+static void answer_root(struct exchange *exchange)
+{
+    exchange->content_type = format_by_name("html")->content_type;
+    page_write_view(&exchange->body);
+}
+
+static const struct format page_data = {"view", "application/json", {0}, page_write_data, true};
+
+static void answer_view_profile(struct exchange *exchange)
+{
+    answer_query(exchange, (struct query){.format = &page_data, .is_for_view = true});
+}
+
+static void answer_timeline(struct exchange *exchange)
+{
+    const struct profile_types *recorded = &exchange->feed->settings->types;
+    struct query query = {.format = &page_data};
+    bool has_type = false;
+
+    /* The view must open on a daemon that does not record the usual type. */
+    vector_for_each(&exchange->parameters, parameter)
+        has_type |= strcmp(parameter->name, "type") == 0;
+    if (!has_type && !profile_types_need(recorded, PROFILE_TYPE_CPU))
+        profile_types_add(&query.types, recorded->names[0]);
+
+    if (query_parse(&query, exchange))
+        timeline_answer(exchange, &query);
+    profile_filter_deinit(&query.filter);
+}
+
+static void answer_status(struct exchange *exchange)
+{
+    struct feed_report report = feed_report(exchange->feed);
+    AUTO_VECTOR struct interpreter_list interpreters = {0};
+
+    /* The list is of files, and does not say who ran them. */
+    if (exchange->viewer.sees_all)
+        feed_interpreters(exchange->feed, &interpreters);
+    exchange->content_type = "application/json";
+    report_write_status(&report, &interpreters, &exchange->viewer, &exchange->body);
+}
+
+static void answer_metrics(struct exchange *exchange)
+{
+    struct feed_report report = feed_report(exchange->feed);
+
+    exchange->content_type = "text/plain; version=0.0.4; charset=utf-8";
+    report_write_metrics(&report, &exchange->body);
+    feed_write_service_metrics(exchange->feed, &exchange->body);
+}
+
+static void answer_health(struct exchange *exchange)
+{
+    if (feed_report(exchange->feed).is_healthy)
+        exchange_say(exchange, HTTP_OK, "ok");
+    else
+        exchange_say(exchange, HTTP_UNAVAILABLE, "sampling has stopped");
+}
+
+/* Who is answered when there is no token. */
+enum audience {
+    /* Each local user, with what that user may see. */
+    EACH_USER,
+    /* Only those who see everything, since a scraper reads no notice. */
+    FULL_VIEWERS,
+    ANYONE,
+};
+
+static const struct route {
+    const char *path;
+    void (*answer)(struct exchange *exchange);
+    enum audience audience;
+    bool is_prefix;
+    bool is_light;
+} routes[] = {
+    {"/", answer_root},
+    {"/profile", answer_profile},
+    {"/flamegraph", answer_flamegraph},
+    {GO_PREFIX "symbol", answer_go_symbols, FULL_VIEWERS},
+    {GO_PREFIX, answer_go_profile, FULL_VIEWERS, .is_prefix = true},
+    {"/timeline", answer_timeline},
+    {"/view/profile", answer_view_profile},
+    {"/status", answer_status, .is_light = true},
+    {"/metrics", answer_metrics, ANYONE, .is_light = true},
+    {"/healthz", answer_health, ANYONE, .is_light = true},
+};
+
+static bool is_allowed(const struct route *route, const char *method)
+{
+    return strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0 ||
+           (strcmp(method, "POST") == 0 && route->answer == answer_go_symbols);
+}
+
+/* Returns false if it has made the reply an error. */
+static bool admit(const struct route *route, struct exchange *exchange)
+{
+    if (!is_allowed(route, exchange->method)) {
+        exchange_add_header(exchange, "Allow", "GET, HEAD");
+        return exchange_say(exchange, HTTP_METHOD_NOT_ALLOWED, "%s takes only GET", route->path);
+    }
+
+    return route->audience == ANYONE ||
+           (viewer_identify(exchange) &&
+            (route->audience == EACH_USER || viewer_require_all(exchange)));
+}
+
+void routes_answer(struct exchange *exchange)
+{
+    for (const struct route *route = routes; route < routes + ARRAY_SIZE(routes); route++) {
+        if (route->is_prefix ? !text_starts_with(exchange->path, route->path)
+                             : strcmp(exchange->path, route->path) != 0)
+            continue;
+
+        if (!admit(route, exchange))
+            return;
+        if (route->answer != answer_health)
+            feed_catch_up(exchange->feed);
+        route->answer(exchange);
+
+        /* A profile can take far more memory than is wanted until the next. */
+        if (!route->is_light)
+            malloc_trim(0);
+        return;
+    }
+
+    exchange_say(exchange, HTTP_NOT_FOUND,
+                 "%.100s: no such route; there are /, /profile, /flamegraph, /timeline, "
+                 "/debug/pprof/profile, /status, /metrics and /healthz",
+                 exchange->path);
+}

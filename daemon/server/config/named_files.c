@@ -1,0 +1,43 @@
+#include "daemon/server/config/named_files.h"
+
+#include <limits.h>
+
+#include "daemon/server/http/http.h"
+#include "lib/base/clock.h"
+
+#define JITTER_LIMIT (5 * SECOND)
+
+static void plan_labels(struct series_plan *plan, const struct capture_settings *settings,
+                        const struct capture_settings *running)
+{
+    char host[HOST_NAME_MAX + 1] = {0};
+
+    if (gethostname(host, sizeof(host) - 1) == 0 && *host)
+        series_plan_add(plan, "host", host);
+    series_plan_add(plan, "state", NULL);
+    series_plan_add(plan, "gpu", NULL);
+    vector_for_each(&settings->labels, label)
+        series_plan_add(plan, label->key, label->value);
+    vector_for_each(&running->variable_labels, label)
+        series_plan_add(plan, label->key, NULL);
+}
+
+int outfit_load(struct outfit *outfit, const struct server_settings *settings,
+                const struct server_settings *running)
+{
+    int error = access_load(&outfit->access, &settings->access, &running->address);
+    if (error || (error = http_check_certificate(&outfit->access)) || !settings->push.url)
+        return error;
+
+    outfit->target = NEW(struct push_target);
+    outfit->target->jitter = MINIMUM(running->capture.window / 2, JITTER_LIMIT);
+    outfit->target->plan.sends_wall = profile_types_has(&running->capture.types, PROFILE_TYPE_WALL);
+    plan_labels(&outfit->target->plan, &settings->capture, &running->capture);
+    return push_client_create(&settings->push, &outfit->target->client);
+}
+
+void outfit_deinit(struct outfit *outfit)
+{
+    access_deinit(&outfit->access);
+    push_target_destroy(TAKE(outfit->target));
+}

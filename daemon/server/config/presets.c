@@ -1,0 +1,36 @@
+#include "daemon/server/config/presets.h"
+
+static const struct preset {
+    const char *name;
+    const char *purpose;
+    const char *options;
+} presets[] = {
+    {"light", "the least cost: CPU time alone, and nothing run when a task is switched",
+     "{\"hz\": 19, \"type\": \"cpu\", \"window\": \"30s\"}"},
+    {"latency", "why requests are slow: shorter waits, and who ends each",
+     "{\"hz\": 199, \"type\": \"cpu,offcpu,wakeup\", \"window\": \"5s\"}"},
+    {"gpu-training", "what keeps GPUs busy and what leaves them idle, for each rank",
+     "{\"hz\": 99, \"type\": \"cpu,offcpu,gpu,gpu_idle\", \"env-label\": {\"RANK\": \"rank\"}}"},
+};
+
+const char *presets_check_option(void *unused, const char *name)
+{
+    (void)unused;
+    return presets_find(name) ? NULL : "light, latency or gpu-training";
+}
+
+const char *presets_find(const char *name)
+{
+    for (const struct preset *preset = presets; preset < presets + ARRAY_SIZE(presets); preset++) {
+        if (strcmp(preset->name, name) == 0)
+            return preset->options;
+    }
+    return NULL;
+}
+
+void presets_list(struct buffer *output)
+{
+    for (const struct preset *preset = presets; preset < presets + ARRAY_SIZE(presets); preset++)
+        buffer_format(output, "%-14s%s\n%-14s%s\n", preset->name, preset->purpose, "",
+                      preset->options);
+}

@@ -1,0 +1,362 @@
+#include "daemon/server/feed/feed.h"
+
+#include "lib/base/clock.h"
+#include "lib/history/catalog.h"
+
+/* Requests begin on this grid, which bounds the number of slices and gives a cut time to arrive. */
+#define CUT_GRID (50 * MILLISECOND)
+
+/* The end is asked for only when it is near, so that abandoned requests leave no cuts behind. */
+#define END_NOTICE (2 * SECOND)
+#define WAIT_STEP (500 * MILLISECOND)
+
+/* With no profile for this long, sampling counts as not working. */
+#define STALL_LIMIT (30 * SECOND)
+
+/* What has arrived is fresh if it is no older than a slice that did not grow. */
+#define FRESH (1200 * MILLISECOND)
+
+#define READER_LIMIT 4
+
+void feed_init(struct feed *feed, struct capture *capture, struct capture_settings *settings,
+               struct history *history)
+{
+    *feed = (struct feed){
+        .capture = capture,
+        .settings = settings,
+        .pusher = pusher_create(history),
+        .shown = SHOWN_INITIALIZER,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .changed = PTHREAD_COND_INITIALIZER,
+        .collector = capture_first_status(capture),
+        .received_until = capture_origin(capture),
+    };
+    sem_init(&feed->readers, 0, READER_LIMIT);
+    keeper_start(&feed->keeper, history);
+}
+
+void feed_deinit(struct feed *feed)
+{
+    keeper_stop(&feed->keeper);
+    pusher_destroy(feed->pusher);
+    user_labels_deinit(&feed->new_labels);
+    sem_destroy(&feed->readers);
+    shown_deinit(&feed->shown);
+    recent_deinit(&feed->recent);
+    services_deinit(&feed->services);
+    vector_deinit(&feed->subscriptions);
+    vector_deinit(&feed->interpreters);
+}
+
+static void swap_labels(struct user_labels *left, struct user_labels *right)
+{
+    struct user_labels other = *left;
+
+    *left = *right;
+    *right = other;
+}
+
+static void publish(struct feed *feed, const struct capture_slice *slice)
+{
+    pthread_mutex_lock(&feed->lock);
+    recent_add(&feed->recent, slice);
+    profile_summarize(slice->profile, 0, &feed->summary);
+    naming_summarize(slice->profile, 0, &feed->summary.naming);
+    services_add(&feed->services, slice);
+    overload_add(&feed->overload, slice->begin, slice->profile);
+    feed->collector = slice->status;
+    feed->received_until = slice->end;
+    feed->last_slice_length = MINIMUM(slice->end - slice->begin, LONGEST_SLICE_SECONDS * SECOND);
+    if (feed->has_new_labels)
+        swap_labels(&feed->settings->labels, &feed->new_labels);
+    feed->has_new_labels = false;
+    feed->interpreters.count = 0;
+    vector_append(&feed->interpreters, slice->interpreters->items, slice->interpreters->count);
+
+    vector_for_each(&feed->subscriptions, entry) {
+        struct subscription *subscription = *entry;
+
+        if (slice->end > subscription->begin && slice->begin < subscription->end)
+            vector_push(&subscription->arrived, profile_retain(slice->profile));
+        subscription->is_complete = slice->end >= subscription->end;
+    }
+    pthread_cond_broadcast(&feed->changed);
+    pthread_mutex_unlock(&feed->lock);
+}
+
+static void close_window(struct feed *feed)
+{
+    /* Only this thread changes `recent`, so it may read it without the lock. */
+    if (feed->recent.closed_count == feed->recent.parts.count)
+        return;
+
+    struct profile *window = recent_merge_window(&feed->recent);
+
+    /* Both under the lock, so that a request sees the window either open or closed. */
+    pthread_mutex_lock(&feed->lock);
+    keeper_add(&feed->keeper, window);
+    recent_close_window(&feed->recent, window);
+    pthread_mutex_unlock(&feed->lock);
+    pusher_wake(feed->pusher);
+    shown_trim(&feed->shown);
+}
+
+int feed_run(struct feed *feed)
+{
+    struct capture_slice slice;
+    int result;
+
+    while ((result = capture_next(feed->capture, &slice)) > 0) {
+        if (recent_is_interrupted(&feed->recent, &slice))
+            close_window(feed);
+        publish(feed, &slice);
+        profile_release(slice.profile);
+        if (slice.ends_window)
+            close_window(feed);
+    }
+    close_window(feed);
+
+    pthread_mutex_lock(&feed->lock);
+    feed->has_ended = true;
+    pthread_cond_broadcast(&feed->changed);
+    pthread_mutex_unlock(&feed->lock);
+    return result;
+}
+
+void feed_abandon(struct feed *feed)
+{
+    pthread_mutex_lock(&feed->lock);
+    if (feed->recent.closed_count < feed->recent.parts.count)
+        keeper_add(&feed->keeper, recent_merge_window(&feed->recent));
+    keeper_stop(&feed->keeper);
+}
+
+static bool awaits_flush(const struct feed *feed)
+{
+    return feed->received_until + FRESH < feed->flushed_at && !feed->has_ended;
+}
+
+void feed_catch_up(struct feed *feed)
+{
+    pthread_mutex_lock(&feed->lock);
+    if (!awaits_flush(feed) && feed->received_until + FRESH < clock_now()) {
+        feed->flushed_at = clock_now();
+        capture_flush(feed->capture);
+    }
+
+    struct timespec deadline = clock_to_timespec(feed->flushed_at + WAIT_STEP);
+    while (awaits_flush(feed) &&
+           pthread_cond_clockwait(&feed->changed, &feed->lock, CLOCK_MONOTONIC, &deadline) == 0)
+        continue;
+    pthread_mutex_unlock(&feed->lock);
+}
+
+static bool has_stalled(const struct feed *feed)
+{
+    return clock_now() > feed->received_until + STALL_LIMIT;
+}
+
+struct feed_report feed_report(struct feed *feed)
+{
+    pthread_mutex_lock(&feed->lock);
+    struct feed_report report = {
+        .summary = feed->summary,
+        .collector = feed->collector,
+        .uptime = clock_now() - capture_origin(feed->capture),
+        .subscription_count = feed->subscriptions.count,
+        .rate_limit = overload_limit(&feed->overload),
+        .rate_reductions = feed->overload.reductions,
+        .history = history_status(feed->keeper.history),
+        .push = pusher_status(feed->pusher),
+        .is_healthy = !feed->has_ended && !has_stalled(feed) && feed->collector.cpus > 0,
+    };
+    pthread_mutex_unlock(&feed->lock);
+    return report;
+}
+
+void feed_interpreters(struct feed *feed, struct interpreter_list *list)
+{
+    pthread_mutex_lock(&feed->lock);
+    vector_append(list, feed->interpreters.items, feed->interpreters.count);
+    pthread_mutex_unlock(&feed->lock);
+}
+
+void feed_label_keys(struct feed *feed, struct string_table *keys)
+{
+    pthread_mutex_lock(&feed->lock);
+    vector_for_each(&feed->settings->labels, label)
+        string_table_intern(keys, label->key);
+    vector_for_each(&feed->new_labels, label)
+        string_table_intern(keys, label->key);
+    vector_for_each(&feed->settings->variable_labels, label)
+        string_table_intern(keys, label->key);
+    pthread_mutex_unlock(&feed->lock);
+}
+
+void feed_write_service_metrics(struct feed *feed, struct buffer *output)
+{
+    pthread_mutex_lock(&feed->lock);
+    if (feed->settings->takes_counts)
+        services_write_metrics(&feed->services, &feed->settings->events, output);
+    pthread_mutex_unlock(&feed->lock);
+}
+
+/* Returns the time up to which waits have been counted, or FOREVER if that cannot be had. */
+static uint64_t count_waits(struct feed *feed)
+{
+    struct subscription subscription;
+    struct profile_list unused = {0};
+    int outcome;
+
+    if (feed_subscribe(feed, &subscription, 0, 0))
+        return FOREVER;
+    while ((outcome = feed_wait(feed, &subscription, &unused)) > 0)
+        continue;
+    feed_unsubscribe(feed, &subscription);
+    profile_list_deinit(&unused);
+    return outcome == 0 ? subscription.end : FOREVER;
+}
+
+void feed_last_minute(struct feed *feed, bool needs_waits, struct profile_list *list)
+{
+    uint64_t until = needs_waits ? count_waits(feed) : FOREVER;
+
+    pthread_mutex_lock(&feed->lock);
+    recent_last_minute(&feed->recent, until, list);
+    pthread_mutex_unlock(&feed->lock);
+}
+
+static uint64_t list_open_slices(struct feed *feed, uint64_t until, struct profile_list *list)
+{
+    pthread_mutex_lock(&feed->lock);
+    uint64_t last_window = history_last_window(feed->keeper.history);
+    recent_open_slices(&feed->recent, until, list);
+    pthread_mutex_unlock(&feed->lock);
+    return last_window;
+}
+
+uint64_t feed_open_window(struct feed *feed, struct time_range range, const struct rival *rival,
+                          bool needs_waits, struct profile_list *list)
+{
+    bool is_recent = range.end + feed->settings->window + STALL_LIMIT > clock_read(CLOCK_REALTIME);
+    AUTO_PROFILE_LIST struct profile_list slices = {0};
+    uint64_t last_window =
+        list_open_slices(feed, needs_waits && is_recent ? count_waits(feed) : FOREVER, &slices);
+
+    vector_for_each(&slices, slice) {
+        const struct profile *first = needs_waits ? slices.items[0] : *slice;
+        const struct profile *last = needs_waits ? slices.items[slices.count - 1] : *slice;
+        struct entry_key key = {{first->begin, last->end}};
+
+        if (catalog_is_wanted(&key, range) && !catalog_yields(&key, range, rival))
+            vector_push(list, profile_retain(*slice));
+    }
+    return last_window;
+}
+
+static uint32_t choose_rate(const struct feed *feed)
+{
+    uint32_t rate = feed->settings->rate;
+    uint32_t limit = overload_limit(&feed->overload);
+
+    vector_for_each(&feed->subscriptions, subscription)
+        rate = MAXIMUM(rate, (*subscription)->rate);
+    return limit ? MINIMUM(rate, limit) : rate;
+}
+
+static void update_rate(struct feed *feed)
+{
+    capture_set_rate(feed->capture, choose_rate(feed));
+}
+
+uint64_t feed_check_load(struct feed *feed)
+{
+    pthread_mutex_lock(&feed->lock);
+    uint64_t due = feed->received_until + LONGEST_SLICE_SECONDS * SECOND;
+    if (awaits_flush(feed))
+        due = MINIMUM(due, feed->flushed_at);
+
+    if (overload_check(&feed->overload, choose_rate(feed), due, clock_now()))
+        update_rate(feed);
+
+    /* A slice that grew shows a quiet host, where waking is much of our cost. */
+    uint64_t interval = MAXIMUM(feed->last_slice_length / 2, OVERLOAD_CHECK_INTERVAL);
+    pthread_mutex_unlock(&feed->lock);
+    return interval;
+}
+
+void feed_reconfigure(struct feed *feed, struct capture_settings *settings)
+{
+    pthread_mutex_lock(&feed->lock);
+    feed->settings->rate = settings->rate;
+    update_rate(feed);
+    swap_labels(&feed->new_labels, &settings->labels);
+    feed->has_new_labels = true;
+    pthread_mutex_unlock(&feed->lock);
+}
+
+static void ask_for_end_if_near(struct feed *feed, struct subscription *subscription)
+{
+    if (subscription->has_asked_for_end || clock_now() + END_NOTICE < subscription->end)
+        return;
+
+    capture_cut(feed->capture, subscription->end);
+    subscription->has_asked_for_end = true;
+}
+
+int feed_subscribe(struct feed *feed, struct subscription *subscription, uint64_t duration,
+                   uint32_t rate)
+{
+    pthread_mutex_lock(&feed->lock);
+    uint64_t begin = (clock_now() + CUT_GRID * 3 / 2) / CUT_GRID * CUT_GRID;
+    *subscription = (struct subscription){.begin = begin, .end = begin + duration, .rate = rate};
+
+    bool has_room = feed->subscriptions.count < FEED_SUBSCRIPTION_LIMIT;
+    if (has_room) {
+        vector_push(&feed->subscriptions, subscription);
+        capture_cut(feed->capture, begin);
+        if (rate > feed->settings->rate)
+            update_rate(feed);
+    }
+    pthread_mutex_unlock(&feed->lock);
+    return has_room ? 0 : -EBUSY;
+}
+
+void feed_unsubscribe(struct feed *feed, struct subscription *subscription)
+{
+    size_t index = 0;
+
+    pthread_mutex_lock(&feed->lock);
+    while (feed->subscriptions.items[index] != subscription)
+        index++;
+    vector_remove(&feed->subscriptions, index, 1);
+    if (subscription->rate > feed->settings->rate)
+        update_rate(feed);
+    pthread_mutex_unlock(&feed->lock);
+
+    profile_list_deinit(&subscription->arrived);
+}
+
+int feed_wait(struct feed *feed, struct subscription *subscription, struct profile_list *list)
+{
+    struct timespec deadline = clock_to_timespec(clock_now() + WAIT_STEP);
+    int result = 1;
+
+    ask_for_end_if_near(feed, subscription);
+
+    pthread_mutex_lock(&feed->lock);
+    if (!subscription->is_complete && !feed->has_ended && subscription->arrived.count == 0)
+        pthread_cond_clockwait(&feed->changed, &feed->lock, CLOCK_MONOTONIC, &deadline);
+
+    vector_append(list, subscription->arrived.items, subscription->arrived.count);
+    subscription->arrived.count = 0;
+
+    if (subscription->is_complete)
+        result = 0;
+    else if (feed->has_ended)
+        result = -ESHUTDOWN;
+    else if (has_stalled(feed))
+        result = -ETIMEDOUT;
+    pthread_mutex_unlock(&feed->lock);
+    return result;
+}

@@ -1,0 +1,117 @@
+/*
+ * Shares the one sampler among all requests. One thread runs feed_run; any thread may call the
+ * rest. Only references pass under the lock: each request merges profiles on its own thread.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "daemon/server/api/shown.h"
+#include "daemon/server/feed/overload.h"
+#include "daemon/server/feed/recent.h"
+#include "daemon/server/feed/services.h"
+#include "lib/history/keeper.h"
+#include "lib/profile/summary.h"
+#include "lib/push/pusher.h"
+
+#define FEED_SUBSCRIPTION_LIMIT 64
+
+/* A request that waits for a stretch of the future. */
+struct subscription {
+    uint64_t begin;
+    uint64_t end;
+    uint32_t rate;
+    bool has_asked_for_end;
+    bool is_complete;
+    struct profile_list arrived;
+};
+
+struct feed_report {
+    /* Since the start. */
+    struct profile_summary summary;
+    struct collector_status collector;
+    uint64_t uptime;
+    size_t subscription_count;
+    uint32_t rate_limit;
+    uint64_t rate_reductions;
+    struct history_status history;
+    struct push_status push;
+
+    bool is_healthy;
+};
+
+struct feed {
+    struct capture *capture;
+    /* Its rate is changed under the lock, and its labels by the thread that runs the feed. */
+    struct capture_settings *settings;
+    struct keeper keeper;
+    struct pusher *pusher;
+    /* Taken while the past is read, which bounds the memory that such requests use. */
+    sem_t readers;
+    struct shown shown;
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct recent recent;
+    VECTOR(struct subscription *) subscriptions;
+    struct profile_summary summary;
+    struct collector_status collector;
+    struct interpreter_list interpreters;
+    struct services services;
+    struct overload overload;
+    struct user_labels new_labels;
+    bool has_new_labels;
+    uint64_t received_until;
+    uint64_t last_slice_length;
+    /* When the collector was last told to send what it has. */
+    uint64_t flushed_at;
+    bool has_ended;
+};
+
+void feed_init(struct feed *feed, struct capture *capture, struct capture_settings *settings,
+               struct history *history);
+
+/* Returns once every window has been saved, and has had a chance to be pushed. */
+void feed_deinit(struct feed *feed);
+
+/* Receives until the capture ends. Returns 0 if it was stopped, and an error if it broke. */
+int feed_run(struct feed *feed);
+
+/* Saves what has arrived, when feed_run is stuck. The feed stays locked, so exit after this. */
+void feed_abandon(struct feed *feed);
+
+/* Returns how soon to call it again. */
+uint64_t feed_check_load(struct feed *feed);
+
+/* Takes the rate, and takes over the labels. */
+void feed_reconfigure(struct feed *feed, struct capture_settings *settings);
+
+/* A quiet collector holds on to its slice. Waits briefly for all but the last second. */
+void feed_catch_up(struct feed *feed);
+
+struct feed_report feed_report(struct feed *feed);
+void feed_interpreters(struct feed *feed, struct interpreter_list *list);
+/* Adds the keys of --label and --env-label. */
+void feed_label_keys(struct feed *feed, struct string_table *keys);
+void feed_write_service_metrics(struct feed *feed, struct buffer *output);
+
+/* Waits that go on are counted only at a cut. With `needs_waits`, makes one and waits for it. */
+void feed_last_minute(struct feed *feed, bool needs_waits, struct profile_list *list);
+
+/*
+ * Lists the slices of the open window that a range asks for, and returns the number of the window
+ * before it. With `needs_waits`, that is all of them up to a cut, or none.
+ */
+uint64_t feed_open_window(struct feed *feed, struct time_range range, const struct rival *rival,
+                          bool needs_waits, struct profile_list *list);
+
+/* Samples at no less than `rate` meanwhile, unless overloaded. Fails with -EBUSY at the limit. */
+int feed_subscribe(struct feed *feed, struct subscription *subscription, uint64_t duration,
+                   uint32_t rate);
+void feed_unsubscribe(struct feed *feed, struct subscription *subscription);
+
+/*
+ * Waits a moment, and moves what has arrived to `list`. Returns 1 if more is to come, 0 if that was
+ * all, -ESHUTDOWN if the capture has ended, and -ETIMEDOUT if it has stalled.
+ */
+int feed_wait(struct feed *feed, struct subscription *subscription, struct profile_list *list);

@@ -1,0 +1,160 @@
+#include "daemon/server/feed/services.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "daemon/server/metrics/metrics.h"
+#include "lib/base/clock.h"
+
+/* Each is a dozen series, and any user can run a program of a new name. */
+#define SERVICE_LIMIT 256
+#define OTHER_SERVICES "[other]"
+#define KEEP_IDLE (600 * SECOND)
+
+void services_deinit(struct services *services)
+{
+    vector_for_each(&services->all, service)
+        free(*service);
+    vector_deinit(&services->all);
+}
+
+static struct service *find_service(struct services *services, const char *name, bool may_add)
+{
+    size_t index =
+        vector_partition_point(&services->all, service, strcmp((*service)->name, name) < 0);
+    if (index < services->all.count && strcmp(services->all.items[index]->name, name) == 0)
+        return services->all.items[index];
+    if (!may_add)
+        return NULL;
+
+    struct service *service = NEW(struct service);
+    snprintf(service->name, sizeof(service->name), "%s", name);
+    vector_splice(&services->all, index, 0, &service, 1);
+    return service;
+}
+
+static void close_window(struct services *services, uint64_t now)
+{
+    size_t kept = 0;
+
+    vector_for_each(&services->all, entry) {
+        struct service *service = *entry;
+
+        service->last = service->open;
+        service->open = (struct task_counts){0};
+        if (service->last_active + KEEP_IDLE < now)
+            free(service);
+        else
+            services->all.items[kept++] = service;
+    }
+    services->all.count = kept;
+}
+
+void services_add(struct services *services, const struct capture_slice *slice)
+{
+    vector_for_each(slice->counts, process) {
+        struct service *service =
+            find_service(services, process->service, services->all.count < SERVICE_LIMIT);
+        if (!service)
+            service = find_service(services, OTHER_SERVICES, true);
+
+        service->last_active = slice->end;
+        task_counts_add(&service->total, &process->counts);
+        task_counts_add(&service->open, &process->counts);
+        for (size_t i = 0; i < EVENT_LIMIT; i++)
+            service->events[i] += event_count_scaled(process->counts.events[i]);
+    }
+    if (slice->ends_window)
+        close_window(services, slice->end);
+}
+
+/* The key may be NULL. */
+static void write_sample(struct buffer *output, const char *metric, const char *suffix,
+                         const struct service *service, const char *key, const char *text,
+                         double value)
+{
+    buffer_format(output, "smolder_%s%s{service=", metric, suffix);
+    metrics_write_text(output, service->name);
+    if (key)
+        buffer_format(output, ",%s=\"%s\"", key, text);
+    if (isnan(value))
+        buffer_append_text(output, "} NaN\n");
+    else
+        buffer_format(output, "} %.15g\n", value);
+}
+
+static double seconds(uint64_t duration)
+{
+    return (double)duration / SECOND;
+}
+
+static void write_summary(const struct services *services, const char *metric, const char *help,
+                          size_t offset, struct buffer *output)
+{
+    static const char *const quantiles[] = {"0.5", "0.99", "1"};
+
+    metrics_write_heading(output, metric, "summary", help);
+    vector_for_each(&services->all, service) {
+        const struct histogram *last = (const void *)((const char *)&(*service)->last + offset);
+        const struct histogram *total = (const void *)((const char *)&(*service)->total + offset);
+
+        for (size_t i = 0; i < ARRAY_SIZE(quantiles); i++)
+            write_sample(output, metric, "", *service, "quantile", quantiles[i],
+                         histogram_count(last) > 0
+                             ? seconds(histogram_quantile(last, strtod(quantiles[i], NULL)))
+                             : NAN);
+        write_sample(output, metric, "_sum", *service, NULL, NULL, seconds(total->sum));
+        write_sample(output, metric, "_count", *service, NULL, NULL,
+                     (double)histogram_count(total));
+    }
+}
+
+static void write_events(const struct services *services, const struct event_set *set,
+                         struct buffer *output)
+{
+    if (set->count > 0)
+        metrics_write_heading(output, "service_events_total", "counter",
+                              "Perf events, scaled if multiplexed.");
+    vector_for_each(&services->all, service) {
+        for (size_t i = 0; i < set->count; i++) {
+            if (event_count_is_known((*service)->total.events[i]))
+                write_sample(output, "service_events_total", "", *service, "event",
+                             set->events[i].name, (double)(*service)->events[i]);
+        }
+    }
+
+    if (set->derived_count > 0)
+        metrics_write_heading(output, "service_derived", "gauge",
+                              "Figures derived from the last window's events.");
+    vector_for_each(&services->all, service) {
+        for (size_t i = 0; i < set->derived_count; i++)
+            write_sample(output, "service_derived", "", *service, "name", set->derived[i].name,
+                         event_set_derive(set, i, &(*service)->last));
+    }
+}
+
+void services_write_metrics(const struct services *services, const struct event_set *events,
+                            struct buffer *output)
+{
+    metrics_write_heading(output, "service_cpu_seconds_total", "counter", "Time on a CPU.");
+    vector_for_each(&services->all, service)
+        write_sample(output, "service_cpu_seconds_total", "", *service, NULL, NULL,
+                     seconds((*service)->total.cpu_time));
+
+    metrics_write_heading(output, "service_switches_total", "counter",
+                          "Times that a thread left its CPU.");
+    vector_for_each(&services->all, service) {
+        for (enum switch_reason reason = 0; reason < SWITCH_REASON_COUNT; reason++)
+            write_sample(output, "service_switches_total", "", *service, "reason",
+                         switch_reason_name(reason), (double)(*service)->total.switches[reason]);
+    }
+
+    write_summary(services, "service_time_slice_seconds",
+                  "Time on a CPU at a stretch. Quantiles are of the last window.",
+                  offsetof(struct task_counts, time_slices), output);
+    write_summary(services, "service_run_queue_latency_seconds",
+                  "Time waiting for a CPU. Quantiles are of the last window.",
+                  offsetof(struct task_counts, latencies), output);
+    write_events(services, events, output);
+}

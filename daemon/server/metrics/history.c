@@ -1,0 +1,55 @@
+#include "daemon/server/metrics/history.h"
+
+#include "daemon/server/metrics/metrics.h"
+#include "lib/base/clock.h"
+#include "lib/base/moment.h"
+
+#define MEMBER(name) #name, offsetof(struct history_status, name)
+
+static const struct figure {
+    const char *key;
+    size_t offset;
+    const char *metric;
+    const char *type;
+    const char *help;
+} figures[] = {
+    {MEMBER(files), "history_files", "gauge", "Files of history on the disk."},
+    {MEMBER(disk_bytes), "history_disk_bytes", "gauge", "What history takes on the disk."},
+    {MEMBER(memory_bytes), "history_memory_bytes", "gauge", "History that is in memory alone."},
+    {MEMBER(damaged_files), "history_damaged_files", "gauge", "Files that have been set aside."},
+    {MEMBER(windows), "history_windows_total", "counter", "Windows that have closed."},
+    {MEMBER(rollups), "history_rollups_total", "counter", "Rollups that have been made."},
+    {MEMBER(write_failures), "history_write_failures_total", "counter",
+     "Files that could not be written."},
+    {MEMBER(dropped_windows), "history_dropped_windows_total", "counter",
+     "Windows that neither the disk nor memory had room for."},
+};
+
+static uint64_t value_of(const struct history_status *status, const struct figure *figure)
+{
+    return *(const uint64_t *)((const char *)status + figure->offset);
+}
+
+json_t *history_figures_describe(const struct history_status *status)
+{
+    struct units_text from = moment_format(status->range.begin);
+    struct units_text to = moment_format(status->range.end);
+    json_t *description = json_pack("{ss? ss? ss?}", "from", status->range.end ? from.text : NULL,
+                                    "to", status->range.end ? to.text : NULL, "write_error",
+                                    status->write_error ? strerror(-status->write_error) : NULL);
+
+    for (const struct figure *figure = figures; figure < figures + ARRAY_SIZE(figures); figure++)
+        json_object_set_new(description, figure->key,
+                            json_integer((json_int_t)value_of(status, figure)));
+    return description;
+}
+
+void history_figures_write_metrics(const struct history_status *status, struct buffer *output)
+{
+    for (const struct figure *figure = figures; figure < figures + ARRAY_SIZE(figures); figure++)
+        metrics_write_figure(output, figure->metric, figure->type, figure->help,
+                             value_of(status, figure));
+
+    metrics_write_figure(output, "history_span_seconds", "gauge", "How far back history reaches.",
+                         (status->range.end - status->range.begin) / SECOND);
+}

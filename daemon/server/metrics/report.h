@@ -1,0 +1,10 @@
+/* The daemon's state, for people and for Prometheus. */
+#pragma once
+
+#include "daemon/server/feed/feed.h"
+#include "daemon/server/http/exchange.h"
+
+void report_write_status(const struct feed_report *report,
+                         const struct interpreter_list *interpreters, const struct viewer *viewer,
+                         struct buffer *output);
+void report_write_metrics(const struct feed_report *report, struct buffer *output);

@@ -1,0 +1,76 @@
+/* A table of the hot functions. */
+#include <inttypes.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "lib/format/amount.h"
+#include "lib/format/format.h"
+#include "lib/format/text/wait_table.h"
+#include "lib/format/tree/call_tree.h"
+#include "lib/format/tree/function_costs.h"
+
+#define FILE_COLUMN_WIDTH 24
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct function_tally *first = left;
+    const struct function_tally *second = right;
+
+    if (first->self_value != second->self_value)
+        return COMPARE(second->self_value, first->self_value);
+    if (first->total_value != second->total_value)
+        return COMPARE(second->total_value, first->total_value);
+    return COMPARE(first->function, second->function);
+}
+
+static struct units_text format_value(uint64_t value, const char *unit)
+{
+    return amount_is_time(unit) && value >= MILLISECOND ? units_format_duration(value)
+                                                        : amount_format((double)value, unit);
+}
+
+static void write_functions(const struct comparison *comparison, struct buffer *output)
+{
+    const struct profile *profile = comparison->profile;
+    const char *unit = comparison->unit;
+    uint64_t whole = comparison->total;
+    AUTO_CALL_TREE struct call_tree tree;
+
+    call_tree_init(&tree, comparison);
+    AUTO_FREE struct function_tally *rows = function_tally_add_up(&tree, false);
+    qsort(rows, tree.functions.count, sizeof(*rows), compare_rows);
+
+    buffer_format(output, "%7s %7s %11s %8s  %-*s %s\n", "self", "total",
+                  amount_is_time(unit)                   ? "time"
+                  : strcmp(unit, AMOUNT_UNIT_BYTES) == 0 ? "size"
+                                                         : "count",
+                  "samples", FILE_COLUMN_WIDTH, "file", "function");
+    for (const struct function_tally *row = rows;
+         row < rows + tree.functions.count && row->total_value > 0; row++) {
+        const struct call_function *function = &tree.functions.items[row->function];
+        const char *file = text_base_name(profile_string(profile, function->module));
+        AUTO_BUFFER struct buffer line = {0};
+        if (function->kind == CALL_TREE_PROCESS)
+            continue;
+
+        buffer_format(&line, "%6.2f%% %6.2f%% %11s %8" PRIu64 "  %-*s %s",
+                      100.0 * (double)row->self_value / (double)whole,
+                      100.0 * (double)row->total_value / (double)whole,
+                      format_value(row->self_value, unit).text, row->self_count, FILE_COLUMN_WIDTH,
+                      *file ? file : "-", profile_string(profile, function->name));
+        buffer_append_printable(output, buffer_text(&line));
+        vector_push(output, '\n');
+    }
+}
+
+void format_write_text(const struct report *report, struct buffer *output)
+{
+    AUTO_COMPARISON struct comparison comparison;
+
+    comparison_init(&comparison, report, true);
+    report_describe(report, &comparison, "# ", output);
+    if (wait_table_applies(comparison.profile, report->stream))
+        wait_table_write(comparison.profile, report->stream, comparison.total, output);
+    write_functions(&comparison, output);
+}

@@ -1,0 +1,14 @@
+/* What each function of a call tree costs, wherever it is called. */
+#pragma once
+
+#include "lib/format/tree/call_tree.h"
+
+struct function_tally {
+    uint32_t function;
+    uint64_t self_value;
+    uint64_t self_count;
+    uint64_t total_value;
+};
+
+/* By function, of the profile or of its base. For the caller to free. */
+struct function_tally *function_tally_add_up(const struct call_tree *tree, bool is_base);

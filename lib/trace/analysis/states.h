@@ -1,0 +1,13 @@
+/* The part of a walk that follows a thread from running to blocked to runnable. */
+#pragma once
+
+#include "lib/trace/analysis/walk.h"
+
+void trace_states_apply(struct trace_walk *walk, struct trace_thread *thread,
+                        const struct trace_event *event);
+
+/* Ends the state that it is in, after which it has none. */
+void trace_states_close(struct trace_walk *walk, struct trace_thread *thread, uint64_t time);
+
+/* Brings `spent` up to a time at which the thread is known to run. */
+void trace_states_count(const struct trace_walk *walk, struct trace_thread *thread, uint64_t time);

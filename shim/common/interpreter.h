@@ -1,0 +1,32 @@
+/*
+ * Finds the CPython that the process runs, if it runs one.
+ *
+ * A code object's address is reused once it is freed, and comparing names at each launch would cost
+ * more than all the rest. So the code type's destructor is wrapped in one that counts. That is the
+ * only change that the shim makes to the interpreter.
+ */
+#pragma once
+
+#include "lib/runtime/python/state.h"
+
+struct interpreter {
+    struct python_process process;
+    /* The caller's state or NULL, and 0 once states are being freed. Neither needs the GIL. */
+    void *(*own_thread)(void);
+    int (*is_alive)(void);
+};
+
+/* NULL until one has been found. Any thread may read it. */
+extern const struct interpreter *_Atomic interpreter;
+
+/* It takes the loader's lock, so it is not for a thread that is launching. One caller at a time. */
+void interpreter_seek(void);
+
+/* Brings up to date what a search needs to know of the calling thread. It starts zeroed. */
+void interpreter_describe_caller(struct python_thread *thread);
+
+/* Of all code objects. */
+extern _Atomic uint64_t interpreter_free_count;
+
+/* It changes whenever a code object at this address is freed, and at some other times. */
+_Atomic uint64_t *interpreter_frees_at(uint64_t code);

@@ -1,0 +1,33 @@
+/*
+ * Reads memory that other threads may be freeing, at about one system call a pass. A pass nearly
+ * always wants the blocks that the last one did, so those are all fetched at its start.
+ */
+#pragma once
+
+#include "shim/common/memory.h"
+
+#define MIRROR_BLOCK_SIZE 256
+#define MIRROR_BLOCK_LIMIT 512
+#define MIRROR_INDEX_SIZE 1024
+
+/* One thread's. A zeroed one is ready. */
+struct mirror {
+    size_t count;
+    /* Whether all that the last pass read is here. */
+    bool is_complete;
+    struct iovec sources[MIRROR_BLOCK_LIMIT];
+    bool is_used[MIRROR_BLOCK_LIMIT];
+    /* By a hash of its address, a block's place from 1. */
+    uint16_t index[MIRROR_INDEX_SIZE];
+    uint8_t blocks[MIRROR_BLOCK_LIMIT][MIRROR_BLOCK_SIZE];
+    uint8_t fresh[MIRROR_BLOCK_LIMIT][MIRROR_BLOCK_SIZE];
+};
+
+/* Fetches what the last pass read. Returns false if another would read just the same. */
+bool mirror_refresh(struct mirror *mirror);
+
+/* Call after mirror_refresh. */
+void mirror_begin_pass(struct mirror *mirror);
+
+/* If not all of it can be read, the destination is zeroed. */
+bool mirror_read(struct mirror *mirror, void *destination, uint64_t size, uint64_t address);

@@ -1,0 +1,254 @@
+#include "shim/common/native.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "lib/base/hash_mix.h"
+#include "lib/unwind/cfi_rule.h"
+#include "lib/unwind/general_step.h"
+#include "shim/common/keys.h"
+#include "shim/common/memory.h"
+
+#define RULE_SLOT_BITS 15
+#define RULE_WAY_COUNT 4
+#define SLOT_BUSY 1
+
+struct rule_slot {
+    /* The address, salted. */
+    _Alignas(32) _Atomic uint64_t tag;
+    struct unwind_rule rule;
+};
+
+struct walker_host {
+    struct native_walk *walk;
+    /* The part of the thread's own stack that is in use. Nothing else is sure to stay mapped. */
+    uint64_t live_begin;
+    uint64_t live_size;
+    /* Whether anything else was read, and which page the walk has a copy of, or 0. */
+    bool has_strayed;
+    uint64_t copied_page;
+};
+
+/* Shared by all threads. */
+static struct rule_slot slots[(1U << RULE_SLOT_BITS) + RULE_WAY_COUNT];
+static struct module own_code;
+static struct module hidden_code;
+
+void native_hide_library(const void *function)
+{
+    modules_find((uintptr_t)native_hide_library, &own_code);
+    modules_find((uintptr_t)function, &hidden_code);
+}
+
+static void find_stack(struct native_walk *walk)
+{
+    pthread_attr_t attributes;
+    void *begin;
+    size_t size;
+
+    walk->has_sought_stack = true;
+    if (pthread_getattr_np(pthread_self(), &attributes))
+        return;
+
+    if (pthread_attr_getstack(&attributes, &begin, &size) == 0) {
+        walk->stack_limit = (uintptr_t)begin;
+        walk->stack_reached = walk->stack_end = (uintptr_t)begin + size;
+    }
+    pthread_attr_destroy(&attributes);
+}
+
+/* How much of the thread's own stack lies above `sp`: none if it is running on another. */
+static uint64_t measure_live_stack(struct native_walk *walk, uint64_t sp)
+{
+    uint64_t page = sp & -ARCH_PAGE_SIZE;
+
+    if (!walk->has_sought_stack)
+        find_stack(walk);
+    if (sp < walk->stack_limit || sp >= walk->stack_end)
+        return 0;
+
+    /* Other memory may lie where the main stack has yet to grow. This fails at the hole between. */
+    if (sp < walk->stack_reached) {
+        if (syscall(SYS_msync, page, walk->stack_reached - page, MS_ASYNC))
+            return 0;
+        walk->stack_reached = page;
+    }
+    return (walk->stack_end - sp) & -ARCH_WORD;
+}
+
+static enum unwind_status read_elsewhere(struct walker_host *host, uint64_t address,
+                                         uint64_t *value)
+{
+    uint64_t page = address & -ARCH_PAGE_SIZE;
+    uint64_t *copy = host->walk->page_copy;
+
+    host->has_strayed = true;
+    if (page != host->copied_page)
+        host->copied_page = memory_fetch(copy, ARCH_PAGE_SIZE, page) ? page : 0;
+    if (!host->copied_page)
+        return UNWIND_UNREADABLE;
+
+    *value = copy[(address - page) / ARCH_WORD];
+    return UNWIND_CONTINUE;
+}
+
+static enum unwind_status walker_read(struct walker_host *host, uint64_t address, uint64_t *value)
+{
+    if (address % ARCH_WORD != 0)
+        return UNWIND_UNREADABLE;
+    if (address - host->live_begin >= host->live_size)
+        return read_elsewhere(host, address, value);
+
+    memo_note(&host->walk->memo, address);
+    *value = *(const uint64_t *)address;
+    return UNWIND_CONTINUE;
+}
+
+static const struct module *find_module(struct native_walk *walk, uint64_t address)
+{
+    for (size_t i = 0; i < walk->module_count; i++) {
+        const struct module *module = &walk->modules[i];
+
+        /* It may have been unloaded in this epoch. */
+        if (address >= module->begin && address < module->end &&
+            memory_is_readable(module->frames.header_address) &&
+            memory_is_readable(module->frames.section.address))
+            return module;
+    }
+
+    walk->module_count %= NATIVE_MODULE_LIMIT;
+    if (!modules_find(address, &walk->modules[walk->module_count]))
+        return NULL;
+    return &walk->modules[walk->module_count++];
+}
+
+/* Leaves the walk's `function` and `rows` at an address. */
+static int find_row(struct native_walk *walk, uint64_t address)
+{
+    const struct module *module = find_module(walk, address);
+
+    if (!module || cfi_table_find(&module->frames, address, &walk->function))
+        return -ENOENT;
+    return cfi_rows_find(&walk->rows, &walk->function, address);
+}
+
+static struct unwind_rule compile_rule(struct native_walk *walk, uint64_t address)
+{
+    int error = find_row(walk, address);
+
+    if (error == -ENOENT)
+        return (struct unwind_rule){RULE_FRAME_POINTER, RULE_INFERRED};
+    if (error)
+        return (struct unwind_rule){.kind = RULE_CORRUPT};
+    return cfi_rule_from_row(&walk->function, &walk->rows.row, address);
+}
+
+/* A slot that another thread is writing is left to it. */
+static struct unwind_rule learn_rule(struct native_walk *walk, uint64_t address,
+                                     struct rule_slot *ways)
+{
+    static _Atomic unsigned turn;
+    struct unwind_rule rule = compile_rule(walk, address);
+    struct rule_slot *slot = &ways[hash_mix(address, turn++) % RULE_WAY_COUNT];
+
+    for (size_t way = RULE_WAY_COUNT; way-- > 0;) {
+        if (ways[way].tag == 0)
+            slot = &ways[way];
+    }
+
+    if (atomic_exchange(&slot->tag, SLOT_BUSY) != SLOT_BUSY) {
+        slot->rule = rule;
+        slot->tag = address ^ walk->salt;
+    }
+    return rule;
+}
+
+static enum unwind_status walker_find_rule(struct walker_host *host, uint64_t address,
+                                           struct unwind_rule *rule)
+{
+    uint64_t tag = address ^ host->walk->salt;
+    struct rule_slot *ways = &slots[address * HASH_MULTIPLIER >> (64 - RULE_SLOT_BITS)];
+
+    for (struct rule_slot *slot = ways; slot < ways + RULE_WAY_COUNT; slot++) {
+        if (atomic_load_explicit(&slot->tag, memory_order_acquire) != tag)
+            continue;
+
+        *rule = slot->rule;
+        atomic_thread_fence(memory_order_acquire);
+        if (atomic_load_explicit(&slot->tag, memory_order_relaxed) == tag)
+            return UNWIND_CONTINUE;
+    }
+
+    *rule = learn_rule(host->walk, address, ways);
+    return UNWIND_CONTINUE;
+}
+
+static enum unwind_status take_general_step(struct walker_host *host, struct unwind_state *state)
+{
+    struct native_walk *walk = host->walk;
+
+    if (find_row(walk, unwind_state_address(state)))
+        return UNWIND_NO_INFO;
+
+    enum unwind_status status = general_step(host, state, &walk->function, &walk->rows.row);
+    return unwind_can_resume(status) ? UNWIND_NO_INFO : status;
+}
+
+static bool is_hidden(uint64_t address)
+{
+    return address - own_code.begin < own_code.end - own_code.begin ||
+           address - hidden_code.begin < hidden_code.end - hidden_code.begin;
+}
+
+static __attribute__((noinline)) uint64_t walk_from(struct native_walk *walk, uint64_t salt,
+                                                    struct unwind_state *state)
+{
+    uint64_t sp = state->registers[ARCH_SP];
+    struct walker_host host = {walk, sp, measure_live_stack(walk, sp)};
+    enum unwind_status status = UNWIND_CONTINUE;
+    uint64_t key = salt;
+
+    if (walk->salt != salt)
+        walk->module_count = 0;
+    walk->salt = salt;
+    walk->count = 0;
+
+    for (uint32_t steps = 0; !status && steps < UNWIND_FRAME_LIMIT; steps++) {
+        struct unwind_rule rule;
+        struct unwind_frame frame;
+
+        status = walker_step(&host, state, &rule, &frame);
+        if (status == UNWIND_NEED_RULE)
+            status = take_general_step(&host, state);
+
+        if (walk->count > 0 || !is_hidden(frame.address)) {
+            walk->frames[walk->count++] = frame;
+            key = hash_mix(key, frame.address);
+        }
+    }
+
+    walk->status = status ? status : UNWIND_TOO_DEEP;
+    key = hash_mix(key, walk->status);
+    if (status != UNWIND_UNREADABLE && !host.has_strayed)
+        memo_keep(&walk->memo, (struct memo_result){key});
+    return key;
+}
+
+uint64_t native_walk(struct native_walk *walk, uint64_t salt, bool needs_frames)
+{
+    struct unwind_state state;
+    struct memo_result known;
+
+    /* With all of its caller's registers on the stack, a walk depends on memory alone. */
+    __builtin_unwind_init();
+    state.pc = arch_take_own_registers(&state.registers);
+    if (memo_replay(&walk->memo, salt, state.registers[ARCH_SP], &known) && !needs_frames)
+        return known.key;
+
+    state.known = ARCH_SAVED_MASK | 1U << ARCH_SP;
+    state.spilled = 0;
+    state.flags = UNWIND_INTERRUPTED;
+    return walk_from(walk, salt, &state);
+}

@@ -1,0 +1,42 @@
+/* Walks the calling thread's native stack, with rules that are compiled once for each call site. */
+#pragma once
+
+#include "lib/unwind/cfi_rows.h"
+#include "lib/unwind/state.h"
+#include "shim/common/memo.h"
+#include "shim/common/modules.h"
+
+#define NATIVE_MODULE_LIMIT 32
+
+/* One thread's. A zeroed one is ready. */
+struct native_walk {
+    /* What the last real walk found, leaf first. */
+    uint32_t count;
+    enum unwind_status status;
+    struct unwind_frame frames[UNWIND_FRAME_LIMIT];
+
+    /* The thread's own stack: how low it may go, how low it is known to be mapped, and its end. */
+    bool has_sought_stack;
+    uint64_t stack_limit;
+    uint64_t stack_reached;
+    uint64_t stack_end;
+    uint64_t page_copy[ARCH_PAGE_SIZE / ARCH_WORD];
+
+    /* The libraries that were met under this salt, and room for compiling a rule. */
+    uint64_t salt;
+    size_t module_count;
+    struct module modules[NATIVE_MODULE_LIMIT];
+    struct cfi_function function;
+    struct cfi_rows rows;
+
+    struct memo memo;
+};
+
+/* Leaves frames of the library with this function out of the leaf end of stacks, like our own. */
+void native_hide_library(const void *function);
+
+/*
+ * Returns the stack's key. Its frames are left in `walk` only if they are needed. What was learned
+ * under another salt is not used.
+ */
+uint64_t native_walk(struct native_walk *walk, uint64_t salt, bool needs_frames);

@@ -1,0 +1,67 @@
+/*
+ * Identifies code objects and sends the new ones, for the walks of our own thread and of others.
+ * Whoever includes this defines python_read.
+ */
+#pragma once
+
+#include "lib/base/hash_mix.h"
+#include "lib/base/macros.h"
+#include "lib/runtime/python/code_key.h"
+#include "shim/common/keys.h"
+
+static inline const struct python_part *code_part(const struct python_walk *walk, size_t index)
+{
+    if (index == GPU_CODE_LINE_TABLE)
+        return &walk->line_table;
+    return index == GPU_CODE_NAME ? &walk->name : &walk->file;
+}
+
+/* Call after python_read_code. Returns false if there was no room. */
+static inline bool code_send(const struct python_walk *walk)
+{
+    const struct python_layout *layout = &walk->process.layout;
+    struct gpu_code code = {walk->key,
+                            PYTHON_MEMBER(int32_t, &walk->code_object, layout->code_first_line),
+                            layout->minor_version};
+    struct reservation reservation;
+    size_t size = sizeof(code);
+
+    if (key_was_sent(code.key))
+        return true;
+
+    for (size_t i = 0; i < GPU_CODE_PART_COUNT; i++) {
+        uint32_t limit = i == GPU_CODE_LINE_TABLE ? GPU_LINE_TABLE_LIMIT : GPU_STRING_LIMIT;
+
+        code.sizes[i] = MINIMUM(code_part(walk, i)->size, limit);
+        size += code.sizes[i];
+    }
+
+    struct gpu_code *record = buffer_reserve(&reservation, GPU_RECORD_CODE, size);
+    if (!record)
+        return false;
+
+    char *next = (char *)(record + 1);
+    for (size_t i = 0; i < GPU_CODE_PART_COUNT; i++) {
+        const struct python_part *part = code_part(walk, i);
+        bool is_usable = i != GPU_CODE_LINE_TABLE || part->size == code.sizes[i];
+
+        if (python_read(walk, next, code.sizes[i], part->address) && is_usable)
+            code.widths[i] = part->width;
+        next += code.sizes[i];
+    }
+
+    *record = code;
+    key_commit(code.key, &reservation);
+    return true;
+}
+
+/* Where the frames are, and how they stand among native ones, follow from the rest of a path. */
+static inline uint64_t code_mix_frames(uint64_t key, const struct python_walk *walk)
+{
+    for (uint32_t i = 0; i < walk->count; i++) {
+        const struct python_frame *frame = &walk->frames[i];
+
+        key = hash_mix(key, frame->code + ((uint64_t)frame->position << 1 | frame->ends_run));
+    }
+    return hash_mix(key, (uint64_t)walk->count << 8 | walk->status);
+}
