@@ -5,7 +5,7 @@ C_FILES := $(shell find $(SOURCE_DIRECTORIES) -name '*.c' -o -name '*.h' -o -nam
 BPF_SOURCES := $(filter %.bpf.c,$(C_FILES))
 HOST_SOURCES := $(filter-out $(BPF_SOURCES),$(filter %.c,$(C_FILES)))
 PAGE_SCRIPTS := $(filter %.js,$(PAGE_ASSETS))
-SHELL_SCRIPTS := .ci/run .make/packages .make/check-includes .make/gpu-check-bundle $(wildcard tests/vm/*.sh)
+SHELL_SCRIPTS := .ci/run .make/packages .make/gpu-check-bundle $(wildcard tests/vm/*.sh)
 SHELL_SCRIPTS += .make/install .make/deb .make/manuals .make/completion.bash systemd/debian/postrm
 
 .PHONY: lint lint-all lint-format lint-scripts lint-page format
@@ -21,14 +21,15 @@ format:
 
 lint-format:
 	$(Q)clang-format --dry-run --Werror $(C_FILES)
-	$(Q).make/check-includes
+	$(Q)$(PYTHON) -B .make/check_includes.py
 
 lint-scripts:
 	$(Q)shellcheck $(SHELL_SCRIPTS)
-	$(Q)$(PYTHON) -m flake8 --max-line-length 100 --extend-ignore E203 tests
+	$(Q)$(PYTHON) -m flake8 --max-line-length 100 --extend-ignore E203 tests .make/check_includes.py
 	$(Q)$(PYTHON) -m mypy --strict --no-error-summary --cache-dir build/lint/mypy tests/run.py \
 		tests/gpu/tally.py tests/gpu/hardware/check.py tests/support/footprint.py
-	$(Q)$(PYTHON) -m mypy --strict --no-error-summary --cache-dir build/lint/mypy tests/fuzz/run.py
+	$(Q)$(PYTHON) -m mypy --strict --no-error-summary --cache-dir build/lint/mypy tests/fuzz/run.py \
+		.make/check_includes.py
 
 # NODE_PATH is for a Node.js that is not Debian's, which would not find Debian's modules.
 lint-page:
