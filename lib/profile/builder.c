@@ -21,6 +21,7 @@ struct profile *profile_create(void)
     table_init(&profile->labels);
     table_init_keyed(&profile->streams, offsetof(struct profile_stream, period));
     table_init_keyed(&profile->totals, offsetof(struct profile_total, count));
+    table_init_keyed(&profile->overruns, offsetof(struct profile_overrun, cut));
     profile->entry_limit = PROFILE_DEFAULT_ENTRY_LIMIT;
     profile->references = 1;
     return profile;
@@ -36,6 +37,7 @@ struct profile *profile_seal(struct profile *profile)
     table_freeze(&profile->labels.untyped);
     table_freeze(&profile->streams.untyped);
     table_freeze(&profile->totals.untyped);
+    table_freeze(&profile->overruns.untyped);
     return profile;
 }
 

@@ -1,6 +1,7 @@
 #include "lib/profile/merge.h"
 
 #include "lib/profile/builder.h"
+#include "lib/profile/overrun.h"
 
 void profile_copier_init(struct profile_copier *copier, struct profile *target,
                          const struct profile *source)
@@ -153,6 +154,7 @@ uint32_t *profile_copy_outline(struct profile *target, const struct profile *sou
     profile_cover(target, source->begin, source->end);
     for (size_t i = 0; i < LOSS_COUNT; i++)
         target->incidents[i] += source->incidents[i];
+    profile_copy_overruns(target, source);
 
     for (size_t i = 1; i < source->streams.count; i++) {
         const struct profile_stream *stream = &source->streams.items[i];

@@ -21,6 +21,7 @@ void profile_release(struct profile *profile)
     table_deinit(&profile->labels);
     table_deinit(&profile->streams);
     table_deinit(&profile->totals);
+    table_deinit(&profile->overruns);
     free(profile);
 }
 

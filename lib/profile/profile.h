@@ -114,6 +114,25 @@ struct profile_total {
     uint64_t value;
 };
 
+/* A tenant that was over its share of a resource. See overrun.h. */
+struct profile_overrun {
+    uint32_t tenant;
+    uint32_t resource;
+    /* An enum overrun_cut: the most that was taken from it. Not part of the key. */
+    uint32_t cut;
+};
+
+/* What a tenant lost, from the least to the most. Its time is always kept. */
+enum overrun_cut {
+    CUT_NONE,
+    CUT_THREAD_LABELS,
+    /* Of functions, GPU kernels or ranges: they were shortened, folded or left out. */
+    CUT_NAMES,
+    CUT_OUTER_FRAMES,
+    CUT_STACKS,
+    CUT_COUNT,
+};
+
 struct profile {
     /* Unix nanoseconds. */
     uint64_t begin;
@@ -127,6 +146,7 @@ struct profile {
     TABLE(struct profile_label) labels;
     TABLE(struct profile_stream) streams;
     TABLE(struct profile_total) totals;
+    TABLE(struct profile_overrun) overruns;
     uint64_t incidents[LOSS_COUNT];
 
     /* How many table entries it may have before further stacks are counted as lost. */

@@ -5,6 +5,7 @@
 #include "lib/base/text.h"
 #include "lib/profile/builder.h"
 #include "lib/profile/merge.h"
+#include "lib/profile/overrun.h"
 
 bool profile_type_equals(const char *left, const char *right)
 {
@@ -112,6 +113,7 @@ struct profile *profile_select(const struct profile *profile, const struct profi
     profile_copier_init(&copier, result, profile);
     profile_cover(result, profile->begin, profile->end);
     memcpy(result->incidents, profile->incidents, sizeof(result->incidents));
+    profile_copy_overruns(result, profile);
 
     for (size_t i = 0; i < types->count; i++) {
         const char *type = types->names[i];

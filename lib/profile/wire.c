@@ -6,7 +6,7 @@
     { \
         &(profile)->modules.untyped, &(profile)->symbols.untyped, &(profile)->frames.untyped, \
             &(profile)->stacks.untyped, &(profile)->labels.untyped, &(profile)->streams.untyped, \
-            &(profile)->totals.untyped, \
+            &(profile)->totals.untyped, &(profile)->overruns.untyped, \
     }
 
 void profile_encode(const struct profile *profile, struct buffer *output)
@@ -66,6 +66,10 @@ static bool has_valid_strings(const struct profile *profile)
         highest = MAXIMUM(highest, label->key > label->text ? label->key : label->text);
     profile_for_each(&profile->streams, stream)
         highest = MAXIMUM(highest, stream->type > stream->unit ? stream->type : stream->unit);
+    profile_for_each(&profile->overruns, overrun) {
+        highest = MAXIMUM(highest, overrun->tenant);
+        highest = MAXIMUM(highest, overrun->resource);
+    }
     profile_for_each(&profile->symbols, symbol) {
         highest = MAXIMUM(highest, symbol->name);
         highest = MAXIMUM(highest, symbol->system_name);
@@ -95,6 +99,8 @@ static bool has_valid_links(const struct profile *profile)
         valid &= total->stack < profile->stacks.count && total->labels < profile->labels.count;
         valid &= total->loss < LOSS_COUNT;
     }
+    profile_for_each(&profile->overruns, overrun)
+        valid &= overrun->cut < CUT_COUNT;
     return valid;
 }
 
