@@ -8,6 +8,9 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 .SECONDARY:
 .DEFAULT_GOAL := all
 
+ARCH := $(shell uname -m)
+include lib/arch/$(ARCH)/arch.mk
+
 CC := gcc
 CLANG ?= clang
 BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool)
@@ -17,11 +20,11 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wstrict-pr
 	-Wmissing-prototypes -Wvla -Wno-missing-field-initializers
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -isystem build/generated
 HARDENING := -fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
-BPF_FLAGS := -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -ffreestanding -I. \
-	-idirafter /usr/include/x86_64-linux-gnu
+BPF_FLAGS := -target bpf -mcpu=v3 -ffreestanding -I. $(ARCH_BPF_FLAGS)
 
 files_under = $(sort $(shell find $(1) -name '$(2)'))
-LIBRARY_SOURCES := $(call files_under,lib,*.c)
+LIBRARY_SOURCES := $(filter-out lib/arch/%,$(call files_under,lib,*.c)) \
+	$(call files_under,lib/arch/$(ARCH),*.c)
 PAGE_ASSETS := $(wildcard lib/format/page/assets/*)
 SCHEMAS := $(basename $(call files_under,lib,*.proto))
 SCHEMA_OBJECTS := $(SCHEMAS:%=build/objects/%.pb-c.o)
@@ -30,7 +33,7 @@ PROGRAMS := build/bin/smolderd build/bin/smolder build/bin/flamegraph \
 	build/libexec/smolder-collector build/libexec/smolder-inspector
 
 FORMAT_LIBRARIES := -lprotobuf-c -ljansson -lz -lzstd
-OBJECT_LIBRARIES := -ldeflate -ldw -lelf -liberty -llzma -lZydis
+OBJECT_LIBRARIES := -ldeflate -ldw -lelf -liberty -llzma $(ARCH_LIBRARIES)
 
 objects_of = $(patsubst %.c,build/objects/%.o,$(call files_under,$(1),*.c))
 # All of a program but its main(), as objects in a folder of build/.
@@ -98,10 +101,10 @@ build/objects/%.bpf.o: %.bpf.c | check-packages
 	$(Q)$(CLANG) $(BPF_FLAGS) -O2 -g -Wall -MD -MP -c -o $@ $<
 
 # Passing it through bpftool's linker leaves out the DWARF and keeps the BTF.
-build/generated/%.skel.h: build/objects/%.bpf.o
+build/generated/bpf/%.skel.h: build/objects/bpf/programs/%.bpf.o
 	$(call show,SKELETON)
 	$(Q)$(BPFTOOL) gen object $(<:.bpf.o=.linked.o) $<
-	$(Q)$(BPFTOOL) gen skeleton $(<:.bpf.o=.linked.o) name $(notdir $*)_bpf > $@
+	$(Q)$(BPFTOOL) gen skeleton $(<:.bpf.o=.linked.o) name $*_bpf > $@
 
 include .make/tests.mk
 include .make/soak.mk

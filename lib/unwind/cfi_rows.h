@@ -1,7 +1,7 @@
 /* Runs one function's CFI instructions, giving the rows of its unwind table in order. */
 #pragma once
 
-#include "lib/unwind/arch.h"
+#include "lib/arch/arch.h"
 #include "lib/unwind/cfi_table.h"
 
 #define CFI_COLUMN_COUNT (ARCH_REGISTER_COUNT + 1)

@@ -6,9 +6,9 @@
 
 #include <Zydis/Decoder.h>
 
+#include "lib/arch/arch.h"
 #include "lib/base/table.h"
 #include "lib/object/object.h"
-#include "lib/unwind/arch.h"
 
 /* Symbols below ARCH_REGISTER_COUNT are the registers' values at the starting point. */
 #define SYMBOL_ZERO ARCH_REGISTER_COUNT

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "lib/unwind/arch.h"
+#include "lib/arch/arch.h"
 
 enum rule_kind {
     /* Nothing is known about this code yet. The inspector will try to work a rule out. */

@@ -1,7 +1,7 @@
 /* Where a walk stands. BPF hands this to the inspector, so it is plain data. */
 #pragma once
 
-#include "lib/unwind/arch.h"
+#include "lib/arch/arch.h"
 
 #define UNWIND_FRAME_LIMIT 1024
 

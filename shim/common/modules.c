@@ -4,7 +4,7 @@
 #include <link.h>
 #include <sys/auxv.h>
 
-#include "lib/unwind/arch.h"
+#include "lib/arch/arch.h"
 #include "shim/common/memory.h"
 
 #define LIBRARY_LIMIT 16384

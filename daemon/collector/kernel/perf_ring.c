@@ -5,7 +5,7 @@
 #include <time.h>
 
 #include "daemon/collector/kernel/sizes.h"
-#include "lib/unwind/arch.h"
+#include "lib/arch/arch.h"
 
 #define RING_SIZE (sizes_of_host()->record_ring)
 #define LARGEST_RECORD (PATH_MAX + 256)

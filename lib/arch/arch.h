@@ -1,0 +1,14 @@
+/*
+ * Chooses the architecture, as ARCH in the Makefile does for its sources. Only its folder may name
+ * a register. Compiled for BPF as well as for the host.
+ */
+#pragma once
+
+#if defined(__x86_64__) || defined(__TARGET_ARCH_x86)
+#include "lib/arch/x86_64/machine.h"
+#ifdef __bpf__
+#include "lib/arch/x86_64/bpf.h"
+#endif
+#else
+#error "smolder has not been ported to this architecture"
+#endif
