@@ -13,6 +13,8 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>
 
+#include "lib/arch/arch.h"
+
 #define PF_EXITING 0x00000004
 #define PF_KTHREAD 0x00200000
 #define PID_LEVEL_LIMIT 32
@@ -130,10 +132,6 @@ struct sched_info {
     unsigned long long run_delay;
 };
 
-struct thread_struct {
-    unsigned long fsbase;
-};
-
 struct uprobe_task {
     unsigned long vaddr;
     unsigned long xol_vaddr;
@@ -172,7 +170,6 @@ struct task_struct {
     struct pid *thread_pid;
     struct css_set *cgroups;
     struct mm_struct *mm;
-    struct thread_struct thread;
 };
 
 struct linux_binprm {

@@ -20,7 +20,7 @@
 
 struct capture_scratch {
     struct sample_record record;
-    struct pt_regs registers;
+    arch_registers registers;
     uint64_t kernel_frames[KERNEL_FRAME_LIMIT];
     struct walk_scratch walk;
     /* The time up to which this CPU's allowance for copying has been spent. */
@@ -67,21 +67,21 @@ static __noinline void count_lost(const struct sample_record *record, uint32_t s
 }
 
 /* During execve the saved registers may be the old program's while the memory is the new one's. */
-static __always_inline bool read_user_registers(struct task_struct *task, struct pt_regs *registers)
+static __always_inline bool read_user_registers(struct task_struct *task, arch_registers *registers)
 {
     if ((task->flags & (PF_KTHREAD | PF_EXITING)) || BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
         return false;
 
     /* The kernel's workers within a process, such as io_uring's, have never run its code. */
     return !bpf_probe_read_kernel(registers, sizeof(*registers), (void *)bpf_task_pt_regs(task)) &&
-           registers->rip != 0;
+           registers->ARCH_PC_MEMBER != 0;
 }
 
 /* The pages from `address` to the top of the stack, or a guess if its top is not known. */
 static __always_inline uint64_t pages_above(struct task_struct *task, uint64_t address)
 {
     /* Both glibc and musl keep a thread's control block directly above its stack. */
-    uint64_t to_thread_block = task->thread.fsbase - address;
+    uint64_t to_thread_block = arch_thread_pointer(task) - address;
     uint64_t to_first_frame = BPF_CORE_READ(task, mm, start_stack) - address;
     uint64_t distance = to_first_frame;
 
@@ -239,8 +239,8 @@ __noinline int take_python_stack(uint32_t context)
         return 0;
 
     scratch->record.lineage = lineage_of(task);
-    walk_python_stack(&scratch->record, scratch->walk.frames, scratch->registers.rsp, task,
-                      context);
+    walk_python_stack(&scratch->record, scratch->walk.frames, scratch->registers.ARCH_SP_MEMBER,
+                      task, context);
     return 0;
 }
 

@@ -11,10 +11,6 @@
 #define PROT_EXEC 0x4
 #define MAP_FIXED 0x10
 
-#define CALL_MMAP 9
-#define CALL_MREMAP 25
-#define CALL_MREMAP_32_BIT 163
-
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
     __uint(max_entries, MOVE_RING_SIZE);
@@ -89,6 +85,16 @@ static __always_inline void report_move(struct vm_area_struct *area, uint64_t so
                        is_filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }
 
+static __always_inline bool maps_code(const arch_registers *mmap_call)
+{
+    return arch_system_call_argument(mmap_call, 2) & PROT_EXEC;
+}
+
+static __always_inline bool maps_over(const arch_registers *mmap_call)
+{
+    return arch_system_call_argument(mmap_call, 3) & MAP_FIXED;
+}
+
 /* One call writes its mapping several times, and also any neighbour that it splits. */
 SEC("tp_btf/ma_write")
 int BPF_PROG(follow_mapping, const char *caller, void *position, unsigned long pivot, void *entry)
@@ -98,19 +104,19 @@ int BPF_PROG(follow_mapping, const char *caller, void *position, unsigned long p
         return 0;
 
     struct task_struct *task = bpf_get_current_task_btf();
-    const struct pt_regs *call = (const struct pt_regs *)bpf_task_pt_regs(task);
-    bool is_move = call->orig_rax == CALL_MREMAP || call->orig_rax == CALL_MREMAP_32_BIT;
-    bool is_mmap = call->orig_rax == CALL_MMAP;
+    const arch_registers *call = (const arch_registers *)bpf_task_pt_regs(task);
+    bool is_move = arch_is_in_mremap(call);
+    bool is_mmap = arch_is_in_mmap(call);
 
-    if (!is_move && !(is_mmap && ((call->rdx & PROT_EXEC) || (call->r10 & MAP_FIXED))))
+    if (!is_move && !(is_mmap && (maps_code(call) || maps_over(call))))
         return 0;
 
     /* The kernel keeps other things in such trees too. */
     if (BPF_CORE_READ(area, vm_mm) != BPF_CORE_READ(task, mm))
         return 0;
 
-    if (is_mmap && !(call->rdx & PROT_EXEC)) {
-        note_covering(task, call->rdi, call->rsi);
+    if (is_mmap && !maps_code(call)) {
+        note_covering(task, arch_system_call_argument(call, 0), arch_system_call_argument(call, 1));
         return 0;
     }
     if (!(BPF_CORE_READ(area, vm_flags) & VM_EXEC))
@@ -124,7 +130,7 @@ int BPF_PROG(follow_mapping, const char *caller, void *position, unsigned long p
         .time = bpf_ktime_get_ns(),
     };
     if (mapped.pid && is_move)
-        report_move(area, call->rdi, &mapped);
+        report_move(area, arch_system_call_argument(call, 0), &mapped);
     if (target_pid(task))
         note_change(task, &mapped);
     return 0;

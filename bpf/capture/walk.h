@@ -328,7 +328,7 @@ static long walk_one_frame(uint32_t iteration, struct walker_host *host)
 }
 
 static __always_inline void start_walk(struct sample_record *record,
-                                       const struct pt_regs *registers)
+                                       const arch_registers *registers)
 {
     unwind_state_start(&record->state, arch_load_registers(registers, record->state.registers));
     record->status = UNWIND_NEED_MAPPING;
@@ -371,7 +371,7 @@ static __noinline void review_generated_step(struct walker_host *host)
 
 static __always_inline void walk_user_stack(struct sample_record *record,
                                             struct walk_scratch *scratch,
-                                            const struct pt_regs *registers, uint32_t context)
+                                            const arch_registers *registers, uint32_t context)
 {
     uint32_t zero = 0;
     struct walker_host host = {
@@ -395,7 +395,8 @@ static __always_inline void walk_user_stack(struct sample_record *record,
 
     /* It shares these instructions with its parent, whose rule would be wrong for it. */
     if (arch_is_leaving_clone(registers, record->task.tid != record->task.pid)) {
-        scratch->frames[0] = (struct unwind_frame){registers->rip, registers->rsp};
+        scratch->frames[0] =
+            (struct unwind_frame){registers->ARCH_PC_MEMBER, registers->ARCH_SP_MEMBER};
         record->user_frame_count = 1;
         record->status = UNWIND_WHOLE;
         return;

@@ -161,7 +161,7 @@ static __always_inline bool fire_in_user_code(uint64_t words, uint32_t site_inde
 }
 
 SEC("uprobe.s")
-int probe_user(struct pt_regs *registers)
+int probe_user(arch_registers *registers)
 {
     uint32_t site_index = bpf_get_attach_cookie(registers);
     uint64_t words = address_of(registers);
@@ -188,7 +188,7 @@ int BPF_PROG(watch_generations, struct task_struct *parent, struct task_struct *
 }
 
 SEC("kprobe")
-int probe_kernel(struct pt_regs *registers)
+int probe_kernel(arch_registers *registers)
 {
     fire_in_kernel(registers, bpf_get_attach_cookie(registers));
     return 0;

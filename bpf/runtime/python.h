@@ -114,7 +114,8 @@ static __always_inline void walk_python_stack(struct sample_record *record,
 
     walk->process = *process;
     walk->lineage = record->lineage;
-    walk->thread = (struct python_thread){task->thread.fsbase, sp, task->pid == task->tgid, true};
+    walk->thread =
+        (struct python_thread){arch_thread_pointer(task), sp, task->pid == task->tgid, true};
     walk->host = context;
     if (record->status == UNWIND_WHOLE)
         bpf_loop(record->user_frame_count, seek_eval_loop, &loop, 0);

@@ -104,7 +104,7 @@ static __always_inline void sample_perf_event(struct bpf_perf_event_data *event,
     if (source == SOURCE_WAIT)
         record->wait = (struct wait_span){record->time - delay, record->time - delay,
                                           .tid = record->task.tid, .state = WAIT_STOLEN};
-    if (!arch_is_user_mode(event->regs.cs))
+    if (!arch_is_user_mode(&event->regs))
         capture_kernel_stack(scratch, event);
     capture_finish(CAPTURE_EVENT);
 }

@@ -19,7 +19,7 @@ static __always_inline void describe_user_stack(struct capture_scratch *scratch,
     record->flags |=
         SAMPLE_HAS_USER_STACK | (arch_is_32_bit(&scratch->registers) ? SAMPLE_32_BIT : 0);
     record->lineage = lineage_of(task);
-    record->thread_pointer = task->thread.fsbase;
+    record->thread_pointer = arch_thread_pointer(task);
     record->stack_address = first_stack_page(record);
     record->stack_page_count = pages_above(task, record->stack_address);
 }

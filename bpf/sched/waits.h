@@ -80,10 +80,10 @@ static __always_inline void finish_wait(struct wait_slot *slot, bool has_same_st
 
 static __always_inline void read_position(struct task_struct *task, uint64_t *pc, uint64_t *sp)
 {
-    const struct pt_regs *registers = (const struct pt_regs *)bpf_task_pt_regs(task);
+    const arch_registers *registers = (const arch_registers *)bpf_task_pt_regs(task);
 
-    bpf_probe_read_kernel(pc, sizeof(*pc), &registers->rip);
-    bpf_probe_read_kernel(sp, sizeof(*sp), &registers->rsp);
+    bpf_probe_read_kernel(pc, sizeof(*pc), &registers->ARCH_PC_MEMBER);
+    bpf_probe_read_kernel(sp, sizeof(*sp), &registers->ARCH_SP_MEMBER);
 }
 
 /* Takes what is left of a thread's wait. Returns a sample that has been begun, if it is to have
@@ -297,7 +297,7 @@ int BPF_PROG(follow_switch, bool is_preempted, struct task_struct *previous,
     return 0;
 }
 
-SEC("tp_btf/irq_work_entry")
+SEC(ARCH_IRQ_WORK_TRACEPOINT)
 int follow_resumption(void *context)
 {
     uint32_t zero = 0;

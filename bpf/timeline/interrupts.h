@@ -92,14 +92,14 @@ int BPF_PROG(leave_handler, int number, struct irqaction *action)
     return 0;
 }
 
-SEC("tp_btf/local_timer_entry")
+SEC(ARCH_TIMER_ENTRY_TRACEPOINT)
 int enter_timer(void *context)
 {
     enter_interrupt(LEVEL_HARD);
     return 0;
 }
 
-SEC("tp_btf/local_timer_exit")
+SEC(ARCH_TIMER_EXIT_TRACEPOINT)
 int leave_timer(void *context)
 {
     static const char name[] = "local timer";

@@ -66,7 +66,7 @@ enum probe_action {
     PROBE_FIRE_IF_LANDED,
 };
 
-/* Below these are x86's condition codes. */
+/* Below these are the architecture's condition codes. */
 enum {
     PROBE_ALWAYS = 16,
     /* `jump` leads out of the code from `before` bytes back to `after` bytes on. */

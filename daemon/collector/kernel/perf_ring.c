@@ -3,9 +3,9 @@
 #include <limits.h>
 #include <sys/mman.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "daemon/collector/kernel/sizes.h"
-#include "lib/arch/arch.h"
 
 #define RING_SIZE (sizes_of_host()->record_ring)
 #define LARGEST_RECORD (PATH_MAX + 256)
@@ -21,7 +21,7 @@ void perf_ring_describe(struct perf_event_attr *attributes)
 int perf_ring_init(struct perf_ring *ring, int event)
 {
     void *memory =
-        mmap(NULL, ARCH_PAGE_SIZE + RING_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, event, 0);
+        mmap(NULL, getpagesize() + RING_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, event, 0);
 
     if (memory == MAP_FAILED)
         return -errno;
@@ -33,12 +33,12 @@ int perf_ring_init(struct perf_ring *ring, int event)
 void perf_ring_deinit(struct perf_ring *ring)
 {
     if (ring->page)
-        munmap(TAKE(ring->page), ARCH_PAGE_SIZE + RING_SIZE);
+        munmap(TAKE(ring->page), getpagesize() + RING_SIZE);
 }
 
 bool perf_ring_take(struct perf_ring *ring, struct buffer *records)
 {
-    const char *data = (const char *)ring->page + ARCH_PAGE_SIZE;
+    const char *data = (const char *)ring->page + getpagesize();
     uint64_t tail = ring->page->data_tail;
     uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
     if (head == tail)

@@ -1,4 +1,4 @@
-/* What the walker knows about x86-64. Compiled for BPF as well as for the host. */
+/* The registers and the stack of x86-64. Compiled for BPF as well as for the host. */
 #pragma once
 
 #include <asm/ptrace.h>
@@ -6,6 +6,9 @@
 #include <stdint.h>
 
 #define UNWIND_INLINE static inline __attribute__((always_inline))
+
+/* A thread's registers, as the kernel saves them and as a probe's program gets them. */
+typedef struct pt_regs arch_registers;
 
 /* DWARF's numbering. */
 enum arch_register {
@@ -33,6 +36,8 @@ enum arch_register {
 };
 
 #define ARCH_WORD 8
+
+/* The smallest page that a kernel may use. A stack is copied in these. */
 #define ARCH_PAGE_SIZE 4096ULL
 
 /* Signal handlers leave this much alone below the stack pointer, so functions keep data there. */
@@ -64,29 +69,8 @@ UNWIND_INLINE uint32_t arch_signal_offset(uint32_t number)
     return first + (places >> number * 4 & 0xf) * ARCH_WORD;
 }
 
-UNWIND_INLINE bool arch_is_user_mode(uint64_t code_segment)
-{
-    return (code_segment & 3) == 3;
-}
-
-UNWIND_INLINE bool arch_is_32_bit(const struct pt_regs *registers)
-{
-    return (registers->cs & 0xffff) == 0x23;
-}
-
-/* Whether a task is on its way out of the system call that made it, onto an empty stack. */
-UNWIND_INLINE bool arch_is_leaving_clone(const struct pt_regs *registers, bool is_thread)
-{
-    const uint64_t clone_call = 56;
-    const uint64_t clone3_call = 435;
-
-    /* Whether clone3 was given a stack is not in a register, but a thread always has one. */
-    return registers->rax == 0 && ((registers->orig_rax == clone_call && registers->rsi != 0) ||
-                                   (registers->orig_rax == clone3_call && is_thread));
-}
-
 /* Fills `values` in DWARF's order, and returns the program counter. */
-UNWIND_INLINE uint64_t arch_load_registers(const struct pt_regs *registers, uint64_t *values)
+UNWIND_INLINE uint64_t arch_load_registers(const arch_registers *registers, uint64_t *values)
 {
     values[ARCH_RAX] = registers->rax;
     values[ARCH_RDX] = registers->rdx;
