@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/server/api/query.h"
-#include "daemon/server/api/shown.h"
+#include "daemon/server/feed/shown.h"
 #include "lib/history/history.h"
 
 struct gathered {

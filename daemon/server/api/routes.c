@@ -3,8 +3,8 @@
 #include <malloc.h>
 
 #include "daemon/server/api/answer.h"
+#include "daemon/server/api/chart_request.h"
 #include "daemon/server/api/label_keys.h"
-#include "daemon/server/api/timeline.h"
 #include "daemon/server/feed/feed.h"
 #include "daemon/server/http/viewer.h"
 #include "daemon/server/metrics/report.h"

@@ -6,10 +6,10 @@
 
 #include <pthread.h>
 
-#include "daemon/server/api/shown.h"
 #include "daemon/server/feed/overload.h"
 #include "daemon/server/feed/recent.h"
 #include "daemon/server/feed/services.h"
+#include "daemon/server/feed/shown.h"
 #include "lib/history/keeper.h"
 #include "lib/profile/summary.h"
 #include "lib/push/pusher.h"

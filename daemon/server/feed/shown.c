@@ -1,4 +1,4 @@
-#include "daemon/server/api/shown.h"
+#include "daemon/server/feed/shown.h"
 
 #include "lib/base/clock.h"
 

@@ -1,4 +1,4 @@
-#include "daemon/server/api/timeline.h"
+#include "daemon/server/api/chart_request.h"
 
 #include "daemon/server/api/chart.h"
 #include "daemon/server/api/gather.h"
