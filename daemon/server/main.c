@@ -144,7 +144,7 @@ int main(int count, char **arguments)
 {
     AUTO_CONFIGURATION struct configuration flags = {0};
     AUTO_SERVER_SETTINGS struct server_settings settings = {0};
-    AUTO_OUTFIT struct outfit outfit = {0};
+    AUTO_NAMED_FILES struct named_files files = {0};
     struct account account;
     enum exit_status status;
 
@@ -159,12 +159,12 @@ int main(int count, char **arguments)
         return EXIT_DONE;
 
     /* Secrets are read while we may still be root. */
-    if (choose_account(settings.user, &account) || outfit_load(&outfit, &settings, &settings))
+    if (choose_account(settings.user, &account) || named_files_load(&files, &settings, &settings))
         return EXIT_FAILED;
     if (settings.checks_push)
-        return check_push(&settings, outfit.target->client);
+        return check_push(&settings, files.target->client);
     if (settings.checks_config)
         return puts("the configuration is valid") < 0 ? EXIT_FAILED : EXIT_DONE;
-    return run(&(struct serving_parts){&flags, &settings, &outfit}, account) ? EXIT_FAILED
-                                                                             : EXIT_DONE;
+    return run(&(struct serving_parts){&flags, &settings, &files}, account) ? EXIT_FAILED
+                                                                            : EXIT_DONE;
 }

@@ -37,19 +37,19 @@ static void reload(struct serving *serving)
 {
     const struct server_settings *running = serving->parts->settings;
     AUTO_SERVER_SETTINGS struct server_settings settings = {0};
-    AUTO_OUTFIT struct outfit outfit = {0};
+    AUTO_NAMED_FILES struct named_files files = {0};
     AUTO_BUFFER struct buffer fixed = {0};
 
     if (server_settings_load(&settings, serving->parts->flags) ||
-        would_expose(serving, &settings) || outfit_load(&outfit, &settings, running) ||
-        http_serve(&serving->server, &outfit.access)) {
+        would_expose(serving, &settings) || named_files_load(&files, &settings, running) ||
+        http_serve(&serving->server, &files.access)) {
         log_message("the reload has failed, so the old settings stay");
         return;
     }
 
     feed_reconfigure(&serving->feed, &settings.capture);
     history_set_limits(serving->parts->history, &settings.history);
-    pusher_aim(serving->feed.pusher, TAKE(outfit.target));
+    pusher_aim(serving->feed.pusher, TAKE(files.target));
 
     configuration_list_fixed_changes(&running->configuration, &settings.configuration, &fixed);
     log_message("reloaded%s%s", fixed.count > 0 ? "; only a restart can change " : "",
@@ -160,10 +160,10 @@ int serving_run(const struct serving_parts *parts, int listener)
     struct serving serving = {parts};
 
     feed_init(&serving.feed, parts->capture, &parts->settings->capture, parts->history);
-    pusher_aim(serving.feed.pusher, TAKE(parts->outfit->target));
+    pusher_aim(serving.feed.pusher, TAKE(parts->files->target));
     http_init(&serving.server, listener, &serving.feed, parts->starter);
 
-    int error = http_serve(&serving.server, &parts->outfit->access);
+    int error = http_serve(&serving.server, &parts->files->access);
     if (!error) {
         announce_start(&serving);
         error = run_until_stopped(&serving);

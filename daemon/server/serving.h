@@ -10,7 +10,7 @@
 struct serving_parts {
     const struct configuration *flags;
     struct server_settings *settings;
-    struct outfit *outfit;
+    struct named_files *files;
     struct capture *capture;
     struct history *history;
     /* Who started the daemon, through sudo or not. */

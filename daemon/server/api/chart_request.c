@@ -32,7 +32,7 @@ static bool check(struct exchange *exchange, const struct query *query)
     return true;
 }
 
-void timeline_answer(struct exchange *exchange, const struct query *query)
+void chart_request_answer(struct exchange *exchange, const struct query *query)
 {
     struct feed *feed = exchange->feed;
     struct time_range range = query->past.range;

@@ -1,6 +1,6 @@
-/* /timeline: answers from history's outlines and the open window. */
+/* Answers /timeline with a chart of cost over time, from history's outlines and the open window. */
 #pragma once
 
 #include "daemon/server/api/query.h"
 
-void timeline_answer(struct exchange *exchange, const struct query *query);
+void chart_request_answer(struct exchange *exchange, const struct query *query);

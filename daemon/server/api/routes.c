@@ -72,7 +72,7 @@ static void answer_view_profile(struct exchange *exchange)
     answer_query(exchange, (struct query){.format = &page_data, .is_for_view = true});
 }
 
-static void answer_timeline(struct exchange *exchange)
+static void answer_chart(struct exchange *exchange)
 {
     const struct profile_types *recorded = &exchange->feed->settings->types;
     struct query query = {.format = &page_data};
@@ -85,7 +85,7 @@ static void answer_timeline(struct exchange *exchange)
         profile_types_add(&query.types, recorded->names[0]);
 
     if (query_parse(&query, exchange))
-        timeline_answer(exchange, &query);
+        chart_request_answer(exchange, &query);
     profile_filter_deinit(&query.filter);
 }
 
@@ -139,7 +139,7 @@ static const struct route {
     {"/flamegraph", answer_flamegraph},
     {GO_PREFIX "symbol", answer_go_symbols, FULL_VIEWERS},
     {GO_PREFIX, answer_go_profile, FULL_VIEWERS, .is_prefix = true},
-    {"/timeline", answer_timeline},
+    {"/timeline", answer_chart},
     {"/view/profile", answer_view_profile},
     {"/status", answer_status, .is_light = true},
     {"/metrics", answer_metrics, ANYONE, .is_light = true},

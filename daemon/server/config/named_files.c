@@ -22,22 +22,22 @@ static void plan_labels(struct series_plan *plan, const struct capture_settings 
         series_plan_add(plan, label->key, NULL);
 }
 
-int outfit_load(struct outfit *outfit, const struct server_settings *settings,
-                const struct server_settings *running)
+int named_files_load(struct named_files *files, const struct server_settings *settings,
+                     const struct server_settings *running)
 {
-    int error = access_load(&outfit->access, &settings->access, &running->address);
-    if (error || (error = http_check_certificate(&outfit->access)) || !settings->push.url)
+    int error = access_load(&files->access, &settings->access, &running->address);
+    if (error || (error = http_check_certificate(&files->access)) || !settings->push.url)
         return error;
 
-    outfit->target = NEW(struct push_target);
-    outfit->target->jitter = MINIMUM(running->capture.window / 2, JITTER_LIMIT);
-    outfit->target->plan.sends_wall = profile_types_has(&running->capture.types, PROFILE_TYPE_WALL);
-    plan_labels(&outfit->target->plan, &settings->capture, &running->capture);
-    return push_client_create(&settings->push, &outfit->target->client);
+    files->target = NEW(struct push_target);
+    files->target->jitter = MINIMUM(running->capture.window / 2, JITTER_LIMIT);
+    files->target->plan.sends_wall = profile_types_has(&running->capture.types, PROFILE_TYPE_WALL);
+    plan_labels(&files->target->plan, &settings->capture, &running->capture);
+    return push_client_create(&settings->push, &files->target->client);
 }
 
-void outfit_deinit(struct outfit *outfit)
+void named_files_deinit(struct named_files *files)
 {
-    access_deinit(&outfit->access);
-    push_target_destroy(TAKE(outfit->target));
+    access_deinit(&files->access);
+    push_target_destroy(TAKE(files->target));
 }

@@ -4,15 +4,15 @@
 #include "daemon/server/config/settings.h"
 #include "lib/push/pusher.h"
 
-struct outfit {
+struct named_files {
     struct access access;
     /* NULL if there is no push. */
     struct push_target *target;
 };
 
-#define AUTO_OUTFIT CLEANUP(outfit_deinit)
+#define AUTO_NAMED_FILES CLEANUP(named_files_deinit)
 
 /* Fills a zeroed one. What only a restart can change is taken from `running`. Logs any failure. */
-int outfit_load(struct outfit *outfit, const struct server_settings *settings,
-                const struct server_settings *running);
-void outfit_deinit(struct outfit *outfit);
+int named_files_load(struct named_files *files, const struct server_settings *settings,
+                     const struct server_settings *running);
+void named_files_deinit(struct named_files *files);

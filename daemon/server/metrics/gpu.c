@@ -14,7 +14,7 @@ static const struct {
     const char *help;
     double scale;
     const char *label;
-} figures[NVML_THROTTLING] = {
+} device_metrics[NVML_THROTTLING] = {
     [NVML_UTILIZATION] = {"gpu_utilization_ratio", "gauge",
                           "The share of recent time in which a kernel ran.", 0.01},
     [NVML_MEMORY_UTILIZATION] = {"gpu_memory_utilization_ratio", "gauge",
@@ -39,7 +39,7 @@ static size_t count_processes(const struct collector_status *collector)
     return MINIMUM(collector->gpu_process_count, (uint64_t)GPU_STATUS_LIMIT);
 }
 
-json_t *gpu_figures_describe(const struct collector_status *collector, const struct viewer *viewer)
+json_t *gpu_metrics_describe(const struct collector_status *collector, const struct viewer *viewer)
 {
     json_t *list = json_array();
 
@@ -84,14 +84,15 @@ static void write_value(struct buffer *output, const char *metric, const struct 
 
 static void write_devices(const struct nvml_devices *devices, struct buffer *output)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(figures); i++) {
-        if (i == 0 || strcmp(figures[i].metric, figures[i - 1].metric) != 0)
-            metrics_write_heading(output, figures[i].metric, figures[i].type, figures[i].help);
+    for (size_t i = 0; i < ARRAY_SIZE(device_metrics); i++) {
+        if (i == 0 || strcmp(device_metrics[i].metric, device_metrics[i - 1].metric) != 0)
+            metrics_write_heading(output, device_metrics[i].metric, device_metrics[i].type,
+                                  device_metrics[i].help);
 
         vector_for_each(devices, device) {
             if (device->has_figure[i])
-                write_value(output, figures[i].metric, device, figures[i].label,
-                            (double)device->figures[i] * figures[i].scale);
+                write_value(output, device_metrics[i].metric, device, device_metrics[i].label,
+                            (double)device->figures[i] * device_metrics[i].scale);
         }
     }
 
@@ -104,13 +105,13 @@ static void write_devices(const struct nvml_devices *devices, struct buffer *out
     }
 }
 
-void gpu_figures_write_metrics(const struct collector_status *collector, struct buffer *output)
+void gpu_metrics_write(const struct collector_status *collector, struct buffer *output)
 {
     AUTO_VECTOR struct nvml_devices devices = {0};
     int error = nvml_read(&devices, clock_now() + NVML_PATIENCE);
 
     write_processes(collector, output);
-    metrics_write_figure(output, "gpu_nvml_late", "gauge", "Whether NVML did not answer in time.",
+    metrics_write_number(output, "gpu_nvml_late", "gauge", "Whether NVML did not answer in time.",
                          error != 0);
     if (devices.count > 0)
         write_devices(&devices, output);

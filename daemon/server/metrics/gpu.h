@@ -6,7 +6,7 @@
 #include "daemon/server/http/exchange.h"
 #include "lib/ipc/collector_messages.h"
 
-json_t *gpu_figures_describe(const struct collector_status *collector, const struct viewer *viewer);
+json_t *gpu_metrics_describe(const struct collector_status *collector, const struct viewer *viewer);
 
 /* It may wait a second for NVML. */
-void gpu_figures_write_metrics(const struct collector_status *collector, struct buffer *output);
+void gpu_metrics_write(const struct collector_status *collector, struct buffer *output);

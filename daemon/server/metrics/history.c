@@ -6,13 +6,13 @@
 
 #define MEMBER(name) #name, offsetof(struct history_status, name)
 
-static const struct figure {
+static const struct field {
     const char *key;
     size_t offset;
     const char *metric;
     const char *type;
     const char *help;
-} figures[] = {
+} fields[] = {
     {MEMBER(files), "history_files", "gauge", "Files of history on the disk."},
     {MEMBER(disk_bytes), "history_disk_bytes", "gauge", "What history takes on the disk."},
     {MEMBER(memory_bytes), "history_memory_bytes", "gauge", "History that is in memory alone."},
@@ -25,12 +25,12 @@ static const struct figure {
      "Windows that neither the disk nor memory had room for."},
 };
 
-static uint64_t value_of(const struct history_status *status, const struct figure *figure)
+static uint64_t value_of(const struct history_status *status, const struct field *field)
 {
-    return *(const uint64_t *)((const char *)status + figure->offset);
+    return *(const uint64_t *)((const char *)status + field->offset);
 }
 
-json_t *history_figures_describe(const struct history_status *status)
+json_t *history_metrics_describe(const struct history_status *status)
 {
     struct units_text from = moment_format(status->range.begin);
     struct units_text to = moment_format(status->range.end);
@@ -38,18 +38,18 @@ json_t *history_figures_describe(const struct history_status *status)
                                     "to", status->range.end ? to.text : NULL, "write_error",
                                     status->write_error ? strerror(-status->write_error) : NULL);
 
-    for (const struct figure *figure = figures; figure < figures + ARRAY_SIZE(figures); figure++)
-        json_object_set_new(description, figure->key,
-                            json_integer((json_int_t)value_of(status, figure)));
+    for (const struct field *field = fields; field < fields + ARRAY_SIZE(fields); field++)
+        json_object_set_new(description, field->key,
+                            json_integer((json_int_t)value_of(status, field)));
     return description;
 }
 
-void history_figures_write_metrics(const struct history_status *status, struct buffer *output)
+void history_metrics_write(const struct history_status *status, struct buffer *output)
 {
-    for (const struct figure *figure = figures; figure < figures + ARRAY_SIZE(figures); figure++)
-        metrics_write_figure(output, figure->metric, figure->type, figure->help,
-                             value_of(status, figure));
+    for (const struct field *field = fields; field < fields + ARRAY_SIZE(fields); field++)
+        metrics_write_number(output, field->metric, field->type, field->help,
+                             value_of(status, field));
 
-    metrics_write_figure(output, "history_span_seconds", "gauge", "How far back history reaches.",
+    metrics_write_number(output, "history_span_seconds", "gauge", "How far back history reaches.",
                          (status->range.end - status->range.begin) / SECOND);
 }

@@ -5,5 +5,5 @@
 
 #include "lib/history/history.h"
 
-json_t *history_figures_describe(const struct history_status *status);
-void history_figures_write_metrics(const struct history_status *status, struct buffer *output);
+json_t *history_metrics_describe(const struct history_status *status);
+void history_metrics_write(const struct history_status *status, struct buffer *output);

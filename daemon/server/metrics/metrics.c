@@ -9,7 +9,7 @@ void metrics_write_heading(struct buffer *output, const char *metric, const char
                   type);
 }
 
-void metrics_write_figure(struct buffer *output, const char *metric, const char *type,
+void metrics_write_number(struct buffer *output, const char *metric, const char *type,
                           const char *help, uint64_t value)
 {
     metrics_write_heading(output, metric, type, help);

@@ -8,7 +8,7 @@ void metrics_write_heading(struct buffer *output, const char *metric, const char
                            const char *help);
 
 /* A metric with no labels, and its heading. */
-void metrics_write_figure(struct buffer *output, const char *metric, const char *type,
+void metrics_write_number(struct buffer *output, const char *metric, const char *type,
                           const char *help, uint64_t value);
 
 /* A label's value, in quotes. */

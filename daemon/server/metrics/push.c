@@ -8,7 +8,7 @@
 
 static const char *const outcomes[PUSH_OUTCOME_COUNT] = {"accepted", "rejected", "failed"};
 
-json_t *push_figures_describe(const struct push_status *status)
+json_t *push_metrics_describe(const struct push_status *status)
 {
     if (!status->is_on)
         return json_null();
@@ -28,7 +28,7 @@ json_t *push_figures_describe(const struct push_status *status)
                      *status->last_error ? status->last_error : NULL);
 }
 
-void push_figures_write_metrics(const struct push_status *status, struct buffer *output)
+void push_metrics_write(const struct push_status *status, struct buffer *output)
 {
     if (!status->is_on)
         return;
@@ -47,18 +47,18 @@ void push_figures_write_metrics(const struct push_status *status, struct buffer 
     buffer_format(output, "smolder_push_series_total{outcome=\"rejected\"} %" PRIu64 "\n",
                   status->rejected_series);
 
-    metrics_write_figure(
+    metrics_write_number(
         output, "push_unchecked_series_total", "counter",
         "Series that were sent again, though Pyroscope did not say whether it had them.",
         status->unchecked_series);
-    metrics_write_figure(output, "push_windows_total", "counter", "Windows that have been pushed.",
+    metrics_write_number(output, "push_windows_total", "counter", "Windows that have been pushed.",
                          status->windows);
-    metrics_write_figure(
+    metrics_write_number(
         output, "push_skipped_windows_total", "counter",
         "Windows that grew too old, or left the history, before they could be pushed.",
         status->skipped_windows);
-    metrics_write_figure(output, "push_backlog_windows", "gauge",
+    metrics_write_number(output, "push_backlog_windows", "gauge",
                          "Windows that are waiting to be pushed.", status->backlog_windows);
-    metrics_write_figure(output, "push_last_success_timestamp_seconds", "gauge",
+    metrics_write_number(output, "push_last_success_timestamp_seconds", "gauge",
                          "When a request was last accepted, or 0.", status->last_success / SECOND);
 }

@@ -5,5 +5,5 @@
 
 #include "lib/push/pusher.h"
 
-json_t *push_figures_describe(const struct push_status *status);
-void push_figures_write_metrics(const struct push_status *status, struct buffer *output);
+json_t *push_metrics_describe(const struct push_status *status);
+void push_metrics_write(const struct push_status *status, struct buffer *output);

@@ -12,8 +12,8 @@
 #include "lib/base/clock.h"
 #include "lib/base/version.h"
 
-/* The one list of plain figures: key in /status, metric, its type, its help, and the value. */
-#define FIGURES(X, report) \
+/* The one list of plain numbers: key in /status, metric, its type, its help, and the value. */
+#define NUMBERS(X, report) \
     X("uptime_seconds", "uptime_seconds", "gauge", "Time since sampling began.", \
       (report)->uptime / SECOND) \
     X("hz", "sample_rate_hertz", "gauge", "Samples a second on each CPU.", \
@@ -49,7 +49,7 @@ static const struct {
     const char *key;
     const char *metric;
     const char *help;
-} loss_figures[] = {
+} loss_metrics[] = {
     [LOSS_CLASS_LOST] = {"lost", "lost_samples_total", "Samples whose stack was dropped."},
     [LOSS_CLASS_TRUNCATED] = {"truncated", "truncated_stacks_total",
                               "Samples whose stack could not be finished."},
@@ -96,7 +96,7 @@ static json_t *describe_push(struct push_status push, const struct viewer *viewe
 {
     if (!viewer->sees_all && *push.last_error)
         snprintf(push.last_error, sizeof(push.last_error), "hidden from this user");
-    return push_figures_describe(&push);
+    return push_metrics_describe(&push);
 }
 
 static json_t *describe_pid(uint32_t pid)
@@ -119,18 +119,18 @@ void report_write_status(const struct feed_report *report,
     json_object_set_new(status, "wait_threshold_seconds",
                         json_real((double)collector->wait_threshold / SECOND));
 
-#define ADD_FIGURE(key, metric, type, help, value) \
+#define ADD_NUMBER(key, metric, type, help, value) \
     json_object_set_new(status, key, json_integer((json_int_t)(value)));
-    FIGURES(ADD_FIGURE, report)
+    NUMBERS(ADD_NUMBER, report)
 
-    for (size_t class = 0; class < ARRAY_SIZE(loss_figures); class ++)
-        json_object_set_new(status, loss_figures[class].key, describe_losses(report, class));
+    for (size_t class = 0; class < ARRAY_SIZE(loss_metrics); class ++)
+        json_object_set_new(status, loss_metrics[class].key, describe_losses(report, class));
 
     json_object_set_new(status, "named", describe_names(&report->summary.naming, viewer));
-    json_object_set_new(status, "history", history_figures_describe(&report->history));
+    json_object_set_new(status, "history", history_metrics_describe(&report->history));
     json_object_set_new(status, "push", describe_push(report->push, viewer));
     json_object_set_new(status, "interpreters", describe_interpreters(interpreters));
-    json_object_set_new(status, "gpu_processes", gpu_figures_describe(collector, viewer));
+    json_object_set_new(status, "gpu_processes", gpu_metrics_describe(collector, viewer));
     if (!viewer->sees_all)
         json_object_set_new(status, "notice", json_string(viewer->notice));
 
@@ -148,23 +148,23 @@ void report_write_metrics(const struct feed_report *report, struct buffer *outpu
     buffer_format(output, "smolder_wait_threshold_seconds %g\n",
                   (double)report->collector.wait_threshold / SECOND);
 
-#define WRITE_FIGURE(key, metric, type, help, value) \
-    metrics_write_figure(output, metric, type, help, value);
-    FIGURES(WRITE_FIGURE, report)
+#define WRITE_NUMBER(key, metric, type, help, value) \
+    metrics_write_number(output, metric, type, help, value);
+    NUMBERS(WRITE_NUMBER, report)
 
-    for (size_t class = 0; class < ARRAY_SIZE(loss_figures); class ++) {
-        metrics_write_heading(output, loss_figures[class].metric, "counter",
-                              loss_figures[class].help);
+    for (size_t class = 0; class < ARRAY_SIZE(loss_metrics); class ++) {
+        metrics_write_heading(output, loss_metrics[class].metric, "counter",
+                              loss_metrics[class].help);
         for (enum loss_reason reason = LOSS_NONE + 1; reason < LOSS_COUNT; reason++) {
             if (loss_class(reason) == class)
                 buffer_format(output, "smolder_%s{reason=\"%s\"} %" PRIu64 "\n",
-                              loss_figures[class].metric, loss_text(reason),
+                              loss_metrics[class].metric, loss_text(reason),
                               report->summary.by_reason[reason]);
         }
     }
 
-    gpu_figures_write_metrics(&report->collector, output);
-    history_figures_write_metrics(&report->history, output);
-    push_figures_write_metrics(&report->push, output);
+    gpu_metrics_write(&report->collector, output);
+    history_metrics_write(&report->history, output);
+    push_metrics_write(&report->push, output);
     own_cost_write_metrics(&report->collector, output);
 }
