@@ -8,13 +8,13 @@ PAGE_SCRIPTS := $(filter %.js,$(PAGE_ASSETS))
 SHELL_SCRIPTS := .ci/run .make/packages .make/gpu-check-bundle $(wildcard tests/vm/*.sh)
 SHELL_SCRIPTS += .make/install .make/deb .make/manuals .make/completion.bash systemd/debian/postrm
 
-.PHONY: lint lint-all lint-format lint-scripts lint-page format
+.PHONY: lint lint-all lint-format lint-arch lint-scripts lint-page format
 lint:
 	@.make/packages install build lint
 	+@$(BUILD) lint-all
 	@echo "lint: clean"
 
-lint-all: lint-format lint-scripts lint-page $(patsubst %.c,build/lint/%.o,$(HOST_SOURCES) $(BPF_SOURCES))
+lint-all: lint-format lint-arch lint-scripts lint-page $(patsubst %.c,build/lint/%.o,$(HOST_SOURCES) $(BPF_SOURCES))
 
 format:
 	$(Q)clang-format -i $(C_FILES)
@@ -22,6 +22,12 @@ format:
 lint-format:
 	$(Q)clang-format --dry-run --Werror $(C_FILES)
 	$(Q)$(PYTHON) -B .make/check_includes.py
+
+# Each architecture lists patterns for its registers and other names. grep's 1 means no match.
+lint-arch:
+	$(Q)grep -rniE $(addprefix -f ,$(wildcard lib/arch/*/private_words)) --exclude-dir=arch \
+		$(filter-out tests,$(SOURCE_DIRECTORIES)); \
+		[ $$? = 1 ] || { echo "only an architecture's folder in lib/arch may use these words"; exit 1; }
 
 lint-scripts:
 	$(Q)shellcheck $(SHELL_SCRIPTS)

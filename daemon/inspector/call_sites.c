@@ -46,7 +46,7 @@ static bool has_frame(struct search *search, uint64_t address)
     return object_address_to_offset(search->object, address, &offset) &&
            unwind_source_find_row(&search->source, offset, &function, &rows) == 0 &&
            rows.row.cfa_expression.left == 0 &&
-           (rows.row.cfa_register != ARCH_SP || rows.row.cfa_offset != ARCH_WORD);
+           (rows.row.cfa_register != ARCH_SP || rows.row.cfa_offset != ARCH_CALL_PUSH_SIZE);
 }
 
 static bool is_cold_part(const struct search *search, uint64_t begin)
@@ -158,7 +158,7 @@ bool call_sites_add_entry(struct search *search, struct extent function)
         }
     }
 
-    instruction_decode(search->object, function.begin, &entry);
+    instruction_decode(object_bytes_at(search->object, function.begin), function.begin, &entry);
     return search_add_site(search, &entry,
                            search->sites.count > first ? PROBE_FIRE_UNLESS_MARKED : PROBE_FIRE);
 }

@@ -32,7 +32,7 @@ int describing_list_needs(int socket, const struct message *message)
     AUTO_BUFFER struct buffer answer = {0};
     struct object *object = NULL;
 
-    if (object_open(message_descriptor(message), &object) == 0 && object_is_x86_64(object)) {
+    if (object_open(message_descriptor(message), &object) == 0 && object_is_native(object)) {
         buffer_append_string(&answer, object->build_id);
         append_tagged(object, DT_RPATH, false, &answer);
         append_tagged(object, DT_RUNPATH, false, &answer);

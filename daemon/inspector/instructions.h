@@ -2,43 +2,11 @@
 #pragma once
 
 #include "lib/object/object.h"
-#include "lib/probe/site.h"
-
-enum instruction_kind {
-    INSTRUCTION_PLAIN,
-    INSTRUCTION_NOTHING,
-    INSTRUCTION_CALL,
-    INSTRUCTION_RETURN,
-    INSTRUCTION_JUMP,
-    INSTRUCTION_INDIRECT_JUMP,
-    /* One that a compiler has made for a switch, and so stays within its function. */
-    INSTRUCTION_TABLE_JUMP,
-    INSTRUCTION_TRAP,
-};
-
-struct instruction {
-    uint64_t address;
-    /* Of a jump. */
-    uint64_t target;
-    /* Of an indirect one. */
-    struct probe_operand operand;
-    /* As located_site has it. */
-    uint16_t pushes;
-    uint8_t length;
-    uint8_t kind;
-    /* A jump's condition code, or PROBE_ALWAYS. */
-    uint8_t condition;
-    bool can_be_probed;
-    /* Nothing leads here, so it may be data. */
-    bool is_doubtful;
-};
+#include "lib/probe/instruction.h"
 
 struct instructions {
     VECTOR_FIELDS(struct instruction);
 };
-
-bool instruction_decode(const struct object *object, uint64_t address,
-                        struct instruction *instruction);
 
 /*
  * Decodes from `begin`, which must begin an instruction. Returns false unless the last one ends at

@@ -1,8 +1,6 @@
 #include "daemon/inspector/landings.h"
 
 #define LANDING_LIMIT 128
-#define CALL_OPCODE 0xe8
-#define CALL_LENGTH 5
 
 /* The bytes of a call may also lie within other instructions, so its whole function is decoded. */
 static void consider(struct search *search, uint64_t address, struct instructions *landings)
@@ -16,8 +14,11 @@ static void consider(struct search *search, uint64_t address, struct instruction
 
     instructions_reach(&code, caller.begin);
     const struct instruction *call = instructions_find(&code, address);
-    const struct instruction *next = instructions_find(&code, address + CALL_LENGTH);
-    if (call && call->kind == INSTRUCTION_CALL && !call->is_doubtful && next && next->can_be_probed)
+    if (!call || call->kind != INSTRUCTION_CALL || call->is_doubtful)
+        return;
+
+    const struct instruction *next = instructions_find(&code, address + call->length);
+    if (next && next->can_be_probed)
         vector_push(landings, *next);
 }
 
@@ -26,16 +27,10 @@ static void search_segment(struct search *search, const struct object_segment *s
 {
     struct cursor bytes = object_bytes_at(search->object, segment->address);
 
-    for (size_t i = 0; i + CALL_LENGTH <= bytes.left && landings->count <= LANDING_LIMIT; i++) {
-        int32_t distance;
-
-        if (bytes.next[i] != CALL_OPCODE)
-            continue;
-
-        memcpy(&distance, bytes.next + i + 1, sizeof(distance));
-        if (segment->address + i + CALL_LENGTH + (uint64_t)(int64_t)distance == function)
-            consider(search, segment->address + i, landings);
-    }
+    for (size_t i = 0; landings->count <= LANDING_LIMIT &&
+                       instruction_find_call(bytes, segment->address, function, &i);
+         i++)
+        consider(search, segment->address + i, landings);
 }
 
 size_t landings_add(struct search *search, uint64_t function)

@@ -31,7 +31,7 @@ int locating_serve(int socket, const struct message *message)
 
     if (search_init(&search, message_descriptor(message), debug))
         search_fail(&search, LOCATION_REFUSED,
-                    "that is not a program or library for x86-64; for a script, give its "
+                    "that is not a program or library for " ARCH_NAME "; for a script, give its "
                     "interpreter");
     else if (kind == PLACE_USDT ? usdt_notes_add_sites(&search, provider, name)
                                 : add_function_sites(&search, kind, name))

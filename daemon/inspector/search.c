@@ -7,7 +7,7 @@
 int search_init(struct search *search, int descriptor, int debug)
 {
     *search = (struct search){.location.status = LOCATION_ABSENT};
-    if (object_open(descriptor, &search->object) || !object_is_x86_64(search->object))
+    if (object_open(descriptor, &search->object) || !object_is_native(search->object))
         return -ENOEXEC;
 
     unwind_source_init(&search->source, search->object);

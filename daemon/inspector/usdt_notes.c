@@ -64,7 +64,8 @@ static bool add_site(struct search *search, struct note note)
         note.address += base.sh_addr - note.base;
         note.semaphore += note.semaphore ? base.sh_addr - note.base : 0;
     }
-    if (!instruction_decode(search->object, note.address, &instruction) ||
+    if (!instruction_decode(object_bytes_at(search->object, note.address), note.address,
+                            &instruction) ||
         instruction.kind != INSTRUCTION_NOTHING)
         return search_fail(search, LOCATION_REFUSED,
                            "its note leads to 0x%" PRIx64 ", where there is no nop; build it again",

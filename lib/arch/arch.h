@@ -6,6 +6,7 @@
 
 #if defined(__x86_64__) || defined(__TARGET_ARCH_x86)
 #include "lib/arch/x86_64/machine.h"
+#include "lib/arch/x86_64/platform.h"
 #ifdef __bpf__
 #include "lib/arch/x86_64/bpf.h"
 #endif

@@ -45,7 +45,7 @@ enum inspector_message {
 
     /*
      * A file's descriptor. The answer has the same type, and strings: the build id, the RPATH, the
-     * RUNPATH and each library that it needs. It is empty unless the file is ELF for x86-64.
+     * RUNPATH and each library that it needs. It is empty unless the file is native ELF.
      */
     INSPECTOR_LIST_NEEDS,
 

@@ -1,10 +1,12 @@
 #include "lib/object/go_table.h"
 
+#include "lib/arch/arch.h"
+
 #define MAGIC_GO_1_18 0xfffffff0U
 #define MAGIC_GO_1_20 0xfffffff1U
 
 /* After the magic: two zeros, the size of the shortest instruction, and that of a pointer. */
-#define HEADER_X86_64 0x08010000ULL
+#define HEADER ((uint64_t)ARCH_WORD << 24 | ARCH_SHORTEST_INSTRUCTION << 16)
 
 #define INLINE_INDEX_TABLE 2
 #define INLINE_TREE_DATA 3
@@ -30,8 +32,7 @@ struct header {
 
 static bool is_signature(uint64_t word)
 {
-    return word == (HEADER_X86_64 << 32 | MAGIC_GO_1_18) ||
-           word == (HEADER_X86_64 << 32 | MAGIC_GO_1_20);
+    return word == (HEADER << 32 | MAGIC_GO_1_18) || word == (HEADER << 32 | MAGIC_GO_1_20);
 }
 
 /* An external linker may merge the table into a section of another name. */

@@ -4,6 +4,8 @@
 #include <libdeflate.h>
 #include <sys/mman.h>
 
+#include "lib/arch/arch.h"
+
 static bool has_tag(struct cursor dynamic, int64_t tag)
 {
     while (dynamic.left > 0) {
@@ -136,12 +138,12 @@ bool object_address_to_offset(const struct object *object, uint64_t address, uin
     return bytes.left > 0;
 }
 
-bool object_is_x86_64(const struct object *object)
+bool object_is_native(const struct object *object)
 {
     GElf_Ehdr header;
 
     return gelf_getehdr(object->elf, &header) && header.e_ident[EI_CLASS] == ELFCLASS64 &&
-           header.e_machine == EM_X86_64;
+           header.e_machine == ARCH_ELF_MACHINE;
 }
 
 struct cursor object_bytes_at(const struct object *object, uint64_t address)
@@ -238,7 +240,7 @@ static Elf64_Rela find_relocation(const struct object *object, uint64_t place, u
     while (entries.left > 0) {
         Elf64_Rela entry = cursor_value(&entries, Elf64_Rela);
 
-        if (entry.r_info == R_X86_64_RELATIVE &&
+        if (entry.r_info == ARCH_RELATIVE_RELOCATION &&
             (place ? entry.r_offset == place : (uint64_t)entry.r_addend == target))
             return entry;
     }

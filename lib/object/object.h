@@ -53,7 +53,8 @@ void object_trim(const struct object *object);
 bool object_offset_to_address(const struct object *object, uint64_t offset, uint64_t *address);
 bool object_address_to_offset(const struct object *object, uint64_t address, uint64_t *offset);
 
-bool object_is_x86_64(const struct object *object);
+/* Whether it is for our own architecture. */
+bool object_is_native(const struct object *object);
 
 /* From an address to the end of its segment. */
 struct cursor object_bytes_at(const struct object *object, uint64_t address);

@@ -136,7 +136,7 @@ static struct cursor read_hashes(const struct object *object, uint32_t *first)
     cursor_u32(&table);
     cursor_take_array(&table, filter_words, sizeof(uint64_t));
     cursor_take_array(&table, bucket_count, sizeof(uint32_t));
-    return table.failed || !object_is_x86_64(object) ? cursor_over(NULL, 0) : table;
+    return table.failed || !object_is_native(object) ? cursor_over(NULL, 0) : table;
 }
 
 /* The hashes spare reading every name, which is megabytes in a large library. */

@@ -11,12 +11,9 @@ struct probe_symbols {
     uint64_t site_address;
 };
 
-/* Where a general register, or a part of one, lies among the saved ones, or PROBE_NO_WORD. */
-uint16_t probe_register_offset(const char *name);
-
 /*
- * Takes a list such as "-4@%edi 8@16(%rsp,%rax,8)", and returns how many it has filled. One that
- * cannot be read, such as a floating-point register, keeps its place.
+ * Returns how many it has filled. One that cannot be read, such as a floating-point register, keeps
+ * its place. Each architecture's folder implements this.
  */
 uint32_t probe_operands_parse(const char *text, const struct probe_symbols *symbols,
                               struct probe_fetch fetches[PROBE_ARGUMENT_LIMIT]);

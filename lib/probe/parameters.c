@@ -1,11 +1,6 @@
 #include "lib/probe/parameters.h"
 
-#include <asm/ptrace.h>
-
 #include "lib/probe/mistake.h"
-
-#define REGISTER(name) offsetof(struct pt_regs, name)
-#define WORD sizeof(uint64_t)
 
 struct probe_operand probe_operand_at(size_t offset, size_t size, bool is_signed)
 {
@@ -34,44 +29,6 @@ void probe_parameters_add(struct probe_parameters *parameters, const char *name,
         snprintf(parameter->name, sizeof(parameter->name), "arg%zu", parameters->count);
     parameter->fetch = fetch;
     parameters->usual_count = ++parameters->count;
-}
-
-void probe_parameters_of_c(struct probe_parameters *parameters)
-{
-    static const size_t registers[] = {REGISTER(rdi), REGISTER(rsi), REGISTER(rdx),
-                                       REGISTER(rcx), REGISTER(r8),  REGISTER(r9)};
-
-    *parameters = (struct probe_parameters){.has_result = true,
-                                            .result = probe_fetch_at(REGISTER(rax), WORD, true)};
-    for (size_t i = 0; i < ARRAY_SIZE(registers); i++)
-        probe_parameters_add(parameters, NULL, probe_fetch_at(registers[i], WORD, true));
-
-    /* The rest lie above the return address. */
-    for (size_t slot = 1; parameters->count < PROBE_PARAMETER_LIMIT; slot++) {
-        struct probe_fetch fetch = probe_fetch_at(REGISTER(rsp), WORD, true);
-
-        fetch.operand.is_memory = true;
-        fetch.operand.displacement = (int64_t)(slot * WORD);
-        probe_parameters_add(parameters, NULL, fetch);
-    }
-    parameters->usual_count = ARRAY_SIZE(registers);
-}
-
-/* A string takes two registers, so each notes where its length would be. */
-void probe_parameters_of_go(struct probe_parameters *parameters)
-{
-    static const size_t registers[] = {REGISTER(rax), REGISTER(rbx), REGISTER(rcx),
-                                       REGISTER(rdi), REGISTER(rsi), REGISTER(r8),
-                                       REGISTER(r9),  REGISTER(r10), REGISTER(r11)};
-
-    *parameters = (struct probe_parameters){.has_result = true};
-    for (size_t i = 0; i < ARRAY_SIZE(registers); i++) {
-        struct probe_fetch fetch = probe_fetch_at(registers[i], WORD, true);
-
-        fetch.extent = i + 1 < ARRAY_SIZE(registers) ? (uint32_t)registers[i + 1] : 0;
-        probe_parameters_add(parameters, NULL, fetch);
-    }
-    parameters->result = parameters->items[0].fetch;
 }
 
 static const struct probe_fetch *find_fetch(const struct probe_parameters *parameters,

@@ -30,7 +30,10 @@ struct probe_fetch probe_fetch_at(size_t offset, size_t size, bool is_signed);
 void probe_parameters_add(struct probe_parameters *parameters, const char *name,
                           struct probe_fetch fetch);
 
-/* The words of a function of which only the calling convention is known. */
+/*
+ * The words of a function of which only the calling convention is known. Each architecture's folder
+ * implements these.
+ */
 void probe_parameters_of_c(struct probe_parameters *parameters);
 void probe_parameters_of_go(struct probe_parameters *parameters);
 

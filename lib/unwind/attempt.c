@@ -1,6 +1,6 @@
 #include "lib/unwind/attempt.h"
 
-#include "lib/unwind/emulator.h"
+#include "lib/unwind/follower.h"
 
 bool attempt_is_return_address(const struct attempt *attempt, uint64_t word, struct caller *caller)
 {
@@ -19,8 +19,8 @@ bool attempt_is_return_address(const struct attempt *attempt, uint64_t word, str
         return false;
 
     caller->address++;
-    return emulator_follows_call(object, caller->address, &caller->target) ||
-           emulator_is_signal_trampoline(object, caller->address);
+    return follower_follows_call(object, caller->address, &caller->target) ||
+           follower_is_signal_trampoline(object, caller->address);
 }
 
 bool attempt_bears_out(struct attempt *attempt, const struct unwind_rule *rule)

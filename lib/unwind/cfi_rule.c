@@ -22,14 +22,14 @@ static bool take_register(struct cursor *expression, uint64_t *number, int64_t *
     return opcode >= DW_OP_breg0 && opcode <= DW_OP_breg31 && !expression->failed;
 }
 
-/* Linkers write "rsp + N + (rip & 15 >= M) << 3", for entries that push a word part way through. */
+/* Linkers write "SP + N + (PC & 15 >= M) << 3", for entries that push a word part way through. */
 bool cfi_rule_varies(const struct cfi_row *row)
 {
-    static const uint8_t middle[] = {DW_OP_breg16, 0, DW_OP_lit15, DW_OP_and};
+    static const uint8_t middle[] = {DW_OP_breg0 + ARCH_PC, 0, DW_OP_lit15, DW_OP_and};
     static const uint8_t end[] = {DW_OP_ge, DW_OP_lit3, DW_OP_shl, DW_OP_plus};
     const uint8_t *bytes = row->cfa_expression.next;
 
-    return row->cfa_expression.left == 11 && bytes[0] == DW_OP_breg7 &&
+    return row->cfa_expression.left == 11 && bytes[0] == DW_OP_breg0 + ARCH_SP &&
            memcmp(bytes + 2, middle, sizeof(middle)) == 0 && bytes[6] >= DW_OP_lit0 &&
            bytes[6] <= DW_OP_lit15 && memcmp(bytes + 7, end, sizeof(end)) == 0;
 }
@@ -133,7 +133,7 @@ static bool is_kernel_signal_frame(const struct cfi_function *function, const st
  */
 static bool has_interrupted(const struct cfi_function *function, const struct cfi_row *row)
 {
-    return function->is_signal_frame && row->columns[ARCH_RAX].place != CFI_SAME;
+    return function->is_signal_frame && row->columns[ARCH_SCRATCH].place != CFI_SAME;
 }
 
 struct unwind_rule cfi_rule_from_row(const struct cfi_function *function, const struct cfi_row *row,

@@ -1,10 +1,8 @@
 /*
- * Follows x86-64 instructions symbolically, as far as they concern the stack: each register is some
- * unknown from the starting point plus a constant. It runs nothing, and reads only the file.
+ * The state of code that is followed symbolically, as far as it concerns the stack: each register
+ * is some unknown from the starting point plus a constant. follower.h applies instructions to it.
  */
 #pragma once
-
-#include <Zydis/Decoder.h>
 
 #include "lib/arch/arch.h"
 #include "lib/base/table.h"
@@ -41,34 +39,8 @@ struct path {
     struct value compared;
 };
 
-enum flow {
-    FLOW_NEXT,
-    FLOW_CALL,
-    FLOW_SYSTEM_CALL,
-    /* Goes on, or to `target`. */
-    FLOW_BRANCH,
-    FLOW_JUMP,
-    /* Through a pointer at a fixed address, as a call to another library does. */
-    FLOW_JUMP_TO_IMPORT,
-    FLOW_JUMP_COMPUTED,
-    FLOW_RETURN,
-    /* A trap, or bytes that are no instruction. */
-    FLOW_STOP,
-};
-
-struct step {
-    enum flow flow;
-    uint64_t length;
-    uint64_t target;
-    /* A bit for each register that it may change. */
-    uint32_t written;
-    /* For a branch: going on means that the stack pointer equals the path's `compared`. */
-    bool tests_stack;
-};
-
 struct emulator {
     const struct object *object;
-    ZydisDecoder decoder;
     /* Addresses whose contents at the starting point have been read. */
     TABLE(struct value) loads;
     uint64_t unknown_count;
@@ -84,9 +56,10 @@ void emulator_deinit(struct emulator *emulator);
 
 void path_init(struct path *path, uint64_t pc);
 
-/* Applies one instruction, and moves to the one after it. A return or a jump changes nothing else.
- */
-struct step emulator_step(struct emulator *emulator, struct path *path);
+/* It may be forgotten if the path has made many. */
+void path_store(struct path *path, struct value address, struct value content, bool is_push);
+
+void path_note_call(struct path *path);
 
 /* A value that equals no other. */
 struct value emulator_unknown(struct emulator *emulator);
@@ -97,17 +70,6 @@ struct value emulator_load(struct emulator *emulator, const struct path *path,
 
 /* Whether a symbol is what memory held at the starting point, and if so, where. */
 bool emulator_origin(const struct emulator *emulator, uint64_t symbol, struct value *address);
-
-/* Whether a call ends at `address`. `*target` is where it goes, or 0 if it is indirect. */
-bool emulator_follows_call(const struct object *object, uint64_t address, uint64_t *target);
-
-/* Finds the nearest place before `address` that looks as if it sets up a frame pointer. */
-bool emulator_find_prologue(const struct object *object, uint64_t address, uint64_t *entry);
-
-bool emulator_is_signal_trampoline(const struct object *object, uint64_t address);
-
-/* Whether this looks like where glibc's makecontext has its function return to. */
-bool emulator_is_context_start(const struct object *object, uint64_t address);
 
 static inline bool value_equals(struct value left, struct value right)
 {

@@ -1,6 +1,6 @@
 #include "lib/unwind/examination.h"
 
-#include "lib/unwind/emulator.h"
+#include "lib/unwind/follower.h"
 #include "lib/unwind/generated.h"
 
 #define PROLOGUE_TRY_LIMIT 2
@@ -96,7 +96,7 @@ static bool prologue_shows_frame_pointer(struct attempt *attempt)
     struct unwind_rule rule;
 
     for (int i = 0;
-         i < PROLOGUE_TRY_LIMIT && emulator_find_prologue(attempt->source->object, entry, &entry);
+         i < PROLOGUE_TRY_LIMIT && follower_find_prologue(attempt->source->object, entry, &entry);
          i++) {
         if (inference_sets_frame_pointer(attempt->source, entry, attempt->pc))
             return may_have_wrong_stack_pointer(attempt) ||
@@ -135,7 +135,7 @@ static size_t measure_tail(const struct attempt *attempt)
     emulator_init(&emulator, attempt->source->object);
     path_init(&path, attempt->pc);
     while (flow <= FLOW_CALL && path.pc < attempt->pc + TWIN_TAIL_LIMIT)
-        flow = emulator_step(&emulator, &path).flow;
+        flow = follower_step(&emulator, &path).flow;
     emulator_deinit(&emulator);
     return flow == FLOW_RETURN ? path.pc - attempt->pc : 0;
 }

@@ -17,29 +17,6 @@ void go_rules_init(struct go_rules *rules, const struct go_table *table,
                           strcmp(function->name, "runtime.morestack") == 0;
 }
 
-/* Go preserves no register but the frame pointer, which lies just below the return address. */
-static struct unwind_rule rule_for(const struct go_function *function, int32_t frame_size)
-{
-    struct unwind_rule rule = {RULE_OFFSET, .base = ARCH_SP, .return_at = -1};
-
-    for (size_t slot = 0; slot < ARCH_SAVED_COUNT; slot++)
-        rule.saved[slot] = RULE_LOST;
-    rule.offset = (int32_t)((uint32_t)frame_size + ARCH_WORD);
-    rule.saved[ARCH_FP_SLOT] = frame_size > 0 ? -2 : RULE_SAME;
-    if (!(function->flags & GO_FLAG_WRITES_SP))
-        return rule;
-
-    /*
-     * It may be on another stack, and only the frame pointer leads back. If it has made no frame of
-     * its own, that is its caller's, and the step passes over the caller.
-     */
-    rule.flags = frame_size > 0 ? 0 : RULE_INFERRED;
-    rule.base = ARCH_FP;
-    rule.offset = 2 * ARCH_WORD;
-    rule.saved[ARCH_FP_SLOT] = -2;
-    return rule;
-}
-
 bool go_rules_next(struct go_rules *rules)
 {
     rules->begin = rules->frame_sizes.end;
@@ -48,6 +25,6 @@ bool go_rules_next(struct go_rules *rules)
 
     rules->end = MINIMUM(rules->frame_sizes.end, rules->function->end);
     rules->rule = rules->is_outermost ? (struct unwind_rule){.kind = RULE_OUTERMOST}
-                                      : rule_for(rules->function, rules->frame_sizes.value);
+                                      : go_frame_rule(rules->function, rules->frame_sizes.value);
     return true;
 }

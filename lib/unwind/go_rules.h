@@ -19,3 +19,6 @@ struct go_rules {
 void go_rules_init(struct go_rules *rules, const struct go_table *table,
                    const struct go_function *function);
 bool go_rules_next(struct go_rules *rules);
+
+/* Each architecture's folder implements this. */
+struct unwind_rule go_frame_rule(const struct go_function *function, int32_t frame_size);

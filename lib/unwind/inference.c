@@ -3,7 +3,7 @@
 #include <sys/syscall.h>
 
 #include "lib/unwind/cfi_rule.h"
-#include "lib/unwind/emulator.h"
+#include "lib/unwind/follower.h"
 
 /* An unrolled matrix kernel can be tens of thousands of instructions long. */
 #define STEP_LIMIT 100000
@@ -86,7 +86,7 @@ static void take_branch(struct search *search, const struct step *step)
 
 static struct step search_step(struct search *search)
 {
-    struct step step = emulator_step(&search->emulator, &search->path);
+    struct step step = follower_step(&search->emulator, &search->path);
 
     if (step.flow == FLOW_BRANCH)
         take_branch(search, &step);
@@ -141,7 +141,7 @@ static void trust_frame_pointer(struct unwind_rule *rule)
         rule->flags &= ~RULE_INFERRED;
 }
 
-/* V8's tail calls take the caller's frame pointer through this one, and all else through %rsp. */
+/* V8's tail calls take the caller's frame pointer through this one, and all else off the stack. */
 static void restore_frame_pointer(const struct emulator *emulator, const struct path *path,
                                   struct unwind_rule *rule)
 {
@@ -161,7 +161,7 @@ static bool rule_at_return(struct search *search, struct unwind_rule *rule)
 {
     struct emulator *emulator = &search->emulator;
     const struct path *path = &search->path;
-    struct value return_address = emulator_load(emulator, path, path->registers[ARCH_SP]);
+    struct value return_address = follower_return_address(emulator, path);
     struct value place;
 
     if (return_address.offset != 0 || !emulator_origin(emulator, return_address.symbol, &place))
@@ -204,7 +204,7 @@ static bool is_entry(const struct cfi_function *function, uint64_t pc)
         return false;
 
     struct unwind_rule rule = cfi_rule_from_row(function, &rows.row, pc);
-    return rule.kind == RULE_OFFSET && rule.base == ARCH_SP && rule.offset == ARCH_WORD;
+    return rule.kind == RULE_OFFSET && rule.base == ARCH_SP && rule.offset == ARCH_CALL_PUSH_SIZE;
 }
 
 /* Takes one step. Returns whether the path is about to return, or to make a tail call. */
@@ -260,7 +260,7 @@ static const struct store *find_store_of(const struct path *path, struct value c
 static bool rule_since_entry(const struct search *search, struct unwind_rule *rule)
 {
     const struct path *path = &search->path;
-    const struct value cfa = {ARCH_SP, ARCH_WORD};
+    const struct value cfa = {ARCH_SP, ARCH_CALL_PUSH_SIZE};
     uint32_t base = path->registers[ARCH_SP].symbol == ARCH_SP ? ARCH_SP : ARCH_FP;
 
     for (uint32_t slot = 0; slot < ARCH_SAVED_COUNT && path->registers[base].symbol != ARCH_SP;
@@ -320,7 +320,7 @@ bool inference_ends_thread(const struct unwind_source *source, uint64_t pc)
 
     search_init(&search, source, pc);
     for (int i = 0; i < THREAD_END_STEPS; i++) {
-        struct value number = search.path.registers[ARCH_RAX];
+        struct value number = search.path.registers[ARCH_SYSTEM_CALL_NUMBER];
         enum flow flow = search_step(&search).flow;
 
         if (flow != FLOW_NEXT)

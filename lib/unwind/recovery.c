@@ -1,8 +1,8 @@
 #include "lib/unwind/recovery.h"
 
 #include "lib/object/symbols.h"
-#include "lib/unwind/emulator.h"
 #include "lib/unwind/examination.h"
+#include "lib/unwind/follower.h"
 
 #define SCAN_WORD_LIMIT 8192
 #define SCAN_CANDIDATE_LIMIT 16
@@ -83,7 +83,7 @@ static bool is_context_start(const struct attempt *attempt)
 {
     struct cfi_function function;
 
-    return emulator_is_context_start(attempt->source->object, attempt->pc) &&
+    return follower_is_context_start(attempt->source->object, attempt->pc) &&
            cfi_table_find(&attempt->source->eh_frame, attempt->pc, &function) == 0 &&
            function.begin == attempt->pc;
 }
@@ -98,7 +98,7 @@ static bool is_fiber_start(const struct attempt *attempt)
 
     return is_context_start(attempt) ||
            (!(attempt->state->flags & UNWIND_GUESSED) &&
-            !emulator_follows_call(attempt->source->object, attempt->pc, &target) &&
+            !follower_follows_call(attempt->source->object, attempt->pc, &target) &&
             inference_never_returns(attempt->source, attempt->pc));
 }
 
@@ -116,7 +116,7 @@ static bool find_rule(struct attempt *attempt, struct unwind_rule *rule)
     struct rule_judge judge = attempt_judge(attempt);
 
     *rule = (struct unwind_rule){.kind = RULE_SIGNAL};
-    if (emulator_is_signal_trampoline(attempt->source->object, attempt->pc))
+    if (follower_is_signal_trampoline(attempt->source->object, attempt->pc))
         return true;
 
     *rule = (struct unwind_rule){RULE_OUTERMOST, RULE_NOT_CALLED};

@@ -1,7 +1,7 @@
 #include "lib/unwind/source.h"
 
 #include "lib/unwind/cfi_rule.h"
-#include "lib/unwind/emulator.h"
+#include "lib/unwind/follower.h"
 #include "lib/unwind/go_rules.h"
 #include "lib/unwind/greenlet.h"
 
@@ -141,7 +141,7 @@ static void paint_entry_stub(const struct span *span, const struct object *objec
     emulator_init(&emulator, object);
     path_init(&path, object->entry);
     while (path.pc < object->entry + ENTRY_STUB_LIMIT) {
-        struct step step = emulator_step(&emulator, &path);
+        struct step step = follower_step(&emulator, &path);
 
         if (step.flow >= FLOW_JUMP || (step.flow == FLOW_CALL && !object->is_loader))
             break;

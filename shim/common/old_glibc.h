@@ -4,7 +4,9 @@
  */
 #pragma once
 
-#define FIRST_VERSION(name) __asm__(".symver " #name "," #name "@GLIBC_2.2.5")
+#include "lib/arch/arch.h"
+
+#define FIRST_VERSION(name) __asm__(".symver " #name "," #name "@" ARCH_FIRST_GLIBC)
 
 FIRST_VERSION(dladdr);
 FIRST_VERSION(dlclose);
@@ -21,4 +23,4 @@ FIRST_VERSION(pthread_mutex_timedlock);
 FIRST_VERSION(pthread_once);
 FIRST_VERSION(pthread_setspecific);
 FIRST_VERSION(pthread_sigmask);
-__asm__(".symver dlinfo,dlinfo@GLIBC_2.3.3");
+__asm__(".symver dlinfo,dlinfo@" ARCH_FIRST_GLIBC_OF_DLINFO);

@@ -1,6 +1,7 @@
 #include "daemon/collector/kernel/code.h"
 
 #include "daemon/collector/kernel/sampler.h"
+#include "lib/arch/arch.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
@@ -15,7 +16,6 @@
 
 /* In a kernel that cannot move, modules begin lower, but still past CORE_SIZE_LIMIT. */
 #define CORE_SIZE_LIMIT (256U << 20)
-#define MODULES_BEGIN 0xffffffffc0000000
 
 struct kernel_name {
     /* Its frame in the profile with this serial. */
@@ -149,7 +149,7 @@ static uint32_t add_frame(struct profile *profile, const char *name, uint64_t of
 uint32_t kernel_code_add_frame(struct kernel_code *code, uint64_t address, uint64_t time,
                                struct profile *profile)
 {
-    bool is_core = address - code->text < CORE_SIZE_LIMIT && address < MODULES_BEGIN;
+    bool is_core = address - code->text < CORE_SIZE_LIMIT && address < ARCH_CORE_KERNEL_END;
     if (!is_core && is_unloaded_since(code, address, time))
         return add_frame(profile, NAME_UNKNOWN_KERNEL, 0);
 

@@ -25,9 +25,6 @@
 /* The room in which the kernel runs a copy of the instruction that a breakpoint has displaced. */
 #define ARCH_DISPLACED_SLOT_SIZE 128
 
-/* What a call has put on the stack by the time the function begins. */
-#define ARCH_CALL_PUSH_SIZE ARCH_WORD
-
 struct task_struct;
 
 /* libbpf ignores the suffix, and relocates these against the kernel's own task_struct. */

@@ -33,12 +33,18 @@ enum arch_register {
     ARCH_FP = ARCH_RBP,
     ARCH_SP = ARCH_RSP,
     ARCH_PC = ARCH_REGISTER_COUNT,
+    /* Any one that a call does not preserve. */
+    ARCH_SCRATCH = ARCH_RAX,
+    ARCH_SYSTEM_CALL_NUMBER = ARCH_RAX,
 };
 
 #define ARCH_WORD 8
 
 /* The smallest page that a kernel may use. A stack is copied in these. */
 #define ARCH_PAGE_SIZE 4096ULL
+
+/* What a call has put on the stack by the time the function begins. */
+#define ARCH_CALL_PUSH_SIZE ARCH_WORD
 
 /* Signal handlers leave this much alone below the stack pointer, so functions keep data there. */
 #define ARCH_RED_ZONE 128

@@ -106,7 +106,7 @@ static bool make_room_for_fractions(struct reader *reader)
     return true;
 }
 
-/* x86-64's long double holds any 64-bit count exactly. */
+/* A long double holds any 64-bit count exactly. */
 static bool parse_number(const char *text, long double *number)
 {
     char *end;

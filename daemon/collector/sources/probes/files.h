@@ -52,7 +52,7 @@ struct probe_file *probe_files_adopt(struct probe_files *files, int descriptor, 
 /* NULL unless a regular file is there. */
 struct probe_file *probe_files_open(struct probe_files *files, int root, const char *path);
 
-/* Returns false unless it is ELF for x86-64. */
+/* Returns false unless it is ELF for our architecture. */
 bool probe_files_read_needs(struct probe_files *files, struct probe_file *file,
                             struct file_needs *needs);
 

@@ -1,12 +1,11 @@
 #include "daemon/collector/sources/probes/loader.h"
 
+#include "lib/arch/arch.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 
 #define USUAL_COMMAND_PATH "/bin:/usr/bin"
-#define USUAL_LIBRARY_PATH \
-    "/lib/x86_64-linux-gnu:/usr/lib/x86_64-linux-gnu:/lib64:/usr/lib64:/lib:/usr/lib:" \
-    "/usr/local/lib"
+#define USUAL_LIBRARY_PATH ARCH_LIBRARY_PATH ":/lib:/usr/lib:/usr/local/lib"
 #define LIBRARY_LIMIT 2048
 
 /* As the kernel has them. */

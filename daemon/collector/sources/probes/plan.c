@@ -55,7 +55,7 @@ int probe_plan_add(struct probe_plan *plan, struct probe_end end, struct planned
     return 0;
 }
 
-/* The kernel has no order for two probes of one instruction, as in a function that is a ret. */
+/* The kernel has no order for two probes of one instruction, as in a function that only returns. */
 static void pair_sites(struct probe_plan *plan, size_t first)
 {
     struct planned_site *sites = plan->sites.items;

@@ -1,8 +1,7 @@
 #include "daemon/collector/sources/probes/user.h"
 
-#include <asm/ptrace.h>
-
 #include "daemon/collector/sources/probes/places.h"
+#include "lib/arch/arch.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 
@@ -22,7 +21,7 @@ struct hunt {
 
 static bool is_register(uint16_t offset)
 {
-    return offset == PROBE_NO_WORD || offset <= sizeof(struct pt_regs) - sizeof(uint64_t);
+    return offset == PROBE_NO_WORD || offset <= sizeof(arch_registers) - sizeof(uint64_t);
 }
 
 static bool is_sound_operand(const struct probe_operand *operand)
