@@ -3,7 +3,7 @@
 #include <stdbool.h>
 
 #include "cmd/smolder/doctor/checks.h"
-#include "cmd/smolder/installation.h"
+#include "cmd/smolder/session/installation.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/memory.h"
 

@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 
 #include "cmd/smolder/doctor/checks.h"
-#include "cmd/smolder/installation.h"
+#include "cmd/smolder/session/installation.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/memory.h"

@@ -1,6 +1,6 @@
 #include "cmd/smolder/session/gpu_target.h"
 
-#include "cmd/smolder/installation.h"
+#include "cmd/smolder/session/installation.h"
 #include "lib/base/log.h"
 
 #define STATUS_LIMIT 1024

@@ -7,7 +7,7 @@
 #include "lib/profile/merge.h"
 #include "lib/profile/summary.h"
 #include "lib/trace/analysis/walk.h"
-#include "lib/trace/export/json_line.h"
+#include "lib/trace/json_line.h"
 #include "lib/trace/wording.h"
 
 /* Of reasons for losses, and of streams. Later ones are counted together, or left out. */

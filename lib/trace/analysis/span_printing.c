@@ -1,7 +1,7 @@
 /* A table of spans, for people and as JSON lines. */
 #include "lib/base/clock.h"
 #include "lib/trace/analysis/span_table.h"
-#include "lib/trace/export/json_line.h"
+#include "lib/trace/json_line.h"
 #include "lib/trace/wording.h"
 
 /* A longer name pushes its own arguments along, and no other line's. */

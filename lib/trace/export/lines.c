@@ -5,8 +5,8 @@
 #include "lib/trace/analysis/info.h"
 #include "lib/trace/analysis/walk.h"
 #include "lib/trace/export/export.h"
-#include "lib/trace/export/json_line.h"
 #include "lib/trace/export/sorter.h"
+#include "lib/trace/json_line.h"
 #include "lib/trace/wording.h"
 
 /* A stack's outer frames are left out past this many bytes. */

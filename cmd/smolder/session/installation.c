@@ -1,4 +1,4 @@
-#include "cmd/smolder/installation.h"
+#include "cmd/smolder/session/installation.h"
 
 #include <string.h>
 

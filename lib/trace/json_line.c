@@ -1,4 +1,4 @@
-#include "lib/trace/export/json_line.h"
+#include "lib/trace/json_line.h"
 
 #include <inttypes.h>
 #include <math.h>
