@@ -3,6 +3,7 @@
 
 #include "cmd/flamegraph/align.h"
 #include "cmd/flamegraph/combine.h"
+#include "cmd/flamegraph/reading.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/format/tree/changes.h"

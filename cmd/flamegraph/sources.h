@@ -22,8 +22,6 @@ struct source_list {
 
 #define AUTO_SOURCES CLEANUP(sources_deinit)
 
-/* Reads each file, and keeps what the settings ask for. Logs any failure. */
-int sources_read(struct source_list *sources, const struct settings *settings);
 void sources_deinit(struct source_list *sources);
 
 /* Takes a sealed profile in place of the one that it has. */

@@ -1,4 +1,4 @@
-/* A perf event, from the way that users spell it to what the kernel takes. */
+/* A perf event, and what the kernel takes to open it. */
 #pragma once
 
 #include <linux/perf_event.h>
@@ -25,14 +25,6 @@ struct event {
     uint8_t is_sampled;
     uint8_t padding[5];
 };
-
-/*
- * Reads "cycles", "sw:page-faults", "r003c" or "cpu/event=0x3c/", then ":u" or ":k", then "@1000"
- * or "@99hz". `devices` is where sysfs describes the PMUs. Fails with -ENOENT for a name that is
- * not there, with -ENOTSUP for a PMU that does not count for tasks, with -ERANGE for a bad rate,
- * and otherwise with -EINVAL.
- */
-int event_parse(const char *spec, const char *devices, struct event *event);
 
 /* Whether the two count the same thing. */
 bool event_equals(const struct event *left, const struct event *right);

@@ -6,6 +6,7 @@
 #include "lib/base/log.h"
 #include "lib/event/generic.h"
 #include "lib/event/pmu.h"
+#include "lib/event/spelling.h"
 
 #define PROBE_PERIOD (1U << 30)
 

@@ -6,6 +6,7 @@
 #include "lib/base/text.h"
 #include "lib/event/host.h"
 #include "lib/event/pmu.h"
+#include "lib/event/spelling.h"
 
 #define DERIVED_PREFIX "derived:"
 

@@ -1,4 +1,4 @@
-/* A probe as the user defined it. docs/probes.md has the syntax. Nothing here looks at the host. */
+/* A probe as the user defined it. */
 #pragma once
 
 #include "lib/base/buffer.h"
@@ -82,9 +82,6 @@ struct probe_mistake {
     char message[1024];
 };
 
-/* Copies the strings. The definition needs freeing even if this fails, which it does not log. */
-bool probe_definition_parse(struct probe_definition *definition, const char *text,
-                            const char *origin, struct probe_mistake *mistake);
 void probe_definition_deinit(struct probe_definition *definition);
 
 /* Whether its ends are the entry and the return of one function. */

@@ -4,6 +4,7 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/probe/mistake.h"
+#include "lib/probe/syntax.h"
 
 #define FILE_SIZE_LIMIT (1U << 20)
 

@@ -4,6 +4,7 @@
 
 #include "lib/event/event.h"
 #include "lib/event/formula.h"
+#include "lib/event/spelling.h"
 #include "tests/fuzz/support/harness.h"
 
 #define DEVICES "tests/fuzz/devices"

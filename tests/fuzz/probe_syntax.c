@@ -2,6 +2,7 @@
  * function. */
 #include "lib/probe/mistake.h"
 #include "lib/probe/parameters.h"
+#include "lib/probe/syntax.h"
 #include "tests/fuzz/support/harness.h"
 
 static void check_mistake(const char *text, const struct probe_mistake *mistake)

@@ -1,14 +1,9 @@
 #include "cmd/smolder/doctor/doctor.h"
 
-#include <jansson.h>
-#include <stdarg.h>
-#include <string.h>
-
 #include "cmd/smolder/doctor/checks.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/log.h"
 #include "lib/base/options.h"
-#include "lib/base/text.h"
 
 struct doctor_settings {
     const char *configuration;
@@ -34,49 +29,6 @@ static const struct command_spec command = {
     .option_count = ARRAY_SIZE(options),
 };
 
-static const char *const verdict_names[] = {
-    [VERDICT_OK] = "ok",
-    [VERDICT_ABSENT] = "absent",
-    [VERDICT_LIMITED] = "limited",
-    [VERDICT_FAILED] = "failed",
-};
-
-void findings_add(struct findings *findings, const char *subject, enum verdict verdict,
-                  const char *remedy, const char *format, ...)
-{
-    struct finding finding = {.subject = subject, .verdict = verdict, .remedy = remedy};
-    va_list arguments;
-
-    va_start(arguments, format);
-    if (vasprintf(&finding.text, format, arguments) < 0)
-        abort();
-    va_end(arguments);
-
-    text_make_printable(finding.text);
-    vector_push(findings, finding);
-}
-
-static void print_table(const struct findings *findings)
-{
-    vector_for_each(findings, finding) {
-        printf("%-8s %-15s %s\n", verdict_names[finding->verdict], finding->subject, finding->text);
-        if (finding->remedy)
-            printf("%24s remedy: %s\n", "", finding->remedy);
-    }
-}
-
-static void print_json(const struct findings *findings)
-{
-    json_auto_t *list = json_array();
-
-    vector_for_each(findings, finding)
-        json_array_append_new(list, json_pack("{ss ss ss ss?}", "check", finding->subject, "result",
-                                              verdict_names[finding->verdict], "found",
-                                              finding->text, "remedy", finding->remedy));
-    json_dumpf(list, stdout, JSON_INDENT(2));
-    putchar('\n');
-}
-
 int doctor_main(int count, char **arguments)
 {
     struct doctor_settings settings = {0};
@@ -94,7 +46,7 @@ int doctor_main(int count, char **arguments)
     doctor_check_sampling(&findings);
     doctor_check_gpu(&findings);
     doctor_check_daemon(&findings, settings.configuration);
-    (settings.is_json ? print_json : print_table)(&findings);
+    (settings.is_json ? findings_print_json : findings_print_table)(&findings);
 
     status = fflush(stdout) ? log_error(EXIT_FAILED, "cannot write the findings: %m") : EXIT_DONE;
     vector_for_each(&findings, finding) {

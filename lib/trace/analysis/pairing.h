@@ -1,7 +1,7 @@
 /* The part of a walk that makes spans of their ends, by the rules in event.h. */
 #pragma once
 
-#include "lib/trace/analysis/walk.h"
+#include "lib/trace/analysis/visitor.h"
 
 /* Past this, spans that are open are given up as unfinished. */
 #define TRACE_OPEN_SPAN_BYTE_LIMIT (64U << 20)

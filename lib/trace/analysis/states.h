@@ -1,7 +1,7 @@
 /* The part of a walk that follows a thread from running to blocked to runnable. */
 #pragma once
 
-#include "lib/trace/analysis/walk.h"
+#include "lib/trace/analysis/visitor.h"
 
 void trace_states_apply(struct trace_walk *walk, struct trace_thread *thread,
                         const struct trace_event *event);

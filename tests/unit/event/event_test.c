@@ -9,6 +9,7 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/memory.h"
 #include "lib/event/pmu.h"
+#include "lib/event/spelling.h"
 #include "tests/unit/support/test.h"
 
 /* As an AMD machine has it, with a field that is split in two. */

@@ -3,6 +3,7 @@
 #include "lib/base/file.h"
 #include "lib/probe/list.h"
 #include "lib/probe/mistake.h"
+#include "lib/probe/syntax.h"
 #include "tests/unit/support/test.h"
 
 #define AUTO_DEFINITION CLEANUP(probe_definition_deinit) struct probe_definition

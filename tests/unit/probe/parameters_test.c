@@ -3,6 +3,7 @@
 #include <asm/ptrace.h>
 
 #include "lib/probe/operands.h"
+#include "lib/probe/syntax.h"
 #include "lib/probe/tracepoint_format.h"
 #include "tests/unit/support/test.h"
 
