@@ -7,7 +7,9 @@
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 
-#define STOP_PATIENCE (5 * SECOND)
+/* For the last profile. It leaves time to save the rest and exit within five seconds. */
+#define STOP_PATIENCE (4 * SECOND)
+#define STUCK_CHECK_INTERVAL (100 * MILLISECOND)
 
 struct serving {
     const struct serving_parts *parts;
@@ -72,7 +74,7 @@ static uint64_t keep_watch(struct serving *serving, uint64_t now)
     if (now >= serving->next_load_check)
         serving->next_load_check = now + feed_check_load(&serving->feed);
     if (now >= serving->next_ping) {
-        if (ping_interval && feed_report(&serving->feed).is_healthy)
+        if (ping_interval && feed_report(&serving->feed).is_sampling)
             supervisor_tell("WATCHDOG=1");
         serving->next_ping = ping_interval ? now + ping_interval : FOREVER;
     }
@@ -108,6 +110,21 @@ static void *receive(void *context)
     return NULL;
 }
 
+/* Returns whether the receiver has ended. */
+static bool wait_for_last_profile(struct capture *capture, pthread_t receiver)
+{
+    uint64_t deadline = clock_now() + STOP_PATIENCE;
+
+    capture_finish(capture);
+    do {
+        struct timespec check = clock_to_timespec(clock_now() + STUCK_CHECK_INTERVAL);
+
+        if (pthread_clockjoin_np(receiver, NULL, CLOCK_MONOTONIC, &check) == 0)
+            return true;
+    } while (clock_now() < deadline && !capture_is_stuck(capture));
+    return false;
+}
+
 /* Logs why, unless the feed ended because it was asked to. */
 static int run_until_stopped(struct serving *serving)
 {
@@ -119,10 +136,9 @@ static int run_until_stopped(struct serving *serving)
     bool was_asked = wait_for_stop(serving);
     supervisor_tell("STOPPING=1");
 
-    struct timespec deadline = clock_to_timespec(clock_now() + STOP_PATIENCE);
-    capture_stop(serving->feed.capture, clock_now());
-    if (pthread_clockjoin_np(receiver, NULL, CLOCK_MONOTONIC, &deadline)) {
+    if (!wait_for_last_profile(serving->feed.capture, receiver)) {
         log_message("the collector did not finish in time; leaving without its last profile");
+        capture_kill(serving->feed.capture);
         feed_abandon(&serving->feed);
         _exit(EXIT_FAILED);
     }

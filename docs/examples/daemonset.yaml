@@ -40,6 +40,8 @@ spec:
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
+            # An overloaded daemon fails the check too, and gets three minutes to recover.
+            failureThreshold: 18
           resources:
             requests: {cpu: 100m, memory: 256Mi}
             limits: {cpu: "2", memory: 2Gi}

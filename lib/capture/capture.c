@@ -1,12 +1,13 @@
 #include "lib/capture/capture.h"
 
+#include <poll.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "lib/capture/collector_process.h"
 #include "lib/capture/debug_cache.h"
 #include "lib/capture/namer.h"
 #include "lib/ipc/channel.h"
@@ -19,10 +20,15 @@
 #define EXIT_PATIENCE (3 * SECOND)
 /* The kernel takes a while over each, and a target should be rid of them when we have ended. */
 #define PROBED_EXIT_PATIENCE (60 * SECOND)
+#define PROBED_STUCK_LIMIT (10 * SECOND)
+
+/* Even an idle collector runs once a second. */
+#define STUCK_LIMIT (3 * SECOND)
+#define COMMAND_PATIENCE_MILLISECONDS 400
 
 struct capture {
     int socket;
-    pid_t pid;
+    struct collector_process process;
     struct slice_header start;
     const struct capture_settings *settings;
     struct debuginfod *debuginfod;
@@ -102,13 +108,15 @@ static int start_collector(struct capture *capture, const struct capture_setting
     if (program < 0)
         return program;
 
-    capture->socket = spawn_program(program, PROGRAM_NAME, log_program(), &capture->pid);
-    if (capture->socket < 0)
-        return log_error(capture->socket, "cannot run " PROGRAM_NAME ": %s",
-                         strerror(-capture->socket));
+    pid_t pid;
+    capture->socket = spawn_program(program, PROGRAM_NAME, log_program(), &pid);
+    int error =
+        capture->socket < 0 ? capture->socket : collector_process_init(&capture->process, pid);
+    if (error)
+        return log_error(error, "cannot run " PROGRAM_NAME ": %s", strerror(-error));
 
     AUTO_MESSAGE struct message answer = {0};
-    int error = send_request(capture->socket, settings);
+    error = send_request(capture->socket, settings);
     if (!error)
         error = channel_receive(capture->socket, FOREVER, &answer);
     if (error)
@@ -139,18 +147,18 @@ int capture_create(const struct capture_settings *settings, struct capture **res
 
 void capture_destroy(struct capture *capture)
 {
-    uint64_t deadline =
-        clock_now() + (capture->settings->probes.count > 0 ? PROBED_EXIT_PATIENCE : EXIT_PATIENCE);
+    bool has_probes = capture->settings->probes.count > 0;
+    uint64_t deadline = clock_now() + (has_probes ? PROBED_EXIT_PATIENCE : EXIT_PATIENCE);
 
-    /* We may have no right to signal it any more, but it ends when its socket closes. */
+    /* The collector exits when its socket closes. */
     cleanup_descriptor(&capture->socket);
     namer_deinit(&capture->namer);
     vector_deinit(&capture->interpreters);
     vector_deinit(&capture->counts);
     trace_chunk_deinit(&capture->timeline);
     debuginfod_destroy(capture->debuginfod);
-    while (capture->pid > 0 && waitpid(capture->pid, NULL, WNOHANG) == 0 && clock_now() < deadline)
-        usleep(1000);
+    collector_process_end(&capture->process, deadline,
+                          has_probes ? PROBED_STUCK_LIMIT : STUCK_LIMIT);
     free(capture);
 }
 
@@ -260,29 +268,61 @@ int capture_next(struct capture *capture, struct capture_slice *slice)
     return 1;
 }
 
-/* A command that cannot be sent needs no report: capture_next will find the collector gone. */
-
-void capture_stop(struct capture *capture, uint64_t time)
+/*
+ * A socket polls as writable only while three quarters of its buffer are free. So the send does not
+ * block, and commands never fill the room that the receiving thread needs for its own messages.
+ */
+static int send_command(struct capture *capture, uint32_t type, const void *body, size_t size)
 {
-    channel_send(capture->socket, COLLECTOR_STOP, &time, sizeof(time));
+    struct pollfd room = {.fd = capture->socket, .events = POLLOUT};
+
+    if (TEMP_FAILURE_RETRY(poll(&room, 1, COMMAND_PATIENCE_MILLISECONDS)) == 0)
+        return -ETIMEDOUT;
+    return channel_send(capture->socket, type, body, size);
 }
 
-void capture_cut(struct capture *capture, uint64_t time)
+int capture_stop(struct capture *capture, uint64_t time)
 {
-    channel_send(capture->socket, COLLECTOR_CUT, &time, sizeof(time));
+    return send_command(capture, COLLECTOR_STOP, &time, sizeof(time));
 }
 
-void capture_flush(struct capture *capture)
+int capture_cut(struct capture *capture, uint64_t time)
 {
-    channel_send(capture->socket, COLLECTOR_FLUSH, NULL, 0);
+    return send_command(capture, COLLECTOR_CUT, &time, sizeof(time));
 }
 
-void capture_set_rate(struct capture *capture, uint32_t rate)
+int capture_flush(struct capture *capture)
 {
-    channel_send(capture->socket, COLLECTOR_SET_RATE, &rate, sizeof(rate));
+    return send_command(capture, COLLECTOR_FLUSH, NULL, 0);
+}
+
+int capture_set_rate(struct capture *capture, uint32_t rate)
+{
+    return send_command(capture, COLLECTOR_SET_RATE, &rate, sizeof(rate));
+}
+
+void capture_finish(struct capture *capture)
+{
+    uint64_t now = clock_now();
+    uint64_t deadline = now + STUCK_LIMIT;
+
+    collector_process_resume(&capture->process);
+    while (!capture_is_stuck(capture) && capture_stop(capture, now) == -ETIMEDOUT &&
+           clock_now() < deadline)
+        continue;
+}
+
+bool capture_is_stuck(struct capture *capture)
+{
+    return collector_process_is_stuck(&capture->process, STUCK_LIMIT);
 }
 
 void capture_abort(struct capture *capture)
 {
     shutdown(capture->socket, SHUT_RDWR);
+}
+
+void capture_kill(struct capture *capture)
+{
+    collector_process_end(&capture->process, 0, 0);
 }

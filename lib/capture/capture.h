@@ -50,7 +50,7 @@ int capture_create(const struct capture_settings *settings, struct capture **cap
  */
 int capture_use_debuginfod(struct capture *capture, const char *default_cache);
 
-/* Ends the collector and waits for it, so that nothing is left behind. */
+/* Ends the collector and waits for it, so that nothing is left behind. Kills it if it is stuck. */
 void capture_destroy(struct capture *capture);
 
 /* The monotonic time at which sampling began. */
@@ -62,16 +62,32 @@ struct collector_status capture_first_status(const struct capture *capture);
  */
 int capture_next(struct capture *capture, struct capture_slice *slice);
 
+/*
+ * The commands. Each fails with -ETIMEDOUT within half a second if the collector has stopped
+ * reading them. Hold no lock meanwhile.
+ */
+
 /* Has the last slice end at a monotonic time. */
-void capture_stop(struct capture *capture, uint64_t time);
+int capture_stop(struct capture *capture, uint64_t time);
 
 /* Has one slice end and the next begin at a monotonic time, which must be a little way off. */
-void capture_cut(struct capture *capture, uint64_t time);
+int capture_cut(struct capture *capture, uint64_t time);
 
 /* Has the open slice end now. Unlike a cut, it leaves waits that go on for a later slice. */
-void capture_flush(struct capture *capture);
+int capture_flush(struct capture *capture);
 
-void capture_set_rate(struct capture *capture, uint32_t rate);
+int capture_set_rate(struct capture *capture, uint32_t rate);
+
+/* The rest are for the thread that created the capture. */
+
+/* Has the last slice end now. A collector that has been stopped is resumed first. */
+void capture_finish(struct capture *capture);
+
+/* Call it repeatedly after capture_finish. It is true once the collector has not run for 3 s. */
+bool capture_is_stuck(struct capture *capture);
 
 /* Makes capture_next fail without waiting for the collector. */
 void capture_abort(struct capture *capture);
+
+/* Kills the collector, and so its inspectors, even while another thread is in capture_next. */
+void capture_kill(struct capture *capture);

@@ -15,7 +15,8 @@ from threading import Event
 import pytest
 
 from support.churn import Churn
-from support.programs import run, stopped, wait_until
+from support.programs import run, wait_until
+from support.tenants.frozen import frozen
 from support.workloads import ROOT, SOURCES
 
 REQUESTS = [
@@ -126,7 +127,7 @@ def test_the_daemon(busy_host, start_daemon, receiver, prefix, scratch):
 def test_a_daemon_that_gives_up_on_its_collector(start_daemon, scratch):
     daemon = start_daemon("--data-dir", scratch / "data")
     daemon.catch_up()
-    with stopped(daemon.status()["pids"]["collector"]):
+    with frozen(daemon.status()["pids"]["collector"]):
         daemon.process.terminate()
         wait_until(lambda: daemon.process.poll(), "it has given up")
     assert_clean(daemon.log)

@@ -90,21 +90,28 @@ static enum recording_end wait_for_end(struct recording *recording, int signals,
     return end;
 }
 
+enum last_slice {
+    LAST_SLICE_RECEIVED,
+    LAST_SLICE_GIVEN_UP,
+    LAST_SLICE_STUCK,
+};
+
 /* Naming the last second can take a while. Another Ctrl-C then gives it up and keeps the rest. */
-static bool wait_for_last_slice(struct recording *recording, int signals, int finished)
+static enum last_slice wait_for_last_slice(struct recording *recording, int signals, int finished)
 {
     struct pollfd wakes[] = {{finished, POLLIN, 0}, {signals, POLLIN, 0}};
 
     if (poll(wakes, 1, 1000) > 0)
-        return true;
+        return LAST_SLICE_RECEIVED;
 
     log_status("naming the last samples ");
     while (poll(&wakes[1], 1, 0) > 0)
         take_signal(recording, signals);
-    TEMP_FAILURE_RETRY(poll(wakes, ARRAY_SIZE(wakes), -1));
-    if (!wakes[0].revents)
-        capture_abort(recording->capture);
-    return wakes[0].revents;
+    while (poll(wakes, ARRAY_SIZE(wakes), 100) <= 0) {
+        if (capture_is_stuck(recording->capture))
+            return LAST_SLICE_STUCK;
+    }
+    return wakes[0].revents ? LAST_SLICE_RECEIVED : LAST_SLICE_GIVEN_UP;
 }
 
 void recording_run(struct recording *recording)
@@ -121,11 +128,15 @@ void recording_run(struct recording *recording)
         abort();
 
     recording->end = wait_for_end(recording, signals, finished, deadline);
-    capture_stop(recording->capture, clock_now());
-    bool has_waited = wait_for_last_slice(recording, signals, finished);
+    capture_finish(recording->capture);
+    enum last_slice last = wait_for_last_slice(recording, signals, finished);
+    if (last != LAST_SLICE_RECEIVED)
+        capture_abort(recording->capture);
+    if (last == LAST_SLICE_STUCK)
+        capture_kill(recording->capture);
     pthread_join(thread, NULL);
 
-    if (receiver.result < 0 && has_waited)
+    if (receiver.result < 0 && last != LAST_SLICE_GIVEN_UP)
         recording->end = RECORDING_COLLECTOR_GONE;
     else if (recording->end == RECORDING_COLLECTOR_GONE && recording->error && *recording->error)
         recording->end = RECORDING_RECEIVER_FAILED;

@@ -32,7 +32,10 @@ static bool gather_future(struct exchange *exchange, const struct query *query,
     struct subscription subscription;
     int outcome = 1;
 
-    if (feed_subscribe(exchange->feed, &subscription, query->duration, query->rate))
+    int error = feed_subscribe(exchange->feed, &subscription, query->duration, query->rate);
+    if (error == -ETIMEDOUT)
+        return exchange_say(exchange, HTTP_UNAVAILABLE, "sampling has stalled");
+    if (error)
         return exchange_say(exchange, HTTP_TOO_MANY_REQUESTS,
                             "seconds: %d requests are already waiting; try again later",
                             FEED_SUBSCRIPTION_LIMIT);

@@ -112,10 +112,12 @@ static void answer_metrics(struct exchange *exchange)
 
 static void answer_health(struct exchange *exchange)
 {
-    if (feed_report(exchange->feed).is_healthy)
-        exchange_say(exchange, HTTP_OK, "ok");
+    struct health_verdict verdict = feed_report(exchange->feed).health;
+
+    if (*verdict.problem)
+        exchange_say(exchange, HTTP_UNAVAILABLE, "%s", verdict.problem);
     else
-        exchange_say(exchange, HTTP_UNAVAILABLE, "sampling has stopped");
+        exchange_say(exchange, HTTP_OK, "ok");
 }
 
 /* Who is answered when there is no token. */

@@ -64,6 +64,7 @@ static void publish(struct feed *feed, const struct capture_slice *slice)
     naming_summarize(slice->profile, 0, &feed->summary.naming);
     services_add(&feed->services, slice);
     overload_add(&feed->overload, slice->begin, slice->profile);
+    health_add(&feed->health, slice->profile, slice->end - slice->begin);
     feed->collector = slice->status;
     feed->received_until = slice->end;
     feed->last_slice_length = MINIMUM(slice->end - slice->begin, LONGEST_SLICE_SECONDS * SECOND);
@@ -139,11 +140,16 @@ static bool awaits_flush(const struct feed *feed)
 void feed_catch_up(struct feed *feed)
 {
     pthread_mutex_lock(&feed->lock);
-    if (!awaits_flush(feed) && feed->received_until + FRESH < clock_now()) {
+    bool is_stale = !awaits_flush(feed) && feed->received_until + FRESH < clock_now();
+    if (is_stale)
         feed->flushed_at = clock_now();
-        capture_flush(feed->capture);
-    }
+    pthread_mutex_unlock(&feed->lock);
 
+    /* If this fails, the slice still ends in its own time. */
+    if (is_stale)
+        capture_flush(feed->capture);
+
+    pthread_mutex_lock(&feed->lock);
     struct timespec deadline = clock_to_timespec(feed->flushed_at + WAIT_STEP);
     while (awaits_flush(feed) &&
            pthread_cond_clockwait(&feed->changed, &feed->lock, CLOCK_MONOTONIC, &deadline) == 0)
@@ -154,6 +160,27 @@ void feed_catch_up(struct feed *feed)
 static bool has_stalled(const struct feed *feed)
 {
     return clock_now() > feed->received_until + STALL_LIMIT;
+}
+
+/* The time by which the next slice is to end. */
+static uint64_t next_slice_due(const struct feed *feed)
+{
+    uint64_t due = feed->received_until + LONGEST_SLICE_SECONDS * SECOND;
+
+    return awaits_flush(feed) ? MINIMUM(due, feed->flushed_at) : due;
+}
+
+static struct health_verdict judge_health(const struct feed *feed)
+{
+    uint64_t now = clock_now();
+    struct health_signs signs = {
+        .has_ended = feed->has_ended,
+        .sampled_cpus = feed->collector.cpus,
+        .lag = now - MINIMUM(next_slice_due(feed), now),
+        .floor_rate = overload_is_at_floor(&feed->overload) ? overload_limit(&feed->overload) : 0,
+    };
+
+    return health_judge(&feed->health, signs);
 }
 
 struct feed_report feed_report(struct feed *feed)
@@ -168,7 +195,8 @@ struct feed_report feed_report(struct feed *feed)
         .rate_reductions = feed->overload.reductions,
         .history = history_status(feed->keeper.history),
         .push = pusher_status(feed->pusher),
-        .is_healthy = !feed->has_ended && !has_stalled(feed) && feed->collector.cpus > 0,
+        .is_sampling = !feed->has_ended && !has_stalled(feed) && feed->collector.cpus > 0,
+        .health = judge_health(feed),
     };
     pthread_mutex_unlock(&feed->lock);
     return report;
@@ -264,24 +292,35 @@ static uint32_t choose_rate(const struct feed *feed)
     return limit ? MINIMUM(rate, limit) : rate;
 }
 
+/* Two threads' commands may cross, so each checks afterwards that its rate is still the right one.
+ */
 static void update_rate(struct feed *feed)
 {
-    capture_set_rate(feed->capture, choose_rate(feed));
+    pthread_mutex_lock(&feed->lock);
+    for (uint32_t sent = 0; sent != choose_rate(feed);) {
+        sent = choose_rate(feed);
+        pthread_mutex_unlock(&feed->lock);
+        int error = capture_set_rate(feed->capture, sent);
+        pthread_mutex_lock(&feed->lock);
+        feed->is_rate_unsent |= error != 0;
+    }
+    pthread_mutex_unlock(&feed->lock);
 }
 
 uint64_t feed_check_load(struct feed *feed)
 {
     pthread_mutex_lock(&feed->lock);
-    uint64_t due = feed->received_until + LONGEST_SLICE_SECONDS * SECOND;
-    if (awaits_flush(feed))
-        due = MINIMUM(due, feed->flushed_at);
-
-    if (overload_check(&feed->overload, choose_rate(feed), due, clock_now()))
-        update_rate(feed);
+    bool needs_update =
+        overload_check(&feed->overload, choose_rate(feed), next_slice_due(feed), clock_now()) ||
+        feed->is_rate_unsent;
+    feed->is_rate_unsent = false;
 
     /* A slice that grew shows a quiet host, where waking is much of our cost. */
     uint64_t interval = MAXIMUM(feed->last_slice_length / 2, OVERLOAD_CHECK_INTERVAL);
     pthread_mutex_unlock(&feed->lock);
+
+    if (needs_update)
+        update_rate(feed);
     return interval;
 }
 
@@ -289,19 +328,16 @@ void feed_reconfigure(struct feed *feed, struct capture_settings *settings)
 {
     pthread_mutex_lock(&feed->lock);
     feed->settings->rate = settings->rate;
-    update_rate(feed);
     swap_labels(&feed->new_labels, &settings->labels);
     feed->has_new_labels = true;
     pthread_mutex_unlock(&feed->lock);
+    update_rate(feed);
 }
 
 static void ask_for_end_if_near(struct feed *feed, struct subscription *subscription)
 {
-    if (subscription->has_asked_for_end || clock_now() + END_NOTICE < subscription->end)
-        return;
-
-    capture_cut(feed->capture, subscription->end);
-    subscription->has_asked_for_end = true;
+    if (!subscription->has_asked_for_end && clock_now() + END_NOTICE >= subscription->end)
+        subscription->has_asked_for_end = capture_cut(feed->capture, subscription->end) == 0;
 }
 
 int feed_subscribe(struct feed *feed, struct subscription *subscription, uint64_t duration,
@@ -312,14 +348,20 @@ int feed_subscribe(struct feed *feed, struct subscription *subscription, uint64_
     *subscription = (struct subscription){.begin = begin, .end = begin + duration, .rate = rate};
 
     bool has_room = feed->subscriptions.count < FEED_SUBSCRIPTION_LIMIT;
-    if (has_room) {
+    bool raises_rate = rate > feed->settings->rate;
+    if (has_room)
         vector_push(&feed->subscriptions, subscription);
-        capture_cut(feed->capture, begin);
-        if (rate > feed->settings->rate)
-            update_rate(feed);
-    }
     pthread_mutex_unlock(&feed->lock);
-    return has_room ? 0 : -EBUSY;
+    if (!has_room)
+        return -EBUSY;
+
+    if (capture_cut(feed->capture, begin) == -ETIMEDOUT) {
+        feed_unsubscribe(feed, subscription);
+        return -ETIMEDOUT;
+    }
+    if (raises_rate)
+        update_rate(feed);
+    return 0;
 }
 
 void feed_unsubscribe(struct feed *feed, struct subscription *subscription)
@@ -330,10 +372,11 @@ void feed_unsubscribe(struct feed *feed, struct subscription *subscription)
     while (feed->subscriptions.items[index] != subscription)
         index++;
     vector_remove(&feed->subscriptions, index, 1);
-    if (subscription->rate > feed->settings->rate)
-        update_rate(feed);
+    bool lowers_rate = subscription->rate > feed->settings->rate;
     pthread_mutex_unlock(&feed->lock);
 
+    if (lowers_rate)
+        update_rate(feed);
     profile_list_deinit(&subscription->arrived);
 }
 

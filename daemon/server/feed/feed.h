@@ -1,11 +1,13 @@
 /*
  * Shares the one sampler among all requests. One thread runs feed_run; any thread may call the
  * rest. Only references pass under the lock: each request merges profiles on its own thread.
+ * No command is sent to the collector under the lock.
  */
 #pragma once
 
 #include <pthread.h>
 
+#include "daemon/server/feed/health.h"
 #include "daemon/server/feed/overload.h"
 #include "daemon/server/feed/recent.h"
 #include "daemon/server/feed/services.h"
@@ -37,7 +39,9 @@ struct feed_report {
     struct history_status history;
     struct push_status push;
 
-    bool is_healthy;
+    /* Whether profiles still arrive, however poor. If not, a restart may help. */
+    bool is_sampling;
+    struct health_verdict health;
 };
 
 struct feed {
@@ -59,6 +63,9 @@ struct feed {
     struct interpreter_list interpreters;
     struct services services;
     struct overload overload;
+    struct health health;
+    /* Whether the collector has missed a change of rate. */
+    bool is_rate_unsent;
     struct user_labels new_labels;
     bool has_new_labels;
     uint64_t received_until;
@@ -105,7 +112,10 @@ void feed_last_minute(struct feed *feed, bool needs_waits, struct profile_list *
 uint64_t feed_open_window(struct feed *feed, struct time_range range, const struct rival *rival,
                           bool needs_waits, struct profile_list *list);
 
-/* Samples at no less than `rate` meanwhile, unless overloaded. Fails with -EBUSY at the limit. */
+/*
+ * Samples at no less than `rate` meanwhile, unless overloaded. Fails with -EBUSY at the limit, and
+ * with -ETIMEDOUT if the collector takes no commands.
+ */
 int feed_subscribe(struct feed *feed, struct subscription *subscription, uint64_t duration,
                    uint32_t rate);
 void feed_unsubscribe(struct feed *feed, struct subscription *subscription);

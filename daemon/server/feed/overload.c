@@ -6,7 +6,6 @@
 /* The losses of one stall arrive at once, and so fail two checks at most. */
 #define STRAINED_CHECK_LIMIT 3
 #define DROPPED_PERCENT_LIMIT 5
-#define LAG_LIMIT (10 * SECOND)
 
 #define LOWEST_RATE 3
 #define CALM_BEFORE_RISE (10 * SECOND)
@@ -15,6 +14,11 @@
 uint32_t overload_limit(const struct overload *overload)
 {
     return overload->halvings ? overload->full_rate >> overload->halvings : 0;
+}
+
+bool overload_is_at_floor(const struct overload *overload)
+{
+    return overload->halvings > 0 && overload_limit(overload) / 2 < LOWEST_RATE;
 }
 
 void overload_add(struct overload *overload, uint64_t begin, const struct profile *slice)
@@ -99,7 +103,7 @@ static bool judge(struct overload *overload, const char *strain, uint32_t rate, 
 
 bool overload_check(struct overload *overload, uint32_t rate, uint64_t due, uint64_t now)
 {
-    bool is_late = now > MAXIMUM(due, overload->changed_at) + LAG_LIMIT;
+    bool is_late = now > MAXIMUM(due, overload->changed_at) + OVERLOAD_LAG_LIMIT;
 
     if ((!overload->has_news && !is_late) ||
         !judge(overload, take_strain(overload, is_late), rate, now))

@@ -11,6 +11,9 @@
 
 #define OVERLOAD_CHECK_INTERVAL SECOND
 
+/* A slice that is overdue by more than this is late. */
+#define OVERLOAD_LAG_LIMIT (10 * SECOND)
+
 struct overload {
     /* The limit is `full_rate` halved this many times. With 0 there is none. */
     uint32_t halvings;
@@ -44,3 +47,6 @@ bool overload_check(struct overload *overload, uint32_t rate, uint64_t due, uint
 
 /* Samples a second on each CPU, or 0 if there is no limit. */
 uint32_t overload_limit(const struct overload *overload);
+
+/* Whether there is a limit, and it can go no lower. */
+bool overload_is_at_floor(const struct overload *overload);

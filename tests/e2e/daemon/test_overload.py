@@ -1,11 +1,10 @@
 """The daemon when its processes stall or get too little time."""
-import os
-import signal
 import time
 
 import pytest
 
 from support.programs import run, starve, stopped, wait_until
+from support.tenants.frozen import frozen
 
 
 @pytest.mark.statistical
@@ -52,8 +51,7 @@ def test_a_stop_saves_the_open_window_though_the_collector_is_stuck(start_daemon
     daemon.catch_up()
     expected, collector = daemon.folded("comm=chain").stacks, daemon.status()["pids"]["collector"]
 
-    os.kill(collector, signal.SIGSTOP)
-    daemon.process.terminate()
-    assert daemon.process.wait() == 1 and "did not finish in time" in daemon.log
-    os.kill(collector, signal.SIGKILL)
+    with frozen(collector):
+        daemon.process.terminate()
+        assert daemon.process.wait() == 1 and "did not finish in time" in daemon.log
     assert expected and start_daemon(*options).folded("from=-5m&comm=chain").stacks == expected
