@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "lib/history/history.h"
+#include "lib/history/query.h"
 
 /* Everything that an entry's file name says. */
 struct entry_key {

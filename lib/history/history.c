@@ -1,12 +1,12 @@
+#include "lib/history/history.h"
+
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
-#include "lib/history/store.h"
+#include "lib/history/state.h"
 
 /* Windows wait here only while the disk hangs. A sealed profile costs about this for each entry. */
 #define QUEUE_LIMIT (64U << 20)
 #define QUEUED_ENTRY_SIZE 32
-
-#define CHECKED_FILE_COUNT 100
 
 int history_create(const struct history_settings *settings, uid_t owner, gid_t group,
                    struct history **result)
@@ -90,19 +90,6 @@ uint64_t history_last_window(struct history *history)
     uint64_t number = history->last_window;
     pthread_mutex_unlock(&history->lock);
     return number;
-}
-
-void history_check_newest(struct history *history)
-{
-    AUTO_VECTOR struct key_list keys = {0};
-
-    pthread_mutex_lock(&history->lock);
-    for (size_t i = history->catalog.entries.count; i-- > 0 && keys.count < CHECKED_FILE_COUNT;)
-        vector_push(&keys, history->catalog.entries.items[i].key);
-    pthread_mutex_unlock(&history->lock);
-
-    vector_for_each(&keys, key)
-        store_load(history, key, SECTION_PROFILE, NULL, NULL);
 }
 
 struct history_status history_status(struct history *history)

@@ -8,12 +8,9 @@
 
 #include <sys/types.h>
 
-#include "lib/format/pprof/reader.h"
+#include "lib/history/query.h"
+#include "lib/history/status.h"
 #include "lib/profile/list.h"
-#include "lib/profile/range.h"
-
-/* What is not on a disk, because there is none or it is full, may take this much. */
-#define HISTORY_MEMORY_LIMIT (32ULL << 20)
 
 struct history;
 
@@ -22,41 +19,6 @@ struct history_settings {
     const char *directory;
     uint64_t retention;
     uint64_t size_limit;
-};
-
-struct history_status {
-    struct time_range range;
-    uint64_t files;
-    uint64_t disk_bytes;
-    uint64_t memory_bytes;
-    uint64_t damaged_files;
-    /* Since the start. */
-    uint64_t windows;
-    uint64_t rollups;
-    uint64_t write_failures;
-    uint64_t dropped_windows;
-    /* A negative errno, while writing fails. */
-    int write_error;
-};
-
-/*
- * The other side of a comparison, with which a query shares no data. The side that is read first
- * knows only the other's range, and leaves it the windows and rollups that it has more of. The
- * second takes whatever the first did not, so nothing is on both even if history changes meanwhile.
- */
-struct rival {
-    struct time_range range;
-    /* Joined. It is borrowed. */
-    struct range_list taken;
-};
-
-struct history_query {
-    struct time_range range;
-    /* Windows with a higher number are left out. */
-    uint64_t last_window;
-    struct pprof_wanted wanted;
-    /* Zeroed unless this is a side of a comparison. */
-    struct rival rival;
 };
 
 /* Locks the directory, and makes it for `owner`. Call it before giving up root. Logs a failure. */

@@ -1,4 +1,6 @@
 /* Merges entries that share a step of the clock's grid into one. */
+#include "lib/history/expiry.h"
+#include "lib/history/store.h"
 #include "lib/history/trimming.h"
 #include "lib/profile/builder.h"
 
@@ -99,6 +101,6 @@ bool history_tidy(struct history *history, uint64_t now)
         return true;
     }
 
-    trimming_run(history, now);
+    expiry_run(history, now);
     return false;
 }

@@ -1,24 +1,10 @@
-/* Moves entries between the queue, memory and the disk, and sets damaged ones aside. */
 #include "lib/history/store.h"
 
 #include "lib/base/log.h"
 #include "lib/history/trimming.h"
 #include "lib/profile/merge.h"
 
-void store_remove(struct history *history, struct catalog *catalog, struct entry_key key)
-{
-    pthread_mutex_lock(&history->lock);
-    const struct entry *entry = catalog_find(catalog, &key);
-    bool is_on_disk = entry && entry->place == PLACE_DISK;
-    catalog_remove(catalog, &key);
-    pthread_mutex_unlock(&history->lock);
-
-    bool is_damaged = catalog == &history->damaged;
-    int error = is_on_disk ? directory_remove(&history->directory, &key, is_damaged) : 0;
-    if (error)
-        log_message("cannot remove %s/%s: %s", history->directory.path,
-                    directory_name(&key, is_damaged).text, strerror(-error));
-}
+#define CHECKED_FILE_COUNT 100
 
 /* Needs `disk_lock`. Returns whether the entry is now on the disk. */
 static bool write_file(struct history *history, const struct entry_key *key,
@@ -188,4 +174,17 @@ int store_load(struct history *history, const struct entry_key *key, enum entry_
     if (problem)
         set_aside(history, key, error == -ENOENT ? NULL : problem);
     return problem ? -ESTALE : 0;
+}
+
+void history_check_newest(struct history *history)
+{
+    AUTO_VECTOR struct key_list keys = {0};
+
+    pthread_mutex_lock(&history->lock);
+    for (size_t i = history->catalog.entries.count; i-- > 0 && keys.count < CHECKED_FILE_COUNT;)
+        vector_push(&keys, history->catalog.entries.items[i].key);
+    pthread_mutex_unlock(&history->lock);
+
+    vector_for_each(&keys, key)
+        store_load(history, key, SECTION_PROFILE, NULL, NULL);
 }

@@ -1,7 +1,23 @@
 #include "lib/history/trimming.h"
 
-/* How long an entry's parts stay, in nanoseconds, or 0 for as long as it does. */
-static uint64_t time_for_parts(const struct entry_key *key)
+#include "lib/base/log.h"
+
+void trimming_remove(struct history *history, struct catalog *catalog, struct entry_key key)
+{
+    pthread_mutex_lock(&history->lock);
+    const struct entry *entry = catalog_find(catalog, &key);
+    bool is_on_disk = entry && entry->place == PLACE_DISK;
+    catalog_remove(catalog, &key);
+    pthread_mutex_unlock(&history->lock);
+
+    bool is_damaged = catalog == &history->damaged;
+    int error = is_on_disk ? directory_remove(&history->directory, &key, is_damaged) : 0;
+    if (error)
+        log_message("cannot remove %s/%s: %s", history->directory.path,
+                    directory_name(&key, is_damaged).text, strerror(-error));
+}
+
+uint64_t trimming_time_for_parts(const struct entry_key *key)
 {
     for (size_t i = 0; i < ARRAY_SIZE(history_levels); i++) {
         if (history_levels[i].span == key->span)
@@ -16,7 +32,7 @@ static bool can_stand_in(const struct entry *whole, const struct entry *part)
     return part->place != PLACE_QUEUE && (whole->place == PLACE_DISK || part->place != PLACE_DISK);
 }
 
-static void list_parts(const struct catalog *catalog, size_t index, struct key_list *keys)
+void trimming_list_parts(const struct catalog *catalog, size_t index, struct key_list *keys)
 {
     const struct entry *entries = catalog->entries.items;
 
@@ -41,7 +57,7 @@ static uint64_t find_spare_detail(const struct catalog *catalog, enum entry_plac
 
     for (size_t index = 0; index < catalog->entries.count; index++) {
         const struct entry_key *key = &entries[index].key;
-        size_t end = time_for_parts(key) ? catalog_skip_parts(catalog, index) : 0;
+        size_t end = trimming_time_for_parts(key) ? catalog_skip_parts(catalog, index) : 0;
         uint64_t own_size = 0;
 
         for (size_t part = index + 1; part < end; part++) {
@@ -53,8 +69,8 @@ static uint64_t find_spare_detail(const struct catalog *catalog, enum entry_plac
 
         size += index >= counted_until ? own_size : 0;
         counted_until = MAXIMUM(counted_until, end);
-        double age =
-            (double)(newest - MINIMUM(newest, key->range.end)) / (double)time_for_parts(key);
+        double age = (double)(newest - MINIMUM(newest, key->range.end)) /
+                     (double)trimming_time_for_parts(key);
         if (age > highest) {
             highest = age;
             *chosen = index;
@@ -71,7 +87,7 @@ static void choose_victims(struct history *history, enum entry_place place, uint
     size_t index = 0;
 
     if (find_spare_detail(catalog, place, &index) > limit / 2) {
-        list_parts(catalog, index, victims);
+        trimming_list_parts(catalog, index, victims);
         return;
     }
 
@@ -110,80 +126,8 @@ bool trimming_make_room(struct history *history, enum entry_place place, uint64_
         if (has_room)
             return true;
         vector_for_each(&victims, key)
-            store_remove(history, damaged_size > 0 ? &history->damaged : &history->catalog, *key);
+            trimming_remove(history, damaged_size > 0 ? &history->damaged : &history->catalog,
+                            *key);
     }
     return false;
-}
-
-/* A rollup that is only partly too old goes too, if its parts can take its place. */
-static void remove_expired(struct history *history, struct catalog *catalog, uint64_t horizon)
-{
-    AUTO_VECTOR struct key_list victims = {0};
-
-    pthread_mutex_lock(&history->lock);
-    for (size_t index = 0; index < catalog->entries.count; index++) {
-        const struct entry *entry = &catalog->entries.items[index];
-
-        if (entry->place != PLACE_QUEUE && entry->key.range.begin < horizon &&
-            (entry->key.range.end <= horizon || catalog_has_all_parts(catalog, index)))
-            vector_push(&victims, entry->key);
-    }
-    pthread_mutex_unlock(&history->lock);
-
-    vector_for_each(&victims, key)
-        store_remove(history, catalog, *key);
-}
-
-static void list_overdue(struct history *history, uint64_t now, struct key_list *rollups)
-{
-    const struct catalog *catalog = &history->catalog;
-
-    pthread_mutex_lock(&history->lock);
-    for (size_t index = 0; index < catalog->entries.count; index++) {
-        const struct entry_key *key = &catalog->entries.items[index].key;
-        AUTO_VECTOR struct key_list parts = {0};
-
-        if (time_for_parts(key) && key->range.end + time_for_parts(key) <= now)
-            list_parts(catalog, index, &parts);
-        if (parts.count > 0)
-            vector_push(rollups, *key);
-    }
-    pthread_mutex_unlock(&history->lock);
-}
-
-static void remove_parts(struct history *history, const struct entry_key *key)
-{
-    const struct catalog *catalog = &history->catalog;
-    AUTO_VECTOR struct key_list parts = {0};
-
-    /* The rollup is about to be the only copy. */
-    if (store_load(history, key, SECTION_PROFILE, NULL, NULL))
-        return;
-
-    pthread_mutex_lock(&history->disk_lock);
-    pthread_mutex_lock(&history->lock);
-    const struct entry *entry = catalog_find(catalog, key);
-    if (entry)
-        list_parts(catalog, (size_t)(entry - catalog->entries.items), &parts);
-    pthread_mutex_unlock(&history->lock);
-
-    vector_for_each(&parts, part)
-        store_remove(history, &history->catalog, *part);
-    pthread_mutex_unlock(&history->disk_lock);
-}
-
-void trimming_run(struct history *history, uint64_t now)
-{
-    uint64_t horizon = now - MINIMUM(now, (uint64_t)history->retention);
-    AUTO_VECTOR struct key_list overdue = {0};
-
-    pthread_mutex_lock(&history->disk_lock);
-    remove_expired(history, &history->catalog, horizon);
-    remove_expired(history, &history->damaged, horizon);
-    trimming_make_room(history, PLACE_DISK, 0);
-    pthread_mutex_unlock(&history->disk_lock);
-
-    list_overdue(history, now, &overdue);
-    vector_for_each(&overdue, key)
-        remove_parts(history, key);
 }

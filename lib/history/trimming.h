@@ -1,11 +1,18 @@
-/* Removes what is too old, and what there is no room for. */
+/* Removes what there is no room for. */
 #pragma once
 
-#include "lib/history/store.h"
+#include "lib/history/state.h"
 
 uint64_t trimming_limit(const struct history *history, enum entry_place place);
 
 /* Needs `disk_lock`. Returns false, and removes nothing, if so much could never fit. */
 bool trimming_make_room(struct history *history, enum entry_place place, uint64_t size);
 
-void trimming_run(struct history *history, uint64_t now);
+/* Needs `disk_lock`. */
+void trimming_remove(struct history *history, struct catalog *catalog, struct entry_key key);
+
+/* How long an entry's parts stay, in nanoseconds, or 0 for as long as it does. */
+uint64_t trimming_time_for_parts(const struct entry_key *key);
+
+/* Lists the parts that the entry at this index can stand in for. */
+void trimming_list_parts(const struct catalog *catalog, size_t index, struct key_list *keys);

@@ -1,7 +1,5 @@
 #include "lib/profile/filter.h"
 
-#include "lib/profile/owner.h"
-
 void profile_filter_add(struct profile_filter *filter, const char *key, const char *value)
 {
     struct filter_condition condition = {memory_copy_string(key), memory_copy_string(value)};
@@ -47,6 +45,14 @@ static bool accepts_key(const struct profile_filter *filter, const struct profil
 
     return label && !label->text && strcmp(key, "pid") == 0 &&
            number_list_has(&filter->pids, label->number);
+}
+
+bool profile_total_is_owned_by(const struct profile *profile, const struct profile_total *total,
+                               uint32_t user)
+{
+    return profile_labels_hold(profile, total->labels, PROFILE_OWNER_KEY, NULL, user) ||
+           (total->loss && loss_class(total->loss) == LOSS_CLASS_LOST &&
+            !profile_find_label(profile, total->labels, "pid"));
 }
 
 bool profile_filter_accepts(const struct profile_filter *filter, const struct profile *profile,

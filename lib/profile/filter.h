@@ -23,3 +23,7 @@ void profile_filter_deinit(struct profile_filter *filter);
 
 bool profile_filter_accepts(const struct profile_filter *filter, const struct profile *profile,
                             const struct profile_total *total);
+
+/* Also true for lost time that is of no known process, since it may be theirs and tells nothing. */
+bool profile_total_is_owned_by(const struct profile *profile, const struct profile_total *total,
+                               uint32_t user);

@@ -3,29 +3,6 @@
 #include "lib/profile/builder.h"
 #include "lib/profile/merge.h"
 
-/* With no `text` it looks for a number. A label that the user added may share the key. */
-static bool has_label(const struct profile *profile, uint32_t labels, const char *key,
-                      const char *text, uint32_t number)
-{
-    for (; labels; labels = profile->labels.items[labels].parent) {
-        const struct profile_label *label = &profile->labels.items[labels];
-
-        if (label->number == number && !label->text == !text &&
-            strcmp(profile_string(profile, label->key), key) == 0 &&
-            (!text || strcmp(profile_string(profile, label->text), text) == 0))
-            return true;
-    }
-    return false;
-}
-
-bool profile_total_is_owned_by(const struct profile *profile, const struct profile_total *total,
-                               uint32_t user)
-{
-    return has_label(profile, total->labels, PROFILE_OWNER_KEY, NULL, user) ||
-           (total->loss && loss_class(total->loss) == LOSS_CLASS_LOST &&
-            !profile_find_label(profile, total->labels, "pid"));
-}
-
 /* The part of a stack up to its outermost PROFILE_WOKEN_BY, or 0. */
 static uint32_t find_waiter(const struct profile *profile, uint32_t stack)
 {
@@ -52,7 +29,7 @@ struct profile *profile_hide_others_wakers(const struct profile *profile)
     profile_for_each(&profile->totals, original) {
         struct profile_total total = *original;
         bool is_hidden =
-            has_label(profile, total.labels, PROFILE_WAKER_KEY, PROFILE_OTHER_USER, 0) &&
+            profile_labels_hold(profile, total.labels, PROFILE_WAKER_KEY, PROFILE_OTHER_USER, 0) &&
             find_waiter(profile, total.stack);
 
         if (is_hidden)

@@ -1,6 +1,6 @@
 #include "lib/profile/profile.h"
 
-#include "lib/profile/types.h"
+#include "lib/base/text.h"
 
 struct profile *profile_retain(struct profile *profile)
 {
@@ -40,10 +40,24 @@ const struct profile_label *profile_find_label(const struct profile *profile, ui
     return found;
 }
 
+bool profile_labels_hold(const struct profile *profile, uint32_t labels, const char *key,
+                         const char *text, uint32_t number)
+{
+    for (; labels; labels = profile->labels.items[labels].parent) {
+        const struct profile_label *label = &profile->labels.items[labels];
+
+        if (label->number == number && !label->text == !text &&
+            strcmp(profile_string(profile, label->key), key) == 0 &&
+            (!text || strcmp(profile_string(profile, label->text), text) == 0))
+            return true;
+    }
+    return false;
+}
+
 uint32_t profile_find_stream(const struct profile *profile, const char *type)
 {
     for (uint32_t i = 1; i < profile->streams.count; i++) {
-        if (profile_type_equals(profile_string(profile, profile->streams.items[i].type), type))
+        if (text_equals_loosely(profile_string(profile, profile->streams.items[i].type), type))
             return i;
     }
     return 0;

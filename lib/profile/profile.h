@@ -39,6 +39,9 @@
 /* Stands for the stack of a process that is not profiled, or that the viewer may not see. */
 #define PROFILE_OUTSIDE "[outside the target]"
 
+/* The process's real user. Only a number counts, which no option or variable can make. */
+#define PROFILE_OWNER_KEY "uid"
+
 #define PROFILE_UNIT_TIME "nanoseconds"
 #define PROFILE_UNIT_COUNT "count"
 
@@ -179,6 +182,10 @@ static inline const char *profile_string(const struct profile *profile, uint32_t
 /* The label with this key in a set, or NULL. A user's text wins over our number, as for `uid`. */
 const struct profile_label *profile_find_label(const struct profile *profile, uint32_t labels,
                                                const char *key);
+
+/* With no `text` it looks for a number. A label that the user added may share the key. */
+bool profile_labels_hold(const struct profile *profile, uint32_t labels, const char *key,
+                         const char *text, uint32_t number);
 
 /* The index of the stream of this type, or 0. */
 uint32_t profile_find_stream(const struct profile *profile, const char *type);

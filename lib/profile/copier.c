@@ -1,0 +1,188 @@
+#include "lib/profile/copier.h"
+
+#include "lib/profile/builder.h"
+#include "lib/profile/overrun.h"
+
+void profile_copier_init(struct profile_copier *copier, struct profile *target,
+                         const struct profile *source)
+{
+    *copier = (struct profile_copier){
+        .target = target,
+        .source = source,
+        .strings = NEW_ARRAY(uint32_t, source->strings.offsets.count),
+        .modules = NEW_ARRAY(uint32_t, source->modules.count),
+        .symbols = NEW_ARRAY(uint32_t, source->symbols.count),
+        .frames = NEW_ARRAY(uint32_t, source->frames.count),
+        .stacks = NEW_ARRAY(uint32_t, source->stacks.count),
+        .labels = NEW_ARRAY(uint32_t, source->labels.count),
+        .totals = NEW_ARRAY(uint32_t, source->totals.count),
+    };
+}
+
+void profile_copier_deinit(struct profile_copier *copier)
+{
+    free(copier->strings);
+    free(copier->modules);
+    free(copier->symbols);
+    free(copier->frames);
+    free(copier->stacks);
+    free(copier->labels);
+    free(copier->totals);
+    vector_deinit(&copier->path);
+}
+
+static uint32_t copy_string(struct profile_copier *copier, uint32_t index)
+{
+    if (index && !copier->strings[index])
+        copier->strings[index] =
+            profile_add_string(copier->target, profile_string(copier->source, index));
+    return copier->strings[index];
+}
+
+static uint32_t copy_module(struct profile_copier *copier, uint32_t index)
+{
+    if (index && !copier->modules[index]) {
+        struct profile_module module = copier->source->modules.items[index];
+
+        module.path = copy_string(copier, module.path);
+        module.build_id = copy_string(copier, module.build_id);
+        copier->modules[index] = profile_add_module(copier->target, module);
+    }
+    return copier->modules[index];
+}
+
+/*
+ * Symbols, stacks and labels are chains, which may be too long to recurse over. Each is copied by
+ * climbing to the first link that has been copied, then copying the way back down. The path is
+ * shared, so each function uses only what it pushed itself.
+ */
+static uint32_t copy_symbol(struct profile_copier *copier, uint32_t index)
+{
+    const struct profile_symbol *symbols = copier->source->symbols.items;
+    size_t base = copier->path.count;
+
+    for (uint32_t link = index; link && !copier->symbols[link]; link = symbols[link].caller)
+        vector_push(&copier->path, link);
+
+    while (copier->path.count > base) {
+        uint32_t link = copier->path.items[--copier->path.count];
+        struct profile_symbol symbol = symbols[link];
+
+        symbol.caller = copier->symbols[symbol.caller];
+        symbol.name = copy_string(copier, symbol.name);
+        symbol.system_name = copy_string(copier, symbol.system_name);
+        symbol.file = copy_string(copier, symbol.file);
+        copier->symbols[link] = profile_add_symbol(copier->target, symbol);
+    }
+    return copier->symbols[index];
+}
+
+uint32_t profile_copy_frame(struct profile_copier *copier, uint32_t index)
+{
+    if (!copier->frames[index]) {
+        struct profile_frame frame = copier->source->frames.items[index];
+
+        frame.module = copy_module(copier, frame.module);
+        frame.symbol = copy_symbol(copier, frame.symbol);
+        copier->frames[index] = profile_add_frame(copier->target, frame);
+    }
+    return copier->frames[index];
+}
+
+void profile_copier_replace_frame(struct profile_copier *copier, uint32_t frame,
+                                  uint32_t replacement)
+{
+    copier->frames[frame] = replacement;
+}
+
+void profile_copier_add_label(struct profile_copier *copier, const char *key, const char *text)
+{
+    /* Every set is built on whatever the empty one becomes. */
+    copier->labels[0] = profile_add_label(copier->target, copier->labels[0], key, text);
+}
+
+uint32_t profile_copy_stack(struct profile_copier *copier, uint32_t index)
+{
+    const struct profile_stack *stacks = copier->source->stacks.items;
+    size_t base = copier->path.count;
+
+    for (uint32_t link = index; link && !copier->stacks[link]; link = stacks[link].parent)
+        vector_push(&copier->path, link);
+
+    while (copier->path.count > base) {
+        uint32_t link = copier->path.items[--copier->path.count];
+        uint32_t frame = profile_copy_frame(copier, stacks[link].frame);
+
+        uint32_t parent = copier->stacks[stacks[link].parent];
+
+        copier->stacks[link] = profile_add_stack(copier->target, parent, frame);
+    }
+    return copier->stacks[index];
+}
+
+uint32_t profile_copy_labels(struct profile_copier *copier, uint32_t index)
+{
+    const struct profile_label *labels = copier->source->labels.items;
+    size_t base = copier->path.count;
+
+    for (uint32_t link = index; link && !copier->labels[link]; link = labels[link].parent)
+        vector_push(&copier->path, link);
+
+    while (copier->path.count > base) {
+        uint32_t link = copier->path.items[--copier->path.count];
+        struct profile_label label = labels[link];
+
+        label.parent = copier->labels[label.parent];
+        label.key = copy_string(copier, label.key);
+        label.text = copy_string(copier, label.text);
+        copier->labels[link] = profile_link_label(copier->target, label);
+    }
+    return copier->labels[index];
+}
+
+struct profile_total profile_copy_total(struct profile_copier *copier, struct profile_total total)
+{
+    total.stack = profile_copy_stack(copier, total.stack);
+    total.labels = profile_copy_labels(copier, total.labels);
+    return total;
+}
+
+uint32_t *profile_copy_outline(struct profile *target, const struct profile *source)
+{
+    uint32_t *streams = NEW_ARRAY(uint32_t, source->streams.count);
+
+    profile_cover(target, source->begin, source->end);
+    for (size_t i = 0; i < LOSS_COUNT; i++)
+        target->incidents[i] += source->incidents[i];
+    profile_copy_overruns(target, source);
+
+    for (size_t i = 1; i < source->streams.count; i++) {
+        const struct profile_stream *stream = &source->streams.items[i];
+
+        streams[i] = profile_add_stream(target, profile_string(source, stream->type),
+                                        profile_string(source, stream->unit), stream->period);
+    }
+    return streams;
+}
+
+void profile_copy_totals(struct profile_copier *copier, const struct profile_filter *filter)
+{
+    AUTO_FREE uint32_t *streams = profile_copy_outline(copier->target, copier->source);
+
+    profile_for_each(&copier->source->totals, original) {
+        struct profile_total total = *original;
+        uint32_t *copy = &copier->totals[original - copier->source->totals.items];
+
+        if (filter && !profile_filter_accepts(filter, copier->source, original))
+            continue;
+
+        total.stream = streams[total.stream];
+        if (profile_is_full(copier->target)) {
+            total.labels = 0;
+            *copy = profile_add_lost(copier->target, total, LOSS_PROFILE_FULL);
+            continue;
+        }
+
+        *copy = profile_add_total(copier->target, profile_copy_total(copier, total));
+    }
+}
