@@ -63,7 +63,7 @@ static void learn(struct vocabulary *vocabulary, const struct profile *profile)
             struct word *word = look_up(vocabulary, name);
 
             /* A name that Python shares with native code must outlast --frames python. */
-            if (!word->function || frame->kind == FRAME_PYTHON)
+            if (!word->function || frame->kind == FRAME_MANAGED)
                 word->kind = frame->kind;
             word->function = name;
         }

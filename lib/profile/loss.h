@@ -1,6 +1,8 @@
 /* The one list of reasons why a profile may hold less than what happened. */
 #pragma once
 
+#include "lib/runtime/terms.h"
+
 enum loss_class {
     /* The time is kept, without a stack, under "[lost: REASON]". */
     LOSS_CLASS_LOST,
@@ -33,9 +35,10 @@ enum loss_class {
     X(COMPAT_PROGRAM, TRUNCATED, "32-bit program") \
     X(USER_STACK_MISSED, TRUNCATED, "user stack missed") \
     X(WAKER_UNKNOWN, TRUNCATED, "unknown waker") \
-    X(PYTHON_TOO_DEEP, TRUNCATED, "Python stack too deep") \
-    X(PYTHON_CUT_SHORT, TRUNCATED, "unreadable Python frame") \
-    X(PYTHON_AMBIGUOUS, TRUNCATED, "ambiguous Python thread") \
+    X(OVER_SHARE, TRUNCATED, "over its share") \
+    RUNTIME_CHAIN_LOSSES(X) \
+    RUNTIME_OTHER_LOSSES(X) \
+    X(LABELS_CUT, INCIDENT, "labels cut to a share") \
     X(MAPPING_RING_FULL, INCIDENT, "mapping ring full") \
     X(MAPPING_TABLE_FULL, INCIDENT, "mapping table full") \
     X(TARGET_TABLE_FULL, INCIDENT, "target table full") \
@@ -45,9 +48,6 @@ enum loss_class {
     X(SWITCH_MISSED, INCIDENT, "switch not counted") \
     X(FILE_UNNAMED, INCIDENT, "file not read for names") \
     X(DWARF_SKIPPED, INCIDENT, "file named without its DWARF") \
-    X(PYTHON_UNKNOWN, INCIDENT, "unknown Python version") \
-    X(PYTHON_UNREADABLE, INCIDENT, "Python stack not read") \
-    X(PYTHON_UNNAMED, INCIDENT, "Python name not read") \
     X(GPU_UNTIMED, INCIDENT, "GPU work without times") \
     X(GPU_DROPPED, INCIDENT, "GPU record dropped by CUPTI") \
     X(GPU_UNREPORTED, INCIDENT, "GPU work not reported") \

@@ -5,8 +5,8 @@
 #include <stdio.h>
 
 #include "lib/base/text.h"
+#include "lib/profile/runtimes.h"
 
-#define PYTHON_FILES "?(lib)python[0-9]*"
 #define SYSTEM_FILES "@(lib@(c|m|pthread|stdc++|gcc_s).so*|ld-*.so*|?vdso?)"
 
 #define INTERPRETER_ONLY(language, tool) \
@@ -47,7 +47,8 @@ static const struct cause {
 
 struct module_traits {
     uint32_t runtime;
-    bool is_python;
+    /* Part of a runtime whose own frames we show. */
+    bool is_walked;
     bool is_system;
 };
 
@@ -56,7 +57,7 @@ struct verdict {
     /* What hides the program's functions, and the last runtime that the stack passed through. */
     uint8_t hidden_by;
     uint8_t runtime;
-    bool is_under_python;
+    bool is_under_managed;
     bool ends_in_unnamed_kernel;
     uint32_t innermost_module;
     uint32_t own_module;
@@ -83,9 +84,8 @@ static struct module_traits *describe_modules(const struct profile *profile)
     for (uint32_t i = 1; i < profile->modules.count; i++) {
         const char *file = file_of(profile, i);
 
-        traits[i] =
-            (struct module_traits){runtime_of(file), fnmatch(PYTHON_FILES, file, FNM_EXTMATCH) == 0,
-                                   fnmatch(SYSTEM_FILES, file, FNM_EXTMATCH) == 0};
+        traits[i] = (struct module_traits){runtime_of(file), runtime_terms_by_file(file) != NULL,
+                                           fnmatch(SYSTEM_FILES, file, FNM_EXTMATCH) == 0};
     }
     return traits;
 }
@@ -112,13 +112,13 @@ static struct verdict add_frame(struct verdict verdict, const struct profile_fra
 
     if (frame->kind == FRAME_JIT && is_unnamed) {
         verdict.hidden_by = CAUSE_ANONYMOUS;
-    } else if (frame->kind == FRAME_JIT || frame->kind == FRAME_PYTHON ||
+    } else if (frame->kind == FRAME_JIT || frame->kind == FRAME_MANAGED ||
                frame->kind == FRAME_GPU) {
         verdict = (struct verdict){.runtime = verdict.runtime,
-                                   .is_under_python = frame->kind == FRAME_PYTHON};
+                                   .is_under_managed = frame->kind == FRAME_MANAGED};
     } else if (frame->kind == FRAME_NATIVE) {
-        /* Python's own frames say what a stripped interpreter is doing. */
-        bool is_gap = is_unnamed && !(module.is_python && verdict.is_under_python);
+        /* A runtime's own frames say what a stripped interpreter is doing. */
+        bool is_gap = is_unnamed && !(module.is_walked && verdict.is_under_managed);
 
         verdict.innermost_module = is_gap ? frame->module : 0;
         if (!module.is_system)

@@ -16,7 +16,6 @@
 
 #define PROFILE_KERNEL_MODULE "[kernel.kallsyms]"
 #define PROFILE_JIT_MODULE "[jit]"
-#define PROFILE_PYTHON_MODULE "[python]"
 #define PROFILE_GPU_MODULE "[gpu]"
 
 #define NAME_UNKNOWN_KERNEL "[kernel]"
@@ -50,7 +49,8 @@ enum frame_kind {
     FRAME_KERNEL,
     /* Code with no file behind it. Before naming, its address is absolute. */
     FRAME_JIT,
-    FRAME_PYTHON,
+    /* A function of a runtime's own language. Its module says which runtime. */
+    FRAME_MANAGED,
     /* A kernel, copy or memset on a device. */
     FRAME_GPU,
     /* Not code: a note in square brackets. */

@@ -2,50 +2,73 @@
 
 #include "lib/profile/builder.h"
 #include "lib/profile/merge.h"
+#include "lib/profile/runtimes.h"
 
-#define NO_PYTHON_FRAMES "[no Python frames]"
+#define OR_NAME(id, name, ...) " or " name
+#define OR_REASON(name, ...) || reason == LOSS_##name
 
-const char *profile_set_view_option(void *view, const char *value)
+/* NULL unless the view is of one runtime. */
+static const struct runtime_terms *runtime_of(enum frame_view view)
 {
-    bool is_python = strcmp(value, "python") == 0;
-
-    *(enum frame_view *)view = is_python ? VIEW_PYTHON : VIEW_ALL;
-    return is_python || strcmp(value, "all") == 0 ? NULL : "all or python";
+    return view > VIEW_MANAGED ? &runtime_terms[view - VIEW_MANAGED - 1] : NULL;
 }
 
-/* A native walk that failed takes nothing from the Python frames. */
-static bool affects_python(enum loss_reason reason)
+const char *profile_view_name(enum frame_view view)
 {
-    return reason == LOSS_PYTHON_TOO_DEEP || reason == LOSS_PYTHON_CUT_SHORT ||
-           (reason && loss_class(reason) == LOSS_CLASS_LOST);
+    if (runtime_of(view))
+        return runtime_of(view)->name;
+    return view == VIEW_ALL ? "all" : "managed";
+}
+
+const char *profile_set_view_option(void *result, const char *value)
+{
+    for (enum frame_view view = VIEW_ALL; view < VIEW_COUNT; view++) {
+        if (strcmp(value, profile_view_name(view)) == 0) {
+            *(enum frame_view *)result = view;
+            return NULL;
+        }
+    }
+    return "all" RUNTIME_TERMS(OR_NAME) ", or managed for every runtime's frames";
+}
+
+/* A native walk that failed takes nothing from the managed frames. */
+static bool affects_managed_frames(enum loss_reason reason)
+{
+    return (reason && loss_class(reason) == LOSS_CLASS_LOST) ||
+           reason == LOSS_OVER_SHARE RUNTIME_CHAIN_LOSSES(OR_REASON);
 }
 
 /* Without its marker, a waker's frames would seem to be called by the waiter's. */
-static bool stays(const struct profile *profile, const struct profile_frame *frame)
+static bool stays(const struct profile *profile, const struct profile_frame *frame,
+                  const struct runtime_terms *runtime)
 {
     const char *name = profile_string(profile, profile->symbols.items[frame->symbol].name);
 
-    return frame->kind == FRAME_PYTHON || frame->kind == FRAME_GPU ||
+    if (frame->kind == FRAME_MANAGED)
+        return !runtime || profile_frame_is_of(profile, frame, runtime);
+    return frame->kind == FRAME_GPU ||
            (frame->kind == FRAME_MARKER && strcmp(name, PROFILE_WOKEN_BY) == 0);
 }
 
-static void add_python_total(struct profile_copier *copier, struct profile_total total)
+static void add_managed_total(struct profile_copier *copier, struct profile_total total,
+                              const struct runtime_terms *runtime)
 {
     const struct profile *source = copier->source;
     struct profile *target = copier->target;
+    const char *bare = runtime ? runtime->no_frames_marker : "[no managed frames]";
     AUTO_VECTOR VECTOR(uint32_t) frames = {0};
 
     for (uint32_t link = total.stack; link; link = source->stacks.items[link].parent) {
         uint32_t frame = source->stacks.items[link].frame;
 
-        if (stays(source, &source->frames.items[frame]))
+        if (stays(source, &source->frames.items[frame], runtime))
             vector_push(&frames, profile_copy_frame(copier, frame));
     }
 
-    total.loss = affects_python(total.loss) ? total.loss : LOSS_NONE;
+    total.loss = affects_managed_frames(total.loss) ? total.loss : LOSS_NONE;
     total.stack = total.loss ? profile_add_loss_root(target, total.loss) : 0;
     if (!total.loss && frames.count == 0)
-        vector_push(&frames, profile_add_named_frame(target, FRAME_MARKER, NO_PYTHON_FRAMES));
+        vector_push(&frames, profile_add_named_frame(target, FRAME_MARKER, bare));
     while (frames.count > 0)
         total.stack = profile_add_stack(target, total.stack, frames.items[--frames.count]);
 
@@ -67,7 +90,7 @@ struct profile *profile_view(struct profile *profile, enum frame_view view)
         struct profile_total total = *original;
 
         total.stream = streams[total.stream];
-        add_python_total(&copier, total);
+        add_managed_total(&copier, total, runtime_of(view));
     }
     return profile_seal(result);
 }

@@ -3,10 +3,17 @@
 
 #include "lib/profile/profile.h"
 
+#define VIEW_ENUMERATOR(id, ...) VIEW_##id,
+
+/* All frames, those of every runtime, or those of one. */
 enum frame_view {
     VIEW_ALL,
-    VIEW_PYTHON,
+    VIEW_MANAGED,
+    RUNTIME_TERMS(VIEW_ENUMERATOR) VIEW_COUNT,
 };
+
+/* As --frames spells it. */
+const char *profile_view_name(enum frame_view view);
 
 /* An option setter for an enum frame_view. */
 const char *profile_set_view_option(void *view, const char *value);

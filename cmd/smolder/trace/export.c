@@ -56,7 +56,7 @@ static const struct option_spec options[] = {
     TRACE_INPUT_OPTIONS,
     {"type", 't', "TYPE", "of a profile: wall, cpu, offcpu, gpu or a probe's (default wall)",
      options_set_text, NULL, MEMBER(type)},
-    {"frames", 0, "KIND", "of a profile: all, or python for Python frames alone",
+    {"frames", 0, "KIND", "of a profile: all, managed (no native frames), or python",
      profile_set_view_option, "all", MEMBER(view)},
     {"kernel-threads", 0, NULL, "show kernel threads' waits in tables and pages", options_set_flag,
      NULL, MEMBER(shows_kernel_threads)},

@@ -20,7 +20,7 @@ static const struct {
     int saturation;
 } palette[] = {
     [FRAME_NATIVE] = {16, 20, 88},      [FRAME_KERNEL] = {345, 14, 62},
-    [FRAME_JIT] = {52, 12, 62},         [FRAME_PYTHON] = {204, 11, 76},
+    [FRAME_JIT] = {52, 12, 62},         [FRAME_MANAGED] = {204, 11, 76},
     [FRAME_GPU] = {124, 26, 46},        [FRAME_MARKER] = {220, 0, 8},
     [CALL_TREE_PROCESS] = {220, 0, 14},
 };

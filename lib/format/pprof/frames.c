@@ -3,6 +3,7 @@
 #include "lib/base/text.h"
 #include "lib/format/limits.h"
 #include "lib/profile/builder.h"
+#include "lib/profile/runtimes.h"
 
 enum {
     MAPPING_START = 2,
@@ -32,8 +33,8 @@ enum {
 
 /* Stored files hold these numbers, so none may change. */
 static const uint32_t kind_codes[FRAME_KIND_COUNT] = {
-    [FRAME_NATIVE] = 1, [FRAME_KERNEL] = 2, [FRAME_JIT] = 3,
-    [FRAME_PYTHON] = 4, [FRAME_MARKER] = 5, [FRAME_GPU] = 6,
+    [FRAME_NATIVE] = 1,  [FRAME_KERNEL] = 2, [FRAME_JIT] = 3,
+    [FRAME_MANAGED] = 4, [FRAME_MARKER] = 5, [FRAME_GPU] = 6,
 };
 
 struct location_fields {
@@ -85,8 +86,8 @@ static enum frame_kind kind_of(uint64_t code, const char *module, const char *na
     }
 
     /* Another writer's file, or one of ours that another tool has saved again. */
-    if (strcmp(module, PROFILE_PYTHON_MODULE) == 0)
-        return FRAME_PYTHON;
+    if (runtime_terms_by_module(module))
+        return FRAME_MANAGED;
     if (strcmp(module, PROFILE_GPU_MODULE) == 0)
         return FRAME_GPU;
     if (text_starts_with(module, PROFILE_KERNEL_MODULE) || strcmp(name, NAME_UNKNOWN_KERNEL) == 0)

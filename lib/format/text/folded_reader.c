@@ -34,7 +34,7 @@ static enum frame_kind kind_of(const char *name)
     if (text_ends_with(name, "_[j]") || text_ends_with(name, "_[i]"))
         return FRAME_JIT;
     if (strstr(name, ".py:") || text_ends_with(name, ".py)"))
-        return FRAME_PYTHON;
+        return FRAME_MANAGED;
 
     bool is_note = *name == '[' && text_ends_with(name, "]") && !strpbrk(name, "./");
     return is_note ? FRAME_MARKER : FRAME_NATIVE;

@@ -50,7 +50,7 @@ static bool is_in_libc(const struct profile *profile, const struct profile_frame
 /* How much a frame tells someone who knows the program. */
 static int rank(const struct profile *profile, const struct profile_frame *frame)
 {
-    if (frame->kind == FRAME_PYTHON)
+    if (frame->kind == FRAME_MANAGED)
         return 3;
     if (frame->kind == FRAME_KERNEL || frame->kind == FRAME_MARKER || frame->kind == FRAME_GPU)
         return 0;

@@ -64,7 +64,7 @@ static uint32_t add_frame(struct growth *growth, uint32_t branch, uint32_t index
             .kind = frame->kind,
         };
 
-        if (frame->kind == FRAME_PYTHON)
+        if (frame->kind == FRAME_MANAGED)
             function.module = profile->symbols.items[symbol].file;
         branch = add_branch(growth, branch, function);
     }

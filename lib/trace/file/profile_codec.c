@@ -10,7 +10,7 @@
 
 /* By the number that a file has for each. */
 static const enum frame_kind frame_kinds[] = {
-    FRAME_NATIVE, FRAME_KERNEL, FRAME_JIT, FRAME_PYTHON, FRAME_GPU, FRAME_MARKER,
+    FRAME_NATIVE, FRAME_KERNEL, FRAME_JIT, FRAME_MANAGED, FRAME_GPU, FRAME_MARKER,
 };
 
 _Static_assert(ARRAY_SIZE(frame_kinds) == FRAME_KIND_COUNT, "a new kind goes at the list's end");

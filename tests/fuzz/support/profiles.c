@@ -41,7 +41,7 @@ struct profile *fuzz_example_profile(void)
     labels = profile_add_label(profile, labels, "comm", "work");
     profile_add_total(profile, (struct profile_total){cpu, stack, labels, .count = 2, 2000});
 
-    stack = profile_add_stack(profile, stack, profile_add_named_frame(profile, FRAME_PYTHON, "f"));
+    stack = profile_add_stack(profile, stack, profile_add_named_frame(profile, FRAME_MANAGED, "f"));
     stack = profile_add_stack(profile, stack, profile_add_named_frame(profile, FRAME_KERNEL, "k"));
     labels = profile_add_label(profile, labels, "state", "sleep");
     profile_add_total(profile, (struct profile_total){waits, stack, labels, .count = 1, 300});

@@ -1,0 +1,18 @@
+/*
+ * What profiles call each runtime's frames and losses. A terms.h holds only lists and no code, so
+ * the model can include it without depending on any runtime.
+ */
+#pragma once
+
+#include "lib/runtime/python/terms.h"
+
+/*
+ * X(ID, name, module, marker, files): the runtime's name for --frames, the module of its frames,
+ * the marker for a stack that has none, and an extended fnmatch pattern for its program and
+ * library.
+ */
+#define RUNTIME_TERMS(X) PYTHON_TERMS(X)
+
+/* Rows for lib/profile/loss.h. The first list's reasons leave out some of the runtime's frames. */
+#define RUNTIME_CHAIN_LOSSES(X) PYTHON_CHAIN_LOSSES(X)
+#define RUNTIME_OTHER_LOSSES(X) PYTHON_OTHER_LOSSES(X)
