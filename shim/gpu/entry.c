@@ -7,13 +7,14 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "shim/gpu/control.h"
-#include "shim/gpu/ranges.h"
+#include "shim/gpu/nvtx_calls.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -79,5 +80,5 @@ int InitializeInjection(void)
 
 int InitializeInjectionNvtx2(const void *(*get_table)(uint32_t id))
 {
-    return !is_off() && ranges_connect(get_table);
+    return !is_off() && nvtx_calls_connect(get_table);
 }

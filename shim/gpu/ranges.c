@@ -1,28 +1,9 @@
 #include "shim/gpu/ranges.h"
 
-#include <wchar.h>
+#include <string.h>
 
-#include "lib/base/utf8.h"
+#include "lib/base/macros.h"
 #include "shim/common/keys.h"
-#include "shim/gpu/nvtx.h"
-#include "shim/gpu/thread.h"
-
-/* Of the names of domains and the strings that programs register, which are never freed. */
-#define REGISTERED_LIMIT 65536
-
-struct name {
-    char text[RANGE_NAME_SIZE];
-};
-
-static struct name narrow(const wchar_t *wide)
-{
-    struct name name = {0};
-
-    for (size_t length = 0; wide && *wide && length + UTF8_CHARACTER_LIMIT < RANGE_NAME_SIZE;
-         wide++)
-        length += utf8_encode((uint32_t)*wide, name.text + length);
-    return name;
-}
 
 static char *append(char *end, const char *limit, const char *text)
 {
@@ -31,40 +12,10 @@ static char *append(char *end, const char *limit, const char *text)
     return end;
 }
 
-/* A handle is the string itself. */
-static const char *register_text(const void *domain, const char *text)
+int ranges_push(struct ranges *ranges, const char *domain, const char *text)
 {
-    static _Atomic uint64_t count;
-    char *copy = text && count++ < REGISTERED_LIMIT ? strndup(text, RANGE_NAME_SIZE) : NULL;
-
-    (void)domain;
-    return copy ? copy : "?";
-}
-
-static const char *register_wide(const void *domain, const wchar_t *wide)
-{
-    return register_text(domain, narrow(wide).text);
-}
-
-static const char *create_domain_text(const char *text)
-{
-    return register_text(NULL, text);
-}
-
-static const char *create_domain_wide(const wchar_t *wide)
-{
-    return register_wide(NULL, wide);
-}
-
-/* Each of these returns the range's depth from 0, or -1. */
-static int push(const char *domain, const char *text)
-{
-    struct thread *thread = thread_own();
-    if (!thread)
-        return -1;
-
-    if (thread->ranges.count < GPU_RANGE_LIMIT) {
-        struct range *range = &thread->ranges.open[thread->ranges.count];
+    if (ranges->count < GPU_RANGE_LIMIT) {
+        struct range *range = &ranges->open[ranges->count];
         const char *limit = range->name + RANGE_NAME_SIZE - 1;
         char *end = range->name;
 
@@ -73,7 +24,7 @@ static int push(const char *domain, const char *text)
             end = append(append(end, limit, domain), limit, ": ");
         append(end, limit, text ? text : "");
     }
-    return (int)thread->ranges.count++;
+    return (int)ranges->count++;
 }
 
 /* Each registration of one domain has a handle of its own. */
@@ -82,14 +33,8 @@ static bool is_same_domain(const char *left, const char *right)
     return left == right || (left && right && strcmp(left, right) == 0);
 }
 
-/* Each domain nests apart from the others. */
-static int pop_in_domain(const char *domain)
+int ranges_pop(struct ranges *ranges, const char *domain)
 {
-    struct thread *thread = thread_own();
-    if (!thread)
-        return -1;
-
-    struct ranges *ranges = &thread->ranges;
     if (ranges->count > GPU_RANGE_LIMIT)
         return (int)--ranges->count;
 
@@ -103,70 +48,6 @@ static int pop_in_domain(const char *domain)
         return (int)i;
     }
     return -1;
-}
-
-static int push_in_domain(const char *domain, const struct nvtx_attributes *attributes)
-{
-    int type = attributes && attributes->size >= sizeof(*attributes) ? attributes->message_type : 0;
-
-    if (type == NVTX_WIDE)
-        return push(domain, narrow(attributes->message).text);
-    return push(domain, type == NVTX_TEXT || type == NVTX_REGISTERED ? attributes->message : NULL);
-}
-
-static int push_attributes(const struct nvtx_attributes *attributes)
-{
-    return push_in_domain(NULL, attributes);
-}
-
-static int push_text(const char *text)
-{
-    return push(NULL, text);
-}
-
-static int push_wide(const wchar_t *wide)
-{
-    return push(NULL, narrow(wide).text);
-}
-
-static int pop(void)
-{
-    return pop_in_domain(NULL);
-}
-
-static const struct {
-    int module;
-    unsigned index;
-    nvtx_function function;
-} functions[] = {
-    {NVTX_MODULE_CORE, NVTX_PUSH_ATTRIBUTES, (nvtx_function)push_attributes},
-    {NVTX_MODULE_CORE, NVTX_PUSH_TEXT, (nvtx_function)push_text},
-    {NVTX_MODULE_CORE, NVTX_PUSH_WIDE, (nvtx_function)push_wide},
-    {NVTX_MODULE_CORE, NVTX_POP, (nvtx_function)pop},
-    {NVTX_MODULE_DOMAINS, NVTX_DOMAIN_PUSH, (nvtx_function)push_in_domain},
-    {NVTX_MODULE_DOMAINS, NVTX_DOMAIN_POP, (nvtx_function)pop_in_domain},
-    {NVTX_MODULE_DOMAINS, NVTX_REGISTER_TEXT, (nvtx_function)register_text},
-    {NVTX_MODULE_DOMAINS, NVTX_REGISTER_WIDE, (nvtx_function)register_wide},
-    {NVTX_MODULE_DOMAINS, NVTX_CREATE_DOMAIN_TEXT, (nvtx_function)create_domain_text},
-    {NVTX_MODULE_DOMAINS, NVTX_CREATE_DOMAIN_WIDE, (nvtx_function)create_domain_wide},
-};
-
-bool ranges_connect(const void *(*get_table)(uint32_t id))
-{
-    const struct nvtx_callbacks *callbacks = get_table(NVTX_TABLE_CALLBACKS);
-
-    if (!callbacks || callbacks->size < sizeof(*callbacks) || !threads_init())
-        return false;
-
-    for (size_t i = 0; i < ARRAY_SIZE(functions); i++) {
-        nvtx_function **places;
-        unsigned count;
-
-        if (callbacks->get_functions(functions[i].module, &places, &count) &&
-            functions[i].index < count && places[functions[i].index])
-            *places[functions[i].index] = functions[i].function;
-    }
-    return true;
 }
 
 uint64_t ranges_key(struct ranges *ranges, uint64_t salt)

@@ -1,4 +1,4 @@
-/* Follows the NVTX ranges that each thread has pushed, even before cuInit. */
+/* The stack of ranges that one thread has pushed. Only that thread touches it. */
 #pragma once
 
 #include "lib/gpu/records.h"
@@ -11,7 +11,7 @@ struct range {
     char name[RANGE_NAME_SIZE];
 };
 
-/* One thread's. A zeroed one is ready. */
+/* A zeroed one is ready. */
 struct ranges {
     /* It goes on counting past the limit. */
     uint32_t count;
@@ -21,8 +21,9 @@ struct ranges {
     struct range open[GPU_RANGE_LIMIT];
 };
 
-/* Takes NVTX's function that gives its tables. Returns whether ours are now in them. */
-bool ranges_connect(const void *(*get_table)(uint32_t id));
+/* These return the range's depth from 0, or -1. Each domain nests apart; the default is NULL. */
+int ranges_push(struct ranges *ranges, const char *domain, const char *text);
+int ranges_pop(struct ranges *ranges, const char *domain);
 
 /* The key of the innermost, or 0. Names are sent if they have to be. */
 uint64_t ranges_key(struct ranges *ranges, uint64_t salt);
