@@ -10,7 +10,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/push/answer.h"
-#include "lib/push/series.h"
+#include "lib/push/pyroscope/series.h"
 
 /* As many as the server works on at once. Its v2 storage takes half a second even for one. */
 #define DELIVERY_PART_LIMIT 256

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "lib/base/clock.h"
-#include "lib/push/query.h"
+#include "lib/push/pyroscope/query.h"
 
 /* Twice the minute for which a server may go on showing nothing once it works again. */
 #define WAIT_LIMIT (120 * SECOND)

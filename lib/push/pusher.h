@@ -6,8 +6,8 @@
 
 #include "lib/history/history.h"
 #include "lib/push/client.h"
+#include "lib/push/pyroscope/series.h"
 #include "lib/push/reporter.h"
-#include "lib/push/series.h"
 
 /* Where to push, and what. */
 struct push_target {

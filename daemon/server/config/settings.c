@@ -4,7 +4,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/config/json.h"
-#include "lib/push/series_plan.h"
+#include "lib/push/pyroscope/series_plan.h"
 
 #define MEMBER(name) offsetof(struct server_settings, name)
 

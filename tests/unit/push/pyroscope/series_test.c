@@ -1,5 +1,5 @@
-#include "lib/push/push.pb-c.h"
-#include "lib/push/series.h"
+#include "lib/push/pyroscope/push.pb-c.h"
+#include "lib/push/pyroscope/series.h"
 #include "tests/unit/support/profiles.h"
 #include "tests/unit/support/test.h"
 

@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "lib/push/series.h"
+#include "lib/push/pyroscope/series.h"
 
 #define QUERY_TYPES_PATH "/querier.v1.QuerierService/ProfileTypes"
 #define QUERY_SERIES_PATH "/querier.v1.QuerierService/SelectSeries"

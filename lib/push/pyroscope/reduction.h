@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/profile/profile.h"
-#include "lib/push/series_plan.h"
+#include "lib/push/pyroscope/series_plan.h"
 
 /* Returns a sealed profile. Each total's first label is its `service`. */
 struct profile *reduction_make(const struct series_plan *plan, const struct profile *window);

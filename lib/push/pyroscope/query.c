@@ -1,4 +1,4 @@
-#include "lib/push/query.h"
+#include "lib/push/pyroscope/query.h"
 
 #include "lib/base/clock.h"
 #include "lib/base/units.h"

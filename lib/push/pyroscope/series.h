@@ -7,7 +7,7 @@
 
 #include "lib/base/buffer.h"
 #include "lib/profile/profile.h"
-#include "lib/push/series_plan.h"
+#include "lib/push/pyroscope/series_plan.h"
 
 struct series_part {
     /* A request with this one part. Such requests, joined, are one request with all their parts. */

@@ -1,4 +1,4 @@
-#include "lib/push/reduction.h"
+#include "lib/push/pyroscope/reduction.h"
 
 #include <stdio.h>
 

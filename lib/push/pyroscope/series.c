@@ -1,12 +1,12 @@
-#include "lib/push/series.h"
+#include "lib/push/pyroscope/series.h"
 
 #include "lib/base/clock.h"
 #include "lib/base/hash_index.h"
 #include "lib/base/hash_mix.h"
 #include "lib/format/pprof/packing.h"
 #include "lib/profile/types.h"
-#include "lib/push/push.pb-c.h"
-#include "lib/push/reduction.h"
+#include "lib/push/pyroscope/push.pb-c.h"
+#include "lib/push/pyroscope/reduction.h"
 
 #define SAMPLE_LIMIT 15000
 /* The server takes up to 4 MiB, but answers 429 for ever to one past its burst of 2 MiB. */

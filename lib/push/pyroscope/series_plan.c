@@ -1,4 +1,4 @@
-#include "lib/push/series_plan.h"
+#include "lib/push/pyroscope/series_plan.h"
 
 #include <ctype.h>
 #include <jansson.h>

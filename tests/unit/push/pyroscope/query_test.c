@@ -1,5 +1,5 @@
 #include "lib/base/clock.h"
-#include "lib/push/query.h"
+#include "lib/push/pyroscope/query.h"
 #include "tests/unit/support/test.h"
 
 /* Spells which of the four parts are shown, or that the reply is not believed. */
