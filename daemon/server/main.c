@@ -124,10 +124,10 @@ static bool print(const struct server_settings *settings)
 
 /* A request with no series stores nothing. */
 static enum exit_status check_push(const struct server_settings *settings,
-                                   struct push_client *client)
+                                   struct exporter *exporter)
 {
     atomic_ullong deadline = FOREVER;
-    struct push_answer answer = push_client_send(client, &(struct buffer){0}, &deadline);
+    struct push_answer answer = exporter->type->send(exporter, &(struct buffer){0}, &deadline);
 
     /* Some versions object to that, but only once they have let us in. */
     if (answer.outcome == PUSH_FAILED)
@@ -162,7 +162,7 @@ int main(int count, char **arguments)
     if (choose_account(settings.user, &account) || named_files_load(&files, &settings, &settings))
         return EXIT_FAILED;
     if (settings.checks_push)
-        return check_push(&settings, files.target->client);
+        return check_push(&settings, files.target->exporter);
     if (settings.checks_config)
         return puts("the configuration is valid") < 0 ? EXIT_FAILED : EXIT_DONE;
     return run(&(struct serving_parts){&flags, &settings, &files}, account) ? EXIT_FAILED

@@ -10,23 +10,15 @@
 #include "lib/base/text.h"
 #include "lib/base/version.h"
 
-#define PUSH_PATH "/push.v1.PusherService/Push"
 #define URL_LIMIT 2048
 #define WORD_LIMIT 256
 #define CA_SIZE_LIMIT (4U << 20)
-/* An error may quote all of a series' labels. */
-#define PUSH_REPLY_LIMIT 65536
-/* Room for 250 services with the longest names that the server takes. */
-#define QUERY_REPLY_LIMIT (1U << 20)
 #define CONNECT_SECONDS 10L
-#define PUSH_SECONDS 30L
-#define QUERY_SECONDS 10L
 
 struct push_client {
     CURL *transfer;
     char *base_url;
-    struct curl_slist *push_headers;
-    struct curl_slist *query_headers;
+    struct curl_slist *headers;
 
     char *secret;
     struct buffer reply;
@@ -111,12 +103,17 @@ static int allow_one_attempt(void *attempts, char *peer, char *local, int peer_p
     return ++*(unsigned *)attempts == 1 ? CURL_PREREQFUNC_OK : CURL_PREREQFUNC_ABORT;
 }
 
-static void add_header(struct push_client *client, const char *name, const char *value)
+static struct curl_slist *append_header(struct curl_slist *headers, const char *name,
+                                        const char *value)
 {
     AUTO_FREE char *line = memory_format("%s:%s%s", name, *value ? " " : "", value);
 
-    client->push_headers = curl_slist_append(client->push_headers, line);
-    client->query_headers = curl_slist_append(client->query_headers, line);
+    return curl_slist_append(headers, line);
+}
+
+void push_client_add_header(struct push_client *client, const char *name, const char *value)
+{
+    client->headers = append_header(client->headers, name, value);
 }
 
 static int set_credentials(struct push_client *client, const struct push_settings *settings)
@@ -129,7 +126,7 @@ static int set_credentials(struct push_client *client, const struct push_setting
 
     if (settings->token_file) {
         AUTO_FREE char *value = memory_format("Bearer %s", client->secret);
-        add_header(client, "Authorization", value);
+        push_client_add_header(client, "Authorization", value);
     } else {
         curl_easy_setopt(client->transfer, CURLOPT_USERNAME, settings->user);
         curl_easy_setopt(client->transfer, CURLOPT_PASSWORD, client->secret);
@@ -153,21 +150,15 @@ static int set_authority(struct push_client *client, const char *path)
     return 0;
 }
 
-static void set_options(struct push_client *client, const struct push_settings *settings)
+static void set_options(struct push_client *client, const struct push_settings *settings,
+                        const char *path)
 {
     const char *url = settings->url;
-    size_t suffix = text_ends_with(url, PUSH_PATH) ? strlen(PUSH_PATH) : text_ends_with(url, "/");
+    size_t suffix = text_ends_with(url, path) ? strlen(path) : text_ends_with(url, "/");
     CURL *transfer = client->transfer;
 
     client->base_url = memory_format("%.*s", (int)(strlen(url) - suffix), url);
-    client->push_headers =
-        curl_slist_append(client->push_headers, "Content-Type: application/proto");
-    client->query_headers =
-        curl_slist_append(client->query_headers, "Content-Type: application/json");
-    add_header(client, "Connect-Protocol-Version", "1");
-    add_header(client, "Expect", "");
-    if (settings->tenant)
-        add_header(client, "X-Scope-OrgID", settings->tenant);
+    push_client_add_header(client, "Expect", "");
 
     curl_easy_setopt(transfer, CURLOPT_PROXY, settings->proxy);
     curl_easy_setopt(transfer, CURLOPT_USERAGENT, "smolder/" SMOLDER_VERSION);
@@ -182,7 +173,8 @@ static void set_options(struct push_client *client, const struct push_settings *
     curl_easy_setopt(transfer, CURLOPT_NOPROGRESS, 0L);
 }
 
-int push_client_create(const struct push_settings *settings, struct push_client **result)
+int push_client_create(const struct push_settings *settings, const char *path,
+                       struct push_client **result)
 {
     struct push_client *client = NEW(struct push_client);
 
@@ -196,7 +188,7 @@ int push_client_create(const struct push_settings *settings, struct push_client 
         return error;
     }
 
-    set_options(client, settings);
+    set_options(client, settings, path);
     *result = client;
     return 0;
 }
@@ -207,8 +199,7 @@ void push_client_destroy(struct push_client *client)
         return;
 
     curl_easy_cleanup(client->transfer);
-    curl_slist_free_all(client->push_headers);
-    curl_slist_free_all(client->query_headers);
+    curl_slist_free_all(client->headers);
     free(client->base_url);
     vector_deinit(&client->reply);
     json_decref(client->parsed_reply);
@@ -228,6 +219,7 @@ static void describe_reply(struct push_client *client, struct push_answer *answe
 
     json_decref(client->parsed_reply);
     client->parsed_reply = json_loads(body, 0, NULL);
+    answer->body = body;
     answer->reply = client->parsed_reply;
     answer->words = json_string_value(json_object_get(answer->reply, "message")) ?: body;
 
@@ -249,58 +241,53 @@ static const char *describe_silence(const struct push_client *client, CURLcode r
     return *client->error ? client->error : curl_easy_strerror(result);
 }
 
-static enum push_outcome judge_push(struct push_client *client, long status)
+/* The caller frees them once the request has ended. */
+static struct curl_slist *list_headers(const struct push_client *client, const char *content_type)
 {
-    const char *type = NULL;
+    struct curl_slist *headers = append_header(NULL, "Content-Type", content_type);
 
-    /* A sign-in page is not Pyroscope, and neither is a complaint that the URL should be https. */
-    curl_easy_getinfo(client->transfer, CURLINFO_CONTENT_TYPE, &type);
-    if (status / 100 == 2)
-        return type && text_starts_with(type, "text/html") ? PUSH_FAILED : PUSH_ACCEPTED;
-    if (status == 400)
-        return strstr(buffer_text(&client->reply), " HTTPS ") ? PUSH_FAILED : PUSH_REJECTED;
-
-    /* Unlike the limit on rate, this one lasts for as long as the other series are active. */
-    if (status == 429 && strstr(buffer_text(&client->reply), "active series limit exceeded"))
-        return PUSH_REJECTED;
-
-    /* Others, such as 401 and 404, are about our settings, and the data can wait for those. */
-    return status == 413 || status == 422 ? PUSH_REJECTED : PUSH_FAILED;
+    for (const struct curl_slist *header = client->headers; header; header = header->next)
+        headers = curl_slist_append(headers, header->data);
+    return headers;
 }
 
-/* A server in trouble may answer later. A gateway that has no such route for us never will. */
-static enum push_outcome judge_query(const struct push_answer *answer)
+static CURLcode perform(struct push_client *client, const struct push_method *method,
+                        const struct buffer *body, const atomic_ullong *deadline)
 {
-    long status = answer->status;
-
-    if (status == 200 && json_is_object(answer->reply))
-        return PUSH_ACCEPTED;
-    return !answer->is_whole || status == 408 || status == 429 || (status >= 499 && status != 501)
-               ? PUSH_FAILED
-               : PUSH_REJECTED;
-}
-
-/* Leaves the outcome to the caller. */
-static struct push_answer post(struct push_client *client, const char *path,
-                               const struct buffer *body, const atomic_ullong *deadline)
-{
-    AUTO_FREE char *url = memory_format("%s%s", client->base_url, path);
-    struct push_answer answer = {PUSH_FAILED, .words = ""};
-    curl_off_t pause = 0;
+    AUTO_FREE char *url = memory_format("%s%s", client->base_url, method->path);
+    struct curl_slist *headers = list_headers(client, method->content_type);
 
     client->reply.count = 0;
+    client->reply_limit = method->reply_limit;
     client->attempts = 0;
+    curl_easy_setopt(client->transfer, CURLOPT_HTTPHEADER, headers);
+    curl_easy_setopt(client->transfer, CURLOPT_TIMEOUT, method->seconds);
     curl_easy_setopt(client->transfer, CURLOPT_URL, url);
     curl_easy_setopt(client->transfer, CURLOPT_XFERINFODATA, deadline);
     curl_easy_setopt(client->transfer, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->count);
     curl_easy_setopt(client->transfer, CURLOPT_POSTFIELDS, body->count > 0 ? body->items : "");
 
     CURLcode result = curl_easy_perform(client->transfer);
+    curl_easy_setopt(client->transfer, CURLOPT_HTTPHEADER, NULL);
+    curl_slist_free_all(headers);
+    return result;
+}
+
+struct push_answer push_client_post(struct push_client *client, const struct push_method *method,
+                                    const struct buffer *body, const atomic_ullong *deadline)
+{
+    CURLcode result = perform(client, method, body, deadline);
+    struct push_answer answer = push_answer_make(PUSH_FAILED, "");
+    const char *type = NULL;
+    curl_off_t pause = 0;
+
+    curl_easy_getinfo(client->transfer, CURLINFO_CONTENT_TYPE, &type);
     curl_easy_getinfo(client->transfer, CURLINFO_RESPONSE_CODE, &answer.status);
     curl_easy_getinfo(client->transfer, CURLINFO_RETRY_AFTER, &pause);
     answer.was_sent = client->attempts > 0;
     answer.has_timed_out = answer.was_sent && result == CURLE_OPERATION_TIMEDOUT;
     answer.is_whole = result == CURLE_OK;
+    answer.is_web_page = type && text_starts_with(type, "text/html");
     answer.pause = (uint64_t)MINIMUM(MAXIMUM(pause, 0), 3600) * SECOND;
 
     if (answer.status)
@@ -308,33 +295,5 @@ static struct push_answer post(struct push_client *client, const char *path,
     else
         snprintf(answer.message, sizeof(answer.message), "%s", describe_silence(client, result));
     text_make_printable(answer.message);
-    return answer;
-}
-
-struct push_answer push_client_send(struct push_client *client, const struct buffer *body,
-                                    const atomic_ullong *deadline)
-{
-    client->reply_limit = PUSH_REPLY_LIMIT;
-    curl_easy_setopt(client->transfer, CURLOPT_HTTPHEADER, client->push_headers);
-    curl_easy_setopt(client->transfer, CURLOPT_TIMEOUT, PUSH_SECONDS);
-
-    struct push_answer answer = post(client, PUSH_PATH, body, deadline);
-    answer.outcome = judge_push(client, answer.status);
-    return answer;
-}
-
-struct push_answer push_client_query(struct push_client *client, const char *path,
-                                     const json_t *query, const atomic_ullong *deadline)
-{
-    AUTO_BUFFER struct buffer body = {0};
-    AUTO_FREE char *text = json_dumps(query, JSON_COMPACT);
-
-    buffer_append_text(&body, text ?: "");
-    client->reply_limit = QUERY_REPLY_LIMIT;
-    curl_easy_setopt(client->transfer, CURLOPT_HTTPHEADER, client->query_headers);
-    curl_easy_setopt(client->transfer, CURLOPT_TIMEOUT, QUERY_SECONDS);
-
-    struct push_answer answer = post(client, path, &body, deadline);
-    answer.outcome = judge_query(&answer);
     return answer;
 }

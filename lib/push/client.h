@@ -1,4 +1,4 @@
-/* Sends pushes and queries to one Pyroscope server. One thread at a time uses it. */
+/* Makes an exporter's HTTP requests to one server. One thread at a time uses it. */
 #pragma once
 
 #include <stdatomic.h>
@@ -17,6 +17,15 @@ struct push_settings {
     const char *proxy;
 };
 
+/* One kind of request. */
+struct push_method {
+    const char *path;
+    const char *content_type;
+    long seconds;
+    /* The rest of a longer reply is dropped. */
+    size_t reply_limit;
+};
+
 struct push_client;
 
 /* Option setters for the members of push_settings. */
@@ -24,17 +33,20 @@ const char *push_set_url_option(void *url, const char *value);
 const char *push_set_proxy_option(void *proxy, const char *value);
 const char *push_set_word_option(void *word, const char *value);
 
-/* Reads the files, and keeps nothing of the settings. Logs any failure. */
-int push_client_create(const struct push_settings *settings, struct push_client **client);
+/*
+ * Reads the files, and keeps nothing of the settings. The URL may end in `path`, which is that of a
+ * push. Logs any failure.
+ */
+int push_client_create(const struct push_settings *settings, const char *path,
+                       struct push_client **client);
 void push_client_destroy(struct push_client *client);
 
-/* Gives up, within a second, once the monotonic clock has passed `*deadline`. */
-struct push_answer push_client_send(struct push_client *client, const struct buffer *body,
-                                    const atomic_ullong *deadline);
+/* For every request from now on. */
+void push_client_add_header(struct push_client *client, const char *name, const char *value);
 
 /*
- * Likewise calls a method of the query API. PUSH_ACCEPTED means that the reply is a JSON object,
- * and PUSH_REJECTED that this URL or these credentials allow no such query.
+ * Gives up, within a second, once the monotonic clock has passed `*deadline`. The outcome is
+ * PUSH_FAILED until the caller has classified the answer.
  */
-struct push_answer push_client_query(struct push_client *client, const char *path,
-                                     const json_t *query, const atomic_ullong *deadline);
+struct push_answer push_client_post(struct push_client *client, const struct push_method *method,
+                                    const struct buffer *body, const atomic_ullong *deadline);

@@ -1,36 +1,27 @@
 /*
  * Gets the parts of one window after another to the server, many in each request. It does no I/O.
  *
- * A request is not atomic there. The server stores the good parts, and reports just one of the
+ * A request need not be atomic. A server may store the good parts, and report just one of the
  * errors. So a part counts as stored only when its whole request is accepted or an inquiry finds
  * it, and as refused only when it was alone. A part whose series was refused before is sent alone,
  * so that it puts no other in doubt.
  */
 #pragma once
 
-#include "lib/base/clock.h"
-#include "lib/push/answer.h"
-#include "lib/push/pyroscope/series.h"
-
-/* As many as the server works on at once. Its v2 storage takes half a second even for one. */
-#define DELIVERY_PART_LIMIT 256
-/*
- * The v2 storage flushes every half second. Until then no query shows a part, and the server may
- * keep both copies of one that comes twice.
- */
-#define DELIVERY_FLUSH_DELAY SECOND
+#include "lib/push/exporter.h"
 
 enum part_state {
     PART_WAITING,
-    /* These two are sent alone: an error has quoted its labels, or it was refused in the past. */
-    PART_QUOTED,
+    /* These two are sent alone: an error has pointed to it, or it was refused in the past. */
+    PART_BLAMED,
     PART_REFUSED_BEFORE,
     PART_SETTLED,
 };
 
 /* A zeroed one has no window. */
 struct delivery {
-    struct series_parts parts;
+    const struct exporter_type *type;
+    struct push_parts parts;
     enum part_state *states;
     /* How many leading parts are all stored or refused. */
     size_t settled_count;
@@ -64,7 +55,8 @@ struct delivery_result {
 void delivery_deinit(struct delivery *delivery);
 
 /* Takes a window's parts, of which the first `settled_count` need no sending. */
-void delivery_begin(struct delivery *delivery, struct series_parts parts, size_t settled_count);
+void delivery_begin(struct delivery *delivery, const struct exporter_type *type,
+                    struct push_parts parts, size_t settled_count);
 void delivery_end(struct delivery *delivery);
 
 /* An earlier run began this window. After a power cut, its count of parts may be far behind. */

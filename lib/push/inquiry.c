@@ -1,10 +1,6 @@
 #include "lib/push/inquiry.h"
 
-#include <errno.h>
-#include <stdio.h>
-
 #include "lib/base/clock.h"
-#include "lib/push/pyroscope/query.h"
 
 /* Twice the minute for which a server may go on showing nothing once it works again. */
 #define WAIT_LIMIT (120 * SECOND)
@@ -12,82 +8,15 @@
 #define LONGEST_PAUSE (5 * SECOND)
 #define REST (600 * SECOND)
 
-static struct push_answer make_obstacle(enum push_outcome outcome, const char *reason)
-{
-    struct push_answer answer = {outcome, .words = ""};
-
-    snprintf(answer.message, sizeof(answer.message), "%s", reason);
-    return answer;
-}
-
-/*
- * By default a server that cannot read its v2 storage, or has only just been given its first
- * profile, answers every query with nothing. So "nothing" is believed only if it shows something.
- */
-static struct push_answer ask_for_any(struct push_client *client, const struct series_parts *parts,
-                                      const atomic_ullong *deadline)
-{
-    json_auto_t *query = query_write_types(parts);
-    struct push_answer answer = push_client_query(client, QUERY_TYPES_PATH, query, deadline);
-
-    if (answer.outcome == PUSH_ACCEPTED && !query_shows_types(answer.reply))
-        return make_obstacle(PUSH_FAILED, "it shows no profile of any host");
-    return answer;
-}
-
-static bool is_first_doubt_of_type(const struct delivery *delivery, size_t index)
-{
-    const struct series_part *parts = delivery->parts.items;
-
-    for (size_t i = 0; i < index && delivery->may_be_stored[index]; i++) {
-        if (delivery->may_be_stored[i] && strcmp(parts[i].type_id, parts[index].type_id) == 0)
-            return false;
-    }
-    return delivery->may_be_stored[index];
-}
-
-/* One query answers for every part of a type. */
-static struct push_answer find_parts(struct push_client *client, const struct delivery *delivery,
-                                     bool *is_shown, const atomic_ullong *deadline)
-{
-    const struct series_parts *parts = &delivery->parts;
-
-    for (size_t i = 0; i < parts->count; i++) {
-        if (!is_first_doubt_of_type(delivery, i))
-            continue;
-
-        json_auto_t *query = query_write_series(parts, parts->items[i].type_id);
-        struct push_answer answer = push_client_query(client, QUERY_SERIES_PATH, query, deadline);
-        if (answer.outcome != PUSH_ACCEPTED)
-            return answer;
-        if (!query_read_series(answer.reply, parts, parts->items[i].type_id, is_shown))
-            return make_obstacle(PUSH_REJECTED, "it shows other totals under this host's labels; "
-                                                "give each host a host label of its own");
-    }
-    return make_obstacle(PUSH_ACCEPTED, "");
-}
-
-/* A server that was hung answers at once, while the requests that it had queued await a flush. */
-static void await_flush(void)
-{
-    struct timespec rest = clock_to_timespec(DELIVERY_FLUSH_DELAY);
-
-    while (clock_nanosleep(CLOCK_MONOTONIC, 0, &rest, &rest) == EINTR)
-        continue;
-}
-
-static struct push_answer ask(struct push_client *client, struct delivery *delivery,
+static struct push_answer ask(struct exporter *exporter, struct delivery *delivery,
                               const atomic_ullong *deadline, size_t *found)
 {
-    AUTO_FREE bool *is_shown = NEW_ARRAY(bool, delivery->parts.count);
-    struct push_answer answer = ask_for_any(client, &delivery->parts, deadline);
-    if (answer.outcome != PUSH_ACCEPTED)
-        return answer;
+    if (!exporter->type->find_stored)
+        return push_answer_make(PUSH_REJECTED, "its protocol has no queries");
 
-    /* At a stop, that second is better spent on sending. */
-    if (*deadline == FOREVER)
-        await_flush();
-    answer = find_parts(client, delivery, is_shown, deadline);
+    AUTO_FREE bool *is_shown = NEW_ARRAY(bool, delivery->parts.count);
+    struct push_answer answer = exporter->type->find_stored(
+        exporter, &delivery->parts, delivery->may_be_stored, is_shown, deadline);
     if (answer.outcome == PUSH_ACCEPTED)
         *found = delivery_settle_stored(delivery, is_shown);
     return answer;
@@ -118,7 +47,7 @@ static bool is_outage(const struct push_answer *answer)
 }
 
 /* An empty push tells an outage from a server whose queries alone are broken. */
-static enum inquiry_outcome judge_failure(struct inquiry *inquiry, struct push_client *client,
+static enum inquiry_outcome judge_failure(struct inquiry *inquiry, struct exporter *exporter,
                                           struct inquiry_limits limits, uint64_t began,
                                           struct push_answer *obstacle)
 {
@@ -128,7 +57,7 @@ static enum inquiry_outcome judge_failure(struct inquiry *inquiry, struct push_c
     if (clock_now() > *limits.deadline)
         return INQUIRY_POSTPONED;
 
-    struct push_answer check = push_client_send(client, &(struct buffer){0}, limits.deadline);
+    struct push_answer check = exporter->type->send(exporter, &(struct buffer){0}, limits.deadline);
     if (is_outage(&check)) {
         *obstacle = check;
         return INQUIRY_SERVER_DOWN;
@@ -140,7 +69,7 @@ static enum inquiry_outcome judge_failure(struct inquiry *inquiry, struct push_c
     return INQUIRY_POSTPONED;
 }
 
-struct inquiry_result inquiry_make(struct inquiry *inquiry, struct push_client *client,
+struct inquiry_result inquiry_make(struct inquiry *inquiry, struct exporter *exporter,
                                    struct delivery *delivery, struct inquiry_limits limits)
 {
     struct inquiry_result result = {INQUIRY_ANSWERED};
@@ -148,9 +77,9 @@ struct inquiry_result inquiry_make(struct inquiry *inquiry, struct push_client *
 
     /* Otherwise a gateway that swallows queries would cost a timeout for every failed push. */
     if (is_resting(inquiry) && inquiry->has_timed_out) {
-        result.obstacle = make_obstacle(PUSH_FAILED, "a recent query had no answer");
+        result.obstacle = push_answer_make(PUSH_FAILED, "a recent query had no answer");
     } else {
-        result.obstacle = ask(client, delivery, limits.deadline, &result.found);
+        result.obstacle = ask(exporter, delivery, limits.deadline, &result.found);
         inquiry->has_timed_out = result.obstacle.has_timed_out;
     }
 
@@ -159,7 +88,7 @@ struct inquiry_result inquiry_make(struct inquiry *inquiry, struct push_client *
     else if (result.obstacle.outcome == PUSH_REJECTED)
         result.outcome = result.obstacle.status ? INQUIRY_REFUSED : INQUIRY_GIVEN_UP;
     else
-        result.outcome = judge_failure(inquiry, client, limits, began, &result.obstacle);
+        result.outcome = judge_failure(inquiry, exporter, limits, began, &result.obstacle);
 
     if (result.outcome != INQUIRY_SERVER_DOWN && result.outcome != INQUIRY_POSTPONED)
         delivery_stop_asking(delivery, result.outcome == INQUIRY_ANSWERED);

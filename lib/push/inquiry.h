@@ -1,13 +1,12 @@
 /*
- * Asks the server which of a window's parts it already has, before any is sent again. The v2
- * storage merges two copies only if they arrive close together, so a late one would count twice.
+ * Has the exporter ask which of a window's parts the server already has, before any is sent again.
+ * A server may merge two copies only if they arrive close together, so a late one counts twice.
  *
  * Losing a part is worse than that. So the wait for an answer is bounded, and a part is sent unless
  * the server clearly shows it. The pusher's thread calls these.
  */
 #pragma once
 
-#include "lib/push/client.h"
 #include "lib/push/delivery.h"
 
 /* It lasts from one window to the next. A zeroed one is ready. */
@@ -22,7 +21,7 @@ struct inquiry {
 struct inquiry_limits {
     /* Since the window ended, or 0 if it cannot wait at all. */
     uint64_t age;
-    /* As for push_client_send. */
+    /* As the exporter takes it. */
     const atomic_ullong *deadline;
 };
 
@@ -44,7 +43,7 @@ struct inquiry_result {
     struct push_answer obstacle;
 };
 
-struct inquiry_result inquiry_make(struct inquiry *inquiry, struct push_client *client,
+struct inquiry_result inquiry_make(struct inquiry *inquiry, struct exporter *exporter,
                                    struct delivery *delivery, struct inquiry_limits limits);
 
 void inquiry_begin_window(struct inquiry *inquiry);

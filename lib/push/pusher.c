@@ -3,25 +3,17 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
-#include <stdlib.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/history/following.h"
 #include "lib/push/inquiry.h"
+#include "lib/push/pause.h"
 #include "lib/push/position.h"
 
-/* The server refuses what began over an hour ago. */
-#define AGE_LIMIT (3540 * SECOND)
-#define FIRST_BACK_OFF (500 * MILLISECOND)
-#define BACK_OFF_LIMIT (60 * SECOND)
-#define ASKED_PAUSE_LIMIT (300 * SECOND)
-/* A window that is this near to that limit no longer waits for a query to be answered. */
+/* A window that is this near to the server's limit on age no longer waits for a query to be
+ * answered. */
 #define AGE_MARGIN (60 * SECOND)
-/* Half of the rate that the server allows a tenant. */
-#define BYTES_PER_SECOND (2U << 20)
-/* A position that has no plan beside it was reached with this limit, and in order of type. */
-#define UNRECORDED_SERVICE_LIMIT 200
 #define STOP_PATIENCE (3 * SECOND)
 #define STOP_QUERY_PATIENCE (500 * MILLISECOND)
 
@@ -64,9 +56,14 @@ void push_target_destroy(struct push_target *target)
     if (!target)
         return;
 
-    push_client_destroy(target->client);
-    series_plan_deinit(&target->plan);
+    if (target->exporter)
+        target->exporter->type->destroy(target->exporter);
     free(target);
+}
+
+static const struct exporter_type *type_of(const struct pusher *pusher)
+{
+    return pusher->target->exporter->type;
 }
 
 static bool is_stopping(const struct pusher *pusher)
@@ -74,15 +71,10 @@ static bool is_stopping(const struct pusher *pusher)
     return pusher->deadline != FOREVER;
 }
 
-static uint64_t random_below(uint64_t limit)
-{
-    return limit / 1024 * arc4random_uniform(1024);
-}
-
 /* A stop or a new target ends it early, and so does a window if the pause is FOREVER. */
 static void pause_for(struct pusher *pusher, uint64_t pause)
 {
-    struct timespec deadline = clock_to_timespec(clock_now() + MINIMUM(pause, ASKED_PAUSE_LIMIT));
+    struct timespec deadline = clock_to_timespec(clock_now() + MINIMUM(pause, PAUSE_LIMIT));
     int error = 0;
 
     pthread_mutex_lock(&pusher->lock);
@@ -137,7 +129,7 @@ static void find_place(struct pusher *pusher)
     if (error || position.window > newest)
         position = (struct push_position){newest};
     if (position.partial_last)
-        pusher->next_request = clock_now() + DELIVERY_FLUSH_DELAY;
+        pusher->next_request = clock_now() + type_of(pusher)->flush_delay;
 
     free(pusher->plan);
     pusher->plan = error ? NULL : position_read_plan(pusher->position_file);
@@ -154,24 +146,18 @@ static void take_new_target(struct pusher *pusher)
 
     if (!has_changed)
         return;
-    if (target && !pusher->target)
-        find_place(pusher);
-    if (!target)
-        end_delivery(pusher);
 
+    bool was_on = pusher->target != NULL;
     push_target_destroy(pusher->target);
     pusher->target = target;
+    if (!target)
+        end_delivery(pusher);
+    else if (!was_on)
+        find_place(pusher);
+
     pusher->failures = 0;
     reporter_forget_logged(&pusher->reporter);
     pusher->inquiry.rests_until = 0;
-}
-
-static void back_off(struct pusher *pusher, uint64_t asked_pause)
-{
-    unsigned doublings = MINIMUM(pusher->failures - 1, 16U);
-    uint64_t longest = MINIMUM(FIRST_BACK_OFF << doublings, BACK_OFF_LIMIT);
-
-    pause_for(pusher, MAXIMUM(longest / 2 + random_below(longest / 2), asked_pause));
 }
 
 static struct push_answer send_in_turn(struct pusher *pusher)
@@ -182,11 +168,13 @@ static struct push_answer send_in_turn(struct pusher *pusher)
 
     while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &turn, NULL) == EINTR)
         continue;
-    pusher->next_request = clock_now() + MINIMUM(size * SECOND / BYTES_PER_SECOND, SECOND);
+    pusher->next_request =
+        clock_now() + MINIMUM(size * SECOND / type_of(pusher)->bytes_per_second, SECOND);
 
-    struct push_answer answer = push_client_send(pusher->target->client, &body, &pusher->deadline);
+    struct push_answer answer =
+        type_of(pusher)->send(pusher->target->exporter, &body, &pusher->deadline);
     if (answer.was_sent && (answer.status == 0 || answer.status >= 500))
-        pusher->next_request = clock_now() + DELIVERY_FLUSH_DELAY;
+        pusher->next_request = clock_now() + type_of(pusher)->flush_delay;
     return answer;
 }
 
@@ -208,7 +196,7 @@ static bool take_answer(struct pusher *pusher, const struct push_answer *answer,
 
     pusher->failures = result.outcome == PUSH_FAILED ? pusher->failures + 1 : 0;
     if (pusher->failures > 0)
-        back_off(pusher, answer->pause);
+        pause_for(pusher, pause_after_failures(pusher->failures, answer->pause));
     return pusher->failures == 0;
 }
 
@@ -232,7 +220,7 @@ static bool is_older_than(const struct entry_key *key, uint64_t age)
 static struct inquiry_limits limit_inquiry(const struct pusher *pusher)
 {
     uint64_t now = clock_read(CLOCK_REALTIME);
-    bool can_wait = !is_older_than(&pusher->key, AGE_LIMIT - AGE_MARGIN) &&
+    bool can_wait = !is_older_than(&pusher->key, type_of(pusher)->age_limit - AGE_MARGIN) &&
                     !(is_stopping(pusher) && pusher->position_file < 0);
 
     return (struct inquiry_limits){can_wait ? now - MINIMUM(pusher->key.range.end, now) : 0,
@@ -242,7 +230,7 @@ static struct inquiry_limits limit_inquiry(const struct pusher *pusher)
 /* Returns false if the doubt remains, once it has waited. */
 static bool ask_server(struct pusher *pusher)
 {
-    struct inquiry_result result = inquiry_make(&pusher->inquiry, pusher->target->client,
+    struct inquiry_result result = inquiry_make(&pusher->inquiry, pusher->target->exporter,
                                                 &pusher->delivery, limit_inquiry(pusher));
 
     note_progress(pusher);
@@ -267,44 +255,38 @@ static void finish_entry(struct pusher *pusher, const struct entry_key *key, boo
     move_to(pusher, (struct push_position){key->last});
 }
 
-/*
- * Once any of an entry may have reached the server, its plan stays, whatever a reload or a restart
- * changes. Another plan would give other parts, under other labels.
- */
-static void settle_plan(struct pusher *pusher, bool is_begun, struct series_plan *plan)
+/* Notes the plan before any of the entry can reach the server. */
+static void make_plan(struct pusher *pusher, bool is_begun)
 {
-    if (is_begun && pusher->plan && series_plan_parse(plan, pusher->plan) == 0)
-        return;
-
-    struct series_plan wanted = pusher->target->plan;
-    wanted.service_limit = is_begun ? UNRECORDED_SERVICE_LIMIT : 0;
-    wanted.is_by_type = is_begun;
-
-    char *text = series_plan_format(&wanted);
-    bool is_noted = pusher->position_file < 0 || (pusher->plan && strcmp(text, pusher->plan) == 0);
-    int error = is_noted ? 0 : position_write_plan(pusher->position_file, text);
+    char *plan = type_of(pusher)->write_plan(pusher->target->exporter, is_begun);
+    bool is_noted = pusher->position_file < 0 || (pusher->plan && strcmp(plan, pusher->plan) == 0);
+    int error = is_noted ? 0 : position_write_plan(pusher->position_file, plan);
     if (error)
         give_up_file(pusher, error);
 
     free(pusher->plan);
-    pusher->plan = text;
-    series_plan_parse(plan, text);
+    pusher->plan = plan;
 }
 
+/*
+ * Once any of an entry may have reached the server, its plan stays, whatever a reload or a restart
+ * changes. Another plan would give other parts, under other labels.
+ */
 static void begin_delivery(struct pusher *pusher, const struct entry_key *key,
                            const struct profile *window)
 {
+    const struct exporter_type *type = type_of(pusher);
     bool is_begun = pusher->position.partial_last == key->last;
-    struct series_plan plan = {0};
-    struct series_parts parts = {0};
+    struct push_parts parts = {0};
 
-    settle_plan(pusher, is_begun, &plan);
+    if (!is_begun || !pusher->plan || type->build(pusher->plan, window, &parts)) {
+        make_plan(pusher, is_begun);
+        type->build(pusher->plan, window, &parts);
+    }
     if (!is_begun)
         move_to(pusher, (struct push_position){pusher->position.window, key->last});
 
-    series_build(&plan, window, &parts);
-    series_plan_deinit(&plan);
-    delivery_begin(&pusher->delivery, parts, pusher->position.part_count);
+    delivery_begin(&pusher->delivery, type, parts, pusher->position.part_count);
     inquiry_begin_window(&pusher->inquiry);
     if (is_begun)
         delivery_doubt_all(&pusher->delivery);
@@ -315,7 +297,7 @@ static void begin_delivery(struct pusher *pusher, const struct entry_key *key,
 /* Makes one inquiry or sends one request. Returns false if the server failed. */
 static bool deliver(struct pusher *pusher)
 {
-    bool is_skipped = is_older_than(&pusher->key, AGE_LIMIT);
+    bool is_skipped = is_older_than(&pusher->key, type_of(pusher)->age_limit);
 
     if (!is_skipped && !delivery_is_done(&pusher->delivery) &&
         !(pusher->delivery.must_ask ? ask_server(pusher) : send_request(pusher)))
@@ -335,7 +317,7 @@ static bool cannot_be_sent(const struct pusher *pusher, const struct entry_key *
 
     return key->first <= position->window ||
            (key->first <= position->partial_last && key->last != position->partial_last) ||
-           is_older_than(key, AGE_LIMIT);
+           is_older_than(key, type_of(pusher)->age_limit);
 }
 
 /* Returns false if there is no use in going on at once. */
@@ -348,7 +330,7 @@ static bool open_entry(struct pusher *pusher, const struct entry_key *key)
     if (error == -ENODATA)
         finish_entry(pusher, key, true);
     else if (error)
-        pause_for(pusher, FIRST_BACK_OFF);
+        pause_for(pusher, PAUSE_AFTER_FAILURE);
     else
         begin_delivery(pusher, key, window);
     return !error || error == -ENODATA;
@@ -385,7 +367,7 @@ static void *run(void *context)
 
         may_go_on = !was_stopping;
         pause_for(pusher, FOREVER);
-        pause_for(pusher, pusher->target ? random_below(pusher->target->jitter) : 0);
+        pause_for(pusher, pusher->target ? pause_below(pusher->target->jitter) : 0);
     }
     return NULL;
 }

@@ -1,18 +1,16 @@
 /*
- * Sends a history's windows to Pyroscope, oldest first, on a thread of its own. The history is the
- * only queue, so nothing else ever waits for the server. Any thread may call these.
+ * Sends a history's windows through an exporter, oldest first, on a thread of its own. The history
+ * is the only queue, so nothing else ever waits for the server. Any thread may call these.
  */
 #pragma once
 
 #include "lib/history/history.h"
-#include "lib/push/client.h"
-#include "lib/push/pyroscope/series.h"
+#include "lib/push/exporter.h"
 #include "lib/push/reporter.h"
 
 /* Where to push, and what. */
 struct push_target {
-    struct push_client *client;
-    struct series_plan plan;
+    struct exporter *exporter;
     /* A new window waits for up to this long, so that a fleet does not push in step. */
     uint64_t jitter;
 };

@@ -4,6 +4,7 @@
 
 #include "daemon/server/http/http.h"
 #include "lib/base/clock.h"
+#include "lib/push/pyroscope/pyroscope.h"
 
 #define JITTER_LIMIT (5 * SECOND)
 
@@ -29,11 +30,13 @@ int named_files_load(struct named_files *files, const struct server_settings *se
     if (error || (error = http_check_certificate(&files->access)) || !settings->push.url)
         return error;
 
+    struct series_plan plan = {.sends_wall =
+                                   profile_types_has(&running->capture.types, PROFILE_TYPE_WALL)};
+    plan_labels(&plan, &settings->capture, &running->capture);
+
     files->target = NEW(struct push_target);
     files->target->jitter = MINIMUM(running->capture.window / 2, JITTER_LIMIT);
-    files->target->plan.sends_wall = profile_types_has(&running->capture.types, PROFILE_TYPE_WALL);
-    plan_labels(&files->target->plan, &settings->capture, &running->capture);
-    return push_client_create(&settings->push, &files->target->client);
+    return pyroscope_create(&settings->push, plan, &files->target->exporter);
 }
 
 void named_files_deinit(struct named_files *files)

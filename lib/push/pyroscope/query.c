@@ -12,7 +12,7 @@ static json_int_t to_milliseconds(uint64_t time)
     return (json_int_t)(time / MILLISECOND);
 }
 
-json_t *query_write_types(const struct series_parts *parts)
+json_t *query_write_types(const struct push_parts *parts)
 {
     uint64_t time = parts->items[0].time;
 
@@ -25,7 +25,7 @@ bool query_shows_types(const json_t *reply)
     return json_array_size(json_object_get(reply, "profileTypes")) > 0;
 }
 
-json_t *query_write_series(const struct series_parts *parts, const char *type_id)
+json_t *query_write_series(const struct push_parts *parts, const char *type_id)
 {
     uint64_t first = parts->items[0].time;
     uint64_t last = first;
@@ -39,8 +39,8 @@ json_t *query_write_series(const struct series_parts *parts, const char *type_id
                      (double)MILLISECOND / SECOND);
 }
 
-static const struct series_part *find_part(const struct series_parts *parts, const char *type_id,
-                                           const char *service, uint64_t millisecond)
+static const struct push_part *find_part(const struct push_parts *parts, const char *type_id,
+                                         const char *service, uint64_t millisecond)
 {
     vector_for_each(parts, part) {
         if (part->time / MILLISECOND == millisecond && strcmp(part->service, service) == 0 &&
@@ -51,7 +51,7 @@ static const struct series_part *find_part(const struct series_parts *parts, con
 }
 
 /* Returns false if the point cannot be ours. */
-static bool read_point(json_t *point, const struct series_parts *parts, const char *type_id,
+static bool read_point(json_t *point, const struct push_parts *parts, const char *type_id,
                        const char *service, bool *is_shown)
 {
     const char *text;
@@ -62,7 +62,7 @@ static bool read_point(json_t *point, const struct series_parts *parts, const ch
         units_parse_number(text, 0, INT64_MAX, &millisecond))
         return true;
 
-    const struct series_part *part = find_part(parts, type_id, service, millisecond);
+    const struct push_part *part = find_part(parts, type_id, service, millisecond);
     if (!part)
         return millisecond != parts->items[0].time / MILLISECOND;
 
@@ -72,7 +72,7 @@ static bool read_point(json_t *point, const struct series_parts *parts, const ch
     return value <= total || value == 2 * total;
 }
 
-bool query_read_series(const json_t *reply, const struct series_parts *parts, const char *type_id,
+bool query_read_series(const json_t *reply, const struct push_parts *parts, const char *type_id,
                        bool *is_shown)
 {
     size_t i, j;

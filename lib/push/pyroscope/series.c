@@ -33,7 +33,7 @@ struct line_list {
 struct builder {
     const struct series_plan *plan;
     const struct profile *profile;
-    struct series_parts *parts;
+    struct push_parts *parts;
     /* Each series so far, by its name and service, and how many parts it has. */
     struct string_table series;
     VECTOR(unsigned) part_counts;
@@ -141,10 +141,10 @@ static Push__Label make_label(const char *name, const char *value)
     return label;
 }
 
-static struct series_part write_part(const struct series_plan *plan, const char *name,
-                                     const char *service, const struct buffer *profile)
+static struct push_part write_part(const struct series_plan *plan, const char *name,
+                                   const char *service, const struct buffer *profile)
 {
-    struct series_part part = {.size = profile->count, .service = memory_copy_string(service)};
+    struct push_part part = {.size = profile->count, .service = memory_copy_string(service)};
     AUTO_VECTOR VECTOR(Push__Label) labels = {0};
     AUTO_VECTOR VECTOR(Push__Label *) pointers = {0};
     AUTO_BUFFER struct buffer compressed = {0};
@@ -219,7 +219,7 @@ static size_t add_part(struct builder *builder, const struct line *lines, size_t
             break;
     }
 
-    struct series_part part = write_part(builder->plan, name, lines->service, &bytes);
+    struct push_part part = write_part(builder->plan, name, lines->service, &bytes);
     part.type_id = format_type_id(builder->profile, name, lines);
     part.time = time;
     for (size_t i = 0; i < count; i++)
@@ -259,7 +259,7 @@ static const char *recorded_value(const struct profile *window, const struct ser
 }
 
 void series_build(const struct series_plan *wanted, const struct profile *window,
-                  struct series_parts *parts)
+                  struct push_parts *parts)
 {
     struct series_plan plan = {.sends_wall = wanted->sends_wall,
                                .service_limit = wanted->service_limit};
@@ -289,15 +289,4 @@ void series_build(const struct series_plan *wanted, const struct profile *window
     string_table_deinit(&builder.series);
     vector_deinit(&builder.part_counts);
     vector_deinit(&plan.labels);
-}
-
-void series_parts_deinit(struct series_parts *parts)
-{
-    vector_for_each(parts, part) {
-        vector_deinit(&part->body);
-        free(part->type_id);
-        free(part->service);
-    }
-    free(TAKE(parts->selector));
-    vector_deinit(parts);
 }

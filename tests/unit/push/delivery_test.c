@@ -1,4 +1,6 @@
 #include "lib/push/delivery.h"
+#include "lib/push/pyroscope/pyroscope.h"
+#include "lib/push/pyroscope/replies.h"
 #include "tests/unit/support/test.h"
 
 #define AUTO_DELIVERY CLEANUP(delivery_deinit)
@@ -7,31 +9,31 @@
 static void begin_window(struct delivery *delivery, size_t count, size_t part_size,
                          size_t settled_count)
 {
-    struct series_parts parts = {0};
+    struct push_parts parts = {0};
 
     for (size_t i = 0; i < count; i++) {
         char letter = (char)('a' + i % 26);
-        struct series_part part = {
+        struct push_part part = {
             .size = part_size, .service = memory_format("%c", letter), .identity = i};
 
         vector_push(&part.body, letter);
         vector_push(&parts, part);
     }
     delivery_end(delivery);
-    delivery_begin(delivery, parts, settled_count);
+    delivery_begin(delivery, &pyroscope_exporter, parts, settled_count);
 }
 
 static struct delivery_result exchange(struct delivery *delivery, const char *expected, long status,
                                        const char *words)
 {
     AUTO_BUFFER struct buffer body = {0};
-    enum push_outcome outcome = status == 400 ? PUSH_REJECTED : PUSH_FAILED;
 
     delivery_next(delivery, &body);
     if (expected)
         assert_string_equal(buffer_text(&body), expected);
 
-    struct push_answer answer = {status == 200 ? PUSH_ACCEPTED : outcome, status, .words = words};
+    struct push_answer answer = {.status = status, .body = words, .words = words};
+    replies_classify_push(&answer);
     return delivery_settle(delivery, &answer);
 }
 
@@ -147,11 +149,13 @@ TEST(only_an_answer_that_may_have_left_something_stored_calls_for_an_inquiry)
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         AUTO_DELIVERY struct delivery delivery = {0};
         AUTO_BUFFER struct buffer body = {0};
+        struct push_answer answer = {PUSH_FAILED, cases[i].status, cases[i].was_sent, .body = "",
+                                     .words = ""};
 
         begin_window(&delivery, cases[i].count, 1, 0);
         delivery_next(&delivery, &body);
-        delivery_settle(&delivery, &(struct push_answer){PUSH_FAILED, cases[i].status,
-                                                         cases[i].was_sent, .words = ""});
+        replies_classify_push(&answer);
+        delivery_settle(&delivery, &answer);
         assert_int_equal(delivery.must_ask, cases[i].must_ask);
     }
 }

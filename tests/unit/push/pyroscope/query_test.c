@@ -5,13 +5,13 @@
 /* Spells which of the four parts are shown, or that the reply is not believed. */
 static void check_reply(const char *text, const char *expected)
 {
-    struct series_part items[] = {
+    struct push_part items[] = {
         {.type_id = "cpu", .service = "db", .time = 5000 * MILLISECOND + 7, .total = 30},
         {.type_id = "wall", .service = "web", .time = 5000 * MILLISECOND + 7, .total = 30},
         {.type_id = "cpu", .service = "web", .time = 5000 * MILLISECOND + 7, .total = 30},
         {.type_id = "cpu", .service = "web", .time = 5002 * MILLISECOND + 7, .total = 30},
     };
-    struct series_parts parts = {.items = items, .count = ARRAY_SIZE(items)};
+    struct push_parts parts = {.items = items, .count = ARRAY_SIZE(items)};
     json_auto_t *reply = json_loads(text, 0, NULL);
     bool is_shown[ARRAY_SIZE(items)] = {0};
     char spelled[ARRAY_SIZE(items) + 1] = {0};

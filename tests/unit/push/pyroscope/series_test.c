@@ -4,7 +4,7 @@
 #include "tests/unit/support/test.h"
 
 #define AUTO_PLAN CLEANUP(series_plan_deinit)
-#define AUTO_PARTS CLEANUP(series_parts_deinit)
+#define AUTO_PARTS CLEANUP(push_parts_deinit)
 
 static void add_process(struct profile *window, const char *service, const char *rank)
 {
@@ -22,7 +22,7 @@ static void check_first_series(const char *first, const char *second, const char
 {
     AUTO_PROFILE struct profile *window = test_profile_create();
     AUTO_PLAN struct series_plan plan = {0};
-    AUTO_PARTS struct series_parts parts = {0};
+    AUTO_PARTS struct push_parts parts = {0};
     AUTO_BUFFER struct buffer text = {0};
 
     add_process(window, "a", first);
@@ -51,7 +51,7 @@ TEST(a_series_gets_a_label_only_if_the_whole_window_was_recorded_with_it)
 TEST(the_series_of_one_service_go_together)
 {
     AUTO_PROFILE struct profile *window = test_profile_create();
-    AUTO_PARTS struct series_parts parts = {0};
+    AUTO_PARTS struct push_parts parts = {0};
     uint32_t waits = profile_add_stream(window, PROFILE_TYPE_OFFCPU, PROFILE_UNIT_TIME, 1);
 
     add_process(window, "a", "");
