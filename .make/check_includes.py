@@ -10,6 +10,8 @@ TABLE = Path(".make/includes")
 ROOTS = "bpf", "cmd", "daemon", "lib", "shim"
 INCLUDE = re.compile(r'^#include "([^"]+)"', re.MULTILINE)
 GENERATED = ".pb-c.h", ".skel.h"
+# A runtime's words for the model. They are lists with no code, so they make no folder depend on it.
+TERMS = "terms.h"
 
 Graph = dict[Path, set[Path]]
 
@@ -44,7 +46,9 @@ def find_faults() -> Iterator[str]:
             continue
 
         for header in map(Path, INCLUDE.findall(source.read_text())):
-            if not is_allowed(header, source.parent, allowed):
+            if header.name == TERMS:
+                continue
+            if source.name == TERMS or not is_allowed(header, source.parent, allowed):
                 yield f"{source} may not include {header}; see {TABLE}"
             if not header.name.endswith(GENERATED):
                 modules[source.with_suffix("")].add(header.with_suffix(""))
