@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "daemon/collector/kernel/cpu_events.h"
-#include "daemon/collector/kernel/doorbell.h"
 #include "daemon/collector/kernel/perf_ring.h"
+#include "daemon/collector/sources/events/events.h"
+#include "daemon/collector/sources/waits/doorbell.h"
 #include "lib/base/units.h"
 
 struct cpu {

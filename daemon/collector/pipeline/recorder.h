@@ -3,10 +3,10 @@
 
 #include "daemon/collector/kernel/code.h"
 #include "daemon/collector/kernel/request.h"
-#include "daemon/collector/pipeline/sample.h"
 #include "daemon/collector/pipeline/slices.h"
 #include "daemon/collector/process/files.h"
 #include "daemon/collector/stacks/python_codes.h"
+#include "daemon/collector/stacks/stacks.h"
 
 struct probes;
 

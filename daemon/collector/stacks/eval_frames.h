@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/collector/pipeline/sample.h"
+#include "daemon/collector/stacks/stacks.h"
 
 bool eval_frames_is_loop(const struct sample *sample, size_t index);
 size_t eval_frames_count_loops(const struct sample *sample);

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "daemon/collector/pipeline/sample.h"
 #include "daemon/collector/process/lookups.h"
+#include "daemon/collector/stacks/stacks.h"
 
 /* Gives the sample the code at which its walk stands. */
 bool extra_copies_need_code(struct lookups *lookups, struct sample *sample);

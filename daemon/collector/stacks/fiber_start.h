@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "daemon/collector/pipeline/sample.h"
+#include "daemon/collector/stacks/stacks.h"
 
 /* Whether the sample's walk stands at such an address, with no sign of a caller above. */
 bool fiber_start_is_reached(const struct sample *sample);

@@ -1,7 +1,7 @@
 /* Works out where each of a sample's Python frames belongs among its native ones. */
 #pragma once
 
-#include "daemon/collector/pipeline/sample.h"
+#include "daemon/collector/stacks/stacks.h"
 
 /* One of the two is set. */
 struct mixed_frame {

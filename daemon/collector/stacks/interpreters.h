@@ -2,8 +2,8 @@
  * only. */
 #pragma once
 
-#include "daemon/collector/pipeline/sample.h"
 #include "daemon/collector/process/files.h"
+#include "daemon/collector/stacks/stacks.h"
 
 struct interpreter {
     struct interpreter_status status;

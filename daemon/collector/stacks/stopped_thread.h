@@ -5,9 +5,9 @@
  */
 #pragma once
 
-#include "daemon/collector/pipeline/sample.h"
 #include "daemon/collector/process/lookups.h"
 #include "daemon/collector/stacks/python_codes.h"
+#include "daemon/collector/stacks/stacks.h"
 
 /* Gives the sample the bytes of its native stack, for an inspector to walk. */
 bool outside_need_stack(struct lookups *lookups, struct sample *sample);

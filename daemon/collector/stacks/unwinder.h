@@ -5,10 +5,10 @@
  */
 #pragma once
 
-#include "daemon/collector/pipeline/sample.h"
 #include "daemon/collector/process/lookups.h"
 #include "daemon/collector/stacks/inspectors.h"
 #include "daemon/collector/stacks/rule_pool.h"
+#include "daemon/collector/stacks/stacks.h"
 #include "lib/ipc/channel.h"
 
 struct unwind_ticket {

@@ -1,7 +1,7 @@
 /* Holds each waker's sample until that of the wait which it ended arrives. Main thread only. */
 #pragma once
 
-#include "daemon/collector/pipeline/sample.h"
+#include "daemon/collector/stacks/stacks.h"
 #include "lib/base/map.h"
 
 enum landmark_kind {

@@ -1,4 +1,4 @@
-#include "daemon/collector/kernel/doorbell.h"
+#include "daemon/collector/sources/waits/doorbell.h"
 
 #include <bpf/bpf.h>
 #include <sys/mman.h>

@@ -1,4 +1,4 @@
-#include "daemon/collector/kernel/cpu_events.h"
+#include "daemon/collector/sources/events/events.h"
 
 #include <bpf/bpf.h>
 #include <sys/ioctl.h>

@@ -1,4 +1,4 @@
-#include "daemon/collector/pipeline/sample.h"
+#include "daemon/collector/stacks/stacks.h"
 
 struct sample *sample_create(struct cursor bytes, bool keeps_stack)
 {
