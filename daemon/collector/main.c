@@ -1,5 +1,6 @@
 /* smolder-collector: the privileged process. A front end starts it, and it ends with that. */
 #include "daemon/collector/front_end.h"
+#include "daemon/collector/loop.h"
 #include "daemon/collector/process/user_reader.h"
 #include "lib/base/log.h"
 #include "lib/base/options.h"
@@ -7,7 +8,7 @@
 
 int main(int count, char **arguments)
 {
-    static struct collector collector = {.cpus.wakeup = -1, .inspectors.program = -1};
+    static struct collector collector;
 
     if (spawn_greet(count, arguments))
         return EXIT_USAGE;
@@ -17,10 +18,11 @@ int main(int count, char **arguments)
     /* Users know the front end's name, not ours. */
     log_set_program(arguments[1]);
 
+    int signals = loop_watch_signals();
     int start_error = collector_start(&collector);
     int error = front_end_announce(&collector, start_error);
     if (!start_error && !error)
-        error = collector_run(&collector);
+        error = loop_run(&collector, signals);
     if (error && error != -EPIPE)
         log_message("the collector cannot talk to its front end: %s", strerror(-error));
 

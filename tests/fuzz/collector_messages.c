@@ -32,21 +32,30 @@ static void check_request(struct cursor packet)
     vector_deinit(&request.cpus);
 }
 
-static void take_answers(struct sample *sample, struct cursor packets)
+static int refuse(const struct kernel_map *map, const void *key, const void *value)
+{
+    (void)map;
+    (void)key;
+    (void)value;
+    return -ENOSPC;
+}
+
+static void take_answers(struct stacks *stacks, struct cursor packets)
 {
     AUTO_FREE uint32_t *words = NEW_ARRAY(uint32_t, CHUNK_WORD_LIMIT);
     AUTO_SOCKETS struct fuzz_sockets sockets = fuzz_sockets_open();
     struct file file = {HANDLE, .descriptor = -1, .root = -1};
     struct files files = {0};
     struct lookups lookups = {.files = &files};
-    struct rule_pool pool = {words, .memory_map = -1, .index_map = -1};
+    struct rule_pool pool = {words, .memory_map = -1, .index_map = {refuse}};
 
     /* It has only just started an inspector, so it starts no other. */
-    struct unwinder unwinder = {NULL, &lookups, &pool, TAKE_DESCRIPTOR(sockets.theirs)};
+    struct unwinder unwinder = {NULL, &lookups, &pool, &(struct incidents){0},
+                                TAKE_DESCRIPTOR(sockets.theirs)};
 
     map_set(&files.by_handle, HANDLE, &file);
-    vector_push(&unwinder.tickets, (struct unwind_ticket){JOB, sample});
-    sample->job = JOB;
+    vector_push(&unwinder.tickets, (struct unwind_ticket){JOB, stacks});
+    stacks->work.job = JOB;
     while (packets.left > 0) {
         AUTO_PART struct cursor packet = fuzz_take_part(&packets);
 
@@ -54,7 +63,7 @@ static void take_answers(struct sample *sample, struct cursor packets)
     }
 
     unwinder_receive(&unwinder);
-    REQUIRE((sample->job == 0) == (unwinder.tickets.count == 0));
+    REQUIRE((stacks->work.job == 0) == (unwinder.tickets.count == 0));
 
     cleanup_descriptor(&unwinder.socket);
     message_deinit(&unwinder.message);
@@ -69,18 +78,18 @@ void fuzz_one(struct cursor input)
     AUTO_PART struct cursor record = fuzz_take_part(&input);
 
     check_request(request);
-    struct sample *sample = sample_create(record, true);
-    if (!sample)
+    struct stacks *stacks = stacks_create(record, true, &(struct cursor){0});
+    if (!stacks)
         return;
 
-    size_t frame_limit = MAXIMUM(sample->user_frames.count, (size_t)UNWIND_FRAME_LIMIT);
-    sample->process = NEW(struct process);
-    *sample->process = (struct process){.references = 1, .space = address_space_create()};
+    size_t frame_limit = MAXIMUM(stacks->user_frames.count, (size_t)UNWIND_FRAME_LIMIT);
+    stacks->process = NEW(struct process);
+    *stacks->process = (struct process){.references = 1, .space = address_space_create()};
 
-    take_answers(sample, input);
-    REQUIRE(sample->user_frames.count <= frame_limit && sample_loss(sample) < LOSS_COUNT);
-    REQUIRE(strlen(sample->record.task.comm) < COMM_SIZE);
-    sample_destroy(sample);
+    take_answers(stacks, input);
+    REQUIRE(stacks->user_frames.count <= frame_limit && stacks_loss(stacks) < LOSS_COUNT);
+    REQUIRE(strlen(stacks->record.task.comm) < COMM_SIZE);
+    stacks_destroy(stacks);
 }
 
 void fuzz_make_seeds(void)

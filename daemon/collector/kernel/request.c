@@ -3,7 +3,6 @@
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/ipc/collector_messages.h"
-#include "lib/profile/profile.h"
 
 static void read_list(struct cursor *cursor, uint32_t count, struct number_list *list)
 {
@@ -70,39 +69,4 @@ int request_receive(struct request *request, int socket)
 bool request_is_whole_host(const struct request *request)
 {
     return request->pids.count == 0 && !*request->image && !*request->cgroup;
-}
-
-static const char *type_of_probe(const struct request *request, size_t index)
-{
-    return index < request->probes.count && *request->probes.items[index].type
-               ? request->probes.items[index].type
-               : NULL;
-}
-
-const char *request_type_of(const struct request *request, enum sample_source source)
-{
-    if (source == SOURCE_CPU)
-        return request->measures & MEASURE_CPU ? PROFILE_TYPE_CPU : NULL;
-    if (source == SOURCE_WAIT)
-        return request->measures & MEASURE_WAITS ? PROFILE_TYPE_OFFCPU : NULL;
-    if (source == SOURCE_WAKER)
-        return request->measures & MEASURE_WAKERS ? PROFILE_TYPE_WAKEUP : NULL;
-    if (source == SOURCE_GPU)
-        return request->measures & MEASURE_GPU ? PROFILE_TYPE_GPU : NULL;
-    if (source == SOURCE_GPU_IDLE)
-        return request->measures & MEASURE_GPU_IDLE ? PROFILE_TYPE_GPU_IDLE : NULL;
-    if (source >= SOURCE_FIRST_PROBE)
-        return type_of_probe(request, source - SOURCE_FIRST_PROBE);
-
-    size_t index = source - SOURCE_FIRST_EVENT;
-    return index < request->event_count && request->events[index].is_sampled
-               ? request->events[index].name
-               : NULL;
-}
-
-uint32_t request_thinned_rate(const struct request *request, const struct event *event)
-{
-    if (event->type != PERF_TYPE_SOFTWARE || event_is_clock(event) || event->period)
-        return 0;
-    return event->frequency ? event->frequency : request->rate;
 }

@@ -35,9 +35,3 @@ struct request {
 int request_receive(struct request *request, int socket);
 
 bool request_is_whole_host(const struct request *request);
-
-/* The type of profile that a source of samples fills, or NULL if it was not asked for. */
-const char *request_type_of(const struct request *request, enum sample_source source);
-
-/* The samples a second that BPF is to keep of an event, or 0 if the kernel sets the pace. */
-uint32_t request_thinned_rate(const struct request *request, const struct event *event);

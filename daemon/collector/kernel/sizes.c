@@ -28,6 +28,7 @@ const struct sizes *sizes_of_host(void)
 
     uint64_t cpus = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
     sizes.sample_ring = power_of_two(cpus * 256 * KIB, 4 * MIB, 64 * MIB);
+    sizes.event_ring = 8 * sizes.sample_ring;
     sizes.record_ring = power_of_two(16 * MIB / cpus, 128 * KIB, 512 * KIB);
     sizes.rule_words = power_of_two(cpus * 512 * KIB, 8 * MIB, 32 * MIB) / sizeof(uint32_t);
     sizes.rule_chunks = sizes.rule_words / WORDS_PER_CHUNK;

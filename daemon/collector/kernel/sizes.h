@@ -7,6 +7,8 @@ struct sizes {
     /* In bytes: BPF's one ring, and each CPU's ring of perf records. */
     uint32_t sample_ring;
     uint32_t record_ring;
+    /* What BPF's ring is for a timeline or for probes. */
+    uint32_t event_ring;
     uint32_t rule_words;
     uint32_t rule_chunks;
 };

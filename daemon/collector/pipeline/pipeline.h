@@ -1,46 +1,46 @@
 /*
- * Takes each sample from the ring to its profile. Most go straight through. One that needs its
- * process read, a file opened or its walk finished waits here, and is tried again whenever the
- * collector wakes. None is dropped: at its deadline it goes on with what it has. Main thread only.
+ * Holds each sample until its stacks are finished, and then hands it back to its source. Most go
+ * straight through. One that needs its process read, a file opened or its walk finished waits here,
+ * and is tried again whenever the collector wakes. None is dropped: at its deadline, or if its
+ * tenant has more than its share of those that wait, it goes on with what it has. Main thread only.
  */
 #pragma once
 
-#include "daemon/collector/pipeline/recorder.h"
-#include "daemon/collector/sources/waits/wakers.h"
-#include "daemon/collector/stacks/interpreters.h"
-#include "daemon/collector/stacks/unwinder.h"
+#include "daemon/collector/pipeline/sample.h"
+#include "daemon/collector/stacks/finisher.h"
+
+/* Is shown each sample after its source has added it, and may take its stacks. */
+struct sample_observer {
+    void (*observe)(void *context, struct sample *sample);
+    void *context;
+};
 
 struct pipeline {
-    struct lookups *lookups;
-    struct unwinder *unwinder;
-    struct slices *slices;
-    /* For those that belong to no slice. */
-    uint64_t *incidents;
-    struct recorder recorder;
-    struct interpreters interpreters;
+    struct processes *processes;
+    struct finisher *finisher;
+    struct sample_observer observer;
 
-    /* Unless NULL, it is shown each finished sample, and returns whether it keeps it. */
-    bool (*watch)(void *context, struct sample *sample);
-    void *watch_context;
-
-    struct wakers wakers;
-    VECTOR(struct sample *) waiting;
-    /* Those of blocked threads belong to no slice. When they are ready, their owner takes them
-     * here. */
-    VECTOR(struct sample *) blocked;
-    size_t waiting_stack_bytes;
+    VECTOR(struct sample) waiting;
+    size_t waiting_size;
+    /* A sample has come since the last pipeline_advance. */
+    bool has_new;
+    /* Of those that BPF has sent. */
     uint64_t sample_count;
     uint64_t finished_in_bpf_count;
 };
 
-/* Takes a record from the ring. It is not looked at before the next pipeline_advance. */
-void pipeline_accept(struct pipeline *pipeline, struct cursor bytes);
+void pipeline_init(struct pipeline *pipeline, struct processes *processes,
+                   struct finisher *finisher, struct sample_observer observer);
+void pipeline_deinit(struct pipeline *pipeline);
 
-/* The same for a sample that the collector has made, whose slice is set unless it is blocked. */
-void pipeline_submit(struct pipeline *pipeline, struct sample *sample);
+/* Whether there is room for the copy of a stack that comes with a sample. */
+bool pipeline_has_room(const struct pipeline *pipeline);
 
-/* The process table must be up to date for every sample that has been accepted. */
+/* Takes the sample. It is not looked at before the next pipeline_advance. */
+void pipeline_submit(struct pipeline *pipeline, struct sample sample);
+
+/* The same, to the slice of the sample's own time. One from after the stop is dropped. */
+void pipeline_submit_at(struct pipeline *pipeline, struct slices *slices, struct sample sample);
+
+/* The process table must be up to date for every sample that has been submitted. */
 void pipeline_advance(struct pipeline *pipeline, uint64_t now);
-
-/* Whether a sample has come since the last pipeline_advance. */
-bool pipeline_has_new(const struct pipeline *pipeline);

@@ -1,35 +1,44 @@
-/* Turns a finished sample into a profile's stack and labels, with addresses relative to files. */
+/* Turns finished stacks into a slice's stack and labels, with addresses relative to files. */
 #pragma once
 
 #include "daemon/collector/kernel/code.h"
-#include "daemon/collector/kernel/request.h"
 #include "daemon/collector/pipeline/slices.h"
 #include "daemon/collector/process/files.h"
 #include "daemon/collector/stacks/python_codes.h"
 #include "daemon/collector/stacks/stacks.h"
 
-struct probes;
+#define RECORDER_NO_USER UINT32_MAX
 
 struct recorder {
-    struct probes *probes;
+    const struct request *request;
     struct files *files;
     struct python_codes *python_codes;
     struct kernel_code *kernel;
-    const struct request *request;
+    /* A kernel stack of this many frames may have been cut short. */
     uint32_t kernel_frame_limit;
 };
 
-/* Adds the sample's stack and labels to a profile, and returns a total with just those. */
-struct profile_total recorder_describe(const struct recorder *recorder, const struct sample *sample,
-                                       struct profile *profile);
+/* Adds the stacks and their labels to a slice's profile, and returns a total with just those. */
+struct profile_total recorder_describe(const struct recorder *recorder, const struct stacks *stacks,
+                                       struct slice *slice);
 
-/* The same for whatever ended the sample's wait, on top of the total's stack. */
-void recorder_describe_waker(const struct recorder *recorder, const struct sample *sample,
-                             struct profile *profile, struct profile_total *total);
+/*
+ * The same, on top of what other threads were doing. `callers` has those, outermost first, and ends
+ * with NULL.
+ */
+struct profile_total recorder_describe_under(const struct recorder *recorder,
+                                             const struct stacks *const *callers,
+                                             const struct stacks *stacks, struct slice *slice);
 
-#define RECORDER_NO_USER UINT32_MAX
+/* Adds the frames on top of the total's stack, after a marker if some are missing. */
+void recorder_add_stacks(const struct recorder *recorder, const struct stacks *stacks,
+                         struct slice *slice, struct profile_total *total);
+
+/* These return `stack` with more on top. */
+uint32_t recorder_add_kernel_frames(const struct recorder *recorder, const struct stacks *stacks,
+                                    struct profile *profile, uint32_t stack);
+uint32_t recorder_add_marker(struct profile *profile, uint32_t stack, const char *text);
 
 uint32_t recorder_add_process_labels(struct profile *profile, uint32_t pid, uint32_t user,
                                      const char *comm);
-uint32_t recorder_add_marker(struct profile *profile, uint32_t stack, const char *text);
-const char *recorder_service_of(const struct sample *sample);
+const char *recorder_service_of(const struct stacks *stacks);

@@ -4,18 +4,7 @@
  */
 #pragma once
 
-#include "bpf/abi.h"
-#include "lib/profile/profile.h"
-#include "lib/trace/chunk.h"
-
-struct slice;
-
-struct timeline {
-    bool is_taken;
-    struct trace_chunk chunk;
-    /* What the chunk had no room for. */
-    struct trace_overflow dropped;
-};
+#include "daemon/collector/pipeline/slices.h"
 
 /* With the sample's time, thread, CPU and value. */
 struct trace_event timeline_event_of(const struct sample_record *record, enum trace_kind kind);
@@ -37,9 +26,3 @@ void timeline_add_lost(struct slice *slice, struct trace_event event, enum loss_
 void timeline_add_waiting(struct slice *slice, uint32_t *chain, struct trace_event event,
                           const void *data, size_t size);
 void timeline_give_total(struct slice *slice, uint32_t chain, uint32_t total);
-
-/* Marks what there was no room for. */
-void timeline_seal(struct slice *slice);
-
-/* Replaces the events of two sealed slices with one mark in the first, which by now covers both. */
-void timeline_fold(struct slice *first, const struct slice *second);

@@ -3,7 +3,6 @@
 #include "lib/base/clock.h"
 #include "lib/profile/builder.h"
 #include "lib/profile/merge.h"
-#include "lib/profile/types.h"
 
 #define CUT_LIMIT 1024
 #define CLOCK_STEP_THRESHOLD ((long long)(50 * MILLISECOND))
@@ -26,7 +25,7 @@ static uint64_t next_multiple(const struct slices *slices, uint64_t time, uint64
 /* Where a window next ends, or the front end wants a cut or the stop. */
 static uint64_t next_boundary(const struct slices *slices, uint64_t time)
 {
-    uint64_t end = next_multiple(slices, time, slices->request->window);
+    uint64_t end = next_multiple(slices, time, slices->settings.window);
     size_t next_cut = vector_partition_point(&slices->cuts, cut, *cut <= time);
 
     if (next_cut < slices->cuts.count)
@@ -41,69 +40,71 @@ uint64_t slices_next_due(const struct slices *slices, uint64_t time)
     return index < slices->open.count ? slices->open.items[index]->end : time;
 }
 
-static void add_streams(const struct request *request, struct slice *slice)
-{
-    for (enum sample_source source = 0; source < SOURCE_LIMIT; source++) {
-        const char *type = request_type_of(request, source);
-        const struct event *event = source >= SOURCE_FIRST_EVENT && source < SOURCE_FIRST_PROBE
-                                        ? &request->events[source - SOURCE_FIRST_EVENT]
-                                        : NULL;
-        bool is_time = event ? event_is_clock(event) : source < SOURCE_FIRST_EVENT;
-
-        if (type)
-            slice->streams[source] = profile_add_stream(
-                slice->profile, type, is_time ? PROFILE_UNIT_TIME : PROFILE_UNIT_COUNT,
-                event ? event->period : 0);
-    }
-}
-
-static void set_end(const struct slices *slices, struct slice *slice, uint64_t end,
-                    bool is_boundary)
-{
-    slice->end = end;
-    slice->needs_waits = (slices->request->measures & MEASURE_WAITS) && is_boundary;
-    if (slices->request->measures & MEASURE_COUNTS)
-        slice->counts_due = MINIMUM(slice->counts_due, end);
-}
-
 static void lengthen(const struct slices *slices, struct slice *slice)
 {
-    uint64_t step = slice->timeline.is_taken ? TIMELINE_SLICE_LENGTH : SECOND;
+    uint64_t step = slice->keeps_events ? TIMELINE_SLICE_LENGTH : SECOND;
     uint64_t boundary = next_boundary(slices, slice->end);
-    uint64_t end = MINIMUM(next_multiple(slices, slice->end, step), boundary);
 
-    set_end(slices, slice, end, end == boundary);
+    slice->end = MINIMUM(next_multiple(slices, slice->end, step), boundary);
+    slice->ends_at_boundary = slice->end == boundary;
 }
 
 static bool may_grow(const struct slices *slices, const struct slice *slice)
 {
-    return slices->request->lets_slices_grow && !slice->is_urgent &&
-           slice->begin >= slices->flushed_at && slice->end < next_boundary(slices, slice->begin) &&
+    return slices->settings.may_grow && !slice->is_urgent && slice->begin >= slices->flushed_at &&
+           slice->end < next_boundary(slices, slice->begin) &&
            slice->end - slice->begin <= (LONGEST_SLICE_SECONDS - 1) * SECOND &&
            slice->profile->totals.count + slice->counts.count < GROWTH_LIMIT;
 }
 
-static void open_slice(struct slices *slices, uint64_t begin)
+struct slice *slice_create(void)
 {
     struct slice *slice = NEW(struct slice);
 
-    *slice = (struct slice){begin, begin, .counts_due = FOREVER};
-    slice->timeline.is_taken = slices->request->measures & MEASURE_TIMELINE;
-    lengthen(slices, slice);
     table_init_keyed(&slice->counts_places, offsetof(struct counts_place, number));
     slice->profile = profile_create();
     slice->profile->entry_limit = SLICE_ENTRY_LIMIT;
-    add_streams(slices->request, slice);
+    return slice;
+}
+
+static void open_slice(struct slices *slices, uint64_t begin)
+{
+    struct slice *slice = slice_create();
+
+    slice->begin = slice->end = begin;
+    slice->keeps_events = slices->settings.keeps_events;
+    lengthen(slices, slice);
+    for (size_t source = 0; source < SOURCE_LIMIT; source++) {
+        const struct slice_stream *stream = &slices->settings.streams[source];
+
+        if (stream->type)
+            slice->streams[source] =
+                profile_add_stream(slice->profile, stream->type, stream->unit, stream->period);
+    }
     vector_push(&slices->open, slice);
 
     size_t passed = vector_partition_point(&slices->cuts, cut, *cut <= begin);
     vector_remove(&slices->cuts, 0, passed);
 }
 
-void slices_init(struct slices *slices, const struct request *request, uint64_t now)
+void slices_init(struct slices *slices, struct slice_settings settings, uint64_t now)
 {
-    *slices = (struct slices){request, .origin = now, .latest = now, .stop_time = FOREVER};
+    *slices = (struct slices){settings, .origin = now, .latest = now, .stop_time = FOREVER};
     open_slice(slices, now);
+}
+
+static void destroy_all(struct slice_list *list)
+{
+    vector_for_each(list, slice)
+        slice_destroy(*slice);
+    vector_deinit(list);
+}
+
+void slices_deinit(struct slices *slices)
+{
+    destroy_all(&slices->open);
+    destroy_all(&slices->sealed);
+    vector_deinit(&slices->cuts);
 }
 
 static struct slice *newest(const struct slice_list *list)
@@ -117,8 +118,10 @@ static uint64_t shorten_newest(struct slices *slices, uint64_t time)
     struct slice *slice = newest(&slices->open);
 
     time = MAXIMUM(time, slices->latest + 1);
-    if (slice && time <= slice->end)
-        set_end(slices, slice, time, true);
+    if (slice && time <= slice->end) {
+        slice->end = time;
+        slice->ends_at_boundary = true;
+    }
     return time;
 }
 
@@ -139,8 +142,10 @@ void slices_flush(struct slices *slices)
     struct slice *slice = newest(&slices->open);
 
     slices->flushed_at = MAXIMUM(clock_now(), slices->latest + 1);
-    if (slice && slices->flushed_at < slice->end)
-        set_end(slices, slice, slices->flushed_at, false);
+    if (slice && slices->flushed_at < slice->end) {
+        slice->end = slices->flushed_at;
+        slice->ends_at_boundary = false;
+    }
 }
 
 void slices_stop(struct slices *slices, uint64_t time)
@@ -164,17 +169,6 @@ struct slice *slices_at(struct slices *slices, uint64_t time)
     return slices->open.items[vector_partition_point(&slices->open, slice, (*slice)->end <= time)];
 }
 
-struct slice *slices_for_wait(struct slices *slices, uint64_t begin, uint64_t end)
-{
-    struct slice *last = slices_at(slices, MINIMUM(end, slices->stop_time - 1));
-
-    vector_for_each(&slices->open, slice) {
-        if ((*slice)->needs_waits && begin < (*slice)->end && (*slice)->end <= end)
-            return *slice;
-    }
-    return begin < slices->stop_time ? last : NULL;
-}
-
 static bool is_front_end_behind(const struct slices *slices)
 {
     size_t stacks = 0;
@@ -183,11 +177,25 @@ static bool is_front_end_behind(const struct slices *slices)
 
     vector_for_each(&slices->sealed, slice) {
         stacks += (*slice)->profile->stacks.count;
-        events += (*slice)->timeline.chunk.events.count;
+        events += (*slice)->events.events.count;
         counts += (*slice)->counts.count;
     }
     return slices->sealed.count >= SEALED_SLICE_LIMIT || stacks >= SEALED_STACK_LIMIT ||
            events >= SEALED_EVENT_LIMIT || counts >= SEALED_COUNTS_LIMIT;
+}
+
+/* Replaces the events of both with one mark in the first, which by now covers both. */
+static void fold_events(struct slice *first, const struct slice *second)
+{
+    struct trace_overflow lost = {first->begin, first->end};
+
+    vector_for_each(&first->events.events, event)
+        lost.count += trace_chunk_events_in(event);
+    vector_for_each(&second->events.events, event)
+        lost.count += trace_chunk_events_in(event);
+
+    trace_chunk_deinit(&first->events);
+    trace_chunk_mark(&first->events, lost, loss_text(LOSS_FRONT_END_BEHIND));
 }
 
 /* Adds a slice's amounts to the newest sealed one, which then keeps only its own amounts too. */
@@ -203,7 +211,7 @@ static void fold_into_newest(struct slices *slices, struct slice *slice)
     profile_release(last->profile);
     last->profile = profile_seal(amounts);
     last->end = slice->end;
-    timeline_fold(last, slice);
+    fold_events(last, slice);
     last->ends_window |= slice->ends_window;
     last->profile->incidents[LOSS_SWITCH_MISSED] += slice->counts.count;
     slice_destroy(slice);
@@ -217,15 +225,15 @@ static void seal_slice(struct slices *slices, struct slice *slice)
     if (llabs((long long)(offset - slices->unix_offset)) > CLOCK_STEP_THRESHOLD)
         slices->unix_offset = offset;
 
-    for (size_t source = 0; source < SOURCE_GPU; source++) {
-        if (slice->streams[source])
+    for (size_t source = 0; source < SOURCE_LIMIT; source++) {
+        if (slices->settings.streams[source].follows_rate)
             slice->profile->streams.items[slice->streams[source]].period = slices->period;
     }
-    slice->ends_window = (slice->end - slices->origin) % slices->request->window == 0;
+    slice->ends_window = (slice->end - slices->origin) % slices->settings.window == 0;
     profile_cover(slice->profile, slice->begin + slices->unix_offset,
                   slice->end + slices->unix_offset);
     profile_seal(slice->profile);
-    timeline_seal(slice);
+    trace_chunk_mark(&slice->events, slice->dropped_events, loss_text(LOSS_PROFILE_FULL));
 
     if (is_front_end_behind(slices))
         fold_into_newest(slices, slice);
@@ -246,8 +254,7 @@ void slices_advance(struct slices *slices, uint64_t time)
     while (slices->open.count > 0) {
         struct slice *slice = slices->open.items[0];
 
-        if (slice->end > time || slice->pending_count > 0 || slice->needs_waits ||
-            slice->counts_due != FOREVER)
+        if (slice->end > time || slice->pending_count > 0)
             return;
         vector_remove(&slices->open, 0, 1);
         seal_slice(slices, slice);
@@ -269,6 +276,6 @@ void slice_destroy(struct slice *slice)
     profile_release(slice->profile);
     vector_deinit(&slice->counts);
     table_deinit(&slice->counts_places);
-    trace_chunk_deinit(&slice->timeline.chunk);
+    trace_chunk_deinit(&slice->events);
     free(slice);
 }

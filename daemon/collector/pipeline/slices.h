@@ -6,8 +6,28 @@
  */
 #pragma once
 
-#include "daemon/collector/kernel/request.h"
-#include "daemon/collector/pipeline/slice_events.h"
+#include "bpf/abi.h"
+#include "lib/ipc/collector_messages.h"
+#include "lib/profile/profile.h"
+#include "lib/trace/chunk.h"
+
+/* What a source fills. One with no type is not there. */
+struct slice_stream {
+    const char *type;
+    const char *unit;
+    /* 0 for none. */
+    uint64_t period;
+    /* Its period is that of the sampling rate. */
+    bool follows_rate;
+};
+
+struct slice_settings {
+    /* By enum sample_source. Borrowed. */
+    const struct slice_stream *streams;
+    uint64_t window;
+    bool may_grow;
+    bool keeps_events;
+};
 
 struct counts_place {
     uint32_t pid;
@@ -24,15 +44,16 @@ struct slice {
     VECTOR(struct process_counts) counts;
     /* By pid, the last of those, as a number that counts from 1. */
     TABLE(struct counts_place) counts_places;
-    struct timeline timeline;
+    /* See slice_events.h. `dropped_events` are those that the chunk had no room for. */
+    bool keeps_events;
+    struct trace_chunk events;
+    struct trace_overflow dropped_events;
     bool ends_window;
+    /* It ends at a window's end, a cut or the stop, where what is still going on is counted. */
+    bool ends_at_boundary;
     /* It does not grow, as when it has names that will not keep, or shows an overload. */
     bool is_urgent;
 
-    /* It is not sealed before the waits that outlast it, and the counts, have been added. */
-    bool needs_waits;
-    /* When the counts are next to be taken, or FOREVER. */
-    uint64_t counts_due;
     /* Samples of this time that have arrived but have not been added. */
     size_t pending_count;
 };
@@ -42,7 +63,7 @@ struct slice_list {
 };
 
 struct slices {
-    const struct request *request;
+    struct slice_settings settings;
     /* Both oldest first. There is an open slice until the last one is sealed. */
     struct slice_list open;
     struct slice_list sealed;
@@ -59,7 +80,8 @@ struct slices {
     uint64_t flushed_at;
 };
 
-void slices_init(struct slices *slices, const struct request *request, uint64_t now);
+void slices_init(struct slices *slices, struct slice_settings settings, uint64_t now);
+void slices_deinit(struct slices *slices);
 
 void slices_cut(struct slices *slices, uint64_t time);
 void slices_stop(struct slices *slices, uint64_t time);
@@ -70,10 +92,7 @@ void slices_flush(struct slices *slices);
 /* The open slice for a time, or the nearest one. NULL past the stop. */
 struct slice *slices_at(struct slices *slices, uint64_t time);
 
-/* The first slice to get a part of a wait, or NULL. Its parts in earlier ones go to this one. */
-struct slice *slices_for_wait(struct slices *slices, uint64_t begin, uint64_t end);
-
-/* Seals what it can, given that every sample from before `time` has arrived. */
+/* Seals what it can, given that every sample from before `time` has been submitted. */
 void slices_advance(struct slices *slices, uint64_t time);
 
 /* The first end of an open slice after `time`, or else `time`. */
@@ -81,4 +100,7 @@ uint64_t slices_next_due(const struct slices *slices, uint64_t time);
 
 /* The oldest sealed slice, for the caller to destroy, or NULL. */
 struct slice *slices_take(struct slices *slices);
+
+/* One that is in no list and has no streams. */
+struct slice *slice_create(void);
 void slice_destroy(struct slice *slice);

@@ -1,6 +1,5 @@
 #include "daemon/collector/process/processes.h"
 
-#include <bpf/bpf.h>
 #include <signal.h>
 #include <stdio.h>
 
@@ -9,6 +8,12 @@
 /* Long enough for a process's last samples to arrive. */
 #define KEEP_ENDED (2 * SECOND)
 #define KEEP_IDLE (120 * SECOND)
+
+void processes_init(struct processes *processes, struct kernel_map walk_tables,
+                    struct kernel_map targets)
+{
+    *processes = (struct processes){.tables.map = walk_tables, .targets = targets};
+}
 
 struct process_labels *process_labels_retain(struct process_labels *labels)
 {
@@ -251,7 +256,7 @@ static void drop_process(struct processes *processes, struct process *process)
 
     /* The sweep of the whole map is too slow for a target that starts thousands a second. */
     if (process->has_exited && kill((pid_t)pid, 0) && errno == ESRCH)
-        bpf_map_delete_elem(processes->targets_map, &pid);
+        kernel_map_remove(&processes->targets, &pid);
 
     end_process(processes, process, clock_now());
     map_remove(&processes->by_pid, pid);

@@ -113,10 +113,13 @@ struct processes {
     /* The latest process for each pid: a reference. */
     struct map by_pid;
     struct walk_tables tables;
-    int targets_map;
+    struct kernel_map targets;
     /* The last time at which records may have been lost. */
     uint64_t blind_until;
 };
+
+void processes_init(struct processes *processes, struct kernel_map walk_tables,
+                    struct kernel_map targets);
 
 struct process_labels *process_labels_retain(struct process_labels *labels);
 void process_labels_release(struct process_labels *labels);

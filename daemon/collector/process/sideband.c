@@ -45,6 +45,14 @@ struct record_list {
     VECTOR_FIELDS(struct record);
 };
 
+void sideband_init(struct sideband *sideband, struct cpus *cpus, struct moves *moves,
+                   struct kernel_code *kernel, struct processes *processes,
+                   struct incidents *incidents)
+{
+    *sideband =
+        (struct sideband){cpus, moves, kernel, processes, incidents, .mapped_at = clock_now()};
+}
+
 static bool next_record(struct cursor *cursor, struct record *record)
 {
     struct cursor ahead = *cursor;
@@ -117,9 +125,10 @@ static void apply_exec(struct processes *processes, struct cursor *body, uint64_
     processes_exec(processes, pid, cursor_string(body), time);
 }
 
-static void apply(struct sideband *sideband, struct processes *processes, struct record record,
-                  uint64_t *incidents)
+static void apply(struct sideband *sideband, struct record record)
 {
+    struct processes *processes = sideband->processes;
+    uint64_t *incidents = sideband->incidents->counts;
     struct perf_event_header header = cursor_value(&record.bytes, struct perf_event_header);
     struct cursor ahead = record.bytes;
     struct task_record task = cursor_value(&ahead, struct task_record);
@@ -143,7 +152,7 @@ static void apply(struct sideband *sideband, struct processes *processes, struct
              is_visible(task.pid))
         apply_exec(processes, &record.bytes, record.time);
     else if (header.type == PERF_RECORD_KSYMBOL)
-        apply_symbol(&sideband->kernel, &record.bytes, record.time);
+        apply_symbol(sideband->kernel, &record.bytes, record.time);
     else if (header.type == PERF_RECORD_THROTTLE)
         incidents[LOSS_THROTTLED]++;
 }
@@ -174,9 +183,9 @@ static uint64_t gather(struct moves *moves, struct cpus *cpus, struct buffer *by
  * returned. A later one may follow from a record that we have just missed on another CPU, so it
  * waits.
  */
-void sideband_drain(struct sideband *sideband, struct cpus *cpus, struct processes *processes,
-                    uint64_t incidents[LOSS_COUNT])
+void sideband_drain(struct sideband *sideband)
 {
+    struct processes *processes = sideband->processes;
     uint64_t now = clock_now();
     AUTO_BUFFER struct buffer bytes = sideband->held;
     AUTO_VECTOR struct record_list records = {0};
@@ -184,7 +193,7 @@ void sideband_drain(struct sideband *sideband, struct cpus *cpus, struct process
 
     sideband->held = (struct buffer){0};
     uint64_t intact_until =
-        MAXIMUM(gather(&sideband->moves, cpus, &bytes), sideband->drained_until);
+        MAXIMUM(gather(sideband->moves, sideband->cpus, &bytes), sideband->drained_until);
     if (intact_until != FOREVER)
         now = clock_now();
 
@@ -197,13 +206,13 @@ void sideband_drain(struct sideband *sideband, struct cpus *cpus, struct process
         if (next->time > now)
             buffer_append(&sideband->held, next->bytes.next, next->bytes.left);
         else if (next->time <= intact_until)
-            apply(sideband, processes, *next, incidents);
+            apply(sideband, *next);
     }
 
     if (intact_until != FOREVER) {
         processes_forget(processes, intact_until, now);
-        kernel_code_note_unload(&sideband->kernel, 0, UINT64_MAX, now);
-        incidents[LOSS_MAPPING_RING_FULL]++;
+        kernel_code_note_unload(sideband->kernel, 0, UINT64_MAX, now);
+        sideband->incidents->counts[LOSS_MAPPING_RING_FULL]++;
     }
     sideband->drained_until = now;
     processes->tables.drained_until = now;

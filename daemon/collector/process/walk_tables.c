@@ -1,7 +1,5 @@
 #include "daemon/collector/process/walk_tables.h"
 
-#include <bpf/bpf.h>
-
 #include "lib/base/clock.h"
 
 /* BPF sees code being mapped a moment before perf records that, or longer if the task is preempted.
@@ -228,7 +226,7 @@ int walk_tables_publish(struct walk_tables *tables, uint32_t pid, struct process
 
     view->is_dirty = false;
     view->published_at = tables->drained_until;
-    if (bpf_map_update_elem(tables->map, &pid, &table, BPF_ANY) == 0)
+    if (kernel_map_set(&tables->map, &pid, &table) == 0)
         return 0;
 
     walk_tables_withdraw(tables, pid, view);
@@ -238,7 +236,7 @@ int walk_tables_publish(struct walk_tables *tables, uint32_t pid, struct process
 void walk_tables_withdraw(struct walk_tables *tables, uint32_t pid, struct walk_view *view)
 {
     if (view->mappings.items)
-        bpf_map_delete_elem(tables->map, &pid);
+        kernel_map_remove(&tables->map, &pid);
     vector_deinit(&view->mappings);
     free(TAKE(view->outline));
     view->is_dirty = false;

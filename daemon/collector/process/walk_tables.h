@@ -8,10 +8,11 @@
 #pragma once
 
 #include "bpf/abi.h"
+#include "daemon/collector/kernel/maps.h"
 #include "lib/proc/address_space.h"
 
 struct walk_tables {
-    int map;
+    struct kernel_map map;
     uint64_t last_generation;
     /* The owner sets this to the time up to which it has applied the kernel's records. */
     uint64_t drained_until;

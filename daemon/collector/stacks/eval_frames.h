@@ -6,16 +6,16 @@
 
 #include "daemon/collector/stacks/stacks.h"
 
-bool eval_frames_is_loop(const struct sample *sample, size_t index);
-size_t eval_frames_count_loops(const struct sample *sample);
+bool eval_frames_is_loop(const struct stacks *stacks, size_t index);
+size_t eval_frames_count_loops(const struct stacks *stacks);
 
 /* Whether an anchor lies in a frame. The last frame holds none, since its extent is not known. */
-bool eval_frames_holds(const struct sample *sample, size_t index, uint64_t anchor);
+bool eval_frames_holds(const struct stacks *stacks, size_t index, uint64_t anchor);
 
 /* The innermost frame of the JIT's code that an eval loop has entered, or else that loop. */
-size_t eval_frames_find_jit(const struct sample *sample, size_t loop);
+size_t eval_frames_find_jit(const struct stacks *stacks, size_t loop);
 
 /* Sets the flag, one a frame, of those that say nothing beyond what the Python frames do. */
-void eval_frames_mark_replaced(const struct sample *sample, bool *is_replaced);
+void eval_frames_mark_replaced(const struct stacks *stacks, bool *is_replaced);
 
-bool eval_frames_is_generated(const struct sample *sample, size_t index);
+bool eval_frames_is_generated(const struct stacks *stacks, size_t index);

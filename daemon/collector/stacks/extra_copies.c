@@ -18,8 +18,8 @@
 struct copy_job {
     struct worker_job job;
     /* NULL once it has stopped waiting. The worker does not touch it. */
-    struct sample *sample;
-    void (*deliver)(struct copy_job *job, struct sample *sample);
+    struct stacks *stacks;
+    void (*deliver)(struct copy_job *job, struct stacks *stacks);
     uint32_t tid;
     uint64_t wanted;
     size_t pages_before;
@@ -64,35 +64,35 @@ static void finish_job(struct worker_job *base, void *context)
     struct copy_job *job = (struct copy_job *)base;
 
     (void)context;
-    if (job->sample) {
-        job->sample->copying = NULL;
-        job->deliver(job, job->sample);
+    if (job->stacks) {
+        job->stacks->work.copying = NULL;
+        job->deliver(job, job->stacks);
     }
     vector_deinit(&job->bytes);
     free(job);
 }
 
 /* Returns whether a worker is on its way. */
-static bool submit(struct lookups *lookups, struct sample *sample, struct copy_job request)
+static bool submit(struct workers *workers, struct stacks *stacks, struct copy_job request)
 {
     /* After an exit or an exec, the pid leads to other memory. */
-    if (sample->process->until != FOREVER)
+    if (stacks->process->until != FOREVER)
         return false;
 
     struct copy_job *job = memory_copy(&request, sizeof(request));
-    job->job = (struct worker_job){run_job, finish_job, sample->record.task.pid};
-    job->sample = sample;
-    job->tid = sample->record.task.tid;
-    if (workers_submit(lookups->workers, &job->job))
+    job->job = (struct worker_job){run_job, finish_job, stacks->record.task.pid};
+    job->stacks = stacks;
+    job->tid = stacks->record.task.tid;
+    if (workers_submit(workers, &job->job))
         free(job);
     else
-        sample->copying = job;
-    return sample->copying;
+        stacks->work.copying = job;
+    return stacks->work.copying;
 }
 
-static void deliver_code(struct copy_job *job, struct sample *sample)
+static void deliver_code(struct copy_job *job, struct stacks *stacks)
 {
-    struct sample_code *code = &sample->code;
+    struct code_copy *code = &stacks->work.code;
     struct buffer old = code->bytes;
 
     code->bytes = job->bytes;
@@ -102,9 +102,9 @@ static void deliver_code(struct copy_job *job, struct sample *sample)
     code->is_final = code->bytes.count == 0 || ++code->copy_count == CODE_COPY_LIMIT;
 }
 
-bool extra_copies_need_code(struct lookups *lookups, struct sample *sample)
+bool extra_copies_need_code(struct workers *workers, struct stacks *stacks)
 {
-    const struct unwind_state *state = &sample->record.state;
+    const struct unwind_state *state = &stacks->record.state;
     struct copy_job request = {
         .deliver = deliver_code,
         .wanted = unwind_state_address(state),
@@ -113,46 +113,48 @@ bool extra_copies_need_code(struct lookups *lookups, struct sample *sample)
             state->flags & UNWIND_INTERRUPTED ? CODE_PAGES_AFTER_LEAF : CODE_PAGES_AFTER_CALL,
     };
 
-    if (!sample->copying && !sample->code.is_final && sample->code.asked_for != request.wanted)
-        sample->code.is_final = !submit(lookups, sample, request);
-    return !sample->copying;
+    if (!stacks->work.copying && !stacks->work.code.is_final &&
+        stacks->work.code.asked_for != request.wanted)
+        stacks->work.code.is_final = !submit(workers, stacks, request);
+    return !stacks->work.copying;
 }
 
 /* A step that fails leaves the state as it was, so the last frame's is simply taken again. */
-static void deliver_stack(struct copy_job *job, struct sample *sample)
+static void deliver_stack(struct copy_job *job, struct stacks *stacks)
 {
     struct stack_part part = {job->address, job->bytes.count};
     if (part.size == 0)
         return;
 
-    buffer_append_value(&sample->other_stacks, part);
-    buffer_append(&sample->other_stacks, job->bytes.items, job->bytes.count);
-    sample->other_stack_count++;
+    buffer_append_value(&stacks->work.other_stacks, part);
+    buffer_append(&stacks->work.other_stacks, job->bytes.items, job->bytes.count);
+    stacks->work.other_stack_count++;
 
-    sample->user_frames.count--;
-    sample->checked_count = MINIMUM(sample->checked_count, sample->user_frames.count);
-    sample->record.status = UNWIND_NEED_MAPPING;
+    stacks->user_frames.count--;
+    stacks->work.checked_count = MINIMUM(stacks->work.checked_count, stacks->user_frames.count);
+    stacks->record.status = UNWIND_NEED_MAPPING;
 }
 
-bool extra_copies_need_stack(struct lookups *lookups, struct sample *sample)
+bool extra_copies_need_stack(struct workers *workers, struct stacks *stacks)
 {
     struct copy_job request = {
         .deliver = deliver_stack,
-        .wanted = sample->missed_address,
+        .wanted = stacks->work.missed_address,
         .pages_before = STACK_PAGES_BEFORE,
         .pages_after = STACK_PAGES_AFTER,
     };
 
     /* A thread that has run on since its sample has changed its stacks. */
-    if (request.wanted && sample->is_blocked && sample->record.status == UNWIND_BEYOND_COPY &&
-        sample->user_frames.count > 0 && sample->other_stack_count < OTHER_STACK_LIMIT)
-        submit(lookups, sample, request);
-    sample->missed_address = 0;
-    return !sample->copying;
+    if (request.wanted && stacks->origin == STACKS_OF_STOPPED_THREAD &&
+        stacks->record.status == UNWIND_BEYOND_COPY && stacks->user_frames.count > 0 &&
+        stacks->work.other_stack_count < OTHER_STACK_LIMIT)
+        submit(workers, stacks, request);
+    stacks->work.missed_address = 0;
+    return !stacks->work.copying;
 }
 
-void extra_copies_cancel(struct sample *sample)
+void extra_copies_cancel(struct stacks *stacks)
 {
-    if (sample->copying)
-        TAKE(sample->copying)->sample = NULL;
+    if (stacks->work.copying)
+        TAKE(stacks->work.copying)->stacks = NULL;
 }

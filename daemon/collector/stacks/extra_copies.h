@@ -5,14 +5,14 @@
  */
 #pragma once
 
-#include "daemon/collector/process/lookups.h"
+#include "daemon/collector/process/workers.h"
 #include "daemon/collector/stacks/stacks.h"
 
 /* Gives the sample the code at which its walk stands. */
-bool extra_copies_need_code(struct lookups *lookups, struct sample *sample);
+bool extra_copies_need_code(struct workers *workers, struct stacks *stacks);
 
 /* If the walk ended for want of more stack, and that can still be read, has it resume. */
-bool extra_copies_need_stack(struct lookups *lookups, struct sample *sample);
+bool extra_copies_need_stack(struct workers *workers, struct stacks *stacks);
 
 /* The sample has stopped waiting. */
-void extra_copies_cancel(struct sample *sample);
+void extra_copies_cancel(struct stacks *stacks);

@@ -3,10 +3,10 @@
 #define FRAME_SIZE_LIMIT (1U << 20)
 
 /* Whether the copy holds a page from the stack pointer on, with no address of code in it. */
-static bool has_nothing_above(const struct sample *sample, uint64_t stack_pointer)
+static bool has_nothing_above(const struct stacks *stacks, uint64_t stack_pointer)
 {
-    const struct sample_record *record = &sample->record;
-    struct cursor copy = cursor_over(sample->stack.items, sample->stack.count);
+    const struct sample_record *record = &stacks->record;
+    struct cursor copy = cursor_over(stacks->work.copy.items, stacks->work.copy.count);
     uint64_t first = stack_pointer - record->stack_address;
 
     for (uint64_t i = 0; i < ARCH_PAGE_SIZE; i += ARCH_WORD) {
@@ -16,21 +16,21 @@ static bool has_nothing_above(const struct sample *sample, uint64_t stack_pointe
             return false;
 
         bool is_readable = record->readable_pages >> (first + i) / ARCH_PAGE_SIZE % 64 & 1;
-        if (is_readable && word != 0 && sample_mapping(sample, word))
+        if (is_readable && word != 0 && stacks_mapping(stacks, word))
             return false;
     }
     return true;
 }
 
-bool fiber_start_is_reached(const struct sample *sample)
+bool fiber_start_is_reached(const struct stacks *stacks)
 {
-    const struct unwind_state *state = &sample->record.state;
+    const struct unwind_state *state = &stacks->record.state;
     uint64_t stack_pointer = state->registers[ARCH_SP];
 
-    if (state->pc != 0 || state->flags != 0 || sample->user_frames.count == 0)
+    if (state->pc != 0 || state->flags != 0 || stacks->user_frames.count == 0)
         return false;
 
-    const struct unwind_frame *last = &sample->user_frames.items[sample->user_frames.count - 1];
+    const struct unwind_frame *last = &stacks->user_frames.items[stacks->user_frames.count - 1];
     return !last->is_inferred && stack_pointer - last->stack_pointer <= FRAME_SIZE_LIMIT &&
-           has_nothing_above(sample, stack_pointer);
+           has_nothing_above(stacks, stack_pointer);
 }

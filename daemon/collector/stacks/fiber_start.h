@@ -8,4 +8,4 @@
 #include "daemon/collector/stacks/stacks.h"
 
 /* Whether the sample's walk stands at such an address, with no sign of a caller above. */
-bool fiber_start_is_reached(const struct sample *sample);
+bool fiber_start_is_reached(const struct stacks *stacks);

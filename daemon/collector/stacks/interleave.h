@@ -14,4 +14,4 @@ struct mixed_stack {
 };
 
 /* Appends the frames leaf first. Python frames replace the native ones that run them. */
-void interleave(const struct sample *sample, struct mixed_stack *stack);
+void interleave(const struct stacks *stacks, struct mixed_stack *stack);

@@ -1,7 +1,5 @@
 #include "daemon/collector/stacks/interpreters.h"
 
-#include <bpf/bpf.h>
-
 #include "daemon/collector/stacks/eval_frames.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
@@ -53,11 +51,11 @@ static size_t list(struct interpreters *interpreters, const char *path,
     return interpreters->seen.count;
 }
 
-void interpreters_meet(struct interpreters *interpreters, struct sample *sample,
+void interpreters_meet(struct interpreters *interpreters, struct stacks *stacks,
                        const struct mapping *mapping, const struct file *file)
 {
     const struct python_facts *facts = file ? file->python : NULL;
-    struct process_python *python = &sample->process->python;
+    struct process_python *python = &stacks->process->python;
 
     /* The places are relative to the segment that the eval loop is in. */
     if (!facts || (facts->is_walkable && facts->loop.begin + mapping->bias - mapping->begin >=
@@ -79,33 +77,33 @@ void interpreters_meet(struct interpreters *interpreters, struct sample *sample,
     }
 
     struct python_process entry = interpreters_place(facts, mapping->bias);
-    if (facts->is_walkable && sample->record.python_runtime != entry.runtime &&
-        !sample->has_taught_python) {
-        bpf_map_update_elem(interpreters->processes_map, &sample->record.lineage, &entry, BPF_ANY);
-        sample->has_taught_python = true;
+    if (facts->is_walkable && stacks->record.python_runtime != entry.runtime &&
+        !stacks->work.has_taught_python && stacks->origin != STACKS_GIVEN) {
+        kernel_map_set(&interpreters->processes_map, &stacks->record.lineage, &entry);
+        stacks->work.has_taught_python = true;
     }
 }
 
-void interpreters_review(struct interpreters *interpreters, const struct sample *sample,
+void interpreters_review(struct interpreters *interpreters, const struct stacks *stacks,
                          uint64_t incidents[LOSS_COUNT])
 {
-    struct process_python *python = &sample->process->python;
+    struct process_python *python = &stacks->process->python;
 
     /* An ambiguous stack is marked as such. */
-    if ((sample->record.flags & SAMPLE_INTRODUCTION) ||
-        sample->record.python_status == PYTHON_AMBIGUOUS)
+    if ((stacks->record.flags & SAMPLE_INTRODUCTION) ||
+        stacks->record.python_status == PYTHON_AMBIGUOUS)
         return;
 
     incidents[LOSS_PYTHON_UNKNOWN] += python->file && !python->is_walkable;
-    if (sample->python_frames.count > 0)
+    if (stacks->python_frames.count > 0)
         python->failure_streak = 0;
-    if (!python->is_walkable || sample->python_frames.count > 0 ||
-        (sample->record.python_status == PYTHON_COMPLETE && eval_frames_count_loops(sample) == 0))
+    if (!python->is_walkable || stacks->python_frames.count > 0 ||
+        (stacks->record.python_status == PYTHON_COMPLETE && eval_frames_count_loops(stacks) == 0))
         return;
 
-    /* A process's first sample, or one that catches a frame half made, is not worth a message. */
+    /* A process's first stacks, or one that catches a frame half made, is not worth a message. */
     incidents[LOSS_PYTHON_UNREADABLE]++;
-    python->failure_streak += sample->record.python_runtime != 0;
+    python->failure_streak += stacks->record.python_runtime != 0;
     struct interpreter *interpreter =
         python->place ? &interpreters->seen.items[python->place - 1] : NULL;
     if (!interpreter || interpreter->has_reported_failure ||
@@ -115,7 +113,7 @@ void interpreters_review(struct interpreters *interpreters, const struct sample 
     interpreter->has_reported_failure = true;
     log_message("cannot read the Python frames of process %u (%s), so it shows native frames; "
                 "its memory may be swapped out, or its build unusual",
-                sample->record.task.pid, interpreter->status.path);
+                stacks->record.task.pid, interpreter->status.path);
 }
 
 struct python_process interpreters_place(const struct python_facts *facts, uint64_t bias)

@@ -11,7 +11,7 @@ struct interpreter {
 };
 
 struct interpreters {
-    int processes_map;
+    struct kernel_map processes_map;
     /* Those that samples have met, up to INTERPRETER_LIMIT. */
     VECTOR(struct interpreter) seen;
 };
@@ -20,11 +20,11 @@ struct interpreters {
 bool interpreters_is_likely(const struct process *process, const struct mapping *mapping);
 
 /* Call for each mapping that a sample meets, once its file has been probed. */
-void interpreters_meet(struct interpreters *interpreters, struct sample *sample,
+void interpreters_meet(struct interpreters *interpreters, struct stacks *stacks,
                        const struct mapping *mapping, const struct file *file);
 
 /* Counts and reports what kept a finished sample from having Python frames. */
-void interpreters_review(struct interpreters *interpreters, const struct sample *sample,
+void interpreters_review(struct interpreters *interpreters, const struct stacks *stacks,
                          uint64_t incidents[LOSS_COUNT]);
 
 /* What a walk needs, for an interpreter that is mapped with this bias. */

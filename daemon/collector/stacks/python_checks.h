@@ -4,4 +4,4 @@
 #include "daemon/collector/stacks/stacks.h"
 
 /* Call it once, when both walks are over. */
-void python_checks_apply(struct sample *sample);
+void python_checks_apply(struct stacks *stacks);

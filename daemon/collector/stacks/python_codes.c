@@ -1,7 +1,5 @@
 #include "daemon/collector/stacks/python_codes.h"
 
-#include <bpf/bpf.h>
-
 #include "lib/base/clock.h"
 #include "lib/profile/builder.h"
 #include "lib/runtime/python/code.h"
@@ -109,7 +107,7 @@ uint32_t python_codes_add_frame(struct python_codes *codes, const struct python_
 {
     struct python_code *code = map_get(&codes->by_key, frame->code);
     if (!code) {
-        bpf_map_delete_elem(codes->sent_map, &frame->code);
+        kernel_map_remove(&codes->sent_map, &frame->code);
         return add_frame(profile, (struct profile_symbol){0});
     }
 
@@ -138,13 +136,13 @@ void python_codes_sweep(struct python_codes *codes, uint64_t now)
     map_for_each(&codes->by_key, code) {
         if (code->withdrawn_at && code->last_used < code->withdrawn_at &&
             now > code->withdrawn_at + KEEP_IDLE_IF_CROWDED) {
-            bpf_map_delete_elem(codes->sent_map, &code->key);
+            kernel_map_remove(&codes->sent_map, &code->key);
             map_remove(&codes->by_key, code->key);
             codes->size -= code->size;
             free(code);
         } else if (code->last_used >= code->withdrawn_at &&
                    now > code->last_used + (is_crowded ? KEEP_IDLE_IF_CROWDED : KEEP_IDLE)) {
-            bpf_map_delete_elem(codes->sent_map, &code->key);
+            kernel_map_remove(&codes->sent_map, &code->key);
             code->withdrawn_at = now;
         }
     }

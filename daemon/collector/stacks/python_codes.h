@@ -2,13 +2,14 @@
 #pragma once
 
 #include "bpf/abi.h"
+#include "daemon/collector/kernel/maps.h"
 #include "lib/base/cursor.h"
 #include "lib/base/map.h"
 #include "lib/profile/profile.h"
 
 struct python_codes {
     /* BPF's set of the keys that it need not send again. */
-    int sent_map;
+    struct kernel_map sent_map;
     struct map by_key;
     size_t size;
 };

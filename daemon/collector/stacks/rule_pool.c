@@ -1,6 +1,5 @@
 #include "daemon/collector/stacks/rule_pool.h"
 
-#include <bpf/bpf.h>
 #include <sys/mman.h>
 
 #include "daemon/collector/kernel/sizes.h"
@@ -35,7 +34,7 @@ static int enter_segment(struct rule_pool *pool, uint32_t segment)
     return 0;
 }
 
-int rule_pool_init(struct rule_pool *pool, int memory_map, int index_map)
+int rule_pool_init(struct rule_pool *pool, int memory_map, struct kernel_map index_map)
 {
     *pool = (struct rule_pool){.memory_map = memory_map, .index_map = index_map, .epoch = 1};
     return enter_segment(pool, 0);
@@ -47,7 +46,7 @@ static void empty_segment(struct rule_pool *pool, uint32_t segment)
         struct pooled_chunk *chunk = *entry;
 
         if (map_get(&pool->by_key, map_key(chunk->key)) == chunk) {
-            bpf_map_delete_elem(pool->index_map, &chunk->key);
+            kernel_map_remove(&pool->index_map, &chunk->key);
             map_remove(&pool->by_key, map_key(chunk->key));
             pool->epoch++;
         }
@@ -89,7 +88,7 @@ static bool store(struct rule_pool *pool, const struct pooled_chunk *chunk, uint
 
     struct chunk_place place = {pool->segment * SEGMENT_WORDS + pool->words_used, row_count};
     memcpy(&pool->words[pool->words_used], words, word_count * sizeof(uint32_t));
-    if (bpf_map_update_elem(pool->index_map, &chunk->key, &place, BPF_ANY))
+    if (kernel_map_set(&pool->index_map, &chunk->key, &place))
         return false;
 
     struct pooled_chunk *kept = memory_copy(chunk, sizeof(*chunk));
@@ -126,7 +125,7 @@ void rule_pool_drop_files(struct rule_pool *pool, const struct map *files)
 
     map_for_each(&pool->by_key, chunk) {
         if (map_get(files, chunk->key.file)) {
-            bpf_map_delete_elem(pool->index_map, &chunk->key);
+            kernel_map_remove(&pool->index_map, &chunk->key);
             map_remove(&pool->by_key, map_key(chunk->key));
         }
     }

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "bpf/abi.h"
+#include "daemon/collector/kernel/maps.h"
 #include "lib/base/map.h"
 #include "lib/base/vector.h"
 
@@ -22,7 +23,7 @@ struct rule_pool {
     /* Those of the current segment. No other is mapped, so as not to count in our memory too. */
     uint32_t *words;
     int memory_map;
-    int index_map;
+    struct kernel_map index_map;
     struct map by_key;
     VECTOR(struct pooled_chunk *) segments[RULE_POOL_SEGMENTS];
     uint32_t segment;
@@ -32,7 +33,7 @@ struct rule_pool {
     uint32_t epoch;
 };
 
-int rule_pool_init(struct rule_pool *pool, int memory_map, int index_map);
+int rule_pool_init(struct rule_pool *pool, int memory_map, struct kernel_map index_map);
 void rule_pool_deinit(struct rule_pool *pool);
 
 /* Adds or replaces a chunk. Fails with -EBADMSG if the sizes make no sense. */

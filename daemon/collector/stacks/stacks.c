@@ -1,6 +1,6 @@
 #include "daemon/collector/stacks/stacks.h"
 
-struct sample *sample_create(struct cursor bytes, bool keeps_stack)
+struct stacks *stacks_create(struct cursor bytes, bool keeps_copy, struct cursor *payload)
 {
     struct sample_record record = cursor_value(&bytes, struct sample_record);
     const uint64_t *kernel = cursor_take_array(&bytes, record.kernel_frame_count, sizeof(*kernel));
@@ -8,72 +8,91 @@ struct sample *sample_create(struct cursor bytes, bool keeps_stack)
         cursor_take_array(&bytes, record.user_frame_count, sizeof(*user));
     const struct python_frame *python =
         cursor_take_array(&bytes, record.python_frame_count, sizeof(*python));
-    const void *hit = cursor_take(&bytes, record.probe_size);
 
+    *payload = cursor_split(&bytes, record.probe_size);
     if (bytes.failed || record.status >= UNWIND_STATUS_COUNT || record.source >= SOURCE_LIMIT)
         return NULL;
 
-    struct sample *sample = NEW(struct sample);
-    sample->record = record;
-    sample->record.task.comm[COMM_SIZE - 1] = '\0';
-    sample->record.task.thread[COMM_SIZE - 1] = '\0';
-    vector_append(&sample->kernel_frames, kernel, record.kernel_frame_count);
-    vector_append(&sample->user_frames, user, record.user_frame_count);
-    vector_append(&sample->python_frames, python, record.python_frame_count);
-    if (record.probe_size > 0)
-        buffer_append(&sample->hit, hit, record.probe_size);
-    if (keeps_stack && bytes.left > 0)
-        vector_append(&sample->stack, bytes.next, bytes.left);
-    return sample;
+    struct stacks *stacks = NEW(struct stacks);
+    stacks->record = record;
+    stacks->record.task.comm[COMM_SIZE - 1] = '\0';
+    stacks->record.task.thread[COMM_SIZE - 1] = '\0';
+    vector_append(&stacks->kernel_frames, kernel, record.kernel_frame_count);
+    vector_append(&stacks->user_frames, user, record.user_frame_count);
+    vector_append(&stacks->python_frames, python, record.python_frame_count);
+    if (keeps_copy && bytes.left > 0)
+        buffer_append(&stacks->work.copy, bytes.next, bytes.left);
+    return stacks;
 }
 
-void sample_destroy(struct sample *sample)
+struct stacks *stacks_create_given(const struct task_identity *task, uint32_t flags, uint64_t time,
+                                   struct process *process)
 {
-    while (sample) {
-        struct sample *waker = sample->waker;
+    struct stacks *stacks = NEW(struct stacks);
 
-        vector_deinit(&sample->kernel_frames);
-        vector_deinit(&sample->user_frames);
-        vector_deinit(&sample->python_frames);
-        vector_deinit(&sample->hit);
-        vector_deinit(&sample->stack);
-        vector_deinit(&sample->code.bytes);
-        vector_deinit(&sample->other_stacks);
-        process_release(sample->process);
-
-        free(sample->counts);
-        vector_deinit(&sample->waiter_frames);
-        vector_deinit(&sample->leaves);
-        free(sample);
-        sample = waker;
-    }
+    stacks->origin = STACKS_GIVEN;
+    stacks->record =
+        (struct sample_record){.time = time, .task = *task, .flags = flags, .status = UNWIND_WHOLE};
+    stacks->process = process ? process_retain(process) : NULL;
+    return stacks;
 }
 
-const struct mapping *sample_mapping(const struct sample *sample, uint64_t address)
+size_t stacks_size(const struct stacks *stacks)
 {
-    return address_space_find(sample->process->space, address,
-                              sample->walked_at ? sample->walked_at : sample->record.time);
+    if (!stacks)
+        return 0;
+
+    return sizeof(*stacks) + stacks->work.copy.count +
+           stacks->kernel_frames.count * vector_item_size(&stacks->kernel_frames) +
+           stacks->user_frames.count * vector_item_size(&stacks->user_frames) +
+           stacks->python_frames.count * vector_item_size(&stacks->python_frames);
 }
 
-void sample_truncate(struct sample *sample, size_t frame_count, enum loss_reason reason)
+void stacks_drop_copies(struct stacks *stacks)
 {
-    sample->user_frames.count = frame_count;
-    sample->checked_count = MINIMUM(sample->checked_count, frame_count);
-    sample->record.status = UNWIND_NO_INFO;
-    sample->loss = reason;
+    vector_deinit(&stacks->work.copy);
+    vector_deinit(&stacks->work.code.bytes);
+    vector_deinit(&stacks->work.other_stacks);
 }
 
-void sample_abandon(struct sample *sample, enum loss_reason reason)
+void stacks_destroy(struct stacks *stacks)
 {
-    const struct unwind_state *state = &sample->record.state;
+    if (!stacks)
+        return;
+
+    vector_deinit(&stacks->kernel_frames);
+    vector_deinit(&stacks->user_frames);
+    vector_deinit(&stacks->python_frames);
+    stacks_drop_copies(stacks);
+    process_release(stacks->process);
+    free(stacks);
+}
+
+const struct mapping *stacks_mapping(const struct stacks *stacks, uint64_t address)
+{
+    return address_space_find(stacks->process->space, address,
+                              stacks->walked_at ? stacks->walked_at : stacks->record.time);
+}
+
+void stacks_truncate(struct stacks *stacks, size_t frame_count, enum loss_reason reason)
+{
+    stacks->user_frames.count = frame_count;
+    stacks->work.checked_count = MINIMUM(stacks->work.checked_count, frame_count);
+    stacks->record.status = UNWIND_NO_INFO;
+    stacks->loss = reason;
+}
+
+void stacks_abandon(struct stacks *stacks, enum loss_reason reason)
+{
+    const struct unwind_state *state = &stacks->record.state;
     struct unwind_frame frame = {unwind_state_address(state), state->registers[ARCH_SP]};
 
-    if (sample_mapping(sample, frame.address) && sample->user_frames.count < UNWIND_FRAME_LIMIT)
-        vector_push(&sample->user_frames, frame);
-    sample_truncate(sample, sample->user_frames.count, reason);
+    if (stacks_mapping(stacks, frame.address) && stacks->user_frames.count < UNWIND_FRAME_LIMIT)
+        vector_push(&stacks->user_frames, frame);
+    stacks_truncate(stacks, stacks->user_frames.count, reason);
 }
 
-enum loss_reason sample_loss(const struct sample *sample)
+enum loss_reason stacks_loss(const struct stacks *stacks)
 {
     static const enum loss_reason by_status[UNWIND_STATUS_COUNT] = {
         [UNWIND_CONTINUE] = LOSS_BAD_UNWIND_INFO,
@@ -89,10 +108,10 @@ enum loss_reason sample_loss(const struct sample *sample)
     };
 
     /* These come first, since they also hold when only the Python frames are shown. */
-    if (sample->python_frames.count > 0 && sample->record.python_status != PYTHON_COMPLETE)
-        return sample->record.python_status == PYTHON_TOO_DEEP ? LOSS_PYTHON_TOO_DEEP
+    if (stacks->python_frames.count > 0 && stacks->record.python_status != PYTHON_COMPLETE)
+        return stacks->record.python_status == PYTHON_TOO_DEEP ? LOSS_PYTHON_TOO_DEEP
                                                                : LOSS_PYTHON_CUT_SHORT;
-    if (sample->record.flags & SAMPLE_MISSED_USER_STACK)
+    if (stacks->record.flags & SAMPLE_MISSED_USER_STACK)
         return LOSS_USER_STACK_MISSED;
-    return sample->loss ? sample->loss : by_status[sample->record.status];
+    return stacks->loss ? stacks->loss : by_status[stacks->record.status];
 }

@@ -8,10 +8,10 @@
 #include "lib/runtime/python/code_key.h"
 #include "lib/runtime/python/walker.h"
 
-struct outside_job {
+struct stopped_thread_job {
     struct worker_job job;
     /* NULL once it has stopped waiting. The worker does not touch it. */
-    struct sample *sample;
+    struct stacks *stacks;
     struct sample_record record;
     /* The stack, or a code record and line table for each code object. */
     struct buffer bytes;
@@ -29,7 +29,7 @@ static size_t read_memory(uint32_t tid, void *destination, size_t size, uint64_t
 
 static void read_stack(struct worker_job *base)
 {
-    struct outside_job *job = (struct outside_job *)base;
+    struct stopped_thread_job *job = (struct stopped_thread_job *)base;
     struct sample_record *record = &job->record;
     size_t page_count = record->stack_page_count;
 
@@ -50,7 +50,7 @@ static void read_stack(struct worker_job *base)
 UNWIND_INLINE bool python_read(const struct python_walk *walk, void *destination, uint64_t size,
                                uint64_t address)
 {
-    const struct outside_job *job = (const struct outside_job *)walk->host;
+    const struct stopped_thread_job *job = (const struct stopped_thread_job *)walk->host;
 
     if (read_memory(job->record.task.tid, destination, size, address) == size)
         return true;
@@ -69,7 +69,7 @@ static void read_string(const struct python_walk *walk, const struct python_part
 
 UNWIND_INLINE bool python_identify(struct python_walk *walk)
 {
-    struct buffer *bytes = &((struct outside_job *)walk->host)->bytes;
+    struct buffer *bytes = &((struct stopped_thread_job *)walk->host)->bytes;
     const struct python_part *table = &walk->line_table;
 
     if (!python_read_code(walk))
@@ -101,7 +101,7 @@ UNWIND_INLINE bool python_identify(struct python_walk *walk)
 
 static void read_python(struct worker_job *base)
 {
-    struct python_walk *walk = ((struct outside_job *)base)->walk;
+    struct python_walk *walk = ((struct stopped_thread_job *)base)->walk;
     int searches = 0;
     int steps = 0;
 
@@ -121,7 +121,7 @@ static void read_python(struct worker_job *base)
     }
 }
 
-static void deliver_python(struct outside_job *job, struct sample *sample)
+static void deliver_python(struct stopped_thread_job *job, struct stacks *stacks)
 {
     for (size_t offset = 0; offset < job->bytes.count;) {
         const struct code_record *record = (const void *)(job->bytes.items + offset);
@@ -130,13 +130,13 @@ static void deliver_python(struct outside_job *job, struct sample *sample)
         offset += sizeof(*record) + (record->line_table_size + 7) / 8 * 8;
     }
 
-    vector_append(&sample->python_frames, job->walk->frames, job->walk->count);
-    sample->record.python_runtime = job->walk->process.runtime;
-    sample->record.python_status = job->walk->status;
-    sample->has_read_python = true;
+    vector_append(&stacks->python_frames, job->walk->frames, job->walk->count);
+    stacks->record.python_runtime = job->walk->process.runtime;
+    stacks->record.python_status = job->walk->status;
+    stacks->work.has_read_python = true;
 }
 
-static void destroy_job(struct outside_job *job)
+static void destroy_job(struct stopped_thread_job *job)
 {
     vector_deinit(&job->bytes);
     free(job->walk);
@@ -145,85 +145,88 @@ static void destroy_job(struct outside_job *job)
 
 static void finish_job(struct worker_job *base, void *context)
 {
-    struct outside_job *job = (struct outside_job *)base;
-    struct sample *sample = job->sample;
+    struct stopped_thread_job *job = (struct stopped_thread_job *)base;
+    struct stacks *stacks = job->stacks;
 
     (void)context;
-    if (sample && job->walk) {
-        deliver_python(job, sample);
-    } else if (sample) {
-        vector_append(&sample->stack, (const uint8_t *)job->bytes.items, job->bytes.count);
-        sample->record.readable_pages = job->record.readable_pages;
-        sample->has_read_stack = true;
+    if (stacks && job->walk) {
+        deliver_python(job, stacks);
+    } else if (stacks) {
+        buffer_append(&stacks->work.copy, job->bytes.items, job->bytes.count);
+        stacks->record.readable_pages = job->record.readable_pages;
+        stacks->work.has_read_stack = true;
     }
 
-    if (sample)
-        sample->reading = NULL;
+    if (stacks)
+        stacks->work.reading = NULL;
     destroy_job(job);
 }
 
-static struct outside_job *create_job(struct sample *sample, void (*run)(struct worker_job *job))
+static struct stopped_thread_job *create_job(struct stacks *stacks,
+                                             void (*run)(struct worker_job *job))
 {
-    struct outside_job *job = NEW(struct outside_job);
+    struct stopped_thread_job *job = NEW(struct stopped_thread_job);
 
-    *job = (struct outside_job){{run, finish_job, sample->record.task.pid}, sample, sample->record};
+    *job = (struct stopped_thread_job){
+        {run, finish_job, stacks->record.task.pid}, stacks, stacks->record};
     return job;
 }
 
-static void submit(struct lookups *lookups, struct outside_job *job)
+static void submit(struct lookups *lookups, struct stopped_thread_job *job)
 {
     if (workers_submit(lookups->workers, &job->job))
         destroy_job(job);
     else
-        job->sample->reading = job;
+        job->stacks->work.reading = job;
 }
 
-bool outside_need_stack(struct lookups *lookups, struct sample *sample)
+bool stopped_thread_need_stack(struct lookups *lookups, struct stacks *stacks)
 {
-    if (sample->has_read_stack || sample->record.stack_page_count == 0)
+    if (stacks->work.has_read_stack || stacks->record.stack_page_count == 0)
         return true;
-    if (!sample->reading)
-        submit(lookups, create_job(sample, read_stack));
+    if (!stacks->work.reading)
+        submit(lookups, create_job(stacks, read_stack));
     return false;
 }
 
-static struct python_thread describe_thread(const struct sample *sample)
+static struct python_thread describe_thread(const struct stacks *stacks)
 {
-    const struct sample_record *record = &sample->record;
+    const struct sample_record *record = &stacks->record;
 
     return (struct python_thread){
         .id = record->thread_pointer,
-        .stack_pointer = sample->user_frames.count > 0 ? sample->user_frames.items[0].stack_pointer
+        .stack_pointer = stacks->user_frames.count > 0 ? stacks->user_frames.items[0].stack_pointer
                                                        : record->state.registers[ARCH_SP],
         .is_first = record->task.tid == record->task.pid,
-        .may_borrow = sample_loss(sample) || eval_frames_count_loops(sample) > 0,
+        .may_borrow = stacks_loss(stacks) || eval_frames_count_loops(stacks) > 0,
     };
 }
 
-bool outside_need_python(struct lookups *lookups, struct python_codes *codes, struct sample *sample)
+bool stopped_thread_need_python(struct lookups *lookups, struct python_codes *codes,
+                                struct stacks *stacks)
 {
-    const struct process_python *python = &sample->process->python;
+    const struct process_python *python = &stacks->process->python;
     const struct file *file = python->is_walkable ? files_get(lookups->files, python->file) : NULL;
 
-    if (sample->has_read_python || !file || !file->python ||
-        !(sample->record.flags & SAMPLE_HAS_USER_STACK))
+    if (stacks->work.has_read_python || !file || !file->python ||
+        !(stacks->record.flags & SAMPLE_HAS_USER_STACK))
         return true;
-    if (sample->reading)
+    if (stacks->work.reading)
         return false;
 
-    struct outside_job *job = create_job(sample, read_python);
+    struct stopped_thread_job *job = create_job(stacks, read_python);
     job->codes = codes;
     job->walk = NEW(struct python_walk);
     job->walk->process = interpreters_place(file->python, python->bias);
-    job->walk->lineage = sample->record.lineage;
-    job->walk->thread = describe_thread(sample);
+    job->walk->lineage = stacks->record.lineage;
+    job->walk->thread = describe_thread(stacks);
     job->walk->host = (uintptr_t)job;
     submit(lookups, job);
     return false;
 }
 
-void outside_cancel(struct sample *sample)
+void stopped_thread_cancel(struct stacks *stacks)
 {
-    if (sample->reading)
-        TAKE(sample->reading)->sample = NULL;
+    if (stacks->work.reading)
+        TAKE(stacks->work.reading)->stacks = NULL;
 }

@@ -10,11 +10,11 @@
 #include "daemon/collector/stacks/stacks.h"
 
 /* Gives the sample the bytes of its native stack, for an inspector to walk. */
-bool outside_need_stack(struct lookups *lookups, struct sample *sample);
+bool stopped_thread_need_stack(struct lookups *lookups, struct stacks *stacks);
 
 /* Gives it its Python frames. Call it once the process's interpreter has been sought. */
-bool outside_need_python(struct lookups *lookups, struct python_codes *codes,
-                         struct sample *sample);
+bool stopped_thread_need_python(struct lookups *lookups, struct python_codes *codes,
+                                struct stacks *stacks);
 
 /* The sample has stopped waiting. */
-void outside_cancel(struct sample *sample);
+void stopped_thread_cancel(struct stacks *stacks);

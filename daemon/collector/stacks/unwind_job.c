@@ -32,17 +32,17 @@ static bool add_file(struct job_parts *parts, const struct lookups *lookups,
 }
 
 static void gather_parts(struct job_parts *parts, const struct lookups *lookups,
-                         const struct sample *sample)
+                         const struct stacks *stacks)
 {
     AUTO_VECTOR struct mapping_list mappings = {0};
-    uint64_t address = unwind_state_address(&sample->record.state);
+    uint64_t address = unwind_state_address(&stacks->record.state);
 
     /* First, so that the walk gets somewhere even if there is no room for every file. */
-    add_file(parts, lookups, sample_mapping(sample, address));
+    add_file(parts, lookups, stacks_mapping(stacks, address));
 
-    address_space_list(sample->process->space, sample->record.time, &mappings);
+    address_space_list(stacks->process->space, stacks->record.time, &mappings);
     vector_for_each(&mappings, mapping) {
-        struct walk_mapping entry = lookups_describe(lookups, sample->process, mapping);
+        struct walk_mapping entry = lookups_describe(lookups, stacks->process, mapping);
 
         /* The walk is to stop at code that has yet to be compared with its file. */
         bool is_unsettled = mapping->copy && (address < mapping->begin || address >= mapping->end);
@@ -53,23 +53,23 @@ static void gather_parts(struct job_parts *parts, const struct lookups *lookups,
 }
 
 int unwind_job_send(int socket, uint64_t id, uint32_t pool_epoch, const struct lookups *lookups,
-                    const struct sample *sample)
+                    const struct stacks *stacks)
 {
     struct job_parts parts = {0};
-    gather_parts(&parts, lookups, sample);
+    gather_parts(&parts, lookups, stacks);
 
     struct unwind_job job = {
         .id = id,
-        .state = sample->record.state,
-        .stack_address = sample->record.stack_address,
-        .stack_size = sample->record.stack_page_count * ARCH_PAGE_SIZE,
-        .readable_pages = sample->record.readable_pages,
-        .code_address = sample->code.address,
-        .code_asked_for = sample->code.asked_for,
-        .code_size = (uint32_t)sample->code.bytes.count,
-        .may_ask_for_code = !sample->code.is_final,
-        .other_stack_count = sample->other_stack_count,
-        .frame_limit = (uint32_t)(UNWIND_FRAME_LIMIT - sample->user_frames.count),
+        .state = stacks->record.state,
+        .stack_address = stacks->record.stack_address,
+        .stack_size = stacks->record.stack_page_count * ARCH_PAGE_SIZE,
+        .readable_pages = stacks->record.readable_pages,
+        .code_address = stacks->work.code.address,
+        .code_asked_for = stacks->work.code.asked_for,
+        .code_size = (uint32_t)stacks->work.code.bytes.count,
+        .may_ask_for_code = !stacks->work.code.is_final,
+        .other_stack_count = stacks->work.other_stack_count,
+        .frame_limit = (uint32_t)(UNWIND_FRAME_LIMIT - stacks->user_frames.count),
         .pool_epoch = pool_epoch,
         .file_count = (uint32_t)parts.files.count,
         .mapping_count = (uint32_t)parts.mappings.count,
@@ -79,9 +79,9 @@ int unwind_job_send(int socket, uint64_t id, uint32_t pool_epoch, const struct l
     buffer_append_value(&body, job);
     buffer_append(&body, parts.files.items, parts.files.count * sizeof(struct job_file));
     buffer_append(&body, parts.mappings.items, parts.mappings.count * sizeof(struct walk_mapping));
-    buffer_append(&body, sample->code.bytes.items, sample->code.bytes.count);
-    buffer_append(&body, sample->other_stacks.items, sample->other_stacks.count);
-    buffer_append(&body, sample->stack.items, sample->stack.count);
+    buffer_append(&body, stacks->work.code.bytes.items, stacks->work.code.bytes.count);
+    buffer_append(&body, stacks->work.other_stacks.items, stacks->work.other_stacks.count);
+    buffer_append(&body, stacks->work.copy.items, stacks->work.copy.count);
     int error = channel_send_descriptors(socket, INSPECTOR_UNWIND, body.items, body.count,
                                          parts.descriptors.items, parts.descriptors.count);
 

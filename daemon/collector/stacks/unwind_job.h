@@ -5,4 +5,4 @@
 #include "daemon/collector/stacks/stacks.h"
 
 int unwind_job_send(int socket, uint64_t id, uint32_t pool_epoch, const struct lookups *lookups,
-                    const struct sample *sample);
+                    const struct stacks *stacks);

@@ -11,7 +11,7 @@
 #define HANG_TIMEOUT (5 * SECOND)
 #define RESTART_INTERVAL (50 * MILLISECOND)
 
-int unwinder_start(struct unwinder *unwinder)
+static int start_inspector(struct unwinder *unwinder)
 {
     unwinder->started_at = clock_now();
     unwinder->socket = inspectors_start(unwinder->inspectors, INSPECTOR_UNWINDER);
@@ -22,26 +22,33 @@ int unwinder_start(struct unwinder *unwinder)
     return 0;
 }
 
-void unwinder_submit(struct unwinder *unwinder, struct sample *sample)
+int unwinder_init(struct unwinder *unwinder, struct inspectors *inspectors, struct lookups *lookups,
+                  struct rule_pool *pool, struct incidents *incidents)
+{
+    *unwinder = (struct unwinder){inspectors, lookups, pool, incidents};
+    return start_inspector(unwinder);
+}
+
+void unwinder_submit(struct unwinder *unwinder, struct stacks *stacks)
 {
     if (unwinder->socket < 0 || unwinder->tickets.count == JOBS_IN_FLIGHT)
         return;
 
     uint64_t id = ++unwinder->last_id;
-    if (unwind_job_send(unwinder->socket, id, unwinder->pool->epoch, unwinder->lookups, sample))
+    if (unwind_job_send(unwinder->socket, id, unwinder->pool->epoch, unwinder->lookups, stacks))
         return;
 
     if (unwinder->tickets.count == 0)
         unwinder->last_progress = clock_now();
-    vector_push(&unwinder->tickets, (struct unwind_ticket){id, sample});
-    sample->job = id;
+    vector_push(&unwinder->tickets, (struct unwind_ticket){id, stacks});
+    stacks->work.job = id;
 }
 
-void unwinder_cancel(struct unwinder *unwinder, const struct sample *sample)
+void unwinder_cancel(struct unwinder *unwinder, const struct stacks *stacks)
 {
     vector_for_each(&unwinder->tickets, ticket) {
-        if (ticket->sample == sample)
-            ticket->sample = NULL;
+        if (ticket->stacks == stacks)
+            ticket->stacks = NULL;
     }
 }
 
@@ -52,21 +59,21 @@ static int take_result(struct unwinder *unwinder, struct cursor body)
         result.id != unwinder->tickets.items[0].id)
         return -EBADMSG;
 
-    struct sample *sample = unwinder->tickets.items[0].sample;
+    struct stacks *stacks = unwinder->tickets.items[0].stacks;
     vector_remove(&unwinder->tickets, 0, 1);
     unwinder->file_being_read = 0;
-    if (!sample)
+    if (!stacks)
         return 0;
 
-    while (body.left > 0 && sample->user_frames.count < UNWIND_FRAME_LIMIT)
-        vector_push(&sample->user_frames, cursor_value(&body, struct unwind_frame));
-    sample->record.state = result.state;
-    sample->record.status = (uint32_t)result.status;
-    sample->missed_address = result.missed_address;
-    sample->job = 0;
-    sample->job_count++;
+    while (body.left > 0 && stacks->user_frames.count < UNWIND_FRAME_LIMIT)
+        vector_push(&stacks->user_frames, cursor_value(&body, struct unwind_frame));
+    stacks->record.state = result.state;
+    stacks->record.status = (uint32_t)result.status;
+    stacks->work.missed_address = result.missed_address;
+    stacks->work.job = 0;
+    stacks->work.job_count++;
 
-    const struct mapping *last = sample_mapping(sample, unwind_state_address(&result.state));
+    const struct mapping *last = stacks_mapping(stacks, unwind_state_address(&result.state));
     if (result.status == UNWIND_FILE_UNAVAILABLE && last && last->file)
         files_close(unwinder->lookups->files, last->file->handle);
     return 0;
@@ -114,16 +121,16 @@ static void give_up_inspector(struct unwinder *unwinder, bool has_hung)
         file_strike(file, has_hung, clock_now());
 
     /* Counting the attempt bounds the harm of a job that kills with no file to blame. */
-    if (unwinder->tickets.count > 0 && unwinder->tickets.items[0].sample)
-        unwinder->tickets.items[0].sample->job_count++;
+    if (unwinder->tickets.count > 0 && unwinder->tickets.items[0].stacks)
+        unwinder->tickets.items[0].stacks->work.job_count++;
     vector_for_each(&unwinder->tickets, ticket) {
-        if (ticket->sample)
-            ticket->sample->job = 0;
+        if (ticket->stacks)
+            ticket->stacks->work.job = 0;
     }
 
     unwinder->tickets.count = 0;
     unwinder->file_being_read = 0;
-    unwinder->restarts++;
+    unwinder->incidents->counts[LOSS_INSPECTOR_RESTARTED]++;
     cleanup_descriptor(&unwinder->socket);
 }
 
@@ -159,5 +166,5 @@ void unwinder_watch(struct unwinder *unwinder, uint64_t now)
         give_up_inspector(unwinder, true);
 
     if (unwinder->socket < 0 && now >= unwinder->started_at + RESTART_INTERVAL)
-        unwinder_start(unwinder);
+        start_inspector(unwinder);
 }

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "daemon/collector/kernel/incidents.h"
 #include "daemon/collector/process/lookups.h"
 #include "daemon/collector/stacks/inspectors.h"
 #include "daemon/collector/stacks/rule_pool.h"
@@ -14,13 +15,14 @@
 struct unwind_ticket {
     uint64_t id;
     /* NULL once the sample has stopped waiting. */
-    struct sample *sample;
+    struct stacks *stacks;
 };
 
 struct unwinder {
     struct inspectors *inspectors;
     struct lookups *lookups;
     struct rule_pool *pool;
+    struct incidents *incidents;
 
     /* -1 while there is no inspector. */
     int socket;
@@ -31,18 +33,16 @@ struct unwinder {
     /* Oldest first, which is the order of the answers. */
     VECTOR(struct unwind_ticket) tickets;
     struct message message;
-    /* The owner takes and clears this. */
-    uint64_t restarts;
 };
 
-/* Call once the three pointers are set. */
-int unwinder_start(struct unwinder *unwinder);
+int unwinder_init(struct unwinder *unwinder, struct inspectors *inspectors, struct lookups *lookups,
+                  struct rule_pool *pool, struct incidents *incidents);
 
 /* Sets the sample's `job`, unless the inspector has enough to do. */
-void unwinder_submit(struct unwinder *unwinder, struct sample *sample);
+void unwinder_submit(struct unwinder *unwinder, struct stacks *stacks);
 
 /* The sample is about to be freed. */
-void unwinder_cancel(struct unwinder *unwinder, const struct sample *sample);
+void unwinder_cancel(struct unwinder *unwinder, const struct stacks *stacks);
 
 /* Takes answers, clearing their samples' `job`. Returns whether a job or the inspector has ended.
  */

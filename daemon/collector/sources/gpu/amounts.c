@@ -38,11 +38,11 @@ static void add_event(const struct gpu_client *client, struct gpu_amount *amount
     timeline_add_waiting(amount->slice, &amount->events, event, &place, sizeof(place));
 }
 
-void gpu_amounts_add(struct pipeline *pipeline, struct gpu_client *client,
+void gpu_amounts_add(const struct source_parts *parts, struct gpu_client *client,
                      enum sample_source source, const struct gpu_interval *interval, uint64_t begin,
                      uint64_t end)
 {
-    struct slices *slices = pipeline->slices;
+    struct slices *slices = parts->slices;
     const struct gpu_launch *launch = &interval->launch;
     struct gpu_amount key = {.path = launch->path,
                              .thread = launch->thread,
@@ -58,7 +58,7 @@ void gpu_amounts_add(struct pipeline *pipeline, struct gpu_client *client,
     begin = MAXIMUM(begin, slices->origin);
     for (uint64_t count = 1; begin < end && (key.slice = slices_at(slices, begin)); count = 0) {
         /* A timeline has each piece of work whole, in the slice where it began. */
-        bool is_event = key.slice->timeline.is_taken && source == SOURCE_GPU;
+        bool is_event = key.slice->keeps_events && source == SOURCE_GPU;
         uint64_t until = MINIMUM(end, is_event ? slices->stop_time : key.slice->end);
         struct gpu_amount *amount = add_to_slice(client, &key, count, until - begin);
 
@@ -68,22 +68,22 @@ void gpu_amounts_add(struct pipeline *pipeline, struct gpu_client *client,
     }
 
     if (client->amounts.count > AMOUNT_LIMIT)
-        gpu_amounts_submit(pipeline, client, FOREVER);
+        gpu_amounts_submit(parts, client, FOREVER);
 }
 
-void gpu_amounts_add_lost(struct pipeline *pipeline, const struct gpu_client *client,
+void gpu_amounts_add_lost(const struct source_parts *parts, const struct gpu_client *client,
                           uint64_t count, uint64_t value)
 {
-    struct slice *slice = slices_at(pipeline->slices, pipeline->slices->latest);
+    struct slice *slice = slices_at(parts->slices, parts->slices->latest);
     if (!slice)
         return;
 
-    struct sample *sample = gpu_samples_create_lost(client, slice, LOSS_GPU_BUFFER_FULL);
-    gpu_leaves_add(sample, &(struct gpu_leaf){count, value, SOURCE_GPU, {GPU_DEVICE_LIMIT}}, NULL,
+    struct sample sample = gpu_samples_create_lost(parts, client, slice, LOSS_GPU_BUFFER_FULL);
+    gpu_leaves_add(&sample, &(struct gpu_leaf){count, value, SOURCE_GPU, {GPU_DEVICE_LIMIT}}, NULL,
                    0);
-    pipeline_submit(pipeline, sample);
+    pipeline_submit(parts->pipeline, sample);
     timeline_add_lost(slice,
-                      (struct trace_event){pipeline->slices->latest, .value = count,
+                      (struct trace_event){parts->slices->latest, .value = count,
                                            .pid = client->task.pid, .cpu = TRACE_NO_CPU},
                       LOSS_GPU_BUFFER_FULL);
 }
@@ -113,20 +113,20 @@ static int compare_sites(const void *left, const void *right)
     return memcmp(left, right, offsetof(struct gpu_amount, range));
 }
 
-static void submit_sorted(struct pipeline *pipeline, const struct gpu_client *client,
+static void submit_sorted(const struct source_parts *parts, const struct gpu_client *client,
                           const struct gpu_amount *amounts, size_t count)
 {
     for (size_t first = 0, next = 0; first < count; first = next) {
-        struct sample *sample = gpu_samples_create(pipeline, client, &amounts[first]);
+        struct sample sample = gpu_samples_create(parts, client, &amounts[first]);
 
         for (; next < count && compare_sites(&amounts[first], &amounts[next]) == 0; next++)
-            add_leaf(client, &amounts[next], sample);
-        sample->slice->pending_count -= next - first;
-        pipeline_submit(pipeline, sample);
+            add_leaf(client, &amounts[next], &sample);
+        sample.slice->pending_count -= next - first;
+        pipeline_submit(parts->pipeline, sample);
     }
 }
 
-void gpu_amounts_submit(struct pipeline *pipeline, struct gpu_client *client, uint64_t until)
+void gpu_amounts_submit(const struct source_parts *parts, struct gpu_client *client, uint64_t until)
 {
     AUTO_VECTOR VECTOR(struct gpu_amount) due = {0};
     AUTO_VECTOR VECTOR(struct gpu_amount) kept = {0};
@@ -150,5 +150,5 @@ void gpu_amounts_submit(struct pipeline *pipeline, struct gpu_client *client, ui
         table_intern(&client->amounts, amount);
 
     vector_sort(&due, compare_sites);
-    submit_sorted(pipeline, client, due.items, due.count);
+    submit_sorted(parts, client, due.items, due.count);
 }

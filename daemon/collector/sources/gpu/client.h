@@ -1,7 +1,8 @@
 /* What the collector keeps of one process that uses CUDA, or may. Main thread only. */
 #pragma once
 
-#include "daemon/collector/pipeline/pipeline.h"
+#include "daemon/collector/pipeline/slice_events.h"
+#include "daemon/collector/pipeline/source.h"
 #include "daemon/collector/sources/gpu/leaves.h"
 #include "lib/gpu/donors.h"
 #include "lib/gpu/join.h"
@@ -81,7 +82,7 @@ struct gpu_client {
     struct gpu_timeline *timelines[GPU_DEVICE_LIMIT];
 
     /* For history.h. Owned, in order of time, and complete from `history_since`. */
-    VECTOR(struct sample *) history;
+    VECTOR(struct stacks *) history;
     uint64_t history_since;
     /* As a set, the keys of the threads that have launched lately. */
     VECTOR(uint64_t) launching_threads;

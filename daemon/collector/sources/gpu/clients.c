@@ -77,8 +77,8 @@ void gpu_client_detach(struct gpu_client *client)
     gpu_join_deinit(&client->join);
     table_deinit(&client->amounts);
     vector_deinit(&client->early);
-    vector_for_each(&client->history, sample)
-        sample_destroy(*sample);
+    vector_for_each(&client->history, stacks)
+        stacks_destroy(*stacks);
     vector_deinit(&client->history);
     vector_deinit(&client->launching_threads);
     memset(client->timelines, 0, sizeof(client->timelines));

@@ -1,9 +1,13 @@
 #include "daemon/collector/sources/gpu/gpu.h"
 
+#include "bpf/sampler.skel.h"
 #include "daemon/collector/sources/gpu/amounts.h"
+#include "daemon/collector/sources/gpu/clients.h"
 #include "daemon/collector/sources/gpu/finder.h"
 #include "daemon/collector/sources/gpu/history.h"
+#include "daemon/collector/sources/gpu/idle.h"
 #include "daemon/collector/sources/gpu/records.h"
+#include "lib/profile/types.h"
 
 #define READING_INTERVAL (50 * MILLISECOND)
 #define UNHEARD_LIMIT 16384
@@ -15,48 +19,78 @@
 #define SLICE_PATIENCE (1200 * MILLISECOND)
 #define GAP_PATIENCE (5 * SECOND)
 
-static bool watch_sample(void *context, struct sample *sample)
+struct gpu {
+    const struct source_parts *parts;
+    struct gpu_idle idle;
+    bool wants_gaps;
+    struct gpu_clients clients;
+
+    VECTOR(struct shim_record) unheard;
+    uint64_t next_reading;
+    uint64_t next_sweep;
+    /* Slices that end by this time have had all that they will get. */
+    uint64_t complete_until;
+};
+
+static int configure(void *state, const struct source_parts *parts)
 {
-    struct gpu *gpu = context;
-    const struct sample_record *record = &sample->record;
+    struct gpu *gpu = state;
+    uint32_t measures = parts->request->measures;
+    if (!(measures & MEASURE_GPU))
+        return 0;
+
+    *gpu = (struct gpu){parts, {parts}, measures & MEASURE_GPU_IDLE, .complete_until = FOREVER};
+    parts->streams[SOURCE_GPU] = (struct slice_stream){PROFILE_TYPE_GPU, PROFILE_UNIT_TIME};
+    if (gpu->wants_gaps)
+        parts->streams[SOURCE_GPU_IDLE] =
+            (struct slice_stream){PROFILE_TYPE_GPU_IDLE, PROFILE_UNIT_TIME};
+    bpf_program__set_autoload(parts->bpf->progs.follow_rename, true);
+    return 1;
+}
+
+/* Whether they show what a thread did for a time that is over, on or off the CPU. */
+static bool is_of_thread_time(const struct stacks *stacks)
+{
+    return stacks->origin == STACKS_FROM_BPF && stacks->record.source <= SOURCE_WAIT;
+}
+
+static void observe(void *state, struct sample *sample)
+{
+    struct gpu *gpu = state;
+    const struct stacks *stacks = sample->stacks;
+    const struct sample_record *record = &stacks->record;
     struct gpu_client *client = gpu_clients_find(&gpu->clients, &record->task);
 
     if (client && record->source == SOURCE_GPU && record->generation == 0)
         client->is_probing = false;
-    if (record->source > SOURCE_WAIT || sample->counts)
-        return false;
+    if (!is_of_thread_time(stacks))
+        return;
 
     if ((!client || !client->heard_at) && (record->flags & SAMPLE_HAS_USER_STACK) &&
-        gpu_finder_is_newly_suspect(sample->process)) {
-        client = gpu_clients_meet(&gpu->clients, &record->task, sample->process, clock_now());
+        gpu_finder_is_newly_suspect(stacks->process)) {
+        client = gpu_clients_meet(&gpu->clients, &record->task, stacks->process, clock_now());
         if (client)
             gpu_finder_note_new_mappings(client, clock_now());
     }
-    if (!client || !gpu->wants_gaps || !gpu_client_is_attached(client))
-        return false;
-
-    gpu_history_add(client, sample);
-    return true;
+    if (client && gpu->wants_gaps && gpu_client_is_attached(client))
+        gpu_history_add(client, TAKE(sample->stacks));
 }
 
-void gpu_init(struct gpu *gpu, struct pipeline *pipeline, const struct request *request)
+/* Lets go of every buffer, so that shims need not wait to find that we have gone. */
+static void stop(void *state)
 {
-    *gpu = (struct gpu){
-        pipeline, {pipeline}, request->measures & MEASURE_GPU_IDLE, .complete_until = FOREVER};
-    pipeline->watch = request->measures & MEASURE_GPU ? watch_sample : NULL;
-    pipeline->watch_context = gpu;
-}
-
-void gpu_stop(struct gpu *gpu)
-{
+    struct gpu *gpu = state;
     struct gpu_client *client;
 
     map_for_each(&gpu->clients.by_id, client)
         gpu_client_detach(client);
 }
 
-void gpu_accept(struct gpu *gpu, struct cursor bytes)
+static void accept_record(void *state, enum record_type type, struct cursor bytes)
 {
+    struct gpu *gpu = state;
+
+    (void)type;
     if (gpu->unheard.count < UNHEARD_LIMIT)
         vector_push(&gpu->unheard, cursor_value(&bytes, struct shim_record));
 }
@@ -65,12 +99,12 @@ static void hear(struct gpu *gpu, const struct shim_record *record, uint64_t now
 {
     struct sample_record sample = {
         .time = record->time, .task = record->task, .flags = SAMPLE_HAS_USER_STACK};
-    struct process *process = processes_find(gpu->pipeline->lookups->processes, &sample);
+    struct process *process = processes_find(gpu->parts->processes, &sample);
     struct gpu_client *client = gpu_clients_meet(&gpu->clients, &record->task, process, now);
 
     process_release(process);
     if (!client) {
-        gpu->pipeline->incidents[LOSS_PROCESS_TABLE_FULL]++;
+        gpu->parts->incidents->counts[LOSS_PROCESS_TABLE_FULL]++;
         return;
     }
 
@@ -78,7 +112,7 @@ static void hear(struct gpu *gpu, const struct shim_record *record, uint64_t now
     if (!client->heard_at)
         gpu->next_reading = client->next_search = client->search_count = 0;
     client->heard_at = record->time;
-    gpu_finder_advance(gpu->pipeline->lookups->workers, client, now);
+    gpu_finder_advance(gpu->parts->workers, client, now);
 }
 
 /* Until when all of a client's work is known, given that what is overdue is waited for. */
@@ -100,10 +134,10 @@ static uint64_t oldest_unfinished_sample(const struct gpu *gpu)
 {
     uint64_t oldest = FOREVER;
 
-    vector_for_each(&gpu->pipeline->waiting, entry) {
-        const struct sample_record *record = &(*entry)->record;
+    vector_for_each(&gpu->parts->pipeline->waiting, sample) {
+        const struct sample_record *record = &sample->stacks->record;
 
-        if (record->source <= SOURCE_WAIT && !(*entry)->is_blocked && record->time < oldest &&
+        if (is_of_thread_time(sample->stacks) && record->time < oldest &&
             gpu_clients_find(&gpu->clients, &record->task))
             oldest = record->time;
     }
@@ -113,16 +147,15 @@ static uint64_t oldest_unfinished_sample(const struct gpu *gpu)
 /* Returns until when the work of all clients is known. */
 static uint64_t read_clients(struct gpu *gpu, uint64_t now)
 {
-    struct lookups *lookups = gpu->pipeline->lookups;
     struct gpu_client *client;
     uint64_t until = now;
 
     map_for_each(&gpu->clients.by_id, client) {
         /* First, so that one that has ended is then read to its end. */
-        gpu_client_check_life(client, lookups->processes, now);
+        gpu_client_check_life(client, gpu->parts->processes, now);
         if (gpu_client_is_attached(client))
-            gpu_records_read(gpu->pipeline, gpu->wants_gaps ? &gpu->idle : NULL, client, now);
-        gpu_finder_advance(lookups->workers, client, now);
+            gpu_records_read(gpu->parts, gpu->wants_gaps ? &gpu->idle : NULL, client, now);
+        gpu_finder_advance(gpu->parts->workers, client, now);
         until = MINIMUM(until, known_until(client, now));
     }
     return until;
@@ -148,8 +181,10 @@ static void sweep(struct gpu *gpu, uint64_t settled_until, uint64_t now)
     gpu->next_sweep = now + SECOND;
 }
 
-void gpu_advance(struct gpu *gpu, uint64_t now)
+static void advance(void *state, const struct turn *turn)
 {
+    struct gpu *gpu = state;
+    uint64_t now = turn->now;
     struct gpu_client *client;
 
     vector_for_each(&gpu->unheard, record)
@@ -161,8 +196,8 @@ void gpu_advance(struct gpu *gpu, uint64_t now)
 
     uint64_t until = read_clients(gpu, now);
     if (gpu->wants_gaps) {
-        uint64_t judged_until = gpu_neighbours_advance(
-            &gpu->idle.neighbours, gpu->pipeline->lookups->workers, &gpu->clients, now);
+        uint64_t judged_until =
+            gpu_neighbours_advance(&gpu->idle.neighbours, gpu->parts->workers, &gpu->clients, now);
 
         until = MINIMUM(until, judged_until);
         until = MINIMUM(until, oldest_unfinished_sample(gpu));
@@ -171,7 +206,7 @@ void gpu_advance(struct gpu *gpu, uint64_t now)
     gpu->next_reading = now + READING_INTERVAL;
 
     /* The last slice is about to be sealed, so there is no more waiting for anything. */
-    bool is_over = MINIMUM(gpu->complete_until, now) >= gpu->pipeline->slices->stop_time;
+    bool is_over = MINIMUM(gpu->complete_until, now) >= gpu->parts->slices->stop_time;
     if (is_over)
         until = FOREVER;
     gpu_idle_settle(&gpu->idle, &gpu->clients.by_id, until);
@@ -181,15 +216,22 @@ void gpu_advance(struct gpu *gpu, uint64_t now)
             continue;
 
         if (is_over)
-            gpu_records_write_off(gpu->pipeline, client);
-        gpu_amounts_submit(gpu->pipeline, client, gpu->complete_until);
+            gpu_records_write_off(gpu->parts, client);
+        gpu_amounts_submit(gpu->parts, client, gpu->complete_until);
     }
     if (now >= gpu->next_sweep)
         sweep(gpu, until, now);
 }
 
-uint64_t gpu_deadline(const struct gpu *gpu)
+static uint64_t settle(void *state, const struct turn *turn)
 {
+    (void)turn;
+    return ((struct gpu *)state)->complete_until;
+}
+
+static uint64_t deadline(const void *state)
+{
+    const struct gpu *gpu = state;
     const struct gpu_client *client;
 
     map_for_each(&gpu->clients.by_id, client) {
@@ -198,3 +240,21 @@ uint64_t gpu_deadline(const struct gpu *gpu)
     }
     return FOREVER;
 }
+
+static void describe(const void *state, struct collector_status *status)
+{
+    gpu_clients_describe(&((const struct gpu *)state)->clients, status);
+}
+
+const struct source gpu_source = {
+    .state_size = sizeof(struct gpu),
+    .record_types = 1 << RECORD_SHIM,
+    .configure = configure,
+    .accept_record = accept_record,
+    .observe = observe,
+    .advance = advance,
+    .settle = settle,
+    .deadline = deadline,
+    .describe = describe,
+    .stop = stop,
+};

@@ -11,25 +11,23 @@
 #define OTHER_THREADS_AGE_LIMIT (2 * SECOND)
 
 struct gap {
-    struct pipeline *pipeline;
+    const struct source_parts *parts;
     struct gpu_device device;
     uint32_t tid;
     uint64_t begin;
     uint64_t end;
     /* The samples that end within it. The thread's own all do, since it then ran to launch. */
-    struct sample *const *first;
-    struct sample *const *after;
+    struct stacks *const *first;
+    struct stacks *const *after;
     bool is_shared;
 };
 
-void gpu_history_add(struct gpu_client *client, struct sample *sample)
+void gpu_history_add(struct gpu_client *client, struct stacks *stacks)
 {
     size_t index =
-        vector_partition_point(&client->history, kept, (*kept)->record.time <= sample->record.time);
+        vector_partition_point(&client->history, kept, (*kept)->record.time <= stacks->record.time);
 
-    vector_deinit(&sample->stack);
-    sample_destroy(TAKE(sample->waker));
-    vector_splice(&client->history, index, 0, &sample, 1);
+    vector_splice(&client->history, index, 0, &stacks, 1);
 }
 
 void gpu_history_note_thread(struct gpu_client *client, uint64_t key)
@@ -59,20 +57,19 @@ void gpu_history_trim(struct gpu_client *client, uint64_t needed_since, uint64_t
         if (is_needed && fits)
             client->history.items[kept++] = *entry;
         else
-            sample_destroy(*entry);
+            stacks_destroy(*entry);
     }
     client->history.count = kept;
     map_deinit(&launching);
 }
 
-static void add_share(const struct gap *gap, const struct sample *sample, uint64_t value)
+static void add_share(const struct gap *gap, const struct stacks *stacks, uint64_t value)
 {
-    struct slice *slice = slices_at(gap->pipeline->slices, sample->record.time);
+    struct slice *slice = slices_at(gap->parts->slices, stacks->record.time);
     if (!slice || value == 0)
         return;
 
-    struct profile_total total =
-        recorder_describe(&gap->pipeline->recorder, sample, slice->profile);
+    struct profile_total total = recorder_describe(gap->parts->recorder, stacks, slice);
     if (gap->is_shared && !profile_is_full(slice->profile))
         total.stack = recorder_add_marker(slice->profile, total.stack, GPU_SHARED_MARKER);
 
@@ -91,7 +88,7 @@ static uint64_t add_waits(const struct gap *gap)
 {
     uint64_t sum = 0;
 
-    for (struct sample *const *entry = gap->first; entry < gap->after; entry++) {
+    for (struct stacks *const *entry = gap->first; entry < gap->after; entry++) {
         const struct sample_record *record = &(*entry)->record;
         if (record->task.tid != gap->tid || record->source != SOURCE_WAIT)
             continue;
@@ -107,9 +104,9 @@ static uint64_t add_waits(const struct gap *gap)
     return sum;
 }
 
-static uint64_t weight_of(const struct gap *gap, const struct sample *sample)
+static uint64_t weight_of(const struct gap *gap, const struct stacks *stacks)
 {
-    const struct sample_record *record = &sample->record;
+    const struct sample_record *record = &stacks->record;
 
     return record->task.tid == gap->tid && record->source == SOURCE_CPU ? record->value : 0;
 }
@@ -120,10 +117,10 @@ static uint64_t share_out(const struct gap *gap, uint64_t length)
     uint64_t weight = 0;
     uint64_t left = length;
 
-    for (struct sample *const *entry = gap->first; entry < gap->after; entry++)
+    for (struct stacks *const *entry = gap->first; entry < gap->after; entry++)
         weight += weight_of(gap, *entry);
 
-    for (struct sample *const *entry = gap->first; weight > 0; entry++) {
+    for (struct stacks *const *entry = gap->first; weight > 0; entry++) {
         uint64_t share = (uint64_t)((unsigned __int128)left * weight_of(gap, *entry) / weight);
 
         add_share(gap, *entry, share);
@@ -135,17 +132,18 @@ static uint64_t share_out(const struct gap *gap, uint64_t length)
 
 static void add_forgotten(const struct gap *gap, const struct gpu_client *client, uint64_t value)
 {
-    struct slice *slice = slices_at(gap->pipeline->slices, gap->begin);
+    struct slice *slice = slices_at(gap->parts->slices, gap->begin);
     if (!slice || value == 0)
         return;
 
-    struct sample *sample = gpu_samples_create_lost(client, slice, LOSS_GPU_GAP_TOO_LONG);
+    struct sample sample =
+        gpu_samples_create_lost(gap->parts, client, slice, LOSS_GPU_GAP_TOO_LONG);
     struct gpu_leaf leaf = {1, value, SOURCE_GPU_IDLE, gap->device, .is_shared = gap->is_shared};
-    gpu_leaves_add(sample, &leaf, NULL, 0);
-    pipeline_submit(gap->pipeline, sample);
+    gpu_leaves_add(&sample, &leaf, NULL, 0);
+    pipeline_submit(gap->parts->pipeline, sample);
 }
 
-uint64_t gpu_history_explain(struct pipeline *pipeline, const struct gpu_client *client,
+uint64_t gpu_history_explain(const struct source_parts *parts, const struct gpu_client *client,
                              const struct gpu_interval *next, uint64_t begin, uint64_t end)
 {
     uint64_t known_from = MINIMUM(MAXIMUM(begin, client->history_since), end);
@@ -158,7 +156,7 @@ uint64_t gpu_history_explain(struct pipeline *pipeline, const struct gpu_client 
     if (first == after && known_from == begin)
         return 0;
 
-    struct gap gap = {pipeline,
+    struct gap gap = {parts,
                       gpu_client_device(client, next->work.device),
                       gpu_client_tid(client, next->launch.thread),
                       known_from,

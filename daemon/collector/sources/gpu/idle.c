@@ -8,7 +8,7 @@
 #define UNSETTLED_LIMIT (1U << 19)
 
 struct settlement {
-    struct pipeline *pipeline;
+    const struct source_parts *parts;
     const struct map *clients;
     const struct gpu_neighbours *neighbours;
 };
@@ -51,7 +51,7 @@ void gpu_idle_blind(const struct gpu_client *client, uint64_t now)
 static void account_for_gap(void *context, uint64_t begin, const struct gpu_interval *after)
 {
     const struct settlement *settlement = context;
-    const struct slices *slices = settlement->pipeline->slices;
+    const struct slices *slices = settlement->parts->slices;
     struct gpu_client *client = map_get(settlement->clients, after->client);
     if (!client || !gpu_client_is_attached(client))
         return;
@@ -62,16 +62,16 @@ static void account_for_gap(void *context, uint64_t begin, const struct gpu_inte
     /* A process cannot have held the device up before it started CUDA, nor after it launched. */
     uint64_t end = MINIMUM(next.work.begin, slices->stop_time);
     begin = MAXIMUM(begin, MINIMUM(client->attached_at, end));
-    settlement->pipeline->incidents[LOSS_GPU_SHARED] += next.is_shared && begin < end;
+    settlement->parts->incidents->counts[LOSS_GPU_SHARED] += next.is_shared && begin < end;
     if (begin < MINIMUM(next.launch.time, end))
-        begin += gpu_history_explain(settlement->pipeline, client, &next, begin,
+        begin += gpu_history_explain(settlement->parts, client, &next, begin,
                                      MINIMUM(next.launch.time, end));
-    gpu_amounts_add(settlement->pipeline, client, SOURCE_GPU_IDLE, &next, begin, end);
+    gpu_amounts_add(settlement->parts, client, SOURCE_GPU_IDLE, &next, begin, end);
 }
 
 void gpu_idle_settle(struct gpu_idle *idle, const struct map *clients, uint64_t until)
 {
-    struct settlement settlement = {idle->pipeline, clients, &idle->neighbours};
+    struct settlement settlement = {idle->parts, clients, &idle->neighbours};
     struct gpu_timeline *timeline;
 
     map_for_each(&idle->timelines, timeline)

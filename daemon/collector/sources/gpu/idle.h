@@ -8,7 +8,7 @@
 #include "daemon/collector/sources/gpu/neighbours.h"
 
 struct gpu_idle {
-    struct pipeline *pipeline;
+    const struct source_parts *parts;
     /* By a hash of a device's UUID, a timeline that every process on that device shares. */
     struct map timelines;
     struct gpu_neighbours neighbours;

@@ -1,14 +1,18 @@
 #include "daemon/collector/sources/gpu/leaves.h"
 
+#include "daemon/collector/pipeline/slice_events.h"
 #include "lib/profile/builder.h"
+
+/* Short of the patience that other samples have, since these begin late. */
+#define SAMPLE_PATIENCE SECOND
 
 void gpu_leaves_add(struct sample *sample, const struct gpu_leaf *leaf, const char *const *names,
                     uint32_t name_count)
 {
-    buffer_append_value(&sample->leaves, *leaf);
-    buffer_append_value(&sample->leaves, name_count);
+    buffer_append_value(&sample->payload, *leaf);
+    buffer_append_value(&sample->payload, name_count);
     for (uint32_t i = 0; i < name_count; i++)
-        buffer_append_string(&sample->leaves, names[i]);
+        buffer_append_string(&sample->payload, names[i]);
 }
 
 /* The UUID is written as NVML and nvidia-smi write it. */
@@ -79,13 +83,42 @@ static void record_leaf(struct slice *slice, struct profile_total total, struct 
                                 : profile_add_total(profile, total));
 }
 
-void gpu_leaves_record(const struct recorder *recorder, const struct sample *sample)
+/* The payload has the waiter's frames after their count, and then the leaves. */
+static void add_sample(void *recorder, struct sample *sample)
 {
-    struct cursor leaves = cursor_over(sample->leaves.items, sample->leaves.count);
-    if (leaves.left == 0)
+    struct cursor payload = cursor_over(sample->payload.items, sample->payload.count);
+    struct stacks waiter = {.record.time = sample->stacks->record.time,
+                            .process = sample->stacks->process};
+    const struct stacks *callers[3] = {0};
+    size_t caller_count = 0;
+
+    waiter.python_frames.count = cursor_u64(&payload);
+    waiter.python_frames.items = (void *)cursor_take_array(&payload, waiter.python_frames.count,
+                                                           sizeof(struct python_frame));
+    if (payload.left == 0)
         return;
 
-    struct profile_total total = recorder_describe(recorder, sample, sample->slice->profile);
-    while (leaves.left > 0)
-        record_leaf(sample->slice, total, &leaves);
+    if (sample->related && !stacks_loss(sample->related)) {
+        callers[caller_count++] = sample->related;
+        waiter.python_frames.count -= sample->related->python_frames.count;
+    }
+    if (waiter.python_frames.count > 0)
+        callers[caller_count] = &waiter;
+
+    struct profile_total total =
+        recorder_describe_under(recorder, callers, sample->stacks, sample->slice);
+    while (payload.left > 0)
+        record_leaf(sample->slice, total, &payload);
+}
+
+struct sample gpu_leaves_create_sample(const struct recorder *recorder, struct slice *slice,
+                                       struct stacks *stacks, const struct python_frame *waiter,
+                                       size_t waiter_count)
+{
+    struct sample sample = {stacks, .slice = slice, .add = add_sample, .source = (void *)recorder,
+                            .deadline = clock_now() + SAMPLE_PATIENCE};
+
+    buffer_append_value(&sample.payload, (uint64_t){waiter_count});
+    buffer_append(&sample.payload, waiter, waiter_count * sizeof(*waiter));
+    return sample;
 }

@@ -1,7 +1,7 @@
 /* What stands on a launch's stack: its ranges, [gpu:launch], and the work. Main thread only. */
 #pragma once
 
-#include "daemon/collector/pipeline/recorder.h"
+#include "daemon/collector/pipeline/source.h"
 #include "lib/gpu/records.h"
 
 /* Ends the stack of a gap that may have been another process's work. */
@@ -24,12 +24,18 @@ struct gpu_leaf {
     bool is_shared;
 };
 
+/*
+ * A sample with no work yet. It takes the stacks. The waiter is the thread that waits for this one
+ * in backward(), of which only the runtime's frames are known. Any related stacks have the outer
+ * part of those in full.
+ */
+struct sample gpu_leaves_create_sample(const struct recorder *recorder, struct slice *slice,
+                                       struct stacks *stacks, const struct python_frame *waiter,
+                                       size_t waiter_count);
+
 /* Adds work to a sample. `names` has its ranges, outermost first, and then the work's own name. */
 void gpu_leaves_add(struct sample *sample, const struct gpu_leaf *leaf, const char *const *names,
                     uint32_t name_count);
-
-/* Adds all of a finished sample's work to its slice. */
-void gpu_leaves_record(const struct recorder *recorder, const struct sample *sample);
 
 uint32_t gpu_leaves_add_labels(struct profile *profile, uint32_t labels,
                                const struct gpu_device *device);

@@ -14,7 +14,7 @@
 #define FUTURE_LIMIT (60 * SECOND)
 
 struct reading {
-    struct pipeline *pipeline;
+    const struct source_parts *parts;
     struct gpu_idle *idle;
     struct gpu_client *client;
     uint64_t now;
@@ -33,7 +33,7 @@ static bool add_work(const struct reading *reading, const struct gpu_work *work,
     if (launch)
         interval.launch = *launch;
 
-    gpu_amounts_add(reading->pipeline, client, SOURCE_GPU, &interval, work->begin, work->end);
+    gpu_amounts_add(reading->parts, client, SOURCE_GPU, &interval, work->begin, work->end);
     if (reading->idle)
         gpu_idle_add(reading->idle, client, &interval);
     return true;
@@ -50,7 +50,7 @@ static bool take_work(const struct reading *reading, struct cursor record)
         return false;
     if (duration > DURATION_LIMIT || duration > MINIMUM(work.end, reading->now) ||
         work.end > reading->now + FUTURE_LIMIT) {
-        reading->pipeline->incidents[LOSS_GPU_UNTIMED]++;
+        reading->parts->incidents->counts[LOSS_GPU_UNTIMED]++;
         client->lost_work_count++;
         return true;
     }
@@ -65,7 +65,7 @@ static bool take_work(const struct reading *reading, struct cursor record)
 static void add_launch_event(struct slices *slices, const struct gpu_client *client,
                              const struct gpu_launch *launch)
 {
-    if (!(slices->request->measures & MEASURE_TIMELINE) || launch->time < slices->origin)
+    if (!slices->settings.keeps_events || launch->time < slices->origin)
         return;
 
     struct trace_event event = {launch->time,
@@ -86,7 +86,7 @@ static bool take_launch(const struct reading *reading, struct cursor record)
         return false;
 
     gpu_join_add(&reading->client->join, &launch);
-    add_launch_event(reading->pipeline->slices, reading->client, &launch);
+    add_launch_event(reading->parts->slices, reading->client, &launch);
     return true;
 }
 
@@ -100,7 +100,7 @@ static bool take_definition(const struct reading *reading, uint32_t type, struct
             gpu_dictionary_find(&client->dictionary, type, cursor_u64(&record));
 
         gpu_donors_add(&client->donors, path);
-        gpu_samples_prepare(reading->pipeline, client, path);
+        gpu_samples_prepare(reading->parts, client, path);
     }
     if (result > 0 && type == GPU_RECORD_THREAD) {
         gpu_history_note_thread(client, cursor_u64(&record));
@@ -144,11 +144,11 @@ static void retry_early_work(const struct reading *reading)
 
 static void mark_lost(const struct reading *reading, uint64_t count, enum loss_reason reason)
 {
-    struct slices *slices = reading->pipeline->slices;
+    struct slices *slices = reading->parts->slices;
     struct trace_event event = {slices->latest, .value = count, .pid = reading->client->task.pid,
                                 .cpu = TRACE_NO_CPU};
 
-    reading->pipeline->incidents[reason] += count;
+    reading->parts->incidents->counts[reason] += count;
     if (count > 0)
         timeline_add_lost(slices_at(slices, slices->latest), event, reason);
 }
@@ -163,7 +163,7 @@ static void take_losses(const struct reading *reading, uint64_t bad_count)
     uint64_t untimed = gpu_reader_take_count(reader, GPU_UNTIMED_WORK);
 
     if (dropped || dropped_time)
-        gpu_amounts_add_lost(reading->pipeline, client, dropped, dropped_time);
+        gpu_amounts_add_lost(reading->parts, client, dropped, dropped_time);
     if (dropped || dropped_by_driver || reader->skips)
         gpu_idle_blind(client, reading->now);
 
@@ -199,23 +199,24 @@ static void update_status(const struct reading *reading, uint64_t bad_count)
         status->state = GPU_CROWDED;
     else
         status->state = reader->header->has_refused_tool ? GPU_REFUSED_TOOL : GPU_RECORDED;
-    reading->pipeline->incidents[LOSS_GPU_CORRUPT] += !gpu_reader_is_intact(reader);
+    reading->parts->incidents->counts[LOSS_GPU_CORRUPT] += !gpu_reader_is_intact(reader);
 }
 
-void gpu_records_write_off(struct pipeline *pipeline, struct gpu_client *client)
+void gpu_records_write_off(const struct source_parts *parts, struct gpu_client *client)
 {
     if (client->is_written_off)
         return;
 
-    uint64_t awaited = gpu_join_count_awaited(&client->join, pipeline->slices->stop_time);
-    pipeline->incidents[LOSS_GPU_UNREPORTED] += awaited - MINIMUM(awaited, client->lost_work_count);
+    uint64_t awaited = gpu_join_count_awaited(&client->join, parts->slices->stop_time);
+    parts->incidents->counts[LOSS_GPU_UNREPORTED] +=
+        awaited - MINIMUM(awaited, client->lost_work_count);
     client->is_written_off = true;
 }
 
-void gpu_records_read(struct pipeline *pipeline, struct gpu_idle *idle, struct gpu_client *client,
-                      uint64_t now)
+void gpu_records_read(const struct source_parts *parts, struct gpu_idle *idle,
+                      struct gpu_client *client, uint64_t now)
 {
-    struct reading reading = {pipeline, idle, client, now};
+    struct reading reading = {parts, idle, client, now};
     bool has_stale_rules = gpu_samples_era(client, now) > client->epoch;
     /* Before the records, so that all that came before it are then read. */
     uint32_t state = client->reader.header->state;
@@ -228,5 +229,5 @@ void gpu_records_read(struct pipeline *pipeline, struct gpu_idle *idle, struct g
     take_losses(&reading, bad_count);
     update_status(&reading, bad_count);
     if (client->ended_at || state == GPU_SHIM_DISPLACED || state == GPU_SHIM_FAILED)
-        gpu_records_write_off(pipeline, client);
+        gpu_records_write_off(parts, client);
 }

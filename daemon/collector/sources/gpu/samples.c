@@ -2,8 +2,6 @@
 
 #include "lib/base/hash_mix.h"
 
-/* Short of the patience that other samples have, since these begin late. */
-#define SAMPLE_PATIENCE SECOND
 #define PROBE_INTERVAL (5 * SECOND)
 #define PREPARING_LIMIT 4096
 
@@ -44,22 +42,21 @@ static void teach_code(struct python_codes *codes, const struct gpu_client *clie
     python_codes_add(codes, cursor_over(bytes.items, bytes.count), clock_now());
 }
 
-static void add_python_frames(struct python_codes *codes, const struct gpu_client *client,
-                              const struct gpu_path *path, struct sample *sample)
+/* Returns the launching thread's frames and then the waiter's, for the caller to free. */
+static struct python_frame *copy_python_frames(struct python_codes *codes,
+                                               const struct gpu_client *client,
+                                               const struct gpu_path *path)
 {
-    for (size_t i = 0; i < (size_t)path->python_count + path->waiter_count; i++) {
-        struct python_frame frame = gpu_path_python(path)[i];
+    size_t count = (size_t)path->python_count + path->waiter_count;
+    struct python_frame *frames = NEW_ARRAY(struct python_frame, count + 1);
 
-        if (!map_get(&codes->by_key, own_key(client, frame.code)))
-            teach_code(codes, client, frame.code);
-
-        frame.code = own_key(client, frame.code);
-        if (i < path->python_count)
-            vector_push(&sample->python_frames, frame);
-        else
-            vector_push(&sample->waiter_frames, frame);
+    for (size_t i = 0; i < count; i++) {
+        frames[i] = gpu_path_python(path)[i];
+        if (!map_get(&codes->by_key, own_key(client, frames[i].code)))
+            teach_code(codes, client, frames[i].code);
+        frames[i].code = own_key(client, frames[i].code);
     }
-    sample->record.python_status = path->python_status;
+    return frames;
 }
 
 uint64_t gpu_samples_era(const struct gpu_client *client, uint64_t time)
@@ -73,121 +70,122 @@ uint64_t gpu_samples_era(const struct gpu_client *client, uint64_t time)
 }
 
 /* The shim learns late that a library has been replaced, and until then may use the old rules. */
-static void cut_at_stale_rules(struct sample *sample, uint64_t epoch)
+static void cut_at_stale_rules(struct stacks *stacks, uint64_t epoch)
 {
-    vector_for_each(&sample->process->space->replaced, old) {
-        if (!old->file || old->until <= epoch || old->until > sample->walked_at)
+    vector_for_each(&stacks->process->space->replaced, old) {
+        if (!old->file || old->until <= epoch || old->until > stacks->walked_at)
             continue;
 
-        for (size_t i = 0; i < sample->user_frames.count; i++) {
-            if (sample->user_frames.items[i].address - old->begin < old->end - old->begin)
-                sample_truncate(sample, i + 1, LOSS_MAPPING_CHANGED);
+        for (size_t i = 0; i < stacks->user_frames.count; i++) {
+            if (stacks->user_frames.items[i].address - old->begin < old->end - old->begin)
+                stacks_truncate(stacks, i + 1, LOSS_MAPPING_CHANGED);
         }
     }
 }
 
-static struct sample *create_sample(const struct gpu_client *client, struct slice *slice)
+static struct stacks *create_stacks(const struct gpu_client *client, uint64_t time)
 {
-    struct sample *sample = NEW(struct sample);
+    struct stacks *stacks =
+        stacks_create_given(&client->task, SAMPLE_HAS_USER_STACK, time, client->process);
 
     /* With a generation, the pipeline does not look through all of the process's mappings. */
-    sample->record = (struct sample_record){.time = MAXIMUM(slice->begin, client->heard_at),
-                                            .source = SOURCE_GPU,
-                                            .task = client->task,
-                                            .flags = SAMPLE_HAS_USER_STACK,
-                                            .status = UNWIND_WHOLE,
-                                            .generation = 1};
-    sample->process = process_retain(client->process);
-    sample->slice = slice;
-    sample->deadline = clock_now() + SAMPLE_PATIENCE;
-    sample->has_taught_python = true;
-    return sample;
+    stacks->record.generation = 1;
+    stacks->record.source = SOURCE_GPU;
+    return stacks;
 }
 
-static void set_thread(struct sample *sample, const struct gpu_client *client, uint64_t key)
+static struct stacks *create_of_thread(const struct gpu_client *client, const struct slice *slice,
+                                       uint64_t key)
 {
+    struct stacks *stacks = create_stacks(client, MAXIMUM(slice->begin, client->heard_at));
     const struct gpu_name *thread =
         gpu_dictionary_find(&client->dictionary, GPU_RECORD_THREAD, key);
 
-    sample->record.task.tid = gpu_client_tid(client, key);
-    snprintf(sample->record.task.thread, COMM_SIZE, "%s", thread ? gpu_name_text(thread) : "");
+    stacks->record.task.tid = gpu_client_tid(client, key);
+    snprintf(stacks->record.task.thread, COMM_SIZE, "%s", thread ? gpu_name_text(thread) : "");
+    return stacks;
 }
 
-static void add_waiter(struct sample *sample, const struct gpu_client *client,
-                       const struct gpu_path *path)
+/* The outer part of the waiter's stack in full, or NULL. `end` follows the waiter's last frame. */
+static struct stacks *create_donated(const struct gpu_client *client, const struct gpu_path *path,
+                                     const struct stacks *launch, const struct python_frame *end)
 {
     struct gpu_donation donation = gpu_donors_find(&client->donors, &client->dictionary, path);
     if (donation.python_count == 0)
-        return;
+        return NULL;
 
-    struct sample *waiter = sample->waker = create_sample(client, sample->slice);
-    waiter->walked_at = sample->walked_at;
-    vector_append(&waiter->user_frames, donation.native, donation.native_count);
-    vector_append(&waiter->python_frames,
-                  sample->waiter_frames.items + sample->waiter_frames.count - donation.python_count,
-                  donation.python_count);
-    cut_at_stale_rules(waiter, path->epoch);
+    struct stacks *stacks = create_stacks(client, launch->record.time);
+    stacks->walked_at = launch->walked_at;
+    vector_append(&stacks->user_frames, donation.native, donation.native_count);
+    vector_append(&stacks->python_frames, end - donation.python_count, donation.python_count);
+    cut_at_stale_rules(stacks, path->epoch);
+    return stacks;
 }
 
-struct sample *gpu_samples_create_lost(const struct gpu_client *client, struct slice *slice,
-                                       enum loss_reason reason)
+struct sample gpu_samples_create_lost(const struct source_parts *parts,
+                                      const struct gpu_client *client, struct slice *slice,
+                                      enum loss_reason reason)
 {
-    struct sample *sample = create_sample(client, slice);
+    struct stacks *stacks = create_of_thread(client, slice, 0);
 
-    set_thread(sample, client, 0);
-    sample->loss = reason;
-    return sample;
+    stacks->loss = reason;
+    return gpu_leaves_create_sample(parts->recorder, slice, stacks, NULL, 0);
 }
 
-struct sample *gpu_samples_create(struct pipeline *pipeline, const struct gpu_client *client,
-                                  const struct gpu_amount *amount)
+struct sample gpu_samples_create(const struct source_parts *parts, const struct gpu_client *client,
+                                 const struct gpu_amount *amount)
 {
     const struct gpu_path *path =
         gpu_dictionary_find(&client->dictionary, GPU_RECORD_PATH, amount->path);
     if (!path)
-        return gpu_samples_create_lost(client, amount->slice, LOSS_GPU_UNMATCHED);
+        return gpu_samples_create_lost(parts, client, amount->slice, LOSS_GPU_UNMATCHED);
 
-    struct sample *sample = create_sample(client, amount->slice);
-    sample->walked_at = amount->launched_at;
-    sample->record.status = path->status;
-    set_thread(sample, client, amount->thread);
-    vector_append(&sample->user_frames, gpu_path_native(path), path->native_count);
-    add_python_frames(pipeline->recorder.python_codes, client, path, sample);
-    cut_at_stale_rules(sample, path->epoch);
-    add_waiter(sample, client, path);
+    AUTO_FREE struct python_frame *frames = copy_python_frames(parts->python_codes, client, path);
+    const struct python_frame *waiter = frames + path->python_count;
+    struct stacks *stacks = create_of_thread(client, amount->slice, amount->thread);
+
+    stacks->walked_at = amount->launched_at;
+    stacks->record.status = path->status;
+    stacks->record.python_status = path->python_status;
+    vector_append(&stacks->user_frames, gpu_path_native(path), path->native_count);
+    vector_append(&stacks->python_frames, frames, path->python_count);
+    cut_at_stale_rules(stacks, path->epoch);
+
+    struct sample sample = gpu_leaves_create_sample(parts->recorder, amount->slice, stacks, waiter,
+                                                    path->waiter_count);
+    sample.related = create_donated(client, path, stacks, waiter + path->waiter_count);
     return sample;
 }
 
 /* Files are probed only in the course of a walk, so this asks for one that has nothing to read. */
-static void probe(struct pipeline *pipeline, struct gpu_client *client, struct slice *slice,
+static void probe(const struct source_parts *parts, struct gpu_client *client, struct slice *slice,
                   uint64_t address)
 {
-    struct sample *sample = create_sample(client, slice);
+    struct stacks *stacks = create_stacks(client, clock_now());
 
-    sample->record.generation = 0;
-    sample->record.time = clock_now();
-    sample->record.status = UNWIND_NEED_RULE;
-    unwind_state_start(&sample->record.state, address);
-    vector_push(&sample->stack, 0);
-    pipeline_submit(pipeline, sample);
+    stacks->record.generation = 0;
+    stacks->record.status = UNWIND_NEED_RULE;
+    unwind_state_start(&stacks->record.state, address);
+    vector_push(&stacks->work.copy, 0);
+    pipeline_submit(parts->pipeline,
+                    gpu_leaves_create_sample(parts->recorder, slice, stacks, NULL, 0));
     client->probed_at = clock_now();
     client->is_probing = true;
 }
 
-void gpu_samples_prepare(struct pipeline *pipeline, struct gpu_client *client,
+void gpu_samples_prepare(const struct source_parts *parts, struct gpu_client *client,
                          const struct gpu_path *path)
 {
-    struct slice *slice = slices_at(pipeline->slices, pipeline->slices->latest);
-    if (!slice || path->native_count == 0 || pipeline->waiting.count > PREPARING_LIMIT)
+    struct slice *slice = slices_at(parts->slices, parts->slices->latest);
+    if (!slice || path->native_count == 0 || parts->pipeline->waiting.count > PREPARING_LIMIT)
         return;
 
-    struct sample *sample = create_sample(client, slice);
-    sample->walked_at = clock_now();
-    sample->record.time = sample->walked_at;
-    vector_append(&sample->user_frames, gpu_path_native(path), path->native_count);
-    pipeline_submit(pipeline, sample);
+    struct stacks *stacks = create_stacks(client, clock_now());
+    vector_append(&stacks->user_frames, gpu_path_native(path), path->native_count);
+    pipeline_submit(parts->pipeline,
+                    gpu_leaves_create_sample(parts->recorder, slice, stacks, NULL, 0));
 
     if (path->python_count > 0 && !client->process->python.file &&
         clock_now() > client->probed_at + PROBE_INTERVAL)
-        probe(pipeline, client, slice, gpu_path_native(path)->address);
+        probe(parts, client, slice, gpu_path_native(path)->address);
 }

@@ -4,15 +4,16 @@
 #include "daemon/collector/sources/gpu/client.h"
 
 /* The launch's stack, or one that says it was not seen. Add its leaves, and then submit it. */
-struct sample *gpu_samples_create(struct pipeline *pipeline, const struct gpu_client *client,
-                                  const struct gpu_amount *amount);
+struct sample gpu_samples_create(const struct source_parts *parts, const struct gpu_client *client,
+                                 const struct gpu_amount *amount);
 
 /* The same for time whose stack was lost for another reason. */
-struct sample *gpu_samples_create_lost(const struct gpu_client *client, struct slice *slice,
-                                       enum loss_reason reason);
+struct sample gpu_samples_create_lost(const struct source_parts *parts,
+                                      const struct gpu_client *client, struct slice *slice,
+                                      enum loss_reason reason);
 
 /* Has a new path's files opened and its interpreter recognised, while the process lives. */
-void gpu_samples_prepare(struct pipeline *pipeline, struct gpu_client *client,
+void gpu_samples_prepare(const struct source_parts *parts, struct gpu_client *client,
                          const struct gpu_path *path);
 
 /* When one of a process's files had last been mapped over, as of a time, or 0. */

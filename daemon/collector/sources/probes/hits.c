@@ -1,6 +1,7 @@
 #include "daemon/collector/sources/probes/hits.h"
 
 #include "daemon/collector/pipeline/recorder.h"
+#include "daemon/collector/pipeline/slice_events.h"
 #include "lib/base/utf8.h"
 #include "lib/profile/builder.h"
 #include "lib/trace/arguments.h"
@@ -112,7 +113,7 @@ void probe_hits_add(struct probes *probes, struct slice *slice, struct cursor by
     if (!planned)
         return;
 
-    if (slice->timeline.is_taken)
+    if (slice->keeps_events)
         encode_arguments(planned, &hit, bytes, &data);
     timeline_add_total(slice, total, hit.event, data.items, data.count);
 }

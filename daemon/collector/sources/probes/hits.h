@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/collector/pipeline/slices.h"
-#include "daemon/collector/sources/probes/probes.h"
+#include "daemon/collector/sources/probes/attachment.h"
 
 /* Takes a record from the ring. */
 void probe_hits_accept(struct probes *probes, struct slices *slices, struct cursor bytes);

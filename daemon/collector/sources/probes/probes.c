@@ -1,184 +1,147 @@
 #include "daemon/collector/sources/probes/probes.h"
 
-#include "daemon/collector/kernel/targets.h"
-#include "daemon/collector/sources/probes/kernel.h"
-#include "daemon/collector/sources/probes/user.h"
-#include "lib/base/clock.h"
+#include "bpf/sampler.skel.h"
+#include "daemon/collector/kernel/sizes.h"
+#include "daemon/collector/pipeline/totals.h"
+#include "daemon/collector/sources/probes/hits.h"
 #include "lib/base/log.h"
+#include "lib/profile/types.h"
 
-#define MISS_INTERVAL (200 * MILLISECOND)
+/* Our program, and the trampoline that called it. */
+#define OWN_BPF_FRAMES 2
 
-/* What is needed only until the probes are attached. */
-struct surroundings {
-    struct probe_files files;
-    struct number_list pids;
-    struct btf *kernel;
+struct probe_source {
+    const struct source_parts *parts;
+    struct probes probes;
 };
 
-static int check_kernel(struct probes *probes, struct probe_end end)
+static int configure(void *state, const struct source_parts *parts)
 {
-    const struct probe_point *point = end.point;
-    bool is_user = probe_point_is_user(point);
+    struct probe_source *source = state;
+    const struct probe_list *list = &parts->request->probes;
+    struct sampler_settings *settings = &parts->bpf->rodata->settings;
 
-    if (point->kind == PROBE_RAW_TRACEPOINT || point->kind == PROBE_BPF)
-        return 0;
-
-    int error = tracefs_open(&probes->tracefs);
-    if (error || point->kind == PROBE_TRACEPOINT)
+    source->parts = parts;
+    int error = probes_prepare(&source->probes, parts->request);
+    if (error)
         return error;
 
-    error = probes->tracefs.definitions[is_user ? TRACEFS_UPROBES : TRACEFS_KPROBES];
-    if (error == -ENOENT)
-        return probe_error(error, end.definition, point->at,
-                           "this kernel has no %s, which %s needs; use tp: or raw_tp:, or boot "
-                           "one with %s",
-                           is_user ? "uprobes" : "kprobes", point->spelling,
-                           is_user ? "CONFIG_UPROBE_EVENTS" : "CONFIG_KPROBE_EVENTS");
-    if (error < 0)
-        return probe_error(error, end.definition, point->at,
-                           "this kernel does not let us define %s probes (%s); run as the host's "
-                           "root, without lockdown",
-                           point->spelling, strerror(-error));
-    return 0;
+    probe_programs_configure(&source->probes.programs, settings);
+    if ((error = probe_programs_choose(&source->probes.programs, parts->bpf)))
+        return log_error(error, "cannot aim a probe at its BPF program: %s", strerror(-error));
+
+    for (size_t i = 0; i < list->count; i++) {
+        settings->ring_size = sizes_of_host()->event_ring;
+        if (*list->items[i].type)
+            parts->streams[SOURCE_FIRST_PROBE + i] =
+                (struct slice_stream){list->items[i].type, PROFILE_UNIT_COUNT};
+    }
+    return list->count > 0;
 }
 
-int probes_prepare(struct probes *probes, const struct request *request)
+static int attach(void *state)
 {
-    int error = 0;
+    struct probe_source *source = state;
+    const struct source_parts *parts = source->parts;
 
-    probes->plan.request = request;
-    for (size_t i = 0; !error && i < 2 * request->probes.count; i++) {
-        struct probe_end end = probe_end_of(request, i / 2, i % 2);
-
-        if (probe_end_is_needed(request, end) && !(error = check_kernel(probes, end)))
-            error = probe_programs_reserve(&probes->programs, end);
-    }
+    parts->controls->first_generation_until = clock_now();
+    int error =
+        probes_attach(&source->probes, parts->inspectors, bpf_map__fd(parts->bpf->maps.targets));
+    if (!error && probes_take_kernel_stacks(&source->probes))
+        landmarks_load(parts->landmarks);
     return error;
 }
 
-static int plan_end(struct probes *probes, struct surroundings *around, struct probe_end end)
+static void accept_record(void *state, enum record_type type, struct cursor bytes)
 {
-    const struct probe_point *point = end.point;
+    struct probe_source *source = state;
 
-    probe_plan_begin_end(&probes->plan, end);
-    if (point->pid && !number_list_has(&around->pids, point->pid))
-        return probe_error(PROBE_MISTAKEN, end.definition, point->pid_at,
-                           "no process of the target has pid %u; give -p %u, or leave this out",
-                           point->pid, point->pid);
-    if (probe_point_is_user(point))
-        return probe_user_plan(&probes->plan, &around->files, &around->pids, end);
-
-    if (!around->kernel && (point->kind == PROBE_KERNEL || point->kind == PROBE_RAW_TRACEPOINT) &&
-        !(around->kernel = btf__load_vmlinux_btf()))
-        return log_error(-errno, "cannot read the kernel's BTF: %m");
-    return probe_kernel_plan(&probes->plan, &probes->programs, &probes->tracefs, around->kernel,
-                             end);
+    if (type == RECORD_SECOND_GENERATION)
+        probe_links_widen(&source->probes.links);
+    else
+        probe_hits_accept(&source->probes, source->parts->slices, bytes);
 }
 
-static int plan_probe(struct probes *probes, struct surroundings *around, size_t probe)
+static void trim_bpf(struct stacks *stacks)
 {
-    const struct request *request = probes->plan.request;
-    size_t first = probes->plan.sites.count;
+    vector_remove(&stacks->kernel_frames, 0,
+                  MINIMUM(stacks->kernel_frames.count, (size_t)OWN_BPF_FRAMES));
 
-    for (size_t number = 0; number < 2; number++) {
-        struct probe_end end = probe_end_of(request, probe, number);
-        int error = probe_end_is_needed(request, end) ? plan_end(probes, around, end) : 0;
-
-        if (error)
-            return error;
-    }
-    return probe_plan_finish_probe(&probes->plan, &request->probes.items[probe], first);
+    /* The kernel follows BPF by frame pointers, and the probed function has yet to set its own. */
+    if (stacks->kernel_frames.count <= 1)
+        stacks->loss = LOSS_NO_UNWIND_INFO;
 }
 
-/* The kernel can follow a process into its children, but cannot choose by cgroup or by program. */
-static int attach_sites(struct probes *probes, const struct number_list *running)
+/* Keeps the workings of a probe out of its kernel stack. */
+static void trim(const struct probe_source *source, struct stacks *stacks, struct cursor hit)
 {
-    const struct request *request = probes->plan.request;
-    const struct number_list *pids = request->pids.count > 0 ? running : NULL;
-    int error = 0;
+    const struct probe_plan *plan = &source->probes.plan;
+    uint32_t index = cursor_value(&hit, struct probe_hit).site;
+    if (!(stacks->record.flags & SAMPLE_IN_KERNEL) || index >= plan->sites.count)
+        return;
 
-    tracefs_lock(&probes->tracefs);
-    for (uint32_t i = 0; !error && i < probes->plan.sites.count; i++) {
-        const struct planned_site *site = &probes->plan.sites.items[i];
-        struct probe_end end = probe_end_of(request, site->site.probe, site->site.end);
-        int program = probe_programs_install(&probes->programs, end, i, site);
+    const struct probe_site *site = &plan->sites.items[index].site;
+    if (probe_end_of(plan->request, site->probe, site->end).point->kind == PROBE_BPF)
+        trim_bpf(stacks);
+    else
+        landmarks_drop_own_frames(source->parts->landmarks, &stacks->kernel_frames);
 
-        if (i == 0 || !site[-1].site.has_partner)
-            error = probe_links_attach(&probes->links, &probes->tracefs, end, site, i, program,
-                                       request->awaits_exec ? &request->pids : pids);
-    }
-    tracefs_unlock(&probes->tracefs);
-    return error;
+    /* A system call's own tracepoint is given the registers of the process. */
+    if (stacks->kernel_frames.count == 0)
+        stacks->record.flags &= ~(uint32_t)SAMPLE_IN_KERNEL;
 }
 
-int probes_attach(struct probes *probes, struct inspectors *inspectors, int targets_map)
+static void add_sample(void *state, struct sample *sample)
 {
-    const struct request *request = probes->plan.request;
-    struct surroundings around = {.files = {inspectors, -1}};
-    int error = 0;
+    struct probe_source *source = state;
 
-    if (request->probes.count == 0)
-        return 0;
-
-    targets_list_running(request, targets_map, &around.pids);
-    for (size_t probe = 0; !error && probe < request->probes.count; probe++)
-        error = plan_probe(probes, &around, probe);
-    if (!error)
-        error = attach_sites(probes, &around.pids);
-
-    probe_files_deinit(&around.files);
-    vector_deinit(&around.pids);
-    btf__free(around.kernel);
-    return error;
+    probe_hits_add(&source->probes, sample->slice,
+                   cursor_over(sample->payload.items, sample->payload.count),
+                   totals_describe(source->parts->recorder, sample->stacks, sample->slice));
 }
 
-bool probes_take_kernel_stacks(const struct probes *probes)
+static void accept_sample(void *state, struct stacks *stacks, struct cursor hit)
 {
-    vector_for_each(&probes->plan.sites, planned) {
-        if (planned->site.takes_stack && !planned->site.is_user)
-            return true;
-    }
-    return probes->programs.has_kernel_returns;
+    struct probe_source *source = state;
+    struct sample sample = {stacks, .add = add_sample, .source = source};
+
+    trim(source, stacks, hit);
+    buffer_append(&sample.payload, hit.next, hit.left);
+    pipeline_submit_at(source->parts->pipeline, source->parts->slices, sample);
 }
 
-uint64_t probes_take_misses(struct probes *probes, bool is_ending)
+static void take(void *state, const struct turn *turn)
 {
-    uint64_t before = probes->reported_misses;
+    struct probe_source *source = state;
+    const struct source_parts *parts = source->parts;
 
-    if (probes->plan.sites.count == 0 || (!is_ending && clock_now() < probes->next_count))
-        return 0;
-
-    probes->next_count = clock_now() + MISS_INTERVAL;
-    probes->reported_misses = MAXIMUM(before, probe_programs_count_misses(&probes->programs) +
-                                                  tracefs_count_misses(&probes->tracefs));
-    return probes->reported_misses - before;
+    /* In case the ring had no room for the record that says so. */
+    if (!parts->controls->first_generation_until)
+        probe_links_widen(&source->probes.links);
+    parts->incidents->counts[LOSS_PROBE_MISSED] +=
+        probes_take_misses(&source->probes, turn->now >= parts->slices->stop_time);
 }
 
-void probes_report(const struct probes *probes)
+static void conclude(void *state)
 {
-    const struct request *request = probes->plan.request;
-
-    for (size_t i = 0; i < 2 * request->probes.count; i++) {
-        struct probe_end end = probe_end_of(request, i / 2, i % 2);
-
-        if (!probe_end_is_needed(request, end) || probes->has_fired[end.number] >> end.probe & 1)
-            continue;
-
-        log_message("%s: %s %s in the target%s", end.definition->origin, end.point->name,
-                    end.point->is_return ? "never returned" : "was never reached",
-                    end.point->kind == PROBE_USER && !end.point->is_return
-                        ? "; if it did run, it was inlined, or is in another file (see path:)"
-                        : "");
-
-        /* A span whose beginning never fired needs no word about its end. */
-        i |= 1;
-    }
+    probes_report(&((struct probe_source *)state)->probes);
 }
 
-void probes_deinit(struct probes *probes)
+static void stop(void *state)
 {
-    probe_links_deinit(&probes->links);
-    tracefs_close(&probes->tracefs);
-    probe_programs_deinit(&probes->programs);
-    vector_deinit(&probes->plan.sites);
+    probes_deinit(&((struct probe_source *)state)->probes);
 }
+
+const struct source probes_source = {
+    .state_size = sizeof(struct probe_source),
+    .record_types = 1 << RECORD_PROBE | 1 << RECORD_CROWDED_PROBE | 1 << RECORD_SECOND_GENERATION,
+    .first_sample_source = SOURCE_FIRST_PROBE,
+    .sample_source_count = PROBE_LIMIT,
+    .configure = configure,
+    .attach = attach,
+    .accept_record = accept_record,
+    .accept_sample = accept_sample,
+    .take = take,
+    .conclude = conclude,
+    .stop = stop,
+};

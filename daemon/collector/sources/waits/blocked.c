@@ -1,6 +1,9 @@
 #include "daemon/collector/sources/waits/blocked.h"
 
-#include "daemon/collector/pipeline/totals.h"
+#include <bpf/bpf.h>
+
+#include "bpf/sampler.skel.h"
+#include "daemon/collector/sources/waits/amounts.h"
 #include "lib/base/clock.h"
 #include "lib/profile/builder.h"
 #include "lib/profile/merge.h"
@@ -13,6 +16,8 @@
 /* From a switch-in until its sample is in the ring. */
 #define RESUMPTION_LATENCY (2 * MILLISECOND)
 #define DROPPED_MINIMUM 256
+/* Half of the kernel's buffer. A task whose output overflowed that would be visited twice. */
+#define ITERATOR_READ_SIZE 16384
 
 struct blocked_thread {
     uint32_t tid;
@@ -41,15 +46,28 @@ static void drop(struct blocked *blocked, struct blocked_thread *thread)
     free(thread);
 }
 
+/* Runs the iterator over the waiting threads, and appends what it writes. */
 static void visit(struct blocked *blocked, struct buffer *output)
 {
-    if (sampler_visit_waiting(blocked->sampler, output))
-        blocked->pipeline->incidents[LOSS_SWITCH_MISSED]++;
+    AUTO_CLOSE int iterator =
+        bpf_iter_create(bpf_link__fd(blocked->parts->bpf->links.visit_waiting));
+
+    while (iterator >= 0) {
+        vector_reserve(output, ITERATOR_READ_SIZE);
+        ssize_t size = read(iterator, output->items + output->count, ITERATOR_READ_SIZE);
+
+        if (size == 0)
+            return;
+        if (size < 0 && errno != EAGAIN && errno != EINTR)
+            break;
+        output->count += (size_t)MAXIMUM(size, 0);
+    }
+    blocked->parts->incidents->counts[LOSS_SWITCH_MISSED]++;
 }
 
 static void list_waits(struct blocked *blocked, uint64_t threshold)
 {
-    volatile struct sampler_controls *controls = sampler_controls(blocked->sampler);
+    volatile struct sampler_controls *controls = blocked->parts->controls;
     AUTO_BUFFER struct buffer output = {0};
     uint64_t now = clock_now();
 
@@ -72,13 +90,49 @@ static void list_waits(struct blocked *blocked, uint64_t threshold)
         thread = NEW(struct blocked_thread);
         *thread = (struct blocked_thread){record.wait.tid, record.wait.id};
         map_set(&blocked->threads, thread->tid, thread);
-        thread->is_omitted = totals_omits_waits(&record.task);
+        thread->is_omitted = wait_amounts_omits(&record.task);
         if (thread->is_omitted)
             continue;
 
         buffer_append(&thread->listing, start, (size_t)(cursor.next - start));
         queue(blocked, thread);
     }
+}
+
+/* Its files must be open when a slice that has its frames is named, however much later that is. */
+static void keep_file(struct blocked *blocked, uint32_t handle, uint64_t time)
+{
+    struct file *file = files_get(blocked->parts->files, handle);
+    if (!file)
+        return;
+
+    file->last_sampled = MAXIMUM(file->last_sampled, time);
+    file->last_used = MAXIMUM(file->last_used, time + blocked->parts->request->window);
+}
+
+static void take_walk(void *source, struct sample *sample)
+{
+    struct blocked *blocked = source;
+    const struct stacks *stacks = sample->stacks;
+    struct blocked_thread *thread = map_get(&blocked->threads, stacks->record.wait.tid);
+
+    blocked->reading_count--;
+    if (!thread || thread->wait_id != stacks->record.wait.id)
+        return;
+
+    thread->total = recorder_describe(blocked->parts->recorder, stacks, blocked->stacks);
+
+    keep_file(blocked, stacks->process->perf_map, stacks->record.time);
+    vector_for_each(&stacks->user_frames, frame) {
+        const struct mapping *mapping = stacks_mapping(stacks, frame->address);
+        if (mapping && mapping->file)
+            keep_file(blocked, mapping->file->handle, stacks->record.time);
+    }
+
+    bool may_do_better = thread->total.loss || stacks->record.python_status == PYTHON_UNREADABLE ||
+                         clock_now() >= sample->deadline;
+    if (!may_do_better || ++thread->tries == TRY_LIMIT)
+        vector_deinit(&thread->listing);
 }
 
 static void start_walks(struct blocked *blocked)
@@ -89,49 +143,20 @@ static void start_walks(struct blocked *blocked)
         if (!thread || !thread->is_queued)
             continue;
 
-        struct sample *sample =
-            sample_create(cursor_over(thread->listing.items, thread->listing.count), false);
+        struct cursor listing = cursor_over(thread->listing.items, thread->listing.count);
+        struct stacks *stacks = stacks_create(listing, false, &(struct cursor){0});
         thread->is_queued = false;
-        if (!sample)
+        if (!stacks)
             continue;
 
-        sample->is_blocked = true;
-        sample->record.time = clock_now();
+        stacks->origin = STACKS_OF_STOPPED_THREAD;
+        stacks->is_from_scheduler = true;
+        stacks->is_asleep = stacks->record.wait.state == WAIT_SLEEP;
+        stacks->record.time = clock_now();
         blocked->reading_count++;
-        pipeline_submit(blocked->pipeline, sample);
+        pipeline_submit(blocked->parts->pipeline,
+                        (struct sample){stacks, .add = take_walk, .source = blocked});
     }
-}
-
-/* Its files must be open when a slice that has its frames is named, however much later that is. */
-static void keep_file(struct blocked *blocked, uint32_t handle, uint64_t time)
-{
-    struct file *file = files_get(blocked->pipeline->recorder.files, handle);
-    if (!file)
-        return;
-
-    file->last_sampled = MAXIMUM(file->last_sampled, time);
-    file->last_used = MAXIMUM(file->last_used, time + blocked->pipeline->slices->request->window);
-}
-
-static void take_walk(struct blocked *blocked, const struct sample *sample)
-{
-    struct blocked_thread *thread = map_get(&blocked->threads, sample->record.wait.tid);
-    if (!thread || thread->wait_id != sample->record.wait.id)
-        return;
-
-    thread->total = recorder_describe(&blocked->pipeline->recorder, sample, blocked->stacks);
-
-    keep_file(blocked, sample->process->perf_map, sample->record.time);
-    vector_for_each(&sample->user_frames, frame) {
-        const struct mapping *mapping = sample_mapping(sample, frame->address);
-        if (mapping && mapping->file)
-            keep_file(blocked, mapping->file->handle, sample->record.time);
-    }
-
-    bool may_do_better = thread->total.loss || sample->record.python_status == PYTHON_UNREADABLE ||
-                         clock_now() >= sample->deadline;
-    if (!may_do_better || ++thread->tries == TRY_LIMIT)
-        vector_deinit(&thread->listing);
 }
 
 static void add_claim(struct blocked *blocked, struct profile_copier *copier, struct slice *slice,
@@ -158,7 +183,7 @@ static void add_claim(struct blocked *blocked, struct profile_copier *copier, st
 
     uint64_t length = slice->end - claim.span.begin;
     total.count = 1;
-    totals_add_wait(
+    wait_amounts_add(
         slice, total, claim.span.state,
         (struct trace_event){slice->end, length, length, .pid = claim.pid, .tid = claim.span.tid});
 }
@@ -168,17 +193,17 @@ static void claim_waits(struct blocked *blocked, struct slice *slice)
     AUTO_BUFFER struct buffer output = {0};
     AUTO_COPIER struct profile_copier copier;
 
-    sampler_controls(blocked->sampler)->claim_until = slice->end;
+    blocked->parts->controls->claim_until = slice->end;
     visit(blocked, &output);
     blocked->round++;
 
-    profile_copier_init(&copier, slice->profile, blocked->stacks);
+    profile_copier_init(&copier, slice->profile, blocked->stacks->profile);
     for (struct cursor cursor = cursor_over(output.items, output.count); cursor.left > 0;)
         add_claim(blocked, &copier, slice, cursor_value(&cursor, struct wait_claim));
 
-    for (size_t i = 1; i < blocked->stacks->modules.count; i++) {
+    for (size_t i = 1; i < blocked->stacks->profile->modules.count; i++) {
         if (copier.modules[i])
-            keep_file(blocked, blocked->stacks->modules.items[i].file, slice->end - 1);
+            keep_file(blocked, blocked->stacks->profile->modules.items[i].file, slice->end - 1);
     }
 }
 
@@ -199,66 +224,74 @@ static void compact(struct blocked *blocked)
     if (blocked->dropped_count < blocked->threads.count + DROPPED_MINIMUM)
         return;
 
-    AUTO_PROFILE struct profile *old = blocked->stacks;
+    AUTO_PROFILE struct profile *old = blocked->stacks->profile;
     AUTO_COPIER struct profile_copier copier;
     struct blocked_thread *thread;
 
-    blocked->stacks = profile_create();
+    blocked->stacks->profile = profile_create();
     blocked->dropped_count = 0;
-    profile_copier_init(&copier, blocked->stacks, old);
+    profile_copier_init(&copier, blocked->stacks->profile, old);
     map_for_each(&blocked->threads, thread)
         thread->total = profile_copy_total(&copier, thread->total);
 }
 
-void blocked_start(struct blocked *blocked)
+void blocked_init(struct blocked *blocked, const struct source_parts *parts)
 {
+    *blocked = (struct blocked){parts, .stacks = slice_create()};
+    blocked->stacks->profile->entry_limit = PROFILE_DEFAULT_ENTRY_LIMIT;
+
     /* Most of these will still be there at the end of the first window, so they get a head start.
      */
-    blocked->stacks = profile_create();
     list_waits(blocked, 0);
     start_walks(blocked);
 }
 
+static bool needs_waits(const struct blocked *blocked, const struct slice *slice)
+{
+    return slice->ends_at_boundary && slice->end > blocked->claimed_until;
+}
+
+struct slice *blocked_first_slice(const struct blocked *blocked, uint64_t begin, uint64_t end)
+{
+    struct slices *slices = blocked->parts->slices;
+    struct slice *last = slices_at(slices, MINIMUM(end, slices->stop_time - 1));
+
+    vector_for_each(&slices->open, slice) {
+        if (needs_waits(blocked, *slice) && begin < (*slice)->end && (*slice)->end <= end)
+            return *slice;
+    }
+    return begin < slices->stop_time ? last : NULL;
+}
+
 static struct slice *first_in_need(const struct blocked *blocked)
 {
-    vector_for_each(&blocked->pipeline->slices->open, slice) {
-        if ((*slice)->needs_waits)
+    vector_for_each(&blocked->parts->slices->open, slice) {
+        if (needs_waits(blocked, *slice))
             return *slice;
     }
     return NULL;
 }
 
-static void take_walks(struct blocked *blocked)
-{
-    vector_for_each(&blocked->pipeline->blocked, sample) {
-        take_walk(blocked, *sample);
-        sample_destroy(*sample);
-        blocked->reading_count--;
-    }
-    blocked->pipeline->blocked.count = 0;
-}
-
-void blocked_advance(struct blocked *blocked, uint64_t drained_until)
+uint64_t blocked_advance(struct blocked *blocked, uint64_t drained_until)
 {
     struct slice *slice = first_in_need(blocked);
 
     if (blocked->stage == BLOCKED_CLAIMED && drained_until >= blocked->deadline) {
-        slice->needs_waits = false;
+        blocked->claimed_until = slice->end;
         slice = first_in_need(blocked);
         blocked->stage = BLOCKED_IDLE;
     }
 
     /* No cut can shorten a slice once a later time has been placed. */
     if (blocked->stage == BLOCKED_IDLE && slice && clock_now() >= slice->end &&
-        blocked->pipeline->slices->latest + 1 >= slice->end) {
+        blocked->parts->slices->latest + 1 >= slice->end) {
         /* A young wait is left to the next slice, if there is to be one. */
-        bool is_last = slice->end == blocked->pipeline->slices->stop_time;
-        list_waits(blocked, is_last ? 0 : sampler_controls(blocked->sampler)->wait_threshold);
+        bool is_last = slice->end == blocked->parts->slices->stop_time;
+        list_waits(blocked, is_last ? 0 : blocked->parts->controls->wait_threshold);
         blocked->stage = BLOCKED_READING;
         blocked->deadline = clock_now() + READING_PATIENCE;
     }
 
-    take_walks(blocked);
     start_walks(blocked);
 
     if (blocked->stage == BLOCKED_READING &&
@@ -269,6 +302,7 @@ void blocked_advance(struct blocked *blocked, uint64_t drained_until)
         blocked->stage = BLOCKED_CLAIMED;
         blocked->deadline = clock_now() + RESUMPTION_LATENCY;
     }
+    return slice ? slice->end - 1 : FOREVER;
 }
 
 uint64_t blocked_deadline(const struct blocked *blocked)

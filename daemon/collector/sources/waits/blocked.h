@@ -5,8 +5,7 @@
  */
 #pragma once
 
-#include "daemon/collector/kernel/sampler.h"
-#include "daemon/collector/pipeline/pipeline.h"
+#include "daemon/collector/pipeline/source.h"
 
 enum blocked_stage {
     BLOCKED_IDLE,
@@ -18,31 +17,34 @@ enum blocked_stage {
 };
 
 struct blocked {
-    struct sampler *sampler;
-    struct pipeline *pipeline;
+    const struct source_parts *parts;
 
     /* A struct blocked_thread by tid. */
     struct map threads;
     /* Never sealed: the stacks and labels of those, and of `dropped_count` that have woken. */
-    struct profile *stacks;
+    struct slice *stacks;
     size_t dropped_count;
 
     /* Tids to be walked, last first, and how many are in the pipeline. */
     struct number_list unread;
     size_t reading_count;
 
-    /* For the oldest slice that needs its waits. */
+    /* The end of the last slice that has all of its waits. The rest is for the next that needs
+     * them. */
+    uint64_t claimed_until;
     enum blocked_stage stage;
     uint64_t deadline;
     uint64_t round;
 };
 
-/* Call once the two pointers are set. Waits are counted from the origin of the slices on. */
-void blocked_start(struct blocked *blocked);
+/* Waits are counted from the origin of the slices on. */
+void blocked_init(struct blocked *blocked, const struct source_parts *parts);
 
-/* Call after the pipeline has advanced. Every sample from before `drained_until` has been accepted.
- */
-void blocked_advance(struct blocked *blocked, uint64_t drained_until);
+/* The first slice to get a part of a wait that has ended, or NULL. Earlier parts go to it too. */
+struct slice *blocked_first_slice(const struct blocked *blocked, uint64_t begin, uint64_t end);
+
+/* As a source's `settle`. */
+uint64_t blocked_advance(struct blocked *blocked, uint64_t drained_until);
 
 /* When it next has something to do that nothing else will wake it for, or FOREVER. */
 uint64_t blocked_deadline(const struct blocked *blocked);

@@ -1,0 +1,32 @@
+/* Captured stacks, and what their source is to do with them once they are finished. */
+#pragma once
+
+#include "daemon/collector/pipeline/slices.h"
+#include "daemon/collector/stacks/stacks.h"
+
+struct sample {
+    /* Owned. `add` may take them. */
+    struct stacks *stacks;
+    /* Owned, or NULL: another thread's, such as a waker's, which are finished along with those. */
+    struct stacks *related;
+    /* It stays open until the sample has been added. May be NULL. */
+    struct slice *slice;
+
+    /* Turns the finished sample into totals. Only it knows what the payload holds.
+     * It must not submit another. */
+    void (*add)(void *source, struct sample *sample);
+    void *source;
+    struct buffer payload;
+
+    /* When it goes on with what it has. If 0, the pipeline chooses. */
+    uint64_t deadline;
+    /* For the pipeline: the memory that it took when it was submitted. */
+    size_t size;
+};
+
+static inline void sample_deinit(struct sample *sample)
+{
+    stacks_destroy(sample->stacks);
+    stacks_destroy(sample->related);
+    vector_deinit(&sample->payload);
+}

@@ -1,0 +1,173 @@
+#include "daemon/collector/sources/sources.h"
+
+#include "daemon/collector/sources/cpu.h"
+#include "daemon/collector/sources/events/counts.h"
+#include "daemon/collector/sources/events/events.h"
+#include "daemon/collector/sources/gpu/gpu.h"
+#include "daemon/collector/sources/probes/probes.h"
+#include "daemon/collector/sources/timeline.h"
+#include "daemon/collector/sources/waits/waits.h"
+
+static const struct source *const all_sources[] = {
+    &cpu_source, &events_source, &counts_source,   &waits_source,
+    &gpu_source, &probes_source, &timeline_source,
+};
+
+/* Those that have a function. */
+#define sources_for_each(sources, function, one) \
+    vector_for_each(sources, one) \
+        if ((one)->source->function)
+
+int sources_configure(struct sources *sources, const struct source_parts *parts)
+{
+    sources->pipeline = parts->pipeline;
+    for (size_t i = 0; i < ARRAY_SIZE(all_sources); i++) {
+        struct running_source one = {all_sources[i], memory_zeroed(1, all_sources[i]->state_size)};
+        int result = one.source->configure(one.state, parts);
+
+        if (result)
+            vector_push(sources, one);
+        else
+            free(one.state);
+        if (result < 0)
+            return result;
+    }
+    return 0;
+}
+
+int sources_attach(struct sources *sources)
+{
+    int error = 0;
+
+    sources_for_each(sources, attach, one)
+        error = error ?: one->source->attach(one->state);
+    return error;
+}
+
+static int open_cpu(void *context, const struct cpu *cpu)
+{
+    int error = 0;
+
+    sources_for_each((struct sources *)context, open_cpu, one)
+        error = error ?: one->source->open_cpu(one->state, cpu);
+    return error;
+}
+
+static void close_cpu(void *context, const struct cpu *cpu)
+{
+    sources_for_each((struct sources *)context, close_cpu, one)
+        one->source->close_cpu(one->state, cpu);
+}
+
+struct cpu_observer sources_cpu_observer(struct sources *sources)
+{
+    return (struct cpu_observer){open_cpu, close_cpu, sources};
+}
+
+static void observe(void *context, struct sample *sample)
+{
+    sources_for_each((struct sources *)context, observe, one) {
+        if (sample->stacks)
+            one->source->observe(one->state, sample);
+    }
+}
+
+struct sample_observer sources_sample_observer(struct sources *sources)
+{
+    return (struct sample_observer){observe, sources};
+}
+
+void sources_set_period(struct sources *sources, uint64_t period)
+{
+    sources_for_each(sources, set_period, one)
+        one->source->set_period(one->state, period);
+}
+
+void sources_start(struct sources *sources)
+{
+    sources_for_each(sources, start, one)
+        one->source->start(one->state);
+}
+
+static void accept_sample(struct sources *sources, struct cursor bytes)
+{
+    struct cursor payload;
+    struct stacks *stacks = stacks_create(bytes, pipeline_has_room(sources->pipeline), &payload);
+
+    vector_for_each(sources, one) {
+        const struct source *source = one->source;
+
+        if (stacks &&
+            stacks->record.source - source->first_sample_source < source->sample_source_count)
+            source->accept_sample(one->state, TAKE(stacks), payload);
+    }
+    stacks_destroy(stacks);
+}
+
+void sources_accept(struct sources *sources, struct cursor bytes)
+{
+    struct cursor ahead = bytes;
+    enum record_type type = (enum record_type)cursor_u64(&ahead);
+
+    if (type == RECORD_SAMPLE) {
+        accept_sample(sources, bytes);
+        return;
+    }
+
+    vector_for_each(sources, one) {
+        if (one->source->record_types >> type & 1)
+            one->source->accept_record(one->state, type, bytes);
+    }
+}
+
+void sources_take(struct sources *sources, const struct turn *turn)
+{
+    sources_for_each(sources, take, one)
+        one->source->take(one->state, turn);
+}
+
+void sources_advance(struct sources *sources, const struct turn *turn)
+{
+    sources_for_each(sources, advance, one)
+        one->source->advance(one->state, turn);
+}
+
+uint64_t sources_settle(struct sources *sources, const struct turn *turn)
+{
+    uint64_t until = FOREVER;
+
+    sources_for_each(sources, settle, one)
+        until = MINIMUM(until, one->source->settle(one->state, turn));
+    return until;
+}
+
+uint64_t sources_deadline(const struct sources *sources)
+{
+    uint64_t deadline = FOREVER;
+
+    sources_for_each(sources, deadline, one)
+        deadline = MINIMUM(deadline, one->source->deadline(one->state));
+    return deadline;
+}
+
+void sources_describe(const struct sources *sources, struct collector_status *status)
+{
+    sources_for_each(sources, describe, one)
+        one->source->describe(one->state, status);
+}
+
+void sources_conclude(struct sources *sources)
+{
+    sources_for_each(sources, conclude, one)
+        one->source->conclude(one->state);
+}
+
+void sources_stop(struct sources *sources)
+{
+    vector_for_each(sources, one) {
+        if (one->source->stop)
+            one->source->stop(one->state);
+        free(one->state);
+    }
+    vector_deinit(sources);
+}

@@ -1,0 +1,216 @@
+#include "daemon/collector/stacks/finisher.h"
+
+#include "daemon/collector/process/labels.h"
+#include "daemon/collector/process/perf_maps.h"
+#include "daemon/collector/process/suspected_copies.h"
+#include "daemon/collector/stacks/extra_copies.h"
+#include "daemon/collector/stacks/fiber_start.h"
+#include "daemon/collector/stacks/python_checks.h"
+#include "daemon/collector/stacks/stopped_thread.h"
+
+/* Each job ends at a file that was not yet open, so this bounds the new files in one stack. */
+#define JOBS_PER_SAMPLE 64
+
+/* A process with no more mappings than this has them all opened at once, in case it is brief. */
+#define EAGER_MAPPING_LIMIT 16
+
+/* Lets BPF walk through this mapping from now on. */
+static void teach_bpf(struct finisher *finisher, struct stacks *stacks,
+                      const struct mapping *mapping)
+{
+    interpreters_meet(finisher->interpreters, stacks, mapping,
+                      lookups_open_file(finisher->lookups, mapping));
+    if (stacks->process->until == FOREVER)
+        walk_view_add(&stacks->process->view, &finisher->processes->tables,
+                      lookups_describe(finisher->lookups, stacks->process, mapping), mapping);
+}
+
+/* Has the file opened that the names for a mapping will come from. */
+static bool need_names(struct finisher *finisher, const struct stacks *stacks,
+                       const struct mapping *mapping, uint64_t address)
+{
+    if (!suspected_copies_need(finisher->lookups, stacks->process, &stacks->record, mapping,
+                               address))
+        return false;
+    if (!mapping->file)
+        return perf_maps_need(finisher->lookups, stacks->process, &stacks->record);
+    return lookups_need_file(finisher->lookups, stacks->process, &stacks->record, mapping, address);
+}
+
+/* Returns false if the sample has to wait for a file, which it does only if `may_wait`. */
+static bool check_frames(struct finisher *finisher, struct stacks *stacks, bool may_wait)
+{
+    const struct mapping *previous = NULL;
+
+    for (size_t i = stacks->work.checked_count; i < stacks->user_frames.count; i++) {
+        uint64_t address = stacks->user_frames.items[i].address;
+        const struct mapping *mapping = stacks_mapping_near(stacks, address, previous);
+        bool is_from_bpf = i < stacks->record.user_frame_count;
+
+        if (!mapping) {
+            stacks_truncate(stacks, i, LOSS_UNKNOWN_MAPPING);
+            break;
+        }
+        if (mapping != previous) {
+            if (!need_names(finisher, stacks, mapping, address) && may_wait)
+                return false;
+            teach_bpf(finisher, stacks, mapping);
+        }
+        if (is_from_bpf && !mapping->file &&
+            walk_view_was_outgrown(&stacks->process->view, &stacks->record))
+            stacks->user_frames.items[i].is_inferred = true;
+        if (is_from_bpf &&
+            !walk_view_was_right(&stacks->process->view, &stacks->record, address, mapping))
+            stacks_truncate(stacks, i + 1, LOSS_MAPPING_CHANGED);
+
+        previous = mapping;
+        stacks->work.checked_count = i + 1;
+    }
+    return true;
+}
+
+/* At a process's first sample: all of a small one's files, and any that may hold an interpreter. */
+static bool open_first_files(struct finisher *finisher, const struct stacks *stacks)
+{
+    const struct mapping_list *mappings = &stacks->process->space->current;
+    bool is_ready = true;
+
+    if (stacks->record.generation != 0)
+        return true;
+
+    vector_for_each(mappings, mapping) {
+        if (mapping->since <= stacks->record.time &&
+            (mappings->count <= EAGER_MAPPING_LIMIT ||
+             interpreters_is_likely(stacks->process, mapping)))
+            is_ready &= lookups_need_file(finisher->lookups, stacks->process, &stacks->record,
+                                          mapping, mapping->begin);
+    }
+    return is_ready;
+}
+
+/* The native walk may never get as far as the interpreter, so it is also sought among the mappings.
+ */
+static void seek_interpreter(struct finisher *finisher, struct stacks *stacks)
+{
+    if (stacks->record.generation != 0 || !(stacks->record.flags & SAMPLE_HAS_USER_STACK))
+        return;
+
+    vector_for_each(&stacks->process->space->current, mapping)
+        interpreters_meet(finisher->interpreters, stacks, mapping,
+                          lookups_open_file(finisher->lookups, mapping));
+}
+
+/* Why the inspector cannot take the walk on from this mapping, or LOSS_NONE. */
+static enum loss_reason find_obstacle(struct finisher *finisher, const struct stacks *stacks,
+                                      const struct mapping *mapping, uint64_t address)
+{
+    const struct file *file = lookups_open_file(finisher->lookups, mapping);
+
+    if (stacks->record.flags & SAMPLE_32_BIT)
+        return LOSS_COMPAT_PROGRAM;
+    if (mapping->file && !file)
+        return LOSS_FILE_UNAVAILABLE;
+
+    if (file && file->strikes >= FILE_STRIKE_LIMIT) {
+        struct chunk_key key = {file->handle, (uint32_t)((address - mapping->bias) >> CHUNK_SHIFT)};
+
+        rule_pool_add_dead_end(finisher->pool, key);
+        return LOSS_BAD_UNWIND_INFO;
+    }
+    return stacks->work.copy.count == 0 || stacks->work.job_count >= JOBS_PER_SAMPLE
+               ? LOSS_UNWINDER_BUSY
+               : LOSS_NONE;
+}
+
+/* Returns whether the walk is over. */
+static bool resume_walk(struct finisher *finisher, struct stacks *stacks)
+{
+    const struct unwind_state *state = &stacks->record.state;
+    uint64_t address = unwind_state_address(state);
+    const struct mapping *mapping = stacks_mapping(stacks, address);
+
+    if (fiber_start_is_reached(stacks)) {
+        stacks->record.status = UNWIND_WHOLE;
+        return true;
+    }
+    if (!mapping) {
+        /* A bad return address is no reason to read the mappings again, but the leaf is. */
+        if (stacks->user_frames.count == 0 &&
+            !lookups_need_fresh_mappings(finisher->lookups, stacks->process, &stacks->record))
+            return false;
+        stacks_abandon(stacks,
+                       state->flags & UNWIND_GUESSED ? LOSS_NO_UNWIND_INFO : LOSS_UNKNOWN_MAPPING);
+        return true;
+    }
+
+    bool has_file =
+        suspected_copies_need(finisher->lookups, stacks->process, &stacks->record, mapping,
+                              address) &&
+        lookups_need_file(finisher->lookups, stacks->process, &stacks->record, mapping, address);
+    if (!open_first_files(finisher, stacks) || !has_file)
+        return false;
+    teach_bpf(finisher, stacks, mapping);
+
+    enum loss_reason obstacle = find_obstacle(finisher, stacks, mapping, address);
+    bool asks_for_code = stacks->work.job_count > 0 && stacks->record.status == UNWIND_NEED_RULE;
+    if (obstacle)
+        stacks_abandon(stacks, obstacle);
+    else if (!asks_for_code || extra_copies_need_code(finisher->workers, stacks))
+        unwinder_submit(finisher->unwinder, stacks);
+    return obstacle != LOSS_NONE;
+}
+
+bool finisher_advance(struct finisher *finisher, struct stacks *stacks)
+{
+    /* A large process takes many jobs, and its next samples should not wait for them all. */
+    if (!stacks->work.job && stacks->work.job_count == 1)
+        seek_interpreter(finisher, stacks);
+    if (stacks->work.job ||
+        !lookups_need_process(finisher->lookups, stacks->process, &stacks->record) ||
+        (stacks->origin == STACKS_OF_STOPPED_THREAD &&
+         !stopped_thread_need_stack(finisher->lookups, stacks)) ||
+        !check_frames(finisher, stacks, true))
+        return false;
+    if (unwind_can_resume(stacks->record.status) && !resume_walk(finisher, stacks))
+        return false;
+    if (!check_frames(finisher, stacks, true) ||
+        !extra_copies_need_stack(finisher->workers, stacks))
+        return false;
+
+    if (stacks->origin != STACKS_OF_STOPPED_THREAD)
+        return true;
+
+    seek_interpreter(finisher, stacks);
+    return stopped_thread_need_python(finisher->lookups, finisher->python_codes, stacks);
+}
+
+bool finisher_need_labels(struct finisher *finisher, struct stacks *stacks)
+{
+    return labels_need(finisher->lookups, stacks->process, &stacks->record);
+}
+
+void finisher_give_up(struct finisher *finisher, struct stacks *stacks, enum loss_reason reason)
+{
+    unwinder_cancel(finisher->unwinder, stacks);
+    stopped_thread_cancel(stacks);
+    extra_copies_cancel(stacks);
+    check_frames(finisher, stacks, false);
+    if (unwind_can_resume(stacks->record.status))
+        stacks_abandon(stacks, reason);
+}
+
+void finisher_conclude(struct finisher *finisher, struct stacks *stacks)
+{
+    struct process *process = stacks->process;
+
+    seek_interpreter(finisher, stacks);
+    python_checks_apply(stacks);
+    if (stacks->origin != STACKS_GIVEN)
+        interpreters_review(finisher->interpreters, stacks, finisher->incidents->counts);
+
+    stacks_drop_copies(stacks);
+    walk_view_renew(&process->view, &stacks->record);
+    if (walk_tables_publish(&finisher->processes->tables, process->pid, process->stamp,
+                            &process->view, process->space))
+        finisher->incidents->counts[LOSS_PROCESS_TABLE_FULL]++;
+}

@@ -1,0 +1,34 @@
+/*
+ * Takes a thread's stacks from what was captured to what can be recorded: reads its process, opens
+ * its files and has its walk finished. On the way it teaches BPF, so that the next walk is whole.
+ * It never blocks. Main thread only.
+ */
+#pragma once
+
+#include "daemon/collector/stacks/interpreters.h"
+#include "daemon/collector/stacks/python_codes.h"
+#include "daemon/collector/stacks/unwinder.h"
+
+struct finisher {
+    struct processes *processes;
+    struct lookups *lookups;
+    struct workers *workers;
+    struct rule_pool *pool;
+    struct unwinder *unwinder;
+    struct interpreters *interpreters;
+    struct python_codes *python_codes;
+    struct incidents *incidents;
+};
+
+/* Returns whether they are finished. If not, call it again when a worker or inspector has answered.
+ */
+bool finisher_advance(struct finisher *finisher, struct stacks *stacks);
+
+/* The same for the labels of their process. */
+bool finisher_need_labels(struct finisher *finisher, struct stacks *stacks);
+
+/* They can wait no longer, and are to go on with what they have. */
+void finisher_give_up(struct finisher *finisher, struct stacks *stacks, enum loss_reason reason);
+
+/* Call it once, after either of those. */
+void finisher_conclude(struct finisher *finisher, struct stacks *stacks);
