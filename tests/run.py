@@ -37,7 +37,7 @@ NAMESPACE = [
 ]
 
 
-def run_unit(program: str, tally: "Counter[str]") -> None:
+def run_unit(program: str, counts: "Counter[str]") -> None:
     result = subprocess.run(
         [program],
         stdout=subprocess.PIPE,
@@ -56,11 +56,11 @@ def run_unit(program: str, tally: "Counter[str]") -> None:
         print(result.stdout)
 
     print(f"{program} {'.' * passed}{'F' * failed}", flush=True)
-    tally.update(passed=passed, failed=failed)
+    counts.update(passed=passed, failed=failed)
 
 
 class Outcome(NamedTuple):
-    tally: "Counter[str]"
+    counts: "Counter[str]"
     output: str
     failures: "list[str]"
     # Those of the failures that may have a second try.
@@ -68,7 +68,7 @@ class Outcome(NamedTuple):
 
 
 def run_pytest(arguments: "list[str]", is_shown_live: bool) -> Outcome:
-    tally: "Counter[str]" = Counter()
+    counts: "Counter[str]" = Counter()
     failures = []
     doubtful = []
     needs_root = any(argument.startswith(PRIVILEGED_SUITES) for argument in arguments)
@@ -89,29 +89,29 @@ def run_pytest(arguments: "list[str]", is_shown_live: bool) -> Outcome:
         for case in cases:
             tags = {child.tag for child in case}
             outcome = "skipped" if "skipped" in tags else "passed"
-            tally["failed" if tags & {"failure", "error"} else outcome] += 1
+            counts["failed" if tags & {"failure", "error"} else outcome] += 1
             if tags & {"failure", "error"} and case.get("classname"):
                 path = case.attrib["classname"].replace(".", "/")
                 failures.append(f"tests/{path}.py::{case.attrib['name']}")
                 if "error" not in tags and case.find(SECOND_TRY) is not None:
                     doubtful.append(failures[-1])
 
-    if result.returncode not in (0, NOTHING_SELECTED) and tally["failed"] == 0:
-        tally.update(failed=1)
+    if result.returncode not in (0, NOTHING_SELECTED) and counts["failed"] == 0:
+        counts.update(failed=1)
 
     # A test that fails again while it is cleaned up is listed twice.
     doubtful = [name for name in doubtful if failures.count(name) == 1]
-    return Outcome(tally, result.stdout or "", failures, doubtful)
+    return Outcome(counts, result.stdout or "", failures, doubtful)
 
 
-def try_again(failures: "list[str]", tally: "Counter[str]") -> None:
+def try_again(failures: "list[str]", counts: "Counter[str]") -> None:
     if not 0 < len(failures) <= SECOND_TRY_LIMIT:
         return
 
     second = run_pytest(failures, True)
-    tally.update(passed=second.tally["passed"], failed=-second.tally["passed"])
+    counts.update(passed=second.counts["passed"], failed=-second.counts["passed"])
     for name in failures:
-        if second.tally["passed"] and name not in second.failures:
+        if second.counts["passed"] and name not in second.failures:
             print(f"passed only at the second try: {name}")
 
 
@@ -124,21 +124,21 @@ def main() -> int:
             groups[-1].append(argument)
 
     units, *selections = groups
-    tally: "Counter[str]" = Counter()
+    counts: "Counter[str]" = Counter()
     for program in units:
-        run_unit(program, tally)
+        run_unit(program, counts)
 
     with ThreadPoolExecutor(max(len(selections), 1)) as pool:
         results = list(pool.map(run_pytest, selections, (s is selections[0] for s in selections)))
     for result in results:
         print(result.output, end="", flush=True)
-        tally.update(result.tally)
-    if results and not any(result.tally for result in results):
-        tally.update(failed=1)
-    try_again([name for result in results for name in result.doubtful], tally)
+        counts.update(result.counts)
+    if results and not any(result.counts for result in results):
+        counts.update(failed=1)
+    try_again([name for result in results for name in result.doubtful], counts)
 
-    print(f"{tally['passed']} passed, {tally['failed']} failed, {tally['skipped']} skipped")
-    return 1 if tally["failed"] else 0
+    print(f"{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped")
+    return 1 if counts["failed"] else 0
 
 
 if __name__ == "__main__":

@@ -116,7 +116,7 @@ int capture_settings_finish(struct capture_settings *settings)
                                   profile_types_add(&settings->types, event->name)))
             return log_error(-EINVAL, "--event: the name %s is taken; choose another", event->name);
     }
-    event_set_add_usual_figures(&settings->events);
+    event_set_add_usual_ratios(&settings->events);
     return add_probes(settings) ? -EINVAL : read_environment(settings);
 }
 

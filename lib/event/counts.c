@@ -83,7 +83,7 @@ uint64_t event_count_scaled(struct event_count count)
     return (uint64_t)((unsigned __int128)count.value * count.enabled / count.running);
 }
 
-double event_count_figure(struct event_count count)
+double event_count_estimate(struct event_count count)
 {
     return event_count_is_known(count) ? (double)event_count_scaled(count) : NAN;
 }

@@ -78,4 +78,4 @@ bool event_count_is_known(struct event_count count);
 uint64_t event_count_scaled(struct event_count count);
 
 /* The same for arithmetic: NAN unless it is known. */
-double event_count_figure(struct event_count count);
+double event_count_estimate(struct event_count count);

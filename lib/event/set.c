@@ -15,7 +15,7 @@ static const char *const default_events[] = {
     "branches",    "branch-misses",  "cache-references", "cache-misses",
 };
 
-static const char *const usual_figures[] = {
+static const char *const usual_ratios[] = {
     "ipc=instructions/cycles",
     "branch-miss-rate=branch-misses/branches",
     "cache-miss-rate=cache-misses/cache-references",
@@ -82,25 +82,25 @@ static int add_operand(void *set, const char *spec)
 }
 
 /* Takes "NAME=FORMULA". */
-static int add_figure(struct event_set *set, const char *text, formula_lookup *lookup)
+static int add_derived(struct event_set *set, const char *text, formula_lookup *lookup)
 {
-    struct derived_figure figure = {0};
+    struct derived_value derived = {0};
     size_t length = 0;
 
     while (isalnum((unsigned char)text[length]) || text[length] == '-' || text[length] == '_')
         length++;
-    if (length == 0 || length >= sizeof(figure.name) || text[length] != '=')
+    if (length == 0 || length >= sizeof(derived.name) || text[length] != '=')
         return -EBADMSG;
-    memcpy(figure.name, text, length);
+    memcpy(derived.name, text, length);
 
-    int error = formula_parse(text + length + 1, EVENT_DEVICES, lookup, set, &figure.formula);
+    int error = formula_parse(text + length + 1, EVENT_DEVICES, lookup, set, &derived.formula);
     if (error)
         return error == -EINVAL ? -EBADMSG : error;
-    if (is_name_taken(set, figure.name))
+    if (is_name_taken(set, derived.name))
         return -EEXIST;
     if (set->derived_count == DERIVED_LIMIT)
         return -E2BIG;
-    set->derived[set->derived_count++] = figure;
+    set->derived[set->derived_count++] = derived;
     return 0;
 }
 
@@ -168,7 +168,7 @@ static const char *add_list(struct event_set *set, const char *text, bool is_sam
     do {
         AUTO_FREE char *item = memory_format("%.*s", (int)item_length(text), text);
         int result = text_starts_with(item, DERIVED_PREFIX)
-                         ? add_figure(set, item + strlen(DERIVED_PREFIX), add_operand)
+                         ? add_derived(set, item + strlen(DERIVED_PREFIX), add_operand)
                          : add_event(set, item, is_sampled);
         if (result < 0)
             return explain(result);
@@ -200,10 +200,10 @@ bool event_set_add_defaults(struct event_set *set)
     return has_hardware;
 }
 
-void event_set_add_usual_figures(struct event_set *set)
+void event_set_add_usual_ratios(struct event_set *set)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(usual_figures); i++)
-        add_figure(set, usual_figures[i], find_event);
+    for (size_t i = 0; i < ARRAY_SIZE(usual_ratios); i++)
+        add_derived(set, usual_ratios[i], find_event);
 }
 
 double event_set_derive(const struct event_set *set, size_t index, const struct task_counts *counts)
@@ -211,6 +211,6 @@ double event_set_derive(const struct event_set *set, size_t index, const struct 
     double values[EVENT_LIMIT];
 
     for (size_t i = 0; i < EVENT_LIMIT; i++)
-        values[i] = event_count_figure(counts->events[i]);
+        values[i] = event_count_estimate(counts->events[i]);
     return formula_evaluate(&set->derived[index].formula, values);
 }

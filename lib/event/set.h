@@ -1,4 +1,4 @@
-/* The events that a user asked for, and the figures derived from them. Main thread fills it. */
+/* The events that a user asked for, and the values derived from them. Main thread fills it. */
 #pragma once
 
 #include "lib/event/counts.h"
@@ -7,7 +7,7 @@
 
 #define DERIVED_LIMIT 16
 
-struct derived_figure {
+struct derived_value {
     char name[EVENT_NAME_SIZE];
     struct formula formula;
 };
@@ -17,7 +17,7 @@ struct event_set {
     size_t count;
     struct event events[EVENT_LIMIT];
     size_t derived_count;
-    struct derived_figure derived[DERIVED_LIMIT];
+    struct derived_value derived[DERIVED_LIMIT];
 };
 
 /* Option setters, for events or "derived:NAME=FORMULA", with commas between them. */
@@ -28,7 +28,7 @@ const char *event_set_count_option(void *set, const char *value);
 bool event_set_add_defaults(struct event_set *set);
 
 /* Adds instructions a cycle and the miss rates, where the set has the events for them. */
-void event_set_add_usual_figures(struct event_set *set);
+void event_set_add_usual_ratios(struct event_set *set);
 
 /* NAN if it has no value. */
 double event_set_derive(const struct event_set *set, size_t index,

@@ -39,13 +39,13 @@ static bool start(void)
     return nvml.stop && WORKS(start);
 }
 
-static void set(struct nvml_device *device, enum nvml_figure figure, uint64_t value)
+static void set(struct nvml_device *device, enum nvml_reading reading, uint64_t value)
 {
-    device->figures[figure] = value;
-    device->has_figure[figure] = true;
+    device->readings[reading] = value;
+    device->has_reading[reading] = true;
 }
 
-static void read_figures(void *handle, struct nvml_device *device)
+static void take_readings(void *handle, struct nvml_device *device)
 {
     struct nvml_utilization utilization;
     struct nvml_memory memory;
@@ -90,7 +90,7 @@ static void read_devices(struct nvml_devices *devices)
             continue;
         if (!WORKS(name, handle, device.name, NVML_TEXT_SIZE - 1))
             device.name[0] = '\0';
-        read_figures(handle, &device);
+        take_readings(handle, &device);
         vector_push(devices, device);
     }
 }

@@ -11,7 +11,7 @@
 
 #define NVML_DEVICE_LIMIT 64
 
-enum nvml_figure {
+enum nvml_reading {
     NVML_UTILIZATION,
     NVML_MEMORY_UTILIZATION,
     NVML_MEMORY_USED,
@@ -24,7 +24,7 @@ enum nvml_figure {
     NVML_ENERGY,
     /* A bit for each of NVML_THROTTLE_REASONS. */
     NVML_THROTTLING,
-    NVML_FIGURE_COUNT,
+    NVML_READING_COUNT,
 };
 
 struct nvml_device {
@@ -32,8 +32,8 @@ struct nvml_device {
     char uuid[NVML_TEXT_SIZE];
     char name[NVML_TEXT_SIZE];
     /* In NVML's own units. Not every device has each. */
-    uint64_t figures[NVML_FIGURE_COUNT];
-    bool has_figure[NVML_FIGURE_COUNT];
+    uint64_t readings[NVML_READING_COUNT];
+    bool has_reading[NVML_READING_COUNT];
 };
 
 struct nvml_devices {

@@ -1,4 +1,4 @@
-/* How much a profile holds and how much it lacks: the figures that every output states. */
+/* How much a profile holds and how much it lacks: the totals that every output states. */
 #pragma once
 
 #include "lib/profile/naming.h"

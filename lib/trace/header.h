@@ -28,7 +28,7 @@ struct trace_header {
     /* Of the smolder that recorded it. */
     char *version;
     VECTOR(struct trace_label) labels;
-    /* The names of the events that were counted, and of the figures derived from them. */
+    /* The names of the events that were counted, and of the values derived from them. */
     VECTOR(char *) counters;
     VECTOR(struct trace_probe) probes;
 };

@@ -9,10 +9,10 @@
 
 #define VALUE_WIDTH 16
 #define COLUMN_WIDTH 9
-/* CPU time, the events, the figures, the switches, and three for each histogram. */
+/* CPU time, the events, the derived values, the switches, and three for each histogram. */
 #define CELL_LIMIT (1 + EVENT_LIMIT + DERIVED_LIMIT + SWITCH_REASON_COUNT + 6)
 
-/* One figure: a line of the total, or a column of the processes. */
+/* One quantity: a line of the total, or a column of the processes. */
 struct cell {
     char name[EVENT_NAME_SIZE];
     struct units_text value;

@@ -21,7 +21,7 @@ struct tracing {
     struct trace_writer *writer;
     int error;
 
-    /* A slice's events, with its counts made into figures. */
+    /* A slice's events, with its counts made into values. */
     struct trace_chunk converted;
     struct gpu_statuses gpu_processes;
     uint64_t duration;
@@ -87,24 +87,24 @@ static int begin_file(struct tracing *tracing, const struct capture_slice *first
     return trace_writer_create(tracing->output, &header, &tracing->writer);
 }
 
-/* Returns how many figures there are. */
-static size_t work_out_figures(const struct event_set *events, struct cursor data, double *figures)
+/* Returns how many values there are. */
+static size_t work_out_values(const struct event_set *events, struct cursor data, double *values)
 {
     struct task_counts counts = {0};
 
     cursor_read(&data, counts.events, events->count * sizeof(*counts.events));
     for (size_t i = 0; i < events->count; i++)
-        figures[i] = event_count_figure(counts.events[i]);
+        values[i] = event_count_estimate(counts.events[i]);
     for (size_t i = 0; i < events->derived_count; i++)
-        figures[events->count + i] = event_set_derive(events, i, &counts);
+        values[events->count + i] = event_set_derive(events, i, &counts);
     return events->count + events->derived_count;
 }
 
-/* An event's figures may take more room than its counts did. */
+/* An event's values may take more room than its counts did. */
 static const struct trace_chunk *convert(struct tracing *tracing, const struct trace_chunk *chunk)
 {
     const struct event_set *events = &tracing->settings.session.capture.events;
-    double figures[EVENT_LIMIT + DERIVED_LIMIT];
+    double values[EVENT_LIMIT + DERIVED_LIMIT];
     struct trace_overflow overflow = {0};
 
     if (events->count == 0)
@@ -115,7 +115,7 @@ static const struct trace_chunk *convert(struct tracing *tracing, const struct t
         struct cursor data = trace_chunk_data(chunk, event);
 
         if (event->kind == TRACE_COUNTERS)
-            data = cursor_over(figures, work_out_figures(events, data, figures) * sizeof(*figures));
+            data = cursor_over(values, work_out_values(events, data, values) * sizeof(*values));
         trace_chunk_offer(&tracing->converted, &overflow, *event, data.next, data.left);
     }
 

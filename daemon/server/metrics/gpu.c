@@ -90,18 +90,18 @@ static void write_devices(const struct nvml_devices *devices, struct buffer *out
                                   device_metrics[i].help);
 
         vector_for_each(devices, device) {
-            if (device->has_figure[i])
+            if (device->has_reading[i])
                 write_value(output, device_metrics[i].metric, device, device_metrics[i].label,
-                            (double)device->figures[i] * device_metrics[i].scale);
+                            (double)device->readings[i] * device_metrics[i].scale);
         }
     }
 
     metrics_write_heading(output, "gpu_throttled", "gauge", "Whether this holds its clocks down.");
     vector_for_each(devices, device) {
-        for (size_t i = 0; device->has_figure[NVML_THROTTLING] && i < ARRAY_SIZE(reason_labels);
+        for (size_t i = 0; device->has_reading[NVML_THROTTLING] && i < ARRAY_SIZE(reason_labels);
              i++)
             write_value(output, "gpu_throttled", device, reason_labels[i],
-                        (double)(device->figures[NVML_THROTTLING] >> i & 1));
+                        (double)(device->readings[NVML_THROTTLING] >> i & 1));
     }
 }
 

@@ -156,7 +156,7 @@ TEST(multiplexed_counts_are_scaled_and_a_starved_one_is_unknown)
         .events = {{1000, 400, 100}, {3000, 400, 200}, {0, 400, 0}, {7, 400, 400}}};
 
     assert_null(event_set_count_option(&set, "cycles,instructions,cache-misses,cache-references"));
-    event_set_add_usual_figures(&set);
+    event_set_add_usual_ratios(&set);
 
     assert_int_equal(set.derived_count, 2);
     assert_string_equal(set.derived[0].name, "ipc");

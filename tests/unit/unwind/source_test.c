@@ -9,7 +9,7 @@
 #include "lib/unwind/source.h"
 #include "tests/unit/support/test.h"
 
-struct tally {
+struct row_counts {
     size_t rows;
     size_t general;
 };
@@ -63,13 +63,13 @@ static int64_t expected_place(Dwarf_Frame *frame, int number)
 }
 
 static void check_row(Dwarf_Frame *frame, const struct unwind_rule *rule, uint64_t address,
-                      struct tally *tally)
+                      struct row_counts *counts)
 {
     bool is_signal;
 
     dwarf_frame_info(frame, NULL, NULL, &is_signal);
-    tally->rows++;
-    tally->general += rule->kind == RULE_GENERAL;
+    counts->rows++;
+    counts->general += rule->kind == RULE_GENERAL;
     assert_int_equal(rule->kind == RULE_SIGNAL, is_signal);
     assert_int_equal(rule->kind == RULE_OUTERMOST, expected_place(frame, ARCH_PC) == RULE_LOST);
     if (rule->kind == RULE_SIGNAL || rule->kind == RULE_OUTERMOST || rule->kind == RULE_GENERAL)
@@ -87,7 +87,7 @@ static void check_row(Dwarf_Frame *frame, const struct unwind_rule *rule, uint64
 }
 
 static void check_segment(struct unwind_source *source, Dwarf_CFI *cfi,
-                          const struct object_segment *segment, struct tally *tally)
+                          const struct object_segment *segment, struct row_counts *counts)
 {
     for (uint64_t address = segment->address; address < segment->address + segment->size;) {
         AUTO_FREE Dwarf_Frame *frame = NULL;
@@ -101,7 +101,7 @@ static void check_segment(struct unwind_source *source, Dwarf_CFI *cfi,
         for (size_t i = 0; frame && i < ARRAY_SIZE(probes); i++) {
             uint64_t offset = probes[i] - segment->address + segment->offset;
 
-            check_row(frame, rule_at(source, offset), probes[i], tally);
+            check_row(frame, rule_at(source, offset), probes[i], counts);
         }
         address = end;
     }
@@ -112,7 +112,7 @@ static void check_library(const char *name, size_t least_rows)
     AUTO_CLOSE int descriptor = open_library(name);
     struct object *object;
     struct unwind_source source;
-    struct tally tally = {0};
+    struct row_counts counts = {0};
 
     assert_int_equal(object_open(descriptor, &object), 0);
     unwind_source_init(&source, object);
@@ -120,10 +120,10 @@ static void check_library(const char *name, size_t least_rows)
 
     vector_for_each(&object->segments, segment) {
         if (segment->is_executable)
-            check_segment(&source, cfi, segment, &tally);
+            check_segment(&source, cfi, segment, &counts);
     }
-    assert_true(tally.rows / 2 >= least_rows);
-    assert_true(tally.general * 200 < tally.rows);
+    assert_true(counts.rows / 2 >= least_rows);
+    assert_true(counts.general * 200 < counts.rows);
 
     dwarf_cfi_end(cfi);
     unwind_source_deinit(&source);

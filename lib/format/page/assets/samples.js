@@ -13,7 +13,7 @@
  * @property {string} scaling
  * @property {boolean} isPythonOnly
  *
- * @typedef {object} Tally By function. A total counts a stack once, however it recurses.
+ * @typedef {object} FunctionCosts By function. A total counts a stack once, however it recurses.
  * @property {Float64Array} self
  * @property {Float64Array} total
  * @property {Float64Array} baseSelf
@@ -206,9 +206,9 @@ class Samples {
 
   /**
    * @param {Scope} scope
-   * @returns {Tally}
+   * @returns {FunctionCosts}
    */
-  tally({members}) {
+  costsByFunction({members}) {
     const {sites, start} = this.paths;
     const count = this.profile.functions.length;
     const [self, total, baseSelf, baseTotal] = [0, 0, 0, 0].map(() => new Float64Array(count));

@@ -12,7 +12,7 @@ const ROWS_AT_A_TIME = 150;
 
 /**
  * @param {Samples} samples
- * @param {Tally} tally
+ * @param {FunctionCosts} costs
  * @returns {Column[]}
  */
 function tableColumns({profile}, {self, total, baseSelf, baseTotal}) {
@@ -96,21 +96,21 @@ class FunctionTable {
   /**
    * @param {Samples} samples
    * @param {Scope} scope
-   * @param {Tally} tally
+   * @param {FunctionCosts} costs
    * @param {Uint8Array | null} matches
    */
-  show(samples, scope, tally, matches) {
+  show(samples, scope, costs, matches) {
     const {profile} = samples;
-    const columns = tableColumns(samples, tally);
+    const columns = tableColumns(samples, costs);
     const sort = this.address.get('sort', profile.data.base ? '-self-change' : '-self');
     const direction = sort.startsWith('-') ? -1 : 1;
     const sorted = columns.find(({key}) => key === sort.replace(/^-/, '')) || columns[2];
 
     const rows = profile.functions.map((_, func) => func)
       .filter((func) =>
-        tally.total[func] + tally.baseTotal[func] > 0 && (!matches || matches[func]))
+        costs.total[func] + costs.baseTotal[func] > 0 && (!matches || matches[func]))
       .map((func) => ({func, value: sorted.valueOf(func)}))
-      .sort((a, b) => a.value === b.value ? tally.total[b.func] - tally.total[a.func] :
+      .sort((a, b) => a.value === b.value ? costs.total[b.func] - costs.total[a.func] :
         a.value < b.value ? -direction : direction);
 
     const hadFocus = element('columns').contains(document.activeElement);

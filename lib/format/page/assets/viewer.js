@@ -57,8 +57,8 @@ class Workings {
     this.paths = new Memo();
     /** @type {Memo<Samples>} */
     this.samples = new Memo();
-    /** @type {Memo<Tally>} */
-    this.tally = new Memo();
+    /** @type {Memo<FunctionCosts>} */
+    this.costs = new Memo();
     /** @type {Memo<Uint8Array | null>} */
     this.matches = new Memo();
     /** @type {Memo<void>} */
@@ -138,8 +138,8 @@ class Viewer {
     if (layout !== 'graph') {
       const tableKey =
         JSON.stringify([scopeKey, search, address.get('sort'), this.table.rowLimit, isDark()]);
-      const tally = workings.tally.get(scopeKey, () => samples.tally(scope));
-      workings.table.get(tableKey, () => this.table.show(samples, scope, tally, matches));
+      const costs = workings.costs.get(scopeKey, () => samples.costsByFunction(scope));
+      workings.table.get(tableKey, () => this.table.show(samples, scope, costs, matches));
       this.table.showScope(tree, scope);
       this.table.markChosen();
     }
