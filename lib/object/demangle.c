@@ -7,12 +7,15 @@
 #include <demangle.h>
 #endif
 
+#include <setjmp.h>
+
 #include "lib/base/string_table.h"
 #include "lib/base/text.h"
 
 struct sink {
     struct buffer *output;
     size_t limit;
+    jmp_buf when_full;
 };
 
 static void append(const char *text, size_t length, void *context)
@@ -20,6 +23,8 @@ static void append(const char *text, size_t length, void *context)
     struct sink *sink = context;
 
     buffer_append(sink->output, text, MINIMUM(length, sink->limit - sink->output->count));
+    if (sink->output->count == sink->limit)
+        longjmp(sink->when_full, 1);
 }
 
 bool demangle_is_mangled(const char *name)
@@ -28,15 +33,17 @@ bool demangle_is_mangled(const char *name)
            text_starts_with(name, "_D");
 }
 
-bool demangle(const char *name, struct buffer *output)
+/*
+ * Each back reference can double a name, so 200 bytes may stand for gigabytes. libiberty cannot be
+ * told to stop, but these two demanglers work on the stack, so the callback can jump out of them.
+ */
+static bool demangle_in_pieces(const char *name, struct buffer *output)
 {
     size_t start = output->count;
     struct sink sink = {output, start + STRING_LIMIT};
 
-    /* A symbol table may add the version: memcpy@@GLIBC_2.14. */
-    AUTO_BUFFER struct buffer plain = {0};
-    buffer_append(&plain, name, MINIMUM(strcspn(name, "@"), (size_t)STRING_LIMIT));
-    name = buffer_text(&plain);
+    if (setjmp(sink.when_full))
+        return true;
 
     /* Rust first, since its older names are valid C++ too. */
     if (rust_demangle_callback(name, 0, append, &sink))
@@ -50,7 +57,20 @@ bool demangle(const char *name, struct buffer *output)
         return true;
 
     output->count = start;
+    return false;
+}
+
+bool demangle(const char *name, struct buffer *output)
+{
+    /* A symbol table may add the version: memcpy@@GLIBC_2.14. */
+    AUTO_BUFFER struct buffer plain = {0};
+    buffer_append(&plain, name, MINIMUM(strcspn(name, "@"), (size_t)STRING_LIMIT));
+    name = buffer_text(&plain);
+
+    if (demangle_in_pieces(name, output))
+        return true;
+
     AUTO_FREE char *readable = dlang_demangle(name, DMGL_DLANG);
-    append(readable ?: name, strlen(readable ?: name), &sink);
+    buffer_append(output, readable ?: name, strnlen(readable ?: name, STRING_LIMIT));
     return readable != NULL;
 }

@@ -1,6 +1,8 @@
 #include <fcntl.h>
 
 #include "lib/base/file.h"
+#include "lib/base/string_table.h"
+#include "lib/base/text.h"
 #include "lib/object/demangle.h"
 #include "lib/object/symbol_index.h"
 #include "tests/unit/support/test.h"
@@ -105,6 +107,24 @@ TEST(names_are_demangled_for_cxx_rust_and_d)
     }
 }
 
+TEST(a_name_that_would_demangle_to_terabytes_is_cut)
+{
+    AUTO_BUFFER struct buffer mangled = {0};
+    AUTO_BUFFER struct buffer name = {0};
+
+    /* Each parameter is a pair of two of the one before. */
+    buffer_format(&mangled, "_Z3hot1PIiiE");
+    for (int i = 0; i < 36; i++) {
+        char earlier = (char)(i < 10 ? '0' + i : 'A' + i - 10);
+
+        buffer_format(&mangled, "S_IS%c_S%c_E", earlier, earlier);
+    }
+
+    assert_true(demangle(buffer_text(&mangled), &name));
+    assert_int_equal(name.count, STRING_LIMIT);
+    assert_true(text_starts_with(buffer_text(&name), "hot(P<int, int>, P<P<int, int>, P<int, "));
+}
+
 TEST(a_file_that_is_not_elf_is_refused)
 {
     AUTO_CLOSE int script = file_create_sealed("script", "#!/bin/sh\n", 10);
@@ -117,4 +137,6 @@ TEST(a_file_that_is_not_elf_is_refused)
 
 RUN_TESTS(CASE(an_address_past_a_functions_end_is_not_given_its_name),
           CASE(a_function_that_begins_where_a_section_ends_is_named_through_a_debug_file),
-          CASE(names_are_demangled_for_cxx_rust_and_d), CASE(a_file_that_is_not_elf_is_refused))
+          CASE(names_are_demangled_for_cxx_rust_and_d),
+          CASE(a_name_that_would_demangle_to_terabytes_is_cut),
+          CASE(a_file_that_is_not_elf_is_refused))
