@@ -2,31 +2,61 @@
  * Threads for what can hang: anything that touches a profiled process's memory or file system. The
  * main thread submits a job and later takes it back; in between, the job belongs to a worker. There
  * is one worker, and more only while others are stuck.
+ *
+ * A process can hold up one worker, a file system one, and a tenant WORKERS_PER_TENANT. The tenant
+ * that has lately had the least of the workers' time goes first.
  */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "lib/base/vector.h"
+
+#define WORKERS_PER_TENANT 4
+/* Of the jobs that may wait. */
+#define WAITING_JOBS_PER_TENANT 2048
+
 struct worker_job {
     /* Called on a worker. */
     void (*run)(struct worker_job *job);
     /* Called on the main thread, by workers_finish. It frees the job. */
     void (*finish)(struct worker_job *job, void *context);
-    /* Jobs for one process run one at a time, so that it cannot hang every worker. */
+    /* Each of these is 0 if the job has none. */
     uint32_t pid;
+    uint64_t tenant;
+    uint64_t device;
+
+    /* The workers' own. */
+    struct workers *workers;
+    uint64_t entered_device_at;
+};
+
+struct device_list {
+    VECTOR_FIELDS(uint64_t);
 };
 
 struct workers;
 
-/* The threads last as long as the process, since one may be stuck beyond recall. */
 int workers_create(struct workers **workers);
+
+/* Waits for the jobs that are running, so the collector, whose jobs may hang, never calls it. */
+void workers_destroy(struct workers *workers);
 
 /* Readable when jobs are done. */
 int workers_wakeup(const struct workers *workers);
 
 /* Fails with -EAGAIN if too many are waiting. */
 int workers_submit(struct workers *workers, struct worker_job *job);
+
+/*
+ * For a job that is running, to say whether it now waits for its device and nothing else. While it
+ * does, no other job for that device starts, and its process's other jobs may.
+ */
+void worker_job_set_on_device(struct worker_job *job, bool is_on_device);
+
+/* Appends each device that a job has been on since before a time. */
+void workers_list_devices(struct workers *workers, uint64_t before, struct device_list *devices);
 
 /* Whether a job for this pid is running now. */
 bool workers_is_running(struct workers *workers, uint32_t pid);
