@@ -1,0 +1,32 @@
+/*
+ * Which files have crashed or hung an inspector. An inspector may fail for a reason of its own, so
+ * a file is banned only after three deaths or two hangs. A ban lasts 2 seconds, or 60 after a hang,
+ * and four times as long each further time. It belongs to one thread.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "lib/base/map.h"
+
+#define STRIKE_LIMIT 3
+#define STRIKES_FOR_HANG 2
+
+/* Set the first field, and zero the rest. */
+struct strikes {
+    /* How long a strike that has brought no ban is remembered. */
+    uint64_t memory;
+    /* By handle, struct struck_file. */
+    struct map files;
+};
+
+void strikes_deinit(struct strikes *strikes);
+
+/* Returns whether this begins the file's first ban. */
+bool strikes_add(struct strikes *strikes, uint32_t handle, bool has_hung, uint64_t now);
+
+bool strikes_is_banned(const struct strikes *strikes, uint32_t handle);
+
+/* Ends the bans that are over, and makes a key of `pardoned`, unless that is NULL, of each handle.
+ */
+void strikes_sweep(struct strikes *strikes, uint64_t now, struct map *pardoned);
