@@ -2,7 +2,9 @@
 
 #include "lib/base/log.h"
 #include "lib/history/trimming.h"
+#include "lib/profile/builder.h"
 #include "lib/profile/merge.h"
+#include "lib/profile/shares.h"
 
 #define CHECKED_FILE_COUNT 100
 
@@ -142,6 +144,22 @@ static void load_queued(const struct profile *window, enum entry_section section
     profile_merge(profile, outline ? outline : window, wanted->filter);
 }
 
+/* The reader would drop what comes last, whoever's it is, so it gets room for a whole file. */
+static const char *load_encoded(const struct buffer *bytes, enum entry_section section,
+                                const struct pprof_wanted *wanted, struct profile *profile)
+{
+    struct cursor cursor = cursor_over(bytes->items, bytes->count);
+    if (!profile)
+        return encoding_read(cursor, section, wanted, NULL);
+
+    size_t limit = profile->entry_limit;
+    profile->entry_limit = profile_entries(profile) + PROFILE_DEFAULT_ENTRY_LIMIT;
+    const char *problem = encoding_read(cursor, section, wanted, profile);
+    profile->entry_limit = limit;
+    profile_fit(profile, limit, MERGE_RESOURCE);
+    return problem;
+}
+
 int store_load(struct history *history, const struct entry_key *key, enum entry_section section,
                const struct pprof_wanted *wanted, struct profile *profile)
 {
@@ -167,8 +185,7 @@ int store_load(struct history *history, const struct entry_key *key, enum entry_
         return error == -ESTALE ? -EIO : error;
 
     const char *problem =
-        error ? strerror(-error)
-              : encoding_read(cursor_over(bytes.items, bytes.count), section, wanted, profile);
+        error ? strerror(-error) : load_encoded(&bytes, section, wanted, profile);
     if (problem == pprof_lacks_types)
         return -ENODATA;
     if (problem)

@@ -4,9 +4,6 @@
 
 #include "lib/base/text.h"
 
-/* Strings count towards the limit at this many bytes an entry. */
-#define BYTES_PER_ENTRY 32
-
 struct profile *profile_create(void)
 {
     static atomic_uint_fast64_t last_serial;
@@ -29,25 +26,35 @@ struct profile *profile_create(void)
 
 struct profile *profile_seal(struct profile *profile)
 {
+    struct table *tables[] = PROFILE_TABLES(profile);
+
     string_table_freeze(&profile->strings);
-    table_freeze(&profile->modules.untyped);
-    table_freeze(&profile->symbols.untyped);
-    table_freeze(&profile->frames.untyped);
-    table_freeze(&profile->stacks.untyped);
-    table_freeze(&profile->labels.untyped);
-    table_freeze(&profile->streams.untyped);
-    table_freeze(&profile->totals.untyped);
-    table_freeze(&profile->overruns.untyped);
+    for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+        table_freeze(tables[i]);
     return profile;
+}
+
+size_t profile_entries(const struct profile *profile)
+{
+    return profile->symbols.count + profile->frames.count + profile->stacks.count +
+           profile->labels.count + profile->totals.count +
+           profile->strings.bytes.count / PROFILE_BYTES_PER_ENTRY;
+}
+
+size_t profile_bytes(const struct profile *profile)
+{
+    const struct table *tables[] = PROFILE_TABLES(profile);
+    size_t bytes = sizeof(*profile) + profile->strings.bytes.count +
+                   profile->strings.offsets.count * vector_item_size(&profile->strings.offsets);
+
+    for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+        bytes += tables[i]->count * tables[i]->item_size;
+    return bytes;
 }
 
 bool profile_is_full(const struct profile *profile)
 {
-    size_t entries = profile->symbols.count + profile->frames.count + profile->stacks.count +
-                     profile->labels.count + profile->totals.count +
-                     profile->strings.bytes.count / BYTES_PER_ENTRY;
-
-    return entries >= profile->entry_limit;
+    return profile_entries(profile) >= profile->entry_limit;
 }
 
 void profile_cover(struct profile *profile, uint64_t begin, uint64_t end)
@@ -75,6 +82,32 @@ uint32_t profile_add_stream(struct profile *profile, const char *type, const cha
 
     if (period)
         profile->streams.items[index].period = period;
+    return index;
+}
+
+static void remove_totals(struct profile *profile, uint32_t stream)
+{
+    __typeof__(profile->totals) old = profile->totals;
+
+    table_init_keyed(&profile->totals, old.untyped.key_size);
+    profile_for_each(&old, total) {
+        if (total->stream != stream)
+            profile_add_total(profile, *total);
+    }
+    table_deinit(&old);
+}
+
+uint32_t profile_add_stream_at(struct profile *profile, const char *type, const char *unit,
+                               uint64_t period, uint64_t level_time)
+{
+    uint32_t index = profile_add_stream(profile, type, unit, period);
+    uint64_t known = profile->streams.items[index].level_time;
+
+    if (level_time < known)
+        return 0;
+    if (known && level_time > known)
+        remove_totals(profile, index);
+    profile->streams.items[index].level_time = level_time;
     return index;
 }
 

@@ -9,10 +9,17 @@
 /* An entry costs about 40 bytes while its profile is open. */
 #define PROFILE_DEFAULT_ENTRY_LIMIT (4U << 20)
 
+/* Strings count as an entry for every so many bytes. */
+#define PROFILE_BYTES_PER_ENTRY 32
+
 struct profile *profile_create(void);
 
 /* Ends building, and returns its argument. */
 struct profile *profile_seal(struct profile *profile);
+
+/* These two also work on a sealed profile. While it is open, its indices take more bytes. */
+size_t profile_entries(const struct profile *profile);
+size_t profile_bytes(const struct profile *profile);
 
 /* Whether further stacks should be given to profile_add_lost rather than added. */
 bool profile_is_full(const struct profile *profile);
@@ -23,6 +30,14 @@ void profile_cover(struct profile *profile, uint64_t begin, uint64_t end);
 uint32_t profile_add_string(struct profile *profile, const char *text);
 uint32_t profile_add_stream(struct profile *profile, const char *type, const char *unit,
                             uint64_t period);
+
+/*
+ * The same for a level that was read at a time, or with 0, for a sum. An earlier reading's totals
+ * are removed, which changes the indices of the rest. Returns 0 if the profile has a later reading.
+ */
+uint32_t profile_add_stream_at(struct profile *profile, const char *type, const char *unit,
+                               uint64_t period, uint64_t level_time);
+
 uint32_t profile_add_module(struct profile *profile, struct profile_module module);
 uint32_t profile_add_symbol(struct profile *profile, struct profile_symbol symbol);
 uint32_t profile_add_frame(struct profile *profile, struct profile_frame frame);

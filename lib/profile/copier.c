@@ -159,8 +159,9 @@ uint32_t *profile_copy_outline(struct profile *target, const struct profile *sou
     for (size_t i = 1; i < source->streams.count; i++) {
         const struct profile_stream *stream = &source->streams.items[i];
 
-        streams[i] = profile_add_stream(target, profile_string(source, stream->type),
-                                        profile_string(source, stream->unit), stream->period);
+        streams[i] = profile_add_stream_at(target, profile_string(source, stream->type),
+                                           profile_string(source, stream->unit), stream->period,
+                                           stream->level_time);
     }
     return streams;
 }
@@ -173,15 +174,9 @@ void profile_copy_totals(struct profile_copier *copier, const struct profile_fil
         struct profile_total total = *original;
         uint32_t *copy = &copier->totals[original - copier->source->totals.items];
 
-        if (filter && !profile_filter_accepts(filter, copier->source, original))
-            continue;
-
         total.stream = streams[total.stream];
-        if (profile_is_full(copier->target)) {
-            total.labels = 0;
-            *copy = profile_add_lost(copier->target, total, LOSS_PROFILE_FULL);
+        if (!total.stream || (filter && !profile_filter_accepts(filter, copier->source, original)))
             continue;
-        }
 
         *copy = profile_add_total(copier->target, profile_copy_total(copier, total));
     }

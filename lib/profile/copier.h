@@ -36,7 +36,10 @@ uint32_t profile_copy_labels(struct profile_copier *copier, uint32_t index);
 /* Returns the total with the target's stack and labels, but does not add it. */
 struct profile_total profile_copy_total(struct profile_copier *copier, struct profile_total total);
 
-/* Copies the range, incidents, overruns and streams. Returns each stream's new index, to free. */
+/*
+ * Copies the range, incidents, overruns and streams. Returns each stream's new index, to be freed.
+ * That is 0 for a level of which the target has a later reading.
+ */
 uint32_t *profile_copy_outline(struct profile *target, const struct profile *source);
 
 /* Has the source's `frame` stand as the target's `replacement` in the stacks copied later. */

@@ -1,14 +1,17 @@
 #include "lib/profile/merge.h"
 
 #include "lib/profile/builder.h"
+#include "lib/profile/shares.h"
 
 void profile_merge(struct profile *target, const struct profile *source,
                    const struct profile_filter *filter)
 {
-    AUTO_COPIER struct profile_copier copier;
+    struct profile_copier copier;
 
     profile_copier_init(&copier, target, source);
     profile_copy_totals(&copier, filter);
+    profile_copier_deinit(&copier);
+    profile_fit(target, target->entry_limit, MERGE_RESOURCE);
 }
 
 void profile_merge_as_lost(struct profile *target, const struct profile *source,
@@ -23,9 +26,11 @@ void profile_merge_as_lost(struct profile *target, const struct profile *source,
         bool was_lost = total.loss && loss_class(total.loss) == LOSS_CLASS_LOST;
 
         total.stream = streams[total.stream];
-        total.labels = profile_is_full(target) ? 0 : profile_copy_labels(&copier, total.labels);
-        profile_add_lost(target, total, was_lost ? total.loss : reason);
+        total.labels = profile_copy_labels(&copier, total.labels);
+        if (total.stream)
+            profile_add_lost(target, total, was_lost ? total.loss : reason);
     }
+    profile_fit(target, target->entry_limit, MERGE_RESOURCE);
 }
 
 struct profile *profile_drop_addresses(const struct profile *profile)
@@ -33,7 +38,6 @@ struct profile *profile_drop_addresses(const struct profile *profile)
     struct profile *result = profile_create();
     AUTO_COPIER struct profile_copier copier;
 
-    result->entry_limit = SIZE_MAX;
     profile_copier_init(&copier, result, profile);
     for (uint32_t index = 1; index < profile->frames.count; index++) {
         uint32_t copy = profile_copy_frame(&copier, index);

@@ -1,7 +1,12 @@
-/* Adds whole profiles to one that is being built. */
+/*
+ * Adds whole profiles to one that is being built. If that then passes its entry limit, the tenants
+ * that are over their share lose detail (shares.h), and its indices change.
+ */
 #pragma once
 
 #include "lib/profile/copier.h"
+
+#define MERGE_RESOURCE "a merged profile"
 
 /* Adds the time range, incidents, streams, and the totals that pass `filter`, if there is one. */
 void profile_merge(struct profile *target, const struct profile *source,

@@ -50,8 +50,11 @@ void profile_copy_overruns(struct profile *target, const struct profile *source)
 const char *overrun_cut_text(enum overrun_cut cut)
 {
     static const char *const texts[CUT_COUNT] = {
-        [CUT_NONE] = "nothing",  [CUT_THREAD_LABELS] = "thread labels",
-        [CUT_NAMES] = "names",   [CUT_OUTER_FRAMES] = "outer frames",
+        [CUT_NONE] = "nothing",
+        [CUT_THREAD_LABELS] = "thread labels",
+        [CUT_PROCESS_LABELS] = "process labels",
+        [CUT_NAMES] = "names",
+        [CUT_OUTER_FRAMES] = "outer frames",
         [CUT_STACKS] = "stacks",
     };
 

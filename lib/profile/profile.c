@@ -13,15 +13,11 @@ void profile_release(struct profile *profile)
     if (!profile || atomic_fetch_sub(&profile->references, 1) > 1)
         return;
 
+    struct table *tables[] = PROFILE_TABLES(profile);
+
     string_table_deinit(&profile->strings);
-    table_deinit(&profile->modules);
-    table_deinit(&profile->symbols);
-    table_deinit(&profile->frames);
-    table_deinit(&profile->stacks);
-    table_deinit(&profile->labels);
-    table_deinit(&profile->streams);
-    table_deinit(&profile->totals);
-    table_deinit(&profile->overruns);
+    for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+        table_deinit(tables[i]);
     free(profile);
 }
 

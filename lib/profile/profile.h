@@ -41,8 +41,13 @@
 /* The process's real user. Only a number counts, which no option or variable can make. */
 #define PROFILE_OWNER_KEY "uid"
 
+/* The label of a wait whose waker, and so the inner part of its stack, belongs to someone else. */
+#define PROFILE_WAKER_KEY "woken_by"
+#define PROFILE_OTHER_USER "another user"
+
 #define PROFILE_UNIT_TIME "nanoseconds"
 #define PROFILE_UNIT_COUNT "count"
+#define PROFILE_UNIT_BYTES "bytes"
 
 enum frame_kind {
     FRAME_NATIVE,
@@ -105,6 +110,11 @@ struct profile_stream {
     uint32_t unit;
     /* For information only, since values are already scaled. Not part of the key. */
     uint64_t period;
+    /*
+     * 0 for a sum, such as CPU time, which adds up over time. A level, such as a live heap, has the
+     * Unix time at which it was read, and only its latest reading counts. Not part of the key.
+     */
+    uint64_t level_time;
 };
 
 struct profile_total {
@@ -129,6 +139,8 @@ struct profile_overrun {
 enum overrun_cut {
     CUT_NONE,
     CUT_THREAD_LABELS,
+    /* Rare pids, names and the like were folded into one value. */
+    CUT_PROCESS_LABELS,
     /* Of functions, GPU kernels or ranges: they were shortened, folded or left out. */
     CUT_NAMES,
     CUT_OUTER_FRAMES,
@@ -152,7 +164,7 @@ struct profile {
     TABLE(struct profile_overrun) overruns;
     uint64_t incidents[LOSS_COUNT];
 
-    /* How many table entries it may have before further stacks are counted as lost. */
+    /* How many table entries it may have before a merge cuts it, or a reader takes no more. */
     size_t entry_limit;
     atomic_uint references;
     /* No other profile in this process has had it, so an index can be remembered with it. */
@@ -160,6 +172,13 @@ struct profile {
 };
 
 #define AUTO_PROFILE CLEANUP(profile_cleanup)
+
+#define PROFILE_TABLES(profile) \
+    { \
+        &(profile)->modules.untyped, &(profile)->symbols.untyped, &(profile)->frames.untyped, \
+            &(profile)->stacks.untyped, &(profile)->labels.untyped, &(profile)->streams.untyped, \
+            &(profile)->totals.untyped, &(profile)->overruns.untyped, \
+    }
 
 /* Visits every item of one of a profile's tables but the empty first. */
 #define profile_for_each(table, item) \

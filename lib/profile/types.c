@@ -87,10 +87,10 @@ static void copy_stream(struct profile_copier *copier, uint32_t from, const char
                         const char *state)
 {
     const struct profile_stream *stream = &copier->source->streams.items[from];
-    uint32_t to = profile_add_stream(copier->target, type,
-                                     from ? profile_string(copier->source, stream->unit)
-                                          : profile_type_unit(type),
-                                     stream->period);
+    uint32_t to = profile_add_stream_at(copier->target, type,
+                                        from ? profile_string(copier->source, stream->unit)
+                                             : profile_type_unit(type),
+                                        stream->period, stream->level_time);
 
     profile_for_each(&copier->source->totals, original) {
         struct profile_total total = *original;

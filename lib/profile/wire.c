@@ -2,16 +2,9 @@
 
 #include "lib/profile/builder.h"
 
-#define TABLES_OF(profile) \
-    { \
-        &(profile)->modules.untyped, &(profile)->symbols.untyped, &(profile)->frames.untyped, \
-            &(profile)->stacks.untyped, &(profile)->labels.untyped, &(profile)->streams.untyped, \
-            &(profile)->totals.untyped, &(profile)->overruns.untyped, \
-    }
-
 void profile_encode(const struct profile *profile, struct buffer *output)
 {
-    const struct table *tables[] = TABLES_OF(profile);
+    const struct table *tables[] = PROFILE_TABLES(profile);
 
     buffer_append_value(output, profile->begin);
     buffer_append_value(output, profile->end);
@@ -107,7 +100,7 @@ static bool has_valid_links(const struct profile *profile)
 int profile_decode(struct cursor *input, struct profile **result)
 {
     AUTO_PROFILE struct profile *profile = profile_create();
-    struct table *tables[] = TABLES_OF(profile);
+    struct table *tables[] = PROFILE_TABLES(profile);
 
     profile->begin = cursor_u64(input);
     profile->end = cursor_u64(input);

@@ -34,6 +34,7 @@ static void write_columns(struct pprof_writer *writer, uint32_t index, bool is_f
 
     values.stream = has_known_losses ? pprof_string_id(writer, stream->type) : 0;
     values.period = stream->period;
+    values.level_time = stream->level_time;
     PPROF_EMIT(writer, sample_type, &samples);
     PPROF_EMIT(writer, sample_type, &values);
 

@@ -9,7 +9,8 @@ enum {
     TYPE_NAME = 1,
     TYPE_UNIT,
     TYPE_OWN_NAME = PPROF_OWN_FIELD,
-    TYPE_OWN_PERIOD
+    TYPE_OWN_PERIOD,
+    TYPE_OWN_LEVEL_TIME
 };
 enum {
     INCIDENT_REASON = 1,
@@ -31,6 +32,7 @@ struct value_type {
     /* Only in a column of values that we wrote: the stream's own spelling, and its period. */
     char stream[NAME_SIZE];
     uint64_t period;
+    uint64_t level_time;
 };
 
 static struct value_type read_value_type(struct pprof_message *message, struct cursor bytes)
@@ -48,6 +50,8 @@ static struct value_type read_value_type(struct pprof_message *message, struct c
             snprintf(text, NAME_SIZE, "%s", pprof_message_text(message, field.value));
         else if (field.number == TYPE_OWN_PERIOD)
             type.period = field.value;
+        else if (field.number == TYPE_OWN_LEVEL_TIME)
+            type.level_time = field.value;
     }
     pprof_message_expect(message, !bytes.failed, PPROF_DAMAGED);
     return type;
@@ -213,12 +217,14 @@ const char *pprof_read_whole(struct cursor bytes, const struct pprof_wanted *wan
     for (size_t i = 1; !message.problem && i < message.sample_types.entries.count; i += 2) {
         struct value_type type = column_type(&message, i);
 
-        if (pprof_message_expect(&message, *type.stream, "smolder did not write it") &&
-            (!wanted->types || profile_types_need(wanted->types, type.stream)))
-            vector_push(
-                &selection.columns,
-                (struct pprof_column){
-                    i, i - 1, 1, profile_add_stream(profile, type.stream, type.unit, type.period)});
+        if (!pprof_message_expect(&message, *type.stream, "smolder did not write it") ||
+            (wanted->types && !profile_types_need(wanted->types, type.stream)))
+            continue;
+
+        uint32_t stream =
+            profile_add_stream_at(profile, type.stream, type.unit, type.period, type.level_time);
+        if (stream)
+            vector_push(&selection.columns, (struct pprof_column){i, i - 1, 1, stream});
     }
 
     add_message(&message, &selection, profile);

@@ -1,0 +1,39 @@
+/*
+ * Divides a profile's room fairly: first among tenants, then among each tenant's programs. Whoever
+ * needs less than an equal part gets all that it needs, and the others split the rest equally.
+ */
+#pragma once
+
+#include "lib/profile/tenant.h"
+
+/* The programs with the most samples get an account each. A tenant's other programs share one. */
+#define ACCOUNTS_PROGRAM_LIMIT 1024
+
+struct account {
+    /* Strings in `names`. The key ends after these. `program` is 0 for the shared account. */
+    uint32_t tenant;
+    uint32_t program;
+    /* In entries. */
+    double cost;
+    double allowance;
+    /* Indices in the profile. */
+    VECTOR(uint32_t) totals;
+};
+
+struct accounts {
+    struct string_table names;
+    TABLE(struct account) table;
+    double cost;
+};
+
+#define AUTO_ACCOUNTS CLEANUP(accounts_deinit)
+
+/* Puts each of the profile's totals in an account. */
+void accounts_init(struct accounts *accounts, const struct profile *profile);
+void accounts_deinit(struct accounts *accounts);
+
+/* Sets the allowances. Each tenant may have `least_share`, even if the sum is then above `room`. */
+void accounts_divide(struct accounts *accounts, double room, double least_share);
+
+/* The program, or for a shared account, the tenant. */
+const char *accounts_name(const struct accounts *accounts, const struct account *account);

@@ -1,0 +1,21 @@
+/*
+ * How much room a profile takes, and how that divides among its totals. The unit is the table
+ * entry. Deep stacks cost extra, because every file format spells out each total's stack.
+ */
+#pragma once
+
+#include "lib/profile/profile.h"
+
+#define COSTS_FRAMES_PER_ENTRY 32
+
+/* Its entries, and the extra for depth. */
+size_t profile_weight(const struct profile *profile);
+
+/* By stack, how many frames it has. For the caller to free. */
+uint32_t *profile_stack_depths(const struct profile *profile);
+
+/*
+ * By total, its part of the weight. For the caller to free. Totals that share an entry split its
+ * cost, and an entry that no total uses costs nothing.
+ */
+float *profile_total_costs(const struct profile *profile);

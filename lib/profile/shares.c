@@ -1,0 +1,99 @@
+#include "lib/profile/shares.h"
+
+#include "lib/profile/builder.h"
+#include "lib/profile/costs.h"
+#include "lib/profile/cutter.h"
+#include "lib/profile/overrun.h"
+
+/* A cut leaves some room, so that a profile that keeps growing is not cut at every step. */
+#define FILL_AFTER_CUT 0.75
+
+/* What a cut tenant shared with others falls to them, so one round may not be enough. */
+#define ROUND_LIMIT 3
+
+static bool is_anyone_over(const struct accounts *accounts)
+{
+    profile_for_each(&accounts->table, account) {
+        if (account->cost > account->allowance)
+            return true;
+    }
+    return false;
+}
+
+/* It also leaves out the entries that no total uses. */
+static struct profile *copy_within_shares(const struct profile *profile,
+                                          const struct accounts *accounts, const char *resource)
+{
+    struct profile *result = profile_create();
+    AUTO_FREE uint32_t *streams = profile_copy_outline(result, profile);
+    AUTO_COPIER struct profile_copier copier;
+    AUTO_CUTTER struct cutter cutter;
+
+    profile_copier_init(&copier, result, profile);
+    cutter_init(&cutter, &copier, streams);
+    profile_for_each(&accounts->table, account) {
+        if (account->cost > account->allowance) {
+            enum overrun_cut cut = cutter_copy(&cutter, account);
+
+            if (cut)
+                profile_add_overrun(result, accounts_name(accounts, account), resource, cut);
+            continue;
+        }
+
+        vector_for_each(&account->totals, index) {
+            struct profile_total total = profile_copy_total(&copier, profile->totals.items[*index]);
+
+            total.stream = streams[total.stream];
+            profile_add_total(result, total);
+        }
+    }
+    return result;
+}
+
+static void divide(struct accounts *accounts, const struct profile *profile,
+                   struct profile_budget budget)
+{
+    double room = (double)budget.weight;
+
+    accounts_init(accounts, profile);
+    accounts_divide(accounts, accounts->cost > room ? room * FILL_AFTER_CUT : room,
+                    (double)budget.least_share);
+}
+
+struct profile *profile_shrink(const struct profile *profile, struct profile_budget budget)
+{
+    struct profile *result = NULL;
+
+    for (int round = 0; round < ROUND_LIMIT && profile_weight(profile) > budget.weight; round++) {
+        AUTO_ACCOUNTS struct accounts accounts;
+
+        divide(&accounts, profile, budget);
+        if (budget.least_share && !is_anyone_over(&accounts))
+            break;
+
+        struct profile *smaller = copy_within_shares(profile, &accounts, budget.resource);
+        profile_release(result);
+        profile = result = smaller;
+    }
+    return result;
+}
+
+void profile_fit(struct profile *profile, size_t weight, const char *resource)
+{
+    /* No stack is deeper than the table is long. This spares most profiles the weighing. */
+    size_t most_frames = profile->totals.count * profile->stacks.count;
+    if (profile_entries(profile) + most_frames / COSTS_FRAMES_PER_ENTRY <= weight)
+        return;
+
+    AUTO_PROFILE struct profile *smaller =
+        profile_shrink(profile, (struct profile_budget){weight, resource});
+    if (!smaller)
+        return;
+
+    struct profile larger = *profile;
+    *profile = *smaller;
+    *smaller = larger;
+    smaller->references = 1;
+    profile->references = larger.references;
+    profile->entry_limit = larger.entry_limit;
+}

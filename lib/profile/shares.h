@@ -1,0 +1,23 @@
+/*
+ * Keeps a profile within a budget. The tenants that are furthest over their share lose detail:
+ * thread labels, then rare values of other labels, then outer frames, and at last whole stacks. No
+ * one loses any time, and a tenant within its share loses nothing.
+ */
+#pragma once
+
+#include "lib/profile/profile.h"
+
+struct profile_budget {
+    /* As profile_weight counts. */
+    size_t weight;
+    /* The resource that the result's overruns name. */
+    const char *resource;
+    /* A tenant that weighs less is never cut, even if the profile then stays above its budget. */
+    size_t least_share;
+};
+
+/* Returns a smaller copy, not yet sealed, or NULL if it fits or no tenant may be cut. */
+struct profile *profile_shrink(const struct profile *profile, struct profile_budget budget);
+
+/* The same in place, for a profile that is not sealed. Its indices may all change. */
+void profile_fit(struct profile *profile, size_t weight, const char *resource);
