@@ -3,10 +3,10 @@
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/history/state.h"
+#include "lib/profile/builder.h"
 
-/* Windows wait here only while the disk hangs. A sealed profile costs about this for each entry. */
+/* Windows wait here only while the disk hangs. */
 #define QUEUE_LIMIT (64U << 20)
-#define QUEUED_ENTRY_SIZE 32
 
 int history_create(const struct history_settings *settings, uid_t owner, gid_t group,
                    struct history **result)
@@ -54,6 +54,7 @@ void history_destroy(struct history *history)
 
     catalog_deinit(&history->catalog);
     catalog_deinit(&history->damaged);
+    profile_release(history->overruns);
     directory_close(&history->directory);
     free(history);
 }
@@ -66,19 +67,16 @@ void history_set_limits(struct history *history, const struct history_settings *
 
 void history_add(struct history *history, struct profile *window)
 {
-    size_t entries = window->stacks.count + window->frames.count + window->totals.count;
-
     pthread_mutex_lock(&history->lock);
     uint64_t number = ++history->last_window;
     history->counters.windows++;
 
     if (history->catalog.size_in[PLACE_QUEUE] < QUEUE_LIMIT)
-        catalog_put(
-            &history->catalog,
-            (struct entry){.key = {{window->begin, window->end}, number, number},
-                           .place = PLACE_QUEUE,
-                           .size = window->strings.bytes.count + entries * QUEUED_ENTRY_SIZE,
-                           .queued = profile_retain(window)});
+        catalog_put(&history->catalog,
+                    (struct entry){.key = {{window->begin, window->end}, number, number},
+                                   .place = PLACE_QUEUE,
+                                   .size = profile_bytes(window),
+                                   .queued = profile_retain(window)});
     else
         history->counters.dropped_windows++;
     pthread_mutex_unlock(&history->lock);
@@ -90,6 +88,14 @@ uint64_t history_last_window(struct history *history)
     uint64_t number = history->last_window;
     pthread_mutex_unlock(&history->lock);
     return number;
+}
+
+struct profile *history_take_overruns(struct history *history)
+{
+    pthread_mutex_lock(&history->lock);
+    struct profile *overruns = TAKE(history->overruns);
+    pthread_mutex_unlock(&history->lock);
+    return overruns;
 }
 
 struct history_status history_status(struct history *history)

@@ -57,6 +57,9 @@ void history_check_newest(struct history *history);
 
 struct history_status history_status(struct history *history);
 
+/* The tenants that history has cut since the last call, as a profile's overruns, or NULL. */
+struct profile *history_take_overruns(struct history *history);
+
 /*
  * Gives a profile that is still being built, and lists the stretches that it holds. It may have
  * more types than were wanted. Fails only if files cannot be opened.

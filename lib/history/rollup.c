@@ -1,13 +1,15 @@
 /* Merges entries that share a step of the clock's grid into one. */
+#include "lib/history/allowance.h"
 #include "lib/history/expiry.h"
 #include "lib/history/store.h"
 #include "lib/history/trimming.h"
 #include "lib/profile/builder.h"
+#include "lib/profile/shares.h"
 
-/* One that would be larger is not made, and its parts stay instead. This bounds its memory. */
+/* This bounds the memory that making one takes. */
 #define ROLLUP_ENTRY_LIMIT (1U << 20)
 
-/* Nor is one kept that takes more than this part of the room, since it would push out the rest. */
+/* One that takes more than this part of the room is not kept, since it would push out the rest. */
 #define LARGEST_SHARE 4
 
 static uint64_t step_of(const struct entry_key *key, uint64_t span)
@@ -49,31 +51,47 @@ static bool find_run(struct history *history, size_t level, struct key_list *run
     return false;
 }
 
+/* Where the parts stay as long as the rollup would, it is only a shortcut, and must be exact. */
+static bool may_lose_detail(const struct history *history, const struct level *level)
+{
+    return level->keeps_parts && level->keeps_parts * SECOND < history->retention;
+}
+
+static bool has_lost_detail(const struct profile *rollup)
+{
+    return rollup->overruns.count > 1;
+}
+
 /* Fails with -ESTALE if the run is no longer as it was listed. */
-static int roll_up(struct history *history, const struct key_list *run, uint64_t span)
+static int roll_up(struct history *history, const struct key_list *run, const struct level *level)
 {
     const struct entry_key *last = &run->items[run->count - 1];
     struct entry_key key = {
-        {run->items[0].range.begin, last->range.end}, run->items[0].first, last->last, span};
+        {run->items[0].range.begin, last->range.end}, run->items[0].first, last->last, level->span};
     struct pprof_wanted wanted = {0};
     AUTO_PROFILE struct profile *rollup = profile_create();
+    bool must_be_exact = !may_lose_detail(history, level);
     struct buffer bytes = {0};
 
-    rollup->entry_limit = ROLLUP_ENTRY_LIMIT;
+    rollup->entry_limit = SIZE_MAX;
     vector_for_each(run, part) {
         int error = store_load(history, part, SECTION_PROFILE, &wanted, rollup);
 
-        if (error || profile_is_full(rollup))
+        profile_fit(rollup, ROLLUP_ENTRY_LIMIT, ALLOWANCE_RESOURCE);
+        if (error || (must_be_exact && has_lost_detail(rollup)))
             return error;
     }
 
-    encoding_write(profile_seal(rollup), &bytes);
+    AUTO_PROFILE struct profile *smaller =
+        allowance_encode(history, level->span, profile_seal(rollup), &bytes);
     enum entry_place place = history->directory.path ? PLACE_DISK : PLACE_MEMORY;
-    if (bytes.count > trimming_limit(history, place) / LARGEST_SHARE) {
+    if ((must_be_exact && smaller) ||
+        bytes.count > trimming_limit(history, place) / LARGEST_SHARE) {
         vector_deinit(&bytes);
         return 0;
     }
     store_put(history, &key, bytes);
+    allowance_report(history, smaller ?: rollup);
 
     pthread_mutex_lock(&history->lock);
     history->counters.rollups++;
@@ -96,7 +114,7 @@ bool history_tidy(struct history *history, uint64_t now)
             continue;
 
         bool is_needed = run.count > 1 && run.items[0].range.begin + retention >= now;
-        if (!is_needed || roll_up(history, &run, span) != -ESTALE)
+        if (!is_needed || roll_up(history, &run, &history_levels[level]) != -ESTALE)
             history->rolled_until[level] = run.items[run.count - 1].last;
         return true;
     }

@@ -19,6 +19,8 @@ struct history {
     struct catalog damaged;
     uint64_t last_window;
     struct history_status counters;
+    /* A profile that holds only overruns, or NULL. */
+    struct profile *overruns;
 
     /* By level, the last window that it has dealt with. Only history_tidy uses these. */
     uint64_t rolled_until[ARRAY_SIZE(history_levels)];

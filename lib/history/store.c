@@ -1,6 +1,7 @@
 #include "lib/history/store.h"
 
 #include "lib/base/log.h"
+#include "lib/history/allowance.h"
 #include "lib/history/trimming.h"
 #include "lib/profile/builder.h"
 #include "lib/profile/merge.h"
@@ -104,7 +105,11 @@ void history_save(struct history *history)
 
     do {
         while (copy_oldest(history, PLACE_QUEUE, &entry)) {
-            encoding_write(entry.queued, &entry.bytes);
+            AUTO_PROFILE struct profile *smaller =
+                allowance_encode(history, 0, entry.queued, &entry.bytes);
+
+            if (smaller)
+                allowance_report(history, smaller);
             profile_release(entry.queued);
             store_put(history, &entry.key, entry.bytes);
         }
@@ -184,8 +189,7 @@ int store_load(struct history *history, const struct entry_key *key, enum entry_
     if (error && error != -ENOENT && error != -EIO && error != -EFBIG)
         return error == -ESTALE ? -EIO : error;
 
-    const char *problem =
-        error ? strerror(-error) : load_encoded(&bytes, section, wanted, profile);
+    const char *problem = error ? strerror(-error) : load_encoded(&bytes, section, wanted, profile);
     if (problem == pprof_lacks_types)
         return -ENODATA;
     if (problem)

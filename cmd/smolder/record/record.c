@@ -9,6 +9,7 @@
 #include "lib/base/units.h"
 #include "lib/profile/builder.h"
 #include "lib/profile/merge.h"
+#include "lib/profile/overrun.h"
 #include "lib/profile/summary.h"
 
 struct record {
@@ -102,6 +103,9 @@ static bool finish(void *context, struct recording *recording)
     profile_release(TAKE(record->profile));
     for (uint32_t stream = 1; stream < selected->streams.count; stream++)
         summarize(selected, stream, recording->end);
+    profile_for_each(&selected->overruns, overrun)
+        overrun_log(profile_string(selected, overrun->tenant),
+                    profile_string(selected, overrun->resource), overrun->cut);
     if (gpu_target_is_wanted(&sampling->session.capture))
         gpu_target_report(&record->gpu_processes);
 

@@ -91,15 +91,32 @@ static void close_window(struct feed *feed)
     if (feed->recent.closed_count == feed->recent.parts.count)
         return;
 
-    struct profile *window = recent_merge_window(&feed->recent);
+    AUTO_PROFILE struct profile *window = recent_merge_window(&feed->recent);
+    struct profile *kept = recent_fit_window(&feed->recent, window);
+    AUTO_PROFILE struct profile *stored = history_take_overruns(feed->keeper.history);
+
+    overruns_add(&feed->overruns, window, RECENT_WINDOW_RESOURCE, clock_now());
+    overruns_add(&feed->overruns, kept, RECENT_MINUTE_RESOURCE, clock_now());
+    if (stored)
+        overruns_add(&feed->overruns, stored, NULL, clock_now());
 
     /* Both under the lock, so that a request sees the window either open or closed. */
     pthread_mutex_lock(&feed->lock);
     keeper_add(&feed->keeper, window);
-    recent_close_window(&feed->recent, window);
+    recent_close_window(&feed->recent, kept);
     pthread_mutex_unlock(&feed->lock);
     pusher_wake(feed->pusher);
     shown_trim(&feed->shown);
+}
+
+static void join_slices(struct feed *feed)
+{
+    struct profile *joined = recent_merge_window(&feed->recent);
+
+    overruns_add(&feed->overruns, joined, RECENT_WINDOW_RESOURCE, clock_now());
+    pthread_mutex_lock(&feed->lock);
+    recent_join_slices(&feed->recent, joined);
+    pthread_mutex_unlock(&feed->lock);
 }
 
 int feed_run(struct feed *feed)
@@ -110,6 +127,9 @@ int feed_run(struct feed *feed)
     while ((result = capture_next(feed->capture, &slice)) > 0) {
         if (recent_is_interrupted(&feed->recent, &slice))
             close_window(feed);
+        else if (recent_is_crowded(&feed->recent))
+            join_slices(feed);
+        overruns_add(&feed->overruns, slice.profile, NULL, clock_now());
         publish(feed, &slice);
         profile_release(slice.profile);
         if (slice.ends_window)
@@ -195,6 +215,7 @@ struct feed_report feed_report(struct feed *feed)
         .rate_reductions = feed->overload.reductions,
         .history = history_status(feed->keeper.history),
         .push = pusher_status(feed->pusher),
+        .overruns = overruns_list(&feed->overruns),
         .is_sampling = !feed->has_ended && !has_stalled(feed) && feed->collector.cpus > 0,
         .health = judge_health(feed),
     };

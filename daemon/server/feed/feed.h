@@ -9,6 +9,7 @@
 
 #include "daemon/server/feed/health.h"
 #include "daemon/server/feed/overload.h"
+#include "daemon/server/feed/overruns.h"
 #include "daemon/server/feed/recent.h"
 #include "daemon/server/feed/services.h"
 #include "daemon/server/feed/shown.h"
@@ -38,6 +39,7 @@ struct feed_report {
     uint64_t rate_reductions;
     struct history_status history;
     struct push_status push;
+    struct overrun_list overruns;
 
     /* Whether profiles still arrive, however poor. If not, a restart may help. */
     bool is_sampling;
@@ -53,6 +55,7 @@ struct feed {
     /* Taken while the past is read, which bounds the memory that such requests use. */
     sem_t readers;
     struct shown shown;
+    struct overruns overruns;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;

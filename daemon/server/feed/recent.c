@@ -2,9 +2,20 @@
 
 #include "lib/base/clock.h"
 #include "lib/profile/builder.h"
+#include "lib/profile/costs.h"
 #include "lib/profile/merge.h"
+#include "lib/profile/shares.h"
 
 #define MINUTE (60 * SECOND)
+
+/* Past this, the open window's slices are joined into one part. */
+#define OPEN_BYTE_LIMIT (16U << 20)
+
+/*
+ * A closed window may take its part of this by time, or half of what is free if that is more. So
+ * together they stay under twice this.
+ */
+#define CLOSED_BYTE_BUDGET (32U << 20)
 
 static void remove_parts(struct recent *recent, size_t index, size_t count)
 {
@@ -57,22 +68,65 @@ void recent_open_slices(const struct recent *recent, uint64_t until, struct prof
 
 struct profile *recent_merge_window(const struct recent *recent)
 {
-    if (recent->parts.count == recent->closed_count + 1)
-        return profile_retain(recent->parts.items[recent->closed_count].profile);
+    struct profile *first = recent->parts.items[recent->closed_count].profile;
+    if (recent->parts.count == recent->closed_count + 1 &&
+        profile_weight(first) <= RECENT_WINDOW_WEIGHT)
+        return profile_retain(first);
 
     struct profile *window = profile_create();
-    for (size_t i = recent->closed_count; i < recent->parts.count; i++)
+
+    window->entry_limit = SIZE_MAX;
+    for (size_t i = recent->closed_count; i < recent->parts.count; i++) {
         profile_merge(window, recent->parts.items[i].profile, NULL);
+        profile_fit(window, RECENT_WINDOW_WEIGHT, RECENT_WINDOW_RESOURCE);
+    }
     return profile_seal(window);
 }
 
-void recent_close_window(struct recent *recent, struct profile *window)
+static size_t count_bytes(const struct recent *recent, size_t begin, size_t end)
+{
+    size_t bytes = 0;
+
+    for (size_t i = begin; i < end; i++)
+        bytes += profile_bytes(recent->parts.items[i].profile);
+    return bytes;
+}
+
+bool recent_is_crowded(const struct recent *recent)
+{
+    /* The first part may be the result of the last join, which another would not make smaller. */
+    return count_bytes(recent, recent->closed_count + 1, recent->parts.count) > OPEN_BYTE_LIMIT;
+}
+
+struct profile *recent_fit_window(const struct recent *recent, struct profile *window)
+{
+    struct recent_part part = open_window(recent);
+    double length = (double)(part.end - part.begin);
+    double held = (double)count_bytes(recent, 0, recent->closed_count);
+    double allowance =
+        MAXIMUM(CLOSED_BYTE_BUDGET * length / (MINUTE + length), (CLOSED_BYTE_BUDGET - held) / 2);
+    double excess = (double)profile_bytes(window) / allowance;
+    if (excess <= 1)
+        return profile_retain(window);
+
+    struct profile_budget budget = {(size_t)((double)profile_weight(window) / excess),
+                                    RECENT_MINUTE_RESOURCE};
+    struct profile *smaller = profile_shrink(window, budget);
+    return smaller ? profile_seal(smaller) : profile_retain(window);
+}
+
+void recent_join_slices(struct recent *recent, struct profile *window)
 {
     struct recent_part part = open_window(recent);
 
     part.profile = window;
     remove_parts(recent, recent->closed_count, recent->parts.count - recent->closed_count);
     vector_push(&recent->parts, part);
+}
+
+void recent_close_window(struct recent *recent, struct profile *window)
+{
+    recent_join_slices(recent, window);
     recent->closed_count++;
 }
 

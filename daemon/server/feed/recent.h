@@ -7,6 +7,11 @@
 #include "lib/capture/capture.h"
 #include "lib/profile/list.h"
 
+/* The most that a window may weigh (lib/profile/costs.h), and what overruns call the budgets. */
+#define RECENT_WINDOW_WEIGHT (1U << 20)
+#define RECENT_WINDOW_RESOURCE "a window"
+#define RECENT_MINUTE_RESOURCE "the last minute"
+
 struct recent_part {
     /* Monotonic. */
     uint64_t begin;
@@ -31,10 +36,18 @@ bool recent_is_interrupted(const struct recent *recent, const struct capture_sli
 /* Appends references to the slices of the open window that begin before `until`. */
 void recent_open_slices(const struct recent *recent, uint64_t until, struct profile_list *list);
 
-/* Returns the slices of the open window, merged. It changes nothing. */
+/* Returns the slices of the open window, merged and within a window's budget. It changes nothing.
+ */
 struct profile *recent_merge_window(const struct recent *recent);
 
-/* Puts the merged window, which it takes, in place of its slices. */
+/* Whether the open window's slices take so much memory that they should be joined. */
+bool recent_is_crowded(const struct recent *recent);
+
+/* Returns a reference to the merged window, or to a smaller copy if the last minute lacks room. */
+struct profile *recent_fit_window(const struct recent *recent, struct profile *window);
+
+/* These take the merged window, and put it in place of its slices. The first leaves it open. */
+void recent_join_slices(struct recent *recent, struct profile *window);
 void recent_close_window(struct recent *recent, struct profile *window);
 
 /* Appends references to the parts that come nearest to making up the minute before `until`. */

@@ -91,6 +91,25 @@ static json_t *describe_names(const struct naming_summary *naming, const struct 
                      remedy.count > 0 ? buffer_text(&remedy) : NULL);
 }
 
+/* A tenant may be anyone's. */
+static json_t *describe_overruns(const struct overrun_list *overruns, const struct viewer *viewer)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < OVERRUNS_KEPT; i++) {
+        const struct recent_overrun *overrun = &overruns->items[i];
+
+        if (overrun->seen_at)
+            json_array_append_new(
+                list,
+                json_pack("{ss ss ss sI}", "tenant",
+                          viewer->sees_all ? overrun->tenant : "hidden from this user", "resource",
+                          overrun->resource, "lost", overrun_cut_text(overrun->cut), "seconds_ago",
+                          (json_int_t)((clock_now() - overrun->seen_at) / SECOND)));
+    }
+    return list;
+}
+
 /* A server quotes the labels of what it refuses, which may be anyone's. */
 static json_t *describe_push(struct push_status push, const struct viewer *viewer)
 {
@@ -128,6 +147,7 @@ void report_write_status(const struct feed_report *report,
         json_object_set_new(status, loss_metrics[class].key, describe_losses(report, class));
 
     json_object_set_new(status, "named", describe_names(&report->summary.naming, viewer));
+    json_object_set_new(status, "over_share", describe_overruns(&report->overruns, viewer));
     json_object_set_new(status, "history", history_metrics_describe(&report->history));
     json_object_set_new(status, "push", describe_push(report->push, viewer));
     json_object_set_new(status, "interpreters", describe_interpreters(interpreters));

@@ -8,6 +8,7 @@
 #include "lib/base/clock.h"
 #include "lib/history/history.h"
 #include "tests/unit/support/profiles.h"
+#include "tests/unit/support/tenants.h"
 #include "tests/unit/support/test.h"
 
 #define MINUTE (60 * SECOND)
@@ -280,7 +281,7 @@ TEST(age_and_size_are_bounded_and_the_newest_stays)
     assert_int_equal(count_held(&small, ALWAYS), (small.now - status.range.begin) / (30 * SECOND));
 }
 
-TEST(a_rollup_too_large_to_make_leaves_its_parts)
+TEST(a_rollup_too_large_to_make_leaves_the_parts_that_last)
 {
     AUTO_TRIAL struct trial trial;
 
@@ -291,13 +292,67 @@ TEST(a_rollup_too_large_to_make_leaves_its_parts)
 
         for (uint32_t depth = 0; depth < 550000; depth++)
             buffer_format(&stack, "%s%u", depth ? ">" : "", number);
-        test_profile_add(window, "app", number, buffer_text(&stack), 30 * SECOND);
-        add_profile(&trial, window, 30 * SECOND);
+        test_profile_add(window, "app", number, buffer_text(&stack), 30 * MINUTE);
+        add_profile(&trial, window, 30 * MINUTE);
     }
 
     run_for(&trial, 2 * HOUR, 2 * HOUR);
     assert_int_equal(history_status(trial.history).rollups, 0);
     assert_int_equal(count_held(&trial, ALWAYS), 3);
+}
+
+static const struct test_tenant neighbour = {"neighbour", 1000, .depth = 30, .threads = 4};
+static const struct test_tenant hog = {"hog", 1001, .depth = 1000};
+
+static void add_crowded_window(struct trial *trial, uint32_t hog_samples, uint64_t length)
+{
+    AUTO_PROFILE struct profile *window = test_profile_create();
+    uint64_t seed = trial->now;
+
+    test_tenant_add(window, hog, hog_samples, &seed);
+    test_tenant_add(window, neighbour, 10, &seed);
+    add_profile(trial, window, length);
+    while (history_tidy(trial->history, trial->now))
+        continue;
+}
+
+static void check_crowded_windows(struct trial *trial, uint32_t hog_samples)
+{
+    AUTO_PROFILE struct profile *overruns = history_take_overruns(trial->history);
+    AUTO_PROFILE struct profile *all = NULL;
+    AUTO_VECTOR struct range_list covered = {0};
+    struct history_query query = {ALWAYS, UINT64_MAX};
+
+    assert_int_equal(history_read(trial->history, &query, &all, &covered), 0);
+    assert_int_equal(test_tenant_remains(all, hog).samples, trial->windows.count * hog_samples);
+    test_tenant_assert_untouched(all, neighbour, trial->windows.count * 10);
+    assert_non_null(overruns);
+    assert_int_equal(test_tenant_cut(overruns, "hog"), CUT_OUTER_FRAMES);
+}
+
+TEST(a_rollup_that_replaces_its_parts_cuts_the_tenant_that_makes_it_too_large)
+{
+    AUTO_TRIAL struct trial trial;
+
+    begin_trial(&trial, 7 * DAY, 1 << 30);
+    for (int i = 0; i < 3; i++)
+        add_crowded_window(&trial, 600, 30 * SECOND);
+    assert_int_equal(history_status(trial.history).rollups, 1);
+    check_crowded_windows(&trial, 600);
+}
+
+TEST(one_tenant_cannot_push_the_others_past_off_the_disk)
+{
+    AUTO_TRIAL struct trial trial;
+
+    begin_trial(&trial, 7 * DAY, 4 << 20);
+    add_crowded_window(&trial, 3000, DAY / 4);
+
+    /* Whole, these windows would take the room more than once. */
+    assert_true(history_status(trial.history).disk_bytes * 8 > 4 << 20);
+    for (int i = 1; i < 8; i++)
+        add_crowded_window(&trial, 3000, DAY / 4);
+    check_crowded_windows(&trial, 3000);
 }
 
 static void damage(const struct trial *trial, const char *pattern, size_t index)
@@ -399,8 +454,10 @@ TEST(a_kill_at_any_moment_loses_at_most_the_window_in_hand)
 
 RUN_TESTS(CASE(rollups_keep_totals_through_gaps_restarts_and_a_clock_that_is_set),
           CASE(detail_gives_way_with_age), CASE(no_window_is_on_both_sides_of_a_comparison),
-          CASE(a_rollup_too_large_to_make_leaves_its_parts),
           CASE(age_and_size_are_bounded_and_the_newest_stays),
+          CASE(a_rollup_too_large_to_make_leaves_the_parts_that_last),
+          CASE(a_rollup_that_replaces_its_parts_cuts_the_tenant_that_makes_it_too_large),
+          CASE(one_tenant_cannot_push_the_others_past_off_the_disk),
           CASE(a_damaged_rollup_gives_way_to_its_parts_and_never_replaces_them),
           CASE(what_cannot_be_written_waits_in_memory),
           CASE(a_kill_at_any_moment_loses_at_most_the_window_in_hand))

@@ -71,7 +71,7 @@ TEST(lost_time_of_unknown_owner_survives_a_filter)
     profile_filter_deinit(&filter);
 }
 
-TEST(a_full_profile_counts_the_rest_as_lost)
+TEST(a_full_profile_keeps_the_time_and_its_owner)
 {
     AUTO_PROFILE struct profile *source = test_profile_create();
     AUTO_PROFILE struct profile *small = profile_create();
@@ -88,9 +88,9 @@ TEST(a_full_profile_counts_the_rest_as_lost)
 
     AUTO_FREE char *folded = test_profile_format(small, "folded");
     assert_int_equal(summary.value, 1000);
-    assert_in_range(summary.by_reason[LOSS_PROFILE_FULL], 50, 99);
-    assert_int_equal(summary.by_reason[LOSS_NONE] + summary.by_reason[LOSS_PROFILE_FULL], 100);
-    assert_non_null(strstr(folded, "[lost: profile full] "));
+    assert_int_equal(summary.by_reason[LOSS_PROFILE_FULL], 100);
+    assert_true(profile_entries(small) <= 100);
+    assert_non_null(strstr(folded, "app;[lost: profile full] "));
 }
 
 TEST(dropped_stacks_keep_their_amounts_and_owners)
@@ -139,6 +139,6 @@ TEST(a_profile_survives_the_wire_and_damage_is_refused_or_harmless)
 RUN_TESTS(CASE(merging_keeps_totals_in_either_order),
           CASE(filters_that_split_a_profile_add_up_to_it),
           CASE(lost_time_of_unknown_owner_survives_a_filter),
-          CASE(a_full_profile_counts_the_rest_as_lost),
+          CASE(a_full_profile_keeps_the_time_and_its_owner),
           CASE(dropped_stacks_keep_their_amounts_and_owners),
           CASE(a_profile_survives_the_wire_and_damage_is_refused_or_harmless))

@@ -1,0 +1,16 @@
+/*
+ * Keeps a few tenants from filling the room that everyone's past needs. Once half of the room is in
+ * use, each new file has an allowance. If a file is larger, its largest tenants lose detail.
+ */
+#pragma once
+
+#include "lib/history/state.h"
+
+#define ALLOWANCE_RESOURCE "history"
+
+/* Encodes a window or rollup. Returns the smaller profile that it encoded instead, or NULL. */
+struct profile *allowance_encode(struct history *history, uint64_t span,
+                                 const struct profile *profile, struct buffer *bytes);
+
+/* Keeps the profile's overruns of ALLOWANCE_RESOURCE for history_take_overruns. */
+void allowance_report(struct history *history, const struct profile *profile);

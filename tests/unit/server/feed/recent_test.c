@@ -1,0 +1,118 @@
+#include "daemon/server/feed/overruns.h"
+#include "daemon/server/feed/recent.h"
+#include "lib/base/clock.h"
+#include "lib/profile/costs.h"
+#include "tests/unit/support/profiles.h"
+#include "tests/unit/support/tenants.h"
+#include "tests/unit/support/test.h"
+
+static const struct test_tenant neighbour = {"neighbour", 1000, .depth = 30, .threads = 4};
+static const struct test_tenant hog = {"hog", 1000, .depth = 1000};
+
+static void add_slice(struct recent *recent, struct profile *profile, uint64_t second)
+{
+    recent_add(recent, &(struct capture_slice){.profile = profile,
+                                               .begin = second * SECOND,
+                                               .end = (second + 1) * SECOND});
+}
+
+static struct profile *create_slice(uint32_t hog_samples, uint64_t seed)
+{
+    struct profile *profile = test_profile_create();
+
+    test_tenant_add(profile, hog, hog_samples, &seed);
+    test_tenant_add(profile, neighbour, 10, &seed);
+    return profile_seal(profile);
+}
+
+static size_t count_bytes(const struct recent *recent)
+{
+    size_t bytes = 0;
+
+    vector_for_each(&recent->parts, part)
+        bytes += profile_bytes(part->profile);
+    return bytes;
+}
+
+TEST(a_crowded_open_window_is_joined_within_its_budget)
+{
+    struct recent recent = {0};
+    uint64_t count = 0;
+
+    for (; !recent_is_crowded(&recent); count++) {
+        AUTO_PROFILE struct profile *slice = create_slice(700, count);
+
+        add_slice(&recent, slice, count);
+    }
+    recent_join_slices(&recent, recent_merge_window(&recent));
+
+    const struct profile *joined = recent.parts.items[0].profile;
+    assert_false(recent_is_crowded(&recent));
+    assert_int_equal(recent.parts.items[0].end, count * SECOND);
+    assert_true(profile_weight(joined) <= RECENT_WINDOW_WEIGHT);
+    assert_int_equal(test_tenant_remains(joined, hog).samples, count * 700);
+    assert_int_equal(test_tenant_cut(joined, "hog"), CUT_OUTER_FRAMES);
+    test_tenant_assert_untouched(joined, neighbour, count * 10);
+    recent_deinit(&recent);
+}
+
+TEST(the_last_minute_is_bounded_however_short_the_windows)
+{
+    AUTO_PROFILE struct profile *slice = create_slice(700, 1);
+    struct recent recent = {0};
+
+    for (uint64_t second = 0; second < 15; second++) {
+        add_slice(&recent, slice, second);
+
+        AUTO_PROFILE struct profile *window = recent_merge_window(&recent);
+        recent_close_window(&recent, recent_fit_window(&recent, window));
+    }
+
+    assert_true(15 * profile_bytes(slice) > 64 << 20);
+    assert_true(count_bytes(&recent) < 40 << 20);
+    assert_int_equal(test_tenant_remains(recent.parts.items[0].profile, hog).whole, 700);
+    vector_for_each(&recent.parts, part) {
+        assert_int_equal(test_tenant_remains(part->profile, hog).samples, 700);
+        test_tenant_assert_untouched(part->profile, neighbour, 10);
+    }
+    recent_deinit(&recent);
+}
+
+static unsigned report(struct overruns *overruns, const char *tenant, enum overrun_cut cut,
+                       uint64_t second)
+{
+    AUTO_PROFILE struct profile *profile = profile_create();
+
+    profile_add_overrun(profile, tenant, "a test", cut);
+    return overruns_add(overruns, profile, NULL, second * SECOND);
+}
+
+TEST(an_overrun_is_logged_again_only_if_it_deepens_or_lasts)
+{
+    struct overruns overruns = {0};
+
+    assert_int_equal(report(&overruns, "hog", CUT_THREAD_LABELS, 100), 1);
+    assert_int_equal(report(&overruns, "hog", CUT_THREAD_LABELS, 101), 0);
+    assert_int_equal(report(&overruns, "hog", CUT_STACKS, 102), 1);
+    assert_int_equal(report(&overruns, "hog", CUT_OUTER_FRAMES, 600), 0);
+    assert_int_equal(overruns_list(&overruns).items[0].cut, CUT_STACKS);
+    assert_int_equal(report(&overruns, "hog", CUT_OUTER_FRAMES, 800), 1);
+}
+
+TEST(many_names_cannot_flood_the_log)
+{
+    struct overruns overruns = {0};
+    unsigned lines = 0;
+
+    for (uint32_t i = 0; i < 1000; i++) {
+        AUTO_FREE char *name = memory_format("hog%u", i);
+
+        lines += report(&overruns, name, CUT_STACKS, 100);
+    }
+    assert_int_equal(lines, 10);
+}
+
+RUN_TESTS(CASE(a_crowded_open_window_is_joined_within_its_budget),
+          CASE(the_last_minute_is_bounded_however_short_the_windows),
+          CASE(an_overrun_is_logged_again_only_if_it_deepens_or_lasts),
+          CASE(many_names_cannot_flood_the_log))
