@@ -302,9 +302,9 @@ TEST(a_rollup_too_large_to_make_leaves_the_parts_that_last)
 }
 
 static const struct test_tenant neighbour = {"neighbour", 1000, .depth = 30, .threads = 4};
-static const struct test_tenant hog = {"hog", 1001, .depth = 1000};
 
-static void add_crowded_window(struct trial *trial, uint32_t hog_samples, uint64_t length)
+static void add_crowded_window(struct trial *trial, struct test_tenant hog, uint32_t hog_samples,
+                               uint64_t length)
 {
     AUTO_PROFILE struct profile *window = test_profile_create();
     uint64_t seed = trial->now;
@@ -316,7 +316,8 @@ static void add_crowded_window(struct trial *trial, uint32_t hog_samples, uint64
         continue;
 }
 
-static void check_crowded_windows(struct trial *trial, uint32_t hog_samples)
+static void check_crowded_windows(struct trial *trial, struct test_tenant hog, uint32_t hog_samples,
+                                  enum overrun_cut cut)
 {
     AUTO_PROFILE struct profile *overruns = history_take_overruns(trial->history);
     AUTO_PROFILE struct profile *all = NULL;
@@ -327,32 +328,35 @@ static void check_crowded_windows(struct trial *trial, uint32_t hog_samples)
     assert_int_equal(test_tenant_remains(all, hog).samples, trial->windows.count * hog_samples);
     test_tenant_assert_untouched(all, neighbour, trial->windows.count * 10);
     assert_non_null(overruns);
-    assert_int_equal(test_tenant_cut(overruns, "hog"), CUT_OUTER_FRAMES);
+    assert_int_equal(test_tenant_cut(overruns, "hog"), cut);
 }
 
 TEST(a_rollup_that_replaces_its_parts_cuts_the_tenant_that_makes_it_too_large)
 {
+    struct test_tenant hog = {"hog", 1001, .depth = 1000};
     AUTO_TRIAL struct trial trial;
 
     begin_trial(&trial, 7 * DAY, 1 << 30);
     for (int i = 0; i < 3; i++)
-        add_crowded_window(&trial, 600, 30 * SECOND);
+        add_crowded_window(&trial, hog, 600, 30 * SECOND);
     assert_int_equal(history_status(trial.history).rollups, 1);
-    check_crowded_windows(&trial, 600);
+    check_crowded_windows(&trial, hog, 600, CUT_OUTER_FRAMES);
 }
 
 TEST(one_tenant_cannot_push_the_others_past_off_the_disk)
 {
+    struct test_tenant hog = {"hog", 1001, .depth = 10, .threads = 1000000};
+    uint64_t room = 3 << 20;
     AUTO_TRIAL struct trial trial;
 
-    begin_trial(&trial, 7 * DAY, 4 << 20);
-    add_crowded_window(&trial, 3000, DAY / 4);
+    begin_trial(&trial, 7 * DAY, room);
+    add_crowded_window(&trial, hog, 30000, 450 * SECOND);
 
-    /* Whole, these windows would take the room more than once. */
-    assert_true(history_status(trial.history).disk_bytes * 8 > 4 << 20);
-    for (int i = 1; i < 8; i++)
-        add_crowded_window(&trial, 3000, DAY / 4);
-    check_crowded_windows(&trial, 3000);
+    /* With all their detail, the windows that follow would not fit. */
+    assert_true(history_status(trial.history).disk_bytes * 32 > room);
+    while (trial.windows.count < 32)
+        add_crowded_window(&trial, hog, 30000, 450 * SECOND);
+    check_crowded_windows(&trial, hog, 30000, CUT_THREAD_LABELS);
 }
 
 static void damage(const struct trial *trial, const char *pattern, size_t index)
