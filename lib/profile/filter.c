@@ -1,5 +1,7 @@
 #include "lib/profile/filter.h"
 
+#include "lib/profile/tenant.h"
+
 void profile_filter_add(struct profile_filter *filter, const char *key, const char *value)
 {
     struct filter_condition condition = {memory_copy_string(key), memory_copy_string(value)};
@@ -29,13 +31,24 @@ static bool has_value(const struct profile *profile, const struct profile_label 
     return units_parse_number(value, label->number, label->number, &number) == 0;
 }
 
+/*
+ * Lost time that lacks a label may belong to what was asked for, so it must stay visible. What a
+ * known service lost to its own budget is not its neighbours' concern.
+ */
+static bool may_have_lost_label(const struct profile *profile, const struct profile_total *total,
+                                const char *key)
+{
+    if (total->loss == LOSS_PROFILE_FULL && profile_find_label(profile, total->labels, "service"))
+        return tenant_is_thread_key(key);
+    return total->loss && loss_class(total->loss) == LOSS_CLASS_LOST;
+}
+
 static bool accepts_key(const struct profile_filter *filter, const struct profile *profile,
                         const struct profile_total *total, const char *key)
 {
     const struct profile_label *label = profile_find_label(profile, total->labels, key);
 
-    /* Lost time that lacks the label may belong to what was asked for, so it must stay visible. */
-    if (!label && total->loss && loss_class(total->loss) == LOSS_CLASS_LOST)
+    if (!label && may_have_lost_label(profile, total, key))
         return true;
 
     vector_for_each(&filter->conditions, condition) {

@@ -75,6 +75,12 @@ void ledger_deinit(struct ledger *ledger)
     table_deinit(&ledger->charges);
 }
 
+void ledger_restart(struct ledger *ledger)
+{
+    ledger_deinit(ledger);
+    ledger_init(ledger, ledger->budgets);
+}
+
 void ledger_settle(struct ledger *ledger, const struct profile *profile)
 {
     size_t entries = profile_entries(profile);
@@ -131,7 +137,6 @@ enum detail ledger_admit(struct ledger *ledger, struct profile *profile,
     return detail;
 }
 
-/* Lost time that lacks a label passes a filter on it, so each has a value that no one asks for. */
 struct profile_total budgets_add_folded(struct profile *profile, const struct tenant_labels *who,
                                         enum detail detail)
 {
@@ -141,12 +146,10 @@ struct profile_total budgets_add_folded(struct profile *profile, const struct te
     if (who->user != TENANT_NO_USER)
         labels = profile_add_number_label(profile, labels, PROFILE_OWNER_KEY, who->user);
     labels = profile_add_label(profile, labels, "comm", TENANT_OTHER_VALUE);
-    labels = profile_add_label(profile, labels, "exe", TENANT_OTHER_VALUE);
     labels = profile_add_label(profile, labels, "service", program);
-    labels = profile_add_label(profile, labels, "cgroup", TENANT_OTHER_VALUE);
-    labels =
-        profile_add_label(profile, labels, "container_id", who->container_id ?: TENANT_OTHER_VALUE);
-    labels = profile_add_label(profile, labels, "pod_uid", TENANT_OTHER_VALUE);
+    if (detail != DETAIL_USER)
+        labels = profile_add_label(profile, labels, "cgroup", who->cgroup);
+    labels = profile_add_label(profile, labels, "container_id", who->container_id);
 
     return (struct profile_total){
         .stack = profile_add_loss_root(profile, LOSS_PROFILE_FULL),

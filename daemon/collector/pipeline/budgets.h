@@ -60,6 +60,9 @@ void ledger_init(struct ledger *ledger, struct budgets *budgets);
 /* Gives the profile's entries back. */
 void ledger_deinit(struct ledger *ledger);
 
+/* The same, and starts again for a profile that takes its place. */
+void ledger_restart(struct ledger *ledger);
+
 /* Counts what the profile has gained. Call it when no more will be added. */
 void ledger_settle(struct ledger *ledger, const struct profile *profile);
 

@@ -29,6 +29,18 @@ const char *recorder_service_of(const struct stacks *stacks)
     return command_names_get(process) ?: "unknown";
 }
 
+static struct tenant_labels tenant_of(const struct stacks *stacks)
+{
+    const struct process_labels *read = stacks->process->labels;
+
+    return (struct tenant_labels){
+        .program = recorder_service_of(stacks),
+        .cgroup = read ? read->cgroup.cgroup : NULL,
+        .container_id = read ? read->cgroup.container_id : NULL,
+        .user = stacks->record.task.user,
+    };
+}
+
 static uint32_t add_own_labels(const struct recorder *recorder, struct profile *profile,
                                const struct stacks *stacks)
 {
@@ -51,7 +63,7 @@ static uint32_t add_own_labels(const struct recorder *recorder, struct profile *
 }
 
 static uint32_t add_labels(const struct recorder *recorder, struct profile *profile,
-                           const struct stacks *stacks)
+                           const struct stacks *stacks, enum detail detail)
 {
     const struct task_identity *task = &stacks->record.task;
     struct process *process = stacks->process;
@@ -67,6 +79,8 @@ static uint32_t add_labels(const struct recorder *recorder, struct profile *prof
     }
 
     uint32_t labels = process->recorded.labels;
+    if (detail >= DETAIL_NO_THREAD)
+        return labels;
     if (task->tid)
         labels = profile_add_number_label(profile, labels, "tid", task->tid);
     return profile_add_label(profile, labels, "thread", task->thread);
@@ -136,15 +150,16 @@ static bool is_link_inferred(const struct stacks *stacks, const struct unwind_fr
     return frame->is_inferred && frame + 1 < stacks->user_frames.items + stacks->user_frames.count;
 }
 
+/* Adds the innermost `limit` of them. */
 static uint32_t add_user_frames(const struct recorder *recorder, struct slice *slice,
-                                const struct stacks *stacks, uint32_t stack)
+                                const struct stacks *stacks, uint32_t stack, size_t limit)
 {
     struct profile *profile = slice->profile;
     AUTO_VECTOR struct mixed_stack mixed = {0};
     struct last_mapping last = {0};
 
     interleave(stacks, &mixed);
-    for (size_t i = mixed.count; i-- > 0;) {
+    for (size_t i = MINIMUM(mixed.count, limit); i-- > 0;) {
         const struct unwind_frame *native = mixed.items[i].native;
         uint32_t frame;
 
@@ -201,12 +216,21 @@ static void add_stacks_under(const struct recorder *recorder, const struct stack
     slice->is_urgent |= loss == LOSS_UNWINDER_BUSY;
 
     for (size_t i = 0; callers && callers[i]; i++)
-        total->stack = add_user_frames(recorder, slice, callers[i], total->stack);
+        total->stack = add_user_frames(recorder, slice, callers[i], total->stack, SIZE_MAX);
     if (callers && callers[0])
         total->stack = recorder_add_marker(profile, total->stack, "[inferred]");
 
-    total->stack = add_user_frames(recorder, slice, stacks, total->stack);
+    total->stack = add_user_frames(recorder, slice, stacks, total->stack, SIZE_MAX);
     total->stack = recorder_add_kernel_frames(recorder, stacks, profile, total->stack);
+}
+
+static void add_inner_frames(const struct recorder *recorder, const struct stacks *stacks,
+                             struct slice *slice, struct profile_total *total)
+{
+    total->loss = LOSS_OVER_SHARE;
+    total->stack = profile_add_loss_root(slice->profile, total->loss);
+    total->stack = add_user_frames(recorder, slice, stacks, total->stack, BUDGETS_INNER_FRAMES);
+    total->stack = recorder_add_kernel_frames(recorder, stacks, slice->profile, total->stack);
 }
 
 void recorder_add_stacks(const struct recorder *recorder, const struct stacks *stacks,
@@ -220,15 +244,21 @@ struct profile_total recorder_describe_under(const struct recorder *recorder,
                                              const struct stacks *stacks, struct slice *slice)
 {
     struct profile *profile = slice->profile;
-    struct profile_total total = {.labels = add_labels(recorder, profile, stacks)};
+    struct tenant_labels tenant = tenant_of(stacks);
+    enum detail detail = ledger_admit(&slice->ledger, profile, &tenant);
+    if (detail >= DETAIL_PROGRAM)
+        return budgets_add_folded(profile, &tenant, detail);
 
-    if (profile_is_full(profile) || (stacks->record.flags & SAMPLE_UNSEEN)) {
-        total.loss = profile_is_full(profile) ? LOSS_PROFILE_FULL : LOSS_SWITCH_UNSEEN;
+    struct profile_total total = {.labels = add_labels(recorder, profile, stacks, detail)};
+    if (detail == DETAIL_PROCESS || (stacks->record.flags & SAMPLE_UNSEEN)) {
+        total.loss = detail == DETAIL_PROCESS ? LOSS_PROFILE_FULL : LOSS_SWITCH_UNSEEN;
         total.stack = profile_add_loss_root(profile, total.loss);
     } else if (stacks->record.flags & SAMPLE_NEW_THREAD) {
         total.stack = recorder_add_marker(profile, 0, "[not yet started]");
     } else if (stacks->record.flags & SAMPLE_MADE_UP) {
         total.stack = recorder_add_marker(profile, 0, NAME_RESUMING);
+    } else if (detail == DETAIL_INNER_FRAMES && stacks->user_frames.count > BUDGETS_INNER_FRAMES) {
+        add_inner_frames(recorder, stacks, slice, &total);
     } else {
         add_stacks_under(recorder, callers, stacks, slice, &total);
     }

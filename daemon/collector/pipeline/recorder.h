@@ -7,7 +7,7 @@
 #include "daemon/collector/stacks/python_codes.h"
 #include "daemon/collector/stacks/stacks.h"
 
-#define RECORDER_NO_USER UINT32_MAX
+#define RECORDER_NO_USER TENANT_NO_USER
 
 struct recorder {
     const struct request *request;
@@ -18,7 +18,11 @@ struct recorder {
     uint32_t kernel_frame_limit;
 };
 
-/* Adds the stacks and their labels to a slice's profile, and returns a total with just those. */
+/*
+ * Adds the stacks and their labels to a slice's profile, in as much detail as their tenant's share
+ * allows, and returns a total with just those. The tenant also pays for what the caller adds next.
+ * Add nothing to a total whose loss is LOSS_PROFILE_FULL.
+ */
 struct profile_total recorder_describe(const struct recorder *recorder, const struct stacks *stacks,
                                        struct slice *slice);
 

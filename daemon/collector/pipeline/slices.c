@@ -7,15 +7,21 @@
 #define CUT_LIMIT 1024
 #define CLOCK_STEP_THRESHOLD ((long long)(50 * MILLISECOND))
 #define TIMELINE_SLICE_LENGTH (250 * MILLISECOND)
-#define SLICE_ENTRY_LIMIT (1U << 20)
+/* For all slices, open and sealed. An entry takes from 8 to 64 bytes. */
+#define ENTRY_BUDGET (2U << 20)
+#define FOLDED_ENTRY_LIMIT (64U << 10)
 /* With this many totals and counts, a slice is worth its wake-ups. */
 #define GROWTH_LIMIT 4096
 
 /* What may wait for a front end that has fallen behind. Past any, only amounts are kept. */
 #define SEALED_SLICE_LIMIT 120
-#define SEALED_STACK_LIMIT (2U << 20)
 #define SEALED_EVENT_LIMIT (8U << 20)
 #define SEALED_COUNTS_LIMIT (128U << 10)
+
+/* A few tenants can fill a few slices. When this many take the budget, the front end is to blame.
+ */
+#define BACKLOG_SLICES 10
+#define BACKLOG_ENTRIES (ENTRY_BUDGET / 4 * 3)
 
 static uint64_t next_multiple(const struct slices *slices, uint64_t time, uint64_t step)
 {
@@ -57,19 +63,19 @@ static bool may_grow(const struct slices *slices, const struct slice *slice)
            slice->profile->totals.count + slice->counts.count < GROWTH_LIMIT;
 }
 
-struct slice *slice_create(void)
+struct slice *slice_create(struct budgets *budgets)
 {
     struct slice *slice = NEW(struct slice);
 
     table_init_keyed(&slice->counts_places, offsetof(struct counts_place, number));
     slice->profile = profile_create();
-    slice->profile->entry_limit = SLICE_ENTRY_LIMIT;
+    ledger_init(&slice->ledger, budgets);
     return slice;
 }
 
 static void open_slice(struct slices *slices, uint64_t begin)
 {
-    struct slice *slice = slice_create();
+    struct slice *slice = slice_create(&slices->budgets);
 
     slice->begin = slice->end = begin;
     slice->keeps_events = slices->settings.keeps_events;
@@ -90,6 +96,7 @@ static void open_slice(struct slices *slices, uint64_t begin)
 void slices_init(struct slices *slices, struct slice_settings settings, uint64_t now)
 {
     *slices = (struct slices){settings, .origin = now, .latest = now, .stop_time = FOREVER};
+    budgets_init(&slices->budgets, ENTRY_BUDGET, "the collector's memory");
     open_slice(slices, now);
 }
 
@@ -104,6 +111,7 @@ void slices_deinit(struct slices *slices)
 {
     destroy_all(&slices->open);
     destroy_all(&slices->sealed);
+    budgets_deinit(&slices->budgets);
     vector_deinit(&slices->cuts);
 }
 
@@ -171,16 +179,17 @@ struct slice *slices_at(struct slices *slices, uint64_t time)
 
 static bool is_front_end_behind(const struct slices *slices)
 {
-    size_t stacks = 0;
+    size_t entries = 0;
     size_t events = 0;
     size_t counts = 0;
 
     vector_for_each(&slices->sealed, slice) {
-        stacks += (*slice)->profile->stacks.count;
+        entries += profile_entries((*slice)->profile);
         events += (*slice)->events.events.count;
         counts += (*slice)->counts.count;
     }
-    return slices->sealed.count >= SEALED_SLICE_LIMIT || stacks >= SEALED_STACK_LIMIT ||
+    return slices->sealed.count >= SEALED_SLICE_LIMIT ||
+           (slices->sealed.count >= BACKLOG_SLICES && entries >= BACKLOG_ENTRIES) ||
            events >= SEALED_EVENT_LIMIT || counts >= SEALED_COUNTS_LIMIT;
 }
 
@@ -204,12 +213,14 @@ static void fold_into_newest(struct slices *slices, struct slice *slice)
     struct slice *last = newest(&slices->sealed);
     struct profile *amounts = profile_create();
 
-    amounts->entry_limit = SLICE_ENTRY_LIMIT / 16;
+    amounts->entry_limit = FOLDED_ENTRY_LIMIT;
     profile_merge_as_lost(amounts, last->profile, LOSS_FRONT_END_BEHIND);
     profile_merge_as_lost(amounts, slice->profile, LOSS_FRONT_END_BEHIND);
 
     profile_release(last->profile);
     last->profile = profile_seal(amounts);
+    ledger_restart(&last->ledger);
+    ledger_settle(&last->ledger, last->profile);
     last->end = slice->end;
     fold_events(last, slice);
     last->ends_window |= slice->ends_window;
@@ -232,7 +243,7 @@ static void seal_slice(struct slices *slices, struct slice *slice)
     slice->ends_window = (slice->end - slices->origin) % slices->settings.window == 0;
     profile_cover(slice->profile, slice->begin + slices->unix_offset,
                   slice->end + slices->unix_offset);
-    profile_seal(slice->profile);
+    ledger_settle(&slice->ledger, profile_seal(slice->profile));
     trace_chunk_mark(&slice->events, slice->dropped_events, loss_text(LOSS_PROFILE_FULL));
 
     if (is_front_end_behind(slices))
@@ -274,6 +285,7 @@ struct slice *slices_take(struct slices *slices)
 void slice_destroy(struct slice *slice)
 {
     profile_release(slice->profile);
+    ledger_deinit(&slice->ledger);
     vector_deinit(&slice->counts);
     table_deinit(&slice->counts_places);
     trace_chunk_deinit(&slice->events);

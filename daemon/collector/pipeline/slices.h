@@ -7,6 +7,7 @@
 #pragma once
 
 #include "bpf/abi.h"
+#include "daemon/collector/pipeline/budgets.h"
 #include "lib/ipc/collector_messages.h"
 #include "lib/profile/profile.h"
 #include "lib/trace/chunk.h"
@@ -39,6 +40,7 @@ struct slice {
     uint64_t begin;
     uint64_t end;
     struct profile *profile;
+    struct ledger ledger;
     /* By source, or 0. */
     uint32_t streams[SOURCE_LIMIT];
     VECTOR(struct process_counts) counts;
@@ -67,6 +69,8 @@ struct slices {
     /* Both oldest first. There is an open slice until the last one is sealed. */
     struct slice_list open;
     struct slice_list sealed;
+    /* For the entries of both together. */
+    struct budgets budgets;
     /* Ascending. */
     VECTOR(uint64_t) cuts;
     uint64_t origin;
@@ -102,5 +106,5 @@ uint64_t slices_next_due(const struct slices *slices, uint64_t time);
 struct slice *slices_take(struct slices *slices);
 
 /* One that is in no list and has no streams. */
-struct slice *slice_create(void);
+struct slice *slice_create(struct budgets *budgets);
 void slice_destroy(struct slice *slice);

@@ -23,6 +23,9 @@ void totals_add_lost(struct slice *slice, enum sample_source source,
                      const struct lost_process *process, struct lost_amount amount,
                      enum loss_reason reason)
 {
+    /* The tenant of the last sample must not pay for this. */
+    ledger_settle(&slice->ledger, slice->profile);
+
     struct profile_total total = {
         .stream = slice->streams[source],
         .labels = process ? recorder_add_process_labels(slice->profile, process->pid, process->user,

@@ -346,15 +346,15 @@ TEST(a_rollup_that_replaces_its_parts_cuts_the_tenant_that_makes_it_too_large)
 TEST(one_tenant_cannot_push_the_others_past_off_the_disk)
 {
     struct test_tenant hog = {"hog", 1001, .depth = 10, .threads = 1000000};
-    uint64_t room = 3 << 20;
+    uint64_t room = 2 << 20;
     AUTO_TRIAL struct trial trial;
 
     begin_trial(&trial, 7 * DAY, room);
     add_crowded_window(&trial, hog, 30000, 450 * SECOND);
 
     /* With all their detail, the windows that follow would not fit. */
-    assert_true(history_status(trial.history).disk_bytes * 32 > room);
-    while (trial.windows.count < 32)
+    assert_true(history_status(trial.history).disk_bytes * 20 > room);
+    while (trial.windows.count < 20)
         add_crowded_window(&trial, hog, 30000, 450 * SECOND);
     check_crowded_windows(&trial, hog, 30000, CUT_THREAD_LABELS);
 }

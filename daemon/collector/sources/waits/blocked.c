@@ -7,8 +7,10 @@
 #include "lib/base/clock.h"
 #include "lib/profile/builder.h"
 #include "lib/profile/merge.h"
+#include "lib/profile/overrun.h"
 
 #define THREAD_LIMIT 262144
+#define ENTRY_BUDGET (1536U << 10)
 #define READING_LIMIT 128
 #define TRY_LIMIT 3
 /* Short enough for a scraper that allows three seconds beyond the profile's length. */
@@ -22,6 +24,7 @@
 struct blocked_thread {
     uint32_t tid;
     uint64_t wait_id;
+    uint32_t pid;
     uint64_t round;
     /* What the iterator wrote, while another walk may be needed. */
     struct buffer listing;
@@ -44,6 +47,39 @@ static void drop(struct blocked *blocked, struct blocked_thread *thread)
     map_remove(&blocked->threads, thread->tid);
     vector_deinit(&thread->listing);
     free(thread);
+}
+
+struct place {
+    /* A pid, or a tid. */
+    uint32_t id;
+    uint32_t number;
+};
+
+static int compare_places(const void *left, const void *right)
+{
+    const struct place *first = left;
+    const struct place *second = right;
+
+    return (first->number < second->number) - (first->number > second->number);
+}
+
+/* Each process has its first thread walked before any has its second, so none waits for a crowd. */
+static void take_turns(struct blocked *blocked)
+{
+    AUTO_TABLE TABLE(struct place) processes;
+    AUTO_VECTOR VECTOR(struct place) places = {0};
+
+    table_init_keyed(&processes, offsetof(struct place, number));
+    vector_for_each(&blocked->unread, tid) {
+        const struct blocked_thread *thread = map_get(&blocked->threads, *tid);
+        uint32_t index = table_intern(&processes, &(struct place){thread ? thread->pid : 0});
+
+        vector_push(&places, (struct place){*tid, processes.items[index].number++});
+    }
+
+    vector_sort(&places, compare_places);
+    for (size_t i = 0; i < places.count; i++)
+        blocked->unread.items[i] = places.items[i].id;
 }
 
 /* Runs the iterator over the waiting threads, and appends what it writes. */
@@ -88,7 +124,7 @@ static void list_waits(struct blocked *blocked, uint64_t threshold)
             continue;
 
         thread = NEW(struct blocked_thread);
-        *thread = (struct blocked_thread){record.wait.tid, record.wait.id};
+        *thread = (struct blocked_thread){record.wait.tid, record.wait.id, record.task.pid};
         map_set(&blocked->threads, thread->tid, thread);
         thread->is_omitted = wait_amounts_omits(&record.task);
         if (thread->is_omitted)
@@ -97,6 +133,7 @@ static void list_waits(struct blocked *blocked, uint64_t threshold)
         buffer_append(&thread->listing, start, (size_t)(cursor.next - start));
         queue(blocked, thread);
     }
+    take_turns(blocked);
 }
 
 /* Its files must be open when a slice that has its frames is named, however much later that is. */
@@ -159,28 +196,34 @@ static void start_walks(struct blocked *blocked)
     }
 }
 
+static struct profile_total describe_unread(struct slice *slice, const struct wait_claim *claim)
+{
+    struct tenant_labels tenant = {claim->comm, .user = claim->user};
+    enum detail detail = ledger_admit(&slice->ledger, slice->profile, &tenant);
+
+    if (detail >= DETAIL_PROGRAM)
+        return budgets_add_folded(slice->profile, &tenant, detail);
+    return (struct profile_total){
+        .stack = profile_add_loss_root(slice->profile, LOSS_WAIT_UNREAD),
+        .labels = recorder_add_process_labels(slice->profile, claim->pid, claim->user, claim->comm),
+        .loss = LOSS_WAIT_UNREAD,
+    };
+}
+
 static void add_claim(struct blocked *blocked, struct profile_copier *copier, struct slice *slice,
                       struct wait_claim claim)
 {
     struct blocked_thread *thread = map_get(&blocked->threads, claim.span.tid);
     bool is_known = thread && thread->wait_id == claim.span.id;
-    struct profile_total total = {.loss = LOSS_WAIT_UNREAD};
 
     if (is_known)
         thread->round = blocked->round;
     if (claim.span.begin >= slice->end || (thread && thread->is_omitted))
         return;
 
-    if (profile_is_full(slice->profile))
-        total.loss = LOSS_PROFILE_FULL;
-    if (is_known && thread->total.stack && total.loss != LOSS_PROFILE_FULL) {
-        total = profile_copy_total(copier, thread->total);
-    } else {
-        total.stack = profile_add_loss_root(slice->profile, total.loss);
-        total.labels =
-            recorder_add_process_labels(slice->profile, claim.pid, claim.user, claim.comm);
-    }
-
+    struct profile_total total = is_known && thread->total.stack
+                                     ? ledger_copy_total(&slice->ledger, copier, thread->total)
+                                     : describe_unread(slice, &claim);
     uint64_t length = slice->end - claim.span.begin;
     total.count = 1;
     wait_amounts_add(
@@ -200,6 +243,7 @@ static void claim_waits(struct blocked *blocked, struct slice *slice)
     profile_copier_init(&copier, slice->profile, blocked->stacks->profile);
     for (struct cursor cursor = cursor_over(output.items, output.count); cursor.left > 0;)
         add_claim(blocked, &copier, slice, cursor_value(&cursor, struct wait_claim));
+    profile_copy_overruns(slice->profile, blocked->stacks->profile);
 
     for (size_t i = 1; i < blocked->stacks->profile->modules.count; i++) {
         if (copier.modules[i])
@@ -221,7 +265,8 @@ static void drop_woken(struct blocked *blocked)
 
 static void compact(struct blocked *blocked)
 {
-    if (blocked->dropped_count < blocked->threads.count + DROPPED_MINIMUM)
+    bool is_short_of_room = blocked->dropped_count > 0 && blocked->budgets.used > ENTRY_BUDGET / 4;
+    if (!is_short_of_room && blocked->dropped_count < blocked->threads.count + DROPPED_MINIMUM)
         return;
 
     AUTO_PROFILE struct profile *old = blocked->stacks->profile;
@@ -231,14 +276,18 @@ static void compact(struct blocked *blocked)
     blocked->stacks->profile = profile_create();
     blocked->dropped_count = 0;
     profile_copier_init(&copier, blocked->stacks->profile, old);
-    map_for_each(&blocked->threads, thread)
-        thread->total = profile_copy_total(&copier, thread->total);
+    ledger_restart(&blocked->stacks->ledger);
+    map_for_each(&blocked->threads, thread) {
+        if (thread->total.stack)
+            thread->total = ledger_copy_total(&blocked->stacks->ledger, &copier, thread->total);
+    }
 }
 
 void blocked_init(struct blocked *blocked, const struct source_parts *parts)
 {
-    *blocked = (struct blocked){parts, .stacks = slice_create()};
-    blocked->stacks->profile->entry_limit = PROFILE_DEFAULT_ENTRY_LIMIT;
+    *blocked = (struct blocked){parts};
+    budgets_init(&blocked->budgets, ENTRY_BUDGET, "the memory for blocked threads");
+    blocked->stacks = slice_create(&blocked->budgets);
 
     /* Most of these will still be there at the end of the first window, so they get a head start.
      */

@@ -24,6 +24,7 @@ struct blocked {
     /* Never sealed: the stacks and labels of those, and of `dropped_count` that have woken. */
     struct slice *stacks;
     size_t dropped_count;
+    struct budgets budgets;
 
     /* Tids to be walked, last first, and how many are in the pipeline. */
     struct number_list unread;
