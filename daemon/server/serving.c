@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "daemon/server/api/routes.h"
 #include "daemon/server/http/http.h"
 #include "daemon/server/supervisor.h"
 #include "lib/base/clock.h"
@@ -14,6 +15,7 @@
 struct serving {
     const struct serving_parts *parts;
     struct feed feed;
+    struct api api;
     struct http_server server;
     int feed_error;
     uint64_t next_load_check;
@@ -135,6 +137,7 @@ static int run_until_stopped(struct serving *serving)
     supervisor_tell("READY=1");
     bool was_asked = wait_for_stop(serving);
     supervisor_tell("STOPPING=1");
+    api_stop(&serving->api);
 
     if (!wait_for_last_profile(serving->feed.capture, receiver)) {
         log_message("the collector did not finish in time; leaving without its last profile");
@@ -177,7 +180,9 @@ int serving_run(const struct serving_parts *parts, int listener)
 
     feed_init(&serving.feed, parts->capture, &parts->settings->capture, parts->history);
     pusher_aim(serving.feed.pusher, TAKE(parts->files->target));
-    http_init(&serving.server, listener, &serving.feed, parts->starter);
+    api_init(&serving.api, &serving.feed);
+    http_init(&serving.server, listener, (struct http_handler){routes_answer, &serving.api},
+              parts->starter);
 
     int error = http_serve(&serving.server, &parts->files->access);
     if (!error) {
@@ -186,6 +191,7 @@ int serving_run(const struct serving_parts *parts, int listener)
     }
 
     http_stop(&serving.server);
+    api_deinit(&serving.api);
     feed_deinit(&serving.feed);
     return error;
 }

@@ -62,6 +62,7 @@ void comparison_init(struct comparison *comparison, const struct report *report,
         .matches_by_name = report->matches_by_name || report->base,
         .scaling = SCALING_NONE,
         .base_scale = 1,
+        .sink = report->sink,
     };
 
     if (report->base) {

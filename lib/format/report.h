@@ -5,6 +5,18 @@
 #include "lib/profile/profile.h"
 #include "lib/profile/range.h"
 
+/* For a caller that bounds a writer's memory and time. */
+struct report_sink {
+    /*
+     * Called often where the output can be long. It may empty the output buffer. Once it returns
+     * false, the writer cuts its work short, and the output is of no use.
+     */
+    bool (*drain)(struct report_sink *sink);
+    /* A call tree that needs more bytes is left unfinished, and the flag is set. */
+    size_t tree_room;
+    bool is_tree_too_large;
+};
+
 /* It borrows everything. */
 struct report {
     const struct profile *profile;
@@ -36,6 +48,9 @@ struct report {
     uint64_t base_covered_time;
     /* Unless NULL, lines that say how the sides were matched. Each ends in a newline. */
     const char *remarks;
+
+    /* NULL for no bounds. */
+    struct report_sink *sink;
 };
 
 /* One stream and its base, if it has one, in one profile. */
@@ -55,6 +70,7 @@ struct comparison {
     uint64_t scale_numerator;
     uint64_t scale_denominator;
     struct profile *owned;
+    struct report_sink *sink;
 };
 
 #define AUTO_COMPARISON CLEANUP(comparison_deinit)
@@ -63,6 +79,14 @@ struct comparison {
 void comparison_init(struct comparison *comparison, const struct report *report,
                      bool is_for_reading);
 void comparison_deinit(struct comparison *comparison);
+
+/* Drains the output into the sink, if there is one. Returns whether the writer should go on. */
+static inline bool comparison_drain(const struct comparison *comparison)
+{
+    struct report_sink *sink = comparison->sink;
+
+    return !sink || (!sink->is_tree_too_large && sink->drain(sink));
+}
 
 /*
  * Scales the next of the base's values to a whole number. What rounding leaves is carried in

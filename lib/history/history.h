@@ -62,7 +62,7 @@ struct profile *history_take_overruns(struct history *history);
 
 /*
  * Gives a profile that is still being built, and lists the stretches that it holds. It may have
- * more types than were wanted. Fails only if files cannot be opened.
+ * more types than were wanted. Fails only if files cannot be opened, or the query is cancelled.
  */
 int history_read(struct history *history, const struct history_query *query,
                  struct profile **profile, struct range_list *covered);

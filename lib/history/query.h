@@ -22,4 +22,11 @@ struct history_query {
     struct pprof_wanted wanted;
     /* Zeroed unless this is a side of a comparison. */
     struct rival rival;
+    /*
+     * Unless NULL, it is called after each entry with the profile that the entry was added to,
+     * which it may replace with another open one. If it returns false, reading fails with
+     * -ECANCELED.
+     */
+    bool (*on_progress)(void *context, struct profile **profile);
+    void *context;
 };

@@ -21,6 +21,15 @@ static bool can_go_on(int outcome, int *error)
     return *error == 0 || *error == -ESTALE;
 }
 
+static int load(struct history *history, const struct history_query *query,
+                const struct entry_key *key, enum entry_section section, struct profile **profile)
+{
+    int outcome = store_load(history, key, section, &query->wanted, *profile);
+
+    return query->on_progress && !query->on_progress(query->context, profile) ? -ECANCELED
+                                                                              : outcome;
+}
+
 static int try_reading(struct history *history, const struct history_query *query,
                        struct profile **result, struct range_list *covered)
 {
@@ -31,7 +40,7 @@ static int try_reading(struct history *history, const struct history_query *quer
     covered->count = 0;
     make_plan(history, query, UINT64_MAX, &plan);
     vector_for_each(&plan, key) {
-        int outcome = store_load(history, key, SECTION_PROFILE, &query->wanted, profile);
+        int outcome = load(history, query, key, SECTION_PROFILE, &profile);
 
         if (outcome == 0)
             vector_push(covered, key->range);
@@ -68,7 +77,7 @@ int history_read_outlines(struct history *history, const struct history_query *q
         make_plan(history, query, longest, &plan);
         vector_for_each(&plan, key) {
             AUTO_PROFILE struct profile *outline = profile_create();
-            int outcome = store_load(history, key, SECTION_OUTLINE, &query->wanted, outline);
+            int outcome = load(history, query, key, SECTION_OUTLINE, &outline);
 
             if (outcome == 0)
                 vector_push(outlines, profile_seal(TAKE(outline)));

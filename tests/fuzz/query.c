@@ -1,7 +1,6 @@
 /* The parameters of a request for a profile, as they are once HTTP has unescaped them. */
 #include "daemon/server/api/query.h"
 
-#include "daemon/server/feed/feed.h"
 #include "lib/base/clock.h"
 #include "tests/fuzz/support/harness.h"
 
@@ -26,9 +25,8 @@ static void check_refused(struct exchange *exchange)
 void fuzz_one(struct cursor input)
 {
     static struct capture_settings settings;
-    static struct feed feed = {.settings = &settings};
     AUTO_FREE char *text = fuzz_text(input);
-    struct exchange exchange = {&feed};
+    struct exchange exchange = {0};
     struct query query = {.format = format_by_name("pprof"), .is_lenient = input.left % 2};
 
     profile_types_add(&settings.types, PROFILE_TYPE_WALL);
@@ -38,7 +36,7 @@ void fuzz_one(struct cursor input)
         vector_push(&exchange.parameters, (struct parameter){name, value ? value : ""});
     }
 
-    if (query_parse(&query, &exchange))
+    if (query_parse(&query, &settings, &exchange))
         check_accepted(&query);
     else
         check_refused(&exchange);

@@ -3,7 +3,9 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "daemon/server/api/fitting.h"
 #include "lib/base/moment.h"
+#include "lib/profile/builder.h"
 #include "lib/profile/fuse.h"
 #include "lib/profile/narrow.h"
 
@@ -11,8 +13,27 @@
 
 #define FOLDED_SIZE_LIMIT 1e9
 
+/* The body is moved to the budget for replies whenever this much has been written. */
+#define FLUSH_SIZE ((size_t)256 << 10)
+
+/* Output that compresses well takes long to reach that size. */
+#define CALLS_PER_CHECK 256
+
+/* A writer may hold this many copies of the profiles beside its call tree. */
+#define PROFILE_COPIES 3
+
+#define CUT_LIMIT 10
+
 /* Proxies refuse long headers. */
 #define STATED_GAP_LIMIT 20
+
+struct writing {
+    struct report_sink sink;
+    struct request *request;
+    size_t calls;
+    /* As exchange_flush gives it, or -ECANCELED if the reply has been made an error. */
+    int error;
+};
 
 /* Folded text has nowhere else to say what it covers. */
 static void state_range(struct exchange *exchange, const char *prefix, const struct gathered *side)
@@ -57,8 +78,8 @@ static void append_subject(struct buffer *name, const struct query *query)
         buffer_format(name, "-%s", *condition->value ? condition->value : "none");
     vector_for_each(&query->filter.pids, pid)
         buffer_format(name, "-pid%" PRIu32, *pid);
-    if (query->view == VIEW_PYTHON)
-        buffer_append_text(name, "-python");
+    if (query->view != VIEW_ALL)
+        buffer_format(name, "-%s", profile_view_name(query->view));
 
     name->count = MINIMUM(name->count, (size_t)FILE_SUBJECT_LIMIT);
     vector_for_each(name, letter) {
@@ -112,7 +133,20 @@ static struct profile *shape(const struct query *query, struct profile *profile)
     return query->fuses ? profile_flatten(kept) : profile_retain(kept);
 }
 
-static void write_body(const struct format *format, struct report report, struct buffer *body)
+static bool drain(struct report_sink *sink)
+{
+    struct writing *writing = (struct writing *)sink;
+    struct exchange *exchange = writing->request->exchange;
+
+    if (!writing->error && exchange->body.count >= FLUSH_SIZE)
+        writing->error = exchange_flush(exchange);
+    if (!writing->error && ++writing->calls % CALLS_PER_CHECK == 0 &&
+        !request_is_wanted(writing->request))
+        writing->error = -ECANCELED;
+    return !writing->error;
+}
+
+static void write_streams(const struct format *format, struct report report, struct buffer *body)
 {
     if (format->takes_several_streams) {
         format->write(&report, body);
@@ -122,9 +156,52 @@ static void write_body(const struct format *format, struct report report, struct
         format->write(&report, body);
 }
 
-void answer_write(struct exchange *exchange, const struct query *query,
-                  const struct gathered *current, const struct gathered *base)
+/* Fails with -EFBIG if the profiles are too large, and with -ECANCELED if the reply is an error. */
+static int write_body(struct request *request, const struct format *format, struct report report)
 {
+    struct exchange *exchange = request->exchange;
+    size_t room = request_room(request);
+    size_t copies = PROFILE_COPIES * (profile_bytes(report.profile) +
+                                      (report.base ? profile_bytes(report.base) : 0));
+    struct writing writing = {{drain, room - MINIMUM(copies, room)}, request};
+
+    report.sink = &writing.sink;
+    write_streams(format, report, &exchange->body);
+
+    /* The writer may have added to the refusal, so it is made again. */
+    if (writing.error == -ECANCELED && !request_is_wanted(request))
+        return -ECANCELED;
+    if (!writing.error && exchange->body.count >= FLUSH_SIZE)
+        writing.error = exchange_flush(exchange);
+
+    if (writing.sink.is_tree_too_large || writing.error == -EFBIG) {
+        exchange_clear_body(exchange);
+        return -EFBIG;
+    }
+    if (writing.error)
+        exchange_refuse_body(exchange);
+    return writing.error ? -ECANCELED : 0;
+}
+
+static void add_headers(struct exchange *exchange, const struct query *query,
+                        const struct gathered *current, const struct gathered *base,
+                        const struct report *report)
+{
+    exchange->content_type = query->format->content_type;
+    state_range(exchange, "X-Smolder-", current);
+    if (base->profile) {
+        state_range(exchange, "X-Smolder-Base-", base);
+        state_scaling(exchange, report);
+    }
+    if (query->format->write == format_write_pprof)
+        name_file(exchange, query, report);
+}
+
+/* Fails as write_body does. */
+static int try_writing(struct request *request, const struct query *query,
+                       const struct gathered *current, const struct gathered *base)
+{
+    struct exchange *exchange = request->exchange;
     AUTO_PROFILE struct profile *profile = shape(query, current->profile);
     AUTO_PROFILE struct profile *base_profile = shape(query, base->profile);
     struct report report = {
@@ -141,24 +218,53 @@ void answer_write(struct exchange *exchange, const struct query *query,
 
     if (!profile || (base->profile && !base_profile)) {
         exchange_say(exchange, HTTP_BAD_REQUEST, "fuse: a time and a count cannot be added");
-        return;
+        return -ECANCELED;
     }
     if (format_would_exceed(query->format, &report, FOLDED_SIZE_LIMIT)) {
         exchange_say(
             exchange, HTTP_BAD_REQUEST,
             "format: folded text of this would pass the limit of 1 GB; narrow it, or use pprof");
-        return;
+        return -ECANCELED;
     }
     if (current->has_yielded || base->has_yielded)
         report.remarks = "stored data that both ranges reach into counts on one side only\n";
 
-    exchange->content_type = query->format->content_type;
-    state_range(exchange, "X-Smolder-", current);
+    int error = write_body(request, query->format, report);
+    if (!error)
+        add_headers(exchange, query, current, base, &report);
+    return error;
+}
+
+/* The smaller side of a comparison is cut only if it is nearly as large as the other. */
+static void cut_sides(struct feed *feed, struct gathered *current, struct gathered *base)
+{
+    size_t room =
+        MAXIMUM(fitting_size(current->profile), base->profile ? fitting_size(base->profile) : 0) *
+        2 / 3;
+
+    fitting_cut(feed, &current->profile, room);
+    profile_seal(current->profile);
     if (base->profile) {
-        state_range(exchange, "X-Smolder-Base-", base);
-        state_scaling(exchange, &report);
+        fitting_cut(feed, &base->profile, room);
+        profile_seal(base->profile);
     }
-    if (query->format->write == format_write_pprof)
-        name_file(exchange, query, &report);
-    write_body(query->format, report, &exchange->body);
+}
+
+bool answer_write(struct request *request, const struct query *query, struct gathered *current,
+                  struct gathered *base)
+{
+    if (base->profile && !fitting_fit(request, &base->profile, request_room(request) / 2))
+        return false;
+
+    for (int cuts = 0; cuts < CUT_LIMIT; cuts++) {
+        int error = try_writing(request, query, current, base);
+
+        if (error != -EFBIG)
+            return !error;
+        if (!request_must_cut(request) || !request_is_wanted(request))
+            return false;
+        cut_sides(request->feed, current, base);
+    }
+    return exchange_say(request->exchange, HTTP_BAD_REQUEST,
+                        "format: this is too large to write as %s; narrow it", query->format->name);
 }

@@ -2,5 +2,6 @@
 #pragma once
 
 #include "daemon/server/api/query.h"
+#include "daemon/server/api/request.h"
 
-void chart_request_answer(struct exchange *exchange, const struct query *query);
+void chart_request_answer(struct request *request, const struct query *query);

@@ -1,6 +1,6 @@
 #include "daemon/server/api/gather.h"
 
-#include "daemon/server/feed/feed.h"
+#include "daemon/server/api/fitting.h"
 #include "lib/base/clock.h"
 #include "lib/profile/builder.h"
 #include "lib/profile/merge.h"
@@ -17,43 +17,25 @@ void gathered_deinit(struct gathered *gathered)
     profile_release(gathered->profile);
     vector_deinit(&gathered->gaps);
     vector_deinit(&gathered->covered);
+    *gathered = (struct gathered){0};
 }
 
-static void merge_all(struct profile *result, struct profile_list *parts, const struct query *query)
+/* One side of an answer while it grows. */
+struct side {
+    struct request *request;
+    size_t room;
+};
+
+static struct side side_of(struct request *request, const struct query *query)
 {
-    vector_for_each(parts, part)
-        profile_merge(result, *part, &query->filter);
-    profile_list_deinit(parts);
+    return (struct side){request, request_room(request) / (query->base.has_begin ? 2 : 1)};
 }
 
-static bool gather_future(struct exchange *exchange, const struct query *query,
-                          struct profile *result)
+static bool fit(void *context, struct profile **merged)
 {
-    struct subscription subscription;
-    int outcome = 1;
+    const struct side *side = context;
 
-    int error = feed_subscribe(exchange->feed, &subscription, query->duration, query->rate);
-    if (error == -ETIMEDOUT)
-        return exchange_say(exchange, HTTP_UNAVAILABLE, "sampling has stalled");
-    if (error)
-        return exchange_say(exchange, HTTP_TOO_MANY_REQUESTS,
-                            "seconds: %d requests are already waiting; try again later",
-                            FEED_SUBSCRIPTION_LIMIT);
-
-    while (outcome > 0 && !exchange_is_abandoned(exchange)) {
-        struct profile_list parts = {0};
-
-        outcome = feed_wait(exchange->feed, &subscription, &parts);
-        merge_all(result, &parts, query);
-    }
-    feed_unsubscribe(exchange->feed, &subscription);
-
-    if (outcome > 0)
-        return exchange_say(exchange, HTTP_BAD_REQUEST,
-                            "seconds: keep the connection open in both directions until the reply");
-    return outcome == 0 ||
-           exchange_say(exchange, HTTP_UNAVAILABLE, "%s before the profile was complete",
-                        outcome == -ESHUTDOWN ? "smolderd stopped" : "sampling stalled");
+    return fitting_fit(side->request, merged, side->room);
 }
 
 /* An empty profile stands at `moment`, and covers no time. */
@@ -62,31 +44,32 @@ static struct profile *finish(struct profile *merged, const struct query *query,
     if (merged->end == 0)
         merged->begin = merged->end = moment;
 
-    AUTO_PROFILE struct profile *selected = profile_select(merged, &query->types);
+    AUTO_PROFILE struct profile *selected = profile_select(profile_seal(merged), &query->types);
     AUTO_PROFILE struct profile *allowed =
         query->filter.has_owner ? profile_hide_others_wakers(selected) : profile_retain(selected);
     return profile_view(allowed, query->view);
 }
 
 /* Only what history holds counts, so that asking for everything works. */
-bool gather_check_range(struct exchange *exchange, struct time_range range)
+bool gather_check_range(struct request *request, struct time_range range)
 {
-    struct time_range held = history_status(exchange->feed->keeper.history).range;
+    struct time_range held = history_status(request->feed->keeper.history).range;
     uint64_t begin = MAXIMUM(range.begin, held.begin);
 
     return MINIMUM(range.end, held.end) <= begin + RANGE_DAY_LIMIT * (86400 * SECOND) ||
-           exchange_say(exchange, HTTP_BAD_REQUEST,
+           exchange_say(request->exchange, HTTP_BAD_REQUEST,
                         "from: a range may take in at most %d days of history", RANGE_DAY_LIMIT);
 }
 
-bool gather_refuse(struct exchange *exchange, int error)
+bool gather_refuse(struct request *request, int error)
 {
-    return exchange_say(exchange, HTTP_UNAVAILABLE, "from: cannot read the files of history: %s",
-                        strerror(-error));
+    return error != -ECANCELED &&
+           exchange_say(request->exchange, HTTP_UNAVAILABLE,
+                        "from: cannot read the files of history: %s", strerror(-error));
 }
 
 /* A type that is neither recorded now nor found in the range is a mistake, not an empty profile. */
-static bool check_types(struct exchange *exchange, const struct query *query,
+static bool check_types(struct request *request, const struct query *query,
                         const struct profile *stored)
 {
     struct query missing = {0};
@@ -98,7 +81,7 @@ static bool check_types(struct exchange *exchange, const struct query *query,
         if (!profile_find_stream(stored, is_wall ? PROFILE_TYPE_OFFCPU : type))
             profile_types_add(&missing.types, type);
     }
-    return query_check_types(&missing, exchange);
+    return query_check_types(&missing, request->feed->settings, request->exchange);
 }
 
 /* With no range of its own, the new side of a comparison is the last minute, or the future. */
@@ -121,9 +104,10 @@ static bool is_window_contested(const struct feed *feed, const struct query *que
            range_overlap(window, range_of_new_side(query)) >= SHORTEST_GAP;
 }
 
-void gather_open_part(struct feed *feed, const struct query *query, struct time_range range,
+void gather_open_part(struct request *request, const struct query *query, struct time_range range,
                       const struct rival *rival, struct open_part *part)
 {
+    struct feed *feed = request->feed;
     bool needs_waits = query_needs_waits(query);
     if (shown_find(&feed->shown, range, needs_waits, part) &&
         !is_window_contested(feed, query, part))
@@ -131,33 +115,36 @@ void gather_open_part(struct feed *feed, const struct query *query, struct time_
 
     open_part_deinit(part);
     *part = (struct open_part){.has_waits = needs_waits};
-    part->last_window = feed_open_window(feed, range, rival, needs_waits, &part->slices);
+    part->last_window =
+        feed_open_window(feed, range, rival, needs_waits, request->waits_until, &part->slices);
 }
 
-static bool gather_past(struct exchange *exchange, const struct query *query,
-                        struct time_range range, struct rival rival, struct gathered *result)
+static bool gather_past(struct request *request, const struct query *query, struct time_range range,
+                        struct rival rival, struct gathered *result)
 {
-    struct feed *feed = exchange->feed;
+    struct feed *feed = request->feed;
+    struct side side = side_of(request, query);
     CLEANUP(open_part_deinit) struct open_part open = {0};
     AUTO_PROFILE struct profile *merged = NULL;
-    if (!gather_check_range(exchange, range))
+    if (!gather_check_range(request, range))
         return false;
 
-    gather_open_part(feed, query, range, &rival, &open);
-    struct history_query past = {range, open.last_window, {&query->types, &query->filter}, rival};
+    gather_open_part(request, query, range, &rival, &open);
+    struct history_query past = {
+        range, open.last_window, {&query->types, &query->filter}, rival, fit, &side};
 
-    sem_wait(&feed->readers);
     int error = history_read(feed->keeper.history, &past, &merged, &result->covered);
-    sem_post(&feed->readers);
     if (error)
-        return gather_refuse(exchange, error);
-    if (!check_types(exchange, query, merged))
+        return gather_refuse(request, error);
+    if (!check_types(request, query, merged))
         return false;
 
     vector_for_each(&open.slices, slice) {
         if (query_is_recorded(query, feed->settings)) {
             profile_merge(merged, *slice, &query->filter);
             vector_push(&result->covered, (struct time_range){(*slice)->begin, (*slice)->end});
+            if (!fit(&side, &merged))
+                return false;
         }
     }
     if (query->is_for_view && open.slices.count > 0 && merged->totals.count > 1)
@@ -172,35 +159,52 @@ static bool gather_past(struct exchange *exchange, const struct query *query,
     return true;
 }
 
-static bool gather_present(struct exchange *exchange, const struct query *query,
-                           struct gathered *result)
+bool gather_merged(struct request *request, const struct query *query, struct profile **merged,
+                   struct gathered *result)
 {
-    AUTO_PROFILE struct profile *merged = profile_create();
-    struct profile_list parts = {0};
-
-    if (!query->duration)
-        feed_last_minute(exchange->feed, query_needs_waits(query), &parts);
-    else if (!gather_future(exchange, query, merged))
+    struct side side = side_of(request, query);
+    if (!fit(&side, merged))
         return false;
 
-    merge_all(merged, &parts, query);
-    if (merged->end)
-        vector_push(&result->covered, (struct time_range){merged->begin, merged->end});
-    result->covered_time = merged->end - merged->begin;
-    result->profile = finish(merged, query, query->now);
+    struct time_range range = {(*merged)->begin, (*merged)->end};
+    if (range.end > range.begin)
+        vector_push(&result->covered, range);
+    result->covered_time = range.end - range.begin;
+    result->profile = finish(*merged, query, query->now);
     return true;
 }
 
-bool gather_profile(struct exchange *exchange, const struct query *query, struct gathered *result)
+static bool gather_last_minute(struct request *request, const struct query *query,
+                               struct gathered *result)
+{
+    AUTO_PROFILE struct profile *merged = profile_create();
+    AUTO_PROFILE_LIST struct profile_list parts = {0};
+    struct side side = side_of(request, query);
+
+    feed_last_minute(request->feed, request->waits_until, &parts);
+    vector_for_each(&parts, part) {
+        profile_merge(merged, *part, &query->filter);
+        if (!fit(&side, &merged))
+            return false;
+    }
+    return gather_merged(request, query, &merged, result);
+}
+
+bool gather_profile(struct request *request, const struct query *query, struct gathered *result)
 {
     return query->past.has_begin
-               ? gather_past(exchange, query, query->past.range, (struct rival){0}, result)
-               : gather_present(exchange, query, result);
+               ? gather_past(request, query, query->past.range, (struct rival){0}, result)
+               : gather_last_minute(request, query, result);
+}
+
+bool gather_base(struct request *request, const struct query *query, struct gathered *result)
+{
+    return gather_past(request, query, query->base.range, (struct rival){0}, result);
 }
 
 /* Returns false if it has made the reply an error, because the other side has all of this one's
  * data. */
-static bool note_what_was_yielded(struct exchange *exchange, struct gathered *side,
+static bool note_what_was_yielded(struct request *request, struct gathered *side,
                                   struct time_range asked, const struct gathered *other)
 {
     range_list_subtract(&side->gaps, &other->covered);
@@ -211,7 +215,7 @@ static bool note_what_was_yielded(struct exchange *exchange, struct gathered *si
 
         side->has_yielded = true;
         if (side->covered_time == 0)
-            return exchange_say(exchange, HTTP_BAD_REQUEST,
+            return exchange_say(request->exchange, HTTP_BAD_REQUEST,
                                 "base_from: the two ranges cannot be told apart, so there is no "
                                 "difference to show. Both lead to the data stored for %s to %s. "
                                 "History keeps older data in longer pieces; choose ranges that "
@@ -222,20 +226,15 @@ static bool note_what_was_yielded(struct exchange *exchange, struct gathered *si
     return true;
 }
 
-bool gather_comparison(struct exchange *exchange, const struct query *query,
-                       struct gathered *current, struct gathered *base)
+bool gather_comparison(struct request *request, const struct query *query, struct gathered *current,
+                       struct gathered *base)
 {
     struct time_range base_range = query->base.range;
     struct time_range range = range_of_new_side(query);
 
-    /* The future has nothing that the base has, and a mistake should show before the wait. */
-    if (query->duration)
-        return gather_past(exchange, query, base_range, (struct rival){0}, base) &&
-               gather_present(exchange, query, current);
-
-    return gather_past(exchange, query, range, (struct rival){base_range}, current) &&
-           gather_past(exchange, query, base_range, (struct rival){.taken = current->covered},
+    return gather_past(request, query, range, (struct rival){base_range}, current) &&
+           gather_past(request, query, base_range, (struct rival){.taken = current->covered},
                        base) &&
-           note_what_was_yielded(exchange, base, base_range, current) &&
-           note_what_was_yielded(exchange, current, range, base);
+           note_what_was_yielded(request, base, base_range, current) &&
+           note_what_was_yielded(request, current, range, base);
 }

@@ -1,9 +1,11 @@
-/* Collects what a query asks for, from the future, the last minute or history. */
+/*
+ * Collects what a query asks for from the last minute or history, within the request's lane. See
+ * request.h for what false means.
+ */
 #pragma once
 
 #include "daemon/server/api/query.h"
-#include "daemon/server/feed/shown.h"
-#include "lib/history/history.h"
+#include "daemon/server/api/request.h"
 
 struct gathered {
     /* Sealed, with the query's types as its streams and only its kind of frames. */
@@ -18,22 +20,29 @@ struct gathered {
 
 #define AUTO_GATHERED CLEANUP(gathered_deinit)
 
+/* Leaves it zeroed. */
 void gathered_deinit(struct gathered *gathered);
 
-/* Each returns false if it has made the reply an error. */
-bool gather_profile(struct exchange *exchange, const struct query *query, struct gathered *result);
+bool gather_profile(struct request *request, const struct query *query, struct gathered *result);
+
+/* The base alone, for a comparison with the future. */
+bool gather_base(struct request *request, const struct query *query, struct gathered *result);
+
+/* Makes the result from slices that have been merged. The caller keeps `merged`, or its
+ * replacement. */
+bool gather_merged(struct request *request, const struct query *query, struct profile **merged,
+                   struct gathered *result);
 
 /* No data is on both sides. It is an error if that leaves one of them none. */
-bool gather_comparison(struct exchange *exchange, const struct query *query,
-                       struct gathered *current, struct gathered *base);
+bool gather_comparison(struct request *request, const struct query *query, struct gathered *current,
+                       struct gathered *base);
 
 /* Gives what the range has of the open window. For a range that the view showed, it is what it had
  * then. */
-void gather_open_part(struct feed *feed, const struct query *query, struct time_range range,
+void gather_open_part(struct request *request, const struct query *query, struct time_range range,
                       const struct rival *rival, struct open_part *part);
 
-/* Makes the reply say that history cannot be read. */
-bool gather_refuse(struct exchange *exchange, int error);
+/* Makes the reply say that history cannot be read, unless the request itself ended the reading. */
+bool gather_refuse(struct request *request, int error);
 
-/* Returns false if it has made the reply an error. */
-bool gather_check_range(struct exchange *exchange, struct time_range range);
+bool gather_check_range(struct request *request, struct time_range range);

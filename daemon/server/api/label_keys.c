@@ -1,7 +1,6 @@
 #include "daemon/server/api/label_keys.h"
 
 #include "daemon/server/api/gather.h"
-#include "daemon/server/feed/feed.h"
 #include "lib/base/nearest.h"
 #include "lib/profile/owner.h"
 
@@ -15,7 +14,7 @@ static void add_current_keys(struct feed *feed, struct string_table *keys)
 }
 
 /* The past may have labels that are no longer configured. */
-static bool add_past_keys(struct exchange *exchange, const struct query *query,
+static bool add_past_keys(struct request *request, const struct query *query,
                           struct query_range range, struct string_table *keys)
 {
     AUTO_GATHERED struct gathered all = {0};
@@ -26,7 +25,7 @@ static bool add_past_keys(struct exchange *exchange, const struct query *query,
         .filter = {.has_owner = query->filter.has_owner, .owner = query->filter.owner},
     };
 
-    if (!gather_profile(exchange, &unfiltered, &all))
+    if (!gather_profile(request, &unfiltered, &all))
         return false;
 
     profile_for_each(&all.profile->labels, label)
@@ -58,21 +57,30 @@ static struct nearest find_unknown(const struct string_table *keys, const struct
     return (struct nearest){0};
 }
 
-bool label_keys_check(struct exchange *exchange, const struct query *query)
+bool label_keys_are_current(struct feed *feed, const struct query *query)
 {
     CLEANUP(string_table_deinit) struct string_table keys;
 
     string_table_init(&keys);
-    add_current_keys(exchange->feed, &keys);
+    add_current_keys(feed, &keys);
+    return !find_unknown(&keys, query).word;
+}
+
+bool label_keys_check(struct request *request, const struct query *query)
+{
+    CLEANUP(string_table_deinit) struct string_table keys;
+
+    string_table_init(&keys);
+    add_current_keys(request->feed, &keys);
     if (!find_unknown(&keys, query).word)
         return true;
 
-    if (!add_past_keys(exchange, query, query->past, &keys) ||
-        (query->base.has_begin && !add_past_keys(exchange, query, query->base, &keys)))
+    if (!add_past_keys(request, query, query->past, &keys) ||
+        (query->base.has_begin && !add_past_keys(request, query, query->base, &keys)))
         return false;
 
     struct nearest unknown = find_unknown(&keys, query);
-    return !unknown.word || exchange_say(exchange, HTTP_BAD_REQUEST,
+    return !unknown.word || exchange_say(request->exchange, HTTP_BAD_REQUEST,
                                          "label: there is no key '%.128s'; the nearest is '%s'",
                                          unknown.word, unknown.best);
 }

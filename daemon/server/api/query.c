@@ -1,6 +1,5 @@
 #include "daemon/server/api/query.h"
 
-#include "daemon/server/feed/feed.h"
 #include "lib/base/clock.h"
 #include "lib/base/moment.h"
 #include "lib/base/nearest.h"
@@ -178,9 +177,9 @@ static bool apply(struct query *query, const struct parameter *parameter, struct
                parameter->name, nearest.best);
 }
 
-bool query_check_types(const struct query *query, struct exchange *exchange)
+bool query_check_types(const struct query *query, const struct capture_settings *settings,
+                       struct exchange *exchange)
 {
-    const struct capture_settings *settings = exchange->feed->settings;
     AUTO_BUFFER struct buffer present = {0};
 
     for (size_t i = 0; i < settings->types.count; i++)
@@ -247,7 +246,8 @@ static bool check_ranges(struct query *query, struct exchange *exchange)
            (!base->has_begin || check_order(base->range, "base_", query->now, exchange));
 }
 
-bool query_parse(struct query *query, struct exchange *exchange)
+bool query_parse(struct query *query, const struct capture_settings *settings,
+                 struct exchange *exchange)
 {
     query->now = clock_read(CLOCK_REALTIME);
     query->filter.has_owner = !exchange->viewer.sees_all;
@@ -272,5 +272,5 @@ bool query_parse(struct query *query, struct exchange *exchange)
                             query->format->name);
 
     /* The past may hold types that are no longer recorded. */
-    return query->past.has_begin || query_check_types(query, exchange);
+    return query->past.has_begin || query_check_types(query, settings, exchange);
 }

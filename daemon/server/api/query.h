@@ -40,10 +40,12 @@ struct query {
 };
 
 /* The query starts with the route's defaults. Returns false if it has made the reply an error. */
-bool query_parse(struct query *query, struct exchange *exchange);
+bool query_parse(struct query *query, const struct capture_settings *settings,
+                 struct exchange *exchange);
 
 /* Makes the reply an error, and returns false, unless this daemon records all of the types. */
-bool query_check_types(const struct query *query, struct exchange *exchange);
+bool query_check_types(const struct query *query, const struct capture_settings *settings,
+                       struct exchange *exchange);
 
 /* Whether it needs a type whose time is counted only at a cut. */
 bool query_needs_waits(const struct query *query);

@@ -1,11 +1,7 @@
 #include "daemon/server/api/routes.h"
 
-#include <malloc.h>
-
-#include "daemon/server/api/answer.h"
 #include "daemon/server/api/chart_request.h"
-#include "daemon/server/api/label_keys.h"
-#include "daemon/server/feed/feed.h"
+#include "daemon/server/api/profile_request.h"
 #include "daemon/server/http/viewer.h"
 #include "daemon/server/metrics/report.h"
 #include "lib/base/clock.h"
@@ -15,109 +11,105 @@
 #define GO_PREFIX "/debug/pprof/"
 #define GO_DEFAULT_DURATION (30 * SECOND)
 
-static void answer_query(struct exchange *exchange, struct query query)
+static void answer_query(struct request *request, struct query query)
 {
-    AUTO_GATHERED struct gathered current = {0};
-    AUTO_GATHERED struct gathered base = {0};
-
-    if (query_parse(&query, exchange) && label_keys_check(exchange, &query) &&
-        (query.base.has_begin ? gather_comparison(exchange, &query, &current, &base)
-                              : gather_profile(exchange, &query, &current)))
-        answer_write(exchange, &query, &current, &base);
+    if (query_parse(&query, request->feed->settings, request->exchange))
+        profile_request_answer(request, &query);
     profile_filter_deinit(&query.filter);
 }
 
-static void answer_profile(struct exchange *exchange)
+static void answer_profile(struct request *request)
 {
-    answer_query(exchange, (struct query){.format = format_by_name("pprof")});
+    answer_query(request, (struct query){.format = format_by_name("pprof")});
 }
 
-static void answer_flamegraph(struct exchange *exchange)
+static void answer_flamegraph(struct request *request)
 {
-    answer_query(exchange, (struct query){.format = format_by_name("html")});
+    answer_query(request, (struct query){.format = format_by_name("html")});
 }
 
-static void answer_go_profile(struct exchange *exchange)
+static void answer_go_profile(struct request *request)
 {
     struct query query = {
         .format = format_by_name("pprof"), .duration = GO_DEFAULT_DURATION, .is_lenient = true};
-    const char *type = exchange->path + strlen(GO_PREFIX);
+    const char *type = request->exchange->path + strlen(GO_PREFIX);
 
     if (strcmp(type, "profile") != 0 &&
-        (!capture_settings_provides(exchange->feed->settings, type) ||
+        (!capture_settings_provides(request->feed->settings, type) ||
          profile_types_add(&query.types, type)))
-        exchange_say(exchange, HTTP_NOT_FOUND,
+        exchange_say(request->exchange, HTTP_NOT_FOUND,
                      "%.100s: this daemon records no such type; see its --type and --event",
-                     exchange->path);
+                     request->exchange->path);
     else
-        answer_query(exchange, query);
+        answer_query(request, query);
 }
 
 /* Every frame is named already, but pprof gives up if it asks and gets anything but a 200. */
-static void answer_go_symbols(struct exchange *exchange)
+static void answer_go_symbols(struct request *request)
 {
-    exchange_say(exchange, HTTP_OK, "num_symbols: 0");
+    exchange_say(request->exchange, HTTP_OK, "num_symbols: 0");
 }
 
-static void answer_root(struct exchange *exchange)
+static void answer_root(struct request *request)
 {
-    exchange->content_type = format_by_name("html")->content_type;
-    page_write_view(&exchange->body);
+    request->exchange->content_type = format_by_name("html")->content_type;
+    page_write_view(&request->exchange->body);
 }
 
 static const struct format page_data = {"view", "application/json", {0}, page_write_data, true};
 
-static void answer_view_profile(struct exchange *exchange)
+static void answer_view_profile(struct request *request)
 {
-    answer_query(exchange, (struct query){.format = &page_data, .is_for_view = true});
+    answer_query(request, (struct query){.format = &page_data, .is_for_view = true});
 }
 
-static void answer_chart(struct exchange *exchange)
+static void answer_chart(struct request *request)
 {
-    const struct profile_types *recorded = &exchange->feed->settings->types;
+    const struct profile_types *recorded = &request->feed->settings->types;
     struct query query = {.format = &page_data};
     bool has_type = false;
 
     /* The view must open on a daemon that does not record the usual type. */
-    vector_for_each(&exchange->parameters, parameter)
+    vector_for_each(&request->exchange->parameters, parameter)
         has_type |= strcmp(parameter->name, "type") == 0;
     if (!has_type && !profile_types_need(recorded, PROFILE_TYPE_CPU))
         profile_types_add(&query.types, recorded->names[0]);
 
-    if (query_parse(&query, exchange))
-        chart_request_answer(exchange, &query);
+    if (query_parse(&query, request->feed->settings, request->exchange))
+        chart_request_answer(request, &query);
     profile_filter_deinit(&query.filter);
 }
 
-static void answer_status(struct exchange *exchange)
+static void answer_status(struct request *request)
 {
-    struct feed_report report = feed_report(exchange->feed);
+    struct feed_report report = feed_report(request->feed);
     AUTO_VECTOR struct interpreter_list interpreters = {0};
 
     /* The list is of files, and does not say who ran them. */
-    if (exchange->viewer.sees_all)
-        feed_interpreters(exchange->feed, &interpreters);
-    exchange->content_type = "application/json";
-    report_write_status(&report, &interpreters, &exchange->viewer, &exchange->body);
+    if (request->exchange->viewer.sees_all)
+        feed_interpreters(request->feed, &interpreters);
+    request->exchange->content_type = "application/json";
+    report_write_status(&report, &interpreters, &request->exchange->viewer,
+                        &request->exchange->body);
 }
 
-static void answer_metrics(struct exchange *exchange)
+static void answer_metrics(struct request *request)
 {
-    struct feed_report report = feed_report(exchange->feed);
+    struct feed_report report = feed_report(request->feed);
 
-    exchange->content_type = "text/plain; version=0.0.4; charset=utf-8";
-    report_write_metrics(&report, &exchange->body);
-    feed_write_service_metrics(exchange->feed, &exchange->body);
+    request->exchange->content_type = "text/plain; version=0.0.4; charset=utf-8";
+    report_write_metrics(&report, &request->exchange->body);
+    feed_write_service_metrics(request->feed, &request->exchange->body);
 }
 
-static void answer_health(struct exchange *exchange)
+static void answer_health(struct request *request)
 {
-    struct health_verdict verdict = feed_report(exchange->feed).health;
+    struct health_verdict verdict = feed_report(request->feed).health;
 
     if (*verdict.problem)
-        exchange_say(exchange, HTTP_UNAVAILABLE, "%s", verdict.problem);
+        exchange_say(request->exchange, HTTP_UNAVAILABLE, "%s", verdict.problem);
     else
-        exchange_say(exchange, HTTP_OK, "ok");
+        exchange_say(request->exchange, HTTP_OK, "ok");
 }
 
 /* Who is answered when there is no token. */
@@ -131,12 +123,12 @@ enum audience {
 
 static const struct route {
     const char *path;
-    void (*answer)(struct exchange *exchange);
+    void (*answer)(struct request *request);
     enum audience audience;
     bool is_prefix;
     bool is_light;
 } routes[] = {
-    {"/", answer_root},
+    {"/", answer_root, .is_light = true},
     {"/profile", answer_profile},
     {"/flamegraph", answer_flamegraph},
     {GO_PREFIX "symbol", answer_go_symbols, FULL_VIEWERS},
@@ -167,22 +159,24 @@ static bool admit(const struct route *route, struct exchange *exchange)
             (route->audience == EACH_USER || viewer_require_all(exchange)));
 }
 
-void routes_answer(struct exchange *exchange)
+void routes_answer(void *context, struct exchange *exchange)
 {
+    struct api *api = context;
+
     for (const struct route *route = routes; route < routes + ARRAY_SIZE(routes); route++) {
         if (route->is_prefix ? !text_starts_with(exchange->path, route->path)
                              : strcmp(exchange->path, route->path) != 0)
             continue;
 
+        exchange->is_light = route->is_light;
         if (!admit(route, exchange))
             return;
         if (route->answer != answer_health)
-            feed_catch_up(exchange->feed);
-        route->answer(exchange);
+            feed_catch_up(api->feed);
 
-        /* A profile can take far more memory than is wanted until the next. */
-        if (!route->is_light)
-            malloc_trim(0);
+        struct request request = request_begin(api, exchange);
+        route->answer(&request);
+        request_end(&request);
         return;
     }
 

@@ -16,8 +16,6 @@
 /* What has arrived is fresh if it is no older than a slice that did not grow. */
 #define FRESH (1200 * MILLISECOND)
 
-#define READER_LIMIT 4
-
 void feed_init(struct feed *feed, struct capture *capture, struct capture_settings *settings,
                struct history *history)
 {
@@ -31,7 +29,6 @@ void feed_init(struct feed *feed, struct capture *capture, struct capture_settin
         .collector = capture_first_status(capture),
         .received_until = capture_origin(capture),
     };
-    sem_init(&feed->readers, 0, READER_LIMIT);
     keeper_start(&feed->keeper, history);
 }
 
@@ -40,7 +37,6 @@ void feed_deinit(struct feed *feed)
     keeper_stop(&feed->keeper);
     pusher_destroy(feed->pusher);
     user_labels_deinit(&feed->new_labels);
-    sem_destroy(&feed->readers);
     shown_deinit(&feed->shown);
     recent_deinit(&feed->recent);
     services_deinit(&feed->services);
@@ -250,26 +246,20 @@ void feed_write_service_metrics(struct feed *feed, struct buffer *output)
     pthread_mutex_unlock(&feed->lock);
 }
 
-/* Returns the time up to which waits have been counted, or FOREVER if that cannot be had. */
-static uint64_t count_waits(struct feed *feed)
+bool feed_has_cut(struct feed *feed, uint64_t time)
 {
-    struct subscription subscription;
-    struct profile_list unused = {0};
-    int outcome;
+    const struct recent *recent = &feed->recent;
+    bool has_cut = true;
 
-    if (feed_subscribe(feed, &subscription, 0, 0))
-        return FOREVER;
-    while ((outcome = feed_wait(feed, &subscription, &unused)) > 0)
-        continue;
-    feed_unsubscribe(feed, &subscription);
-    profile_list_deinit(&unused);
-    return outcome == 0 ? subscription.end : FOREVER;
+    pthread_mutex_lock(&feed->lock);
+    for (size_t i = recent->closed_count; i < recent->parts.count; i++)
+        has_cut &= recent->parts.items[i].end <= time || recent->parts.items[i].begin >= time;
+    pthread_mutex_unlock(&feed->lock);
+    return has_cut;
 }
 
-void feed_last_minute(struct feed *feed, bool needs_waits, struct profile_list *list)
+void feed_last_minute(struct feed *feed, uint64_t until, struct profile_list *list)
 {
-    uint64_t until = needs_waits ? count_waits(feed) : FOREVER;
-
     pthread_mutex_lock(&feed->lock);
     recent_last_minute(&feed->recent, until, list);
     pthread_mutex_unlock(&feed->lock);
@@ -284,13 +274,16 @@ static uint64_t list_open_slices(struct feed *feed, uint64_t until, struct profi
     return last_window;
 }
 
-uint64_t feed_open_window(struct feed *feed, struct time_range range, const struct rival *rival,
-                          bool needs_waits, struct profile_list *list)
+bool feed_may_be_open(const struct feed *feed, struct time_range range)
 {
-    bool is_recent = range.end + feed->settings->window + STALL_LIMIT > clock_read(CLOCK_REALTIME);
+    return range.end + feed->settings->window + STALL_LIMIT > clock_read(CLOCK_REALTIME);
+}
+
+uint64_t feed_open_window(struct feed *feed, struct time_range range, const struct rival *rival,
+                          bool needs_waits, uint64_t until, struct profile_list *list)
+{
     AUTO_PROFILE_LIST struct profile_list slices = {0};
-    uint64_t last_window =
-        list_open_slices(feed, needs_waits && is_recent ? count_waits(feed) : FOREVER, &slices);
+    uint64_t last_window = list_open_slices(feed, until, &slices);
 
     vector_for_each(&slices, slice) {
         const struct profile *first = needs_waits ? slices.items[0] : *slice;
@@ -368,13 +361,9 @@ int feed_subscribe(struct feed *feed, struct subscription *subscription, uint64_
     uint64_t begin = (clock_now() + CUT_GRID * 3 / 2) / CUT_GRID * CUT_GRID;
     *subscription = (struct subscription){.begin = begin, .end = begin + duration, .rate = rate};
 
-    bool has_room = feed->subscriptions.count < FEED_SUBSCRIPTION_LIMIT;
     bool raises_rate = rate > feed->settings->rate;
-    if (has_room)
-        vector_push(&feed->subscriptions, subscription);
+    vector_push(&feed->subscriptions, subscription);
     pthread_mutex_unlock(&feed->lock);
-    if (!has_room)
-        return -EBUSY;
 
     if (capture_cut(feed->capture, begin) == -ETIMEDOUT) {
         feed_unsubscribe(feed, subscription);

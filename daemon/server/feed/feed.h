@@ -17,8 +17,6 @@
 #include "lib/profile/summary.h"
 #include "lib/push/pusher.h"
 
-#define FEED_SUBSCRIPTION_LIMIT 64
-
 /* A request that waits for a stretch of the future. */
 struct subscription {
     uint64_t begin;
@@ -52,8 +50,6 @@ struct feed {
     struct capture_settings *settings;
     struct keeper keeper;
     struct pusher *pusher;
-    /* Taken while the past is read, which bounds the memory that such requests use. */
-    sem_t readers;
     struct shown shown;
     struct overruns overruns;
 
@@ -105,19 +101,26 @@ void feed_interpreters(struct feed *feed, struct interpreter_list *list);
 void feed_label_keys(struct feed *feed, struct string_table *keys);
 void feed_write_service_metrics(struct feed *feed, struct buffer *output);
 
-/* Waits that go on are counted only at a cut. With `needs_waits`, makes one and waits for it. */
-void feed_last_minute(struct feed *feed, bool needs_waits, struct profile_list *list);
+/* Whether no slice runs across a monotonic time. A crowded window joins its slices, cuts and all.
+ */
+bool feed_has_cut(struct feed *feed, uint64_t time);
+
+/* Lists the parts of the last minute that begin before a monotonic time. */
+void feed_last_minute(struct feed *feed, uint64_t until, struct profile_list *list);
+
+/* Whether a range may reach into the open window. */
+bool feed_may_be_open(const struct feed *feed, struct time_range range);
 
 /*
- * Lists the slices of the open window that a range asks for, and returns the number of the window
- * before it. With `needs_waits`, that is all of them up to a cut, or none.
+ * Lists the slices of the open window that a range asks for and that begin before `until`, and
+ * returns the number of the window before it. With `needs_waits`, that is all of them or none.
  */
 uint64_t feed_open_window(struct feed *feed, struct time_range range, const struct rival *rival,
-                          bool needs_waits, struct profile_list *list);
+                          bool needs_waits, uint64_t until, struct profile_list *list);
 
 /*
- * Samples at no less than `rate` meanwhile, unless overloaded. Fails with -EBUSY at the limit, and
- * with -ETIMEDOUT if the collector takes no commands.
+ * Samples at no less than `rate` meanwhile, unless overloaded. Fails with -ETIMEDOUT if the
+ * collector takes no commands.
  */
 int feed_subscribe(struct feed *feed, struct subscription *subscription, uint64_t duration,
                    uint32_t rate);

@@ -61,7 +61,8 @@ void connections_remove(struct connections *connections, int socket)
 bool connections_set_stage(struct connections *connections, int socket, enum connection_stage stage)
 {
     pthread_mutex_lock(&connections->lock);
-    bool has_room = stage != CONNECTION_WORKING || count_in(connections, stage) < CONNECTION_LIMIT;
+    bool has_room =
+        stage != CONNECTION_WORKING || count_in(connections, stage) < CONNECTION_WORKING_LIMIT;
     if (has_room && take_out(connections, socket, false))
         vector_push(&connections->all, (struct connection){socket, stage});
     pthread_mutex_unlock(&connections->lock);

@@ -11,6 +11,9 @@
 
 #define CONNECTION_LIMIT 128
 
+/* Requests for profiles take at most QUEUE_LIMIT of these, so that others always find room. */
+#define CONNECTION_WORKING_LIMIT 192
+
 /* In the order in which they are given up. */
 enum connection_stage {
     CONNECTION_LISTENING,

@@ -3,6 +3,8 @@
 #include <poll.h>
 #include <stdarg.h>
 
+#include "daemon/server/http/peer.h"
+
 bool exchange_say(struct exchange *exchange, enum http_status status, const char *format, ...)
 {
     char line[512];
@@ -14,7 +16,7 @@ bool exchange_say(struct exchange *exchange, enum http_status status, const char
 
     exchange->status = status;
     exchange->content_type = CONTENT_TYPE_TEXT;
-    exchange->body.count = 0;
+    exchange_clear_body(exchange);
     buffer_append_printable(&exchange->body, line);
     vector_push(&exchange->body, '\n');
     return false;
@@ -29,4 +31,35 @@ void exchange_add_header(struct exchange *exchange, const char *name, const char
 bool exchange_is_abandoned(const struct exchange *exchange)
 {
     return poll(&(struct pollfd){.fd = exchange->socket, .events = POLLRDHUP}, 1, 0) > 0;
+}
+
+uint64_t exchange_client(const struct exchange *exchange)
+{
+    return peer_identify(exchange->socket);
+}
+
+int exchange_flush(struct exchange *exchange)
+{
+    struct buffer *body = &exchange->body;
+
+    if (!exchange->reply)
+        exchange->reply = reply_create(exchange->replies, exchange_client(exchange),
+                                       exchange->socket, exchange->is_light);
+
+    int error = reply_append(exchange->reply, body->items, body->count, clock_now());
+    body->count = 0;
+    return error;
+}
+
+void exchange_clear_body(struct exchange *exchange)
+{
+    reply_destroy(TAKE(exchange->reply));
+    vector_deinit(&exchange->body);
+}
+
+bool exchange_refuse_body(struct exchange *exchange)
+{
+    exchange->headers.count = 0;
+    return exchange_say(exchange, HTTP_TOO_MANY_REQUESTS,
+                        "other clients have yet to read their replies; try again later");
 }

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "lib/base/buffer.h"
+#include "daemon/server/http/replies.h"
 
 #define CONTENT_TYPE_TEXT "text/plain; charset=utf-8"
 
@@ -36,7 +36,7 @@ struct viewer {
 };
 
 struct exchange {
-    struct feed *feed;
+    struct replies *replies;
     int socket;
     struct viewer viewer;
     const char *method;
@@ -47,7 +47,11 @@ struct exchange {
     const char *content_type;
     /* Further headers, as terminated names and values in turn. None comes from the request. */
     struct buffer headers;
+    /* The part of the body that has not yet been moved to `reply`. */
     struct buffer body;
+    struct reply *reply;
+    /* Whether the body is not a profile, and so is never refused room. */
+    bool is_light;
 };
 
 /* Makes the reply one line of plain text. Returns false, so that a check can end with it. */
@@ -57,3 +61,14 @@ bool exchange_say(struct exchange *exchange, enum http_status status, const char
 void exchange_add_header(struct exchange *exchange, const char *name, const char *value);
 
 bool exchange_is_abandoned(const struct exchange *exchange);
+
+/* Who shares the budget: a local user, or else an address. */
+uint64_t exchange_client(const struct exchange *exchange);
+
+/* Moves the body so far into the budget for replies. Fails as reply_append does. */
+int exchange_flush(struct exchange *exchange);
+
+void exchange_clear_body(struct exchange *exchange);
+
+/* Makes the reply say that there is no room for its body. Returns false. */
+bool exchange_refuse_body(struct exchange *exchange);

@@ -2,8 +2,8 @@
 
 #include <fcntl.h>
 #include <microhttpd.h>
+#include <netinet/tcp.h>
 
-#include "daemon/server/api/routes.h"
 #include "daemon/server/http/listener.h"
 #include "lib/base/clock.h"
 #include "lib/base/cursor.h"
@@ -14,6 +14,13 @@
 #define THREAD_LIMIT (4U * CONNECTION_LIMIT)
 #define IDLE_SECONDS 30U
 #define STOP_PATIENCE SECOND
+#define RETRY_SECONDS "5"
+
+/* A body no longer than this is outside the budget, and a longer one is sent in such blocks. */
+#define BLOCK_SIZE 32768
+
+/* Otherwise the kernel would keep megabytes for each client that does not read. */
+#define UNSENT_LIMIT 131072
 
 /* Pages have a policy of their own as well, for when they are saved. That cannot forbid framing. */
 #define CONTENT_POLICY \
@@ -31,16 +38,45 @@ static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind, con
     return MHD_YES;
 }
 
+static ssize_t read_reply(void *reply, uint64_t position, char *bytes, size_t size)
+{
+    size_t length = reply_read(reply, bytes, size, clock_now());
+
+    (void)position;
+    return length > 0 ? (ssize_t)length : MHD_CONTENT_READER_END_OF_STREAM;
+}
+
+static void destroy_reply(void *reply)
+{
+    reply_destroy(reply);
+}
+
+static struct MHD_Response *create_response(struct exchange *exchange)
+{
+    struct MHD_Response *response;
+    uint64_t length = 0;
+
+    if ((exchange->reply || exchange->body.count > BLOCK_SIZE) &&
+        (exchange_flush(exchange) || reply_finish(exchange->reply, clock_now(), &length)))
+        exchange_refuse_body(exchange);
+
+    if (!exchange->reply)
+        response = MHD_create_response_from_buffer(exchange->body.count, exchange->body.items,
+                                                   MHD_RESPMEM_MUST_COPY);
+    else if ((response = MHD_create_response_from_callback(length, BLOCK_SIZE, read_reply,
+                                                           exchange->reply, destroy_reply)))
+        exchange->reply = NULL;
+
+    exchange_clear_body(exchange);
+    return response;
+}
+
 static enum MHD_Result send_reply(struct MHD_Connection *connection, struct exchange *exchange)
 {
+    struct MHD_Response *response = create_response(exchange);
     AUTO_BUFFER struct buffer headers = exchange->headers;
-    char *body = buffer_text(&exchange->body);
-    struct MHD_Response *response =
-        MHD_create_response_from_buffer(exchange->body.count, body, MHD_RESPMEM_MUST_FREE);
-    if (!response) {
-        free(body);
+    if (!response)
         return MHD_NO;
-    }
 
     MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, exchange->content_type);
     MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
@@ -55,6 +91,8 @@ static enum MHD_Result send_reply(struct MHD_Connection *connection, struct exch
     /* Without this, `go tool pprof` shows the status but not the reason. */
     if (exchange->status >= HTTP_BAD_REQUEST)
         MHD_add_response_header(response, "X-Go-Pprof", "1");
+    if (exchange->status == HTTP_TOO_MANY_REQUESTS)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_RETRY_AFTER, RETRY_SECONDS);
 
     enum MHD_Result result = MHD_queue_response(connection, exchange->status, response);
     MHD_destroy_response(response);
@@ -90,11 +128,12 @@ static bool has_token(struct MHD_Connection *connection, const char *token)
 static bool admit(struct http_server *server, struct MHD_Connection *connection,
                   struct exchange *exchange)
 {
+    bool is_health_check = strcmp(exchange->path, "/healthz") == 0;
+
     pthread_mutex_lock(&server->access_lock);
     const struct access *access = &server->access;
     bool knows_host = access_allows_host(access, header_of(connection, MHD_HTTP_HEADER_HOST));
-    bool is_known = !access->token || strcmp(exchange->path, "/healthz") == 0 ||
-                    has_token(connection, access->token);
+    bool is_known = !access->token || is_health_check || has_token(connection, access->token);
     exchange->viewer.sees_all = access->token || access->is_open;
     pthread_mutex_unlock(&server->access_lock);
 
@@ -111,15 +150,17 @@ static bool admit(struct http_server *server, struct MHD_Connection *connection,
             "Authorization: expected the token, as a bearer token or as a password");
     }
     return connections_set_stage(&server->connections, exchange->socket, CONNECTION_WORKING) ||
+           is_health_check ||
            exchange_say(exchange, HTTP_TOO_MANY_REQUESTS,
-                        "%d requests are being answered; try again later", CONNECTION_LIMIT);
+                        "%d requests are being answered; try again later",
+                        CONNECTION_WORKING_LIMIT);
 }
 
 static enum MHD_Result answer(struct http_server *server, struct MHD_Connection *connection,
                               const char *method, const char *path)
 {
     struct exchange exchange = {
-        .feed = server->feed,
+        .replies = &server->replies,
         .socket = socket_of(connection),
         .viewer.starter = server->starter,
         .method = method,
@@ -129,7 +170,7 @@ static enum MHD_Result answer(struct http_server *server, struct MHD_Connection 
 
     MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_parameter, &exchange);
     if (admit(server, connection, &exchange))
-        routes_answer(&exchange);
+        server->handler.answer(server->handler.context, &exchange);
 
     vector_deinit(&exchange.parameters);
     connections_set_stage(&server->connections, exchange.socket, CONNECTION_REPLYING);
@@ -165,12 +206,15 @@ static void follow_connection(void *context, struct MHD_Connection *connection, 
                               enum MHD_ConnectionNotificationCode event)
 {
     struct http_server *server = context;
+    int socket = socket_of(connection);
 
     (void)unused;
-    if (event == MHD_CONNECTION_NOTIFY_STARTED)
-        connections_add(&server->connections, socket_of(connection));
-    else
-        connections_remove(&server->connections, socket_of(connection));
+    if (event == MHD_CONNECTION_NOTIFY_STARTED) {
+        setsockopt(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){UNSENT_LIMIT}, sizeof(int));
+        connections_add(&server->connections, socket);
+    } else {
+        connections_remove(&server->connections, socket);
+    }
 }
 
 /* Takes the listener. With -1 it has none, and only loads the certificate. */
@@ -210,11 +254,12 @@ int http_check_certificate(const struct access *access)
     return 0;
 }
 
-void http_init(struct http_server *server, int listener, struct feed *feed, uid_t starter)
+void http_init(struct http_server *server, int listener, struct http_handler handler, uid_t starter)
 {
-    *server =
-        (struct http_server){listener, feed, starter, .connections.lock = PTHREAD_MUTEX_INITIALIZER,
-                             .access_lock = PTHREAD_MUTEX_INITIALIZER};
+    *server = (struct http_server){listener, handler, starter,
+                                   .connections.lock = PTHREAD_MUTEX_INITIALIZER,
+                                   .access_lock = PTHREAD_MUTEX_INITIALIZER};
+    replies_init(&server->replies);
 }
 
 static bool has_same_text(const struct buffer *left, const struct buffer *right)
@@ -285,4 +330,5 @@ void http_stop(struct http_server *server)
     cleanup_descriptor(&server->listener);
     access_deinit(&server->access);
     vector_deinit(&server->connections.all);
+    replies_deinit(&server->replies);
 }

@@ -1,16 +1,23 @@
 /* Joins libmicrohttpd to the routes. Each connection has a thread, so a route may simply wait. */
 #pragma once
 
-#include "daemon/server/feed/feed.h"
 #include "daemon/server/http/access.h"
 #include "daemon/server/http/connections.h"
+#include "daemon/server/http/exchange.h"
+
+struct http_handler {
+    /* Called on the connection's thread. */
+    void (*answer)(void *context, struct exchange *exchange);
+    void *context;
+};
 
 /* Main thread only, apart from the threads that it starts. */
 struct http_server {
     int listener;
-    struct feed *feed;
+    struct http_handler handler;
     uid_t starter;
     struct connections connections;
+    struct replies replies;
 
     pthread_mutex_t access_lock;
     struct access access;
@@ -21,7 +28,8 @@ struct http_server {
 };
 
 /* Takes the listening socket. `starter` is the user who started the daemon. */
-void http_init(struct http_server *server, int listener, struct feed *feed, uid_t starter);
+void http_init(struct http_server *server, int listener, struct http_handler handler,
+               uid_t starter);
 
 /* Whether the certificate and the key can be used. Logs any failure. */
 int http_check_certificate(const struct access *access);
@@ -29,5 +37,5 @@ int http_check_certificate(const struct access *access);
 /* Answers from now on by these rules, which it takes. A failure is logged and changes nothing. */
 int http_serve(struct http_server *server, struct access *access);
 
-/* Gives replies that are under way a moment to finish. The feed must have ended. */
+/* Gives replies that are under way a moment to finish. The handler must have been told to stop. */
 void http_stop(struct http_server *server);

@@ -9,6 +9,7 @@
 
 #include "daemon/server/http/listener.h"
 #include "lib/base/buffer.h"
+#include "lib/base/hash_index.h"
 
 /* For one entry of the user database. A group's lists all of its members. */
 #define ENTRY_SIZE_LIMIT (1U << 20)
@@ -81,6 +82,21 @@ int peer_find_user(int socket, uid_t *user)
     if (!error)
         *user = credentials.uid;
     return error;
+}
+
+uint64_t peer_identify(int socket)
+{
+    struct listen_address other = {0};
+    __be32 address[4] = {0};
+    __be16 port;
+    uid_t user;
+
+    if (peer_find_user(socket, &user) == 0)
+        return user;
+
+    getpeername(socket, &other.any, &(socklen_t){sizeof(other)});
+    copy_end(&other, address, &port);
+    return 1ULL << 32 | hash_bytes(address, sizeof(address));
 }
 
 static bool has_group(const gid_t *groups, size_t count, gid_t group)

@@ -127,6 +127,8 @@ static void write_samples(struct pprof_writer *writer, const struct comparison *
         if (is_base || total->stream == comparison->stream)
             pprof_pack_sample(writer,
                               (struct pprof_sample){total, values, ARRAY_SIZE(values), is_base});
+        if (!comparison_drain(comparison))
+            break;
     }
 }
 

@@ -60,6 +60,8 @@ void format_write_folded(const struct report *report, struct buffer *output)
 
         if (node->self_value == 0 && node->base_value == 0)
             continue;
+        if (!comparison_drain(&comparison))
+            break;
 
         /* Readers pass over an empty frame. */
         if (folded_is_comment(buffer_text(&line)))

@@ -46,6 +46,8 @@ static void write_profile(const struct report *report, const struct comparison *
         vector_push(&length_at_depth, path.count);
         if (value == 0)
             continue;
+        if (!comparison_drain(comparison))
+            break;
 
         buffer_format(output, "%s[%s]", sum ? "," : "", buffer_text(&path));
         buffer_format(&weights, "%s%s", sum ? "," : "", amount_format_exactly(value, unit).text);

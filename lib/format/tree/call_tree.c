@@ -18,6 +18,11 @@ struct visit {
     uint32_t branch;
 };
 
+struct first_visit {
+    uint32_t root;
+    uint32_t branch;
+};
+
 struct growth {
     struct call_tree *tree;
     const struct profile *profile;
@@ -25,7 +30,9 @@ struct growth {
     /* By name, the first function that had it. NULL unless only names are matched. */
     uint32_t *function_by_name;
     TABLE(struct branch) branches;
-    TABLE(struct visit) visits;
+    /* By stack, its first visit. Few stacks are under more than one root. */
+    struct first_visit *first_visits;
+    TABLE(struct visit) other_visits;
     VECTOR(uint32_t) stack_path;
     VECTOR(uint32_t) symbol_path;
 };
@@ -44,7 +51,14 @@ static uint32_t match_function(struct growth *growth, const struct call_function
 static uint32_t add_branch(struct growth *growth, uint32_t parent, struct call_function function)
 {
     struct branch branch = {.parent = parent, .function = match_function(growth, &function)};
+    uint32_t next = parent + 1;
 
+    /* Most branches are added right after their parent. They are found there, without the index. */
+    if (next == growth->branches.count)
+        return table_append(&growth->branches, &branch);
+    if (growth->branches.items[next].parent == parent &&
+        growth->branches.items[next].function == branch.function)
+        return next;
     return table_intern(&growth->branches, &branch);
 }
 
@@ -71,16 +85,36 @@ static uint32_t add_frame(struct growth *growth, uint32_t branch, uint32_t index
     return branch;
 }
 
+/* Returns the branch, or 0. */
+static uint32_t recall_visit(const struct growth *growth, const struct visit *visit)
+{
+    struct first_visit first = growth->first_visits[visit->stack];
+
+    if (!first.branch || first.root == visit->root)
+        return first.branch;
+    return growth->other_visits.items[table_find(&growth->other_visits, visit)].branch;
+}
+
+static void remember_visit(struct growth *growth, const struct visit *visit)
+{
+    struct first_visit *first = &growth->first_visits[visit->stack];
+
+    if (first->branch)
+        table_intern(&growth->other_visits, visit);
+    else
+        *first = (struct first_visit){visit->root, visit->branch};
+}
+
 static uint32_t add_stack(struct growth *growth, uint32_t root, uint32_t stack)
 {
     const struct profile_stack *stacks = growth->profile->stacks.items;
     struct visit visit = {.root = root, .stack = stack, .branch = root};
 
     for (; visit.stack; visit.stack = stacks[visit.stack].parent) {
-        uint32_t known = table_find(&growth->visits, &visit);
+        uint32_t known = recall_visit(growth, &visit);
 
         if (known) {
-            visit.branch = growth->visits.items[known].branch;
+            visit.branch = known;
             break;
         }
         vector_push(&growth->stack_path, visit.stack);
@@ -89,7 +123,7 @@ static uint32_t add_stack(struct growth *growth, uint32_t root, uint32_t stack)
     while (growth->stack_path.count > 0) {
         visit.stack = growth->stack_path.items[--growth->stack_path.count];
         visit.branch = add_frame(growth, visit.branch, stacks[visit.stack].frame);
-        table_intern(&growth->visits, &visit);
+        remember_visit(growth, &visit);
     }
     return visit.branch;
 }
@@ -167,6 +201,40 @@ static void flatten(const struct branch *branches, struct call_tree *tree)
     }
 }
 
+/* The peak comes either now, when an index doubles, or when the branches have become nodes. */
+static size_t count_peak_bytes(const struct growth *growth)
+{
+    size_t slots =
+        growth->branches.untyped.index.capacity + growth->other_visits.untyped.index.capacity;
+    size_t aids = growth->profile->stacks.count * sizeof(struct first_visit) +
+                  growth->other_visits.count * sizeof(struct visit) +
+                  slots * sizeof(struct hash_slot) * 3 / 2;
+
+    return growth->branches.count * sizeof(struct branch) +
+           MAXIMUM(aids, growth->branches.count * sizeof(struct call_node));
+}
+
+static void add_totals(struct growth *growth, const struct comparison *comparison)
+{
+    struct report_sink *sink = comparison->sink;
+
+    growth->first_visits = NEW_ARRAY(struct first_visit, growth->profile->stacks.count);
+    table_init_keyed(&growth->other_visits, offsetof(struct visit, branch));
+
+    profile_for_each(&growth->profile->totals, total) {
+        if (total->stream == comparison->stream || total->stream == comparison->base_stream)
+            add_total(growth, total);
+        if (sink && count_peak_bytes(growth) > sink->tree_room)
+            sink->is_tree_too_large = true;
+        if (!comparison_drain(comparison))
+            break;
+    }
+
+    free(growth->first_visits);
+    table_deinit(&growth->other_visits);
+    table_freeze(&growth->branches.untyped);
+}
+
 void call_tree_init(struct call_tree *tree, const struct comparison *comparison)
 {
     const struct profile *profile = comparison->profile;
@@ -177,17 +245,12 @@ void call_tree_init(struct call_tree *tree, const struct comparison *comparison)
     *tree = (struct call_tree){0};
     table_init(&tree->functions);
     table_init_keyed(&growth.branches, offsetof(struct branch, first_child));
-    table_init_keyed(&growth.visits, offsetof(struct visit, branch));
 
-    profile_for_each(&profile->totals, total) {
-        if (total->stream == comparison->stream || total->stream == comparison->base_stream)
-            add_total(&growth, total);
-    }
+    add_totals(&growth, comparison);
     link_siblings(&growth);
     flatten(growth.branches.items, tree);
 
     table_deinit(&growth.branches);
-    table_deinit(&growth.visits);
     vector_deinit(&growth.stack_path);
     vector_deinit(&growth.symbol_path);
 }

@@ -1,0 +1,19 @@
+/* Waits for profiles that are still to come. No lane is held meanwhile. See request.h. */
+#pragma once
+
+#include "daemon/server/api/query.h"
+#include "daemon/server/api/request.h"
+
+/*
+ * Waits that go on are counted only at a cut. If the query needs those of the open window, makes a
+ * cut, waits for it, and sets the request's `waits_until`. Call it before waiting for a lane, and
+ * again in the lane. That returns at once, unless the cut has been lost meanwhile.
+ */
+bool future_count_waits(struct request *request, const struct query *query);
+
+/* Cuts a sealed profile down to what the request may keep while it waits. It needs a lane. */
+bool future_keep(struct request *request, struct profile **profile);
+
+/* Merges the query's seconds. `kept` is what future_keep left, or NULL. */
+bool future_gather(struct request *request, const struct query *query, const struct profile *kept,
+                   struct profile **merged);

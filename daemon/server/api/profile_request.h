@@ -1,0 +1,7 @@
+/* Answers a query for a profile: takes it through the queue, gathers it, and writes the reply. */
+#pragma once
+
+#include "daemon/server/api/query.h"
+#include "daemon/server/api/request.h"
+
+void profile_request_answer(struct request *request, const struct query *query);

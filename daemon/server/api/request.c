@@ -1,0 +1,121 @@
+#include "daemon/server/api/request.h"
+
+#include <malloc.h>
+
+#define QUEUE_PATIENCE (20 * SECOND)
+/* Slices pile up meanwhile. */
+#define SLICE_PATIENCE (10 * SECOND)
+#define CHECK_INTERVAL (200 * MILLISECOND)
+
+/* A client that has only closed its sending side looks like one that has gone. */
+#define GRACE (400 * MILLISECOND)
+
+void api_init(struct api *api, struct feed *feed)
+{
+    *api = (struct api){.feed = feed, .stop_time = FOREVER};
+    queue_init(&api->queue);
+}
+
+void api_deinit(struct api *api)
+{
+    queue_deinit(&api->queue);
+}
+
+void api_stop(struct api *api)
+{
+    api->stop_time = clock_now() + GRACE;
+}
+
+struct request request_begin(struct api *api, struct exchange *exchange)
+{
+    return (struct request){api, api->feed, exchange, clock_now(), .waits_until = FOREVER};
+}
+
+void request_end(struct request *request)
+{
+    if (request->has_ticket)
+        queue_leave(&request->api->queue, &request->ticket);
+
+    /* A profile can take far more memory than is wanted until the next. */
+    if (request->has_ticket)
+        malloc_trim(0);
+}
+
+bool request_join(struct request *request, bool is_for_future)
+{
+    request->ticket = (struct ticket){exchange_client(request->exchange), is_for_future};
+
+    int error = queue_join(&request->api->queue, &request->ticket);
+    request->has_ticket = !error;
+    if (error == -EMFILE)
+        return exchange_say(request->exchange, HTTP_TOO_MANY_REQUESTS,
+                            "seconds: %d requests are already waiting; try again later",
+                            QUEUE_WAITING_LIMIT);
+    return !error || exchange_say(request->exchange, HTTP_TOO_MANY_REQUESTS,
+                                  "too many requests for profiles are queued; try again later");
+}
+
+bool request_is_wanted(struct request *request)
+{
+    uint64_t now = clock_now();
+
+    if (now >= request->api->stop_time)
+        return exchange_say(request->exchange, HTTP_UNAVAILABLE,
+                            "smolderd stopped before the profile was complete");
+    if (now >= request->began_at + GRACE && exchange_is_abandoned(request->exchange))
+        return exchange_say(request->exchange, HTTP_BAD_REQUEST,
+                            "%skeep the connection open in both directions until the reply",
+                            request->ticket.is_for_future ? "seconds: " : "");
+    return true;
+}
+
+static bool take_lane(struct request *request, unsigned lanes, uint64_t deadline)
+{
+    while (
+        !queue_wait(&request->api->queue, &request->ticket, lanes, clock_now() + CHECK_INTERVAL)) {
+        if (!request_is_wanted(request))
+            return false;
+        if (clock_now() > deadline)
+            return exchange_say(
+                request->exchange, HTTP_TOO_MANY_REQUESTS,
+                "other requests are using the memory for profiles; try again later");
+    }
+    return request_is_wanted(request);
+}
+
+static bool run_in(struct request *request, unsigned lanes, uint64_t deadline,
+                   bool (*work)(struct request *request, void *context), void *context)
+{
+    bool is_done = take_lane(request, lanes, deadline) && work(request, context);
+
+    queue_release(&request->api->queue, &request->ticket);
+    return is_done;
+}
+
+bool request_run(struct request *request, bool (*work)(struct request *request, void *context),
+                 void *context)
+{
+    uint64_t deadline = request->is_patient ? FOREVER : clock_now() + QUEUE_PATIENCE;
+
+    request->needs_large_lane = false;
+    return run_in(request, LANE_BIT(LANE_LARGE) | LANE_BIT(LANE_SMALL), deadline, work, context) ||
+           (request->needs_large_lane &&
+            run_in(request, LANE_BIT(LANE_LARGE), deadline, work, context));
+}
+
+bool request_run_on_slices(struct request *request,
+                           bool (*work)(struct request *request, void *context), void *context)
+{
+    return run_in(request, LANE_BIT(LANE_SLICE), clock_now() + SLICE_PATIENCE, work, context);
+}
+
+size_t request_room(const struct request *request)
+{
+    return request->ticket.lane == LANE_LARGE ? BUDGET_LARGE_LANE : BUDGET_SMALL_LANE;
+}
+
+bool request_must_cut(struct request *request)
+{
+    request->needs_large_lane = request->ticket.lane != LANE_LARGE;
+    return !request->needs_large_lane;
+}

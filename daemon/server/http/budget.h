@@ -1,0 +1,22 @@
+/*
+ * The memory of all answers together. A request gathers and renders in a lane (queue.h), and its
+ * reply is then kept until the client has read it (replies.h). docs/daemon.md states these sizes.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#define MEBIBYTE ((size_t)1 << 20)
+
+/* Beside its size, a lane holds the one slice or file of history that is being added. */
+#define BUDGET_LARGE_LANE (128 * MEBIBYTE)
+#define BUDGET_SMALL_LANE (16 * MEBIBYTE)
+#define BUDGET_SMALL_LANE_COUNT 2
+
+/* What requests for the future have merged so far. */
+#define BUDGET_WAITING (48 * MEBIBYTE)
+
+#define BUDGET_REPLIES (32 * MEBIBYTE)
+
+/* More room for replies, which only routes other than profiles may use. */
+#define BUDGET_LIGHT_REPLIES (4 * MEBIBYTE)
