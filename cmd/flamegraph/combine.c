@@ -2,8 +2,8 @@
 
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "lib/format/amount.h"
-#include "lib/format/limits.h"
+#include "lib/format/common/amount.h"
+#include "lib/format/common/limits.h"
 #include "lib/profile/builder.h"
 #include "lib/profile/fuse.h"
 #include "lib/profile/summary.h"

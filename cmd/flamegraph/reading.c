@@ -6,8 +6,8 @@
 #include "cmd/flamegraph/unfold.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
+#include "lib/format/common/limits.h"
 #include "lib/format/input.h"
-#include "lib/format/limits.h"
 #include "lib/profile/narrow.h"
 
 static int read_bytes(const char *path, struct buffer *bytes)

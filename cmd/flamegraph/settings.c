@@ -4,7 +4,7 @@
 
 #include "cmd/flamegraph/overlap.h"
 #include "lib/base/log.h"
-#include "lib/format/amount.h"
+#include "lib/format/common/amount.h"
 
 #define MEMBER(name) offsetof(struct settings, name)
 

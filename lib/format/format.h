@@ -1,7 +1,7 @@
 /* The output formats. A writer appends a report on a named profile. Any thread may call one. */
 #pragma once
 
-#include "lib/format/report.h"
+#include "lib/format/common/report.h"
 
 struct format {
     const char *name;

@@ -4,9 +4,9 @@
 #include <regex.h>
 #include <stdarg.h>
 
+#include "lib/format/common/limits.h"
 #include "lib/format/encoding/gzip.h"
 #include "lib/format/encoding/zstandard.h"
-#include "lib/format/limits.h"
 #include "lib/format/pprof/reader.h"
 #include "lib/format/text/folded_reader.h"
 #include "lib/profile/builder.h"

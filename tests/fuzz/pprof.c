@@ -1,9 +1,9 @@
 /* Any writer's pprof, plain or compressed, and then each output of what was read. */
+#include "lib/format/common/limits.h"
 #include "lib/format/encoding/gzip.h"
 #include "lib/format/encoding/zstandard.h"
 #include "lib/format/format.h"
 #include "lib/format/input.h"
-#include "lib/format/limits.h"
 #include "tests/fuzz/support/harness.h"
 #include "tests/fuzz/support/profiles.h"
 

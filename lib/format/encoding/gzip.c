@@ -1,7 +1,7 @@
 #include "lib/format/encoding/gzip.h"
 
 #include "lib/base/log.h"
-#include "lib/format/limits.h"
+#include "lib/format/common/limits.h"
 
 #define BLOCK_SIZE 65536
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "lib/base/utf8.h"
-#include "lib/format/amount.h"
+#include "lib/format/common/amount.h"
 #include "lib/format/format.h"
 #include "lib/format/tree/call_tree.h"
 

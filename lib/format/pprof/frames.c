@@ -1,7 +1,7 @@
 #include "lib/format/pprof/frames.h"
 
 #include "lib/base/text.h"
-#include "lib/format/limits.h"
+#include "lib/format/common/limits.h"
 #include "lib/profile/builder.h"
 #include "lib/profile/runtimes.h"
 

@@ -1,7 +1,7 @@
 #include "lib/format/pprof/message.h"
 
 #include "lib/base/string_table.h"
-#include "lib/format/limits.h"
+#include "lib/format/common/limits.h"
 
 enum {
     FIELD_SAMPLE_TYPE = 1,

@@ -1,7 +1,7 @@
 #include "lib/format/pprof/reader.h"
 
 #include "lib/base/text.h"
-#include "lib/format/amount.h"
+#include "lib/format/common/amount.h"
 #include "lib/format/pprof/samples.h"
 #include "lib/profile/builder.h"
 

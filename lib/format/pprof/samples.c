@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "lib/format/limits.h"
+#include "lib/format/common/limits.h"
 #include "lib/format/pprof/frames.h"
 #include "lib/profile/builder.h"
 

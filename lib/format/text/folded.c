@@ -1,5 +1,5 @@
 /* Folded stacks: "root;...;leaf VALUE", one a line. A difference has "BASE NEW" for the value. */
-#include "lib/format/amount.h"
+#include "lib/format/common/amount.h"
 #include "lib/format/format.h"
 #include "lib/format/text/folded_reader.h"
 #include "lib/format/tree/call_tree.h"

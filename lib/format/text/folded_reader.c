@@ -3,8 +3,8 @@
 #include <ctype.h>
 
 #include "lib/base/text.h"
-#include "lib/format/amount.h"
-#include "lib/format/limits.h"
+#include "lib/format/common/amount.h"
+#include "lib/format/common/limits.h"
 #include "lib/profile/builder.h"
 
 #define BLANKS " \t\v\f\032"

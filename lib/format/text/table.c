@@ -4,7 +4,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
-#include "lib/format/amount.h"
+#include "lib/format/common/amount.h"
 #include "lib/format/format.h"
 #include "lib/format/text/wait_table.h"
 #include "lib/format/tree/call_tree.h"

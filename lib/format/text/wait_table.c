@@ -2,7 +2,7 @@
 
 #include "lib/base/text.h"
 #include "lib/base/units.h"
-#include "lib/format/amount.h"
+#include "lib/format/common/amount.h"
 #include "lib/profile/types.h"
 
 #define PLACE_DEPTH 3

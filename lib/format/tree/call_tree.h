@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lib/format/report.h"
+#include "lib/format/common/report.h"
 
 /* The kind of the function that stands for a process's name. */
 #define CALL_TREE_PROCESS FRAME_KIND_COUNT

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "lib/format/amount.h"
+#include "lib/format/common/amount.h"
 #include "lib/format/tree/function_costs.h"
 
 static double growth(const struct comparison *comparison, uint64_t base, uint64_t value)

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "lib/format/amount.h"
+#include "lib/format/common/amount.h"
 #include "lib/profile/builder.h"
 #include "lib/profile/merge.h"
 #include "lib/profile/summary.h"

@@ -1,6 +1,6 @@
 #include "lib/trace/file/profile_codec.h"
 
-#include "lib/format/limits.h"
+#include "lib/format/common/limits.h"
 #include "lib/profile/builder.h"
 #include "lib/trace/file/layout.h"
 

@@ -1,4 +1,4 @@
-#include "lib/format/amount.h"
+#include "lib/format/common/amount.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "lib/format/scaling.h"
+#include "lib/format/common/scaling.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
-#include "lib/format/report.h"
+#include "lib/format/common/report.h"
 
 #include <inttypes.h>
 
-#include "lib/format/amount.h"
+#include "lib/format/common/amount.h"
 #include "lib/profile/diff.h"
 #include "lib/profile/narrow.h"
 #include "lib/profile/summary.h"

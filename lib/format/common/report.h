@@ -1,7 +1,7 @@
 /* What a writer is to show, and what every format says about it in the same words. */
 #pragma once
 
-#include "lib/format/scaling.h"
+#include "lib/format/common/scaling.h"
 #include "lib/profile/profile.h"
 #include "lib/profile/range.h"
 
