@@ -30,8 +30,7 @@ _smolder() {
     elif [[ $previous == --type || $previous == -t ]]; then
         words='cpu offcpu wall wakeup gpu gpu_idle'
     elif [[ $previous == --format ]]; then
-        words='pprof html svg folded json text'
-        [[ ${command[2]:-} != export ]] || words+=' perfetto ndjson'
+        words=$("${command[@]}" --help 2>/dev/null | sed -nE 's/, whatever.*//; s/,| or / /g; s/^ +--format FORMAT//p')
     elif [[ $previous == --sort && ${command[2]:-} == spans ]]; then
         words='latency running runnable blocked unknown start end pid tid name comm thread'
     elif ((COMP_CWORD == ${#command[@]})); then

@@ -1,21 +1,10 @@
 #include "lib/format/format.h"
 
 #include "lib/base/text.h"
-#include "lib/format/tree/changes.h"
 
-static void write_table(const struct report *report, struct buffer *output)
-{
-    (report->base ? changes_write_table : format_write_text)(report, output);
-}
+#define ROW(...) {__VA_ARGS__},
 
-static const struct format formats[] = {
-    {"pprof", "application/octet-stream", {".pb.gz", ".pprof"}, format_write_pprof},
-    {"html", "text/html; charset=utf-8", {".html"}, format_write_html, true},
-    {"svg", "image/svg+xml", {".svg"}, format_write_svg},
-    {"json", "application/json", {".json"}, format_write_speedscope},
-    {"folded", "text/plain; charset=utf-8", {".folded"}, format_write_folded},
-    {"text", "text/plain; charset=utf-8", {".txt"}, write_table},
-};
+static const struct format formats[] = {FORMATS(ROW, ROW, ROW)};
 
 const struct format *format_by_name(const char *name)
 {
@@ -29,16 +18,28 @@ const struct format *format_by_name(const char *name)
 const struct format *format_by_path(const char *path)
 {
     for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
-        for (const char *const *extension = formats[i].extensions; *extension; extension++) {
-            if (text_ends_with(path, *extension))
+        AUTO_FREE char *extensions = memory_copy_string(formats[i].extensions);
+
+        for (char *rest = extensions, *extension; (extension = strtok_r(rest, ", ", &rest));) {
+            if (text_ends_with(path, extension))
                 return &formats[i];
         }
     }
     return NULL;
 }
 
+char *format_usual_extension(const struct format *format)
+{
+    return memory_format("%.*s", (int)strcspn(format->extensions, ","), format->extensions);
+}
+
 const char *format_set_option(void *format, const char *value)
 {
     *(const struct format **)format = format_by_name(value);
     return format_by_name(value) ? NULL : FORMAT_NAMES;
+}
+
+bool format_would_exceed(const struct format *format, const struct report *report, double limit)
+{
+    return format->estimate_size && format->estimate_size(report) > limit;
 }

@@ -2,7 +2,6 @@
 
 #include <iconv.h>
 #include <regex.h>
-#include <stdarg.h>
 
 #include "lib/format/common/limits.h"
 #include "lib/format/encoding/gzip.h"
@@ -61,19 +60,6 @@ static const struct signature byte_order_marks[] = {
     SIGNATURE("\xff\xfe", "UTF-16LE"),
     SIGNATURE("\xfe\xff", "UTF-16BE"),
 };
-
-bool input_refuse(struct input *input, const char *format, ...)
-{
-    char line[512];
-    va_list arguments;
-
-    va_start(arguments, format);
-    vsnprintf(line, sizeof(line), format, arguments);
-    va_end(arguments);
-
-    buffer_append_text(&input->problem, line);
-    return false;
-}
 
 static const char *recognize(struct cursor bytes, const struct signature *signatures, size_t count)
 {
@@ -212,10 +198,4 @@ struct profile *input_read(struct input *input, struct cursor bytes)
 
     profile->entry_limit = INPUT_ENTRY_LIMIT;
     return read_into(input, bytes, profile) ? profile_seal(TAKE(profile)) : NULL;
-}
-
-void input_deinit(struct input *input)
-{
-    vector_deinit(&input->gaps);
-    vector_deinit(&input->problem);
 }

@@ -35,8 +35,9 @@ int output_choose_format(struct output *output, const char *standard_format)
                          "cannot tell a format from '%s'; end it in " FORMAT_EXTENSIONS
                          ", or give --format",
                          output->path);
-    if (is_standard && output->format->write == format_write_pprof && isatty(STDOUT_FILENO))
-        return log_error(-EINVAL, "pprof is binary and this is a terminal; give -o FILE");
+    if (is_standard && output->format->is_binary && isatty(STDOUT_FILENO))
+        return log_error(-EINVAL, "%s is binary and this is a terminal; give -o FILE",
+                         output->format->name);
     return 0;
 }
 
@@ -92,7 +93,7 @@ static void shorten_table(struct buffer *table)
 
 static int rescue(const struct output *output, const struct buffer *contents, int cause)
 {
-    const char *extension = output->format->extensions[0];
+    AUTO_FREE char *extension = format_usual_extension(output->format);
     AUTO_FREE char *path = memory_format(P_tmpdir "/smolder-XXXXXX%s", extension);
 
     if (write_and_close(mkstemps(path, (int)strlen(extension)), contents) == 0)

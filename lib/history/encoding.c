@@ -2,7 +2,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/format/encoding/zstandard.h"
-#include "lib/format/format.h"
+#include "lib/format/pprof/pprof.h"
 #include "lib/profile/builder.h"
 #include "lib/profile/merge.h"
 #include "lib/profile/owner.h"

@@ -116,8 +116,9 @@ static void name_file(struct exchange *exchange, const struct query *query,
         append_range(&name, report->base);
     }
 
-    AUTO_FREE char *value = memory_format("attachment; filename=\"%s%s\"", buffer_text(&name),
-                                          query->format->extensions[0]);
+    AUTO_FREE char *extension = format_usual_extension(query->format);
+    AUTO_FREE char *value =
+        memory_format("attachment; filename=\"%s%s\"", buffer_text(&name), extension);
     exchange_add_header(exchange, "Content-Disposition", value);
 }
 
@@ -193,7 +194,7 @@ static void add_headers(struct exchange *exchange, const struct query *query,
         state_range(exchange, "X-Smolder-Base-", base);
         state_scaling(exchange, report);
     }
-    if (query->format->write == format_write_pprof)
+    if (query->format->is_binary)
         name_file(exchange, query, report);
 }
 

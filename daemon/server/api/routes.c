@@ -56,7 +56,8 @@ static void answer_root(struct request *request)
     page_write_view(&request->exchange->body);
 }
 
-static const struct format page_data = {"view", "application/json", {0}, page_write_data, true};
+static const struct format page_data = {"view", "", "application/json", page_write_data,
+                                        .takes_several_streams = true};
 
 static void answer_view_profile(struct request *request)
 {

@@ -1,8 +1,8 @@
 /* Self-contained pages: the template, with its styles, its scripts and any profile put in. */
+#include "lib/format/page/page.h"
+
 #include "lib/base/embed.h"
 #include "lib/base/text.h"
-#include "lib/format/format.h"
-#include "lib/format/page/page.h"
 
 #define ASSET(file) EMBED_FILE("lib/format/page/assets/" file)
 

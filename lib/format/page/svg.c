@@ -1,9 +1,10 @@
 /* A flame graph as a picture with tooltips and no script, for documents and tickets. */
+#include "lib/format/page/svg.h"
+
 #include <math.h>
 
 #include "lib/base/utf8.h"
 #include "lib/format/common/amount.h"
-#include "lib/format/format.h"
 #include "lib/format/tree/call_tree.h"
 
 #define WIDTH 1200

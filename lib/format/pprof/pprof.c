@@ -3,7 +3,8 @@
  * every location has a mapping and a named line, and every mapping says that it has functions, so
  * that no reader tries to name it again.
  */
-#include "lib/format/format.h"
+#include "lib/format/pprof/pprof.h"
+
 #include "lib/format/pprof/packing.h"
 #include "lib/profile/types.h"
 

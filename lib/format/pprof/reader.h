@@ -4,8 +4,10 @@
  */
 #pragma once
 
-#include "lib/format/input.h"
+#include "lib/base/cursor.h"
+#include "lib/format/common/input_notes.h"
 #include "lib/profile/filter.h"
+#include "lib/profile/profile.h"
 #include "lib/profile/types.h"
 
 /* Adds one column of any writer's file. Times become nanoseconds. */

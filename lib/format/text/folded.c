@@ -1,6 +1,7 @@
 /* Folded stacks: "root;...;leaf VALUE", one a line. A difference has "BASE NEW" for the value. */
+#include "lib/format/text/folded.h"
+
 #include "lib/format/common/amount.h"
-#include "lib/format/format.h"
 #include "lib/format/text/folded_reader.h"
 #include "lib/format/tree/call_tree.h"
 
@@ -95,9 +96,7 @@ static double estimate_size(const struct profile *profile)
     return size;
 }
 
-bool format_would_exceed(const struct format *format, const struct report *report, double limit)
+double folded_estimate_size(const struct report *report)
 {
-    return format->write == format_write_folded &&
-           estimate_size(report->profile) + (report->base ? estimate_size(report->base) : 0) >
-               limit;
+    return estimate_size(report->profile) + (report->base ? estimate_size(report->base) : 0);
 }

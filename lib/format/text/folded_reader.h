@@ -1,7 +1,9 @@
 /* Reads folded stacks, "root;...;leaf VALUE", as tools write them and as people save them. */
 #pragma once
 
-#include "lib/format/input.h"
+#include "lib/base/cursor.h"
+#include "lib/format/common/input_notes.h"
+#include "lib/profile/profile.h"
 
 /* The type of a stream that was read from folded text, which does not say. */
 #define FOLDED_TYPE "samples"

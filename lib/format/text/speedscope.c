@@ -1,8 +1,9 @@
 /* speedscope's JSON: one sampled profile, and for a difference, a second for its base. */
+#include "lib/format/text/speedscope.h"
+
 #include "lib/base/version.h"
 #include "lib/format/common/amount.h"
 #include "lib/format/encoding/json.h"
-#include "lib/format/format.h"
 #include "lib/format/tree/call_tree.h"
 
 #define SCHEMA "https://www.speedscope.app/file-format-schema.json"

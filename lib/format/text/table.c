@@ -1,21 +1,23 @@
 /* A table of the hot functions. */
+#include "lib/format/text/table.h"
+
 #include <inttypes.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "lib/format/common/amount.h"
-#include "lib/format/format.h"
 #include "lib/format/text/wait_table.h"
 #include "lib/format/tree/call_tree.h"
+#include "lib/format/tree/changes.h"
 #include "lib/format/tree/function_costs.h"
 
 #define FILE_COLUMN_WIDTH 24
 
 static int compare_rows(const void *left, const void *right)
 {
-    const struct function_tally *first = left;
-    const struct function_tally *second = right;
+    const struct function_cost *first = left;
+    const struct function_cost *second = right;
 
     if (first->self_value != second->self_value)
         return COMPARE(second->self_value, first->self_value);
@@ -38,7 +40,7 @@ static void write_functions(const struct comparison *comparison, struct buffer *
     AUTO_CALL_TREE struct call_tree tree;
 
     call_tree_init(&tree, comparison);
-    AUTO_FREE struct function_tally *rows = function_tally_add_up(&tree, false);
+    AUTO_FREE struct function_cost *rows = function_costs_add_up(&tree, false);
     qsort(rows, tree.functions.count, sizeof(*rows), compare_rows);
 
     buffer_format(output, "%7s %7s %11s %8s  %-*s %s\n", "self", "total",
@@ -46,7 +48,7 @@ static void write_functions(const struct comparison *comparison, struct buffer *
                   : strcmp(unit, AMOUNT_UNIT_BYTES) == 0 ? "size"
                                                          : "count",
                   "samples", FILE_COLUMN_WIDTH, "file", "function");
-    for (const struct function_tally *row = rows;
+    for (const struct function_cost *row = rows;
          row < rows + tree.functions.count && row->total_value > 0; row++) {
         const struct call_function *function = &tree.functions.items[row->function];
         const char *file = text_base_name(profile_string(profile, function->module));
@@ -64,7 +66,7 @@ static void write_functions(const struct comparison *comparison, struct buffer *
     }
 }
 
-void format_write_text(const struct report *report, struct buffer *output)
+static void write_totals(const struct report *report, struct buffer *output)
 {
     AUTO_COMPARISON struct comparison comparison;
 
@@ -73,4 +75,9 @@ void format_write_text(const struct report *report, struct buffer *output)
     if (wait_table_applies(comparison.profile, report->stream))
         wait_table_write(comparison.profile, report->stream, comparison.total, output);
     write_functions(&comparison, output);
+}
+
+void format_write_text(const struct report *report, struct buffer *output)
+{
+    (report->base ? changes_write_table : write_totals)(report, output);
 }

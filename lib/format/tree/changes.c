@@ -30,8 +30,8 @@ void changes_find(const struct comparison *comparison, struct change_list *chang
     AUTO_CALL_TREE struct call_tree tree;
 
     call_tree_init(&tree, comparison);
-    AUTO_FREE struct function_tally *now = function_tally_add_up(&tree, false);
-    AUTO_FREE struct function_tally *base = function_tally_add_up(&tree, true);
+    AUTO_FREE struct function_cost *now = function_costs_add_up(&tree, false);
+    AUTO_FREE struct function_cost *base = function_costs_add_up(&tree, true);
 
     for (size_t i = 1; i < tree.functions.count; i++) {
         struct function_change change = {

@@ -4,9 +4,9 @@
  * A function's total is the value seen between entering its outermost call and leaving it, so that
  * recursion counts once.
  */
-struct function_tally *function_tally_add_up(const struct call_tree *tree, bool is_base)
+struct function_cost *function_costs_add_up(const struct call_tree *tree, bool is_base)
 {
-    struct function_tally *tallies = NEW_ARRAY(struct function_tally, tree->functions.count);
+    struct function_cost *costs = NEW_ARRAY(struct function_cost, tree->functions.count);
     AUTO_FREE uint32_t *open_calls = NEW_ARRAY(uint32_t, tree->functions.count);
     AUTO_VECTOR VECTOR(uint32_t) path = {0};
     uint64_t seen = 0;
@@ -18,18 +18,18 @@ struct function_tally *function_tally_add_up(const struct call_tree *tree, bool 
             uint32_t left = path.items[--path.count];
 
             if (--open_calls[left] == 0)
-                tallies[left].total_value += seen;
+                costs[left].total_value += seen;
         }
         if (!node)
-            return tallies;
+            return costs;
 
-        struct function_tally *tally = &tallies[node->function];
+        struct function_cost *cost = &costs[node->function];
         uint64_t value = is_base ? node->base_value : node->self_value;
         if (open_calls[node->function]++ == 0)
-            tally->total_value -= seen;
-        tally->function = node->function;
-        tally->self_value += value;
-        tally->self_count += node->self_count;
+            cost->total_value -= seen;
+        cost->function = node->function;
+        cost->self_value += value;
+        cost->self_count += node->self_count;
         seen += value;
         vector_push(&path, node->function);
     }

@@ -3,7 +3,7 @@
 
 #include "lib/format/tree/call_tree.h"
 
-struct function_tally {
+struct function_cost {
     uint32_t function;
     uint64_t self_value;
     uint64_t self_count;
@@ -11,4 +11,4 @@ struct function_tally {
 };
 
 /* By function, of the profile or of its base. For the caller to free. */
-struct function_tally *function_tally_add_up(const struct call_tree *tree, bool is_base);
+struct function_cost *function_costs_add_up(const struct call_tree *tree, bool is_base);

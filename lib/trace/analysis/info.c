@@ -13,7 +13,7 @@
 /* Of reasons for losses, and of streams. Later ones are counted together, or left out. */
 #define LIST_LIMIT 1024
 
-struct tally {
+struct trace_contents {
     struct trace_walk walk;
     uint64_t events;
     uint64_t by_kind[TRACE_KIND_COUNT];
@@ -31,55 +31,55 @@ struct tally {
 
 static void count_totals(void *context, const struct trace_stretch *stretch)
 {
-    struct tally *tally = context;
-    if (tally->outline->streams.count > LIST_LIMIT)
+    struct trace_contents *contents = context;
+    if (contents->outline->streams.count > LIST_LIMIT)
         return;
 
-    AUTO_FREE uint32_t *streams = profile_copy_outline(tally->outline, stretch->profile);
+    AUTO_FREE uint32_t *streams = profile_copy_outline(contents->outline, stretch->profile);
     profile_for_each(&stretch->profile->totals, total)
-        profile_add_total(tally->outline,
+        profile_add_total(contents->outline,
                           (struct profile_total){streams[total->stream], 0, 0, total->loss,
                                                  total->count, total->value});
 }
 
 static void count_event(void *context, const struct trace_event *event, struct trace_thread *thread)
 {
-    struct tally *tally = context;
+    struct trace_contents *contents = context;
 
     (void)thread;
-    tally->events++;
-    tally->by_kind[event->kind]++;
+    contents->events++;
+    contents->by_kind[event->kind]++;
     if (event->kind == TRACE_PROBE || event->kind == TRACE_SPAN_BEGIN)
-        tally->by_probe[event->detail]++;
+        contents->by_probe[event->detail]++;
     if (event->kind != TRACE_LOST)
         return;
 
-    struct cursor data = trace_chunk_data(&tally->walk.stretch->chunk, event);
+    struct cursor data = trace_chunk_data(&contents->walk.stretch->chunk, event);
     const char *reason = cursor_string(&data);
-    if (!*reason || tally->reasons.offsets.count + 1 >= LIST_LIMIT)
+    if (!*reason || contents->reasons.offsets.count + 1 >= LIST_LIMIT)
         reason = "other";
-    tally->lost_by_reason[string_table_intern(&tally->reasons, reason)] += event->value;
-    tally->lost_events += event->value;
+    contents->lost_by_reason[string_table_intern(&contents->reasons, reason)] += event->value;
+    contents->lost_events += event->value;
 }
 
 static void count_span(void *context, struct trace_span *span, struct trace_thread *thread)
 {
-    struct tally *tally = context;
+    struct trace_contents *contents = context;
 
     (void)thread;
-    *(span->is_finished ? &tally->spans : &tally->unfinished_spans) += 1;
+    *(span->is_finished ? &contents->spans : &contents->unfinished_spans) += 1;
 }
 
 static void count_thread(void *context, struct trace_thread *thread)
 {
     (void)thread;
-    ((struct tally *)context)->threads++;
+    ((struct trace_contents *)context)->threads++;
 }
 
 static void count_process(void *context, struct trace_process *process)
 {
     (void)process;
-    ((struct tally *)context)->processes++;
+    ((struct trace_contents *)context)->processes++;
 }
 
 static const char *name_ending(enum trace_ending ending)
@@ -123,30 +123,31 @@ void trace_info_append_header(const struct trace_reader *reader, struct buffer *
     vector_push(line, ']');
 }
 
-static void write_json(const struct tally *tally, struct buffer *line)
+static void write_json(const struct trace_contents *contents, struct buffer *line)
 {
     struct profile_summary summary = {0};
 
     vector_push(line, '{');
-    trace_info_append_header(tally->walk.reader, line);
-    json_line_unsigned(line, "bytes", trace_reader_progress(tally->walk.reader)->size);
-    json_line_unsigned(line, "processes", tally->processes);
-    json_line_unsigned(line, "threads", tally->threads);
-    json_line_unsigned(line, "spans", tally->spans);
-    json_line_unsigned(line, "unfinished_spans", tally->unfinished_spans);
-    json_line_unsigned(line, "events", tally->events);
+    trace_info_append_header(contents->walk.reader, line);
+    json_line_unsigned(line, "bytes", trace_reader_progress(contents->walk.reader)->size);
+    json_line_unsigned(line, "processes", contents->processes);
+    json_line_unsigned(line, "threads", contents->threads);
+    json_line_unsigned(line, "spans", contents->spans);
+    json_line_unsigned(line, "unfinished_spans", contents->unfinished_spans);
+    json_line_unsigned(line, "events", contents->events);
     json_line_raw(line, "kinds", "{");
     for (enum trace_kind kind = 0; kind < TRACE_KIND_COUNT; kind++)
-        json_line_unsigned(line, trace_kind_name(kind), tally->by_kind[kind]);
+        json_line_unsigned(line, trace_kind_name(kind), contents->by_kind[kind]);
     vector_push(line, '}');
 
-    json_line_unsigned(line, "lost_events", tally->lost_events);
+    json_line_unsigned(line, "lost_events", contents->lost_events);
     json_line_raw(line, "losses", "{");
-    for (uint32_t i = 1; i < tally->reasons.offsets.count; i++)
-        json_line_unsigned(line, string_table_get(&tally->reasons, i), tally->lost_by_reason[i]);
+    for (uint32_t i = 1; i < contents->reasons.offsets.count; i++)
+        json_line_unsigned(line, string_table_get(&contents->reasons, i),
+                           contents->lost_by_reason[i]);
     vector_push(line, '}');
 
-    profile_summarize(tally->outline, 0, &summary);
+    profile_summarize(contents->outline, 0, &summary);
     json_line_raw(line, "profile_losses", "{");
     for (enum loss_reason reason = LOSS_NONE + 1; reason < LOSS_COUNT; reason++) {
         if (summary.by_reason[reason] > 0)
@@ -164,10 +165,10 @@ static void put_line(struct buffer *output, const char *heading, char *text)
     free(text);
 }
 
-static void write_header(const struct tally *tally, struct buffer *output)
+static void write_header(const struct trace_contents *contents, struct buffer *output)
 {
-    const struct trace_header *header = trace_reader_header(tally->walk.reader);
-    const struct trace_progress *progress = trace_reader_progress(tally->walk.reader);
+    const struct trace_header *header = trace_reader_header(contents->walk.reader);
+    const struct trace_progress *progress = trace_reader_progress(contents->walk.reader);
 
     put_line(output, "start", memory_copy_string(trace_format_utc(header->unix_origin).text));
     put_line(output, "duration",
@@ -187,7 +188,7 @@ static void write_header(const struct tally *tally, struct buffer *output)
     for (size_t i = 0; i < header->probes.count; i++)
         put_line(output, "probe",
                  memory_format("%s: %" PRIu64 " hit%s", header->probes.items[i].definition,
-                               tally->by_probe[i], tally->by_probe[i] == 1 ? "" : "s"));
+                               contents->by_probe[i], contents->by_probe[i] == 1 ? "" : "s"));
 }
 
 static void write_profiles(const struct profile *outline, struct buffer *output)
@@ -218,30 +219,30 @@ static void write_profiles(const struct profile *outline, struct buffer *output)
     }
 }
 
-static void write_text(const struct tally *tally, struct buffer *output)
+static void write_text(const struct trace_contents *contents, struct buffer *output)
 {
-    write_header(tally, output);
-    write_profiles(tally->outline, output);
-    put_line(output, "processes", memory_format("%" PRIu64, tally->processes));
-    put_line(output, "threads", memory_format("%" PRIu64, tally->threads));
-    if (tally->spans + tally->unfinished_spans > 0)
+    write_header(contents, output);
+    write_profiles(contents->outline, output);
+    put_line(output, "processes", memory_format("%" PRIu64, contents->processes));
+    put_line(output, "threads", memory_format("%" PRIu64, contents->threads));
+    if (contents->spans + contents->unfinished_spans > 0)
         put_line(output, "spans",
-                 memory_format("%" PRIu64 ", and %" PRIu64 " unfinished", tally->spans,
-                               tally->unfinished_spans));
+                 memory_format("%" PRIu64 ", and %" PRIu64 " unfinished", contents->spans,
+                               contents->unfinished_spans));
 
-    put_line(output, "events", memory_format("%" PRIu64, tally->events));
+    put_line(output, "events", memory_format("%" PRIu64, contents->events));
     for (enum trace_kind kind = 0; kind < TRACE_KIND_COUNT; kind++) {
-        if (tally->by_kind[kind] > 0)
+        if (contents->by_kind[kind] > 0)
             buffer_format(output, "  %-16s%12" PRIu64 "\n",
                           kind == TRACE_LOST ? "marks of losses" : trace_kind_name(kind),
-                          tally->by_kind[kind]);
+                          contents->by_kind[kind]);
     }
 
-    put_line(output, "lost", memory_format("%" PRIu64 " events", tally->lost_events));
-    for (uint32_t i = 1; i < tally->reasons.offsets.count; i++)
+    put_line(output, "lost", memory_format("%" PRIu64 " events", contents->lost_events));
+    for (uint32_t i = 1; i < contents->reasons.offsets.count; i++)
         put_line(output, "",
-                 memory_format("%" PRIu64 " (%s)", tally->lost_by_reason[i],
-                               string_table_get(&tally->reasons, i)));
+                 memory_format("%" PRIu64 " (%s)", contents->lost_by_reason[i],
+                               string_table_get(&contents->reasons, i)));
 }
 
 int trace_info_describe(struct trace_reader *reader, bool as_json, struct buffer *output)
@@ -249,18 +250,18 @@ int trace_info_describe(struct trace_reader *reader, bool as_json, struct buffer
     AUTO_FREE uint64_t *by_probe =
         NEW_ARRAY(uint64_t, trace_reader_header(reader)->probes.count + 1);
     AUTO_PROFILE struct profile *outline = profile_create();
-    struct tally tally = {.by_probe = by_probe, .outline = outline};
+    struct trace_contents contents = {.by_probe = by_probe, .outline = outline};
 
-    tally.walk = (struct trace_walk){
+    contents.walk = (struct trace_walk){
         reader,
-        {&tally, count_totals, count_event, .span_closed = count_span, .thread_gone = count_thread,
-         .process_gone = count_process},
+        {&contents, count_totals, count_event, .span_closed = count_span,
+         .thread_gone = count_thread, .process_gone = count_process},
     };
-    string_table_init(&tally.reasons);
+    string_table_init(&contents.reasons);
 
-    int error = trace_walk_run(&tally.walk);
+    int error = trace_walk_run(&contents.walk);
     if (!error)
-        (as_json ? write_json : write_text)(&tally, output);
-    string_table_deinit(&tally.reasons);
+        (as_json ? write_json : write_text)(&contents, output);
+    string_table_deinit(&contents.reasons);
     return error;
 }

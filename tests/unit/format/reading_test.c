@@ -1,4 +1,5 @@
 #include "lib/format/format.h"
+#include "lib/format/input.h"
 #include "lib/format/pprof/reader.h"
 #include "lib/profile/fuse.h"
 #include "lib/profile/merge.h"

@@ -1,0 +1,6 @@
+/* Writes a flame graph as a picture. */
+#pragma once
+
+#include "lib/format/common/report.h"
+
+void format_write_svg(const struct report *report, struct buffer *output);
