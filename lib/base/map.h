@@ -24,6 +24,12 @@ void map_set(struct map *map, uint64_t key, void *value);
 void map_remove(struct map *map, uint64_t key);
 void map_deinit(struct map *map);
 
+/* Its own memory, without the values'. */
+static inline size_t map_bytes(const struct map *map)
+{
+    return map->capacity * sizeof(struct map_entry);
+}
+
 /*
  * The next value, or NULL at the end. `*position` starts at 0. Removing, or replacing the value of
  * a key that is present, is safe meanwhile; adding is not.

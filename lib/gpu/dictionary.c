@@ -2,30 +2,87 @@
 
 #include "lib/base/vector.h"
 
-#define RENEWAL_SIZE (32U << 20)
-#define SIZE_LIMIT (RENEWAL_SIZE + GPU_RING_SIZE)
-
-/* What the allocator and the map take for each. */
-#define ENTRY_OVERHEAD 64
+/* What the allocator takes for each. */
+#define ALLOCATION_OVERHEAD 24
 
 struct definition {
-    uint64_t type;
+    uint32_t type;
+    uint32_t bytes;
     uint64_t words[];
 };
 
-static void clear(struct map *map)
+static void insert(struct gpu_definitions *definitions, struct definition *definition)
 {
-    struct definition *definition;
+    map_set(&definitions->by_key, definition->words[0], definition);
+    definitions->bytes += definition->bytes;
+    definitions->range_bytes += definition->type == GPU_RECORD_RANGE ? definition->bytes : 0;
+}
 
-    map_for_each(map, definition)
-        free(definition);
-    map_deinit(map);
+#define TYPE_BIT(type) (1U << (type))
+#define ALL_TYPES UINT32_MAX
+
+/* Forgets definitions of some types until it has freed this much. The map shrinks too. */
+static void forget(struct gpu_definitions *definitions, uint32_t types, size_t bytes)
+{
+    struct map old = definitions->by_key;
+    struct definition *definition;
+    size_t freed = 0;
+
+    *definitions = (struct gpu_definitions){0};
+    map_for_each(&old, definition) {
+        if (freed < bytes && (types & TYPE_BIT(definition->type))) {
+            freed += definition->bytes;
+            free(definition);
+        } else {
+            insert(definitions, definition);
+        }
+    }
+    map_deinit(&old);
 }
 
 void gpu_dictionary_deinit(struct gpu_dictionary *dictionary)
 {
-    clear(&dictionary->current);
-    clear(&dictionary->previous);
+    forget(&dictionary->current, ALL_TYPES, SIZE_MAX);
+    forget(&dictionary->previous, ALL_TYPES, SIZE_MAX);
+}
+
+void gpu_dictionary_forget_previous(struct gpu_dictionary *dictionary)
+{
+    forget(&dictionary->previous, ALL_TYPES, SIZE_MAX);
+}
+
+void gpu_dictionary_renew(struct gpu_dictionary *dictionary)
+{
+    gpu_dictionary_forget_previous(dictionary);
+    *dictionary = (struct gpu_dictionary){.previous = dictionary->current};
+}
+
+void gpu_dictionary_forget_ranges(struct gpu_dictionary *dictionary)
+{
+    forget(&dictionary->current, TYPE_BIT(GPU_RECORD_RANGE), SIZE_MAX);
+    forget(&dictionary->previous, TYPE_BIT(GPU_RECORD_RANGE), SIZE_MAX);
+}
+
+void gpu_dictionary_shrink(struct gpu_dictionary *dictionary)
+{
+    struct gpu_definitions *current = &dictionary->current;
+    size_t wanted = current->bytes / 2;
+
+    if (dictionary->previous.bytes > 0) {
+        gpu_dictionary_forget_previous(dictionary);
+        return;
+    }
+
+    /* Paths go first, since any other definition serves many of them. */
+    forget(current, TYPE_BIT(GPU_RECORD_PATH), current->bytes - wanted);
+    if (current->bytes > wanted)
+        forget(current, ALL_TYPES, current->bytes - wanted);
+}
+
+size_t gpu_dictionary_bytes(const struct gpu_dictionary *dictionary)
+{
+    return dictionary->current.bytes + map_bytes(&dictionary->current.by_key) +
+           dictionary->previous.bytes + map_bytes(&dictionary->previous.by_key);
 }
 
 static bool is_valid_path(struct cursor record)
@@ -59,7 +116,7 @@ static bool is_valid(uint32_t type, struct cursor record)
         return is_valid_code(record);
 
     cursor_take(&record, sizeof(struct gpu_name));
-    return (type == GPU_RECORD_NAME || type == GPU_RECORD_THREAD) &&
+    return (type == GPU_RECORD_NAME || type == GPU_RECORD_THREAD || type == GPU_RECORD_RANGE) &&
            strlen(cursor_string(&record)) <= GPU_NAME_LIMIT && !record.failed;
 }
 
@@ -70,35 +127,30 @@ int gpu_dictionary_add(struct gpu_dictionary *dictionary, uint32_t type, struct 
 
     if (!is_valid(type, record))
         return -EBADMSG;
-    if (map_get(&dictionary->current, key))
+    if (map_get(&dictionary->current.by_key, key))
         return 0;
-    if (dictionary->current_size > SIZE_LIMIT)
-        return -ENOSPC;
 
     struct definition *definition = memory_zeroed(1, sizeof(*definition) + record.left);
     definition->type = type;
+    definition->bytes = (uint32_t)(sizeof(*definition) + record.left + ALLOCATION_OVERHEAD);
     memcpy(definition->words, record.next, record.left);
-    map_set(&dictionary->current, key, definition);
-    dictionary->current_size += record.left + ENTRY_OVERHEAD;
+    insert(&dictionary->current, definition);
     return 1;
-}
-
-bool gpu_dictionary_renew(struct gpu_dictionary *dictionary)
-{
-    if (dictionary->current_size < RENEWAL_SIZE)
-        return false;
-
-    clear(&dictionary->previous);
-    *dictionary = (struct gpu_dictionary){.previous = dictionary->current};
-    return true;
 }
 
 const void *gpu_dictionary_find(const struct gpu_dictionary *dictionary, enum gpu_record_type type,
                                 uint64_t key)
 {
-    const struct definition *definition = map_get(&dictionary->current, key);
+    const struct definition *definition = map_get(&dictionary->current.by_key, key);
 
     if (!definition)
-        definition = map_get(&dictionary->previous, key);
+        definition = map_get(&dictionary->previous.by_key, key);
     return definition && definition->type == type ? definition->words : NULL;
+}
+
+const struct gpu_name *gpu_dictionary_find_range(const struct gpu_dictionary *dictionary,
+                                                 uint64_t key)
+{
+    return gpu_dictionary_find(dictionary, GPU_RECORD_RANGE, key)
+               ?: gpu_dictionary_find(dictionary, GPU_RECORD_NAME, key);
 }

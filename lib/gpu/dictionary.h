@@ -5,25 +5,42 @@
 #include "lib/base/map.h"
 #include "lib/gpu/records.h"
 
+struct gpu_definitions {
+    struct map by_key;
+    /* The memory of all of them, and of the ranges among them. */
+    size_t bytes;
+    size_t range_bytes;
+};
+
 /* A zeroed one is empty. */
 struct gpu_dictionary {
-    struct map current;
-    /* Kept for the launches that were under way when the current one was begun. */
-    struct map previous;
-    size_t current_size;
+    struct gpu_definitions current;
+    /* Kept for the launches that were under way when the current ones were begun. */
+    struct gpu_definitions previous;
 };
 
 void gpu_dictionary_deinit(struct gpu_dictionary *dictionary);
 
-/* Returns 1 if it is new, 0 if it is known, -EBADMSG, or -ENOSPC until the next renewal. */
+/* Returns 1 if it is new, 0 if it is known, or -EBADMSG. The owner must keep the size in check. */
 int gpu_dictionary_add(struct gpu_dictionary *dictionary, uint32_t type, struct cursor record);
 
-/* Forgets the older half if it has grown large. If this returns true, begin a new epoch. */
-bool gpu_dictionary_renew(struct gpu_dictionary *dictionary);
-
-/* The record, with all that should follow it, or NULL. Valid until the next renewal. */
+/* The record, with all that should follow it, or NULL. Valid until something is forgotten. */
 const void *gpu_dictionary_find(const struct gpu_dictionary *dictionary, enum gpu_record_type type,
                                 uint64_t key);
+const struct gpu_name *gpu_dictionary_find_range(const struct gpu_dictionary *dictionary,
+                                                 uint64_t key);
+
+size_t gpu_dictionary_bytes(const struct gpu_dictionary *dictionary);
+
+/* The current definitions become the previous ones. Begin a new epoch too. */
+void gpu_dictionary_renew(struct gpu_dictionary *dictionary);
+void gpu_dictionary_forget_previous(struct gpu_dictionary *dictionary);
+
+/* The shim does not send again what these two forget, until the next epoch. */
+void gpu_dictionary_forget_ranges(struct gpu_dictionary *dictionary);
+
+/* Forgets the previous definitions, or else about half of the current ones' memory. */
+void gpu_dictionary_shrink(struct gpu_dictionary *dictionary);
 
 static inline const char *gpu_name_text(const struct gpu_name *name)
 {

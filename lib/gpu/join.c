@@ -6,16 +6,65 @@
 #define CLOCK_TOLERANCE SECOND
 
 #define THREAD_LIMIT 4096
+#define SMALLEST_CAPACITY 64
 
-void gpu_join_deinit(struct gpu_join *join)
+/* A launch that has had work is kept this long, since a copy may come in several pieces. */
+#define JOINED_PATIENCE (250 * MILLISECOND)
+
+/* What the allocator takes for each. */
+#define ALLOCATION_OVERHEAD 16
+
+static void forget_displaced(struct gpu_join *join)
 {
     struct gpu_pending *pending;
 
     map_for_each(&join->displaced, pending)
         free(pending);
     map_deinit(&join->displaced);
+}
+
+void gpu_join_deinit(struct gpu_join *join)
+{
+    forget_displaced(join);
     map_deinit(&join->outer_ids);
-    free(join->recent);
+    free(TAKE(join->recent));
+    join->recent_capacity = 0;
+}
+
+size_t gpu_join_bytes(const struct gpu_join *join)
+{
+    return join->recent_capacity * sizeof(struct gpu_pending) +
+           join->displaced.count * (sizeof(struct gpu_pending) + ALLOCATION_OVERHEAD) +
+           map_bytes(&join->displaced) + map_bytes(&join->outer_ids);
+}
+
+static struct gpu_pending *place_of(const struct gpu_join *join, uint64_t id)
+{
+    return &join->recent[id & (join->recent_capacity - 1)];
+}
+
+/* Of two launches that then have one place, the newer stays. */
+static void resize(struct gpu_join *join, size_t capacity)
+{
+    AUTO_FREE struct gpu_pending *old = join->recent;
+    size_t old_capacity = join->recent_capacity;
+
+    join->recent = NEW_ARRAY(struct gpu_pending, capacity);
+    join->recent_capacity = capacity;
+    for (size_t i = 0; i < old_capacity; i++) {
+        if (old[i].id > place_of(join, old[i].id)->id)
+            *place_of(join, old[i].id) = old[i];
+    }
+}
+
+void gpu_join_shrink(struct gpu_join *join)
+{
+    if (join->displaced.capacity > 0)
+        forget_displaced(join);
+    else if (join->recent_capacity > SMALLEST_CAPACITY)
+        resize(join, join->recent_capacity / 2);
+    else
+        gpu_join_deinit(join);
 }
 
 /* The id that is nearest to the newest, of all that end in these 32 bits. */
@@ -29,7 +78,7 @@ static uint64_t widen(const struct gpu_join *join, uint32_t correlation)
 
 static struct gpu_pending *find_pending(const struct gpu_join *join, uint64_t id)
 {
-    struct gpu_pending *recent = join->recent ? &join->recent[id % GPU_JOIN_RECENT_LIMIT] : NULL;
+    struct gpu_pending *recent = join->recent ? place_of(join, id) : NULL;
 
     return recent && recent->id == id ? recent : map_get(&join->displaced, id);
 }
@@ -40,14 +89,37 @@ static void displace(struct gpu_join *join, const struct gpu_pending *pending)
     bool is_wanted =
         pending->is_joined ? flags & GPU_LAUNCH_MANY : !(flags & GPU_LAUNCH_MAYBE_NONE);
 
-    if (pending->id && is_wanted && join->displaced.count < GPU_JOIN_DISPLACED_LIMIT)
+    if (pending->id && is_wanted && !join->is_cramped &&
+        join->displaced.count < GPU_JOIN_DISPLACED_LIMIT)
         map_set(&join->displaced, pending->id, memory_copy(pending, sizeof(*pending)));
+}
+
+/* Whether work may yet come for it. A call within another is left to that one. */
+static bool is_worth_room(const struct gpu_pending *pending, uint64_t now)
+{
+    return pending->id && (pending->launch.time + JOINED_PATIENCE > now ||
+                           (!pending->is_joined && !pending->outer_id));
+}
+
+static struct gpu_pending *make_place(struct gpu_join *join, const struct gpu_pending *added)
+{
+    if (!join->recent)
+        resize(join, SMALLEST_CAPACITY);
+    while (!join->is_cramped && join->recent_capacity < GPU_JOIN_RECENT_LIMIT &&
+           is_worth_room(place_of(join, added->id), added->launch.time))
+        resize(join, join->recent_capacity * 2);
+
+    displace(join, place_of(join, added->id));
+    return place_of(join, added->id);
 }
 
 static void link_to_outer_call(struct gpu_join *join, struct gpu_pending *added)
 {
     if (added->launch.flags & GPU_LAUNCH_MAYBE_NONE) {
-        added->outer_id = (uintptr_t)map_get(&join->outer_ids, added->launch.thread);
+        const struct gpu_pending *outer =
+            find_pending(join, (uintptr_t)map_get(&join->outer_ids, added->launch.thread));
+
+        added->outer_id = outer && outer->launch.time == added->launch.time ? outer->id : 0;
         return;
     }
 
@@ -61,18 +133,13 @@ void gpu_join_add(struct gpu_join *join, const struct gpu_launch *launch)
     struct gpu_pending added = {widen(join, launch->correlation), *launch};
     struct gpu_pending *place = find_pending(join, added.id);
 
-    if (!join->recent)
-        join->recent = NEW_ARRAY(struct gpu_pending, GPU_JOIN_RECENT_LIMIT);
-
-    if (place) {
+    link_to_outer_call(join, &added);
+    if (place)
         added.is_ambiguous =
             place->is_ambiguous || (!place->is_joined && place->launch.path != launch->path);
-    } else {
-        place = &join->recent[added.id % GPU_JOIN_RECENT_LIMIT];
-        displace(join, place);
-    }
+    else
+        place = make_place(join, &added);
 
-    link_to_outer_call(join, &added);
     *place = added;
     join->awaited_id = join->newest_id ? MINIMUM(join->awaited_id, added.id) : added.id;
     join->newest_id = MAXIMUM(join->newest_id, added.id);
@@ -99,7 +166,7 @@ const struct gpu_launch *gpu_join_find(struct gpu_join *join, const struct gpu_w
 
     /* Work that has the id of a call within another answers that one too. */
     struct gpu_pending *outer = pending->outer_id ? find_pending(join, pending->outer_id) : NULL;
-    if (outer && outer->launch.time == pending->launch.time)
+    if (outer)
         outer->is_joined = true;
 
     pending->is_joined = true;
@@ -112,10 +179,31 @@ static bool is_awaited(const struct gpu_pending *pending)
            !(pending->launch.flags & GPU_LAUNCH_MAYBE_NONE);
 }
 
+static void note_if_first(const struct gpu_join *join, const struct gpu_pending *pending,
+                          uint64_t since, uint64_t *first)
+{
+    if (is_awaited(pending) && pending->launch.time >= since && pending->id >= join->awaited_id)
+        *first = MINIMUM(*first, pending->id);
+}
+
+/* The first id that is awaited, or one past the newest. */
+static uint64_t search_all(const struct gpu_join *join, uint64_t since)
+{
+    const struct gpu_pending *pending;
+    uint64_t first = join->newest_id + 1;
+
+    for (size_t i = 0; i < join->recent_capacity; i++)
+        note_if_first(join, &join->recent[i], since, &first);
+    map_for_each(&join->displaced, pending)
+        note_if_first(join, pending, since, &first);
+    return first;
+}
+
 uint64_t gpu_join_oldest_awaited(struct gpu_join *join, uint64_t since)
 {
-    if (join->newest_id > GPU_JOIN_DISPLACED_LIMIT)
-        join->awaited_id = MAXIMUM(join->awaited_id, join->newest_id - GPU_JOIN_DISPLACED_LIMIT);
+    /* Where ids are far apart, there are fewer launches to look at than ids. */
+    if (join->awaited_id + join->recent_capacity + join->displaced.capacity < join->newest_id)
+        join->awaited_id = search_all(join, since);
 
     for (; join->awaited_id <= join->newest_id; join->awaited_id++) {
         const struct gpu_pending *pending = find_pending(join, join->awaited_id);
@@ -131,7 +219,7 @@ uint64_t gpu_join_count_awaited(const struct gpu_join *join, uint64_t until)
     const struct gpu_pending *pending;
     uint64_t count = 0;
 
-    for (size_t i = 0; join->recent && i < GPU_JOIN_RECENT_LIMIT; i++)
+    for (size_t i = 0; i < join->recent_capacity; i++)
         count += is_awaited(&join->recent[i]) && join->recent[i].launch.time < until;
     map_for_each(&join->displaced, pending)
         count += is_awaited(pending) && pending->launch.time < until;
@@ -153,4 +241,6 @@ void gpu_join_sweep(struct gpu_join *join, uint64_t now)
             free(pending);
         }
     }
+    if (join->displaced.count == 0)
+        map_deinit(&join->displaced);
 }

@@ -1,7 +1,8 @@
 /*
  * Finds the launch that a piece of work came from, among those of one process. Ids are nearly
  * consecutive, so recent launches lie in an array by id, and only those that are still wanted when
- * their place is needed move to a map. Both are bounded, in size and age. One thread.
+ * their place is needed move to a map. The array grows with the launch rate. Both are bounded, in
+ * size and age. One thread.
  */
 #pragma once
 
@@ -17,7 +18,7 @@ struct gpu_pending {
     /* With the number of times that ids have wrapped above it, and plus one so that 0 is none. */
     uint64_t id;
     struct gpu_launch launch;
-    /* Of the call that it was made within, if that has the same time. */
+    /* Of the call that it was made within, or 0. */
     uint64_t outer_id;
     bool is_joined;
     /* Another launch had the same id before any work came. */
@@ -26,7 +27,10 @@ struct gpu_pending {
 
 /* A zeroed one is empty. */
 struct gpu_join {
+    /* The owner sets this while memory is short. The join then does not grow. */
+    bool is_cramped;
     struct gpu_pending *recent;
+    size_t recent_capacity;
     struct map displaced;
     /* By thread, the id of its last launch that is sure to bring work. */
     struct map outer_ids;
@@ -49,3 +53,8 @@ uint64_t gpu_join_oldest_awaited(struct gpu_join *join, uint64_t since);
 uint64_t gpu_join_count_awaited(const struct gpu_join *join, uint64_t until);
 
 void gpu_join_sweep(struct gpu_join *join, uint64_t now);
+
+size_t gpu_join_bytes(const struct gpu_join *join);
+
+/* Frees some memory, unless it has none. The work of the launches that it forgets is unmatched. */
+void gpu_join_shrink(struct gpu_join *join);

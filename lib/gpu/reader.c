@@ -14,6 +14,8 @@
 /* More than any counter can grow between two passes: a day, in nanoseconds. */
 #define GROWTH_LIMIT (86400 * SECOND)
 
+#define CHUNK_SIZE (64U << 10)
+
 /* Touching a mapping of a file that has shrunk, or of huge pages, could end us with a signal. */
 static bool is_safe_to_map(int descriptor)
 {
@@ -26,37 +28,41 @@ static bool is_safe_to_map(int descriptor)
            status.st_size == GPU_BUFFER_SIZE;
 }
 
-int gpu_buffer_map(int descriptor, struct gpu_header **header)
+int gpu_buffer_open(int descriptor, struct gpu_buffer *buffer)
 {
     struct gpu_header start;
 
     if (pread(descriptor, &start, sizeof(start), 0) != sizeof(start) || start.magic != GPU_MAGIC)
         return -EBADMSG;
-    if (start.version != GPU_VERSION)
+    if (start.version > GPU_VERSION)
         return -EPROTO;
     if (!is_safe_to_map(descriptor))
         return -EBADMSG;
 
-    void *memory = mmap(NULL, GPU_BUFFER_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    void *memory = mmap(NULL, GPU_HEADER_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
     if (memory == MAP_FAILED)
         return -errno;
-    *header = memory;
+    *buffer = (struct gpu_buffer){memory, descriptor};
     return 0;
 }
 
-void gpu_buffer_unmap(struct gpu_header *header)
+void gpu_buffer_close(struct gpu_buffer *buffer)
 {
-    if (header)
-        munmap(header, GPU_BUFFER_SIZE);
+    if (!buffer->header)
+        return;
+
+    munmap(TAKE(buffer->header), GPU_HEADER_SIZE);
+    close(buffer->file);
 }
 
-void gpu_reader_init(struct gpu_reader *reader, struct gpu_header *header, uint64_t now)
+void gpu_reader_init(struct gpu_reader *reader, struct gpu_buffer buffer, uint64_t now)
 {
+    struct gpu_header *header = buffer.header;
     uint64_t oldest = header->oldest;
     uint64_t head = header->head;
 
     /* No other reader has begun at the same nanosecond. */
-    *reader = (struct gpu_reader){header, .owner = now | 1};
+    *reader = (struct gpu_reader){header, buffer.file, .owner = now | 1};
 
     /* If there has been another reader, the shim may be about to write over what that has read. */
     reader->position = head - oldest <= GPU_RING_SIZE / (header->epoch ? 2 : 1) ? oldest : head;
@@ -68,7 +74,7 @@ void gpu_reader_deinit(struct gpu_reader *reader)
 {
     if (reader->slot)
         atomic_compare_exchange_strong(&reader->slot->owner, &reader->owner, 0);
-    vector_deinit(&reader->record);
+    vector_deinit(&reader->chunk);
 }
 
 void gpu_reader_begin_epoch(struct gpu_reader *reader, uint64_t now)
@@ -128,38 +134,88 @@ void gpu_reader_begin_pass(struct gpu_reader *reader, uint64_t now)
         skip_to(reader, reader->pass_end, now);
 }
 
-uint32_t gpu_reader_next(struct gpu_reader *reader, struct cursor *record)
+/* Copies from the reader's position. Returns nothing if that fails. */
+static struct cursor copy_chunk(struct gpu_reader *reader, size_t size)
 {
-    uint64_t left = reader->pass_end - reader->position;
-    if (left == 0)
-        return 0;
+    size_t offset = GPU_HEADER_SIZE + reader->position % GPU_RING_SIZE;
 
-    const uint64_t *ring = (const uint64_t *)((const char *)reader->header + GPU_HEADER_SIZE);
-    const uint64_t *start = &ring[reader->position % GPU_RING_SIZE / sizeof(*ring)];
-    uint64_t word = __atomic_load_n(start, __ATOMIC_ACQUIRE);
-    uint64_t size = (word >> 8 & 0xffff) * sizeof(word);
+    vector_reserve(&reader->chunk, size);
+    if (reader->file < 0)
+        memcpy(reader->chunk.items, (const char *)reader->header + offset, size);
+    else if (pread(reader->file, reader->chunk.items, size, (off_t)offset) != (ssize_t)size)
+        size = 0;
+
+    atomic_thread_fence(memory_order_acquire);
+    return cursor_over(reader->chunk.items, size);
+}
+
+/* The size of the record that a word begins, with that word, or 0 if it is not finished. */
+static size_t size_of_record(uint64_t word, uint64_t position)
+{
+    size_t size = (word >> 8 & 0xffff) * sizeof(word);
     uint32_t type = word & 0xff;
 
-    if (word != gpu_record_word(reader->position, type, size) || type == 0 || size == 0 ||
-        size > GPU_RECORD_LIMIT || size > left)
-        return 0;
+    return word == gpu_record_word(position, type, size) && type && size <= GPU_RECORD_LIMIT ? size
+                                                                                             : 0;
+}
 
-    reader->record.count = 0;
-    buffer_append(&reader->record, start + 1, size - sizeof(word));
+/*
+ * A copy's bytes are read in no set order. So a first copy only shows which records are finished,
+ * and their contents come from a second.
+ */
+static void fetch_records(struct gpu_reader *reader)
+{
+    uint64_t left = reader->pass_end - reader->position;
+    uint64_t room = MINIMUM(left, GPU_RING_SIZE - reader->position % GPU_RING_SIZE);
+    struct cursor first = copy_chunk(reader, MINIMUM(room, (uint64_t)CHUNK_SIZE));
+    size_t finished = 0;
 
-    /* If the shim has given us up for dead, it may have written over this meanwhile. */
-    atomic_thread_fence(memory_order_acquire);
+    for (size_t size; finished < first.left; finished += size) {
+        struct cursor word = cursor_at(first, finished);
+
+        size = size_of_record(cursor_u64(&word), reader->position + finished);
+        if (size == 0 || size > left - finished)
+            break;
+    }
+    reader->unread = copy_chunk(reader, finished);
+
+    /* If the shim has given us up for dead, it may have written over these meanwhile. */
     if (reader->slot->owner != reader->owner)
+        reader->unread.left = 0;
+}
+
+uint32_t gpu_reader_next(struct gpu_reader *reader, struct cursor *record)
+{
+    if (reader->position == reader->pass_end)
+        return 0;
+    if (reader->unread.left == 0)
+        fetch_records(reader);
+
+    uint64_t word = cursor_u64(&reader->unread);
+    size_t size = size_of_record(word, reader->position);
+    const void *body = size ? cursor_take(&reader->unread, size - sizeof(word)) : NULL;
+    if (!body)
         return 0;
 
-    *record = cursor_over(reader->record.items, reader->record.count);
+    *record = cursor_over(body, size - sizeof(word));
     reader->position += size;
     reader->stuck_since = 0;
-    return type;
+    return word & 0xff;
+}
+
+bool gpu_reader_cut_pass(struct gpu_reader *reader)
+{
+    bool has_more = reader->position != reader->pass_end;
+
+    reader->pass_end = reader->position;
+    return has_more;
 }
 
 void gpu_reader_end_pass(struct gpu_reader *reader, uint64_t now)
 {
+    vector_deinit(&reader->chunk);
+    reader->unread = (struct cursor){0};
+
     if (reader->position != reader->pass_end && !reader->stuck_since)
         reader->stuck_since = now;
     if (reader->position != reader->pass_end && now > reader->stuck_since + WRITER_PATIENCE)

@@ -1,6 +1,9 @@
 /*
  * Reads one process's shared buffer, beside any other readers. The process may write anything there
  * at any time, so each record is copied before it is looked at. One thread at a time.
+ *
+ * Only the header is mapped. The pages of a mapped ring would count as our memory, and we would be
+ * the ones to allocate any that the process had left out.
  */
 #pragma once
 
@@ -8,8 +11,15 @@
 #include "lib/base/cursor.h"
 #include "lib/gpu/records.h"
 
+struct gpu_buffer {
+    struct gpu_header *header;
+    /* If this is -1, the ring is read from behind the header, as the process itself can. */
+    int file;
+};
+
 struct gpu_reader {
     struct gpu_header *header;
+    int file;
     /* NULL while every slot is another reader's. */
     struct gpu_reader_slot *slot;
     uint64_t owner;
@@ -18,23 +28,31 @@ struct gpu_reader {
     uint64_t pass_end;
     uint64_t stuck_since;
     uint64_t counters[GPU_COUNTER_COUNT];
-    struct buffer record;
+    /* During a pass, a copy of some records, and the part of it that is yet to be read. */
+    struct buffer chunk;
+    struct cursor unread;
 
     /* Times that records were skipped. The owner takes and clears this. */
     uint64_t skips;
 };
 
-/* Fails with -EPROTO for another version's, and with -EBADMSG for what is no such buffer. */
-int gpu_buffer_map(int descriptor, struct gpu_header **header);
-void gpu_buffer_unmap(struct gpu_header *header);
+/*
+ * Takes the descriptor, unless it fails: with -EPROTO for a later version's, and with -EBADMSG for
+ * what is no such buffer. Closing takes a zeroed one too.
+ */
+int gpu_buffer_open(int descriptor, struct gpu_buffer *buffer);
+void gpu_buffer_close(struct gpu_buffer *buffer);
 
 /* Borrows the buffer, and starts at the oldest record that is left. */
-void gpu_reader_init(struct gpu_reader *reader, struct gpu_header *header, uint64_t now);
+void gpu_reader_init(struct gpu_reader *reader, struct gpu_buffer buffer, uint64_t now);
 void gpu_reader_deinit(struct gpu_reader *reader);
 
 /* A pass is gpu_reader_next until it returns 0, between these two. It must be made every second. */
 void gpu_reader_begin_pass(struct gpu_reader *reader, uint64_t now);
 void gpu_reader_end_pass(struct gpu_reader *reader, uint64_t now);
+
+/* Ends the pass early, and leaves the rest for the next. Returns whether there was any. */
+bool gpu_reader_cut_pass(struct gpu_reader *reader);
 
 /* Returns the record's type. Its bytes are valid until the next call. */
 uint32_t gpu_reader_next(struct gpu_reader *reader, struct cursor *record);

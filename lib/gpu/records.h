@@ -6,6 +6,7 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <string.h>
 
 #include "lib/base/hash_mix.h"
 #include "lib/runtime/python/state.h"
@@ -17,9 +18,9 @@
 #define GPU_MAGIC 0x7570672d6c6f6d73ULL
 /*
  * Changes with anything in this file, except a member at the header's end that may be left at 0. A
- * shim in an image may be older than the host's collector.
+ * shim in an image may be older than the host's collector. Version 1 lacks only GPU_RECORD_RANGE.
  */
-#define GPU_VERSION 1
+#define GPU_VERSION 2
 
 #define GPU_HEADER_SIZE 4096
 #define GPU_RING_SIZE (16U << 20)
@@ -32,8 +33,16 @@
 #define GPU_UUID_SIZE 16
 #define GPU_NAME_LIMIT 16000
 #define GPU_RANGE_LIMIT 64
+#define GPU_RANGE_NAME_SIZE 256
 #define GPU_STRING_LIMIT 1024
 #define GPU_LINE_TABLE_LIMIT (128U << 10)
+
+/*
+ * The shim uses a range's key only while that is among the last few that it has defined with the
+ * same remainder. After that it defines it again, so a reader need remember no more.
+ */
+#define GPU_KEY_BUCKETS 4096
+#define GPU_KEY_WAYS 8
 
 enum gpu_shim_state {
     GPU_SHIM_STARTING,
@@ -102,7 +111,22 @@ enum gpu_record_type {
     GPU_RECORD_CODE,
     GPU_RECORD_NAME,
     GPU_RECORD_THREAD,
+    GPU_RECORD_RANGE,
 };
+
+static inline uint64_t gpu_key_mix_text(uint64_t key, const char *text, size_t length)
+{
+    uint64_t word;
+
+    for (; length >= sizeof(word); text += sizeof(word), length -= sizeof(word)) {
+        memcpy(&word, text, sizeof(word));
+        key = hash_mix(key, word);
+    }
+
+    for (word = 0; length > 0; length--)
+        word = word << 8 | (uint8_t)*text++;
+    return hash_mix(key, word);
+}
 
 /*
  * A record follows a word that is written last. That has its type, its size with the word, and a

@@ -4,15 +4,12 @@
 
 #include "lib/base/hash_mix.h"
 
-#define BUCKET_COUNT 4096
-#define WAY_COUNT 8
-
-static _Alignas(64) _Atomic uint64_t sent[BUCKET_COUNT][WAY_COUNT];
+static _Alignas(64) _Atomic uint64_t sent[GPU_KEY_BUCKETS][GPU_KEY_WAYS];
 
 bool key_was_sent(uint64_t key)
 {
-    for (size_t way = 0; way < WAY_COUNT; way++) {
-        if (atomic_load_explicit(&sent[key % BUCKET_COUNT][way], memory_order_acquire) == key)
+    for (size_t way = 0; way < GPU_KEY_WAYS; way++) {
+        if (atomic_load_explicit(&sent[key % GPU_KEY_BUCKETS][way], memory_order_acquire) == key)
             return true;
     }
     return false;
@@ -20,32 +17,18 @@ bool key_was_sent(uint64_t key)
 
 void key_commit(uint64_t key, const struct reservation *reservation)
 {
-    _Atomic uint64_t *bucket = sent[key % BUCKET_COUNT];
+    _Atomic uint64_t *bucket = sent[key % GPU_KEY_BUCKETS];
 
     buffer_commit(reservation);
-    for (size_t way = WAY_COUNT - 1; way > 0; way--)
+    for (size_t way = GPU_KEY_WAYS - 1; way > 0; way--)
         atomic_store_explicit(&bucket[way], bucket[way - 1], memory_order_release);
     atomic_store_explicit(&bucket[0], key, memory_order_release);
-}
-
-static uint64_t mix_text(uint64_t key, const char *text, size_t length)
-{
-    uint64_t word;
-
-    for (; length >= sizeof(word); text += sizeof(word), length -= sizeof(word)) {
-        memcpy(&word, text, sizeof(word));
-        key = hash_mix(key, word);
-    }
-
-    for (word = 0; length > 0; length--)
-        word = word << 8 | (uint8_t)*text++;
-    return hash_mix(key, word);
 }
 
 uint64_t key_of_name(enum gpu_record_type type, uint64_t salt, uint64_t detail, const char *text)
 {
     size_t length = strnlen(text, GPU_NAME_LIMIT);
-    uint64_t key = mix_text(hash_mix(hash_mix(salt, type), detail), text, length);
+    uint64_t key = gpu_key_mix_text(hash_mix(hash_mix(salt, type), detail), text, length);
     struct reservation reservation;
     struct gpu_name *name =
         key_was_sent(key) ? NULL : buffer_reserve(&reservation, type, sizeof(*name) + length + 1);

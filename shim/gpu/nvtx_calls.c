@@ -12,14 +12,14 @@
 #define REGISTERED_LIMIT 65536
 
 struct name {
-    char text[RANGE_NAME_SIZE];
+    char text[GPU_RANGE_NAME_SIZE];
 };
 
 static struct name narrow(const wchar_t *wide)
 {
     struct name name = {0};
 
-    for (size_t length = 0; wide && *wide && length + UTF8_CHARACTER_LIMIT < RANGE_NAME_SIZE;
+    for (size_t length = 0; wide && *wide && length + UTF8_CHARACTER_LIMIT < GPU_RANGE_NAME_SIZE;
          wide++)
         length += utf8_encode((uint32_t)*wide, name.text + length);
     return name;
@@ -29,7 +29,7 @@ static struct name narrow(const wchar_t *wide)
 static const char *register_text(const void *domain, const char *text)
 {
     static _Atomic uint64_t count;
-    char *copy = text && count++ < REGISTERED_LIMIT ? strndup(text, RANGE_NAME_SIZE) : NULL;
+    char *copy = text && count++ < REGISTERED_LIMIT ? strndup(text, GPU_RANGE_NAME_SIZE) : NULL;
 
     (void)domain;
     return copy ? copy : "?";

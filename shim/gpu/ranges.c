@@ -16,7 +16,7 @@ int ranges_push(struct ranges *ranges, const char *domain, const char *text)
 {
     if (ranges->count < GPU_RANGE_LIMIT) {
         struct range *range = &ranges->open[ranges->count];
-        const char *limit = range->name + RANGE_NAME_SIZE - 1;
+        const char *limit = range->name + GPU_RANGE_NAME_SIZE - 1;
         char *end = range->name;
 
         range->domain = domain;
@@ -54,12 +54,15 @@ uint64_t ranges_key(struct ranges *ranges, uint64_t salt)
 {
     uint32_t count = MINIMUM(ranges->count, (uint32_t)GPU_RANGE_LIMIT);
     uint32_t done = ranges->salt == salt ? ranges->keyed_count : 0;
-    uint64_t key = done > 0 ? ranges->open[done - 1].key : 0;
 
+    if (done > 0 && !key_was_sent(ranges->open[done - 1].key))
+        done = 0;
+
+    uint64_t key = done > 0 ? ranges->open[done - 1].key : 0;
     ranges->salt = salt;
     ranges->keyed_count = done;
     for (uint32_t i = done; i < count; i++) {
-        key = ranges->open[i].key = key_of_name(GPU_RECORD_NAME, salt, key, ranges->open[i].name);
+        key = ranges->open[i].key = key_of_name(GPU_RECORD_RANGE, salt, key, ranges->open[i].name);
         if (ranges->keyed_count == i && key_was_sent(key))
             ranges->keyed_count++;
     }

@@ -3,12 +3,10 @@
 
 #include "lib/gpu/records.h"
 
-#define RANGE_NAME_SIZE 256
-
 struct range {
     const void *domain;
     uint64_t key;
-    char name[RANGE_NAME_SIZE];
+    char name[GPU_RANGE_NAME_SIZE];
 };
 
 /* A zeroed one is ready. */

@@ -121,7 +121,7 @@ void fuzz_one(struct cursor input)
     shared.header.oldest = positions.oldest;
     shared.header.head = write_records(input, positions, false) + (uint64_t)positions.head_error;
 
-    gpu_reader_init(&reader, &shared.header, NOW);
+    gpu_reader_init(&reader, (struct gpu_buffer){&shared.header, -1}, NOW);
     gpu_reader_begin_pass(&reader, NOW);
     read_records(&reader);
     gpu_reader_end_pass(&reader, NOW);

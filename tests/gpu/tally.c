@@ -70,7 +70,7 @@ static void write_work(const struct gpu_work *work)
     const struct gpu_path *path =
         launch ? gpu_dictionary_find(&dictionary, GPU_RECORD_PATH, launch->path) : NULL;
     const struct gpu_name *range =
-        launch ? gpu_dictionary_find(&dictionary, GPU_RECORD_NAME, launch->range) : NULL;
+        launch ? gpu_dictionary_find_range(&dictionary, launch->range) : NULL;
     const struct gpu_name *name = gpu_dictionary_find(&dictionary, GPU_RECORD_NAME, work->name);
 
     buffer_format(&output, "work\t%" PRIu64, work->end - work->begin);
@@ -91,7 +91,7 @@ static void find_buffer(void)
     maps_reader_init(&maps, (uint32_t)owner);
     while (!reader.header && maps_next(&maps, &entry)) {
         if (strstr(entry.name, "/memfd:" GPU_NAME))
-            gpu_reader_init(&reader, (struct gpu_header *)entry.begin, clock_now());
+            gpu_reader_init(&reader, (struct gpu_buffer){(void *)entry.begin, -1}, clock_now());
     }
 }
 

@@ -119,7 +119,58 @@ TEST(launches_that_never_get_work_are_bounded)
     gpu_join_deinit(&join);
 }
 
-RUN_TESTS(CASE(work_in_any_order_finds_its_own_launch_across_wraps),
+TEST(memory_follows_the_launch_rate)
+{
+    struct gpu_join join = {0};
+
+    for (uint32_t id = 1; id < 200000; id++) {
+        uint64_t time = START + id * MILLISECOND;
+
+        gpu_join_add(&join, &(struct gpu_launch){time, id, .correlation = id});
+        if (id > 100)
+            assert_int_equal(find(&join, id - 100, time), id - 100);
+    }
+    assert_in_range(gpu_join_bytes(&join), 1, 64U << 10);
+    gpu_join_deinit(&join);
+}
+
+TEST(a_join_that_is_shrunk_keeps_its_newest_launches_and_does_not_grow_while_cramped)
+{
+    struct gpu_join join = {0};
+    uint32_t id = 1;
+
+    for (; id < 100000; id++)
+        launch(&join, id, id, 0);
+    while (gpu_join_bytes(&join) > 100000)
+        gpu_join_shrink(&join);
+    assert_int_equal(find(&join, id - 1000, START), id - 1000);
+    assert_int_equal(find(&join, id - 2000, START), 0);
+
+    join.is_cramped = true;
+    for (; id < 200000; id++)
+        launch(&join, id, id, 0);
+    assert_in_range(gpu_join_bytes(&join), 1, 100000);
+    gpu_join_deinit(&join);
+}
+
+TEST(the_oldest_awaited_launch_is_found_among_ids_that_are_far_apart)
+{
+    struct gpu_join join = {0};
+
+    for (uint32_t i = 1; i <= 3; i++)
+        gpu_join_add(&join, &(struct gpu_launch){START + i, i, .correlation = i * 100000001});
+    for (uint32_t i = 1; i <= 3; i++) {
+        assert_int_equal(gpu_join_oldest_awaited(&join, 0), START + i);
+        assert_int_equal(find(&join, i * 100000001, START), i);
+    }
+    assert_true(gpu_join_oldest_awaited(&join, 0) == FOREVER);
+    gpu_join_deinit(&join);
+}
+
+RUN_TESTS(CASE(memory_follows_the_launch_rate),
+          CASE(a_join_that_is_shrunk_keeps_its_newest_launches_and_does_not_grow_while_cramped),
+          CASE(the_oldest_awaited_launch_is_found_among_ids_that_are_far_apart),
+          CASE(work_in_any_order_finds_its_own_launch_across_wraps),
           CASE(a_launch_from_before_a_wrap_is_not_taken_for_one_after_it),
           CASE(work_a_minute_late_is_joined_and_an_hour_late_is_not),
           CASE(a_graph_is_kept_after_its_first_work_and_a_captured_launch_is_not_kept),

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "lib/base/clock.h"
 #include "lib/gpu/dictionary.h"
@@ -18,32 +19,36 @@ static int create_file(uint32_t version, off_t size, int seals)
     return file;
 }
 
-static int map_file(int descriptor, struct gpu_header **header)
+static int open_file(int file, struct gpu_buffer *buffer)
 {
-    AUTO_CLOSE int file = descriptor;
+    int error = gpu_buffer_open(file, buffer);
 
-    return gpu_buffer_map(file, header);
+    if (error)
+        close(file);
+    return error;
 }
 
-static struct gpu_header *create_buffer(void)
+static struct gpu_buffer create_buffer(void)
 {
-    struct gpu_header *header = NULL;
+    struct gpu_buffer buffer = {0};
 
-    assert_int_equal(map_file(create_file(GPU_VERSION, GPU_BUFFER_SIZE, F_SEAL_SHRINK), &header),
+    assert_int_equal(open_file(create_file(GPU_VERSION, GPU_BUFFER_SIZE, F_SEAL_SHRINK), &buffer),
                      0);
-    return header;
+    return buffer;
 }
 
 /* Every word of the record is `value`. With the type 0 it is left unfinished. */
-static void put(struct gpu_header *header, uint32_t type, uint64_t words, uint64_t value)
+static void put(struct gpu_buffer buffer, uint32_t type, uint64_t words, uint64_t value)
 {
-    uint64_t position = atomic_fetch_add(&header->head, (words + 1) * 8);
-    uint64_t *start = (uint64_t *)((char *)header + GPU_HEADER_SIZE + position % GPU_RING_SIZE);
+    static uint64_t record[GPU_RECORD_LIMIT / 8];
+    size_t size = (words + 1) * 8;
+    uint64_t position = atomic_fetch_add(&buffer.header->head, size);
 
+    record[0] = type ? gpu_record_word(position, type, size) : 0;
     for (uint64_t i = 1; i <= words; i++)
-        start[i] = value;
-    if (type)
-        *start = gpu_record_word(position, type, (words + 1) * 8);
+        record[i] = value;
+    assert_int_equal(pwrite(buffer.file, record, size, GPU_HEADER_SIZE + position % GPU_RING_SIZE),
+                     size);
 }
 
 /* Returns the sum of each record's last word. */
@@ -64,26 +69,27 @@ static uint64_t make_pass(struct gpu_reader *reader, uint64_t now)
 
 TEST(a_buffer_that_could_shrink_or_is_of_another_version_is_refused)
 {
-    struct gpu_header *header = NULL;
+    struct gpu_buffer buffer = {0};
 
-    assert_int_equal(map_file(create_file(GPU_VERSION, GPU_BUFFER_SIZE, 0), &header), -EBADMSG);
-    assert_int_equal(map_file(create_file(GPU_VERSION, 8192, F_SEAL_SHRINK), &header), -EBADMSG);
-    assert_int_equal(map_file(create_file(99, GPU_BUFFER_SIZE, F_SEAL_SHRINK), &header), -EPROTO);
-    assert_null(header);
+    assert_int_equal(open_file(create_file(GPU_VERSION, GPU_BUFFER_SIZE, 0), &buffer), -EBADMSG);
+    assert_int_equal(open_file(create_file(GPU_VERSION, 8192, F_SEAL_SHRINK), &buffer), -EBADMSG);
+    assert_int_equal(open_file(create_file(99, GPU_BUFFER_SIZE, F_SEAL_SHRINK), &buffer), -EPROTO);
+    assert_null(buffer.header);
 }
 
 TEST(two_readers_each_get_every_record_lap_after_lap)
 {
-    struct gpu_header *header = create_buffer();
+    struct gpu_buffer buffer = create_buffer();
+    struct gpu_header *header = buffer.header;
     struct gpu_reader readers[2];
     uint64_t seed = 1;
 
-    gpu_reader_init(&readers[0], header, 10);
-    gpu_reader_init(&readers[1], header, 20);
+    gpu_reader_init(&readers[0], buffer, 10);
+    gpu_reader_init(&readers[1], buffer, 20);
     while (header->head < 3 * GPU_RING_SIZE) {
         uint64_t value = 1 + random_below(&seed, 1000);
 
-        put(header, GPU_RECORD_WORK, 1 + random_below(&seed, GPU_RECORD_LIMIT / 8 - 1), value);
+        put(buffer, GPU_RECORD_WORK, 1 + random_below(&seed, GPU_RECORD_LIMIT / 8 - 1), value);
         assert_int_equal(make_pass(&readers[0], SECOND), value);
         assert_int_equal(make_pass(&readers[1], SECOND), value);
     }
@@ -92,29 +98,74 @@ TEST(two_readers_each_get_every_record_lap_after_lap)
     gpu_reader_deinit(&readers[0]);
     gpu_reader_deinit(&readers[1]);
     assert_int_equal(header->readers[0].owner | header->readers[1].owner, 0);
-    gpu_buffer_unmap(header);
+    gpu_buffer_close(&buffer);
 }
 
 TEST(an_unfinished_record_is_waited_for_and_then_skipped_and_counted)
 {
-    struct gpu_header *header = create_buffer();
+    struct gpu_buffer buffer = create_buffer();
+    struct gpu_header *header = buffer.header;
     struct gpu_reader reader;
 
-    gpu_reader_init(&reader, header, 10);
-    put(header, GPU_RECORD_WORK, 1, 1);
-    put(header, 0, 1, 10);
+    gpu_reader_init(&reader, buffer, 10);
+    put(buffer, GPU_RECORD_WORK, 1, 1);
+    put(buffer, 0, 1, 10);
     assert_int_equal(make_pass(&reader, SECOND), 1);
     assert_int_equal(make_pass(&reader, 2 * SECOND) + reader.skips, 0);
     assert_int_equal(make_pass(&reader, 4 * SECOND), 0);
     assert_int_equal(reader.skips, 1);
 
-    put(header, GPU_RECORD_WORK, 1, 100);
+    put(buffer, GPU_RECORD_WORK, 1, 100);
     assert_int_equal(make_pass(&reader, 5 * SECOND), 100);
     header->head = 1ULL << 60;
     assert_int_equal(make_pass(&reader, 6 * SECOND), 0);
     assert_int_equal(reader.skips, 2);
     gpu_reader_deinit(&reader);
-    gpu_buffer_unmap(header);
+    gpu_buffer_close(&buffer);
+}
+
+TEST(a_pass_that_is_cut_short_leaves_the_rest_for_the_next)
+{
+    struct gpu_buffer buffer = create_buffer();
+    struct gpu_reader reader;
+    struct cursor record;
+
+    gpu_reader_init(&reader, buffer, 10);
+    for (uint64_t value = 1; value <= 10000; value++)
+        put(buffer, GPU_RECORD_WORK, 5, value);
+
+    for (uint64_t value = 1; value <= 10; value++) {
+        gpu_reader_begin_pass(&reader, value * 10 * SECOND);
+        assert_true(gpu_reader_next(&reader, &record));
+        assert_int_equal(cursor_u64(&record), value);
+        assert_true(gpu_reader_cut_pass(&reader));
+        gpu_reader_end_pass(&reader, value * 10 * SECOND);
+    }
+    assert_int_equal(make_pass(&reader, 200 * SECOND), 10000 * 10001 / 2 - 55);
+    assert_int_equal(reader.skips, 0);
+    gpu_reader_deinit(&reader);
+    gpu_buffer_close(&buffer);
+}
+
+TEST(reading_allocates_none_of_the_pages_that_a_process_left_out)
+{
+    struct gpu_buffer buffer = create_buffer();
+    uint64_t word = gpu_record_word(0, GPU_RECORD_PATH, GPU_RECORD_LIMIT);
+    struct gpu_reader reader;
+    struct stat before;
+    struct stat after;
+
+    gpu_reader_init(&reader, buffer, 10);
+    assert_int_equal(pwrite(buffer.file, &word, sizeof(word), GPU_HEADER_SIZE), sizeof(word));
+    buffer.header->head = GPU_RING_SIZE;
+    assert_int_equal(fstat(buffer.file, &before), 0);
+
+    make_pass(&reader, SECOND);
+    assert_int_equal(reader.position, GPU_RECORD_LIMIT);
+    assert_int_equal(fstat(buffer.file, &after), 0);
+    assert_int_equal(after.st_blocks, before.st_blocks);
+    gpu_reader_deinit(&reader);
+    gpu_buffer_close(&buffer);
 }
 
 /* The sanitizer is the judge of whether what was accepted can be read in full. */
@@ -153,4 +204,6 @@ TEST(a_definition_that_is_accepted_has_all_that_it_says)
 RUN_TESTS(CASE(a_buffer_that_could_shrink_or_is_of_another_version_is_refused),
           CASE(two_readers_each_get_every_record_lap_after_lap),
           CASE(an_unfinished_record_is_waited_for_and_then_skipped_and_counted),
+          CASE(a_pass_that_is_cut_short_leaves_the_rest_for_the_next),
+          CASE(reading_allocates_none_of_the_pages_that_a_process_left_out),
           CASE(a_definition_that_is_accepted_has_all_that_it_says))

@@ -15,6 +15,21 @@ void gpu_amounts_add(const struct source_parts *parts, struct gpu_client *client
 void gpu_amounts_add_lost(const struct source_parts *parts, const struct gpu_client *client,
                           uint64_t count, uint64_t value);
 
-/* Submits what belongs to the slices that end by a time. Until then those stay open. */
+/* Queues what belongs to the slices that end by a time. Returns whether any is in the queue. */
+bool gpu_amounts_make_due(struct gpu_client *client, uint64_t until);
+
+/*
+ * Submits from the queue until the pipeline holds `size_limit`. The rest keeps its slices open, and
+ * loses its stacks if that goes on too long.
+ */
 void gpu_amounts_submit(const struct source_parts *parts, struct gpu_client *client,
-                        uint64_t until);
+                        size_t size_limit);
+
+/* Submits all that belongs to the slices that end by a time at once, with no stacks or names. */
+void gpu_amounts_submit_bare(const struct source_parts *parts, struct gpu_client *client,
+                             uint64_t until);
+
+/* Whether so many await their turn that no more should be made. */
+bool gpu_amounts_are_backed_up(const struct gpu_client *client);
+
+size_t gpu_amounts_bytes(const struct gpu_client *client);

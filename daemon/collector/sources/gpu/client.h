@@ -3,11 +3,13 @@
 
 #include "daemon/collector/pipeline/slice_events.h"
 #include "daemon/collector/pipeline/source.h"
+#include "daemon/collector/sources/gpu/budget.h"
 #include "daemon/collector/sources/gpu/leaves.h"
 #include "lib/gpu/donors.h"
+#include "lib/gpu/gaps.h"
 #include "lib/gpu/join.h"
 #include "lib/gpu/reader.h"
-#include "lib/gpu/timeline.h"
+#include "lib/profile/overrun.h"
 
 /* Time of one kind, from one place, that is yet to join its slice. */
 struct gpu_amount {
@@ -48,6 +50,10 @@ struct gpu_client {
     uint64_t heard_at;
     uint64_t ended_at;
 
+    struct gpu_account account;
+    /* For shedding.h: until when it stays small, or 0. */
+    uint64_t penalty_until;
+
     /* For finder.h. */
     bool is_being_sought;
     uint64_t next_search;
@@ -66,24 +72,44 @@ struct gpu_client {
     uint64_t attached_at;
     int64_t clock_offset;
     uint64_t epoch;
+    /* Its last turn ended with records unread. All that it wrote before `read_until` are read. */
+    bool is_behind;
+    uint64_t read_until;
+    /* While it is behind: where its ring ended at a time. */
+    uint64_t marked_position;
+    uint64_t marked_at;
+
     struct gpu_dictionary dictionary;
+    uint64_t renewed_at;
+    /* The shim is using keys that we do not have. */
+    bool lacks_definitions;
+    struct gpu_ranges ranges;
     struct gpu_donors donors;
     struct gpu_join join;
     /* Work that has been counted as lost already, and whether the rest of what is awaited has. */
     uint64_t lost_work_count;
     bool is_written_off;
     VECTOR(struct gpu_early_work) early;
+
+    /* For amounts.h: those that are being added to, and those that await their turn. */
     TABLE(struct gpu_amount) amounts;
+    VECTOR(struct gpu_amount) due;
+    unsigned backlog_turns;
+    /* The slices that end by this time take no more. */
+    uint64_t late_until;
+
     /* When its interpreter was last sought for the sake of a path, or 0. */
     uint64_t probed_at;
     bool is_probing;
 
     /* For idle.h: by ordinal, those of the devices that it has used. */
-    struct gpu_timeline *timelines[GPU_DEVICE_LIMIT];
+    struct gpu_gaps *gaps[GPU_DEVICE_LIMIT];
+    size_t unsettled_count;
 
     /* For history.h. Owned, in order of time, and complete from `history_since`. */
     VECTOR(struct stacks *) history;
     uint64_t history_since;
+    size_t history_bytes;
     /* As a set, the keys of the threads that have launched lately. */
     VECTOR(uint64_t) launching_threads;
 };
@@ -96,6 +122,18 @@ static inline bool gpu_client_is_attached(const struct gpu_client *client)
 static inline void gpu_client_init_amounts(struct gpu_client *client)
 {
     table_init_keyed(&client->amounts, offsetof(struct gpu_amount, launched_at));
+}
+
+/* Has its tenant named in the log and the status. */
+static inline void gpu_client_note_overrun(const struct gpu_client *client, struct slices *slices,
+                                           const char *resource, enum overrun_cut cut)
+{
+    struct slice *slice = slices_at(slices, slices->latest);
+
+    if (slice)
+        profile_add_overrun(slice->profile,
+                            recorder_service_of(&(struct stacks){.process = client->process}),
+                            resource, cut);
 }
 
 /* Our id for the thread that has this key, or 0. */

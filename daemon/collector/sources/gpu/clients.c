@@ -4,7 +4,11 @@
 
 #include "lib/base/text.h"
 
+/* Past the first, only a tenant that has few clients may have more. */
 #define CLIENT_LIMIT 1024
+#define HARD_CLIENT_LIMIT 1280
+#define FEW_CLIENTS 16
+
 #define SILENCE_LIMIT (500 * MILLISECOND)
 
 /* How long one that has ended is still reported. */
@@ -20,18 +24,27 @@ struct gpu_client *gpu_clients_find(const struct gpu_clients *clients,
                                                                                          : NULL;
 }
 
+static bool has_room(const struct gpu_clients *clients, const struct task_identity *task)
+{
+    const struct gpu_tenant *tenant = gpu_budget_tenant_of(&clients->budget, task);
+    bool has_few = !tenant || tenant->client_count < FEW_CLIENTS;
+
+    return clients->by_id.count < (has_few ? HARD_CLIENT_LIMIT : CLIENT_LIMIT);
+}
+
 struct gpu_client *gpu_clients_meet(struct gpu_clients *clients, const struct task_identity *task,
                                     struct process *process, uint64_t now)
 {
     struct gpu_client *client = gpu_clients_find(clients, task);
 
-    if (!client && clients->by_id.count < CLIENT_LIMIT) {
+    if (!client && has_room(clients, task)) {
         struct gpu_client *earlier = map_get(&clients->by_pid, task->pid);
 
         if (earlier && !earlier->ended_at)
             earlier->ended_at = now;
         client = NEW(struct gpu_client);
         client->id = ++clients->last_id;
+        gpu_account_init(&client->account, &clients->budget, task);
         map_set(&clients->by_id, client->id, client);
         map_set(&clients->by_pid, task->pid, client);
     }
@@ -65,23 +78,59 @@ void gpu_client_check_life(struct gpu_client *client, const struct processes *pr
         client->ended_at = now;
 }
 
+void gpu_client_attach(struct gpu_client *client, struct gpu_buffer buffer, uint64_t now)
+{
+    gpu_reader_init(&client->reader, buffer, now);
+    gpu_client_init_amounts(client);
+    client->attached_at = client->renewed_at = client->read_until = now;
+    client->ranges.keeps_numbers = true;
+}
+
 void gpu_client_detach(struct gpu_client *client)
 {
     if (!gpu_client_is_attached(client))
         return;
 
     gpu_reader_deinit(&client->reader);
-    gpu_buffer_unmap(TAKE(client->reader.header));
+    gpu_buffer_close(&(struct gpu_buffer){TAKE(client->reader.header), client->reader.file});
+    gpu_ranges_deinit(&client->ranges);
+    map_deinit(&client->tids);
     gpu_dictionary_deinit(&client->dictionary);
     map_deinit(&client->donors.paths);
     gpu_join_deinit(&client->join);
     table_deinit(&client->amounts);
+    vector_deinit(&client->due);
     vector_deinit(&client->early);
     vector_for_each(&client->history, stacks)
         stacks_destroy(*stacks);
     vector_deinit(&client->history);
     vector_deinit(&client->launching_threads);
-    memset(client->timelines, 0, sizeof(client->timelines));
+    memset(client->gaps, 0, sizeof(client->gaps));
+    client->unsettled_count = client->history_bytes = 0;
+    gpu_account_set(&client->account, 0);
+}
+
+static void destroy_client(struct gpu_clients *clients, struct gpu_client *client)
+{
+    if (map_get(&clients->by_pid, client->task.pid) == client)
+        map_remove(&clients->by_pid, client->task.pid);
+    map_remove(&clients->by_id, client->id);
+    map_deinit(&client->tids);
+    gpu_account_deinit(&client->account);
+    process_release(client->process);
+    free(client);
+}
+
+void gpu_clients_deinit(struct gpu_clients *clients)
+{
+    struct gpu_client *client;
+
+    map_for_each(&clients->by_id, client) {
+        gpu_client_detach(client);
+        destroy_client(clients, client);
+    }
+    map_deinit(&clients->by_id);
+    map_deinit(&clients->by_pid);
 }
 
 void gpu_clients_sweep(struct gpu_clients *clients, uint64_t now)
@@ -92,16 +141,9 @@ void gpu_clients_sweep(struct gpu_clients *clients, uint64_t now)
     map_for_each(&clients->by_id, client) {
         uint64_t keep = client->status.state > GPU_RECORDED ? KEEP_ENDED_WITH_PROBLEM : KEEP_ENDED;
 
-        if (!client->ended_at || gpu_client_is_attached(client) || client->is_being_sought ||
-            (now < client->ended_at + keep && !is_crowded))
-            continue;
-
-        if (map_get(&clients->by_pid, client->task.pid) == client)
-            map_remove(&clients->by_pid, client->task.pid);
-        map_remove(&clients->by_id, client->id);
-        map_deinit(&client->tids);
-        process_release(client->process);
-        free(client);
+        if (client->ended_at && !gpu_client_is_attached(client) && !client->is_being_sought &&
+            (now >= client->ended_at + keep || is_crowded))
+            destroy_client(clients, client);
     }
 }
 

@@ -12,7 +12,11 @@ struct gpu_clients {
     struct map by_id;
     struct map by_pid;
     uint64_t last_id;
+    struct gpu_budget budget;
 };
+
+/* Frees them all. None may be being sought. */
+void gpu_clients_deinit(struct gpu_clients *clients);
 
 /* The client for this run of a process, or NULL. */
 struct gpu_client *gpu_clients_find(const struct gpu_clients *clients,
@@ -25,6 +29,9 @@ struct gpu_client *gpu_clients_meet(struct gpu_clients *clients, const struct ta
 /* Notes that its process has ended, if it has. */
 void gpu_client_check_life(struct gpu_client *client, const struct processes *processes,
                            uint64_t now);
+
+/* Takes the buffer. */
+void gpu_client_attach(struct gpu_client *client, struct gpu_buffer buffer, uint64_t now);
 
 /* Frees all that being attached takes. Its amounts must have been submitted. */
 void gpu_client_detach(struct gpu_client *client);

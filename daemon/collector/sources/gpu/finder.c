@@ -1,5 +1,6 @@
 #include "daemon/collector/sources/gpu/finder.h"
 
+#include "daemon/collector/sources/gpu/clients.h"
 #include "lib/base/text.h"
 #include "lib/gpu/holders.h"
 #include "lib/proc/maps.h"
@@ -28,7 +29,7 @@ struct search {
     bool is_attached;
 
     enum gpu_state state;
-    struct gpu_header *header;
+    struct gpu_buffer buffer;
     int64_t clock_offset;
     bool has_own_tids;
     /* In pairs: a thread's own id, and ours. */
@@ -54,13 +55,14 @@ static struct sighting look_at(uint32_t task)
 static enum gpu_state attach(struct search *search, const struct maps_entry *buffer)
 {
     AUTO_CLOSE int file = opener_open_shared_memory(search->tid, buffer->begin, buffer->end);
-    int error = file < 0 ? file : gpu_buffer_map(file, &search->header);
+    int error = file < 0 ? file : gpu_buffer_open(file, &search->buffer);
 
     if (error == -ENOENT || error == -ESRCH)
         return GPU_MISSED;
     if (error)
         return error == -EPROTO ? GPU_OTHER_VERSION : GPU_CORRUPT;
 
+    (void)TAKE_DESCRIPTOR(file);
     search->clock_offset = tasks_clock_offset(search->job.pid);
     return GPU_RECORDED;
 }
@@ -138,19 +140,18 @@ static void run_search(struct worker_job *base)
 static void take_buffer(struct gpu_client *client, struct search *search, uint64_t now)
 {
     if (search->was_heard) {
-        gpu_reader_init(&client->reader, TAKE(search->header), now);
-        gpu_client_init_amounts(client);
-        client->attached_at = now;
+        gpu_client_attach(client, search->buffer, now);
+        search->buffer.header = NULL;
         client->clock_offset = search->clock_offset;
         client->has_own_tids = search->has_own_tids;
         return;
     }
 
-    uint32_t state = search->header->state;
+    uint32_t state = search->buffer.header->state;
     search->state = state == GPU_SHIM_OFF      ? GPU_OFF
                     : state == GPU_SHIM_FAILED ? GPU_FAILED
                                                : GPU_UNKNOWN;
-    client->status.error = search->header->error;
+    client->status.error = search->buffer.header->error;
 }
 
 static void finish_search(struct worker_job *base, void *context)
@@ -165,7 +166,7 @@ static void finish_search(struct worker_job *base, void *context)
                        client->process->until <= lookups->processes->blind_until;
     if (!is_same_run)
         search->state = search->was_heard ? GPU_MISSED : GPU_UNKNOWN;
-    else if (search->header)
+    else if (search->buffer.header)
         take_buffer(client, search, clock_now());
     if (!search->is_attached && search->state)
         client->status.state = (uint16_t)search->state;
@@ -176,7 +177,7 @@ static void finish_search(struct worker_job *base, void *context)
         map_set(&client->tids, search->tids.items[i], (void *)(uintptr_t)search->tids.items[i + 1]);
 
     client->is_being_sought = false;
-    gpu_buffer_unmap(search->header);
+    gpu_buffer_close(&search->buffer);
     vector_deinit(&search->tids);
     free(search);
 }

@@ -7,6 +7,7 @@
 #include "daemon/collector/sources/gpu/history.h"
 #include "daemon/collector/sources/gpu/idle.h"
 #include "daemon/collector/sources/gpu/records.h"
+#include "daemon/collector/sources/gpu/shedding.h"
 #include "lib/profile/types.h"
 
 #define READING_INTERVAL (50 * MILLISECOND)
@@ -19,6 +20,17 @@
 #define SLICE_PATIENCE (1200 * MILLISECOND)
 #define GAP_PATIENCE (5 * SECOND)
 
+/*
+ * What one reading gives all clients together: time, and room in the pipeline. If some are left
+ * behind, the next follows soon, after the collector has seen to its other work.
+ */
+#define READING_TIME (10 * MILLISECOND)
+#define READING_SIZE (4U << 20)
+#define CATCHING_UP_PAUSE (2 * MILLISECOND)
+
+/* How many readings the last slice waits for clients that are behind. */
+#define OVERTIME_LIMIT 100
+
 struct gpu {
     const struct source_parts *parts;
     struct gpu_idle idle;
@@ -28,6 +40,13 @@ struct gpu {
     VECTOR(struct shim_record) unheard;
     uint64_t next_reading;
     uint64_t next_sweep;
+    /* Some client has records to be read or amounts to be submitted. */
+    bool is_behind;
+    /* Where in the table the next reading begins: at the first client that had no turn. */
+    size_t first_position;
+    unsigned overtime;
+    /* The last slice has had all the work that it will get. */
+    bool is_over;
     /* Slices that end by this time have had all that they will get. */
     uint64_t complete_until;
 };
@@ -122,10 +141,13 @@ static uint64_t known_until(struct gpu_client *client, uint64_t now)
         return client->heard_at && client->is_being_sought ? now - SLICE_PATIENCE : now;
     if (client->is_probing)
         return now - SLICE_PATIENCE;
-    if (client->ended_at)
+    if (client->ended_at && !client->is_behind)
         return now;
 
-    return MINIMUM(now - RECORD_LATENCY,
+    /* Its devices may have been busy with work that is still unread. */
+    if (client->read_until + GAP_PATIENCE < now)
+        gpu_idle_blind(client, now - GAP_PATIENCE);
+    return MINIMUM(MAXIMUM(client->read_until, now - GAP_PATIENCE) - RECORD_LATENCY,
                    gpu_join_oldest_awaited(&client->join, now - GAP_PATIENCE));
 }
 
@@ -144,21 +166,108 @@ static uint64_t oldest_unfinished_sample(const struct gpu *gpu)
     return oldest;
 }
 
+/* Each tenant has the same weight, and shares it among its clients. */
+static double weight_of(const struct gpu_client *client)
+{
+    return gpu_client_is_attached(client) ? 1.0 / (double)client->account.tenant->client_count : 0;
+}
+
+/* A fraction of what is left of the whole. */
+static struct gpu_allowance share_of(const struct gpu *gpu, struct gpu_allowance whole,
+                                     double fraction)
+{
+    uint64_t now = clock_now();
+    size_t size = gpu->parts->pipeline->waiting_size;
+
+    if (now >= whole.deadline || size >= whole.pipeline_size)
+        return (struct gpu_allowance){0};
+    return (struct gpu_allowance){now + (uint64_t)((double)(whole.deadline - now) * fraction),
+                                  size + 1 +
+                                      (size_t)((double)(whole.pipeline_size - size) * fraction)};
+}
+
+static void serve(struct gpu *gpu, struct gpu_client *client, struct gpu_allowance allowance,
+                  uint64_t now)
+{
+    /* First, so that a client cannot make amounts faster than they are submitted. */
+    gpu_amounts_submit(gpu->parts, client, allowance.pipeline_size);
+    if (!gpu->is_over)
+        gpu_records_read(gpu->parts, gpu->wants_gaps ? &gpu->idle : NULL, client, allowance, now);
+
+    gpu_shedding_count(client);
+    gpu_shedding_enforce(&gpu->clients, &gpu->idle, now);
+}
+
+/* Gives each attached client a turn. */
+static void serve_clients(struct gpu *gpu, uint64_t now)
+{
+    const struct map *clients = &gpu->clients.by_id;
+    struct gpu_allowance whole = {clock_now() + READING_TIME,
+                                  gpu->parts->pipeline->waiting_size + READING_SIZE};
+    size_t first = gpu->first_position;
+    struct gpu_client *client;
+    bool has_skipped = false;
+    double weight = 0;
+
+    map_for_each(clients, client)
+        weight += weight_of(client);
+
+    for (int lap = 0; lap < 2; lap++) {
+        for (size_t position = lap ? 0 : first;
+             (client = map_next(clients, &position)) && (!lap || position <= first);) {
+            if (!gpu_client_is_attached(client))
+                continue;
+
+            struct gpu_allowance allowance =
+                share_of(gpu, whole, weight_of(client) / MAXIMUM(weight, weight_of(client)));
+            if (!allowance.deadline && !has_skipped)
+                gpu->first_position = position - 1;
+            has_skipped |= !allowance.deadline;
+            weight -= weight_of(client);
+            serve(gpu, client, allowance, now);
+        }
+    }
+}
+
 /* Returns until when the work of all clients is known. */
 static uint64_t read_clients(struct gpu *gpu, uint64_t now)
 {
     struct gpu_client *client;
     uint64_t until = now;
 
-    map_for_each(&gpu->clients.by_id, client) {
-        /* First, so that one that has ended is then read to its end. */
+    /* First, so that one that has ended is then read to its end. */
+    map_for_each(&gpu->clients.by_id, client)
         gpu_client_check_life(client, gpu->parts->processes, now);
-        if (gpu_client_is_attached(client))
-            gpu_records_read(gpu->parts, gpu->wants_gaps ? &gpu->idle : NULL, client, now);
+    serve_clients(gpu, now);
+
+    gpu->is_behind = false;
+    map_for_each(&gpu->clients.by_id, client) {
         gpu_finder_advance(gpu->parts->workers, client, now);
         until = MINIMUM(until, known_until(client, now));
+        gpu->is_behind |= gpu_client_is_attached(client) && client->is_behind && !gpu->is_over;
     }
     return until;
+}
+
+/* Once slices are complete, their amounts are due. */
+static void close_slices(struct gpu *gpu, uint64_t now)
+{
+    uint64_t complete_until = MINIMUM(gpu->complete_until, now);
+    struct gpu_client *client;
+
+    map_for_each(&gpu->clients.by_id, client) {
+        if (!gpu_client_is_attached(client))
+            continue;
+
+        if (gpu->is_over) {
+            gpu_records_give_up_early_work(gpu->parts, client, now);
+            gpu_records_write_off(gpu->parts, client);
+        }
+        client->late_until = complete_until;
+        gpu->is_behind |= gpu_amounts_make_due(client, gpu->is_over ? FOREVER : complete_until);
+        gpu_shedding_count(client);
+    }
+    gpu_shedding_enforce(&gpu->clients, &gpu->idle, now);
 }
 
 static void sweep(struct gpu *gpu, uint64_t settled_until, uint64_t now)
@@ -171,11 +280,12 @@ static void sweep(struct gpu *gpu, uint64_t settled_until, uint64_t now)
 
         gpu_join_sweep(&client->join, now);
         gpu_history_trim(client, MINIMUM(gpu_idle_oldest_gap(client), settled_until), now);
-        if (client->ended_at && client->ended_at + SECOND < settled_until &&
-            client->amounts.count == 1)
+        if (client->ended_at && client->ended_at + SECOND < settled_until && !client->is_behind &&
+            gpu_amounts_bytes(client) == 0)
             gpu_client_detach(client);
     }
 
+    gpu_shedding_tend(&gpu->clients, now);
     gpu_idle_sweep(&gpu->idle, &gpu->clients.by_id);
     gpu_clients_sweep(&gpu->clients, now);
     gpu->next_sweep = now + SECOND;
@@ -185,7 +295,7 @@ static void advance(void *state, const struct turn *turn)
 {
     struct gpu *gpu = state;
     uint64_t now = turn->now;
-    struct gpu_client *client;
+    uint64_t stop_time = gpu->parts->slices->stop_time;
 
     vector_for_each(&gpu->unheard, record)
         hear(gpu, record, now);
@@ -203,24 +313,19 @@ static void advance(void *state, const struct turn *turn)
         until = MINIMUM(until, oldest_unfinished_sample(gpu));
     }
     gpu->complete_until = until < now ? MAXIMUM(until, now - SLICE_PATIENCE) : FOREVER;
-    gpu->next_reading = now + READING_INTERVAL;
+    if (gpu->is_behind && now >= stop_time && gpu->overtime++ < OVERTIME_LIMIT)
+        gpu->complete_until = MINIMUM(gpu->complete_until, stop_time - 1);
 
     /* The last slice is about to be sealed, so there is no more waiting for anything. */
-    bool is_over = MINIMUM(gpu->complete_until, now) >= gpu->parts->slices->stop_time;
-    if (is_over)
-        until = FOREVER;
+    gpu->is_over |= MINIMUM(gpu->complete_until, now) >= stop_time;
+    if (gpu->is_over)
+        until = gpu->complete_until = FOREVER;
     gpu_idle_settle(&gpu->idle, &gpu->clients.by_id, until);
+    close_slices(gpu, now);
 
-    map_for_each(&gpu->clients.by_id, client) {
-        if (!gpu_client_is_attached(client))
-            continue;
-
-        if (is_over)
-            gpu_records_write_off(gpu->parts, client);
-        gpu_amounts_submit(gpu->parts, client, gpu->complete_until);
-    }
     if (now >= gpu->next_sweep)
         sweep(gpu, until, now);
+    gpu->next_reading = gpu->is_behind ? clock_now() + CATCHING_UP_PAUSE : now + READING_INTERVAL;
 }
 
 static uint64_t settle(void *state, const struct turn *turn)
@@ -236,7 +341,7 @@ static uint64_t deadline(const void *state)
 
     map_for_each(&gpu->clients.by_id, client) {
         if (gpu_client_is_attached(client) || gpu->complete_until != FOREVER)
-            return gpu->next_reading + READING_INTERVAL;
+            return gpu->next_reading + (gpu->is_behind ? 0 : READING_INTERVAL);
     }
     return FOREVER;
 }

@@ -22,12 +22,42 @@ struct gap {
     bool is_shared;
 };
 
+/* Its vectors may have as much spare room as they have frames. */
+static size_t bytes_of(const struct stacks *stacks)
+{
+    return stacks_size(stacks) * 3 / 2;
+}
+
+static void forget(struct gpu_client *client, struct stacks *stacks)
+{
+    client->history_bytes -= bytes_of(stacks);
+    stacks_destroy(stacks);
+}
+
 void gpu_history_add(struct gpu_client *client, struct stacks *stacks)
 {
     size_t index =
         vector_partition_point(&client->history, kept, (*kept)->record.time <= stacks->record.time);
 
     vector_splice(&client->history, index, 0, &stacks, 1);
+    client->history_bytes += bytes_of(stacks);
+    if (!gpu_account_draw(&client->account, bytes_of(stacks)))
+        gpu_history_shrink(client);
+}
+
+void gpu_history_shrink(struct gpu_client *client)
+{
+    size_t count = (client->history.count + 1) / 2;
+
+    for (size_t i = 0; i < count; i++) {
+        client->history_since =
+            MAXIMUM(client->history_since, client->history.items[i]->record.time);
+        forget(client, client->history.items[i]);
+    }
+    if (count < client->history.count)
+        vector_remove(&client->history, 0, count);
+    else
+        vector_deinit(&client->history);
 }
 
 void gpu_history_note_thread(struct gpu_client *client, uint64_t key)
@@ -57,7 +87,7 @@ void gpu_history_trim(struct gpu_client *client, uint64_t needed_since, uint64_t
         if (is_needed && fits)
             client->history.items[kept++] = *entry;
         else
-            stacks_destroy(*entry);
+            forget(client, *entry);
     }
     client->history.count = kept;
     map_deinit(&launching);
@@ -70,7 +100,7 @@ static void add_share(const struct gap *gap, const struct stacks *stacks, uint64
         return;
 
     struct profile_total total = recorder_describe(gap->parts->recorder, stacks, slice);
-    if (gap->is_shared && !profile_is_full(slice->profile))
+    if (gap->is_shared && total.loss != LOSS_PROFILE_FULL)
         total.stack = recorder_add_marker(slice->profile, total.stack, GPU_SHARED_MARKER);
 
     total.stream = slice->streams[SOURCE_GPU_IDLE];
@@ -139,7 +169,7 @@ static void add_forgotten(const struct gap *gap, const struct gpu_client *client
     struct sample sample =
         gpu_samples_create_lost(gap->parts, client, slice, LOSS_GPU_GAP_TOO_LONG);
     struct gpu_leaf leaf = {1, value, SOURCE_GPU_IDLE, gap->device, .is_shared = gap->is_shared};
-    gpu_leaves_add(&sample, &leaf, NULL, 0);
+    gpu_leaves_add(&sample, &leaf, NULL, NULL);
     pipeline_submit(gap->parts->pipeline, sample);
 }
 

@@ -9,6 +9,9 @@ void gpu_history_add(struct gpu_client *client, struct stacks *stacks);
 /* Call with each thread's key. The samples of other threads are kept only briefly. */
 void gpu_history_note_thread(struct gpu_client *client, uint64_t key);
 
+/* Lets go of the older half. */
+void gpu_history_shrink(struct gpu_client *client);
+
 /* Lets go of what no gap from a time on can need, and of what is past the limits. */
 void gpu_history_trim(struct gpu_client *client, uint64_t needed_since, uint64_t now);
 

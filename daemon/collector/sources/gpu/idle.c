@@ -5,7 +5,11 @@
 #include "lib/base/hash_mix.h"
 
 /* Past this, a device's gaps are settled without waiting for work that is overdue. */
-#define UNSETTLED_LIMIT (1U << 19)
+#define UNSETTLED_LIMIT (1U << 18)
+
+/* Past this many devices in all, gaps are found only on a process's first few. */
+#define DEVICE_LIMIT 4096
+#define FIRST_DEVICES 8
 
 struct settlement {
     const struct source_parts *parts;
@@ -28,23 +32,26 @@ static uint64_t key_of(const struct gpu_client *client, uint32_t ordinal)
 void gpu_idle_add(struct gpu_idle *idle, struct gpu_client *client,
                   const struct gpu_interval *interval)
 {
-    struct gpu_timeline **timeline = &client->timelines[interval->work.device];
+    struct gpu_gaps **gaps = &client->gaps[interval->work.device];
 
-    if (!*timeline) {
+    if (!*gaps) {
         uint64_t key = key_of(client, interval->work.device);
 
-        *timeline = map_get(&idle->timelines, key);
-        if (!*timeline)
-            map_set(&idle->timelines, key, *timeline = NEW(struct gpu_timeline));
+        *gaps = map_get(&idle->devices, key);
+        if (!*gaps && idle->devices.count >= DEVICE_LIMIT && interval->work.device >= FIRST_DEVICES)
+            return;
+        if (!*gaps)
+            map_set(&idle->devices, key, *gaps = NEW(struct gpu_gaps));
     }
-    gpu_timeline_add(*timeline, interval);
+    gpu_gaps_add(*gaps, interval);
+    client->unsettled_count++;
 }
 
 void gpu_idle_blind(const struct gpu_client *client, uint64_t now)
 {
     for (size_t i = 0; i < GPU_DEVICE_LIMIT; i++) {
-        if (client->timelines[i])
-            gpu_timeline_blind(client->timelines[i], now);
+        if (client->gaps[i])
+            gpu_gaps_blind(client->gaps[i], now);
     }
 }
 
@@ -54,6 +61,10 @@ static void account_for_gap(void *context, uint64_t begin, const struct gpu_inte
     const struct slices *slices = settlement->parts->slices;
     struct gpu_client *client = map_get(settlement->clients, after->client);
     if (!client || !gpu_client_is_attached(client))
+        return;
+
+    client->unsettled_count--;
+    if (begin == after->work.begin)
         return;
 
     struct gpu_interval next = *after;
@@ -72,11 +83,22 @@ static void account_for_gap(void *context, uint64_t begin, const struct gpu_inte
 void gpu_idle_settle(struct gpu_idle *idle, const struct map *clients, uint64_t until)
 {
     struct settlement settlement = {idle->parts, clients, &idle->neighbours};
-    struct gpu_timeline *timeline;
+    struct gpu_gaps *gaps;
 
-    map_for_each(&idle->timelines, timeline)
-        gpu_timeline_settle(timeline, timeline->unsettled.count > UNSETTLED_LIMIT ? FOREVER : until,
-                            account_for_gap, &settlement);
+    map_for_each(&idle->devices, gaps)
+        gpu_gaps_settle(gaps, gaps->unsettled.count > UNSETTLED_LIMIT ? FOREVER : until,
+                        account_for_gap, &settlement);
+}
+
+void gpu_idle_settle_early(struct gpu_idle *idle, const struct map *clients,
+                           const struct gpu_client *client)
+{
+    struct settlement settlement = {idle->parts, clients, &idle->neighbours};
+
+    for (size_t i = 0; i < GPU_DEVICE_LIMIT; i++) {
+        if (client->gaps[i])
+            gpu_gaps_settle(client->gaps[i], FOREVER, account_for_gap, &settlement);
+    }
 }
 
 uint64_t gpu_idle_oldest_gap(const struct gpu_client *client)
@@ -84,35 +106,34 @@ uint64_t gpu_idle_oldest_gap(const struct gpu_client *client)
     uint64_t oldest = FOREVER;
 
     for (size_t i = 0; i < GPU_DEVICE_LIMIT; i++) {
-        if (client->timelines[i])
-            oldest = MINIMUM(oldest, client->timelines[i]->busy_until);
+        if (client->gaps[i])
+            oldest = MINIMUM(oldest, client->gaps[i]->busy_until);
     }
     return oldest;
 }
 
-static bool is_used(const struct map *clients, const struct gpu_timeline *timeline)
+void gpu_idle_sweep(struct gpu_idle *idle, const struct map *clients)
 {
     const struct gpu_client *client;
+    struct gpu_gaps *gaps;
+    struct map used = {0};
 
     map_for_each(clients, client) {
         for (size_t i = 0; i < GPU_DEVICE_LIMIT; i++) {
-            if (client->timelines[i] == timeline)
-                return true;
+            if (client->gaps[i])
+                map_set(&used, (uintptr_t)client->gaps[i], idle);
         }
     }
-    return false;
-}
 
-void gpu_idle_sweep(struct gpu_idle *idle, const struct map *clients)
-{
-    struct gpu_timeline *timeline;
-
-    for (size_t position = 0; (timeline = map_next(&idle->timelines, &position));) {
-        if (is_used(clients, timeline))
+    for (size_t position = 0; (gaps = map_next(&idle->devices, &position));) {
+        if (map_get(&used, (uintptr_t)gaps))
             continue;
 
-        map_remove(&idle->timelines, idle->timelines.entries[position - 1].key);
-        vector_deinit(&timeline->unsettled);
-        free(timeline);
+        map_remove(&idle->devices, idle->devices.entries[position - 1].key);
+        vector_deinit(&gaps->unsettled);
+        free(gaps);
     }
+    map_deinit(&used);
+    if (idle->devices.count == 0)
+        map_deinit(&idle->devices);
 }

@@ -7,10 +7,13 @@
 
 #include "daemon/collector/sources/gpu/neighbours.h"
 
+/* For each piece of work whose gap is not settled yet, with what sorting it takes. */
+#define GPU_UNSETTLED_BYTES (sizeof(struct gpu_interval) + 2 * sizeof(void *))
+
 struct gpu_idle {
     const struct source_parts *parts;
-    /* By a hash of a device's UUID, a timeline that every process on that device shares. */
-    struct map timelines;
+    /* By a hash of a device's UUID, the gaps that every process on that device shares. */
+    struct map devices;
     struct gpu_neighbours neighbours;
 };
 
@@ -25,6 +28,10 @@ void gpu_idle_blind(const struct gpu_client *client, uint64_t now);
  * `clients` has them by id.
  */
 void gpu_idle_settle(struct gpu_idle *idle, const struct map *clients, uint64_t until);
+
+/* Does so for all the work on a client's devices, though some that is earlier may yet come. */
+void gpu_idle_settle_early(struct gpu_idle *idle, const struct map *clients,
+                           const struct gpu_client *client);
 
 /* No gap on a client's devices that is yet to be settled begins before this. */
 uint64_t gpu_idle_oldest_gap(const struct gpu_client *client);

@@ -6,13 +6,18 @@
 /* Short of the patience that other samples have, since these begin late. */
 #define SAMPLE_PATIENCE SECOND
 
-void gpu_leaves_add(struct sample *sample, const struct gpu_leaf *leaf, const char *const *names,
-                    uint32_t name_count)
+void gpu_leaves_add(struct sample *sample, const struct gpu_leaf *leaf,
+                    const struct gpu_range_names *ranges, const char *name)
 {
+    uint32_t shared_count = ranges ? ranges->shared_count : 0;
+    uint32_t count = ranges ? ranges->count : 0;
+
     buffer_append_value(&sample->payload, *leaf);
-    buffer_append_value(&sample->payload, name_count);
-    for (uint32_t i = 0; i < name_count; i++)
-        buffer_append_string(&sample->payload, names[i]);
+    buffer_append_value(&sample->payload, shared_count);
+    buffer_append_value(&sample->payload, count);
+    for (uint32_t i = shared_count; i < count; i++)
+        buffer_append_string(&sample->payload, ranges->texts[i]);
+    buffer_append_string(&sample->payload, name ?: "");
 }
 
 /* The UUID is written as NVML and nvidia-smi write it. */
@@ -53,24 +58,28 @@ static uint32_t add_work_frame(struct profile *profile, uint32_t stack, const ch
     return profile_add_stack(profile, stack, profile_add_frame(profile, frame));
 }
 
-static void record_leaf(struct slice *slice, struct profile_total total, struct cursor *leaves)
+/* `stacks` has the launch's stack, and that with each of the previous leaf's ranges on top. */
+static void record_leaf(struct slice *slice, struct profile_total total, uint32_t *stacks,
+                        struct cursor *leaves)
 {
     struct profile *profile = slice->profile;
     struct gpu_leaf leaf = cursor_value(leaves, struct gpu_leaf);
-    bool has_launch = !total.loss || loss_class(total.loss) != LOSS_CLASS_LOST;
-    bool is_full = profile_is_full(profile);
+    uint32_t shared_count = cursor_u32(leaves);
+    uint32_t range_count = cursor_u32(leaves);
+    bool is_full = total.loss == LOSS_PROFILE_FULL;
+    bool has_launch = !is_full && (!total.loss || loss_class(total.loss) != LOSS_CLASS_LOST);
 
-    for (uint32_t left = cursor_u32(leaves); left > 0; left--) {
-        const char *name = cursor_string(leaves);
-        AUTO_FREE char *range = left > 1 ? memory_format("[nvtx: %s]", name) : NULL;
+    for (uint32_t i = shared_count; i < range_count; i++) {
+        AUTO_FREE char *range = memory_format("[nvtx: %s]", cursor_string(leaves));
 
-        if (!is_full && has_launch)
-            total.stack =
-                recorder_add_marker(profile, total.stack, range ? range : PROFILE_GPU_LAUNCH);
-        if (!is_full && !range)
-            total.stack = add_work_frame(profile, total.stack, name);
+        stacks[i + 1] = has_launch ? recorder_add_marker(profile, stacks[i], range) : stacks[i];
     }
 
+    const char *name = cursor_string(leaves);
+    if (*name && has_launch)
+        total.stack = recorder_add_marker(profile, stacks[range_count], PROFILE_GPU_LAUNCH);
+    if (*name && !is_full)
+        total.stack = add_work_frame(profile, total.stack, name);
     if (!is_full && leaf.is_shared)
         total.stack = recorder_add_marker(profile, total.stack, GPU_SHARED_MARKER);
 
@@ -107,8 +116,9 @@ static void add_sample(void *recorder, struct sample *sample)
 
     struct profile_total total =
         recorder_describe_under(recorder, callers, sample->stacks, sample->slice);
+    uint32_t stacks[GPU_RANGE_LIMIT + 1] = {total.stack};
     while (payload.left > 0)
-        record_leaf(sample->slice, total, &payload);
+        record_leaf(sample->slice, total, stacks, &payload);
 }
 
 struct sample gpu_leaves_create_sample(const struct recorder *recorder, struct slice *slice,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/collector/pipeline/source.h"
-#include "lib/gpu/records.h"
+#include "lib/gpu/ranges.h"
 
 /* Ends the stack of a gap that may have been another process's work. */
 #define GPU_SHARED_MARKER "[GPU shared with an unrecorded process]"
@@ -33,9 +33,12 @@ struct sample gpu_leaves_create_sample(const struct recorder *recorder, struct s
                                        struct stacks *stacks, const struct python_frame *waiter,
                                        size_t waiter_count);
 
-/* Adds work to a sample. `names` has its ranges, outermost first, and then the work's own name. */
-void gpu_leaves_add(struct sample *sample, const struct gpu_leaf *leaf, const char *const *names,
-                    uint32_t name_count);
+/*
+ * Adds work to a sample. The ranges that it shares are those of the sample's previous leaf. For
+ * time that has no work, the last two are NULL.
+ */
+void gpu_leaves_add(struct sample *sample, const struct gpu_leaf *leaf,
+                    const struct gpu_range_names *ranges, const char *name);
 
 uint32_t gpu_leaves_add_labels(struct profile *profile, uint32_t labels,
                                const struct gpu_device *device);

@@ -13,11 +13,21 @@
 /* A device's times are fitted to ours, and may come out ahead, but not by this much. */
 #define FUTURE_LIMIT (60 * SECOND)
 
+/* A dictionary is renewed at either size, and no more often than this for the sake of lost keys. */
+#define RENEWAL_SIZE (32U << 20)
+#define RENEWAL_COUNT 200000
+#define REPAIR_INTERVAL (10 * SECOND)
+
+/* A turn reads no more than this, which bounds how far it overdraws the budget. */
+#define TURN_LIMIT (1U << 20)
+#define BYTES_PER_CLOCK_READING 4096
+
 struct reading {
     const struct source_parts *parts;
     struct gpu_idle *idle;
     struct gpu_client *client;
     uint64_t now;
+    struct gpu_allowance allowance;
 };
 
 /* Returns false, unless it is the last chance, for work that has no launch. */
@@ -85,6 +95,8 @@ static bool take_launch(const struct reading *reading, struct cursor record)
     if (record.failed || launch.time > reading->now)
         return false;
 
+    launch.range =
+        gpu_ranges_resolve(&reading->client->ranges, &reading->client->dictionary, launch.range);
     gpu_join_add(&reading->client->join, &launch);
     add_launch_event(reading->parts->slices, reading->client, &launch);
     return true;
@@ -109,24 +121,67 @@ static bool take_definition(const struct reading *reading, uint32_t type, struct
     return result != -EBADMSG;
 }
 
+/* Returns whether it made sense. */
+static bool take_record(const struct reading *reading, uint32_t type, struct cursor record)
+{
+    struct gpu_client *client = reading->client;
+
+    if (type == GPU_RECORD_LAUNCH)
+        return take_launch(reading, record);
+    if (type == GPU_RECORD_WORK)
+        return take_work(reading, record);
+    if (type == GPU_RECORD_RANGE)
+        return !gpu_ranges_define(&client->ranges, &client->dictionary, record, reading->now);
+    return take_definition(reading, type, record);
+}
+
+static bool may_go_on(const struct reading *reading)
+{
+    return reading->parts->pipeline->waiting_size < reading->allowance.pipeline_size &&
+           !gpu_amounts_are_backed_up(reading->client) && clock_now() < reading->allowance.deadline;
+}
+
+/* `end` is where the ring ended when the pass began. */
+static void note_progress(struct gpu_client *client, uint64_t end, uint64_t now)
+{
+    if (client->is_behind && client->marked_position - client->reader.position - 1 < GPU_RING_SIZE)
+        return;
+
+    client->read_until = client->is_behind ? MAXIMUM(client->read_until, client->marked_at) : now;
+    client->marked_position = end;
+    client->marked_at = now;
+}
+
 /* Returns how many made no sense. */
 static uint64_t take_records(struct reading *reading)
 {
-    struct gpu_reader *reader = &reading->client->reader;
+    struct gpu_client *client = reading->client;
+    struct gpu_reader *reader = &client->reader;
     struct cursor record;
     uint64_t bad_count = 0;
 
     gpu_reader_begin_pass(reader, reading->now);
     reading->now = clock_now();
-    for (uint32_t type; (type = gpu_reader_next(reader, &record));) {
-        if (type == GPU_RECORD_LAUNCH)
-            bad_count += !take_launch(reading, record);
-        else if (type == GPU_RECORD_WORK)
-            bad_count += !take_work(reading, record);
-        else
-            bad_count += !take_definition(reading, type, record);
+
+    uint64_t begin = reader->position;
+    uint64_t end = reader->pass_end;
+    client->is_behind = false;
+    for (uint64_t next_check = 0;;) {
+        uint64_t done = reader->position - begin;
+
+        if (done >= next_check && (done >= TURN_LIMIT || !may_go_on(reading)))
+            client->is_behind = gpu_reader_cut_pass(reader);
+        if (done >= next_check)
+            next_check = done + BYTES_PER_CLOCK_READING;
+
+        uint32_t type = gpu_reader_next(reader, &record);
+        if (!type)
+            break;
+        bad_count += !take_record(reading, type, record);
     }
+
     gpu_reader_end_pass(reader, reading->now);
+    note_progress(client, end, reading->now);
     return bad_count;
 }
 
@@ -135,11 +190,29 @@ static void retry_early_work(const struct reading *reading)
     struct gpu_client *client = reading->client;
     size_t kept = 0;
 
+    /* The launch may be among the records that are still unread. */
+    if (client->is_behind && !may_go_on(reading))
+        return;
+
     vector_for_each(&client->early, early) {
-        if (!add_work(reading, &early->work, client->ended_at || reading->now >= early->deadline))
+        bool is_last_chance =
+            (client->ended_at && !client->is_behind) || client->read_until >= early->deadline;
+
+        if (!add_work(reading, &early->work, is_last_chance))
             client->early.items[kept++] = *early;
     }
     client->early.count = kept;
+    if (kept == 0)
+        vector_deinit(&client->early);
+}
+
+void gpu_records_give_up_early_work(const struct source_parts *parts, struct gpu_client *client,
+                                    uint64_t now)
+{
+    vector_for_each(&client->early, early)
+        add_work(&(struct reading){parts, NULL, client}, &early->work, true);
+    vector_deinit(&client->early);
+    gpu_idle_blind(client, now);
 }
 
 static void mark_lost(const struct reading *reading, uint64_t count, enum loss_reason reason)
@@ -213,21 +286,51 @@ void gpu_records_write_off(const struct source_parts *parts, struct gpu_client *
     client->is_written_off = true;
 }
 
-void gpu_records_read(const struct source_parts *parts, struct gpu_idle *idle,
-                      struct gpu_client *client, uint64_t now)
+void gpu_records_renew(struct gpu_client *client, uint64_t now)
 {
-    struct reading reading = {parts, idle, client, now};
-    bool has_stale_rules = gpu_samples_era(client, now) > client->epoch;
+    gpu_dictionary_renew(&client->dictionary);
+    gpu_reader_begin_epoch(&client->reader, client->epoch = client->renewed_at = now);
+    client->lacks_definitions = false;
+}
+
+static void keep_definitions_fresh(struct gpu_client *client, uint64_t now)
+{
+    const struct gpu_definitions *current = &client->dictionary.current;
+    bool is_to_repair = client->lacks_definitions && !client->penalty_until &&
+                        now > client->renewed_at + REPAIR_INTERVAL;
+
+    if (is_to_repair || current->bytes >= RENEWAL_SIZE || current->by_key.count >= RENEWAL_COUNT)
+        gpu_records_renew(client, now);
+    else if (gpu_samples_era(client, now) > client->epoch)
+        gpu_reader_begin_epoch(&client->reader, client->epoch = now);
+}
+
+static void take_news_of_ranges(const struct reading *reading)
+{
+    struct gpu_client *client = reading->client;
+
+    if (client->ranges.has_cut)
+        gpu_client_note_overrun(client, reading->parts->slices, "GPU range names", CUT_NAMES);
+    client->lacks_definitions |= client->ranges.has_missed;
+    client->ranges.has_cut = client->ranges.has_missed = false;
+}
+
+void gpu_records_read(const struct source_parts *parts, struct gpu_idle *idle,
+                      struct gpu_client *client, struct gpu_allowance allowance, uint64_t now)
+{
+    struct reading reading = {parts, idle, client, now, allowance};
     /* Before the records, so that all that came before it are then read. */
     uint32_t state = client->reader.header->state;
 
-    if (gpu_dictionary_renew(&client->dictionary) || has_stale_rules)
-        gpu_reader_begin_epoch(&client->reader, client->epoch = now);
+    client->ranges.keeps_numbers &= parts->slices->settings.keeps_events;
+    keep_definitions_fresh(client, now);
 
     uint64_t bad_count = take_records(&reading);
     retry_early_work(&reading);
     take_losses(&reading, bad_count);
+    take_news_of_ranges(&reading);
     update_status(&reading, bad_count);
-    if (client->ended_at || state == GPU_SHIM_DISPLACED || state == GPU_SHIM_FAILED)
+    if (!client->is_behind &&
+        (client->ended_at || state == GPU_SHIM_DISPLACED || state == GPU_SHIM_FAILED))
         gpu_records_write_off(parts, client);
 }

@@ -17,20 +17,19 @@ struct gpu_interval {
 };
 
 /* A zeroed one is empty. */
-struct gpu_timeline {
+struct gpu_gaps {
     VECTOR(struct gpu_interval) unsettled;
     /* The end of all the work that is settled, or 0 if there is none. */
     uint64_t busy_until;
 };
 
-/* The device had nothing to do from `begin` until `next` began. */
+/* The device had nothing to do from `begin` until `next` began, which may be no time at all. */
 typedef void (*gpu_gap_handler)(void *context, uint64_t begin, const struct gpu_interval *next);
 
-void gpu_timeline_add(struct gpu_timeline *timeline, const struct gpu_interval *interval);
+void gpu_gaps_add(struct gpu_gaps *gaps, const struct gpu_interval *interval);
 
-/* Reports the gaps before a time, given that all work that began before it has been added. */
-void gpu_timeline_settle(struct gpu_timeline *timeline, uint64_t time, gpu_gap_handler handle,
-                         void *context);
+/* Hands over and forgets the work that began before a time, given that all of it has been added. */
+void gpu_gaps_settle(struct gpu_gaps *gaps, uint64_t time, gpu_gap_handler handle, void *context);
 
 /* Work has been lost, so nothing can be said of the gaps before a time. */
-void gpu_timeline_blind(struct gpu_timeline *timeline, uint64_t until);
+void gpu_gaps_blind(struct gpu_gaps *gaps, uint64_t until);

@@ -1,4 +1,4 @@
-#include "lib/gpu/timeline.h"
+#include "lib/gpu/gaps.h"
 
 #include "tests/unit/support/test.h"
 
@@ -23,7 +23,7 @@ static void paint_gap(void *context, uint64_t begin, const struct gpu_interval *
 TEST(gaps_are_just_what_overlapping_work_in_any_order_leaves)
 {
     for (uint64_t seed = 1; seed <= 50; seed++) {
-        struct gpu_timeline timeline = {0};
+        struct gpu_gaps gaps = {0};
         uint8_t moments[LENGTH + 400] = {0};
         uint64_t state = seed;
         uint64_t first = LENGTH;
@@ -35,15 +35,15 @@ TEST(gaps_are_just_what_overlapping_work_in_any_order_leaves)
                 added.work.end = added.work.begin + 1 + random_below(&state, 40);
                 memset(&moments[added.work.begin], BUSY, added.work.end - added.work.begin);
                 first = MINIMUM(first, added.work.begin);
-                gpu_timeline_add(&timeline, &added);
+                gpu_gaps_add(&gaps, &added);
             }
-            gpu_timeline_settle(&timeline, now + 100, paint_gap, moments);
+            gpu_gaps_settle(&gaps, now + 100, paint_gap, moments);
         }
 
-        gpu_timeline_settle(&timeline, UINT64_MAX, paint_gap, moments);
+        gpu_gaps_settle(&gaps, UINT64_MAX, paint_gap, moments);
         for (uint64_t time = 0; time < sizeof(moments); time++)
-            assert_int_equal(moments[time] != UNSEEN, time >= first && time < timeline.busy_until);
-        vector_deinit(&timeline.unsettled);
+            assert_int_equal(moments[time] != UNSEEN, time >= first && time < gaps.busy_until);
+        vector_deinit(&gaps.unsettled);
     }
 }
 

@@ -1,0 +1,74 @@
+#include "daemon/collector/sources/gpu/budget.h"
+
+#include <stdlib.h>
+
+#include "lib/base/hash_mix.h"
+#include "lib/base/memory.h"
+
+static uint64_t key_of(const struct task_identity *task)
+{
+    return hash_mix(hash_mix(0, task->cgroup_token), task->user);
+}
+
+const struct gpu_tenant *gpu_budget_tenant_of(const struct gpu_budget *budget,
+                                              const struct task_identity *task)
+{
+    return map_get(&budget->tenants, key_of(task));
+}
+
+const struct gpu_tenant *gpu_budget_largest_tenant(const struct gpu_budget *budget)
+{
+    const struct gpu_tenant *largest = NULL;
+    const struct gpu_tenant *tenant;
+
+    map_for_each(&budget->tenants, tenant) {
+        if (!largest || tenant->bytes > largest->bytes)
+            largest = tenant;
+    }
+    return largest;
+}
+
+void gpu_account_init(struct gpu_account *account, struct gpu_budget *budget,
+                      const struct task_identity *task)
+{
+    struct gpu_tenant *tenant = map_get(&budget->tenants, key_of(task));
+
+    if (!tenant) {
+        tenant = NEW(struct gpu_tenant);
+        *tenant = (struct gpu_tenant){budget, key_of(task)};
+        map_set(&budget->tenants, tenant->key, tenant);
+    }
+    tenant->client_count++;
+    *account = (struct gpu_account){tenant};
+}
+
+void gpu_account_deinit(struct gpu_account *account)
+{
+    struct gpu_tenant *tenant = account->tenant;
+
+    gpu_account_set(account, 0);
+    if (--tenant->client_count > 0)
+        return;
+
+    map_remove(&tenant->budget->tenants, tenant->key);
+    if (tenant->budget->tenants.count == 0)
+        map_deinit(&tenant->budget->tenants);
+    free(tenant);
+}
+
+void gpu_account_set(struct gpu_account *account, size_t bytes)
+{
+    account->tenant->bytes += bytes - account->bytes;
+    account->tenant->budget->bytes += bytes - account->bytes;
+    account->bytes = bytes;
+}
+
+bool gpu_account_draw(struct gpu_account *account, size_t bytes)
+{
+    const struct gpu_budget *budget = account->tenant->budget;
+    bool is_spent = budget->bytes + bytes > GPU_BUDGET_LIMIT + GPU_BUDGET_OVERDRAFT;
+
+    if (!is_spent)
+        gpu_account_set(account, account->bytes + bytes);
+    return !is_spent;
+}

@@ -1,0 +1,49 @@
+/*
+ * Counts the memory that all GPU clients take, by tenant. shedding.h keeps it within the limit.
+ * Main thread only.
+ */
+#pragma once
+
+#include "bpf/abi.h"
+#include "lib/base/map.h"
+
+#define GPU_BUDGET_LIMIT (64U << 20)
+
+/* Memory is shed only between clients' turns. Meanwhile the total may pass the limit by this. */
+#define GPU_BUDGET_OVERDRAFT (6U << 20)
+
+/* A zeroed one is ready. */
+struct gpu_budget {
+    struct map tenants;
+    size_t bytes;
+};
+
+/* The clients that have one cgroup and one user. */
+struct gpu_tenant {
+    struct gpu_budget *budget;
+    uint64_t key;
+    size_t client_count;
+    size_t bytes;
+};
+
+/* One client's. */
+struct gpu_account {
+    struct gpu_tenant *tenant;
+    size_t bytes;
+};
+
+/* NULL if it has no client. */
+const struct gpu_tenant *gpu_budget_tenant_of(const struct gpu_budget *budget,
+                                              const struct task_identity *task);
+
+/* Shares are equal, so this is the one furthest over its own. NULL if there is none. */
+const struct gpu_tenant *gpu_budget_largest_tenant(const struct gpu_budget *budget);
+
+void gpu_account_init(struct gpu_account *account, struct gpu_budget *budget,
+                      const struct task_identity *task);
+void gpu_account_deinit(struct gpu_account *account);
+
+void gpu_account_set(struct gpu_account *account, size_t bytes);
+
+/* Adds to it, unless that would overdraw the budget too far. Returns whether it did. */
+bool gpu_account_draw(struct gpu_account *account, size_t bytes);

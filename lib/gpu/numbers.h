@@ -1,0 +1,35 @@
+/*
+ * Tells the numbers that keep changing in one process's names, as in "aten::mul, seq = 123", from
+ * those that take a few fixed values, as in "layer2", and folds the first kind to "*".
+ *
+ * A field is a place for a number, known by the text around it. The text before the last ", word"
+ * does not count, so every name that has ", seq = " shares that field. One thread.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "lib/base/map.h"
+
+enum gpu_folding {
+    /* Folds the fields that are known to change, and learns nothing. */
+    GPU_FOLD_KNOWN,
+    /* A field changes once it has had about 500 values. */
+    GPU_FOLD_PATIENTLY,
+    /* A field changes once it has had a few, and gets another. */
+    GPU_FOLD_EAGERLY,
+    GPU_FOLD_ALL,
+};
+
+/* A zeroed one is empty. */
+struct gpu_numbers {
+    struct map fields;
+};
+
+void gpu_numbers_deinit(struct gpu_numbers *numbers);
+
+/* `folded` needs as much room as `text`. Returns whether it differs. */
+bool gpu_numbers_fold(struct gpu_numbers *numbers, const char *text, enum gpu_folding folding,
+                      char *folded);
+
+size_t gpu_numbers_bytes(const struct gpu_numbers *numbers);
