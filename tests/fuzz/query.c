@@ -2,6 +2,7 @@
 #include "daemon/server/api/query.h"
 
 #include "lib/base/clock.h"
+#include "lib/ipc/collector_messages.h"
 #include "tests/fuzz/support/harness.h"
 
 static void check_accepted(const struct query *query)

@@ -1,31 +1,26 @@
 #include "daemon/collector/kernel/landmarks.h"
 
+#include "lib/arch/arch.h"
 #include "lib/base/text.h"
 
 #define OWN_FRAME_LIMIT 8
 
+static bool starts_with_any(const char *name, const char *const *prefixes)
+{
+    while (*prefixes && !text_starts_with(name, *prefixes))
+        prefixes++;
+    return *prefixes;
+}
+
 static enum landmark_kind kind_of(const char *name)
 {
-    static const struct {
-        const char *prefix;
-        enum landmark_kind kind;
-    } kinds[] = {
-        {"bpf_trace_run", LANDMARK_TRACING},
-        {"__bpf_trace_", LANDMARK_TRACING},
-        {"__traceiter_", LANDMARK_TRACING},
-        {"perf_trace_", LANDMARK_TRACING},
-        {"sysvec_", LANDMARK_INTERRUPT},
-        {"asm_sysvec_", LANDMARK_INTERRUPT},
-        {"fred_sysvec_", LANDMARK_INTERRUPT},
-        {"common_interrupt", LANDMARK_INTERRUPT},
-        {"asm_common_interrupt", LANDMARK_INTERRUPT},
-    };
+    static const char *const tracing[] = {"bpf_trace_run", "__bpf_trace_", "__traceiter_",
+                                          "perf_trace_", NULL};
+    static const char *const interrupts[] = {ARCH_INTERRUPT_ENTRIES, NULL};
 
-    for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
-        if (text_starts_with(name, kinds[i].prefix))
-            return kinds[i].kind;
-    }
-    return LANDMARK_NONE;
+    if (starts_with_any(name, tracing))
+        return LANDMARK_TRACING;
+    return starts_with_any(name, interrupts) ? LANDMARK_INTERRUPT : LANDMARK_NONE;
 }
 
 /* The core kernel's symbols come first, in order of address, as "ADDRESS TYPE NAME". */
