@@ -111,17 +111,30 @@ size_t encoding_outline_end(struct cursor header)
                : 0;
 }
 
-const char *encoding_read(struct cursor bytes, enum entry_section section,
-                          const struct pprof_wanted *wanted, struct profile *profile)
+static struct cursor find_section(struct cursor bytes, enum entry_section section)
 {
     struct cursor outline =
         cursor_at(cursor_split(&bytes, encoding_outline_end(bytes)), ENCODING_HEADER_SIZE);
+
+    return section == SECTION_OUTLINE || outline.failed ? outline : bytes;
+}
+
+uint64_t encoding_plain_size(struct cursor bytes, enum entry_section section)
+{
+    struct cursor compressed = find_section(bytes, section);
+
+    return compressed.failed ? 0 : zstandard_stated_size(compressed);
+}
+
+const char *encoding_read(struct cursor bytes, enum entry_section section,
+                          const struct pprof_wanted *wanted, struct profile *profile)
+{
+    struct cursor compressed = find_section(bytes, section);
     AUTO_BUFFER struct buffer plain = {0};
 
-    if (outline.failed)
+    if (compressed.failed)
         return "it does not start as a file of history does";
-    if (zstandard_inflate(section == SECTION_OUTLINE ? outline : bytes, ENCODING_SIZE_LIMIT,
-                          &plain))
+    if (zstandard_inflate(compressed, ENCODING_SIZE_LIMIT, &plain))
         return "it is cut short, or fails its checksum";
     return profile ? pprof_read_whole(cursor_over(plain.items, plain.count), wanted, profile)
                    : NULL;

@@ -22,6 +22,9 @@ void encoding_write(const struct profile *profile, struct buffer *bytes);
 /* Given the header, how many bytes from the start hold the outline. */
 size_t encoding_outline_end(struct cursor header);
 
+/* The bytes that encoding_read would inflate. */
+uint64_t encoding_plain_size(struct cursor bytes, enum entry_section section);
+
 /*
  * Adds a section to a profile that is being built, or with no profile, only checks its checksum.
  * Returns NULL, or what is wrong, in which case part of it may have been added.

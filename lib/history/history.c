@@ -16,6 +16,7 @@ int history_create(const struct history_settings *settings, uid_t owner, gid_t g
     *history = (struct history){
         .retention = settings->retention,
         .size_limit = settings->size_limit,
+        .large_file_lock = PTHREAD_MUTEX_INITIALIZER,
         .disk_lock = PTHREAD_MUTEX_INITIALIZER,
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };

@@ -12,6 +12,8 @@ struct history {
     _Atomic uint64_t size_limit;
     struct directory directory;
 
+    /* Held while a large file is decoded, so that only one takes memory. No other is held then. */
+    pthread_mutex_t large_file_lock;
     /* Held while files are written or removed. It is taken before `lock`, which never waits. */
     pthread_mutex_t disk_lock;
     pthread_mutex_t lock;

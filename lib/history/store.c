@@ -9,6 +9,9 @@
 
 #define CHECKED_FILE_COUNT 100
 
+/* When inflated. */
+#define LARGE_FILE_SIZE (8U << 20)
+
 /* Needs `disk_lock`. Returns whether the entry is now on the disk. */
 static bool write_file(struct history *history, const struct entry_key *key,
                        const struct buffer *bytes)
@@ -149,17 +152,30 @@ static void load_queued(const struct profile *window, enum entry_section section
     profile_merge(profile, outline ? outline : window, wanted->filter);
 }
 
+static const char *decode(struct history *history, struct cursor bytes, enum entry_section section,
+                          const struct pprof_wanted *wanted, struct profile *profile)
+{
+    if (encoding_plain_size(bytes, section) < LARGE_FILE_SIZE)
+        return encoding_read(bytes, section, wanted, profile);
+
+    pthread_mutex_lock(&history->large_file_lock);
+    const char *problem = encoding_read(bytes, section, wanted, profile);
+    pthread_mutex_unlock(&history->large_file_lock);
+    return problem;
+}
+
 /* The reader would drop what comes last, whoever's it is, so it gets room for a whole file. */
-static const char *load_encoded(const struct buffer *bytes, enum entry_section section,
-                                const struct pprof_wanted *wanted, struct profile *profile)
+static const char *load_encoded(struct history *history, const struct buffer *bytes,
+                                enum entry_section section, const struct pprof_wanted *wanted,
+                                struct profile *profile)
 {
     struct cursor cursor = cursor_over(bytes->items, bytes->count);
     if (!profile)
-        return encoding_read(cursor, section, wanted, NULL);
+        return decode(history, cursor, section, wanted, NULL);
 
     size_t limit = profile->entry_limit;
     profile->entry_limit = profile_entries(profile) + PROFILE_DEFAULT_ENTRY_LIMIT;
-    const char *problem = encoding_read(cursor, section, wanted, profile);
+    const char *problem = decode(history, cursor, section, wanted, profile);
     profile->entry_limit = limit;
     profile_fit(profile, limit, MERGE_RESOURCE);
     return problem;
@@ -189,7 +205,8 @@ int store_load(struct history *history, const struct entry_key *key, enum entry_
     if (error && error != -ENOENT && error != -EIO && error != -EFBIG)
         return error == -ESTALE ? -EIO : error;
 
-    const char *problem = error ? strerror(-error) : load_encoded(&bytes, section, wanted, profile);
+    const char *problem =
+        error ? strerror(-error) : load_encoded(history, &bytes, section, wanted, profile);
     if (problem == pprof_lacks_types)
         return -ENODATA;
     if (problem)

@@ -50,11 +50,16 @@ bool zstandard_is_compressed(struct cursor bytes)
            (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START;
 }
 
+uint64_t zstandard_stated_size(struct cursor bytes)
+{
+    return ZSTD_getFrameContentSize(bytes.next, bytes.left);
+}
+
 int zstandard_inflate(struct cursor bytes, size_t limit, struct buffer *output)
 {
     ZSTD_DCtx *context = ZSTD_createDCtx();
     ZSTD_inBuffer source = {bytes.next, bytes.left};
-    unsigned long long stated = ZSTD_getFrameContentSize(bytes.next, bytes.left);
+    uint64_t stated = zstandard_stated_size(bytes);
     bool is_too_large = stated > limit && stated < ZSTD_CONTENTSIZE_ERROR;
     size_t result = 1;
 

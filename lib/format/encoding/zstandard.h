@@ -18,5 +18,8 @@ void zstandard_compress(struct cursor bytes, enum zstandard_effort effort, struc
 /* Frames that carry other data, and that decompressors pass over, count too. */
 bool zstandard_is_compressed(struct cursor bytes);
 
+/* The size that the first frame says it inflates to, or a huge one if it does not say. */
+uint64_t zstandard_stated_size(struct cursor bytes);
+
 /* Fails with -EFBIG past `limit` bytes, and otherwise with -EBADMSG. */
 int zstandard_inflate(struct cursor bytes, size_t limit, struct buffer *output);
