@@ -5,6 +5,7 @@
 #include "lib/format/format.h"
 #include "lib/history/encoding.h"
 #include "lib/profile/builder.h"
+#include "lib/profile/shares.h"
 #include "tests/fuzz/support/harness.h"
 #include "tests/fuzz/support/profiles.h"
 
@@ -34,6 +35,28 @@ static void check_selection(struct cursor plain)
     profile_filter_deinit(&filter);
 }
 
+static uint64_t sum_values(const struct profile *profile)
+{
+    uint64_t sum = 0;
+
+    profile_for_each(&profile->totals, total)
+        sum += total->value;
+    return sum;
+}
+
+static void check_shrinking(const struct profile *profile)
+{
+    for (size_t weight = 1; weight < 1000; weight *= 8) {
+        AUTO_PROFILE struct profile *smaller =
+            profile_shrink(profile, (struct profile_budget){weight, "a fuzzer"});
+        if (!smaller)
+            return;
+
+        fuzz_check_profile(profile_seal(smaller));
+        REQUIRE(sum_values(smaller) == sum_values(profile));
+    }
+}
+
 void fuzz_one(struct cursor input)
 {
     AUTO_PROFILE struct profile *profile = profile_create();
@@ -46,6 +69,7 @@ void fuzz_one(struct cursor input)
     /* What came before a problem stays in the profile, and is shown. */
     fuzz_check_profile(profile_seal(profile));
     check_selection(input);
+    check_shrinking(profile);
     if (problem || profile->streams.count == 1)
         return;
 

@@ -58,6 +58,7 @@ def test_the_daemon_walks_an_interpreter_that_is_older_than_it(start, start_daem
         "python3;<module>;outer;inner"
     }
     assert daemon.folded("frames=python").seconds >= mixed.seconds + alone.seconds
+    assert daemon.folded("frames=managed").under("python3", "<module>", "outer").seconds > 1
 
     (seen,) = daemon.status()["interpreters"]
     assert seen["walked"] and seen["path"].startswith(PYTHON)

@@ -28,7 +28,7 @@
 /** @param {Func} func */
 function staysWithPython({name, kind}) {
   return kind === 'python' || kind === 'gpu' ||
-    (kind === 'marker' && /^\[(lost|woken by)|Python/.test(name));
+    (kind === 'marker' && /^\[(lost|woken by|truncated: over its share)|Python/.test(name));
 }
 
 /**
