@@ -4,7 +4,7 @@
 #include "daemon/collector/kernel/code.h"
 #include "daemon/collector/pipeline/slices.h"
 #include "daemon/collector/process/files.h"
-#include "daemon/collector/stacks/python_codes.h"
+#include "daemon/collector/stacks/functions.h"
 #include "daemon/collector/stacks/stacks.h"
 
 #define RECORDER_NO_USER TENANT_NO_USER

@@ -5,8 +5,8 @@
 #include "daemon/collector/process/suspected_copies.h"
 #include "daemon/collector/stacks/extra_copies.h"
 #include "daemon/collector/stacks/fiber_start.h"
-#include "daemon/collector/stacks/python_checks.h"
 #include "daemon/collector/stacks/stopped_thread.h"
+#include "lib/runtime/python/checks.h"
 
 /* Each job ends at a file that was not yet open, so this bounds the new files in one stack. */
 #define JOBS_PER_SAMPLE 64

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "daemon/collector/stacks/interpreters.h"
-#include "daemon/collector/stacks/python_codes.h"
+#include "daemon/collector/stacks/attachments.h"
+#include "daemon/collector/stacks/functions.h"
 #include "daemon/collector/stacks/unwinder.h"
 
 struct finisher {

@@ -1,6 +1,6 @@
 #include "daemon/collector/stacks/interleave.h"
 
-#include "daemon/collector/stacks/eval_frames.h"
+#include "lib/runtime/python/eval_frames.h"
 
 struct merge {
     const struct stacks *stacks;

@@ -2,10 +2,10 @@
 
 #include <sys/uio.h>
 
-#include "daemon/collector/stacks/eval_frames.h"
-#include "daemon/collector/stacks/interpreters.h"
+#include "daemon/collector/stacks/attachments.h"
 #include "lib/base/clock.h"
 #include "lib/runtime/python/code_key.h"
+#include "lib/runtime/python/eval_frames.h"
 #include "lib/runtime/python/walker.h"
 
 struct stopped_thread_job {

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "daemon/collector/process/lookups.h"
-#include "daemon/collector/stacks/python_codes.h"
+#include "daemon/collector/stacks/functions.h"
 #include "daemon/collector/stacks/stacks.h"
 
 /* Gives the sample the bytes of its native stack, for an inspector to walk. */

@@ -1,4 +1,4 @@
-#include "daemon/collector/stacks/python_codes.h"
+#include "daemon/collector/stacks/functions.h"
 
 #include "lib/base/clock.h"
 #include "lib/profile/builder.h"

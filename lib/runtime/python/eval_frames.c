@@ -1,4 +1,4 @@
-#include "daemon/collector/stacks/eval_frames.h"
+#include "lib/runtime/python/eval_frames.h"
 
 #define FIRST_MINOR_WITH_TRAMPOLINES 12
 #define FIRST_MINOR_WITH_JIT 13

@@ -1,8 +1,8 @@
-#include "daemon/collector/stacks/interpreters.h"
+#include "daemon/collector/stacks/attachments.h"
 
-#include "daemon/collector/stacks/eval_frames.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "lib/runtime/python/eval_frames.h"
 
 #define FAILURES_BEFORE_MESSAGE 20
 

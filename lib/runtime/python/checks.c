@@ -1,7 +1,7 @@
-#include "daemon/collector/stacks/python_checks.h"
+#include "lib/runtime/python/checks.h"
 
-#include "daemon/collector/stacks/eval_frames.h"
 #include "lib/base/text.h"
+#include "lib/runtime/python/eval_frames.h"
 
 #define FIRST_MINOR_WITH_OWNERS 10
 #define FIRST_MINOR_WITH_RUNS 11
