@@ -1,9 +1,10 @@
 /* The records and map values that the BPF programs share with the collector. */
 #pragma once
 
+#include "lib/base/hash_mix.h"
 #include "lib/event/counts.h"
 #include "lib/probe/site.h"
-#include "lib/runtime/python/state.h"
+#include "lib/runtime/frames.h"
 #include "lib/trace/event.h"
 #include "lib/unwind/rule.h"
 #include "lib/unwind/state.h"
@@ -31,10 +32,8 @@
 /* Losses are counted for each span of about a quarter of a second. */
 #define LOST_SPAN_SHIFT 28
 
-#define PYTHON_PROCESS_LIMIT 4096
-#define PYTHON_CODE_LIMIT 65536
-#define PYTHON_STRING_LIMIT 1024
-#define PYTHON_LINE_TABLE_LIMIT (128U << 10)
+#define RUNTIME_PROCESS_LIMIT 4096
+#define SENT_FUNCTION_LIMIT 65536
 
 #define PROBE_CONTEXT_LIMIT 32
 /* A string, a byte to show that it was cut, and a terminator, in whole words. */
@@ -270,7 +269,7 @@ struct chunk_place {
 /* Each record in the ring begins with one of these, as a uint64_t. */
 enum record_type {
     RECORD_SAMPLE,
-    RECORD_CODE,
+    RECORD_FUNCTION,
     RECORD_SHIM,
     RECORD_EVENT,
     RECORD_PROBE,
@@ -299,25 +298,6 @@ struct probe_hit {
 struct event_record {
     uint64_t type;
     struct trace_event event;
-};
-
-struct python_string {
-    uint32_t size;
-    /* Bytes a character. */
-    uint32_t width;
-    uint8_t characters[PYTHON_STRING_LIMIT];
-};
-
-/* Followed by the line table. It comes before any sample that has its key. */
-struct code_record {
-    uint64_t type;
-    uint64_t key;
-    int32_t first_line;
-    uint16_t minor_version;
-    uint16_t has_line_table;
-    uint64_t line_table_size;
-    struct python_string name;
-    struct python_string file;
 };
 
 enum sample_flag {
@@ -389,6 +369,12 @@ struct task_identity {
     uint32_t padding;
 };
 
+/* Stands for a task's tenant where its service is not known. */
+static inline uint64_t task_tenant(const struct task_identity *task)
+{
+    return hash_mix(task->cgroup_token, task->user);
+}
+
 #define SHIM_THREAD_NAME "smolder-gpu"
 
 /* A GPU shim's thread has made itself known. */
@@ -414,7 +400,7 @@ struct count_entry {
 };
 
 /*
- * Followed by kernel addresses, native frames and Python frames, each leaf first, then by any
+ * Followed by kernel addresses, native frames and a runtime's frames, each leaf first, then by any
  * probe_hit, and the stack.
  */
 struct sample_record {
@@ -440,12 +426,14 @@ struct sample_record {
 
     /* Of the address space: a fork keeps it and an exec changes it. */
     uint64_t lineage;
-    /* The _PyRuntime that was walked, or 0. */
-    uint64_t python_runtime;
+    /* Of the runtime_process that was walked, or 0. */
+    uint64_t runtime_mark;
     /* Only in the iterator's listing: the thread's pthread_self(). */
     uint64_t thread_pointer;
-    uint32_t python_frame_count;
-    uint32_t python_status;
+    uint32_t runtime_frame_count;
+    /* An enum runtime_id, and an enum runtime_status. */
+    uint16_t runtime;
+    uint16_t runtime_status;
 
     uint64_t probe_size;
     uint64_t stack_address;

@@ -5,7 +5,7 @@
 #include "bpf/capture/probe_scratch.h"
 #include "bpf/capture/ring_reserve.h"
 #include "bpf/capture/walk.h"
-#include "bpf/runtime/python.h"
+#include "bpf/runtime/runtimes.h"
 #include "bpf/targets.h"
 #include "lib/base/hash_mix.h"
 
@@ -156,15 +156,15 @@ static __always_inline uint64_t wakeup_flag(const struct sample_record *record)
 __noinline int send_sample(uint32_t context)
 {
     struct capture_scratch *scratch = bpf_map_lookup_elem(&scratch_space, &context);
-    struct python_walk *python = bpf_map_lookup_elem(&python_space, &context);
-    if (!scratch || !python)
+    struct runtime_space *space = bpf_map_lookup_elem(&runtime_space, &context);
+    if (!scratch || !space)
         return 0;
 
     struct sample_record *record = &scratch->record;
     uint64_t kernel_size = record->kernel_frame_count * sizeof(uint64_t);
     uint64_t user_size = record->user_frame_count * sizeof(struct unwind_frame);
-    uint64_t python_size = record->python_frame_count * sizeof(struct python_frame);
-    uint32_t probe_offset = sizeof(*record) + kernel_size + user_size + python_size;
+    uint64_t runtime_size = record->runtime_frame_count * sizeof(struct runtime_frame);
+    uint32_t probe_offset = sizeof(*record) + kernel_size + user_size + runtime_size;
     uint32_t stack_offset = probe_offset + record->probe_size;
     uint32_t size = stack_offset + record->stack_page_count * ARCH_PAGE_SIZE;
     struct bpf_dynptr output;
@@ -184,8 +184,8 @@ __noinline int send_sample(uint32_t context)
                      at_most(kernel_size, sizeof(scratch->kernel_frames)), 0);
     bpf_dynptr_write(&output, sizeof(*record) + kernel_size, scratch->walk.frames,
                      at_most(user_size, sizeof(scratch->walk.frames)), 0);
-    bpf_dynptr_write(&output, probe_offset - python_size, python->frames,
-                     at_most(python_size, sizeof(python->frames)), 0);
+    bpf_dynptr_write(&output, probe_offset - runtime_size, runtime_frames_in(space),
+                     at_most(runtime_size, RUNTIME_FRAME_LIMIT * sizeof(struct runtime_frame)), 0);
 
     struct probe_scratch *probe = settings.probe_context_count ? probe_scratch(context) : NULL;
     if (probe)
@@ -231,7 +231,7 @@ static __always_inline uint64_t lineage_of(struct task_struct *task)
 }
 
 /* Global for the same reason. */
-__noinline int take_python_stack(uint32_t context)
+__noinline int take_runtime_stack(uint32_t context)
 {
     struct capture_scratch *scratch = bpf_map_lookup_elem(&scratch_space, &context);
     struct task_struct *task = bpf_get_current_task_btf();
@@ -239,8 +239,8 @@ __noinline int take_python_stack(uint32_t context)
         return 0;
 
     scratch->record.lineage = lineage_of(task);
-    walk_python_stack(&scratch->record, scratch->walk.frames, scratch->registers.ARCH_SP_MEMBER,
-                      task, context);
+    walk_runtime_stack(&scratch->record, scratch->walk.frames, scratch->registers.ARCH_SP_MEMBER,
+                       task, context);
     return 0;
 }
 
@@ -310,6 +310,6 @@ static __always_inline void capture_retake_kernel_stack(uint32_t context, void *
 static __always_inline void capture_finish(uint32_t context)
 {
     take_user_stack(context);
-    take_python_stack(context);
+    take_runtime_stack(context);
     send_sample(context);
 }

@@ -7,14 +7,6 @@
 
 #define LAST_STATE_LIMIT 4096
 
-/* By lineage, so that a forked child is known before the collector has heard of it. */
-struct {
-    __uint(type, BPF_MAP_TYPE_LRU_HASH);
-    __uint(max_entries, PYTHON_PROCESS_LIMIT);
-    __type(key, uint64_t);
-    __type(value, struct python_process);
-} python_processes SEC(".maps");
-
 /* The thread state that a task had last. */
 struct last_state {
     uint64_t state;
@@ -55,7 +47,7 @@ static long seek_eval_loop(uint32_t index, struct python_loop *loop)
 /* Global, so that the verifier checks it once. Returns 0 when the search is over. */
 __noinline int step_python_search(uint32_t context)
 {
-    struct python_walk *walk = bpf_map_lookup_elem(&python_space, &context);
+    struct python_walk *walk = bpf_map_lookup_elem(&runtime_space, &context);
 
     return walk && python_search(walk);
 }
@@ -74,7 +66,7 @@ static __always_inline bool find_thread(struct python_loop *loop, struct task_st
     if (last && last->list_version == version)
         python_suggest(walk, last->state);
     if (bpf_loop(PYTHON_SEARCH_LIMIT, search_threads, loop, 0) == PYTHON_SEARCH_LIMIT)
-        walk->status = PYTHON_UNREADABLE;
+        walk->status = RUNTIME_UNREADABLE;
     if (!walk->search.found || walk->status)
         return false;
 
@@ -91,7 +83,7 @@ static __always_inline bool find_thread(struct python_loop *loop, struct task_st
 /* Global, so that the verifier checks it once. Returns 0 when the walk is over. */
 __noinline int step_python_walk(uint32_t context)
 {
-    struct python_walk *walk = bpf_map_lookup_elem(&python_space, &context);
+    struct python_walk *walk = bpf_map_lookup_elem(&runtime_space, &context);
 
     return walk && python_step(walk);
 }
@@ -101,18 +93,15 @@ static long walk_python_frame(uint32_t iteration, struct python_loop *loop)
     return !step_python_walk(loop->context);
 }
 
-/* `native` are the record's user frames, and `sp` is the task's user stack pointer. */
 static __always_inline void walk_python_stack(struct sample_record *record,
                                               const struct unwind_frame *native, uint64_t sp,
-                                              struct task_struct *task, uint32_t context)
+                                              struct task_struct *task,
+                                              const struct runtime_process *process,
+                                              struct python_walk *walk, uint32_t context)
 {
-    const struct python_process *process = bpf_map_lookup_elem(&python_processes, &record->lineage);
-    struct python_loop loop = {bpf_map_lookup_elem(&python_space, &context), native, context};
-    struct python_walk *walk = loop.walk;
-    if (!process || !walk)
-        return;
+    struct python_loop loop = {walk, native, context};
 
-    walk->process = *process;
+    walk->process = *(const struct python_process *)process->detail;
     walk->lineage = record->lineage;
     walk->thread =
         (struct python_thread){arch_thread_pointer(task), sp, task->pid == task->tgid, true};
@@ -122,9 +111,8 @@ static __always_inline void walk_python_stack(struct sample_record *record,
 
     if (python_start(walk) && find_thread(&loop, task) &&
         bpf_loop(PYTHON_STEP_LIMIT, walk_python_frame, &loop, 0) == PYTHON_STEP_LIMIT)
-        walk->status = PYTHON_TOO_DEEP;
+        walk->status = RUNTIME_TOO_DEEP;
 
-    record->python_runtime = process->runtime;
-    record->python_frame_count = walk->count;
-    record->python_status = walk->status;
+    record->runtime_frame_count = walk->count;
+    record->runtime_status = walk->status;
 }

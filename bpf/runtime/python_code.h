@@ -4,26 +4,15 @@
  */
 #pragma once
 
-#include "bpf/shared.h"
+#include "bpf/runtime/space.h"
 #include "lib/runtime/python/code_key.h"
 
 #define LINE_TABLE_BLOCK 1024
 
-/* The keys that have been sent. The collector removes those that it forgets. */
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(map_flags, BPF_F_NO_PREALLOC);
-    __uint(max_entries, PYTHON_CODE_LIMIT);
-    __type(key, uint64_t);
-    __type(value, uint8_t);
-} sent_codes SEC(".maps");
-
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, CAPTURE_CONTEXT_COUNT);
-    __type(key, uint32_t);
-    __type(value, struct python_walk);
-} python_space SEC(".maps");
+struct code_record {
+    struct function_record header;
+    struct python_code code;
+};
 
 UNWIND_INLINE bool python_read(const struct python_walk *walk, void *destination, uint64_t size,
                                uint64_t address)
@@ -58,10 +47,11 @@ static __always_inline bool copy_line_table(struct bpf_dynptr *output,
 /* Global, so that the verifier checks it once. */
 __noinline int send_code(uint32_t context)
 {
-    struct python_walk *walk = bpf_map_lookup_elem(&python_space, &context);
-    if (!walk)
+    struct runtime_space *space = bpf_map_lookup_elem(&runtime_space, &context);
+    if (!space)
         return 0;
 
+    struct python_walk *walk = &space->python;
     uint64_t table_size = at_most(walk->line_table.size, PYTHON_LINE_TABLE_LIMIT);
     uint64_t room = (table_size + LINE_TABLE_BLOCK - 1) / LINE_TABLE_BLOCK * LINE_TABLE_BLOCK;
     struct bpf_dynptr output;
@@ -73,31 +63,31 @@ __noinline int send_code(uint32_t context)
         return 0;
     }
 
-    record->type = RECORD_CODE;
-    record->key = walk->key;
-    record->minor_version = walk->process.layout.minor_version;
-    record->first_line =
+    record->header = (struct function_record){RECORD_FUNCTION, walk->key, space->tenant,
+                                              RUNTIME_PYTHON, sizeof(record->code) + table_size};
+    record->code.minor_version = walk->process.layout.minor_version;
+    record->code.first_line =
         PYTHON_MEMBER(int32_t, &walk->code_object, walk->process.layout.code_first_line);
-    record->line_table_size = table_size;
-    copy_string(&record->name, &walk->name);
-    copy_string(&record->file, &walk->file);
-    record->has_line_table = copy_line_table(&output, &walk->line_table);
+    record->code.line_table_size = table_size;
+    copy_string(&record->code.name, &walk->name);
+    copy_string(&record->code.file, &walk->file);
+    record->code.has_line_table = copy_line_table(&output, &walk->line_table);
     bpf_ringbuf_submit_dynptr(&output, BPF_RB_NO_WAKEUP);
 
     /* Only now, so that no sample with this key can get into the ring before it. */
     uint8_t present = 1;
-    bpf_map_update_elem(&sent_codes, &walk->key, &present, BPF_ANY);
+    bpf_map_update_elem(&sent_functions, &walk->key, &present, BPF_ANY);
     return 0;
 }
 
 /* Global for the same reason. Returns 0 if `walk->code` is no code object. */
 __noinline int identify_code(uint32_t context)
 {
-    struct python_walk *walk = bpf_map_lookup_elem(&python_space, &context);
+    struct python_walk *walk = bpf_map_lookup_elem(&runtime_space, &context);
     if (!walk || !python_read_code(walk))
         return 0;
 
-    if (!bpf_map_lookup_elem(&sent_codes, &walk->key))
+    if (!bpf_map_lookup_elem(&sent_functions, &walk->key))
         send_code(context);
     return 1;
 }

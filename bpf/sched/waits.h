@@ -172,7 +172,7 @@ static __noinline void end_unseen_wait(struct task_struct *task, struct thread_n
 }
 
 /*
- * A process's first sample is what makes its interpreter known, and so has no Python frames. That
+ * A process's first sample is what makes its runtime known, and so has no frames of that. That
  * must not be the one that stands for a long wait, so a sample worth nothing goes ahead.
  */
 static __noinline void introduce(struct task_struct *task, struct thread_notes *notes)

@@ -35,7 +35,7 @@ static int load_programs(struct collector *collector)
         .files = &collector->files,
         .workers = collector->workers,
         .inspectors = &collector->inspectors,
-        .python_codes = &collector->python_codes,
+        .functions = &collector->functions,
         .recorder = &collector->recorder,
         .slices = &collector->slices,
         .pipeline = &collector->pipeline,
@@ -57,14 +57,21 @@ static int init_processes(struct collector *collector, const struct sampler_bpf 
     return moves_init(&collector->moves, bpf_map__fd(bpf->maps.moves));
 }
 
+static int start_decoder(void *inspectors)
+{
+    return inspectors_start(inspectors, INSPECTOR_DECODER);
+}
+
 static int init_stacks(struct collector *collector, const struct sampler_bpf *bpf)
 {
-    collector->interpreters.processes_map = kernel_map_of(bpf->maps.python_processes);
-    collector->python_codes.sent_map = kernel_map_of(bpf->maps.sent_codes);
+    collector->attachments =
+        (struct attachments){kernel_map_of(bpf->maps.runtime_processes), &collector->incidents};
+    functions_init(&collector->functions, kernel_map_of(bpf->maps.sent_functions),
+                   &collector->incidents, start_decoder, &collector->inspectors);
     collector->finisher =
-        (struct finisher){&collector->processes,    &collector->lookups,  collector->workers,
-                          &collector->pool,         &collector->unwinder, &collector->interpreters,
-                          &collector->python_codes, &collector->incidents};
+        (struct finisher){&collector->processes, &collector->lookups,  collector->workers,
+                          &collector->pool,      &collector->unwinder, &collector->attachments,
+                          &collector->functions, &collector->incidents};
 
     return rule_pool_init(&collector->pool, bpf_map__fd(bpf->maps.rule_pool),
                           kernel_map_of(bpf->maps.chunk_index))
@@ -77,7 +84,7 @@ static int init_parts(struct collector *collector)
     const struct sampler_bpf *bpf = sampler_bpf(collector->sampler);
 
     collector->recorder =
-        (struct recorder){&collector->request, &collector->files, &collector->python_codes,
+        (struct recorder){&collector->request, &collector->files, &collector->functions,
                           &collector->kernel_code, host_kernel_frame_limit()};
     pipeline_init(&collector->pipeline, &collector->processes, &collector->finisher,
                   sources_sample_observer(&collector->sources));

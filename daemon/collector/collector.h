@@ -23,8 +23,8 @@ struct collector {
     struct inspectors inspectors;
     struct rule_pool pool;
     struct unwinder unwinder;
-    struct interpreters interpreters;
-    struct python_codes python_codes;
+    struct attachments attachments;
+    struct functions functions;
     struct finisher finisher;
 
     struct slice_stream streams[SOURCE_LIMIT];

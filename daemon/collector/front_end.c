@@ -163,7 +163,7 @@ int front_end_deliver(struct front_end *front_end)
                   timeline->events.count * sizeof(struct trace_event));
     buffer_append(&body, timeline->data.items, timeline->data.count);
     profile_encode(slice->profile, &body);
-    vector_for_each(&collector->interpreters.seen, interpreter)
+    vector_for_each(&collector->attachments.interpreters, interpreter)
         buffer_append_value(&body, interpreter->status);
     front_end->lent_until = slice->end;
     slice_destroy(slice);

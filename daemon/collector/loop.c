@@ -29,7 +29,8 @@ enum {
     WAKE_RING,
     WAKE_CPUS,
     WAKE_MOVES,
-    WAKE_COUNT
+    WAKE_DECODER,
+    WAKE_COUNT = WAKE_DECODER + INSPECTOR_LANE_LIMIT
 };
 
 struct loop {
@@ -63,8 +64,8 @@ static void accept_record(void *context, struct cursor bytes)
     struct collector *collector = context;
     struct cursor ahead = bytes;
 
-    if (cursor_u64(&ahead) == RECORD_CODE)
-        python_codes_add(&collector->python_codes, bytes, clock_now());
+    if (cursor_u64(&ahead) == RECORD_FUNCTION)
+        functions_add(&collector->functions, &bytes, clock_now());
     else
         sources_accept(&collector->sources, bytes);
 }
@@ -124,7 +125,7 @@ static void keep_house(struct loop *loop, uint64_t now)
     collector->incidents.counts[LOSS_PROCESS_TABLE_FULL] +=
         processes_sweep(&collector->processes, now);
     sweep_files(collector, now);
-    python_codes_sweep(&collector->python_codes, now);
+    functions_sweep(&collector->functions, now);
     if (collector->slices.open.count > 0)
         kernel_code_sweep(&collector->kernel_code, collector->slices.open.items[0]->begin);
     inspectors_reap(&collector->inspectors);
@@ -162,6 +163,7 @@ static bool take_turn(struct loop *loop)
 
     unwinder_watch(&collector->unwinder, now);
     sources_advance(&collector->sources, &turn);
+    functions_advance(&collector->functions);
     pipeline_advance(&collector->pipeline, now);
     uint64_t settled_until = sources_settle(&collector->sources, &turn);
     if (turn.is_housekeeping)
@@ -203,6 +205,7 @@ int loop_run(struct collector *collector, int signals)
             [WAKE_CPUS] = {collector->cpus.wakeup, POLLIN, 0},
             [WAKE_MOVES] = {moves_wakeup(&collector->moves), POLLIN, 0},
         };
+        inspector_client_wakeups(&collector->functions.decoder, &wakes[WAKE_DECODER]);
         poll(wakes, WAKE_COUNT, clock_timeout(deadline));
 
         if (wakes[WAKE_SIGNAL].revents) {
@@ -216,6 +219,8 @@ int loop_run(struct collector *collector, int signals)
 
         /* Most messages can be dealt with without a turn, which reads every CPU's ring. */
         bool is_due = wakes[WAKE_UNWINDER].revents && unwinder_receive(&collector->unwinder);
+        is_due |=
+            wakes[WAKE_DECODER].revents && inspector_client_receive(&collector->functions.decoder);
         is_due |= wakes[WAKE_WORKERS].revents || wakes[WAKE_RING].revents ||
                   wakes[WAKE_CPUS].revents || wakes[WAKE_MOVES].revents || clock_now() >= deadline;
 

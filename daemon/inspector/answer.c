@@ -2,6 +2,7 @@
 
 #include "lib/object/debug_info.h"
 #include "lib/object/demangle.h"
+#include "lib/runtime/reader.h"
 
 static void append_path(struct buffer *answer, const struct source_frame *frame)
 {
@@ -39,11 +40,9 @@ static void append_frame(struct buffer *answer, const struct source_frame *frame
     append_path(answer, frame);
 }
 
-/* CPython enters its eval loop through these, and Python frames stand for it and for them. */
 static bool is_hidden(const struct source_frame *frames, size_t index, size_t count)
 {
-    return index + 1 < count && (strcmp(frames[index].name, "_PyEval_EvalFrame") == 0 ||
-                                 strcmp(frames[index].name, "PyEval_EvalFrameEx") == 0);
+    return index + 1 < count && runtime_hides_inlined(frames[index].name);
 }
 
 void answer_append(struct buffer *answer, struct named_address address,

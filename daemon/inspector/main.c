@@ -1,10 +1,11 @@
 /*
- * smolder-inspector: the only process that parses ELF and DWARF. It runs in a sandbox, has one
- * thread, and may die at any moment at no cost but time.
+ * smolder-inspector: the only process that parses ELF, DWARF and a runtime's functions. It runs in
+ * a sandbox, has one thread, and may die at any moment at no cost but time.
  */
 #include <malloc.h>
 #include <signal.h>
 
+#include "daemon/inspector/decoding.h"
 #include "daemon/inspector/describing.h"
 #include "daemon/inspector/locating.h"
 #include "daemon/inspector/naming.h"
@@ -21,6 +22,8 @@
 
 static int do_job(bool is_namer, struct cache *cache, const struct message *job)
 {
+    if (job->type == INSPECTOR_DECODE)
+        return decoding_serve(SPAWN_SOCKET, job);
     if (!is_namer)
         return unwinding_serve(cache, SPAWN_SOCKET, job);
     if (job->type == INSPECTOR_DESCRIBE)

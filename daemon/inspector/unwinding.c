@@ -1,7 +1,7 @@
 #include "daemon/inspector/unwinding.h"
 
 #include "lib/base/clock.h"
-#include "lib/runtime/python/recognise.h"
+#include "lib/runtime/reader.h"
 #include "lib/unwind/generated.h"
 #include "lib/unwind/recovery.h"
 
@@ -165,20 +165,19 @@ static enum unwind_status locate(void *context, uint64_t address, struct code_lo
     return UNWIND_CONTINUE;
 }
 
-static void probe_files(struct job *job)
+static void recognise_files(struct job *job)
 {
     for (const struct job_file *sent = job->files; sent < job->files + job->header.file_count;
          sent++) {
-        if (!sent->needs_probe || !begin_reading(job, sent->handle))
+        if (!sent->needs_recognition || !begin_reading(job, sent->handle))
             continue;
 
-        struct probe_result result = {.handle = sent->handle};
         struct cached_file *file = cache_find(job->cache, sent->handle);
         if (!file)
             file = cache_open(job->cache, sent->handle, intact_descriptor(job, sent->handle));
 
-        python_probe(&file->source, &result.python);
-        channel_send(job->socket, INSPECTOR_PROBED, &result, sizeof(result));
+        struct recognition result = {sent->handle, runtime_recognise(&file->source)};
+        channel_send(job->socket, INSPECTOR_RECOGNISED, &result, sizeof(result));
     }
 }
 
@@ -221,8 +220,9 @@ int unwinding_serve(struct cache *cache, int socket, const struct message *messa
 
     struct unwind_result result = {.id = job.header.id, .state = job.header.state};
     AUTO_VECTOR struct frame_list frames = {0};
-    probe_files(&job);
-    walk(&job, body, &result, &frames);
+    recognise_files(&job);
+    if (job.header.frame_limit > 0)
+        walk(&job, body, &result, &frames);
 
     AUTO_BUFFER struct buffer answer = {0};
     buffer_append_value(&answer, result);

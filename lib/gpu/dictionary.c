@@ -90,11 +90,11 @@ static bool is_valid_path(struct cursor record)
     struct gpu_path path = cursor_value(&record, struct gpu_path);
 
     cursor_take_array(&record, path.native_count, sizeof(struct unwind_frame));
-    cursor_take_array(&record, path.python_count + path.waiter_count, sizeof(struct python_frame));
+    cursor_take_array(&record, path.python_count + path.waiter_count, sizeof(struct runtime_frame));
     return !record.failed && path.native_count <= UNWIND_FRAME_LIMIT &&
-           path.python_count <= PYTHON_FRAME_LIMIT && path.waiter_count <= PYTHON_FRAME_LIMIT &&
+           path.python_count <= RUNTIME_FRAME_LIMIT && path.waiter_count <= RUNTIME_FRAME_LIMIT &&
            path.status < UNWIND_STATUS_COUNT && path.status != UNWIND_CONTINUE &&
-           !unwind_can_resume(path.status) && path.python_status <= PYTHON_TOO_DEEP;
+           !unwind_can_resume(path.status) && path.python_status <= RUNTIME_TOO_DEEP;
 }
 
 static bool is_valid_code(struct cursor record)

@@ -53,7 +53,7 @@ static inline const struct unwind_frame *gpu_path_native(const struct gpu_path *
 }
 
 /* The waiter's follow them. */
-static inline const struct python_frame *gpu_path_python(const struct gpu_path *path)
+static inline const struct runtime_frame *gpu_path_python(const struct gpu_path *path)
 {
-    return (const struct python_frame *)(gpu_path_native(path) + path->native_count);
+    return (const struct runtime_frame *)(gpu_path_native(path) + path->native_count);
 }

@@ -6,9 +6,9 @@
 #define ENTRY_LIMIT 65536
 
 /* Takes in the next frame from the root. Returns the hash of the run that it begins, or 0. */
-static uint64_t take_frame(uint64_t *hash, const struct python_frame *frame)
+static uint64_t take_frame(uint64_t *hash, const struct runtime_frame *frame)
 {
-    uint64_t with_code = hash_mix(*hash, frame->code);
+    uint64_t with_code = hash_mix(*hash, frame->key);
 
     *hash = hash_mix(with_code, (uint32_t)frame->position);
     return frame->ends_run && frame->anchor ? hash_mix(with_code, frame->anchor) : 0;
@@ -47,14 +47,14 @@ struct gpu_donation gpu_donors_find(const struct gpu_donors *donors,
                                     const struct gpu_dictionary *dictionary,
                                     const struct gpu_path *path)
 {
-    const struct python_frame *frames = gpu_path_python(path) + path->python_count;
+    const struct runtime_frame *frames = gpu_path_python(path) + path->python_count;
     const struct gpu_path *donor = NULL;
     uint64_t anchor = 0;
     uint64_t hash = 0;
     size_t count = 0;
 
     for (; count < path->waiter_count; count++) {
-        const struct python_frame *frame = &frames[path->waiter_count - 1 - count];
+        const struct runtime_frame *frame = &frames[path->waiter_count - 1 - count];
         uint64_t key = (uintptr_t)map_get(&donors->paths, take_frame(&hash, frame));
         const struct gpu_path *found =
             key ? gpu_dictionary_find(dictionary, GPU_RECORD_PATH, key) : NULL;

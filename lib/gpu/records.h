@@ -9,7 +9,7 @@
 #include <string.h>
 
 #include "lib/base/hash_mix.h"
-#include "lib/runtime/python/state.h"
+#include "lib/runtime/frames.h"
 #include "lib/unwind/state.h"
 
 /* Of the memfd, and of the shim's thread, which takes the name anew at each tick to be noticed. */
@@ -21,6 +21,9 @@
  * shim in an image may be older than the host's collector. Version 1 lacks only GPU_RECORD_RANGE.
  */
 #define GPU_VERSION 2
+
+/* The one whose frames the shim walks. */
+#define GPU_RUNTIME RUNTIME_PYTHON
 
 #define GPU_HEADER_SIZE 4096
 #define GPU_RING_SIZE (16U << 20)
@@ -175,7 +178,7 @@ struct gpu_path {
     uint16_t python_count;
     /* Of the thread that is waiting for this one in backward(). */
     uint16_t waiter_count;
-    /* An enum unwind_status, and an enum python_status. */
+    /* An enum unwind_status, and an enum runtime_status. */
     uint8_t status;
     uint8_t python_status;
 };
@@ -205,5 +208,5 @@ struct gpu_name {
 };
 
 _Static_assert(sizeof(struct gpu_header) <= GPU_HEADER_SIZE, "the ring follows the header");
-_Static_assert(sizeof(struct unwind_frame) == 16 && sizeof(struct python_frame) == 24,
+_Static_assert(sizeof(struct unwind_frame) == 16 && sizeof(struct runtime_frame) == 24,
                "a change to either needs a new GPU_VERSION");

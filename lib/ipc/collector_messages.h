@@ -14,7 +14,7 @@
 #include "lib/object/identity.h"
 
 /* Changes with any message, so that programs from different builds refuse each other. */
-#define COLLECTOR_PROTOCOL 8
+#define COLLECTOR_PROTOCOL 9
 
 #define SAMPLE_RATE_LIMIT 1000
 #define VARIABLE_LABEL_LIMIT 16
@@ -25,6 +25,7 @@ enum inspector_role {
     INSPECTOR_UNWINDER,
     INSPECTOR_NAMER,
     INSPECTOR_DWARF_READER,
+    INSPECTOR_DECODER,
     INSPECTOR_ROLE_COUNT,
 };
 

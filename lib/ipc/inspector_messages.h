@@ -7,7 +7,7 @@
 
 #include "bpf/abi.h"
 #include "lib/object/identity.h"
-#include "lib/runtime/python/facts.h"
+#include "lib/runtime/frames.h"
 
 /* An inspector that spends this long on one job ends itself, in case nobody else is left to. */
 #define INSPECTOR_JOB_SECONDS 60
@@ -22,8 +22,8 @@ enum inspector_message {
     INSPECTOR_READING,
     /* Before the answer: struct chunk_header and the chunk's words. */
     INSPECTOR_CHUNK,
-    /* Before the answer: struct probe_result, for each file that asked for one. */
-    INSPECTOR_PROBED,
+    /* Before the answer: struct recognition, for each file that asked for one. */
+    INSPECTOR_RECOGNISED,
     /* struct unwind_result and the frames. */
     INSPECTOR_UNWOUND,
 
@@ -53,6 +53,10 @@ enum inspector_message {
     INSPECTOR_LOCATE,
     /* struct location, a remark for the user, and each located_site. */
     INSPECTOR_LOCATED,
+
+    /* Each function_record with its bytes. The answer has the same type, and each decoded_function.
+     */
+    INSPECTOR_DECODE,
 };
 
 enum place_kind {
@@ -94,7 +98,7 @@ struct located_site {
 
 struct job_file {
     uint32_t handle;
-    uint32_t needs_probe;
+    uint32_t needs_recognition;
     struct file_identity identity;
 };
 
@@ -117,6 +121,7 @@ struct unwind_job {
     uint32_t code_size;
     uint32_t may_ask_for_code;
     uint64_t other_stack_count;
+    /* 0 if the job is only to recognise files. */
     uint32_t frame_limit;
     /* Changes whenever the collector drops chunks, which are then worth sending again. */
     uint32_t pool_epoch;
@@ -124,9 +129,17 @@ struct unwind_job {
     uint32_t mapping_count;
 };
 
-struct probe_result {
+struct recognition {
     uint64_t handle;
-    struct python_facts python;
+    struct runtime_facts facts;
+};
+
+/* Followed by its name and its file as strings, and then each runtime_line. */
+struct decoded_function {
+    uint64_t key;
+    uint32_t first_line;
+    uint32_t is_hidden;
+    uint64_t line_count;
 };
 
 struct chunk_header {

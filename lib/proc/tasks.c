@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <limits.h>
+#include <sys/uio.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
@@ -107,4 +108,11 @@ char *tasks_read_link(uint32_t task, const char *name)
     if (readlink(link, target, sizeof(target) - 1) < 0)
         return NULL;
     return memory_format("%.*s", (int)mapped_file_path_length(target), target);
+}
+
+size_t tasks_read_memory(uint32_t task, void *destination, size_t size, uint64_t address)
+{
+    ssize_t done = process_vm_readv((pid_t)task, &(struct iovec){destination, size}, 1,
+                                    &(struct iovec){(void *)address, size}, 1, 0);
+    return (size_t)MAXIMUM(done, 0);
 }

@@ -35,3 +35,6 @@ int tasks_read_variables(uint32_t task, const char *const *names, size_t count, 
 
 /* Where a link such as "exe" or "root" leads, for the caller to free, or NULL. */
 char *tasks_read_link(uint32_t task, const char *name);
+
+/* Returns how much could be read. It can hang. */
+size_t tasks_read_memory(uint32_t task, void *destination, size_t size, uint64_t address);

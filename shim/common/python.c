@@ -77,12 +77,12 @@ static __attribute__((noinline)) uint64_t walk_thread(struct own_python *python,
     bool has_more = enter_if_ours(walk, state);
     for (uint32_t steps = 0; has_more; steps++) {
         if (steps == PYTHON_STEP_LIMIT)
-            walk->status = PYTHON_TOO_DEEP;
+            walk->status = RUNTIME_TOO_DEEP;
         has_more = python_step(walk);
     }
 
     uint64_t key = code_mix_frames(walk->lineage, walk);
-    if (walk->status != PYTHON_UNREADABLE && !python->has_unsent_code)
+    if (walk->status != RUNTIME_UNREADABLE && !python->has_unsent_code)
         memo_keep(&python->memo, (struct memo_result){key, walk->count});
     return key;
 }
@@ -104,6 +104,6 @@ uint64_t python_walk_own(struct own_python *python, uint64_t state, uint64_t sal
         return walk_thread(python, state);
 
     python->walk.count = (uint32_t)known.detail;
-    python->walk.status = PYTHON_COMPLETE;
+    python->walk.status = RUNTIME_COMPLETE;
     return known.key;
 }

@@ -59,9 +59,9 @@ static inline bool code_send(const struct python_walk *walk)
 static inline uint64_t code_mix_frames(uint64_t key, const struct python_walk *walk)
 {
     for (uint32_t i = 0; i < walk->count; i++) {
-        const struct python_frame *frame = &walk->frames[i];
+        const struct runtime_frame *frame = &walk->frames[i];
 
-        key = hash_mix(key, frame->code + ((uint64_t)frame->position << 1 | frame->ends_run));
+        key = hash_mix(key, frame->key + ((uint64_t)frame->position << 1 | frame->ends_run));
     }
     return hash_mix(key, (uint64_t)walk->count << 8 | walk->status);
 }

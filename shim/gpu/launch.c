@@ -13,8 +13,8 @@ static void send_path(const struct thread *thread, uint64_t key, uint64_t epoch)
     const struct python_walk *python = &thread->python.walk;
     const struct python_walk *waiter = &thread->waiter.walk;
     size_t native_size = native->count * sizeof(struct unwind_frame);
-    size_t python_size = python->count * sizeof(struct python_frame);
-    size_t waiter_size = waiter->count * sizeof(struct python_frame);
+    size_t python_size = python->count * sizeof(struct runtime_frame);
+    size_t waiter_size = waiter->count * sizeof(struct runtime_frame);
 
     struct reservation reservation;
     struct gpu_path *path = buffer_reserve(&reservation, GPU_RECORD_PATH,

@@ -86,7 +86,7 @@ static enum waiter_rank walk_thread(struct waiter *waiter, uint64_t thread, uint
     struct python_walk *walk = &waiter->walk;
     enum waiter_rank rank = WAITER_NOT;
 
-    walk->status = PYTHON_COMPLETE;
+    walk->status = RUNTIME_COMPLETE;
     if (!python_enter_thread(walk, thread))
         return WAITER_NOT;
 
@@ -158,7 +158,7 @@ static uint64_t walk_waiter(struct waiter *waiter)
     interpreter_describe_caller(&walk->thread);
     waiter->running_state = 0;
     uint64_t thread = find_waiter(waiter);
-    if (!thread || !walk_thread(waiter, thread, PYTHON_FRAME_LIMIT) || walk->status)
+    if (!thread || !walk_thread(waiter, thread, RUNTIME_FRAME_LIMIT) || walk->status)
         walk->count = 0;
     return walk->count > 0 ? code_mix_frames(walk->lineage, walk) : 0;
 }

@@ -69,7 +69,7 @@ static void take_answers(struct stacks *stacks, struct cursor packets)
     message_deinit(&unwinder.message);
     vector_deinit(&unwinder.tickets);
     map_deinit(&files.by_handle);
-    free(file.python);
+    free(file.runtime);
 }
 
 void fuzz_one(struct cursor input)
@@ -105,9 +105,12 @@ void fuzz_make_seeds(void)
         struct sample_record record;
         uint64_t kernel;
         struct unwind_frame user;
-        struct python_frame python;
+        struct runtime_frame managed;
         char stack[8];
-    } sample = {{.kernel_frame_count = 1, .user_frame_count = 1, .python_frame_count = 1}};
+    } sample = {{.kernel_frame_count = 1,
+                 .user_frame_count = 1,
+                 .runtime_frame_count = 1,
+                 .runtime = RUNTIME_PYTHON}};
     static const struct {
         struct chunk_header header;
         uint32_t words[1 + RULE_WORDS];
@@ -116,7 +119,7 @@ void fuzz_make_seeds(void)
         struct unwind_result result;
         struct unwind_frame frame;
     } unwound = {{JOB, .status = UNWIND_WHOLE}};
-    static const struct probe_result probed = {HANDLE, {PYTHON_VERSION_OLD}};
+    static const struct recognition recognised = {HANDLE, {RUNTIME_PYTHON}};
     AUTO_BUFFER struct buffer seed = {0};
 
     /* A name that fills its array has no terminator. */
@@ -124,7 +127,7 @@ void fuzz_make_seeds(void)
     fuzz_append_packet(&seed, COLLECTOR_START, &start, sizeof(start));
     fuzz_append_part(&seed, &sample, sizeof(sample));
     fuzz_append_packet(&seed, INSPECTOR_READING, &(uint32_t){HANDLE}, sizeof(uint32_t));
-    fuzz_append_packet(&seed, INSPECTOR_PROBED, &probed, sizeof(probed));
+    fuzz_append_packet(&seed, INSPECTOR_RECOGNISED, &recognised, sizeof(recognised));
     fuzz_append_packet(&seed, INSPECTOR_CHUNK, &chunk, sizeof(chunk));
     fuzz_append_packet(&seed, INSPECTOR_UNWOUND, &unwound, sizeof(unwound));
     fuzz_seed(seed.items, seed.count);

@@ -1,7 +1,8 @@
 /* An ELF file: its segments, symbols, links and interpreter, and the chunks compiled from it. */
 #include "lib/object/debug_links.h"
 #include "lib/object/names.h"
-#include "lib/runtime/python/recognise.h"
+#include "lib/runtime/python/facts.h"
+#include "lib/runtime/reader.h"
 #include "tests/fuzz/support/harness.h"
 #include "tests/fuzz/support/rules.h"
 
@@ -41,10 +42,11 @@ static void check_links(const struct object *object)
 
 static void check_interpreter(const struct unwind_source *source)
 {
-    struct python_facts facts;
+    struct runtime_facts found = runtime_recognise(source);
+    struct python_facts facts = *python_facts_of(&found);
 
-    python_probe(source, &facts);
-    if (facts.is_walkable)
+    REQUIRE(memchr(found.version, '\0', sizeof(found.version)));
+    if (found.is_walkable)
         REQUIRE(facts.layout.frame_span <= PYTHON_OBJECT_SPAN &&
                 facts.layout.code_span <= PYTHON_OBJECT_SPAN);
 }

@@ -144,7 +144,7 @@ static void append_definitions(struct buffer *seed)
     static const struct {
         struct gpu_path path;
         struct unwind_frame native;
-        struct python_frame python[2];
+        struct runtime_frame python[2];
     } path = {{1, NOW, 1, 1, 1, UNWIND_WHOLE}};
     static const struct {
         struct gpu_code code;

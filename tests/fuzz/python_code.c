@@ -2,7 +2,9 @@
  * A code object's line table and strings. The input is read as each, and is also taken as a list of
  * lengths and changes of line, which each version's table must give back.
  */
+#include "lib/runtime/lines.h"
 #include "lib/runtime/python/code.h"
+#include "lib/runtime/python/state.h"
 #include "tests/fuzz/support/harness.h"
 
 #define FIRST_LINE 100000
@@ -39,6 +41,31 @@ static void append_range(struct buffer *table, unsigned minor, struct range rang
         buffer_append_value(table, no_columns);
 }
 
+static uint32_t find_line(unsigned minor, struct cursor table, int32_t first_line, int32_t position)
+{
+    CLEANUP(runtime_function_deinit) struct runtime_function function = {0};
+
+    python_decode_lines(minor, table, first_line, &function);
+    for (size_t i = 1; i < function.lines.count; i++)
+        REQUIRE(function.lines.items[i - 1].position <= function.lines.items[i].position);
+    return runtime_find_line(function.lines.items, function.lines.count, position);
+}
+
+/* The input is the start of the struct, and then the table. */
+static void check_code(struct cursor input)
+{
+    CLEANUP(runtime_function_deinit) struct runtime_function function = {0};
+    AUTO_BUFFER struct buffer bytes = {0};
+    struct python_code code = {0};
+
+    memcpy(&code, input.next, MINIMUM(input.left, sizeof(code)));
+    buffer_append_value(&bytes, code);
+    buffer_append(&bytes, input.next, input.left);
+    python_decode_code(fuzz_bytes_of(&bytes), &function);
+    REQUIRE(function.name.count <= 4 * PYTHON_STRING_LIMIT &&
+            function.lines.count <= input.left + 2);
+}
+
 static void check_round_trip(struct cursor input, unsigned minor)
 {
     AUTO_BUFFER struct buffer table = {0};
@@ -53,7 +80,7 @@ static void check_round_trip(struct cursor input, unsigned minor)
         position += 2 * range.instructions;
     }
     if (position > 0)
-        REQUIRE(python_find_line(minor, fuzz_bytes_of(&table), FIRST_LINE, position - 2) ==
+        REQUIRE(find_line(minor, fuzz_bytes_of(&table), FIRST_LINE, position - 2) ==
                 (uint32_t)line);
 }
 
@@ -74,9 +101,10 @@ void fuzz_one(struct cursor input)
     int32_t first_line = cursor_value(&input, int32_t);
     int32_t position = cursor_value(&input, int32_t);
 
+    check_code(input);
     check_string(input, (uint32_t)position % 8);
     for (size_t i = 0; i < ARRAY_SIZE(minor_versions); i++) {
-        REQUIRE(python_find_line(minor_versions[i], input, first_line, position) <= INT32_MAX);
+        REQUIRE(find_line(minor_versions[i], input, first_line, position) <= INT32_MAX);
         check_round_trip(input, minor_versions[i]);
     }
 }

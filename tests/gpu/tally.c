@@ -16,6 +16,7 @@
 #include "lib/gpu/join.h"
 #include "lib/gpu/reader.h"
 #include "lib/proc/maps.h"
+#include "lib/runtime/lines.h"
 #include "lib/runtime/python/code.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -26,9 +27,9 @@ static struct gpu_dictionary dictionary;
 static struct gpu_join join;
 static struct buffer output;
 
-static void write_python_frame(const struct python_frame *frame)
+static void write_python_frame(const struct runtime_frame *frame)
 {
-    const struct gpu_code *code = gpu_dictionary_find(&dictionary, GPU_RECORD_CODE, frame->code);
+    const struct gpu_code *code = gpu_dictionary_find(&dictionary, GPU_RECORD_CODE, frame->key);
     if (!code) {
         buffer_append_text(&output, "\t[unknown]");
         return;
@@ -39,15 +40,18 @@ static void write_python_frame(const struct python_frame *frame)
     buffer_append_text(&output, "\t");
     python_decode_string(cursor_over(name, code->sizes[GPU_CODE_NAME]), code->widths[GPU_CODE_NAME],
                          &output);
+
+    struct runtime_function function = {0};
+    python_decode_lines(code->minor_version, cursor_over(table, code->sizes[GPU_CODE_LINE_TABLE]),
+                        code->first_line, &function);
     buffer_format(&output, ":%u",
-                  python_find_line(code->minor_version,
-                                   cursor_over(table, code->sizes[GPU_CODE_LINE_TABLE]),
-                                   code->first_line, frame->position));
+                  runtime_find_line(function.lines.items, function.lines.count, frame->position));
+    vector_deinit(&function.lines);
 }
 
 static void write_path(const struct gpu_path *path)
 {
-    if (path->status != UNWIND_WHOLE || path->python_status != PYTHON_COMPLETE)
+    if (path->status != UNWIND_WHOLE || path->python_status != RUNTIME_COMPLETE)
         buffer_append_text(&output, "\t[truncated]");
 
     for (size_t i = path->native_count; i-- > 0;) {

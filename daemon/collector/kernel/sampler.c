@@ -104,7 +104,7 @@ static void size_common_maps(struct sampler_bpf *skeleton, const struct sampler_
     bpf_map__set_value_size(skeleton->maps.rule_pool, RULE_POOL_SIZE(settings->rule_words));
     bpf_map__set_max_entries(skeleton->maps.chunk_index, sizes_of_host()->rule_chunks);
     bpf_map__set_max_entries(skeleton->maps.scratch_space, contexts);
-    bpf_map__set_max_entries(skeleton->maps.python_space, contexts);
+    bpf_map__set_max_entries(skeleton->maps.runtime_space, contexts);
     bpf_map__set_max_entries(skeleton->maps.recent_rules, contexts);
     if (settings->target_kind != TARGET_LISTED)
         bpf_map__set_max_entries(skeleton->maps.targets, 1);

@@ -2,7 +2,6 @@
 
 #include "daemon/collector/pipeline/recorder.h"
 #include "lib/base/clock.h"
-#include "lib/base/hash_mix.h"
 #include "lib/profile/overrun.h"
 
 /* Short enough for a scraper that allows three seconds beyond the profile's length. */
@@ -113,20 +112,13 @@ static void finish_sample(struct pipeline *pipeline, struct sample *sample)
     sample_deinit(sample);
 }
 
-/* Its service may not be known yet, but its cgroup and its user are. */
-static uint64_t tenant_of(const struct sample *sample)
-{
-    const struct task_identity *task = &sample->stacks->record.task;
-
-    return hash_mix(task->cgroup_token, task->user);
-}
-
 /* Adds a sample to its tenant's size, and returns that. */
 static size_t add_to_crowd(struct crowd *crowd, const struct sample *sample)
 {
-    size_t size = (uintptr_t)map_get(&crowd->sizes, tenant_of(sample)) + sample->size;
+    uint64_t tenant = task_tenant(&sample->stacks->record.task);
+    size_t size = (uintptr_t)map_get(&crowd->sizes, tenant) + sample->size;
 
-    map_set(&crowd->sizes, tenant_of(sample), (void *)size);
+    map_set(&crowd->sizes, tenant, (void *)size);
     return size;
 }
 

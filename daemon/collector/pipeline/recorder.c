@@ -5,6 +5,7 @@
 #include "lib/ipc/collector_messages.h"
 #include "lib/ipc/inspector_messages.h"
 #include "lib/profile/builder.h"
+#include "lib/profile/overrun.h"
 #include "lib/profile/owner.h"
 
 uint32_t recorder_add_process_labels(struct profile *profile, uint32_t pid, uint32_t user,
@@ -157,6 +158,11 @@ static uint32_t add_user_frames(const struct recorder *recorder, struct slice *s
     struct profile *profile = slice->profile;
     AUTO_VECTOR struct mixed_stack mixed = {0};
     struct last_mapping last = {0};
+    const struct runtime *runtime = stacks_runtime(stacks);
+
+    if (runtime && functions_is_over_share(recorder->functions, task_tenant(&stacks->record.task)))
+        profile_add_overrun(profile, recorder_service_of(stacks),
+                            "the names of interpreted functions", CUT_NAMES);
 
     interleave(stacks, &mixed);
     for (size_t i = MINIMUM(mixed.count, limit); i-- > 0;) {
@@ -169,8 +175,8 @@ static uint32_t add_user_frames(const struct recorder *recorder, struct slice *s
         if (native)
             frame = add_user_frame(recorder, slice, stacks, native->address, &last);
         else
-            frame = python_codes_add_frame(recorder->python_codes, mixed.items[i].python,
-                                           stacks->record.time, profile);
+            frame = functions_add_frame(recorder->functions, runtime, mixed.items[i].managed,
+                                        stacks->record.time, profile);
         if (frame)
             stack = profile_add_stack(profile, stack, frame);
     }

@@ -12,7 +12,7 @@
 struct recorder {
     const struct request *request;
     struct files *files;
-    struct python_codes *python_codes;
+    struct functions *functions;
     struct kernel_code *kernel;
     /* A kernel stack of this many frames may have been cut short. */
     uint32_t kernel_frame_limit;

@@ -25,7 +25,7 @@ struct source_parts {
     struct files *files;
     struct workers *workers;
     struct inspectors *inspectors;
-    struct python_codes *python_codes;
+    struct functions *functions;
     struct recorder *recorder;
     struct slices *slices;
     struct pipeline *pipeline;

@@ -163,7 +163,7 @@ static void forget_file(struct files *files, struct file *file, struct map *forg
     if (map_get(&files->by_identity, key_of(&file->identity)) == file)
         map_remove(&files->by_identity, key_of(&file->identity));
     map_remove(&files->by_handle, file->handle);
-    free(file->python);
+    free(file->runtime);
     free(file);
 }
 

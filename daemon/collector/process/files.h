@@ -7,7 +7,7 @@
 
 #include "lib/base/map.h"
 #include "lib/object/identity.h"
-#include "lib/runtime/python/facts.h"
+#include "lib/runtime/frames.h"
 
 /* An inspector may fail for a reason of its own. After this many, a file is banned for a while. */
 #define FILE_STRIKE_LIMIT 3
@@ -31,9 +31,9 @@ struct file {
     uint64_t struck_at;
     /* Of its latest ban, or 0. */
     uint64_t ban_length;
-    /* Once an inspector has looked: what interpreter it holds, or NULL. */
-    bool is_probed;
-    struct python_facts *python;
+    /* Once an inspector has looked: what runtime it holds, or NULL. */
+    bool is_recognised;
+    struct runtime_facts *runtime;
 };
 
 struct files {

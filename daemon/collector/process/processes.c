@@ -56,6 +56,7 @@ void process_release(struct process *process)
         walk_view_deinit(&process->view);
         process_labels_release(process->labels);
         free(process->program);
+        free(process->runtime);
         free(process->name.read);
         free(process);
         process = earlier;
@@ -119,7 +120,7 @@ void processes_fork(struct processes *processes, uint32_t pid, uint32_t parent_p
     memcpy(child->name.at_exec, parent->name.at_exec, COMM_SIZE);
     child->parent_pid = parent_pid;
     child->is_copy_of_parent = true;
-    child->python = parent->python;
+    child->runtime = parent->runtime ? memory_copy(parent->runtime, sizeof(*child->runtime)) : NULL;
     child->lacks_variables = parent->lacks_variables;
     process_set_labels(child, parent->labels);
 }

@@ -9,7 +9,7 @@
 #include "lib/base/map.h"
 #include "lib/ipc/collector_messages.h"
 #include "lib/proc/cgroup_labels.h"
-#include "lib/runtime/python/facts.h"
+#include "lib/runtime/runtime.h"
 
 #define PROCESS_LIMIT 65536
 
@@ -25,20 +25,14 @@ struct process_labels {
     char *variables[VARIABLE_LABEL_LIMIT];
 };
 
-/* The interpreter that a process runs. Zeroed until a sample has met one. */
-struct process_python {
-    uint32_t file;
-    bool is_walkable;
-    bool has_run_jit;
-    uint16_t minor_version;
-    uint64_t bias;
-    struct python_range loop;
-    struct python_range cold_loop;
-    struct python_range wrapper;
-    struct python_range jit_entry;
+/* See stacks/attachments.h. */
+struct process_runtime {
+    struct runtime_attachment attachment;
+    /* As in struct runtime_process. */
+    uint64_t mark;
     /* In the list of interpreters, from 1, or 0. */
     size_t place;
-    /* Samples in a row that should have had Python frames. */
+    /* Samples in a row that should have had the runtime's frames. */
     uint64_t failure_streak;
 };
 
@@ -76,7 +70,8 @@ struct process {
     char *program;
     struct process_name name;
     struct walk_view view;
-    struct process_python python;
+    /* Owned. NULL until a sample has met one. */
+    struct process_runtime *runtime;
 
     bool is_being_inspected;
     uint64_t inspected_at;

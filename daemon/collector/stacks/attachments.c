@@ -1,128 +1,128 @@
 #include "daemon/collector/stacks/attachments.h"
 
+#include "lib/base/hash_mix.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "lib/runtime/python/eval_frames.h"
 
 #define FAILURES_BEFORE_MESSAGE 20
 
-bool interpreters_is_likely(const struct process *process, const struct mapping *mapping)
+bool attachments_is_likely(const struct process *process, const struct mapping *mapping)
 {
     const char *path = mapping->file ? mapping->file->path : "";
 
-    return text_starts_with(text_base_name(path), "libpython") ||
-           (process->program && strcmp(path, process->program) == 0);
-}
-
-static void describe_version(const struct python_facts *facts, char *text, size_t size)
-{
-    unsigned minor = facts->version >> 16 & 0xff;
-
-    if (facts->version == PYTHON_VERSION_OLD)
-        snprintf(text, size, "before 3.8");
-    else if (minor < 11)
-        snprintf(text, size, "3.%u", minor);
-    else
-        snprintf(text, size, "%u.%u.%u%s%s", facts->version >> 24, minor,
-                 facts->version >> 8 & 0xff, facts->is_free_threaded ? "t" : "",
-                 (facts->version & 0xf0) == 0xf0 ? "" : " prerelease");
+    for (size_t id = RUNTIME_NONE + 1; id < RUNTIME_COUNT; id++) {
+        if (text_starts_with(text_base_name(path), runtimes[id]->library_prefix))
+            return true;
+    }
+    return process->program && strcmp(path, process->program) == 0;
 }
 
 /* Returns its place in the list, from 1, or 0 if the list is full. */
-static size_t list(struct interpreters *interpreters, const char *path,
-                   const struct python_facts *facts)
+static size_t list(struct attachments *attachments, const char *path,
+                   const struct runtime_facts *facts)
 {
-    struct interpreter added = {.status.is_walked = facts->is_walkable};
+    const struct runtime *runtime = runtimes[facts->runtime];
+    struct interpreter added = {.status.is_walked = facts->is_walkable != 0};
 
     snprintf(added.status.path, sizeof(added.status.path), "%s", path);
-    describe_version(facts, added.status.version, sizeof(added.status.version));
-    vector_for_each(&interpreters->seen, seen) {
+    memcpy(added.status.version, facts->version,
+           strnlen(facts->version, sizeof(added.status.version) - 1));
+    vector_for_each(&attachments->interpreters, seen) {
         if (memcmp(&seen->status, &added.status, sizeof(added.status)) == 0)
-            return (size_t)(seen - interpreters->seen.items) + 1;
+            return (size_t)(seen - attachments->interpreters.items) + 1;
     }
-    if (interpreters->seen.count == INTERPRETER_LIMIT)
+    if (attachments->interpreters.count == INTERPRETER_LIMIT)
         return 0;
 
     if (!facts->is_walkable)
-        log_message("%s is Python %s, which smolder cannot walk, so it shows native frames; "
-                    "CPython 3.8 to 3.15 are supported",
-                    path, added.status.version);
-    vector_push(&interpreters->seen, added);
-    return interpreters->seen.count;
+        log_message(
+            "%s is %s %s, which smolder cannot walk, so it shows native frames; %s are supported",
+            path, runtime->language, added.status.version, runtime->supported_versions);
+    vector_push(&attachments->interpreters, added);
+    return attachments->interpreters.count;
 }
 
-void interpreters_meet(struct interpreters *interpreters, struct stacks *stacks,
-                       const struct mapping *mapping, const struct file *file)
+struct runtime_process attachments_describe(const struct process_runtime *own)
 {
-    const struct python_facts *facts = file ? file->python : NULL;
-    struct process_python *python = &stacks->process->python;
+    struct runtime_process process = {own->attachment.facts.runtime, own->mark};
 
-    /* The places are relative to the segment that the eval loop is in. */
-    if (!facts || (facts->is_walkable && facts->loop.begin + mapping->bias - mapping->begin >=
+    runtimes[process.runtime]->attach(&own->attachment, &process);
+    return process;
+}
+
+void attachments_meet(struct attachments *attachments, struct stacks *stacks,
+                      const struct mapping *mapping, const struct file *file)
+{
+    const struct runtime_facts *facts = file ? file->runtime : NULL;
+    struct process *process = stacks->process;
+    if (!facts || (facts->is_walkable && facts->code_offset + mapping->bias - mapping->begin >=
                                              mapping->end - mapping->begin))
         return;
 
-    if (python->file != file->handle || python->bias != mapping->bias) {
-        *python = (struct process_python){
-            .file = file->handle,
-            .is_walkable = facts->is_walkable,
-            .minor_version = facts->layout.minor_version,
-            .bias = mapping->bias,
-            .loop = facts->loop,
-            .cold_loop = facts->cold_loop,
-            .wrapper = facts->wrapper,
-            .jit_entry = facts->jit_entry,
-            .place = list(interpreters, mapping->file->path, facts),
-        };
+    uint64_t mark = hash_mix(mapping->bias, file->handle) | 1;
+    if (!process->runtime || process->runtime->mark != mark) {
+        struct process_runtime own = {
+            {*facts, mapping->bias}, mark, list(attachments, mapping->file->path, facts)};
+
+        free(process->runtime);
+        process->runtime = memory_copy(&own, sizeof(own));
     }
 
-    struct python_process entry = interpreters_place(facts, mapping->bias);
-    if (facts->is_walkable && stacks->record.python_runtime != entry.runtime &&
-        !stacks->work.has_taught_python && stacks->origin != STACKS_GIVEN) {
-        kernel_map_set(&interpreters->processes_map, &stacks->record.lineage, &entry);
-        stacks->work.has_taught_python = true;
+    if (facts->is_walkable && stacks->record.runtime_mark != mark &&
+        !stacks->work.has_taught_runtime && stacks->origin != STACKS_GIVEN) {
+        struct runtime_process entry = attachments_describe(process->runtime);
+
+        kernel_map_set(&attachments->processes_map, &stacks->record.lineage, &entry);
+        stacks->work.has_taught_runtime = true;
     }
 }
 
-void interpreters_review(struct interpreters *interpreters, const struct stacks *stacks,
-                         uint64_t incidents[LOSS_COUNT])
+static void review(struct attachments *attachments, const struct stacks *stacks,
+                   struct process_runtime *own)
 {
-    struct process_python *python = &stacks->process->python;
+    const struct runtime *runtime = runtimes[own->attachment.facts.runtime];
 
-    /* An ambiguous stack is marked as such. */
-    if ((stacks->record.flags & SAMPLE_INTRODUCTION) ||
-        stacks->record.python_status == PYTHON_AMBIGUOUS)
+    if (!own->attachment.facts.is_walkable) {
+        attachments->incidents->counts[runtime->losses.unknown_version]++;
+        return;
+    }
+    if (stacks->runtime_frames.count > 0) {
+        own->failure_streak = 0;
+        return;
+    }
+    if (stacks->record.runtime_status == RUNTIME_COMPLETE && stacks_count_loops(stacks) == 0)
         return;
 
-    incidents[LOSS_PYTHON_UNKNOWN] += python->file && !python->is_walkable;
-    if (stacks->python_frames.count > 0)
-        python->failure_streak = 0;
-    if (!python->is_walkable || stacks->python_frames.count > 0 ||
-        (stacks->record.python_status == PYTHON_COMPLETE && eval_frames_count_loops(stacks) == 0))
-        return;
-
-    /* A process's first stacks, or one that catches a frame half made, is not worth a message. */
-    incidents[LOSS_PYTHON_UNREADABLE]++;
-    python->failure_streak += stacks->record.python_runtime != 0;
+    /* A process's first sample, or one that catches a frame half made, is not worth a message. */
+    attachments->incidents->counts[runtime->losses.unreadable]++;
+    own->failure_streak += stacks->record.runtime != RUNTIME_NONE;
     struct interpreter *interpreter =
-        python->place ? &interpreters->seen.items[python->place - 1] : NULL;
+        own->place ? &attachments->interpreters.items[own->place - 1] : NULL;
     if (!interpreter || interpreter->has_reported_failure ||
-        python->failure_streak < FAILURES_BEFORE_MESSAGE)
+        own->failure_streak < FAILURES_BEFORE_MESSAGE)
         return;
 
     interpreter->has_reported_failure = true;
-    log_message("cannot read the Python frames of process %u (%s), so it shows native frames; "
+    log_message("cannot read the %s frames of process %u (%s), so it shows native frames; "
                 "its memory may be swapped out, or its build unusual",
-                stacks->record.task.pid, interpreter->status.path);
+                runtime->language, stacks->record.task.pid, interpreter->status.path);
 }
 
-struct python_process interpreters_place(const struct python_facts *facts, uint64_t bias)
+void attachments_check(struct attachments *attachments, struct stacks *stacks)
 {
-    return (struct python_process){
-        .runtime = facts->runtime + bias,
-        .code_type = facts->code_type + bias,
-        .loop = {facts->loop.begin + bias, facts->loop.end + bias},
-        .cold_loop = {facts->cold_loop.begin + bias, facts->cold_loop.end + bias},
-        .layout = facts->layout,
-    };
+    const struct runtime *runtime = stacks_runtime(stacks);
+    if (!runtime)
+        return;
+
+    struct runtime_stacks view = stacks_for_runtime(stacks);
+    if (view.attachment)
+        stacks->record.runtime_status = (uint16_t)runtime->check(&view);
+
+    if (stacks->record.runtime_status == RUNTIME_AMBIGUOUS) {
+        stacks->runtime_frames.count = 0;
+        stacks->loss = runtime->losses.ambiguous;
+    } else if (stacks->process->runtime && stacks->origin != STACKS_GIVEN &&
+               !(stacks->record.flags & SAMPLE_INTRODUCTION)) {
+        review(attachments, stacks, stacks->process->runtime);
+    }
 }

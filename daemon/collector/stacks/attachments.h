@@ -1,7 +1,10 @@
-/* Tells BPF which processes run CPython, and the user which interpreters there are. Main thread
- * only. */
+/*
+ * Attaches each process to the runtime that it runs, tells BPF of that, and lists the interpreters
+ * for the user. Main thread only.
+ */
 #pragma once
 
+#include "daemon/collector/kernel/incidents.h"
 #include "daemon/collector/process/files.h"
 #include "daemon/collector/stacks/stacks.h"
 
@@ -10,22 +13,24 @@ struct interpreter {
     bool has_reported_failure;
 };
 
-struct interpreters {
+struct attachments {
+    /* A runtime_process by lineage. */
     struct kernel_map processes_map;
+    struct incidents *incidents;
     /* Those that samples have met, up to INTERPRETER_LIMIT. */
-    VECTOR(struct interpreter) seen;
+    VECTOR(struct interpreter) interpreters;
 };
 
-/* Whether to have a mapping's file probed even if no native frame leads into it. */
-bool interpreters_is_likely(const struct process *process, const struct mapping *mapping);
+/* Whether to have a mapping's file recognised even if no native frame leads into it. */
+bool attachments_is_likely(const struct process *process, const struct mapping *mapping);
 
-/* Call for each mapping that a sample meets, once its file has been probed. */
-void interpreters_meet(struct interpreters *interpreters, struct stacks *stacks,
-                       const struct mapping *mapping, const struct file *file);
+/* Call for each mapping that the stacks meet. The file may be NULL, or not yet recognised. */
+void attachments_meet(struct attachments *attachments, struct stacks *stacks,
+                      const struct mapping *mapping, const struct file *file);
 
-/* Counts and reports what kept a finished sample from having Python frames. */
-void interpreters_review(struct interpreters *interpreters, const struct stacks *stacks,
-                         uint64_t incidents[LOSS_COUNT]);
+/* What a walker needs. The runtime must be walkable. */
+struct runtime_process attachments_describe(const struct process_runtime *own);
 
-/* What a walk needs, for an interpreter that is mapped with this bias. */
-struct python_process interpreters_place(const struct python_facts *facts, uint64_t bias);
+/* Has the runtime check finished stacks. Counts and reports what kept them from having its frames.
+ */
+void attachments_check(struct attachments *attachments, struct stacks *stacks);

@@ -6,7 +6,6 @@
 #include "daemon/collector/stacks/extra_copies.h"
 #include "daemon/collector/stacks/fiber_start.h"
 #include "daemon/collector/stacks/stopped_thread.h"
-#include "lib/runtime/python/checks.h"
 
 /* Each job ends at a file that was not yet open, so this bounds the new files in one stack. */
 #define JOBS_PER_SAMPLE 64
@@ -18,8 +17,8 @@
 static void teach_bpf(struct finisher *finisher, struct stacks *stacks,
                       const struct mapping *mapping)
 {
-    interpreters_meet(finisher->interpreters, stacks, mapping,
-                      lookups_open_file(finisher->lookups, mapping));
+    attachments_meet(finisher->attachments, stacks, mapping,
+                     lookups_open_file(finisher->lookups, mapping));
     if (stacks->process->until == FOREVER)
         walk_view_add(&stacks->process->view, &finisher->processes->tables,
                       lookups_describe(finisher->lookups, stacks->process, mapping), mapping);
@@ -69,35 +68,62 @@ static bool check_frames(struct finisher *finisher, struct stacks *stacks, bool 
     return true;
 }
 
-/* At a process's first sample: all of a small one's files, and any that may hold an interpreter. */
+/* So it is at a process's first sample, or if a source has given frames of one that is not known.
+ */
+static bool is_runtime_in_doubt(const struct stacks *stacks)
+{
+    if (stacks->origin == STACKS_GIVEN)
+        return stacks->record.runtime && !stacks->process->runtime;
+    return stacks->record.generation == 0;
+}
+
+/* Then all of a small process's files are opened, and any that may hold a runtime. */
 static bool open_first_files(struct finisher *finisher, const struct stacks *stacks)
 {
     const struct mapping_list *mappings = &stacks->process->space->current;
     bool is_ready = true;
 
-    if (stacks->record.generation != 0)
+    if (!is_runtime_in_doubt(stacks))
         return true;
 
     vector_for_each(mappings, mapping) {
         if (mapping->since <= stacks->record.time &&
             (mappings->count <= EAGER_MAPPING_LIMIT ||
-             interpreters_is_likely(stacks->process, mapping)))
+             attachments_is_likely(stacks->process, mapping)))
             is_ready &= lookups_need_file(finisher->lookups, stacks->process, &stacks->record,
                                           mapping, mapping->begin);
     }
     return is_ready;
 }
 
-/* The native walk may never get as far as the interpreter, so it is also sought among the mappings.
- */
-static void seek_interpreter(struct finisher *finisher, struct stacks *stacks)
+/* The native walk may never get as far as the runtime, so it is also sought among the mappings. */
+static void seek_runtime(struct finisher *finisher, struct stacks *stacks)
 {
-    if (stacks->record.generation != 0 || !(stacks->record.flags & SAMPLE_HAS_USER_STACK))
+    if (!is_runtime_in_doubt(stacks) || !(stacks->record.flags & SAMPLE_HAS_USER_STACK))
         return;
 
     vector_for_each(&stacks->process->space->current, mapping)
-        interpreters_meet(finisher->interpreters, stacks, mapping,
-                          lookups_open_file(finisher->lookups, mapping));
+        attachments_meet(finisher->attachments, stacks, mapping,
+                         lookups_open_file(finisher->lookups, mapping));
+}
+
+/* Files are recognised in the course of a walk, so stacks that need none ask for that alone. */
+static bool need_recognition(struct finisher *finisher, struct stacks *stacks)
+{
+    if (stacks->work.job_count > 0 || !is_runtime_in_doubt(stacks))
+        return true;
+    if (!open_first_files(finisher, stacks))
+        return false;
+
+    vector_for_each(&stacks->process->space->current, mapping) {
+        const struct file *file = lookups_open_file(finisher->lookups, mapping);
+
+        if (file && !file->is_recognised && file->strikes < FILE_STRIKE_LIMIT) {
+            unwinder_submit(finisher->unwinder, stacks);
+            return false;
+        }
+    }
+    return true;
 }
 
 /* Why the inspector cannot take the walk on from this mapping, or LOSS_NONE. */
@@ -164,11 +190,11 @@ bool finisher_advance(struct finisher *finisher, struct stacks *stacks)
 {
     /* A large process takes many jobs, and its next samples should not wait for them all. */
     if (!stacks->work.job && stacks->work.job_count == 1)
-        seek_interpreter(finisher, stacks);
+        seek_runtime(finisher, stacks);
     if (stacks->work.job ||
         !lookups_need_process(finisher->lookups, stacks->process, &stacks->record) ||
         (stacks->origin == STACKS_OF_STOPPED_THREAD &&
-         !stopped_thread_need_stack(finisher->lookups, stacks)) ||
+         !stopped_thread_need_stack(finisher->workers, stacks)) ||
         !check_frames(finisher, stacks, true))
         return false;
     if (unwind_can_resume(stacks->record.status) && !resume_walk(finisher, stacks))
@@ -177,11 +203,15 @@ bool finisher_advance(struct finisher *finisher, struct stacks *stacks)
         !extra_copies_need_stack(finisher->workers, stacks))
         return false;
 
-    if (stacks->origin != STACKS_OF_STOPPED_THREAD)
-        return true;
-
-    seek_interpreter(finisher, stacks);
-    return stopped_thread_need_python(finisher->lookups, finisher->python_codes, stacks);
+    if (stacks->origin == STACKS_GIVEN && !need_recognition(finisher, stacks))
+        return false;
+    if (stacks->origin == STACKS_OF_STOPPED_THREAD) {
+        seek_runtime(finisher, stacks);
+        if (!stopped_thread_need_runtime(finisher->workers, finisher->functions, stacks))
+            return false;
+    }
+    return !stacks->record.runtime ||
+           functions_is_decoded(finisher->functions, &stacks->work.awaited_functions);
 }
 
 bool finisher_need_labels(struct finisher *finisher, struct stacks *stacks)
@@ -203,10 +233,8 @@ void finisher_conclude(struct finisher *finisher, struct stacks *stacks)
 {
     struct process *process = stacks->process;
 
-    seek_interpreter(finisher, stacks);
-    python_checks_apply(stacks);
-    if (stacks->origin != STACKS_GIVEN)
-        interpreters_review(finisher->interpreters, stacks, finisher->incidents->counts);
+    seek_runtime(finisher, stacks);
+    attachments_check(finisher->attachments, stacks);
 
     stacks_drop_copies(stacks);
     walk_view_renew(&process->view, &stacks->record);

@@ -15,8 +15,8 @@ struct finisher {
     struct workers *workers;
     struct rule_pool *pool;
     struct unwinder *unwinder;
-    struct interpreters *interpreters;
-    struct python_codes *python_codes;
+    struct attachments *attachments;
+    struct functions *functions;
     struct incidents *incidents;
 };
 

@@ -1,149 +1,287 @@
 #include "daemon/collector/stacks/functions.h"
 
-#include "lib/base/clock.h"
+#include "lib/ipc/inspector_messages.h"
 #include "lib/profile/builder.h"
-#include "lib/runtime/python/code.h"
+#include "lib/runtime/lines.h"
 
 #define KEEP_IDLE (120 * SECOND)
 
 /* When room is short. It is longer than any sample waits. */
 #define KEEP_IDLE_IF_CROWDED (4 * SECOND)
-#define CROWDED_SIZE (16U << 20)
-#define SIZE_LIMIT (64U << 20)
+#define CROWDED_SIZE (12U << 20)
+/* Past the first size, only a tenant with less than an equal share of it may add more. */
+#define SHARED_SIZE (24U << 20)
+#define SIZE_LIMIT (32U << 20)
+#define DECODED_SIZE_LIMIT (1U << 20)
 
-#define UNKNOWN_NAME "[unknown Python function]"
+#define DECODER_PATIENCE (5 * SECOND)
+#define JOB_FAILURE_LIMIT 3
 
-struct python_code {
+struct function {
     uint64_t key;
-    uint64_t last_used;
+    uint64_t tenant;
+    /* Until it is decoded, with its record. */
     size_t size;
-    int32_t first_line;
-    uint16_t minor_version;
+    uint64_t last_used;
     /* When BPF was told to send it again if need be, or 0. */
     uint64_t withdrawn_at;
-    /* The last position that was looked up, and its line. Callers seldom move. */
-    bool has_known_line;
-    int32_t known_position;
-    uint32_t known_line;
-    /* The frame for that line in the profile with this serial, or 0. */
-    uint32_t known_frame;
-    uint64_t known_serial;
-    /* These three point into `bytes`. A table that could not be read has failed. */
+
+    /* NULL until it is decoded. `name` and `file` lie in the same block, after the lines. */
+    struct runtime_line *lines;
+    size_t line_count;
     const char *name;
     const char *file;
-    struct cursor line_table;
-    char bytes[];
+    uint32_t first_line;
+    bool is_hidden;
+
+    /* The frame for its last position in the profile with this serial. Callers seldom move. */
+    int32_t known_position;
+    uint32_t known_frame;
+    uint64_t known_serial;
 };
 
-static void append_string(struct buffer *bytes, const struct python_string *string)
+static size_t size_of_tenant(const struct functions *functions, uint64_t tenant)
 {
-    python_decode_string(
-        cursor_over(string->characters, MINIMUM((size_t)string->size, sizeof(string->characters))),
-        string->width, bytes);
-    vector_push(bytes, '\0');
+    return (uintptr_t)map_get(&functions->tenant_sizes, tenant);
 }
 
-void python_codes_add(struct python_codes *codes, struct cursor input, uint64_t now)
+static void resize(struct functions *functions, struct function *function, size_t size)
 {
-    const struct code_record *record = cursor_take(&input, sizeof(*record));
-    const char *table = record ? cursor_take(&input, record->line_table_size) : NULL;
-    if (!table || map_get(&codes->by_key, record->key) || codes->size > SIZE_LIMIT)
+    size_t tenant_size = size_of_tenant(functions, function->tenant) + size - function->size;
+
+    if (tenant_size > 0)
+        map_set(&functions->tenant_sizes, function->tenant, (void *)tenant_size);
+    else
+        map_remove(&functions->tenant_sizes, function->tenant);
+    functions->size += size - function->size;
+    function->size = size;
+}
+
+static void forget(struct functions *functions, struct function *function)
+{
+    kernel_map_remove(&functions->sent_map, &function->key);
+    map_remove(&functions->by_key, function->key);
+    resize(functions, function, 0);
+    free(function->lines);
+    free(function);
+}
+
+bool functions_is_over_share(const struct functions *functions, uint64_t tenant)
+{
+    return functions->size >= SHARED_SIZE &&
+           size_of_tenant(functions, tenant) >= SHARED_SIZE / functions->tenant_sizes.count;
+}
+
+void functions_add(struct functions *functions, struct cursor *bytes, uint64_t now)
+{
+    struct function_record record = cursor_value(bytes, struct function_record);
+    const void *copied = cursor_take(bytes, record.size);
+    if (bytes->failed || functions_has(functions, record.key) || functions->size >= SIZE_LIMIT ||
+        functions_is_over_share(functions, record.tenant))
         return;
 
-    AUTO_BUFFER struct buffer bytes = {0};
-    append_string(&bytes, &record->name);
-    size_t file_offset = bytes.count;
-    append_string(&bytes, &record->file);
-    size_t table_offset = bytes.count;
-    buffer_append(&bytes, table, record->has_line_table ? record->line_table_size : 0);
+    struct function *function = NEW(struct function);
+    *function = (struct function){record.key, record.tenant, .last_used = now};
+    resize(functions, function, sizeof(*function) + sizeof(record) + record.size);
+    map_set(&functions->by_key, record.key, function);
 
-    struct python_code *code = memory_zeroed(1, sizeof(*code) + bytes.count);
-    *code = (struct python_code){record->key, now, sizeof(*code) + bytes.count, record->first_line,
-                                 record->minor_version};
-    memcpy(code->bytes, bytes.items, bytes.count);
-    code->name = code->bytes;
-    code->file = code->bytes + file_offset;
-    code->line_table = cursor_over(code->bytes + table_offset, bytes.count - table_offset);
-    code->line_table.failed = !record->has_line_table;
-
-    codes->size += code->size;
-    map_set(&codes->by_key, code->key, code);
+    buffer_append_value(&functions->unsent, record);
+    buffer_append(&functions->unsent, copied, record.size);
+    functions->added_count++;
 }
 
-/* From 3.13, a specialized constructor call has a frame like this under the real __init__. */
-static bool is_shim(const struct python_code *code)
+static int take_decoded(struct functions *functions, struct cursor *answer)
 {
-    return strcmp(code->name, "__init__") == 0 && strcmp(code->file, "__init__") == 0;
+    struct decoded_function header = cursor_value(answer, struct decoded_function);
+    const char *name = cursor_string(answer);
+    const char *file = cursor_string(answer);
+    const void *lines = cursor_take_array(answer, header.line_count, sizeof(struct runtime_line));
+    if (answer->failed)
+        return -EBADMSG;
+
+    size_t lines_size = header.line_count * sizeof(struct runtime_line);
+    size_t size = lines_size + strlen(name) + strlen(file) + 2;
+    struct function *function = map_get(&functions->by_key, header.key);
+    if (!function || function->lines || size > DECODED_SIZE_LIMIT)
+        return 0;
+
+    char *block = memory_zeroed(size, 1);
+    char *text = mempcpy(block, lines, lines_size);
+    function->lines = (void *)block;
+    function->line_count = header.line_count;
+    function->name = text;
+    text = stpcpy(text, name) + 1;
+    function->file = text;
+    stpcpy(text, file);
+    function->first_line = header.first_line;
+    function->is_hidden = header.is_hidden;
+    resize(functions, function, sizeof(*function) + size);
+    return 0;
 }
 
-static uint32_t find_line(struct python_code *code, int32_t position)
+/* Any that it has left undecoded are forgotten, and so will be sent again. */
+static void end_job(struct functions *functions)
 {
-    if (!code->line_table.failed && (!code->has_known_line || code->known_position != position)) {
-        code->known_line =
-            python_find_line(code->minor_version, code->line_table, code->first_line, position);
-        code->known_position = position;
-        code->has_known_line = true;
-        code->known_frame = 0;
+    for (struct cursor job = cursor_over(functions->job.items, functions->job.count);
+         job.left > 0;) {
+        struct function_record record = cursor_value(&job, struct function_record);
+        struct function *function = map_get(&functions->by_key, record.key);
+
+        cursor_take(&job, record.size);
+        if (function && !function->lines)
+            forget(functions, function);
     }
-    return code->known_line;
+
+    vector_deinit(&functions->job);
+    functions->is_job_sent = false;
+    functions->job_failures = 0;
+    functions->decoded_count = functions->job_added_count;
 }
 
-static uint32_t add_frame(struct profile *profile, struct profile_symbol symbol)
+static int receive(void *context, void *token, struct message *message)
 {
-    struct profile_module module = {.path = profile_add_string(profile, PROFILE_PYTHON_MODULE)};
+    struct cursor answer = message_cursor(message);
+    int error = message->type == INSPECTOR_DECODE ? 0 : -EBADMSG;
+
+    (void)token;
+    while (!error && answer.left > 0)
+        error = take_decoded(context, &answer);
+    if (error)
+        return error;
+
+    end_job(context);
+    return 1;
+}
+
+static void give_back(void *context, void *token, int error)
+{
+    struct functions *functions = context;
+
+    (void)token;
+    functions->is_job_sent = false;
+    if (error && ++functions->job_failures == JOB_FAILURE_LIMIT)
+        end_job(functions);
+}
+
+static int start(void *context, unsigned number)
+{
+    struct functions *functions = context;
+
+    (void)number;
+    return functions->start_decoder(functions->start_context);
+}
+
+void functions_init(struct functions *functions, struct kernel_map sent_map,
+                    struct incidents *incidents, int (*start_decoder)(void *context),
+                    void *start_context)
+{
+    struct inspector_owner owner = {start, .receive = receive, .give_back = give_back};
+
+    *functions = (struct functions){sent_map, incidents, start_decoder, start_context};
+    inspector_client_init(&functions->decoder, (struct inspector_rules){DECODER_PATIENCE, 1, 1},
+                          owner, functions);
+}
+
+void functions_deinit(struct functions *functions)
+{
+    struct function *function;
+
+    map_for_each(&functions->by_key, function)
+        forget(functions, function);
+    map_deinit(&functions->by_key);
+    map_deinit(&functions->tenant_sizes);
+    vector_deinit(&functions->unsent);
+    vector_deinit(&functions->job);
+    inspector_client_deinit(&functions->decoder);
+}
+
+void functions_advance(struct functions *functions)
+{
+    inspector_client_watch(&functions->decoder);
+    functions->incidents->counts[LOSS_INSPECTOR_RESTARTED] += functions->decoder.restarts;
+    functions->decoder.restarts = 0;
+
+    if (functions->job.count == 0) {
+        functions->job = functions->unsent;
+        functions->unsent = (struct buffer){0};
+        functions->job_added_count = functions->added_count;
+    }
+    if (functions->job.count == 0 || functions->is_job_sent ||
+        !inspector_client_admit(&functions->decoder, 0))
+        return;
+
+    struct inspector_job job = {INSPECTOR_DECODE, .body = functions->job};
+    functions->is_job_sent = inspector_client_submit(&functions->decoder, &job, functions) == 0;
+}
+
+bool functions_is_decoded(const struct functions *functions, uint64_t *awaited)
+{
+    if (*awaited == 0)
+        *awaited = functions->added_count;
+    return functions->decoded_count >= *awaited;
+}
+
+static uint32_t add_frame(const struct runtime *runtime, struct profile *profile,
+                          struct profile_symbol symbol)
+{
+    struct profile_module module = {.path = profile_add_string(profile, runtime->module)};
 
     if (!symbol.name) {
-        symbol.name = profile_add_string(profile, UNKNOWN_NAME);
-        profile->incidents[LOSS_PYTHON_UNNAMED]++;
+        symbol.name = profile_add_string(profile, runtime->unknown_function);
+        profile->incidents[runtime->losses.unnamed]++;
     }
     return profile_add_frame(profile,
-                             (struct profile_frame){.kind = FRAME_PYTHON,
+                             (struct profile_frame){.kind = FRAME_MANAGED,
                                                     .module = profile_add_module(profile, module),
                                                     .symbol = profile_add_symbol(profile, symbol)});
 }
 
-uint32_t python_codes_add_frame(struct python_codes *codes, const struct python_frame *frame,
-                                uint64_t time, struct profile *profile)
+uint32_t functions_add_frame(struct functions *functions, const struct runtime *runtime,
+                             const struct runtime_frame *frame, uint64_t time,
+                             struct profile *profile)
 {
-    struct python_code *code = map_get(&codes->by_key, frame->code);
-    if (!code) {
-        kernel_map_remove(&codes->sent_map, &frame->code);
-        return add_frame(profile, (struct profile_symbol){0});
-    }
+    struct function *function = map_get(&functions->by_key, frame->key);
+    if (!function)
+        kernel_map_remove(&functions->sent_map, &frame->key);
+    if (!function || !function->lines)
+        return add_frame(runtime, profile, (struct profile_symbol){0});
 
-    struct profile_symbol symbol = {.line = find_line(code, frame->position),
-                                    .start_line = (uint32_t)MAXIMUM(code->first_line, 0)};
-
-    code->last_used = MAXIMUM(code->last_used, time);
-    if (code->known_frame && code->known_serial == profile->serial)
-        return code->known_frame;
-    if (is_shim(code))
+    function->last_used = MAXIMUM(function->last_used, time);
+    if (function->known_serial == profile->serial && function->known_position == frame->position)
+        return function->known_frame;
+    if (function->is_hidden)
         return 0;
 
-    symbol.name = profile_add_string(profile, code->name);
-    symbol.file = profile_add_string(profile, code->file);
-    code->known_frame = add_frame(profile, symbol);
-    code->known_serial = symbol.name ? profile->serial : 0;
-    return code->known_frame;
+    struct profile_symbol symbol = {
+        .name = profile_add_string(profile, function->name),
+        .file = profile_add_string(profile, function->file),
+        .line = runtime_find_line(function->lines, function->line_count, frame->position),
+        .start_line = function->first_line,
+    };
+    function->known_position = frame->position;
+    function->known_frame = add_frame(runtime, profile, symbol);
+    function->known_serial = symbol.name ? profile->serial : 0;
+    return function->known_frame;
 }
 
-void python_codes_sweep(struct python_codes *codes, uint64_t now)
+void functions_sweep(struct functions *functions, uint64_t now)
 {
-    bool is_crowded = codes->size > CROWDED_SIZE || codes->by_key.count > PYTHON_CODE_LIMIT / 2;
-    struct python_code *code;
+    bool is_crowded =
+        functions->size > CROWDED_SIZE || functions->by_key.count > SENT_FUNCTION_LIMIT / 2;
+    struct function *function;
 
-    /* BPF may have just relied on a key, so it is told some seconds before the code goes. */
-    map_for_each(&codes->by_key, code) {
-        if (code->withdrawn_at && code->last_used < code->withdrawn_at &&
-            now > code->withdrawn_at + KEEP_IDLE_IF_CROWDED) {
-            kernel_map_remove(&codes->sent_map, &code->key);
-            map_remove(&codes->by_key, code->key);
-            codes->size -= code->size;
-            free(code);
-        } else if (code->last_used >= code->withdrawn_at &&
-                   now > code->last_used + (is_crowded ? KEEP_IDLE_IF_CROWDED : KEEP_IDLE)) {
-            kernel_map_remove(&codes->sent_map, &code->key);
-            code->withdrawn_at = now;
+    /* BPF may have just relied on a key, so it is told some seconds before the function goes. */
+    map_for_each(&functions->by_key, function) {
+        if (!function->lines)
+            continue;
+
+        if (function->withdrawn_at && function->last_used < function->withdrawn_at &&
+            now > function->withdrawn_at + KEEP_IDLE_IF_CROWDED) {
+            forget(functions, function);
+        } else if (function->last_used >= function->withdrawn_at &&
+                   now > function->last_used + (is_crowded ? KEEP_IDLE_IF_CROWDED : KEEP_IDLE)) {
+            kernel_map_remove(&functions->sent_map, &function->key);
+            function->withdrawn_at = now;
         }
     }
 }

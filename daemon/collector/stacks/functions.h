@@ -1,25 +1,69 @@
-/* The Python code objects that BPF has sent, by key. Main thread only. */
+/*
+ * The names and lines of the runtimes' functions, by key. What a walker has copied is a tenant's
+ * bytes, so it goes unread to an inspector, the decoder. That opens no file, and so cannot hang on
+ * one. Main thread only.
+ */
 #pragma once
 
-#include "bpf/abi.h"
+#include "daemon/collector/kernel/incidents.h"
 #include "daemon/collector/kernel/maps.h"
-#include "lib/base/cursor.h"
 #include "lib/base/map.h"
+#include "lib/ipc/inspector_client.h"
 #include "lib/profile/profile.h"
+#include "lib/runtime/runtime.h"
 
-struct python_codes {
+struct functions {
     /* BPF's set of the keys that it need not send again. */
     struct kernel_map sent_map;
+    struct incidents *incidents;
+    /* Returns a socket to a new decoder. */
+    int (*start_decoder)(void *context);
+    void *start_context;
+
     struct map by_key;
+    /* In bytes, in all and by tenant. */
     size_t size;
+    struct map tenant_sizes;
+
+    struct inspector_client decoder;
+    /* Records that wait for the decoder, and those of its job, of which it has one at a time. */
+    struct buffer unsent;
+    struct buffer job;
+    bool is_job_sent;
+    unsigned job_failures;
+    /* How many records have been taken, had been when the job was made, and have been decoded. */
+    uint64_t added_count;
+    uint64_t job_added_count;
+    uint64_t decoded_count;
 };
 
-/* Takes a record from the ring. */
-void python_codes_add(struct python_codes *codes, struct cursor bytes, uint64_t now);
+void functions_init(struct functions *functions, struct kernel_map sent_map,
+                    struct incidents *incidents, int (*start_decoder)(void *context),
+                    void *start_context);
+void functions_deinit(struct functions *functions);
 
-/* Returns the frame in the profile, or 0 for one of CPython's own that is not to be shown. */
-uint32_t python_codes_add_frame(struct python_codes *codes, const struct python_frame *frame,
-                                uint64_t time, struct profile *profile);
+/* Takes a function_record and its bytes from the cursor. */
+void functions_add(struct functions *functions, struct cursor *bytes, uint64_t now);
+
+static inline bool functions_has(const struct functions *functions, uint64_t key)
+{
+    return map_get(&functions->by_key, key);
+}
+
+/* Gives the decoder what has been added. Call it at each turn. */
+void functions_advance(struct functions *functions);
+
+/* Whether those are decoded that had been added at the first call with `*awaited`, which starts at
+ * 0. */
+bool functions_is_decoded(const struct functions *functions, uint64_t *awaited);
+
+/* Whether the tenant's new functions go without names, since room is short and it has its share. */
+bool functions_is_over_share(const struct functions *functions, uint64_t tenant);
+
+/* Returns the frame in the profile, or 0 for one that is not to be shown. */
+uint32_t functions_add_frame(struct functions *functions, const struct runtime *runtime,
+                             const struct runtime_frame *frame, uint64_t time,
+                             struct profile *profile);
 
 /* Forgets those that have not been used for a while. */
-void python_codes_sweep(struct python_codes *codes, uint64_t now);
+void functions_sweep(struct functions *functions, uint64_t now);

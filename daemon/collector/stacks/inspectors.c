@@ -36,7 +36,8 @@ void inspectors_deinit(struct inspectors *inspectors)
 
 int inspectors_start(struct inspectors *inspectors, enum inspector_role role)
 {
-    static const char *const arguments[INSPECTOR_ROLE_COUNT] = {"unwind", "name", "dwarf"};
+    static const char *const arguments[INSPECTOR_ROLE_COUNT] = {"unwind", "name", "dwarf",
+                                                                "decode"};
 
     end_inspector(inspectors, role);
     inspectors_reap(inspectors);

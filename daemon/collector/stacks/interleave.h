@@ -1,4 +1,4 @@
-/* Works out where each of a sample's Python frames belongs among its native ones. */
+/* Works out where each of a runtime's frames belongs among the native ones. */
 #pragma once
 
 #include "daemon/collector/stacks/stacks.h"
@@ -6,12 +6,12 @@
 /* One of the two is set. */
 struct mixed_frame {
     const struct unwind_frame *native;
-    const struct python_frame *python;
+    const struct runtime_frame *managed;
 };
 
 struct mixed_stack {
     VECTOR_FIELDS(struct mixed_frame);
 };
 
-/* Appends the frames leaf first. Python frames replace the native ones that run them. */
+/* Appends the frames leaf first. A runtime's frames replace the native ones that run them. */
 void interleave(const struct stacks *stacks, struct mixed_stack *stack);

@@ -6,11 +6,12 @@ struct stacks *stacks_create(struct cursor bytes, bool keeps_copy, struct cursor
     const uint64_t *kernel = cursor_take_array(&bytes, record.kernel_frame_count, sizeof(*kernel));
     const struct unwind_frame *user =
         cursor_take_array(&bytes, record.user_frame_count, sizeof(*user));
-    const struct python_frame *python =
-        cursor_take_array(&bytes, record.python_frame_count, sizeof(*python));
+    const struct runtime_frame *runtime =
+        cursor_take_array(&bytes, record.runtime_frame_count, sizeof(*runtime));
 
     *payload = cursor_split(&bytes, record.probe_size);
-    if (bytes.failed || record.status >= UNWIND_STATUS_COUNT || record.source >= SOURCE_LIMIT)
+    if (bytes.failed || record.status >= UNWIND_STATUS_COUNT || record.source >= SOURCE_LIMIT ||
+        record.runtime >= RUNTIME_COUNT || (!record.runtime && record.runtime_frame_count > 0))
         return NULL;
 
     struct stacks *stacks = NEW(struct stacks);
@@ -19,7 +20,7 @@ struct stacks *stacks_create(struct cursor bytes, bool keeps_copy, struct cursor
     stacks->record.task.thread[COMM_SIZE - 1] = '\0';
     vector_append(&stacks->kernel_frames, kernel, record.kernel_frame_count);
     vector_append(&stacks->user_frames, user, record.user_frame_count);
-    vector_append(&stacks->python_frames, python, record.python_frame_count);
+    vector_append(&stacks->runtime_frames, runtime, record.runtime_frame_count);
     if (keeps_copy && bytes.left > 0)
         buffer_append(&stacks->work.copy, bytes.next, bytes.left);
     return stacks;
@@ -45,7 +46,7 @@ size_t stacks_size(const struct stacks *stacks)
     return sizeof(*stacks) + stacks->work.copy.count +
            stacks->kernel_frames.count * vector_item_size(&stacks->kernel_frames) +
            stacks->user_frames.count * vector_item_size(&stacks->user_frames) +
-           stacks->python_frames.count * vector_item_size(&stacks->python_frames);
+           stacks->runtime_frames.count * vector_item_size(&stacks->runtime_frames);
 }
 
 void stacks_drop_copies(struct stacks *stacks)
@@ -62,7 +63,7 @@ void stacks_destroy(struct stacks *stacks)
 
     vector_deinit(&stacks->kernel_frames);
     vector_deinit(&stacks->user_frames);
-    vector_deinit(&stacks->python_frames);
+    vector_deinit(&stacks->runtime_frames);
     stacks_drop_copies(stacks);
     process_release(stacks->process);
     free(stacks);
@@ -72,6 +73,59 @@ const struct mapping *stacks_mapping(const struct stacks *stacks, uint64_t addre
 {
     return address_space_find(stacks->process->space, address,
                               stacks->walked_at ? stacks->walked_at : stacks->record.time);
+}
+
+static uint32_t runtime_id_of(const struct stacks *stacks)
+{
+    const struct process_runtime *own = stacks->process ? stacks->process->runtime : NULL;
+
+    return stacks->record.runtime || !own ? stacks->record.runtime : own->attachment.facts.runtime;
+}
+
+const struct runtime *stacks_runtime(const struct stacks *stacks)
+{
+    return runtimes[runtime_id_of(stacks)];
+}
+
+struct runtime_stacks stacks_for_runtime(const struct stacks *stacks)
+{
+    struct process_runtime *own = stacks->process->runtime;
+    bool is_attached = own && own->attachment.facts.is_walkable &&
+                       own->attachment.facts.runtime == runtime_id_of(stacks);
+
+    return (struct runtime_stacks){
+        .attachment = is_attached ? &own->attachment : NULL,
+        .space = stacks->process->space,
+        .time = stacks->walked_at ?: stacks->record.time,
+        .native = stacks->user_frames.items,
+        .native_count = stacks->user_frames.count,
+        .frames = (struct runtime_frames *)&stacks->runtime_frames,
+        .status = stacks->record.runtime_status,
+        .is_whole = !stacks_loss(stacks),
+        .was_walked = stacks->record.runtime || stacks->origin == STACKS_GIVEN,
+        .is_asleep = stacks->is_asleep,
+        .has_perf_map = stacks->process->perf_map,
+    };
+}
+
+uint8_t *stacks_find_roles(const struct stacks *stacks)
+{
+    struct runtime_stacks view = stacks_for_runtime(stacks);
+    uint8_t *roles = memory_zeroed(view.native_count + 1, 1);
+
+    if (view.attachment)
+        stacks_runtime(stacks)->find_roles(&view, roles);
+    return roles;
+}
+
+size_t stacks_count_loops(const struct stacks *stacks)
+{
+    AUTO_FREE uint8_t *roles = stacks_find_roles(stacks);
+    size_t loops = 0;
+
+    for (size_t i = 0; i < stacks->user_frames.count; i++)
+        loops += (roles[i] & NATIVE_LOOP) != 0;
+    return loops;
 }
 
 void stacks_truncate(struct stacks *stacks, size_t frame_count, enum loss_reason reason)
@@ -107,10 +161,13 @@ enum loss_reason stacks_loss(const struct stacks *stacks)
         [UNWIND_TOO_DEEP] = LOSS_TOO_DEEP,
     };
 
-    /* These come first, since they also hold when only the Python frames are shown. */
-    if (stacks->python_frames.count > 0 && stacks->record.python_status != PYTHON_COMPLETE)
-        return stacks->record.python_status == PYTHON_TOO_DEEP ? LOSS_PYTHON_TOO_DEEP
-                                                               : LOSS_PYTHON_CUT_SHORT;
+    /* These come first, since they also hold when only the runtime's frames are shown. */
+    if (stacks->runtime_frames.count > 0 && stacks->record.runtime_status != RUNTIME_COMPLETE) {
+        const struct runtime *runtime = stacks_runtime(stacks);
+
+        return stacks->record.runtime_status == RUNTIME_TOO_DEEP ? runtime->losses.too_deep
+                                                                 : runtime->losses.cut_short;
+    }
     if (stacks->record.flags & SAMPLE_MISSED_USER_STACK)
         return LOSS_USER_STACK_MISSED;
     return stacks->loss ? stacks->loss : by_status[stacks->record.status];

@@ -42,11 +42,13 @@ struct walk_work {
     /* The job that the inspector has for it, or 0. */
     uint64_t job;
     unsigned job_count;
-    bool has_taught_python;
+    bool has_taught_runtime;
+    /* See functions_is_decoded. 0 until the frames are all there. */
+    uint64_t awaited_functions;
 
     /* See stopped_thread.h. */
     bool has_read_stack;
-    bool has_read_python;
+    bool has_read_runtime;
     struct stopped_thread_job *reading;
 };
 
@@ -65,7 +67,7 @@ struct stacks {
     /* Each is leaf first. The first `record.user_frame_count` user frames are BPF's. */
     struct kernel_frames kernel_frames;
     VECTOR(struct unwind_frame) user_frames;
-    VECTOR(struct python_frame) python_frames;
+    struct runtime_frames runtime_frames;
     /* Why the user stack is unfinished, where the walk's own status does not say. */
     enum loss_reason loss;
 
@@ -100,6 +102,17 @@ stacks_mapping_near(const struct stacks *stacks, uint64_t address, const struct 
                ? near
                : stacks_mapping(stacks, address);
 }
+
+/* The runtime whose frames they have, or else that of their process, or NULL. */
+const struct runtime *stacks_runtime(const struct stacks *stacks);
+
+/* Its attachment is NULL unless the process is known to run that runtime, in a version that can be
+ * walked. */
+struct runtime_stacks stacks_for_runtime(const struct stacks *stacks);
+
+/* The enum native_role flags of each user frame, for the caller to free. */
+uint8_t *stacks_find_roles(const struct stacks *stacks);
+size_t stacks_count_loops(const struct stacks *stacks);
 
 /* Ends the walk with only the innermost `frame_count` frames. */
 void stacks_truncate(struct stacks *stacks, size_t frame_count, enum loss_reason reason);

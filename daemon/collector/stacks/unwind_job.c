@@ -26,7 +26,8 @@ static bool add_file(struct job_parts *parts, const struct lookups *lookups,
     if (parts->files.count == CHANNEL_DESCRIPTOR_LIMIT)
         return false;
 
-    vector_push(&parts->files, (struct job_file){file->handle, !file->is_probed, file->identity});
+    vector_push(&parts->files,
+                (struct job_file){file->handle, !file->is_recognised, file->identity});
     vector_push(&parts->descriptors, file->descriptor);
     return true;
 }
@@ -38,7 +39,8 @@ static void gather_parts(struct job_parts *parts, const struct lookups *lookups,
     uint64_t address = unwind_state_address(&stacks->record.state);
 
     /* First, so that the walk gets somewhere even if there is no room for every file. */
-    add_file(parts, lookups, stacks_mapping(stacks, address));
+    if (unwind_can_resume(stacks->record.status))
+        add_file(parts, lookups, stacks_mapping(stacks, address));
 
     address_space_list(stacks->process->space, stacks->record.time, &mappings);
     vector_for_each(&mappings, mapping) {
@@ -55,6 +57,7 @@ static void gather_parts(struct job_parts *parts, const struct lookups *lookups,
 int unwind_job_send(int socket, uint64_t id, uint32_t pool_epoch, const struct lookups *lookups,
                     const struct stacks *stacks)
 {
+    bool is_walking = unwind_can_resume(stacks->record.status);
     struct job_parts parts = {0};
     gather_parts(&parts, lookups, stacks);
 
@@ -69,7 +72,7 @@ int unwind_job_send(int socket, uint64_t id, uint32_t pool_epoch, const struct l
         .code_size = (uint32_t)stacks->work.code.bytes.count,
         .may_ask_for_code = !stacks->work.code.is_final,
         .other_stack_count = stacks->work.other_stack_count,
-        .frame_limit = (uint32_t)(UNWIND_FRAME_LIMIT - stacks->user_frames.count),
+        .frame_limit = is_walking ? (uint32_t)(UNWIND_FRAME_LIMIT - stacks->user_frames.count) : 0,
         .pool_epoch = pool_epoch,
         .file_count = (uint32_t)parts.files.count,
         .mapping_count = (uint32_t)parts.mappings.count,

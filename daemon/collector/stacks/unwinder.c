@@ -65,13 +65,16 @@ static int take_result(struct unwinder *unwinder, struct cursor body)
     if (!stacks)
         return 0;
 
+    stacks->work.job = 0;
+    stacks->work.job_count++;
+    if (!unwind_can_resume(stacks->record.status))
+        return 0;
+
     while (body.left > 0 && stacks->user_frames.count < UNWIND_FRAME_LIMIT)
         vector_push(&stacks->user_frames, cursor_value(&body, struct unwind_frame));
     stacks->record.state = result.state;
     stacks->record.status = (uint32_t)result.status;
     stacks->work.missed_address = result.missed_address;
-    stacks->work.job = 0;
-    stacks->work.job_count++;
 
     const struct mapping *last = stacks_mapping(stacks, unwind_state_address(&result.state));
     if (result.status == UNWIND_FILE_UNAVAILABLE && last && last->file)
@@ -79,17 +82,19 @@ static int take_result(struct unwinder *unwinder, struct cursor body)
     return 0;
 }
 
-/* BPF masks every offset in a layout, so false facts can cost only that interpreter's frames. */
-static int take_probe(struct unwinder *unwinder, struct cursor body)
+static int take_recognition(struct unwinder *unwinder, struct cursor body)
 {
-    struct probe_result result = cursor_value(&body, struct probe_result);
+    struct recognition result = cursor_value(&body, struct recognition);
     struct file *file = files_get(unwinder->lookups->files, (uint32_t)result.handle);
+    if (body.failed || result.facts.runtime >= RUNTIME_COUNT)
+        return -EBADMSG;
 
-    if (file && !file->is_probed && result.python.version)
-        file->python = memory_copy(&result.python, sizeof(result.python));
+    result.facts.version[sizeof(result.facts.version) - 1] = '\0';
+    if (file && !file->is_recognised && result.facts.runtime)
+        file->runtime = memory_copy(&result.facts, sizeof(result.facts));
     if (file)
-        file->is_probed = true;
-    return body.failed ? -EBADMSG : 0;
+        file->is_recognised = true;
+    return 0;
 }
 
 static int take_message(struct unwinder *unwinder)
@@ -103,8 +108,8 @@ static int take_message(struct unwinder *unwinder)
         unwinder->file_being_read = cursor_u32(&body);
         return 0;
     }
-    if (unwinder->message.type == INSPECTOR_PROBED)
-        return take_probe(unwinder, body);
+    if (unwinder->message.type == INSPECTOR_RECOGNISED)
+        return take_recognition(unwinder, body);
     if (unwinder->message.type == INSPECTOR_CHUNK) {
         struct chunk_header header = cursor_value(&body, struct chunk_header);
 

@@ -38,7 +38,10 @@ struct unwinder {
 int unwinder_init(struct unwinder *unwinder, struct inspectors *inspectors, struct lookups *lookups,
                   struct rule_pool *pool, struct incidents *incidents);
 
-/* Sets the sample's `job`, unless the inspector has enough to do. */
+/*
+ * Has the process's open files recognised, and the walk taken further if it can resume. Sets the
+ * stacks' `job`, unless the inspector has enough to do.
+ */
 void unwinder_submit(struct unwinder *unwinder, struct stacks *stacks);
 
 /* The sample is about to be freed. */

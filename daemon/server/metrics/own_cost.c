@@ -43,6 +43,7 @@ void own_cost_write_metrics(const struct collector_status *collector, struct buf
         {"unwinder", collector->inspector_pids[INSPECTOR_UNWINDER]},
         {"namer", collector->inspector_pids[INSPECTOR_NAMER]},
         {"dwarf_reader", collector->inspector_pids[INSPECTOR_DWARF_READER]},
+        {"decoder", collector->inspector_pids[INSPECTOR_DECODER]},
     };
 
     metrics_write_heading(output, "process_cpu_seconds_total", "counter",

@@ -1,7 +1,7 @@
-/* Checks a sample's Python frames against its native ones, and withdraws what may be wrong. */
+/* Checks a thread's Python frames against its native ones, and withdraws what may be wrong. */
 #pragma once
 
-#include "daemon/collector/stacks/stacks.h"
+#include "lib/runtime/runtime.h"
 
-/* Call it once, when both walks are over. */
-void python_checks_apply(struct stacks *stacks);
+/* As a runtime's `check`. */
+enum runtime_status python_checks_apply(const struct runtime_stacks *stacks);

@@ -1,6 +1,7 @@
 #include "lib/runtime/python/code.h"
 
 #include "lib/base/utf8.h"
+#include "lib/runtime/python/state.h"
 
 /* Kinds of entry in the table of 3.11 and later. */
 enum {
@@ -24,30 +25,41 @@ void python_decode_string(struct cursor characters, unsigned width, struct buffe
     }
 }
 
+/* A later row for the same position wins. */
+static void add_line(struct runtime_function *function, int64_t position, int64_t line)
+{
+    struct runtime_line row = {(int32_t)position,
+                               line > 0 && line <= INT32_MAX ? (uint32_t)line : 0};
+    size_t count = function->lines.count;
+
+    if (count == 0 || function->lines.items[count - 1].line != row.line)
+        vector_push(&function->lines, row);
+}
+
 /* 3.8 and 3.9: pairs of how far on a change comes, and the change. */
-static int64_t find_in_changes(struct cursor table, int64_t line, int32_t position)
+static void read_changes(struct cursor table, int64_t line, struct runtime_function *function)
 {
     for (int64_t offset = 0; table.left > 0;) {
         offset += cursor_u8(&table);
-        if (offset > position)
-            break;
         line += cursor_value(&table, int8_t);
+        add_line(function, offset, line);
     }
-    return line;
 }
 
 /* 3.10: pairs of a range's length and its line, as a change. */
-static int64_t find_in_ranges(struct cursor table, int64_t line, int32_t position)
+static void read_ranges(struct cursor table, int64_t line, struct runtime_function *function)
 {
-    for (int64_t end = 0; table.left > 0;) {
-        end += cursor_u8(&table);
+    int64_t offset = 0;
 
+    while (table.left > 0) {
+        uint8_t length = cursor_u8(&table);
         int8_t change = cursor_value(&table, int8_t);
+
         line += change == NO_LINE_IN_3_10 ? 0 : change;
-        if (position < end)
-            return change == NO_LINE_IN_3_10 ? 0 : line;
+        add_line(function, offset, change == NO_LINE_IN_3_10 ? 0 : line);
+        offset += length;
     }
-    return 0;
+    add_line(function, offset, 0);
 }
 
 /* Six bits a byte, lowest first, with the sign in the lowest of all. */
@@ -64,9 +76,11 @@ static int64_t read_signed(struct cursor *table)
 }
 
 /* From 3.11: entries whose first byte has the top bit, a kind, and a count of instructions. */
-static int64_t find_in_locations(struct cursor table, int64_t line, int32_t position)
+static void read_locations(struct cursor table, int64_t line, struct runtime_function *function)
 {
-    for (int64_t end = 0; table.left > 0;) {
+    int64_t offset = 0;
+
+    while (table.left > 0) {
         uint8_t first = cursor_u8(&table);
         unsigned kind = first >> 3 & 0xf;
         if (!(first & 0x80))
@@ -77,24 +91,45 @@ static int64_t find_in_locations(struct cursor table, int64_t line, int32_t posi
         else if (kind > LOCATION_SAME_LINE_LAST && kind != LOCATION_NONE)
             line += kind - LOCATION_ONE_LINE;
 
-        end += 2 * ((first & 7) + 1);
-        if (position < end)
-            return kind == LOCATION_NONE || table.failed ? 0 : line;
+        add_line(function, offset, kind == LOCATION_NONE || table.failed ? 0 : line);
+        offset += 2 * ((first & 7) + 1);
     }
-    return 0;
+    add_line(function, offset, 0);
 }
 
-uint32_t python_find_line(unsigned minor_version, struct cursor table, int32_t first_line,
-                          int32_t position)
+void python_decode_lines(unsigned minor_version, struct cursor table, int32_t first_line,
+                         struct runtime_function *function)
 {
-    int64_t line = first_line;
-
     /* A negative position is that of a frame that has not begun to run. */
-    if (position >= 0 && minor_version < 10)
-        line = find_in_changes(table, line, position);
-    else if (position >= 0 && minor_version == 10)
-        line = find_in_ranges(table, line, position);
-    else if (position >= 0)
-        line = find_in_locations(table, line, position);
-    return line > 0 && line <= INT32_MAX ? (uint32_t)line : 0;
+    add_line(function, INT32_MIN, first_line);
+
+    if (minor_version < 10)
+        read_changes(table, first_line, function);
+    else if (minor_version == 10)
+        read_ranges(table, first_line, function);
+    else
+        read_locations(table, first_line, function);
+}
+
+static void decode_part(const struct python_string *string, struct buffer *text)
+{
+    python_decode_string(
+        cursor_over(string->characters, MINIMUM((size_t)string->size, sizeof(string->characters))),
+        string->width, text);
+}
+
+void python_decode_code(struct cursor bytes, struct runtime_function *function)
+{
+    struct python_code code = cursor_value(&bytes, struct python_code);
+    struct cursor table = cursor_split(&bytes, code.line_table_size);
+
+    decode_part(&code.name, &function->name);
+    decode_part(&code.file, &function->file);
+    function->first_line = (uint32_t)MAXIMUM(code.first_line, 0);
+    if (code.has_line_table && !bytes.failed && table.left <= PYTHON_LINE_TABLE_LIMIT)
+        python_decode_lines(code.minor_version, table, code.first_line, function);
+
+    /* From 3.13, a specialized constructor call has a frame like this under the real __init__. */
+    function->is_hidden = strcmp(buffer_text(&function->name), "__init__") == 0 &&
+                          strcmp(buffer_text(&function->file), "__init__") == 0;
 }

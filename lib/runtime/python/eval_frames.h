@@ -1,21 +1,22 @@
 /*
- * Tells which of a sample's native frames are CPython's ways of running a Python function: the eval
+ * Tells which of a thread's native frames are CPython's ways of running a Python function: the eval
  * loop, the code that its JIT made, and the trampolines of `-X perf`. Frames are named by index.
  */
 #pragma once
 
-#include "daemon/collector/stacks/stacks.h"
+#include "lib/runtime/python/facts.h"
+#include "lib/runtime/runtime.h"
 
-bool eval_frames_is_loop(const struct stacks *stacks, size_t index);
-size_t eval_frames_count_loops(const struct stacks *stacks);
+static inline const struct python_facts *eval_frames_facts(const struct runtime_stacks *stacks)
+{
+    return python_facts_of(&stacks->attachment->facts);
+}
 
-/* Whether an anchor lies in a frame. The last frame holds none, since its extent is not known. */
-bool eval_frames_holds(const struct stacks *stacks, size_t index, uint64_t anchor);
+bool eval_frames_is_loop(const struct runtime_stacks *stacks, size_t index);
+size_t eval_frames_count_loops(const struct runtime_stacks *stacks);
 
 /* The innermost frame of the JIT's code that an eval loop has entered, or else that loop. */
-size_t eval_frames_find_jit(const struct stacks *stacks, size_t loop);
+size_t eval_frames_find_jit(const struct runtime_stacks *stacks, size_t loop);
 
-/* Sets the flag, one a frame, of those that say nothing beyond what the Python frames do. */
-void eval_frames_mark_replaced(const struct stacks *stacks, bool *is_replaced);
-
-bool eval_frames_is_generated(const struct stacks *stacks, size_t index);
+/* As a runtime's `find_roles`. */
+void eval_frames_find_roles(const struct runtime_stacks *stacks, uint8_t *roles);

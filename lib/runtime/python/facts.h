@@ -1,14 +1,11 @@
-/* What an inspector finds out about a file that holds a CPython interpreter. Plain data. */
+/* The `detail` of the runtime_facts of a file that holds CPython. Plain data. */
 #pragma once
 
+#include "lib/runtime/frames.h"
 #include "lib/runtime/python/layout.h"
 
 /* Places are offsets in the file. Data is placed as if it lay in the eval loop's segment. */
-struct python_facts {
-    /* A PY_VERSION_HEX, or 0 if this is no interpreter. Before 3.11 it has no patch level. */
-    uint32_t version;
-    uint16_t is_walkable;
-    uint16_t is_free_threaded;
+struct __attribute__((may_alias)) python_facts {
     uint64_t runtime;
     uint64_t code_type;
     /* The eval loop, and the part that an optimizer moved away from it. */
@@ -21,5 +18,9 @@ struct python_facts {
     struct python_layout layout;
 };
 
-/* Stands for every version that is too old to tell apart. */
-#define PYTHON_VERSION_OLD 1
+_Static_assert(sizeof(struct python_facts) <= RUNTIME_DETAIL_WORDS * 8, "it is a detail");
+
+static inline const struct python_facts *python_facts_of(const struct runtime_facts *facts)
+{
+    return (const struct python_facts *)facts->detail;
+}

@@ -17,7 +17,7 @@
 
 #define PYTHON_THREAD_LIMIT 8192
 /* From 3.13, each frame on the way to an anchor takes a step too. */
-#define PYTHON_SEARCH_LIMIT (PYTHON_THREAD_LIMIT + 4 * PYTHON_FRAME_LIMIT)
+#define PYTHON_SEARCH_LIMIT (PYTHON_THREAD_LIMIT + 4 * RUNTIME_FRAME_LIMIT)
 
 /* A fiber's stack has no known top, so this keeps a search from other threads' stacks above it. */
 #define PYTHON_BORROWED_REACH (1U << 20)
@@ -58,8 +58,8 @@ UNWIND_INLINE bool python_start(struct python_walk *walk)
     __builtin_memset(search, 0, sizeof(*search));
     walk->count = 0;
     walk->status = python_read(walk, &search->first_interpreter, sizeof(uint64_t), first)
-                       ? PYTHON_COMPLETE
-                       : PYTHON_UNREADABLE;
+                       ? RUNTIME_COMPLETE
+                       : RUNTIME_UNREADABLE;
     if (!search->first_interpreter)
         return false;
 
@@ -121,7 +121,7 @@ UNWIND_INLINE bool python_seek_anchor(struct python_walk *walk)
         return python_weigh_anchor(walk, frame);
 
     search->frame = PYTHON_MEMBER(uint64_t, &walk->frame_object, layout->frame_previous);
-    if (++search->depth <= PYTHON_FRAME_LIMIT)
+    if (++search->depth <= RUNTIME_FRAME_LIMIT)
         return true;
 
     /* Its walk will be marked as too deep, so the id may stand in for an anchor. */
@@ -138,7 +138,7 @@ UNWIND_INLINE bool python_weigh_id(struct python_walk *walk)
     struct python_search *search = &walk->search;
 
     if (search->found) {
-        walk->status = PYTHON_AMBIGUOUS;
+        walk->status = RUNTIME_AMBIGUOUS;
         return false;
     }
     search->found = search->candidate;

@@ -3,13 +3,13 @@
 
 #include <stdbool.h>
 
+#include "lib/runtime/frames.h"
 #include "lib/runtime/python/layout.h"
 
-#define PYTHON_FRAME_LIMIT 1024
+#define PYTHON_STRING_LIMIT 1024
+#define PYTHON_LINE_TABLE_LIMIT (128U << 10)
 /* How much of each part of a code object goes into its key. */
 #define PYTHON_DIGEST_WORDS 8
-/* It is beyond any code, and so has no line. */
-#define PYTHON_POSITION_UNKNOWN INT32_MAX
 
 struct python_process {
     uint64_t runtime;
@@ -20,26 +20,18 @@ struct python_process {
     struct python_layout layout;
 };
 
-struct python_frame {
-    /* The key of its code object. */
-    uint64_t code;
-    /* At the end of a run: an address within its native frame, or 0 up to 3.10. */
-    uint64_t anchor;
-    /* In bytes from the start of the bytecode. */
-    int32_t position;
-    /*
-     * It is the outermost of the frames that one call of the eval loop is running. Up to 3.10 that
-     * is every frame, but for one that is suspended or is in a call of a trace function.
-     */
-    uint32_t ends_run;
-};
-
-enum python_status {
-    PYTHON_COMPLETE,
-    PYTHON_UNREADABLE,
-    PYTHON_TOO_DEEP,
-    /* Which state the thread is running cannot be told. */
-    PYTHON_AMBIGUOUS,
+/* A function_record's bytes, for a code object. Followed by the line table. */
+struct python_code {
+    int32_t first_line;
+    uint16_t minor_version;
+    uint16_t has_line_table;
+    uint64_t line_table_size;
+    struct python_string {
+        uint32_t size;
+        /* Bytes a character. */
+        uint32_t width;
+        uint8_t characters[PYTHON_STRING_LIMIT];
+    } name, file;
 };
 
 struct python_part {
@@ -113,6 +105,11 @@ struct python_walk {
     struct python_part line_table;
     uint64_t digest[PYTHON_DIGEST_WORDS];
 
-    /* Leaf first. */
-    struct python_frame frames[PYTHON_FRAME_LIMIT];
+    /*
+     * Leaf first. A position is in bytes of bytecode. Up to 3.10 there are no anchors, and every
+     * frame ends a run but one that is suspended or is in a call of a trace function.
+     */
+    struct runtime_frame frames[RUNTIME_FRAME_LIMIT];
 };
+
+_Static_assert(sizeof(struct python_process) <= RUNTIME_DETAIL_WORDS * 8, "it is a detail");

@@ -2,7 +2,6 @@
 #pragma once
 
 #define PROFILE_PYTHON_MODULE "[python]"
-#define FRAME_PYTHON FRAME_MANAGED
 
 #define PYTHON_TERMS(X) \
     X(PYTHON, "python", PROFILE_PYTHON_MODULE, "[no Python frames]", "?(lib)python[0-9]*")

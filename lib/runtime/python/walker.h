@@ -12,7 +12,7 @@
 #include "lib/runtime/python/search.h"
 
 /* Entry frames take a step each, but no room. */
-#define PYTHON_STEP_LIMIT (4 * PYTHON_FRAME_LIMIT)
+#define PYTHON_STEP_LIMIT (4 * RUNTIME_FRAME_LIMIT)
 
 /* Sets `key` and `code_object` for `walk->code`, as python_read_code does, or returns false. */
 UNWIND_INLINE bool python_identify(struct python_walk *walk);
@@ -59,7 +59,7 @@ UNWIND_INLINE int32_t python_position_in_code(const struct python_walk *walk)
                       (1ULL + copy) * sizeof(uint64_t));
 
     int64_t position = (int64_t)(PYTHON_MEMBER(uint64_t, frame, layout->frame_position) - bytecode);
-    return position < -2 || position > INT32_MAX ? PYTHON_POSITION_UNKNOWN : (int32_t)position;
+    return position < -2 || position > INT32_MAX ? RUNTIME_POSITION_UNKNOWN : (int32_t)position;
 }
 
 UNWIND_INLINE bool python_add_frame(struct python_walk *walk)
@@ -76,8 +76,8 @@ UNWIND_INLINE bool python_add_frame(struct python_walk *walk)
         }
     }
 
-    walk->frames[python_masked(walk->count, PYTHON_FRAME_LIMIT - 1)] =
-        (struct python_frame){.code = walk->key, .position = python_position_in_code(walk)};
+    walk->frames[python_masked(walk->count, RUNTIME_FRAME_LIMIT - 1)] =
+        (struct runtime_frame){.key = walk->key, .position = python_position_in_code(walk)};
     walk->count++;
     return true;
 }
@@ -85,8 +85,8 @@ UNWIND_INLINE bool python_add_frame(struct python_walk *walk)
 /* `anchor` is something that the run's native frame has on the C stack, or 0. */
 UNWIND_INLINE void python_end_run(struct python_walk *walk, uint64_t anchor)
 {
-    struct python_frame *outermost =
-        &walk->frames[python_masked(walk->count - 1, PYTHON_FRAME_LIMIT - 1)];
+    struct runtime_frame *outermost =
+        &walk->frames[python_masked(walk->count - 1, RUNTIME_FRAME_LIMIT - 1)];
 
     if (walk->count > 0 && !outermost->ends_run) {
         outermost->ends_run = true;
@@ -165,7 +165,7 @@ UNWIND_INLINE bool python_step(struct python_walk *walk)
 {
     if (!python_take_frame(walk)) {
         if (!walk->is_in_first_run) {
-            walk->status = PYTHON_UNREADABLE;
+            walk->status = RUNTIME_UNREADABLE;
             return false;
         }
 
@@ -174,7 +174,7 @@ UNWIND_INLINE bool python_step(struct python_walk *walk)
         walk->frame = python_leave_cframe(walk);
     }
 
-    if (walk->frame && walk->count == PYTHON_FRAME_LIMIT)
-        walk->status = PYTHON_TOO_DEEP;
+    if (walk->frame && walk->count == RUNTIME_FRAME_LIMIT)
+        walk->status = RUNTIME_TOO_DEEP;
     return walk->frame && !walk->status;
 }

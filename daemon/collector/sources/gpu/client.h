@@ -98,10 +98,6 @@ struct gpu_client {
     /* The slices that end by this time take no more. */
     uint64_t late_until;
 
-    /* When its interpreter was last sought for the sake of a path, or 0. */
-    uint64_t probed_at;
-    bool is_probing;
-
     /* For idle.h: by ordinal, those of the devices that it has used. */
     struct gpu_gaps *gaps[GPU_DEVICE_LIMIT];
     size_t unsettled_count;

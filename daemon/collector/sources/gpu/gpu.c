@@ -80,8 +80,6 @@ static void observe(void *state, struct sample *sample)
     const struct sample_record *record = &stacks->record;
     struct gpu_client *client = gpu_clients_find(&gpu->clients, &record->task);
 
-    if (client && record->source == SOURCE_GPU && record->generation == 0)
-        client->is_probing = false;
     if (!is_of_thread_time(stacks))
         return;
 
@@ -139,8 +137,6 @@ static uint64_t known_until(struct gpu_client *client, uint64_t now)
 {
     if (!gpu_client_is_attached(client))
         return client->heard_at && client->is_being_sought ? now - SLICE_PATIENCE : now;
-    if (client->is_probing)
-        return now - SLICE_PATIENCE;
     if (client->ended_at && !client->is_behind)
         return now;
 

@@ -96,22 +96,24 @@ static void record_leaf(struct slice *slice, struct profile_total total, uint32_
 static void add_sample(void *recorder, struct sample *sample)
 {
     struct cursor payload = cursor_over(sample->payload.items, sample->payload.count);
-    struct stacks waiter = {.record.time = sample->stacks->record.time,
+    struct stacks waiter = {.record = {.time = sample->stacks->record.time,
+                                       .task = sample->stacks->record.task,
+                                       .runtime = GPU_RUNTIME},
                             .process = sample->stacks->process};
     const struct stacks *callers[3] = {0};
     size_t caller_count = 0;
 
-    waiter.python_frames.count = cursor_u64(&payload);
-    waiter.python_frames.items = (void *)cursor_take_array(&payload, waiter.python_frames.count,
-                                                           sizeof(struct python_frame));
+    waiter.runtime_frames.count = cursor_u64(&payload);
+    waiter.runtime_frames.items = (void *)cursor_take_array(&payload, waiter.runtime_frames.count,
+                                                            sizeof(struct runtime_frame));
     if (payload.left == 0)
         return;
 
     if (sample->related && !stacks_loss(sample->related)) {
         callers[caller_count++] = sample->related;
-        waiter.python_frames.count -= sample->related->python_frames.count;
+        waiter.runtime_frames.count -= sample->related->runtime_frames.count;
     }
-    if (waiter.python_frames.count > 0)
+    if (waiter.runtime_frames.count > 0)
         callers[caller_count] = &waiter;
 
     struct profile_total total =
@@ -122,7 +124,7 @@ static void add_sample(void *recorder, struct sample *sample)
 }
 
 struct sample gpu_leaves_create_sample(const struct recorder *recorder, struct slice *slice,
-                                       struct stacks *stacks, const struct python_frame *waiter,
+                                       struct stacks *stacks, const struct runtime_frame *waiter,
                                        size_t waiter_count)
 {
     struct sample sample = {stacks, .slice = slice, .add = add_sample, .source = (void *)recorder,

@@ -30,7 +30,7 @@ struct gpu_leaf {
  * part of those in full.
  */
 struct sample gpu_leaves_create_sample(const struct recorder *recorder, struct slice *slice,
-                                       struct stacks *stacks, const struct python_frame *waiter,
+                                       struct stacks *stacks, const struct runtime_frame *waiter,
                                        size_t waiter_count);
 
 /*

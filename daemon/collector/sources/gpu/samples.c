@@ -1,8 +1,8 @@
 #include "daemon/collector/sources/gpu/samples.h"
 
 #include "lib/base/hash_mix.h"
+#include "lib/runtime/python/state.h"
 
-#define PROBE_INTERVAL (5 * SECOND)
 #define PREPARING_LIMIT 4096
 
 /* Keys are a process's own choice, and must never stand for another's code. */
@@ -19,42 +19,48 @@ static void copy_string(struct python_string *string, struct cursor *parts,
     cursor_read(parts, string->characters, string->size);
 }
 
-static void teach_code(struct python_codes *codes, const struct gpu_client *client, uint64_t key)
+static void teach_code(struct functions *functions, const struct gpu_client *client, uint64_t key)
 {
     const struct gpu_code *code = gpu_dictionary_find(&client->dictionary, GPU_RECORD_CODE, key);
     if (!code)
         return;
 
     struct cursor parts = cursor_over(code + 1, GPU_RECORD_LIMIT);
-    struct code_record record = {
-        .key = own_key(client, key),
+    struct python_code copy = {
         .first_line = code->first_line,
         .minor_version = (uint16_t)code->minor_version,
         .has_line_table = code->widths[GPU_CODE_LINE_TABLE] != 0,
         .line_table_size = code->sizes[GPU_CODE_LINE_TABLE],
     };
-    copy_string(&record.name, &parts, code, GPU_CODE_NAME);
-    copy_string(&record.file, &parts, code, GPU_CODE_FILE);
+    copy_string(&copy.name, &parts, code, GPU_CODE_NAME);
+    copy_string(&copy.file, &parts, code, GPU_CODE_FILE);
 
+    struct function_record record = {.key = own_key(client, key),
+                                     .tenant = task_tenant(&client->task),
+                                     .runtime = GPU_RUNTIME,
+                                     .size = (uint32_t)(sizeof(copy) + copy.line_table_size)};
     AUTO_BUFFER struct buffer bytes = {0};
     buffer_append_value(&bytes, record);
-    buffer_append(&bytes, parts.next, record.line_table_size);
-    python_codes_add(codes, cursor_over(bytes.items, bytes.count), clock_now());
+    buffer_append_value(&bytes, copy);
+    buffer_append(&bytes, parts.next, copy.line_table_size);
+
+    struct cursor added = cursor_over(bytes.items, bytes.count);
+    functions_add(functions, &added, clock_now());
 }
 
 /* Returns the launching thread's frames and then the waiter's, for the caller to free. */
-static struct python_frame *copy_python_frames(struct python_codes *codes,
-                                               const struct gpu_client *client,
-                                               const struct gpu_path *path)
+static struct runtime_frame *copy_runtime_frames(struct functions *functions,
+                                                 const struct gpu_client *client,
+                                                 const struct gpu_path *path)
 {
     size_t count = (size_t)path->python_count + path->waiter_count;
-    struct python_frame *frames = NEW_ARRAY(struct python_frame, count + 1);
+    struct runtime_frame *frames = NEW_ARRAY(struct runtime_frame, count + 1);
 
     for (size_t i = 0; i < count; i++) {
         frames[i] = gpu_path_python(path)[i];
-        if (!map_get(&codes->by_key, own_key(client, frames[i].code)))
-            teach_code(codes, client, frames[i].code);
-        frames[i].code = own_key(client, frames[i].code);
+        if (!functions_has(functions, own_key(client, frames[i].key)))
+            teach_code(functions, client, frames[i].key);
+        frames[i].key = own_key(client, frames[i].key);
     }
     return frames;
 }
@@ -83,13 +89,17 @@ static void cut_at_stale_rules(struct stacks *stacks, uint64_t epoch)
     }
 }
 
+static uint16_t runtime_of(const struct gpu_path *path)
+{
+    return path->python_count > 0 || path->waiter_count > 0 || path->python_status ? GPU_RUNTIME
+                                                                                   : RUNTIME_NONE;
+}
+
 static struct stacks *create_stacks(const struct gpu_client *client, uint64_t time)
 {
     struct stacks *stacks =
         stacks_create_given(&client->task, SAMPLE_HAS_USER_STACK, time, client->process);
 
-    /* With a generation, the pipeline does not look through all of the process's mappings. */
-    stacks->record.generation = 1;
     stacks->record.source = SOURCE_GPU;
     return stacks;
 }
@@ -108,7 +118,7 @@ static struct stacks *create_of_thread(const struct gpu_client *client, const st
 
 /* The outer part of the waiter's stack in full, or NULL. `end` follows the waiter's last frame. */
 static struct stacks *create_donated(const struct gpu_client *client, const struct gpu_path *path,
-                                     const struct stacks *launch, const struct python_frame *end)
+                                     const struct stacks *launch, const struct runtime_frame *end)
 {
     struct gpu_donation donation = gpu_donors_find(&client->donors, &client->dictionary, path);
     if (donation.python_count == 0)
@@ -116,8 +126,9 @@ static struct stacks *create_donated(const struct gpu_client *client, const stru
 
     struct stacks *stacks = create_stacks(client, launch->record.time);
     stacks->walked_at = launch->walked_at;
+    stacks->record.runtime = GPU_RUNTIME;
     vector_append(&stacks->user_frames, donation.native, donation.native_count);
-    vector_append(&stacks->python_frames, end - donation.python_count, donation.python_count);
+    vector_append(&stacks->runtime_frames, end - donation.python_count, donation.python_count);
     cut_at_stale_rules(stacks, path->epoch);
     return stacks;
 }
@@ -140,37 +151,22 @@ struct sample gpu_samples_create(const struct source_parts *parts, const struct 
     if (!path)
         return gpu_samples_create_lost(parts, client, amount->slice, LOSS_GPU_UNMATCHED);
 
-    AUTO_FREE struct python_frame *frames = copy_python_frames(parts->python_codes, client, path);
-    const struct python_frame *waiter = frames + path->python_count;
+    AUTO_FREE struct runtime_frame *frames = copy_runtime_frames(parts->functions, client, path);
+    const struct runtime_frame *waiter = frames + path->python_count;
     struct stacks *stacks = create_of_thread(client, amount->slice, amount->thread);
 
     stacks->walked_at = amount->launched_at;
     stacks->record.status = path->status;
-    stacks->record.python_status = path->python_status;
+    stacks->record.runtime = runtime_of(path);
+    stacks->record.runtime_status = path->python_status;
     vector_append(&stacks->user_frames, gpu_path_native(path), path->native_count);
-    vector_append(&stacks->python_frames, frames, path->python_count);
+    vector_append(&stacks->runtime_frames, frames, path->python_count);
     cut_at_stale_rules(stacks, path->epoch);
 
     struct sample sample = gpu_leaves_create_sample(parts->recorder, amount->slice, stacks, waiter,
                                                     path->waiter_count);
     sample.related = create_donated(client, path, stacks, waiter + path->waiter_count);
     return sample;
-}
-
-/* Files are probed only in the course of a walk, so this asks for one that has nothing to read. */
-static void probe(const struct source_parts *parts, struct gpu_client *client, struct slice *slice,
-                  uint64_t address)
-{
-    struct stacks *stacks = create_stacks(client, clock_now());
-
-    stacks->record.generation = 0;
-    stacks->record.status = UNWIND_NEED_RULE;
-    unwind_state_start(&stacks->record.state, address);
-    vector_push(&stacks->work.copy, 0);
-    pipeline_submit(parts->pipeline,
-                    gpu_leaves_create_sample(parts->recorder, slice, stacks, NULL, 0));
-    client->probed_at = clock_now();
-    client->is_probing = true;
 }
 
 void gpu_samples_prepare(const struct source_parts *parts, struct gpu_client *client,
@@ -181,11 +177,8 @@ void gpu_samples_prepare(const struct source_parts *parts, struct gpu_client *cl
         return;
 
     struct stacks *stacks = create_stacks(client, clock_now());
+    stacks->record.runtime = runtime_of(path);
     vector_append(&stacks->user_frames, gpu_path_native(path), path->native_count);
     pipeline_submit(parts->pipeline,
                     gpu_leaves_create_sample(parts->recorder, slice, stacks, NULL, 0));
-
-    if (path->python_count > 0 && !client->process->python.file &&
-        clock_now() > client->probed_at + PROBE_INTERVAL)
-        probe(parts, client, slice, gpu_path_native(path)->address);
 }

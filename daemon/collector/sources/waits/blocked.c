@@ -166,7 +166,8 @@ static void take_walk(void *source, struct sample *sample)
             keep_file(blocked, mapping->file->handle, stacks->record.time);
     }
 
-    bool may_do_better = thread->total.loss || stacks->record.python_status == PYTHON_UNREADABLE ||
+    bool may_do_better = thread->total.loss ||
+                         stacks->record.runtime_status == RUNTIME_UNREADABLE ||
                          clock_now() >= sample->deadline;
     if (!may_do_better || ++thread->tries == TRY_LIMIT)
         vector_deinit(&thread->listing);

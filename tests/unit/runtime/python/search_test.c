@@ -123,14 +123,14 @@ TEST(without_anchors_two_running_states_with_one_id_are_ambiguous)
     make_state(ID(1), 0);
 
     assert_int_equal(find(on_own_stack(1), 0), running);
-    assert_int_equal(the_walk.status, PYTHON_COMPLETE);
+    assert_int_equal(the_walk.status, RUNTIME_COMPLETE);
     assert_int_equal(find(on_own_stack(2), 0), 0);
 
     uint64_t version = python_list_version(&the_walk);
     make_state(ID(1), 0x5678);
     assert_int_not_equal(python_list_version(&the_walk), version);
     find(on_own_stack(1), 0);
-    assert_int_equal(the_walk.status, PYTHON_AMBIGUOUS);
+    assert_int_equal(the_walk.status, RUNTIME_AMBIGUOUS);
 }
 
 RUN_TESTS(CASE(each_thread_finds_the_state_on_its_stack_whoever_made_it),

@@ -1,9 +1,12 @@
-#include "lib/runtime/python/recognise.h"
-
+/* Recognises CPython by its symbols. */
 #include "lib/object/symbols.h"
+#include "lib/runtime/python/code.h"
+#include "lib/runtime/python/facts.h"
 #include "lib/runtime/python/versions.h"
 
 #define FINAL_RELEASE(minor) (3U << 24 | (minor) << 16 | 0xf0)
+/* Stands for every version that is too old to tell apart. */
+#define PYTHON_VERSION_OLD 1
 #define COLD_CANDIDATE_LIMIT 16
 
 enum mark {
@@ -32,6 +35,7 @@ struct cold_candidate {
     unsigned jumps;
 };
 
+/* A PY_VERSION_HEX. Before 3.11 it has no patch level. */
 static uint32_t find_version(const struct object *object, const struct symbol *marks)
 {
     struct cursor version = object_bytes_at(object, marks[MARK_VERSION].address);
@@ -101,33 +105,27 @@ static struct python_range range_of(const struct symbol *symbol, uint64_t shift)
     return (struct python_range){symbol->address + shift, symbol->address + symbol->size + shift};
 }
 
-void python_probe(const struct unwind_source *source, struct python_facts *facts)
+static void describe_version(uint32_t version, bool is_free_threaded, char *text, size_t size)
 {
-    const struct object *object = source->object;
-    struct symbol marks[MARK_COUNT] = {0};
+    unsigned minor = version >> 16 & 0xff;
+
+    if (version == PYTHON_VERSION_OLD)
+        snprintf(text, size, "before 3.8");
+    else if (minor < 11)
+        snprintf(text, size, "3.%u", minor);
+    else
+        snprintf(text, size, "%u.%u.%u%s%s", version >> 24, minor, version >> 8 & 0xff,
+                 is_free_threaded ? "t" : "", (version & 0xf0) == 0xf0 ? "" : " prerelease");
+}
+
+/* `code` begins with the eval loop. */
+static void find_places(const struct unwind_source *source, const struct symbol *marks,
+                        struct cursor code, struct python_facts *facts)
+{
     const struct symbol *loop = &marks[MARK_LOOP];
-
-    *facts = (struct python_facts){0};
-    if (object)
-        symbols_find_by_name(object, mark_names, MARK_LOOP + 1, marks);
-    if (!object || (!marks[MARK_ANY_LOOP].address && !loop->address))
-        return;
-
-    symbols_find_by_name(object, mark_names, MARK_COUNT, marks);
-    facts->version = find_version(object, marks);
-    struct cursor code = object_bytes_at(object, loop->address);
-    if (!loop->address || code.left == 0 || !marks[MARK_RUNTIME].address ||
-        !marks[MARK_CODE_TYPE].address)
-        return;
-
-    bool is_free_threaded;
-    facts->is_walkable =
-        python_layout_for(facts->version, object_bytes_at(object, marks[MARK_RUNTIME].address),
-                          &facts->layout, &is_free_threaded);
-    facts->is_free_threaded = is_free_threaded;
-
-    uint64_t shift = (uint64_t)(code.next - object->image.next) - loop->address;
+    uint64_t shift = (uint64_t)(code.next - source->object->image.next) - loop->address;
     struct python_range cold = find_cold_loop(source, loop);
+
     facts->runtime = marks[MARK_RUNTIME].address + shift;
     facts->code_type = marks[MARK_CODE_TYPE].address + shift;
     facts->loop = range_of(loop, shift);
@@ -135,3 +133,38 @@ void python_probe(const struct unwind_source *source, struct python_facts *facts
     facts->jit_entry = range_of(&marks[MARK_JIT_ENTRY], shift);
     facts->cold_loop = (struct python_range){cold.begin + shift, cold.end + shift};
 }
+
+static bool recognise(const struct unwind_source *source, struct runtime_facts *result)
+{
+    const struct object *object = source->object;
+    struct symbol marks[MARK_COUNT] = {0};
+    struct python_facts facts = {0};
+    bool is_free_threaded = false;
+
+    symbols_find_by_name(object, mark_names, MARK_LOOP + 1, marks);
+    if (!marks[MARK_ANY_LOOP].address && !marks[MARK_LOOP].address)
+        return false;
+
+    symbols_find_by_name(object, mark_names, MARK_COUNT, marks);
+    uint32_t version = find_version(object, marks);
+    struct cursor code = object_bytes_at(object, marks[MARK_LOOP].address);
+    if (marks[MARK_LOOP].address && code.left > 0 && marks[MARK_RUNTIME].address &&
+        marks[MARK_CODE_TYPE].address) {
+        result->is_walkable =
+            python_layout_for(version, object_bytes_at(object, marks[MARK_RUNTIME].address),
+                              &facts.layout, &is_free_threaded);
+        find_places(source, marks, code, &facts);
+    }
+
+    describe_version(version, is_free_threaded, result->version, sizeof(result->version));
+    result->code_offset = facts.loop.begin;
+    memcpy(result->detail, &facts, sizeof(facts));
+    return true;
+}
+
+const struct runtime_reader python_reader = {
+    .recognise = recognise,
+    .decode = python_decode_code,
+    /* CPython enters its eval loop through these. */
+    .hidden_names = (const char *const[]){"_PyEval_EvalFrame", "PyEval_EvalFrameEx", NULL},
+};

@@ -1,0 +1,78 @@
+/* What a runtime's walker needs and finds. Plain data, for BPF, the shim and the collector. */
+#pragma once
+
+#include <stdint.h>
+
+#include "lib/runtime/terms.h"
+
+#define RUNTIME_FRAME_LIMIT 1024
+/* It is beyond any code, and so has no line. */
+#define RUNTIME_POSITION_UNKNOWN INT32_MAX
+#define RUNTIME_DETAIL_WORDS 24
+
+#define RUNTIME_ENUMERATOR(ID, prefix, X) RUNTIME_##ID,
+
+enum runtime_id {
+    RUNTIME_NONE,
+    RUNTIMES(RUNTIME_ENUMERATOR, ) RUNTIME_COUNT,
+};
+
+struct runtime_frame {
+    /* Of its function. No other function, in any process, has the same. */
+    uint64_t key;
+    /* At the end of a run: an address within the native frame that is running it, or 0. */
+    uint64_t anchor;
+    /* Where it stands in the function, in the runtime's own measure. */
+    int32_t position;
+    /* It is the outermost of the frames that one call of the interpreter's loop is running. */
+    uint32_t ends_run;
+};
+
+enum runtime_status {
+    RUNTIME_COMPLETE,
+    RUNTIME_UNREADABLE,
+    RUNTIME_TOO_DEEP,
+    /* Which frames the thread is running cannot be told. */
+    RUNTIME_AMBIGUOUS,
+};
+
+/* What a walker needs to know of one process. */
+struct runtime_process {
+    uint64_t runtime;
+    /* Tells this entry from any other that the process has had. It is never 0. */
+    uint64_t mark;
+    /* Only the runtime knows what this holds. */
+    uint64_t detail[RUNTIME_DETAIL_WORDS];
+};
+
+/*
+ * Followed by `size` bytes that a walker has copied from its process, and that only the runtime's
+ * reader decodes. It comes before any sample that has its key.
+ */
+struct function_record {
+    /* For BPF's ring. */
+    uint64_t type;
+    uint64_t key;
+    uint64_t tenant;
+    uint32_t runtime;
+    uint32_t size;
+};
+
+/* What a runtime's reader has found in a file. Places are offsets in it. */
+struct runtime_facts {
+    /* RUNTIME_NONE if the file holds no runtime. */
+    uint32_t runtime;
+    uint32_t is_walkable;
+    char version[32];
+    /* A place in the mapping to whose bias the others are added. */
+    uint64_t code_offset;
+    /* Only the runtime knows what this holds. */
+    uint64_t detail[RUNTIME_DETAIL_WORDS];
+};
+
+/* From `position` until the next row's. */
+struct runtime_line {
+    int32_t position;
+    /* 0 if there is none. */
+    uint32_t line;
+};

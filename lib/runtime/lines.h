@@ -1,0 +1,18 @@
+/* Looks a position up in a function's lines. */
+#pragma once
+
+#include "lib/base/vector.h"
+#include "lib/runtime/frames.h"
+
+/* 0 if it has none. Any rows are safe, but only ascending ones give the right answer. */
+static inline uint32_t runtime_find_line(const struct runtime_line *rows, size_t count,
+                                         int32_t position)
+{
+    const struct {
+        const struct runtime_line *items;
+        size_t count;
+    } lines = {rows, count};
+    size_t after = vector_partition_point(&lines, row, row->position <= position);
+
+    return after > 0 ? rows[after - 1].line : 0;
+}

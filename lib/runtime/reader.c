@@ -1,0 +1,41 @@
+#include "lib/runtime/reader.h"
+
+#define ENTRY(ID, prefix, X) [RUNTIME_##ID] = &prefix##_reader,
+
+static const struct runtime_reader *const readers[RUNTIME_COUNT] = {RUNTIMES(ENTRY, )};
+
+struct runtime_facts runtime_recognise(const struct unwind_source *source)
+{
+    for (uint32_t runtime = RUNTIME_NONE + 1; source->object && runtime < RUNTIME_COUNT;
+         runtime++) {
+        struct runtime_facts facts = {runtime};
+
+        if (readers[runtime]->recognise(source, &facts))
+            return facts;
+    }
+    return (struct runtime_facts){RUNTIME_NONE};
+}
+
+void runtime_decode(uint32_t runtime, struct cursor bytes, struct runtime_function *function)
+{
+    if (runtime != RUNTIME_NONE && runtime < RUNTIME_COUNT)
+        readers[runtime]->decode(bytes, function);
+}
+
+void runtime_function_deinit(struct runtime_function *function)
+{
+    vector_deinit(&function->name);
+    vector_deinit(&function->file);
+    vector_deinit(&function->lines);
+}
+
+bool runtime_hides_inlined(const char *name)
+{
+    for (uint32_t runtime = RUNTIME_NONE + 1; runtime < RUNTIME_COUNT; runtime++) {
+        for (const char *const *hidden = readers[runtime]->hidden_names; *hidden; hidden++) {
+            if (strcmp(name, *hidden) == 0)
+                return true;
+        }
+    }
+    return false;
+}
