@@ -184,7 +184,8 @@ __noinline int send_sample(uint32_t context)
                      at_most(kernel_size, sizeof(scratch->kernel_frames)), 0);
     bpf_dynptr_write(&output, sizeof(*record) + kernel_size, scratch->walk.frames,
                      at_most(user_size, sizeof(scratch->walk.frames)), 0);
-    bpf_dynptr_write(&output, probe_offset - runtime_size, runtime_frames_in(space),
+    bpf_dynptr_write(&output, probe_offset - runtime_size,
+                     runtime_frames_in(space, record->runtime),
                      at_most(runtime_size, RUNTIME_FRAME_LIMIT * sizeof(struct runtime_frame)), 0);
 
     struct probe_scratch *probe = settings.probe_context_count ? probe_scratch(context) : NULL;

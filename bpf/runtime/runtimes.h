@@ -3,6 +3,12 @@
 
 #include "bpf/runtime/python.h"
 
+#define WALK_IF_OWN(ID, prefix, X) \
+    if (process->runtime == RUNTIME_##ID) \
+        walk_##prefix##_stack(record, native, sp, task, process, &space->prefix, context);
+
+#define FRAMES_IF_OWN(ID, prefix, X) runtime == RUNTIME_##ID ? (void *)space->prefix.frames:
+
 /* `native` are the record's user frames, and `sp` is the task's user stack pointer. */
 static __always_inline void walk_runtime_stack(struct sample_record *record,
                                                const struct unwind_frame *native, uint64_t sp,
@@ -17,12 +23,12 @@ static __always_inline void walk_runtime_stack(struct sample_record *record,
     space->tenant = task_tenant(&record->task);
     record->runtime = process->runtime;
     record->runtime_mark = process->mark;
-    if (process->runtime == RUNTIME_PYTHON)
-        walk_python_stack(record, native, sp, task, process, &space->python, context);
+    RUNTIMES(WALK_IF_OWN, )
 }
 
-/* The RUNTIME_FRAME_LIMIT frames that the walker fills. */
-static __always_inline struct runtime_frame *runtime_frames_in(struct runtime_space *space)
+/* The RUNTIME_FRAME_LIMIT frames that a runtime's walker fills. With no runtime, any address will
+ * do. */
+static __always_inline void *runtime_frames_in(struct runtime_space *space, uint32_t runtime)
 {
-    return space->python.frames;
+    return RUNTIMES(FRAMES_IF_OWN, ) space;
 }

@@ -21,9 +21,11 @@ struct {
     __type(value, uint8_t);
 } sent_functions SEC(".maps");
 
+#define WALK_MEMBER(ID, prefix, X) struct prefix##_walk prefix;
+
 struct runtime_space {
     union {
-        struct python_walk python;
+        RUNTIMES(WALK_MEMBER, )
     };
     uint64_t tenant;
 };

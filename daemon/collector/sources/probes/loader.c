@@ -45,7 +45,7 @@ static struct probe_file *find_command(const struct probe_loader *loader, const 
     return NULL;
 }
 
-/* "#!/usr/bin/env -S NAME=VALUE python3 -u" stands for python3. */
+/* "#!/usr/bin/env -S NAME=VALUE ruby -w" stands for ruby. */
 static const char *interpreter_in(char *line)
 {
     const char *spaces = " \t\r";
