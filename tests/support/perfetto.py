@@ -25,7 +25,8 @@ def parse_value(name, value):
 
 
 def decode(contents):
-    command = ["protoc", "--decode=perfetto.File", "-I", ROOT / "lib/trace", "perfetto.proto"]
+    folder = ROOT / "lib/trace/export/perfetto"
+    command = ["protoc", "--decode=perfetto.File", "-I", folder, "perfetto.proto"]
     result = subprocess.run(command, input=contents, capture_output=True, check=True)
     assert not result.stderr, result.stderr
 

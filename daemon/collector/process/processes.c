@@ -166,8 +166,8 @@ int processes_move(struct processes *processes, const struct move_record *move)
     struct process *process = current_process(processes, move->pid, move->time);
     const struct mapping *source = address_space_find(process->space, move->source, move->time);
     const struct mapping *there = address_space_find(process->space, move->begin, move->time);
-    struct mapping moved = {move->begin, move->end,
-                            move->begin - move->page_offset * ARCH_PAGE_SIZE, move->time};
+    struct mapping moved = {move->begin, move->end, move->begin - move->page_offset * getpagesize(),
+                            move->time};
 
     process->moved_begin =
         process->moved_end ? MINIMUM(process->moved_begin, move->begin) : move->begin;

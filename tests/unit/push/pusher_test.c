@@ -200,7 +200,7 @@ static void end_trial(struct trial *trial)
 
 #define TRIAL(name) \
     CLEANUP(end_trial) struct trial name; \
-    begin_trial(&name)
+    begin_trial(&(name))
 
 TEST(windows_go_out_in_order_from_when_the_push_began)
 {
