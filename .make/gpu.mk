@@ -31,9 +31,9 @@ DOUBLE_CC = $(CC) $(LANGUAGE) $(WARNINGS) -O2 -g -fPIC -fno-optimize-sibling-cal
 DOUBLE_LIBRARY = $(DOUBLE_CC) -shared -Wl,-soname,$(@F)
 
 DOUBLE_FILES := libcudart.so.12 libcudart.so.13 libcupti.so.12 libcupti.so.13 cases-12 cases-13 \
-	libblas.so libdeep.so libframework.so libplugin-a.so libplugin-b.so libtally.so libtool.so \
+	libblas.so libdeep.so libframework.so libplugin-a.so libplugin-b.so libreadout.so libtool.so \
 	libnvidia-ml.so.1
-TALLY_SOURCES := tests/gpu/tally.c lib/proc/maps.c lib/proc/address_space.c lib/runtime/python/code.c \
+READOUT_SOURCES := tests/gpu/readout.c lib/proc/maps.c lib/proc/address_space.c lib/runtime/python/code.c \
 	$(addprefix lib/gpu/,dictionary.c join.c reader.c) \
 	$(addprefix lib/base/,buffer.c file.c log.c map.c memory.c text.c)
 
@@ -76,7 +76,7 @@ $(DOUBLE)/lib%.so: tests/gpu/workloads/%.c $(DOUBLE)/libcudart.so.13 $(DOUBLE)/l
 	$(Q)$(DOUBLE_LIBRARY)
 
 # It goes to hosts with older libraries than ours, as the shim does.
-$(DOUBLE)/libtally.so: $(TALLY_SOURCES:%.c=build/objects/shared/%.o)
+$(DOUBLE)/libreadout.so: $(READOUT_SOURCES:%.c=build/objects/shared/%.o)
 	$(call show,LINK)
 	$(Q)$(CC) -shared -Wl,--gc-sections,-z,defs -o $@ $^ $(OLD_GLIBC)
 
@@ -88,10 +88,10 @@ test-cuda:
 
 test-gpu:
 	@.make/packages install build
-	+@$(BUILD) all $(DOUBLE)/libtally.so
+	+@$(BUILD) all $(DOUBLE)/libreadout.so
 	@$(PYTHON) -B tests/gpu/hardware/check.py
 
 gpu-check-bundle:
 	@.make/packages install build bundle
-	+@$(BUILD) all $(DOUBLE)/libtally.so
+	+@$(BUILD) all $(DOUBLE)/libreadout.so
 	@$(OWNER) .make/gpu-check-bundle build/smolder-gpu-check.tar.gz

@@ -33,7 +33,7 @@ lint-scripts:
 	$(Q)shellcheck $(SHELL_SCRIPTS)
 	$(Q)$(PYTHON) -m flake8 --max-line-length 100 --extend-ignore E203 tests .make/check_includes.py
 	$(Q)$(PYTHON) -m mypy --strict --no-error-summary --cache-dir build/lint/mypy tests/run.py \
-		tests/gpu/tally.py tests/gpu/hardware/check.py tests/support/footprint.py
+		tests/gpu/readout.py tests/gpu/hardware/check.py tests/support/footprint.py
 	$(Q)$(PYTHON) -m mypy --strict --no-error-summary --cache-dir build/lint/mypy tests/fuzz/run.py \
 		.make/check_includes.py
 

@@ -19,7 +19,7 @@ def case(claim, first=""):
     script = f'"$0" {first} first_caller capture replay; echo first_caller 10000'
     return ["sh", "-c", f"{script}; echo replay {claim}", sys.argv[1]]
 def timed(wait):
-    script = f'exec "$0" start ${{TALLY:+{wait}}} timed_work'
+    script = f'exec "$0" start ${{READOUT:+{wait}}} timed_work'
     return ["sh", "-c", script, sys.argv[1]]
 check.COST_PAIR_COUNT = 1
 check.run_checks(
@@ -56,6 +56,6 @@ def test_the_bundle_runs_on_its_own_libraries_and_tells_right_from_wrong(folder)
 
 
 def test_what_is_preloaded_on_the_gpu_host_needs_only_an_old_glibc():
-    imported = run("nm", "-D", "--undefined-only", "-j", BUILD / "tests/gpu/libtally.so").stdout
+    imported = run("nm", "-D", "--undefined-only", "-j", BUILD / "tests/gpu/libreadout.so").stdout
     versions = [line.split("@GLIBC_2.")[1] for line in imported.split() if "@" in line]
     assert max(int(version.split(".")[0]) for version in versions) <= 28

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from gpu.tally import run_tallied
+from gpu.readout import run_with_readout
 from support.programs import run
 from support.workloads import BUILD, ROOT, conda_environment
 
@@ -254,9 +254,9 @@ def test_every_function_takes_as_many_arguments_as_we_pass(toolkit):
 def test_the_shim_finds_its_functions_in_the_real_libcupti(toolkit):
     """Over the double's driver for CUDA 12, version 12 cannot start, and 13 is not even asked."""
     variables = {"SMOLDER_CUPTI": str(toolkit.cupti), "DOUBLE_OLD_DRIVER": "1"}
-    tally = run_tallied(BUILD, [DOUBLE / "cases-13", "start"], **variables)
-    assert tally.state == ("failed" if toolkit.cupti.suffix == ".12" else "no_library")
-    assert tally.stdout == tally.stderr == ""
+    readout = run_with_readout(BUILD, [DOUBLE / "cases-13", "start"], **variables)
+    assert readout.state == ("failed" if toolkit.cupti.suffix == ".12" else "no_library")
+    assert readout.stdout == readout.stderr == ""
 
     check = "import ctypes, sys; [ctypes.CDLL(sys.argv[1])[name] for name in sys.argv[2:]]"
     names = re.findall(r"X\(\w+, (cupti\w+)", OURS)
@@ -298,9 +298,9 @@ def test_ranges_come_through_the_real_nvtx(toolkit, tmp_path):
     source, driver = ROOT / "tests/gpu/workloads/nvtx.cc", DOUBLE / "libcuda.so.1"
     run("g++", *toolkit.flags, "-o", tmp_path / "nvtx", source, driver, check=True)
 
-    tally = run_tallied(BUILD, [tmp_path / "nvtx"], LD_LIBRARY_PATH=str(DOUBLE))
+    readout = run_with_readout(BUILD, [tmp_path / "nvtx"], LD_LIBRARY_PATH=str(DOUBLE))
     times = {}
-    for stack, time in tally.times.items():
+    for stack, time in readout.times.items():
         times[stack[-2]] = times.get(stack[-2], 0) + time
     assert times == {
         "[nvtx: text]": 1 + 5,

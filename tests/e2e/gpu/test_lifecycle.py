@@ -3,7 +3,7 @@ import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
-from gpu.tally import run_tallied
+from gpu.readout import run_with_readout
 from support.gpu import FIRST, SECOND, finish, gpu_metrics, recent_times, resume, times
 from support.gpu import wait_for_state
 from support.programs import run, wait_until
@@ -21,14 +21,14 @@ def on_each_version(cases, versions=VERSIONS, **variables):
     """They run at once, since each does little but wait for the shim."""
 
     def run_one(version):
-        return run_tallied(BUILD, [CASES, *cases.split()], DOUBLE_VERSION=version, **variables)
+        return run_with_readout(BUILD, [CASES, *cases.split()], DOUBLE_VERSION=version, **variables)
 
     with ThreadPoolExecutor(len(versions)) as pool:
         return dict(zip(versions, pool.map(run_one, versions)))
 
 
-def time_under(tally, caller):
-    return sum(time for stack, time in tally.times.items() if caller in stack)
+def time_under(readout, caller):
+    return sum(time for stack, time in readout.times.items() if caller in stack)
 
 
 def test_a_shim_serves_a_late_daemon_sleeps_at_its_death_and_wakes_again(start_cases, start_daemon):
@@ -77,36 +77,36 @@ def test_it_stands_down_for_a_tool_that_takes_the_buffers(daemon, start_cases):
 
 def test_after_dormancy_a_graph_stands_under_its_own_replay_on_every_version():
     cases = "start capture until_dormant tell wake second_caller replay"
-    for version, tally in on_each_version(cases, TALLY_WAITS="1").items():
+    for version, readout in on_each_version(cases, READOUT_WAITS="1").items():
         is_on = int(version in OLD_VERSIONS)
 
-        assert tally.stdout == f"subscribed {is_on} recording {is_on}\n", version
-        assert time_under(tally, "replay") == 1000 * 100, version
-        assert time_under(tally, "second_caller") == 70, version
-        assert (tally.state, sum(tally.times.values())) == ("exited", 100070), version
+        assert readout.stdout == f"subscribed {is_on} recording {is_on}\n", version
+        assert time_under(readout, "replay") == 1000 * 100, version
+        assert time_under(readout, "second_caller") == 70, version
+        assert (readout.state, sum(readout.times.values())) == ("exited", 100070), version
 
 
 def test_a_dormant_shim_passes_no_work_on():
-    for version, tally in on_each_version("start until_dormant flood", TALLY_WAITS="1").items():
-        assert (tally.state, tally.times) == ("exited", {}), version
-        assert not any(tally.counters.values()), version
+    for version, readout in on_each_version("start until_dormant flood", READOUT_WAITS="1").items():
+        assert (readout.state, readout.times) == ("exited", {}), version
+        assert not any(readout.counters.values()), version
 
 
 def test_a_waking_shim_leaves_the_records_to_a_tool_that_came_unseen():
     cases = "start until_dormant take_buffers enable_kernels wake launch_until_alone"
-    for version, tally in on_each_version(cases, TALLY_WAITS="1").items():
-        assert (tally.state, tally.stdout) == ("displaced", "the other tool got all\n"), version
+    for version, readout in on_each_version(cases, READOUT_WAITS="1").items():
+        assert (readout.state, readout.stdout) == ("displaced", "the other tool got all\n"), version
 
 
 def test_going_dormant_leaves_on_the_tracing_that_another_tool_has_taken():
     cases = "first_caller take_buffers launch_a_few until_unsubscribed tell"
-    (tally,) = on_each_version(cases, ["130200"], TALLY_WAITS="1").values()
-    assert (tally.state, tally.stdout) == ("displaced", "subscribed 0 recording 1\n")
+    (readout,) = on_each_version(cases, ["130200"], READOUT_WAITS="1").values()
+    assert (readout.state, readout.stdout) == ("displaced", "subscribed 0 recording 1\n")
 
 
 def test_a_cupti_that_ignores_the_limit_on_records_is_not_taken_for_another_tool():
-    tally = run_tallied(BUILD, [CASES, "queue_behind_long_kernel"], DOUBLE_CUPTI="unlimited")
-    assert (tally.state, sum(tally.times.values())) == ("exited", 3500000000 + 200)
+    readout = run_with_readout(BUILD, [CASES, "queue_behind_long_kernel"], DOUBLE_CUPTI="unlimited")
+    assert (readout.state, sum(readout.times.values())) == ("exited", 3500000000 + 200)
 
 
 def test_a_flush_that_hangs_does_not_keep_the_process_from_ending():

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from gpu.tally import run_tallied
+from gpu.readout import run_with_readout
 from support.programs import run
 from support.workloads import BUILD
 
@@ -60,10 +60,12 @@ def test_with_no_profiler_a_full_buffer_and_a_forked_child_hold_nothing_up():
 @pytest.mark.parametrize("version", ["24", "130000", "130200"])
 def test_at_exit_it_takes_the_last_records_and_disables_nothing(version):
     cases = "tell_at_exit", "first_caller"
-    tally = run_tallied(BUILD, [CASES, *cases], DOUBLE_VERSION=version, DOUBLE_CUPTI="forced")
+    readout = run_with_readout(
+        BUILD, [CASES, *cases], DOUBLE_VERSION=version, DOUBLE_CUPTI="forced"
+    )
 
-    assert (tally.state, sum(tally.times.values())) == ("exited", 10000)
-    assert tally.stdout == "subscribed 0 recording 1\n"
+    assert (readout.state, sum(readout.times.values())) == ("exited", 10000)
+    assert readout.stdout == "subscribed 0 recording 1\n"
 
 
 @pytest.mark.parametrize("version", ["24", "130200"])
@@ -77,16 +79,16 @@ def test_at_exit_it_takes_the_last_records_and_disables_nothing(version):
 )
 def test_a_tool_that_asks_later_gets_cupti_and_every_kernel(version, steps):
     cases = "first_caller", "rest", *steps.split(), "second_caller", "tool_report"
-    tally = run_tallied(BUILD, [CASES, *cases], DOUBLE_VERSION=version)
+    readout = run_with_readout(BUILD, [CASES, *cases], DOUBLE_VERSION=version)
 
-    assert "gave 39" not in tally.stdout and tally.stdout.endswith("the tool got 10 kernels\n")
-    assert (tally.state, sum(tally.times.values())) == ("displaced", 10000)
+    assert "gave 39" not in readout.stdout and readout.stdout.endswith("the tool got 10 kernels\n")
+    assert (readout.state, sum(readout.times.values())) == ("displaced", 10000)
 
 
 def test_a_tool_that_begins_before_cuda_keeps_its_records():
     cases = "tool_register_buffers", "tool_enable", "first_caller", "tool_report"
-    tally = run_tallied(BUILD, [CASES, *cases])
-    assert (tally.state, tally.stdout) == ("refused", "the tool got 10 kernels\n")
+    readout = run_with_readout(BUILD, [CASES, *cases])
+    assert (readout.state, readout.stdout) == ("refused", "the tool got 10 kernels\n")
 
 
 def test_a_tool_that_it_cannot_see_is_told_who_has_cupti():
@@ -125,5 +127,5 @@ def test_it_finds_the_libcupti_that_came_with_the_runtime(scratch, runtime, cupt
     for name in "cases-12", "libcuda.so.1":
         shutil.copy(DOUBLE / name, scratch / runtime)
 
-    tally = run_tallied(BUILD, [scratch / runtime / "cases-12", "first_caller"])
-    assert (tally.state, sum(tally.times.values())) == ("exited", 10000)
+    readout = run_with_readout(BUILD, [scratch / runtime / "cases-12", "first_caller"])
+    assert (readout.state, sum(readout.times.values())) == ("exited", 10000)

@@ -19,7 +19,7 @@ HERE = Path(__file__).resolve().parent
 BUILD = HERE.parents[2] / "build"
 sys.path.insert(0, str(HERE.parent))
 
-from tally import run_tallied  # noqa: E402
+from readout import run_with_readout  # noqa: E402
 
 # Events also count the moments between one piece of work and the next.
 LEAST_SHARE, MOST_SHARE = 0.95, 1.01
@@ -35,10 +35,10 @@ Commands = Dict[str, Sequence[object]]
 
 
 def with_shim_alone(command: Sequence[object], **variables: str) -> Outcome:
-    tally = run_tallied(BUILD, command, **variables)
-    assert tally.state == "exited", f"the shim ended as '{tally.state}', error {tally.error}"
-    assert not any(tally.counters.values()), tally.counters
-    return tally.stdout, tally.times
+    readout = run_with_readout(BUILD, command, **variables)
+    assert readout.state == "exited", f"the shim ended as '{readout.state}', error {readout.error}"
+    assert not any(readout.counters.values()), readout.counters
+    return readout.stdout, readout.times
 
 
 def with_record(command: Sequence[object]) -> Outcome:
@@ -106,7 +106,7 @@ def measure_dormant_cost(command: Sequence[object]) -> None:
 
     for _ in range(COST_PAIR_COUNT):
         bare.append(int(subprocess.check_output([str(part) for part in command])))
-        printed, times = with_shim_alone(command, TALLY_WAITS="1")
+        printed, times = with_shim_alone(command, READOUT_WAITS="1")
         assert not under(times, "timed_work"), "the shim was not dormant"
         dormant.append(int(printed))
 
@@ -128,7 +128,7 @@ def run_checks(commands: Commands, late: Commands, timed: Commands) -> int:
     for name, command in {} if obstacle else commands.items():
         checks[f"{name}, with smolder record"] = partial(check, with_record, command)
     for name, command in late.items():
-        woken = partial(with_shim_alone, TALLY_WAITS="1")
+        woken = partial(with_shim_alone, READOUT_WAITS="1")
         checks[f"{name}, with a shim that was dormant"] = partial(check, woken, command)
     for name, command in timed.items():
         checks[f"{name}, and a dormant shim's cost"] = partial(measure_dormant_cost, command)

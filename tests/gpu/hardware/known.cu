@@ -151,7 +151,7 @@ CALLER timed_work()
 
 static void wake_shim()
 {
-    reinterpret_cast<void (*)()>(dlsym(RTLD_DEFAULT, "tally_start"))();
+    reinterpret_cast<void (*)()>(dlsym(RTLD_DEFAULT, "readout_start"))();
     sleep(1);
 }
 

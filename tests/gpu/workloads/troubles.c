@@ -227,10 +227,10 @@ CASE(until_read)
         usleep(10000);
 }
 
-/* Has libtally.so start to read. */
+/* Has libreadout.so start to read. */
 CASE(wake)
 {
-    ((void (*)(void))dlsym(RTLD_DEFAULT, "tally_start"))();
+    ((void (*)(void))dlsym(RTLD_DEFAULT, "readout_start"))();
     wait_until_dormant_is(false);
 }
 

@@ -1,12 +1,12 @@
 /*
  * Preloaded, reads the shim's buffer from within its process, which takes neither BPF nor root. At
- * exit it writes the file that TALLY names, in lines whose fields are parted by tabs:
+ * exit it writes the file that READOUT names, in lines whose fields are parted by tabs:
  *
  *   state NUMBER ERROR    counter NUMBER COUNT    work NANOSECONDS FRAME... NAME
  *
  * The frames are the native ones that the loader can name, then the Python ones, each root first.
- * With TALLY_WAITS set, it lets the shim go dormant: it reads nothing until the program calls
- * tally_start, or exits.
+ * With READOUT_WAITS set, it lets the shim go dormant: it reads nothing until the program calls
+ * readout_start, or exits.
  */
 #include <dlfcn.h>
 #include <inttypes.h>
@@ -120,9 +120,9 @@ static void read_records(void)
     gpu_reader_end_pass(&reader, clock_now());
 }
 
-__attribute__((visibility("default"))) void tally_start(void);
+__attribute__((visibility("default"))) void readout_start(void);
 
-void tally_start(void)
+void readout_start(void)
 {
     is_due = true;
 }
@@ -143,15 +143,15 @@ __attribute__((constructor)) static void begin(void)
     pthread_t thread;
 
     owner = getpid();
-    is_due = !getenv("TALLY_WAITS");
-    if (getenv("TALLY"))
+    is_due = !getenv("READOUT_WAITS");
+    if (getenv("READOUT"))
         pthread_create(&thread, NULL, keep_reading, NULL);
 }
 
 /* Destructors run after the shim's exit handler, which makes the last flush. */
 __attribute__((destructor)) static void finish(void)
 {
-    const char *path = getenv("TALLY");
+    const char *path = getenv("READOUT");
     if (getpid() != owner || !path)
         return;
 

@@ -1,4 +1,4 @@
-"""Runs a program with the shim and libtally.so, which needs neither BPF nor root."""
+"""Runs a program with the shim and libreadout.so, which needs neither BPF nor root."""
 import os
 import subprocess
 import tempfile
@@ -10,7 +10,7 @@ STATES = "starting recording dormant exited off no_library refused displaced fai
 COUNTERS = "dropped_launches dropped_work dropped_time untimed dropped_by_driver".split()
 
 
-class Tally(NamedTuple):
+class Readout(NamedTuple):
     stdout: str
     stderr: str
     state: str
@@ -20,12 +20,12 @@ class Tally(NamedTuple):
     times: "Counter[Tuple[str, ...]]"
 
 
-def run_tallied(build: Path, command: Sequence[object], **variables: str) -> Tally:
-    preloaded = f"{build}/tests/gpu/libtally.so {build}/lib/libsmolder-gpu.so"
+def run_with_readout(build: Path, command: Sequence[object], **variables: str) -> Readout:
+    preloaded = f"{build}/tests/gpu/libreadout.so {build}/lib/libsmolder-gpu.so"
     with tempfile.NamedTemporaryFile("r", encoding="utf-8", errors="replace") as output:
         result = subprocess.run(
             [str(part) for part in command],
-            env={**os.environ, "TALLY": output.name, "LD_PRELOAD": preloaded, **variables},
+            env={**os.environ, "READOUT": output.name, "LD_PRELOAD": preloaded, **variables},
             capture_output=True,
             text=True,
             timeout=300,
@@ -40,4 +40,4 @@ def run_tallied(build: Path, command: Sequence[object], **variables: str) -> Tal
 
     counters = {name: int(line[2]) for name, line in zip(COUNTERS, lines[1:])}
     state, error = STATES[int(lines[0][1])], int(lines[0][2])
-    return Tally(result.stdout, result.stderr, state, error, counters, times)
+    return Readout(result.stdout, result.stderr, state, error, counters, times)
