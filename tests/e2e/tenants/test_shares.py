@@ -1,4 +1,4 @@
-"""A tenant whose samples never repeat loses detail. It loses no time, and its neighbours nothing."""
+"""A tenant whose samples never repeat loses detail but no time. Its neighbours lose nothing."""
 import pytest
 
 from support.pprof import Profile

@@ -78,6 +78,29 @@ TEST(the_last_minute_is_bounded_however_short_the_windows)
     recent_deinit(&recent);
 }
 
+TEST(a_large_ordinary_host_loses_nothing_in_a_minute)
+{
+    AUTO_PROFILE struct profile *slice = test_profile_create();
+    struct recent recent = {0};
+    uint64_t seed = 1;
+
+    test_tenant_add(slice, (struct test_tenant){"large", 0, .depth = 18}, 75000, &seed);
+    assert_true(slice->totals.count > 65000);
+    for (uint32_t user = 1; user <= 200; user++)
+        test_tenant_add(slice, (struct test_tenant){"small", user, .depth = 30}, 20, &seed);
+    profile_seal(slice);
+
+    for (uint64_t begin = 0; begin < 120 * SECOND; begin += 10 * SECOND) {
+        recent_add(&recent, &(struct capture_slice){
+                                .profile = slice, .begin = begin, .end = begin + 10 * SECOND});
+
+        AUTO_PROFILE struct profile *window = recent_merge_window(&recent);
+        recent_close_window(&recent, recent_fit_window(&recent, window));
+        assert_ptr_equal(recent.parts.items[recent.parts.count - 1].profile, slice);
+    }
+    recent_deinit(&recent);
+}
+
 static unsigned report(struct overruns *overruns, const char *tenant, enum overrun_cut cut,
                        uint64_t second)
 {
@@ -114,5 +137,6 @@ TEST(many_names_cannot_flood_the_log)
 
 RUN_TESTS(CASE(a_crowded_open_window_is_joined_within_its_budget),
           CASE(the_last_minute_is_bounded_however_short_the_windows),
+          CASE(a_large_ordinary_host_loses_nothing_in_a_minute),
           CASE(an_overrun_is_logged_again_only_if_it_deepens_or_lasts),
           CASE(many_names_cannot_flood_the_log))
