@@ -2,8 +2,8 @@
 
 #include "daemon/server/api/chart_request.h"
 #include "daemon/server/api/profile_request.h"
+#include "daemon/server/api/report.h"
 #include "daemon/server/http/viewer.h"
-#include "daemon/server/metrics/report.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "lib/format/page/page.h"

@@ -1,4 +1,4 @@
-#include "daemon/server/metrics/report.h"
+#include "daemon/server/api/report.h"
 
 #include <inttypes.h>
 #include <jansson.h>
