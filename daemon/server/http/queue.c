@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "lib/base/clock.h"
+#include "lib/base/table.h"
 
 /* A client may take three quarters of the places that the others have left. */
 #define PLACES_PER_FREE_PLACE 3
@@ -149,26 +150,47 @@ void queue_release(struct queue *queue, struct ticket *ticket)
     pthread_mutex_unlock(&queue->lock);
 }
 
-static size_t count_sharers(const struct queue *queue, uint64_t client, size_t among_first)
+/* A request that has not asked yet will get the same slices, and may need as much of them. */
+static size_t demand_of(const struct ticket *ticket, size_t growth)
 {
-    size_t count = 0;
-
-    for (size_t i = 0; i < among_first; i++)
-        count += queue->tickets.items[i]->needs_share && queue->tickets.items[i]->client == client;
-    return count;
+    return !ticket->is_for_future ? 0 : ticket->demand ?: growth;
 }
 
-/* Clients get equal parts, and each divides its part among its requests. */
-static size_t share_of(const struct queue *queue, const struct ticket *ticket)
+/* Clients get equal parts, or what the others do not need if that is more. */
+static size_t part_of(const struct queue *queue, uint64_t client, size_t growth)
 {
-    size_t clients = 0;
+    AUTO_TABLE TABLE(uint64_t) others;
+    size_t demand = 0;
 
-    for (size_t i = 0; i < queue->tickets.count; i++) {
-        const struct ticket *other = queue->tickets.items[i];
-
-        clients += other->needs_share && count_sharers(queue, other->client, i) == 0;
+    table_init(&others);
+    vector_for_each(&queue->tickets, other) {
+        if ((*other)->client != client && (*other)->is_for_future) {
+            table_intern(&others, &(*other)->client);
+            demand += demand_of(*other, growth);
+        }
     }
-    return SHARED_WAITING / clients / count_sharers(queue, ticket->client, queue->tickets.count);
+
+    /* The table's empty first item stands for this client. */
+    return MAXIMUM(SHARED_WAITING / others.count, SHARED_WAITING - MINIMUM(demand, SHARED_WAITING));
+}
+
+/* The highest cap under which all of a client's requests fit in its part. */
+static size_t share_of(const struct queue *queue, uint64_t client, size_t growth)
+{
+    size_t part = part_of(queue, client, growth);
+    size_t share = 0;
+
+    for (size_t step = SHARED_WAITING; step >= QUEUE_SMALLEST_SHARE; step /= 2) {
+        size_t sum = 0;
+
+        vector_for_each(&queue->tickets, other) {
+            if ((*other)->client == client)
+                sum += MINIMUM(demand_of(*other, growth), share + step);
+        }
+        if (sum <= part)
+            share += step;
+    }
+    return share;
 }
 
 /* The smallest share is kept free for every other place in the queue. */
@@ -186,10 +208,11 @@ static size_t room_beside(const struct queue *queue, const struct ticket *ticket
 size_t queue_hold(struct queue *queue, struct ticket *ticket, size_t bytes)
 {
     pthread_mutex_lock(&queue->lock);
+    ticket->demand = MINIMUM(bytes, BUDGET_WAITING);
     if (bytes > QUEUE_SMALLEST_SHARE) {
-        ticket->needs_share = true;
+        size_t growth = ticket->demand - MINIMUM(ticket->held, ticket->demand);
+        size_t room = MINIMUM(share_of(queue, ticket->client, growth), room_beside(queue, ticket));
 
-        size_t room = MINIMUM(share_of(queue, ticket), room_beside(queue, ticket));
         bytes = MINIMUM(bytes, MAXIMUM(room, QUEUE_SMALLEST_SHARE));
     }
     ticket->held = bytes;

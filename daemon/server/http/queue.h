@@ -43,9 +43,9 @@ struct ticket {
     /* The queue's tick at which it asked, and at which its client last got each kind of lane. */
     uint64_t asked_at;
     uint64_t served_at[LANE_COUNT];
-    /* Of BUDGET_WAITING. */
+    /* Of BUDGET_WAITING, what it last asked for and what it got. Both are 0 until it has asked. */
+    size_t demand;
     size_t held;
-    bool needs_share;
 };
 
 struct queue {

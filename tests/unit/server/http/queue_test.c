@@ -119,12 +119,21 @@ TEST(memory_for_waiting_is_divided_by_client_and_not_by_request)
 
     for (int i = 0; i < 9; i++)
         join(&trial, i > 0, true);
-    assert_int_equal(queue_hold(&trial.queue, join(&trial, 2, true), 1000), 1000);
-    for (size_t i = 0; i < 18; i++)
-        queue_hold(&trial.queue, &trial.tickets[i % 9], SIZE_MAX);
+    for (size_t i = 0; i < 9; i++)
+        queue_hold(&trial.queue, &trial.tickets[i], SIZE_MAX);
 
     assert_int_equal(trial.tickets[0].held, 16 * MEBIBYTE);
     assert_int_equal(trial.tickets[8].held, 2 * MEBIBYTE);
+}
+
+TEST(what_small_requests_do_not_need_goes_to_a_large_one)
+{
+    AUTO_TRIAL struct trial trial = {0};
+    queue_init(&trial.queue);
+
+    for (int i = 0; i < 60; i++)
+        assert_int_equal(queue_hold(&trial.queue, join(&trial, i % 3, true), 100000), 100000);
+    assert_int_equal(queue_hold(&trial.queue, join(&trial, 0, true), 25 * MEBIBYTE), 25 * MEBIBYTE);
 }
 
 TEST(what_waiting_requests_hold_never_passes_the_budget)
@@ -152,4 +161,5 @@ RUN_TESTS(CASE(a_crowd_from_one_client_leaves_a_lane_for_another),
           CASE(each_client_leaves_places_for_the_next_until_all_are_taken),
           CASE(the_limit_on_requests_for_the_future_is_for_each_client),
           CASE(memory_for_waiting_is_divided_by_client_and_not_by_request),
+          CASE(what_small_requests_do_not_need_goes_to_a_large_one),
           CASE(what_waiting_requests_hold_never_passes_the_budget))
