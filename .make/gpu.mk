@@ -32,7 +32,7 @@ DOUBLE_LIBRARY = $(DOUBLE_CC) -shared -Wl,-soname,$(@F)
 
 DOUBLE_FILES := libcudart.so.12 libcudart.so.13 libcupti.so.12 libcupti.so.13 cases-12 cases-13 \
 	libblas.so libdeep.so libframework.so libplugin-a.so libplugin-b.so libreadout.so libtool.so \
-	libnvidia-ml.so.1
+	libnvidia-ml.so.1 names
 READOUT_SOURCES := tests/gpu/readout.c lib/proc/maps.c lib/proc/address_space.c lib/runtime/python/code.c \
 	$(addprefix lib/gpu/,dictionary.c join.c reader.c) \
 	$(addprefix lib/base/,buffer.c file.c log.c map.c memory.c text.c)
@@ -66,6 +66,10 @@ $(DOUBLE)/cases-%: $(addprefix tests/gpu/workloads/,cases.c troubles.c wander.c 
 		$(DOUBLE)/libcudart.so.% $(DOUBLE)/libcuda.so.1
 	$(call show,CC)
 	$(Q)$(DOUBLE_CC) -DCUDA_MAJOR=$* -rdynamic
+
+$(DOUBLE)/names: tests/gpu/workloads/names.c $(DOUBLE)/libcudart.so.13 $(DOUBLE)/libcuda.so.1
+	$(call show,CC)
+	$(Q)$(DOUBLE_CC)
 
 $(DOUBLE)/libplugin-%.so: tests/gpu/workloads/plugin.c $(DOUBLE)/libcuda.so.1
 	$(call show,CC)

@@ -2,18 +2,12 @@
 
 #include <stdlib.h>
 
-#include "lib/base/hash_mix.h"
 #include "lib/base/memory.h"
-
-static uint64_t key_of(const struct task_identity *task)
-{
-    return hash_mix(hash_mix(0, task->cgroup_token), task->user);
-}
 
 const struct gpu_tenant *gpu_budget_tenant_of(const struct gpu_budget *budget,
                                               const struct task_identity *task)
 {
-    return map_get(&budget->tenants, key_of(task));
+    return map_get(&budget->tenants, task_tenant(task));
 }
 
 const struct gpu_tenant *gpu_budget_largest_tenant(const struct gpu_budget *budget)
@@ -31,11 +25,11 @@ const struct gpu_tenant *gpu_budget_largest_tenant(const struct gpu_budget *budg
 void gpu_account_init(struct gpu_account *account, struct gpu_budget *budget,
                       const struct task_identity *task)
 {
-    struct gpu_tenant *tenant = map_get(&budget->tenants, key_of(task));
+    struct gpu_tenant *tenant = map_get(&budget->tenants, task_tenant(task));
 
     if (!tenant) {
         tenant = NEW(struct gpu_tenant);
-        *tenant = (struct gpu_tenant){budget, key_of(task)};
+        *tenant = (struct gpu_tenant){budget, task_tenant(task)};
         map_set(&budget->tenants, tenant->key, tenant);
     }
     tenant->client_count++;

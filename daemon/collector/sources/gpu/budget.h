@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "bpf/abi.h"
+#include "daemon/collector/pipeline/sample.h"
 #include "lib/base/map.h"
 
 #define GPU_BUDGET_LIMIT (64U << 20)

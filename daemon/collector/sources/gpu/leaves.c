@@ -83,6 +83,10 @@ static void record_leaf(struct slice *slice, struct profile_total total, uint32_
     if (!is_full && leaf.is_shared)
         total.stack = recorder_add_marker(profile, total.stack, GPU_SHARED_MARKER);
 
+    /* A process could give every leaf a UUID of its own. */
+    if (is_full)
+        memset(leaf.device.uuid, 0, GPU_UUID_SIZE);
+
     total.stream = slice->streams[leaf.source];
     total.labels = gpu_leaves_add_labels(profile, total.labels, &leaf.device);
     total.count = leaf.count;
