@@ -42,6 +42,8 @@ build/fuzz/inspector.a: $(call parts_of,daemon/inspector,fuzz/objects)
 build/fuzz/server.a: $(call parts_of,daemon/server,fuzz/objects)
 
 build/fuzz/bin/collector_messages: build/fuzz/collector.a
+build/fuzz/bin/gpu_records: build/fuzz/objects/tests/unit/support/gpu_host.o build/fuzz/collector.a
+build/fuzz/bin/gpu_records: LINK_FLAGS := $(GPU_HOST_FLAGS)
 build/fuzz/bin/inspector_messages build/fuzz/bin/probe_sites: build/fuzz/inspector.a
 build/fuzz/bin/configuration build/fuzz/bin/query: build/fuzz/server.a
 
@@ -49,7 +51,7 @@ build/fuzz/bin/configuration build/fuzz/bin/query: build/fuzz/server.a
 build/fuzz/bin/%: build/fuzz/objects/tests/fuzz/%.o build/fuzz/libsmolder.a
 	$(call show,LINK)
 	$(Q)$(CLANG) $(FUZZ_FLAGS) -fsanitize=fuzzer -no-pie -fuse-ld=lld -Wl,--gc-sections,--as-needed \
-		-o $@ $(filter %.o,$^) $(filter %.a,$^) $(FORMAT_LIBRARIES) $(OBJECT_LIBRARIES) -lbpf -lcap -lcurl
+		$(LINK_FLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(FORMAT_LIBRARIES) $(OBJECT_LIBRARIES) -lbpf -lcap -lcurl
 
 # Seeds, with no padding between their segments so that most mutations land on something.
 SPECIMEN_CC = $(CC) -O2 -Wl,-z,noseparate-code,-z,norelro -o $@ $<

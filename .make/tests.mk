@@ -91,9 +91,15 @@ $(filter build/tests/unit/collector/%,$(UNIT_TESTS)): build/sanitized/collector.
 build/tests/unit/collector/stacks/functions_test: build/sanitized/daemon/inspector/decoding.o
 $(filter build/tests/unit/server/%,$(UNIT_TESTS)): build/sanitized/server.a
 
+# What tests/unit/support/gpu_host.c replaces.
+GPU_HOST_FLAGS := $(addprefix -Xlinker --wrap=,clock_gettime kill bpf_program__set_autoload \
+	gpu_finder_advance gpu_neighbours_advance)
+build/tests/unit/collector/sources/gpu/%: LINK_FLAGS := $(GPU_HOST_FLAGS)
+
 build/tests/unit/%: build/sanitized/tests/unit/%.o build/sanitized/libsmolder.a
 	$(call show,LINK)
-	$(Q)$(CC) $(SANITIZERS) -pthread -o $@ $(filter %.o,$^) -Wl,--start-group $(filter %.a,$^) -Wl,--end-group \
+	$(Q)$(CC) $(SANITIZERS) $(LINK_FLAGS) -pthread -o $@ $(filter %.o,$^) \
+		-Wl,--start-group $(filter %.a,$^) -Wl,--end-group \
 		-Wl,--as-needed -lcmocka -lmicrohttpd -lbpf -lcap -lcurl $(FORMAT_LIBRARIES) $(OBJECT_LIBRARIES)
 
 build/tests/workloads/tour: tests/workloads/tour.c tests/workloads/spin.h

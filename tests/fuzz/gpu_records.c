@@ -1,182 +1,333 @@
 /*
- * A shim's buffer, through the reader, the dictionary and the join. The input is the header's
- * positions and then records, which get the check words that no mutation would find.
+ * Shims' buffers, through the collector's GPU source and pipeline to sealed profiles. The input is
+ * a run of steps for two jobs: records, which get the check words that no mutation would find, the
+ * passing of time, and damage to the header. A third job behaves well throughout.
  */
-#include "lib/gpu/dictionary.h"
-#include "lib/gpu/join.h"
-#include "lib/gpu/reader.h"
 #include "tests/fuzz/support/harness.h"
+#include "tests/fuzz/support/profiles.h"
+#include "tests/unit/support/gpu_host.h"
 
-#define NOW (1000 * SECOND)
+#define FUZZED_JOB_COUNT 2
+#define STEP_LIMIT 128
+#define STOP_LIMIT (5 * SECOND)
 
-struct positions {
-    uint64_t oldest;
-    /* What the header and each check word are wrong by. */
-    int32_t head_error;
-    uint16_t word_error;
-    uint16_t state;
+/* The neighbour needs less than this, so it is never the largest when this much is in use. */
+#define SMALLEST_ROOM (24U << 10)
+#define NEIGHBOUR_KERNEL "neighbour's kernel"
+#define NEIGHBOUR_WORK 1000
+
+struct options {
+    uint8_t wants_gaps;
+    uint8_t wants_events;
+    /* In KiB beyond the smallest: how much of the budget is free. */
+    uint8_t room;
+    /* In tens of microseconds. */
+    uint8_t clock_step;
 };
 
-static struct {
-    struct gpu_header header;
-    char rest[GPU_BUFFER_SIZE - sizeof(struct gpu_header)];
-} shared;
+/* Any other value is a record's type. */
+enum step {
+    /* These two have their times moved into the recording, so that the total is known. */
+    STEP_LAUNCH = 0x80,
+    STEP_WORK,
+    STEP_WAIT,
+    STEP_SWITCH_JOB,
+    /* Writes the last record many times more, with other keys and ids. */
+    STEP_REPEAT,
+    STEP_DROP_WORK,
+    STEP_SAMPLE,
+    STEP_SCRIBBLE,
+};
 
-static char *place_of(uint64_t position)
+struct account {
+    uint64_t written;
+    uint64_t recorded;
+    uint64_t in_events;
+    uint64_t idle;
+    /* It has written something whose time is not known. */
+    bool is_wild;
+};
+
+struct run {
+    struct gpu_host *host;
+    size_t job;
+    struct account accounts[FUZZED_JOB_COUNT + 1];
+    uint64_t neighbours_whole;
+    uint64_t sealed_until;
+
+    uint8_t last_type;
+    struct buffer last_record;
+};
+
+static void check_events(struct run *run, const struct slice *slice)
 {
-    return (char *)&shared + GPU_HEADER_SIZE + position % GPU_RING_SIZE / 8 * 8;
-}
+    vector_for_each(&slice->events.events, event) {
+        if (event->kind != TRACE_GPU_WORK)
+            continue;
 
-/* Returns the position after the last. With `erases`, it takes the same records out again. */
-static uint64_t write_records(struct cursor input, struct positions positions, bool erases)
-{
-    uint64_t position = positions.oldest;
-
-    while (input.left > 0) {
-        uint8_t type = cursor_u8(&input);
-        AUTO_PART struct cursor body = fuzz_take_part(&input);
-        uint64_t size = sizeof(uint64_t) + (body.left + 7) / 8 * 8;
-        uint64_t word = gpu_record_word(position, type, size) ^ (uint64_t)positions.word_error << 8;
-
-        memset(place_of(position), 0, size);
-        if (!erases) {
-            memcpy(place_of(position), &word, sizeof(word));
-            memcpy(place_of(position) + sizeof(word), body.next, body.left);
-        }
-        position += size;
+        REQUIRE(event->total > 0 && event->total < slice->profile->totals.count);
+        REQUIRE(slice->profile->totals.items[event->total].stream == slice->streams[SOURCE_GPU]);
+        run->accounts[event->pid - 1].in_events += event->duration;
     }
-    return position;
 }
 
-/* The collector reads all that a definition says follows it, with no further check. */
-static void check_definition(struct gpu_dictionary *dictionary, uint32_t type, struct cursor record)
+static void check_slice(void *context, const struct slice *slice)
 {
-    int result = gpu_dictionary_add(dictionary, type, record);
-    if (result != 1)
+    struct run *run = context;
+
+    REQUIRE(slice->begin == run->sealed_until && slice->pending_count == 0);
+    run->sealed_until = slice->end;
+    fuzz_check_profile(slice->profile);
+    check_events(run, slice);
+
+    for (uint32_t i = 0; i <= FUZZED_JOB_COUNT; i++) {
+        run->accounts[i].recorded += gpu_job_total(slice, i + 1, SOURCE_GPU, NULL);
+        run->accounts[i].idle += gpu_job_total(slice, i + 1, SOURCE_GPU_IDLE, NULL);
+    }
+    run->neighbours_whole += gpu_job_total(slice, FUZZED_JOB_COUNT + 1, SOURCE_GPU, "[gpu:launch]");
+    REQUIRE(gpu_job_total(slice, FUZZED_JOB_COUNT + 1, SOURCE_GPU, NEIGHBOUR_KERNEL) ==
+            gpu_job_total(slice, FUZZED_JOB_COUNT + 1, SOURCE_GPU, NULL));
+}
+
+#define WRITE(job, type, record) gpu_job_write(job, type, &(record), sizeof(record))
+
+/* Its keys are small, so that the others are likely to use the same ones. */
+static void launch_in_neighbour(struct run *run)
+{
+    static const struct {
+        struct gpu_name name;
+        char text[24];
+    } name = {{3}, NEIGHBOUR_KERNEL};
+    struct gpu_job *job = &run->host->jobs[FUZZED_JOB_COUNT];
+    struct account *account = &run->accounts[FUZZED_JOB_COUNT];
+    uint32_t id = (uint32_t)(account->written / NEIGHBOUR_WORK);
+    uint64_t now = run->host->now += NEIGHBOUR_WORK;
+
+    if (id == 16)
         return;
-
-    struct cursor start = record;
-    const void *kept = gpu_dictionary_find(dictionary, type, cursor_u64(&start));
-    REQUIRE(kept && memcmp(kept, record.next, record.left) == 0);
-
-    const struct gpu_path *path = kept;
-    const struct gpu_code *code = kept;
-    const void *end;
-    if (type == GPU_RECORD_PATH)
-        end = gpu_path_python(path) + path->python_count + path->waiter_count;
-    else if (type == GPU_RECORD_CODE)
-        end = (const char *)(code + 1) + code->sizes[0] + code->sizes[1] + code->sizes[2];
-    else
-        end = strchr(gpu_name_text(kept), '\0') + 1;
-    REQUIRE((size_t)((const char *)end - (const char *)kept) <= record.left);
+    WRITE(job, GPU_RECORD_PATH, ((struct gpu_path){1, .status = UNWIND_WHOLE}));
+    WRITE(job, GPU_RECORD_NAME, name);
+    WRITE(job, GPU_RECORD_LAUNCH,
+          ((struct gpu_launch){now - NEIGHBOUR_WORK, 1, .correlation = id}));
+    WRITE(job, GPU_RECORD_WORK, ((struct gpu_work){now - NEIGHBOUR_WORK, now, 3, id, id}));
+    account->written += NEIGHBOUR_WORK;
 }
 
-static void check_work(struct gpu_join *join, struct cursor record)
+static uint64_t within_recording(const struct run *run, uint64_t age)
 {
-    struct gpu_work work = cursor_value(&record, struct gpu_work);
-    const struct gpu_launch *launch = gpu_join_find(join, &work);
-
-    if (launch)
-        REQUIRE(launch->correlation == work.correlation ||
-                launch->correlation == work.other_correlation);
+    return run->host->now - age % (run->host->now - GPU_HOST_ORIGIN);
 }
 
-static void read_records(struct gpu_reader *reader)
+static void write_record(struct run *run, uint8_t type, struct cursor body)
 {
-    struct gpu_dictionary dictionary = {0};
-    struct gpu_join join = {0};
-    struct cursor record;
-    uint64_t launch_count = 0;
+    struct gpu_job *job = &run->host->jobs[run->job];
+    struct account *account = &run->accounts[run->job];
 
-    for (uint32_t type; (type = gpu_reader_next(reader, &record));) {
-        REQUIRE(record.left < GPU_RECORD_LIMIT);
-        if (type == GPU_RECORD_LAUNCH) {
-            struct gpu_launch launch = cursor_value(&record, struct gpu_launch);
+    if (type == STEP_LAUNCH) {
+        struct gpu_launch launch = cursor_value(&body, struct gpu_launch);
 
-            gpu_join_add(&join, &launch);
-            launch_count++;
-        } else if (type == GPU_RECORD_WORK) {
-            check_work(&join, record);
-        } else {
-            check_definition(&dictionary, type, record);
-        }
+        launch.time = within_recording(run, launch.time);
+        WRITE(job, GPU_RECORD_LAUNCH, launch);
+    } else if (type == STEP_WORK) {
+        struct gpu_work work = cursor_value(&body, struct gpu_work);
+        uint64_t times[] = {within_recording(run, work.begin), within_recording(run, work.end)};
+
+        work.begin = MINIMUM(times[0], times[1]);
+        work.end = MAXIMUM(times[0], times[1]);
+        work.device %= GPU_DEVICE_LIMIT;
+        account->written += WRITE(job, GPU_RECORD_WORK, work) ? work.end - work.begin : 0;
+    } else {
+        gpu_job_write(job, type, body.next, body.left);
+        account->is_wild |= type == GPU_RECORD_WORK || type == 0;
     }
+}
 
-    /* These two look at every place, which is too slow for every input. */
-    if (launch_count % 16 == 15) {
-        REQUIRE(gpu_join_oldest_awaited(&join, NOW) >= NOW);
-        REQUIRE(gpu_join_count_awaited(&join, FOREVER) <= launch_count);
+/* The first byte says how often, and the rest which of the record's bytes count up. */
+static void repeat_record(struct run *run, struct cursor body)
+{
+    struct buffer *record = &run->last_record;
+
+    for (unsigned left = cursor_u8(&body); left > 0 && record->count > 0; left--) {
+        for (size_t i = 0; i < MINIMUM(body.left, 4UL); i++)
+            record->items[body.next[i] % record->count]++;
+        write_record(run, run->last_type, fuzz_bytes_of(record));
     }
-    gpu_join_sweep(&join, NOW);
-    gpu_join_deinit(&join);
-    gpu_dictionary_deinit(&dictionary);
+}
+
+static void scribble(struct run *run, struct cursor body)
+{
+    size_t offset = cursor_u16(&body) % sizeof(struct gpu_header);
+
+    cursor_read(&body, (char *)run->host->jobs[run->job].header + offset,
+                MINIMUM(body.left, sizeof(struct gpu_header) - offset));
+    run->accounts[run->job].is_wild = true;
+}
+
+/* It is long enough for the source to read. */
+static void let_time_pass(struct run *run, uint8_t length)
+{
+    launch_in_neighbour(run);
+    gpu_host_turn(run->host, (2 + length) * 50 * MILLISECOND);
+    REQUIRE(run->host->budget->bytes <= GPU_BUDGET_LIMIT);
+}
+
+static void take_step(struct run *run, uint8_t type, struct cursor body)
+{
+    struct gpu_job *job = &run->host->jobs[run->job];
+
+    if (type == STEP_WAIT) {
+        let_time_pass(run, cursor_u8(&body));
+    } else if (type == STEP_SWITCH_JOB) {
+        run->job = (run->job + 1) % FUZZED_JOB_COUNT;
+    } else if (type == STEP_REPEAT) {
+        repeat_record(run, body);
+    } else if (type == STEP_DROP_WORK) {
+        uint16_t length = cursor_u16(&body);
+
+        job->header->counters[GPU_DROPPED_WORK]++;
+        job->header->counters[GPU_DROPPED_TIME] += length;
+        run->accounts[run->job].written += length;
+    } else if (type == STEP_SAMPLE) {
+        gpu_host_sample(run->host, job, cursor_u8(&body));
+    } else if (type == STEP_SCRIBBLE) {
+        scribble(run, body);
+    } else {
+        run->last_type = type;
+        run->last_record.count = 0;
+        buffer_append(&run->last_record, body.next, body.left);
+        write_record(run, type, body);
+    }
+}
+
+static void check_totals(const struct run *run)
+{
+    const struct slices *slices = &run->host->slices;
+
+    REQUIRE(run->sealed_until == slices->stop_time);
+    REQUIRE(run->neighbours_whole == run->accounts[FUZZED_JOB_COUNT].written);
+
+    for (size_t i = 0; i <= FUZZED_JOB_COUNT; i++) {
+        const struct account *account = &run->accounts[i];
+
+        REQUIRE(account->is_wild || account->recorded == account->written);
+        REQUIRE(account->in_events <= account->recorded);
+        REQUIRE(account->idle <= GPU_DEVICE_LIMIT * (slices->stop_time - slices->origin));
+    }
 }
 
 void fuzz_one(struct cursor input)
 {
-    struct positions positions = cursor_value(&input, struct positions);
-    struct gpu_reader reader;
+    struct options options = cursor_value(&input, struct options);
+    struct run run = {.sealed_until = GPU_HOST_ORIGIN};
+    struct gpu_host *host = run.host = gpu_host_create(
+        (options.wants_gaps ? MEASURE_GPU_IDLE : 0) | (options.wants_events ? MEASURE_TIMELINE : 0),
+        check_slice, &run);
 
-    shared.header = (struct gpu_header){GPU_MAGIC, GPU_VERSION, positions.state};
-    shared.header.oldest = positions.oldest;
-    shared.header.head = write_records(input, positions, false) + (uint64_t)positions.head_error;
+    for (uint32_t user = 0; user <= FUZZED_JOB_COUNT; user++)
+        gpu_host_add_job(host, user, "job");
+    host->budget->bytes += GPU_BUDGET_LIMIT - SMALLEST_ROOM - options.room * 1024U;
+    host->clock_step = options.clock_step * 10000U;
+    let_time_pass(&run, 0);
 
-    gpu_reader_init(&reader, (struct gpu_buffer){&shared.header, -1}, NOW);
-    gpu_reader_begin_pass(&reader, NOW);
-    read_records(&reader);
-    gpu_reader_end_pass(&reader, NOW);
+    for (int step = 0; step < STEP_LIMIT && input.left > 0; step++) {
+        uint8_t type = cursor_u8(&input);
+        AUTO_PART struct cursor body = fuzz_take_part(&input);
 
-    /* Whatever it was stuck at, in the end it moves on. */
-    gpu_reader_end_pass(&reader, NOW + 60 * SECOND);
-    REQUIRE(reader.position == reader.pass_end);
-    gpu_reader_deinit(&reader);
-    write_records(input, positions, true);
+        take_step(&run, type, body);
+    }
+
+    host->clock_step = 0;
+    REQUIRE(gpu_host_stop(host) < STOP_LIMIT);
+    check_totals(&run);
+    gpu_host_destroy(host);
+    vector_deinit(&run.last_record);
 }
 
-#define APPEND_RECORD(seed, type, record) \
+#define APPEND_STEP(seed, type, ...) \
     do { \
-        vector_push(seed, type); \
-        fuzz_append_part(seed, &(record), sizeof(record)); \
+        vector_push(seed, (char)(type)); \
+        fuzz_append_part(seed, &(__VA_ARGS__), sizeof(__VA_ARGS__)); \
     } while (0)
+
+struct name {
+    struct gpu_name name;
+    char text[16];
+};
 
 static void append_definitions(struct buffer *seed)
 {
     static const struct {
         struct gpu_path path;
-        struct unwind_frame native;
+        struct unwind_frame native[2];
         struct runtime_frame python[2];
-    } path = {{1, NOW, 1, 1, 1, UNWIND_WHOLE}};
+    } paths[] = {{{1, 0, 2, 1, 0, UNWIND_WHOLE},
+                  {{GPU_JOB_CODE, 8}, {GPU_JOB_CODE + 1, 32}},
+                  {{.key = 2, .anchor = 16, .ends_run = true}}},
+                 {{7, 0, 2, 0, 1, UNWIND_WHOLE},
+                  {{GPU_JOB_CODE}, {3}},
+                  {{.key = 2, .anchor = 16, .ends_run = true}}}};
     static const struct {
         struct gpu_code code;
         char parts[8];
     } code = {{2, 1, 11, {1, 4, 2}, {1, 1, 1}}, "fa.py\x80"};
-    static const struct {
-        struct gpu_name name;
-        char text[8];
-    } name = {{3}, "kernel"};
 
-    APPEND_RECORD(seed, GPU_RECORD_PATH, path);
-    APPEND_RECORD(seed, GPU_RECORD_CODE, code);
-    APPEND_RECORD(seed, GPU_RECORD_NAME, name);
+    APPEND_STEP(seed, GPU_RECORD_PATH, paths[0]);
+    APPEND_STEP(seed, GPU_RECORD_PATH, paths[1]);
+    APPEND_STEP(seed, GPU_RECORD_CODE, code);
+    APPEND_STEP(seed, GPU_RECORD_NAME, (struct name){{3}, "kernel"});
+    APPEND_STEP(seed, GPU_RECORD_THREAD, (struct name){{4, 1}, "main"});
+    APPEND_STEP(seed, GPU_RECORD_RANGE, (struct name){{5}, "step 1"});
+    APPEND_STEP(seed, GPU_RECORD_RANGE, (struct name){{6, 5}, "a, id = 0x10f"});
+}
+
+static void append_launches(struct buffer *seed)
+{
+    APPEND_STEP(seed, STEP_LAUNCH, (struct gpu_launch){900, 1, 6, 4, 5});
+    APPEND_STEP(seed, STEP_LAUNCH, (struct gpu_launch){900, 1, 6, 4, 6, GPU_LAUNCH_MAYBE_NONE});
+    APPEND_STEP(seed, STEP_WORK, (struct gpu_work){800, 100, 3, 9, 6});
+    APPEND_STEP(seed, STEP_WAIT, (uint8_t){4});
+    APPEND_STEP(seed, STEP_SAMPLE, (uint8_t){3});
+    APPEND_STEP(seed, STEP_WAIT, (uint8_t){4});
+    APPEND_STEP(seed, STEP_LAUNCH, (struct gpu_launch){900, 7, 5, 4, 69, GPU_LAUNCH_MANY});
+    APPEND_STEP(seed, STEP_WORK, (struct gpu_work){800, 100, 3, 69, 69});
+}
+
+static void append_floods(struct buffer *seed)
+{
+    APPEND_STEP(seed, GPU_RECORD_RANGE, (struct name){{20, 5}, "op 0"});
+    APPEND_STEP(seed, STEP_REPEAT, (uint8_t[]){200, 0, 19});
+    APPEND_STEP(seed, GPU_RECORD_NAME, (struct name){{256}, "other"});
+    APPEND_STEP(seed, STEP_REPEAT, (uint8_t[]){250, 0});
+    APPEND_STEP(seed, STEP_LAUNCH, (struct gpu_launch){900, 1, 20, 4, 256});
+    APPEND_STEP(seed, STEP_REPEAT, (uint8_t[]){200, 16, 32});
+    APPEND_STEP(seed, STEP_WORK, (struct gpu_work){800, 100, 3, 256, 256});
+    APPEND_STEP(seed, STEP_REPEAT, (uint8_t[]){250, 1, 16, 24});
+    APPEND_STEP(seed, STEP_DROP_WORK, (uint16_t){77});
+    APPEND_STEP(seed, STEP_WAIT, (uint8_t){30});
 }
 
 void fuzz_make_seeds(void)
 {
-    struct positions positions = {GPU_RING_SIZE - 64, .state = GPU_SHIM_RECORDING};
-    struct gpu_launch launches[] = {
-        {NOW, 1, .correlation = 5},
-        {NOW, 1, .correlation = 6, .flags = GPU_LAUNCH_MAYBE_NONE},
-        {NOW, 1, .correlation = 5 + GPU_JOIN_RECENT_LIMIT, .flags = GPU_LAUNCH_MANY},
-    };
-    struct gpu_work work = {NOW, NOW + 1, 3, 7, 6};
-    AUTO_BUFFER struct buffer seed = {0};
+    static const struct options options[] = {{0, 0, 255}, {1, 0, 0}, {1, 1, 30, 200}};
 
-    buffer_append_value(&seed, positions);
-    append_definitions(&seed);
-    fuzz_seed(seed.items, seed.count);
+    for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
+        AUTO_BUFFER struct buffer seed = {0};
 
-    for (size_t i = 0; i < ARRAY_SIZE(launches); i++)
-        APPEND_RECORD(&seed, GPU_RECORD_LAUNCH, launches[i]);
-    APPEND_RECORD(&seed, GPU_RECORD_WORK, work);
-    fuzz_seed(seed.items, seed.count);
+        buffer_append_value(&seed, options[i]);
+        append_definitions(&seed);
+        append_launches(&seed);
+        fuzz_seed(seed.items, seed.count);
+
+        append_floods(&seed);
+        fuzz_seed(seed.items, seed.count);
+
+        APPEND_STEP(&seed, STEP_SWITCH_JOB, (uint8_t){0});
+        APPEND_STEP(&seed, GPU_RECORD_WORK, (struct gpu_work){SECOND, GPU_HOST_ORIGIN + SECOND});
+        APPEND_STEP(&seed, STEP_SCRIBBLE, (uint16_t[]){offsetof(struct gpu_header, head), 999});
+        APPEND_STEP(&seed, STEP_WAIT, (uint8_t){50});
+        APPEND_STEP(&seed, STEP_SCRIBBLE,
+                    (uint16_t[]){offsetof(struct gpu_header, state), GPU_SHIM_EXITED});
+        APPEND_STEP(&seed, STEP_WAIT, (uint8_t){50});
+        fuzz_seed(seed.items, seed.count);
+    }
 }

@@ -15,7 +15,7 @@ struct gpu_clients {
     struct gpu_budget budget;
 };
 
-/* Frees them all. None may be being sought. */
+/* Frees them all. No search may be finished after this. */
 void gpu_clients_deinit(struct gpu_clients *clients);
 
 /* The client for this run of a process, or NULL. */

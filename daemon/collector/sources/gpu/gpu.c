@@ -97,10 +97,10 @@ static void observe(void *state, struct sample *sample)
 static void stop(void *state)
 {
     struct gpu *gpu = state;
-    struct gpu_client *client;
 
-    map_for_each(&gpu->clients.by_id, client)
-        gpu_client_detach(client);
+    gpu_clients_deinit(&gpu->clients);
+    gpu_idle_sweep(&gpu->idle, &gpu->clients.by_id);
+    vector_deinit(&gpu->unheard);
 }
 
 static void accept_record(void *state, enum record_type type, struct cursor bytes)
