@@ -1,5 +1,4 @@
-/* Keeps the profiles of an answer within their memory. The largest tenants lose detail, never time.
- */
+/* Keeps an answer within its memory. The largest tenants lose detail, never time. */
 #pragma once
 
 #include "daemon/server/api/request.h"

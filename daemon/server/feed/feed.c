@@ -306,8 +306,7 @@ static uint32_t choose_rate(const struct feed *feed)
     return limit ? MINIMUM(rate, limit) : rate;
 }
 
-/* Two threads' commands may cross, so each checks afterwards that its rate is still the right one.
- */
+/* Two threads' commands may cross, so each then checks that its rate is still the right one. */
 static void update_rate(struct feed *feed)
 {
     pthread_mutex_lock(&feed->lock);

@@ -101,8 +101,7 @@ void feed_interpreters(struct feed *feed, struct interpreter_list *list);
 void feed_label_keys(struct feed *feed, struct string_table *keys);
 void feed_write_service_metrics(struct feed *feed, struct buffer *output);
 
-/* Whether no slice runs across a monotonic time. A crowded window joins its slices, cuts and all.
- */
+/* Whether no slice runs across a monotonic time. A crowded window joins slices across cuts. */
 bool feed_has_cut(struct feed *feed, uint64_t time);
 
 /* Lists the parts of the last minute that begin before a monotonic time. */

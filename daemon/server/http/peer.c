@@ -89,7 +89,7 @@ uint64_t peer_identify(int socket)
     struct listen_address other = {0};
     __be32 address[4] = {0};
     __be16 port;
-    uid_t user;
+    uid_t user = 0;
 
     if (peer_find_user(socket, &user) == 0)
         return user;

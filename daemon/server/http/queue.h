@@ -31,8 +31,7 @@ enum lane {
 
 #define LANE_BIT(lane) (1U << (lane))
 
-/* A request's place. Its owner fills in the first two members, and may read `lane` once it has one.
- */
+/* A request's place. Its owner sets the first two members, and may read `lane` once it has one. */
 struct ticket {
     uint64_t client;
     bool is_for_future;

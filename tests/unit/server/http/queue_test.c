@@ -142,12 +142,12 @@ TEST(what_waiting_requests_hold_never_passes_the_budget)
     uint64_t seed = 1;
     queue_init(&trial.queue);
 
-    for (int step = 0; step < 2000; step++) {
+    for (uint32_t step = 0; step < 10 * QUEUE_LIMIT; step++) {
         size_t sum = 0;
 
         if (step % 10 == 0)
-            join(&trial, random_below(&seed, 6), true);
-        queue_hold(&trial.queue, &trial.tickets[random_below(&seed, (uint32_t)trial.count)],
+            assert_non_null(join(&trial, step / 10 < 100 ? step / 10 % 4 : step, true));
+        queue_hold(&trial.queue, &trial.tickets[random_below(&seed, step / 10 + 1)],
                    random_below(&seed, 64 * MEBIBYTE));
         for (size_t i = 0; i < trial.count; i++)
             sum += trial.tickets[i].held;
