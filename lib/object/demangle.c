@@ -12,6 +12,15 @@
 #include "lib/base/string_table.h"
 #include "lib/base/text.h"
 
+/* Enough for any name that fits in STRING_LIMIT. */
+#define D_ALLOCATION_LIMIT (32UL * STRING_LIMIT)
+
+/* The D name that is being demangled, and what that has allocated so far. */
+static _Thread_local struct {
+    struct buffer *name;
+    size_t allocated;
+} d_work;
+
 struct sink {
     struct buffer *output;
     size_t limit;
@@ -60,6 +69,38 @@ static bool demangle_in_pieces(const char *name, struct buffer *output)
     return false;
 }
 
+/*
+ * These two replace libiberty's. Its D demangler has no callback, and a jump would leak. So when it
+ * has allocated too much, its input is blanked, and it fails and cleans up by itself.
+ */
+void *xrealloc(void *memory, size_t size)
+{
+    d_work.allocated += size;
+    if (d_work.name && d_work.allocated > D_ALLOCATION_LIMIT)
+        memset(d_work.name->items, 0, d_work.name->count);
+    return memory_resize(memory, MAXIMUM(size, 1UL), 1);
+}
+
+void *xmalloc(size_t size)
+{
+    return xrealloc(NULL, size);
+}
+
+static char *demangle_d(const char *name)
+{
+    if (!text_starts_with(name, "_D"))
+        return NULL;
+
+    AUTO_BUFFER struct buffer copy = {0};
+    buffer_append_string(&copy, name);
+    d_work.name = &copy;
+    d_work.allocated = 0;
+
+    AUTO_FREE char *readable = dlang_demangle(copy.items, DMGL_DLANG);
+    d_work.name = NULL;
+    return d_work.allocated <= D_ALLOCATION_LIMIT ? TAKE(readable) : NULL;
+}
+
 bool demangle(const char *name, struct buffer *output)
 {
     /* A symbol table may add the version: memcpy@@GLIBC_2.14. */
@@ -70,7 +111,7 @@ bool demangle(const char *name, struct buffer *output)
     if (demangle_in_pieces(name, output))
         return true;
 
-    AUTO_FREE char *readable = dlang_demangle(name, DMGL_DLANG);
+    AUTO_FREE char *readable = demangle_d(name);
     buffer_append(output, readable ?: name, strnlen(readable ?: name, STRING_LIMIT));
     return readable != NULL;
 }

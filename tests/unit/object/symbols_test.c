@@ -125,6 +125,31 @@ TEST(a_name_that_would_demangle_to_terabytes_is_cut)
     assert_true(text_starts_with(buffer_text(&name), "hot(P<int, int>, P<P<int, int>, P<int, "));
 }
 
+/* Each parameter is an associative array from the one before to the one before. */
+static void make_d_name(struct buffer *mangled, int depth)
+{
+    buffer_format(mangled, "_D3hotFHii");
+    for (int i = 0, earlier = 3; i < depth; i++, earlier = 5)
+        buffer_format(mangled, "HQ%cQ%c", 'a' + earlier + 1, 'a' + earlier + 3);
+    buffer_format(mangled, "Zv");
+}
+
+TEST(a_d_name_that_would_demangle_to_terabytes_stays_mangled)
+{
+    AUTO_BUFFER struct buffer small = {0};
+    AUTO_BUFFER struct buffer huge = {0};
+    AUTO_BUFFER struct buffer name = {0};
+
+    make_d_name(&small, 1);
+    assert_true(demangle(buffer_text(&small), &name));
+    assert_string_equal(buffer_text(&name), "hot(int[int], int[int][int[int]])");
+
+    name.count = 0;
+    make_d_name(&huge, 40);
+    assert_false(demangle(buffer_text(&huge), &name));
+    assert_string_equal(buffer_text(&name), buffer_text(&huge));
+}
+
 TEST(a_file_that_is_not_elf_is_refused)
 {
     AUTO_CLOSE int script = file_create_sealed("script", "#!/bin/sh\n", 10);
@@ -139,4 +164,5 @@ RUN_TESTS(CASE(an_address_past_a_functions_end_is_not_given_its_name),
           CASE(a_function_that_begins_where_a_section_ends_is_named_through_a_debug_file),
           CASE(names_are_demangled_for_cxx_rust_and_d),
           CASE(a_name_that_would_demangle_to_terabytes_is_cut),
+          CASE(a_d_name_that_would_demangle_to_terabytes_stays_mangled),
           CASE(a_file_that_is_not_elf_is_refused))
