@@ -47,11 +47,10 @@ static int load_programs(struct collector *collector)
 static int init_processes(struct collector *collector, const struct sampler_bpf *bpf)
 {
     kernel_code_init(&collector->kernel_code, collector->sampler);
-    files_init(&collector->files, open_file_limit(&collector->request));
     processes_init(&collector->processes, kernel_map_of(bpf->maps.walk_tables),
                    kernel_map_of(bpf->maps.targets));
-    collector->lookups = (struct lookups){&collector->request, collector->workers,
-                                          &collector->processes, &collector->files};
+    lookups_init(&collector->lookups, &collector->request, collector->workers, &collector->spawner,
+                 &collector->processes, &collector->files);
     sideband_init(&collector->sideband, &collector->cpus, &collector->moves,
                   &collector->kernel_code, &collector->processes, &collector->incidents);
     return moves_init(&collector->moves, bpf_map__fd(bpf->maps.moves));
@@ -59,7 +58,7 @@ static int init_processes(struct collector *collector, const struct sampler_bpf 
 
 static int start_decoder(void *inspectors)
 {
-    return inspectors_start(inspectors, INSPECTOR_DECODER);
+    return inspectors_start(inspectors, (struct inspector_place){INSPECTOR_DECODER});
 }
 
 static int init_stacks(struct collector *collector, const struct sampler_bpf *bpf)
@@ -73,10 +72,11 @@ static int init_stacks(struct collector *collector, const struct sampler_bpf *bp
                           &collector->pool,      &collector->unwinder, &collector->attachments,
                           &collector->functions, &collector->incidents};
 
+    unwinder_init(&collector->unwinder, &collector->inspectors, &collector->lookups,
+                  &collector->pool, &collector->incidents);
     return rule_pool_init(&collector->pool, bpf_map__fd(bpf->maps.rule_pool),
                           kernel_map_of(bpf->maps.chunk_index))
-               ?: unwinder_init(&collector->unwinder, &collector->inspectors, &collector->lookups,
-                                &collector->pool, &collector->incidents);
+               ?: inspector_client_start(&collector->unwinder.client);
 }
 
 static int init_parts(struct collector *collector)
@@ -121,11 +121,16 @@ int collector_start(struct collector *collector)
     if (!request->shows_bpf_log)
         libbpf_set_print(NULL);
     host_raise_descriptor_limit();
-    if ((error = workers_create(&collector->workers)))
+    if ((error = spawner_init(&collector->spawner)) ||
+        (error = workers_create(&collector->workers)))
         return log_error(error, "cannot start a thread: %s", strerror(-error));
 
-    if ((error = inspectors_init(&collector->inspectors)) || (error = load_programs(collector)) ||
-        (error = init_parts(collector)) || (error = sources_attach(&collector->sources)) ||
+    files_init(&collector->files, collector->workers, &collector->incidents,
+               open_file_limit(request));
+    if ((error = inspectors_init(&collector->inspectors, &collector->spawner, &collector->files,
+                                 request->bounds_inspectors)) ||
+        (error = load_programs(collector)) || (error = init_parts(collector)) ||
+        (error = sources_attach(&collector->sources)) ||
         (error = cpus_init(&collector->cpus, request, sources_cpu_observer(&collector->sources))))
         return error;
 
@@ -179,7 +184,7 @@ struct collector_status collector_describe(const struct collector *collector)
     };
 
     for (size_t role = 0; role < INSPECTOR_ROLE_COUNT; role++)
-        status.inspector_pids[role] = (uint32_t)collector->inspectors.pids[role];
+        status.inspector_pids[role] = (uint32_t)inspectors_pid(&collector->inspectors, role);
     sources_describe(&collector->sources, &status);
     return status;
 }

@@ -15,6 +15,7 @@ struct collector {
     struct landmarks landmarks;
 
     struct workers *workers;
+    struct spawner spawner;
     struct processes processes;
     struct files files;
     struct lookups lookups;

@@ -4,11 +4,17 @@
 
 #include "lib/base/clock.h"
 #include "lib/ipc/collector_messages.h"
+#include "lib/ipc/parcel.h"
 #include "lib/ipc/spawn.h"
 #include "lib/probe/mistake.h"
 #include "lib/profile/wire.h"
 
 #define MESSAGES_PER_TURN 256
+
+void front_end_init(struct front_end *front_end, struct collector *collector)
+{
+    *front_end = (struct front_end){collector, {collector->workers, &collector->files.closer}};
+}
 
 int front_end_announce(const struct collector *collector, int start_error)
 {
@@ -30,47 +36,66 @@ static int answer(uint32_t type, struct opened_file file, int descriptor)
     return channel_send_descriptors(SPAWN_SOCKET, type, &file, sizeof(file), &descriptor, 1);
 }
 
+/* As a parcel, so that the front end can close it without waiting for its server. */
 static int send_file(struct collector *collector, uint32_t handle)
 {
-    const struct file *file = files_get(&collector->files, handle);
-
+    const struct file *file = files_get_open(&collector->files, handle);
     if (!file)
         return answer(COLLECTOR_OPEN_FILE, (struct opened_file){0}, -1);
-    return answer(COLLECTOR_OPEN_FILE, (struct opened_file){file->identity, file->root >= 0},
-                  file->descriptor);
+
+    struct opened_file about = {file->identity, file->root >= 0, file->mount, file->tenant};
+    AUTO_CLOSE int parcel = file->is_parcel ? -1 : parcel_wrap(file->descriptor, -1);
+    snprintf(about.service, sizeof(about.service), "%s", file->service ?: "");
+    return answer(COLLECTOR_OPEN_FILE, about, file->is_parcel ? file->descriptor : parcel);
 }
 
 static int seek_debug_file(struct front_end *front_end, struct cursor *body)
 {
-    struct collector *collector = front_end->collector;
     uint32_t handle = cursor_u32(body);
-    const struct file *file = files_get(&collector->files, handle);
+    const struct file *file = files_get_open(&front_end->collector->files, handle);
 
-    if (handle && (!file || file->descriptor < 0))
+    if (handle && !file)
         return answer(COLLECTOR_OPEN_DEBUG_FILE, (struct opened_file){0}, -1);
 
-    debug_opener_start(&front_end->debug_opener, collector->workers, file ? file->root : -1,
-                       cursor_string(body));
+    debug_opener_start(&front_end->debug_opener, file, cursor_string(body));
     return 0;
 }
 
 static int send_debug_file_if_found(struct front_end *front_end)
 {
     struct opened_file file = {0};
-    AUTO_CLOSE int descriptor = -1;
+    int parcel;
 
-    if (!debug_opener_take(&front_end->debug_opener, clock_now(), &descriptor, &file.identity))
+    if (!debug_opener_take(&front_end->debug_opener, clock_now(), &parcel, &file.identity))
         return 0;
-    return answer(COLLECTOR_OPEN_DEBUG_FILE, file, descriptor);
+
+    int error = answer(COLLECTOR_OPEN_DEBUG_FILE, file, parcel);
+    debug_opener_end(&front_end->debug_opener);
+    return error;
 }
 
-static int send_inspector(struct collector *collector, uint32_t role)
+static bool is_front_ends(struct inspector_place place)
 {
-    if (role != INSPECTOR_NAMER && role != INSPECTOR_DWARF_READER)
+    return place.role == INSPECTOR_NAMER || place.role == INSPECTOR_DWARF_READER;
+}
+
+static int send_inspector(struct collector *collector, struct inspector_place place)
+{
+    if (!is_front_ends(place))
         return -EBADMSG;
 
-    AUTO_CLOSE int socket = inspectors_start(&collector->inspectors, role);
+    AUTO_CLOSE int socket = inspectors_start(&collector->inspectors, place);
     return answer(COLLECTOR_NEW_INSPECTOR, (struct opened_file){0}, socket);
+}
+
+static int check_file(struct collector *collector, struct stalled_file stalled)
+{
+    if (!is_front_ends(stalled.place))
+        return -EBADMSG;
+
+    bool is_hung = inspectors_check(&collector->inspectors, stalled);
+    return channel_send(SPAWN_SOCKET, COLLECTOR_CHECK_FILE, &is_hung,
+                        is_hung ? sizeof(is_hung) : 0);
 }
 
 static int set_rate(struct collector *collector, uint32_t rate)
@@ -107,7 +132,9 @@ static int serve_one(struct front_end *front_end)
     case COLLECTOR_OPEN_FILE:
         return send_file(collector, cursor_u32(&body));
     case COLLECTOR_NEW_INSPECTOR:
-        return send_inspector(collector, cursor_u32(&body));
+        return send_inspector(collector, cursor_value(&body, struct inspector_place));
+    case COLLECTOR_CHECK_FILE:
+        return check_file(collector, cursor_value(&body, struct stalled_file));
     case COLLECTOR_OPEN_DEBUG_FILE:
         return seek_debug_file(front_end, &body);
     case COLLECTOR_FILE_CHANGED:
@@ -138,6 +165,8 @@ int front_end_deliver(struct front_end *front_end)
     int error = send_debug_file_if_found(front_end);
     if (error || front_end->lent_until)
         return error;
+
+    inspectors_release_files(&collector->inspectors);
 
     struct slice *slice = slices_take(&collector->slices);
     if (!slice && collector->slices.open.count > 0)

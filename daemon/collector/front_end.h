@@ -11,6 +11,8 @@ struct front_end {
     uint64_t lent_until;
 };
 
+void front_end_init(struct front_end *front_end, struct collector *collector);
+
 /* Tells the front end how collector_start went. */
 int front_end_announce(const struct collector *collector, int start_error);
 

@@ -24,12 +24,12 @@
 enum {
     WAKE_FRONT_END,
     WAKE_SIGNAL,
-    WAKE_UNWINDER,
     WAKE_WORKERS,
     WAKE_RING,
     WAKE_CPUS,
     WAKE_MOVES,
-    WAKE_DECODER,
+    WAKE_UNWINDER,
+    WAKE_DECODER = WAKE_UNWINDER + INSPECTOR_LANE_LIMIT,
     WAKE_COUNT = WAKE_DECODER + INSPECTOR_LANE_LIMIT
 };
 
@@ -86,9 +86,6 @@ static void report_incidents(struct collector *collector)
     struct slice *slice = slices_at(&collector->slices, collector->slices.latest);
     uint64_t *counts = collector->incidents.counts;
 
-    counts[LOSS_FILE_TABLE_FULL] += collector->files.closed_early;
-    collector->files.closed_early = 0;
-
     for (size_t reason = 0; slice && reason < LOSS_COUNT; reason++)
         slice->profile->incidents[reason] += counts[reason];
     collector->incidents = (struct incidents){0};
@@ -107,7 +104,11 @@ static void sweep_files(struct collector *collector, uint64_t now)
 {
     struct map forgotten = {0};
 
-    files_sweep(&collector->files, now, &forgotten);
+    if (files_sweep(&collector->files, now, &forgotten))
+        slices_flush(&collector->slices);
+
+    /* BPF has been told to stop in a banned file's code. */
+    strikes_sweep(&collector->unwinder.client.strikes, now, &forgotten);
     rule_pool_drop_files(&collector->pool, &forgotten);
     map_deinit(&forgotten);
 }
@@ -128,7 +129,7 @@ static void keep_house(struct loop *loop, uint64_t now)
     functions_sweep(&collector->functions, now);
     if (collector->slices.open.count > 0)
         kernel_code_sweep(&collector->kernel_code, collector->slices.open.items[0]->begin);
-    inspectors_reap(&collector->inspectors);
+    inspectors_sweep(&collector->inspectors);
     targets_sweep(collector->processes.targets.descriptor, &loop->next_target);
 
     if (cpus_refresh(&collector->cpus, now))
@@ -161,7 +162,8 @@ static bool take_turn(struct loop *loop)
     sideband_drain(&collector->sideband);
     workers_finish(collector->workers, &collector->lookups);
 
-    unwinder_watch(&collector->unwinder, now);
+    devices_watch(&collector->files.devices, now);
+    unwinder_watch(&collector->unwinder);
     sources_advance(&collector->sources, &turn);
     functions_advance(&collector->functions);
     pipeline_advance(&collector->pipeline, now);
@@ -193,18 +195,19 @@ static uint64_t next_turn(const struct loop *loop)
 
 int loop_run(struct collector *collector, int signals)
 {
-    struct loop loop = {collector, {collector}};
+    struct loop loop = {collector};
 
+    front_end_init(&loop.front_end, collector);
     for (uint64_t deadline = 0;;) {
         struct pollfd wakes[WAKE_COUNT] = {
             [WAKE_FRONT_END] = {SPAWN_SOCKET, POLLIN, 0},
             [WAKE_SIGNAL] = {signals, POLLIN, 0},
-            [WAKE_UNWINDER] = {collector->unwinder.socket, POLLIN, 0},
             [WAKE_WORKERS] = {workers_wakeup(collector->workers), POLLIN, 0},
             [WAKE_RING] = {sampler_wakeup(collector->sampler), POLLIN, 0},
             [WAKE_CPUS] = {collector->cpus.wakeup, POLLIN, 0},
             [WAKE_MOVES] = {moves_wakeup(&collector->moves), POLLIN, 0},
         };
+        inspector_client_wakeups(&collector->unwinder.client, &wakes[WAKE_UNWINDER]);
         inspector_client_wakeups(&collector->functions.decoder, &wakes[WAKE_DECODER]);
         poll(wakes, WAKE_COUNT, clock_timeout(deadline));
 
@@ -218,7 +221,8 @@ int loop_run(struct collector *collector, int signals)
             return result;
 
         /* Most messages can be dealt with without a turn, which reads every CPU's ring. */
-        bool is_due = wakes[WAKE_UNWINDER].revents && unwinder_receive(&collector->unwinder);
+        bool is_due = (wakes[WAKE_UNWINDER].revents || wakes[WAKE_UNWINDER + 1].revents) &&
+                      inspector_client_receive(&collector->unwinder.client);
         is_due |=
             wakes[WAKE_DECODER].revents && inspector_client_receive(&collector->functions.decoder);
         is_due |= wakes[WAKE_WORKERS].revents || wakes[WAKE_RING].revents ||

@@ -51,7 +51,7 @@ static uint64_t idle_at(const struct cached_file *file)
 }
 
 /* Returns whether it dropped one. The last file stays, or it would be parsed for every job. */
-static bool drop_oldest_if_over(struct cache *cache)
+static bool drop_oldest_if_over(struct cache *cache, size_t limit)
 {
     struct cached_file *oldest = NULL;
     struct cached_file *file;
@@ -64,7 +64,7 @@ static bool drop_oldest_if_over(struct cache *cache)
     }
 
     size_t count = cache->by_handle.count;
-    if (!oldest || count == 1 || (size <= cache->memory_budget && count <= FILE_LIMIT))
+    if (!oldest || count == 1 || (size <= limit && count <= FILE_LIMIT))
         return false;
 
     cache_drop(cache, oldest);
@@ -94,8 +94,8 @@ uint64_t cache_sweep(struct cache *cache)
     return next;
 }
 
-void cache_keep_budget(struct cache *cache)
+void cache_shrink(struct cache *cache, size_t size)
 {
-    while (drop_oldest_if_over(cache))
+    while (drop_oldest_if_over(cache, size))
         continue;
 }

@@ -32,6 +32,8 @@ struct cache {
     void (*destroy_derived)(void *derived);
     void (*trim_derived)(struct cached_file *file);
     size_t memory_budget;
+    /* One file may go past the budget, but past this it is closed and read afresh. */
+    size_t file_limit;
 };
 
 /* NULL if it has not been parsed. */
@@ -39,8 +41,8 @@ struct cached_file *cache_find(struct cache *cache, uint32_t handle);
 struct cached_file *cache_open(struct cache *cache, uint32_t handle, int descriptor);
 void cache_drop(struct cache *cache, struct cached_file *file);
 
-/* Call between jobs. Drops what is over the budget. */
-void cache_keep_budget(struct cache *cache);
+/* Drops all but the last file used, oldest first, until they take no more than this. */
+void cache_shrink(struct cache *cache, size_t size);
 
-/* The same for what is idle, and trims the rest. Returns when the next will be idle, or FOREVER. */
+/* Drops what is idle, and trims the rest. Returns when the next will be idle, or FOREVER. */
 uint64_t cache_sweep(struct cache *cache);

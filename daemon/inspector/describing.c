@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "lib/ipc/inspector_messages.h"
+#include "lib/ipc/parcel.h"
 #include "lib/object/debug_info.h"
 #include "lib/object/debug_links.h"
 
@@ -42,30 +43,50 @@ int describing_list_needs(int socket, const struct message *message)
     return channel_send(socket, INSPECTOR_LIST_NEEDS, answer.items, answer.count);
 }
 
-int describing_serve(int socket, const struct message *message)
+static void describe(int descriptor, bool wants_checksum, struct buffer *answer)
 {
-    struct cursor body = message_cursor(message);
-    bool wants_checksum = cursor_u8(&body);
+    struct file_description description = {0};
     struct object *object;
     struct debug_links links;
 
-    if (object_open(message_descriptor(message), &object))
-        return channel_send(socket, INSPECTOR_DESCRIBED, NULL, 0);
+    if (object_open(descriptor, &object)) {
+        buffer_append_value(answer, description);
+        return;
+    }
 
     debug_links_read(object, &links);
-    struct file_description description = {
+    description = (struct file_description){
+        .is_elf = true,
         .has_dwarf = debug_info_is_in(object),
         .has_symbols = object_find_section(object, ".symtab", &(GElf_Shdr){0}) != NULL,
         .link_checksum = links.checksum,
         .checksum = wants_checksum ? debug_links_checksum(object) : 0,
     };
 
-    AUTO_BUFFER struct buffer answer = {0};
-    buffer_append_value(&answer, description);
-    buffer_append_string(&answer, object->build_id);
-    buffer_append_string(&answer, links.name);
-    buffer_append_string(&answer, links.shared_build_id);
-    buffer_append_string(&answer, links.shared_path);
+    buffer_append_value(answer, description);
+    buffer_append_string(answer, object->build_id);
+    buffer_append_string(answer, links.name);
+    buffer_append_string(answer, links.shared_build_id);
+    buffer_append_string(answer, links.shared_path);
     object_close(object);
+}
+
+int describing_serve(int socket, struct message *message)
+{
+    struct cursor body = message_cursor(message);
+    struct describing_job job = cursor_value(&body, struct describing_job);
+    AUTO_BUFFER struct buffer answer = {0};
+
+    if (body.failed || message->descriptors.count != 1)
+        return -EBADMSG;
+
+    parcel_unwrap(&message->descriptors.items[0]);
+    describe(message_descriptor(message), job.wants_checksum, &answer);
+
+    /* Otherwise the build id may be that of a later build. */
+    if (!file_identity_holds(message_descriptor(message), &job.identity))
+        answer.count = 0;
+
+    message_close_descriptors(message);
     return channel_send(socket, INSPECTOR_DESCRIBED, answer.items, answer.count);
 }

@@ -4,7 +4,7 @@
 #include "lib/ipc/channel.h"
 
 /* Answers one INSPECTOR_DESCRIBE. */
-int describing_serve(int socket, const struct message *message);
+int describing_serve(int socket, struct message *message);
 
 /* Answers INSPECTOR_LIST_NEEDS. */
 int describing_list_needs(int socket, const struct message *message);

@@ -13,6 +13,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/base/options.h"
+#include "lib/base/text.h"
 #include "lib/ipc/sandbox.h"
 #include "lib/ipc/spawn.h"
 
@@ -20,8 +21,21 @@
 #define TRIM_DELAY (2 * SECOND)
 #define SWEEP_INTERVAL (5 * SECOND)
 
-static int do_job(bool is_namer, struct cache *cache, const struct message *job)
+static int release_files(struct cache *cache, struct cursor handles)
 {
+    while (handles.left > 0) {
+        struct cached_file *file = cache_find(cache, cursor_u32(&handles));
+
+        if (file)
+            cache_drop(cache, file);
+    }
+    return 0;
+}
+
+static int do_job(bool is_namer, struct cache *cache, struct message *job)
+{
+    if (job->type == INSPECTOR_RELEASE)
+        return release_files(cache, message_cursor(job));
     if (job->type == INSPECTOR_DECODE)
         return decoding_serve(SPAWN_SOCKET, job);
     if (!is_namer)
@@ -37,14 +51,14 @@ static int do_job(bool is_namer, struct cache *cache, const struct message *job)
     return job->type == INSPECTOR_NAME ? naming_serve(cache, SPAWN_SOCKET, job) : -EBADMSG;
 }
 
-static int serve(bool is_namer)
+static int serve(bool is_namer, size_t memory_limit)
 {
     static struct cache cache;
     uint64_t next_sweep = FOREVER;
     bool is_trimmed = true;
 
     if (is_namer)
-        naming_init(&cache);
+        naming_init(&cache, memory_limit);
     else
         unwinding_init(&cache);
 
@@ -56,7 +70,7 @@ static int serve(bool is_namer)
             alarm(INSPECTOR_JOB_SECONDS);
             error = do_job(is_namer, &cache, &job);
             alarm(0);
-            cache_keep_budget(&cache);
+            cache_shrink(&cache, cache.memory_budget);
         }
         if (error && error != -ETIMEDOUT)
             return error;
@@ -80,8 +94,13 @@ int main(int count, char **arguments)
     /* systemd sends this to every process of a service, and the last profile still needs us. */
     signal(SIGTERM, SIG_IGN);
 
-    int error = sandbox_enter();
+    /* The argument is "ROLE:MEBIBYTES". */
+    const char *colon = strchr(arguments[1], ':');
+    size_t memory_limit = colon ? strtoul(colon + 1, NULL, 10) << 20 : 0;
+
+    int error = sandbox_enter(memory_limit);
     if (error)
         return log_error(EXIT_FAILED, "cannot enter the sandbox: %s", strerror(-error));
-    return serve(strcmp(arguments[1], "unwind") != 0) == -EPIPE ? EXIT_DONE : EXIT_FAILED;
+    return serve(!text_starts_with(arguments[1], "unwind:"), memory_limit) == -EPIPE ? EXIT_DONE
+                                                                                     : EXIT_FAILED;
 }

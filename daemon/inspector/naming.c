@@ -1,17 +1,17 @@
 #include "daemon/inspector/naming.h"
 
 #include <malloc.h>
+#include <sys/stat.h>
 
 #include "daemon/inspector/answer.h"
 #include "lib/base/clock.h"
+#include "lib/ipc/parcel.h"
 #include "lib/object/demangle.h"
 #include "lib/object/names.h"
 #include "lib/object/perf_map.h"
 
+/* For all parsed files, unless that is over half of the inspector's memory. */
 #define MEMORY_BUDGET (128U << 20)
-
-/* One file may go past the budget, but past this it is closed and read afresh. */
-#define FILE_MEMORY_LIMIT (768U << 20)
 
 /* What libdw may keep for a file. After a trim it has to list every unit again. */
 #define DWARF_ALLOWANCE (4U << 20)
@@ -25,6 +25,7 @@ struct file_names {
     struct object_names names;
     struct perf_map perf_map;
     uint64_t named_at;
+    bool is_dwarf_too_large;
     /* The file's `derived_size` when libdw last held nothing. */
     size_t trimmed_size;
 };
@@ -90,11 +91,12 @@ static void trim_if_sparse(const struct cached_file *file)
     derived->named_at = file->last_used;
 }
 
-void naming_init(struct cache *cache)
+void naming_init(struct cache *cache, size_t memory_limit)
 {
     cache->destroy_derived = destroy_names;
     cache->trim_derived = trim_names;
-    cache->memory_budget = MEMORY_BUDGET;
+    cache->memory_budget = MINIMUM(MEMORY_BUDGET, memory_limit / 2);
+    cache->file_limit = memory_limit - memory_limit / 4;
 }
 
 static void name_jit_addresses(struct cached_file *file, struct job *job)
@@ -103,14 +105,15 @@ static void name_jit_addresses(struct cached_file *file, struct job *job)
     AUTO_FREE const char **names = NEW_ARRAY(const char *, job->address_count);
 
     int error = perf_map_update(map, job->descriptors[0]);
-    perf_map_find(map, job->addresses, job->address_count, names);
+    perf_map_find(map, job->descriptors[0], job->addresses, job->address_count, names);
     for (size_t i = 0; i < job->address_count; i++)
         answer_append_name(&job->answer, names[i], error != 0);
 }
 
 static void name_offset(struct cached_file *file, uint64_t offset, struct job *job)
 {
-    struct object_names *names = &((struct file_names *)file->derived)->names;
+    struct file_names *derived = file->derived;
+    struct object_names *names = &derived->names;
     struct named_address named = {.function_start = offset};
     AUTO_VECTOR struct source_frames frames = {0};
     struct cfi_function function;
@@ -123,8 +126,8 @@ static void name_offset(struct cached_file *file, uint64_t offset, struct job *j
         if (has_bounds)
             named.function_start = offset - (address - function.begin);
         named.is_provisional = job->header.dwarf_deadline && !reads_dwarf;
-        object_names_describe(names, address, has_bounds ? function.begin : 0, reads_dwarf,
-                              &frames);
+        object_names_describe(names, address, has_bounds ? function.begin : 0,
+                              reads_dwarf && !derived->is_dwarf_too_large, &frames);
     }
     answer_append(&job->answer, named, frames.items, frames.count);
 }
@@ -134,7 +137,7 @@ static struct cached_file *find_file(struct cache *cache, const struct job *job)
 {
     struct cached_file *file = cache_find(cache, job->header.handle);
 
-    if (!file || (file->derived_size < FILE_MEMORY_LIMIT &&
+    if (!file || (file->derived_size < cache->file_limit &&
                   memcmp(((struct file_names *)file->derived)->identities, job->header.identities,
                          sizeof(job->header.identities)) == 0))
         return file;
@@ -145,12 +148,14 @@ static struct cached_file *find_file(struct cache *cache, const struct job *job)
 
 static struct cached_file *load_file(struct cache *cache, const struct job *job)
 {
+    size_t used_before = memory_in_use();
     struct file_names *derived = NEW(struct file_names);
     struct object *others[NAMING_FILE_LIMIT] = {0};
     struct cached_file *file = cache_open(
         cache, job->header.handle, job->header.kind == NAMING_ELF ? job->descriptors[0] : -1);
 
     file->derived = derived;
+    derived->perf_map.entry_limit = cache->file_limit / 2 / sizeof(struct perf_map_entry);
     file->is_of_system = job->header.is_of_system;
     memcpy(derived->identities, job->header.identities, sizeof(derived->identities));
 
@@ -158,7 +163,36 @@ static struct cached_file *load_file(struct cache *cache, const struct job *job)
         object_open(job->descriptors[i], &others[i]);
     if (file->object)
         object_names_init(&derived->names, file->object, &file->source.go, others[1], others[2]);
+
+    size_t used = memory_in_use();
+    file->derived_size = used - MINIMUM(used_before, used);
     return file;
+}
+
+/* Before its DWARF is first read. The rest of the memory is for libdw's own tables. */
+static void make_room_for_dwarf(struct cache *cache, struct cached_file *file)
+{
+    struct file_names *derived = file->derived;
+    const struct object_names *names = &derived->names;
+    uint64_t size = debug_info_inflated_size(names->debug) +
+                    (names->shared ? debug_info_inflated_size(names->shared) : 0);
+
+    derived->is_dwarf_too_large = size > cache->file_limit - cache->file_limit / 8;
+    if (!derived->is_dwarf_too_large)
+        cache_shrink(cache, cache->file_limit - size);
+}
+
+static void begin_answer(struct cache *cache, struct cached_file *file, struct job *job)
+{
+    const struct file_names *derived = file->derived;
+    struct stat status;
+
+    if (job->header.dwarf_deadline && derived->names.debug && !derived->names.has_tried_info)
+        make_room_for_dwarf(cache, file);
+
+    struct naming_result result = {fstat(job->descriptors[0], &status) == 0 && status.st_nlink == 0,
+                                   derived->is_dwarf_too_large};
+    buffer_append_value(&job->answer, result);
 }
 
 static bool are_files_intact(const struct job *job)
@@ -179,10 +213,11 @@ static bool name_file_addresses(struct cache *cache, struct job *job)
 
     uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
     struct cached_file *file = find_file(cache, job);
-    size_t used_before = memory_in_use() - job->answer.capacity;
-
     if (!file)
         file = load_file(cache, job);
+    begin_answer(cache, file, job);
+
+    size_t used_before = memory_in_use() - job->answer.capacity;
     if (job->header.kind == NAMING_PERF_MAP)
         name_jit_addresses(file, job);
     for (size_t i = 0; job->header.kind == NAMING_ELF && i < job->address_count; i++)
@@ -199,7 +234,7 @@ static bool name_file_addresses(struct cache *cache, struct job *job)
     return false;
 }
 
-int naming_serve(struct cache *cache, int socket, const struct message *message)
+int naming_serve(struct cache *cache, int socket, struct message *message)
 {
     struct cursor body = message_cursor(message);
     struct job job = {
@@ -213,8 +248,11 @@ int naming_serve(struct cache *cache, int socket, const struct message *message)
     if (body.failed || job.file_count < 1 || job.file_count > NAMING_FILE_LIMIT)
         return -EBADMSG;
 
+    vector_for_each(&message->descriptors, descriptor)
+        parcel_unwrap(descriptor);
     if (!name_file_addresses(cache, &job))
         job.answer.count = 0;
+    message_close_descriptors(message);
 
     int error = channel_send(socket, INSPECTOR_NAMED, job.answer.items, job.answer.count);
     vector_deinit(&job.answer);

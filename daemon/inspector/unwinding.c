@@ -1,6 +1,7 @@
 #include "daemon/inspector/unwinding.h"
 
 #include "lib/base/clock.h"
+#include "lib/ipc/parcel.h"
 #include "lib/runtime/reader.h"
 #include "lib/unwind/generated.h"
 #include "lib/unwind/recovery.h"
@@ -10,7 +11,7 @@
 struct job {
     struct cache *cache;
     int socket;
-    const struct message *message;
+    struct message *message;
     struct unwind_job header;
     const struct job_file *files;
     struct {
@@ -19,6 +20,7 @@ struct job {
     } mappings;
     struct code_snapshot code;
     uint32_t file_being_read;
+    bool has_announced;
 };
 
 static void destroy_generated(void *generated)
@@ -37,12 +39,20 @@ void unwinding_init(struct cache *cache)
 static int intact_descriptor(const struct job *job, uint32_t handle)
 {
     for (size_t i = 0; i < job->header.file_count; i++) {
-        int descriptor = job->message->descriptors.items[i];
+        int *descriptor = &job->message->descriptors.items[i];
+        if (job->files[i].handle != handle)
+            continue;
 
-        if (job->files[i].handle == handle)
-            return file_identity_holds(descriptor, &job->files[i].identity) ? descriptor : -1;
+        if (job->files[i].is_parcel)
+            parcel_unwrap(descriptor);
+        return file_identity_holds(*descriptor, &job->files[i].identity) ? *descriptor : -1;
     }
     return -1;
+}
+
+static void announce(const struct job *job, uint32_t handle)
+{
+    channel_send(job->socket, INSPECTOR_READING, &handle, sizeof(handle));
 }
 
 /* Call before reading a file. Returns false if it no longer holds what the process mapped. */
@@ -50,12 +60,28 @@ static bool begin_reading(struct job *job, uint32_t handle)
 {
     if (job->file_being_read == handle)
         return true;
-    if (intact_descriptor(job, handle) < 0)
-        return false;
 
-    job->file_being_read = handle;
-    channel_send(job->socket, INSPECTOR_READING, &handle, sizeof(handle));
-    return true;
+    announce(job, handle);
+    job->has_announced = true;
+    job->file_being_read = intact_descriptor(job, handle) < 0 ? 0 : handle;
+    return job->file_being_read != 0;
+}
+
+/* Before the answer, so that a close that hangs is not laid to the next job, or to another device.
+ */
+static void close_files(struct job *job)
+{
+    const struct job_file *named = job->has_announced ? NULL : job->files;
+
+    for (size_t i = 0; i < job->header.file_count; i++) {
+        const struct job_file *file = &job->files[i];
+
+        if (file->may_hang && (!named || named->identity.device != file->identity.device)) {
+            announce(job, file->handle);
+            named = file;
+        }
+        cleanup_descriptor(&job->message->descriptors.items[i]);
+    }
 }
 
 static struct source_chunk *find_chunk(struct job *job, uint32_t handle, uint64_t offset,
@@ -206,7 +232,7 @@ static void walk(struct job *job, struct cursor pages, struct unwind_result *res
     send_generated_chunks(job, frames);
 }
 
-int unwinding_serve(struct cache *cache, int socket, const struct message *message)
+int unwinding_serve(struct cache *cache, int socket, struct message *message)
 {
     struct cursor body = message_cursor(message);
     struct job job = {cache, socket, message, .header = cursor_value(&body, struct unwind_job)};
@@ -223,6 +249,7 @@ int unwinding_serve(struct cache *cache, int socket, const struct message *messa
     recognise_files(&job);
     if (job.header.frame_limit > 0)
         walk(&job, body, &result, &frames);
+    close_files(&job);
 
     AUTO_BUFFER struct buffer answer = {0};
     buffer_append_value(&answer, result);

@@ -7,4 +7,4 @@
 void unwinding_init(struct cache *cache);
 
 /* Answers one INSPECTOR_UNWIND. */
-int unwinding_serve(struct cache *cache, int socket, const struct message *message);
+int unwinding_serve(struct cache *cache, int socket, struct message *message);

@@ -81,6 +81,7 @@ static int send_request(int socket, const struct capture_settings *settings)
         .variable_count = (uint32_t)settings->variable_labels.count,
         .awaits_exec = settings->awaits_exec,
         .lets_slices_grow = settings->lets_slices_grow,
+        .bounds_inspectors = settings->bounds_inspectors,
         .measures = choose_measures(settings),
         .event_count = (uint32_t)settings->events.count,
         .probe_count = settings->probes.count,

@@ -17,9 +17,10 @@ static struct open_file ask(int collector, uint32_t type, const void *body, size
         return NO_OPEN_FILE;
 
     struct cursor cursor = message_cursor(&answer);
-    struct opened_file opened = cursor_value(&cursor, struct opened_file);
-    return (struct open_file){TAKE_DESCRIPTOR(answer.descriptors.items[0]), opened.identity,
-                              opened.has_own_root};
+    struct open_file file = {TAKE_DESCRIPTOR(answer.descriptors.items[0]),
+                             cursor_value(&cursor, struct opened_file)};
+    file.about.service[sizeof(file.about.service) - 1] = '\0';
+    return file;
 }
 
 struct open_file collector_open_file(int collector, uint32_t handle)
@@ -36,12 +37,21 @@ struct open_file collector_open_debug_file(int collector, uint32_t handle, const
     return ask(collector, COLLECTOR_OPEN_DEBUG_FILE, body.items, body.count);
 }
 
-int collector_start_inspector(int collector, enum inspector_role role)
+int collector_start_inspector(int collector, struct inspector_place place)
 {
-    uint32_t number = role;
-    int socket = ask(collector, COLLECTOR_NEW_INSPECTOR, &number, sizeof(number)).descriptor;
+    int socket = ask(collector, COLLECTOR_NEW_INSPECTOR, &place, sizeof(place)).descriptor;
 
     return socket < 0 ? -ECHILD : socket;
+}
+
+bool collector_check_file(int collector, struct inspector_place place, uint32_t handle)
+{
+    struct stalled_file stalled = {place, handle};
+    AUTO_MESSAGE struct message answer = {0};
+
+    return !channel_send(collector, COLLECTOR_CHECK_FILE, &stalled, sizeof(stalled)) &&
+           !channel_receive(collector, FOREVER, &answer) && answer.type == COLLECTOR_CHECK_FILE &&
+           answer.body.count > 0;
 }
 
 void collector_report_changed(int collector, uint32_t handle)

@@ -18,6 +18,7 @@ struct hunt {
     struct debug_place *place;
     struct elf_facts facts;
     bool is_awaited;
+    bool is_unfinished;
 };
 
 /* A build id goes into paths and URLs, and the inspector that read it may have been subverted. */
@@ -29,24 +30,40 @@ static char *take_build_id(struct cursor *cursor)
     return memory_copy_string(text[length] == '\0' && length >= 4 && length <= 128 ? text : "");
 }
 
-int debug_search_describe(const struct debug_search *search, int descriptor, bool wants_checksum,
-                          struct elf_facts *facts)
+static int describe(const struct debug_search *search, const struct open_file *file,
+                    bool wants_checksum, struct elf_facts *facts)
 {
-    struct inspector_job job = {
-        INSPECTOR_DESCRIBE, search->handle, {(char *)&wants_checksum, 1}, &descriptor, 1};
+    struct describing_job header = {file->about.identity, wants_checksum};
+    /* If a debug file kills the inspector, the program itself is not to blame. */
+    struct inspector_job job = {INSPECTOR_DESCRIBE,
+                                search->handle,
+                                {(char *)&header, sizeof(header)},
+                                &file->descriptor,
+                                1,
+                                search->file->about.tenant,
+                                .is_blameless = file != search->file};
     AUTO_MESSAGE struct message answer = {0};
 
-    int error = inspector_link_ask(search->namer, &job, FOREVER, &answer);
-    if (error || answer.body.count == 0)
-        return error ? error : -ENOEXEC;
+    int error = inspector_client_ask(search->inspector, &job, search->deadline, &answer);
+    if (error)
+        return error;
 
     struct cursor body = message_cursor(&answer);
-    facts->description = cursor_value(&body, struct file_description);
+    struct file_description description = cursor_value(&body, struct file_description);
+    if (body.failed || !description.is_elf)
+        return body.failed ? -ESTALE : -ENOEXEC;
+
+    facts->description = description;
     facts->build_id = take_build_id(&body);
     facts->link = memory_format("%.*s", NAME_MAX, text_base_name(cursor_string(&body)));
     facts->shared_build_id = take_build_id(&body);
     facts->shared_path = memory_format("%.*s", PATH_MAX, cursor_string(&body));
     return 0;
+}
+
+int debug_search_describe(const struct debug_search *search, struct elf_facts *facts)
+{
+    return describe(search, search->file, false, facts);
 }
 
 void elf_facts_deinit(struct elf_facts *facts)
@@ -71,17 +88,20 @@ static struct open_file open_at(const struct debug_search *search, enum debug_or
     struct open_file file = *search->file;
 
     if (origin == DEBUG_IN_PROCESS_ROOT || origin == DEBUG_IN_HOST_ROOT)
-        return collector_open_debug_file(
-            search->namer->collector, origin == DEBUG_IN_PROCESS_ROOT ? search->handle : 0, name);
+        return clock_now() >= search->deadline
+                   ? NO_OPEN_FILE
+                   : collector_open_debug_file(search->collector,
+                                               origin == DEBUG_IN_PROCESS_ROOT ? search->handle : 0,
+                                               name);
     if (origin == DEBUG_IN_FILE_ITSELF) {
         file.descriptor = fcntl(file.descriptor, F_DUPFD_CLOEXEC, 0);
         return file;
     }
 
     file.descriptor = origin == DEBUG_DOWNLOADED
-                          ? debuginfod_open(search->debuginfod, name, search->deadline)
+                          ? debuginfod_open(search->debuginfod, name, search->download_deadline)
                           : -1;
-    if (file.descriptor >= 0 && file_identity_read(file.descriptor, &file.identity))
+    if (file.descriptor >= 0 && file_identity_read(file.descriptor, &file.about.identity))
         open_file_close(&file);
     return file;
 }
@@ -90,25 +110,23 @@ struct open_file debug_search_reopen(const struct debug_search *search,
                                      const struct debug_place *place)
 {
     struct open_file file = open_at(search, place->origin, place->name);
+    const struct file_identity *found = &file.about.identity;
 
-    if (file.identity.inode != place->identity.inode ||
-        file.identity.size != place->identity.size ||
-        file.identity.modify_time != place->identity.modify_time)
+    if (found->inode != place->identity.inode || found->size != place->identity.size ||
+        found->modify_time != place->identity.modify_time)
         open_file_close(&file);
 
     /* The inspector keeps what it has read for as long as the identity stays the same. */
-    file.identity = place->identity;
+    file.about.identity = place->identity;
     return file;
 }
 
 /* Fails with -ENOEXEC for a file that is not the one, or has nothing to give. */
-static int examine(const struct hunt *hunt, int descriptor, struct elf_facts *facts)
+static int examine(const struct hunt *hunt, const struct open_file *file, struct elf_facts *facts)
 {
     bool has_id = *hunt->build_id;
-    int error = debug_search_describe(hunt->search, descriptor, !has_id, facts);
+    int error = describe(hunt->search, file, !has_id, facts);
 
-    /* If this file kills the inspector, the program itself is not to blame. */
-    hunt->search->namer->culprit = 0;
     if (error)
         return error;
 
@@ -128,21 +146,26 @@ static void try_at(struct hunt *hunt, enum debug_origin origin, const char *form
     if (hunt->facts.description.has_dwarf)
         return;
 
+    hunt->is_unfinished = clock_now() >= hunt->search->deadline;
+    if (hunt->is_unfinished)
+        return;
+
     va_start(arguments, format);
     vsnprintf(name, sizeof(name), format, arguments);
     va_end(arguments);
 
     AUTO_OPEN_FILE struct open_file file = open_at(hunt->search, origin, name);
-    const struct file_identity *own = &hunt->search->file->identity;
+    const struct file_identity *own = &hunt->search->file->about.identity;
     hunt->is_awaited = file.descriptor == -EINPROGRESS;
 
     /* A debug link often has the program's own name. */
     if (file.descriptor < 0 ||
-        (file.identity.device == own->device && file.identity.inode == own->inode))
+        (file.about.identity.device == own->device && file.about.identity.inode == own->inode))
         return;
 
     struct elf_facts facts = {0};
-    int error = examine(hunt, file.descriptor, &facts);
+    int error = examine(hunt, &file, &facts);
+    hunt->is_unfinished = error == -ETIMEDOUT;
     if (error == -ENOEXEC && origin == DEBUG_DOWNLOADED)
         debuginfod_reject(hunt->search->debuginfod, name);
     if (error) {
@@ -153,7 +176,7 @@ static void try_at(struct hunt *hunt, enum debug_origin origin, const char *form
     elf_facts_deinit(&hunt->facts);
     free(hunt->place->name);
     hunt->facts = facts;
-    *hunt->place = (struct debug_place){origin, memory_copy_string(name), file.identity};
+    *hunt->place = (struct debug_place){origin, memory_copy_string(name), file.about.identity};
 }
 
 /* A path that a tenant wrote is followed only in its own root. The host's is searched by id alone.
@@ -162,7 +185,7 @@ static void try_build_id(struct hunt *hunt)
 {
     const char *id = hunt->build_id;
 
-    if (*id && hunt->search->file->has_own_root)
+    if (*id && hunt->search->file->about.has_own_root)
         try_at(hunt, DEBUG_IN_PROCESS_ROOT, DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", id, id + 2);
     if (*id)
         try_at(hunt, DEBUG_IN_HOST_ROOT, DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", id, id + 2);
@@ -214,7 +237,7 @@ void debug_search_run(const struct debug_search *search, const char *path,
     *found = (struct debug_files){0};
     if (facts->description.has_dwarf)
         found->debug = (struct debug_place){DEBUG_IN_FILE_ITSELF, memory_copy_string(path),
-                                            search->file->identity};
+                                            search->file->about.identity};
     else
         find_debug(&debug, path, facts->link);
 
@@ -225,6 +248,7 @@ void debug_search_run(const struct debug_search *search, const char *path,
         find_shared(&shared, &found->debug, holder->shared_path);
 
     found->is_awaited = debug.is_awaited || shared.is_awaited;
+    found->is_unfinished = debug.is_unfinished || shared.is_unfinished;
     elf_facts_deinit(&debug.facts);
     elf_facts_deinit(&shared.facts);
 }

@@ -5,8 +5,9 @@
  */
 #pragma once
 
+#include "lib/capture/collector_link.h"
 #include "lib/capture/debuginfod.h"
-#include "lib/capture/inspector_link.h"
+#include "lib/ipc/inspector_client.h"
 #include "lib/ipc/inspector_messages.h"
 
 /* What an inspector said of an ELF file. The strings are allocated, and empty where it has none. */
@@ -41,21 +42,25 @@ struct debug_files {
     bool has_dwarf;
     /* A download is under way, so searching again soon may find more. */
     bool is_awaited;
+    /* The search ran out of time, so what it did not find may be there. */
+    bool is_unfinished;
 };
 
 struct debug_search {
-    struct inspector_link *namer;
+    int collector;
+    struct inspector_client *inspector;
     /* NULL if it is off. */
     struct debuginfod *debuginfod;
-    /* Until when to wait for a download. */
-    uint64_t deadline;
     uint32_t handle;
     const struct open_file *file;
+    /* Until when to wait for a download, and for anything else. */
+    uint64_t download_deadline;
+    uint64_t deadline;
 };
 
-/* Fails with -ENOEXEC for a file that is not ELF. */
-int debug_search_describe(const struct debug_search *search, int descriptor, bool wants_checksum,
-                          struct elf_facts *facts);
+/* Describes the file itself. Fails with -ENOEXEC if it is not ELF, and -ESTALE if it has changed.
+ */
+int debug_search_describe(const struct debug_search *search, struct elf_facts *facts);
 void elf_facts_deinit(struct elf_facts *facts);
 
 void debug_search_run(const struct debug_search *search, const char *path,

@@ -2,29 +2,66 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
-#include "lib/base/text.h"
+#include "lib/profile/overrun.h"
 
 #define RECORD_LIMIT 16384
 
 /* So that installing a debug package takes effect with no restart. */
 #define SEARCH_INTERVAL (300 * SECOND)
-#define FIRST_QUARANTINE (60 * SECOND)
-#define LONGEST_QUARANTINE (86400 * SECOND)
 
-/* Everything waits for a symbol table, and nothing for DWARF. */
+/* A tenant that has used up its allowance is still waited for this long, which most files need. */
+#define SHORTEST_WAIT (25 * MILLISECOND)
+#define SHARE_RATIO 4
+
 #define NAMER_PATIENCE (20 * SECOND)
 #define DWARF_PATIENCE (INSPECTOR_JOB_SECONDS * SECOND)
 
 /* At its deadline the DWARF reader goes on by symbols, which takes a moment. */
 #define ANSWER_GRACE (50 * MILLISECOND)
 
-void file_namer_init(struct file_namer *namer, int collector)
+static int start_inspector(void *context, unsigned number)
 {
+    const struct naming_role *role = context;
+
+    return collector_start_inspector(role->namer->collector,
+                                     (struct inspector_place){role->role, number});
+}
+
+static bool is_stranded(void *context, unsigned number, uint32_t handle)
+{
+    const struct naming_role *role = context;
+
+    return collector_check_file(role->namer->collector,
+                                (struct inspector_place){role->role, number}, handle);
+}
+
+static void report_ban(void *context, uint32_t handle)
+{
+    const struct naming_role *role = context;
+    const struct file_record *record = map_get(&role->namer->records, handle);
+    bool is_dwarf = role->role == INSPECTOR_DWARF_READER;
+
+    if (record)
+        log_message("reading %s%s crashed or hung an inspector; for now its frames have %s",
+                    is_dwarf ? "the DWARF of " : "", record->path,
+                    is_dwarf ? "no lines" : "no names");
+}
+
+void file_namer_init(struct file_namer *namer, int collector, uint64_t allowance)
+{
+    struct inspector_owner owner = {start_inspector, is_stranded, report_ban};
+
     *namer = (struct file_namer){
-        .namer = {collector, INSPECTOR_NAMER, .socket = -1, .patience = NAMER_PATIENCE},
-        .dwarf_reader = {collector, INSPECTOR_DWARF_READER, .socket = -1,
-                         .patience = DWARF_PATIENCE},
+        collector,
+        .symbols = {.role = INSPECTOR_NAMER, .namer = namer},
+        .dwarf = {.role = INSPECTOR_DWARF_READER, .namer = namer},
+        .waited = {SHARE_RATIO, allowance},
     };
+    inspector_client_init(&namer->symbols.client,
+                          (struct inspector_rules){NAMER_PATIENCE, INSPECTOR_LANE_LIMIT, 1}, owner,
+                          &namer->symbols);
+    inspector_client_init(&namer->dwarf.client, (struct inspector_rules){DWARF_PATIENCE, 1, 1},
+                          owner, &namer->dwarf);
 }
 
 static void drop_record(struct file_namer *namer, struct file_record *record)
@@ -43,8 +80,15 @@ void file_namer_deinit(struct file_namer *namer)
     map_for_each(&namer->records, record)
         drop_record(namer, record);
     map_deinit(&namer->records);
-    cleanup_descriptor(&namer->namer.socket);
-    cleanup_descriptor(&namer->dwarf_reader.socket);
+    inspector_client_deinit(&namer->symbols.client);
+    inspector_client_deinit(&namer->dwarf.client);
+    time_shares_deinit(&namer->waited);
+}
+
+static void sweep_role(struct naming_role *role, uint64_t now)
+{
+    inspector_client_watch(&role->client);
+    strikes_sweep(&role->client.strikes, now, NULL);
 }
 
 void file_namer_sweep(struct file_namer *namer)
@@ -52,6 +96,8 @@ void file_namer_sweep(struct file_namer *namer)
     uint64_t now = clock_now();
     struct file_record *record;
 
+    sweep_role(&namer->symbols, now);
+    sweep_role(&namer->dwarf, now);
     map_for_each(&namer->records, record) {
         bool is_crowded = namer->records.count > RECORD_LIMIT;
 
@@ -60,40 +106,40 @@ void file_namer_sweep(struct file_namer *namer)
     }
 }
 
-static void quarantine_culprit(struct file_namer *namer, struct inspector_link *link)
+uint64_t file_namer_deadline(const struct file_namer *namer, uint64_t tenant)
 {
-    bool is_proven = link->culprit != 0;
-    uint32_t handle = is_proven ? link->culprit : link->suspect;
-    /* Files that could not be opened have a record too, under 0. */
-    struct file_record *record = handle ? map_get(&namer->records, handle) : NULL;
-    bool is_dwarf = link == &namer->dwarf_reader;
+    uint64_t now = clock_now();
+    uint64_t left = namer->waited.limit - time_shares_used(&namer->waited, tenant, now);
 
-    link->culprit = 0;
-    link->suspect = 0;
-    if (!record)
-        return;
+    return tenant == HOST_TENANT ? FOREVER : now + MAXIMUM(left, SHORTEST_WAIT);
+}
 
-    struct quarantine *quarantine = is_dwarf ? &record->from_dwarf_reader : &record->from_namer;
-    is_proven |= quarantine->is_suspected;
-    quarantine->is_suspected = true;
-    if (!is_proven)
-        return;
+void file_namer_charge(struct file_namer *namer, uint64_t tenant, uint64_t began)
+{
+    uint64_t now = clock_now();
 
-    if (quarantine->length == 0)
-        log_message("reading %s%s crashed or hung an inspector; for now its frames have %s",
-                    is_dwarf ? "the DWARF of " : "", record->path,
-                    is_dwarf ? "no lines" : "no names");
+    time_shares_charge(&namer->waited, tenant, now - MINIMUM(began, now), now);
+}
 
-    quarantine->length =
-        quarantine->length ? MINIMUM(2 * quarantine->length, LONGEST_QUARANTINE) : FIRST_QUARANTINE;
-    quarantine->until = clock_now() + quarantine->length;
+static void report_overrun(const struct file_namer *namer, const struct open_file *file,
+                           const char *resource)
+{
+    if (namer->profile)
+        profile_add_overrun(namer->profile, file->about.service, resource, CUT_NAMES);
 }
 
 static struct debug_search search_for(struct file_namer *namer, const struct file_record *record,
                                       const struct open_file *file)
 {
-    return (struct debug_search){&namer->namer, namer->debuginfod, namer->download_deadline,
-                                 record->handle, file};
+    uint64_t deadline = file_namer_deadline(namer, file->about.tenant);
+
+    return (struct debug_search){namer->collector,
+                                 &namer->symbols.client,
+                                 namer->debuginfod,
+                                 record->handle,
+                                 file,
+                                 namer->download_deadline,
+                                 deadline};
 }
 
 static bool is_same_file(const struct debug_place *left, const struct debug_place *right)
@@ -109,6 +155,11 @@ static void look_for_debug_files(struct file_namer *namer, struct file_record *r
     struct debug_files found;
 
     debug_search_run(search, record->path, &record->facts, &found);
+    if (found.is_unfinished) {
+        debug_files_deinit(&found);
+        return;
+    }
+
     if (!is_same_file(&found.debug, &record->debug.debug) ||
         !is_same_file(&found.shared, &record->debug.shared))
         record->revision = ++namer->last_revision;
@@ -118,27 +169,32 @@ static void look_for_debug_files(struct file_namer *namer, struct file_record *r
     record->next_search = clock_now() + (found.is_awaited ? 0 : SEARCH_INTERVAL);
 }
 
-static void refresh(struct file_namer *namer, struct file_record *record)
+static void refresh(struct file_namer *namer, struct file_record *record,
+                    const struct open_file *file)
 {
-    AUTO_OPEN_FILE struct open_file file =
-        collector_open_file(namer->namer.collector, record->handle);
-    struct debug_search search = search_for(namer, record, &file);
+    struct debug_search search = search_for(namer, record, file);
+    uint64_t began = clock_now();
 
-    if (file.descriptor >= 0 && !record->is_described) {
-        int error = debug_search_describe(&search, file.descriptor, false, &record->facts);
+    record->mount = file->about.mount;
+    if (!record->is_described) {
+        int error = debug_search_describe(&search, &record->facts);
 
-        /* Otherwise the build id may be that of a later build. */
-        record->is_described =
-            (!error || error == -ENOEXEC) && file_identity_holds(file.descriptor, &file.identity);
-        if (!record->is_described)
-            elf_facts_deinit(&record->facts);
+        record->is_described = !error || error == -ENOEXEC;
+        if (error == -ENXIO)
+            return;
     }
 
-    if (file.descriptor >= 0 && record->facts.build_id)
+    if (record->facts.build_id)
         look_for_debug_files(namer, record, &search);
-    else if (record->is_described && !record->facts.build_id)
+    else if (record->is_described)
         record->next_search = FOREVER;
-    quarantine_culprit(namer, &namer->namer);
+    file_namer_charge(namer, file->about.tenant,
+                      MAXIMUM(began, namer->debuginfod ? namer->download_deadline : 0));
+}
+
+static bool is_banned(const struct naming_role *role, const struct file_record *record)
+{
+    return strikes_is_banned(&role->client.strikes, record->handle);
 }
 
 struct file_record *file_namer_record(struct file_namer *namer, uint32_t handle, const char *path,
@@ -149,81 +205,113 @@ struct file_record *file_namer_record(struct file_namer *namer, uint32_t handle,
     if (!record) {
         record = NEW(struct file_record);
         record->handle = handle;
-        record->path = memory_copy_string(path);
         record->revision = ++namer->last_revision;
         map_set(&namer->records, handle, record);
     }
 
+    if (!record->path || strcmp(record->path, path) != 0) {
+        free(record->path);
+        record->path = memory_copy_string(path);
+    }
+
     record->last_used = clock_now();
-    if (handle && kind == NAMING_ELF &&
-        record->last_used >= MAXIMUM(record->next_search, record->from_namer.until))
-        refresh(namer, record);
+    if (!handle || kind != NAMING_ELF || record->last_used < record->next_search ||
+        is_banned(&namer->symbols, record))
+        return record;
+
+    AUTO_OPEN_FILE struct open_file file = collector_open_file(namer->collector, handle);
+    if (file.descriptor >= 0)
+        refresh(namer, record, &file);
     return record;
 }
 
 /* Sends the job with each of the files up to the first that is missing. */
-static int ask(struct file_namer *namer, struct inspector_link *link,
-               const struct file_record *record, const struct open_file *files,
+static int ask(struct naming_role *role, struct file_record *record, const struct open_file *files,
                const struct file_question *question, struct message *answer)
 {
-    bool is_dwarf = link == &namer->dwarf_reader;
-    bool is_of_system = !files[0].has_own_root && text_starts_with(record->path, "/usr/");
-    struct naming_job header = {record->handle, (uint16_t)question->kind, is_of_system,
+    struct file_namer *namer = role->namer;
+    bool is_dwarf = role == &namer->dwarf;
+    uint64_t tenant = files[0].about.tenant;
+    struct naming_job header = {record->handle, (uint16_t)question->kind, tenant == HOST_TENANT,
                                 is_dwarf ? namer->dwarf_deadline : 0};
     int descriptors[NAMING_FILE_LIMIT];
-    struct inspector_job job = {INSPECTOR_NAME, record->handle, .descriptors = descriptors};
+    struct inspector_job job = {INSPECTOR_NAME, record->handle, .descriptors = descriptors,
+                                .tenant = tenant};
 
     for (size_t i = 0; i < NAMING_FILE_LIMIT && files[i].descriptor >= 0; i++) {
-        header.identities[i] = files[i].identity;
+        header.identities[i] = files[i].about.identity;
         descriptors[job.descriptor_count++] = files[i].descriptor;
     }
 
     buffer_append_value(&job.body, header);
     buffer_append(&job.body, question->addresses, question->count * sizeof(uint64_t));
-    int error = inspector_link_ask(
-        link, &job, is_dwarf ? namer->dwarf_deadline + ANSWER_GRACE : FOREVER, answer);
+    int error = inspector_client_ask(&role->client, &job,
+                                     is_dwarf ? namer->dwarf_deadline + ANSWER_GRACE
+                                              : file_namer_deadline(namer, tenant),
+                                     answer);
     vector_deinit(&job.body);
+    if (error)
+        return error;
 
-    quarantine_culprit(namer, link);
-    return !error && answer->body.count == 0 ? -ESTALE : error;
+    struct cursor body = message_cursor(answer);
+    struct naming_result result = cursor_value(&body, struct naming_result);
+    if (body.failed)
+        return -ESTALE;
+
+    vector_remove(&answer->body, 0, sizeof(result));
+    record->is_deleted = result.is_deleted;
+    if (result.is_dwarf_too_large)
+        report_overrun(namer, &files[0], "the memory for DWARF");
+    return 0;
 }
 
 static int ask_with_files(struct file_namer *namer, struct file_record *record,
                           const struct open_file *files, const struct file_question *question,
                           struct message *answer)
 {
-    uint64_t now = clock_now();
     bool has_moved = (record->debug.debug.origin && files[1].descriptor < 0) ||
                      (record->debug.shared.origin && files[2].descriptor < 0);
 
     if (has_moved)
         record->next_search = 0;
-    else if (record->debug.has_dwarf && now < namer->dwarf_deadline &&
-             now >= record->from_dwarf_reader.until &&
-             ask(namer, &namer->dwarf_reader, record, files, question, answer) == 0)
+    else if (record->debug.has_dwarf && clock_now() < namer->dwarf_deadline &&
+             ask(&namer->dwarf, record, files, question, answer) == 0)
         return 0;
 
-    int error = ask(namer, &namer->namer, record, files, question, answer);
+    uint64_t began = clock_now();
+    int error = ask(&namer->symbols, record, files, question, answer);
+    file_namer_charge(namer, files[0].about.tenant, began);
+
     if (error == -ESTALE)
-        collector_report_changed(namer->namer.collector, record->handle);
+        collector_report_changed(namer->collector, record->handle);
+    if (error == -ETIMEDOUT)
+        report_overrun(namer, &files[0], "the time for naming");
+    if (error == -ENXIO)
+        time_shares_forget(&namer->waited, files[0].about.tenant);
     return error ? error : has_moved || record->debug.has_dwarf;
 }
 
 int file_namer_ask(struct file_namer *namer, struct file_record *record,
                    const struct file_question *question, struct message *answer)
 {
-    if (record->handle == 0 || clock_now() < record->from_namer.until)
+    if (record->handle == 0 || is_banned(&namer->symbols, record))
         return -ENOENT;
 
     struct open_file files[NAMING_FILE_LIMIT] = {
-        collector_open_file(namer->namer.collector, record->handle)};
+        collector_open_file(namer->collector, record->handle)};
     if (files[0].descriptor < 0)
         return -ENOENT;
-    record->is_deleted = file_is_deleted(files[0].descriptor);
+
+    /* A debug file beside the old path would keep the old mount busy. */
+    if (files[0].about.mount != record->mount &&
+        record->debug.debug.origin == DEBUG_IN_PROCESS_ROOT)
+        refresh(namer, record, &files[0]);
 
     struct debug_search search = search_for(namer, record, &files[0]);
+    uint64_t began = clock_now();
     files[1] = debug_search_reopen(&search, &record->debug.debug);
     files[2] = debug_search_reopen(&search, &record->debug.shared);
+    file_namer_charge(namer, files[0].about.tenant, began);
 
     int result = ask_with_files(namer, record, files, question, answer);
     for (size_t i = 0; i < NAMING_FILE_LIMIT; i++)

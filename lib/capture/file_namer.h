@@ -1,26 +1,21 @@
 /*
- * Gets the names for one file's addresses from the inspectors. One reads symbol tables and is
- * always waited for. Another reads DWARF, and is waited for only until a deadline, so that DWARF
- * that is slow or corrupt costs lines but never names or time. It belongs to the thread that names.
+ * Gets the names for one file's addresses from the inspectors. One role reads symbol tables, and is
+ * waited for until the file's tenant has used up its share of our time. Another reads DWARF, and is
+ * waited for only until a deadline, so that DWARF that is slow or corrupt costs lines but never
+ * names or time. It belongs to the thread that names, and touches no tenant's file itself.
  */
 #pragma once
 
 #include "lib/base/map.h"
 #include "lib/capture/debug_search.h"
 
-/* A file that killed or hung an inspector is left alone, for twice as long each time. */
-struct quarantine {
-    uint64_t until;
-    uint64_t length;
-    /* One inspector has failed while reading it, which may have been for a reason of its own. */
-    bool is_suspected;
-};
-
 struct file_record {
     uint32_t handle;
+    /* As its latest samples had it. */
     char *path;
-    /* As it was when last asked about. */
+    /* As they were when it was last asked about. */
     bool is_deleted;
+    uint64_t mount;
     uint64_t last_used;
     /* Changes when better names can be had than were given before. */
     uint32_t revision;
@@ -30,23 +25,32 @@ struct file_record {
     struct elf_facts facts;
     struct debug_files debug;
     uint64_t next_search;
+};
 
-    struct quarantine from_namer;
-    struct quarantine from_dwarf_reader;
+/* The inspectors in one role. */
+struct naming_role {
+    struct inspector_client client;
+    enum inspector_role role;
+    struct file_namer *namer;
 };
 
 struct file_namer {
-    struct inspector_link namer;
-    struct inspector_link dwarf_reader;
+    int collector;
+    struct naming_role symbols;
+    struct naming_role dwarf;
     /* Borrowed. NULL unless the owner sets it. */
     struct debuginfod *debuginfod;
     /* By handle, struct file_record. */
     struct map records;
     uint32_t last_revision;
+    /* How long each tenant's files have made us wait, DWARF and downloads aside. */
+    struct time_shares waited;
 
     /* For the profile in hand: until when DWARF, and a download, may be waited for. */
     uint64_t dwarf_deadline;
     uint64_t download_deadline;
+    /* The same profile, which is told of tenants that are over their share, or NULL. */
+    struct profile *profile;
 };
 
 struct file_question {
@@ -55,16 +59,24 @@ struct file_question {
     size_t count;
 };
 
-void file_namer_init(struct file_namer *namer, int collector);
+/* A tenant's files may hold up naming for `allowance` at once, and for a quarter of the time. */
+void file_namer_init(struct file_namer *namer, int collector, uint64_t allowance);
 void file_namer_deinit(struct file_namer *namer);
 
 /* Finds a file's record, which is valid until the next sweep, and brings it up to date. */
 struct file_record *file_namer_record(struct file_namer *namer, uint32_t handle, const char *path,
                                       enum naming_kind kind);
 
-/* Gives an INSPECTOR_NAMED. Returns 0, or 1 if it lacks DWARF that may be there next time, or an
- * error. */
+/*
+ * Gives the named_addresses of an INSPECTOR_NAMED. Returns 0, or 1 if it lacks DWARF that may be
+ * there next time, or an error.
+ */
 int file_namer_ask(struct file_namer *namer, struct file_record *record,
                    const struct file_question *question, struct message *answer);
 
+/* The deadline for a job of this tenant's, and afterwards, its charge for having waited. */
+uint64_t file_namer_deadline(const struct file_namer *namer, uint64_t tenant);
+void file_namer_charge(struct file_namer *namer, uint64_t tenant, uint64_t began);
+
+/* Call it once for each profile. */
 void file_namer_sweep(struct file_namer *namer);

@@ -8,6 +8,8 @@
 /* Past this, the names are learned afresh. */
 #define SIZE_LIMIT (16U << 20)
 #define NAMES_PER_JOB 256
+/* A frame does not say whose it is, so all kernels have one share of the time for naming. */
+#define GPU_TENANT UINT64_MAX
 
 void gpu_names_deinit(struct gpu_names *names)
 {
@@ -37,16 +39,22 @@ static uint32_t intern(struct gpu_names *names, const char *text)
 }
 
 /* Names that end an inspector are not asked about again. Returns whether it answered. */
-static bool learn(struct gpu_names *names, struct inspector_link *inspector,
-                  const uint32_t *indexes, size_t count)
+static bool learn(struct gpu_names *names, struct file_namer *namer, const uint32_t *indexes,
+                  size_t count)
 {
-    struct inspector_job job = {INSPECTOR_DEMANGLE};
+    struct inspector_job job = {INSPECTOR_DEMANGLE, .tenant = GPU_TENANT};
     AUTO_MESSAGE struct message message = {0};
 
     for (size_t i = 0; i < count; i++)
         buffer_append_string(&job.body, string_table_get(&names->strings, indexes[i]));
-    int error = inspector_link_ask(inspector, &job, FOREVER, &message);
+
+    uint64_t began = clock_now();
+    int error = inspector_client_ask(&namer->symbols.client, &job,
+                                     file_namer_deadline(namer, GPU_TENANT), &message);
+    file_namer_charge(namer, GPU_TENANT, began);
     vector_deinit(&job.body);
+    if (error == -ETIMEDOUT)
+        return false;
 
     struct cursor answer = error ? cursor_over(NULL, 0) : message_cursor(&message);
     for (size_t i = 0; i < count; i++) {
@@ -57,7 +65,7 @@ static bool learn(struct gpu_names *names, struct inspector_link *inspector,
     return !error;
 }
 
-static void learn_all(struct gpu_names *names, struct inspector_link *inspector,
+static void learn_all(struct gpu_names *names, struct file_namer *namer,
                       const struct profile *profile)
 {
     AUTO_VECTOR VECTOR(uint32_t) unknown = {0};
@@ -71,13 +79,13 @@ static void learn_all(struct gpu_names *names, struct inspector_link *inspector,
     }
 
     for (size_t done = 0; done < unknown.count; done += NAMES_PER_JOB) {
-        if (!learn(names, inspector, &unknown.items[done],
+        if (!learn(names, namer, &unknown.items[done],
                    MINIMUM(unknown.count - done, (size_t)NAMES_PER_JOB)))
             return;
     }
 }
 
-void gpu_names_apply(struct gpu_names *names, struct inspector_link *inspector,
+void gpu_names_apply(struct gpu_names *names, struct file_namer *namer,
                      struct profile_copier *copier)
 {
     const struct profile *source = copier->source;
@@ -85,7 +93,7 @@ void gpu_names_apply(struct gpu_names *names, struct inspector_link *inspector,
 
     if (names->strings.bytes.count > SIZE_LIMIT)
         gpu_names_deinit(names);
-    learn_all(names, inspector, source);
+    learn_all(names, namer, source);
 
     for (uint32_t i = 1; i < source->frames.count; i++) {
         const char *name = mangled_name(source, &source->frames.items[i]);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lib/capture/inspector_link.h"
+#include "lib/capture/file_namer.h"
 #include "lib/profile/merge.h"
 
 /* A zeroed one is ready. */
@@ -18,5 +18,5 @@ void gpu_names_deinit(struct gpu_names *names);
 
 /* Has the copier replace each GPU frame. One that cannot be demangled keeps the name that it has.
  */
-void gpu_names_apply(struct gpu_names *names, struct inspector_link *inspector,
+void gpu_names_apply(struct gpu_names *names, struct file_namer *namer,
                      struct profile_copier *copier);

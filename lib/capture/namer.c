@@ -7,6 +7,8 @@
 
 /* About 8 MB. When it is reached, the names are learned afresh. */
 #define NAME_ENTRY_LIMIT (1U << 18)
+/* Symbols matter more than DWARF, and are waited for this many times as long. */
+#define ALLOWANCE_RATIO 5
 #define STALE_REVISION_MINIMUM 64
 
 /* The frames of one module that are not known yet. */
@@ -76,7 +78,7 @@ static void drop_stale_names(struct namer *namer)
 void namer_init(struct namer *namer, int collector, const struct capture_settings *settings)
 {
     *namer = (struct namer){.settings = settings};
-    file_namer_init(&namer->files, collector);
+    file_namer_init(&namer->files, collector, ALLOWANCE_RATIO * settings->debug_patience);
     start_afresh(namer);
 }
 
@@ -232,9 +234,9 @@ static void report_incidents(struct namer *namer, const struct pass *pass, struc
     named->incidents[LOSS_FILE_UNNAMED] += pass->unread_count;
     named->incidents[LOSS_DWARF_SKIPPED] += pass->hurried_count;
     named->incidents[LOSS_INSPECTOR_RESTARTED] +=
-        files->namer.restarts + files->dwarf_reader.restarts;
-    files->namer.restarts = 0;
-    files->dwarf_reader.restarts = 0;
+        files->symbols.client.restarts + files->dwarf.client.restarts;
+    files->symbols.client.restarts = 0;
+    files->dwarf.client.restarts = 0;
 }
 
 struct profile *namer_name(struct namer *namer, const struct profile *unnamed, uint64_t end,
@@ -243,10 +245,13 @@ struct profile *namer_name(struct namer *namer, const struct profile *unnamed, u
     AUTO_FREE uint32_t *named_frames = NEW_ARRAY(uint32_t, unnamed->frames.count);
     struct pass pass = {.namer = namer, .unnamed = unnamed, .named_frames = named_frames};
 
+    struct profile *named = profile_create();
+
+    namer->files.profile = named;
     prepare(namer, end);
     name_frames(&pass);
+    namer->files.profile = NULL;
 
-    struct profile *named = profile_create();
     AUTO_COPIER struct profile_copier from_names;
     AUTO_COPIER struct profile_copier from_unnamed;
     profile_copier_init(&from_names, named, namer->names);
@@ -257,7 +262,7 @@ struct profile *namer_name(struct namer *namer, const struct profile *unnamed, u
             profile_copier_replace_frame(&from_unnamed, i,
                                          profile_copy_frame(&from_names, named_frames[i]));
     }
-    gpu_names_apply(&namer->kernels, &namer->files.namer, &from_unnamed);
+    gpu_names_apply(&namer->kernels, &namer->files, &from_unnamed);
     vector_for_each(&namer->settings->labels, label)
         profile_copier_add_label(&from_unnamed, label->key, label->value);
     profile_copy_totals(&from_unnamed, NULL);

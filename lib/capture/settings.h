@@ -41,6 +41,8 @@ struct capture_settings {
     uint64_t window;
     /* Whether a slice with little in it may last up to LONGEST_SLICE_SECONDS, which is cheaper. */
     bool lets_slices_grow;
+    /* Whether the inspectors share 512 MiB, rather than having 1 GiB each. */
+    bool bounds_inspectors;
     struct number_list pids;
     /* The one pid is a command that has yet to be executed. */
     bool awaits_exec;

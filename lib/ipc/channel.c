@@ -20,11 +20,16 @@ union control {
     char space[CMSG_SPACE((CHANNEL_DESCRIPTOR_LIMIT + 1) * sizeof(int))];
 };
 
-static void message_clear(struct message *message)
+void message_close_descriptors(struct message *message)
 {
     vector_for_each(&message->descriptors, descriptor)
         cleanup_descriptor(descriptor);
     message->descriptors.count = 0;
+}
+
+static void message_clear(struct message *message)
+{
+    message_close_descriptors(message);
     message->body.count = 0;
     message->type = 0;
 }

@@ -21,6 +21,7 @@ struct message {
 #define AUTO_MESSAGE CLEANUP(message_deinit)
 
 void message_deinit(struct message *message);
+void message_close_descriptors(struct message *message);
 
 static inline struct cursor message_cursor(const struct message *message)
 {

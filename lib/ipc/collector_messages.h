@@ -29,6 +29,17 @@ enum inspector_role {
     INSPECTOR_ROLE_COUNT,
 };
 
+/* A role may have a second inspector, for tenants whose files are slow. */
+struct inspector_place {
+    uint32_t role;
+    uint32_t number;
+};
+
+struct stalled_file {
+    struct inspector_place place;
+    uint32_t handle;
+};
+
 enum collector_message {
     /*
      * struct start_request, pids, CPUs, and strings: image, cgroup, each variable and its key,
@@ -56,17 +67,19 @@ enum collector_message {
     /* struct slice_header, its process_counts, events and their data, an encoded profile, and
      * interpreter_statuses. */
     COLLECTOR_PROFILE,
-    /* Request: a module's file handle. Answer: struct opened_file and a descriptor, or nothing. */
+    /* Request: a module's file handle. Answer: struct opened_file and a parcel, or nothing. */
     COLLECTOR_OPEN_FILE,
     /* Request: a handle whose process's root to use, or 0, and a path. Answer: the same. */
     COLLECTOR_OPEN_DEBUG_FILE,
-    /* Request: a role. Answer: a socket to a new inspector, which replaces the last in that role.
-     */
+    /* Request: struct inspector_place. Answer: a socket to a new inspector, which replaces the
+     * last. */
     COLLECTOR_NEW_INSPECTOR,
     /* Nothing: the front end is ready for the next profile. */
     COLLECTOR_PROFILE_DONE,
     /* Nothing: there will be no more profiles. */
     COLLECTOR_FINISHED,
+    /* Request: struct stalled_file. Answer: a byte if its mount is known to hang, or nothing. */
+    COLLECTOR_CHECK_FILE,
 };
 
 /* File handles with a fixed meaning. No handle is ever used for two files. */
@@ -118,13 +131,21 @@ struct start_request {
     /* The one pid is a copy of the front end until its exec, and is to be left alone until then. */
     uint32_t awaits_exec;
     uint32_t lets_slices_grow;
+    uint64_t bounds_inspectors;
     uint64_t window;
     struct event events[EVENT_LIMIT];
 };
 
+/* The tenant of the files in the host's /usr, which all share and none has chosen. */
+#define HOST_TENANT 0
+
 struct opened_file {
     struct file_identity identity;
     uint64_t has_own_root;
+    /* These are not set for a debug file. The first changes when it is opened by another mount. */
+    uint64_t mount;
+    uint64_t tenant;
+    char service[128];
 };
 
 struct collector_status {

@@ -96,7 +96,9 @@ static int start_lane(struct inspector_client *client, struct inspector_lane *la
 {
     if (lane->socket >= 0)
         return 0;
-    if (lane->started_at && clock_now() < lane->started_at + RESTART_INTERVAL)
+
+    /* An owner that asks makes only a few attempts. */
+    if (client->owner.receive != take_answer && clock_now() < lane->started_at + RESTART_INTERVAL)
         return -EBUSY;
 
     lane->socket = client->owner.start(client->context, lane->number);
@@ -207,6 +209,8 @@ static bool receive_from(struct inspector_client *client, struct inspector_lane 
         error = channel_receive(lane->socket, 0, &client->message);
         if (!error)
             error = take_message(client, lane);
+        if (lane->tickets.count == 0)
+            break;
     }
 
     if (error && error != -ETIMEDOUT)
@@ -373,7 +377,7 @@ static void wait_for_news(struct inspector_client *client, uint64_t deadline)
 
     inspector_client_wakeups(client, wakeups);
     poll(wakeups, INSPECTOR_LANE_LIMIT,
-         clock_timeout(MINIMUM(deadline, clock_now() + RESTART_INTERVAL)));
+         clock_timeout(MINIMUM(deadline, clock_now() + CHECK_INTERVAL)));
     inspector_client_receive(client);
     inspector_client_watch(client);
 }
@@ -391,10 +395,8 @@ static int try_to_send(struct inspector_client *client, const struct inspector_j
         strikes_is_banned(&client->strikes, job->handle))
         return error ? error : -EPIPE;
 
-    const struct inspector_lane *lane = lane_of(client, job->tenant);
-    uint64_t started_at = lane->started_at;
     if (!inspector_client_admit(client, job->tenant))
-        return lane->socket < 0 && lane->started_at > started_at ? -ECHILD : 0;
+        return lane_of(client, job->tenant)->socket < 0 ? -ECHILD : 0;
 
     error = inspector_client_submit(client, job, question);
     question->is_sent = !error;
@@ -417,7 +419,8 @@ int inspector_client_ask(struct inspector_client *client, const struct inspector
             inspector_client_cancel(client, &question);
             return error;
         }
-        wait_for_news(client, deadline);
+        if (!question.error)
+            wait_for_news(client, deadline);
     }
     return 0;
 }

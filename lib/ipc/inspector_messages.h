@@ -1,7 +1,7 @@
 /*
  * What an inspector is asked and what it answers. A job carries everything that it needs, files
  * included, so that a fresh inspector can take it over. An inspector reads hostile files, so its
- * answers are checked like any other input.
+ * answers are checked like any other input. Where it unwinds or names, a file may come as a parcel.
  */
 #pragma once
 
@@ -27,17 +27,18 @@ enum inspector_message {
     /* struct unwind_result and the frames. */
     INSPECTOR_UNWOUND,
 
-    /* A byte that asks for the checksum; the file's descriptor. */
+    /* struct describing_job; the file's descriptor. */
     INSPECTOR_DESCRIBE,
     /*
      * struct file_description, then as strings: the build id, the debug link, and the build id and
-     * path of dwz's file. Empty if the file is not ELF.
+     * path of dwz's file. Empty if the file has changed.
      */
     INSPECTOR_DESCRIBED,
 
     /* struct naming_job and addresses; a descriptor for each of its files. */
     INSPECTOR_NAME,
-    /* A struct named_address for each address. Empty if a file has changed. */
+    /* struct naming_result, and a struct named_address for each address. Empty if a file has
+     * changed. */
     INSPECTOR_NAMED,
 
     /* Strings. The answer has the same type, and each one's readable form. */
@@ -53,6 +54,9 @@ enum inspector_message {
     INSPECTOR_LOCATE,
     /* struct location, a remark for the user, and each located_site. */
     INSPECTOR_LOCATED,
+
+    /* Handles of files to unmap. The collector sends it to any role, and there is no answer. */
+    INSPECTOR_RELEASE,
 
     /* Each function_record with its bytes. The answer has the same type, and each decoded_function.
      */
@@ -98,6 +102,9 @@ struct located_site {
 
 struct job_file {
     uint32_t handle;
+    /* Even closing it may wait for a server. */
+    uint16_t may_hang;
+    uint16_t is_parcel;
     uint32_t needs_recognition;
     struct file_identity identity;
 };
@@ -155,7 +162,13 @@ struct unwind_result {
     uint64_t missed_address;
 };
 
+struct describing_job {
+    struct file_identity identity;
+    uint64_t wants_checksum;
+};
+
 struct file_description {
+    uint32_t is_elf;
     uint32_t has_dwarf;
     uint32_t has_symbols;
     uint32_t link_checksum;
@@ -178,6 +191,12 @@ struct naming_job {
     /* Until when to read DWARF, or 0 to read none. */
     uint64_t dwarf_deadline;
     struct file_identity identities[NAMING_FILE_LIMIT];
+};
+
+struct naming_result {
+    uint32_t is_deleted;
+    /* The names are those of its symbols. */
+    uint32_t is_dwarf_too_large;
 };
 
 #define INLINE_DEPTH_LIMIT 256

@@ -21,7 +21,7 @@ static const int plain_calls[] = {
     SCMP_SYS(alarm),          SCMP_SYS(getpid),       SCMP_SYS(gettid),
     SCMP_SYS(getrandom),      SCMP_SYS(sysinfo),      SCMP_SYS(clock_gettime),
     SCMP_SYS(rt_sigprocmask), SCMP_SYS(rt_sigreturn), SCMP_SYS(restart_syscall),
-    SCMP_SYS(exit_group),
+    SCMP_SYS(exit_group),     SCMP_SYS(fstatfs),
 };
 
 static int allow_calls(scmp_filter_ctx filter)
@@ -73,10 +73,10 @@ static int lower_limit(int resource, rlim_t value)
     return setrlimit(resource, &limit) ? -errno : 0;
 }
 
-int sandbox_enter(void)
+int sandbox_enter(uint64_t memory_limit)
 {
     /* RLIMIT_DATA leaves out read-only mappings, so the size of a file does not count. */
-    int error = lower_limit(RLIMIT_DATA, SANDBOX_MEMORY_LIMIT);
+    int error = lower_limit(RLIMIT_DATA, memory_limit);
 
     if (!error)
         error = lower_limit(RLIMIT_CORE, 0);

@@ -67,7 +67,7 @@ static bool is_unused(const struct object *object, const GElf_Shdr *header)
            text_starts_with(name, ".debug_pub");
 }
 
-bool debug_info_is_in(const struct object *object)
+uint64_t debug_info_inflated_size(const struct object *object)
 {
     uint64_t inflated = 0;
     GElf_Shdr header;
@@ -78,11 +78,17 @@ bool debug_info_is_in(const struct object *object)
             is_unused(object, &header))
             continue;
         if (!gelf_getchdr(section, &compression) || compression.ch_size > DEBUG_INFO_INFLATED_LIMIT)
-            return false;
+            return DEBUG_INFO_INFLATED_LIMIT + 1;
         inflated += compression.ch_size;
     }
+    return inflated;
+}
 
-    return inflated <= DEBUG_INFO_INFLATED_LIMIT &&
+bool debug_info_is_in(const struct object *object)
+{
+    GElf_Shdr header;
+
+    return debug_info_inflated_size(object) <= DEBUG_INFO_INFLATED_LIMIT &&
            (object_find_section(object, ".debug_info", &header) ||
             object_find_section(object, ".zdebug_info", &header)) &&
            header.sh_type != SHT_NOBITS;

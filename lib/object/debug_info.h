@@ -16,6 +16,9 @@ struct debug_info;
 /* Whether the object has DWARF of its own, within the limit. */
 bool debug_info_is_in(const struct object *object);
 
+/* The memory that its compressed sections need. */
+uint64_t debug_info_inflated_size(const struct object *object);
+
 /* Borrows both objects. `shared` is the file that dwz moved common parts to, or NULL. */
 int debug_info_open(const struct object *object, const struct object *shared,
                     struct debug_info **result);

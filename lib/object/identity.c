@@ -1,6 +1,7 @@
 #include "lib/object/identity.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "lib/base/clock.h"
@@ -34,7 +35,8 @@ bool file_identity_holds(int descriptor, const struct file_identity *identity)
 
 bool file_is_deleted(int descriptor)
 {
-    struct stat status;
+    struct statx status;
 
-    return fstat(descriptor, &status) == 0 && status.st_nlink == 0;
+    return statx(descriptor, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_NLINK, &status) == 0 &&
+           status.stx_nlink == 0;
 }

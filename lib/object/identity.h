@@ -18,4 +18,5 @@ int file_identity_read(int descriptor, struct file_identity *identity);
 /* Ignores the change time, which also moves when a file is renamed or deleted. */
 bool file_identity_holds(int descriptor, const struct file_identity *identity);
 
+/* As far as the kernel knows without asking a server. */
 bool file_is_deleted(int descriptor);

@@ -11,11 +11,15 @@
 struct perf_map_entry {
     uint64_t begin;
     uint32_t size;
-    uint32_t name;
+    /* Where its line is in the file. Names are read when they are asked for. */
+    uint32_t offset;
 };
 
-/* A zeroed one is empty. */
+/* Set the first field, and zero the rest. */
 struct perf_map {
+    /* When it has this many entries, the older half is dropped. */
+    size_t entry_limit;
+
     VECTOR(struct perf_map_entry) entries;
     struct buffer names;
     /* How much of the file has been read, and a hash of the end of that. */
@@ -27,6 +31,6 @@ struct perf_map {
 int perf_map_update(struct perf_map *map, int descriptor);
 void perf_map_deinit(struct perf_map *map);
 
-/* Sets the name of each address, or NULL. The names are valid until the next update. */
-void perf_map_find(const struct perf_map *map, const uint64_t *addresses, size_t count,
+/* Sets the name of each address, or NULL. The names are valid until the next call. */
+void perf_map_find(struct perf_map *map, int descriptor, const uint64_t *addresses, size_t count,
                    const char **names);

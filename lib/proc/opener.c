@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
 #include "lib/base/clock.h"
@@ -53,7 +54,8 @@ int opener_open_foreign_root(const struct mapped_file_query *query)
 
     if (root < 0)
         root = opener_open_root(query->parent_pid);
-    if (root < 0 || statx(root, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &theirs) ||
+    if (root < 0 ||
+        statx(root, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, &theirs) ||
         statx(AT_FDCWD, "/", 0, STATX_INO | STATX_MNT_ID, &ours))
         return -ENOENT;
 
@@ -170,7 +172,7 @@ int opener_locate_mapped(const struct mapped_file_query *query)
     return located < 0 ? -ENOENT : located;
 }
 
-static int open_by_path(uint32_t task, const struct mapped_file_query *query)
+static int open_in_root_of(uint32_t task, const struct mapped_file_query *query)
 {
     AUTO_CLOSE int root = opener_open_root(task);
     AUTO_CLOSE int descriptor = root < 0 ? root : opener_open_in_root(root, query->path);
@@ -186,14 +188,28 @@ static int open_by_path(uint32_t task, const struct mapped_file_query *query)
     return TAKE_DESCRIPTOR(descriptor);
 }
 
+bool opener_is_on_device(int located, uint64_t device)
+{
+    struct statx status;
+
+    return statx(located, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, 0, &status) == 0 &&
+           makedev(status.stx_dev_major, status.stx_dev_minor) == device;
+}
+
+int opener_open_by_path(const struct mapped_file_query *query, int error)
+{
+    const uint32_t roots[] = {query->tid, query->parent_pid, (uint32_t)getpid()};
+    int descriptor = -1;
+
+    for (size_t i = 0; descriptor < 0 && i < ARRAY_SIZE(roots); i++)
+        descriptor = open_in_root_of(roots[i], query);
+    return descriptor < 0 ? error : descriptor;
+}
+
 int opener_open_mapped(const struct mapped_file_query *query)
 {
     int located = opener_locate_mapped(query);
     int descriptor = located < 0 ? located : opener_open_located(located, query);
-    int error = descriptor;
 
-    const uint32_t roots[] = {query->tid, query->parent_pid, (uint32_t)getpid()};
-    for (size_t i = 0; descriptor < 0 && i < ARRAY_SIZE(roots); i++)
-        descriptor = open_by_path(roots[i], query);
-    return descriptor < 0 ? error : descriptor;
+    return descriptor < 0 ? opener_open_by_path(query, descriptor) : descriptor;
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* A file that a process has, or had, mapped. */
@@ -35,6 +36,12 @@ int opener_open_mapped(const struct mapped_file_query *query);
  */
 int opener_locate_mapped(const struct mapped_file_query *query);
 int opener_open_located(int located, const struct mapped_file_query *query);
+
+/* Between those steps. It asks no server, and on overlayfs and btrfs may say no for any device. */
+bool opener_is_on_device(int located, uint64_t device);
+
+/* The last step, for when those have failed. If this fails too, it returns their `error`. */
+int opener_open_by_path(const struct mapped_file_query *query, int error);
 
 /* Opens for writing too what a task has mapped at just these addresses, if that is in memory. */
 int opener_open_shared_memory(uint32_t task, uint64_t begin, uint64_t end);

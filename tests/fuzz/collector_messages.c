@@ -48,13 +48,14 @@ static void take_answers(struct stacks *stacks, struct cursor packets)
     struct files files = {0};
     struct lookups lookups = {.files = &files};
     struct rule_pool pool = {words, .memory_map = -1, .index_map = {refuse}};
+    struct incidents incidents = {0};
+    struct unwinder unwinder;
+    struct inspector_lane *lane = &unwinder.client.lanes[0];
 
-    /* It has only just started an inspector, so it starts no other. */
-    struct unwinder unwinder = {NULL, &lookups, &pool, &(struct incidents){0},
-                                TAKE_DESCRIPTOR(sockets.theirs)};
-
+    unwinder_init(&unwinder, NULL, &lookups, &pool, &incidents);
+    lane->socket = TAKE_DESCRIPTOR(sockets.theirs);
     map_set(&files.by_handle, HANDLE, &file);
-    vector_push(&unwinder.tickets, (struct unwind_ticket){JOB, stacks});
+    vector_push(&lane->tickets, (struct inspector_ticket){stacks});
     stacks->work.job = JOB;
     while (packets.left > 0) {
         AUTO_PART struct cursor packet = fuzz_take_part(&packets);
@@ -62,12 +63,10 @@ static void take_answers(struct stacks *stacks, struct cursor packets)
         fuzz_send_packet(&sockets, packet, -1);
     }
 
-    unwinder_receive(&unwinder);
-    REQUIRE((stacks->work.job == 0) == (unwinder.tickets.count == 0));
+    inspector_client_receive(&unwinder.client);
+    REQUIRE((stacks->work.job == 0) == (lane->tickets.count == 0));
 
-    cleanup_descriptor(&unwinder.socket);
-    message_deinit(&unwinder.message);
-    vector_deinit(&unwinder.tickets);
+    inspector_client_deinit(&unwinder.client);
     map_deinit(&files.by_handle);
     free(file.runtime);
 }

@@ -143,14 +143,15 @@ static void seed_naming(enum frame_kind kind)
     static const struct {
         struct file_description description;
         char strings[24];
-    } described = {{.link_checksum = 1},
+    } described = {{.is_elf = true, .link_checksum = 1},
                    "0123\0a.debug\0"
                    "45\0../b"};
     static const struct {
+        struct naming_result result;
         struct named_address address;
         struct named_symbol symbol;
         char strings[16];
-    } named = {{0, 1}, {3, 1}, "f()\0_Z1fv\0a.c"};
+    } named = {{0}, {0, 1}, {3, 1}, "f()\0_Z1fv\0a.c"};
     AUTO_BUFFER struct buffer seed = {0};
 
     say_profile(&seed, kind);

@@ -36,6 +36,7 @@ static void put_identity(struct message *job, size_t offset)
 
 static void check_names(struct cursor answer, size_t address_count)
 {
+    cursor_take(&answer, sizeof(struct naming_result));
     for (size_t i = 0; i < address_count; i++) {
         struct named_address named = cursor_value(&answer, struct named_address);
 
@@ -77,9 +78,10 @@ static int serve(int socket, struct message *job)
 
     if (job->type == INSPECTOR_NAME) {
         put_identity(job, offsetof(struct naming_job, identities));
-        naming_init(&cache);
+        naming_init(&cache, 1U << 30);
         error = naming_serve(&cache, socket, job);
     } else if (job->type == INSPECTOR_DESCRIBE) {
+        put_identity(job, offsetof(struct describing_job, identity));
         error = describing_serve(socket, job);
     } else {
         put_identity(job, sizeof(struct unwind_job) + offsetof(struct job_file, identity));
@@ -134,7 +136,7 @@ void fuzz_make_seeds(void)
         char code[8];
     } walk = {
         {1, .stack_address = STACK_ADDRESS, sizeof(walk.stack), 1, UNWIND_FRAME_LIMIT, 1, 1, 2},
-        {HANDLE, true},
+        {HANDLE, true, true, true},
         {{CODE_ADDRESS, JIT_ADDRESS, CODE_ADDRESS, HANDLE},
          {JIT_ADDRESS, STACK_ADDRESS, 0, HANDLE + 1, true}},
         {0, CODE_ADDRESS + entry + 1},
@@ -151,5 +153,6 @@ void fuzz_make_seeds(void)
         uint64_t addresses[2];
     } names = {{HANDLE, NAMING_ELF}, {entry}};
     seed_job(INSPECTOR_NAME, &names, sizeof(names));
-    seed_job(INSPECTOR_DESCRIBE, "\1", 1);
+    seed_job(INSPECTOR_DESCRIBE, &(struct describing_job){.wants_checksum = true},
+             sizeof(struct describing_job));
 }

@@ -5,19 +5,31 @@
 #include "tests/fuzz/support/harness.h"
 
 #define QUESTION_LIMIT 64
+#define ENTRY_LIMIT 100
 
-static const char *search_every_entry(const struct perf_map *map, uint64_t address)
+static const struct perf_map_entry *search_every_entry(const struct perf_map *map, uint64_t address)
 {
-    const char *name = NULL;
+    const struct perf_map_entry *found = NULL;
 
     vector_for_each(&map->entries, entry) {
         if (address >= entry->begin && address - entry->begin < entry->size)
-            name = map->names.items + entry->name;
+            found = entry;
     }
-    return name;
+    return found;
 }
 
-static void check_search(const struct perf_map *map)
+static void check_name(const char *name, const struct perf_map_entry *entry, struct cursor text)
+{
+    REQUIRE(!name == !entry);
+    if (!name)
+        return;
+
+    struct cursor line = cursor_at(text, entry->offset);
+    const uint8_t *end = memchr(line.next, '\n', line.left);
+    REQUIRE(*name && end && memmem(line.next, (size_t)(end - line.next), name, strlen(name)));
+}
+
+static void check_search(struct perf_map *map, int file, struct cursor text)
 {
     uint64_t addresses[QUESTION_LIMIT];
     const char *names[QUESTION_LIMIT];
@@ -26,16 +38,17 @@ static void check_search(const struct perf_map *map)
     for (size_t i = 0; i < count; i++)
         addresses[i] = map->entries.items[i / 2].begin + i % 2 * map->entries.items[i / 2].size;
 
-    perf_map_find(map, addresses, count, names);
+    perf_map_find(map, file, addresses, count, names);
     for (size_t i = 0; i < count; i++)
-        REQUIRE(names[i] == search_every_entry(map, addresses[i]) && (!names[i] || *names[i]));
+        check_name(names[i], search_every_entry(map, addresses[i]), text);
 }
 
 void fuzz_one(struct cursor input)
 {
+    struct cursor text = input;
     AUTO_CLOSE int file = fuzz_file(cursor_split(&input, input.left / 2));
-    struct perf_map grown = {0};
-    struct perf_map whole = {0};
+    struct perf_map grown = {ENTRY_LIMIT};
+    struct perf_map whole = {ENTRY_LIMIT};
 
     REQUIRE(perf_map_update(&grown, file) == 0);
     REQUIRE(lseek(file, 0, SEEK_END) >= 0 && file_write_all(file, input.next, input.left) == 0);
@@ -45,7 +58,7 @@ void fuzz_one(struct cursor input)
     REQUIRE(whole.entries.count == 0 ||
             memcmp(grown.entries.items, whole.entries.items,
                    whole.entries.count * vector_item_size(&whole.entries)) == 0);
-    check_search(&grown);
+    check_search(&grown, file, text);
     perf_map_deinit(&grown);
     perf_map_deinit(&whole);
 }

@@ -11,6 +11,8 @@
 
 #include "lib/ipc/sandbox.h"
 
+#define MEMORY_LIMIT (64ULL << 20)
+
 static void report(const char *what, int has_worked)
 {
     printf("%s: %s\n", what, has_worked ? "allowed" : "refused");
@@ -20,11 +22,11 @@ int main(int count, char **arguments)
 {
     pid_t self = getpid();
 
-    if (count != 1 || sandbox_enter())
+    if (count != 1 || sandbox_enter(MEMORY_LIMIT))
         return 1;
 
     void *small = malloc(1 << 20);
-    void *huge = malloc(2 * SANDBOX_MEMORY_LIMIT);
+    void *huge = malloc(2 * MEMORY_LIMIT);
     report("allocate", small != NULL);
     report("allocate past the limit", huge != NULL);
     report("open", open(arguments[0], O_RDONLY) >= 0);

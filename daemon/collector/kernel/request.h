@@ -14,6 +14,7 @@ struct request {
     bool shows_bpf_log;
     bool awaits_exec;
     bool lets_slices_grow;
+    bool bounds_inspectors;
     /* Of enum measure. */
     uint32_t measures;
     uint64_t window;

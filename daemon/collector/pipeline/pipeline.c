@@ -97,6 +97,16 @@ static void give_up(struct pipeline *pipeline, struct sample *sample, enum loss_
         finisher_give_up(pipeline->finisher, sample->related, reason);
 }
 
+static void give_up_waiting(struct pipeline *pipeline, struct sample *sample)
+{
+    enum loss_reason reason = finisher_explain_delay(pipeline->finisher, sample->stacks);
+
+    if (reason == LOSS_OVER_SHARE && sample->slice)
+        profile_add_overrun(sample->slice->profile, recorder_service_of(sample->stacks),
+                            "the time for unwinding", CUT_OUTER_FRAMES);
+    give_up(pipeline, sample, reason);
+}
+
 static void finish_sample(struct pipeline *pipeline, struct sample *sample)
 {
     finisher_conclude(pipeline->finisher, sample->stacks);
@@ -161,7 +171,7 @@ void pipeline_advance(struct pipeline *pipeline, uint64_t now)
         if (advance_sample(pipeline, sample)) {
             finish_sample(pipeline, sample);
         } else if (now >= sample->deadline) {
-            give_up(pipeline, sample, LOSS_UNWINDER_BUSY);
+            give_up_waiting(pipeline, sample);
             finish_sample(pipeline, sample);
         } else {
             pipeline->waiting.items[kept++] = *sample;

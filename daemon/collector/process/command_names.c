@@ -1,5 +1,6 @@
 #include "daemon/collector/process/command_names.h"
 
+#include "daemon/collector/process/tenants.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "lib/proc/command_name.h"
@@ -60,7 +61,9 @@ bool command_names_need(struct lookups *lookups, struct process *process,
 
     struct name_job *job = NEW(struct name_job);
     *job = (struct name_job){
-        {run_job, finish_job, process->pid}, process_retain(process), sample->task.tid};
+        {run_job, finish_job, process->pid, tenants_key(process, sample->task.user)},
+        process_retain(process),
+        sample->task.tid};
 
     /* Within execve there is nothing to read yet. */
     name->next_try = clock_now() + (sample->flags & SAMPLE_HAS_USER_STACK ? RETRY_AFTER : 0);

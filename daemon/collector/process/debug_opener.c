@@ -6,25 +6,22 @@
 
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
+#include "lib/base/hash_mix.h"
 #include "lib/base/memory.h"
 #include "lib/proc/opener.h"
 
 /* Naming waits for the answer, and a tenant's file system may never give one. */
 #define PATIENCE SECOND
 
-/* No process has this pid. Sharing it keeps these jobs from ever hanging more than one worker. */
-#define OWNER_OF_HOST_JOBS UINT32_MAX
-#define OWNER_OF_TENANT_JOBS (UINT32_MAX - 1)
-
 struct debug_job {
     struct worker_job job;
+    struct closer *closer;
     int root;
     char *path;
     bool is_done;
     bool is_abandoned;
 
-    int descriptor;
-    struct file_identity identity;
+    struct opening opening;
 };
 
 /* A core dump is ELF too, and holds a process's secrets. dwz gives its files the type ET_REL. */
@@ -40,17 +37,22 @@ static bool is_program(int descriptor)
 static void run_job(struct worker_job *base)
 {
     struct debug_job *job = (struct debug_job *)base;
+    struct opening *opening = &job->opening;
 
-    job->descriptor = opener_open_in_root(job->root, job->path);
-    if (job->descriptor >= 0 &&
-        (!is_program(job->descriptor) || file_identity_read(job->descriptor, &job->identity)))
-        cleanup_descriptor(&job->descriptor);
+    opening->descriptor = opener_open_in_root(job->root, job->path);
+    if (opening->descriptor >= 0 && is_program(opening->descriptor) &&
+        file_identity_read(opening->descriptor, &opening->identity) == 0)
+        opening_wrap(opening);
+    if (!opening->is_parcel)
+        cleanup_descriptor(&opening->descriptor);
+    cleanup_descriptor(&job->root);
 }
 
 static void destroy_job(struct debug_job *job)
 {
-    cleanup_descriptor(&job->descriptor);
-    cleanup_descriptor(&job->root);
+    closer_add(job->closer,
+               (struct closing){job->opening.descriptor, job->opening.identity.device});
+    closer_add(job->closer, (struct closing){job->root});
     free(job->path);
     free(job);
 }
@@ -65,36 +67,29 @@ static void finish_job(struct worker_job *base, void *context)
         destroy_job(job);
 }
 
-static void let_go(struct debug_opener *opener)
-{
-    struct debug_job *job = TAKE(opener->job);
-
-    if (job && job->is_done)
-        destroy_job(job);
-    else if (job)
-        job->is_abandoned = true;
-}
-
-void debug_opener_start(struct debug_opener *opener, struct workers *workers, int root,
-                        const char *path)
+void debug_opener_start(struct debug_opener *opener, const struct file *file, const char *path)
 {
     struct debug_job *job = NEW(struct debug_job);
+    uint64_t tenant = file ? file->tenant : 0;
+    uint32_t queue = WORKER_QUEUE(hash_mix(~tenant, file ? file->device : 0));
 
-    job->job = (struct worker_job){run_job, finish_job,
-                                   root < 0 ? OWNER_OF_HOST_JOBS : OWNER_OF_TENANT_JOBS};
-    job->root = root < 0 ? open("/", O_PATH | O_CLOEXEC) : fcntl(root, F_DUPFD_CLOEXEC, 0);
-    job->path = memory_copy_string(path);
-    job->descriptor = -1;
+    *job = (struct debug_job){{run_job, finish_job, queue, tenant},
+                              opener->closer,
+                              file && file->root >= 0 ? fcntl(file->root, F_DUPFD_CLOEXEC, 0)
+                                                      : open("/", O_PATH | O_CLOEXEC),
+                              memory_copy_string(path),
+                              .opening = NO_OPENING};
 
-    let_go(opener);
+    debug_opener_end(opener);
     opener->job = job;
     opener->deadline = clock_now() + PATIENCE;
 
-    /* Requests come one at a time, so one that is still running has hung. */
-    job->is_done = workers_is_running(workers, job->job.pid) || workers_submit(workers, &job->job);
+    /* Requests come one at a time, so a job that is still in the queue has hung. */
+    job->is_done =
+        workers_has_job_for(opener->workers, queue) || workers_submit(opener->workers, &job->job);
 }
 
-bool debug_opener_take(struct debug_opener *opener, uint64_t now, int *descriptor,
+bool debug_opener_take(struct debug_opener *opener, uint64_t now, int *parcel,
                        struct file_identity *identity)
 {
     struct debug_job *job = opener->job;
@@ -102,9 +97,18 @@ bool debug_opener_take(struct debug_opener *opener, uint64_t now, int *descripto
     if (!job || (!job->is_done && now < opener->deadline))
         return false;
 
-    *descriptor = job->is_done ? TAKE_DESCRIPTOR(job->descriptor) : -ETIMEDOUT;
-    if (*descriptor >= 0)
-        *identity = job->identity;
-    let_go(opener);
+    *parcel = job->is_done ? job->opening.descriptor : -ETIMEDOUT;
+    if (*parcel >= 0)
+        *identity = job->opening.identity;
     return true;
+}
+
+void debug_opener_end(struct debug_opener *opener)
+{
+    struct debug_job *job = TAKE(opener->job);
+
+    if (job && job->is_done)
+        destroy_job(job);
+    else if (job)
+        job->is_abandoned = true;
 }

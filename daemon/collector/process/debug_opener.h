@@ -4,19 +4,23 @@
  */
 #pragma once
 
-#include "daemon/collector/process/workers.h"
-#include "lib/object/identity.h"
+#include "daemon/collector/process/files.h"
 
-/* One request at a time. A zeroed one has none. */
+/* One request at a time. Set the first two fields, and zero the rest. */
 struct debug_opener {
+    struct workers *workers;
+    struct closer *closer;
+
     struct debug_job *job;
     uint64_t deadline;
 };
 
-/* Borrows the root, which is -1 for our own. */
-void debug_opener_start(struct debug_opener *opener, struct workers *workers, int root,
-                        const char *path);
+/* The path is in the root of the process that mapped the file, or with NULL, in our own. */
+void debug_opener_start(struct debug_opener *opener, const struct file *file, const char *path);
 
-/* Once for each request, returns true and gives a descriptor or an error. */
-bool debug_opener_take(struct debug_opener *opener, uint64_t now, int *descriptor,
+/* Returns whether the request is over. If so, it gives an error, or lends a parcel until the end.
+ */
+bool debug_opener_take(struct debug_opener *opener, uint64_t now, int *parcel,
                        struct file_identity *identity);
+
+void debug_opener_end(struct debug_opener *opener);

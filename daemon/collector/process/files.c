@@ -2,7 +2,7 @@
 
 #include <sys/auxv.h>
 
-#include "lib/base/clock.h"
+#include "daemon/collector/process/tenants.h"
 #include "lib/base/file.h"
 #include "lib/base/hash_index.h"
 #include "lib/ipc/collector_messages.h"
@@ -11,16 +11,12 @@
 #define KEEP_OPEN (10 * SECOND)
 /* A copy keeps no mount busy, and is expensive to make again. */
 #define KEEP_COPY_OPEN (60 * SECOND)
-#define KEEP_STRIKES (30 * SECOND)
-
-/* A hang holds up every process's stacks, so it counts for more than a crash. */
-#define STRIKES_FOR_HANG 2
-#define SHORTEST_BAN_FOR_CRASH (2 * SECOND)
-#define SHORTEST_BAN_FOR_HANG (60 * SECOND)
-#define BAN_GROWTH 4
-#define LONGEST_BAN (1800 * SECOND)
+/* A file that is still in use has this long to be opened through another mount. */
+#define TIME_TO_MOVE (2 * SECOND)
 
 #define HANDLE_LIMIT 16384
+/* Each holds two descriptors, and at 1,024 our user's other programs could pass no more. */
+#define PARCEL_LIMIT 256
 
 static uint64_t key_of(const struct file_identity *identity)
 {
@@ -57,9 +53,22 @@ static void add_vdso(struct files *files)
         create_file(files, FILE_VDSO, &identity)->descriptor = TAKE_DESCRIPTOR(copy);
 }
 
-void files_init(struct files *files, size_t open_limit)
+static void note_deleted(void *context, uint32_t handle)
 {
-    *files = (struct files){.last_handle = FILE_FIRST_OPENED - 1, .open_limit = open_limit};
+    struct file *file = files_get(context, handle);
+
+    if (file)
+        file->is_deleted = true;
+}
+
+void files_init(struct files *files, struct workers *workers, struct incidents *incidents,
+                size_t open_limit)
+{
+    *files = (struct files){incidents,
+                            {workers, note_deleted, files},
+                            {workers},
+                            .last_handle = FILE_FIRST_OPENED - 1,
+                            .open_limit = open_limit};
     add_vdso(files);
 }
 
@@ -70,12 +79,27 @@ static bool awaits_naming(const struct files *files, const struct file *file)
 
 static void close_file(struct files *files, struct file *file)
 {
-    if (file->descriptor >= 0)
-        file->is_deleted = file_is_deleted(file->descriptor);
+    if (file->descriptor < 0)
+        return;
 
-    files->open_count -= (size_t)(file->descriptor >= 0) + (file->root >= 0);
-    cleanup_descriptor(&file->descriptor);
-    cleanup_descriptor(&file->root);
+    /* A copy is memory for as long as an inspector maps it. */
+    if (file->is_copy)
+        vector_push(&files->released, file->handle);
+
+    files->open_count -= 1 + (size_t)(file->root >= 0);
+    files->parcel_count -= file->is_parcel;
+    closer_add(&files->closer, (struct closing){TAKE_DESCRIPTOR(file->descriptor), file->device,
+                                                file->handle, file->is_parcel});
+    closer_add(&files->closer, (struct closing){TAKE_DESCRIPTOR(file->root), file->device});
+}
+
+static void leave_mount(struct files *files, struct file *file)
+{
+    close_file(files, file);
+    if (file->mount)
+        vector_push(&files->released, file->handle);
+    file->mount = 0;
+    file->leaving_since = 0;
 }
 
 void files_close(struct files *files, uint32_t handle)
@@ -105,8 +129,9 @@ static void close_least_needed(struct files *files)
     }
 
     if (victim) {
-        files->closed_early += awaits_naming(files, victim);
+        files->incidents->counts[LOSS_FILE_TABLE_FULL] += awaits_naming(files, victim);
         close_file(files, victim);
+        closer_flush(&files->closer);
     }
 }
 
@@ -117,36 +142,59 @@ static struct file *find_file(const struct files *files, const struct file_ident
     return file && memcmp(&file->identity, identity, sizeof(*identity)) == 0 ? file : NULL;
 }
 
-struct file *files_add(struct files *files, int descriptor, int root,
-                       const struct file_identity *identity, uint64_t now)
+bool files_may_wrap(const struct files *files)
 {
-    struct file *file = find_file(files, identity);
+    return files->parcel_count < PARCEL_LIMIT;
+}
 
-    if (!file) {
-        file = create_file(files, ++files->last_handle, identity);
-        map_set(&files->by_identity, key_of(identity), file);
-    }
-
-    close_file(files, file);
+static void adopt(struct files *files, struct file *file, const struct opening *opening,
+                  struct file_user user)
+{
+    if (file->mount != opening->mount)
+        leave_mount(files, file);
     for (int i = 0; i < 2 && files->open_count >= files->open_limit; i++)
         close_least_needed(files);
 
-    file->descriptor = descriptor;
-    file->last_used = now;
-    file->root = root;
-    files->open_count += 1 + (size_t)(root >= 0);
-    return file;
+    file->device = opening->is_copy ? 0 : user.device;
+    file->tenant =
+        user.is_in_usr && !opening->mount ? HOST_TENANT : tenants_key(user.process, user.id);
+    free(file->service);
+    file->service = memory_copy_string(tenants_name(user.process));
+
+    file->descriptor = opening->descriptor;
+    file->root = opening->root;
+    file->is_parcel = opening->is_parcel;
+    file->is_copy = opening->is_copy;
+    file->mount = opening->mount;
+    files->open_count += 1 + (size_t)(file->root >= 0);
+    files->parcel_count += file->is_parcel;
 }
 
-uint32_t files_add_copy(struct files *files, int descriptor, int root,
-                        const struct file_identity *identity, uint64_t now)
+uint32_t files_add(struct files *files, const struct opening *opening, struct file_user user,
+                   uint64_t now)
 {
-    struct file *file = descriptor >= 0 ? files_add(files, descriptor, root, identity, now)
-                                        : find_file(files, identity);
-    if (!file)
-        return 0;
+    struct file *file = find_file(files, &opening->identity);
 
-    file->is_copy = true;
+    if (!file && opening->descriptor < 0)
+        return 0;
+    if (!file) {
+        file = create_file(files, ++files->last_handle, &opening->identity);
+        map_set(&files->by_identity, key_of(&opening->identity), file);
+    }
+    if (opening->mount)
+        mounts_add_user(&files->mounts, opening->mount, user.process, now);
+
+    /* An open file stays on its mount, so that a visitor by another leaves nothing behind. */
+    bool is_to_move = file->leaving_since && file->mount != opening->mount;
+    if (opening->descriptor >= 0 && (file->descriptor < 0 || is_to_move)) {
+        adopt(files, file, opening, user);
+    } else {
+        closer_add(&files->closer, (struct closing){opening->descriptor, user.device});
+        closer_add(&files->closer, (struct closing){opening->root, user.device});
+    }
+
+    if (file->mount == opening->mount)
+        file->leaving_since = 0;
     file->last_used = MAXIMUM(file->last_used, now);
     return file->handle;
 }
@@ -156,64 +204,92 @@ struct file *files_get(const struct files *files, uint32_t handle)
     return map_get(&files->by_handle, handle);
 }
 
+struct file *files_get_open(const struct files *files, uint32_t handle)
+{
+    struct file *file = files_get(files, handle);
+
+    return file && file->descriptor >= 0 && !devices_is_hung(&files->devices, file->device) ? file
+                                                                                            : NULL;
+}
+
+bool files_check(struct files *files, const struct file *file, uint64_t now)
+{
+    if (file->descriptor >= 0 && file->mount && file->device)
+        devices_check(&files->devices, file->device, file->descriptor, file->is_parcel, now);
+
+    devices_watch(&files->devices, now);
+    return devices_is_hung(&files->devices, file->device);
+}
+
 static void forget_file(struct files *files, struct file *file, struct map *forgotten)
 {
     map_set(forgotten, file->handle, files);
-    close_file(files, file);
+    leave_mount(files, file);
     if (map_get(&files->by_identity, key_of(&file->identity)) == file)
         map_remove(&files->by_identity, key_of(&file->identity));
     map_remove(&files->by_handle, file->handle);
     free(file->runtime);
+    free(file->service);
     free(file);
 }
 
-void file_strike(struct file *file, bool has_hung, uint64_t now)
+void files_deinit(struct files *files)
 {
-    uint64_t shortest = has_hung ? SHORTEST_BAN_FOR_HANG : SHORTEST_BAN_FOR_CRASH;
-
-    if (now > file->struck_at + 2 * LONGEST_BAN)
-        file->ban_length = 0;
-
-    file->strikes += has_hung ? STRIKES_FOR_HANG : 1;
-    file->struck_at = now;
-    if (file->strikes >= FILE_STRIKE_LIMIT)
-        file->ban_length = MINIMUM(MAXIMUM(BAN_GROWTH * file->ban_length, shortest), LONGEST_BAN);
-}
-
-/* Returns whether a ban has ended. For a while after that, one more failure brings another. */
-static bool forgive(struct file *file, uint64_t now)
-{
-    if (file->strikes < FILE_STRIKE_LIMIT) {
-        if (now > file->struck_at + KEEP_STRIKES)
-            file->strikes = 0;
-        return false;
-    }
-    if (now < file->struck_at + file->ban_length)
-        return false;
-
-    file->strikes = FILE_STRIKE_LIMIT - 1;
-    file->struck_at = now;
-    return true;
-}
-
-void files_sweep(struct files *files, uint64_t now, struct map *forgotten)
-{
+    struct map forgotten = {0};
     struct file *file;
 
+    map_for_each(&files->by_handle, file) {
+        if (file->handle < FILE_FIRST_OPENED)
+            cleanup_descriptor(&file->descriptor);
+        forget_file(files, file, &forgotten);
+    }
+    closer_flush(&files->closer);
+
+    map_deinit(&forgotten);
+    map_deinit(&files->by_handle);
+    map_deinit(&files->by_identity);
+    vector_deinit(&files->released);
+    mounts_deinit(&files->mounts);
+    devices_deinit(&files->devices);
+}
+
+/* Returns whether the file waits only to be named. */
+static bool follow_mount(struct files *files, struct file *file, uint64_t now)
+{
+    if (!file->mount || mounts_is_in_use(&files->mounts, file->mount)) {
+        file->leaving_since = 0;
+        return false;
+    }
+
+    file->leaving_since = file->leaving_since ?: now;
+    if (file->descriptor < 0 || files->named_until > MAXIMUM(file->last_used, file->last_sampled) ||
+        files->named_until > file->leaving_since + TIME_TO_MOVE)
+        leave_mount(files, file);
+    return file->leaving_since != 0;
+}
+
+bool files_sweep(struct files *files, uint64_t now, struct map *forgotten)
+{
+    bool is_naming_awaited = false;
+    struct file *file;
+
+    mounts_sweep(&files->mounts, now);
+    devices_sweep(&files->devices, now);
     map_for_each(&files->by_handle, file) {
         uint64_t keep_open = file->is_copy ? KEEP_COPY_OPEN : KEEP_OPEN;
         bool is_idle = file->last_used + keep_open < now && !awaits_naming(files, file);
         bool is_stale = file->last_used + KEEP_HANDLE(file->is_deleted) < now;
 
-        /* BPF has been told to stop in a banned file's code. */
-        if (forgive(file, now))
-            map_set(forgotten, file->handle, files);
         if (file->handle < FILE_FIRST_OPENED)
             continue;
 
+        is_naming_awaited |= follow_mount(files, file, now);
         if (is_idle && (is_stale || files->by_handle.count > HANDLE_LIMIT))
             forget_file(files, file, forgotten);
         else if (is_idle)
             close_file(files, file);
     }
+
+    closer_flush(&files->closer);
+    return is_naming_awaited;
 }

@@ -1,72 +1,102 @@
 /*
  * The files that samples have met, each under a handle that is never used for another. A descriptor
  * keeps a deleted file's space and its mount busy, so one is held only while the file is in use.
- * The handle outlives it, so that rules and names need not be worked out again. Main thread only.
+ * The handle outlives it, so that rules and names need not be worked out again. Main thread only,
+ * and nothing here makes a call on a tenant's file.
  */
 #pragma once
 
-#include "lib/base/map.h"
-#include "lib/object/identity.h"
+#include "daemon/collector/kernel/incidents.h"
+#include "daemon/collector/process/closer.h"
+#include "daemon/collector/process/devices.h"
+#include "daemon/collector/process/mounts.h"
+#include "daemon/collector/process/opening.h"
 #include "lib/runtime/frames.h"
-
-/* An inspector may fail for a reason of its own. After this many, a file is banned for a while. */
-#define FILE_STRIKE_LIMIT 3
 
 struct file {
     uint32_t handle;
     struct file_identity identity;
-    /* -1 while it is closed. */
+    /* As its mappings give it, or 0 for a copy. */
+    uint64_t device;
+    /* Whose share it draws on (tenants.h), or HOST_TENANT, and the service that it was opened for.
+     */
+    uint64_t tenant;
+    char *service;
+
+    /* -1 while it is closed. These are as in struct opening. */
     int descriptor;
-    /* While it is open, the root directory of a process that mapped it, unless that is ours. */
     int root;
-    /* The descriptor is of a copy in memory. */
+    bool is_parcel;
     bool is_copy;
+    /* What those keep busy, and the inspectors may even after a close, or 0. */
+    uint64_t mount;
+    /* Since when that mount has had no process, or 0. */
+    uint64_t leaving_since;
+
     /* As it was when last closed. */
     bool is_deleted;
     uint64_t last_used;
     /* The time of the last sample that has a frame in it. */
     uint64_t last_sampled;
-    /* For inspectors that have lately died or hung while reading it, and when the last did. */
-    unsigned strikes;
-    uint64_t struck_at;
-    /* Of its latest ban, or 0. */
-    uint64_t ban_length;
     /* Once an inspector has looked: what runtime it holds, or NULL. */
     bool is_recognised;
     struct runtime_facts *runtime;
 };
 
+/* The process that a file was opened for. */
+struct file_user {
+    struct process *process;
+    uint32_t id;
+    uint64_t device;
+    bool is_in_usr;
+};
+
 struct files {
+    struct incidents *incidents;
+    struct closer closer;
+    struct devices devices;
+    struct mounts mounts;
+
     struct map by_handle;
     struct map by_identity;
     uint32_t last_handle;
     /* In descriptors. */
     size_t open_count;
     size_t open_limit;
+    size_t parcel_count;
     /* Samples from before this time have been named. */
     uint64_t named_until;
-    /* Files that had to be closed before they were named. The owner takes and clears this. */
-    uint64_t closed_early;
+    /* The files that the inspectors are to unmap. The owner takes and clears this. */
+    VECTOR(uint32_t) released;
 };
 
-void files_init(struct files *files, size_t open_limit);
+void files_init(struct files *files, struct workers *workers, struct incidents *incidents,
+                size_t open_limit);
 
-/* Takes both descriptors. The root may be negative. */
-struct file *files_add(struct files *files, int descriptor, int root,
-                       const struct file_identity *identity, uint64_t now);
+/* Leaves the descriptors to the workers. */
+void files_deinit(struct files *files);
 
-/* The same for a copy, or with no descriptor, for one that is open. Returns a handle, or 0. */
-uint32_t files_add_copy(struct files *files, int descriptor, int root,
-                        const struct file_identity *identity, uint64_t now);
+/* Whether there is room for another parcel. */
+bool files_may_wrap(const struct files *files);
+
+/* Takes the descriptors. With none, it only finds a copy that is open. Returns a handle, or 0. */
+uint32_t files_add(struct files *files, const struct opening *opening, struct file_user user,
+                   uint64_t now);
 
 /* NULL if the handle has been forgotten. */
 struct file *files_get(const struct files *files, uint32_t handle);
 
+/* NULL also if it is closed, or its mount hangs. */
+struct file *files_get_open(const struct files *files, uint32_t handle);
+
 /* For a file whose contents have changed: the next sample will open it under a new handle. */
 void files_close(struct files *files, uint32_t handle);
 
-/* An inspector has died or hung while reading it. */
-void file_strike(struct file *file, bool has_hung, uint64_t now);
+/* Reading it is slow. Has its mount checked, and returns whether that is known to hang. */
+bool files_check(struct files *files, const struct file *file, uint64_t now);
 
-/* Makes a key of `forgotten` of each handle whose rules are to be dropped. */
-void files_sweep(struct files *files, uint64_t now, struct map *forgotten);
+/*
+ * Makes a key of `forgotten` of each handle whose rules are to be dropped. Returns whether a mount
+ * is kept busy only because its samples have yet to be named.
+ */
+bool files_sweep(struct files *files, uint64_t now, struct map *forgotten);

@@ -1,6 +1,7 @@
 #include "daemon/collector/process/labels.h"
 
 #include "daemon/collector/process/command_names.h"
+#include "daemon/collector/process/tenants.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/proc/tasks.h"
@@ -92,11 +93,12 @@ static void read_labels(struct lookups *lookups, struct process *process,
 {
     struct label_job *job = NEW(struct label_job);
 
-    *job = (struct label_job){{run_job, finish_job, process->pid},
-                              process_retain(process),
-                              sample->task.tid,
-                              lookups->request,
-                              process_labels_retain(NEW(struct process_labels))};
+    *job = (struct label_job){
+        {run_job, finish_job, process->pid, tenants_key(process, sample->task.user)},
+        process_retain(process),
+        sample->task.tid,
+        lookups->request,
+        process_labels_retain(NEW(struct process_labels))};
     job->labels->token = sample->task.cgroup_token;
     job->has_user_stack = sample->flags & SAMPLE_HAS_USER_STACK;
     process->labelled_at = clock_now();

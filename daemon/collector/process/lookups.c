@@ -1,5 +1,6 @@
 #include "daemon/collector/process/lookups.h"
 
+#include "daemon/collector/process/tenants.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "lib/ipc/collector_messages.h"
@@ -25,11 +26,18 @@ struct file_job {
     /* Keeps the query's path alive. The worker touches nothing else of it. */
     struct mapped_file *mapped;
     struct mapped_file_query query;
+    /* Its process is a reference. */
+    struct file_user user;
+    bool may_wrap;
 
-    int descriptor;
-    int root;
-    struct file_identity identity;
+    struct opening opening;
 };
+
+void lookups_init(struct lookups *lookups, const struct request *request, struct workers *workers,
+                  struct spawner *spawner, struct processes *processes, struct files *files)
+{
+    *lookups = (struct lookups){request, workers, processes, files, {files, workers, spawner}};
+}
 
 /* A record gives a path from the process's own root. After chroot, /proc gives it from ours. */
 static const char *within(const char *root, const char *path)
@@ -98,11 +106,12 @@ static void run_process_job(struct worker_job *base)
 
 static void finish_process_job(struct worker_job *base, void *context);
 
-static void inspect(struct lookups *lookups, struct process *process, uint32_t pid, uint32_t tid)
+static void inspect(struct lookups *lookups, struct process *process, uint64_t tenant, uint32_t pid,
+                    uint32_t tid)
 {
     struct process_job *job = NEW(struct process_job);
 
-    job->job = (struct worker_job){run_process_job, finish_process_job, pid};
+    job->job = (struct worker_job){run_process_job, finish_process_job, pid, tenant};
     job->process = process;
     job->tid = tid;
 
@@ -116,10 +125,10 @@ static void inspect(struct lookups *lookups, struct process *process, uint32_t p
 }
 
 /* A child that is gone, or runs another program by now, had the mappings of its parent. */
-static void inspect_parent(struct lookups *lookups, struct process *process)
+static void inspect_parent(struct lookups *lookups, struct process *process, uint64_t tenant)
 {
     if (process->is_copy_of_parent && !process->is_complete)
-        inspect(lookups, process, process->parent_pid, process->parent_pid);
+        inspect(lookups, process, tenant, process->parent_pid, process->parent_pid);
 }
 
 static bool has_files(const struct mapping_list *mappings)
@@ -168,7 +177,7 @@ static void finish_process_job(struct worker_job *base, void *context)
         if (!process->program)
             process->program = TAKE(job->program);
     } else if (base->pid == process->pid) {
-        inspect_parent(lookups, process);
+        inspect_parent(lookups, process, base->tenant);
     }
 
     mapping_list_deinit(&job->mappings);
@@ -184,10 +193,12 @@ bool lookups_need_process(struct lookups *lookups, struct process *process,
                                                           sample->time > process->inspected_at);
 
     if (!process->is_complete && !process->is_being_inspected && is_worth_trying) {
+        uint64_t tenant = tenants_key(process, sample->task.user);
+
         if (process->until == FOREVER)
-            inspect(lookups, process, process->pid, sample->task.tid);
+            inspect(lookups, process, tenant, process->pid, sample->task.tid);
         else
-            inspect_parent(lookups, process);
+            inspect_parent(lookups, process, tenant);
     }
     return process->is_complete || !process->is_being_inspected;
 }
@@ -197,19 +208,31 @@ bool lookups_need_fresh_mappings(struct lookups *lookups, struct process *proces
 {
     if (!process->is_being_inspected && process->until == FOREVER &&
         sample->time > process->inspected_at + RETRY_MAPPINGS_AFTER)
-        inspect(lookups, process, process->pid, sample->task.tid);
+        inspect(lookups, process, tenants_key(process, sample->task.user), process->pid,
+                sample->task.tid);
     return !process->is_being_inspected;
 }
 
+/* Only a call on the very file shows that its device hangs. A process or a path may hang too. */
 static void run_file_job(struct worker_job *base)
 {
     struct file_job *job = (struct file_job *)base;
+    struct opening *opening = &job->opening;
+    int located = opener_locate_mapped(&job->query);
 
-    job->descriptor = opener_open_mapped(&job->query);
-    if (job->descriptor >= 0 && file_identity_read(job->descriptor, &job->identity))
-        cleanup_descriptor(&job->descriptor);
-    if (job->descriptor >= 0)
-        job->root = opener_open_foreign_root(&job->query);
+    worker_job_set_on_device(base, located >= 0 && opener_is_on_device(located, base->device));
+    opening->descriptor = located < 0 ? located : opener_open_located(located, &job->query);
+    if (opening->descriptor < 0) {
+        worker_job_set_on_device(base, false);
+        opening->descriptor = opener_open_by_path(&job->query, opening->descriptor);
+    }
+
+    if (opening->descriptor >= 0 && file_identity_read(opening->descriptor, &opening->identity))
+        cleanup_descriptor(&opening->descriptor);
+    if (opening->descriptor >= 0) {
+        opening->root = opener_open_foreign_root(&job->query);
+        opening_complete(opening, job->may_wrap);
+    }
 }
 
 static void finish_file_job(struct worker_job *base, void *context)
@@ -220,25 +243,23 @@ static void finish_file_job(struct worker_job *base, void *context)
     uint64_t now = clock_now();
 
     mapped->is_opening = false;
-    mapped->is_refused = job->descriptor == -EACCES;
+    mapped->is_refused = job->opening.descriptor == -EACCES;
     if (!mapped->is_refused)
         mapped->tried_at = now;
-    if (job->descriptor >= 0)
-        mapped->handle =
-            files_add(lookups->files, job->descriptor, job->root, &job->identity, now)->handle;
+    if (job->opening.descriptor >= 0)
+        mapped->handle = files_add(lookups->files, &job->opening, job->user, now);
 
     mapped_file_release(mapped);
+    process_release(job->user.process);
     free(job);
 }
 
 struct file *lookups_open_file(const struct lookups *lookups, const struct mapping *mapping)
 {
-    struct file *file = mapping->file ? files_get(lookups->files, mapping->file->handle) : NULL;
-
-    return file && file->descriptor >= 0 ? file : NULL;
+    return mapping->file ? files_get_open(lookups->files, mapping->file->handle) : NULL;
 }
 
-static void open_mapping(struct lookups *lookups, const struct process *process,
+static void open_mapping(struct lookups *lookups, struct process *process,
                          const struct sample_record *sample, const struct mapping *mapping,
                          uint64_t address)
 {
@@ -254,22 +275,32 @@ static void open_mapping(struct lookups *lookups, const struct process *process,
         .path = mapping->file->path,
         .used_at = clock_to_unix(sample->time),
     };
+    struct file_user user = {process, sample->task.user, query.device,
+                             text_starts_with(query.path, "/usr/")};
 
+    devices_meet(&lookups->files->devices, query.device, process->pid, sample->time);
     if (mapping->file->is_refused) {
-        refused_files_read(&lookups->refused, lookups->files, lookups->workers, mapping->file,
-                           &query);
+        refused_files_read(&lookups->refused, user, mapping->file, &query);
         return;
     }
 
     struct file_job *job = NEW(struct file_job);
-    *job = (struct file_job){{run_file_job, finish_file_job, process->pid}, mapping->file, query};
-    if (workers_submit(lookups->workers, &job->job))
+    *job = (struct file_job){
+        {run_file_job, finish_file_job, process->pid, tenants_key(process, user.id), query.device},
+        mapping->file,
+        query,
+        user,
+        files_may_wrap(lookups->files),
+        NO_OPENING};
+    if (workers_submit(lookups->workers, &job->job)) {
         free(job);
-    else
-        mapped_file_retain(mapping->file)->is_opening = true;
+        return;
+    }
+    process_retain(process);
+    mapped_file_retain(mapping->file)->is_opening = true;
 }
 
-bool lookups_need_file(struct lookups *lookups, const struct process *process,
+bool lookups_need_file(struct lookups *lookups, struct process *process,
                        const struct sample_record *sample, const struct mapping *mapping,
                        uint64_t address)
 {
@@ -283,14 +314,19 @@ bool lookups_need_file(struct lookups *lookups, const struct process *process,
     }
 
     struct file *file = lookups_open_file(lookups, mapping);
-    if (file) {
+    if (file)
         file->last_used = MAXIMUM(file->last_used, sample->time);
+
+    /* A file whose mount has no process left is opened again through one that lives. */
+    bool is_to_move = file && file->leaving_since && !process->has_exited;
+    if ((file && !is_to_move) || devices_is_hung(&lookups->files->devices, mapped->device))
         return true;
-    }
 
     bool is_due = sample->time > mapped->tried_at + RETRY_OPENING_AFTER;
     if (!mapped->is_opening && is_due)
         open_mapping(lookups, process, sample, mapping, address);
+    if (file)
+        return true;
 
     /* A refused file may have to wait for another to be read. */
     return !mapped->is_opening && !(mapped->is_refused && is_due && lookups->refused.is_reading);

@@ -24,6 +24,9 @@ struct lookups {
     struct process_labels *recent_labels[RECENT_LABELS];
 };
 
+void lookups_init(struct lookups *lookups, const struct request *request, struct workers *workers,
+                  struct spawner *spawner, struct processes *processes, struct files *files);
+
 bool lookups_need_process(struct lookups *lookups, struct process *process,
                           const struct sample_record *sample);
 
@@ -32,11 +35,11 @@ bool lookups_need_fresh_mappings(struct lookups *lookups, struct process *proces
                                  const struct sample_record *sample);
 
 /* `address` is where the sample met the mapping. The sample may go on even if opening failed. */
-bool lookups_need_file(struct lookups *lookups, const struct process *process,
+bool lookups_need_file(struct lookups *lookups, struct process *process,
                        const struct sample_record *sample, const struct mapping *mapping,
                        uint64_t address);
 
-/* The mapping's file if it is open, else NULL. */
+/* The mapping's file if it is open and its mount answers, else NULL. */
 struct file *lookups_open_file(const struct lookups *lookups, const struct mapping *mapping);
 
 /* The mapping as a walker sees it. Its file is 0 if that has never been opened. */

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "daemon/collector/process/tenants.h"
 #include "lib/base/clock.h"
 #include "lib/proc/opener.h"
 #include "lib/proc/tasks.h"
@@ -13,13 +14,14 @@
 
 struct perf_map_job {
     struct worker_job job;
-    struct process *process;
+    /* Its process is a reference. */
+    struct file_user user;
     uint32_t tid;
     /* Unix nanoseconds. */
     uint64_t started_at;
+    bool may_wrap;
 
-    int descriptor;
-    struct file_identity identity;
+    struct opening opening;
 };
 
 static void run_job(struct worker_job *base)
@@ -42,21 +44,21 @@ static void run_job(struct worker_job *base)
         return;
 
     /* It grows, so its size and times cannot be part of its identity. */
-    job->identity = (struct file_identity){status.st_dev, status.st_ino,
-                                           .change_time = job->identity.change_time};
-    job->descriptor = TAKE_DESCRIPTOR(descriptor);
+    job->opening.identity.device = job->user.device = status.st_dev;
+    job->opening.identity.inode = status.st_ino;
+    job->opening.descriptor = TAKE_DESCRIPTOR(descriptor);
+    opening_complete(&job->opening, job->may_wrap);
 }
 
 static void finish_job(struct worker_job *base, void *context)
 {
     struct lookups *lookups = context;
     struct perf_map_job *job = (struct perf_map_job *)base;
-    struct process *process = job->process;
+    struct process *process = job->user.process;
 
     process->is_finding_perf_map = false;
-    if (job->descriptor >= 0)
-        process->perf_map =
-            files_add(lookups->files, job->descriptor, -1, &job->identity, clock_now())->handle;
+    if (job->opening.descriptor >= 0)
+        process->perf_map = files_add(lookups->files, &job->opening, job->user, clock_now());
 
     process_release(process);
     free(job);
@@ -74,12 +76,14 @@ bool perf_maps_need(struct lookups *lookups, struct process *process,
         if (!process->is_complete || process->inspected_at)
             started_at = sample->task.stamp.start_time;
 
-        *job = (struct perf_map_job){{run_job, finish_job, process->pid},
-                                     process_retain(process),
-                                     sample->task.tid,
-                                     clock_to_unix(started_at),
-                                     .descriptor = -1,
-                                     .identity.change_time = started_at};
+        *job = (struct perf_map_job){
+            {run_job, finish_job, process->pid, tenants_key(process, sample->task.user)},
+            {process_retain(process), sample->task.user},
+            sample->task.tid,
+            clock_to_unix(started_at),
+            files_may_wrap(lookups->files),
+            {-1, -1, {.change_time = started_at}},
+        };
         process->perf_map_sought_at = clock_now();
         process->is_finding_perf_map = true;
         if (workers_submit(lookups->workers, &job->job))

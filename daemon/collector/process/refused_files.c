@@ -8,29 +8,32 @@
 #define COPY_MEMORY_LIMIT (512ULL << 20)
 #define RETRY_AFTER (60 * SECOND)
 
-/* No process has this pid, so a slow copy holds up none of a process's other jobs. */
-#define OWNER_OF_JOBS (UINT32_MAX - 16)
+#define QUEUE WORKER_QUEUE(1)
 
 struct read_job {
     struct worker_job job;
     struct refused_files *refused;
-    struct files *files;
+    /* Its process is a reference. */
+    struct file_user user;
     /* Keeps the query's path alive. The worker touches nothing else of it. */
     struct mapped_file *mapped;
     struct mapped_file_query query;
 
     struct user_read read;
     int error;
-    int root;
+    struct opening opening;
 };
 
 static void run_job(struct worker_job *base)
 {
     struct read_job *job = (struct read_job *)base;
 
-    job->error = user_reader_read(&job->query, &job->read);
-    if (job->read.descriptor >= 0)
-        job->root = opener_open_foreign_root(&job->query);
+    job->error = user_reader_read(job->refused->spawner, &job->query, &job->read);
+    job->opening = (struct opening){job->read.descriptor, -1, job->read.identity, .is_copy = true};
+    if (job->read.descriptor >= 0) {
+        job->opening.root = opener_open_foreign_root(&job->query);
+        opening_complete(&job->opening, false);
+    }
 }
 
 static const char *explain(int error)
@@ -77,19 +80,19 @@ static void finish_job(struct worker_job *base, void *context)
 
     /* The others mean that the process or its file has gone, or that the workers are busy. */
     if (!job->error) {
-        mapped->handle =
-            files_add_copy(job->files, job->read.descriptor, job->root, &job->read.identity, now);
+        mapped->handle = files_add(job->refused->files, &job->opening, job->user, now);
     } else if (job->error != -ENOENT && job->error != -ESTALE && job->error != -EAGAIN) {
         mapped->tried_at += RETRY_AFTER;
         report(job->refused, mapped, job->error);
     }
 
     mapped_file_release(mapped);
+    process_release(job->user.process);
     vector_deinit(&job->read.held);
     free(job);
 }
 
-void refused_files_read(struct refused_files *refused, struct files *files, struct workers *workers,
+void refused_files_read(struct refused_files *refused, struct file_user user,
                         struct mapped_file *mapped, const struct mapped_file_query *query)
 {
     if (refused->is_reading)
@@ -97,16 +100,12 @@ void refused_files_read(struct refused_files *refused, struct files *files, stru
 
     struct read_job *job = NEW(struct read_job);
     const struct file *file;
-    *job = (struct read_job){{run_job, finish_job, OWNER_OF_JOBS},
-                             refused,
-                             files,
-                             mapped_file_retain(mapped),
-                             *query,
-                             {COPY_MEMORY_LIMIT},
-                             .error = -EAGAIN,
-                             .root = -1};
+    *job = (struct read_job){
+        {run_job, finish_job, QUEUE}, refused,         user, mapped_file_retain(mapped), *query,
+        {COPY_MEMORY_LIMIT},          .error = -EAGAIN};
+    process_retain(user.process);
 
-    map_for_each(&files->by_handle, file) {
+    map_for_each(&refused->files->by_handle, file) {
         if (file->is_copy && file->descriptor >= 0) {
             job->read.size_limit -= MINIMUM(job->read.size_limit, file->identity.size);
             vector_push(&job->read.held, file->identity);
@@ -115,6 +114,6 @@ void refused_files_read(struct refused_files *refused, struct files *files, stru
 
     refused->is_reading = true;
     mapped->is_opening = true;
-    if (workers_submit(workers, &job->job))
+    if (workers_submit(refused->workers, &job->job))
         finish_job(&job->job, NULL);
 }

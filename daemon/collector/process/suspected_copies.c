@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 
+#include "daemon/collector/process/tenants.h"
 #include "lib/base/clock.h"
+#include "lib/ipc/parcel.h"
 #include "lib/proc/copied_code.h"
 
 /* A copy that is still being made is compared again, after a pause that doubles up to this. */
@@ -21,6 +23,8 @@ struct copy_job {
 static void run_job(struct worker_job *base)
 {
     struct copy_job *job = (struct copy_job *)base;
+
+    parcel_unwrap(&job->query.descriptor);
 
     /* Either may have exited while the process lives on. */
     job->error = copied_code_compare(&job->query, &job->runs);
@@ -45,7 +49,8 @@ static void finish_job(struct worker_job *base, void *context)
     if (!job->error && processes_is_unchanged(lookups->processes, process->pid, process->since))
         address_space_settle(process->space, copy, job->query.begin, job->query.end, &job->runs);
 
-    cleanup_descriptor(&job->query.descriptor);
+    closer_add(&lookups->files->closer,
+               (struct closing){job->query.descriptor, copy->original->device});
     vector_deinit(&job->runs);
     suspected_copy_release(copy);
     process_release(process);
@@ -53,16 +58,18 @@ static void finish_job(struct worker_job *base, void *context)
 }
 
 /* If the file cannot be opened, the job finds no run and the code is taken to be anonymous. */
-static void compare(struct lookups *lookups, struct process *process, uint32_t tid,
-                    const struct mapping *mapping, const struct file *file)
+static void compare(struct lookups *lookups, struct process *process,
+                    const struct task_identity *task, const struct mapping *mapping,
+                    const struct file *file)
 {
     struct copy_job *job = NEW(struct copy_job);
 
-    job->job = (struct worker_job){run_job, finish_job, process->pid};
+    job->job =
+        (struct worker_job){run_job, finish_job, process->pid, tenants_key(process, task->user)};
     job->process = process_retain(process);
     job->copy = suspected_copy_retain(mapping->copy);
     job->query = (struct copied_code_query){
-        .task = tid,
+        .task = task->tid,
         .begin = mapping->begin,
         .end = mapping->end,
         .bias = mapping->bias,
@@ -92,7 +99,7 @@ bool suspected_copies_need(struct lookups *lookups, struct process *process,
         original.file = copy->original;
         if (!lookups_need_file(lookups, process, sample, &original, address))
             return false;
-        compare(lookups, process, sample->task.tid, mapping, lookups_open_file(lookups, &original));
+        compare(lookups, process, &sample->task, mapping, lookups_open_file(lookups, &original));
     }
     return !copy->is_being_compared;
 }

@@ -17,8 +17,6 @@
 #include "lib/proc/tasks.h"
 
 #define PATIENCE (10 * SECOND)
-/* Above the descriptors that a started program is given. */
-#define FIRST_FREE_DESCRIPTOR 8
 
 enum {
     SENT_FILE,
@@ -114,13 +112,13 @@ int user_reader_serve(void)
 }
 
 /* The main thread reaps it, so it is killed by a descriptor, which cannot come to mean another. */
-static int ask_new_reader(const struct buffer *body, const int *descriptors, struct message *answer)
+static int ask_new_reader(struct spawner *spawner, const struct buffer *body,
+                          const int *descriptors, struct message *answer)
 {
-    AUTO_CLOSE int own = open("/proc/self/exe", O_PATH | O_CLOEXEC);
-    AUTO_CLOSE int program = fcntl(own, F_DUPFD_CLOEXEC, FIRST_FREE_DESCRIPTOR);
+    AUTO_CLOSE int program = open("/proc/self/exe", O_PATH | O_CLOEXEC);
     pid_t pid;
 
-    AUTO_CLOSE int socket = spawn_program(program, USER_READER_NAME, "read", &pid);
+    AUTO_CLOSE int socket = spawner_start(spawner, program, USER_READER_NAME, "read", &pid);
     if (socket < 0)
         return socket;
 
@@ -133,7 +131,8 @@ static int ask_new_reader(const struct buffer *body, const int *descriptors, str
     return error;
 }
 
-int user_reader_read(const struct mapped_file_query *query, struct user_read *read)
+int user_reader_read(struct spawner *spawner, const struct mapped_file_query *query,
+                     struct user_read *read)
 {
     struct task_status task;
 
@@ -155,7 +154,8 @@ int user_reader_read(const struct mapped_file_query *query, struct user_read *re
         buffer_append_value(&body, *identity);
 
     AUTO_MESSAGE struct message message = {0};
-    int error = ask_new_reader(&body, (int[SENT_COUNT]){located, user_namespace}, &message);
+    int error =
+        ask_new_reader(spawner, &body, (int[SENT_COUNT]){located, user_namespace}, &message);
     if (error)
         return error;
 

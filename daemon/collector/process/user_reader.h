@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "daemon/collector/process/spawner.h"
 #include "lib/base/vector.h"
 #include "lib/object/identity.h"
 #include "lib/proc/opener.h"
@@ -28,7 +29,8 @@ struct user_read {
  * For a worker. Fails with -EPERM if we cannot change user, -EACCES if the user is refused too,
  * -EFBIG over the limit, and -ETIMEDOUT if the file system is too slow.
  */
-int user_reader_read(const struct mapped_file_query *query, struct user_read *read);
+int user_reader_read(struct spawner *spawner, const struct mapped_file_query *query,
+                     struct user_read *read);
 
 /* The reader's whole life. */
 int user_reader_serve(void);

@@ -145,8 +145,21 @@ int workers_create(struct workers **result)
     return workers->wakeup < 0 ? -errno : add_thread(workers);
 }
 
-void workers_destroy(struct workers *workers)
+static bool has_jobs(struct workers *workers)
 {
+    pthread_mutex_lock(&workers->lock);
+    size_t count = workers->waiting.count + workers->running.count + workers->done.count;
+    pthread_mutex_unlock(&workers->lock);
+    return count > 0;
+}
+
+void workers_destroy(struct workers *workers, void *context)
+{
+    for (; has_jobs(workers); usleep(1000)) {
+        workers_collect(workers);
+        workers_finish(workers, context);
+    }
+
     pthread_mutex_lock(&workers->lock);
     workers->is_ending = true;
     pthread_mutex_unlock(&workers->lock);
@@ -183,18 +196,25 @@ static bool has_room_for(const struct workers *workers, const struct worker_job 
     return own_count < WAITING_JOBS_PER_TENANT && workers->waiting.count < WAITING_LIMIT;
 }
 
-int workers_submit(struct workers *workers, struct worker_job *job)
+void workers_submit_always(struct workers *workers, struct worker_job *job)
 {
     job->workers = workers;
     job->entered_device_at = 0;
 
     pthread_mutex_lock(&workers->lock);
+    vector_push(&workers->waiting, job);
+    pthread_mutex_unlock(&workers->lock);
+    pthread_cond_signal(&workers->changed);
+}
+
+int workers_submit(struct workers *workers, struct worker_job *job)
+{
+    pthread_mutex_lock(&workers->lock);
     bool has_room = has_room_for(workers, job);
-    if (has_room)
-        vector_push(&workers->waiting, job);
     pthread_mutex_unlock(&workers->lock);
 
-    pthread_cond_signal(&workers->changed);
+    if (has_room)
+        workers_submit_always(workers, job);
     return has_room ? 0 : -EAGAIN;
 }
 
@@ -215,15 +235,17 @@ void workers_list_devices(struct workers *workers, uint64_t before, struct devic
     pthread_mutex_unlock(&workers->lock);
 }
 
-bool workers_is_running(struct workers *workers, uint32_t pid)
+bool workers_has_job_for(struct workers *workers, uint32_t pid)
 {
-    bool is_running = false;
+    bool has_job = false;
 
     pthread_mutex_lock(&workers->lock);
     vector_for_each(&workers->running, job)
-        is_running |= (*job)->pid == pid;
+        has_job |= (*job)->pid == pid;
+    vector_for_each(&workers->waiting, job)
+        has_job |= (*job)->pid == pid;
     pthread_mutex_unlock(&workers->lock);
-    return is_running;
+    return has_job;
 }
 
 void workers_collect(struct workers *workers)

@@ -17,6 +17,9 @@
 /* Of the jobs that may wait. */
 #define WAITING_JOBS_PER_TENANT 2048
 
+/* Stands in for a pid, for jobs that belong to no process but are to run one at a time. */
+#define WORKER_QUEUE(number) (0x80000000U | (uint32_t)(number))
+
 struct worker_job {
     /* Called on a worker. */
     void (*run)(struct worker_job *job);
@@ -40,14 +43,17 @@ struct workers;
 
 int workers_create(struct workers **workers);
 
-/* Waits for the jobs that are running, so the collector, whose jobs may hang, never calls it. */
-void workers_destroy(struct workers *workers);
+/* Finishes every job first, so the collector, whose jobs may hang, never calls it. */
+void workers_destroy(struct workers *workers, void *context);
 
 /* Readable when jobs are done. */
 int workers_wakeup(const struct workers *workers);
 
 /* Fails with -EAGAIN if too many are waiting. */
 int workers_submit(struct workers *workers, struct worker_job *job);
+
+/* For a job whose kind has a bound of its own. */
+void workers_submit_always(struct workers *workers, struct worker_job *job);
 
 /*
  * For a job that is running, to say whether it now waits for its device and nothing else. While it
@@ -58,8 +64,8 @@ void worker_job_set_on_device(struct worker_job *job, bool is_on_device);
 /* Appends each device that a job has been on since before a time. */
 void workers_list_devices(struct workers *workers, uint64_t before, struct device_list *devices);
 
-/* Whether a job for this pid is running now. */
-bool workers_is_running(struct workers *workers, uint32_t pid);
+/* Whether a job for this pid is running or waiting. */
+bool workers_has_job_for(struct workers *workers, uint32_t pid);
 
 /* Sets aside the jobs that are done by now, for workers_finish. */
 void workers_collect(struct workers *workers);

@@ -80,7 +80,8 @@ static bool submit(struct workers *workers, struct stacks *stacks, struct copy_j
         return false;
 
     struct copy_job *job = memory_copy(&request, sizeof(request));
-    job->job = (struct worker_job){run_job, finish_job, stacks->record.task.pid};
+    job->job =
+        (struct worker_job){run_job, finish_job, stacks->record.task.pid, stacks_tenant(stacks)};
     job->stacks = stacks;
     job->tid = stacks->record.task.tid;
     if (workers_submit(workers, &job->job))

@@ -118,7 +118,7 @@ static bool need_recognition(struct finisher *finisher, struct stacks *stacks)
     vector_for_each(&stacks->process->space->current, mapping) {
         const struct file *file = lookups_open_file(finisher->lookups, mapping);
 
-        if (file && !file->is_recognised && file->strikes < FILE_STRIKE_LIMIT) {
+        if (file && !file->is_recognised && !unwinder_shuns(finisher->unwinder, file)) {
             unwinder_submit(finisher->unwinder, stacks);
             return false;
         }
@@ -137,7 +137,7 @@ static enum loss_reason find_obstacle(struct finisher *finisher, const struct st
     if (mapping->file && !file)
         return LOSS_FILE_UNAVAILABLE;
 
-    if (file && file->strikes >= FILE_STRIKE_LIMIT) {
+    if (file && unwinder_shuns(finisher->unwinder, file)) {
         struct chunk_key key = {file->handle, (uint32_t)((address - mapping->bias) >> CHUNK_SHIFT)};
 
         rule_pool_add_dead_end(finisher->pool, key);
@@ -217,6 +217,21 @@ bool finisher_advance(struct finisher *finisher, struct stacks *stacks)
 bool finisher_need_labels(struct finisher *finisher, struct stacks *stacks)
 {
     return labels_need(finisher->lookups, stacks->process, &stacks->record);
+}
+
+enum loss_reason finisher_explain_delay(const struct finisher *finisher,
+                                        const struct stacks *stacks)
+{
+    const struct mapping *mapping =
+        stacks_mapping(stacks, unwind_state_address(&stacks->record.state));
+
+    if (inspector_client_is_over_share(&finisher->unwinder->client, stacks_tenant(stacks)))
+        return LOSS_OVER_SHARE;
+    if (!mapping && stacks->process->is_being_inspected)
+        return LOSS_UNKNOWN_MAPPING;
+    if (mapping && mapping->file && mapping->file->is_opening)
+        return LOSS_FILE_UNAVAILABLE;
+    return LOSS_UNWINDER_BUSY;
 }
 
 void finisher_give_up(struct finisher *finisher, struct stacks *stacks, enum loss_reason reason)

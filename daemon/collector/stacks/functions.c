@@ -15,6 +15,8 @@
 #define DECODED_SIZE_LIMIT (1U << 20)
 
 #define DECODER_PATIENCE (5 * SECOND)
+/* The job and its answer have to fit in the decoder's memory. */
+#define JOB_SIZE (1U << 20)
 #define JOB_FAILURE_LIMIT 3
 
 struct function {
@@ -195,17 +197,29 @@ void functions_deinit(struct functions *functions)
     inspector_client_deinit(&functions->decoder);
 }
 
+static void make_job(struct functions *functions)
+{
+    struct cursor records = cursor_over(functions->unsent.items, functions->unsent.count);
+
+    while (records.left > 0 && functions->unsent.count - records.left < JOB_SIZE) {
+        cursor_take(&records, cursor_value(&records, struct function_record).size);
+        functions->job_added_count++;
+    }
+
+    buffer_append(&functions->job, functions->unsent.items, functions->unsent.count - records.left);
+    vector_remove(&functions->unsent, 0, functions->job.count);
+    if (functions->unsent.count == 0)
+        vector_deinit(&functions->unsent);
+}
+
 void functions_advance(struct functions *functions)
 {
     inspector_client_watch(&functions->decoder);
     functions->incidents->counts[LOSS_INSPECTOR_RESTARTED] += functions->decoder.restarts;
     functions->decoder.restarts = 0;
 
-    if (functions->job.count == 0) {
-        functions->job = functions->unsent;
-        functions->unsent = (struct buffer){0};
-        functions->job_added_count = functions->added_count;
-    }
+    if (functions->job.count == 0 && functions->unsent.count > 0)
+        make_job(functions);
     if (functions->job.count == 0 || functions->is_job_sent ||
         !inspector_client_admit(&functions->decoder, 0))
         return;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/collector/kernel/landmarks.h"
-#include "daemon/collector/process/processes.h"
+#include "daemon/collector/process/tenants.h"
 #include "lib/base/cursor.h"
 #include "lib/profile/loss.h"
 
@@ -122,3 +122,9 @@ void stacks_abandon(struct stacks *stacks, enum loss_reason reason);
 
 /* Why the stack is unfinished, or LOSS_NONE. */
 enum loss_reason stacks_loss(const struct stacks *stacks);
+
+/* Whose share of the workers and inspectors they draw on. */
+static inline uint64_t stacks_tenant(const struct stacks *stacks)
+{
+    return tenants_key(stacks->process, stacks->record.task.user);
+}

@@ -91,7 +91,7 @@ static struct stopped_thread_job *create_job(struct stacks *stacks,
     struct stopped_thread_job *job = NEW(struct stopped_thread_job);
 
     *job = (struct stopped_thread_job){
-        {run, finish_job, stacks->record.task.pid}, stacks, stacks->record};
+        {run, finish_job, stacks->record.task.pid, stacks_tenant(stacks)}, stacks, stacks->record};
     return job;
 }
 

@@ -3,6 +3,7 @@
 #include "lib/ipc/inspector_messages.h"
 
 struct job_parts {
+    const struct strikes *strikes;
     VECTOR(struct job_file) files;
     VECTOR(int) descriptors;
     VECTOR(struct walk_mapping) mappings;
@@ -16,7 +17,7 @@ static bool add_file(struct job_parts *parts, const struct lookups *lookups,
         return true;
 
     const struct file *file = lookups_open_file(lookups, mapping);
-    if (!file || file->strikes >= FILE_STRIKE_LIMIT)
+    if (!file || strikes_is_banned(parts->strikes, file->handle))
         return false;
 
     vector_for_each(&parts->files, present) {
@@ -26,8 +27,8 @@ static bool add_file(struct job_parts *parts, const struct lookups *lookups,
     if (parts->files.count == CHANNEL_DESCRIPTOR_LIMIT)
         return false;
 
-    vector_push(&parts->files,
-                (struct job_file){file->handle, !file->is_recognised, file->identity});
+    vector_push(&parts->files, (struct job_file){file->handle, file->mount != 0, file->is_parcel,
+                                                 !file->is_recognised, file->identity});
     vector_push(&parts->descriptors, file->descriptor);
     return true;
 }
@@ -54,11 +55,11 @@ static void gather_parts(struct job_parts *parts, const struct lookups *lookups,
     }
 }
 
-int unwind_job_send(int socket, uint64_t id, uint32_t pool_epoch, const struct lookups *lookups,
-                    const struct stacks *stacks)
+int unwind_job_send(struct inspector_client *client, uint64_t id, uint32_t pool_epoch,
+                    const struct lookups *lookups, struct stacks *stacks)
 {
     bool is_walking = unwind_can_resume(stacks->record.status);
-    struct job_parts parts = {0};
+    struct job_parts parts = {&client->strikes};
     gather_parts(&parts, lookups, stacks);
 
     struct unwind_job job = {
@@ -85,8 +86,15 @@ int unwind_job_send(int socket, uint64_t id, uint32_t pool_epoch, const struct l
     buffer_append(&body, stacks->work.code.bytes.items, stacks->work.code.bytes.count);
     buffer_append(&body, stacks->work.other_stacks.items, stacks->work.other_stacks.count);
     buffer_append(&body, stacks->work.copy.items, stacks->work.copy.count);
-    int error = channel_send_descriptors(socket, INSPECTOR_UNWIND, body.items, body.count,
-                                         parts.descriptors.items, parts.descriptors.count);
+
+    struct inspector_job sent = {INSPECTOR_UNWIND,
+                                 parts.files.count > 0 ? parts.files.items[0].handle : 0,
+                                 body,
+                                 parts.descriptors.items,
+                                 parts.descriptors.count,
+                                 stacks_tenant(stacks),
+                                 .is_blameless = true};
+    int error = inspector_client_submit(client, &sent, stacks);
 
     vector_deinit(&parts.files);
     vector_deinit(&parts.descriptors);

@@ -3,6 +3,7 @@
 
 #include "daemon/collector/process/lookups.h"
 #include "daemon/collector/stacks/stacks.h"
+#include "lib/ipc/inspector_client.h"
 
-int unwind_job_send(int socket, uint64_t id, uint32_t pool_epoch, const struct lookups *lookups,
-                    const struct stacks *stacks);
+int unwind_job_send(struct inspector_client *client, uint64_t id, uint32_t pool_epoch,
+                    const struct lookups *lookups, struct stacks *stacks);

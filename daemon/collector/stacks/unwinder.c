@@ -1,74 +1,42 @@
 #include "daemon/collector/stacks/unwinder.h"
 
-#include <fcntl.h>
-
 #include "daemon/collector/stacks/unwind_job.h"
 #include "lib/base/clock.h"
 #include "lib/ipc/inspector_messages.h"
 
 #define JOBS_IN_FLIGHT 8
-#define MESSAGES_PER_POLL 1024
 #define HANG_TIMEOUT (5 * SECOND)
-#define RESTART_INTERVAL (50 * MILLISECOND)
-
-static int start_inspector(struct unwinder *unwinder)
-{
-    unwinder->started_at = clock_now();
-    unwinder->socket = inspectors_start(unwinder->inspectors, INSPECTOR_UNWINDER);
-    if (unwinder->socket < 0)
-        return TAKE_DESCRIPTOR(unwinder->socket);
-
-    fcntl(unwinder->socket, F_SETFL, O_NONBLOCK);
-    return 0;
-}
-
-int unwinder_init(struct unwinder *unwinder, struct inspectors *inspectors, struct lookups *lookups,
-                  struct rule_pool *pool, struct incidents *incidents)
-{
-    *unwinder = (struct unwinder){inspectors, lookups, pool, incidents};
-    return start_inspector(unwinder);
-}
 
 void unwinder_submit(struct unwinder *unwinder, struct stacks *stacks)
 {
-    if (unwinder->socket < 0 || unwinder->tickets.count == JOBS_IN_FLIGHT)
-        return;
-
-    uint64_t id = ++unwinder->last_id;
-    if (unwind_job_send(unwinder->socket, id, unwinder->pool->epoch, unwinder->lookups, stacks))
-        return;
-
-    if (unwinder->tickets.count == 0)
-        unwinder->last_progress = clock_now();
-    vector_push(&unwinder->tickets, (struct unwind_ticket){id, stacks});
-    stacks->work.job = id;
+    if (inspector_client_admit(&unwinder->client, stacks_tenant(stacks)) &&
+        unwind_job_send(&unwinder->client, ++unwinder->last_id, unwinder->pool->epoch,
+                        unwinder->lookups, stacks) == 0)
+        stacks->work.job = unwinder->last_id;
 }
 
 void unwinder_cancel(struct unwinder *unwinder, const struct stacks *stacks)
 {
-    vector_for_each(&unwinder->tickets, ticket) {
-        if (ticket->stacks == stacks)
-            ticket->stacks = NULL;
-    }
+    inspector_client_cancel(&unwinder->client, stacks);
 }
 
-static int take_result(struct unwinder *unwinder, struct cursor body)
+bool unwinder_shuns(const struct unwinder *unwinder, const struct file *file)
+{
+    return strikes_is_banned(&unwinder->client.strikes, file->handle);
+}
+
+static int take_result(struct unwinder *unwinder, struct stacks *stacks, struct cursor body)
 {
     struct unwind_result result = cursor_value(&body, struct unwind_result);
-    if (body.failed || result.status >= UNWIND_STATUS_COUNT ||
-        result.id != unwinder->tickets.items[0].id)
-        return -EBADMSG;
-
-    struct stacks *stacks = unwinder->tickets.items[0].stacks;
-    vector_remove(&unwinder->tickets, 0, 1);
-    unwinder->file_being_read = 0;
     if (!stacks)
-        return 0;
+        return 1;
+    if (body.failed || result.status >= UNWIND_STATUS_COUNT || result.id != stacks->work.job)
+        return -EBADMSG;
 
     stacks->work.job = 0;
     stacks->work.job_count++;
     if (!unwind_can_resume(stacks->record.status))
-        return 0;
+        return 1;
 
     while (body.left > 0 && stacks->user_frames.count < UNWIND_FRAME_LIMIT)
         vector_push(&stacks->user_frames, cursor_value(&body, struct unwind_frame));
@@ -79,7 +47,7 @@ static int take_result(struct unwinder *unwinder, struct cursor body)
     const struct mapping *last = stacks_mapping(stacks, unwind_state_address(&result.state));
     if (result.status == UNWIND_FILE_UNAVAILABLE && last && last->file)
         files_close(unwinder->lookups->files, last->file->handle);
-    return 0;
+    return 1;
 }
 
 static int take_recognition(struct unwinder *unwinder, struct cursor body)
@@ -97,79 +65,61 @@ static int take_recognition(struct unwinder *unwinder, struct cursor body)
     return 0;
 }
 
-static int take_message(struct unwinder *unwinder)
+static int take_message(void *context, void *stacks, struct message *message)
 {
-    struct cursor body = message_cursor(&unwinder->message);
+    struct unwinder *unwinder = context;
+    struct cursor body = message_cursor(message);
 
-    if (unwinder->tickets.count == 0)
-        return -EBADMSG;
-
-    if (unwinder->message.type == INSPECTOR_READING) {
-        unwinder->file_being_read = cursor_u32(&body);
-        return 0;
-    }
-    if (unwinder->message.type == INSPECTOR_RECOGNISED)
+    if (message->type == INSPECTOR_RECOGNISED)
         return take_recognition(unwinder, body);
-    if (unwinder->message.type == INSPECTOR_CHUNK) {
+    if (message->type == INSPECTOR_CHUNK) {
         struct chunk_header header = cursor_value(&body, struct chunk_header);
 
         return rule_pool_add(unwinder->pool, header.key, header.row_count, body.next, body.left);
     }
-    return unwinder->message.type == INSPECTOR_UNWOUND ? take_result(unwinder, body) : -EBADMSG;
+    return message->type == INSPECTOR_UNWOUND ? take_result(unwinder, stacks, body) : -EBADMSG;
 }
 
-static void give_up_inspector(struct unwinder *unwinder, bool has_hung)
+/* Counting a failed attempt bounds the harm of a job that kills with no file to blame. */
+static void take_back(void *context, void *token, int error)
 {
-    struct file *file = files_get(unwinder->lookups->files, unwinder->file_being_read);
+    struct stacks *stacks = token;
 
-    if (file)
-        file_strike(file, has_hung, clock_now());
-
-    /* Counting the attempt bounds the harm of a job that kills with no file to blame. */
-    if (unwinder->tickets.count > 0 && unwinder->tickets.items[0].stacks)
-        unwinder->tickets.items[0].stacks->work.job_count++;
-    vector_for_each(&unwinder->tickets, ticket) {
-        if (ticket->stacks)
-            ticket->stacks->work.job = 0;
-    }
-
-    unwinder->tickets.count = 0;
-    unwinder->file_being_read = 0;
-    unwinder->incidents->counts[LOSS_INSPECTOR_RESTARTED]++;
-    cleanup_descriptor(&unwinder->socket);
+    (void)context;
+    stacks->work.job = 0;
+    stacks->work.job_count += error != 0;
 }
 
-bool unwinder_receive(struct unwinder *unwinder)
+static int start_inspector(void *context, unsigned number)
 {
-    size_t job_count = unwinder->tickets.count;
-    int error = 0;
+    const struct unwinder *unwinder = context;
 
-    for (int i = 0; !error && i < MESSAGES_PER_POLL; i++) {
-        error = channel_receive(unwinder->socket, 0, &unwinder->message);
-        if (!error) {
-            unwinder->last_progress = clock_now();
-            error = take_message(unwinder);
-        }
-    }
-
-    if (error && error != -ETIMEDOUT)
-        give_up_inspector(unwinder, false);
-    return unwinder->tickets.count < job_count || unwinder->socket < 0;
+    return inspectors_start(unwinder->inspectors,
+                            (struct inspector_place){INSPECTOR_UNWINDER, number});
 }
 
-static bool is_overdue(const struct unwinder *unwinder, uint64_t now)
+static bool is_stranded(void *context, unsigned number, uint32_t handle)
 {
-    return unwinder->tickets.count > 0 && now > unwinder->last_progress + HANG_TIMEOUT;
+    const struct unwinder *unwinder = context;
+
+    return inspectors_check(unwinder->inspectors,
+                            (struct stalled_file){{INSPECTOR_UNWINDER, number}, handle});
 }
 
-void unwinder_watch(struct unwinder *unwinder, uint64_t now)
+void unwinder_init(struct unwinder *unwinder, struct inspectors *inspectors,
+                   struct lookups *lookups, struct rule_pool *pool, struct incidents *incidents)
 {
-    /* It may be we who were held up. */
-    if (is_overdue(unwinder, now))
-        unwinder_receive(unwinder);
-    if (is_overdue(unwinder, now))
-        give_up_inspector(unwinder, true);
+    struct inspector_rules rules = {HANG_TIMEOUT, INSPECTOR_LANE_LIMIT, JOBS_IN_FLIGHT};
+    struct inspector_owner owner = {start_inspector, is_stranded, NULL, take_message, take_back};
 
-    if (unwinder->socket < 0 && now >= unwinder->started_at + RESTART_INTERVAL)
-        start_inspector(unwinder);
+    *unwinder = (struct unwinder){inspectors, lookups, pool, incidents};
+    inspector_client_init(&unwinder->client, rules, owner, unwinder);
+}
+
+void unwinder_watch(struct unwinder *unwinder)
+{
+    inspector_client_watch(&unwinder->client);
+    inspector_client_start(&unwinder->client);
+    unwinder->incidents->counts[LOSS_INSPECTOR_RESTARTED] += unwinder->client.restarts;
+    unwinder->client.restarts = 0;
 }

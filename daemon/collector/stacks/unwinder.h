@@ -1,7 +1,6 @@
 /*
- * The collector's side of the inspector that finishes walks. It never blocks. An inspector that
- * dies or hangs is replaced, its jobs are handed to the next, and the file it was reading gets a
- * strike. Main thread only.
+ * The collector's side of the inspectors that finish walks. It never blocks. The jobs of an
+ * inspector that dies or hangs are simply submitted again. Main thread only.
  */
 #pragma once
 
@@ -10,13 +9,6 @@
 #include "daemon/collector/stacks/inspectors.h"
 #include "daemon/collector/stacks/rule_pool.h"
 #include "daemon/collector/stacks/stacks.h"
-#include "lib/ipc/channel.h"
-
-struct unwind_ticket {
-    uint64_t id;
-    /* NULL once the sample has stopped waiting. */
-    struct stacks *stacks;
-};
 
 struct unwinder {
     struct inspectors *inspectors;
@@ -24,19 +16,12 @@ struct unwinder {
     struct rule_pool *pool;
     struct incidents *incidents;
 
-    /* -1 while there is no inspector. */
-    int socket;
-    uint64_t started_at;
-    uint64_t last_progress;
-    uint32_t file_being_read;
+    struct inspector_client client;
     uint64_t last_id;
-    /* Oldest first, which is the order of the answers. */
-    VECTOR(struct unwind_ticket) tickets;
-    struct message message;
 };
 
-int unwinder_init(struct unwinder *unwinder, struct inspectors *inspectors, struct lookups *lookups,
-                  struct rule_pool *pool, struct incidents *incidents);
+void unwinder_init(struct unwinder *unwinder, struct inspectors *inspectors,
+                   struct lookups *lookups, struct rule_pool *pool, struct incidents *incidents);
 
 /*
  * Has the process's open files recognised, and the walk taken further if it can resume. Sets the
@@ -47,9 +32,8 @@ void unwinder_submit(struct unwinder *unwinder, struct stacks *stacks);
 /* The sample is about to be freed. */
 void unwinder_cancel(struct unwinder *unwinder, const struct stacks *stacks);
 
-/* Takes answers, clearing their samples' `job`. Returns whether a job or the inspector has ended.
- */
-bool unwinder_receive(struct unwinder *unwinder);
+/* Whether the file has crashed or hung too many inspectors of late. */
+bool unwinder_shuns(const struct unwinder *unwinder, const struct file *file);
 
-/* Replaces the inspector if it has gone or hangs. */
-void unwinder_watch(struct unwinder *unwinder, uint64_t now);
+/* Replaces an inspector that has gone or hangs. Call it at each turn. */
+void unwinder_watch(struct unwinder *unwinder);

@@ -211,6 +211,7 @@ int server_settings_load(struct server_settings *settings, const struct configur
                             capture_settings_provides(capture, PROFILE_TYPE_OFFCPU) ||
                             capture_settings_provides(capture, PROFILE_TYPE_WAKEUP);
     capture->lets_slices_grow = true;
+    capture->bounds_inspectors = true;
     capture->debug_patience = DEBUG_PATIENCE;
     return capture_settings_finish(capture);
 }

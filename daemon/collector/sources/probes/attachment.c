@@ -114,12 +114,13 @@ static int attach_sites(struct probes *probes, const struct number_list *running
 int probes_attach(struct probes *probes, struct inspectors *inspectors, int targets_map)
 {
     const struct request *request = probes->plan.request;
-    struct surroundings around = {.files = {inspectors, -1}};
+    struct surroundings around = {0};
     int error = 0;
 
     if (request->probes.count == 0)
         return 0;
 
+    probe_files_init(&around.files, inspectors);
     targets_list_running(request, targets_map, &around.pids);
     for (size_t probe = 0; !error && probe < request->probes.count; probe++)
         error = plan_probe(probes, &around, probe);

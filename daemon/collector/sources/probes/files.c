@@ -7,6 +7,21 @@
 
 #define DEBUG_DIRECTORY "/usr/lib/debug/.build-id"
 
+static int start_inspector(void *context, unsigned number)
+{
+    const struct probe_files *files = context;
+
+    return inspectors_start(files->inspectors, (struct inspector_place){INSPECTOR_NAMER, number});
+}
+
+void probe_files_init(struct probe_files *files, struct inspectors *inspectors)
+{
+    *files = (struct probe_files){inspectors};
+    inspector_client_init(&files->client,
+                          (struct inspector_rules){INSPECTOR_JOB_SECONDS * SECOND, 1, 1},
+                          (struct inspector_owner){start_inspector}, files);
+}
+
 void probe_files_deinit(struct probe_files *files)
 {
     vector_for_each(&files->all, entry) {
@@ -19,7 +34,7 @@ void probe_files_deinit(struct probe_files *files)
         free(file);
     }
     vector_deinit(&files->all);
-    cleanup_descriptor(&files->socket);
+    inspector_client_deinit(&files->client);
 }
 
 struct probe_file *probe_files_adopt(struct probe_files *files, int descriptor, int root,
@@ -54,23 +69,13 @@ struct probe_file *probe_files_open(struct probe_files *files, int root, const c
     return probe_files_adopt(files, open_from(root, path), root, path);
 }
 
-/* A file that kills or hangs one inspector is not to cost the answers about the others. */
 static int ask(struct probe_files *files, uint32_t type, const struct buffer *body,
                const int *descriptors, size_t descriptor_count, struct message *answer)
 {
-    if (files->socket < 0)
-        files->socket = inspectors_start(files->inspectors, INSPECTOR_NAMER);
-    if (files->socket < 0)
-        return files->socket;
+    struct inspector_job job = {type, .body = *body, descriptors, descriptor_count};
 
-    int error = channel_send_descriptors(files->socket, type, body->items, body->count, descriptors,
-                                         descriptor_count);
-    if (!error)
-        error =
-            channel_receive(files->socket, clock_now() + INSPECTOR_JOB_SECONDS * SECOND, answer);
-    if (error)
-        cleanup_descriptor(&files->socket);
-    return error;
+    return inspector_client_ask(&files->client, &job, clock_now() + INSPECTOR_JOB_SECONDS * SECOND,
+                                answer);
 }
 
 bool probe_files_read_needs(struct probe_files *files, struct probe_file *file,

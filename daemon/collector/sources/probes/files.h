@@ -5,7 +5,7 @@
 #pragma once
 
 #include "daemon/collector/stacks/inspectors.h"
-#include "lib/ipc/channel.h"
+#include "lib/ipc/inspector_client.h"
 #include "lib/ipc/inspector_messages.h"
 
 struct probe_file {
@@ -29,8 +29,7 @@ struct probe_file_list {
 
 struct probe_files {
     struct inspectors *inspectors;
-    /* To the inspector, or -1. */
-    int socket;
+    struct inspector_client client;
     /* Owned. No file is here twice. */
     struct probe_file_list all;
 };
@@ -43,6 +42,7 @@ struct file_needs {
     struct cursor libraries;
 };
 
+void probe_files_init(struct probe_files *files, struct inspectors *inspectors);
 void probe_files_deinit(struct probe_files *files);
 
 /* Takes the descriptor, or the failure to get one, for which it returns NULL. */

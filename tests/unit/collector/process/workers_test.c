@@ -57,8 +57,8 @@ static void bench_deinit(struct bench *bench)
 {
     for (size_t i = 0; i < bench->submitted_count; i++)
         sem_post(&bench->gate);
-    turn_until(bench, bench->finished_count == bench->submitted_count);
-    workers_destroy(bench->workers);
+    workers_destroy(bench->workers, bench);
+    assert_int_equal(bench->finished_count, bench->submitted_count);
 }
 
 static int submit(struct bench *bench, struct test_job *job, struct worker_job owners, bool hangs)
