@@ -19,14 +19,14 @@ SIDE_VM_TESTS := tests/vm/test_probes.py tests/vm/test_types.py
 
 BENCHMARKS ?= $(basename $(notdir $(wildcard tests/bench/*.py)))
 
-.PHONY: bench test test-browser test-vm test-pytorch test-pythons test-runtimes test-viewers test-programs
+.PHONY: bench test test-browser test-vm test-pytorch test-pythons test-runtimes test-tenants test-viewers test-programs
 test-programs: all $(UNIT_TESTS) $(PREBUILT_WORKLOADS)
 
 test:
 	@.make/packages install build test
 	+@$(BUILD) test-programs
 	@$(PYTHON) -B tests/run.py $(UNIT_TESTS) -- tests/e2e --ignore tests/e2e/pytorch \
-		--ignore tests/e2e/browser --ignore tests/e2e/runtimes --ignore tests/e2e/viewers \
+		--ignore tests/e2e/browser --ignore tests/e2e/runtimes --ignore tests/e2e/tenants --ignore tests/e2e/viewers \
 		$(SIDE_TESTS:%=--ignore %) $(PYTEST_ARGS) \
 		-- $(SIDE_TESTS) --ignore tests/e2e/gpu/test_lifecycle.py $(PYTEST_ARGS)
 
@@ -50,6 +50,11 @@ test-runtimes:
 	@.make/packages install build test runtimes
 	+@$(BUILD) all
 	@$(PYTHON) -B tests/run.py -- tests/e2e/runtimes $(PYTEST_ARGS)
+
+test-tenants:
+	@.make/packages install build test
+	+@$(BUILD) all gpu-double
+	@$(PYTHON) -B tests/run.py -- tests/e2e/tenants $(PYTEST_ARGS)
 
 test-viewers:
 	@.make/packages install build test browser viewers

@@ -1,5 +1,4 @@
 """A default daemon under churn, HTTP load and a failing push, for SMOLDER_SOAK_MINUTES."""
-import bisect
 import itertools
 import json
 import os
@@ -12,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from support import footprint
+from support.accounts import Account
 from support.churn import Churn
 from support.folded import Folded
 from support.programs import spans
@@ -50,23 +50,6 @@ REQUESTS = [
 ]
 
 Part = namedtuple("Part", "charged sampled lost truncated busy stolen")
-
-
-class Account:
-    """The kernel's account of a cgroup's CPU time, against Unix time."""
-
-    def __init__(self, cgroup):
-        self.path, self.readings = cgroup / "cpu.stat", []
-
-    def read(self):
-        reading = time.time(), int(self.path.read_text().split()[1]) / 1e6
-        bisect.insort(self.readings, reading)
-        return reading[1]
-
-    def at(self, moment):
-        index = bisect.bisect(self.readings, (moment,))
-        (begin, low), (end, high) = self.readings[index - 1 : index + 1]
-        return low + (high - low) * (moment - begin) / (end - begin)
 
 
 def read_ticks():
@@ -157,7 +140,7 @@ def test_everything_levels_off_and_the_time_adds_up(make_cgroup, start_daemon, r
     # All that runs in this PID namespace from here on, the daemon included, is in this cgroup.
     _, cgroup = make_cgroup("soak")
     Path(cgroup, "cgroup.procs").write_text(str(os.getpid()))
-    account, churn, done = Account(cgroup), Churn(scratch, cgroup), threading.Event()
+    account, churn, done = Account.of_cgroup(cgroup), Churn(scratch, cgroup), threading.Event()
 
     receiver.script = [400, 503, 429, 400, "stall", 400, b"not HTTP", 500] * int(SECONDS)
     data = scratch / "data"
