@@ -66,7 +66,8 @@ struct source {
     /* The first slice has begun. */
     void (*start)(void *state);
 
-    /* The bytes are valid only during the call. The source takes the stacks. */
+    /* The bytes are valid only during the call. The source takes the stacks. With no
+     * `accept_sample`, each sample becomes one total at its own time. */
     void (*accept_record)(void *state, enum record_type type, struct cursor bytes);
     void (*accept_sample)(void *state, struct stacks *stacks, struct cursor payload);
     /* As in struct sample_observer, for the samples of every source. */

@@ -14,11 +14,6 @@ struct profile_total totals_describe(const struct recorder *recorder, const stru
     return total;
 }
 
-void totals_add_sample(struct slice *slice, const struct stacks *stacks, struct profile_total total)
-{
-    timeline_add_total(slice, total, timeline_event_of(&stacks->record, TRACE_SAMPLE), NULL, 0);
-}
-
 void totals_add_lost(struct slice *slice, enum sample_source source,
                      const struct lost_process *process, struct lost_amount amount,
                      enum loss_reason reason)

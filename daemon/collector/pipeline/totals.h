@@ -7,10 +7,6 @@
 struct profile_total totals_describe(const struct recorder *recorder, const struct stacks *stacks,
                                      struct slice *slice);
 
-/* Adds such a total, and its event. */
-void totals_add_sample(struct slice *slice, const struct stacks *stacks,
-                       struct profile_total total);
-
 /* Samples that the ring refused. The process may be NULL. */
 void totals_add_lost(struct slice *slice, enum sample_source source,
                      const struct lost_process *process, struct lost_amount amount,

@@ -3,7 +3,6 @@
 #include <sys/ioctl.h>
 
 #include "bpf/sampler.skel.h"
-#include "daemon/collector/pipeline/totals.h"
 #include "lib/profile/types.h"
 
 /* For each CPU, the threads whose brief turns the timer follows. It forgets the least sampled. */
@@ -106,25 +105,6 @@ static void set_period(void *state, uint64_t period)
     }
 }
 
-static void add_sample(void *state, struct sample *sample)
-{
-    const struct source_parts *parts = ((struct timers *)state)->parts;
-    struct profile_total total = totals_describe(parts->recorder, sample->stacks, sample->slice);
-
-    if (sample->stacks->record.flags & SAMPLE_MADE_UP)
-        total.count = MAXIMUM(total.value / parts->slices->period, 1UL);
-    totals_add_sample(sample->slice, sample->stacks, total);
-}
-
-static void accept_sample(void *state, struct stacks *stacks, struct cursor payload)
-{
-    const struct source_parts *parts = ((struct timers *)state)->parts;
-
-    (void)payload;
-    pipeline_submit_at(parts->pipeline, parts->slices,
-                       (struct sample){stacks, .add = add_sample, .source = state});
-}
-
 static void stop(void *state)
 {
     vector_deinit(&((struct timers *)state)->all);
@@ -138,6 +118,5 @@ const struct source cpu_source = {
     .open_cpu = open_cpu,
     .close_cpu = close_cpu,
     .set_period = set_period,
-    .accept_sample = accept_sample,
     .stop = stop,
 };

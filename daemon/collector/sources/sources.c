@@ -1,5 +1,7 @@
 #include "daemon/collector/sources/sources.h"
 
+#include "daemon/collector/pipeline/slice_events.h"
+#include "daemon/collector/pipeline/totals.h"
 #include "daemon/collector/sources/cpu.h"
 #include "daemon/collector/sources/events/counts.h"
 #include "daemon/collector/sources/events/events.h"
@@ -20,7 +22,7 @@ static const struct source *const all_sources[] = {
 
 int sources_configure(struct sources *sources, const struct source_parts *parts)
 {
-    sources->pipeline = parts->pipeline;
+    sources->parts = parts;
     for (size_t i = 0; i < ARRAY_SIZE(all_sources); i++) {
         struct running_source one = {all_sources[i], memory_zeroed(1, all_sources[i]->state_size)};
         int result = one.source->configure(one.state, parts);
@@ -89,17 +91,35 @@ void sources_start(struct sources *sources)
         one->source->start(one->state);
 }
 
+static void add_plain_sample(void *context, struct sample *sample)
+{
+    const struct source_parts *parts = context;
+    const struct sample_record *record = &sample->stacks->record;
+    struct profile_total total = totals_describe(parts->recorder, sample->stacks, sample->slice);
+
+    if (record->flags & SAMPLE_MADE_UP)
+        total.count = MAXIMUM(total.value / parts->slices->period, 1UL);
+    timeline_add_total(sample->slice, total, timeline_event_of(record, TRACE_SAMPLE), NULL, 0);
+}
+
 static void accept_sample(struct sources *sources, struct cursor bytes)
 {
+    const struct source_parts *parts = sources->parts;
     struct cursor payload;
-    struct stacks *stacks = stacks_create(bytes, pipeline_has_room(sources->pipeline), &payload);
+    struct stacks *stacks = stacks_create(bytes, pipeline_has_room(parts->pipeline), &payload);
 
     vector_for_each(sources, one) {
         const struct source *source = one->source;
+        if (!stacks ||
+            stacks->record.source - source->first_sample_source >= source->sample_source_count)
+            continue;
 
-        if (stacks &&
-            stacks->record.source - source->first_sample_source < source->sample_source_count)
+        if (source->accept_sample)
             source->accept_sample(one->state, TAKE(stacks), payload);
+        else
+            pipeline_submit_at(
+                parts->pipeline, parts->slices,
+                (struct sample){TAKE(stacks), .add = add_plain_sample, .source = (void *)parts});
     }
     stacks_destroy(stacks);
 }

@@ -11,7 +11,7 @@ struct running_source {
 /* A zeroed one has none. */
 struct sources {
     VECTOR_FIELDS(struct running_source);
-    const struct pipeline *pipeline;
+    const struct source_parts *parts;
 };
 
 /* Borrows the parts. */

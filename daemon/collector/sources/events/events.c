@@ -5,7 +5,6 @@
 
 #include "bpf/sampler.skel.h"
 #include "daemon/collector/kernel/features.h"
-#include "daemon/collector/pipeline/totals.h"
 #include "lib/event/host.h"
 #include "lib/profile/types.h"
 
@@ -177,23 +176,6 @@ static void set_period(void *state, uint64_t period)
         enable(open, events->is_sampling);
 }
 
-static void add_sample(void *state, struct sample *sample)
-{
-    const struct recorder *recorder = ((struct events *)state)->parts->recorder;
-
-    totals_add_sample(sample->slice, sample->stacks,
-                      totals_describe(recorder, sample->stacks, sample->slice));
-}
-
-static void accept_sample(void *state, struct stacks *stacks, struct cursor payload)
-{
-    const struct source_parts *parts = ((struct events *)state)->parts;
-
-    (void)payload;
-    pipeline_submit_at(parts->pipeline, parts->slices,
-                       (struct sample){stacks, .add = add_sample, .source = state});
-}
-
 static void stop(void *state)
 {
     vector_deinit(&((struct events *)state)->all);
@@ -207,6 +189,5 @@ const struct source events_source = {
     .open_cpu = open_cpu,
     .close_cpu = close_cpu,
     .set_period = set_period,
-    .accept_sample = accept_sample,
     .stop = stop,
 };
