@@ -141,6 +141,7 @@ static int run_until_stopped(struct serving *serving)
 
     if (!wait_for_last_profile(serving->feed.capture, receiver)) {
         log_message("the collector did not finish in time; leaving without its last profile");
+        pthread_detach(receiver);
         capture_kill(serving->feed.capture);
         feed_abandon(&serving->feed);
         _exit(EXIT_FAILED);
