@@ -21,8 +21,18 @@ static void insert(struct gpu_definitions *definitions, struct definition *defin
 #define TYPE_BIT(type) (1U << (type))
 #define ALL_TYPES UINT32_MAX
 
-/* Forgets definitions of some types until it has freed this much. The map shrinks too. */
-static void forget(struct gpu_definitions *definitions, uint32_t types, size_t bytes)
+static bool is_path_from(const struct definition *definition, uint64_t epoch)
+{
+    return definition->type == GPU_RECORD_PATH &&
+           ((const struct gpu_path *)definition->words)->epoch >= epoch;
+}
+
+/*
+ * Forgets definitions of some types until it has freed this much, but for the paths from an epoch
+ * on. The map shrinks too.
+ */
+static void forget_before(struct gpu_definitions *definitions, uint32_t types, size_t bytes,
+                          const uint64_t *epoch)
 {
     struct map old = definitions->by_key;
     struct definition *definition;
@@ -30,7 +40,8 @@ static void forget(struct gpu_definitions *definitions, uint32_t types, size_t b
 
     *definitions = (struct gpu_definitions){0};
     map_for_each(&old, definition) {
-        if (freed < bytes && (types & TYPE_BIT(definition->type))) {
+        if (freed < bytes && (types & TYPE_BIT(definition->type)) &&
+            !(epoch && is_path_from(definition, *epoch))) {
             freed += definition->bytes;
             free(definition);
         } else {
@@ -40,21 +51,35 @@ static void forget(struct gpu_definitions *definitions, uint32_t types, size_t b
     map_deinit(&old);
 }
 
+static void forget(struct gpu_definitions *definitions, uint32_t types, size_t bytes)
+{
+    forget_before(definitions, types, bytes, NULL);
+}
+
 void gpu_dictionary_deinit(struct gpu_dictionary *dictionary)
 {
     forget(&dictionary->current, ALL_TYPES, SIZE_MAX);
     forget(&dictionary->previous, ALL_TYPES, SIZE_MAX);
 }
 
-void gpu_dictionary_forget_previous(struct gpu_dictionary *dictionary)
-{
-    forget(&dictionary->previous, ALL_TYPES, SIZE_MAX);
-}
-
 void gpu_dictionary_renew(struct gpu_dictionary *dictionary)
 {
-    gpu_dictionary_forget_previous(dictionary);
+    forget(&dictionary->previous, ALL_TYPES, SIZE_MAX);
     *dictionary = (struct gpu_dictionary){.previous = dictionary->current};
+}
+
+size_t gpu_dictionary_stale_bytes(const struct gpu_dictionary *dictionary)
+{
+    return dictionary->previous.bytes + dictionary->stale_path_bytes;
+}
+
+void gpu_dictionary_forget_stale(struct gpu_dictionary *dictionary)
+{
+    forget(&dictionary->previous, ALL_TYPES, SIZE_MAX);
+    if (dictionary->stale_path_bytes > 0)
+        forget_before(&dictionary->current, TYPE_BIT(GPU_RECORD_PATH), SIZE_MAX,
+                      &dictionary->epoch);
+    dictionary->stale_path_bytes = 0;
 }
 
 void gpu_dictionary_forget_ranges(struct gpu_dictionary *dictionary)
@@ -68,10 +93,12 @@ void gpu_dictionary_shrink(struct gpu_dictionary *dictionary)
     struct gpu_definitions *current = &dictionary->current;
     size_t wanted = current->bytes / 2;
 
-    if (dictionary->previous.bytes > 0) {
-        gpu_dictionary_forget_previous(dictionary);
+    if (gpu_dictionary_stale_bytes(dictionary) > 0) {
+        gpu_dictionary_forget_stale(dictionary);
         return;
     }
+
+    dictionary->fresh_path_bytes = 0;
 
     /* Paths go first, since any other definition serves many of them. */
     forget(current, TYPE_BIT(GPU_RECORD_PATH), current->bytes - wanted);
@@ -120,6 +147,18 @@ static bool is_valid(uint32_t type, struct cursor record)
            strlen(cursor_string(&record)) <= GPU_NAME_LIMIT && !record.failed;
 }
 
+static void count_path(struct gpu_dictionary *dictionary, const struct definition *definition)
+{
+    const struct gpu_path *path = (const struct gpu_path *)definition->words;
+
+    if (path->epoch > dictionary->epoch) {
+        dictionary->epoch = path->epoch;
+        dictionary->stale_path_bytes += dictionary->fresh_path_bytes;
+        dictionary->fresh_path_bytes = 0;
+    }
+    dictionary->fresh_path_bytes += definition->bytes;
+}
+
 int gpu_dictionary_add(struct gpu_dictionary *dictionary, uint32_t type, struct cursor record)
 {
     struct cursor start = record;
@@ -135,6 +174,8 @@ int gpu_dictionary_add(struct gpu_dictionary *dictionary, uint32_t type, struct 
     definition->bytes = (uint32_t)(sizeof(*definition) + record.left + ALLOCATION_OVERHEAD);
     memcpy(definition->words, record.next, record.left);
     insert(&dictionary->current, definition);
+    if (type == GPU_RECORD_PATH)
+        count_path(dictionary, definition);
     return 1;
 }
 

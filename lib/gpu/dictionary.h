@@ -17,6 +17,11 @@ struct gpu_dictionary {
     struct gpu_definitions current;
     /* Kept for the launches that were under way when the current ones were begun. */
     struct gpu_definitions previous;
+
+    /* The newest path's. Of the current paths' memory, how much is of this epoch and of others. */
+    uint64_t epoch;
+    size_t fresh_path_bytes;
+    size_t stale_path_bytes;
 };
 
 void gpu_dictionary_deinit(struct gpu_dictionary *dictionary);
@@ -34,12 +39,16 @@ size_t gpu_dictionary_bytes(const struct gpu_dictionary *dictionary);
 
 /* The current definitions become the previous ones. Begin a new epoch too. */
 void gpu_dictionary_renew(struct gpu_dictionary *dictionary);
-void gpu_dictionary_forget_previous(struct gpu_dictionary *dictionary);
+
+/* What only launches from before the present epoch need: the previous definitions, and old paths.
+ */
+size_t gpu_dictionary_stale_bytes(const struct gpu_dictionary *dictionary);
+void gpu_dictionary_forget_stale(struct gpu_dictionary *dictionary);
 
 /* The shim does not send again what these two forget, until the next epoch. */
 void gpu_dictionary_forget_ranges(struct gpu_dictionary *dictionary);
 
-/* Forgets the previous definitions, or else about half of the current ones' memory. */
+/* Forgets what is stale, or else about half of the current ones' memory. */
 void gpu_dictionary_shrink(struct gpu_dictionary *dictionary);
 
 static inline const char *gpu_name_text(const struct gpu_name *name)

@@ -51,6 +51,11 @@ void gpu_reader_deinit(struct gpu_reader *reader);
 void gpu_reader_begin_pass(struct gpu_reader *reader, uint64_t now);
 void gpu_reader_end_pass(struct gpu_reader *reader, uint64_t now);
 
+static inline bool gpu_reader_has_unread(const struct gpu_reader *reader)
+{
+    return reader->header->head != reader->position;
+}
+
 /* Ends the pass early, and leaves the rest for the next. Returns whether there was any. */
 bool gpu_reader_cut_pass(struct gpu_reader *reader);
 

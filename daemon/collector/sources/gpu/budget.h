@@ -23,6 +23,8 @@ struct gpu_tenant {
     struct gpu_budget *budget;
     uint64_t key;
     size_t client_count;
+    /* During a reading, how many of them have something to be done. */
+    size_t busy_count;
     size_t bytes;
 };
 

@@ -72,6 +72,8 @@ struct gpu_client {
     uint64_t attached_at;
     int64_t clock_offset;
     uint64_t epoch;
+    /* It had records or amounts when this reading began. */
+    bool is_busy;
     /* Its last turn ended with records unread. All that it wrote before `read_until` are read. */
     bool is_behind;
     uint64_t read_until;

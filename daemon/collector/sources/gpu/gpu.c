@@ -162,10 +162,26 @@ static uint64_t oldest_unfinished_sample(const struct gpu *gpu)
     return oldest;
 }
 
-/* Each tenant has the same weight, and shares it among its clients. */
+/* Each tenant has the same weight, and shares it among its busy clients. */
 static double weight_of(const struct gpu_client *client)
 {
-    return gpu_client_is_attached(client) ? 1.0 / (double)client->account.tenant->client_count : 0;
+    return client->is_busy ? 1.0 / (double)client->account.tenant->busy_count : 0;
+}
+
+/* Returns their weight. */
+static double find_busy_clients(const struct map *clients)
+{
+    struct gpu_client *client;
+    double weight = 0;
+
+    map_for_each(clients, client)
+        client->account.tenant->busy_count = 0;
+    map_for_each(clients, client) {
+        client->is_busy = gpu_client_is_attached(client) &&
+                          (client->due.count > 0 || gpu_reader_has_unread(&client->reader));
+        weight += client->is_busy && client->account.tenant->busy_count++ == 0;
+    }
+    return weight;
 }
 
 /* A fraction of what is left of the whole. */
@@ -203,10 +219,7 @@ static void serve_clients(struct gpu *gpu, uint64_t now)
     size_t first = gpu->first_position;
     struct gpu_client *client;
     bool has_skipped = false;
-    double weight = 0;
-
-    map_for_each(clients, client)
-        weight += weight_of(client);
+    double weight = find_busy_clients(clients);
 
     for (int lap = 0; lap < 2; lap++) {
         for (size_t position = lap ? 0 : first;
@@ -215,7 +228,7 @@ static void serve_clients(struct gpu *gpu, uint64_t now)
                 continue;
 
             struct gpu_allowance allowance =
-                share_of(gpu, whole, weight_of(client) / MAXIMUM(weight, weight_of(client)));
+                share_of(gpu, whole, weight > weight_of(client) ? weight_of(client) / weight : 1);
             if (!allowance.deadline && !has_skipped)
                 gpu->first_position = position - 1;
             has_skipped |= !allowance.deadline;

@@ -135,10 +135,13 @@ static bool take_record(const struct reading *reading, uint32_t type, struct cur
     return take_definition(reading, type, record);
 }
 
-static bool may_go_on(const struct reading *reading)
+/* However short its turn, a client that has one reads something. */
+static bool may_go_on(const struct reading *reading, uint64_t done)
 {
-    return reading->parts->pipeline->waiting_size < reading->allowance.pipeline_size &&
-           !gpu_amounts_are_backed_up(reading->client) && clock_now() < reading->allowance.deadline;
+    return done < TURN_LIMIT &&
+           reading->parts->pipeline->waiting_size < reading->allowance.pipeline_size &&
+           !gpu_amounts_are_backed_up(reading->client) &&
+           (done == 0 || clock_now() < reading->allowance.deadline);
 }
 
 /* `end` is where the ring ended when the pass began. */
@@ -169,7 +172,7 @@ static uint64_t take_records(struct reading *reading)
     for (uint64_t next_check = 0;;) {
         uint64_t done = reader->position - begin;
 
-        if (done >= next_check && (done >= TURN_LIMIT || !may_go_on(reading)))
+        if (done >= next_check && !may_go_on(reading, done))
             client->is_behind = gpu_reader_cut_pass(reader);
         if (done >= next_check)
             next_check = done + BYTES_PER_CLOCK_READING;
@@ -190,8 +193,9 @@ static void retry_early_work(const struct reading *reading)
     struct gpu_client *client = reading->client;
     size_t kept = 0;
 
-    /* The launch may be among the records that are still unread. */
-    if (client->is_behind && !may_go_on(reading))
+    /* Its turn is over, and they can wait for as long as their launches may still be unread. */
+    if (client->is_behind && client->early.count > 0 &&
+        client->read_until < client->early.items->deadline)
         return;
 
     vector_for_each(&client->early, early) {
@@ -311,7 +315,10 @@ static void take_news_of_ranges(const struct reading *reading)
 
     if (client->ranges.has_cut)
         gpu_client_note_overrun(client, reading->parts->slices, "GPU range names", CUT_NAMES);
-    client->lacks_definitions |= client->ranges.has_missed;
+
+    /* The first launches use keys from before we came. */
+    client->lacks_definitions |=
+        client->ranges.has_missed && client->read_until > client->attached_at + SECOND;
     client->ranges.has_cut = client->ranges.has_missed = false;
 }
 

@@ -7,13 +7,13 @@
 /* How long a client that has shed stays small, before it may try again. */
 #define PENALTY (10 * SECOND)
 
-/* Ranges that are a smaller part of a client's memory than this are not worth their loss. */
-#define RANGES_SMALLEST_PART 16
+/* Stale definitions and ranges go first, unless they are a smaller part of the memory than this. */
+#define SMALLEST_PART 16
 
-/* From here on, dictionaries are renewed to be rid of the definitions that are no longer used. */
+/* From here on, stale definitions are dropped, and dictionaries renewed to find the unused ones. */
 #define TIDY_FROM (GPU_BUDGET_LIMIT / 4 * 3)
 #define RENEWAL_INTERVAL (60 * SECOND)
-#define PREVIOUS_DEFINITIONS_AGE_LIMIT (10 * SECOND)
+#define STALE_AGE_LIMIT (10 * SECOND)
 
 enum part {
     PART_RANGES,
@@ -63,7 +63,9 @@ static enum part choose_part(const struct gpu_client *client)
     struct usage usage = measure(client);
     enum part largest = PART_RANGES;
 
-    if (usage.bytes[PART_RANGES] > usage.total / RANGES_SMALLEST_PART)
+    if (gpu_dictionary_stale_bytes(&client->dictionary) > usage.total / SMALLEST_PART)
+        return PART_DEFINITIONS;
+    if (usage.bytes[PART_RANGES] > usage.total / SMALLEST_PART)
         return PART_RANGES;
     for (enum part part = 0; part < PART_COUNT; part++) {
         if (usage.bytes[part] > usage.bytes[largest])
@@ -84,8 +86,8 @@ static enum overrun_cut shed(struct gpu_clients *clients, struct gpu_idle *idle,
         client->ranges.drops_names = client->lacks_definitions = true;
         return CUT_NAMES;
     case PART_DEFINITIONS:
+        client->lacks_definitions |= gpu_dictionary_stale_bytes(&client->dictionary) == 0;
         gpu_dictionary_shrink(&client->dictionary);
-        client->lacks_definitions = true;
         return CUT_STACKS;
     case PART_JOIN:
         gpu_join_shrink(&client->join);
@@ -161,8 +163,9 @@ void gpu_shedding_tend(struct gpu_clients *clients, uint64_t now)
         if (!is_tidying || !gpu_client_is_attached(client))
             continue;
 
-        if (now > client->renewed_at + PREVIOUS_DEFINITIONS_AGE_LIMIT)
-            gpu_dictionary_forget_previous(&client->dictionary);
+        /* The epoch is the time of the reader that began it, which may be another. */
+        if (now - MAXIMUM(client->renewed_at, client->dictionary.epoch) > STALE_AGE_LIMIT)
+            gpu_dictionary_forget_stale(&client->dictionary);
         is_any_renewing |= client->dictionary.previous.bytes > 0;
         if (now > client->renewed_at + RENEWAL_INTERVAL &&
             (!stalest || client->dictionary.current.bytes > stalest->dictionary.current.bytes))

@@ -73,7 +73,8 @@ static void define_path(struct gpu_job *job, uint64_t key, uint16_t depth)
         struct unwind_frame frames[UNWIND_FRAME_LIMIT];
     } record;
 
-    record.path = (struct gpu_path){key, .native_count = depth, .status = UNWIND_WHOLE};
+    record.path =
+        (struct gpu_path){key, job->header->epoch, .native_count = depth, .status = UNWIND_WHOLE};
     for (size_t i = 0; i < depth; i++)
         record.frames[i].address = GPU_JOB_CODE + i;
     gpu_job_write(job, GPU_RECORD_PATH, &record,
@@ -240,22 +241,36 @@ TEST(range_names_go_first_and_come_back)
     assert_int_equal(bench.in_range[2], WORK_LENGTH);
 }
 
-TEST(eight_ranks_with_thousands_of_paths_lose_nothing)
+/* Every job but the neighbour launches by many paths that it has not sent before. */
+static void train(struct bench *bench)
+{
+    for (int path = 1; path <= 2000; path++, bench->next_key++) {
+        for (size_t i = 1; i < bench->host->job_count; i++) {
+            struct gpu_job *job = &bench->host->jobs[i];
+
+            define_path(job, bench->next_key, 150);
+            work(bench, job, launch(bench, job, bench->next_key, RANGE), KERNEL);
+        }
+        if (path % 100 == 0)
+            take_turn(bench, 50 * MILLISECOND);
+    }
+    gpu_host_run(bench->host, 3 * SECOND);
+}
+
+TEST(eight_ranks_with_thousands_of_paths_lose_nothing_though_another_reader_comes)
 {
     struct bench bench;
 
     begin(&bench, MEASURE_GPU_IDLE);
     for (int rank = 0; rank < 8; rank++)
-        add_job(&bench, 2, "train");
+        add_job(&bench, 2, "hog");
 
-    for (uint64_t key = FIRST_FREE_KEY; key < 2000; key++) {
-        for (struct gpu_job *job = &bench.host->jobs[1]; job <= &bench.host->jobs[8]; job++) {
-            define_path(job, key, 150);
-            work(&bench, job, launch(&bench, job, key, RANGE), KERNEL);
-        }
-        if (key % 100 == 0)
-            take_turn(&bench, 50 * MILLISECOND);
-    }
+    train(&bench);
+    assert_int_equal(bench.hogs_cut, CUT_NONE);
+    for (size_t i = 1; i <= 8; i++)
+        bench.host->jobs[i].header->epoch = bench.host->now;
+    train(&bench);
+
     finish(&bench);
     assert_memory_equal(bench.in_range, bench.written, sizeof(bench.written));
 }
@@ -284,5 +299,5 @@ TEST(a_flood_takes_only_part_of_a_turn_and_holds_no_slice_open)
 RUN_TESTS(CASE(definitions_are_bounded), CASE(launches_that_get_no_work_are_bounded),
           CASE(work_that_has_no_launch_is_bounded), CASE(amounts_and_unsettled_gaps_are_bounded),
           CASE(the_history_of_samples_is_bounded), CASE(range_names_go_first_and_come_back),
-          CASE(eight_ranks_with_thousands_of_paths_lose_nothing),
+          CASE(eight_ranks_with_thousands_of_paths_lose_nothing_though_another_reader_comes),
           CASE(a_flood_takes_only_part_of_a_turn_and_holds_no_slice_open))
