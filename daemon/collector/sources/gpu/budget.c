@@ -60,7 +60,9 @@ void gpu_account_set(struct gpu_account *account, size_t bytes)
 bool gpu_account_draw(struct gpu_account *account, size_t bytes)
 {
     const struct gpu_budget *budget = account->tenant->budget;
-    bool is_spent = budget->bytes + bytes > GPU_BUDGET_LIMIT + GPU_BUDGET_OVERDRAFT;
+    bool is_over_share = account->tenant->bytes * budget->tenants.count > GPU_BUDGET_LIMIT;
+    size_t overdraft = is_over_share ? GPU_BUDGET_OVERDRAFT / 2 : GPU_BUDGET_OVERDRAFT;
+    bool is_spent = budget->bytes + bytes > GPU_BUDGET_LIMIT + overdraft;
 
     if (!is_spent)
         gpu_account_set(account, account->bytes + bytes);

@@ -9,8 +9,11 @@
 
 #define GPU_BUDGET_LIMIT (64U << 20)
 
-/* Memory is shed only between clients' turns. Meanwhile the total may pass the limit by this. */
-#define GPU_BUDGET_OVERDRAFT (6U << 20)
+/*
+ * Memory is shed only between clients' turns. Meanwhile a tenant may take the total past the limit
+ * by this, or by half of it if the tenant has more than its share.
+ */
+#define GPU_BUDGET_OVERDRAFT (8U << 20)
 
 /* A zeroed one is ready. */
 struct gpu_budget {

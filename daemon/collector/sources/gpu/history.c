@@ -25,7 +25,7 @@ struct gap {
 /* Its vectors may have as much spare room as they have frames. */
 static size_t bytes_of(const struct stacks *stacks)
 {
-    return stacks_size(stacks) * 3 / 2;
+    return stacks_size(stacks) * 2;
 }
 
 static void forget(struct gpu_client *client, struct stacks *stacks)
