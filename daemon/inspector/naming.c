@@ -13,6 +13,9 @@
 /* For all parsed files, unless that is over half of the inspector's memory. */
 #define MEMORY_BUDGET (128U << 20)
 
+/* An answer ends with the address that takes it past this. */
+#define ANSWER_SIZE (2U << 20)
+
 /* What libdw may keep for a file. After a trim it has to list every unit again. */
 #define DWARF_ALLOWANCE (4U << 20)
 
@@ -106,7 +109,7 @@ static void name_jit_addresses(struct cached_file *file, struct job *job)
 
     int error = perf_map_update(map, job->descriptors[0]);
     perf_map_find(map, job->descriptors[0], job->addresses, job->address_count, names);
-    for (size_t i = 0; i < job->address_count; i++)
+    for (size_t i = 0; i < job->address_count && job->answer.count < ANSWER_SIZE; i++)
         answer_append_name(&job->answer, names[i], error != 0);
 }
 
@@ -130,6 +133,12 @@ static void name_offset(struct cached_file *file, uint64_t offset, struct job *j
                               reads_dwarf && !derived->is_dwarf_too_large, &frames);
     }
     answer_append(&job->answer, named, frames.items, frames.count);
+}
+
+static void name_offsets(struct cached_file *file, struct job *job)
+{
+    for (size_t i = 0; i < job->address_count && job->answer.count < ANSWER_SIZE; i++)
+        name_offset(file, job->addresses[i], job);
 }
 
 /* NULL if it has to be read, or read afresh. */
@@ -220,8 +229,8 @@ static bool name_file_addresses(struct cache *cache, struct job *job)
     size_t used_before = memory_in_use() - job->answer.capacity;
     if (job->header.kind == NAMING_PERF_MAP)
         name_jit_addresses(file, job);
-    for (size_t i = 0; job->header.kind == NAMING_ELF && i < job->address_count; i++)
-        name_offset(file, job->addresses[i], job);
+    else
+        name_offsets(file, job);
 
     trim_if_sparse(file);
     file->derived_size += memory_in_use() - job->answer.capacity;
@@ -245,7 +254,8 @@ int naming_serve(struct cache *cache, int socket, struct message *message)
 
     job.addresses = (const uint64_t *)body.next;
     job.address_count = body.left / sizeof(uint64_t);
-    if (body.failed || job.file_count < 1 || job.file_count > NAMING_FILE_LIMIT)
+    if (body.failed || job.header.kind > NAMING_PERF_MAP || job.file_count < 1 ||
+        job.file_count > NAMING_FILE_LIMIT)
         return -EBADMSG;
 
     vector_for_each(&message->descriptors, descriptor)

@@ -121,11 +121,11 @@ void file_namer_charge(struct file_namer *namer, uint64_t tenant, uint64_t began
     time_shares_charge(&namer->waited, tenant, now - MINIMUM(began, now), now);
 }
 
-static void report_overrun(const struct file_namer *namer, const struct open_file *file,
-                           const char *resource)
+void file_namer_report_overrun(const struct file_namer *namer, const struct file_record *record,
+                               const char *resource)
 {
     if (namer->profile)
-        profile_add_overrun(namer->profile, file->about.service, resource, CUT_NAMES);
+        profile_add_overrun(namer->profile, record->about.service, resource, CUT_NAMES);
 }
 
 static struct debug_search search_for(struct file_namer *namer, const struct file_record *record,
@@ -175,7 +175,7 @@ static void refresh(struct file_namer *namer, struct file_record *record,
     struct debug_search search = search_for(namer, record, file);
     uint64_t began = clock_now();
 
-    record->mount = file->about.mount;
+    record->about = file->about;
     if (!record->is_described) {
         int error = debug_search_describe(&search, &record->facts);
 
@@ -261,7 +261,7 @@ static int ask(struct naming_role *role, struct file_record *record, const struc
     vector_remove(&answer->body, 0, sizeof(result));
     record->is_deleted = result.is_deleted;
     if (result.is_dwarf_too_large)
-        report_overrun(namer, &files[0], "the memory for DWARF");
+        file_namer_report_overrun(namer, record, "the memory for DWARF");
     return 0;
 }
 
@@ -285,7 +285,7 @@ static int ask_with_files(struct file_namer *namer, struct file_record *record,
     if (error == -ESTALE)
         collector_report_changed(namer->collector, record->handle);
     if (error == -ETIMEDOUT)
-        report_overrun(namer, &files[0], "the time for naming");
+        file_namer_report_overrun(namer, record, "the time for naming");
     if (error == -ENXIO)
         time_shares_forget(&namer->waited, files[0].about.tenant);
     return error ? error : has_moved || record->debug.has_dwarf;
@@ -303,9 +303,10 @@ int file_namer_ask(struct file_namer *namer, struct file_record *record,
         return -ENOENT;
 
     /* A debug file beside the old path would keep the old mount busy. */
-    if (files[0].about.mount != record->mount &&
+    if (files[0].about.mount != record->about.mount &&
         record->debug.debug.origin == DEBUG_IN_PROCESS_ROOT)
         refresh(namer, record, &files[0]);
+    record->about = files[0].about;
 
     struct debug_search search = search_for(namer, record, &files[0]);
     uint64_t began = clock_now();

@@ -15,7 +15,7 @@ struct file_record {
     char *path;
     /* As they were when it was last asked about. */
     bool is_deleted;
-    uint64_t mount;
+    struct opened_file about;
     uint64_t last_used;
     /* Changes when better names can be had than were given before. */
     uint32_t revision;
@@ -73,6 +73,10 @@ struct file_record *file_namer_record(struct file_namer *namer, uint32_t handle,
  */
 int file_namer_ask(struct file_namer *namer, struct file_record *record,
                    const struct file_question *question, struct message *answer);
+
+/* Notes in the profile that the file's tenant has lost names. */
+void file_namer_report_overrun(const struct file_namer *namer, const struct file_record *record,
+                               const char *resource);
 
 /* The deadline for a job of this tenant's, and afterwards, its charge for having waited. */
 uint64_t file_namer_deadline(const struct file_namer *namer, uint64_t tenant);

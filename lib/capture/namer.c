@@ -5,8 +5,15 @@
 #include "lib/profile/builder.h"
 #include "lib/profile/merge.h"
 
-/* About 8 MB. When it is reached, the names are learned afresh. */
+/* At either of these the names are learned afresh. That many ordinary entries take about 8 MB. */
 #define NAME_ENTRY_LIMIT (1U << 18)
+#define KEPT_SIZE_LIMIT (16U << 20)
+
+/* What one profile may add for a tenant, and bring the whole to. Past that, names are cut short. */
+#define TENANT_SIZE_LIMIT (6U << 20)
+#define SIZE_LIMIT (32U << 20)
+#define SHORT_NAME_LENGTH 100
+
 /* Symbols matter more than DWARF, and are waited for this many times as long. */
 #define ALLOWANCE_RATIO 5
 #define STALE_REVISION_MINIMUM 64
@@ -20,6 +27,7 @@ struct batch {
     VECTOR(uint32_t) frames;
     VECTOR(uint64_t) addresses;
     bool is_unread;
+    bool is_cut;
 };
 
 /* The naming of one profile. */
@@ -28,10 +36,17 @@ struct pass {
     const struct profile *unnamed;
     /* For each of its frames, the one in the namer's `names`. */
     uint32_t *named_frames;
+    /* By tenant, the bytes that it has added to those. */
+    struct map added_sizes;
     /* Files that got no names, and files that got no lines. */
     uint64_t unread_count;
     uint64_t hurried_count;
 };
+
+static size_t size_of(const struct profile *names)
+{
+    return names->strings.bytes.count + names->symbols.count * sizeof(struct profile_symbol);
+}
 
 static void start_afresh(struct namer *namer)
 {
@@ -108,6 +123,27 @@ static uint32_t read_symbols(struct profile *names, struct cursor *answer, uint3
     return innermost;
 }
 
+/* Only the start of the outermost one's name. */
+static uint32_t read_short_symbol(struct profile *names, struct cursor *answer, uint32_t count)
+{
+    const char *outermost = "";
+
+    for (uint32_t i = 0; i < count && i < INLINE_DEPTH_LIMIT && !answer->failed; i++) {
+        cursor_take(answer, sizeof(struct named_symbol));
+        const char *name = cursor_string(answer);
+
+        outermost = i == 0 ? name : outermost;
+        cursor_string(answer);
+        cursor_string(answer);
+    }
+
+    AUTO_FREE char *text = memory_format("%.*s%s", SHORT_NAME_LENGTH, outermost,
+                                         strlen(outermost) > SHORT_NAME_LENGTH ? "..." : "");
+    return *text ? profile_add_symbol(
+                       names, (struct profile_symbol){.name = profile_add_string(names, text)})
+                 : 0;
+}
+
 static struct known_frame key_of(const struct batch *batch, const struct profile_frame *frame)
 {
     return (struct known_frame){frame->address, batch->record->revision, batch->path};
@@ -127,7 +163,8 @@ static bool read_frame(struct profile *names, struct batch *batch, struct cursor
     if (answer->failed)
         named.function_start = frame->address;
 
-    frame->symbol = read_symbols(names, answer, named.symbol_count);
+    frame->symbol =
+        (batch->is_cut ? read_short_symbol : read_symbols)(names, answer, named.symbol_count);
     if (!frame->symbol && batch->kind == NAMING_ELF) {
         frame->symbol = profile_add_offset_symbol(names, profile_string(names, batch->path),
                                                   named.function_start);
@@ -138,32 +175,66 @@ static bool read_frame(struct profile *names, struct batch *batch, struct cursor
     return !answer->failed && !named.is_provisional;
 }
 
-static void name_batch(struct pass *pass, struct batch *batch)
+/* Charges the batch's tenant with what the names have grown by, and cuts the rest if that is too
+ * much. */
+static void charge_names(struct pass *pass, struct batch *batch, size_t size_before)
+{
+    const struct namer *namer = pass->namer;
+    uint64_t tenant = batch->record->about.tenant;
+    size_t size = size_of(namer->names);
+    size_t added = (uintptr_t)map_get(&pass->added_sizes, tenant) + size - size_before;
+
+    if (added > 0)
+        map_set(&pass->added_sizes, tenant, (void *)added);
+    batch->is_cut = namer->settings->bounds_inspectors &&
+                    (size > SIZE_LIMIT || (added > TENANT_SIZE_LIMIT && tenant != HOST_TENANT));
+}
+
+/* Names frames from `first` on, as far as one answer goes, and returns where it ended. */
+static size_t name_some(struct pass *pass, struct batch *batch, size_t first, bool *are_all_final)
 {
     struct profile *names = pass->namer->names;
-    struct file_question question = {batch->kind, batch->addresses.items, batch->addresses.count};
+    struct file_question question = {batch->kind, batch->addresses.items + first,
+                                     batch->addresses.count - first};
     AUTO_MESSAGE struct message message = {0};
     int result = file_namer_ask(&pass->namer->files, batch->record, &question, &message);
 
     struct cursor answer = result < 0 ? cursor_over(NULL, 0) : message_cursor(&message);
     struct profile_module module = {batch->path,
                                     profile_add_string(names, batch->record->facts.build_id)};
-    bool are_all_final = true;
+    size_t next = first;
 
-    vector_for_each(&batch->frames, index) {
-        struct profile_frame frame = pass->unnamed->frames.items[*index];
+    charge_names(pass, batch, size_of(names));
+    do {
+        uint32_t index = batch->frames.items[next++];
+        struct profile_frame frame = pass->unnamed->frames.items[index];
         struct known_frame known = key_of(batch, &frame);
+        size_t size_before = size_of(names);
         bool is_final = read_frame(names, batch, &answer, &frame) && result == 0;
 
         frame.module = profile_add_module(names, module);
-        known.frame = pass->named_frames[*index] = profile_add_frame(names, frame);
-        if (is_final)
+        known.frame = pass->named_frames[index] = profile_add_frame(names, frame);
+        if (batch->is_cut)
+            file_namer_report_overrun(&pass->namer->files, batch->record, "the memory for names");
+        else if (is_final)
             table_intern(&pass->namer->known, &known);
-        are_all_final &= is_final;
-    }
+        *are_all_final &= is_final || answer.failed;
+        charge_names(pass, batch, size_before);
+    } while (next < batch->frames.count && (answer.left > 0 || answer.failed));
 
-    pass->unread_count += batch->is_unread || answer.failed;
-    pass->hurried_count += !answer.failed && !are_all_final && batch->kind == NAMING_ELF;
+    batch->is_unread |= answer.failed;
+    return next;
+}
+
+static void name_batch(struct pass *pass, struct batch *batch)
+{
+    bool are_all_final = true;
+
+    for (size_t next = 0; next < batch->frames.count;)
+        next = name_some(pass, batch, next, &are_all_final);
+
+    pass->unread_count += batch->is_unread;
+    pass->hurried_count += !are_all_final && batch->kind == NAMING_ELF;
 }
 
 static void start_batch(struct pass *pass, struct batch *batch, const struct profile_frame *frame)
@@ -223,7 +294,7 @@ static void prepare(struct namer *namer, uint64_t end)
         namer->settings->waits_for_downloads ? deadline - namer->settings->debug_patience / 2 : 0;
     file_namer_sweep(&namer->files);
     drop_stale_names(namer);
-    if (profile_is_full(namer->names))
+    if (profile_is_full(namer->names) || size_of(namer->names) > KEPT_SIZE_LIMIT)
         start_afresh(namer);
 }
 
@@ -251,6 +322,7 @@ struct profile *namer_name(struct namer *namer, const struct profile *unnamed, u
     prepare(namer, end);
     name_frames(&pass);
     namer->files.profile = NULL;
+    map_deinit(&pass.added_sizes);
 
     AUTO_COPIER struct profile_copier from_names;
     AUTO_COPIER struct profile_copier from_unnamed;

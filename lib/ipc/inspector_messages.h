@@ -37,8 +37,10 @@ enum inspector_message {
 
     /* struct naming_job and addresses; a descriptor for each of its files. */
     INSPECTOR_NAME,
-    /* struct naming_result, and a struct named_address for each address. Empty if a file has
-     * changed. */
+    /*
+     * struct naming_result, and a struct named_address for each address, or if that would be very
+     * long, for the first few. Empty if a file has changed.
+     */
     INSPECTOR_NAMED,
 
     /* Strings. The answer has the same type, and each one's readable form. */

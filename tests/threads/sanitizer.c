@@ -12,3 +12,14 @@ int pthread_clockjoin_np(pthread_t thread, void **result, clockid_t clock,
 
     return pthread_timedjoin_np(thread, result, &unix_deadline);
 }
+
+const char *__tsan_default_suppressions(void);
+
+/*
+ * The sanitizer takes a descriptor's number to mean one thing in every thread, but the spawner has
+ * a table of its own. It shares no memory with the other threads.
+ */
+const char *__tsan_default_suppressions(void)
+{
+    return "race:run_spawner\n";
+}

@@ -1,6 +1,7 @@
 #include "daemon/collector/pipeline/recorder.h"
 
-#include "daemon/collector/process/command_names.h"
+#include "daemon/collector/kernel/request.h"
+#include "daemon/collector/process/tenants.h"
 #include "daemon/collector/stacks/interleave.h"
 #include "lib/ipc/collector_messages.h"
 #include "lib/ipc/inspector_messages.h"
@@ -21,13 +22,7 @@ uint32_t recorder_add_process_labels(struct profile *profile, uint32_t pid, uint
 /* Its values must stay few, so it is never an id, nor a name that a process gave itself. */
 const char *recorder_service_of(const struct stacks *stacks)
 {
-    const struct process *process = stacks->process;
-
-    if (stacks->record.flags & SAMPLE_KERNEL_THREAD)
-        return "kernel";
-    if (process->labels && process->labels->cgroup.service)
-        return process->labels->cgroup.service;
-    return command_names_get(process) ?: "unknown";
+    return stacks->record.flags & SAMPLE_KERNEL_THREAD ? "kernel" : tenants_name(stacks->process);
 }
 
 static struct tenant_labels tenant_of(const struct stacks *stacks)

@@ -2,7 +2,6 @@
 
 #include "daemon/collector/process/tenants.h"
 #include "lib/base/clock.h"
-#include "lib/base/text.h"
 #include "lib/proc/command_name.h"
 
 #define RETRY_AFTER (100 * MILLISECOND)
@@ -38,13 +37,6 @@ static void finish_job(struct worker_job *base, void *context)
     free(job);
 }
 
-/* The kernel keeps only 15 bytes, and for a program started from a descriptor, a number. */
-static bool is_exec_name_whole(const struct process *process)
-{
-    return strlen(process->name.at_exec) < COMM_SIZE - 1 &&
-           !command_name_is_placeholder(process->name.at_exec);
-}
-
 bool command_names_need(struct lookups *lookups, struct process *process,
                         const struct sample_record *sample)
 {
@@ -54,8 +46,9 @@ bool command_names_need(struct lookups *lookups, struct process *process,
         (process->labels && process->labels->cgroup.service))
         return true;
 
-    name->is_settled = process->until != FOREVER || (sample->flags & SAMPLE_32_BIT) ||
-                       (is_exec_name_whole(process) && !command_name_is_launcher(name->at_exec));
+    name->is_settled =
+        process->until != FOREVER || (sample->flags & SAMPLE_32_BIT) ||
+        (tenants_has_whole_exec_name(process) && !command_name_is_launcher(name->at_exec));
     if (name->is_settled || name->is_being_read || sample->time < name->next_try)
         return !name->is_being_read;
 
@@ -71,13 +64,4 @@ bool command_names_need(struct lookups *lookups, struct process *process,
     if (workers_submit(lookups->workers, &job->job))
         finish_job(&job->job, lookups);
     return !name->is_being_read;
-}
-
-const char *command_names_get(const struct process *process)
-{
-    if (process->name.read)
-        return process->name.read;
-    if (is_exec_name_whole(process))
-        return process->name.at_exec;
-    return process->program ? text_base_name(process->program) : NULL;
 }

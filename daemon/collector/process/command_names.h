@@ -9,6 +9,3 @@
 /* Like the calls in lookups.h. */
 bool command_names_need(struct lookups *lookups, struct process *process,
                         const struct sample_record *sample);
-
-/* The best name so far, or NULL. */
-const char *command_names_get(const struct process *process);

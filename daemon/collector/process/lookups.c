@@ -36,7 +36,8 @@ struct file_job {
 void lookups_init(struct lookups *lookups, const struct request *request, struct workers *workers,
                   struct spawner *spawner, struct processes *processes, struct files *files)
 {
-    *lookups = (struct lookups){request, workers, processes, files, {files, workers, spawner}};
+    *lookups = (struct lookups){request, workers, processes, files};
+    refused_files_init(&lookups->refused, files, workers, spawner);
 }
 
 /* A record gives a path from the process's own root. After chroot, /proc gives it from ours. */
@@ -319,7 +320,8 @@ bool lookups_need_file(struct lookups *lookups, struct process *process,
 
     /* A file whose mount has no process left is opened again through one that lives. */
     bool is_to_move = file && file->leaving_since && !process->has_exited;
-    if ((file && !is_to_move) || devices_is_hung(&lookups->files->devices, mapped->device))
+    if ((file && !is_to_move) || devices_is_hung(&lookups->files->devices, mapped->device) ||
+        (mapped->is_refused && !refused_files_may_try(&lookups->refused, mapped->device)))
         return true;
 
     bool is_due = sample->time > mapped->tried_at + RETRY_OPENING_AFTER;

@@ -24,6 +24,17 @@ struct read_job {
     struct opening opening;
 };
 
+void refused_files_init(struct refused_files *refused, struct files *files, struct workers *workers,
+                        struct spawner *spawner)
+{
+    *refused = (struct refused_files){files, workers, spawner, .hung = {1, RETRY_AFTER}};
+}
+
+bool refused_files_may_try(const struct refused_files *refused, uint64_t device)
+{
+    return time_shares_used(&refused->hung, device, clock_now()) == 0;
+}
+
 static void run_job(struct worker_job *base)
 {
     struct read_job *job = (struct read_job *)base;
@@ -77,6 +88,9 @@ static void finish_job(struct worker_job *base, void *context)
     job->refused->is_reading = false;
     mapped->is_opening = false;
     mapped->tried_at = now;
+
+    if (job->error == -ETIMEDOUT)
+        time_shares_charge(&job->refused->hung, mapped->device, RETRY_AFTER, now);
 
     /* The others mean that the process or its file has gone, or that the workers are busy. */
     if (!job->error) {

@@ -11,3 +11,6 @@ uint64_t tenants_key(const struct process *process, uint32_t user);
 
 /* The process's service label, as far as it is known yet. */
 const char *tenants_name(const struct process *process);
+
+/* Whether the record of its exec has all of its name. If not, command_names.h reads that. */
+bool tenants_has_whole_exec_name(const struct process *process);

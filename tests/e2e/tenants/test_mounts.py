@@ -210,6 +210,45 @@ def test_names_that_would_demangle_hugely_are_cut_and_main_keeps_its_name(
     check_neighbour(daemon)
 
     profile = daemon.folded().matching(r"^huge\d+;")
-    assert profile.share(profile.matching(r";main;.*;void hot<Pair<Pair<")) > 0.9
+    assert profile.share(profile.matching(r";main;.*;void hot<\d+, Pair<Pair<")) > 0.9
     assert max(len(name) for stack, _ in profile.stacks for name in stack.split(";")) <= 16384
+    assert not daemon.status()["incidents"]["inspector restarted"]
+
+
+@pytest.mark.statistical
+def test_a_tenant_with_megabytes_of_names_has_them_cut_short_and_is_named(
+    start_daemon, start, workload
+):
+    program = workload("huge_names.cc", "-std=c++17", "-DCOUNT=800", "-DSTEP=0.001", name="wordy")
+    daemon = start_daemon("--hz", 997, "--type", "cpu")
+
+    assert start(program, 2).wait() == 0
+    daemon.catch_up()
+
+    profile = daemon.folded("comm=wordy")
+    assert profile.share(profile.matching(r";void hot<\d+, Pair<")) > 0.9
+    assert profile.matching(r";void hot<[^;]{91}\.\.\.(;|$)").stacks
+    assert "wordy went over its share of the memory for names" in daemon.log
+    assert not daemon.status()["incidents"]["inspector restarted"]
+
+
+@pytest.mark.parametrize("mebibytes, has_lines", [(160, True), (180, False)])
+def test_dwarf_is_read_up_to_its_bound_and_a_larger_file_keeps_its_names(
+    start_host, start, scratch, workload, mebibytes, has_lines
+):
+    program = shutil.copy(workload("chain.c", "-g"), scratch / "bulky")
+    strings = scratch / "strings"
+    run("objcopy", f"--dump-section=.debug_str={strings}", program, check=True)
+    os.truncate(strings, mebibytes << 20)
+    run("objcopy", f"--update-section=.debug_str={strings}", program, check=True)
+    run("objcopy", "--compress-debug-sections=zlib", program, check=True)
+
+    daemon = start_host()
+    start(program, 600)
+    if has_lines:
+        # `burn` is inlined, so only DWARF has it.
+        wait_until(lambda: daemon.folded("seconds=0.2").under("spin", "burn").stacks, "it is read")
+    else:
+        wait_until(lambda: "bulky went over its share of the memory" in daemon.log, "it is named")
+        daemon.folded("comm=bulky&seconds=0.2").assert_chain("a", "b", "spin")
     assert not daemon.status()["incidents"]["inspector restarted"]
