@@ -8,6 +8,7 @@
 #include "lib/runtime/python/code_key.h"
 
 #define LINE_TABLE_BLOCK 1024
+#define LARGE_LINE_TABLE (16U << 10)
 
 struct code_record {
     struct function_record header;
@@ -55,6 +56,11 @@ __noinline int send_code(uint32_t context)
     uint64_t table_size = at_most(walk->line_table.size, PYTHON_LINE_TABLE_LIMIT);
     uint64_t room = (table_size + LINE_TABLE_BLOCK - 1) / LINE_TABLE_BLOCK * LINE_TABLE_BLOCK;
     struct bpf_dynptr output;
+
+    /* One stack of new functions could fill the ring. A later sample sends those that are left. */
+    if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >
+        settings.ring_size / 8 * (table_size > LARGE_LINE_TABLE ? 3 : 6))
+        return 0;
 
     bpf_ringbuf_reserve_dynptr(&ring, sizeof(struct code_record) + room, 0, &output);
     struct code_record *record = bpf_dynptr_data(&output, 0, sizeof(*record));

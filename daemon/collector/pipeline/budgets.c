@@ -9,10 +9,6 @@
 /* A holder's key has a hash of the tenant above one of the program, which is 0 for the tenant. */
 #define TENANT_BITS (~(uint64_t)UINT32_MAX)
 
-struct holder {
-    size_t entries;
-};
-
 static const struct {
     /* It applies while a program holds less than this part of its limit. */
     double until;
@@ -33,32 +29,13 @@ void budgets_init(struct budgets *budgets, size_t total, const char *resource)
 
 void budgets_deinit(struct budgets *budgets)
 {
-    map_deinit(&budgets->holders);
-}
-
-static size_t held_by(const struct budgets *budgets, uint64_t key)
-{
-    const struct holder *holder = map_get(&budgets->holders, key);
-
-    return holder ? holder->entries : 0;
-}
-
-static void change_holding(struct budgets *budgets, uint64_t key, ssize_t entries)
-{
-    struct holder *holder = map_get(&budgets->holders, key) ?: NEW(struct holder);
-
-    holder->entries += (size_t)entries;
-    map_set(&budgets->holders, key, holder);
-    if (holder->entries == 0) {
-        map_remove(&budgets->holders, key);
-        free(holder);
-    }
+    holdings_deinit(&budgets->holders);
 }
 
 static void charge(struct budgets *budgets, uint64_t program, ssize_t entries)
 {
-    change_holding(budgets, program, entries);
-    change_holding(budgets, program & TENANT_BITS, entries);
+    holdings_change(&budgets->holders, program, entries);
+    holdings_change(&budgets->holders, program & TENANT_BITS, entries);
 }
 
 void ledger_init(struct ledger *ledger, struct budgets *budgets)
@@ -105,8 +82,8 @@ static uint64_t hash_text(const char *text)
 static enum detail choose_detail(const struct budgets *budgets, uint64_t program)
 {
     double unused = (double)budgets->total - (double)budgets->used;
-    double limit = 2 * (2 * unused - (double)held_by(budgets, program & TENANT_BITS));
-    double held = (double)held_by(budgets, program);
+    double limit = 2 * (2 * unused - (double)holdings_of(&budgets->holders, program & TENANT_BITS));
+    double held = (double)holdings_of(&budgets->holders, program);
     enum detail detail = DETAIL_WHOLE;
 
     if (limit <= 0)

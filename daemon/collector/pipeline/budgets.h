@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "lib/base/map.h"
+#include "lib/base/holdings.h"
 #include "lib/profile/copier.h"
 #include "lib/profile/tenant.h"
 
@@ -30,8 +30,8 @@ struct budgets {
     size_t total;
     const char *resource;
     size_t used;
-    /* A struct holder for each tenant and program that holds entries. */
-    struct map holders;
+    /* The entries of each tenant, and of each program. */
+    struct holdings holders;
 };
 
 struct charge {

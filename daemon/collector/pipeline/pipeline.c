@@ -2,6 +2,7 @@
 
 #include "daemon/collector/pipeline/recorder.h"
 #include "lib/base/clock.h"
+#include "lib/base/holdings.h"
 #include "lib/profile/overrun.h"
 
 /* Short enough for a scraper that allows three seconds beyond the profile's length. */
@@ -12,12 +13,6 @@
 #define ARRIVING_SIZE_LIMIT (48U << 20)
 /* Every sample that waits is tried at each turn, so a small one counts as this large. */
 #define SMALLEST_SIZE 2048
-
-/* While there is too much, what each tenant's samples take. */
-struct crowd {
-    struct map sizes;
-    size_t share;
-};
 
 void pipeline_init(struct pipeline *pipeline, struct processes *processes,
                    struct finisher *finisher, struct sample_observer observer)
@@ -37,10 +32,18 @@ bool pipeline_has_room(const struct pipeline *pipeline)
     return pipeline->waiting_size < ARRIVING_SIZE_LIMIT;
 }
 
+static void measure(struct pipeline *pipeline, struct sample *sample)
+{
+    size_t size =
+        stacks_size(sample->stacks) + stacks_size(sample->related) + sample->payload.count;
+
+    size = MAXIMUM(size, (size_t)SMALLEST_SIZE);
+    pipeline->waiting_size += size - sample->size;
+    sample->size = size;
+}
+
 void pipeline_submit(struct pipeline *pipeline, struct sample sample)
 {
-    size_t size = stacks_size(sample.stacks) + stacks_size(sample.related) + sample.payload.count;
-
     if (sample.slice)
         sample.slice->pending_count++;
     if (sample.stacks->origin == STACKS_FROM_BPF) {
@@ -48,8 +51,7 @@ void pipeline_submit(struct pipeline *pipeline, struct sample sample)
         pipeline->finished_in_bpf_count += !unwind_can_resume(sample.stacks->record.status);
     }
 
-    sample.size = MAXIMUM(size, (size_t)SMALLEST_SIZE);
-    pipeline->waiting_size += sample.size;
+    measure(pipeline, &sample);
     pipeline->has_new = true;
     vector_push(&pipeline->waiting, sample);
 }
@@ -122,29 +124,24 @@ static void finish_sample(struct pipeline *pipeline, struct sample *sample)
     sample_deinit(sample);
 }
 
-/* Adds a sample to its tenant's size, and returns that. */
-static size_t add_to_crowd(struct crowd *crowd, const struct sample *sample)
+static uint64_t tenant_of(const struct sample *sample)
 {
-    uint64_t tenant = task_tenant(&sample->stacks->record.task);
-    size_t size = (uintptr_t)map_get(&crowd->sizes, tenant) + sample->size;
-
-    map_set(&crowd->sizes, tenant, (void *)size);
-    return size;
+    return task_tenant(&sample->stacks->record.task);
 }
 
 /* Each tenant keeps its oldest samples, up to an equal share. */
 static void thin_out(struct pipeline *pipeline)
 {
-    struct crowd crowd = {0};
+    CLEANUP(holdings_deinit) struct holdings all = {0};
+    CLEANUP(holdings_deinit) struct holdings older = {0};
     size_t kept = 0;
 
     vector_for_each(&pipeline->waiting, sample)
-        add_to_crowd(&crowd, sample);
-    crowd.share = WAITING_SIZE_LIMIT / MAXIMUM(crowd.sizes.count, 1UL);
-    map_deinit(&crowd.sizes);
+        holdings_change(&all, tenant_of(sample), (ssize_t)sample->size);
 
     vector_for_each(&pipeline->waiting, sample) {
-        if (add_to_crowd(&crowd, sample) <= crowd.share) {
+        holdings_change(&older, tenant_of(sample), (ssize_t)sample->size);
+        if (holdings_of(&older, tenant_of(sample)) <= WAITING_SIZE_LIMIT / all.by_holder.count) {
             pipeline->waiting.items[kept++] = *sample;
             continue;
         }
@@ -156,7 +153,6 @@ static void thin_out(struct pipeline *pipeline)
         finish_sample(pipeline, sample);
     }
     pipeline->waiting.count = kept;
-    map_deinit(&crowd.sizes);
 }
 
 void pipeline_advance(struct pipeline *pipeline, uint64_t now)
@@ -174,6 +170,7 @@ void pipeline_advance(struct pipeline *pipeline, uint64_t now)
             give_up_waiting(pipeline, sample);
             finish_sample(pipeline, sample);
         } else {
+            measure(pipeline, sample);
             pipeline->waiting.items[kept++] = *sample;
         }
     }

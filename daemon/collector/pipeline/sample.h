@@ -20,7 +20,7 @@ struct sample {
 
     /* When it goes on with what it has. If 0, the pipeline chooses. */
     uint64_t deadline;
-    /* For the pipeline: the memory that it took when it was submitted. */
+    /* For the pipeline: the memory that it takes. */
     size_t size;
 };
 

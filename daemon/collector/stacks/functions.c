@@ -8,10 +8,10 @@
 
 /* When room is short. It is longer than any sample waits. */
 #define KEEP_IDLE_IF_CROWDED (4 * SECOND)
+#define KEEP_REFUSED (10 * SECOND)
 #define CROWDED_SIZE (12U << 20)
-/* Past the first size, only a tenant with less than an equal share of it may add more. */
-#define SHARED_SIZE (24U << 20)
 #define SIZE_LIMIT (32U << 20)
+#define REFUSALS_SIZE_LIMIT (28U << 20)
 #define DECODED_SIZE_LIMIT (1U << 20)
 
 #define DECODER_PATIENCE (5 * SECOND)
@@ -27,6 +27,8 @@ struct function {
     uint64_t last_used;
     /* When BPF was told to send it again if need be, or 0. */
     uint64_t withdrawn_at;
+    /* It stays for some seconds with no name, so that BPF does not send it with every sample. */
+    bool is_refused;
 
     /* NULL until it is decoded. `name` and `file` lie in the same block, after the lines. */
     struct runtime_line *lines;
@@ -42,20 +44,9 @@ struct function {
     uint64_t known_serial;
 };
 
-static size_t size_of_tenant(const struct functions *functions, uint64_t tenant)
-{
-    return (uintptr_t)map_get(&functions->tenant_sizes, tenant);
-}
-
 static void resize(struct functions *functions, struct function *function, size_t size)
 {
-    size_t tenant_size = size_of_tenant(functions, function->tenant) + size - function->size;
-
-    if (tenant_size > 0)
-        map_set(&functions->tenant_sizes, function->tenant, (void *)tenant_size);
-    else
-        map_remove(&functions->tenant_sizes, function->tenant);
-    functions->size += size - function->size;
+    holdings_change(&functions->sizes, function->tenant, (ssize_t)(size - function->size));
     function->size = size;
 }
 
@@ -70,22 +61,26 @@ static void forget(struct functions *functions, struct function *function)
 
 bool functions_is_over_share(const struct functions *functions, uint64_t tenant)
 {
-    return functions->size >= SHARED_SIZE &&
-           size_of_tenant(functions, tenant) >= SHARED_SIZE / functions->tenant_sizes.count;
+    return !holdings_may_add(&functions->sizes, tenant, SIZE_LIMIT);
 }
 
 void functions_add(struct functions *functions, struct cursor *bytes, uint64_t now)
 {
     struct function_record record = cursor_value(bytes, struct function_record);
     const void *copied = cursor_take(bytes, record.size);
-    if (bytes->failed || functions_has(functions, record.key) || functions->size >= SIZE_LIMIT ||
-        functions_is_over_share(functions, record.tenant))
+    bool is_refused = functions_is_over_share(functions, record.tenant);
+    if (bytes->failed || functions_has(functions, record.key) ||
+        (is_refused && functions->sizes.total >= REFUSALS_SIZE_LIMIT))
         return;
 
     struct function *function = NEW(struct function);
-    *function = (struct function){record.key, record.tenant, .last_used = now};
-    resize(functions, function, sizeof(*function) + sizeof(record) + record.size);
+    *function =
+        (struct function){record.key, record.tenant, .last_used = now, .is_refused = is_refused};
+    resize(functions, function,
+           sizeof(*function) + (is_refused ? 0 : sizeof(record) + record.size));
     map_set(&functions->by_key, record.key, function);
+    if (is_refused)
+        return;
 
     buffer_append_value(&functions->unsent, record);
     buffer_append(&functions->unsent, copied, record.size);
@@ -101,12 +96,17 @@ static int take_decoded(struct functions *functions, struct cursor *answer)
     if (answer->failed)
         return -EBADMSG;
 
-    size_t lines_size = header.line_count * sizeof(struct runtime_line);
-    size_t size = lines_size + strlen(name) + strlen(file) + 2;
     struct function *function = map_get(&functions->by_key, header.key);
-    if (!function || function->lines || size > DECODED_SIZE_LIMIT)
+    size_t text_size = strlen(name) + strlen(file) + 2;
+    size_t lines_size = header.line_count * sizeof(struct runtime_line);
+    if (!function || function->lines || text_size + lines_size > DECODED_SIZE_LIMIT)
         return 0;
 
+    /* Lines can take several times the room of the table that they came from. */
+    if (lines_size > function->size && functions_is_over_share(functions, function->tenant))
+        header.line_count = lines_size = 0;
+
+    size_t size = text_size + lines_size;
     char *block = memory_zeroed(size, 1);
     char *text = mempcpy(block, lines, lines_size);
     function->lines = (void *)block;
@@ -191,7 +191,7 @@ void functions_deinit(struct functions *functions)
     map_for_each(&functions->by_key, function)
         forget(functions, function);
     map_deinit(&functions->by_key);
-    map_deinit(&functions->tenant_sizes);
+    holdings_deinit(&functions->sizes);
     vector_deinit(&functions->unsent);
     vector_deinit(&functions->job);
     inspector_client_deinit(&functions->decoder);
@@ -281,16 +281,16 @@ uint32_t functions_add_frame(struct functions *functions, const struct runtime *
 void functions_sweep(struct functions *functions, uint64_t now)
 {
     bool is_crowded =
-        functions->size > CROWDED_SIZE || functions->by_key.count > SENT_FUNCTION_LIMIT / 2;
+        functions->sizes.total > CROWDED_SIZE || functions->by_key.count > SENT_FUNCTION_LIMIT / 2;
     struct function *function;
 
     /* BPF may have just relied on a key, so it is told some seconds before the function goes. */
     map_for_each(&functions->by_key, function) {
-        if (!function->lines)
-            continue;
-
-        if (function->withdrawn_at && function->last_used < function->withdrawn_at &&
-            now > function->withdrawn_at + KEEP_IDLE_IF_CROWDED) {
+        if (!function->lines) {
+            if (function->is_refused && now > function->last_used + KEEP_REFUSED)
+                forget(functions, function);
+        } else if (function->withdrawn_at && function->last_used < function->withdrawn_at &&
+                   now > function->withdrawn_at + KEEP_IDLE_IF_CROWDED) {
             forget(functions, function);
         } else if (function->last_used >= function->withdrawn_at &&
                    now > function->last_used + (is_crowded ? KEEP_IDLE_IF_CROWDED : KEEP_IDLE)) {

@@ -7,7 +7,7 @@
 
 #include "daemon/collector/kernel/incidents.h"
 #include "daemon/collector/kernel/maps.h"
-#include "lib/base/map.h"
+#include "lib/base/holdings.h"
 #include "lib/ipc/inspector_client.h"
 #include "lib/profile/profile.h"
 #include "lib/runtime/runtime.h"
@@ -21,9 +21,8 @@ struct functions {
     void *start_context;
 
     struct map by_key;
-    /* In bytes, in all and by tenant. */
-    size_t size;
-    struct map tenant_sizes;
+    /* Bytes, by tenant. */
+    struct holdings sizes;
 
     struct inspector_client decoder;
     /* Records that wait for the decoder, and those of its job, of which it has one at a time. */

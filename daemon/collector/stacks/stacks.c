@@ -43,7 +43,8 @@ size_t stacks_size(const struct stacks *stacks)
     if (!stacks)
         return 0;
 
-    return sizeof(*stacks) + stacks->work.copy.count +
+    return sizeof(*stacks) + stacks->work.copy.count + stacks->work.code.bytes.count +
+           stacks->work.other_stacks.count +
            stacks->kernel_frames.count * vector_item_size(&stacks->kernel_frames) +
            stacks->user_frames.count * vector_item_size(&stacks->user_frames) +
            stacks->runtime_frames.count * vector_item_size(&stacks->runtime_frames);

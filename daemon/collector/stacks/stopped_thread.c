@@ -132,11 +132,12 @@ static struct runtime_stopped_walk plan_walk(const struct stacks *stacks)
 bool stopped_thread_need_runtime(struct workers *workers, struct functions *functions,
                                  struct stacks *stacks)
 {
+    /* First, since the process may have been attached to something else meanwhile. */
+    if (stacks->work.reading)
+        return false;
     if (stacks->work.has_read_runtime || !stacks_for_runtime(stacks).attachment ||
         !(stacks->record.flags & SAMPLE_HAS_USER_STACK))
         return true;
-    if (stacks->work.reading)
-        return false;
 
     struct stopped_thread_job *job = create_job(stacks, read_runtime);
     job->functions = functions;

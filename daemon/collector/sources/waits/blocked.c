@@ -9,8 +9,11 @@
 #include "lib/profile/merge.h"
 #include "lib/profile/overrun.h"
 
-#define THREAD_LIMIT 262144
-#define ENTRY_BUDGET (1536U << 10)
+#define RESOURCE "the memory for blocked threads"
+/* For the threads and their listings. A thread takes this much, with its places in our tables. */
+#define THREADS_SIZE_LIMIT (48U << 20)
+#define THREAD_SIZE 160
+#define ENTRY_BUDGET (768U << 10)
 #define READING_LIMIT 128
 #define TRY_LIMIT 3
 /* Short enough for a scraper that allows three seconds beyond the profile's length. */
@@ -25,6 +28,7 @@ struct blocked_thread {
     uint32_t tid;
     uint64_t wait_id;
     uint32_t pid;
+    uint64_t tenant;
     uint64_t round;
     /* What the iterator wrote, while another walk may be needed. */
     struct buffer listing;
@@ -41,11 +45,18 @@ static void queue(struct blocked *blocked, struct blocked_thread *thread)
     vector_push(&blocked->unread, thread->tid);
 }
 
+static void drop_listing(struct blocked *blocked, struct blocked_thread *thread)
+{
+    holdings_change(&blocked->sizes, thread->tenant, -(ssize_t)thread->listing.count);
+    vector_deinit(&thread->listing);
+}
+
 static void drop(struct blocked *blocked, struct blocked_thread *thread)
 {
     blocked->dropped_count++;
     map_remove(&blocked->threads, thread->tid);
-    vector_deinit(&thread->listing);
+    drop_listing(blocked, thread);
+    holdings_change(&blocked->sizes, thread->tenant, -THREAD_SIZE);
     free(thread);
 }
 
@@ -82,57 +93,76 @@ static void take_turns(struct blocked *blocked)
         blocked->unread.items[i] = places.items[i].id;
 }
 
-/* Runs the iterator over the waiting threads, and appends what it writes. */
-static void visit(struct blocked *blocked, struct buffer *output)
+/*
+ * Runs the iterator over the waiting threads. `take` gets what it has written so far, and returns
+ * whether that began with a whole record, which it has taken.
+ */
+static void visit(struct blocked *blocked, bool (*take)(void *context, struct cursor *output),
+                  void *context)
 {
     AUTO_CLOSE int iterator =
         bpf_iter_create(bpf_link__fd(blocked->parts->bpf->links.visit_waiting));
+    AUTO_BUFFER struct buffer output = {0};
 
     while (iterator >= 0) {
-        vector_reserve(output, ITERATOR_READ_SIZE);
-        ssize_t size = read(iterator, output->items + output->count, ITERATOR_READ_SIZE);
+        vector_reserve(&output, ITERATOR_READ_SIZE);
+        ssize_t size = read(iterator, output.items + output.count, ITERATOR_READ_SIZE);
 
         if (size == 0)
             return;
         if (size < 0 && errno != EAGAIN && errno != EINTR)
             break;
-        output->count += (size_t)MAXIMUM(size, 0);
+        output.count += (size_t)MAXIMUM(size, 0);
+
+        struct cursor rest = cursor_over(output.items, output.count);
+        for (struct cursor next = rest; take(context, &next);)
+            rest = next;
+        vector_remove(&output, 0, output.count - rest.left);
     }
     blocked->parts->incidents->counts[LOSS_SWITCH_MISSED]++;
+}
+
+static bool take_listing(void *context, struct cursor *output)
+{
+    struct blocked *blocked = context;
+    const uint8_t *start = output->next;
+    struct sample_record record = cursor_value(output, struct sample_record);
+
+    cursor_take_array(output, record.kernel_frame_count, sizeof(uint64_t));
+    if (output->failed)
+        return false;
+
+    struct blocked_thread *thread = map_get(&blocked->threads, record.wait.tid);
+    uint64_t tenant = task_tenant(&record.task);
+    if (thread)
+        drop(blocked, thread);
+    if (!holdings_may_add(&blocked->sizes, tenant, THREADS_SIZE_LIMIT)) {
+        record.task.comm[COMM_SIZE - 1] = '\0';
+        profile_add_overrun(blocked->stacks->profile, record.task.comm, RESOURCE, CUT_STACKS);
+        return true;
+    }
+
+    thread = NEW(struct blocked_thread);
+    *thread = (struct blocked_thread){record.wait.tid, record.wait.id, record.task.pid, tenant};
+    map_set(&blocked->threads, thread->tid, thread);
+    thread->is_omitted = wait_amounts_omits(&record.task);
+    if (!thread->is_omitted) {
+        buffer_append(&thread->listing, start, (size_t)(output->next - start));
+        queue(blocked, thread);
+    }
+    holdings_change(&blocked->sizes, tenant, (ssize_t)(THREAD_SIZE + thread->listing.count));
+    return true;
 }
 
 static void list_waits(struct blocked *blocked, uint64_t threshold)
 {
     volatile struct sampler_controls *controls = blocked->parts->controls;
-    AUTO_BUFFER struct buffer output = {0};
     uint64_t now = clock_now();
 
     controls->claim_until = 0;
     controls->listing_threshold = threshold;
-    visit(blocked, &output);
+    visit(blocked, take_listing, blocked);
     controls->known_until = now;
-
-    for (struct cursor cursor = cursor_over(output.items, output.count); cursor.left > 0;) {
-        const uint8_t *start = cursor.next;
-        struct sample_record record = cursor_value(&cursor, struct sample_record);
-        struct blocked_thread *thread = map_get(&blocked->threads, record.wait.tid);
-
-        cursor_take_array(&cursor, record.kernel_frame_count, sizeof(uint64_t));
-        if (thread)
-            drop(blocked, thread);
-        if (cursor.failed || blocked->threads.count == THREAD_LIMIT)
-            continue;
-
-        thread = NEW(struct blocked_thread);
-        *thread = (struct blocked_thread){record.wait.tid, record.wait.id, record.task.pid};
-        map_set(&blocked->threads, thread->tid, thread);
-        thread->is_omitted = wait_amounts_omits(&record.task);
-        if (thread->is_omitted)
-            continue;
-
-        buffer_append(&thread->listing, start, (size_t)(cursor.next - start));
-        queue(blocked, thread);
-    }
     take_turns(blocked);
 }
 
@@ -170,7 +200,7 @@ static void take_walk(void *source, struct sample *sample)
                          stacks->record.runtime_status == RUNTIME_UNREADABLE ||
                          clock_now() >= sample->deadline;
     if (!may_do_better || ++thread->tries == TRY_LIMIT)
-        vector_deinit(&thread->listing);
+        drop_listing(blocked, thread);
 }
 
 static void start_walks(struct blocked *blocked)
@@ -232,18 +262,32 @@ static void add_claim(struct blocked *blocked, struct profile_copier *copier, st
         (struct trace_event){slice->end, length, length, .pid = claim.pid, .tid = claim.span.tid});
 }
 
+/* Where the claims of one round go. */
+struct claiming {
+    struct blocked *blocked;
+    struct profile_copier *copier;
+    struct slice *slice;
+};
+
+static bool take_claim(void *context, struct cursor *output)
+{
+    const struct claiming *claiming = context;
+    struct wait_claim claim = cursor_value(output, struct wait_claim);
+
+    if (!output->failed)
+        add_claim(claiming->blocked, claiming->copier, claiming->slice, claim);
+    return !output->failed;
+}
+
 static void claim_waits(struct blocked *blocked, struct slice *slice)
 {
-    AUTO_BUFFER struct buffer output = {0};
     AUTO_COPIER struct profile_copier copier;
 
     blocked->parts->controls->claim_until = slice->end;
-    visit(blocked, &output);
     blocked->round++;
 
     profile_copier_init(&copier, slice->profile, blocked->stacks->profile);
-    for (struct cursor cursor = cursor_over(output.items, output.count); cursor.left > 0;)
-        add_claim(blocked, &copier, slice, cursor_value(&cursor, struct wait_claim));
+    visit(blocked, take_claim, &(struct claiming){blocked, &copier, slice});
     profile_copy_overruns(slice->profile, blocked->stacks->profile);
 
     for (size_t i = 1; i < blocked->stacks->profile->modules.count; i++) {
@@ -287,7 +331,7 @@ static void compact(struct blocked *blocked)
 void blocked_init(struct blocked *blocked, const struct source_parts *parts)
 {
     *blocked = (struct blocked){parts};
-    budgets_init(&blocked->budgets, ENTRY_BUDGET, "the memory for blocked threads");
+    budgets_init(&blocked->budgets, ENTRY_BUDGET, RESOURCE);
     blocked->stacks = slice_create(&blocked->budgets);
 
     /* Most of these will still be there at the end of the first window, so they get a head start.

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "daemon/collector/pipeline/source.h"
+#include "lib/base/holdings.h"
 
 enum blocked_stage {
     BLOCKED_IDLE,
@@ -21,6 +22,8 @@ struct blocked {
 
     /* A struct blocked_thread by tid. */
     struct map threads;
+    /* Their bytes, by tenant. */
+    struct holdings sizes;
     /* Never sealed: the stacks and labels of those, and of `dropped_count` that have woken. */
     struct slice *stacks;
     size_t dropped_count;

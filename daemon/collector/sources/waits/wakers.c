@@ -4,8 +4,8 @@
 
 /* One broadcast wakes all of its waiters before the first has run. Past the first size, the copies
  * of their stacks are dropped. */
-#define COPIES_SIZE_LIMIT (8U << 20)
-#define HELD_SIZE_LIMIT (32U << 20)
+#define COPIES_SIZE_LIMIT (4U << 20)
+#define HELD_SIZE_LIMIT (24U << 20)
 /* A waiter may stay on its run queue for a while. */
 #define KEEP_HELD (10 * SECOND)
 
@@ -41,23 +41,28 @@ static struct stacks *let_go(struct wakers *wakers, uint32_t tid)
     struct stacks *waker = map_get(&wakers->held, tid);
 
     map_remove(&wakers->held, tid);
-    wakers->held_size -= stacks_size(waker);
+    if (waker)
+        holdings_change(&wakers->sizes, task_tenant(&waker->record.task),
+                        -(ssize_t)stacks_size(waker));
     return waker;
 }
 
 void wakers_hold(struct wakers *wakers, struct stacks *waker)
 {
     stacks_destroy(let_go(wakers, waker->record.wait.tid));
+    trim(wakers->landmarks, waker);
+
+    uint64_t tenant = task_tenant(&waker->record.task);
 
     /* Without landmarks, the task might be one that an interrupt merely happened to land on. */
-    if (wakers->landmarks->count == 0 || wakers->held_size >= HELD_SIZE_LIMIT) {
+    if (wakers->landmarks->count == 0 ||
+        !holdings_may_add(&wakers->sizes, tenant, HELD_SIZE_LIMIT)) {
         stacks_destroy(waker);
         return;
     }
-    if (wakers->held_size >= COPIES_SIZE_LIMIT)
+    if (holdings_is_over_share(&wakers->sizes, tenant, COPIES_SIZE_LIMIT))
         stacks_drop_copies(waker);
-    trim(wakers->landmarks, waker);
-    wakers->held_size += stacks_size(waker);
+    holdings_change(&wakers->sizes, tenant, (ssize_t)stacks_size(waker));
     map_set(&wakers->held, waker->record.wait.tid, waker);
 }
 

@@ -3,12 +3,14 @@
 #pragma once
 
 #include "daemon/collector/stacks/stacks.h"
+#include "lib/base/holdings.h"
 
 struct wakers {
     const struct landmarks *landmarks;
     /* By the waiter's tid. */
     struct map held;
-    size_t held_size;
+    /* Bytes, by the waker's tenant. */
+    struct holdings sizes;
 };
 
 /* Takes the stacks, and keeps of them what really belongs to the waker. */

@@ -43,7 +43,7 @@ static void open_bench(struct bench *bench)
 static void close_bench(struct bench *bench)
 {
     functions_deinit(&bench->functions);
-    assert_int_equal(bench->functions.size, 0);
+    assert_int_equal(bench->functions.sizes.total, 0);
     profile_release(bench->profile);
     cleanup_descriptor(&bench->decoder);
     fake_maps_reset();
@@ -179,16 +179,48 @@ TEST(a_tenant_with_endless_functions_leaves_room_for_its_neighbour)
     open_bench(&bench);
     for (; key <= 200; key++) {
         add(&bench, key, 1, "generated", 30000);
-        if (functions_has(&bench.functions, key))
+        if (bench.functions.unsent.count > 0)
             decode(&bench);
     }
     assert_true(functions_is_over_share(&bench.functions, 1));
-    assert_true(bench.functions.size < 32U << 20);
+    assert_true(bench.functions.sizes.total < 32U << 20);
 
     add(&bench, key, 2, "handler", 1);
     decode(&bench);
     assert_false(functions_is_over_share(&bench.functions, 2));
     assert_named(&bench, key, 0, "handler", FIRST_LINE + 1);
+}
+
+TEST(lines_that_swell_in_decoding_stay_within_the_bound)
+{
+    AUTO_BENCH bench;
+
+    open_bench(&bench);
+    for (uint64_t key = 1; key <= 300; key++)
+        add(&bench, key, 1, "generated", 30000);
+    while (!functions_is_decoded(&bench.functions, &(uint64_t){0})) {
+        decode(&bench);
+        assert_true(bench.functions.sizes.total < 32U << 20);
+    }
+    assert_named(&bench, 1, 0, "generated", FIRST_LINE + 1);
+    assert_false(functions_is_over_share(&bench.functions, 2));
+}
+
+TEST(bpf_does_not_send_a_refused_function_again_at_once)
+{
+    AUTO_BENCH bench;
+    uint64_t key = 0;
+
+    open_bench(&bench);
+    while (!functions_is_over_share(&bench.functions, 1))
+        add(&bench, ++key, 1, "generated", 60000);
+    kernel_map_set(&bench.functions.sent_map, &(uint64_t){++key}, "");
+    add(&bench, key, 1, "refused", 1);
+
+    assert_named(&bench, key, 0, "[unknown Python function]", 0);
+    assert_non_null(fake_map_get(bench.functions.sent_map, key));
+    functions_sweep(&bench.functions, 20 * SECOND);
+    assert_null(fake_map_get(bench.functions.sent_map, key));
 }
 
 TEST(bpf_is_told_of_an_idle_function_before_it_goes)
@@ -207,7 +239,9 @@ TEST(bpf_is_told_of_an_idle_function_before_it_goes)
     assert_false(functions_has(&bench.functions, 1));
 }
 
-RUN_TESTS(CASE(a_frame_gets_the_name_and_line_that_the_decoder_found),
+RUN_TESTS(CASE(lines_that_swell_in_decoding_stay_within_the_bound),
+          CASE(bpf_does_not_send_a_refused_function_again_at_once),
+          CASE(a_frame_gets_the_name_and_line_that_the_decoder_found),
           CASE(stacks_wait_for_earlier_functions_but_not_for_later_ones),
           CASE(a_decoder_that_talks_nonsense_is_replaced_and_no_name_is_lost),
           CASE(a_job_that_always_fails_is_given_up_and_bpf_is_to_send_it_again),
