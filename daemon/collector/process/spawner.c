@@ -95,8 +95,8 @@ int spawner_start(struct spawner *spawner, int program, const char *name, const 
         result = await_result(spawner, &answer);
     pthread_mutex_unlock(&spawner->lock);
 
-    if (result < 0)
-        return result;
+    if (message_descriptor(&answer) < 0)
+        return result < 0 ? result : -EBADMSG;
     *pid = result;
     return TAKE_DESCRIPTOR(answer.descriptors.items[0]);
 }
