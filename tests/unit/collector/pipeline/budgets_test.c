@@ -62,7 +62,7 @@ static struct test_remains crowd(struct test_tenant hog, uint32_t samples)
 
     close_slice(&slice);
     assert_int_equal(budgets.used, 0);
-    assert_int_equal(budgets.holders.count, 0);
+    assert_int_equal(budgets.holders.by_holder.count, 0);
     budgets_deinit(&budgets);
     return remains;
 }
