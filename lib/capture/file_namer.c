@@ -9,7 +9,7 @@
 /* So that installing a debug package takes effect with no restart. */
 #define SEARCH_INTERVAL (300 * SECOND)
 
-/* A tenant that has used up its allowance is still waited for this long, which most files need. */
+/* A tenant that has used up its allowance is still waited for this long in each profile. */
 #define SHORTEST_WAIT (25 * MILLISECOND)
 #define SHARE_RATIO 4
 
@@ -83,6 +83,7 @@ void file_namer_deinit(struct file_namer *namer)
     inspector_client_deinit(&namer->symbols.client);
     inspector_client_deinit(&namer->dwarf.client);
     time_shares_deinit(&namer->waited);
+    map_deinit(&namer->overdrafts);
 }
 
 static void sweep_role(struct naming_role *role, uint64_t now)
@@ -96,6 +97,7 @@ void file_namer_sweep(struct file_namer *namer)
     uint64_t now = clock_now();
     struct file_record *record;
 
+    map_deinit(&namer->overdrafts);
     sweep_role(&namer->symbols, now);
     sweep_role(&namer->dwarf, now);
     map_for_each(&namer->records, record) {
@@ -106,10 +108,26 @@ void file_namer_sweep(struct file_namer *namer)
     }
 }
 
+static uint64_t allowance_left(const struct file_namer *namer, uint64_t tenant, uint64_t now)
+{
+    return namer->waited.limit - time_shares_used(&namer->waited, tenant, now);
+}
+
+static uint64_t overdraft_of(const struct file_namer *namer, uint64_t tenant)
+{
+    return (uintptr_t)map_get(&namer->overdrafts, tenant);
+}
+
+/* Its other files are skipped until the next profile. */
+static bool is_out_of_time(const struct file_namer *namer, uint64_t tenant)
+{
+    return tenant != HOST_TENANT && overdraft_of(namer, tenant) >= SHORTEST_WAIT;
+}
+
 uint64_t file_namer_deadline(const struct file_namer *namer, uint64_t tenant)
 {
     uint64_t now = clock_now();
-    uint64_t left = namer->waited.limit - time_shares_used(&namer->waited, tenant, now);
+    uint64_t left = allowance_left(namer, tenant, now);
 
     return tenant == HOST_TENANT ? FOREVER : now + MAXIMUM(left, SHORTEST_WAIT);
 }
@@ -117,8 +135,11 @@ uint64_t file_namer_deadline(const struct file_namer *namer, uint64_t tenant)
 void file_namer_charge(struct file_namer *namer, uint64_t tenant, uint64_t began)
 {
     uint64_t now = clock_now();
+    uint64_t waited = now - MINIMUM(began, now);
 
-    time_shares_charge(&namer->waited, tenant, now - MINIMUM(began, now), now);
+    if (waited > allowance_left(namer, tenant, now - waited))
+        map_set(&namer->overdrafts, tenant, (void *)(overdraft_of(namer, tenant) + waited));
+    time_shares_charge(&namer->waited, tenant, waited, now);
 }
 
 void file_namer_report_overrun(const struct file_namer *namer, const struct file_record *record,
@@ -172,10 +193,15 @@ static void look_for_debug_files(struct file_namer *namer, struct file_record *r
 static void refresh(struct file_namer *namer, struct file_record *record,
                     const struct open_file *file)
 {
-    struct debug_search search = search_for(namer, record, file);
     uint64_t began = clock_now();
+    struct debug_search search = search_for(namer, record, file);
 
     record->about = file->about;
+    if (is_out_of_time(namer, file->about.tenant)) {
+        record->next_search = 0;
+        return;
+    }
+
     if (!record->is_described) {
         int error = debug_search_describe(&search, &record->facts);
 
@@ -286,8 +312,10 @@ static int ask_with_files(struct file_namer *namer, struct file_record *record,
         collector_report_changed(namer->collector, record->handle);
     if (error == -ETIMEDOUT)
         file_namer_report_overrun(namer, record, "the time for naming");
-    if (error == -ENXIO)
+    if (error == -ENXIO) {
         time_shares_forget(&namer->waited, files[0].about.tenant);
+        map_remove(&namer->overdrafts, files[0].about.tenant);
+    }
     return error ? error : has_moved || record->debug.has_dwarf;
 }
 
@@ -307,6 +335,12 @@ int file_namer_ask(struct file_namer *namer, struct file_record *record,
         record->debug.debug.origin == DEBUG_IN_PROCESS_ROOT)
         refresh(namer, record, &files[0]);
     record->about = files[0].about;
+
+    if (is_out_of_time(namer, record->about.tenant)) {
+        file_namer_report_overrun(namer, record, "the time for naming");
+        open_file_close(&files[0]);
+        return -ETIMEDOUT;
+    }
 
     struct debug_search search = search_for(namer, record, &files[0]);
     uint64_t began = clock_now();

@@ -45,6 +45,8 @@ struct file_namer {
     uint32_t last_revision;
     /* How long each tenant's files have made us wait, DWARF and downloads aside. */
     struct time_shares waited;
+    /* By tenant, for the profile in hand: the length of the waits that outlasted its allowance. */
+    struct map overdrafts;
 
     /* For the profile in hand: until when DWARF, and a download, may be waited for. */
     uint64_t dwarf_deadline;

@@ -152,6 +152,30 @@ TEST(a_tenant_that_has_used_its_allowance_is_named_and_no_longer_waited_for)
     bench_deinit(&bench);
 }
 
+TEST(a_tenant_that_has_timed_out_is_not_waited_for_again_until_the_next_profile)
+{
+    struct bench bench;
+
+    bench_init(&bench, "h");
+    bench.namer.symbols.client.rules.patience = 600 * SECOND;
+    bench.namer.waited.limit = 0;
+    assert_int_equal(ask(&bench), -ETIMEDOUT);
+
+    /* Each attempt to get a job in leaves its tenant here. */
+    uint64_t *last_tenant = &bench.namer.symbols.client.last_tenant;
+    *last_tenant = 0;
+    for (uint32_t handle = HANDLE + 1; handle <= HANDLE + 200; handle++) {
+        bench.record = file_namer_record(&bench.namer, handle, "/library", NAMING_ELF);
+        assert_int_equal(ask(&bench), -ETIMEDOUT);
+    }
+    assert_int_equal(*last_tenant, 0);
+
+    file_namer_sweep(&bench.namer);
+    assert_int_equal(ask(&bench), -ETIMEDOUT);
+    assert_int_equal(*last_tenant, TENANT);
+    bench_deinit(&bench);
+}
+
 /* Leaves the DWARF reader as if it had died over a job that was no longer waited for. */
 static void lose_dwarf_reader(struct bench *bench)
 {
@@ -186,4 +210,5 @@ RUN_TESTS(CASE(a_file_is_named_though_an_inspector_hangs_or_two_die),
           CASE(a_file_that_fails_every_inspector_is_left_alone),
           CASE(a_file_on_a_hung_mount_is_not_blamed),
           CASE(a_tenant_that_has_used_its_allowance_is_named_and_no_longer_waited_for),
+          CASE(a_tenant_that_has_timed_out_is_not_waited_for_again_until_the_next_profile),
           CASE(a_file_whose_dwarf_has_ended_three_readers_is_named_by_its_symbols))
