@@ -20,16 +20,29 @@ static struct statx look_at(int directory, const char *name)
                                                                             : status;
 }
 
+static bool is_same_directory(struct statx theirs, struct statx ours)
+{
+    return theirs.stx_ino == ours.stx_ino && theirs.stx_dev_major == ours.stx_dev_major &&
+           theirs.stx_dev_minor == ours.stx_dev_minor;
+}
+
 /* A service with a mount namespace of its own has the host's root directory, as another mount. */
 static bool is_hosts_root(int root)
 {
-    struct statx theirs = look_at(root, "");
-    struct statx ours = look_at(AT_FDCWD, "/");
     AUTO_FREE char *link = memory_format("/proc/self/fd/%d", root);
     char path[2];
 
-    return theirs.stx_ino == ours.stx_ino && theirs.stx_dev_major == ours.stx_dev_major &&
-           theirs.stx_dev_minor == ours.stx_dev_minor && readlink(link, path, sizeof(path)) == 1;
+    return is_same_directory(look_at(root, ""), look_at(AT_FDCWD, "/")) &&
+           readlink(link, path, sizeof(path)) == 1;
+}
+
+/* In a namespace of its own, a tenant can mount anything on /usr. */
+static bool is_hosts_usr(int root, uint64_t mount)
+{
+    struct statx ours = look_at(AT_FDCWD, "/usr");
+    struct statx theirs = root < 0 ? ours : look_at(root, "usr");
+
+    return mount == theirs.stx_mnt_id && is_same_directory(theirs, ours);
 }
 
 static uint64_t find_mount(const struct opening *opening)
@@ -38,9 +51,7 @@ static uint64_t find_mount(const struct opening *opening)
     uint64_t of_root = look_at(root >= 0 ? root : AT_FDCWD, root >= 0 ? "" : "/").stx_mnt_id;
     uint64_t of_file = opening->is_copy ? of_root : look_at(opening->descriptor, "").stx_mnt_id;
 
-    if ((root < 0 || is_hosts_root(root)) &&
-        (of_file == of_root ||
-         of_file == (root < 0 ? look_at(AT_FDCWD, "/usr") : look_at(root, "usr")).stx_mnt_id))
+    if ((root < 0 || is_hosts_root(root)) && (of_file == of_root || is_hosts_usr(root, of_file)))
         return 0;
     return hash_mix(hash_mix(0, of_root), of_file) | 1;
 }
