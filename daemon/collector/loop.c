@@ -1,5 +1,6 @@
 #include "daemon/collector/loop.h"
 
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/signalfd.h>
@@ -17,6 +18,7 @@
 #define QUIET_SAMPLE_LIMIT 32
 #define SETTLED_TIME (10 * SECOND)
 #define RETRY_INTERVAL (20 * MILLISECOND)
+#define TRIM_INTERVAL (10 * SECOND)
 
 /* A sample is stamped before its walk, and reaches the ring after. */
 #define SAMPLE_LATENCY (2 * MILLISECOND)
@@ -37,6 +39,7 @@ struct loop {
     struct collector *collector;
     struct front_end front_end;
     uint64_t next_housekeeping;
+    uint64_t next_trim;
     /* As of the last: the samples so far, those that BPF could not finish, and whether few had
      * come. */
     uint64_t earlier_samples;
@@ -131,6 +134,11 @@ static void keep_house(struct loop *loop, uint64_t now)
         kernel_code_sweep(&collector->kernel_code, collector->slices.open.items[0]->begin);
     inspectors_sweep(&collector->inspectors);
     targets_sweep(collector->processes.targets.descriptor, &loop->next_target);
+
+    if (now >= loop->next_trim) {
+        malloc_trim(0);
+        loop->next_trim = now + TRIM_INTERVAL;
+    }
 
     if (cpus_refresh(&collector->cpus, now))
         processes_forget(&collector->processes, now, clock_now());

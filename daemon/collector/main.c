@@ -1,4 +1,6 @@
 /* smolder-collector: the privileged process. A front end starts it, and it ends with that. */
+#include <malloc.h>
+
 #include "daemon/collector/front_end.h"
 #include "daemon/collector/loop.h"
 #include "daemon/collector/process/user_reader.h"
@@ -17,6 +19,9 @@ int main(int count, char **arguments)
 
     /* Users know the front end's name, not ours. */
     log_set_program(arguments[1]);
+
+    /* With a heap for each worker, each would keep the memory of its largest job. */
+    mallopt(M_ARENA_MAX, 1);
 
     int signals = loop_watch_signals();
     int start_error = collector_start(&collector);
