@@ -1,8 +1,7 @@
 #include "daemon/collector/stacks/extra_copies.h"
 
-#include <sys/uio.h>
-
 #include "lib/ipc/inspector_messages.h"
+#include "lib/proc/tasks.h"
 
 #define CODE_PAGES_BEFORE 8
 #define CODE_PAGES_AFTER_CALL 8
@@ -33,13 +32,10 @@ struct copy_job {
 /* Returns how many bytes could be read. The thread may have exited while the process lives on. */
 static size_t read_pages(struct copy_job *job, size_t count)
 {
-    struct iovec local = {job->bytes.items, count * ARCH_PAGE_SIZE};
-    struct iovec remote = {(void *)job->address, local.iov_len};
-    ssize_t done = process_vm_readv((pid_t)job->tid, &local, 1, &remote, 1, 0);
+    size_t size = count * ARCH_PAGE_SIZE;
 
-    if (done < 0 && errno == ESRCH)
-        done = process_vm_readv((pid_t)job->job.pid, &local, 1, &remote, 1, 0);
-    return (size_t)MAXIMUM(done, 0);
+    return tasks_read_memory(job->tid, job->bytes.items, size, job->address)
+               ?: tasks_read_memory(job->job.pid, job->bytes.items, size, job->address);
 }
 
 static void run_job(struct worker_job *base)
