@@ -37,20 +37,21 @@ static void finish_job(struct worker_job *base, void *context)
     free(job);
 }
 
-/* Moves those of one device from the list to a job. */
+/* Moves those of one device and tenant from the list to a job. */
 static struct close_job *create_job(struct closer *closer, struct closing_list *list)
 {
     struct close_job *job = NEW(struct close_job);
     uint64_t device = list->items[0].device;
+    uint64_t tenant = list->items[0].tenant;
     size_t kept = 0;
 
     /* It names no device, so that it is done even while another job hangs there. */
-    job->job =
-        (struct worker_job){run_job, finish_job, WORKER_QUEUE(hash_bytes(&device, sizeof(device)))};
+    job->job = (struct worker_job){run_job, finish_job,
+                                   WORKER_QUEUE(hash_bytes(&device, sizeof(device))), tenant};
     job->closer = closer;
 
     vector_for_each(list, closing) {
-        if (closing->device == device)
+        if (closing->device == device && closing->tenant == tenant)
             vector_push(&job->closings, *closing);
         else
             list->items[kept++] = *closing;

@@ -1,6 +1,7 @@
 /*
  * Has workers close tenants' descriptors, since a close can wait for a file's server. They go in
- * batches, one for each device, so a device that hangs delays only its own. Main thread only.
+ * batches, one for each device and tenant, so a device that hangs delays only its own. Main thread
+ * only.
  */
 #pragma once
 
@@ -9,6 +10,7 @@
 struct closing {
     int descriptor;
     uint64_t device;
+    uint64_t tenant;
     /* Unless 0, the owner is told if this file has been deleted. */
     uint32_t handle;
     bool is_parcel;

@@ -50,9 +50,9 @@ static void run_job(struct worker_job *base)
 
 static void destroy_job(struct debug_job *job)
 {
-    closer_add(job->closer,
-               (struct closing){job->opening.descriptor, job->opening.identity.device});
-    closer_add(job->closer, (struct closing){job->root});
+    closer_add(job->closer, (struct closing){job->opening.descriptor, job->opening.identity.device,
+                                             job->job.tenant});
+    closer_add(job->closer, (struct closing){job->root, .tenant = job->job.tenant});
     free(job->path);
     free(job);
 }

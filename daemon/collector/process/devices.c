@@ -94,15 +94,15 @@ static void finish_job(struct worker_job *base, void *context)
     free(job);
 }
 
-void devices_check(struct devices *devices, uint64_t number, int descriptor, bool is_parcel,
-                   uint64_t now)
+void devices_check(struct devices *devices, uint64_t number, uint64_t tenant, int descriptor,
+                   bool is_parcel, uint64_t now)
 {
     struct device *device = device_of(devices, number);
     if (device->is_being_checked || device->is_hung || now < device->next_check)
         return;
 
     struct device_job *job = NEW(struct device_job);
-    *job = (struct device_job){{run_check, finish_job, .device = number}, device};
+    *job = (struct device_job){{run_check, finish_job, .tenant = tenant, .device = number}, device};
     job->descriptor =
         is_parcel ? parcel_open_guard(descriptor) : fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
     device->is_being_checked = true;

@@ -29,8 +29,8 @@ void devices_meet(struct devices *devices, uint64_t number, uint32_t pid, uint64
 bool devices_is_hung(const struct devices *devices, uint64_t number);
 
 /* Has a worker ask the device about a file, unless one lately has. Borrows the descriptor. */
-void devices_check(struct devices *devices, uint64_t number, int descriptor, bool is_parcel,
-                   uint64_t now);
+void devices_check(struct devices *devices, uint64_t number, uint64_t tenant, int descriptor,
+                   bool is_parcel, uint64_t now);
 
 /* Counts a process of ours that is stuck on the device, with 1, or is no longer, with -1. */
 void devices_count_stuck(struct devices *devices, uint64_t number, int change);

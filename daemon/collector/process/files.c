@@ -89,8 +89,9 @@ static void close_file(struct files *files, struct file *file)
     files->open_count -= 1 + (size_t)(file->root >= 0);
     files->parcel_count -= file->is_parcel;
     closer_add(&files->closer, (struct closing){TAKE_DESCRIPTOR(file->descriptor), file->device,
-                                                file->handle, file->is_parcel});
-    closer_add(&files->closer, (struct closing){TAKE_DESCRIPTOR(file->root), file->device});
+                                                file->tenant, file->handle, file->is_parcel});
+    closer_add(&files->closer,
+               (struct closing){TAKE_DESCRIPTOR(file->root), file->device, file->tenant});
 }
 
 static void leave_mount(struct files *files, struct file *file)
@@ -110,29 +111,97 @@ void files_close(struct files *files, uint32_t handle)
         close_file(files, file);
 }
 
-static bool is_less_needed(const struct files *files, const struct file *file,
-                           const struct file *other)
+/* What each tenant has open: its descriptors, or the bytes of its copies. */
+struct holdings {
+    bool of_copies;
+    struct map by_tenant;
+    uint64_t total;
+};
+
+static uint64_t weight_of(const struct holdings *holdings, const struct file *file)
 {
+    if (file->descriptor < 0 || file->handle < FILE_FIRST_OPENED)
+        return 0;
+    if (holdings->of_copies)
+        return file->is_copy ? file->identity.size : 0;
+    return 1 + (uint64_t)(file->root >= 0);
+}
+
+static uint64_t held_by(const struct holdings *holdings, uint64_t tenant)
+{
+    return (uintptr_t)map_get(&holdings->by_tenant, tenant);
+}
+
+static struct holdings count_holdings(const struct files *files, bool of_copies)
+{
+    struct holdings holdings = {of_copies};
+    const struct file *file;
+
+    map_for_each(&files->by_handle, file) {
+        uint64_t weight = weight_of(&holdings, file);
+
+        if (weight > 0)
+            map_set(&holdings.by_tenant, file->tenant,
+                    (void *)(held_by(&holdings, file->tenant) + weight));
+        holdings.total += weight;
+    }
+    return holdings;
+}
+
+static bool is_in_use(const struct files *files, const struct file *file)
+{
+    return file->last_used >= files->named_until || awaits_naming(files, file);
+}
+
+/* Closing a file that is not in use costs nobody any names. Otherwise the largest tenant pays. */
+static bool is_less_needed(const struct files *files, const struct holdings *holdings,
+                           const struct file *file, const struct file *other)
+{
+    if (is_in_use(files, file) != is_in_use(files, other))
+        return is_in_use(files, other);
+    if (held_by(holdings, file->tenant) != held_by(holdings, other->tenant))
+        return held_by(holdings, file->tenant) > held_by(holdings, other->tenant);
     if (awaits_naming(files, file) != awaits_naming(files, other))
         return awaits_naming(files, other);
     return file->last_used < other->last_used;
 }
 
-static void close_least_needed(struct files *files)
+/* Returns the weight of the file that it closed, or 0 if none is open. */
+static uint64_t close_least_needed(struct files *files, bool of_copies)
 {
+    struct holdings holdings = count_holdings(files, of_copies);
     struct file *victim = NULL;
     struct file *file;
 
-    map_for_each(&files->by_identity, file) {
-        if (file->descriptor >= 0 && (!victim || is_less_needed(files, file, victim)))
+    map_for_each(&files->by_handle, file) {
+        if (weight_of(&holdings, file) > 0 &&
+            (!victim || is_less_needed(files, &holdings, file, victim)))
             victim = file;
     }
+    map_deinit(&holdings.by_tenant);
+    if (!victim)
+        return 0;
 
-    if (victim) {
-        files->incidents->counts[LOSS_FILE_TABLE_FULL] += awaits_naming(files, victim);
-        close_file(files, victim);
-        closer_flush(&files->closer);
-    }
+    uint64_t weight = weight_of(&holdings, victim);
+    files->incidents->counts[LOSS_FILE_TABLE_FULL] += awaits_naming(files, victim);
+    close_file(files, victim);
+    closer_flush(&files->closer);
+    return weight;
+}
+
+bool files_make_room_for_copy(struct files *files, uint64_t tenant, uint64_t size, uint64_t limit)
+{
+    struct holdings holdings = count_holdings(files, true);
+    uint64_t own = held_by(&holdings, tenant);
+    uint64_t share = limit / (holdings.by_tenant.count + (own == 0));
+
+    map_deinit(&holdings.by_tenant);
+    if (size > limit)
+        return false;
+
+    while (holdings.total + size > limit && own + size <= share)
+        holdings.total -= close_least_needed(files, true);
+    return holdings.total + size <= limit;
 }
 
 static struct file *find_file(const struct files *files, const struct file_identity *identity)
@@ -147,17 +216,24 @@ bool files_may_wrap(const struct files *files)
     return files->parcel_count < PARCEL_LIMIT;
 }
 
+/* A copy has its root's mount, wherever its file lay. */
+static uint64_t tenant_of(const struct opening *opening, struct file_user user)
+{
+    bool is_hosts = user.is_in_usr && !opening->mount && !opening->is_copy;
+
+    return is_hosts ? HOST_TENANT : tenants_key(user.process, user.id);
+}
+
 static void adopt(struct files *files, struct file *file, const struct opening *opening,
                   struct file_user user)
 {
     if (file->mount != opening->mount)
         leave_mount(files, file);
     for (int i = 0; i < 2 && files->open_count >= files->open_limit; i++)
-        close_least_needed(files);
+        close_least_needed(files, false);
 
     file->device = opening->is_copy ? 0 : user.device;
-    file->tenant =
-        user.is_in_usr && !opening->mount ? HOST_TENANT : tenants_key(user.process, user.id);
+    file->tenant = tenant_of(opening, user);
     free(file->service);
     file->service = memory_copy_string(tenants_name(user.process));
 
@@ -189,8 +265,10 @@ uint32_t files_add(struct files *files, const struct opening *opening, struct fi
     if (opening->descriptor >= 0 && (file->descriptor < 0 || is_to_move)) {
         adopt(files, file, opening, user);
     } else {
-        closer_add(&files->closer, (struct closing){opening->descriptor, user.device});
-        closer_add(&files->closer, (struct closing){opening->root, user.device});
+        uint64_t tenant = tenant_of(opening, user);
+
+        closer_add(&files->closer, (struct closing){opening->descriptor, user.device, tenant});
+        closer_add(&files->closer, (struct closing){opening->root, user.device, tenant});
     }
 
     if (file->mount == opening->mount)
@@ -215,7 +293,8 @@ struct file *files_get_open(const struct files *files, uint32_t handle)
 bool files_check(struct files *files, const struct file *file, uint64_t now)
 {
     if (file->descriptor >= 0 && file->mount && file->device)
-        devices_check(&files->devices, file->device, file->descriptor, file->is_parcel, now);
+        devices_check(&files->devices, file->device, file->tenant, file->descriptor,
+                      file->is_parcel, now);
 
     devices_watch(&files->devices, now);
     return devices_is_hung(&files->devices, file->device);

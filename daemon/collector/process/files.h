@@ -79,6 +79,12 @@ void files_deinit(struct files *files);
 /* Whether there is room for another parcel. */
 bool files_may_wrap(const struct files *files);
 
+/*
+ * Returns whether another copy of this size keeps all copies within `limit` bytes. For a tenant
+ * that stays within an equal share of that, it closes others until it does.
+ */
+bool files_make_room_for_copy(struct files *files, uint64_t tenant, uint64_t size, uint64_t limit);
+
 /* Takes the descriptors. With none, it only finds a copy that is open. Returns a handle, or 0. */
 uint32_t files_add(struct files *files, const struct opening *opening, struct file_user user,
                    uint64_t now);

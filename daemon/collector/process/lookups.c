@@ -331,7 +331,8 @@ bool lookups_need_file(struct lookups *lookups, struct process *process,
         return true;
 
     /* A refused file may have to wait for another to be read. */
-    return !mapped->is_opening && !(mapped->is_refused && is_due && lookups->refused.is_reading);
+    return !mapped->is_opening &&
+           !(mapped->is_refused && is_due && lookups->refused.reading.count > 0);
 }
 
 struct walk_mapping lookups_describe(const struct lookups *lookups, struct process *process,

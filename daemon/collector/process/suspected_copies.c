@@ -50,7 +50,7 @@ static void finish_job(struct worker_job *base, void *context)
         address_space_settle(process->space, copy, job->query.begin, job->query.end, &job->runs);
 
     closer_add(&lookups->files->closer,
-               (struct closing){job->query.descriptor, copy->original->device});
+               (struct closing){job->query.descriptor, copy->original->device, base->tenant});
     vector_deinit(&job->runs);
     suspected_copy_release(copy);
     process_release(process);

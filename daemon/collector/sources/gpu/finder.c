@@ -192,11 +192,12 @@ void gpu_finder_advance(struct workers *workers, struct gpu_client *client, uint
         return;
 
     struct search *search = NEW(struct search);
-    *search = (struct search){{run_search, finish_search, client->task.pid},
-                              client,
-                              client->task.tid,
-                              client->heard_at != 0,
-                              is_attached};
+    *search =
+        (struct search){{run_search, finish_search, client->task.pid, client->account.tenant->key},
+                        client,
+                        client->task.tid,
+                        client->heard_at != 0,
+                        is_attached};
     if (workers_submit(workers, &search->job)) {
         free(search);
         return;

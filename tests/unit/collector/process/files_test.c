@@ -56,7 +56,7 @@ static void bench_deinit(struct bench *bench)
 static struct file *add(struct bench *bench, uint64_t inode, uint64_t mount, size_t user)
 {
     struct opening opening = {file_create_sealed("file", "x", 1), -1, {DEVICE, inode}, mount};
-    struct file_user by = {bench->users[user], 1000, DEVICE};
+    struct file_user by = {bench->users[user], 1000 + (uint32_t)user, DEVICE};
 
     return files_get(&bench->files, files_add(&bench->files, &opening, by, bench->now));
 }
@@ -176,6 +176,37 @@ TEST(a_full_table_closes_named_files_first_and_counts_the_others)
     bench_deinit(&bench);
 }
 
+TEST(a_full_table_closes_the_files_of_the_tenant_that_holds_most)
+{
+    struct bench bench;
+
+    bench_init(&bench);
+    struct file *neighbours = add(&bench, 1, HOSTS_MOUNT, 1);
+    for (uint64_t inode = 2; inode < 5 * OPEN_LIMIT; inode++) {
+        bench.now++;
+        add(&bench, inode, HOSTS_MOUNT, 0)->last_sampled = bench.now;
+    }
+    assert_true(neighbours->descriptor >= 0);
+
+    /* Once it has been named and is no longer used, it is the cheapest to close. */
+    bench.files.named_until = neighbours->last_used + 1;
+    add(&bench, 100, HOSTS_MOUNT, 0);
+    assert_true(neighbours->descriptor < 0);
+    bench_deinit(&bench);
+}
+
+TEST(a_copy_is_never_the_hosts_file)
+{
+    struct opening copy = {file_create_sealed("file", "x", 1), -1, {DEVICE, 1}, .is_copy = true};
+    struct bench bench;
+
+    bench_init(&bench);
+    struct file_user in_usr = {bench.users[0], 1000, DEVICE, true};
+    uint32_t handle = files_add(&bench.files, &copy, in_usr, bench.now);
+    assert_int_not_equal(files_get(&bench.files, handle)->tenant, HOST_TENANT);
+    bench_deinit(&bench);
+}
+
 static sem_t gate;
 
 static void hang_on_device(struct worker_job *job)
@@ -211,7 +242,52 @@ TEST(a_file_is_out_of_reach_just_while_its_device_does_not_answer)
     bench_deinit(&bench);
 }
 
-RUN_TESTS(CASE(an_idle_file_is_closed_by_a_worker_and_later_forgotten),
+static bool finish_jobs(struct bench *bench)
+{
+    bool is_idle = !workers_has_job_for(bench->workers, 0);
+
+    workers_collect(bench->workers);
+    workers_finish(bench->workers, NULL);
+    return is_idle;
+}
+
+TEST(a_tenant_whose_workers_are_stuck_gets_no_more_by_checks_or_closes)
+{
+    struct worker_job jobs[WORKERS_PER_TENANT];
+    struct bench bench;
+
+    bench_init(&bench);
+    struct file *file = add(&bench, 1, FIRST_MOUNT, 0);
+    struct file *neighbours = add(&bench, 2, FIRST_MOUNT, 1);
+    sem_init(&gate, 0, 0);
+    for (size_t i = 0; i < WORKERS_PER_TENANT; i++) {
+        jobs[i] = (struct worker_job){hang_on_device, do_nothing, .tenant = file->tenant};
+        workers_submit(bench.workers, &jobs[i]);
+    }
+
+    int next_descriptor = dup(0);
+    close(next_descriptor);
+    files_check(&bench.files, file, bench.now);
+    files_close(&bench.files, file->handle);
+    files_close(&bench.files, neighbours->handle);
+    closer_flush(&bench.files.closer);
+
+    /* The check still has its own descriptor when the job behind it is done. */
+    turn_until(&bench, neighbours->is_deleted);
+    assert_false(file->is_deleted);
+    assert_int_not_equal(fcntl(next_descriptor, F_GETFD), -1);
+
+    for (size_t i = 0; i < WORKERS_PER_TENANT; i++)
+        sem_post(&gate);
+    turn_until(&bench, file->is_deleted && fcntl(next_descriptor, F_GETFD) < 0);
+    turn_until(&bench, finish_jobs(&bench));
+    bench_deinit(&bench);
+}
+
+RUN_TESTS(CASE(a_full_table_closes_the_files_of_the_tenant_that_holds_most),
+          CASE(a_copy_is_never_the_hosts_file),
+          CASE(a_tenant_whose_workers_are_stuck_gets_no_more_by_checks_or_closes),
+          CASE(an_idle_file_is_closed_by_a_worker_and_later_forgotten),
           CASE(a_file_leaves_its_mount_once_the_last_process_has_gone_and_it_is_named),
           CASE(a_visitor_by_another_mount_leaves_nothing_behind),
           CASE(a_file_that_is_still_in_use_moves_to_a_mount_that_has_a_process),
