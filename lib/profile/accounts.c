@@ -1,7 +1,6 @@
 #include "lib/profile/accounts.h"
 
-#include <math.h>
-
+#include "lib/base/fair_share.h"
 #include "lib/profile/costs.h"
 #include "lib/profile/overrun.h"
 
@@ -16,10 +15,6 @@ struct programs {
     TABLE(struct program) table;
     /* By set of labels, an index in the table. */
     uint32_t *of_labels;
-};
-
-struct cost_list {
-    VECTOR_FIELDS(double);
 };
 
 static uint32_t find_program(struct programs *programs, struct string_table *names,
@@ -107,38 +102,16 @@ void accounts_deinit(struct accounts *accounts)
     string_table_deinit(&accounts->names);
 }
 
-static int compare_costs(const void *left, const void *right)
-{
-    double first = *(const double *)left;
-    double second = *(const double *)right;
-
-    return (first > second) - (first < second);
-}
-
-/* The most that each may have for all to fit. It sorts the list. */
-static double find_share(struct cost_list *costs, double room)
-{
-    vector_sort(costs, compare_costs);
-    for (size_t i = 0; i < costs->count; i++) {
-        double share = room / (double)(costs->count - i);
-
-        if (costs->items[i] > share)
-            return share;
-        room -= costs->items[i];
-    }
-    return INFINITY;
-}
-
 static void divide_within(struct accounts *accounts, uint32_t tenant, double room)
 {
-    AUTO_VECTOR struct cost_list costs = {0};
+    AUTO_VECTOR struct demand_list costs = {0};
 
     profile_for_each(&accounts->table, account) {
         if (account->tenant == tenant)
             vector_push(&costs, account->cost);
     }
 
-    double share = find_share(&costs, room);
+    double share = fair_share(&costs, room);
     for (size_t i = 1; i < accounts->table.count; i++) {
         if (accounts->table.items[i].tenant == tenant)
             accounts->table.items[i].allowance = share;
@@ -149,7 +122,7 @@ void accounts_divide(struct accounts *accounts, double room, double least_share)
 {
     AUTO_FREE double *by_tenant = NEW_ARRAY(double, accounts->names.offsets.count);
     AUTO_VECTOR VECTOR(uint32_t) tenants = {0};
-    AUTO_VECTOR struct cost_list costs = {0};
+    AUTO_VECTOR struct demand_list costs = {0};
 
     profile_for_each(&accounts->table, account) {
         if (by_tenant[account->tenant] == 0)
@@ -159,7 +132,7 @@ void accounts_divide(struct accounts *accounts, double room, double least_share)
     vector_for_each(&tenants, tenant)
         vector_push(&costs, by_tenant[*tenant]);
 
-    double share = MAXIMUM(find_share(&costs, room), least_share);
+    double share = MAXIMUM(fair_share(&costs, room), least_share);
     vector_for_each(&tenants, tenant)
         divide_within(accounts, *tenant, share);
 }
