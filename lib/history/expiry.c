@@ -45,7 +45,7 @@ static void remove_parts(struct history *history, const struct entry_key *key)
     AUTO_VECTOR struct key_list parts = {0};
 
     /* The rollup is about to be the only copy. */
-    if (store_load(history, key, SECTION_PROFILE, NULL, NULL))
+    if (store_check(history, key))
         return;
 
     pthread_mutex_lock(&history->disk_lock);

@@ -28,10 +28,11 @@ uint64_t history_find_next(struct history *history, uint64_t after, struct entry
     return count;
 }
 
-int history_load(struct history *history, const struct entry_key *key, struct profile **result)
+int history_load(struct history *history, const struct entry_key *key, struct turn *turn,
+                 struct profile **result)
 {
     AUTO_PROFILE struct profile *profile = profile_create();
-    int error = store_load(history, key, SECTION_PROFILE, &(struct pprof_wanted){0}, profile);
+    int error = store_load(history, key, SECTION_PROFILE, &(struct pprof_wanted){0}, profile, turn);
 
     if (!error)
         *result = profile_seal(TAKE(profile));

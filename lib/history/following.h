@@ -10,8 +10,10 @@
  */
 uint64_t history_find_next(struct history *history, uint64_t after, struct entry_key *key);
 
-/* Gives a sealed profile. Fails with -ESTALE if the entry has gone. */
-int history_load(struct history *history, const struct entry_key *key, struct profile **profile);
+/* Gives a sealed profile, and leaves the turn held if it is large. Fails with -ESTALE if the entry
+ * has gone. */
+int history_load(struct history *history, const struct entry_key *key, struct turn *turn,
+                 struct profile **profile);
 
 /* The folder, where such a reader may keep its place, or -1 if there is none. */
 int history_folder(const struct history *history);

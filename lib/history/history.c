@@ -5,7 +5,7 @@
 #include "lib/history/state.h"
 #include "lib/profile/builder.h"
 
-/* Windows wait here only while the disk hangs. */
+/* Windows wait here only while the disk hangs. What is kept in memory counts towards it. */
 #define QUEUE_LIMIT (64U << 20)
 
 int history_create(const struct history_settings *settings, uid_t owner, gid_t group,
@@ -16,7 +16,7 @@ int history_create(const struct history_settings *settings, uid_t owner, gid_t g
     *history = (struct history){
         .retention = settings->retention,
         .size_limit = settings->size_limit,
-        .large_file_lock = PTHREAD_MUTEX_INITIALIZER,
+        .turns = TURNS_INITIALIZER,
         .disk_lock = PTHREAD_MUTEX_INITIALIZER,
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
@@ -66,13 +66,20 @@ void history_set_limits(struct history *history, const struct history_settings *
     history->size_limit = settings->size_limit;
 }
 
+struct turn history_turn(struct history *history)
+{
+    return (struct turn){&history->turns};
+}
+
 void history_add(struct history *history, struct profile *window)
 {
     pthread_mutex_lock(&history->lock);
     uint64_t number = ++history->last_window;
     history->counters.windows++;
 
-    if (history->catalog.size_in[PLACE_QUEUE] < QUEUE_LIMIT)
+    const uint64_t *size_in = history->catalog.size_in;
+    if (size_in[PLACE_QUEUE] == 0 ||
+        size_in[PLACE_QUEUE] + size_in[PLACE_MEMORY] + profile_bytes(window) <= QUEUE_LIMIT)
         catalog_put(&history->catalog,
                     (struct entry){.key = {{window->begin, window->end}, number, number},
                                    .place = PLACE_QUEUE,

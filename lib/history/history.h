@@ -10,6 +10,7 @@
 
 #include "lib/history/query.h"
 #include "lib/history/status.h"
+#include "lib/history/turn.h"
 #include "lib/profile/list.h"
 
 struct history;
@@ -39,6 +40,9 @@ static inline void history_cleanup(struct history **history)
 
 /* Takes the retention and the size limit. */
 void history_set_limits(struct history *history, const struct history_settings *settings);
+
+/* A turn that is not yet held. */
+struct turn history_turn(struct history *history);
 
 /* Takes its own reference to a sealed profile. */
 void history_add(struct history *history, struct profile *window);

@@ -24,7 +24,8 @@ static bool can_go_on(int outcome, int *error)
 static int load(struct history *history, const struct history_query *query,
                 const struct entry_key *key, enum entry_section section, struct profile **profile)
 {
-    int outcome = store_load(history, key, section, &query->wanted, *profile);
+    AUTO_TURN struct turn turn = history_turn(history);
+    int outcome = store_load(history, key, section, &query->wanted, *profile, &turn);
 
     return query->on_progress && !query->on_progress(query->context, profile) ? -ECANCELED
                                                                               : outcome;

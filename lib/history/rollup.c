@@ -75,15 +75,21 @@ static int roll_up(struct history *history, const struct key_list *run, const st
 
     rollup->entry_limit = SIZE_MAX;
     vector_for_each(run, part) {
-        int error = store_load(history, part, SECTION_PROFILE, &wanted, rollup);
+        AUTO_TURN struct turn turn = history_turn(history);
+        int error = store_load(history, part, SECTION_PROFILE, &wanted, rollup, &turn);
 
+        turn_take(&turn, profile_bytes(rollup));
         profile_fit(rollup, ROLLUP_ENTRY_LIMIT, ALLOWANCE_RESOURCE);
         if (error || (must_be_exact && has_lost_detail(rollup)))
             return error;
     }
 
+    struct turn turn = history_turn(history);
+    turn_take(&turn, profile_bytes(rollup));
     AUTO_PROFILE struct profile *smaller =
         allowance_encode(history, level->span, profile_seal(rollup), &bytes);
+    turn_end(&turn);
+
     enum entry_place place = history->directory.path ? PLACE_DISK : PLACE_MEMORY;
     if ((must_be_exact && smaller) ||
         bytes.count > trimming_limit(history, place) / LARGEST_SHARE) {

@@ -6,14 +6,14 @@
 #include "lib/history/directory.h"
 #include "lib/history/levels.h"
 #include "lib/history/status.h"
+#include "lib/history/turn.h"
 
 struct history {
     _Atomic uint64_t retention;
     _Atomic uint64_t size_limit;
     struct directory directory;
 
-    /* Held while a large file is decoded, so that only one takes memory. No other is held then. */
-    pthread_mutex_t large_file_lock;
+    struct turns turns;
     /* Held while files are written or removed. It is taken before `lock`, which never waits. */
     pthread_mutex_t disk_lock;
     pthread_mutex_t lock;

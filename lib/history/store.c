@@ -9,9 +9,6 @@
 
 #define CHECKED_FILE_COUNT 100
 
-/* When inflated. */
-#define LARGE_FILE_SIZE (8U << 20)
-
 /* Needs `disk_lock`. Returns whether the entry is now on the disk. */
 static bool write_file(struct history *history, const struct entry_key *key,
                        const struct buffer *bytes)
@@ -102,18 +99,25 @@ static bool write_from_memory(struct history *history)
     return is_written;
 }
 
+static void encode_window(struct history *history, struct entry *entry)
+{
+    AUTO_TURN struct turn turn = history_turn(history);
+
+    turn_take(&turn, entry->size);
+    AUTO_PROFILE struct profile *smaller =
+        allowance_encode(history, 0, entry->queued, &entry->bytes);
+    if (smaller)
+        allowance_report(history, smaller);
+    profile_release(entry->queued);
+}
+
 void history_save(struct history *history)
 {
     struct entry entry;
 
     do {
         while (copy_oldest(history, PLACE_QUEUE, &entry)) {
-            AUTO_PROFILE struct profile *smaller =
-                allowance_encode(history, 0, entry.queued, &entry.bytes);
-
-            if (smaller)
-                allowance_report(history, smaller);
-            profile_release(entry.queued);
+            encode_window(history, &entry);
             store_put(history, &entry.key, entry.bytes);
         }
     } while (write_from_memory(history));
@@ -152,37 +156,27 @@ static void load_queued(const struct profile *window, enum entry_section section
     profile_merge(profile, outline ? outline : window, wanted->filter);
 }
 
-static const char *decode(struct history *history, struct cursor bytes, enum entry_section section,
-                          const struct pprof_wanted *wanted, struct profile *profile)
-{
-    if (encoding_plain_size(bytes, section) < LARGE_FILE_SIZE)
-        return encoding_read(bytes, section, wanted, profile);
-
-    pthread_mutex_lock(&history->large_file_lock);
-    const char *problem = encoding_read(bytes, section, wanted, profile);
-    pthread_mutex_unlock(&history->large_file_lock);
-    return problem;
-}
-
 /* The reader would drop what comes last, whoever's it is, so it gets room for a whole file. */
-static const char *load_encoded(struct history *history, const struct buffer *bytes,
-                                enum entry_section section, const struct pprof_wanted *wanted,
-                                struct profile *profile)
+static const char *load_encoded(const struct buffer *bytes, enum entry_section section,
+                                const struct pprof_wanted *wanted, struct profile *profile,
+                                struct turn *turn)
 {
     struct cursor cursor = cursor_over(bytes->items, bytes->count);
+
+    turn_take(turn, encoding_plain_size(cursor, section));
     if (!profile)
-        return decode(history, cursor, section, wanted, NULL);
+        return encoding_read(cursor, section, wanted, NULL);
 
     size_t limit = profile->entry_limit;
     profile->entry_limit = profile_entries(profile) + PROFILE_DEFAULT_ENTRY_LIMIT;
-    const char *problem = decode(history, cursor, section, wanted, profile);
+    const char *problem = encoding_read(cursor, section, wanted, profile);
     profile->entry_limit = limit;
     profile_fit(profile, limit, MERGE_RESOURCE);
     return problem;
 }
 
 int store_load(struct history *history, const struct entry_key *key, enum entry_section section,
-               const struct pprof_wanted *wanted, struct profile *profile)
+               const struct pprof_wanted *wanted, struct profile *profile, struct turn *turn)
 {
     struct entry entry;
 
@@ -194,8 +188,10 @@ int store_load(struct history *history, const struct entry_key *key, enum entry_
 
     AUTO_PROFILE struct profile *queued = entry.queued;
     AUTO_BUFFER struct buffer bytes = entry.bytes;
-    if (queued && profile)
+    if (queued && profile) {
+        turn_take(turn, entry.size);
         load_queued(queued, section, wanted, profile);
+    }
     if (queued)
         return 0;
 
@@ -206,12 +202,22 @@ int store_load(struct history *history, const struct entry_key *key, enum entry_
         return error == -ESTALE ? -EIO : error;
 
     const char *problem =
-        error ? strerror(-error) : load_encoded(history, &bytes, section, wanted, profile);
+        error ? strerror(-error) : load_encoded(&bytes, section, wanted, profile, turn);
     if (problem == pprof_lacks_types)
         return -ENODATA;
-    if (problem)
-        set_aside(history, key, error == -ENOENT ? NULL : problem);
-    return problem ? -ESTALE : 0;
+    if (!problem)
+        return 0;
+
+    turn_end(turn);
+    set_aside(history, key, error == -ENOENT ? NULL : problem);
+    return -ESTALE;
+}
+
+int store_check(struct history *history, const struct entry_key *key)
+{
+    AUTO_TURN struct turn turn = history_turn(history);
+
+    return store_load(history, key, SECTION_PROFILE, NULL, NULL, &turn);
 }
 
 void history_check_newest(struct history *history)
@@ -224,5 +230,5 @@ void history_check_newest(struct history *history)
     pthread_mutex_unlock(&history->lock);
 
     vector_for_each(&keys, key)
-        store_load(history, key, SECTION_PROFILE, NULL, NULL);
+        store_check(history, key);
 }

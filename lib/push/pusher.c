@@ -270,10 +270,10 @@ static void make_plan(struct pusher *pusher, bool is_begun)
 
 /*
  * Once any of an entry may have reached the server, its plan stays, whatever a reload or a restart
- * changes. Another plan would give other parts, under other labels.
+ * changes. Another plan would give other parts, under other labels. Takes the window.
  */
 static void begin_delivery(struct pusher *pusher, const struct entry_key *key,
-                           const struct profile *window)
+                           struct profile *window, struct turn *turn)
 {
     const struct exporter_type *type = type_of(pusher);
     bool is_begun = pusher->position.partial_last == key->last;
@@ -283,6 +283,9 @@ static void begin_delivery(struct pusher *pusher, const struct entry_key *key,
         make_plan(pusher, is_begun);
         type->build(pusher->plan, window, &parts);
     }
+    profile_release(window);
+    turn_end(turn);
+
     if (!is_begun)
         move_to(pusher, (struct push_position){pusher->position.window, key->last});
 
@@ -323,16 +326,19 @@ static bool cannot_be_sent(const struct pusher *pusher, const struct entry_key *
 /* Returns false if there is no use in going on at once. */
 static bool open_entry(struct pusher *pusher, const struct entry_key *key)
 {
-    AUTO_PROFILE struct profile *window = NULL;
+    AUTO_TURN struct turn turn = history_turn(pusher->history);
+    struct profile *window = NULL;
     int error =
-        cannot_be_sent(pusher, key) ? -ENODATA : history_load(pusher->history, key, &window);
+        cannot_be_sent(pusher, key) ? -ENODATA : history_load(pusher->history, key, &turn, &window);
 
+    if (error)
+        turn_end(&turn);
     if (error == -ENODATA)
         finish_entry(pusher, key, true);
     else if (error)
         pause_for(pusher, PAUSE_AFTER_FAILURE);
     else
-        begin_delivery(pusher, key, window);
+        begin_delivery(pusher, key, window, &turn);
     return !error || error == -ENODATA;
 }
 

@@ -38,6 +38,16 @@ static bool fit(void *context, struct profile **merged)
     return fitting_fit(side->request, merged, side->room);
 }
 
+static bool add_part(struct side *side, const struct query *query, const struct profile *part,
+                     struct profile **merged)
+{
+    AUTO_TURN struct turn turn = history_turn(side->request->feed->keeper.history);
+
+    turn_take(&turn, profile_bytes(part));
+    profile_merge(*merged, part, &query->filter);
+    return fit(side, merged);
+}
+
 /* An empty profile stands at `moment`, and covers no time. */
 static struct profile *finish(struct profile *merged, const struct query *query, uint64_t moment)
 {
@@ -141,9 +151,8 @@ static bool gather_past(struct request *request, const struct query *query, stru
 
     vector_for_each(&open.slices, slice) {
         if (query_is_recorded(query, feed->settings)) {
-            profile_merge(merged, *slice, &query->filter);
             vector_push(&result->covered, (struct time_range){(*slice)->begin, (*slice)->end});
-            if (!fit(&side, &merged))
+            if (!add_part(&side, query, *slice, &merged))
                 return false;
         }
     }
@@ -183,8 +192,7 @@ static bool gather_last_minute(struct request *request, const struct query *quer
 
     feed_last_minute(request->feed, request->waits_until, &parts);
     vector_for_each(&parts, part) {
-        profile_merge(merged, *part, &query->filter);
-        if (!fit(&side, &merged))
+        if (!add_part(&side, query, *part, &merged))
             return false;
     }
     return gather_merged(request, query, &merged, result);
