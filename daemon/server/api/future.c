@@ -4,15 +4,9 @@
 #include "lib/profile/builder.h"
 #include "lib/profile/merge.h"
 
-/* A profile that is only kept takes at most this part of its fitting_size. */
-#define KEPT_PART 2
-
-/* With less room than this, even an ordinary service would lose detail. */
-#define SMALLEST_CUT MEBIBYTE
-
 struct arrival {
     const struct query *query;
-    size_t kept_size;
+    struct profile **kept;
     struct profile **merged;
     struct profile_list slices;
 };
@@ -50,31 +44,47 @@ bool future_count_waits(struct request *request, const struct query *query)
     return outcome <= 0;
 }
 
-/* Asks for room for the profile and `beside` more bytes, and cuts the profile if it gets less. */
-static bool hold(struct request *request, struct profile **profile, size_t beside)
+/* With the indices that it has until it is sealed. */
+static size_t held_bytes(const struct profile *profile)
 {
-    size_t wanted = fitting_size(*profile) / KEPT_PART + beside;
+    if (!profile)
+        return 0;
+
+    const struct table *tables[] = PROFILE_TABLES(profile);
+    size_t slots = profile->strings.index.capacity;
+
+    for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+        slots += tables[i]->index.capacity;
+    return profile_bytes(profile) + slots * sizeof(struct hash_slot);
+}
+
+static void cut_to(struct request *request, struct profile **profile, size_t room)
+{
+    AUTO_TURN struct turn turn = history_turn(request->feed->keeper.history);
+    size_t size = held_bytes(*profile);
+    if (size <= room)
+        return;
+
+    turn_take(&turn, size);
+    fitting_cut(request->feed, profile, fitting_size(*profile) * room / size);
+}
+
+/* Asks for room for both, and cuts the larger first if it gets less. Either may be NULL. */
+static bool hold(struct request *request, struct profile **kept, struct profile **merged)
+{
+    size_t wanted = held_bytes(*kept) + held_bytes(*merged);
     size_t room = queue_hold(&request->api->queue, &request->ticket, wanted);
 
-    if (room < wanted && room < beside + SMALLEST_CUT)
-        return exchange_say(request->exchange, HTTP_TOO_MANY_REQUESTS,
-                            "seconds: other requests are using the memory for waiting; try again "
-                            "later");
-    if (room < wanted)
-        fitting_cut(request->feed, profile, (room - beside) * KEPT_PART);
-    return true;
+    cut_to(request, kept, room - MINIMUM(held_bytes(*merged), room / 2));
+    if (*kept)
+        profile_seal(*kept);
+    cut_to(request, merged, room - MINIMUM(held_bytes(*kept), room / 2));
+    return request_is_wanted(request);
 }
 
 bool future_keep(struct request *request, struct profile **profile)
 {
-    /* As much again is left for the future. */
-    size_t wanted = 2 * (fitting_size(*profile) / KEPT_PART);
-    size_t room = queue_hold(&request->api->queue, &request->ticket, wanted);
-
-    if (room < wanted)
-        fitting_cut(request->feed, profile, MAXIMUM(room / 2, SMALLEST_CUT) * KEPT_PART);
-    profile_seal(*profile);
-    return request_is_wanted(request);
+    return hold(request, profile, &(struct profile *){NULL});
 }
 
 static bool add_slices(struct request *request, void *context)
@@ -83,7 +93,7 @@ static bool add_slices(struct request *request, void *context)
 
     vector_for_each(&arrival->slices, slice) {
         profile_merge(*arrival->merged, *slice, &arrival->query->filter);
-        if (!hold(request, arrival->merged, arrival->kept_size) || !request_is_wanted(request))
+        if (!hold(request, arrival->kept, arrival->merged))
             return false;
     }
     return true;
@@ -95,10 +105,10 @@ static bool report_failure(struct request *request, int error)
                         error == -ESHUTDOWN ? "smolderd stopped" : "sampling stalled");
 }
 
-bool future_gather(struct request *request, const struct query *query, const struct profile *kept,
+bool future_gather(struct request *request, const struct query *query, struct profile **kept,
                    struct profile **merged)
 {
-    struct arrival arrival = {query, kept ? profile_bytes(kept) : 0, merged};
+    struct arrival arrival = {query, kept, merged};
     struct subscription subscription;
     bool goes_on = true;
 
@@ -115,6 +125,5 @@ bool future_gather(struct request *request, const struct query *query, const str
     } while (goes_on && outcome > 0);
     feed_unsubscribe(request->feed, &subscription);
 
-    request->is_patient = true;
     return goes_on && (outcome == 0 || report_failure(request, outcome));
 }

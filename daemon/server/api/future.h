@@ -14,6 +14,6 @@ bool future_count_waits(struct request *request, const struct query *query);
 /* Cuts a sealed profile down to what the request may keep while it waits. It needs a lane. */
 bool future_keep(struct request *request, struct profile **profile);
 
-/* Merges the query's seconds. `kept` is what future_keep left, or NULL. */
-bool future_gather(struct request *request, const struct query *query, const struct profile *kept,
+/* Merges the query's seconds. `*kept` is what future_keep left, or NULL, and may be cut further. */
+bool future_gather(struct request *request, const struct query *query, struct profile **kept,
                    struct profile **merged);

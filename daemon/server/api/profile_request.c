@@ -49,7 +49,7 @@ static void answer_future(struct request *request, struct job *job)
     bool is_ready = !query->base.has_begin && label_keys_are_current(request->feed, query);
 
     if ((is_ready || request_run(request, prepare_to_wait, job)) &&
-        future_gather(request, query, job->base.profile, &job->merged))
+        future_gather(request, query, &job->base.profile, &job->merged))
         request_run(request, answer_after_waiting, job);
 
     profile_release(job->merged);

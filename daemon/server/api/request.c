@@ -2,12 +2,9 @@
 
 #include <malloc.h>
 
-#define QUEUE_PATIENCE (20 * SECOND)
-/* Slices pile up meanwhile. */
-#define SLICE_PATIENCE (10 * SECOND)
 #define CHECK_INTERVAL (200 * MILLISECOND)
 
-/* A client that has only closed its sending side looks like one that has gone. */
+/* A client on another host that has only closed its sending side looks like one that has gone. */
 #define GRACE (400 * MILLISECOND)
 
 void api_init(struct api *api, struct feed *feed)
@@ -55,6 +52,13 @@ bool request_join(struct request *request, bool is_for_future)
                                   "too many requests for profiles are queued; try again later");
 }
 
+/* A proxy may pass on a hang-up as a closed sending side, and a wait can last an hour. */
+static bool has_client_gone(const struct request *request)
+{
+    return request->ticket.is_for_future ? exchange_has_stopped_sending(request->exchange)
+                                         : exchange_is_abandoned(request->exchange);
+}
+
 bool request_is_wanted(struct request *request)
 {
     uint64_t now = clock_now();
@@ -62,31 +66,27 @@ bool request_is_wanted(struct request *request)
     if (now >= request->api->stop_time)
         return exchange_say(request->exchange, HTTP_UNAVAILABLE,
                             "smolderd stopped before the profile was complete");
-    if (now >= request->began_at + GRACE && exchange_is_abandoned(request->exchange))
+    if (now >= request->began_at + GRACE && has_client_gone(request))
         return exchange_say(request->exchange, HTTP_BAD_REQUEST,
                             "%skeep the connection open in both directions until the reply",
                             request->ticket.is_for_future ? "seconds: " : "");
     return true;
 }
 
-static bool take_lane(struct request *request, unsigned lanes, uint64_t deadline)
+static bool take_lane(struct request *request, unsigned lanes)
 {
     while (
         !queue_wait(&request->api->queue, &request->ticket, lanes, clock_now() + CHECK_INTERVAL)) {
         if (!request_is_wanted(request))
             return false;
-        if (clock_now() > deadline)
-            return exchange_say(
-                request->exchange, HTTP_TOO_MANY_REQUESTS,
-                "other requests are using the memory for profiles; try again later");
     }
     return request_is_wanted(request);
 }
 
-static bool run_in(struct request *request, unsigned lanes, uint64_t deadline,
+static bool run_in(struct request *request, unsigned lanes,
                    bool (*work)(struct request *request, void *context), void *context)
 {
-    bool is_done = take_lane(request, lanes, deadline) && work(request, context);
+    bool is_done = take_lane(request, lanes) && work(request, context);
 
     queue_release(&request->api->queue, &request->ticket);
     return is_done;
@@ -95,18 +95,15 @@ static bool run_in(struct request *request, unsigned lanes, uint64_t deadline,
 bool request_run(struct request *request, bool (*work)(struct request *request, void *context),
                  void *context)
 {
-    uint64_t deadline = request->is_patient ? FOREVER : clock_now() + QUEUE_PATIENCE;
-
     request->needs_large_lane = false;
-    return run_in(request, LANE_BIT(LANE_LARGE) | LANE_BIT(LANE_SMALL), deadline, work, context) ||
-           (request->needs_large_lane &&
-            run_in(request, LANE_BIT(LANE_LARGE), deadline, work, context));
+    return run_in(request, LANE_BIT(LANE_LARGE) | LANE_BIT(LANE_SMALL), work, context) ||
+           (request->needs_large_lane && run_in(request, LANE_BIT(LANE_LARGE), work, context));
 }
 
 bool request_run_on_slices(struct request *request,
                            bool (*work)(struct request *request, void *context), void *context)
 {
-    return run_in(request, LANE_BIT(LANE_SLICE), clock_now() + SLICE_PATIENCE, work, context);
+    return run_in(request, LANE_BIT(LANE_SLICE), work, context);
 }
 
 size_t request_room(const struct request *request)

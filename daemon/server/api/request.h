@@ -36,8 +36,6 @@ struct request {
     struct ticket ticket;
     bool has_ticket;
     bool needs_large_lane;
-    /* Whether it has waited for the future, and so should not be refused for the queue's length. */
-    bool is_patient;
     /* Waits that go on have been counted up to this time, or it is FOREVER. */
     uint64_t waits_until;
 };

@@ -1,11 +1,12 @@
 #include "daemon/server/feed/shown.h"
 
 #include "lib/base/clock.h"
+#include "lib/profile/builder.h"
 
 #define ENTRY_LIMIT 32
 
-/* About 16 MB. The newest entry stays whatever its size. */
-#define TABLE_ENTRY_LIMIT (1U << 20)
+/* The newest entry stays whatever its size. */
+#define BYTE_LIMIT (16U << 20)
 
 /* After this, the windows before the slices may have given way to a rollup. */
 #define LIFETIME (3600 * SECOND)
@@ -19,16 +20,15 @@ static void copy_part(struct open_part *copy, const struct open_part *part)
         vector_push(&copy->slices, profile_retain(*slice));
 }
 
-static size_t count_table_entries(const struct shown *shown)
+static size_t count_bytes(const struct shown *shown)
 {
-    size_t count = 0;
+    size_t bytes = 0;
 
     vector_for_each(&shown->entries, entry) {
         vector_for_each(&entry->part.slices, slice)
-            count += (*slice)->symbols.count + (*slice)->frames.count + (*slice)->stacks.count +
-                     (*slice)->labels.count + (*slice)->totals.count;
+            bytes += profile_bytes(*slice);
     }
-    return count;
+    return bytes;
 }
 
 static void drop_oldest(struct shown *shown)
@@ -52,7 +52,7 @@ void shown_keep(struct shown *shown, struct time_range range, const struct open_
     pthread_mutex_lock(&shown->lock);
     vector_push(&shown->entries, entry);
     while (shown->entries.count > ENTRY_LIMIT ||
-           (shown->entries.count > 1 && count_table_entries(shown) > TABLE_ENTRY_LIMIT))
+           (shown->entries.count > 1 && count_bytes(shown) > BYTE_LIMIT))
         drop_oldest(shown);
     pthread_mutex_unlock(&shown->lock);
 }

@@ -8,13 +8,16 @@
 
 #define MEBIBYTE ((size_t)1 << 20)
 
-/* Beside its size, a lane holds the one slice or file of history that is being added. */
+/* A large slice or file is added to a lane during a turn (lib/history/turn.h). */
 #define BUDGET_LARGE_LANE (128 * MEBIBYTE)
 #define BUDGET_SMALL_LANE (16 * MEBIBYTE)
 #define BUDGET_SMALL_LANE_COUNT 2
 
 /* What requests for the future have merged so far. */
-#define BUDGET_WAITING (48 * MEBIBYTE)
+#define BUDGET_SHARED_WAITING (48 * MEBIBYTE)
+
+/* The rest is room for a newcomer, until the others have shrunk to their new shares. */
+#define BUDGET_WAITING (60 * MEBIBYTE)
 
 #define BUDGET_REPLIES (32 * MEBIBYTE)
 

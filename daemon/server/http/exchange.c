@@ -28,9 +28,19 @@ void exchange_add_header(struct exchange *exchange, const char *name, const char
     buffer_append_string(&exchange->headers, value);
 }
 
-bool exchange_is_abandoned(const struct exchange *exchange)
+bool exchange_has_stopped_sending(const struct exchange *exchange)
 {
     return poll(&(struct pollfd){.fd = exchange->socket, .events = POLLRDHUP}, 1, 0) > 0;
+}
+
+bool exchange_is_abandoned(const struct exchange *exchange)
+{
+    uid_t user;
+
+    /* A closed Unix socket gives POLLHUP, and a closed TCP socket has no user. */
+    return exchange_has_stopped_sending(exchange) &&
+           (poll(&(struct pollfd){.fd = exchange->socket}, 1, 0) > 0 ||
+            peer_find_user(exchange->socket, &user) != 0);
 }
 
 uint64_t exchange_client(const struct exchange *exchange)

@@ -60,6 +60,10 @@ bool exchange_say(struct exchange *exchange, enum http_status status, const char
 
 void exchange_add_header(struct exchange *exchange, const char *name, const char *value);
 
+/* Whether the client has closed its sending side, or the whole connection. */
+bool exchange_has_stopped_sending(const struct exchange *exchange);
+
+/* The same, but false for a client on this host that can still read. Of others, we cannot tell. */
 bool exchange_is_abandoned(const struct exchange *exchange);
 
 /* Who shares the budget: a local user, or else an address. */

@@ -3,13 +3,11 @@
 #include <errno.h>
 
 #include "lib/base/clock.h"
+#include "lib/base/fair_share.h"
 #include "lib/base/table.h"
 
 /* A client may take three quarters of the places that the others have left. */
 #define PLACES_PER_FREE_PLACE 3
-
-/* The rest is room for a newcomer, until the others have shrunk to their new shares. */
-#define SHARED_WAITING (BUDGET_WAITING * 2 / 3)
 
 #define count_tickets(queue, item, condition) \
     ({ \
@@ -156,41 +154,25 @@ static size_t demand_of(const struct ticket *ticket, size_t growth)
     return !ticket->is_for_future ? 0 : ticket->demand ?: growth;
 }
 
-/* Clients get equal parts, or what the others do not need if that is more. */
-static size_t part_of(const struct queue *queue, uint64_t client, size_t growth)
+/* The room is divided among clients, and then this client's part among its requests. */
+static double share_of(const struct queue *queue, uint64_t client, size_t growth)
 {
-    AUTO_TABLE TABLE(uint64_t) others;
-    size_t demand = 0;
+    AUTO_TABLE TABLE(uint64_t) clients;
+    AUTO_VECTOR struct demand_list by_client = {0};
+    AUTO_VECTOR struct demand_list own = {0};
 
-    table_init(&others);
+    table_init(&clients);
     vector_for_each(&queue->tickets, other) {
-        if ((*other)->client != client && (*other)->is_for_future) {
-            table_intern(&others, &(*other)->client);
-            demand += demand_of(*other, growth);
-        }
+        double demand = (double)demand_of(*other, growth);
+        size_t index = table_intern(&clients, &(*other)->client);
+
+        while (by_client.count <= index)
+            vector_push(&by_client, 0);
+        by_client.items[index] += demand;
+        if ((*other)->client == client)
+            vector_push(&own, demand);
     }
-
-    /* The table's empty first item stands for this client. */
-    return MAXIMUM(SHARED_WAITING / others.count, SHARED_WAITING - MINIMUM(demand, SHARED_WAITING));
-}
-
-/* The highest cap under which all of a client's requests fit in its part. */
-static size_t share_of(const struct queue *queue, uint64_t client, size_t growth)
-{
-    size_t part = part_of(queue, client, growth);
-    size_t share = 0;
-
-    for (size_t step = SHARED_WAITING; step >= QUEUE_SMALLEST_SHARE; step /= 2) {
-        size_t sum = 0;
-
-        vector_for_each(&queue->tickets, other) {
-            if ((*other)->client == client)
-                sum += MINIMUM(demand_of(*other, growth), share + step);
-        }
-        if (sum <= part)
-            share += step;
-    }
-    return share;
+    return fair_share(&own, fair_share(&by_client, BUDGET_SHARED_WAITING));
 }
 
 /* The smallest share is kept free for every other place in the queue. */
@@ -211,7 +193,8 @@ size_t queue_hold(struct queue *queue, struct ticket *ticket, size_t bytes)
     ticket->demand = MINIMUM(bytes, BUDGET_WAITING);
     if (bytes > QUEUE_SMALLEST_SHARE) {
         size_t growth = ticket->demand - MINIMUM(ticket->held, ticket->demand);
-        size_t room = MINIMUM(share_of(queue, ticket->client, growth), room_beside(queue, ticket));
+        double share = share_of(queue, ticket->client, growth);
+        size_t room = (size_t)MINIMUM(share, (double)room_beside(queue, ticket));
 
         bytes = MINIMUM(bytes, MAXIMUM(room, QUEUE_SMALLEST_SHARE));
     }

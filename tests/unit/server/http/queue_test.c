@@ -122,8 +122,8 @@ TEST(memory_for_waiting_is_divided_by_client_and_not_by_request)
     for (size_t i = 0; i < 9; i++)
         queue_hold(&trial.queue, &trial.tickets[i], SIZE_MAX);
 
-    assert_int_equal(trial.tickets[0].held, 16 * MEBIBYTE);
-    assert_int_equal(trial.tickets[8].held, 2 * MEBIBYTE);
+    assert_int_equal(trial.tickets[0].held, 24 * MEBIBYTE);
+    assert_int_equal(trial.tickets[8].held, 3 * MEBIBYTE);
 }
 
 TEST(what_small_requests_do_not_need_goes_to_a_large_one)
@@ -133,7 +133,7 @@ TEST(what_small_requests_do_not_need_goes_to_a_large_one)
 
     for (int i = 0; i < 60; i++)
         assert_int_equal(queue_hold(&trial.queue, join(&trial, i % 3, true), 100000), 100000);
-    assert_int_equal(queue_hold(&trial.queue, join(&trial, 0, true), 25 * MEBIBYTE), 25 * MEBIBYTE);
+    assert_int_equal(queue_hold(&trial.queue, join(&trial, 0, true), 40 * MEBIBYTE), 40 * MEBIBYTE);
 }
 
 TEST(what_waiting_requests_hold_never_passes_the_budget)
