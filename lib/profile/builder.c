@@ -168,10 +168,14 @@ uint32_t profile_add_named_frame(struct profile *profile, enum frame_kind kind, 
     return profile_add_frame(profile, frame);
 }
 
+uint32_t profile_add_marker(struct profile *profile, uint32_t stack, const char *text)
+{
+    return profile_add_stack(profile, stack, profile_add_named_frame(profile, FRAME_MARKER, text));
+}
+
 uint32_t profile_add_loss_root(struct profile *profile, enum loss_reason reason)
 {
-    return profile_add_stack(
-        profile, 0, profile_add_named_frame(profile, FRAME_MARKER, loss_marker(reason).text));
+    return profile_add_marker(profile, 0, loss_marker(reason).text);
 }
 
 uint32_t profile_add_label(struct profile *profile, uint32_t labels, const char *key,

@@ -50,6 +50,9 @@ uint32_t profile_add_offset_symbol(struct profile *profile, const char *path, ui
 /* A frame that has a name and nothing else. */
 uint32_t profile_add_named_frame(struct profile *profile, enum frame_kind kind, const char *name);
 
+/* The stack with one more frame, which is a marker such as "[inferred]". */
+uint32_t profile_add_marker(struct profile *profile, uint32_t stack, const char *text);
+
 /* The root "[lost: REASON]" or "[truncated: REASON]", as a stack. */
 uint32_t profile_add_loss_root(struct profile *profile, enum loss_reason reason);
 

@@ -135,11 +135,6 @@ static uint32_t add_user_frame(const struct recorder *recorder, struct slice *sl
     return profile_add_frame(profile, frame);
 }
 
-uint32_t recorder_add_marker(struct profile *profile, uint32_t stack, const char *text)
-{
-    return profile_add_stack(profile, stack, profile_add_named_frame(profile, FRAME_MARKER, text));
-}
-
 /* Whether the link from a frame to its caller is to be marked. */
 static bool is_link_inferred(const struct stacks *stacks, const struct unwind_frame *frame)
 {
@@ -165,7 +160,7 @@ static uint32_t add_user_frames(const struct recorder *recorder, struct slice *s
         uint32_t frame;
 
         if (native && is_link_inferred(stacks, native))
-            stack = recorder_add_marker(profile, stack, "[inferred]");
+            stack = profile_add_marker(profile, stack, "[inferred]");
 
         if (native)
             frame = add_user_frame(recorder, slice, stacks, native->address, &last);
@@ -212,14 +207,14 @@ static void add_stacks_under(const struct recorder *recorder, const struct stack
     if (!loss && stacks->kernel_frames.count >= MAXIMUM(recorder->kernel_frame_limit, 1U))
         loss = LOSS_KERNEL_TOO_DEEP;
     if (loss)
-        total->stack = recorder_add_marker(profile, total->stack, loss_marker(loss).text);
+        total->stack = profile_add_marker(profile, total->stack, loss_marker(loss).text);
     total->loss = total->loss ? total->loss : loss;
     slice->is_urgent |= loss == LOSS_UNWINDER_BUSY;
 
     for (size_t i = 0; callers && callers[i]; i++)
         total->stack = add_user_frames(recorder, slice, callers[i], total->stack, SIZE_MAX);
     if (callers && callers[0])
-        total->stack = recorder_add_marker(profile, total->stack, "[inferred]");
+        total->stack = profile_add_marker(profile, total->stack, "[inferred]");
 
     total->stack = add_user_frames(recorder, slice, stacks, total->stack, SIZE_MAX);
     total->stack = recorder_add_kernel_frames(recorder, stacks, profile, total->stack);
@@ -255,9 +250,9 @@ struct profile_total recorder_describe_under(const struct recorder *recorder,
         total.loss = detail == DETAIL_PROCESS ? LOSS_PROFILE_FULL : LOSS_SWITCH_UNSEEN;
         total.stack = profile_add_loss_root(profile, total.loss);
     } else if (stacks->record.flags & SAMPLE_NEW_THREAD) {
-        total.stack = recorder_add_marker(profile, 0, "[not yet started]");
+        total.stack = profile_add_marker(profile, 0, "[not yet started]");
     } else if (stacks->record.flags & SAMPLE_MADE_UP) {
-        total.stack = recorder_add_marker(profile, 0, NAME_RESUMING);
+        total.stack = profile_add_marker(profile, 0, NAME_RESUMING);
     } else if (detail == DETAIL_INNER_FRAMES &&
                stacks->user_frames.count + stacks->runtime_frames.count > BUDGETS_INNER_FRAMES) {
         add_inner_frames(recorder, stacks, slice, &total);

@@ -41,7 +41,6 @@ void recorder_add_stacks(const struct recorder *recorder, const struct stacks *s
 /* These return `stack` with more on top. */
 uint32_t recorder_add_kernel_frames(const struct recorder *recorder, const struct stacks *stacks,
                                     struct profile *profile, uint32_t stack);
-uint32_t recorder_add_marker(struct profile *profile, uint32_t stack, const char *text);
 
 uint32_t recorder_add_process_labels(struct profile *profile, uint32_t pid, uint32_t user,
                                      const char *comm);

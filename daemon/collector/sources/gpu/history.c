@@ -101,7 +101,7 @@ static void add_share(const struct gap *gap, const struct stacks *stacks, uint64
 
     struct profile_total total = recorder_describe(gap->parts->recorder, stacks, slice);
     if (gap->is_shared && total.loss != LOSS_PROFILE_FULL)
-        total.stack = recorder_add_marker(slice->profile, total.stack, GPU_SHARED_MARKER);
+        total.stack = profile_add_marker(slice->profile, total.stack, GPU_SHARED_MARKER);
 
     total.stream = slice->streams[SOURCE_GPU_IDLE];
     total.labels = gpu_leaves_add_labels(slice->profile, total.labels, &gap->device);

@@ -72,16 +72,16 @@ static void record_leaf(struct slice *slice, struct profile_total total, uint32_
     for (uint32_t i = shared_count; i < range_count; i++) {
         AUTO_FREE char *range = memory_format("[nvtx: %s]", cursor_string(leaves));
 
-        stacks[i + 1] = has_launch ? recorder_add_marker(profile, stacks[i], range) : stacks[i];
+        stacks[i + 1] = has_launch ? profile_add_marker(profile, stacks[i], range) : stacks[i];
     }
 
     const char *name = cursor_string(leaves);
     if (*name && has_launch)
-        total.stack = recorder_add_marker(profile, stacks[range_count], PROFILE_GPU_LAUNCH);
+        total.stack = profile_add_marker(profile, stacks[range_count], PROFILE_GPU_LAUNCH);
     if (*name && !is_full)
         total.stack = add_work_frame(profile, total.stack, name);
     if (!is_full && leaf.is_shared)
-        total.stack = recorder_add_marker(profile, total.stack, GPU_SHARED_MARKER);
+        total.stack = profile_add_marker(profile, total.stack, GPU_SHARED_MARKER);
 
     /* A process could give every leaf a UUID of its own. */
     if (is_full)

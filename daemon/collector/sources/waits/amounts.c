@@ -90,7 +90,7 @@ static void add_resuming(const struct recorder *recorder, const struct slices *s
     struct trace_event event = timeline_event_of(&sample->stacks->record, TRACE_SAMPLE);
 
     if (total.loss != LOSS_PROFILE_FULL)
-        total.stack = recorder_add_marker(slice->profile, total.stack, NAME_RESUMING);
+        total.stack = profile_add_marker(slice->profile, total.stack, NAME_RESUMING);
     total.stream = slice->streams[SOURCE_CPU];
     total.count = 1;
     total.value = event.value = sample->stacks->record.resuming_time;
@@ -106,10 +106,10 @@ static void describe_waker(const struct recorder *recorder, const struct sample 
     if (total->loss && loss_class(total->loss) == LOSS_CLASS_LOST)
         return;
 
-    total->stack = recorder_add_marker(profile, total->stack, PROFILE_WOKEN_BY);
+    total->stack = profile_add_marker(profile, total->stack, PROFILE_WOKEN_BY);
     if (!waker) {
         total->stack =
-            recorder_add_marker(profile, total->stack, loss_marker(LOSS_WAKER_UNKNOWN).text);
+            profile_add_marker(profile, total->stack, loss_marker(LOSS_WAKER_UNKNOWN).text);
         total->loss = total->loss ? total->loss : LOSS_WAKER_UNKNOWN;
     } else if (waker->process) {
         AUTO_FREE char *name = memory_format("[thread %s]", waker->record.task.thread);
@@ -117,13 +117,13 @@ static void describe_waker(const struct recorder *recorder, const struct sample 
         if (waker->record.task.user != sample->stacks->record.task.user)
             total->labels =
                 profile_add_label(profile, total->labels, PROFILE_WAKER_KEY, PROFILE_OTHER_USER);
-        total->stack = recorder_add_marker(profile, total->stack, name);
+        total->stack = profile_add_marker(profile, total->stack, name);
         recorder_add_stacks(recorder, waker, slice, total);
     } else if (waker->kernel_frames.count > 0) {
         total->stack = recorder_add_kernel_frames(
-            recorder, waker, profile, recorder_add_marker(profile, total->stack, "[interrupt]"));
+            recorder, waker, profile, profile_add_marker(profile, total->stack, "[interrupt]"));
     } else {
-        total->stack = recorder_add_marker(profile, total->stack, PROFILE_OUTSIDE);
+        total->stack = profile_add_marker(profile, total->stack, PROFILE_OUTSIDE);
     }
 }
 
