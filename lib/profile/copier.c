@@ -28,6 +28,7 @@ void profile_copier_deinit(struct profile_copier *copier)
     free(copier->stacks);
     free(copier->labels);
     free(copier->totals);
+    free(copier->has_waker);
     vector_deinit(&copier->path);
 }
 
@@ -118,6 +119,45 @@ uint32_t profile_copy_stack(struct profile_copier *copier, uint32_t index)
         copier->stacks[link] = profile_add_stack(copier->target, parent, frame);
     }
     return copier->stacks[index];
+}
+
+static bool *find_wakers(const struct profile *profile)
+{
+    AUTO_FREE bool *is_marker = NEW_ARRAY(bool, profile->frames.count);
+    bool *has_waker = NEW_ARRAY(bool, profile->stacks.count);
+
+    profile_for_each(&profile->frames, frame) {
+        const char *name = profile_string(profile, profile->symbols.items[frame->symbol].name);
+
+        is_marker[frame - profile->frames.items] = strcmp(name, PROFILE_WOKEN_BY) == 0;
+    }
+    profile_for_each(&profile->stacks, stack)
+        has_waker[stack - profile->stacks.items] =
+            has_waker[stack->parent] || is_marker[stack->frame];
+    return has_waker;
+}
+
+uint32_t profile_copy_inner_frames(struct profile_copier *copier, uint32_t stack, uint32_t depth,
+                                   enum loss_reason loss)
+{
+    const struct profile_stack *links = copier->source->stacks.items;
+    uint32_t copy = profile_add_loss_root(copier->target, loss);
+
+    for (; copier->path.count < depth; stack = links[stack].parent)
+        vector_push(&copier->path, links[stack].frame);
+
+    /* The marker tells a waker's frames from the waiter's, so that other users never see them. */
+    copier->has_waker = copier->has_waker ?: find_wakers(copier->source);
+    if (depth > 0 && copier->has_waker[stack]) {
+        copy = profile_add_marker(copier->target, copy, PROFILE_WOKEN_BY);
+        copy = profile_add_marker(copier->target, copy, loss_marker(LOSS_OVER_SHARE).text);
+    }
+    while (copier->path.count > 0) {
+        uint32_t frame = profile_copy_frame(copier, copier->path.items[--copier->path.count]);
+
+        copy = profile_add_stack(copier->target, copy, frame);
+    }
+    return copy;
 }
 
 uint32_t profile_copy_labels(struct profile_copier *copier, uint32_t index)

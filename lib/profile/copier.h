@@ -20,6 +20,8 @@ struct profile_copier {
     uint32_t *labels;
     /* Filled by profile_copy_totals. */
     uint32_t *totals;
+    /* By stack, whether it holds PROFILE_WOKEN_BY. NULL until a stack is cut. */
+    bool *has_waker;
     VECTOR(uint32_t) path;
 };
 
@@ -32,6 +34,10 @@ void profile_copier_deinit(struct profile_copier *copier);
 uint32_t profile_copy_frame(struct profile_copier *copier, uint32_t index);
 uint32_t profile_copy_stack(struct profile_copier *copier, uint32_t index);
 uint32_t profile_copy_labels(struct profile_copier *copier, uint32_t index);
+
+/* Copies a stack's `depth` inner frames under the root for `loss`. It must have that many. */
+uint32_t profile_copy_inner_frames(struct profile_copier *copier, uint32_t stack, uint32_t depth,
+                                   enum loss_reason loss);
 
 /* Returns the total with the target's stack and labels, but does not add it. */
 struct profile_total profile_copy_total(struct profile_copier *copier, struct profile_total total);

@@ -8,6 +8,10 @@
 /* A trial copies no whole stack, and uses the source's index with this bit in its place. */
 #define WHOLE_STACK (1U << 31)
 
+/* A user sees only time that bears its id, so ids stay until the last step, which keeps this many.
+ */
+#define LEAST_USERS 4096
+
 /* The first step that fits is taken. Each drops thread labels. */
 static const struct step {
     /* How many of each label's values stay. The others become TENANT_OTHER_VALUE. */
@@ -31,22 +35,6 @@ struct pass {
     enum overrun_cut cut;
 };
 
-static bool *find_wakers(const struct profile *profile)
-{
-    AUTO_FREE bool *is_marker = NEW_ARRAY(bool, profile->frames.count);
-    bool *has_waker = NEW_ARRAY(bool, profile->stacks.count);
-
-    profile_for_each(&profile->frames, frame) {
-        const char *name = profile_string(profile, profile->symbols.items[frame->symbol].name);
-
-        is_marker[frame - profile->frames.items] = strcmp(name, PROFILE_WOKEN_BY) == 0;
-    }
-    profile_for_each(&profile->stacks, stack)
-        has_waker[stack - profile->stacks.items] =
-            has_waker[stack->parent] || is_marker[stack->frame];
-    return has_waker;
-}
-
 void cutter_init(struct cutter *cutter, struct profile_copier *copier, const uint32_t *streams)
 {
     const struct profile *source = copier->source;
@@ -55,19 +43,22 @@ void cutter_init(struct cutter *cutter, struct profile_copier *copier, const uin
         .copier = copier,
         .streams = streams,
         .depths = profile_stack_depths(source),
-        .has_waker = find_wakers(source),
         .stack_passes = NEW_ARRAY(uint32_t, source->stacks.count),
         .frame_passes = NEW_ARRAY(uint32_t, source->frames.count),
         .symbol_passes = NEW_ARRAY(uint32_t, source->symbols.count),
         .label_passes = NEW_ARRAY(uint32_t, source->labels.count),
         .cut_labels = NEW_ARRAY(uint32_t, source->labels.count),
     };
+
+    profile_copier_init(&cutter->trial, NULL, source);
+    for (uint32_t frame = 1; frame < source->frames.count; frame++)
+        profile_copier_replace_frame(&cutter->trial, frame, frame);
 }
 
 void cutter_deinit(struct cutter *cutter)
 {
     free(cutter->depths);
-    free(cutter->has_waker);
+    profile_copier_deinit(&cutter->trial);
     free(cutter->stack_passes);
     free(cutter->frame_passes);
     free(cutter->symbol_passes);
@@ -138,6 +129,13 @@ static void rank_values(struct cutter *cutter)
     }
 }
 
+static uint32_t values_kept(struct step step, const char *key)
+{
+    if (strcmp(key, PROFILE_OWNER_KEY) != 0)
+        return step.values;
+    return step.values == 1 ? LEAST_USERS : ALL;
+}
+
 static uint32_t cut_label(struct pass *pass, uint32_t parent, const struct profile_label *label)
 {
     struct cutter *cutter = pass->cutter;
@@ -148,7 +146,8 @@ static uint32_t cut_label(struct pass *pass, uint32_t parent, const struct profi
         pass->cut = MAXIMUM(pass->cut, (enum overrun_cut)CUT_THREAD_LABELS);
         return parent;
     }
-    if (cutter->values.items[table_find(&cutter->values, &value)].rank >= pass->step.values) {
+    if (cutter->values.items[table_find(&cutter->values, &value)].rank >=
+        values_kept(pass->step, key)) {
         pass->cut = MAXIMUM(pass->cut, (enum overrun_cut)CUT_PROCESS_LABELS);
         return profile_add_label(pass->target, parent, key, TENANT_OTHER_VALUE);
     }
@@ -176,15 +175,13 @@ static uint32_t cut_labels(struct pass *pass, uint32_t labels)
     return cutter->cut_labels[labels];
 }
 
-static uint32_t copy_frame(struct pass *pass, uint32_t frame)
+static void charge_frame(struct pass *pass, uint32_t frame)
 {
     const struct profile *source = pass->source;
     struct cutter *cutter = pass->cutter;
 
-    if (!pass->is_trial)
-        return profile_copy_frame(cutter->copier, frame);
     if (!is_new(cutter, cutter->frame_passes, frame))
-        return frame;
+        return;
 
     pass->extra_cost++;
     for (uint32_t link = source->frames.items[frame].symbol;
@@ -195,7 +192,6 @@ static uint32_t copy_frame(struct pass *pass, uint32_t frame)
 
         pass->extra_cost += 1 + (double)length / PROFILE_BYTES_PER_ENTRY;
     }
-    return frame;
 }
 
 static uint32_t copy_whole_stack(struct pass *pass, uint32_t stack)
@@ -209,35 +205,23 @@ static uint32_t copy_whole_stack(struct pass *pass, uint32_t stack)
     for (uint32_t link = stack; is_new(cutter, cutter->stack_passes, link);
          link = links[link].parent) {
         pass->extra_cost++;
-        copy_frame(pass, links[link].frame);
+        charge_frame(pass, links[link].frame);
     }
     return stack | WHOLE_STACK;
 }
 
-static uint32_t add_marker(struct profile *profile, uint32_t stack, const char *text)
-{
-    return profile_add_stack(profile, stack, profile_add_named_frame(profile, FRAME_MARKER, text));
-}
-
-static uint32_t copy_inner_frames(struct pass *pass, uint32_t stack, enum loss_reason loss)
+static uint32_t cut_stack(struct pass *pass, uint32_t stack, enum loss_reason loss)
 {
     const struct profile_stack *links = pass->source->stacks.items;
     struct cutter *cutter = pass->cutter;
-    uint32_t copy = profile_add_loss_root(pass->target, loss);
 
-    for (; cutter->path.count < pass->step.depth; stack = links[stack].parent)
-        vector_push(&cutter->path, links[stack].frame);
+    if (!pass->is_trial)
+        return profile_copy_inner_frames(cutter->copier, stack, pass->step.depth, loss);
 
-    /* This marker is how a waker's frames are told from the waiter's, and hidden from other users.
-     */
-    if (cutter->path.count > 0 && cutter->has_waker[stack]) {
-        copy = add_marker(pass->target, copy, PROFILE_WOKEN_BY);
-        copy = add_marker(pass->target, copy, loss_marker(LOSS_OVER_SHARE).text);
-    }
-    while (cutter->path.count > 0)
-        copy = profile_add_stack(pass->target, copy,
-                                 copy_frame(pass, cutter->path.items[--cutter->path.count]));
-    return copy;
+    for (uint32_t link = stack, left = pass->step.depth; left > 0;
+         link = links[link].parent, left--)
+        charge_frame(pass, links[link].frame);
+    return profile_copy_inner_frames(&cutter->trial, stack, pass->step.depth, loss);
 }
 
 static void cut_total(struct pass *pass, struct profile_total total)
@@ -256,7 +240,7 @@ static void cut_total(struct pass *pass, struct profile_total total)
 
         if (!is_lost)
             total.loss = cut == CUT_STACKS ? LOSS_PROFILE_FULL : LOSS_OVER_SHARE;
-        total.stack = copy_inner_frames(pass, total.stack, total.loss);
+        total.stack = cut_stack(pass, total.stack, total.loss);
         pass->cut = MAXIMUM(pass->cut, cut);
         depth = pass->step.depth + 1;
     }
@@ -270,6 +254,7 @@ static bool fits(struct cutter *cutter, const struct account *account, struct st
     AUTO_PROFILE struct profile *scratch = profile_create();
     struct pass pass = {cutter, cutter->copier->source, scratch, step, .is_trial = true};
 
+    cutter->trial.target = scratch;
     cutter->pass++;
     vector_for_each(&account->totals, index) {
         cut_total(&pass, pass.source->totals.items[*index]);

@@ -24,7 +24,8 @@ struct cutter {
     const uint32_t *streams;
     /* By stack in the source. */
     uint32_t *depths;
-    bool *has_waker;
+    /* For trials. It takes every frame to be copied already, at the same index. */
+    struct profile_copier trial;
 
     /* The rest is for one pass over an account. An item is marked with the pass that last saw it.
      */

@@ -145,25 +145,11 @@ static uint32_t drop_thread_labels(const struct profile *profile, uint32_t label
     return labels;
 }
 
-static void copy_inner_frames(struct profile_copier *copier, struct profile_total *total)
+static bool is_deeper_than(const struct profile *profile, uint32_t stack, uint32_t depth)
 {
-    const struct profile_stack *links = copier->source->stacks.items;
-    uint32_t frames[BUDGETS_INNER_FRAMES];
-    uint32_t link = total->stack;
-    size_t count = 0;
-
-    for (; link && count < BUDGETS_INNER_FRAMES; link = links[link].parent)
-        frames[count++] = links[link].frame;
-    if (!link) {
-        total->stack = profile_copy_stack(copier, total->stack);
-        return;
-    }
-
-    total->loss = LOSS_OVER_SHARE;
-    total->stack = profile_add_loss_root(copier->target, total->loss);
-    while (count-- > 0)
-        total->stack = profile_add_stack(copier->target, total->stack,
-                                         profile_copy_frame(copier, frames[count]));
+    for (; stack && depth > 0; depth--)
+        stack = profile->stacks.items[stack].parent;
+    return stack != 0;
 }
 
 struct profile_total ledger_copy_total(struct ledger *ledger, struct profile_copier *copier,
@@ -181,8 +167,11 @@ struct profile_total ledger_copy_total(struct ledger *ledger, struct profile_cop
     if (detail == DETAIL_PROCESS) {
         total.loss = LOSS_PROFILE_FULL;
         total.stack = profile_add_loss_root(copier->target, total.loss);
-    } else if (detail == DETAIL_INNER_FRAMES) {
-        copy_inner_frames(copier, &total);
+    } else if (detail == DETAIL_INNER_FRAMES &&
+               is_deeper_than(copier->source, total.stack, BUDGETS_INNER_FRAMES)) {
+        total.loss = LOSS_OVER_SHARE;
+        total.stack =
+            profile_copy_inner_frames(copier, total.stack, BUDGETS_INNER_FRAMES, total.loss);
     } else {
         total.stack = profile_copy_stack(copier, total.stack);
     }
