@@ -172,7 +172,7 @@ def test_a_neighbour_of_every_tenant_loses_nothing(start_daemon, start, scratch,
         print(f"figure: BPF maps {sum(fields['memlock'] for fields in maps) / 1e6:.0f} MB")
         print(f"figure: /healthz took at most {max(delays):.3f} s, in {len(delays)} answers")
         print(f"figure: unmounting took at most {max(unmounts.result()):.1f} s")
-        print(f"figure: clients {dict(outcomes)}; {footprint.disk_bytes(data) / 1e6:.1f} MB on disk")
+        print(f"figure: clients {dict(outcomes)}; {footprint.disk_bytes(data) / 1e6:.1f} MB stored")
         print(f"figure: {status['hz']} Hz; over their share: {status['over_share']}")
         for kind in "lost", "truncated", "incidents":
             print(f"figure: {kind}:", {why: count for why, count in status[kind].items() if count})

@@ -3,7 +3,6 @@
 struct merge {
     const struct stacks *stacks;
     struct runtime_stacks view;
-    /* NULL if the runtime has no frames. */
     const uint8_t *roles;
     struct mixed_stack *stack;
     /* The runtime's first frame that has not been placed. */
@@ -60,19 +59,20 @@ static size_t count_idle_loops(const struct stacks *stacks)
     return runs > 0 && !stacks_loss(stacks) && stacks_count_loops(stacks) == runs + 1;
 }
 
-void interleave(const struct stacks *stacks, struct mixed_stack *stack)
+static void add_native(const struct stacks *stacks, size_t index, struct mixed_stack *stack)
 {
-    AUTO_FREE uint8_t *roles = stacks->runtime_frames.count > 0 ? stacks_find_roles(stacks) : NULL;
-    struct merge merge = {stacks, .roles = roles, .stack = stack,
+    vector_push(stack, (struct mixed_frame){.native = &stacks->user_frames.items[index]});
+}
+
+static void merge_runs(const struct stacks *stacks, struct mixed_stack *stack)
+{
+    AUTO_FREE uint8_t *roles = stacks_find_roles(stacks);
+    struct merge merge = {stacks, stacks_for_runtime(stacks), roles, stack,
                           .idle_loops = count_idle_loops(stacks)};
     const struct runtime_frame *end = run_end(&merge);
 
-    if (roles)
-        merge.view = stacks_for_runtime(stacks);
-
-    vector_reserve(stack, stacks->user_frames.count + stacks->runtime_frames.count);
     for (size_t i = 0; i < stacks->user_frames.count; i++) {
-        bool is_shown = !roles || !(roles[i] & NATIVE_REPLACED);
+        bool is_shown = !(roles[i] & NATIVE_REPLACED);
 
         if (end && is_running(&merge, i, end)) {
             /* A step out of generated code may have passed over the loop that entered it. */
@@ -81,10 +81,22 @@ void interleave(const struct stacks *stacks, struct mixed_stack *stack)
             end = run_end(&merge);
         }
         if (is_shown)
-            vector_push(stack, (struct mixed_frame){.native = &stacks->user_frames.items[i]});
+            add_native(stacks, i, stack);
     }
 
     /* Where the native walk ended early, the rest of the runtime's frames lie beyond it. */
     for (; end; end = run_end(&merge))
         place_run(&merge, end);
+}
+
+void interleave(const struct stacks *stacks, struct mixed_stack *stack)
+{
+    vector_reserve(stack, stacks->user_frames.count + stacks->runtime_frames.count);
+    if (stacks->runtime_frames.count > 0) {
+        merge_runs(stacks, stack);
+        return;
+    }
+
+    for (size_t i = 0; i < stacks->user_frames.count; i++)
+        add_native(stacks, i, stack);
 }

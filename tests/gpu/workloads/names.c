@@ -59,7 +59,7 @@ int main(int count, char **arguments)
     if (count != 6)
         return 2;
 
-    uint64_t length = (uint64_t)(atof(arguments[2]) * 1e9);
+    uint64_t length = (uint64_t)(strtod(arguments[2], NULL) * 1e9);
     size_t name_size = strtoul(arguments[4], NULL, 10) % RANGE_NAME_SIZE;
     uint64_t interval = 1000000000 / strtoul(arguments[5], NULL, 10);
     char text[RANGE_NAME_SIZE];
@@ -72,7 +72,7 @@ int main(int count, char **arguments)
     fflush(stdout);
     getchar();
 
-    for (int depth = 0; depth < atoi(arguments[3]); depth++) {
+    for (int depth = 0; depth < strtol(arguments[3], NULL, 10); depth++) {
         snprintf(text, sizeof(text), "layer%d", depth);
         push_padded(text, name_size);
     }

@@ -161,8 +161,7 @@ uint64_t probe_programs_count_misses(const struct probe_programs *programs)
     struct bpf_program *program;
     uint64_t misses = 0;
 
-    bpf_object__for_each_program(program, programs->skeleton->obj)
-    {
+    bpf_object__for_each_program(program, programs->skeleton->obj) {
         struct bpf_prog_info about = {0};
 
         if (bpf_program__autoload(program) &&
