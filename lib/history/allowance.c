@@ -51,10 +51,10 @@ struct profile *allowance_encode(struct history *history, uint64_t span,
 
     encoding_write(profile, bytes);
     for (int try = 0; try < TRY_LIMIT && bytes->count > allowance; try++) {
-        /* A host that is large as a whole has no tenant to blame, and its oldest files go. */
+        /* A host that is merely large keeps its detail, and its oldest files go. */
         size_t weight = profile_weight(profile) * allowance / bytes->count;
         struct profile *smaller = profile_shrink(
-            profile, (struct profile_budget){weight, ALLOWANCE_RESOURCE, weight / 2 + 1});
+            profile, (struct profile_budget){weight, ALLOWANCE_RESOURCE, .only_flooder = true});
         if (!smaller)
             break;
 

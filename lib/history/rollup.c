@@ -4,10 +4,12 @@
 #include "lib/history/store.h"
 #include "lib/history/trimming.h"
 #include "lib/profile/builder.h"
+#include "lib/profile/costs.h"
 #include "lib/profile/shares.h"
 
-/* This bounds the memory that making one takes. */
+/* One that would be larger is not made, and its parts stay instead. This bounds its memory. */
 #define ROLLUP_ENTRY_LIMIT (1U << 20)
+#define ROLLUP_WEIGHT_LIMIT (3U << 20)
 
 /* One that takes more than this part of the room is not kept, since it would push out the rest. */
 #define LARGEST_SHARE 4
@@ -57,9 +59,10 @@ static bool may_lose_detail(const struct history *history, const struct level *l
     return level->keeps_parts && level->keeps_parts * SECOND < history->retention;
 }
 
-static bool has_lost_detail(const struct profile *rollup)
+static bool is_too_large(const struct profile *rollup)
 {
-    return rollup->overruns.count > 1;
+    return profile_entries(rollup) >= ROLLUP_ENTRY_LIMIT ||
+           profile_weight(rollup) > ROLLUP_WEIGHT_LIMIT;
 }
 
 /* Fails with -ESTALE if the run is no longer as it was listed. */
@@ -79,8 +82,9 @@ static int roll_up(struct history *history, const struct key_list *run, const st
         int error = store_load(history, part, SECTION_PROFILE, &wanted, rollup, &turn);
 
         turn_take(&turn, profile_bytes(rollup));
-        profile_fit(rollup, ROLLUP_ENTRY_LIMIT, ALLOWANCE_RESOURCE);
-        if (error || (must_be_exact && has_lost_detail(rollup)))
+        if (!must_be_exact)
+            profile_stem_flood(rollup, ROLLUP_ENTRY_LIMIT, ALLOWANCE_RESOURCE);
+        if (error || is_too_large(rollup))
             return error;
     }
 

@@ -72,11 +72,11 @@ static void open_accounts(struct accounts *accounts, struct programs *programs)
 
 void accounts_init(struct accounts *accounts, const struct profile *profile)
 {
-    AUTO_FREE float *costs = profile_total_costs(profile);
+    float *costs = profile_total_costs(profile);
     AUTO_FREE uint32_t *of_labels = NEW_ARRAY(uint32_t, profile->labels.count);
     struct programs programs = {.of_labels = of_labels};
 
-    *accounts = (struct accounts){0};
+    *accounts = (struct accounts){.costs = costs};
     string_table_init(&accounts->names);
     table_init_keyed(&accounts->table, offsetof(struct account, cost));
     table_init_keyed(&programs.table, offsetof(struct program, samples));
@@ -100,6 +100,7 @@ void accounts_deinit(struct accounts *accounts)
         vector_deinit(&accounts->table.items[i].totals);
     table_deinit(&accounts->table);
     string_table_deinit(&accounts->names);
+    free(accounts->costs);
 }
 
 static void divide_within(struct accounts *accounts, uint32_t tenant, double room)
@@ -118,23 +119,26 @@ static void divide_within(struct accounts *accounts, uint32_t tenant, double roo
     }
 }
 
-void accounts_divide(struct accounts *accounts, double room, double least_share)
+void accounts_allow(struct accounts *accounts, double share)
+{
+    profile_for_each(&accounts->table, account) {
+        if (account->allowance == 0)
+            divide_within(accounts, account->tenant, share);
+    }
+}
+
+void accounts_divide(struct accounts *accounts, double room)
 {
     AUTO_FREE double *by_tenant = NEW_ARRAY(double, accounts->names.offsets.count);
-    AUTO_VECTOR VECTOR(uint32_t) tenants = {0};
     AUTO_VECTOR struct demand_list costs = {0};
 
-    profile_for_each(&accounts->table, account) {
-        if (by_tenant[account->tenant] == 0)
-            vector_push(&tenants, account->tenant);
+    profile_for_each(&accounts->table, account)
         by_tenant[account->tenant] += account->cost;
+    for (size_t i = 0; i < accounts->names.offsets.count; i++) {
+        if (by_tenant[i] > 0)
+            vector_push(&costs, by_tenant[i]);
     }
-    vector_for_each(&tenants, tenant)
-        vector_push(&costs, by_tenant[*tenant]);
-
-    double share = MAXIMUM(fair_share(&costs, room), least_share);
-    vector_for_each(&tenants, tenant)
-        divide_within(accounts, *tenant, share);
+    accounts_allow(accounts, fair_share(&costs, room));
 }
 
 const char *accounts_name(const struct accounts *accounts, const struct account *account)

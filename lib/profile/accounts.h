@@ -24,6 +24,8 @@ struct accounts {
     struct string_table names;
     TABLE(struct account) table;
     double cost;
+    /* By total. */
+    float *costs;
 };
 
 #define AUTO_ACCOUNTS CLEANUP(accounts_deinit)
@@ -32,8 +34,10 @@ struct accounts {
 void accounts_init(struct accounts *accounts, const struct profile *profile);
 void accounts_deinit(struct accounts *accounts);
 
-/* Sets the allowances. Each tenant may have `least_share`, even if the sum is then above `room`. */
-void accounts_divide(struct accounts *accounts, double room, double least_share);
+/* Call one of these, once. They set allowances so that all fit in `room`, or each tenant in
+ * `share`. */
+void accounts_divide(struct accounts *accounts, double room);
+void accounts_allow(struct accounts *accounts, double share);
 
 /* The program, or for a shared account, the tenant. */
 const char *accounts_name(const struct accounts *accounts, const struct account *account);

@@ -3,6 +3,7 @@
 #include "lib/profile/builder.h"
 #include "lib/profile/costs.h"
 #include "lib/profile/cutter.h"
+#include "lib/profile/flood.h"
 #include "lib/profile/overrun.h"
 
 /* A cut leaves some room, so that a profile that keeps growing is not cut at every step. */
@@ -10,15 +11,6 @@
 
 /* What a cut tenant shared with others falls to them, so one round may not be enough. */
 #define ROUND_LIMIT 3
-
-static bool is_anyone_over(const struct accounts *accounts)
-{
-    profile_for_each(&accounts->table, account) {
-        if (account->cost > account->allowance)
-            return true;
-    }
-    return false;
-}
 
 /* It also leaves out the entries that no total uses. */
 static struct profile *copy_within_shares(const struct profile *profile,
@@ -50,25 +42,19 @@ static struct profile *copy_within_shares(const struct profile *profile,
     return result;
 }
 
-static void divide(struct accounts *accounts, const struct profile *profile,
-                   struct profile_budget budget)
-{
-    double room = (double)budget.weight;
-
-    accounts_init(accounts, profile);
-    accounts_divide(accounts, accounts->cost > room ? room * FILL_AFTER_CUT : room,
-                    (double)budget.least_share);
-}
-
 struct profile *profile_shrink(const struct profile *profile, struct profile_budget budget)
 {
     struct profile *result = NULL;
 
     for (int round = 0; round < ROUND_LIMIT && profile_weight(profile) > budget.weight; round++) {
         AUTO_ACCOUNTS struct accounts accounts;
+        double room = (double)budget.weight;
 
-        divide(&accounts, profile, budget);
-        if (budget.least_share && !is_anyone_over(&accounts))
+        accounts_init(&accounts, profile);
+        room *= accounts.cost > room ? FILL_AFTER_CUT : 1;
+        if (!budget.only_flooder)
+            accounts_divide(&accounts, room);
+        else if (!flood_divide(&accounts, profile, room))
             break;
 
         struct profile *smaller = copy_within_shares(profile, &accounts, budget.resource);
@@ -78,15 +64,14 @@ struct profile *profile_shrink(const struct profile *profile, struct profile_bud
     return result;
 }
 
-void profile_fit(struct profile *profile, size_t weight, const char *resource)
+static void shrink_in_place(struct profile *profile, struct profile_budget budget)
 {
     /* No stack is deeper than the table is long. This spares most profiles the weighing. */
     size_t most_frames = profile->totals.count * profile->stacks.count;
-    if (profile_entries(profile) + most_frames / COSTS_FRAMES_PER_ENTRY <= weight)
+    if (profile_entries(profile) + most_frames / COSTS_FRAMES_PER_ENTRY <= budget.weight)
         return;
 
-    AUTO_PROFILE struct profile *smaller =
-        profile_shrink(profile, (struct profile_budget){weight, resource});
+    AUTO_PROFILE struct profile *smaller = profile_shrink(profile, budget);
     if (!smaller)
         return;
 
@@ -96,4 +81,14 @@ void profile_fit(struct profile *profile, size_t weight, const char *resource)
     smaller->references = 1;
     profile->references = larger.references;
     profile->entry_limit = larger.entry_limit;
+}
+
+void profile_fit(struct profile *profile, size_t weight, const char *resource)
+{
+    shrink_in_place(profile, (struct profile_budget){weight, resource});
+}
+
+void profile_stem_flood(struct profile *profile, size_t weight, const char *resource)
+{
+    shrink_in_place(profile, (struct profile_budget){weight, resource, .only_flooder = true});
 }

@@ -12,8 +12,8 @@ struct profile_budget {
     size_t weight;
     /* The resource that the result's overruns name. */
     const char *resource;
-    /* A tenant that weighs less is never cut, even if the profile then stays above its budget. */
-    size_t least_share;
+    /* Cut only a tenant that floods it (flood.h), even if it then stays above its budget. */
+    bool only_flooder;
 };
 
 /* Returns a smaller copy, not yet sealed, or NULL if it fits or no tenant may be cut. */
@@ -21,3 +21,6 @@ struct profile *profile_shrink(const struct profile *profile, struct profile_bud
 
 /* The same in place, for a profile that is not sealed. Its indices may all change. */
 void profile_fit(struct profile *profile, size_t weight, const char *resource);
+
+/* As profile_fit, with `only_flooder`. */
+void profile_stem_flood(struct profile *profile, size_t weight, const char *resource);

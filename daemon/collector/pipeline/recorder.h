@@ -38,7 +38,7 @@ struct profile_total recorder_describe_under(const struct recorder *recorder,
 void recorder_add_stacks(const struct recorder *recorder, const struct stacks *stacks,
                          struct slice *slice, struct profile_total *total);
 
-/* These return `stack` with more on top. */
+/* Returns `stack` with more on top. */
 uint32_t recorder_add_kernel_frames(const struct recorder *recorder, const struct stacks *stacks,
                                     struct profile *profile, uint32_t stack);
 

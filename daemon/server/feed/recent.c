@@ -11,11 +11,16 @@
 /* Past this, the open window's slices are joined into one part. */
 #define OPEN_BYTE_LIMIT (16U << 20)
 
+/* What a window may hold if no one floods it. The depth of its stacks may weigh this much more. */
+#define WINDOW_ENTRY_LIMIT (4U << 20)
+#define WINDOW_DEPTH_WEIGHT (2U << 20)
+
 /*
- * A closed window may take its part of this by time, or half of what is free if that is more. So
- * together they stay under twice this.
+ * A closed window may take its part of the first by time, or half of what is free if that is more.
+ * If no one floods it, it may take its part of the second. Together they stay under the sum.
  */
 #define CLOSED_BYTE_BUDGET (32U << 20)
+#define BUSY_BYTE_BUDGET (96U << 20)
 
 static void remove_parts(struct recent *recent, size_t index, size_t count)
 {
@@ -66,6 +71,15 @@ void recent_open_slices(const struct recent *recent, uint64_t until, struct prof
     }
 }
 
+static void fit_open_window(struct profile *window)
+{
+    profile_stem_flood(window, RECENT_WINDOW_WEIGHT, RECENT_WINDOW_RESOURCE);
+
+    size_t for_depth =
+        MINIMUM(profile_weight(window) - profile_entries(window), (size_t)WINDOW_DEPTH_WEIGHT);
+    profile_fit(window, WINDOW_ENTRY_LIMIT + for_depth, RECENT_WINDOW_RESOURCE);
+}
+
 struct profile *recent_merge_window(const struct recent *recent)
 {
     struct profile *first = recent->parts.items[recent->closed_count].profile;
@@ -78,7 +92,7 @@ struct profile *recent_merge_window(const struct recent *recent)
     window->entry_limit = SIZE_MAX;
     for (size_t i = recent->closed_count; i < recent->parts.count; i++) {
         profile_merge(window, recent->parts.items[i].profile, NULL);
-        profile_fit(window, RECENT_WINDOW_WEIGHT, RECENT_WINDOW_RESOURCE);
+        fit_open_window(window);
     }
     return profile_seal(window);
 }
@@ -98,21 +112,27 @@ bool recent_is_crowded(const struct recent *recent)
     return count_bytes(recent, recent->closed_count + 1, recent->parts.count) > OPEN_BYTE_LIMIT;
 }
 
-struct profile *recent_fit_window(const struct recent *recent, struct profile *window)
+static struct profile *fit_bytes(struct profile *window, double bytes, bool only_flooder)
 {
-    struct recent_part part = open_window(recent);
-    double length = (double)(part.end - part.begin);
-    double held = (double)count_bytes(recent, 0, recent->closed_count);
-    double allowance =
-        MAXIMUM(CLOSED_BYTE_BUDGET * length / (MINUTE + length), (CLOSED_BYTE_BUDGET - held) / 2);
-    double excess = (double)profile_bytes(window) / allowance;
+    double excess = (double)profile_bytes(window) / bytes;
     if (excess <= 1)
         return profile_retain(window);
 
     struct profile_budget budget = {(size_t)((double)profile_weight(window) / excess),
-                                    RECENT_MINUTE_RESOURCE};
+                                    RECENT_MINUTE_RESOURCE, only_flooder};
     struct profile *smaller = profile_shrink(window, budget);
     return smaller ? profile_seal(smaller) : profile_retain(window);
+}
+
+struct profile *recent_fit_window(const struct recent *recent, struct profile *window)
+{
+    struct recent_part open = open_window(recent);
+    double part = (double)(open.end - open.begin) / (double)(MINUTE + open.end - open.begin);
+    double held = (double)count_bytes(recent, 0, recent->closed_count);
+    double allowance = MAXIMUM(CLOSED_BYTE_BUDGET * part, (CLOSED_BYTE_BUDGET - held) / 2);
+    AUTO_PROFILE struct profile *stemmed = fit_bytes(window, allowance, true);
+
+    return fit_bytes(stemmed, MAXIMUM(allowance, BUSY_BYTE_BUDGET * part), false);
 }
 
 void recent_join_slices(struct recent *recent, struct profile *window)

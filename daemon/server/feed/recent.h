@@ -7,8 +7,10 @@
 #include "lib/capture/capture.h"
 #include "lib/profile/list.h"
 
-/* The most that a window may weigh (lib/profile/costs.h), and what overruns call the budgets. */
+/* Past this weight (lib/profile/costs.h), a tenant that floods a window loses detail. */
 #define RECENT_WINDOW_WEIGHT (1U << 20)
+
+/* What overruns call the budgets. */
 #define RECENT_WINDOW_RESOURCE "a window"
 #define RECENT_MINUTE_RESOURCE "the last minute"
 

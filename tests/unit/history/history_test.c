@@ -288,11 +288,10 @@ TEST(a_rollup_too_large_to_make_leaves_the_parts_that_last)
     begin_trial(&trial, 7 * DAY, 1 << 30);
     for (uint32_t number = 0; number < 2; number++) {
         AUTO_PROFILE struct profile *window = test_profile_create();
-        AUTO_BUFFER struct buffer stack = {0};
 
-        for (uint32_t depth = 0; depth < 550000; depth++)
-            buffer_format(&stack, "%s%u", depth ? ">" : "", number);
-        test_profile_add(window, "app", number, buffer_text(&stack), 30 * MINUTE);
+        test_profile_add(window, "app", number, number ? "second" : "first", 30 * MINUTE);
+        for (uint32_t *stack = &window->totals.items[1].stack; *stack < 550000;)
+            *stack = profile_add_stack(window, *stack, 1);
         add_profile(&trial, window, 30 * MINUTE);
     }
 
@@ -311,6 +310,7 @@ static void add_crowded_window(struct trial *trial, struct test_tenant hog, uint
 
     test_tenant_add(window, hog, hog_samples, &seed);
     test_tenant_add(window, neighbour, 10, &seed);
+    test_profile_add(window, "busy", 1, "main>work", length);
     add_profile(trial, window, length);
     while (history_tidy(trial->history, trial->now))
         continue;
@@ -343,20 +343,69 @@ TEST(a_rollup_that_replaces_its_parts_cuts_the_tenant_that_makes_it_too_large)
     check_crowded_windows(&trial, hog, 600, CUT_OUTER_FRAMES);
 }
 
+/* With this little room, a window's allowance is its least, 512 KiB, and a rollup's is 128 KiB. */
+#define SMALL_ROOM (1U << 19)
+
 TEST(one_tenant_cannot_push_the_others_past_off_the_disk)
 {
-    struct test_tenant hog = {"hog", 1001, .depth = 10, .threads = 1000000};
-    uint64_t room = 2 << 20;
+    struct test_tenant hog = {"hog", 1001, .depth = 3, .threads = 1U << 30};
     AUTO_TRIAL struct trial trial;
 
-    begin_trial(&trial, 7 * DAY, room);
-    add_crowded_window(&trial, hog, 30000, 450 * SECOND);
+    begin_trial(&trial, 7 * DAY, SMALL_ROOM);
+    add_crowded_window(&trial, hog, 10000, 30 * SECOND);
 
     /* With all their detail, the windows that follow would not fit. */
-    assert_true(history_status(trial.history).disk_bytes * 20 > room);
-    while (trial.windows.count < 20)
-        add_crowded_window(&trial, hog, 30000, 450 * SECOND);
-    check_crowded_windows(&trial, hog, 30000, CUT_THREAD_LABELS);
+    assert_true(history_status(trial.history).disk_bytes * 8 > SMALL_ROOM);
+    while (trial.windows.count < 8)
+        add_crowded_window(&trial, hog, 10000, 30 * SECOND);
+    check_crowded_windows(&trial, hog, 10000, CUT_THREAD_LABELS);
+}
+
+/* The n-th service has 1/n of the first one's samples. */
+static void add_ordinary_window(struct trial *trial, struct test_tenant first, uint32_t samples,
+                                uint32_t services)
+{
+    AUTO_PROFILE struct profile *window = test_profile_create();
+    uint64_t seed = trial->now;
+
+    for (uint32_t rank = 1; rank <= services; rank++, first.user++) {
+        AUTO_FREE char *name = memory_format("service%u", rank);
+
+        first.service = name;
+        test_tenant_add(window, first, samples / rank, &seed);
+    }
+    test_profile_add(window, "sshd", 1, "main>wait", TEST_SAMPLE_VALUE);
+    add_profile(trial, window, 30 * SECOND);
+    while (history_tidy(trial->history, trial->now))
+        continue;
+}
+
+TEST(a_large_ordinary_host_keeps_its_parts_rather_than_a_cut_rollup)
+{
+    struct test_tenant first = {.user = 1, .depth = 200};
+    AUTO_TRIAL struct trial trial;
+
+    begin_trial(&trial, 7 * DAY, 1 << 30);
+    add_ordinary_window(&trial, first, 520, 200);
+    add_ordinary_window(&trial, first, 520, 200);
+    run_for(&trial, 30 * SECOND, 30 * SECOND);
+    assert_null(history_take_overruns(trial.history));
+    assert_int_equal(history_status(trial.history).rollups, 0);
+    assert_int_equal(history_status(trial.history).files, 3);
+}
+
+TEST(a_host_with_one_tenant_keeps_its_detail_when_short_of_room)
+{
+    struct test_tenant database = {.user = 1, .depth = 3, .threads = 1U << 30};
+    AUTO_TRIAL struct trial trial;
+
+    /* The two windows take over half of the room, and their rollup is over its allowance. */
+    begin_trial(&trial, 7 * DAY, SMALL_ROOM / 2);
+    add_ordinary_window(&trial, database, 10000, 1);
+    add_ordinary_window(&trial, database, 10000, 1);
+    assert_in_range(history_status(trial.history).disk_bytes, SMALL_ROOM / 4, SMALL_ROOM / 2);
+    run_for(&trial, 30 * SECOND, 30 * SECOND);
+    assert_null(history_take_overruns(trial.history));
 }
 
 static void damage(const struct trial *trial, const char *pattern, size_t index)
@@ -456,12 +505,15 @@ TEST(a_kill_at_any_moment_loses_at_most_the_window_in_hand)
     }
 }
 
-RUN_TESTS(CASE(rollups_keep_totals_through_gaps_restarts_and_a_clock_that_is_set),
+/* The test that forks comes first, while there is little memory to copy. */
+RUN_TESTS(CASE(a_kill_at_any_moment_loses_at_most_the_window_in_hand),
+          CASE(rollups_keep_totals_through_gaps_restarts_and_a_clock_that_is_set),
           CASE(detail_gives_way_with_age), CASE(no_window_is_on_both_sides_of_a_comparison),
           CASE(age_and_size_are_bounded_and_the_newest_stays),
           CASE(a_rollup_too_large_to_make_leaves_the_parts_that_last),
           CASE(a_rollup_that_replaces_its_parts_cuts_the_tenant_that_makes_it_too_large),
           CASE(one_tenant_cannot_push_the_others_past_off_the_disk),
+          CASE(a_large_ordinary_host_keeps_its_parts_rather_than_a_cut_rollup),
+          CASE(a_host_with_one_tenant_keeps_its_detail_when_short_of_room),
           CASE(a_damaged_rollup_gives_way_to_its_parts_and_never_replaces_them),
-          CASE(what_cannot_be_written_waits_in_memory),
-          CASE(a_kill_at_any_moment_loses_at_most_the_window_in_hand))
+          CASE(what_cannot_be_written_waits_in_memory))

@@ -114,15 +114,81 @@ TEST(merging_never_passes_the_limit_or_loses_time)
     test_tenant_assert_untouched(merged, neighbour, 20 * 5);
 }
 
-TEST(no_tenant_below_the_least_share_is_cut)
+/* The test profile covers as long as one sample takes, so any neighbour counts as working. */
+static enum overrun_cut cut_as_flooder(struct test_tenant large, uint32_t samples,
+                                       uint32_t neighbour_samples)
+{
+    struct test_tenant small = {"small", 1000, .depth = 8, .cgroup = "/small.service"};
+    AUTO_PROFILE struct profile *profile = test_profile_create();
+    uint64_t seed = 1;
+
+    test_tenant_add(profile, large, samples, &seed);
+    test_tenant_add(profile, small, neighbour_samples, &seed);
+    assert_true(profile_weight(profile) > BUDGET);
+    profile_stem_flood(profile, BUDGET, "a test");
+
+    assert_int_equal(test_tenant_remains(profile, large).samples, samples);
+    test_tenant_assert_untouched(profile, small, neighbour_samples);
+    return profile->overruns.count > 1 ? profile->overruns.items[1].cut : CUT_NONE;
+}
+
+TEST(only_a_tenant_far_over_its_part_of_the_work_is_a_flooder)
+{
+    struct test_tenant large = {"large", 1001, .depth = 60};
+    struct test_tenant scattered = {"large", 1001, .depth = 60, .programs = 10};
+    struct test_tenant runaway = {"large", 1001, .depth = 1000};
+
+    assert_int_equal(cut_as_flooder(large, 1000, 0), CUT_NONE);
+    assert_int_equal(cut_as_flooder(large, 1000, 800), CUT_NONE);
+    assert_int_equal(cut_as_flooder(large, 1000, 3000), CUT_OUTER_FRAMES);
+    assert_int_equal(cut_as_flooder(scattered, 1000, 3000), CUT_OUTER_FRAMES);
+    assert_int_equal(cut_as_flooder(runaway, 100, 0), CUT_OUTER_FRAMES);
+}
+
+TEST(a_tenant_with_under_half_of_the_weight_is_no_flooder)
 {
     AUTO_PROFILE struct profile *profile = test_profile_create();
     uint64_t seed = 1;
 
-    for (uint32_t user = 0; user < 200; user++)
-        test_tenant_add(profile, (struct test_tenant){"service", user, .depth = 30}, 20, &seed);
-    assert_true(profile_weight(profile) > BUDGET);
-    assert_null(profile_shrink(profile, (struct profile_budget){BUDGET, "a test", BUDGET / 2}));
+    for (uint32_t rank = 1; rank <= 200; rank++)
+        test_tenant_add(profile, (struct test_tenant){"service", rank, .depth = 30}, 600 / rank,
+                        &seed);
+    assert_true(profile_weight(profile) > 5 * BUDGET);
+    assert_null(profile_shrink(profile, (struct profile_budget){BUDGET, "a test", true}));
+}
+
+TEST(every_user_of_a_cut_service_still_sees_its_own_time)
+{
+    struct test_tenant login = {"sshd", .depth = 40, .cgroup = "/system.slice/ssh.service"};
+    AUTO_PROFILE struct profile *profile = test_profile_create();
+    uint64_t seed = 1;
+
+    for (login.user = 0; login.user < 40; login.user++)
+        test_tenant_add(profile, login, 100 + login.user, &seed);
+    profile_fit(profile, BUDGET, "a test");
+
+    assert_int_equal(test_tenant_cut(profile, "sshd"), CUT_OUTER_FRAMES);
+    for (login.user = 0; login.user < 40; login.user++)
+        assert_int_equal(test_tenant_remains(profile, login).samples, 100 + login.user);
+}
+
+TEST(a_service_gains_nothing_by_having_endless_users)
+{
+    struct test_tenant hog = {"hog", .depth = 2, .cgroup = "/system.slice/hog.service"};
+    AUTO_PROFILE struct profile *profile = test_profile_create();
+    uint64_t samples = 0;
+    uint64_t seed = 1;
+
+    for (hog.user = 0; hog.user < 30000; hog.user++)
+        test_tenant_add(profile, hog, 1, &seed);
+    profile_fit(profile, 4 * BUDGET, "a test");
+
+    assert_true(profile_weight(profile) <= 4 * BUDGET);
+    profile_for_each(&profile->totals, total)
+        samples += total->count;
+    assert_int_equal(samples, 30000);
+    for (hog.user = 0; hog.user < 30000; hog.user += 1000)
+        assert_in_range(test_tenant_remains(profile, hog).samples, 0, 1);
 }
 
 TEST(a_cut_stack_still_hides_the_waker_of_another_user)
@@ -202,7 +268,10 @@ RUN_TESTS(CASE(thread_labels_go_first),
           CASE(the_inner_frames_are_the_ones_that_stay),
           CASE(a_tenant_gains_nothing_by_having_thousands_of_programs),
           CASE(merging_never_passes_the_limit_or_loses_time),
-          CASE(no_tenant_below_the_least_share_is_cut),
+          CASE(only_a_tenant_far_over_its_part_of_the_work_is_a_flooder),
+          CASE(a_tenant_with_under_half_of_the_weight_is_no_flooder),
+          CASE(every_user_of_a_cut_service_still_sees_its_own_time),
+          CASE(a_service_gains_nothing_by_having_endless_users),
           CASE(a_cut_stack_still_hides_the_waker_of_another_user), CASE(costs_add_up_to_the_weight),
           CASE(a_tenant_is_the_outermost_service_or_a_container_or_a_user),
           CASE(overruns_survive_the_wire_and_merging_with_their_deepest_cut))

@@ -101,6 +101,45 @@ TEST(a_large_ordinary_host_loses_nothing_in_a_minute)
     recent_deinit(&recent);
 }
 
+/* Each sample has a stack of its own, of which about 15 frames are new. */
+static struct profile *close_busy_window(struct recent *recent, uint32_t samples, uint32_t services)
+{
+    AUTO_PROFILE struct profile *slice = test_profile_create();
+    uint64_t seed = 1;
+
+    for (uint32_t user = 1; user <= services; user++)
+        test_tenant_add(slice, (struct test_tenant){"service", user, .depth = 28, .threads = 64},
+                        samples / services, &seed);
+    recent_add(recent, &(struct capture_slice){.profile = profile_seal(slice), .end = 10 * SECOND});
+    return recent_merge_window(recent);
+}
+
+TEST(the_last_minute_of_128_busy_cpus_loses_nothing)
+{
+    struct recent recent = {0};
+    AUTO_PROFILE struct profile *window = close_busy_window(&recent, 128 * 49 * 10, 4);
+
+    for (uint64_t begin = 10 * SECOND; begin < 90 * SECOND; begin += 10 * SECOND) {
+        struct profile *kept = recent_fit_window(&recent, window);
+
+        assert_int_equal(kept->overruns.count, 1);
+        recent_close_window(&recent, kept);
+        recent_add(&recent, &(struct capture_slice){
+                                .profile = window, .begin = begin, .end = begin + 10 * SECOND});
+    }
+    recent_deinit(&recent);
+}
+
+TEST(a_window_of_one_ordinary_tenant_may_have_millions_of_entries)
+{
+    struct recent recent = {0};
+    AUTO_PROFILE struct profile *window = close_busy_window(&recent, 170000, 1);
+
+    assert_int_equal(window->overruns.count, 1);
+    assert_true(profile_entries(window) > 2000000);
+    recent_deinit(&recent);
+}
+
 static unsigned report(struct overruns *overruns, const char *tenant, enum overrun_cut cut,
                        uint64_t second)
 {
@@ -138,5 +177,7 @@ TEST(many_names_cannot_flood_the_log)
 RUN_TESTS(CASE(a_crowded_open_window_is_joined_within_its_budget),
           CASE(the_last_minute_is_bounded_however_short_the_windows),
           CASE(a_large_ordinary_host_loses_nothing_in_a_minute),
+          CASE(the_last_minute_of_128_busy_cpus_loses_nothing),
+          CASE(a_window_of_one_ordinary_tenant_may_have_millions_of_entries),
           CASE(an_overrun_is_logged_again_only_if_it_deepens_or_lasts),
           CASE(many_names_cannot_flood_the_log))
