@@ -47,7 +47,7 @@ static struct gpu_pending *place_of(const struct gpu_join *join, uint64_t id)
 static void resize(struct gpu_join *join, size_t capacity)
 {
     AUTO_FREE struct gpu_pending *old = join->recent;
-    size_t old_capacity = join->recent_capacity;
+    size_t old_capacity = old ? join->recent_capacity : 0;
 
     join->recent = NEW_ARRAY(struct gpu_pending, capacity);
     join->recent_capacity = capacity;

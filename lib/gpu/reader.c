@@ -170,10 +170,9 @@ static void fetch_records(struct gpu_reader *reader)
     struct cursor first = copy_chunk(reader, MINIMUM(room, (uint64_t)CHUNK_SIZE));
     size_t finished = 0;
 
-    for (size_t size; finished < first.left; finished += size) {
-        struct cursor word = cursor_at(first, finished);
-
-        size = size_of_record(cursor_u64(&word), reader->position + finished);
+    for (size_t size; finished + sizeof(uint64_t) <= first.left; finished += size) {
+        size =
+            size_of_record(*(const uint64_t *)(first.next + finished), reader->position + finished);
         if (size == 0 || size > left - finished)
             break;
     }

@@ -43,8 +43,31 @@ TEST(gaps_are_just_what_overlapping_work_in_any_order_leaves)
         gpu_gaps_settle(&gaps, UINT64_MAX, paint_gap, moments);
         for (uint64_t time = 0; time < sizeof(moments); time++)
             assert_int_equal(moments[time] != UNSEEN, time >= first && time < gaps.busy_until);
-        vector_deinit(&gaps.unsettled);
+        gpu_gaps_deinit(&gaps);
     }
 }
 
-RUN_TESTS(CASE(gaps_are_just_what_overlapping_work_in_any_order_leaves))
+static void add_gap(void *context, uint64_t begin, const struct gpu_interval *next)
+{
+    *(uint64_t *)context += next->work.begin - begin;
+}
+
+TEST(thousands_of_pieces_from_two_processes_leave_their_gaps)
+{
+    struct gpu_gaps gaps = {0};
+    uint64_t idle = 0;
+
+    for (uint64_t process = 0; process < 2; process++) {
+        for (uint64_t begin = 10 + process * 10; begin <= 100000; begin += 20)
+            gpu_gaps_add(&gaps, &(struct gpu_interval){{begin, begin + 7}});
+    }
+    for (uint64_t time = 12345; time < 100000; time += 12345) {
+        gpu_gaps_settle(&gaps, time + 1, add_gap, &idle);
+        assert_int_equal(idle, (time / 10 - 1) * 3);
+        assert_int_equal(gaps.unsettled_count, 10000 - time / 10);
+    }
+    gpu_gaps_deinit(&gaps);
+}
+
+RUN_TESTS(CASE(thousands_of_pieces_from_two_processes_leave_their_gaps),
+          CASE(gaps_are_just_what_overlapping_work_in_any_order_leaves))

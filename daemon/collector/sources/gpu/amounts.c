@@ -33,18 +33,27 @@ bool gpu_amounts_are_backed_up(const struct gpu_client *client)
     return client->due.count > AMOUNT_LIMIT;
 }
 
-static struct gpu_amount *find_amount(struct gpu_client *client, struct gpu_amount key)
+static struct gpu_amount *find_amount(struct gpu_client *client, const struct gpu_amount *key)
 {
-    uint32_t index = table_find(&client->amounts, &key);
     size_t count_before = client->amounts.count;
 
-    if (!index && !gpu_account_draw(&client->account, AMOUNT_BYTES))
-        key = (struct gpu_amount){key.slice, CUT_PATH, .device = key.device, .source = key.source};
-    if (!index)
-        index = table_intern(&client->amounts, &key);
+    if (client->last_amount < count_before &&
+        memcmp(&client->amounts.items[client->last_amount], key, GPU_AMOUNT_KEY_SIZE) == 0)
+        return &client->amounts.items[client->last_amount];
 
-    key.slice->is_urgent = true;
-    key.slice->pending_count += client->amounts.count - count_before;
+    uint32_t index = table_find(&client->amounts, key);
+    if (!index && gpu_account_draw(&client->account, AMOUNT_BYTES))
+        index = table_intern(&client->amounts, key);
+    if (!index) {
+        struct gpu_amount cut = {key->slice, CUT_PATH, .device = key->device,
+                                 .source = key->source};
+
+        index = table_intern(&client->amounts, &cut);
+    }
+
+    client->last_amount = index;
+    key->slice->is_urgent = true;
+    key->slice->pending_count += client->amounts.count - count_before;
     return &client->amounts.items[index];
 }
 
@@ -91,7 +100,7 @@ void gpu_amounts_add(const struct source_parts *parts, struct gpu_client *client
         /* A timeline has each piece of work whole, in the slice where it began. */
         bool is_event = key.slice->keeps_events && source == SOURCE_GPU;
         uint64_t until = MINIMUM(end, is_event ? slices->stop_time : key.slice->end);
-        struct gpu_amount *amount = find_amount(client, key);
+        struct gpu_amount *amount = find_amount(client, &key);
 
         amount->count += count;
         amount->value += until - begin;

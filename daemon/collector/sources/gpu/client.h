@@ -33,6 +33,8 @@ struct gpu_amount {
     uint32_t events;
 };
 
+#define GPU_AMOUNT_KEY_SIZE offsetof(struct gpu_amount, launched_at)
+
 /* Work whose launch has not come yet. */
 struct gpu_early_work {
     struct gpu_work work;
@@ -96,6 +98,8 @@ struct gpu_client {
     /* For amounts.h: those that are being added to, and those that await their turn. */
     TABLE(struct gpu_amount) amounts;
     VECTOR(struct gpu_amount) due;
+    /* The index of the last one that was added to, which is often the next too. */
+    uint32_t last_amount;
     unsigned backlog_turns;
     /* The slices that end by this time take no more. */
     uint64_t late_until;
@@ -119,7 +123,7 @@ static inline bool gpu_client_is_attached(const struct gpu_client *client)
 
 static inline void gpu_client_init_amounts(struct gpu_client *client)
 {
-    table_init_keyed(&client->amounts, offsetof(struct gpu_amount, launched_at));
+    table_init_keyed(&client->amounts, GPU_AMOUNT_KEY_SIZE);
 }
 
 /* Has its tenant named in the log and the status. */

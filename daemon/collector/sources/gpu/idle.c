@@ -86,7 +86,7 @@ void gpu_idle_settle(struct gpu_idle *idle, const struct map *clients, uint64_t 
     struct gpu_gaps *gaps;
 
     map_for_each(&idle->devices, gaps)
-        gpu_gaps_settle(gaps, gaps->unsettled.count > UNSETTLED_LIMIT ? FOREVER : until,
+        gpu_gaps_settle(gaps, gaps->unsettled_count > UNSETTLED_LIMIT ? FOREVER : until,
                         account_for_gap, &settlement);
 }
 
@@ -130,7 +130,7 @@ void gpu_idle_sweep(struct gpu_idle *idle, const struct map *clients)
             continue;
 
         map_remove(&idle->devices, idle->devices.entries[position - 1].key);
-        vector_deinit(&gaps->unsettled);
+        gpu_gaps_deinit(gaps);
         free(gaps);
     }
     map_deinit(&used);

@@ -7,9 +7,6 @@
 
 #include "daemon/collector/sources/gpu/neighbours.h"
 
-/* For each piece of work whose gap is not settled yet, with what sorting it takes. */
-#define GPU_UNSETTLED_BYTES (sizeof(struct gpu_interval) + 2 * sizeof(void *))
-
 struct gpu_idle {
     const struct source_parts *parts;
     /* By a hash of a device's UUID, the gaps that every process on that device shares. */
