@@ -1,11 +1,12 @@
-/* Reads /proc/PID/maps. That takes the process's memory lock, so it can hang. */
+/* Reads /proc/PID/maps, a line at a time. That takes the process's memory lock, so it can hang. */
 #pragma once
 
+#include <limits.h>
 #include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
 
-#include "lib/base/buffer.h"
-
-#define MAPS_SIZE_LIMIT (64U << 20)
+#include "lib/base/cleanup.h"
 
 struct maps_entry {
     uint64_t begin;
@@ -14,13 +15,14 @@ struct maps_entry {
     uint64_t device;
     uint64_t inode;
     bool is_executable;
-    /* Valid until the reader is freed. */
+    /* Valid until the next entry is read. */
     const char *name;
 };
 
 struct maps_reader {
-    struct buffer text;
-    char *rest;
+    FILE *file;
+    size_t size_read;
+    char line[PATH_MAX + 128];
 };
 
 #define AUTO_MAPS CLEANUP(maps_reader_deinit)

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <linux/magic.h>
 #include <linux/openat2.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -11,6 +12,7 @@
 #include <sys/vfs.h>
 
 #include "lib/base/clock.h"
+#include "lib/base/macros.h"
 #include "lib/proc/maps.h"
 
 /* How far ahead of ours the clock of a file server may be. */
@@ -110,9 +112,9 @@ static bool is_queried_file(int descriptor, const struct mapped_file_query *quer
     AUTO_MAPS struct maps_reader maps;
     struct maps_entry entry;
     maps_reader_init(&maps, (uint32_t)getpid());
+    bool is_found = maps_find(&maps, (uintptr_t)page, &entry);
     munmap(page, 1);
-    return maps_find(&maps, (uintptr_t)page, &entry) && entry.device == query->device &&
-           entry.inode == query->inode;
+    return is_found && entry.device == query->device && entry.inode == query->inode;
 }
 
 /* Returns an O_PATH descriptor, or fails as open does. */
