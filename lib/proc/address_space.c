@@ -9,6 +9,11 @@
 /* With this many, distance no longer keeps them apart, so that they cannot crowd out the files. */
 #define CROWDED_MAPPING_COUNT 1024
 
+#define ALLOCATION_OVERHEAD 16
+#define COPY_SIZE (sizeof(struct suspected_copy) + ALLOCATION_OVERHEAD)
+/* A space is copied because something is about to be added. */
+#define SPARE_MAPPINGS 8
+
 /* The last is where .NET keeps the code that it compiles. */
 static bool is_anonymous(const char *name)
 {
@@ -35,6 +40,7 @@ struct mapped_file *mapped_file_create(const char *name, uint64_t device, uint64
     size_t length = mapped_file_path_length(name);
     struct mapped_file *file = memory_zeroed(1, sizeof(*file) + length + 1);
     file->references = 1;
+    file->path_length = (uint32_t)length;
     file->device = device;
     file->inode = inode;
     memcpy(file->path, name, length);
@@ -52,6 +58,11 @@ void mapped_file_release(struct mapped_file *file)
 {
     if (file && --file->references == 0)
         free(file);
+}
+
+size_t mapped_file_size(const struct mapped_file *file)
+{
+    return file ? sizeof(*file) + file->path_length + ALLOCATION_OVERHEAD : 0;
 }
 
 struct suspected_copy *suspected_copy_create(struct mapped_file *original)
@@ -121,12 +132,43 @@ void address_space_release(struct address_space *space)
     free(space);
 }
 
+static size_t file_share(const struct mapped_file *file)
+{
+    return file ? (mapped_file_size(file) + file->references - 1) / file->references : 0;
+}
+
+static size_t list_size(const struct mapping_list *list)
+{
+    size_t size = list->capacity * sizeof(struct mapping);
+
+    vector_for_each(list, mapping) {
+        size += file_share(mapping->file);
+        if (mapping->copy)
+            size += (COPY_SIZE + file_share(mapping->copy->original)) / mapping->copy->references;
+    }
+    return size;
+}
+
+size_t address_space_size(const struct address_space *space)
+{
+    return sizeof(*space) + list_size(&space->current) + list_size(&space->replaced);
+}
+
+size_t address_space_take_growth(struct address_space *space)
+{
+    size_t growth = space->current.capacity + space->replaced.capacity - space->counted_capacity;
+
+    space->counted_capacity += growth;
+    return growth * (sizeof(struct mapping) + COPY_SIZE);
+}
+
 static struct address_space *make_private(struct address_space **space)
 {
     struct address_space *shared = *space;
 
     if (shared->references > 1) {
         *space = address_space_create();
+        vector_reserve(&(*space)->current, shared->current.count + SPARE_MAPPINGS);
         vector_for_each(&shared->current, mapping)
             list_insert(&(*space)->current, (*space)->current.count, *mapping);
         vector_for_each(&shared->replaced, mapping)

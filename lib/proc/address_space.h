@@ -20,6 +20,7 @@
 /* A mapped file, as the kernel described it. Shared by the pieces and copies of one mapping. */
 struct mapped_file {
     unsigned references;
+    uint32_t path_length;
     uint64_t device;
     uint64_t inode;
 
@@ -84,6 +85,8 @@ struct address_space {
     struct mapping_list current;
     /* In order of `until`. */
     struct mapping_list replaced;
+    /* The lists' capacity at the last address_space_take_growth. */
+    size_t counted_capacity;
 };
 
 /* The length of the kernel's name for a file, without the " (deleted)" that it may add. */
@@ -94,6 +97,9 @@ struct mapped_file *mapped_file_create(const char *name, uint64_t device, uint64
 struct mapped_file *mapped_file_retain(struct mapped_file *file);
 void mapped_file_release(struct mapped_file *file);
 
+/* The memory that it takes. 0 for NULL. */
+size_t mapped_file_size(const struct mapped_file *file);
+
 struct suspected_copy *suspected_copy_create(struct mapped_file *original);
 struct suspected_copy *suspected_copy_retain(struct suspected_copy *copy);
 void suspected_copy_release(struct suspected_copy *copy);
@@ -103,6 +109,12 @@ void mapping_list_deinit(struct mapping_list *list);
 struct address_space *address_space_create(void);
 struct address_space *address_space_retain(struct address_space *space);
 void address_space_release(struct address_space *space);
+
+/* Its memory, with its part of the files that it shares. This visits every mapping. */
+size_t address_space_size(const struct address_space *space);
+
+/* At least the memory that it has gained since the last call, without its files'. This is quick. */
+size_t address_space_take_growth(struct address_space *space);
 
 /*
  * Records a new mapping, which takes its own reference to the file. Calls come in order of time.

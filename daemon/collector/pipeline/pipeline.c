@@ -109,12 +109,23 @@ static void give_up_waiting(struct pipeline *pipeline, struct sample *sample)
     give_up(pipeline, sample, reason);
 }
 
+static void note_shed_mappings(const struct sample *sample)
+{
+    const struct stacks *stacks = sample->stacks;
+
+    if (sample->slice && stacks->loss == LOSS_UNKNOWN_MAPPING &&
+        process_is_over_share(stacks->process, stacks->record.time))
+        profile_add_overrun(sample->slice->profile, recorder_service_of(stacks),
+                            "the memory for mappings", CUT_STACKS);
+}
+
 static void finish_sample(struct pipeline *pipeline, struct sample *sample)
 {
     finisher_conclude(pipeline->finisher, sample->stacks);
     if (related_of(sample))
         finisher_conclude(pipeline->finisher, sample->related);
 
+    note_shed_mappings(sample);
     sample->add(sample->source, sample);
     if (sample->slice)
         sample->slice->pending_count--;

@@ -16,8 +16,13 @@ struct process_job {
     struct worker_job job;
     struct process *process;
     uint32_t tid;
+    struct maps_budget *budget;
+    /* The process is over its share, so its tenant pays for the time. */
+    bool is_repeat;
 
     struct mapping_list mappings;
+    size_t size;
+    bool is_cut;
     char *program;
 };
 
@@ -47,10 +52,20 @@ static const char *within(const char *root, const char *path)
                                                                              : path;
 }
 
-/* Marks the anonymous code, from index `first` on, that may be a copy of the entry's file. */
-static void suspect_copies(struct mapping_list *mappings, size_t first,
-                           const struct maps_entry *entry, const char *path)
+/* Counts a mapping or a suspected copy against the budget. */
+static bool has_room(struct process_job *job, const struct mapped_file *file)
 {
+    size_t size = sizeof(struct mapping) + mapped_file_size(file);
+
+    job->is_cut = job->is_cut || !maps_budget_take(job->budget, &job->size, size);
+    return !job->is_cut;
+}
+
+/* Marks the anonymous code, from index `first` on, that may be a copy of the entry's file. */
+static void suspect_copies(struct process_job *job, size_t first, const struct maps_entry *entry,
+                           const char *path)
+{
+    struct mapping_list *mappings = &job->mappings;
     struct mapping above = {entry->begin, entry->end, entry->begin - entry->offset};
 
     for (struct mapping *code = mappings->items + first; code < mappings->items + mappings->count;
@@ -59,7 +74,7 @@ static void suspect_copies(struct mapping_list *mappings, size_t first,
             continue;
 
         struct mapped_file *original = mapped_file_create(path, entry->device, entry->inode);
-        code->copy = original ? suspected_copy_create(original) : NULL;
+        code->copy = original && has_room(job, original) ? suspected_copy_create(original) : NULL;
         code->bias = above.bias;
         mapped_file_release(original);
     }
@@ -74,9 +89,9 @@ static void read_task(struct process_job *job, uint32_t task)
     size_t first_after_file = 0;
 
     maps_reader_init(&maps, task);
-    while (maps_next(&maps, &entry)) {
+    while (!job->is_cut && maps_next(&maps, &entry)) {
         if (entry.inode && first_after_file < job->mappings.count) {
-            suspect_copies(&job->mappings, first_after_file, &entry, within(root, entry.name));
+            suspect_copies(job, first_after_file, &entry, within(root, entry.name));
             first_after_file = job->mappings.count;
         }
         if (!entry.is_executable)
@@ -88,21 +103,41 @@ static void read_task(struct process_job *job, uint32_t task)
             .bias = entry.begin - entry.offset,
             .file = mapped_file_create(within(root, entry.name), entry.device, entry.inode),
         };
-        vector_push(&job->mappings, mapping);
+        if (has_room(job, mapping.file))
+            vector_push(&job->mappings, mapping);
+        else
+            mapped_file_release(mapping.file);
     }
 
     if (program && !job->program)
         job->program = memory_copy_string(within(root, program));
 }
 
+static bool is_out_of_time(const struct process_job *job)
+{
+    return job->is_repeat && !maps_budget_has_time(job->budget, job->job.tenant, clock_now());
+}
+
+static void pay_since(const struct process_job *job, uint64_t cpu_time)
+{
+    if (job->is_repeat)
+        maps_budget_spend(job->budget, job->job.tenant,
+                          clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time, clock_now());
+}
+
 static void run_process_job(struct worker_job *base)
 {
     struct process_job *job = (struct process_job *)base;
+    uint64_t cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
+
+    if (is_out_of_time(job))
+        return;
 
     /* Either may have exited while the process lives on. */
     read_task(job, job->tid);
     if (job->mappings.count == 0 && job->tid != base->pid)
         read_task(job, base->pid);
+    pay_since(job, cpu_time);
 }
 
 static void finish_process_job(struct worker_job *base, void *context);
@@ -115,10 +150,12 @@ static void inspect(struct lookups *lookups, struct process *process, uint64_t t
     job->job = (struct worker_job){run_process_job, finish_process_job, pid, tenant};
     job->process = process;
     job->tid = tid;
+    job->budget = &lookups->maps_budget;
+    job->is_repeat = process->is_shed || process->is_cut;
 
     process->inspected_at = clock_now();
     process->moved_end = 0;
-    if (workers_submit(lookups->workers, &job->job)) {
+    if (is_out_of_time(job) || workers_submit(lookups->workers, &job->job)) {
         free(job);
         return;
     }
@@ -163,16 +200,30 @@ static bool fill_mappings(struct process *process, const struct process *source,
     return is_complete;
 }
 
+/* The records are up to date, so they show whether /proc spoke of this same process. */
+static bool is_trusted(const struct process_job *job, const struct processes *processes)
+{
+    const struct process *process = job->process;
+    const struct process *source = map_get(&processes->by_pid, job->job.pid);
+    /* Every change since this time must still be known. */
+    uint64_t time = source == process ? process->inspected_at : process->since;
+
+    return processes_is_unchanged(processes, job->job.pid, process->since) &&
+           process->known_since <= time && source->known_since <= time;
+}
+
 static void finish_process_job(struct worker_job *base, void *context)
 {
     struct lookups *lookups = context;
     struct process_job *job = (struct process_job *)base;
     struct process *process = job->process;
+    uint64_t cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
 
-    /* The records are up to date, so they show whether /proc spoke of this same process. */
     process->is_being_inspected = false;
-    if (has_files(&job->mappings) &&
-        processes_is_unchanged(lookups->processes, base->pid, process->since)) {
+    process->is_cut |= job->is_cut;
+    if (has_files(&job->mappings) && is_trusted(job, lookups->processes)) {
+        process->is_shed = false;
+        process->is_cut = job->is_cut;
         process->is_complete =
             fill_mappings(process, map_get(&lookups->processes->by_pid, base->pid), &job->mappings);
         if (!process->program)
@@ -182,6 +233,9 @@ static void finish_process_job(struct worker_job *base, void *context)
     }
 
     mapping_list_deinit(&job->mappings);
+    maps_budget_give_back(job->budget, job->size);
+    processes_note_growth(lookups->processes, process, job->size);
+    pay_since(job, cpu_time);
     process_release(process);
     free(job->program);
     free(job);

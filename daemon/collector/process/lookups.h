@@ -7,6 +7,7 @@
 
 #include "daemon/collector/kernel/request.h"
 #include "daemon/collector/process/files.h"
+#include "daemon/collector/process/maps_budget.h"
 #include "daemon/collector/process/processes.h"
 #include "daemon/collector/process/refused_files.h"
 #include "daemon/collector/process/workers.h"
@@ -20,6 +21,7 @@ struct lookups {
     struct processes *processes;
     struct files *files;
     struct refused_files refused;
+    struct maps_budget maps_budget;
     /* References, by cgroup token. */
     struct process_labels *recent_labels[RECENT_LABELS];
 };

@@ -2,16 +2,26 @@
  * The processes in our PID namespace, as perf's records and the samples describe them. Each exec
  * starts a new one. Nothing here reads /proc: a process that was there before us, or that has been
  * forgotten, is simply incomplete until a sample needs it (lookups.h). Main thread only.
+ *
+ * Any call that applies a record, and a sweep, may empty or drop processes to keep the table within
+ * its size (shedding.h). No pointer to a mapping survives that.
  */
 #pragma once
 
+#include <sys/queue.h>
+
 #include "daemon/collector/process/walk_tables.h"
+#include "lib/base/clock.h"
 #include "lib/base/map.h"
 #include "lib/ipc/collector_messages.h"
 #include "lib/proc/cgroup_labels.h"
 #include "lib/runtime/runtime.h"
 
 #define PROCESS_LIMIT 65536
+#define PROCESSES_SIZE_LIMIT (48U << 20)
+
+/* Long enough for a process's last samples to arrive. */
+#define PROCESS_KEEP_ENDED (2 * SECOND)
 
 /* Shared between processes. The labels do not change once one has them. */
 struct process_labels {
@@ -102,6 +112,23 @@ struct process {
 
     /* How many mappings it had when they were last searched for the CUDA driver. */
     size_t searched_for_cuda;
+
+    LIST_ENTRY(process) in_all;
+    /* Its size without its mappings, as last counted. */
+    size_t own_size;
+    /* As of its latest sample. Until it has one, its nearest sampled ancestor's tenant, or 0. */
+    bool is_sampled;
+    uint32_t user;
+    uint64_t inherited_tenant;
+    bool is_to_be_dropped;
+
+    /* Its mappings were shed, and have not been read again. */
+    bool is_shed;
+    uint64_t shed_at;
+    /* There was no room to read them all. */
+    bool is_cut;
+    /* What it had mapped before this time has been forgotten. */
+    uint64_t known_since;
 };
 
 struct processes {
@@ -111,6 +138,13 @@ struct processes {
     struct kernel_map targets;
     /* The last time at which records may have been lost. */
     uint64_t blind_until;
+
+    /* Also those that have left `by_pid`, and that a sample or a job still holds. */
+    LIST_HEAD(, process) all;
+    /* Their size when it was last measured, plus all growth since. */
+    size_t size;
+    /* The `known_since` of a process that we meet late, since it may be one that was dropped. */
+    uint64_t dropped_until;
 };
 
 void processes_init(struct processes *processes, struct kernel_map walk_tables,
@@ -123,6 +157,21 @@ void process_set_labels(struct process *process, struct process_labels *labels);
 struct process *process_retain(struct process *process);
 void process_release(struct process *process);
 
+/* NULL if nothing is known to have been there. */
+static inline const struct mapping *process_mapping_at(const struct process *process,
+                                                       uint64_t address, uint64_t time)
+{
+    if (process->is_shed || time < process->known_since)
+        return NULL;
+    return address_space_find(process->space, address, time);
+}
+
+/* Whether lack of room may be why a mapping is unknown at this time. */
+static inline bool process_is_over_share(const struct process *process, uint64_t time)
+{
+    return process->is_shed || process->is_cut || (process->shed_at && time < process->known_since);
+}
+
 void processes_fork(struct processes *processes, uint32_t pid, uint32_t parent_pid, uint64_t time);
 void processes_exec(struct processes *processes, uint32_t pid, const char *comm, uint64_t time);
 void processes_exit(struct processes *processes, uint32_t pid, uint64_t time);
@@ -132,6 +181,9 @@ int processes_map(struct processes *processes, uint32_t pid, const struct mappin
 
 /* The same for what mremap has done. The device is as makedev gives it. */
 int processes_move(struct processes *processes, const struct move_record *move);
+
+/* Call after adding to a process. `file_size` is that of its new mapped files. This may shed. */
+void processes_note_growth(struct processes *processes, struct process *process, size_t file_size);
 
 /* Records were lost between these times, so nothing known before them can be trusted after. */
 void processes_forget(struct processes *processes, uint64_t since, uint64_t until);

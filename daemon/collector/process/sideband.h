@@ -14,7 +14,7 @@ struct sideband {
     struct processes *processes;
     struct incidents *incidents;
 
-    /* Records that were too new to be sure of their order. */
+    /* Records that were too new to be sure of their order. The next drain applies them all. */
     struct buffer held;
     uint64_t drained_until;
     /* When a process last mapped code, and when one last exited. */

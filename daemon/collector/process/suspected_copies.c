@@ -53,6 +53,7 @@ static void finish_job(struct worker_job *base, void *context)
                (struct closing){job->query.descriptor, copy->original->device, base->tenant});
     vector_deinit(&job->runs);
     suspected_copy_release(copy);
+    processes_note_growth(lookups->processes, process, 0);
     process_release(process);
     free(job);
 }

@@ -41,6 +41,10 @@ static bool check_frames(struct finisher *finisher, struct stacks *stacks, bool 
 {
     const struct mapping *previous = NULL;
 
+    if (stacks->work.shed_at != stacks->process->shed_at)
+        stacks->work.checked_count = 0;
+    stacks->work.shed_at = stacks->process->shed_at;
+
     for (size_t i = stacks->work.checked_count; i < stacks->user_frames.count; i++) {
         uint64_t address = stacks->user_frames.items[i].address;
         const struct mapping *mapping = stacks_mapping_near(stacks, address, previous);

@@ -72,7 +72,7 @@ void stacks_destroy(struct stacks *stacks)
 
 const struct mapping *stacks_mapping(const struct stacks *stacks, uint64_t address)
 {
-    return address_space_find(stacks->process->space, address,
+    return process_mapping_at(stacks->process, address,
                               stacks->walked_at ? stacks->walked_at : stacks->record.time);
 }
 

@@ -39,6 +39,8 @@ struct walk_work {
 
     /* How many frames have had their mapping checked and their file opened. */
     size_t checked_count;
+    /* The process's `shed_at` as of then. */
+    uint64_t shed_at;
     /* The job that the inspector has for it, or 0. */
     uint64_t job;
     unsigned job_count;

@@ -7,12 +7,19 @@
 #define CHILD 5000001
 #define ADDRESS 0x400000
 
+#define NEIGHBOUR 6000000
+
+/* The sanitizer's own count, which GCC has no header for. */
+size_t __sanitizer_get_current_allocated_bytes(void);
+
 static struct processes processes;
+static size_t allocated_at_first;
 
 static void begin(void)
 {
     processes_init(&processes, fake_map_create(4, sizeof(struct walk_table), 8),
                    fake_map_create(4, 1, 8));
+    allocated_at_first = __sanitizer_get_current_allocated_bytes();
 }
 
 /* The sanitizer then checks that every process and mapping has been freed. */
@@ -39,7 +46,7 @@ static const char *file_sampled(uint32_t pid, uint64_t time, uint64_t start_time
     struct sample_record record = {
         .time = time, .task = {{start_time}, .pid = pid}, .flags = SAMPLE_HAS_USER_STACK};
     struct process *process = processes_find(&processes, &record);
-    const struct mapping *mapping = address_space_find(process->space, ADDRESS, time);
+    const struct mapping *mapping = process_mapping_at(process, ADDRESS, time);
     const char *path = mapping ? mapping->file->path : "";
 
     process_release(process);
@@ -144,10 +151,175 @@ TEST(a_full_table_drops_idle_processes_and_counts_them)
     end();
 }
 
+static struct process *process_of(uint32_t pid)
+{
+    return map_get(&processes.by_pid, pid);
+}
+
+static void assert_within_limit(void)
+{
+    assert_in_range(__sanitizer_get_current_allocated_bytes() - allocated_at_first, 0,
+                    PROCESSES_SIZE_LIMIT);
+}
+
+/* Starts a program with this many files, the first of them at ADDRESS. */
+static void start(uint32_t pid, const char *name, size_t count, int path_length, uint64_t time)
+{
+    AUTO_FREE char *path = memory_format("/%-*s", path_length - 1, name);
+
+    processes_exec(&processes, pid, name, time);
+    for (uint64_t address = ADDRESS; count-- > 0; address += 4096) {
+        struct mapping mapping = {address, address + 4096, address, time,
+                                  .file = mapped_file_create(path, 1, 1)};
+
+        assert_int_equal(processes_map(&processes, pid, &mapping), 0);
+        mapped_file_release(mapping.file);
+    }
+    assert_within_limit();
+}
+
+static void fork_copies(uint32_t count, bool are_sampled, uint64_t time)
+{
+    for (uint32_t pid = CHILD; pid < CHILD + count; pid++) {
+        processes_fork(&processes, pid, PARENT, time);
+        if (are_sampled)
+            file_sampled(pid, time, 1);
+        map_file(pid, "/own", time + 1);
+        assert_within_limit();
+    }
+}
+
+TEST(children_that_copy_many_mappings_cost_neither_their_sampled_parent_nor_a_neighbour)
+{
+    begin();
+    start(NEIGHBOUR, "cc", 10, 3, 10);
+    start(PARENT, "hog", 8000, 4, 10);
+    file_sampled(PARENT, 15, 1);
+    fork_copies(300, false, 20);
+
+    assert_string_equal(file_sampled(PARENT, 30, 1), "/hog");
+    assert_string_equal(file_sampled(NEIGHBOUR, 30, 1), "/cc");
+    end();
+}
+
+TEST(a_sampled_tenant_is_shed_before_a_neighbour_that_has_never_been_sampled)
+{
+    size_t shed_count = 0;
+
+    begin();
+    start(NEIGHBOUR, "cc", 300, 3, 10);
+    start(PARENT, "hog", 8000, 4, 10);
+    fork_copies(300, true, 20);
+
+    for (uint32_t pid = CHILD; pid < CHILD + 300; pid++) {
+        bool is_shed = process_is_over_share(process_of(pid), 30);
+
+        assert_string_equal(file_sampled(pid, 30, 1), is_shed ? "" : "/own");
+        assert_int_equal(process_of(pid)->is_complete, !is_shed);
+        shed_count += is_shed;
+    }
+    assert_in_range(shed_count, 150, 250);
+    assert_string_equal(file_sampled(NEIGHBOUR, 30, 1), "/cc");
+    end();
+}
+
+TEST(many_small_processes_do_not_cost_a_larger_neighbour)
+{
+    begin();
+    start(NEIGHBOUR, "jvm", 2000, 4, 10);
+    start(PARENT, "hog", 1, 4, 10);
+    fork_copies(100000, false, 20);
+
+    assert_string_equal(file_sampled(NEIGHBOUR, 30, 1), "/jvm");
+    end();
+}
+
+TEST(long_paths_and_endless_execs_stay_within_the_limit)
+{
+    begin();
+    start(NEIGHBOUR, "cc", 10, 3, 10);
+    for (uint32_t i = 0; i < 3; i++)
+        start(CHILD + i, "hog", 8000, 4000, 10);
+    for (uint64_t i = 0; i < 20000; i++)
+        start(PARENT, "hog", 1, 4000, 20 + i);
+
+    assert_string_equal(file_sampled(NEIGHBOUR, SECOND, 1), "/cc");
+    end();
+}
+
+TEST(a_process_that_only_a_job_still_holds_is_shed_too)
+{
+    struct process *held[200];
+
+    begin();
+    start(PARENT, "hog", 8000, 4, 10);
+    for (uint64_t i = 0; i < ARRAY_SIZE(held); i++) {
+        uint64_t time = 20 + 10 * i * SECOND;
+
+        processes_fork(&processes, CHILD, PARENT, time);
+        map_file(CHILD, "/own", time);
+        held[i] = process_retain(process_of(CHILD));
+        processes_exit(&processes, CHILD, time);
+        processes_sweep(&processes, time + 5 * SECOND);
+        assert_within_limit();
+    }
+
+    for (size_t i = 0; i < ARRAY_SIZE(held); i++)
+        process_release(held[i]);
+    end();
+}
+
+TEST(what_is_read_again_does_not_hold_before_a_change_that_was_shed)
+{
+    begin();
+    start(PARENT, "hog", 8000, 4000, 10);
+    map_file(PARENT, "/new", 20);
+    start(CHILD, "hog", 6000, 4000, 30);
+
+    struct process *process = process_of(PARENT);
+    struct mapping read = {ADDRESS, ADDRESS + 4096, .file = mapped_file_create("/new", 1, 20)};
+    assert_true(process->is_shed);
+    address_space_fill(&process->space, &read);
+    mapped_file_release(read.file);
+    process->is_shed = false;
+
+    assert_string_equal(file_sampled(PARENT, 15, 1), "");
+    assert_string_equal(file_sampled(PARENT, 25, 1), "/new");
+    end();
+}
+
+TEST(a_large_ordinary_host_keeps_everything_through_a_build)
+{
+    begin();
+    for (uint32_t pid = NEIGHBOUR; pid < NEIGHBOUR + 2000; pid++) {
+        start(pid, "service", 100, 45, 10);
+        file_sampled(pid, 15, 1);
+    }
+    for (uint64_t i = 0; i < 20000; i++) {
+        uint64_t time = SECOND + i * 2 * MILLISECOND;
+
+        start(CHILD + (uint32_t)i, "cc", 10, 45, time);
+        processes_exit(&processes, CHILD + (uint32_t)i, time);
+        if (i % 500 == 0)
+            processes_sweep(&processes, time);
+    }
+
+    for (uint32_t pid = NEIGHBOUR; pid < NEIGHBOUR + 2000; pid++)
+        assert_true(process_of(pid)->is_complete);
+    end();
+}
+
 RUN_TESTS(CASE(a_sample_belongs_to_the_program_that_ran_at_its_time),
           CASE(a_child_has_what_its_parent_had_at_the_fork),
           CASE(a_child_has_its_own_copy_of_the_runtime),
           CASE(a_pid_that_is_reused_unseen_gets_none_of_the_old_mappings),
           CASE(nothing_from_before_lost_records_is_trusted_after_them),
           CASE(an_ended_process_stays_for_its_last_samples_and_then_leaves_the_targets),
-          CASE(a_full_table_drops_idle_processes_and_counts_them))
+          CASE(a_full_table_drops_idle_processes_and_counts_them),
+          CASE(children_that_copy_many_mappings_cost_neither_their_sampled_parent_nor_a_neighbour),
+          CASE(a_sampled_tenant_is_shed_before_a_neighbour_that_has_never_been_sampled),
+          CASE(many_small_processes_do_not_cost_a_larger_neighbour),
+          CASE(long_paths_and_endless_execs_stay_within_the_limit),
+          CASE(a_process_that_only_a_job_still_holds_is_shed_too),
+          CASE(what_is_read_again_does_not_hold_before_a_change_that_was_shed),
+          CASE(a_large_ordinary_host_keeps_everything_through_a_build))
