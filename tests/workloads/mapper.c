@@ -51,14 +51,14 @@ int main(int count, char **arguments)
         return 2;
 
     /* The pauses keep the kernel's ring of records from filling. */
-    double end = now() + atof(arguments[2]);
+    double end = now() + strtod(arguments[2], NULL);
     for (int i = 0; i < MAPPING_COUNT; i++) {
         map_code(file);
         if (i % 50 == 0)
             usleep(3000);
     }
 
-    for (int i = 0; i < atoi(arguments[1]); i++) {
+    for (long left = strtol(arguments[1], NULL, 10); left > 0; left--) {
         if (fork() == 0) {
             prctl(PR_SET_PDEATHSIG, SIGKILL);
             map_code(file);

@@ -13,7 +13,7 @@ bool maps_budget_take(struct maps_budget *budget, size_t *held, size_t size)
 
     if (*held + size > MAPS_POOL_SIZE / 2)
         return false;
-    if (needed > 0 && (budget->pooled += needed) > MAPS_POOL_SIZE) {
+    if (needed > 0 && atomic_fetch_add(&budget->pooled, needed) + needed > MAPS_POOL_SIZE) {
         budget->pooled -= needed;
         return false;
     }

@@ -3,7 +3,6 @@
 #include <signal.h>
 #include <stdio.h>
 
-#include "daemon/collector/process/shedding.h"
 #include "daemon/collector/process/tenants.h"
 
 #define KEEP_IDLE (120 * SECOND)
@@ -12,56 +11,6 @@ void processes_init(struct processes *processes, struct kernel_map walk_tables,
                     struct kernel_map targets)
 {
     *processes = (struct processes){.tables.map = walk_tables, .targets = targets};
-}
-
-struct process_labels *process_labels_retain(struct process_labels *labels)
-{
-    if (labels)
-        labels->references++;
-    return labels;
-}
-
-void process_labels_release(struct process_labels *labels)
-{
-    if (!labels || --labels->references > 0)
-        return;
-
-    cgroup_labels_deinit(&labels->cgroup);
-    for (size_t i = 0; i < VARIABLE_LABEL_LIMIT; i++)
-        free(labels->variables[i]);
-    free(labels);
-}
-
-void process_set_labels(struct process *process, struct process_labels *labels)
-{
-    process_labels_retain(labels);
-    process_labels_release(process->labels);
-    process->labels = labels;
-    process->recorded.serial = 0;
-}
-
-struct process *process_retain(struct process *process)
-{
-    process->references++;
-    return process;
-}
-
-void process_release(struct process *process)
-{
-    while (process && --process->references == 0) {
-        struct process *earlier = process->earlier;
-
-        if (process->in_all.le_prev)
-            LIST_REMOVE(process, in_all);
-        address_space_release(process->space);
-        walk_view_deinit(&process->view);
-        process_labels_release(process->labels);
-        free(process->program);
-        free(process->runtime);
-        free(process->name.read);
-        free(process);
-        process = earlier;
-    }
 }
 
 static struct process *create_process(struct processes *processes, uint32_t pid, uint64_t since,
@@ -151,7 +100,8 @@ static void make_room(struct processes *processes)
         return;
 
     /* What was shared is freed only with its last user, so one round may not be enough. */
-    while (shedding_shed(processes))
+    while (shedding_shed(&processes->all, &processes->tables, map_bytes(&processes->by_pid),
+                         &processes->size))
         drop_marked(processes);
 }
 

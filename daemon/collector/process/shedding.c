@@ -1,6 +1,7 @@
 #include "daemon/collector/process/shedding.h"
 
 #include "daemon/collector/process/tenants.h"
+#include "lib/base/map.h"
 
 /* Measuring visits every mapping, so the table must grow by an eighth before the next time. */
 #define NEARLY_FULL (PROCESSES_SIZE_LIMIT / 8 * 7)
@@ -77,20 +78,20 @@ static size_t factor_of(const struct process *process, uint64_t now)
     return (process->is_sampled ? 1 : UNSAMPLED_FACTOR) * (is_idle ? IDLE_FACTOR : 1);
 }
 
-/* Returns the table's size. */
-static size_t list_candidates(struct processes *processes, struct candidates *candidates)
+/* Returns their size. */
+static size_t list_candidates(struct process_list *all, uint64_t now, struct candidates *candidates)
 {
-    size_t total = map_bytes(&processes->by_pid);
+    size_t total = 0;
     struct map sizes = {0};
     struct process *process;
 
-    LIST_FOREACH(process, &processes->all, in_all)
+    LIST_FOREACH(process, all, in_all)
     {
         shedding_take_growth(process);
 
         size_t space_size = space_share(&sizes, process->space);
         size_t size = process->own_size + space_size;
-        size_t weight = size * factor_of(process, processes->tables.drained_until);
+        size_t weight = size * factor_of(process, now);
         vector_push(candidates, (struct candidate){process, space_size, weight});
         total += size;
     }
@@ -132,7 +133,7 @@ static void rank(struct candidates *candidates)
  * /proc tells only the present, so it holds from the last change that is forgotten here. BPF's
  * table may have been wrong for a moment after that.
  */
-static void empty(struct processes *processes, struct process *process)
+static void empty(struct walk_tables *tables, struct process *process)
 {
     uint64_t now = clock_now();
     uint64_t changed_at = process->view.mapped_at;
@@ -146,14 +147,14 @@ static void empty(struct processes *processes, struct process *process)
     process->is_complete = false;
     process->searched_for_cuda = 0;
 
-    walk_tables_withdraw(&processes->tables, process->pid, &process->view);
+    walk_tables_withdraw(tables, process->pid, &process->view);
     walk_view_deinit(&process->view);
     address_space_release(process->space);
     process->space = address_space_create();
 }
 
 /* Returns how much that is expected to free. */
-static size_t shed(struct processes *processes, const struct candidate *candidate)
+static size_t shed(struct walk_tables *tables, const struct candidate *candidate)
 {
     struct process *process = candidate->process;
     size_t view = view_size(&process->view);
@@ -164,23 +165,24 @@ static size_t shed(struct processes *processes, const struct candidate *candidat
     if (has_little && process->is_to_be_dropped)
         return 0;
 
-    empty(processes, process);
+    empty(tables, process);
     process->is_to_be_dropped |= has_little;
     return candidate->space_size + view + (has_little ? kept : 0);
 }
 
-bool shedding_shed(struct processes *processes)
+bool shedding_shed(struct process_list *all, struct walk_tables *tables, size_t index_size,
+                   size_t *measured)
 {
     AUTO_VECTOR struct candidates candidates = {0};
-    size_t size = list_candidates(processes, &candidates);
+    size_t size = index_size + list_candidates(all, tables->drained_until, &candidates);
     size_t freed = 0;
 
-    processes->size = MINIMUM(size, (size_t)NEARLY_FULL);
+    *measured = MINIMUM(size, (size_t)NEARLY_FULL);
     if (size <= NEARLY_FULL)
         return false;
 
     rank(&candidates);
     while (candidates.count > 0 && size - freed > SIZE_AFTER_SHEDDING)
-        freed += shed(processes, &candidates.items[--candidates.count]);
+        freed += shed(tables, &candidates.items[--candidates.count]);
     return freed > 0;
 }
