@@ -1,7 +1,6 @@
 /* The records and map values that the BPF programs share with the collector. */
 #pragma once
 
-#include "lib/base/hash_mix.h"
 #include "lib/event/counts.h"
 #include "lib/probe/site.h"
 #include "lib/runtime/frames.h"
@@ -369,10 +368,10 @@ struct task_identity {
     uint32_t padding;
 };
 
-/* Stands for a task's tenant where its service is not known. */
+/* Stands for a task's tenant before its process has been found. A user may make any cgroups. */
 static inline uint64_t task_tenant(const struct task_identity *task)
 {
-    return hash_mix(task->cgroup_token, task->user);
+    return task->user ?: task->cgroup_token;
 }
 
 #define SHIM_THREAD_NAME "smolder-gpu"

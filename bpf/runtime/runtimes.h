@@ -20,7 +20,7 @@ static __always_inline void walk_runtime_stack(struct sample_record *record,
     if (!process || !space)
         return;
 
-    space->tenant = task_tenant(&record->task);
+    space->tenant = process->tenant;
     record->runtime = process->runtime;
     record->runtime_mark = process->mark;
     RUNTIMES(WALK_IF_OWN, )

@@ -41,6 +41,8 @@ struct runtime_process {
     uint64_t runtime;
     /* Tells this entry from any other that the process has had. It is never 0. */
     uint64_t mark;
+    /* Who is charged for its functions. */
+    uint64_t tenant;
     /* Only the runtime knows what this holds. */
     uint64_t detail[RUNTIME_DETAIL_WORDS];
 };

@@ -59,7 +59,6 @@ enum native_role {
 struct runtime_stopped_walk {
     struct runtime_process process;
     uint64_t lineage;
-    uint64_t tenant;
     uint64_t thread_pointer;
     uint64_t stack_pointer;
     uint32_t pid;

@@ -27,14 +27,10 @@ const char *recorder_service_of(const struct stacks *stacks)
 
 static struct tenant_labels tenant_of(const struct stacks *stacks)
 {
-    const struct process_labels *read = stacks->process->labels;
+    struct tenant_labels tenant = tenants_labels(stacks->process, stacks->record.task.user);
 
-    return (struct tenant_labels){
-        .program = recorder_service_of(stacks),
-        .cgroup = read ? read->cgroup.cgroup : NULL,
-        .container_id = read ? read->cgroup.container_id : NULL,
-        .user = stacks->record.task.user,
-    };
+    tenant.program = recorder_service_of(stacks);
+    return tenant;
 }
 
 static uint32_t add_own_labels(const struct recorder *recorder, struct profile *profile,
@@ -150,7 +146,7 @@ static uint32_t add_user_frames(const struct recorder *recorder, struct slice *s
     struct last_mapping last = {0};
     const struct runtime *runtime = stacks_runtime(stacks);
 
-    if (runtime && functions_is_over_share(recorder->functions, task_tenant(&stacks->record.task)))
+    if (runtime && functions_is_over_share(recorder->functions, stacks_tenant(stacks)))
         profile_add_overrun(profile, recorder_service_of(stacks),
                             "the names of interpreted functions", CUT_NAMES);
 

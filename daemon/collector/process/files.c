@@ -5,6 +5,7 @@
 #include "daemon/collector/process/tenants.h"
 #include "lib/base/file.h"
 #include "lib/base/hash_index.h"
+#include "lib/base/holdings.h"
 #include "lib/ipc/collector_messages.h"
 #include "lib/proc/maps.h"
 
@@ -111,39 +112,24 @@ void files_close(struct files *files, uint32_t handle)
         close_file(files, file);
 }
 
-/* What each tenant has open: its descriptors, or the bytes of its copies. */
-struct holdings {
-    bool of_copies;
-    struct map by_tenant;
-    uint64_t total;
-};
-
-static uint64_t weight_of(const struct holdings *holdings, const struct file *file)
+/* What a file counts for: its descriptors, or among copies, its bytes. */
+static size_t weight_of(const struct file *file, bool of_copies)
 {
     if (file->descriptor < 0 || file->handle < FILE_FIRST_OPENED)
         return 0;
-    if (holdings->of_copies)
+    if (of_copies)
         return file->is_copy ? file->identity.size : 0;
-    return 1 + (uint64_t)(file->root >= 0);
-}
-
-static uint64_t held_by(const struct holdings *holdings, uint64_t tenant)
-{
-    return (uintptr_t)map_get(&holdings->by_tenant, tenant);
+    return 1 + (size_t)(file->root >= 0);
 }
 
 static struct holdings count_holdings(const struct files *files, bool of_copies)
 {
-    struct holdings holdings = {of_copies};
+    struct holdings holdings = {0};
     const struct file *file;
 
     map_for_each(&files->by_handle, file) {
-        uint64_t weight = weight_of(&holdings, file);
-
-        if (weight > 0)
-            map_set(&holdings.by_tenant, file->tenant,
-                    (void *)(held_by(&holdings, file->tenant) + weight));
-        holdings.total += weight;
+        if (weight_of(file, of_copies) > 0)
+            holdings_change(&holdings, file->tenant, (ssize_t)weight_of(file, of_copies));
     }
     return holdings;
 }
@@ -159,8 +145,8 @@ static bool is_less_needed(const struct files *files, const struct holdings *hol
 {
     if (is_in_use(files, file) != is_in_use(files, other))
         return is_in_use(files, other);
-    if (held_by(holdings, file->tenant) != held_by(holdings, other->tenant))
-        return held_by(holdings, file->tenant) > held_by(holdings, other->tenant);
+    if (holdings_of(holdings, file->tenant) != holdings_of(holdings, other->tenant))
+        return holdings_of(holdings, file->tenant) > holdings_of(holdings, other->tenant);
     if (awaits_naming(files, file) != awaits_naming(files, other))
         return awaits_naming(files, other);
     return file->last_used < other->last_used;
@@ -169,20 +155,19 @@ static bool is_less_needed(const struct files *files, const struct holdings *hol
 /* Returns the weight of the file that it closed, or 0 if none is open. */
 static uint64_t close_least_needed(struct files *files, bool of_copies)
 {
-    struct holdings holdings = count_holdings(files, of_copies);
+    CLEANUP(holdings_deinit) struct holdings holdings = count_holdings(files, of_copies);
     struct file *victim = NULL;
     struct file *file;
 
     map_for_each(&files->by_handle, file) {
-        if (weight_of(&holdings, file) > 0 &&
+        if (weight_of(file, of_copies) > 0 &&
             (!victim || is_less_needed(files, &holdings, file, victim)))
             victim = file;
     }
-    map_deinit(&holdings.by_tenant);
     if (!victim)
         return 0;
 
-    uint64_t weight = weight_of(&holdings, victim);
+    uint64_t weight = weight_of(victim, of_copies);
     files->incidents->counts[LOSS_FILE_TABLE_FULL] += awaits_naming(files, victim);
     close_file(files, victim);
     closer_flush(&files->closer);
@@ -191,11 +176,10 @@ static uint64_t close_least_needed(struct files *files, bool of_copies)
 
 bool files_make_room_for_copy(struct files *files, uint64_t tenant, uint64_t size, uint64_t limit)
 {
-    struct holdings holdings = count_holdings(files, true);
-    uint64_t own = held_by(&holdings, tenant);
-    uint64_t share = limit / (holdings.by_tenant.count + (own == 0));
+    CLEANUP(holdings_deinit) struct holdings holdings = count_holdings(files, true);
+    uint64_t own = holdings_of(&holdings, tenant);
+    uint64_t share = limit / (holdings.by_holder.count + (own == 0));
 
-    map_deinit(&holdings.by_tenant);
     if (size > limit)
         return false;
 

@@ -27,11 +27,24 @@ const char *tenants_name(const struct process *process)
     return process->program ? text_base_name(process->program) : "unknown";
 }
 
+struct tenant_labels tenants_labels(const struct process *process, uint32_t user)
+{
+    const struct process_labels *read = process->labels;
+
+    return (struct tenant_labels){
+        .program = tenants_name(process),
+        .cgroup = read ? read->cgroup.cgroup : NULL,
+        .container_id = read ? read->cgroup.container_id : NULL,
+        .user = user,
+    };
+}
+
 uint64_t tenants_key(const struct process *process, uint32_t user)
 {
-    if (user != 0 && !is_in_service(process))
-        return user;
+    struct tenant_labels labels = tenants_labels(process, user);
+    struct tenant_name tenant = tenant_name(&labels);
 
-    const char *name = tenants_name(process);
-    return 1ULL << 32 | hash_bytes(name, strlen(name));
+    if (strcmp(tenant.text, "user 0") == 0)
+        return 2ULL << 32 | hash_bytes(labels.program, strlen(labels.program));
+    return 1ULL << 32 | hash_bytes(tenant.text, strlen(tenant.text));
 }

@@ -1,12 +1,19 @@
 /*
- * Whose share of the workers and inspectors a process draws on. A tenant is a service, or outside
- * one, a user. Each of root's programs outside a service is a tenant of its own.
+ * Whose share of the collector and the inspectors a process draws on. lib/profile/tenant.h says
+ * what a tenant is. Until its cgroup has been read, a process counts as its user's.
  */
 #pragma once
 
 #include "daemon/collector/process/processes.h"
+#include "lib/profile/tenant.h"
 
-/* Never 0. */
+/* The texts are the process's. */
+struct tenant_labels tenants_labels(const struct process *process, uint32_t user);
+
+/*
+ * Never 0. Root is trusted not to multiply itself, so outside a service or container, each of its
+ * programs has a key of its own.
+ */
 uint64_t tenants_key(const struct process *process, uint32_t user);
 
 /* The process's service label, as far as it is known yet. */

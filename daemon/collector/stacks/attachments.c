@@ -42,9 +42,11 @@ static size_t list(struct attachments *attachments, const char *path,
     return attachments->interpreters.count;
 }
 
-struct runtime_process attachments_describe(const struct process_runtime *own)
+struct runtime_process attachments_describe(const struct stacks *stacks)
 {
-    struct runtime_process process = {own->attachment.facts.runtime, own->mark};
+    const struct process_runtime *own = stacks->process->runtime;
+    struct runtime_process process = {own->attachment.facts.runtime, own->mark,
+                                      stacks_tenant(stacks)};
 
     runtimes[process.runtime]->attach(&own->attachment, &process);
     return process;
@@ -70,7 +72,7 @@ void attachments_meet(struct attachments *attachments, struct stacks *stacks,
 
     if (facts->is_walkable && stacks->record.runtime_mark != mark &&
         !stacks->work.has_taught_runtime && stacks->origin != STACKS_GIVEN) {
-        struct runtime_process entry = attachments_describe(process->runtime);
+        struct runtime_process entry = attachments_describe(stacks);
 
         kernel_map_set(&attachments->processes_map, &stacks->record.lineage, &entry);
         stacks->work.has_taught_runtime = true;

@@ -29,7 +29,7 @@ void attachments_meet(struct attachments *attachments, struct stacks *stacks,
                       const struct mapping *mapping, const struct file *file);
 
 /* What a walker needs. The runtime must be walkable. */
-struct runtime_process attachments_describe(const struct process_runtime *own);
+struct runtime_process attachments_describe(const struct stacks *stacks);
 
 /* Has the runtime check finished stacks. Counts and reports what kept them from having its frames.
  */

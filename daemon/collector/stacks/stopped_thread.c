@@ -117,9 +117,8 @@ static struct runtime_stopped_walk plan_walk(const struct stacks *stacks)
     const struct sample_record *record = &stacks->record;
 
     return (struct runtime_stopped_walk){
-        .process = attachments_describe(stacks->process->runtime),
+        .process = attachments_describe(stacks),
         .lineage = record->lineage,
-        .tenant = task_tenant(&record->task),
         .thread_pointer = record->thread_pointer,
         .stack_pointer = stacks->user_frames.count > 0 ? stacks->user_frames.items[0].stack_pointer
                                                        : record->state.registers[ARCH_SP],

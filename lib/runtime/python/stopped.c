@@ -34,7 +34,7 @@ static void copy_code(const struct python_walk *walk, struct runtime_stopped_wal
         .line_table_size = table->size <= PYTHON_LINE_TABLE_LIMIT ? table->size : 0,
     };
     struct function_record record = {.key = walk->key,
-                                     .tenant = stopped->tenant,
+                                     .tenant = stopped->process.tenant,
                                      .runtime = RUNTIME_PYTHON,
                                      .size = (uint32_t)(sizeof(code) + code.line_table_size)};
     AUTO_FREE char *lines = memory_zeroed(code.line_table_size + 1, 1);

@@ -4,10 +4,9 @@
 
 #include "lib/base/memory.h"
 
-const struct gpu_tenant *gpu_budget_tenant_of(const struct gpu_budget *budget,
-                                              const struct task_identity *task)
+const struct gpu_tenant *gpu_budget_tenant_of(const struct gpu_budget *budget, uint64_t key)
 {
-    return map_get(&budget->tenants, task_tenant(task));
+    return map_get(&budget->tenants, key);
 }
 
 const struct gpu_tenant *gpu_budget_largest_tenant(const struct gpu_budget *budget)
@@ -22,14 +21,13 @@ const struct gpu_tenant *gpu_budget_largest_tenant(const struct gpu_budget *budg
     return largest;
 }
 
-void gpu_account_init(struct gpu_account *account, struct gpu_budget *budget,
-                      const struct task_identity *task)
+void gpu_account_init(struct gpu_account *account, struct gpu_budget *budget, uint64_t key)
 {
-    struct gpu_tenant *tenant = map_get(&budget->tenants, task_tenant(task));
+    struct gpu_tenant *tenant = map_get(&budget->tenants, key);
 
     if (!tenant) {
         tenant = NEW(struct gpu_tenant);
-        *tenant = (struct gpu_tenant){budget, task_tenant(task)};
+        *tenant = (struct gpu_tenant){budget, key};
         map_set(&budget->tenants, tenant->key, tenant);
     }
     tenant->client_count++;
@@ -48,6 +46,15 @@ void gpu_account_deinit(struct gpu_account *account)
     if (tenant->budget->tenants.count == 0)
         map_deinit(&tenant->budget->tenants);
     free(tenant);
+}
+
+void gpu_account_move(struct gpu_account *account, uint64_t key)
+{
+    struct gpu_account old = *account;
+
+    gpu_account_init(account, old.tenant->budget, key);
+    gpu_account_set(account, old.bytes);
+    gpu_account_deinit(&old);
 }
 
 void gpu_account_set(struct gpu_account *account, size_t bytes)

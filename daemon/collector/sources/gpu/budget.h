@@ -21,7 +21,7 @@ struct gpu_budget {
     size_t bytes;
 };
 
-/* The clients that have one cgroup and one user. */
+/* The clients that have one key (process/tenants.h). */
 struct gpu_tenant {
     struct gpu_budget *budget;
     uint64_t key;
@@ -38,15 +38,16 @@ struct gpu_account {
 };
 
 /* NULL if it has no client. */
-const struct gpu_tenant *gpu_budget_tenant_of(const struct gpu_budget *budget,
-                                              const struct task_identity *task);
+const struct gpu_tenant *gpu_budget_tenant_of(const struct gpu_budget *budget, uint64_t key);
 
 /* Shares are equal, so this is the one furthest over its own. NULL if there is none. */
 const struct gpu_tenant *gpu_budget_largest_tenant(const struct gpu_budget *budget);
 
-void gpu_account_init(struct gpu_account *account, struct gpu_budget *budget,
-                      const struct task_identity *task);
+void gpu_account_init(struct gpu_account *account, struct gpu_budget *budget, uint64_t key);
 void gpu_account_deinit(struct gpu_account *account);
+
+/* Charges it to this tenant from now on. */
+void gpu_account_move(struct gpu_account *account, uint64_t key);
 
 void gpu_account_set(struct gpu_account *account, size_t bytes);
 

@@ -24,9 +24,9 @@ struct gpu_client *gpu_clients_find(const struct gpu_clients *clients,
                                                                                          : NULL;
 }
 
-static bool has_room(const struct gpu_clients *clients, const struct task_identity *task)
+static bool has_room(const struct gpu_clients *clients, uint64_t key)
 {
-    const struct gpu_tenant *tenant = gpu_budget_tenant_of(&clients->budget, task);
+    const struct gpu_tenant *tenant = gpu_budget_tenant_of(&clients->budget, key);
     bool has_few = !tenant || tenant->client_count < FEW_CLIENTS;
 
     return clients->by_id.count < (has_few ? HARD_CLIENT_LIMIT : CLIENT_LIMIT);
@@ -36,15 +36,16 @@ struct gpu_client *gpu_clients_meet(struct gpu_clients *clients, const struct ta
                                     struct process *process, uint64_t now)
 {
     struct gpu_client *client = gpu_clients_find(clients, task);
+    uint64_t tenant = tenants_key(process, task->user);
 
-    if (!client && has_room(clients, task)) {
+    if (!client && has_room(clients, tenant)) {
         struct gpu_client *earlier = map_get(&clients->by_pid, task->pid);
 
         if (earlier && !earlier->ended_at)
             earlier->ended_at = now;
         client = NEW(struct gpu_client);
         client->id = ++clients->last_id;
-        gpu_account_init(&client->account, &clients->budget, task);
+        gpu_account_init(&client->account, &clients->budget, tenant);
         map_set(&clients->by_id, client->id, client);
         map_set(&clients->by_pid, task->pid, client);
     }
@@ -76,6 +77,10 @@ void gpu_client_check_life(struct gpu_client *client, const struct processes *pr
     if (!client->ended_at && (has_successor || has_flushed || has_died ||
                               (kill((pid_t)client->task.pid, 0) && errno == ESRCH)))
         client->ended_at = now;
+
+    /* Its cgroup is read only with its first sample. */
+    if (client->process->labels)
+        gpu_account_move(&client->account, tenants_key(client->process, client->task.user));
 }
 
 void gpu_client_attach(struct gpu_client *client, struct gpu_buffer buffer, uint64_t now)

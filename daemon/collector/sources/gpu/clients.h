@@ -26,7 +26,7 @@ struct gpu_client *gpu_clients_find(const struct gpu_clients *clients,
 struct gpu_client *gpu_clients_meet(struct gpu_clients *clients, const struct task_identity *task,
                                     struct process *process, uint64_t now);
 
-/* Notes that its process has ended, if it has. */
+/* Notes that its process has ended, if it has, and whose it is. */
 void gpu_client_check_life(struct gpu_client *client, const struct processes *processes,
                            uint64_t now);
 

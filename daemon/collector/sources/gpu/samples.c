@@ -36,7 +36,7 @@ static void teach_code(struct functions *functions, const struct gpu_client *cli
     copy_string(&copy.file, &parts, code, GPU_CODE_FILE);
 
     struct function_record record = {.key = own_key(client, key),
-                                     .tenant = task_tenant(&client->task),
+                                     .tenant = client->account.tenant->key,
                                      .runtime = GPU_RUNTIME,
                                      .size = (uint32_t)(sizeof(copy) + copy.line_table_size)};
     AUTO_BUFFER struct buffer bytes = {0};

@@ -296,7 +296,24 @@ TEST(a_flood_takes_only_part_of_a_turn_and_holds_no_slice_open)
     finish(&bench);
 }
 
-RUN_TESTS(CASE(definitions_are_bounded), CASE(launches_that_get_no_work_are_bounded),
+TEST(a_job_is_charged_to_its_true_tenant_once_its_cgroup_is_known)
+{
+    struct bench bench;
+
+    begin(&bench, 0);
+    struct gpu_client *first = add_job(&bench, 2, "hog")->client;
+    struct gpu_client *second = add_job(&bench, 3, "hog")->client;
+    assert_ptr_not_equal(first->account.tenant, second->account.tenant);
+
+    cgroup_labels_parse("0::/user.slice/user-2.slice/other", &second->process->labels->cgroup);
+    take_turn(&bench, SECOND);
+    assert_ptr_equal(first->account.tenant, second->account.tenant);
+    assert_int_equal(first->account.tenant->bytes, first->account.bytes + second->account.bytes);
+    finish(&bench);
+}
+
+RUN_TESTS(CASE(a_job_is_charged_to_its_true_tenant_once_its_cgroup_is_known),
+          CASE(definitions_are_bounded), CASE(launches_that_get_no_work_are_bounded),
           CASE(work_that_has_no_launch_is_bounded), CASE(amounts_and_unsettled_gaps_are_bounded),
           CASE(the_history_of_samples_is_bounded), CASE(range_names_go_first_and_come_back),
           CASE(eight_ranks_with_thousands_of_paths_lose_nothing_though_another_reader_comes),
