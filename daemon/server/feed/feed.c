@@ -2,6 +2,9 @@
 
 #include "lib/base/clock.h"
 #include "lib/history/catalog.h"
+#include "lib/profile/builder.h"
+#include "lib/profile/costs.h"
+#include "lib/profile/shares.h"
 
 /* Requests begin on this grid, which bounds the number of slices and gives a cut time to arrive. */
 #define CUT_GRID (50 * MILLISECOND)
@@ -15,6 +18,13 @@
 
 /* What has arrived is fresh if it is no older than a slice that did not grow. */
 #define FRESH (1200 * MILLISECOND)
+
+/* Names and inlined functions are added after the collector's own budget. */
+#define SLICE_BYTE_LIMIT (16U << 20)
+
+/* A slice for subscriptions may take half of what their unmerged ones leave of this. */
+#define BACKLOG_BYTE_LIMIT (2 * SLICE_BYTE_LIMIT)
+#define LEAST_SLICE_BYTES (64U << 10)
 
 void feed_init(struct feed *feed, struct capture *capture, struct capture_settings *settings,
                struct history *history)
@@ -52,7 +62,31 @@ static void swap_labels(struct user_labels *left, struct user_labels *right)
     *right = other;
 }
 
-static void publish(struct feed *feed, const struct capture_slice *slice)
+/* Returns a reference to the slice, or to a smaller copy. */
+static struct profile *fit_slice(struct profile *slice, size_t room, const char *resource)
+{
+    size_t bytes = profile_bytes(slice);
+    if (bytes <= room)
+        return profile_retain(slice);
+
+    struct profile *smaller = profile_shrink(
+        slice, (struct profile_budget){profile_weight(slice) * room / bytes, resource});
+    return smaller ? profile_seal(smaller) : profile_retain(slice);
+}
+
+static size_t room_for_lending(struct feed *feed)
+{
+    uint64_t backlog = 0;
+
+    pthread_mutex_lock(&feed->lock);
+    vector_for_each(&feed->subscriptions, subscription)
+        backlog = MAXIMUM(backlog, feed->lent_bytes - (*subscription)->returned_bytes);
+    pthread_mutex_unlock(&feed->lock);
+    return MAXIMUM((BACKLOG_BYTE_LIMIT - MINIMUM(backlog, BACKLOG_BYTE_LIMIT)) / 2,
+                   LEAST_SLICE_BYTES);
+}
+
+static void publish(struct feed *feed, const struct capture_slice *slice, struct profile *lent)
 {
     pthread_mutex_lock(&feed->lock);
     recent_add(&feed->recent, slice);
@@ -70,15 +104,27 @@ static void publish(struct feed *feed, const struct capture_slice *slice)
     feed->interpreters.count = 0;
     vector_append(&feed->interpreters, slice->interpreters->items, slice->interpreters->count);
 
+    feed->lent_bytes += profile_bytes(lent);
     vector_for_each(&feed->subscriptions, entry) {
         struct subscription *subscription = *entry;
 
         if (slice->end > subscription->begin && slice->begin < subscription->end)
-            vector_push(&subscription->arrived, profile_retain(slice->profile));
+            vector_push(&subscription->arrived, profile_retain(lent));
         subscription->is_complete = slice->end >= subscription->end;
     }
     pthread_cond_broadcast(&feed->changed);
     pthread_mutex_unlock(&feed->lock);
+}
+
+void feed_add(struct feed *feed, struct capture_slice slice)
+{
+    AUTO_PROFILE struct profile *kept = fit_slice(slice.profile, SLICE_BYTE_LIMIT, "a slice");
+    AUTO_PROFILE struct profile *lent =
+        fit_slice(kept, room_for_lending(feed), "the queue for waiting requests");
+
+    overruns_add(&feed->overruns, lent, NULL, clock_now());
+    slice.profile = kept;
+    publish(feed, &slice, lent);
 }
 
 static void close_window(struct feed *feed)
@@ -125,8 +171,7 @@ int feed_run(struct feed *feed)
             close_window(feed);
         else if (recent_is_crowded(&feed->recent))
             join_slices(feed);
-        overruns_add(&feed->overruns, slice.profile, NULL, clock_now());
-        publish(feed, &slice);
+        feed_add(feed, slice);
         profile_release(slice.profile);
         if (slice.ends_window)
             close_window(feed);
@@ -359,6 +404,7 @@ int feed_subscribe(struct feed *feed, struct subscription *subscription, uint64_
     pthread_mutex_lock(&feed->lock);
     uint64_t begin = (clock_now() + CUT_GRID * 3 / 2) / CUT_GRID * CUT_GRID;
     *subscription = (struct subscription){.begin = begin, .end = begin + duration, .rate = rate};
+    subscription->taken_bytes = subscription->returned_bytes = feed->lent_bytes;
 
     bool raises_rate = rate > feed->settings->rate;
     vector_push(&feed->subscriptions, subscription);
@@ -397,11 +443,13 @@ int feed_wait(struct feed *feed, struct subscription *subscription, struct profi
     ask_for_end_if_near(feed, subscription);
 
     pthread_mutex_lock(&feed->lock);
+    subscription->returned_bytes = subscription->taken_bytes;
     if (!subscription->is_complete && !feed->has_ended && subscription->arrived.count == 0)
         pthread_cond_clockwait(&feed->changed, &feed->lock, CLOCK_MONOTONIC, &deadline);
 
     vector_append(list, subscription->arrived.items, subscription->arrived.count);
     subscription->arrived.count = 0;
+    subscription->taken_bytes = feed->lent_bytes;
 
     if (subscription->is_complete)
         result = 0;

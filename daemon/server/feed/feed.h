@@ -25,6 +25,10 @@ struct subscription {
     bool has_asked_for_end;
     bool is_complete;
     struct profile_list arrived;
+    /* The feed's `lent_bytes` as of the slices that it has taken, and those it has finished with.
+     */
+    uint64_t taken_bytes;
+    uint64_t returned_bytes;
 };
 
 struct feed_report {
@@ -57,6 +61,8 @@ struct feed {
     pthread_cond_t changed;
     struct recent recent;
     VECTOR(struct subscription *) subscriptions;
+    /* The sizes of all slices so far, as subscriptions got them. */
+    uint64_t lent_bytes;
     struct profile_summary summary;
     struct collector_status collector;
     struct interpreter_list interpreters;
@@ -79,6 +85,9 @@ void feed_init(struct feed *feed, struct capture *capture, struct capture_settin
 
 /* Returns once every window has been saved, and has had a chance to be pushed. */
 void feed_deinit(struct feed *feed);
+
+/* Gives a slice to the last minute and the subscriptions, as feed_run does with each. */
+void feed_add(struct feed *feed, struct capture_slice slice);
 
 /* Receives until the capture ends. Returns 0 if it was stopped, and an error if it broke. */
 int feed_run(struct feed *feed);
@@ -127,6 +136,7 @@ void feed_unsubscribe(struct feed *feed, struct subscription *subscription);
 
 /*
  * Waits a moment, and moves what has arrived to `list`. Returns 1 if more is to come, 0 if that was
- * all, -ESHUTDOWN if the capture has ended, and -ETIMEDOUT if it has stalled.
+ * all, -ESHUTDOWN if the capture has ended, and -ETIMEDOUT if it has stalled. Release the
+ * slices before the next call. They have less detail while any subscription is far behind.
  */
 int feed_wait(struct feed *feed, struct subscription *subscription, struct profile_list *list);

@@ -3,6 +3,7 @@ import json
 import os
 import re
 import signal
+import socket
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -16,7 +17,7 @@ from support.tenants.varied import start_varied
 
 MEBIBYTE = 1 << 20
 # What docs/daemon.md gives all answers together.
-BUDGET = 244 * MEBIBYTE
+BUDGET = 256 * MEBIBYTE
 OTHER_USER = 61001
 
 
@@ -114,8 +115,10 @@ def test_history_is_not_read_for_clients_that_have_gone_nor_after_sigterm(
     # Two were at work, each for at most a second more.
     assert not outcomes and cpu_seconds(pid) - hung_up_at < 2
 
+    # One that only stops sending has not gone.
     with send_request(daemon.address, "/profile?from=-1h") as client:
-        work_for(0.2)
+        client.shutdown(socket.SHUT_WR)
+        work_for(1)
         daemon.process.send_signal(signal.SIGTERM)
         assert client.recv(100).startswith(b"HTTP/1.1 503")
     assert daemon.process.wait(10) == 0

@@ -3,8 +3,10 @@
 #include <sys/socket.h>
 
 #include "daemon/server/api/fitting.h"
+#include "daemon/server/api/future.h"
 #include "lib/base/text.h"
 #include "tests/unit/support/profiles.h"
+#include "tests/unit/support/tenants.h"
 #include "tests/unit/support/test.h"
 
 #define NEIGHBOUR_LINE "neighbour;main;serve;parse 7\n"
@@ -64,6 +66,8 @@ static void trial_init(struct trial *trial, size_t stack_count)
 {
     *trial = (struct trial){.query.format = format_by_name("folded")};
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, trial->sockets), 0);
+    assert_int_equal(
+        history_create(&(struct history_settings){0}, 0, 0, &trial->feed.keeper.history), 0);
     api_init(&trial->api, &trial->feed);
     replies_init(&trial->replies);
     trial->exchange = (struct exchange){&trial->replies, trial->sockets[0], .status = HTTP_OK};
@@ -80,6 +84,7 @@ static void trial_deinit(struct trial *trial)
     vector_deinit(&trial->exchange.headers);
     replies_deinit(&trial->replies);
     api_deinit(&trial->api);
+    history_destroy(trial->feed.keeper.history);
     close(trial->sockets[0]);
     cleanup_descriptor(&trial->sockets[1]);
 }
@@ -198,6 +203,60 @@ TEST(writing_ends_when_the_client_hangs_up)
     }
 }
 
+TEST(a_client_that_only_stops_sending_is_still_answered)
+{
+    AUTO_TRIAL struct trial trial;
+
+    trial_init(&trial, 1);
+    trial.request.began_at -= SECOND;
+    assert_int_equal(shutdown(trial.sockets[1], SHUT_WR), 0);
+    assert_true(request_run(&trial.request, write_answer, &trial));
+}
+
+/* Of 64 requests from one client, each of which wants about 2 MiB. */
+TEST(a_waiting_request_is_cut_to_its_share_and_not_refused)
+{
+    AUTO_TRIAL struct trial trial;
+    struct ticket others[QUEUE_WAITING_LIMIT - 1];
+
+    trial_init(&trial, 250);
+    trial.request.ticket.is_for_future = true;
+    for (size_t i = 0; i < ARRAY_SIZE(others); i++) {
+        others[i] = (struct ticket){trial.request.ticket.client, true};
+        assert_int_equal(queue_join(&trial.api.queue, &others[i]), 0);
+    }
+    assert_true(future_keep(&trial.request, &trial.current.profile));
+    assert_true(profile_bytes(trial.current.profile) <=
+                BUDGET_SHARED_WAITING / QUEUE_WAITING_LIMIT);
+
+    assert_true(request_run(&trial.request, write_answer, &trial));
+    AUTO_FREE char *body = read_body(&trial.exchange);
+    assert_int_equal(add_up(body), 250 + 7);
+    assert_non_null(strstr(body, NEIGHBOUR_LINE));
+    for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+        queue_leave(&trial.api.queue, &others[i]);
+}
+
+TEST(two_scrapers_keep_30_seconds_of_a_large_ordinary_host)
+{
+    AUTO_TRIAL struct trial trial;
+    AUTO_PROFILE struct profile *merged = test_profile_create();
+    uint64_t seed = 1;
+
+    trial_init(&trial, 1);
+    test_tenant_add(merged, (struct test_tenant){"large", 0, .depth = 20}, 3 * 75000, &seed);
+    assert_true(merged->totals.count > 3 * 65000);
+
+    struct ticket other = {trial.request.ticket.client + 1, true};
+    assert_int_equal(queue_join(&trial.api.queue, &other), 0);
+    trial.request.ticket.is_for_future = true;
+    assert_true(future_keep(&trial.request, &merged));
+    assert_int_equal(merged->overruns.count, 1);
+    assert_int_equal(queue_hold(&trial.api.queue, &other, trial.request.ticket.held),
+                     trial.request.ticket.held);
+    queue_leave(&trial.api.queue, &other);
+}
+
 TEST(a_stop_refuses_work_with_503)
 {
     AUTO_TRIAL struct trial trial;
@@ -211,4 +270,8 @@ TEST(a_stop_refuses_work_with_503)
 RUN_TESTS(CASE(a_cut_takes_detail_from_the_largest_tenant_and_time_from_none),
           CASE(an_answer_that_outgrows_a_small_lane_moves_and_loses_nothing),
           CASE(a_call_tree_too_large_for_any_lane_is_cut_and_keeps_its_time),
-          CASE(writing_ends_when_the_client_hangs_up), CASE(a_stop_refuses_work_with_503))
+          CASE(writing_ends_when_the_client_hangs_up),
+          CASE(a_client_that_only_stops_sending_is_still_answered),
+          CASE(a_waiting_request_is_cut_to_its_share_and_not_refused),
+          CASE(two_scrapers_keep_30_seconds_of_a_large_ordinary_host),
+          CASE(a_stop_refuses_work_with_503))
