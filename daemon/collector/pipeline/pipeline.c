@@ -135,11 +135,6 @@ static void finish_sample(struct pipeline *pipeline, struct sample *sample)
     sample_deinit(sample);
 }
 
-static uint64_t tenant_of(const struct sample *sample)
-{
-    return task_tenant(&sample->stacks->record.task);
-}
-
 /* Each tenant keeps its oldest samples, up to an equal share. */
 static void thin_out(struct pipeline *pipeline)
 {
@@ -148,11 +143,13 @@ static void thin_out(struct pipeline *pipeline)
     size_t kept = 0;
 
     vector_for_each(&pipeline->waiting, sample)
-        holdings_change(&all, tenant_of(sample), (ssize_t)sample->size);
+        holdings_change(&all, stacks_tenant(sample->stacks), (ssize_t)sample->size);
 
     vector_for_each(&pipeline->waiting, sample) {
-        holdings_change(&older, tenant_of(sample), (ssize_t)sample->size);
-        if (holdings_of(&older, tenant_of(sample)) <= WAITING_SIZE_LIMIT / all.by_holder.count) {
+        uint64_t tenant = stacks_tenant(sample->stacks);
+
+        holdings_change(&older, tenant, (ssize_t)sample->size);
+        if (holdings_of(&older, tenant) <= WAITING_SIZE_LIMIT / all.by_holder.count) {
             pipeline->waiting.items[kept++] = *sample;
             continue;
         }

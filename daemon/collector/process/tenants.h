@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/collector/process/processes.h"
+#include "daemon/collector/process/process.h"
 #include "lib/profile/tenant.h"
 
 /* The texts are the process's. */
