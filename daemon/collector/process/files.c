@@ -178,7 +178,7 @@ bool files_make_room_for_copy(struct files *files, uint64_t tenant, uint64_t siz
 {
     CLEANUP(holdings_deinit) struct holdings holdings = count_holdings(files, true);
     uint64_t own = holdings_of(&holdings, tenant);
-    uint64_t share = limit / (holdings.by_holder.count + (own == 0));
+    uint64_t share = limit / MAXIMUM(holdings.by_holder.count + (own == 0), 1UL);
 
     if (size > limit)
         return false;
