@@ -1,8 +1,10 @@
 /*
- * Usage: mapper CHILDREN SECONDS. Maps its own file 8,000 times as code, and forks children that
- * each map it once more, so that no two have the same mappings. They then take turns to spin.
+ * Usage: mapper CHILDREN SECONDS. Maps 8,000 empty files as code, and forks children that each
+ * map one more, so that no two have the same mappings. They then take turns to spin.
  */
-#include <fcntl.h>
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -22,10 +24,13 @@ static double now(void)
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-static void map_code(int file)
+static void map_code(void)
 {
+    int file = memfd_create("code", 0);
+
     if (mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, file, 0) == MAP_FAILED)
         abort();
+    close(file);
 }
 
 /* Whoever reads the byte has the turn. */
@@ -44,16 +49,15 @@ static void take_turns(const int baton[2], double end)
 
 int main(int count, char **arguments)
 {
-    int file = open("/proc/self/exe", O_RDONLY);
     int baton[2];
 
-    if (count != 3 || file < 0 || pipe(baton))
+    if (count != 3 || pipe(baton))
         return 2;
 
     /* The pauses keep the kernel's ring of records from filling. */
     double end = now() + strtod(arguments[2], NULL);
     for (int i = 0; i < MAPPING_COUNT; i++) {
-        map_code(file);
+        map_code();
         if (i % 50 == 0)
             usleep(3000);
     }
@@ -61,7 +65,7 @@ int main(int count, char **arguments)
     for (long left = strtol(arguments[1], NULL, 10); left > 0; left--) {
         if (fork() == 0) {
             prctl(PR_SET_PDEATHSIG, SIGKILL);
-            map_code(file);
+            map_code();
             take_turns(baton, end);
             _exit(0);
         }

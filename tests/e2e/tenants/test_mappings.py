@@ -15,7 +15,7 @@ def cpu_seconds_of_children():
 @pytest.mark.statistical
 def test_short_lived_neighbours_of_a_tenant_with_many_mappings(start_daemon, start, scratch, chain):
     daemon = start_daemon("--hz", "199")
-    hog = start_mapper(start, scratch, seconds=14)
+    hog = start_mapper(start, scratch, seconds=12)
     named = "mapper went over its share of the memory for mappings"
     wait_until(lambda: named in daemon.log, "the tenant is named")
 

@@ -2,6 +2,6 @@
 from support.workloads import compile_workload
 
 
-def start_mapper(start, directory, children=200, seconds=600):
+def start_mapper(start, directory, children=150, seconds=600):
     """Its service is "mapper". It keeps one core busy, and a child costs the kernel about 2 MB."""
     return start(compile_workload("mapper.c", directory / "mapper"), children, seconds)
