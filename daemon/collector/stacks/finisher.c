@@ -85,17 +85,26 @@ static bool is_runtime_in_doubt(const struct stacks *stacks)
 static bool open_first_files(struct finisher *finisher, const struct stacks *stacks)
 {
     const struct mapping_list *mappings = &stacks->process->space->current;
+    const struct mapped_file *last = NULL;
+    size_t file_count = 0;
     bool is_ready = true;
 
     if (!is_runtime_in_doubt(stacks))
         return true;
 
     vector_for_each(mappings, mapping) {
-        if (mapping->since <= stacks->record.time &&
-            (mappings->count <= EAGER_MAPPING_LIMIT ||
-             attachments_is_likely(stacks->process, mapping)))
-            is_ready &= lookups_need_file(finisher->lookups, stacks->process, &stacks->record,
-                                          mapping, mapping->begin);
+        if (mapping->since > stacks->record.time ||
+            (mappings->count > EAGER_MAPPING_LIMIT &&
+             !attachments_is_likely(stacks->process, mapping)))
+            continue;
+
+        /* A process may map its program thousands of times. */
+        file_count += mapping->file != last;
+        last = mapping->file;
+        if (file_count > EAGER_MAPPING_LIMIT)
+            break;
+        is_ready &= lookups_need_file(finisher->lookups, stacks->process, &stacks->record, mapping,
+                                      mapping->begin);
     }
     return is_ready;
 }
