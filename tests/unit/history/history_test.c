@@ -325,7 +325,7 @@ static void check_crowded_windows(struct trial *trial, struct test_tenant hog, u
     struct history_query query = {ALWAYS, UINT64_MAX};
 
     assert_int_equal(history_read(trial->history, &query, &all, &covered), 0);
-    assert_int_equal(test_tenant_remains(all, hog).samples, trial->windows.count * hog_samples);
+    assert_int_equal(test_tenant_remains(all, hog).samples, hog_samples);
     test_tenant_assert_untouched(all, neighbour, trial->windows.count * 10);
     assert_non_null(overruns);
     assert_int_equal(test_tenant_cut(overruns, "hog"), cut);
@@ -337,10 +337,11 @@ TEST(a_rollup_that_replaces_its_parts_cuts_the_tenant_that_makes_it_too_large)
     AUTO_TRIAL struct trial trial;
 
     begin_trial(&trial, 7 * DAY, 1 << 30);
-    for (int i = 0; i < 3; i++)
-        add_crowded_window(&trial, hog, 600, 30 * SECOND);
+    add_crowded_window(&trial, hog, 550, 30 * SECOND);
+    add_crowded_window(&trial, hog, 550, 30 * SECOND);
+    add_crowded_window(&trial, hog, 0, 30 * SECOND);
     assert_int_equal(history_status(trial.history).rollups, 1);
-    check_crowded_windows(&trial, hog, 600, CUT_OUTER_FRAMES);
+    check_crowded_windows(&trial, hog, 2 * 550, CUT_OUTER_FRAMES);
 }
 
 /* With this little room, a window's allowance is its least, 512 KiB, and a rollup's is 128 KiB. */
@@ -358,7 +359,7 @@ TEST(one_tenant_cannot_push_the_others_past_off_the_disk)
     assert_true(history_status(trial.history).disk_bytes * 8 > SMALL_ROOM);
     while (trial.windows.count < 8)
         add_crowded_window(&trial, hog, 10000, 30 * SECOND);
-    check_crowded_windows(&trial, hog, 10000, CUT_THREAD_LABELS);
+    check_crowded_windows(&trial, hog, 8 * 10000, CUT_THREAD_LABELS);
 }
 
 /* The n-th service has 1/n of the first one's samples. */
