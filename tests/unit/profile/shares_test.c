@@ -145,6 +145,18 @@ TEST(only_a_tenant_far_over_its_part_of_the_work_is_a_flooder)
     assert_int_equal(cut_as_flooder(runaway, 100, 0), CUT_OUTER_FRAMES);
 }
 
+TEST(a_tenant_that_has_been_cut_stays_a_flooder_on_an_idle_host)
+{
+    AUTO_PROFILE struct profile *profile = test_profile_create();
+    uint64_t seed = 1;
+
+    test_tenant_add(profile, (struct test_tenant){"hog", 1001, .depth = 100}, 500, &seed);
+    profile_fit(profile, BUDGET, "a test");
+    assert_true(profile_weight(profile) > BUDGET / 10);
+    profile_stem_flood(profile, BUDGET / 10, "a test");
+    assert_true(profile_weight(profile) <= BUDGET / 10);
+}
+
 TEST(a_tenant_with_under_half_of_the_weight_is_no_flooder)
 {
     AUTO_PROFILE struct profile *profile = test_profile_create();
@@ -269,6 +281,7 @@ RUN_TESTS(CASE(thread_labels_go_first),
           CASE(a_tenant_gains_nothing_by_having_thousands_of_programs),
           CASE(merging_never_passes_the_limit_or_loses_time),
           CASE(only_a_tenant_far_over_its_part_of_the_work_is_a_flooder),
+          CASE(a_tenant_that_has_been_cut_stays_a_flooder_on_an_idle_host),
           CASE(a_tenant_with_under_half_of_the_weight_is_no_flooder),
           CASE(every_user_of_a_cut_service_still_sees_its_own_time),
           CASE(a_service_gains_nothing_by_having_endless_users),
