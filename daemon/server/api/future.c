@@ -58,15 +58,13 @@ static size_t held_bytes(const struct profile *profile)
     return profile_bytes(profile) + slots * sizeof(struct hash_slot);
 }
 
+/* It takes no turn, since slices would pile up behind the files of history. */
 static void cut_to(struct request *request, struct profile **profile, size_t room)
 {
-    AUTO_TURN struct turn turn = history_turn(request->feed->keeper.history);
     size_t size = held_bytes(*profile);
-    if (size <= room)
-        return;
 
-    turn_take(&turn, size);
-    fitting_cut(request->feed, profile, fitting_size(*profile) * room / size);
+    if (size > room)
+        fitting_cut(request->feed, profile, fitting_size(*profile) * room / size);
 }
 
 /* Asks for room for both, and cuts the larger first if it gets less. Either may be NULL. */

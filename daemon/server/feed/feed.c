@@ -24,7 +24,7 @@
 
 /* A slice for subscriptions may take half of what their unmerged ones leave of this. */
 #define BACKLOG_BYTE_LIMIT (2 * SLICE_BYTE_LIMIT)
-#define LEAST_SLICE_BYTES (64U << 10)
+#define LEAST_SLICE_BYTES (512U << 10)
 
 void feed_init(struct feed *feed, struct capture *capture, struct capture_settings *settings,
                struct history *history)

@@ -66,8 +66,6 @@ static void trial_init(struct trial *trial, size_t stack_count)
 {
     *trial = (struct trial){.query.format = format_by_name("folded")};
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, trial->sockets), 0);
-    assert_int_equal(
-        history_create(&(struct history_settings){0}, 0, 0, &trial->feed.keeper.history), 0);
     api_init(&trial->api, &trial->feed);
     replies_init(&trial->replies);
     trial->exchange = (struct exchange){&trial->replies, trial->sockets[0], .status = HTTP_OK};
@@ -84,7 +82,6 @@ static void trial_deinit(struct trial *trial)
     vector_deinit(&trial->exchange.headers);
     replies_deinit(&trial->replies);
     api_deinit(&trial->api);
-    history_destroy(trial->feed.keeper.history);
     close(trial->sockets[0]);
     cleanup_descriptor(&trial->sockets[1]);
 }
