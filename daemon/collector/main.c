@@ -23,6 +23,8 @@ int main(int count, char **arguments)
     /* With a heap for each worker, each would keep the memory of its largest job. */
     mallopt(M_ARENA_MAX, 1);
 
+    map_choose_secret();
+
     int signals = loop_watch_signals();
     int start_error = collector_start(&collector);
     int error = front_end_announce(&collector, start_error);

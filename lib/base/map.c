@@ -2,12 +2,21 @@
 
 #include <stdbool.h>
 #include <stdlib.h>
+#include <sys/random.h>
 
 #include "lib/base/hash_mix.h"
 #include "lib/base/memory.h"
 
 /* Its address marks a removed entry, which keeps its place so that probing and iteration go on. */
 static char removed;
+
+static uint64_t secret;
+
+void map_choose_secret(void)
+{
+    if (getrandom(&secret, sizeof(secret), GRND_INSECURE) != sizeof(secret))
+        abort();
+}
 
 static bool is_live(const struct map_entry *entry)
 {
@@ -17,7 +26,7 @@ static bool is_live(const struct map_entry *entry)
 /* The entry that has this key, or the free one where it belongs. */
 static struct map_entry *locate(const struct map *map, uint64_t key)
 {
-    size_t position = (key ^ key >> 32) * HASH_MULTIPLIER >> 32;
+    size_t position = hash_mix(secret, key) * HASH_MULTIPLIER >> 32;
 
     for (;; position++) {
         struct map_entry *entry = &map->entries[position & (map->capacity - 1)];

@@ -19,6 +19,9 @@ struct map {
     size_t occupied;
 };
 
+/* Keeps whoever chooses keys from making them collide. Call it before any map is filled. */
+void map_choose_secret(void);
+
 void *map_get(const struct map *map, uint64_t key);
 void map_set(struct map *map, uint64_t key, void *value);
 void map_remove(struct map *map, uint64_t key);
