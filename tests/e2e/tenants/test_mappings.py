@@ -27,7 +27,8 @@ def test_short_lived_neighbours_of_a_tenant_with_many_mappings(start_daemon, sta
     daemon.get("/profile?seconds=1")
 
     neighbours, tenant = daemon.folded("comm=chain"), daemon.folded("comm=mapper")
-    assert neighbours.matching("main;a;b;spin").seconds == pytest.approx(2, rel=0.2)
+    others = neighbours.without("main;a;b;spin"), daemon.status()["lost"]
+    assert neighbours.matching("main;a;b;spin").seconds == pytest.approx(2, rel=0.2), others
     assert not neighbours.matching("unknown mapping|over its share").stacks
     assert tenant.seconds == pytest.approx(charged, rel=0.2)
     assert tenant.matching("unknown mapping").stacks and tenant.matching(";main").stacks
