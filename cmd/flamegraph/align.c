@@ -3,8 +3,8 @@
 #include "cmd/flamegraph/unfold.h"
 #include "lib/base/text.h"
 #include "lib/profile/builder.h"
-#include "lib/profile/merge.h"
-#include "lib/profile/relabel.h"
+#include "lib/profile/derived/merge.h"
+#include "lib/profile/derived/relabel.h"
 
 /* In a profile of a whole host, many small programs come and go, and none is another renamed. */
 #define LEAST_SHARE_OF_RENAMED 0.25

@@ -5,9 +5,9 @@
 #include "lib/format/common/amount.h"
 #include "lib/format/common/limits.h"
 #include "lib/profile/builder.h"
-#include "lib/profile/fuse.h"
+#include "lib/profile/derived/fuse.h"
+#include "lib/profile/derived/types.h"
 #include "lib/profile/summary.h"
-#include "lib/profile/types.h"
 
 static const char *type_at(const struct profile *profile, uint32_t stream)
 {

@@ -7,7 +7,7 @@
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/format/tree/changes.h"
-#include "lib/profile/fuse.h"
+#include "lib/profile/derived/fuse.h"
 
 #define LISTED_GROWTH_LIMIT 10
 

@@ -8,7 +8,7 @@
 #include "lib/base/log.h"
 #include "lib/format/common/limits.h"
 #include "lib/format/input.h"
-#include "lib/profile/narrow.h"
+#include "lib/profile/derived/narrow.h"
 
 static int read_bytes(const char *path, struct buffer *bytes)
 {

@@ -5,7 +5,7 @@
 
 #include "lib/base/options.h"
 #include "lib/format/output.h"
-#include "lib/profile/view.h"
+#include "lib/profile/derived/view.h"
 
 enum action {
     ACTION_DRAW,

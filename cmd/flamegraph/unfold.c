@@ -2,7 +2,7 @@
 
 #include "lib/format/text/folded_reader.h"
 #include "lib/profile/builder.h"
-#include "lib/profile/merge.h"
+#include "lib/profile/derived/merge.h"
 
 /* What the pprof sources know about one name. It borrows their strings. */
 struct word {

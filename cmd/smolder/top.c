@@ -10,7 +10,7 @@
 #include "lib/base/utf8.h"
 #include "lib/format/format.h"
 #include "lib/profile/builder.h"
-#include "lib/profile/merge.h"
+#include "lib/profile/derived/merge.h"
 
 /* The next table can have the lines that this one lacks. */
 #define DEBUG_PATIENCE (400 * MILLISECOND)

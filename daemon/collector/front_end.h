@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/collector/collector.h"
-#include "daemon/collector/process/debug_opener.h"
+#include "daemon/collector/process/files/debug_opener.h"
 
 struct front_end {
     struct collector *collector;

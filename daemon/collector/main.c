@@ -3,7 +3,7 @@
 
 #include "daemon/collector/front_end.h"
 #include "daemon/collector/loop.h"
-#include "daemon/collector/process/user_reader.h"
+#include "daemon/collector/process/files/user_reader.h"
 #include "lib/base/log.h"
 #include "lib/base/options.h"
 #include "lib/ipc/spawn.h"

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "lib/capture/file_namer.h"
-#include "lib/profile/merge.h"
+#include "lib/profile/derived/merge.h"
 
 /* A zeroed one is ready. */
 struct gpu_names {

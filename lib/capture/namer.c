@@ -3,7 +3,7 @@
 #include "lib/base/clock.h"
 #include "lib/ipc/inspector_messages.h"
 #include "lib/profile/builder.h"
-#include "lib/profile/merge.h"
+#include "lib/profile/derived/merge.h"
 
 /* At either of these the names are learned afresh. That many ordinary entries take about 8 MB. */
 #define NAME_ENTRY_LIMIT (1U << 18)

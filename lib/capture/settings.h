@@ -6,7 +6,7 @@
 #include "lib/capture/debuginfod.h"
 #include "lib/event/set.h"
 #include "lib/probe/list.h"
-#include "lib/profile/types.h"
+#include "lib/profile/derived/types.h"
 
 #define USER_LABEL_LIMIT 16
 #define CAPTURE_TYPE_NAMES "cpu, offcpu, wall, wakeup, gpu or gpu_idle"

@@ -2,9 +2,9 @@
 
 #include "lib/history/trimming.h"
 #include "lib/profile/builder.h"
-#include "lib/profile/costs.h"
 #include "lib/profile/overrun.h"
-#include "lib/profile/shares.h"
+#include "lib/profile/shares/costs.h"
+#include "lib/profile/shares/shares.h"
 
 /* Windows are also what a push sends, so they keep more. */
 #define LEAST_WINDOW_BYTES (512U << 10)

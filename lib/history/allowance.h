@@ -1,7 +1,7 @@
 /*
  * Keeps one tenant from filling the room that everyone's past needs. Once half of the room is in
  * use, each new file has an allowance. If a file is larger, a tenant that floods it loses
- * detail (lib/profile/flood.h).
+ * detail (lib/profile/shares/flood.h).
  */
 #pragma once
 

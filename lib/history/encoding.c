@@ -4,8 +4,8 @@
 #include "lib/format/encoding/zstandard.h"
 #include "lib/format/pprof/pprof.h"
 #include "lib/profile/builder.h"
-#include "lib/profile/merge.h"
-#include "lib/profile/owner.h"
+#include "lib/profile/derived/merge.h"
+#include "lib/profile/derived/owner.h"
 
 #define SKIPPABLE_MAGIC 0x184d2a50U
 

@@ -4,8 +4,8 @@
 #include "lib/history/store.h"
 #include "lib/history/trimming.h"
 #include "lib/profile/builder.h"
-#include "lib/profile/costs.h"
-#include "lib/profile/shares.h"
+#include "lib/profile/shares/costs.h"
+#include "lib/profile/shares/shares.h"
 
 /* One that would be larger is not made, and its parts stay instead. This bounds its memory. */
 #define ROLLUP_ENTRY_LIMIT (1U << 20)

@@ -4,8 +4,8 @@
 #include "lib/history/allowance.h"
 #include "lib/history/trimming.h"
 #include "lib/profile/builder.h"
-#include "lib/profile/merge.h"
-#include "lib/profile/shares.h"
+#include "lib/profile/derived/merge.h"
+#include "lib/profile/shares/shares.h"
 
 #define CHECKED_FILE_COUNT 100
 

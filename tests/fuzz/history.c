@@ -5,7 +5,7 @@
 #include "lib/format/format.h"
 #include "lib/history/encoding.h"
 #include "lib/profile/builder.h"
-#include "lib/profile/shares.h"
+#include "lib/profile/shares/shares.h"
 #include "tests/fuzz/support/harness.h"
 #include "tests/fuzz/support/profiles.h"
 

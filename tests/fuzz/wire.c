@@ -2,7 +2,7 @@
 #include "lib/profile/wire.h"
 
 #include "lib/profile/builder.h"
-#include "lib/profile/merge.h"
+#include "lib/profile/derived/merge.h"
 #include "tests/fuzz/support/harness.h"
 #include "tests/fuzz/support/profiles.h"
 

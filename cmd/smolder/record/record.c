@@ -8,7 +8,7 @@
 #include "lib/base/log.h"
 #include "lib/base/units.h"
 #include "lib/profile/builder.h"
-#include "lib/profile/merge.h"
+#include "lib/profile/derived/merge.h"
 #include "lib/profile/overrun.h"
 #include "lib/profile/summary.h"
 

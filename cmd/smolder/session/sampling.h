@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmd/smolder/session/session.h"
-#include "lib/profile/view.h"
+#include "lib/profile/derived/view.h"
 
 struct sampling_settings {
     struct session_settings session;

@@ -4,7 +4,7 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/format/output.h"
-#include "lib/profile/view.h"
+#include "lib/profile/derived/view.h"
 #include "lib/trace/export/export.h"
 
 #define MEMBER(name) offsetof(struct settings, name)

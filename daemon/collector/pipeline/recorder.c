@@ -6,8 +6,8 @@
 #include "lib/ipc/collector_messages.h"
 #include "lib/ipc/inspector_messages.h"
 #include "lib/profile/builder.h"
+#include "lib/profile/derived/owner.h"
 #include "lib/profile/overrun.h"
-#include "lib/profile/owner.h"
 
 uint32_t recorder_add_process_labels(struct profile *profile, uint32_t pid, uint32_t user,
                                      const char *comm)

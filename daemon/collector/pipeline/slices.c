@@ -2,7 +2,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/profile/builder.h"
-#include "lib/profile/merge.h"
+#include "lib/profile/derived/merge.h"
 
 #define CUT_LIMIT 1024
 #define CLOCK_STEP_THRESHOLD ((long long)(50 * MILLISECOND))

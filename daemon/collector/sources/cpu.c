@@ -3,7 +3,7 @@
 #include <sys/ioctl.h>
 
 #include "bpf/sampler.skel.h"
-#include "lib/profile/types.h"
+#include "lib/profile/derived/types.h"
 
 /* For each CPU, the threads whose brief turns the timer follows. It forgets the least sampled. */
 #define TIMED_THREADS_PER_CPU 512

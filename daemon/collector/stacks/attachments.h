@@ -5,7 +5,7 @@
 #pragma once
 
 #include "daemon/collector/kernel/incidents.h"
-#include "daemon/collector/process/files.h"
+#include "daemon/collector/process/files/files.h"
 #include "daemon/collector/stacks/stacks.h"
 
 struct interpreter {

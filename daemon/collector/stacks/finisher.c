@@ -1,8 +1,8 @@
 #include "daemon/collector/stacks/finisher.h"
 
-#include "daemon/collector/process/labels.h"
-#include "daemon/collector/process/perf_maps.h"
-#include "daemon/collector/process/suspected_copies.h"
+#include "daemon/collector/process/lookups/labels.h"
+#include "daemon/collector/process/lookups/perf_maps.h"
+#include "daemon/collector/process/lookups/suspected_copies.h"
 #include "daemon/collector/stacks/extra_copies.h"
 #include "daemon/collector/stacks/fiber_start.h"
 #include "daemon/collector/stacks/stopped_thread.h"

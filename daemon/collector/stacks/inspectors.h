@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/collector/process/files.h"
+#include "daemon/collector/process/files/files.h"
 #include "daemon/collector/process/spawner.h"
 #include "lib/ipc/inspector_client.h"
 

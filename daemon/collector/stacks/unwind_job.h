@@ -1,7 +1,7 @@
 /* Packs all that an inspector needs to take a sample's walk further. */
 #pragma once
 
-#include "daemon/collector/process/lookups.h"
+#include "daemon/collector/process/lookups/lookups.h"
 #include "daemon/collector/stacks/stacks.h"
 #include "lib/ipc/inspector_client.h"
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "daemon/collector/kernel/incidents.h"
-#include "daemon/collector/process/lookups.h"
+#include "daemon/collector/process/lookups/lookups.h"
 #include "daemon/collector/stacks/inspectors.h"
 #include "daemon/collector/stacks/rule_pool.h"
 #include "daemon/collector/stacks/stacks.h"

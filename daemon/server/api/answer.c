@@ -6,8 +6,8 @@
 #include "daemon/server/api/fitting.h"
 #include "lib/base/moment.h"
 #include "lib/profile/builder.h"
-#include "lib/profile/fuse.h"
-#include "lib/profile/narrow.h"
+#include "lib/profile/derived/fuse.h"
+#include "lib/profile/derived/narrow.h"
 
 #define FILE_SUBJECT_LIMIT 120
 

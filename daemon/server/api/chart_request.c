@@ -6,7 +6,7 @@
 #include "daemon/server/api/gather.h"
 #include "lib/history/encoding.h"
 #include "lib/profile/builder.h"
-#include "lib/profile/merge.h"
+#include "lib/profile/derived/merge.h"
 
 /* Rollups give way to their parts until there are about this many. */
 #define FEWEST_POINTS 100

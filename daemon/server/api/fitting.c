@@ -1,8 +1,8 @@
 #include "daemon/server/api/fitting.h"
 
-#include "lib/profile/costs.h"
-#include "lib/profile/merge.h"
-#include "lib/profile/shares.h"
+#include "lib/profile/derived/merge.h"
+#include "lib/profile/shares/costs.h"
+#include "lib/profile/shares/shares.h"
 
 #define ROUND_LIMIT 4
 

@@ -2,7 +2,7 @@
 
 #include "daemon/server/api/fitting.h"
 #include "lib/profile/builder.h"
-#include "lib/profile/merge.h"
+#include "lib/profile/derived/merge.h"
 
 struct arrival {
     const struct query *query;

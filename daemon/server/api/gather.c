@@ -3,8 +3,8 @@
 #include "daemon/server/api/fitting.h"
 #include "lib/base/clock.h"
 #include "lib/profile/builder.h"
-#include "lib/profile/merge.h"
-#include "lib/profile/owner.h"
+#include "lib/profile/derived/merge.h"
+#include "lib/profile/derived/owner.h"
 
 #define RANGE_DAY_LIMIT 366
 

@@ -4,9 +4,9 @@
 #include "daemon/server/http/exchange.h"
 #include "lib/capture/settings.h"
 #include "lib/format/format.h"
+#include "lib/profile/derived/types.h"
+#include "lib/profile/derived/view.h"
 #include "lib/profile/filter.h"
-#include "lib/profile/types.h"
-#include "lib/profile/view.h"
 
 /* A stretch of the past, of which either end may not have been given. */
 struct query_range {

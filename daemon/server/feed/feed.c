@@ -3,8 +3,8 @@
 #include "lib/base/clock.h"
 #include "lib/history/catalog.h"
 #include "lib/profile/builder.h"
-#include "lib/profile/costs.h"
-#include "lib/profile/shares.h"
+#include "lib/profile/shares/costs.h"
+#include "lib/profile/shares/shares.h"
 
 /* Requests begin on this grid, which bounds the number of slices and gives a cut time to arrive. */
 #define CUT_GRID (50 * MILLISECOND)

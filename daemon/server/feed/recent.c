@@ -2,9 +2,9 @@
 
 #include "lib/base/clock.h"
 #include "lib/profile/builder.h"
-#include "lib/profile/costs.h"
-#include "lib/profile/merge.h"
-#include "lib/profile/shares.h"
+#include "lib/profile/derived/merge.h"
+#include "lib/profile/shares/costs.h"
+#include "lib/profile/shares/shares.h"
 
 #define MINUTE (60 * SECOND)
 

@@ -7,7 +7,7 @@
 #include "lib/capture/capture.h"
 #include "lib/profile/list.h"
 
-/* Past this weight (lib/profile/costs.h), a tenant that floods a window loses detail. */
+/* Past this weight (lib/profile/shares/costs.h), a tenant that floods a window loses detail. */
 #define RECENT_WINDOW_WEIGHT (1U << 20)
 
 /* What overruns call the budgets. */

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 
 #include "lib/format/common/amount.h"
-#include "lib/profile/diff.h"
-#include "lib/profile/narrow.h"
+#include "lib/profile/derived/diff.h"
+#include "lib/profile/derived/narrow.h"
+#include "lib/profile/derived/types.h"
 #include "lib/profile/summary.h"
-#include "lib/profile/types.h"
 
 #define LISTED_GAP_LIMIT 20
 

@@ -3,9 +3,9 @@
 #include "lib/format/encoding/json.h"
 #include "lib/format/page/page.h"
 #include "lib/format/page/tables.h"
-#include "lib/profile/diff.h"
+#include "lib/profile/derived/diff.h"
+#include "lib/profile/derived/types.h"
 #include "lib/profile/summary.h"
-#include "lib/profile/types.h"
 
 static json_t *describe_range(uint64_t begin, uint64_t end)
 {

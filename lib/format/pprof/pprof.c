@@ -6,7 +6,7 @@
 #include "lib/format/pprof/pprof.h"
 
 #include "lib/format/pprof/packing.h"
-#include "lib/profile/types.h"
+#include "lib/profile/derived/types.h"
 
 static Pprof__ValueType describe_column(struct pprof_writer *writer, const char *type,
                                         const char *suffix, const char *unit)

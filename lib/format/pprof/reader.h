@@ -6,9 +6,9 @@
 
 #include "lib/base/cursor.h"
 #include "lib/format/common/input_notes.h"
+#include "lib/profile/derived/types.h"
 #include "lib/profile/filter.h"
 #include "lib/profile/profile.h"
-#include "lib/profile/types.h"
 
 /* Adds one column of any writer's file. Times become nanoseconds. */
 bool pprof_read(struct cursor bytes, struct input *input, struct profile *profile);

@@ -3,7 +3,7 @@
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "lib/format/common/amount.h"
-#include "lib/profile/types.h"
+#include "lib/profile/derived/types.h"
 
 #define PLACE_DEPTH 3
 #define PLACES_PER_GROUP 4

@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "lib/profile/builder.h"
-#include "lib/profile/merge.h"
-#include "lib/profile/types.h"
+#include "lib/profile/derived/merge.h"
+#include "lib/profile/derived/types.h"
 
 /* The server would cut a deeper stack at its leaf. */
 #define DEPTH_LIMIT 1000

@@ -4,7 +4,7 @@
 #include "lib/base/hash_index.h"
 #include "lib/base/hash_mix.h"
 #include "lib/format/pprof/packing.h"
-#include "lib/profile/types.h"
+#include "lib/profile/derived/types.h"
 #include "lib/push/pyroscope/push.pb-c.h"
 #include "lib/push/pyroscope/reduction.h"
 

@@ -4,7 +4,7 @@
 
 #include "lib/format/common/amount.h"
 #include "lib/profile/builder.h"
-#include "lib/profile/merge.h"
+#include "lib/profile/derived/merge.h"
 #include "lib/profile/summary.h"
 #include "lib/trace/analysis/walk.h"
 #include "lib/trace/json_line.h"

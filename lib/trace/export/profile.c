@@ -1,8 +1,8 @@
 /* The profile of a part of a trace. */
 #include "lib/base/log.h"
 #include "lib/profile/builder.h"
-#include "lib/profile/merge.h"
-#include "lib/profile/types.h"
+#include "lib/profile/derived/merge.h"
+#include "lib/profile/derived/types.h"
 #include "lib/trace/export/export.h"
 
 #define STREAM_LIMIT 4096

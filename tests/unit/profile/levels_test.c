@@ -1,6 +1,6 @@
 #include "lib/history/encoding.h"
-#include "lib/profile/merge.h"
-#include "lib/profile/types.h"
+#include "lib/profile/derived/merge.h"
+#include "lib/profile/derived/types.h"
 #include "tests/unit/support/profiles.h"
 #include "tests/unit/support/test.h"
 

@@ -1,4 +1,4 @@
-#include "lib/profile/merge.h"
+#include "lib/profile/derived/merge.h"
 #include "lib/profile/summary.h"
 #include "lib/profile/wire.h"
 #include "tests/unit/support/profiles.h"

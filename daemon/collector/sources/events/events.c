@@ -6,7 +6,7 @@
 #include "bpf/sampler.skel.h"
 #include "daemon/collector/kernel/features.h"
 #include "lib/event/host.h"
-#include "lib/profile/types.h"
+#include "lib/profile/derived/types.h"
 
 struct cpu_events {
     size_t count;

@@ -8,7 +8,7 @@
 #include "daemon/collector/sources/gpu/idle.h"
 #include "daemon/collector/sources/gpu/records.h"
 #include "daemon/collector/sources/gpu/shedding.h"
-#include "lib/profile/types.h"
+#include "lib/profile/derived/types.h"
 
 #define READING_INTERVAL (50 * MILLISECOND)
 #define UNHEARD_LIMIT 16384

@@ -5,7 +5,7 @@
 #include "daemon/collector/pipeline/totals.h"
 #include "daemon/collector/sources/probes/hits.h"
 #include "lib/base/log.h"
-#include "lib/profile/types.h"
+#include "lib/profile/derived/types.h"
 
 /* Our program, and the trampoline that called it. */
 #define OWN_BPF_FRAMES 2

@@ -2,7 +2,7 @@
 
 #include "daemon/collector/pipeline/slice_events.h"
 #include "lib/profile/builder.h"
-#include "lib/profile/owner.h"
+#include "lib/profile/derived/owner.h"
 
 static uint32_t add_state(struct profile *profile, uint32_t labels, enum wait_state state)
 {

@@ -6,7 +6,7 @@
 #include "daemon/collector/sources/waits/amounts.h"
 #include "lib/base/clock.h"
 #include "lib/profile/builder.h"
-#include "lib/profile/merge.h"
+#include "lib/profile/derived/merge.h"
 #include "lib/profile/overrun.h"
 
 #define RESOURCE "the memory for blocked threads"

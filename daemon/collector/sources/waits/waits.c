@@ -6,7 +6,7 @@
 #include "daemon/collector/sources/waits/blocked.h"
 #include "daemon/collector/sources/waits/doorbell.h"
 #include "daemon/collector/sources/waits/wakers.h"
-#include "lib/profile/types.h"
+#include "lib/profile/derived/types.h"
 
 /* For each sample of the CPU, there may be this many of waits. Past that the threshold rises. */
 #define WAITS_PER_SAMPLE 4

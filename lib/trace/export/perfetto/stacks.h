@@ -1,7 +1,7 @@
 /* Interns the stacks of one chunk's profile after another, in bounded memory. */
 #pragma once
 
-#include "lib/profile/merge.h"
+#include "lib/profile/derived/merge.h"
 #include "lib/trace/export/perfetto/writer.h"
 
 /* A zeroed one needs only its writer. */

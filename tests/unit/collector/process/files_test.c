@@ -1,7 +1,7 @@
 #include <fcntl.h>
 #include <semaphore.h>
 
-#include "daemon/collector/process/files.h"
+#include "daemon/collector/process/files/files.h"
 #include "lib/base/file.h"
 #include "tests/unit/support/test.h"
 

@@ -4,7 +4,7 @@
 #include <sys/mount.h>
 #include <sys/wait.h>
 
-#include "daemon/collector/process/opening.h"
+#include "daemon/collector/process/files/opening.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/memory.h"
 #include "tests/unit/support/test.h"

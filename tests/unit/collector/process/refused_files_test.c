@@ -1,7 +1,7 @@
 #include <semaphore.h>
 
-#include "daemon/collector/process/refused_files.h"
-#include "daemon/collector/process/user_reader.h"
+#include "daemon/collector/process/files/refused_files.h"
+#include "daemon/collector/process/files/user_reader.h"
 #include "lib/base/file.h"
 #include "tests/unit/support/test.h"
 

@@ -1,7 +1,7 @@
 #include "daemon/server/feed/overruns.h"
 #include "daemon/server/feed/recent.h"
 #include "lib/base/clock.h"
-#include "lib/profile/costs.h"
+#include "lib/profile/shares/costs.h"
 #include "tests/unit/support/profiles.h"
 #include "tests/unit/support/tenants.h"
 #include "tests/unit/support/test.h"

@@ -1,0 +1,51 @@
+#include "lib/profile/derived/merge.h"
+
+#include "lib/profile/builder.h"
+#include "lib/profile/shares/shares.h"
+
+void profile_merge(struct profile *target, const struct profile *source,
+                   const struct profile_filter *filter)
+{
+    struct profile_copier copier;
+
+    profile_copier_init(&copier, target, source);
+    profile_copy_totals(&copier, filter);
+    profile_copier_deinit(&copier);
+    profile_fit(target, target->entry_limit, MERGE_RESOURCE);
+}
+
+void profile_merge_as_lost(struct profile *target, const struct profile *source,
+                           enum loss_reason reason)
+{
+    AUTO_FREE uint32_t *streams = profile_copy_outline(target, source);
+    AUTO_COPIER struct profile_copier copier;
+
+    profile_copier_init(&copier, target, source);
+    profile_for_each(&source->totals, original) {
+        struct profile_total total = *original;
+        bool was_lost = total.loss && loss_class(total.loss) == LOSS_CLASS_LOST;
+
+        total.stream = streams[total.stream];
+        total.labels = profile_copy_labels(&copier, total.labels);
+        if (total.stream)
+            profile_add_lost(target, total, was_lost ? total.loss : reason);
+    }
+    profile_fit(target, target->entry_limit, MERGE_RESOURCE);
+}
+
+struct profile *profile_drop_addresses(const struct profile *profile)
+{
+    struct profile *result = profile_create();
+    AUTO_COPIER struct profile_copier copier;
+
+    profile_copier_init(&copier, result, profile);
+    for (uint32_t index = 1; index < profile->frames.count; index++) {
+        uint32_t copy = profile_copy_frame(&copier, index);
+        struct profile_frame frame = result->frames.items[copy];
+
+        frame.address = 0;
+        profile_copier_replace_frame(&copier, index, profile_add_frame(result, frame));
+    }
+    profile_copy_totals(&copier, NULL);
+    return profile_seal(result);
+}

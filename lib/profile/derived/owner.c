@@ -1,0 +1,46 @@
+#include "lib/profile/derived/owner.h"
+
+#include "lib/profile/builder.h"
+#include "lib/profile/derived/merge.h"
+
+/* The part of a stack up to its outermost PROFILE_WOKEN_BY, or 0. */
+static uint32_t find_waiter(const struct profile *profile, uint32_t stack)
+{
+    uint32_t waiter = 0;
+
+    for (; stack; stack = profile->stacks.items[stack].parent) {
+        const struct profile_frame *frame =
+            &profile->frames.items[profile->stacks.items[stack].frame];
+        const char *name = profile_string(profile, profile->symbols.items[frame->symbol].name);
+
+        if (strcmp(name, PROFILE_WOKEN_BY) == 0)
+            waiter = stack;
+    }
+    return waiter;
+}
+
+struct profile *profile_hide_others_wakers(const struct profile *profile)
+{
+    struct profile *result = profile_create();
+    AUTO_FREE uint32_t *streams = profile_copy_outline(result, profile);
+    AUTO_COPIER struct profile_copier copier;
+
+    profile_copier_init(&copier, result, profile);
+    profile_for_each(&profile->totals, original) {
+        struct profile_total total = *original;
+        bool is_hidden =
+            profile_labels_hold(profile, total.labels, PROFILE_WAKER_KEY, PROFILE_OTHER_USER, 0) &&
+            find_waiter(profile, total.stack);
+
+        if (is_hidden)
+            total.stack = find_waiter(profile, total.stack);
+        total.stream = streams[total.stream];
+        total = profile_copy_total(&copier, total);
+        if (is_hidden)
+            total.stack =
+                profile_add_stack(result, total.stack,
+                                  profile_add_named_frame(result, FRAME_MARKER, PROFILE_OUTSIDE));
+        profile_add_total(result, total);
+    }
+    return profile_seal(result);
+}

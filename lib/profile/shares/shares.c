@@ -1,0 +1,94 @@
+#include "lib/profile/shares/shares.h"
+
+#include "lib/profile/builder.h"
+#include "lib/profile/overrun.h"
+#include "lib/profile/shares/costs.h"
+#include "lib/profile/shares/cutter.h"
+#include "lib/profile/shares/flood.h"
+
+/* A cut leaves some room, so that a profile that keeps growing is not cut at every step. */
+#define FILL_AFTER_CUT 0.75
+
+/* What a cut tenant shared with others falls to them, so one round may not be enough. */
+#define ROUND_LIMIT 3
+
+/* It also leaves out the entries that no total uses. */
+static struct profile *copy_within_shares(const struct profile *profile,
+                                          const struct accounts *accounts, const char *resource)
+{
+    struct profile *result = profile_create();
+    AUTO_FREE uint32_t *streams = profile_copy_outline(result, profile);
+    AUTO_COPIER struct profile_copier copier;
+    AUTO_CUTTER struct cutter cutter;
+
+    profile_copier_init(&copier, result, profile);
+    cutter_init(&cutter, &copier, streams);
+    profile_for_each(&accounts->table, account) {
+        if (account->cost > account->allowance) {
+            enum overrun_cut cut = cutter_copy(&cutter, account);
+
+            if (cut)
+                profile_add_overrun(result, accounts_name(accounts, account), resource, cut);
+            continue;
+        }
+
+        vector_for_each(&account->totals, index) {
+            struct profile_total total = profile_copy_total(&copier, profile->totals.items[*index]);
+
+            total.stream = streams[total.stream];
+            profile_add_total(result, total);
+        }
+    }
+    return result;
+}
+
+struct profile *profile_shrink(const struct profile *profile, struct profile_budget budget)
+{
+    struct profile *result = NULL;
+
+    for (int round = 0; round < ROUND_LIMIT && profile_weight(profile) > budget.weight; round++) {
+        AUTO_ACCOUNTS struct accounts accounts;
+        double room = (double)budget.weight;
+
+        accounts_init(&accounts, profile);
+        room *= accounts.cost > room ? FILL_AFTER_CUT : 1;
+        if (!budget.only_flooder)
+            accounts_divide(&accounts, room);
+        else if (!flood_divide(&accounts, profile, room))
+            break;
+
+        struct profile *smaller = copy_within_shares(profile, &accounts, budget.resource);
+        profile_release(result);
+        profile = result = smaller;
+    }
+    return result;
+}
+
+static void shrink_in_place(struct profile *profile, struct profile_budget budget)
+{
+    /* No stack is deeper than the table is long. This spares most profiles the weighing. */
+    size_t most_frames = profile->totals.count * profile->stacks.count;
+    if (profile_entries(profile) + most_frames / COSTS_FRAMES_PER_ENTRY <= budget.weight)
+        return;
+
+    AUTO_PROFILE struct profile *smaller = profile_shrink(profile, budget);
+    if (!smaller)
+        return;
+
+    struct profile larger = *profile;
+    *profile = *smaller;
+    *smaller = larger;
+    smaller->references = 1;
+    profile->references = larger.references;
+    profile->entry_limit = larger.entry_limit;
+}
+
+void profile_fit(struct profile *profile, size_t weight, const char *resource)
+{
+    shrink_in_place(profile, (struct profile_budget){weight, resource});
+}
+
+void profile_stem_flood(struct profile *profile, size_t weight, const char *resource)
+{
+    shrink_in_place(profile, (struct profile_budget){weight, resource, .only_flooder = true});
+}
