@@ -82,14 +82,14 @@ static bool is_runtime_in_doubt(const struct stacks *stacks)
 }
 
 /* Then all of a small process's files are opened, and any that may hold a runtime. */
-static bool open_first_files(struct finisher *finisher, const struct stacks *stacks)
+static bool open_first_files(struct finisher *finisher, struct stacks *stacks)
 {
     const struct mapping_list *mappings = &stacks->process->space->current;
     const struct mapped_file *last = NULL;
     size_t file_count = 0;
     bool is_ready = true;
 
-    if (!is_runtime_in_doubt(stacks))
+    if (stacks->work.has_first_files || !is_runtime_in_doubt(stacks))
         return true;
 
     vector_for_each(mappings, mapping) {
@@ -106,15 +106,17 @@ static bool open_first_files(struct finisher *finisher, const struct stacks *sta
         is_ready &= lookups_need_file(finisher->lookups, stacks->process, &stacks->record, mapping,
                                       mapping->begin);
     }
-    return is_ready;
+    return stacks->work.has_first_files = is_ready;
 }
 
 /* The native walk may never get as far as the runtime, so it is also sought among the mappings. */
 static void seek_runtime(struct finisher *finisher, struct stacks *stacks)
 {
-    if (!is_runtime_in_doubt(stacks) || !(stacks->record.flags & SAMPLE_HAS_USER_STACK))
+    if (!is_runtime_in_doubt(stacks) || !(stacks->record.flags & SAMPLE_HAS_USER_STACK) ||
+        stacks->work.sought_before_job > stacks->work.job_count)
         return;
 
+    stacks->work.sought_before_job = stacks->work.job_count + 1;
     vector_for_each(&stacks->process->space->current, mapping)
         attachments_meet(finisher->attachments, stacks, mapping,
                          lookups_open_file(finisher->lookups, mapping));

@@ -45,6 +45,9 @@ struct walk_work {
     uint64_t job;
     unsigned job_count;
     bool has_taught_runtime;
+    /* These two spare going through a large process's mappings at every turn. */
+    bool has_first_files;
+    unsigned sought_before_job;
     /* See functions_is_decoded. 0 until the frames are all there. */
     uint64_t awaited_functions;
 
