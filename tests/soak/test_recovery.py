@@ -27,11 +27,11 @@ def binaries(scratch):
 
 @pytest.fixture
 def warm_daemon(start_daemon, binaries):
-    """All five of its processes run."""
+    """Each of ROLES runs."""
     daemon = start_daemon("--hz", 997)
     binaries.write(binaries.directory / "before")
     run(binaries.directory / "before", 0.2, check=True)
-    wait_until(lambda: all(daemon.status()["pids"].values()), "they all run")
+    wait_until(lambda: all(map(daemon.status()["pids"].get, ROLES)), "they all run")
     return daemon
 
 

@@ -112,11 +112,9 @@ static bool open_first_files(struct finisher *finisher, struct stacks *stacks)
 /* The native walk may never get as far as the runtime, so it is also sought among the mappings. */
 static void seek_runtime(struct finisher *finisher, struct stacks *stacks)
 {
-    if (!is_runtime_in_doubt(stacks) || !(stacks->record.flags & SAMPLE_HAS_USER_STACK) ||
-        stacks->work.sought_before_job > stacks->work.job_count)
+    if (!is_runtime_in_doubt(stacks) || !(stacks->record.flags & SAMPLE_HAS_USER_STACK))
         return;
 
-    stacks->work.sought_before_job = stacks->work.job_count + 1;
     vector_for_each(&stacks->process->space->current, mapping)
         attachments_meet(finisher->attachments, stacks, mapping,
                          lookups_open_file(finisher->lookups, mapping));
@@ -204,8 +202,10 @@ static bool resume_walk(struct finisher *finisher, struct stacks *stacks)
 bool finisher_advance(struct finisher *finisher, struct stacks *stacks)
 {
     /* A large process takes many jobs, and its next samples should not wait for them all. */
-    if (!stacks->work.job && stacks->work.job_count == 1)
+    if (!stacks->work.job && stacks->work.job_count == 1 && !stacks->work.has_sought_runtime) {
+        stacks->work.has_sought_runtime = true;
         seek_runtime(finisher, stacks);
+    }
     if (stacks->work.job ||
         !lookups_need_process(finisher->lookups, stacks->process, &stacks->record) ||
         (stacks->origin == STACKS_OF_STOPPED_THREAD &&

@@ -47,7 +47,7 @@ struct walk_work {
     bool has_taught_runtime;
     /* These two spare going through a large process's mappings at every turn. */
     bool has_first_files;
-    unsigned sought_before_job;
+    bool has_sought_runtime;
     /* See functions_is_decoded. 0 until the frames are all there. */
     uint64_t awaited_functions;
 

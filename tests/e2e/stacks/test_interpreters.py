@@ -1,7 +1,10 @@
 """Finding interpreters, and showing their frames. These use Debian's Python alone."""
+import os
 import re
 import shutil
+import signal
 import sysconfig
+from pathlib import Path
 
 import pytest
 
@@ -106,3 +109,21 @@ def test_an_interpreter_that_cannot_be_walked_has_native_stacks(
     assert [seen["walked"] for seen in status["interpreters"] if seen["path"] == str(program)] == [
         minor == 12
     ]
+
+
+def test_names_are_decoded_in_a_sandbox_that_is_replaced_when_it_dies(start, daemon, prefix):
+    def find_decoder_after_a_run():
+        target = start(PYTHON, SPIN, 0.5)
+        target.wait()
+        daemon.catch_up()
+        assert_walked(daemon.folded(f"pid={target.pid}"))
+        return daemon.status()["pids"]["decoder"]
+
+    first = find_decoder_after_a_run()
+    status = Path(f"/proc/{first}/status").read_text()
+    assert re.search(r"^Seccomp:\s+2$", status, re.M) and not re.search(r"^Uid:\s+0", status, re.M)
+    assert "python_decode" in run("nm", prefix / "libexec/smolder-inspector").stdout
+    assert "python_decode" not in run("nm", prefix / "libexec/smolder-collector").stdout
+
+    os.kill(first, signal.SIGKILL)
+    assert find_decoder_after_a_run() not in (None, first)
