@@ -37,7 +37,7 @@ NAMESPACE = [
 ]
 
 
-def run_unit(program: str, counts: "Counter[str]") -> None:
+def run_unit(program: str) -> "Counter[str]":
     result = subprocess.run(
         [program],
         stdout=subprocess.PIPE,
@@ -55,8 +55,8 @@ def run_unit(program: str, counts: "Counter[str]") -> None:
         failed = max(failed, 1)
         print(result.stdout)
 
-    print(f"{program} {'.' * passed}{'F' * failed}", flush=True)
-    counts.update(passed=passed, failed=failed)
+    print(f"{program} {'.' * passed}{'F' * failed}\n", end="", flush=True)
+    return Counter(passed=passed, failed=failed)
 
 
 class Outcome(NamedTuple):
@@ -125,8 +125,9 @@ def main() -> int:
 
     units, *selections = groups
     counts: "Counter[str]" = Counter()
-    for program in units:
-        run_unit(program, counts)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for unit_counts in pool.map(run_unit, units):
+            counts.update(unit_counts)
 
     with ThreadPoolExecutor(max(len(selections), 1)) as pool:
         results = list(pool.map(run_pytest, selections, (s is selections[0] for s in selections)))

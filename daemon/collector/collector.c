@@ -120,7 +120,7 @@ int collector_start(struct collector *collector)
 
     if (!request->shows_bpf_log)
         libbpf_set_print(NULL);
-    host_raise_descriptor_limit();
+    host_reserve_descriptors(2 * OPEN_FILE_LIMIT);
     if ((error = spawner_init(&collector->spawner)) ||
         (error = workers_create(&collector->workers)))
         return log_error(error, "cannot start a thread: %s", strerror(-error));

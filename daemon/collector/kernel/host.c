@@ -1,5 +1,6 @@
 #include "daemon/collector/kernel/host.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -69,6 +70,14 @@ uint64_t host_raise_descriptor_limit(void)
     setrlimit(RLIMIT_NOFILE, &limit);
     getrlimit(RLIMIT_NOFILE, &limit);
     return limit.rlim_cur;
+}
+
+void host_reserve_descriptors(uint64_t count)
+{
+    uint64_t last = MINIMUM(count, host_raise_descriptor_limit()) - 1;
+    int copy = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, (int)last);
+
+    cleanup_descriptor(&copy);
 }
 
 uint32_t host_kernel_frame_limit(void)
