@@ -33,6 +33,7 @@ PROGRAMS := build/bin/smolderd build/bin/smolder build/bin/flamegraph \
 	build/libexec/smolder-collector build/libexec/smolder-inspector
 
 FORMAT_LIBRARIES := -lprotobuf-c -ljansson -lz -lzstd
+SERVER_LIBRARIES := -lmicrohttpd -lcap -lcurl $(FORMAT_LIBRARIES)
 OBJECT_LIBRARIES := -ldeflate -ldw -lelf -liberty -llzma $(ARCH_LIBRARIES)
 
 objects_of = $(patsubst %.c,build/objects/%.o,$(call files_under,$(1),*.c))
@@ -62,7 +63,7 @@ check-packages:
 
 # Each program takes from the archive only the objects that it refers to.
 build/bin/smolderd: $(call objects_of,daemon/server)
-build/bin/smolderd: LIBRARIES := -lmicrohttpd -lcap -lcurl $(FORMAT_LIBRARIES)
+build/bin/smolderd: LIBRARIES := $(SERVER_LIBRARIES)
 build/bin/smolder: $(call objects_of,cmd/smolder)
 build/bin/smolder: LIBRARIES := -lcap -lcurl $(FORMAT_LIBRARIES)
 build/bin/flamegraph: $(call objects_of,cmd/flamegraph)

@@ -183,8 +183,7 @@ struct collector_status collector_describe(const struct collector *collector)
         .collector_pid = (uint32_t)getpid(),
     };
 
-    for (size_t role = 0; role < INSPECTOR_ROLE_COUNT; role++)
-        status.inspector_pids[role] = (uint32_t)inspectors_pid(&collector->inspectors, role);
+    inspectors_describe(&collector->inspectors, &status);
     sources_describe(&collector->sources, &status);
     return status;
 }

@@ -158,7 +158,9 @@ struct collector_status {
     uint32_t open_files;
     uint32_t rule_chunks;
     uint32_t collector_pid;
+    /* The newest in each role, and the one that it may have left to a slow tenant. */
     uint32_t inspector_pids[INSPECTOR_ROLE_COUNT];
+    uint32_t older_inspector_pids[INSPECTOR_ROLE_COUNT];
     uint32_t blocked_threads;
     /* Those that use CUDA, or lately did. If there are too many, those with a problem come first.
      */

@@ -123,11 +123,15 @@ int inspectors_start(struct inspectors *inspectors, struct inspector_place place
     return socket;
 }
 
-pid_t inspectors_pid(const struct inspectors *inspectors, enum inspector_role role)
+void inspectors_describe(const struct inspectors *inspectors, struct collector_status *status)
 {
-    const struct inspector_process *pair = inspectors->running[role];
+    for (size_t role = 0; role < INSPECTOR_ROLE_COUNT; role++) {
+        const struct inspector_process *pair = inspectors->running[role];
+        bool newest = pair[1].since > pair[0].since;
 
-    return pair[pair[1].since > pair[0].since].pid;
+        status->inspector_pids[role] = (uint32_t)pair[newest].pid;
+        status->older_inspector_pids[role] = (uint32_t)pair[!newest].pid;
+    }
 }
 
 bool inspectors_check(struct inspectors *inspectors, struct stalled_file stalled)

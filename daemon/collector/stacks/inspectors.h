@@ -44,8 +44,7 @@ void inspectors_deinit(struct inspectors *inspectors);
 /* Replaces the inspector in this place, and returns a socket to the new one. */
 int inspectors_start(struct inspectors *inspectors, struct inspector_place place);
 
-/* The newest in the role, or 0. */
-pid_t inspectors_pid(const struct inspectors *inspectors, enum inspector_role role);
+void inspectors_describe(const struct inspectors *inspectors, struct collector_status *status);
 
 /* One has stalled over a file. Returns whether the file's mount is known to hang. */
 bool inspectors_check(struct inspectors *inspectors, struct stalled_file stalled);

@@ -239,9 +239,9 @@ static int try_writing(struct request *request, const struct query *query,
 /* The smaller side of a comparison is cut only if it is nearly as large as the other. */
 static void cut_sides(struct feed *feed, struct gathered *current, struct gathered *base)
 {
-    size_t room =
-        MAXIMUM(fitting_size(current->profile), base->profile ? fitting_size(base->profile) : 0) *
-        2 / 3;
+    size_t room = MAXIMUM(profile_working_size(current->profile),
+                          base->profile ? profile_working_size(base->profile) : 0) *
+                  2 / 3;
 
     fitting_cut(feed, &current->profile, room);
     profile_seal(current->profile);

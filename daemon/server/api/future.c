@@ -64,7 +64,7 @@ static void cut_to(struct request *request, struct profile **profile, size_t roo
     size_t size = held_bytes(*profile);
 
     if (size > room)
-        fitting_cut(request->feed, profile, fitting_size(*profile) * room / size);
+        fitting_cut(request->feed, profile, profile_working_size(*profile) * room / size);
 }
 
 /* Asks for room for both, and cuts the larger first if it gets less. Either may be NULL. */

@@ -23,19 +23,20 @@ void gathered_deinit(struct gathered *gathered)
 /* One side of an answer while it grows. */
 struct side {
     struct request *request;
-    size_t room;
+    /* How many sides share the lane. */
+    size_t count;
 };
 
 static struct side side_of(struct request *request, const struct query *query)
 {
-    return (struct side){request, request_room(request) / (query->base.has_begin ? 2 : 1)};
+    return (struct side){request, query->base.has_begin ? 2 : 1};
 }
 
 static bool fit(void *context, struct profile **merged)
 {
     const struct side *side = context;
 
-    return fitting_fit(side->request, merged, side->room);
+    return fitting_fit(side->request, merged, request_room(side->request) / side->count);
 }
 
 static bool add_part(struct side *side, const struct query *query, const struct profile *part,

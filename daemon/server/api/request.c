@@ -108,7 +108,8 @@ bool request_run_on_slices(struct request *request,
 
 size_t request_room(const struct request *request)
 {
-    return request->ticket.lane == LANE_LARGE ? BUDGET_LARGE_LANE : BUDGET_SMALL_LANE;
+    return request->ticket.lane == LANE_LARGE ? BUDGET_LARGE_LANE >> feed_halvings(request->feed)
+                                              : BUDGET_SMALL_LANE;
 }
 
 bool request_must_cut(struct request *request)

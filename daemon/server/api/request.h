@@ -57,7 +57,7 @@ bool request_run(struct request *request, bool (*work)(struct request *request, 
 bool request_run_on_slices(struct request *request,
                            bool (*work)(struct request *request, void *context), void *context);
 
-/* The bytes that its lane has. */
+/* The bytes that its lane has. Under pressure, the large lane has fewer. */
 size_t request_room(const struct request *request);
 
 /* For work that has run out of room. Returns true if there is no larger lane, so detail must go. */

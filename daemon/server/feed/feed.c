@@ -3,7 +3,6 @@
 #include "lib/base/clock.h"
 #include "lib/history/catalog.h"
 #include "lib/profile/builder.h"
-#include "lib/profile/shares/costs.h"
 #include "lib/profile/shares/shares.h"
 
 /* Requests begin on this grid, which bounds the number of slices and gives a cut time to arrive. */
@@ -21,6 +20,9 @@
 
 /* Names and inlined functions are added after the collector's own budget. */
 #define SLICE_BYTE_LIMIT (16U << 20)
+
+/* No halving would cut a last minute as small as this, which saves a quiet host the readings. */
+#define QUIET_BYTES (1U << 20)
 
 /* A slice for subscriptions may take half of what their unmerged ones leave of this. */
 #define BACKLOG_BYTE_LIMIT (2 * SLICE_BYTE_LIMIT)
@@ -62,16 +64,13 @@ static void swap_labels(struct user_labels *left, struct user_labels *right)
     *right = other;
 }
 
-/* Returns a reference to the slice, or to a smaller copy. */
-static struct profile *fit_slice(struct profile *slice, size_t room, const char *resource)
+unsigned feed_halvings(struct feed *feed)
 {
-    size_t bytes = profile_bytes(slice);
-    if (bytes <= room)
-        return profile_retain(slice);
+    pthread_mutex_lock(&feed->lock);
+    struct collector_status collector = feed->collector;
+    pthread_mutex_unlock(&feed->lock);
 
-    struct profile *smaller = profile_shrink(
-        slice, (struct profile_budget){profile_weight(slice) * room / bytes, resource});
-    return smaller ? profile_seal(smaller) : profile_retain(slice);
+    return pressure_halvings(&feed->pressure, &collector, clock_now());
 }
 
 static size_t room_for_lending(struct feed *feed)
@@ -118,9 +117,14 @@ static void publish(struct feed *feed, const struct capture_slice *slice, struct
 
 void feed_add(struct feed *feed, struct capture_slice slice)
 {
-    AUTO_PROFILE struct profile *kept = fit_slice(slice.profile, SLICE_BYTE_LIMIT, "a slice");
+    bool is_quiet = recent_bytes(&feed->recent) + profile_bytes(slice.profile) < QUIET_BYTES;
+
+    feed->recent.halvings = is_quiet ? 0 : feed_halvings(feed);
+
+    AUTO_PROFILE struct profile *kept = profile_within_bytes(
+        slice.profile, SLICE_BYTE_LIMIT >> feed->recent.halvings, "a slice", false);
     AUTO_PROFILE struct profile *lent =
-        fit_slice(kept, room_for_lending(feed), "the queue for waiting requests");
+        profile_within_bytes(kept, room_for_lending(feed), "the queue for waiting requests", false);
 
     overruns_add(&feed->overruns, lent, NULL, clock_now());
     slice.profile = kept;

@@ -10,6 +10,7 @@
 #include "daemon/server/feed/health.h"
 #include "daemon/server/feed/overload.h"
 #include "daemon/server/feed/overruns.h"
+#include "daemon/server/feed/pressure.h"
 #include "daemon/server/feed/recent.h"
 #include "daemon/server/feed/services.h"
 #include "daemon/server/feed/shown.h"
@@ -56,6 +57,7 @@ struct feed {
     struct pusher *pusher;
     struct shown shown;
     struct overruns overruns;
+    struct pressure pressure;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -94,6 +96,9 @@ int feed_run(struct feed *feed);
 
 /* Saves what has arrived, when feed_run is stuck. The feed stays locked, so exit after this. */
 void feed_abandon(struct feed *feed);
+
+/* How often to halve a budget, for the sake of the daemon as a whole (pressure.h). */
+unsigned feed_halvings(struct feed *feed);
 
 /* Returns how soon to call it again. */
 uint64_t feed_check_load(struct feed *feed);

@@ -15,6 +15,9 @@
 #define WINDOW_ENTRY_LIMIT (4U << 20)
 #define WINDOW_DEPTH_WEIGHT (2U << 20)
 
+/* As profile_working_size counts. An answer could hold no more of it. */
+#define WINDOW_SIZE_LIMIT (128U << 20)
+
 /*
  * A closed window may take its part of the first by time, or half of what is free if that is more.
  * If no one floods it, it may take its part of the second. Together they stay under the sum.
@@ -93,6 +96,7 @@ struct profile *recent_merge_window(const struct recent *recent)
     for (size_t i = recent->closed_count; i < recent->parts.count; i++) {
         profile_merge(window, recent->parts.items[i].profile, NULL);
         fit_open_window(window);
+        profile_cut_to_size(&window, WINDOW_SIZE_LIMIT >> recent->halvings, RECENT_WINDOW_RESOURCE);
     }
     return profile_seal(window);
 }
@@ -106,22 +110,16 @@ static size_t count_bytes(const struct recent *recent, size_t begin, size_t end)
     return bytes;
 }
 
+size_t recent_bytes(const struct recent *recent)
+{
+    return count_bytes(recent, 0, recent->parts.count);
+}
+
 bool recent_is_crowded(const struct recent *recent)
 {
     /* The first part may be the result of the last join, which another would not make smaller. */
-    return count_bytes(recent, recent->closed_count + 1, recent->parts.count) > OPEN_BYTE_LIMIT;
-}
-
-static struct profile *fit_bytes(struct profile *window, double bytes, bool only_flooder)
-{
-    double excess = (double)profile_bytes(window) / bytes;
-    if (excess <= 1)
-        return profile_retain(window);
-
-    struct profile_budget budget = {(size_t)((double)profile_weight(window) / excess),
-                                    RECENT_MINUTE_RESOURCE, only_flooder};
-    struct profile *smaller = profile_shrink(window, budget);
-    return smaller ? profile_seal(smaller) : profile_retain(window);
+    return count_bytes(recent, recent->closed_count + 1, recent->parts.count) > OPEN_BYTE_LIMIT >>
+           recent->halvings;
 }
 
 struct profile *recent_fit_window(const struct recent *recent, struct profile *window)
@@ -129,10 +127,13 @@ struct profile *recent_fit_window(const struct recent *recent, struct profile *w
     struct recent_part open = open_window(recent);
     double part = (double)(open.end - open.begin) / (double)(MINUTE + open.end - open.begin);
     double held = (double)count_bytes(recent, 0, recent->closed_count);
-    double allowance = MAXIMUM(CLOSED_BYTE_BUDGET * part, (CLOSED_BYTE_BUDGET - held) / 2);
-    AUTO_PROFILE struct profile *stemmed = fit_bytes(window, allowance, true);
+    double budget = CLOSED_BYTE_BUDGET >> recent->halvings;
+    double allowance = MAXIMUM(budget * part, (budget - held) / 2);
+    double if_busy = MAXIMUM(allowance, (BUSY_BYTE_BUDGET >> recent->halvings) * part);
+    AUTO_PROFILE struct profile *stemmed =
+        profile_within_bytes(window, (size_t)allowance, RECENT_MINUTE_RESOURCE, true);
 
-    return fit_bytes(stemmed, MAXIMUM(allowance, BUSY_BYTE_BUDGET * part), false);
+    return profile_within_bytes(stemmed, (size_t)if_busy, RECENT_MINUTE_RESOURCE, false);
 }
 
 void recent_join_slices(struct recent *recent, struct profile *window)

@@ -25,6 +25,8 @@ struct recent {
     /* Oldest first. The first `closed_count` are whole windows. */
     VECTOR(struct recent_part) parts;
     size_t closed_count;
+    /* How often its budgets are halved (pressure.h). */
+    unsigned halvings;
 };
 
 void recent_deinit(struct recent *recent);
@@ -41,6 +43,8 @@ void recent_open_slices(const struct recent *recent, uint64_t until, struct prof
 /* Returns the slices of the open window, merged and within a window's budget. It changes nothing.
  */
 struct profile *recent_merge_window(const struct recent *recent);
+
+size_t recent_bytes(const struct recent *recent);
 
 /* Whether the open window's slices take so much memory that they should be joined. */
 bool recent_is_crowded(const struct recent *recent);

@@ -2,6 +2,11 @@
 
 #include "lib/profile/builder.h"
 
+/* Each is there twice while it is copied. Few stacks are in a hash index, but all the rest are. */
+#define BYTES_PER_STACK 28
+#define BYTES_PER_OTHER_ENTRY 150
+#define COPIES_OF_TEXT 4
+
 /* By index, first how many references an item has, and then what each of those pays. */
 struct prices {
     float *strings;
@@ -29,6 +34,15 @@ size_t profile_weight(const struct profile *profile)
     profile_for_each(&profile->totals, total)
         frames += depths[total->stack];
     return profile_entries(profile) + frames / COSTS_FRAMES_PER_ENTRY;
+}
+
+size_t profile_working_size(const struct profile *profile)
+{
+    size_t others = profile->totals.count + profile->symbols.count + profile->frames.count +
+                    profile->labels.count + profile->strings.offsets.count / 2;
+
+    return profile->stacks.count * BYTES_PER_STACK + others * BYTES_PER_OTHER_ENTRY +
+           profile->strings.bytes.count * COPIES_OF_TEXT;
 }
 
 /* A parent comes before its child, so going backwards sees all of an item's references first. */

@@ -11,6 +11,9 @@
 /* Its entries, and the extra for depth. */
 size_t profile_weight(const struct profile *profile);
 
+/* An upper estimate of the bytes that it takes to merge it and write it, but for a call tree. */
+size_t profile_working_size(const struct profile *profile);
+
 /* By stack, how many frames it has. For the caller to free. */
 uint32_t *profile_stack_depths(const struct profile *profile);
 

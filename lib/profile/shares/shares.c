@@ -12,6 +12,9 @@
 /* What a cut tenant shared with others falls to them, so one round may not be enough. */
 #define ROUND_LIMIT 3
 
+/* A cut changes the mix of entries, and so how many bytes their weight stands for. */
+#define SIZE_ROUND_LIMIT 4
+
 /* It also leaves out the entries that no total uses. */
 static struct profile *copy_within_shares(const struct profile *profile,
                                           const struct accounts *accounts, const char *resource)
@@ -62,6 +65,40 @@ struct profile *profile_shrink(const struct profile *profile, struct profile_bud
         profile = result = smaller;
     }
     return result;
+}
+
+/* The weight at which something that grows with it falls from `size` to `room`. */
+static size_t weight_for(const struct profile *profile, size_t size, size_t room)
+{
+    return (size_t)((double)profile_weight(profile) * (double)room / (double)size);
+}
+
+struct profile *profile_within_bytes(struct profile *profile, size_t bytes, const char *resource,
+                                     bool only_flooder)
+{
+    if (profile_bytes(profile) <= bytes)
+        return profile_retain(profile);
+
+    size_t weight = weight_for(profile, profile_bytes(profile), bytes);
+    struct profile *smaller =
+        profile_shrink(profile, (struct profile_budget){weight, resource, only_flooder});
+    return smaller ? profile_seal(smaller) : profile_retain(profile);
+}
+
+void profile_cut_to_size(struct profile **profile, size_t size, const char *resource)
+{
+    for (int round = 0; round < SIZE_ROUND_LIMIT && profile_working_size(*profile) > size;
+         round++) {
+        size_t weight = weight_for(*profile, profile_working_size(*profile), size);
+        struct profile *smaller =
+            profile_shrink(*profile, (struct profile_budget){weight, resource});
+
+        if (!smaller)
+            break;
+        smaller->entry_limit = (*profile)->entry_limit;
+        profile_release(*profile);
+        *profile = smaller;
+    }
 }
 
 static void shrink_in_place(struct profile *profile, struct profile_budget budget)

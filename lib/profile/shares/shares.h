@@ -19,7 +19,14 @@ struct profile_budget {
 /* Returns a smaller copy, not yet sealed, or NULL if it fits or no tenant may be cut. */
 struct profile *profile_shrink(const struct profile *profile, struct profile_budget budget);
 
-/* The same in place, for a profile that is not sealed. Its indices may all change. */
+/* Returns a reference to a sealed profile, or to a sealed copy of about this many profile_bytes. */
+struct profile *profile_within_bytes(struct profile *profile, size_t bytes, const char *resource,
+                                     bool only_flooder);
+
+/* If profile_working_size is above `size`, replaces the profile with a smaller one, not sealed. */
+void profile_cut_to_size(struct profile **profile, size_t size, const char *resource);
+
+/* As profile_shrink, but in place, for a profile that is not sealed. Its indices may all change. */
 void profile_fit(struct profile *profile, size_t weight, const char *resource);
 
 /* As profile_fit, with `only_flooder`. */

@@ -31,6 +31,8 @@ class Crowd:
     def read_reply(self, client, is_slow):
         with http.client.HTTPResponse(client) as reply:
             reply.begin()
+            if reply.status == 400:
+                return f"400: {reply.read(100).decode()}"
             while not is_slow and reply.read(1 << 20):
                 pass
             if reply.status == 429 and not reply.headers["Retry-After"]:

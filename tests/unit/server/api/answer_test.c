@@ -119,9 +119,9 @@ TEST(a_cut_takes_detail_from_the_largest_tenant_and_time_from_none)
     AUTO_PROFILE struct profile *profile = crowded_profile(300);
     struct feed feed = {0};
 
-    assert_true(fitting_size(profile) > 4 * MEBIBYTE);
+    assert_true(profile_working_size(profile) > 4 * MEBIBYTE);
     fitting_cut(&feed, &profile, MEBIBYTE);
-    assert_true(fitting_size(profile) <= MEBIBYTE);
+    assert_true(profile_working_size(profile) <= MEBIBYTE);
 
     AUTO_FREE char *folded = test_profile_format(profile, "folded");
     assert_non_null(strstr(folded, NEIGHBOUR_LINE));

@@ -1,5 +1,6 @@
 #include "daemon/server/feed/feed.h"
 
+#include "daemon/server/metrics/own_cost.h"
 #include "lib/base/clock.h"
 #include "tests/unit/support/profiles.h"
 #include "tests/unit/support/tenants.h"
@@ -9,6 +10,15 @@
 
 static const struct test_tenant neighbour = {"neighbour", 1000, .depth = 30};
 static const struct test_tenant hog = {"hog", 1001, .depth = 1};
+
+static uint64_t held_mebibytes;
+
+/* In place of the real reading. */
+uint64_t own_cost_memory(const struct collector_status *collector)
+{
+    (void)collector;
+    return held_mebibytes << 20;
+}
 
 /* The hog has functions whose names take this many bytes together. */
 static struct profile *create_slice(int size)
@@ -71,6 +81,28 @@ TEST(a_slice_with_huge_names_is_cut_before_it_is_kept)
     assert_true(count_bytes(&kept) <= 16 << 20);
 }
 
+TEST(budgets_shrink_while_the_daemon_holds_too_much_and_no_longer)
+{
+    const struct {
+        uint64_t held;
+        size_t room;
+    } steps[] = {{767, 16 << 20}, {768, 8 << 20}, {900, 4 << 20}, {5000, 2 << 20}, {100, 16 << 20}};
+    AUTO_PROFILE struct profile *slice = create_slice(12 << 20);
+    CLEANUP(empty_feed) struct feed feed = {0};
+
+    for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
+        AUTO_PROFILE_LIST struct profile_list kept = {0};
+
+        held_mebibytes = steps[i].held;
+        feed.pressure.next_reading = 0;
+        add_slice(&feed, slice);
+        vector_push(&kept, profile_retain(feed.recent.parts.items[i].profile));
+        assert_true(count_bytes(&kept) <= steps[i].room);
+        assert_int_equal(kept.items[0] == slice, steps[i].room > profile_bytes(slice));
+    }
+    assert_string_equal(overruns_list(&feed.overruns).items[0].tenant, "hog");
+}
+
 TEST(a_subscription_that_falls_behind_pins_little_and_loses_no_time)
 {
     AUTO_PROFILE struct profile *slice = create_slice(4 << 20);
@@ -108,5 +140,6 @@ TEST(what_the_view_has_shown_is_bounded_with_its_names)
 }
 
 RUN_TESTS(CASE(a_slice_with_huge_names_is_cut_before_it_is_kept),
+          CASE(budgets_shrink_while_the_daemon_holds_too_much_and_no_longer),
           CASE(a_subscription_that_falls_behind_pins_little_and_loses_no_time),
           CASE(what_the_view_has_shown_is_bounded_with_its_names))

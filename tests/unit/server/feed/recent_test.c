@@ -1,6 +1,7 @@
 #include "daemon/server/feed/overruns.h"
 #include "daemon/server/feed/recent.h"
 #include "lib/base/clock.h"
+#include "lib/profile/derived/merge.h"
 #include "lib/profile/shares/costs.h"
 #include "tests/unit/support/profiles.h"
 #include "tests/unit/support/tenants.h"
@@ -140,6 +141,28 @@ TEST(a_window_of_one_ordinary_tenant_may_have_millions_of_entries)
     recent_deinit(&recent);
 }
 
+TEST(a_window_of_many_totals_is_bounded_by_its_bytes)
+{
+    const struct test_tenant threads = {"threads", 1001, .depth = 1, .threads = 1U << 30};
+    struct recent recent = {.halvings = 3};
+
+    for (uint64_t second = 0; second < 4; second++) {
+        AUTO_PROFILE struct profile *slice = create_slice(0, second);
+        AUTO_PROFILE struct profile *more = test_profile_create();
+
+        test_tenant_add(more, threads, 20000, &(uint64_t){second + 1});
+        profile_merge(more, slice, NULL);
+        add_slice(&recent, profile_seal(more), second);
+    }
+
+    AUTO_PROFILE struct profile *window = recent_merge_window(&recent);
+    assert_true(profile_working_size(window) <= 16 << 20);
+    assert_int_equal(test_tenant_remains(window, threads).whole, 4 * 20000);
+    assert_int_equal(test_tenant_cut(window, "threads"), CUT_THREAD_LABELS);
+    test_tenant_assert_untouched(window, neighbour, 40);
+    recent_deinit(&recent);
+}
+
 static unsigned report(struct overruns *overruns, const char *tenant, enum overrun_cut cut,
                        uint64_t second)
 {
@@ -179,5 +202,6 @@ RUN_TESTS(CASE(a_crowded_open_window_is_joined_within_its_budget),
           CASE(a_large_ordinary_host_loses_nothing_in_a_minute),
           CASE(the_last_minute_of_128_busy_cpus_loses_nothing),
           CASE(a_window_of_one_ordinary_tenant_may_have_millions_of_entries),
+          CASE(a_window_of_many_totals_is_bounded_by_its_bytes),
           CASE(an_overrun_is_logged_again_only_if_it_deepens_or_lasts),
           CASE(many_names_cannot_flood_the_log))
