@@ -18,7 +18,9 @@
 #define QUIET_SAMPLE_LIMIT 32
 #define SETTLED_TIME (10 * SECOND)
 #define RETRY_INTERVAL (20 * MILLISECOND)
-#define TRIM_INTERVAL (10 * SECOND)
+/* Gives back what a burst has left. The next window must fault its memory in again, so it is rare.
+ */
+#define TRIM_INTERVAL (120 * SECOND)
 
 /* A sample is stamped before its walk, and reaches the ring after. */
 #define SAMPLE_LATENCY (2 * MILLISECOND)

@@ -93,13 +93,19 @@ static enum detail choose_detail(const struct budgets *budgets, uint64_t program
     return detail;
 }
 
+/* Settles, and returns whether what is added next has to be charged to someone. */
+static bool begin_adding(struct ledger *ledger, const struct profile *profile)
+{
+    ledger_settle(ledger, profile);
+    return ledger->budgets->used >= ledger->budgets->total / UNCHARGED_DIVISOR;
+}
+
 enum detail ledger_admit(struct ledger *ledger, struct profile *profile,
                          const struct tenant_labels *who)
 {
     struct budgets *budgets = ledger->budgets;
 
-    ledger_settle(ledger, profile);
-    if (budgets->used < budgets->total / UNCHARGED_DIVISOR)
+    if (!begin_adding(ledger, profile))
         return DETAIL_WHOLE;
 
     struct tenant_name tenant = tenant_name(who);
@@ -155,6 +161,9 @@ static bool is_deeper_than(const struct profile *profile, uint32_t stack, uint32
 struct profile_total ledger_copy_total(struct ledger *ledger, struct profile_copier *copier,
                                        struct profile_total total)
 {
+    if (!begin_adding(ledger, copier->target))
+        return profile_copy_total(copier, total);
+
     struct tenant_labels who = tenant_read_labels(copier->source, total.labels);
     enum detail detail = ledger_admit(ledger, copier->target, &who);
 
