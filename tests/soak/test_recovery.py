@@ -15,6 +15,7 @@ import pytest
 
 from support.churn import Binaries
 from support.programs import is_running, run, starve, stopped, wait_until
+from support.workloads import SOURCES
 
 ROLES = ["server", "collector", "unwinder", "namer", "dwarf_reader"]
 BRIEF = 0.1
@@ -139,6 +140,38 @@ def test_an_inspector_that_is_stopped_for_good_is_replaced(warm_daemon, binaries
     assert_time_is_kept(warm_daemon, runs)
     assert count_faults(warm_daemon).keys() >= {fault, "inspector restarted"}
     assert_recovers(warm_daemon, binaries)
+
+
+@pytest.mark.parametrize("fault", ["stopped", "starved"])
+def test_a_decoder_in_trouble_costs_only_names(start_daemon, start, fault):
+    def run_python(seconds):
+        target = start("/usr/bin/python3", SOURCES / "python/spin.py", seconds)
+        target.wait()
+        return target.pid
+
+    def assert_named(pid):
+        daemon.catch_up()
+        profile = daemon.folded(f"pid={pid}")
+        assert profile.share(profile.under("<module>", "outer", "inner")) > 0.9
+
+    daemon = start_daemon("--hz", 997)
+    assert_named(run_python(1))
+    victim = daemon.status()["pids"]["decoder"]
+
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(run_python, 3)
+        if fault == "starved":
+            starve(victim, running.done, "it has run")
+        else:
+            os.kill(victim, signal.SIGSTOP)
+            wait_until(lambda: not is_running(victim), "it is replaced")
+
+    daemon.catch_up()
+    profile = daemon.folded(f"pid={running.result()}")
+    assert profile.seconds == pytest.approx(3, rel=0.1)
+    profile.assert_whole()
+    assert ("inspector restarted" in count_faults(daemon)) == (fault == "stopped")
+    assert_named(run_python(1))
 
 
 def test_a_server_that_is_stopped_for_minutes_counts_what_it_missed(warm_daemon, binaries):
