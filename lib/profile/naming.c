@@ -16,6 +16,8 @@
 enum {
     CAUSE_NONE,
     CAUSE_NO_SYMBOLS,
+    CAUSE_UNREAD_FILE,
+    CAUSE_UNREAD_FUNCTION,
     CAUSE_KERNEL,
     CAUSE_ANONYMOUS,
     CAUSE_MISSED,
@@ -30,6 +32,10 @@ static const struct cause {
     bool is_interpreter;
 } causes[] = {
     [CAUSE_NO_SYMBOLS] = {"lacks symbols: install its debug package, or give --debuginfod-url"},
+    [CAUSE_UNREAD_FILE] = {"could not be read: check that it is still there, that its mount "
+                           "answers, and that root may open it"},
+    [CAUSE_UNREAD_FUNCTION] = {"is in interpreted functions whose names were not read: see the "
+                               "incidents, and who went over their share"},
     [CAUSE_KERNEL] = {"is in kernel code with no name: set kernel.kptr_restrict to 1 or less"},
     [CAUSE_ANONYMOUS] = {"is in generated code: have its JIT write a perf map"},
     [CAUSE_MISSED] = {"is CPU time just after waits, which the timer missed: record the type wall "
@@ -100,6 +106,8 @@ static bool lacks_name(const struct profile *profile, const struct profile_frame
     const char *name = name_of(profile, frame);
     const char *file = file_of(profile, frame->module);
 
+    if (frame->kind == FRAME_MANAGED)
+        return text_starts_with(name, NAME_UNKNOWN_FUNCTION_PREFIX);
     return strcmp(name, NAME_ANONYMOUS_CODE) == 0 || strcmp(name, NAME_UNKNOWN_KERNEL) == 0 ||
            (frame->module && text_starts_with(name, file) &&
             text_starts_with(name + strlen(file), "+0x"));
@@ -116,6 +124,8 @@ static struct verdict add_frame(struct verdict verdict, const struct profile_fra
                frame->kind == FRAME_GPU) {
         verdict = (struct verdict){.runtime = verdict.runtime,
                                    .is_under_managed = frame->kind == FRAME_MANAGED};
+        if (verdict.is_under_managed && is_unnamed)
+            verdict.hidden_by = CAUSE_UNREAD_FUNCTION;
     } else if (frame->kind == FRAME_NATIVE) {
         /* A runtime's own frames say what a stripped interpreter is doing. */
         bool is_gap = is_unnamed && !(module.is_walked && verdict.is_under_managed);
@@ -151,6 +161,14 @@ static struct verdict *judge_stacks(const struct profile *profile)
     return verdicts;
 }
 
+/* The incident does not say which file, but one that was read nearly always has a build id. */
+static bool was_not_read(const struct profile *profile, const struct profile_total *total,
+                         uint32_t module)
+{
+    return !profile->modules.items[module].build_id &&
+           (total->loss == LOSS_FILE_UNAVAILABLE || profile->incidents[LOSS_FILE_UNNAMED] > 0);
+}
+
 static struct naming_gap find_gap(const struct profile *profile, const struct profile_total *total,
                                   struct verdict verdict)
 {
@@ -164,7 +182,7 @@ static struct naming_gap find_gap(const struct profile *profile, const struct pr
         gap.cause = verdict.runtime ?: exe ? runtime_of(profile_string(profile, exe->text)) : 0;
         gap.cause = gap.cause ?: CAUSE_ANONYMOUS;
     } else if (!gap.cause && module) {
-        gap.cause = CAUSE_NO_SYMBOLS;
+        gap.cause = was_not_read(profile, total, module) ? CAUSE_UNREAD_FILE : CAUSE_NO_SYMBOLS;
         snprintf(gap.file, sizeof(gap.file), "%s", file_of(profile, module));
     } else if (!gap.cause && verdict.ends_in_unnamed_kernel) {
         gap.cause = CAUSE_KERNEL;
@@ -222,7 +240,7 @@ void naming_describe_largest_gap(const struct naming_summary *summary, struct bu
 
     text_make_printable(largest.file);
     buffer_format(text, "%" PRIu64 "%% ", percent);
-    if (largest.cause == CAUSE_NO_SYMBOLS)
+    if (largest.cause == CAUSE_NO_SYMBOLS || largest.cause == CAUSE_UNREAD_FILE)
         buffer_format(text, "is in %s, which ", largest.file);
     buffer_append_text(text, causes[largest.cause].text);
 }

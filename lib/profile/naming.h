@@ -14,7 +14,7 @@
 struct naming_gap {
     uint64_t samples;
     uint32_t cause;
-    /* The file that lacks symbols, if that is the cause. */
+    /* The file that lacks symbols or was not read, if that is the cause. */
     char file[60];
 };
 

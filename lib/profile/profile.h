@@ -20,6 +20,8 @@
 
 #define NAME_UNKNOWN_KERNEL "[kernel]"
 #define NAME_ANONYMOUS_CODE "[anonymous code]"
+/* How a runtime's name for a function that was not read begins. */
+#define NAME_UNKNOWN_FUNCTION_PREFIX "[unknown "
 
 /* The marker for CPU time that the timer missed. At the root, it stands for an unknown stack. */
 #define NAME_RESUMING "[resuming]"

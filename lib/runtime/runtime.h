@@ -77,6 +77,7 @@ struct runtime {
     const char *language;
     const char *supported_versions;
     const char *module;
+    /* It begins with NAME_UNKNOWN_FUNCTION_PREFIX. */
     const char *unknown_function;
     /* A file whose name begins with this is worth reading before any frame leads into it. */
     const char *library_prefix;

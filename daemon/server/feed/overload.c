@@ -67,7 +67,8 @@ static bool lower(struct overload *overload, uint32_t rate, const char *strain)
     overload->has_risen = false;
     overload->reductions++;
     log_message("overloaded: %s, so sampling is limited to %u Hz until that passes; totals stay "
-                "right. If it lasts, give smolderd more CPU time or lower --hz",
+                "right. If it lasts, give smolderd more CPU time or lower --hz, and check that "
+                "none of its processes has been stopped",
                 strain, overload_limit(overload));
     return true;
 }

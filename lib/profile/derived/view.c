@@ -4,7 +4,7 @@
 #include "lib/profile/derived/merge.h"
 #include "lib/profile/runtimes.h"
 
-#define OR_NAME(id, name, ...) " or " name
+#define LISTED_NAME(id, name, ...) ", " name
 #define OR_REASON(name, ...) || reason == LOSS_##name
 
 /* NULL unless the view is of one runtime. */
@@ -28,7 +28,7 @@ const char *profile_set_view_option(void *result, const char *value)
             return NULL;
         }
     }
-    return "all" RUNTIME_TERMS(OR_NAME) ", or managed for every runtime's frames";
+    return "all" RUNTIME_TERMS(LISTED_NAME) " or managed";
 }
 
 /* A native walk that failed takes nothing from the managed frames. */
