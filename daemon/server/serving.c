@@ -8,8 +8,8 @@
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 
-/* For the last profile. It leaves time to save the rest and exit within five seconds. */
-#define STOP_PATIENCE (4 * SECOND)
+/* For a last profile that is slow. A collector that does not run at all is given up on sooner. */
+#define STOP_PATIENCE (20 * SECOND)
 #define STUCK_CHECK_INTERVAL (100 * MILLISECOND)
 
 struct serving {

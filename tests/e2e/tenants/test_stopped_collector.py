@@ -2,11 +2,12 @@
 import os
 import signal
 import socket
+import time
 from contextlib import ExitStack
 
 import pytest
 
-from support.programs import children_of, is_running, run, wait_until
+from support.programs import children_of, is_running, run, stopped, wait_until
 from support.tenants.frozen import frozen
 
 # The promise is 5 s. This tells an exit from a hang, even on a busy machine.
@@ -97,3 +98,18 @@ def test_one_sigterm_ends_a_recording(start_recorder, start, chain, can_resume):
 
     recording = recorder.finish(0 if can_resume else 1)
     assert recording.folded.stacks if can_resume else "has ended early" in recording.stderr
+
+
+def test_sigterm_waits_for_a_last_profile_that_is_only_slow(start_daemon, scratch):
+    options = "--hz", 997, "--data-dir", scratch / "data"
+    daemon = start_daemon(*options)
+    run("/usr/bin/python3", "-c", "sum(range(10**6))", check=True)
+    daemon.catch_up()
+
+    # A profile waits for the names of a new file in /usr.
+    with stopped(daemon.status()["pids"]["namer"]):
+        run("sh", "-c", "head -c 100M /dev/zero | sha256sum", check=True)
+        daemon.process.terminate()
+        time.sleep(6)
+    assert daemon.process.wait() == 0, daemon.log
+    assert start_daemon(*options).folded("from=-5m&comm=sha256sum").stacks
