@@ -91,6 +91,15 @@ void map_deinit(struct map *map)
     *map = (struct map){0};
 }
 
+void map_deinit_with_values(struct map *map)
+{
+    void *value;
+
+    map_for_each(map, value)
+        free(value);
+    map_deinit(map);
+}
+
 void *map_next(const struct map *map, size_t *position)
 {
     while (*position < map->capacity) {

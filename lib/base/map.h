@@ -27,6 +27,9 @@ void map_set(struct map *map, uint64_t key, void *value);
 void map_remove(struct map *map, uint64_t key);
 void map_deinit(struct map *map);
 
+/* The same, for a map that owns its values and needs only free() for each. */
+void map_deinit_with_values(struct map *map);
+
 /* Its own memory, without the values'. */
 static inline size_t map_bytes(const struct map *map)
 {

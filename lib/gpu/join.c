@@ -16,11 +16,7 @@
 
 static void forget_displaced(struct gpu_join *join)
 {
-    struct gpu_pending *pending;
-
-    map_for_each(&join->displaced, pending)
-        free(pending);
-    map_deinit(&join->displaced);
+    map_deinit_with_values(&join->displaced);
 }
 
 void gpu_join_deinit(struct gpu_join *join)

@@ -34,11 +34,7 @@ struct number {
 
 void gpu_numbers_deinit(struct gpu_numbers *numbers)
 {
-    struct field *field;
-
-    map_for_each(&numbers->fields, field)
-        free(field);
-    map_deinit(&numbers->fields);
+    map_deinit_with_values(&numbers->fields);
 }
 
 size_t gpu_numbers_bytes(const struct gpu_numbers *numbers)

@@ -21,11 +21,7 @@ struct struck_file {
 
 void strikes_deinit(struct strikes *strikes)
 {
-    struct struck_file *file;
-
-    map_for_each(&strikes->files, file)
-        free(file);
-    map_deinit(&strikes->files);
+    map_deinit_with_values(&strikes->files);
 }
 
 bool strikes_add(struct strikes *strikes, uint32_t handle, bool has_hung, uint64_t now)

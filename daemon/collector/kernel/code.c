@@ -24,20 +24,11 @@ struct kernel_name {
     char text[];
 };
 
-static void forget_names(struct map *names)
-{
-    struct kernel_name *name;
-
-    map_for_each(names, name)
-        free(name);
-    map_deinit(names);
-}
-
 void kernel_code_note_unload(struct kernel_code *code, uint64_t begin, uint64_t end, uint64_t time)
 {
     struct code_range range = {begin, end, time};
 
-    forget_names(&code->loaded_names);
+    map_deinit_with_values(&code->loaded_names);
 
     /* With no room, widening a range costs some names but gives no wrong one. */
     if (code->unloaded.count == UNLOADED_LIMIT) {
@@ -131,7 +122,7 @@ static struct kernel_name *find_name(struct sampler *sampler, struct map *names,
     memcpy(name->text, text, length);
 
     if (names->count == NAME_LIMIT)
-        forget_names(names);
+        map_deinit_with_values(names);
     map_set(names, address, name);
     return name;
 }

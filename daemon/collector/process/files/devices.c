@@ -39,11 +39,7 @@ struct device_job {
 
 void devices_deinit(struct devices *devices)
 {
-    struct device *device;
-
-    map_for_each(&devices->by_number, device)
-        free(device);
-    map_deinit(&devices->by_number);
+    map_deinit_with_values(&devices->by_number);
 }
 
 static struct device *device_of(struct devices *devices, uint64_t number)
