@@ -64,15 +64,14 @@ int loop_watch_signals(void)
     return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-static void accept_record(void *context, struct cursor bytes)
+static void accept_record(void *context, enum record_type type, struct cursor *bytes)
 {
     struct collector *collector = context;
-    struct cursor ahead = bytes;
 
-    if (cursor_u64(&ahead) == RECORD_FUNCTION)
-        functions_add(&collector->functions, &bytes, clock_now());
+    if (type == RECORD_FUNCTION)
+        functions_add(&collector->functions, bytes, clock_now());
     else
-        sources_accept(&collector->sources, bytes);
+        sources_accept(&collector->sources, type, bytes);
 }
 
 static void accept_lost(void *context, enum sample_source source,

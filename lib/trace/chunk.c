@@ -16,37 +16,45 @@ void trace_chunk_clear(struct trace_chunk *chunk)
 }
 
 /* An event's `data` is the offset of its bytes, whose number stands just before them. */
-bool trace_chunk_add(struct trace_chunk *chunk, struct trace_event event, const void *data,
-                     size_t size)
+static inline void append(struct trace_chunk *chunk, const struct trace_event *event,
+                          const void *data, size_t size)
 {
     uint32_t stored_size = (uint32_t)size;
 
+    vector_push(&chunk->events, *event);
+    struct trace_event *added = &chunk->events.items[chunk->events.count - 1];
+
+    added->data = 0;
+    if (size > 0) {
+        buffer_append_value(&chunk->data, stored_size);
+        added->data = (uint32_t)chunk->data.count;
+        buffer_append(&chunk->data, data, size);
+    }
+}
+
+bool trace_chunk_add(struct trace_chunk *chunk, struct trace_event event, const void *data,
+                     size_t size)
+{
     if (chunk->events.count >= TRACE_CHUNK_EVENT_LIMIT ||
         (size > 0 && chunk->data.count + size > TRACE_CHUNK_DATA_LIMIT))
         return false;
 
-    event.data = 0;
-    if (size > 0) {
-        buffer_append_value(&chunk->data, stored_size);
-        event.data = (uint32_t)chunk->data.count;
-        buffer_append(&chunk->data, data, size);
-    }
-    vector_push(&chunk->events, event);
+    append(chunk, &event, data, size);
     return true;
 }
 
 void trace_chunk_offer(struct trace_chunk *chunk, struct trace_overflow *overflow,
-                       struct trace_event event, const void *data, size_t size)
+                       const struct trace_event *event, const void *data, size_t size)
 {
     if (chunk->events.count + 1 < TRACE_CHUNK_EVENT_LIMIT &&
         (size == 0 || chunk->data.count + size + SPARE_DATA < TRACE_CHUNK_DATA_LIMIT)) {
-        trace_chunk_add(chunk, event, data, size);
+        append(chunk, event, data, size);
         return;
     }
 
-    overflow->first = overflow->count > 0 ? MINIMUM(overflow->first, event.time) : event.time;
-    overflow->last = MAXIMUM(overflow->last, event.time);
-    overflow->count += trace_chunk_events_in(&event);
+    overflow->first = overflow->count > 0 ? MINIMUM(overflow->first, event->time) : event->time;
+    overflow->last = MAXIMUM(overflow->last, event->time);
+    overflow->count += trace_chunk_events_in(event);
 }
 
 void trace_chunk_mark(struct trace_chunk *chunk, struct trace_overflow overflow, const char *reason)
@@ -78,6 +86,9 @@ static void merge(struct trace_event *events, size_t middle, size_t end, struct 
         place--;
 
     size_t left_count = middle - place;
+    if (left_count == 0)
+        return;
+
     memcpy(spare, events + place, left_count * sizeof(*events));
     for (size_t left = 0, right = middle; left < left_count; place++) {
         bool takes_right = right < end && events[right].time < spare[left].time;

@@ -31,7 +31,7 @@ bool trace_chunk_add(struct trace_chunk *chunk, struct trace_event event, const 
 
 /* The same, but it keeps room for a mark of what does not fit, and counts that in `overflow`. */
 void trace_chunk_offer(struct trace_chunk *chunk, struct trace_overflow *overflow,
-                       struct trace_event event, const void *data, size_t size);
+                       const struct trace_event *event, const void *data, size_t size);
 
 /* How many are lost with this one. */
 static inline uint64_t trace_chunk_events_in(const struct trace_event *event)

@@ -116,7 +116,7 @@ static const struct trace_chunk *convert(struct tracing *tracing, const struct t
 
         if (event->kind == TRACE_COUNTERS)
             data = cursor_over(values, work_out_values(events, data, values) * sizeof(*values));
-        trace_chunk_offer(&tracing->converted, &overflow, *event, data.next, data.left);
+        trace_chunk_offer(&tracing->converted, &overflow, event, data.next, data.left);
     }
 
     if (overflow.count > 0) {

@@ -41,8 +41,10 @@ static int report_load_failure(int error)
 static int receive_record(void *context, void *bytes, size_t size)
 {
     struct sampler *sampler = context;
+    struct cursor record = cursor_over(bytes, size);
+    struct cursor ahead = record;
 
-    sampler->sink->record(sampler->sink->context, cursor_over(bytes, size));
+    sampler->sink->record(sampler->sink->context, (enum record_type)cursor_u64(&ahead), &record);
     return --sampler->records_left > 0 ? 0 : -EAGAIN;
 }
 

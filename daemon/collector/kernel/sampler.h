@@ -14,8 +14,8 @@ struct sampler;
 struct sampler_bpf;
 
 struct sampler_sink {
-    /* The bytes are valid only during the call. */
-    void (*record)(void *context, struct cursor bytes);
+    /* The bytes begin with the type. They are aligned, and valid only during the call. */
+    void (*record)(void *context, enum record_type type, struct cursor *bytes);
     /* Samples that the ring refused. The process is NULL if it is not known. */
     void (*lost)(void *context, enum sample_source source, const struct lost_process *process,
                  struct lost_amount amount, enum loss_reason reason);

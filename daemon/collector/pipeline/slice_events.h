@@ -10,7 +10,8 @@
 struct trace_event timeline_event_of(const struct sample_record *record, enum trace_kind kind);
 
 /* These three take a NULL slice, as for a time after the stop, and then do nothing. */
-void timeline_add(struct slice *slice, struct trace_event event, const void *data, size_t size);
+void timeline_add(struct slice *slice, const struct trace_event *event, const void *data,
+                  size_t size);
 
 /* Adds the total to the slice's profile, and an event that refers to it. */
 void timeline_add_total(struct slice *slice, struct profile_total total, struct trace_event event,

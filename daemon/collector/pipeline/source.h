@@ -44,7 +44,7 @@ struct turn {
 
 struct source {
     size_t state_size;
-    /* A bit for each enum record_type that goes to `accept_record`. */
+    /* A bit for each enum record_type that goes to `accept_record`. A type has one source. */
     uint32_t record_types;
     /* The values of enum sample_source that go to `accept_sample`. */
     uint32_t first_sample_source;
@@ -68,7 +68,7 @@ struct source {
 
     /* The bytes are valid only during the call. The source takes the stacks. With no
      * `accept_sample`, each sample becomes one total at its own time. */
-    void (*accept_record)(void *state, enum record_type type, struct cursor bytes);
+    void (*accept_record)(void *state, enum record_type type, struct cursor *bytes);
     void (*accept_sample)(void *state, struct stacks *stacks, struct cursor payload);
     /* As in struct sample_observer, for the samples of every source. */
     void (*observe)(void *state, struct sample *sample);

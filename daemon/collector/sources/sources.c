@@ -124,19 +124,18 @@ static void accept_sample(struct sources *sources, struct cursor bytes)
     stacks_destroy(stacks);
 }
 
-void sources_accept(struct sources *sources, struct cursor bytes)
+void sources_accept(struct sources *sources, enum record_type type, struct cursor *bytes)
 {
-    struct cursor ahead = bytes;
-    enum record_type type = (enum record_type)cursor_u64(&ahead);
-
     if (type == RECORD_SAMPLE) {
-        accept_sample(sources, bytes);
+        accept_sample(sources, *bytes);
         return;
     }
 
     vector_for_each(sources, one) {
-        if (one->source->record_types >> type & 1)
+        if (one->source->record_types >> type & 1) {
             one->source->accept_record(one->state, type, bytes);
+            return;
+        }
     }
 }
 

@@ -23,7 +23,7 @@ void sources_set_period(struct sources *sources, uint64_t period);
 void sources_start(struct sources *sources);
 
 /* Takes a record from the ring. */
-void sources_accept(struct sources *sources, struct cursor bytes);
+void sources_accept(struct sources *sources, enum record_type type, struct cursor *bytes);
 
 void sources_take(struct sources *sources, const struct turn *turn);
 void sources_advance(struct sources *sources, const struct turn *turn);

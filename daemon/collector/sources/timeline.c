@@ -53,13 +53,16 @@ static int configure(void *state, const struct source_parts *parts)
     return 1;
 }
 
-static void accept_record(void *state, enum record_type type, struct cursor bytes)
+/* A million can come in a second, so each is copied only once: from the ring to its slice. */
+static void accept_record(void *state, enum record_type type, struct cursor *bytes)
 {
     struct slices *slices = ((struct timeline *)state)->parts->slices;
-    struct trace_event event = cursor_value(&bytes, struct event_record).event;
+    const struct event_record *record = cursor_take(bytes, sizeof(*record));
 
     (void)type;
-    timeline_add(slices_at(slices, event.time), event, bytes.next, bytes.left);
+    if (record)
+        timeline_add(slices_at(slices, record->event.time), &record->event, bytes->next,
+                     bytes->left);
 }
 
 /* If the CPU is not known, nor are the times. */

@@ -209,7 +209,8 @@ struct gpu_job *gpu_host_add_job(struct gpu_host *host, uint32_t user, const cha
     add_process(host, pid, service);
 
     struct shim_record record = {.time = ++host->now, .task = job->task};
-    gpu_source.accept_record(host->source, RECORD_SHIM, cursor_over(&record, sizeof(record)));
+    struct cursor bytes = cursor_over(&record, sizeof(record));
+    gpu_source.accept_record(host->source, RECORD_SHIM, &bytes);
     gpu_host_turn(host, 1);
     return job;
 }

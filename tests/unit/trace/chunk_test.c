@@ -27,7 +27,7 @@ TEST(what_passes_either_limit_is_marked_with_its_reason)
         struct trace_overflow overflow = {0};
 
         for (uint64_t time = 0; time < offered; time++)
-            trace_chunk_offer(&chunk, &overflow, (struct trace_event){time}, data, sizes[i]);
+            trace_chunk_offer(&chunk, &overflow, &(struct trace_event){time}, data, sizes[i]);
         trace_chunk_mark(&chunk, overflow, "profile full");
         check_mark(&chunk, offered);
     }

@@ -103,13 +103,13 @@ static void stop(void *state)
     vector_deinit(&gpu->unheard);
 }
 
-static void accept_record(void *state, enum record_type type, struct cursor bytes)
+static void accept_record(void *state, enum record_type type, struct cursor *bytes)
 {
     struct gpu *gpu = state;
 
     (void)type;
     if (gpu->unheard.count < UNHEARD_LIMIT)
-        vector_push(&gpu->unheard, cursor_value(&bytes, struct shim_record));
+        vector_push(&gpu->unheard, cursor_value(bytes, struct shim_record));
 }
 
 static void hear(struct gpu *gpu, const struct shim_record *record, uint64_t now)

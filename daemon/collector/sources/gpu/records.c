@@ -84,7 +84,7 @@ static void add_launch_event(struct slices *slices, const struct gpu_client *cli
                                 .tid = gpu_client_tid(client, launch->thread),
                                 .cpu = TRACE_NO_CPU,
                                 .kind = TRACE_GPU_LAUNCH};
-    timeline_add(slices_at(slices, launch->time), event, NULL, 0);
+    timeline_add(slices_at(slices, launch->time), &event, NULL, 0);
 }
 
 static bool take_launch(const struct reading *reading, struct cursor record)

@@ -100,7 +100,7 @@ void probe_hits_accept(struct probes *probes, struct slices *slices, struct curs
         add_crowded(slice, &planned->site, &hit);
     } else if (slice) {
         encode_arguments(planned, &hit, bytes, &data);
-        timeline_add(slice, hit.event, data.items, data.count);
+        timeline_add(slice, &hit.event, data.items, data.count);
     }
 }
 

@@ -52,14 +52,14 @@ static int attach(void *state)
     return error;
 }
 
-static void accept_record(void *state, enum record_type type, struct cursor bytes)
+static void accept_record(void *state, enum record_type type, struct cursor *bytes)
 {
     struct probe_source *source = state;
 
     if (type == RECORD_SECOND_GENERATION)
         probe_links_widen(&source->probes.links);
     else
-        probe_hits_accept(&source->probes, source->parts->slices, bytes);
+        probe_hits_accept(&source->probes, source->parts->slices, *bytes);
 }
 
 static void trim_bpf(struct stacks *stacks)
