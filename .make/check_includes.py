@@ -24,7 +24,7 @@ def read_table() -> dict[str, list[str]]:
 
 def is_allowed(header: Path, folder: Path, allowed: list[str]) -> bool:
     entries = {str(header), str(header.parent), *(f"{parent}/" for parent in header.parents)}
-    return not entries.isdisjoint([str(folder), "lib/base", "lib/arch/arch.h", *allowed])
+    return not entries.isdisjoint([str(folder), "lib/base/", "lib/arch/arch.h", *allowed])
 
 
 def find_cycle(graph: Graph, kind: str) -> Iterator[str]:

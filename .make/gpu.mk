@@ -35,7 +35,7 @@ DOUBLE_FILES := libcudart.so.12 libcudart.so.13 libcupti.so.12 libcupti.so.13 ca
 	libnvidia-ml.so.1 names
 READOUT_SOURCES := tests/gpu/readout.c lib/proc/maps.c lib/proc/address_space.c lib/runtime/python/code.c \
 	$(addprefix lib/gpu/,dictionary.c join.c reader.c) \
-	$(addprefix lib/base/,buffer.c file.c log.c map.c memory.c text.c)
+	$(addprefix lib/base/,buffer.c file.c hash/map.c log.c memory.c text.c)
 
 .PHONY: gpu-double
 gpu-double: $(SHIM) $(addprefix $(DOUBLE)/,$(DOUBLE_FILES))

@@ -7,7 +7,7 @@
 #include "bpf/capture/walk.h"
 #include "bpf/runtime/runtimes.h"
 #include "bpf/targets.h"
-#include "lib/base/hash_mix.h"
+#include "lib/base/hash/mix.h"
 
 /* What each CPU may copy from stacks: a steady rate, and a burst on top of it. */
 #define COPY_NANOSECONDS_PER_PAGE 250000ULL

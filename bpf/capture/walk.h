@@ -3,7 +3,7 @@
 
 #include "bpf/capture/code_changes.h"
 #include "bpf/targets.h"
-#include "lib/base/hash_mix.h"
+#include "lib/base/hash/mix.h"
 #include "lib/unwind/walker.h"
 
 /* One read of a block costs little more than one of a word. Aligned, it never crosses a page. */

@@ -4,7 +4,7 @@
 #include "bpf/interrupt_context.h"
 #include "bpf/sched/counts.h"
 #include "bpf/timeline/timeline.h"
-#include "lib/base/hash_mix.h"
+#include "lib/base/hash/mix.h"
 
 /* A waker can be this far ahead of the switch that puts its thread to sleep. */
 #define EARLY_WAKING_LIMIT 1000000

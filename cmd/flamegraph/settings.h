@@ -3,7 +3,7 @@
 
 #include <regex.h>
 
-#include "lib/base/options.h"
+#include "lib/base/input/options.h"
 #include "lib/format/output.h"
 #include "lib/profile/derived/view.h"
 

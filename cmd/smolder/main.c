@@ -8,8 +8,8 @@
 #include "cmd/smolder/top.h"
 #include "cmd/smolder/trace/trace.h"
 #include "lib/base/file.h"
+#include "lib/base/input/options.h"
 #include "lib/base/log.h"
-#include "lib/base/options.h"
 #include "lib/base/version.h"
 
 static const char help[] =

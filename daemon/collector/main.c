@@ -4,8 +4,8 @@
 #include "daemon/collector/front_end.h"
 #include "daemon/collector/loop.h"
 #include "daemon/collector/process/files/user_reader.h"
+#include "lib/base/input/options.h"
 #include "lib/base/log.h"
-#include "lib/base/options.h"
 #include "lib/ipc/spawn.h"
 
 int main(int count, char **arguments)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lib/base/map.h"
+#include "lib/base/hash/map.h"
 #include "lib/ipc/inspector_messages.h"
 #include "lib/unwind/source.h"
 

@@ -3,8 +3,8 @@
 #include "lib/base/clock.h"
 #include "lib/ipc/parcel.h"
 #include "lib/runtime/reader.h"
-#include "lib/unwind/generated.h"
-#include "lib/unwind/recovery.h"
+#include "lib/unwind/inference/generated.h"
+#include "lib/unwind/inference/recovery.h"
 
 #define CHUNK_MEMORY_BUDGET (8U << 20)
 

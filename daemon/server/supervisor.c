@@ -5,7 +5,7 @@
 #include <sys/un.h>
 
 #include "lib/base/cleanup.h"
-#include "lib/base/units.h"
+#include "lib/base/input/units.h"
 
 /* The protocol is one datagram, which is too little to link libsystemd for. */
 void supervisor_tell(const char *state)

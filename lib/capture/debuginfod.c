@@ -7,7 +7,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
-#include "lib/base/hash_index.h"
+#include "lib/base/hash/index.h"
 #include "lib/base/log.h"
 #include "lib/base/version.h"
 #include "lib/capture/debug_cache.h"

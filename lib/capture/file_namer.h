@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "lib/base/map.h"
+#include "lib/base/hash/map.h"
 #include "lib/capture/debug_search.h"
 
 struct file_record {

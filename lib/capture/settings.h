@@ -1,8 +1,8 @@
 /* What to sample, and the option setters that both front ends fill it with. */
 #pragma once
 
-#include "lib/base/options.h"
-#include "lib/base/units.h"
+#include "lib/base/input/options.h"
+#include "lib/base/input/units.h"
 #include "lib/capture/debuginfod.h"
 #include "lib/event/set.h"
 #include "lib/probe/list.h"

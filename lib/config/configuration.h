@@ -5,7 +5,7 @@
 #pragma once
 
 #include "lib/base/buffer.h"
-#include "lib/base/options.h"
+#include "lib/base/input/options.h"
 
 struct option_values {
     VECTOR(char *) texts;

@@ -7,8 +7,8 @@
 #include <string.h>
 
 #include "lib/base/file.h"
+#include "lib/base/input/units.h"
 #include "lib/base/text.h"
-#include "lib/base/units.h"
 
 #define DESCRIPTION_LIMIT 4096
 #define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"

@@ -6,9 +6,9 @@
 #include <strings.h>
 
 #include "lib/base/cleanup.h"
+#include "lib/base/input/units.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
-#include "lib/base/units.h"
 #include "lib/event/generic.h"
 #include "lib/event/pmu.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/base/cursor.h"
-#include "lib/base/map.h"
+#include "lib/base/hash/map.h"
 #include "lib/gpu/records.h"
 
 struct gpu_definitions {

@@ -1,6 +1,6 @@
 #include "lib/gpu/donors.h"
 
-#include "lib/base/hash_mix.h"
+#include "lib/base/hash/mix.h"
 
 /* Past this, they are learned afresh. */
 #define ENTRY_LIMIT 65536

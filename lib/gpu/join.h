@@ -7,7 +7,7 @@
 #pragma once
 
 #include "lib/base/clock.h"
-#include "lib/base/map.h"
+#include "lib/base/hash/map.h"
 #include "lib/gpu/records.h"
 
 #define GPU_JOIN_RECENT_LIMIT 65536

@@ -2,8 +2,8 @@
 
 #include <ctype.h>
 
-#include "lib/base/hash_index.h"
-#include "lib/base/hash_mix.h"
+#include "lib/base/hash/index.h"
+#include "lib/base/hash/mix.h"
 #include "lib/base/vector.h"
 
 #define FOLDED "*"

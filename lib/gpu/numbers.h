@@ -9,7 +9,7 @@
 
 #include <stdbool.h>
 
-#include "lib/base/map.h"
+#include "lib/base/hash/map.h"
 
 enum gpu_folding {
     /* Folds the fields that are known to change, and learns nothing. */

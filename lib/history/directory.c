@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 
 #include "lib/base/file.h"
+#include "lib/base/input/units.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "lib/base/units.h"
 
 #define FORMAT_VERSION 1
 #define FOLDER "v" STRINGIFY(FORMAT_VERSION)

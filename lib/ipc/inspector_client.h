@@ -14,7 +14,7 @@
 #include <poll.h>
 
 #include "lib/base/clock.h"
-#include "lib/base/time_shares.h"
+#include "lib/base/shares/time_shares.h"
 #include "lib/ipc/channel.h"
 #include "lib/ipc/strikes.h"
 

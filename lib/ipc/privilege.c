@@ -4,7 +4,7 @@
 #include <pwd.h>
 #include <sys/prctl.h>
 
-#include "lib/base/units.h"
+#include "lib/base/input/units.h"
 
 int account_by_name(const char *name, struct account *account)
 {

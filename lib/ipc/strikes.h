@@ -7,7 +7,7 @@
 
 #include <stdbool.h>
 
-#include "lib/base/map.h"
+#include "lib/base/hash/map.h"
 
 #define STRIKE_LIMIT 3
 #define STRIKES_FOR_HANG 2

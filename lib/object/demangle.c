@@ -9,7 +9,7 @@
 
 #include <setjmp.h>
 
-#include "lib/base/string_table.h"
+#include "lib/base/hash/string_table.h"
 #include "lib/base/text.h"
 
 /* Enough for any name that fits in STRING_LIMIT. */

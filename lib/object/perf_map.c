@@ -1,7 +1,7 @@
 #include "lib/object/perf_map.h"
 
-#include "lib/base/hash_index.h"
-#include "lib/base/string_table.h"
+#include "lib/base/hash/index.h"
+#include "lib/base/hash/string_table.h"
 
 #define TAIL_SIZE 4096
 #define PIECE_SIZE (256U << 10)

@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-#include "lib/base/string_table.h"
+#include "lib/base/hash/string_table.h"
 #include "lib/base/text.h"
 
 /* Entries may refer to each other in a circle, so these bound the work for one name. */

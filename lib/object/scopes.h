@@ -6,7 +6,7 @@
 
 #include <elfutils/libdw.h>
 
-#include "lib/base/table.h"
+#include "lib/base/hash/table.h"
 
 struct scope {
     /* Where the entry is, which is the key. */

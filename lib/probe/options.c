@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "lib/base/units.h"
+#include "lib/base/input/units.h"
 
 #define TYPE_NAMES "s8, s16, s32, s64, u8, u16, u32, u64, ptr or str"
 

@@ -1,7 +1,7 @@
 /* Finds a control group that a user has named, and the processes in it. */
 #pragma once
 
-#include "lib/base/units.h"
+#include "lib/base/input/units.h"
 
 /*
  * Opens a cgroup v2 directory, named by its place in the file system or by its path within the

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "lib/base/units.h"
+#include "lib/base/input/units.h"
 
 /* Appends the pid of every process. */
 int tasks_list_processes(struct number_list *pids);

@@ -1,7 +1,7 @@
 /* Chooses totals by their labels. A zeroed filter lets everything through. */
 #pragma once
 
-#include "lib/base/units.h"
+#include "lib/base/input/units.h"
 #include "lib/profile/profile.h"
 
 struct filter_condition {

@@ -10,8 +10,8 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-#include "lib/base/string_table.h"
-#include "lib/base/table.h"
+#include "lib/base/hash/string_table.h"
+#include "lib/base/hash/table.h"
 #include "lib/profile/loss.h"
 
 #define PROFILE_KERNEL_MODULE "[kernel.kallsyms]"

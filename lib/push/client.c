@@ -5,8 +5,8 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
+#include "lib/base/input/secret.h"
 #include "lib/base/log.h"
-#include "lib/base/secret.h"
 #include "lib/base/text.h"
 #include "lib/base/version.h"
 

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "lib/base/file.h"
-#include "lib/base/units.h"
+#include "lib/base/input/units.h"
 
 /* docs/push.md describes it, and every later version must read it. */
 #define FILE_NAME "pushed"

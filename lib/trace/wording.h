@@ -1,7 +1,7 @@
 /* What every reader of a trace calls things. Users' scripts depend on these words. */
 #pragma once
 
-#include "lib/base/units.h"
+#include "lib/base/input/units.h"
 #include "lib/profile/profile.h"
 #include "lib/trace/arguments.h"
 #include "lib/trace/event.h"

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lib/base/table.h"
+#include "lib/base/hash/table.h"
 #include "lib/unwind/rule.h"
 
 struct chunk {

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "lib/arch/arch.h"
-#include "lib/base/table.h"
+#include "lib/base/hash/table.h"
 #include "lib/object/object.h"
 
 /* Symbols below ARCH_REGISTER_COUNT are the registers' values at the starting point. */

@@ -1,7 +1,7 @@
 /* Everything that one file says about unwinding, and the compiler from that to chunks. */
 #pragma once
 
-#include "lib/base/map.h"
+#include "lib/base/hash/map.h"
 #include "lib/object/go_table.h"
 #include "lib/object/symbols.h"
 #include "lib/unwind/cfi_rows.h"

@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "lib/base/hash_mix.h"
+#include "lib/base/hash/mix.h"
 #include "lib/runtime/python/versions.h"
 #include "shim/common/memory.h"
 #include "shim/common/modules.h"

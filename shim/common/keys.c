@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "lib/base/hash_mix.h"
+#include "lib/base/hash/mix.h"
 
 static _Alignas(64) _Atomic uint64_t sent[GPU_KEY_BUCKETS][GPU_KEY_WAYS];
 

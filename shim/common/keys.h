@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lib/base/hash_mix.h"
+#include "lib/base/hash/mix.h"
 #include "shim/common/buffer.h"
 
 /* What every key of an epoch starts from. */

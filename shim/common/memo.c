@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "lib/base/hash_mix.h"
+#include "lib/base/hash/mix.h"
 #include "lib/base/macros.h"
 
 /* A walk that reads more is never kept. */

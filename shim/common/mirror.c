@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "lib/base/hash_mix.h"
+#include "lib/base/hash/mix.h"
 #include "lib/base/macros.h"
 
 /* The entry that has the block at this address, or else an empty one. */

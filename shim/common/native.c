@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "lib/base/hash_mix.h"
+#include "lib/base/hash/mix.h"
 #include "lib/unwind/cfi_rule.h"
 #include "lib/unwind/general_step.h"
 #include "shim/common/keys.h"

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lib/base/hash_mix.h"
+#include "lib/base/hash/mix.h"
 #include "lib/base/macros.h"
 #include "lib/runtime/python/code_key.h"
 #include "shim/common/keys.h"

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "lib/base/clock.h"
-#include "lib/base/hash_mix.h"
+#include "lib/base/hash/mix.h"
 #include "lib/base/macros.h"
 #include "shim/common/keys.h"
 #include "shim/common/memory.h"

@@ -1,7 +1,7 @@
 #include "shim/gpu/launch.h"
 
 #include "lib/base/clock.h"
-#include "lib/base/hash_mix.h"
+#include "lib/base/hash/mix.h"
 #include "shim/common/keys.h"
 
 /* PyTorch's name for the threads of a backward pass. They have Python frames while in a hook. */

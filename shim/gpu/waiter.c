@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "lib/base/hash_mix.h"
+#include "lib/base/hash/mix.h"
 #include "lib/runtime/python/walker.h"
 #include "shim/common/interpreter.h"
 #include "shim/common/python_code.h"

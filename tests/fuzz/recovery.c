@@ -1,7 +1,7 @@
 /* Machine code with no CFI and a stack, walked as a file's code and then as a JIT compiler's. */
-#include "lib/unwind/recovery.h"
+#include "lib/unwind/inference/recovery.h"
 
-#include "lib/unwind/generated.h"
+#include "lib/unwind/inference/generated.h"
 #include "tests/fuzz/support/harness.h"
 #include "tests/fuzz/support/rules.h"
 

@@ -1,10 +1,10 @@
 /* Numbers, durations, sizes, lists and moments, against the C library and their own printing. */
-#include "lib/base/units.h"
+#include "lib/base/input/units.h"
 
 #include <math.h>
 
 #include "lib/base/clock.h"
-#include "lib/base/moment.h"
+#include "lib/base/input/moment.h"
 #include "tests/fuzz/support/harness.h"
 
 #define NOW (1800000000 * SECOND)

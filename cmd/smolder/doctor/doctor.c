@@ -2,8 +2,8 @@
 
 #include "cmd/smolder/doctor/checks.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/input/options.h"
 #include "lib/base/log.h"
-#include "lib/base/options.h"
 
 struct doctor_settings {
     const char *configuration;

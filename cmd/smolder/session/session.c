@@ -6,8 +6,8 @@
 #include "cmd/smolder/session/child.h"
 #include "cmd/smolder/session/gpu_target.h"
 #include "lib/base/clock.h"
+#include "lib/base/input/units.h"
 #include "lib/base/log.h"
-#include "lib/base/units.h"
 #include "lib/ipc/privilege.h"
 #include "lib/probe/mistake.h"
 

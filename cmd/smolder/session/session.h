@@ -5,7 +5,7 @@
 #pragma once
 
 #include "cmd/smolder/session/recording.h"
-#include "lib/base/options.h"
+#include "lib/base/input/options.h"
 
 #define SESSION_TARGET_USAGE "(-p LIST | --cgroup PATH | --image NAME | -a | -- COMMAND [ARG]...)"
 

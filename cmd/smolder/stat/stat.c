@@ -5,8 +5,8 @@
 #include "cmd/smolder/session/session.h"
 #include "cmd/smolder/stat/report.h"
 #include "lib/base/file.h"
+#include "lib/base/hash/map.h"
 #include "lib/base/log.h"
-#include "lib/base/map.h"
 
 /* Past this many, further processes are in the total only. */
 #define PROCESS_LIMIT 65536

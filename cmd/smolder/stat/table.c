@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "cmd/smolder/stat/report.h"
-#include "lib/base/units.h"
+#include "lib/base/input/units.h"
 
 #define VALUE_WIDTH 16
 #define COLUMN_WIDTH 9

@@ -1,8 +1,8 @@
 #include "cmd/smolder/trace/input.h"
 
 #include "lib/base/clock.h"
+#include "lib/base/input/moment.h"
 #include "lib/base/log.h"
-#include "lib/base/moment.h"
 #include "lib/trace/wording.h"
 
 /* Thirty-one years: a bare number below this is an offset, and from this on a Unix time. */

@@ -1,7 +1,7 @@
 /* What the commands that read a trace share: its file, and the options that narrow it. */
 #pragma once
 
-#include "lib/base/options.h"
+#include "lib/base/input/options.h"
 #include "lib/trace/analysis/selection.h"
 
 struct trace_bound {

@@ -7,8 +7,8 @@
 #include "cmd/smolder/trace/info.h"
 #include "cmd/smolder/trace/record.h"
 #include "cmd/smolder/trace/spans.h"
+#include "lib/base/input/options.h"
 #include "lib/base/log.h"
-#include "lib/base/options.h"
 
 static const char help[] =
     "Usage: smolder trace COMMAND [OPTION]...\n"

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lib/base/map.h"
+#include "lib/base/hash/map.h"
 #include "lib/profile/profile.h"
 
 struct sampler;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/abi.h"
-#include "lib/base/units.h"
+#include "lib/base/input/units.h"
 #include "lib/ipc/channel.h"
 #include "lib/ipc/collector_messages.h"
 #include "lib/probe/list.h"

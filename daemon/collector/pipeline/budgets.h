@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "lib/base/holdings.h"
+#include "lib/base/shares/holdings.h"
 #include "lib/profile/copier.h"
 #include "lib/profile/tenant.h"
 

@@ -2,7 +2,7 @@
 
 #include "daemon/collector/pipeline/recorder.h"
 #include "lib/base/clock.h"
-#include "lib/base/holdings.h"
+#include "lib/base/shares/holdings.h"
 #include "lib/profile/overrun.h"
 
 /* Short enough for a scraper that allows three seconds beyond the profile's length. */

@@ -10,7 +10,7 @@
 
 #include "daemon/collector/process/process.h"
 #include "daemon/collector/process/shedding.h"
-#include "lib/base/map.h"
+#include "lib/base/hash/map.h"
 
 #define PROCESS_LIMIT 65536
 

@@ -1,7 +1,7 @@
 #include "daemon/collector/process/shedding.h"
 
 #include "daemon/collector/process/tenants.h"
-#include "lib/base/map.h"
+#include "lib/base/hash/map.h"
 
 /* Measuring visits every mapping, so the table must grow by an eighth before the next time. */
 #define NEARLY_FULL (PROCESSES_SIZE_LIMIT / 8 * 7)

@@ -1,6 +1,6 @@
 #include "daemon/collector/process/tenants.h"
 
-#include "lib/base/hash_index.h"
+#include "lib/base/hash/index.h"
 #include "lib/base/text.h"
 #include "lib/proc/command_name.h"
 

@@ -5,7 +5,7 @@
 #include <sys/eventfd.h>
 
 #include "lib/base/clock.h"
-#include "lib/base/time_shares.h"
+#include "lib/base/shares/time_shares.h"
 
 #define THREAD_LIMIT 64
 #define THREAD_STACK_SIZE (512U << 10)

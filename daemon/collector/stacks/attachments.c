@@ -1,6 +1,6 @@
 #include "daemon/collector/stacks/attachments.h"
 
-#include "lib/base/hash_mix.h"
+#include "lib/base/hash/mix.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 

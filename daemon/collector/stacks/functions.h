@@ -7,7 +7,7 @@
 
 #include "daemon/collector/kernel/incidents.h"
 #include "daemon/collector/kernel/maps.h"
-#include "lib/base/holdings.h"
+#include "lib/base/shares/holdings.h"
 #include "lib/ipc/inspector_client.h"
 #include "lib/profile/profile.h"
 #include "lib/runtime/runtime.h"

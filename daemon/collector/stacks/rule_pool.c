@@ -4,7 +4,7 @@
 
 #include "daemon/collector/kernel/sizes.h"
 #include "lib/base/clock.h"
-#include "lib/base/hash_index.h"
+#include "lib/base/hash/index.h"
 
 #define SEGMENT_WORDS (sizes_of_host()->rule_words / RULE_POOL_SEGMENTS)
 #define SEGMENT_SIZE (SEGMENT_WORDS * sizeof(uint32_t))

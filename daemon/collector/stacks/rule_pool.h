@@ -9,7 +9,7 @@
 
 #include "bpf/abi.h"
 #include "daemon/collector/kernel/maps.h"
-#include "lib/base/map.h"
+#include "lib/base/hash/map.h"
 #include "lib/base/vector.h"
 
 #define RULE_POOL_SEGMENTS 8

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "daemon/server/api/fitting.h"
-#include "lib/base/moment.h"
+#include "lib/base/input/moment.h"
 #include "lib/profile/builder.h"
 #include "lib/profile/derived/fuse.h"
 #include "lib/profile/derived/narrow.h"

@@ -1,7 +1,7 @@
 #include "daemon/server/api/label_keys.h"
 
 #include "daemon/server/api/gather.h"
-#include "lib/base/nearest.h"
+#include "lib/base/input/nearest.h"
 #include "lib/profile/derived/owner.h"
 
 static void add_current_keys(struct feed *feed, struct string_table *keys)

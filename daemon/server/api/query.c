@@ -1,8 +1,8 @@
 #include "daemon/server/api/query.h"
 
 #include "lib/base/clock.h"
-#include "lib/base/moment.h"
-#include "lib/base/nearest.h"
+#include "lib/base/input/moment.h"
+#include "lib/base/input/nearest.h"
 #include "lib/base/text.h"
 #include "lib/capture/settings.h"
 

@@ -4,8 +4,8 @@
 
 #include "lib/base/cursor.h"
 #include "lib/base/file.h"
+#include "lib/base/input/secret.h"
 #include "lib/base/log.h"
-#include "lib/base/secret.h"
 
 #define PEM_SIZE_LIMIT (1U << 20)
 #define HOST_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_."

@@ -7,8 +7,8 @@
 #include "daemon/server/http/listener.h"
 #include "lib/base/clock.h"
 #include "lib/base/cursor.h"
+#include "lib/base/input/secret.h"
 #include "lib/base/log.h"
-#include "lib/base/secret.h"
 
 /* The limit that is enforced is in connections.h. This leaves room for those that are closing. */
 #define THREAD_LIMIT (4U * CONNECTION_LIMIT)

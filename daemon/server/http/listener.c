@@ -4,9 +4,9 @@
 #include <strings.h>
 #include <sys/stat.h>
 
+#include "lib/base/input/units.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "lib/base/units.h"
 
 #define LOCAL_PREFIX "unix:"
 

@@ -9,7 +9,7 @@
 
 #include "daemon/server/http/listener.h"
 #include "lib/base/buffer.h"
-#include "lib/base/hash_index.h"
+#include "lib/base/hash/index.h"
 
 /* For one entry of the user database. A group's lists all of its members. */
 #define ENTRY_SIZE_LIMIT (1U << 20)

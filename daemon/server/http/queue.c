@@ -3,8 +3,8 @@
 #include <errno.h>
 
 #include "lib/base/clock.h"
-#include "lib/base/fair_share.h"
-#include "lib/base/table.h"
+#include "lib/base/hash/table.h"
+#include "lib/base/shares/fair_share.h"
 
 /* A client may take three quarters of the places that the others have left. */
 #define PLACES_PER_FREE_PLACE 3

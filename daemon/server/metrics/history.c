@@ -2,7 +2,7 @@
 
 #include "daemon/server/metrics/metrics.h"
 #include "lib/base/clock.h"
-#include "lib/base/moment.h"
+#include "lib/base/input/moment.h"
 
 #define MEMBER(name) #name, offsetof(struct history_status, name)
 

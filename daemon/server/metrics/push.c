@@ -4,7 +4,7 @@
 
 #include "daemon/server/metrics/metrics.h"
 #include "lib/base/clock.h"
-#include "lib/base/moment.h"
+#include "lib/base/input/moment.h"
 
 static const char *const outcomes[PUSH_OUTCOME_COUNT] = {"accepted", "rejected", "failed"};
 

@@ -1,7 +1,7 @@
 /* The units that a stream's values may have, and how people read them. */
 #pragma once
 
-#include "lib/base/units.h"
+#include "lib/base/input/units.h"
 #include "lib/profile/profile.h"
 
 #define AMOUNT_UNIT_BYTES "bytes"

@@ -1,6 +1,6 @@
 #include "lib/format/pprof/message.h"
 
-#include "lib/base/string_table.h"
+#include "lib/base/hash/string_table.h"
 #include "lib/format/common/limits.h"
 
 enum {

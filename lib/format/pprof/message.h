@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/base/buffer.h"
-#include "lib/base/map.h"
+#include "lib/base/hash/map.h"
 #include "lib/format/encoding/protobuf.h"
 #include "lib/format/pprof/fields.h"
 

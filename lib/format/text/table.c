@@ -4,8 +4,8 @@
 #include <inttypes.h>
 
 #include "lib/base/clock.h"
+#include "lib/base/input/units.h"
 #include "lib/base/text.h"
-#include "lib/base/units.h"
 #include "lib/format/common/amount.h"
 #include "lib/format/text/wait_table.h"
 #include "lib/format/tree/call_tree.h"

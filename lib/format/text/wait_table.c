@@ -1,7 +1,7 @@
 #include "lib/format/text/wait_table.h"
 
+#include "lib/base/input/units.h"
 #include "lib/base/text.h"
-#include "lib/base/units.h"
 #include "lib/format/common/amount.h"
 #include "lib/profile/derived/types.h"
 

@@ -1,6 +1,6 @@
 #include "lib/profile/shares/accounts.h"
 
-#include "lib/base/fair_share.h"
+#include "lib/base/shares/fair_share.h"
 #include "lib/profile/overrun.h"
 #include "lib/profile/shares/costs.h"
 

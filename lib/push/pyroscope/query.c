@@ -1,7 +1,7 @@
 #include "lib/push/pyroscope/query.h"
 
 #include "lib/base/clock.h"
-#include "lib/base/units.h"
+#include "lib/base/input/units.h"
 
 #define LOOKBACK (3600 * SECOND)
 /* A range starts and ends this far out, since the storages differ on its edges. */

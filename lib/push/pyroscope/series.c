@@ -1,8 +1,8 @@
 #include "lib/push/pyroscope/series.h"
 
 #include "lib/base/clock.h"
-#include "lib/base/hash_index.h"
-#include "lib/base/hash_mix.h"
+#include "lib/base/hash/index.h"
+#include "lib/base/hash/mix.h"
 #include "lib/format/pprof/packing.h"
 #include "lib/profile/derived/types.h"
 #include "lib/push/pyroscope/push.pb-c.h"

@@ -1,7 +1,7 @@
 /* Finds a code object's name, file and line table, and gives it a key that changes with them. */
 #pragma once
 
-#include "lib/base/hash_mix.h"
+#include "lib/base/hash/mix.h"
 #include "lib/runtime/python/memory.h"
 
 /* Mixes in the end of a part, which is where two names or two paths differ. */

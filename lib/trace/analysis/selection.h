@@ -1,7 +1,7 @@
 /* The part of a trace that a user asked for. */
 #pragma once
 
-#include "lib/base/units.h"
+#include "lib/base/input/units.h"
 #include "lib/trace/file/reader.h"
 
 struct trace_selection {

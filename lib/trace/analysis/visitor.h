@@ -1,7 +1,7 @@
 /* What a walk knows of threads and spans, and what it shows its visitor. */
 #pragma once
 
-#include "lib/base/map.h"
+#include "lib/base/hash/map.h"
 #include "lib/trace/analysis/selection.h"
 #include "lib/trace/file/reader.h"
 

@@ -1,6 +1,6 @@
 #include "lib/trace/file/event_codec.h"
 
-#include "lib/base/table.h"
+#include "lib/base/hash/table.h"
 #include "lib/trace/file/layout.h"
 
 /* In the order of the file. An event has a place in those from DURATION on if it is not 0. */

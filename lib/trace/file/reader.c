@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#include "lib/base/input/units.h"
 #include "lib/base/log.h"
-#include "lib/base/units.h"
 #include "lib/trace/file/event_codec.h"
 #include "lib/trace/file/profile_codec.h"
 #include "lib/trace/file/records.h"

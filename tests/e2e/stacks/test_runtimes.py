@@ -196,7 +196,7 @@ def test_bpf_programs_are_named_as_they_come_and_never_after_they_go(record, wor
 
 @pytest.mark.statistical
 def test_a_parallel_gcc_build_is_whole(record, scratch):
-    sources = sorted(ROOT.glob("lib/base/*.c")) + sorted(ROOT.glob("lib/profile/*.c"))
+    sources = sorted(ROOT.glob("lib/base/**/*.c")) + sorted(ROOT.glob("lib/profile/*.c"))
     (scratch / "Makefile").write_text(
         f"all: {' '.join(source.stem + '.o' for source in sources)}\n"
         + "".join(

@@ -1,6 +1,6 @@
-#include "lib/base/map.h"
-#include "lib/base/string_table.h"
-#include "lib/base/table.h"
+#include "lib/base/hash/map.h"
+#include "lib/base/hash/string_table.h"
+#include "lib/base/hash/table.h"
 #include "tests/unit/support/test.h"
 
 TEST(a_map_matches_a_plain_array_under_random_changes)

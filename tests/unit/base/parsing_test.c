@@ -1,8 +1,8 @@
 #include "lib/base/clock.h"
 #include "lib/base/cursor.h"
-#include "lib/base/nearest.h"
+#include "lib/base/input/nearest.h"
+#include "lib/base/input/units.h"
 #include "lib/base/text.h"
-#include "lib/base/units.h"
 #include "tests/unit/support/test.h"
 
 TEST(durations_are_read_as_users_write_them)

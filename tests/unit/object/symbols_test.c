@@ -1,7 +1,7 @@
 #include <fcntl.h>
 
 #include "lib/base/file.h"
-#include "lib/base/string_table.h"
+#include "lib/base/hash/string_table.h"
 #include "lib/base/text.h"
 #include "lib/object/demangle.h"
 #include "lib/object/symbol_index.h"

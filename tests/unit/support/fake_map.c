@@ -1,6 +1,6 @@
 #include "tests/unit/support/fake_map.h"
 
-#include "lib/base/map.h"
+#include "lib/base/hash/map.h"
 #include "lib/base/vector.h"
 
 struct fake_map {

@@ -5,7 +5,7 @@
 #include <sys/types.h>
 #include <sys/user.h>
 
-#include "lib/unwind/recovery.h"
+#include "lib/unwind/inference/recovery.h"
 
 struct tracee_module {
     uint64_t begin;

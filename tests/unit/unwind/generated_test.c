@@ -1,7 +1,7 @@
 /* What is learned about generated code, and frames that only look right. */
-#include "lib/unwind/generated.h"
+#include "lib/unwind/inference/generated.h"
 
-#include "lib/unwind/recovery.h"
+#include "lib/unwind/inference/recovery.h"
 #include "tests/unit/support/test.h"
 
 #define CODE 0x7f0000010000ULL

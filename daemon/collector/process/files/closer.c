@@ -1,6 +1,6 @@
 #include "daemon/collector/process/files/closer.h"
 
-#include "lib/base/hash_index.h"
+#include "lib/base/hash/index.h"
 #include "lib/ipc/parcel.h"
 #include "lib/object/identity.h"
 

@@ -6,7 +6,7 @@
 
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
-#include "lib/base/hash_mix.h"
+#include "lib/base/hash/mix.h"
 #include "lib/base/memory.h"
 #include "lib/proc/opener.h"
 

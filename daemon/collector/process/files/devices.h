@@ -6,7 +6,7 @@
 
 #include "daemon/collector/process/workers.h"
 #include "lib/base/clock.h"
-#include "lib/base/map.h"
+#include "lib/base/hash/map.h"
 
 /* Less than the time that a sample may wait. */
 #define DEVICE_PATIENCE (1500 * MILLISECOND)

@@ -4,8 +4,8 @@
 
 #include "daemon/collector/process/tenants.h"
 #include "lib/base/file.h"
-#include "lib/base/hash_index.h"
-#include "lib/base/holdings.h"
+#include "lib/base/hash/index.h"
+#include "lib/base/shares/holdings.h"
 #include "lib/ipc/collector_messages.h"
 #include "lib/proc/maps.h"
 

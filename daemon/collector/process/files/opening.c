@@ -6,7 +6,7 @@
 #include <sys/vfs.h>
 
 #include "lib/base/cleanup.h"
-#include "lib/base/hash_mix.h"
+#include "lib/base/hash/mix.h"
 #include "lib/base/memory.h"
 #include "lib/ipc/parcel.h"
 

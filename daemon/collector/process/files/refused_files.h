@@ -6,7 +6,7 @@
 
 #include "daemon/collector/process/files/files.h"
 #include "daemon/collector/process/spawner.h"
-#include "lib/base/time_shares.h"
+#include "lib/base/shares/time_shares.h"
 #include "lib/proc/address_space.h"
 #include "lib/proc/opener.h"
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "daemon/collector/pipeline/sample.h"
-#include "lib/base/map.h"
+#include "lib/base/hash/map.h"
 
 #define GPU_BUDGET_LIMIT (64U << 20)
 

@@ -2,7 +2,7 @@
 
 #include "daemon/collector/sources/gpu/amounts.h"
 #include "daemon/collector/sources/gpu/history.h"
-#include "lib/base/hash_mix.h"
+#include "lib/base/hash/mix.h"
 
 /* Past this, a device's gaps are settled without waiting for work that is overdue. */
 #define UNSETTLED_LIMIT (1U << 18)

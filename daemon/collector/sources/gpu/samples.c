@@ -1,6 +1,6 @@
 #include "daemon/collector/sources/gpu/samples.h"
 
-#include "lib/base/hash_mix.h"
+#include "lib/base/hash/mix.h"
 #include "lib/runtime/python/state.h"
 
 #define PREPARING_LIMIT 4096

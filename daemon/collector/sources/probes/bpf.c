@@ -3,7 +3,7 @@
 #include <bpf/bpf.h>
 
 #include "daemon/collector/sources/probes/types.h"
-#include "lib/base/units.h"
+#include "lib/base/input/units.h"
 
 /* The kernel allows no more. */
 #define FUNCTION_LIMIT 256

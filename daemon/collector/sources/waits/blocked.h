@@ -6,7 +6,7 @@
 #pragma once
 
 #include "daemon/collector/pipeline/source.h"
-#include "lib/base/holdings.h"
+#include "lib/base/shares/holdings.h"
 
 enum blocked_stage {
     BLOCKED_IDLE,

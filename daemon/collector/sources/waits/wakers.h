@@ -3,7 +3,7 @@
 #pragma once
 
 #include "daemon/collector/stacks/stacks.h"
-#include "lib/base/holdings.h"
+#include "lib/base/shares/holdings.h"
 
 struct wakers {
     const struct landmarks *landmarks;

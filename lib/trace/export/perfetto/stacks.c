@@ -2,8 +2,8 @@
 
 #include <ctype.h>
 
-#include "lib/base/hash_mix.h"
-#include "lib/base/map.h"
+#include "lib/base/hash/map.h"
+#include "lib/base/hash/mix.h"
 #include "lib/profile/builder.h"
 
 #define ENTRY_LIMIT (1U << 18)

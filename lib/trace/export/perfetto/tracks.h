@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lib/base/map.h"
+#include "lib/base/hash/map.h"
 #include "lib/trace/analysis/selection.h"
 #include "lib/trace/export/perfetto/writer.h"
 

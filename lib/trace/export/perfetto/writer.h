@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lib/base/string_table.h"
+#include "lib/base/hash/string_table.h"
 #include "lib/trace/arguments.h"
 #include "lib/trace/export/perfetto/perfetto.pb-c.h"
 #include "lib/trace/export/sorter.h"

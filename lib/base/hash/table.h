@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "lib/base/hash_index.h"
+#include "lib/base/hash/index.h"
 #include "lib/base/vector.h"
 
 struct table {

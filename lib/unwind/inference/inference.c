@@ -1,4 +1,4 @@
-#include "lib/unwind/inference.h"
+#include "lib/unwind/inference/inference.h"
 
 #include <sys/syscall.h>
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "lib/base/buffer.h"
-#include "lib/base/hash_index.h"
+#include "lib/base/hash/index.h"
 
 #define STRING_LIMIT 16384
 

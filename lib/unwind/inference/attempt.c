@@ -1,4 +1,4 @@
-#include "lib/unwind/attempt.h"
+#include "lib/unwind/inference/attempt.h"
 
 #include "lib/unwind/follower.h"
 

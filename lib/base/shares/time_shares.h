@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lib/base/map.h"
+#include "lib/base/hash/map.h"
 
 /* Set the first two fields, and zero the rest. */
 struct time_shares {

@@ -1,4 +1,4 @@
-#include "lib/base/moment.h"
+#include "lib/base/input/moment.h"
 
 #include <ctype.h>
 

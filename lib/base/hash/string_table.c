@@ -1,4 +1,4 @@
-#include "lib/base/string_table.h"
+#include "lib/base/hash/string_table.h"
 
 #include "lib/base/text.h"
 

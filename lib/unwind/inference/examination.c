@@ -1,7 +1,7 @@
-#include "lib/unwind/examination.h"
+#include "lib/unwind/inference/examination.h"
 
 #include "lib/unwind/follower.h"
-#include "lib/unwind/generated.h"
+#include "lib/unwind/inference/generated.h"
 
 #define PROLOGUE_TRY_LIMIT 2
 

@@ -1,7 +1,7 @@
 /* Points in time as users spell them and as we state them, in Unix nanoseconds. */
 #pragma once
 
-#include "lib/base/units.h"
+#include "lib/base/input/units.h"
 
 #define MOMENT_FORMS "now, now-15m, -15m, RFC 3339 such as 2026-03-01T03:12:00Z, or Unix seconds"
 

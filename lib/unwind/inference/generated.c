@@ -1,6 +1,6 @@
-#include "lib/unwind/generated.h"
+#include "lib/unwind/inference/generated.h"
 
-#include "lib/base/hash_mix.h"
+#include "lib/base/hash/mix.h"
 
 #define FAILURE_LIMIT 3
 

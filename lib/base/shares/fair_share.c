@@ -1,4 +1,4 @@
-#include "lib/base/fair_share.h"
+#include "lib/base/shares/fair_share.h"
 
 #include <math.h>
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "lib/unwind/attempt.h"
+#include "lib/unwind/inference/attempt.h"
 
 /*
  * Gives a rule, and has `location->generated` remember it. Returns UNWIND_NEED_RULE if that takes

@@ -1,4 +1,4 @@
-#include "lib/base/time_shares.h"
+#include "lib/base/shares/time_shares.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
-#include "lib/unwind/recovery.h"
+#include "lib/unwind/inference/recovery.h"
 
 #include "lib/object/symbols.h"
-#include "lib/unwind/examination.h"
 #include "lib/unwind/follower.h"
+#include "lib/unwind/inference/examination.h"
 
 #define SCAN_WORD_LIMIT 8192
 #define SCAN_CANDIDATE_LIMIT 16

@@ -1,4 +1,4 @@
-#include "lib/base/units.h"
+#include "lib/base/input/units.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -1,10 +1,10 @@
-#include "lib/base/map.h"
+#include "lib/base/hash/map.h"
 
 #include <stdbool.h>
 #include <stdlib.h>
 #include <sys/random.h>
 
-#include "lib/base/hash_mix.h"
+#include "lib/base/hash/mix.h"
 #include "lib/base/memory.h"
 
 /* Its address marks a removed entry, which keeps its place so that probing and iteration go on. */

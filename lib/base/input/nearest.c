@@ -1,4 +1,4 @@
-#include "lib/base/nearest.h"
+#include "lib/base/input/nearest.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "lib/base/secret.h"
+#include "lib/base/input/secret.h"
 
 #include <ctype.h>
 #include <errno.h>

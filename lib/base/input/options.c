@@ -1,4 +1,4 @@
-#include "lib/base/options.h"
+#include "lib/base/input/options.h"
 
 #include <getopt.h>
 

@@ -1,4 +1,4 @@
-#include "lib/base/table.h"
+#include "lib/base/hash/table.h"
 
 void table_init_untyped(struct table *table, size_t item_size, size_t key_size)
 {

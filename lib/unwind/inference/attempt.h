@@ -1,7 +1,7 @@
 /* The search for one frame's rule, and the real stack that each proposal is held against. */
 #pragma once
 
-#include "lib/unwind/inference.h"
+#include "lib/unwind/inference/inference.h"
 #include "lib/unwind/snapshot.h"
 
 struct attempt {

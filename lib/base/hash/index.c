@@ -1,4 +1,4 @@
-#include "lib/base/hash_index.h"
+#include "lib/base/hash/index.h"
 
 #include <stdlib.h>
 

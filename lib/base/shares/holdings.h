@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "lib/base/map.h"
+#include "lib/base/hash/map.h"
 
 struct holdings {
     size_t total;
