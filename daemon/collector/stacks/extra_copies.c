@@ -120,7 +120,9 @@ bool extra_copies_need_code(struct workers *workers, struct stacks *stacks)
 static void deliver_stack(struct copy_job *job, struct stacks *stacks)
 {
     struct stack_part part = {job->address, job->bytes.count};
-    if (part.size == 0)
+
+    /* The walk has been cut if its process's mappings were shed meanwhile. */
+    if (part.size == 0 || stacks->record.status != UNWIND_BEYOND_COPY)
         return;
 
     buffer_append_value(&stacks->work.other_stacks, part);
