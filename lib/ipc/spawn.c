@@ -25,13 +25,10 @@ int spawn_open_program(const char *name)
 
     *strrchr(own, '/') = '\0';
     AUTO_FREE char *path = memory_format("%s/../libexec/%s", own, name);
-    AUTO_CLOSE int program = open(path, O_PATH | O_CLOEXEC);
+    int program = open(path, O_PATH | O_CLOEXEC);
     if (program < 0)
         return log_error(-errno, "cannot open %s: %m; build or install smolder again", path);
-
-    /* Out of the way of the descriptors that the child is given. */
-    int moved = fcntl(program, F_DUPFD_CLOEXEC, PROGRAM_DESCRIPTOR + 1);
-    return moved < 0 ? log_error(-errno, "cannot open %s: %m", path) : moved;
+    return program;
 }
 
 static int run(int program, int socket, char *const arguments[], pid_t *pid)
@@ -60,14 +57,16 @@ static int run(int program, int socket, char *const arguments[], pid_t *pid)
 
 int spawn_program(int program, const char *name, const char *argument, pid_t *pid)
 {
+    /* Out of the way of the descriptors that the child is given. */
+    AUTO_CLOSE int moved = fcntl(program, F_DUPFD_CLOEXEC, PROGRAM_DESCRIPTOR + 1);
     int sockets[2];
 
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets))
+    if (moved < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets))
         return -errno;
 
     AUTO_CLOSE int ours = sockets[0];
     AUTO_CLOSE int theirs = sockets[1];
-    int error = run(program, theirs, (char *[]){(char *)name, (char *)argument, NULL}, pid);
+    int error = run(moved, theirs, (char *[]){(char *)name, (char *)argument, NULL}, pid);
     return error ? error : TAKE_DESCRIPTOR(ours);
 }
 

@@ -1,6 +1,5 @@
 #include "daemon/collector/process/spawner.h"
 
-#include <fcntl.h>
 #include <sys/socket.h>
 
 #include "lib/base/clock.h"
@@ -8,8 +7,6 @@
 #include "lib/ipc/spawn.h"
 
 #define THREAD_STACK_SIZE (256U << 10)
-/* Above the descriptors that a started program is given. */
-#define FIRST_FREE_DESCRIPTOR 8
 
 /* A request is a name, an argument and the program. The answer is a pid and a socket, or an error.
  */
@@ -17,12 +14,10 @@ static void serve_request(int socket, const struct message *request)
 {
     struct cursor body = message_cursor(request);
     const char *name = cursor_string(&body);
-    AUTO_CLOSE int program =
-        fcntl(message_descriptor(request), F_DUPFD_CLOEXEC, FIRST_FREE_DESCRIPTOR);
     pid_t pid = 0;
 
     AUTO_CLOSE int child =
-        program < 0 ? -errno : spawn_program(program, name, cursor_string(&body), &pid);
+        spawn_program(message_descriptor(request), name, cursor_string(&body), &pid);
     int result =
         child < 0 ? child : channel_send_descriptors(socket, 0, &pid, sizeof(pid), &child, 1);
     if (result)
