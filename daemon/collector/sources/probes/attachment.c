@@ -117,9 +117,6 @@ int probes_attach(struct probes *probes, struct inspectors *inspectors, int targ
     struct surroundings around = {0};
     int error = 0;
 
-    if (request->probes.count == 0)
-        return 0;
-
     probe_files_init(&around.files, inspectors);
     targets_list_running(request, targets_map, &around.pids);
     for (size_t probe = 0; !error && probe < request->probes.count; probe++)
@@ -139,14 +136,14 @@ bool probes_take_kernel_stacks(const struct probes *probes)
         if (planned->site.takes_stack && !planned->site.is_user)
             return true;
     }
-    return probes->programs.has_kernel_returns;
+    return false;
 }
 
 uint64_t probes_take_misses(struct probes *probes, bool is_ending)
 {
     uint64_t before = probes->reported_misses;
 
-    if (probes->plan.sites.count == 0 || (!is_ending && clock_now() < probes->next_count))
+    if (!is_ending && clock_now() < probes->next_count)
         return 0;
 
     probes->next_count = clock_now() + MISS_INTERVAL;

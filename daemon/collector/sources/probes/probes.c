@@ -19,19 +19,17 @@ static int configure(void *state, const struct source_parts *parts)
 {
     struct probe_source *source = state;
     const struct probe_list *list = &parts->request->probes;
-    struct sampler_settings *settings = &parts->bpf->rodata->settings;
 
     source->parts = parts;
     int error = probes_prepare(&source->probes, parts->request);
     if (error)
         return error;
 
-    probe_programs_configure(&source->probes.programs, settings);
     if ((error = probe_programs_choose(&source->probes.programs, parts->bpf)))
         return log_error(error, "cannot aim a probe at its BPF program: %s", strerror(-error));
 
     for (size_t i = 0; i < list->count; i++) {
-        settings->ring_size = sizes_of_host()->event_ring;
+        parts->bpf->rodata->settings.ring_size = sizes_of_host()->event_ring;
         if (*list->items[i].type)
             parts->streams[SOURCE_FIRST_PROBE + i] =
                 (struct slice_stream){list->items[i].type, PROFILE_UNIT_COUNT};

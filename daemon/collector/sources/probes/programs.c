@@ -55,8 +55,7 @@ void probe_programs_deinit(struct probe_programs *programs)
     *programs = (struct probe_programs){0};
 }
 
-void probe_programs_configure(const struct probe_programs *programs,
-                              struct sampler_settings *settings)
+static void configure(const struct probe_programs *programs, struct sampler_settings *settings)
 {
     int cpu_count = MAXIMUM(libbpf_num_possible_cpus(), 1);
     int share = MAXIMUM(CONTEXTS_IN_ALL / cpu_count, CONTEXTS_AT_LEAST);
@@ -90,10 +89,11 @@ static void size_maps(struct sampler_bpf *skeleton, const struct sampler_setting
 
 int probe_programs_choose(struct probe_programs *programs, struct sampler_bpf *skeleton)
 {
-    const struct sampler_settings *settings = &skeleton->rodata->settings;
+    struct sampler_settings *settings = &skeleton->rodata->settings;
     int error = 0;
 
     programs->skeleton = skeleton;
+    configure(programs, settings);
     size_maps(skeleton, settings);
     bpf_program__set_autoload(skeleton->progs.probe_user, settings->has_breakpoints);
     bpf_program__set_autoload(skeleton->progs.watch_generations, settings->has_breakpoints);

@@ -26,9 +26,6 @@ struct probe_programs {
 int probe_programs_reserve(struct probe_programs *programs, struct probe_end end);
 void probe_programs_deinit(struct probe_programs *programs);
 
-void probe_programs_configure(const struct probe_programs *programs,
-                              struct sampler_settings *settings);
-
 /* Call between opening and loading. */
 int probe_programs_choose(struct probe_programs *programs, struct sampler_bpf *skeleton);
 
