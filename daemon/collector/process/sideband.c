@@ -193,7 +193,7 @@ void sideband_drain(struct sideband *sideband)
 
     sideband->held = (struct buffer){0};
     uint64_t intact_until =
-        MAXIMUM(gather(sideband->moves, sideband->cpus, &bytes), sideband->drained_until);
+        MAXIMUM(gather(sideband->moves, sideband->cpus, &bytes), processes->tables.drained_until);
     if (intact_until != FOREVER)
         now = clock_now();
 
@@ -214,6 +214,5 @@ void sideband_drain(struct sideband *sideband)
         kernel_code_note_unload(sideband->kernel, 0, UINT64_MAX, now);
         sideband->incidents->counts[LOSS_MAPPING_RING_FULL]++;
     }
-    sideband->drained_until = now;
     processes->tables.drained_until = now;
 }

@@ -16,7 +16,6 @@ struct sideband {
 
     /* Records that were too new to be sure of their order. The next drain applies them all. */
     struct buffer held;
-    uint64_t drained_until;
     /* When a process last mapped code, and when one last exited. */
     uint64_t mapped_at;
     uint64_t exited_at;
