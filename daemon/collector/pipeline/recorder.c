@@ -3,10 +3,7 @@
 #include "daemon/collector/kernel/request.h"
 #include "daemon/collector/process/tenants.h"
 #include "daemon/collector/stacks/interleave.h"
-#include "lib/ipc/collector_messages.h"
-#include "lib/ipc/inspector_messages.h"
 #include "lib/profile/builder.h"
-#include "lib/profile/derived/owner.h"
 #include "lib/profile/overrun.h"
 
 uint32_t recorder_add_process_labels(struct profile *profile, uint32_t pid, uint32_t user,
@@ -14,7 +11,7 @@ uint32_t recorder_add_process_labels(struct profile *profile, uint32_t pid, uint
 {
     uint32_t labels = profile_add_number_label(profile, 0, "pid", pid);
 
-    if (user != RECORDER_NO_USER)
+    if (user != TENANT_NO_USER)
         labels = profile_add_number_label(profile, labels, PROFILE_OWNER_KEY, user);
     return profile_add_label(profile, labels, "comm", *comm ? comm : "?");
 }

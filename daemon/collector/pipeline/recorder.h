@@ -7,8 +7,6 @@
 #include "daemon/collector/stacks/functions.h"
 #include "daemon/collector/stacks/stacks.h"
 
-#define RECORDER_NO_USER TENANT_NO_USER
-
 struct recorder {
     const struct request *request;
     struct files *files;

@@ -1,7 +1,5 @@
 #include "daemon/collector/process/maps_budget.h"
 
-#include "lib/base/macros.h"
-
 static size_t pooled_part(size_t held)
 {
     return held > MAPS_OWN_SIZE ? held - MAPS_OWN_SIZE : 0;

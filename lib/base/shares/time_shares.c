@@ -29,8 +29,7 @@ static void forget_drained(struct time_shares *shares, uint64_t now)
 
 void time_shares_deinit(struct time_shares *shares)
 {
-    forget_drained(shares, FOREVER);
-    map_deinit(&shares->accounts);
+    map_deinit_with_values(&shares->accounts);
 }
 
 void time_shares_charge(struct time_shares *shares, uint64_t tenant, uint64_t time, uint64_t now)

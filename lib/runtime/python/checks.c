@@ -5,7 +5,6 @@
 
 #define FIRST_MINOR_WITH_OWNERS 10
 #define FIRST_MINOR_WITH_RUNS 11
-#define FIRST_MINOR_WITH_JIT 13
 
 /* In an attachment's notes. */
 #define HAS_RUN_JIT 1

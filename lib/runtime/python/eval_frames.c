@@ -1,7 +1,6 @@
 #include "lib/runtime/python/eval_frames.h"
 
 #define FIRST_MINOR_WITH_TRAMPOLINES 12
-#define FIRST_MINOR_WITH_JIT 13
 #define FIRST_MINOR_WITH_JIT_ENTRY 15
 
 /* Its return address, and a word that aligns the stack. */

@@ -7,6 +7,8 @@
 #include "lib/runtime/python/facts.h"
 #include "lib/runtime/runtime.h"
 
+#define FIRST_MINOR_WITH_JIT 13
+
 static inline const struct python_facts *eval_frames_facts(const struct runtime_stacks *stacks)
 {
     return python_facts_of(&stacks->attachment->facts);

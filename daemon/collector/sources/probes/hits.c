@@ -79,8 +79,8 @@ static void add_crowded(struct slice *slice, const struct probe_site *site, stru
 
     if (site->takes_stack) {
         hit->comm[COMM_SIZE - 1] = '\0';
-        total.labels = recorder_add_process_labels(slice->profile, hit->event.pid, RECORDER_NO_USER,
-                                                   hit->comm);
+        total.labels =
+            recorder_add_process_labels(slice->profile, hit->event.pid, TENANT_NO_USER, hit->comm);
         profile_add_lost(slice->profile, total, LOSS_PROBES_CROWDED);
     }
     timeline_add_lost(slice,
