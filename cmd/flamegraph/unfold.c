@@ -119,8 +119,7 @@ static uint32_t add_frame(struct vocabulary *vocabulary, struct profile *result,
 static struct profile *unfold(struct vocabulary *vocabulary, const struct profile *folded,
                               bool lifts_roots)
 {
-    struct profile *result = profile_create();
-    AUTO_FREE uint32_t *streams = profile_copy_outline(result, folded);
+    struct profile *result = profile_create_like(folded);
     AUTO_FREE uint32_t *frames = NEW_ARRAY(uint32_t, folded->frames.count);
     AUTO_FREE uint32_t *stacks = NEW_ARRAY(uint32_t, folded->stacks.count);
     AUTO_FREE uint32_t *labels = NEW_ARRAY(uint32_t, folded->stacks.count);
@@ -144,7 +143,6 @@ static struct profile *unfold(struct vocabulary *vocabulary, const struct profil
     profile_for_each(&folded->totals, original) {
         struct profile_total total = *original;
 
-        total.stream = streams[total.stream];
         total.labels = labels[original->stack];
         total.stack = stacks[original->stack];
 

@@ -50,14 +50,12 @@ static uint32_t *keep_process_labels(struct profile *outline, const struct profi
 
 struct profile *encoding_outline(const struct profile *profile)
 {
-    struct profile *outline = profile_create();
-    AUTO_FREE uint32_t *streams = profile_copy_outline(outline, profile);
+    struct profile *outline = profile_create_like(profile);
     AUTO_FREE uint32_t *labels = keep_process_labels(outline, profile);
 
     profile_for_each(&profile->totals, original) {
         struct profile_total total = *original;
 
-        total.stream = streams[total.stream];
         total.stack = 0;
         total.labels = labels[total.labels];
         if (total.loss && loss_class(total.loss) != LOSS_CLASS_LOST)

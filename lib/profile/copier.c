@@ -206,6 +206,14 @@ uint32_t *profile_copy_outline(struct profile *target, const struct profile *sou
     return streams;
 }
 
+struct profile *profile_create_like(const struct profile *source)
+{
+    struct profile *profile = profile_create();
+
+    free(profile_copy_outline(profile, source));
+    return profile;
+}
+
 void profile_copy_totals(struct profile_copier *copier, const struct profile_filter *filter)
 {
     AUTO_FREE uint32_t *streams = profile_copy_outline(copier->target, copier->source);

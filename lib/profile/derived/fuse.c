@@ -1,7 +1,7 @@
 #include "lib/profile/derived/fuse.h"
 
 #include "lib/profile/builder.h"
-#include "lib/profile/derived/merge.h"
+#include "lib/profile/copier.h"
 
 #define FUSED_TYPE "fused"
 

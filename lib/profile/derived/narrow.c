@@ -1,7 +1,7 @@
 #include "lib/profile/derived/narrow.h"
 
 #include "lib/profile/builder.h"
-#include "lib/profile/derived/merge.h"
+#include "lib/profile/copier.h"
 #include "lib/profile/derived/types.h"
 
 enum {
@@ -21,18 +21,13 @@ struct matcher {
 /* `keeps` has an entry for each total. */
 static struct profile *copy_kept(const struct profile *profile, const bool *keeps)
 {
-    struct profile *result = profile_create();
-    AUTO_FREE uint32_t *streams = profile_copy_outline(result, profile);
+    struct profile *result = profile_create_like(profile);
     AUTO_COPIER struct profile_copier copier;
 
     profile_copier_init(&copier, result, profile);
     for (size_t i = 1; i < profile->totals.count; i++) {
-        struct profile_total total = profile->totals.items[i];
-        if (!keeps[i])
-            continue;
-
-        total.stream = streams[total.stream];
-        profile_add_total(result, profile_copy_total(&copier, total));
+        if (keeps[i])
+            profile_add_total(result, profile_copy_total(&copier, profile->totals.items[i]));
     }
     return profile_seal(result);
 }

@@ -1,7 +1,7 @@
 #include "lib/profile/derived/owner.h"
 
 #include "lib/profile/builder.h"
-#include "lib/profile/derived/merge.h"
+#include "lib/profile/copier.h"
 
 /* The part of a stack up to its outermost PROFILE_WOKEN_BY, or 0. */
 static uint32_t find_waiter(const struct profile *profile, uint32_t stack)
@@ -21,25 +21,20 @@ static uint32_t find_waiter(const struct profile *profile, uint32_t stack)
 
 struct profile *profile_hide_others_wakers(const struct profile *profile)
 {
-    struct profile *result = profile_create();
-    AUTO_FREE uint32_t *streams = profile_copy_outline(result, profile);
+    struct profile *result = profile_create_like(profile);
     AUTO_COPIER struct profile_copier copier;
 
     profile_copier_init(&copier, result, profile);
     profile_for_each(&profile->totals, original) {
         struct profile_total total = *original;
-        bool is_hidden =
-            profile_labels_hold(profile, total.labels, PROFILE_WAKER_KEY, PROFILE_OTHER_USER, 0) &&
-            find_waiter(profile, total.stack);
+        bool is_others =
+            profile_labels_hold(profile, total.labels, PROFILE_WAKER_KEY, PROFILE_OTHER_USER, 0);
+        uint32_t waiter = is_others ? find_waiter(profile, total.stack) : 0;
 
-        if (is_hidden)
-            total.stack = find_waiter(profile, total.stack);
-        total.stream = streams[total.stream];
+        total.stack = waiter ?: total.stack;
         total = profile_copy_total(&copier, total);
-        if (is_hidden)
-            total.stack =
-                profile_add_stack(result, total.stack,
-                                  profile_add_named_frame(result, FRAME_MARKER, PROFILE_OUTSIDE));
+        if (waiter)
+            total.stack = profile_add_marker(result, total.stack, PROFILE_OUTSIDE);
         profile_add_total(result, total);
     }
     return profile_seal(result);

@@ -1,7 +1,7 @@
 #include "lib/profile/derived/relabel.h"
 
 #include "lib/profile/builder.h"
-#include "lib/profile/derived/merge.h"
+#include "lib/profile/copier.h"
 
 static uint32_t edit_label(struct profile *result, uint32_t parent, const struct profile *profile,
                            const struct profile_label *label, struct label_edit edit)
@@ -17,8 +17,7 @@ static uint32_t edit_label(struct profile *result, uint32_t parent, const struct
 
 struct profile *profile_relabel(const struct profile *profile, struct label_edit edit)
 {
-    struct profile *result = profile_create();
-    AUTO_FREE uint32_t *streams = profile_copy_outline(result, profile);
+    struct profile *result = profile_create_like(profile);
     AUTO_FREE uint32_t *labels = NEW_ARRAY(uint32_t, profile->labels.count);
     AUTO_COPIER struct profile_copier copier;
 
@@ -30,7 +29,6 @@ struct profile *profile_relabel(const struct profile *profile, struct label_edit
     profile_for_each(&profile->totals, original) {
         struct profile_total total = *original;
 
-        total.stream = streams[total.stream];
         total.stack = profile_copy_stack(&copier, total.stack);
         total.labels = labels[total.labels];
         profile_add_total(result, total);

@@ -4,7 +4,7 @@
 
 #include "lib/base/text.h"
 #include "lib/profile/builder.h"
-#include "lib/profile/derived/merge.h"
+#include "lib/profile/copier.h"
 #include "lib/profile/overrun.h"
 
 bool profile_type_equals(const char *left, const char *right)

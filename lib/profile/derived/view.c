@@ -1,7 +1,7 @@
 #include "lib/profile/derived/view.h"
 
 #include "lib/profile/builder.h"
-#include "lib/profile/derived/merge.h"
+#include "lib/profile/copier.h"
 #include "lib/profile/runtimes.h"
 
 #define LISTED_NAME(id, name, ...) ", " name
@@ -81,16 +81,11 @@ struct profile *profile_view(struct profile *profile, enum frame_view view)
     if (view == VIEW_ALL)
         return profile_retain(profile);
 
-    struct profile *result = profile_create();
-    AUTO_FREE uint32_t *streams = profile_copy_outline(result, profile);
+    struct profile *result = profile_create_like(profile);
     AUTO_COPIER struct profile_copier copier;
 
     profile_copier_init(&copier, result, profile);
-    profile_for_each(&profile->totals, original) {
-        struct profile_total total = *original;
-
-        total.stream = streams[total.stream];
-        add_managed_total(&copier, total, runtime_of(view));
-    }
+    profile_for_each(&profile->totals, total)
+        add_managed_total(&copier, *total, runtime_of(view));
     return profile_seal(result);
 }

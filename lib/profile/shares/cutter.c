@@ -35,13 +35,12 @@ struct pass {
     enum overrun_cut cut;
 };
 
-void cutter_init(struct cutter *cutter, struct profile_copier *copier, const uint32_t *streams)
+void cutter_init(struct cutter *cutter, struct profile_copier *copier)
 {
     const struct profile *source = copier->source;
 
     *cutter = (struct cutter){
         .copier = copier,
-        .streams = streams,
         .depths = profile_stack_depths(source),
         .stack_passes = NEW_ARRAY(uint32_t, source->stacks.count),
         .frame_passes = NEW_ARRAY(uint32_t, source->frames.count),
@@ -231,7 +230,6 @@ static void cut_total(struct pass *pass, struct profile_total total)
     bool has_marker = is_lost || total.loss == LOSS_OVER_SHARE;
     size_t known = pass->target->totals.count;
 
-    total.stream = pass->cutter->streams[total.stream];
     total.labels = cut_labels(pass, total.labels);
     if (depth <= (uint64_t)pass->step.depth + (pass->step.depth ? has_marker : is_lost)) {
         total.stack = copy_whole_stack(pass, total.stack);

@@ -20,8 +20,6 @@ struct label_value {
 
 struct cutter {
     struct profile_copier *copier;
-    /* By stream in the source, its index in the target. */
-    const uint32_t *streams;
     /* By stack in the source. */
     uint32_t *depths;
     /* For trials. It takes every frame to be copied already, at the same index. */
@@ -41,7 +39,8 @@ struct cutter {
 
 #define AUTO_CUTTER CLEANUP(cutter_deinit)
 
-void cutter_init(struct cutter *cutter, struct profile_copier *copier, const uint32_t *streams);
+/* The copier's target must come from profile_create_like. */
+void cutter_init(struct cutter *cutter, struct profile_copier *copier);
 void cutter_deinit(struct cutter *cutter);
 
 /* Returns what was lost. If even the least detail is above the allowance, that is what it copies.

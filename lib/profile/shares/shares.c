@@ -19,13 +19,12 @@
 static struct profile *copy_within_shares(const struct profile *profile,
                                           const struct accounts *accounts, const char *resource)
 {
-    struct profile *result = profile_create();
-    AUTO_FREE uint32_t *streams = profile_copy_outline(result, profile);
+    struct profile *result = profile_create_like(profile);
     AUTO_COPIER struct profile_copier copier;
     AUTO_CUTTER struct cutter cutter;
 
     profile_copier_init(&copier, result, profile);
-    cutter_init(&cutter, &copier, streams);
+    cutter_init(&cutter, &copier);
     profile_for_each(&accounts->table, account) {
         if (account->cost > account->allowance) {
             enum overrun_cut cut = cutter_copy(&cutter, account);
@@ -35,12 +34,8 @@ static struct profile *copy_within_shares(const struct profile *profile,
             continue;
         }
 
-        vector_for_each(&account->totals, index) {
-            struct profile_total total = profile_copy_total(&copier, profile->totals.items[*index]);
-
-            total.stream = streams[total.stream];
-            profile_add_total(result, total);
-        }
+        vector_for_each(&account->totals, index)
+            profile_add_total(result, profile_copy_total(&copier, profile->totals.items[*index]));
     }
     return result;
 }

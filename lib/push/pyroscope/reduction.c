@@ -138,8 +138,7 @@ struct profile *reduction_make(const struct series_plan *plan, const struct prof
     AUTO_PROFILE struct profile *with_wall = plan->sends_wall ? select_types(plan, bare) : NULL;
     window = with_wall ? with_wall : bare;
 
-    struct profile *reduced = profile_create();
-    AUTO_FREE uint32_t *streams = profile_copy_outline(reduced, window);
+    struct profile *reduced = profile_create_like(window);
     AUTO_FREE uint32_t *depths = NEW_ARRAY(uint32_t, window->stacks.count);
     AUTO_FREE bool *is_kept = choose_services(window, plan->service_limit ?: SERIES_SERVICE_LIMIT);
     AUTO_COPIER struct profile_copier copier;
@@ -152,12 +151,13 @@ struct profile *reduction_make(const struct series_plan *plan, const struct prof
 
     profile_copier_init(&copier, reduced, window);
     profile_for_each(&window->totals, total) {
-        if (total->value > 0)
-            profile_add_total(
-                reduced, (struct profile_total){
-                             streams[total->stream], reduce_stack(&copier, total->stack, depths),
-                             reduce_labels(plan, &copier, total, is_kept, last_values),
-                             .value = total->value});
+        if (total->value == 0)
+            continue;
+
+        uint32_t stack = reduce_stack(&copier, total->stack, depths);
+        uint32_t labels = reduce_labels(plan, &copier, total, is_kept, last_values);
+        profile_add_total(
+            reduced, (struct profile_total){total->stream, stack, labels, .value = total->value});
     }
     return profile_seal(reduced);
 }
