@@ -5,6 +5,7 @@
 #include "lib/profile/builder.h"
 #include "lib/profile/derived/merge.h"
 #include "lib/profile/derived/types.h"
+#include "lib/profile/shares/costs.h"
 
 /* The server would cut a deeper stack at its leaf. */
 #define DEPTH_LIMIT 1000
@@ -139,15 +140,13 @@ struct profile *reduction_make(const struct series_plan *plan, const struct prof
     window = with_wall ? with_wall : bare;
 
     struct profile *reduced = profile_create_like(window);
-    AUTO_FREE uint32_t *depths = NEW_ARRAY(uint32_t, window->stacks.count);
+    AUTO_FREE uint32_t *depths = profile_stack_depths(window);
     AUTO_FREE bool *is_kept = choose_services(window, plan->service_limit ?: SERIES_SERVICE_LIMIT);
     AUTO_COPIER struct profile_copier copier;
 
     AUTO_FREE const char **last_values = NEW_ARRAY(const char *, plan->labels.count + 1);
     for (size_t i = 0; i < plan->labels.count; i++)
         last_values[i] = find_last_value(window, plan->labels.items[i].key);
-    for (size_t i = 1; i < window->stacks.count; i++)
-        depths[i] = depths[window->stacks.items[i].parent] + 1;
 
     profile_copier_init(&copier, reduced, window);
     profile_for_each(&window->totals, total) {
