@@ -58,7 +58,7 @@ struct profile *encoding_outline(const struct profile *profile)
 
         total.stack = 0;
         total.labels = labels[total.labels];
-        if (total.loss && loss_class(total.loss) != LOSS_CLASS_LOST)
+        if (!loss_drops_stack(total.loss))
             total.loss = LOSS_NONE;
         profile_add_total(outline, total);
     }

@@ -40,7 +40,7 @@ static bool may_have_lost_label(const struct profile *profile, const struct prof
 {
     if (total->loss == LOSS_PROFILE_FULL && profile_find_label(profile, total->labels, "service"))
         return tenant_is_thread_key(key);
-    return total->loss && loss_class(total->loss) == LOSS_CLASS_LOST;
+    return loss_drops_stack(total->loss);
 }
 
 static bool accepts_key(const struct profile_filter *filter, const struct profile *profile,
@@ -64,8 +64,7 @@ bool profile_total_is_owned_by(const struct profile *profile, const struct profi
                                uint32_t user)
 {
     return profile_labels_hold(profile, total->labels, PROFILE_OWNER_KEY, NULL, user) ||
-           (total->loss && loss_class(total->loss) == LOSS_CLASS_LOST &&
-            !profile_find_label(profile, total->labels, "pid"));
+           (loss_drops_stack(total->loss) && !profile_find_label(profile, total->labels, "pid"));
 }
 
 bool profile_filter_accepts(const struct profile_filter *filter, const struct profile *profile,

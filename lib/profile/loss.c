@@ -20,6 +20,11 @@ const char *loss_text(enum loss_reason reason)
     return reasons[reason].text;
 }
 
+bool loss_drops_stack(enum loss_reason reason)
+{
+    return reason && loss_class(reason) == LOSS_CLASS_LOST;
+}
+
 static const char *loss_class_name(enum loss_class class)
 {
     static const char *const names[] = {

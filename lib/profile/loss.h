@@ -1,6 +1,8 @@
 /* The one list of reasons why a profile may hold less than what happened. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "lib/runtime/terms.h"
 
 enum loss_class {
@@ -67,6 +69,9 @@ enum loss_reason {
 
 enum loss_class loss_class(enum loss_reason reason);
 const char *loss_text(enum loss_reason reason);
+
+/* Whether it is of LOSS_CLASS_LOST. False for LOSS_NONE, which has no class. */
+bool loss_drops_stack(enum loss_reason reason);
 
 struct loss_marker {
     char text[64];

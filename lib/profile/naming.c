@@ -212,7 +212,7 @@ void naming_summarize(const struct profile *profile, uint32_t stream,
 
     profile_for_each(&profile->totals, total) {
         if ((stream && total->stream != stream) || !total->stack || total->count == 0 ||
-            (total->loss && loss_class(total->loss) == LOSS_CLASS_LOST))
+            loss_drops_stack(total->loss))
             continue;
 
         struct naming_gap gap = find_gap(profile, total, verdicts[total->stack]);

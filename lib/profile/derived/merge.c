@@ -23,7 +23,7 @@ void profile_merge_as_lost(struct profile *target, const struct profile *source,
     profile_copier_init(&copier, target, source);
     profile_for_each(&source->totals, original) {
         struct profile_total total = *original;
-        bool was_lost = total.loss && loss_class(total.loss) == LOSS_CLASS_LOST;
+        bool was_lost = loss_drops_stack(total.loss);
 
         total.stream = streams[total.stream];
         total.labels = profile_copy_labels(&copier, total.labels);

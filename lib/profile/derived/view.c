@@ -34,8 +34,7 @@ const char *profile_set_view_option(void *result, const char *value)
 /* A native walk that failed takes nothing from the managed frames. */
 static bool affects_managed_frames(enum loss_reason reason)
 {
-    return (reason && loss_class(reason) == LOSS_CLASS_LOST) ||
-           reason == LOSS_OVER_SHARE RUNTIME_CHAIN_LOSSES(OR_REASON);
+    return loss_drops_stack(reason) || reason == LOSS_OVER_SHARE RUNTIME_CHAIN_LOSSES(OR_REASON);
 }
 
 /* Without its marker, a waker's frames would seem to be called by the waiter's. */

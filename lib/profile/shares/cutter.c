@@ -226,7 +226,7 @@ static uint32_t cut_stack(struct pass *pass, uint32_t stack, enum loss_reason lo
 static void cut_total(struct pass *pass, struct profile_total total)
 {
     uint32_t depth = pass->cutter->depths[total.stack];
-    bool is_lost = total.loss && loss_class(total.loss) == LOSS_CLASS_LOST;
+    bool is_lost = loss_drops_stack(total.loss);
     bool has_marker = is_lost || total.loss == LOSS_OVER_SHARE;
     size_t known = pass->target->totals.count;
 

@@ -67,7 +67,7 @@ static void record_leaf(struct slice *slice, struct profile_total total, uint32_
     uint32_t shared_count = cursor_u32(leaves);
     uint32_t range_count = cursor_u32(leaves);
     bool is_full = total.loss == LOSS_PROFILE_FULL;
-    bool has_launch = !is_full && (!total.loss || loss_class(total.loss) != LOSS_CLASS_LOST);
+    bool has_launch = !loss_drops_stack(total.loss);
 
     for (uint32_t i = shared_count; i < range_count; i++) {
         AUTO_FREE char *range = memory_format("[nvtx: %s]", cursor_string(leaves));
