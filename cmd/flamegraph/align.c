@@ -84,7 +84,7 @@ static void rename_frame(struct profile_copier *copier, uint32_t index, const ch
 {
     const struct profile *base = copier->source;
     const struct profile_frame *original = &base->frames.items[index];
-    const char *name = profile_string(base, base->symbols.items[original->symbol].name);
+    const char *name = profile_frame_name(base, original);
     const char *file =
         text_base_name(profile_string(base, base->modules.items[original->module].path));
     if (!text_starts_with(name, file) || !text_starts_with(name + strlen(file), "+0x"))
@@ -128,9 +128,7 @@ static void follow_renamed_files(struct source *base, const struct profile *late
 static const char *owner_of(const struct profile *profile, const struct profile_total *total,
                             const char *key)
 {
-    const struct profile_label *label = profile_find_label(profile, total->labels, key);
-
-    return profile_string(profile, label ? label->text : 0);
+    return profile_string(profile, profile_find_text(profile, total->labels, key));
 }
 
 /* The busiest name that only this side has, or NULL. */
@@ -162,13 +160,11 @@ static bool run_the_same_code(const struct profile *const *sides, const char *ke
         const struct profile *profile = sides[side];
 
         profile_for_each(&profile->totals, total) {
-            uint32_t symbol =
-                profile->frames.items[profile->stacks.items[total->stack].frame].symbol;
+            const struct profile_frame *leaf =
+                &profile->frames.items[profile->stacks.items[total->stack].frame];
 
             if (strcmp(owner_of(profile, total, key), owners[side]) == 0)
-                ledger_add(&leaves, side,
-                           profile_string(profile, profile->symbols.items[symbol].name),
-                           total->value);
+                ledger_add(&leaves, side, profile_frame_name(profile, leaf), total->value);
         }
     }
 

@@ -127,7 +127,7 @@ static bool *find_wakers(const struct profile *profile)
     bool *has_waker = NEW_ARRAY(bool, profile->stacks.count);
 
     profile_for_each(&profile->frames, frame) {
-        const char *name = profile_string(profile, profile->symbols.items[frame->symbol].name);
+        const char *name = profile_frame_name(profile, frame);
 
         is_marker[frame - profile->frames.items] = strcmp(name, PROFILE_WOKEN_BY) == 0;
     }

@@ -96,14 +96,9 @@ static struct module_traits *describe_modules(const struct profile *profile)
     return traits;
 }
 
-static const char *name_of(const struct profile *profile, const struct profile_frame *frame)
-{
-    return profile_string(profile, profile->symbols.items[frame->symbol].name);
-}
-
 static bool lacks_name(const struct profile *profile, const struct profile_frame *frame)
 {
-    const char *name = name_of(profile, frame);
+    const char *name = profile_frame_name(profile, frame);
     const char *file = file_of(profile, frame->module);
 
     if (frame->kind == FRAME_MANAGED)
@@ -155,7 +150,7 @@ static struct verdict *judge_stacks(const struct profile *profile)
 
         verdicts[i] = add_frame(verdicts[stack.parent], frame, modules[frame->module],
                                 is_unnamed[stack.frame]);
-        if (!stack.parent && strcmp(name_of(profile, frame), NAME_RESUMING) == 0)
+        if (!stack.parent && strcmp(profile_frame_name(profile, frame), NAME_RESUMING) == 0)
             verdicts[i].hidden_by = CAUSE_MISSED;
     }
     return verdicts;

@@ -36,6 +36,13 @@ const struct profile_label *profile_find_label(const struct profile *profile, ui
     return found;
 }
 
+uint32_t profile_find_text(const struct profile *profile, uint32_t labels, const char *key)
+{
+    const struct profile_label *label = profile_find_label(profile, labels, key);
+
+    return label ? label->text : 0;
+}
+
 bool profile_labels_hold(const struct profile *profile, uint32_t labels, const char *key,
                          const char *text, uint32_t number)
 {

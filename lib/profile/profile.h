@@ -200,9 +200,19 @@ static inline const char *profile_string(const struct profile *profile, uint32_t
     return string_table_get(&profile->strings, index);
 }
 
+/* The name of its innermost function. */
+static inline const char *profile_frame_name(const struct profile *profile,
+                                             const struct profile_frame *frame)
+{
+    return profile_string(profile, profile->symbols.items[frame->symbol].name);
+}
+
 /* The label with this key in a set, or NULL. A user's text wins over our number, as for `uid`. */
 const struct profile_label *profile_find_label(const struct profile *profile, uint32_t labels,
                                                const char *key);
+
+/* The index of that label's text, or 0 if it is missing or a number. */
+uint32_t profile_find_text(const struct profile *profile, uint32_t labels, const char *key);
 
 /* With no `text` it looks for a number. A label that the user added may share the key. */
 bool profile_labels_hold(const struct profile *profile, uint32_t labels, const char *key,

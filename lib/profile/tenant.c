@@ -8,9 +8,9 @@
 
 static const char *find_text(const struct profile *profile, uint32_t labels, const char *key)
 {
-    const struct profile_label *label = profile_find_label(profile, labels, key);
+    uint32_t text = profile_find_text(profile, labels, key);
 
-    return label && label->text ? profile_string(profile, label->text) : NULL;
+    return text ? profile_string(profile, text) : NULL;
 }
 
 struct tenant_labels tenant_read_labels(const struct profile *profile, uint32_t labels)

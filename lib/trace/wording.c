@@ -123,14 +123,12 @@ const char *trace_leaf_name(const struct profile *profile, uint32_t total, bool 
     while (skips_kernel && link && profile->frames.items[stacks[link].frame].kind == FRAME_KERNEL)
         link = stacks[link].parent;
 
-    uint32_t symbol = profile->frames.items[stacks[link ? link : leaf].frame].symbol;
-    return profile_string(profile, profile->symbols.items[symbol].name);
+    return profile_frame_name(profile, &profile->frames.items[stacks[link ? link : leaf].frame]);
 }
 
 const char *trace_label_text(const struct profile *profile, uint32_t total, const char *key)
 {
-    const struct profile_label *label =
-        profile_find_label(profile, profile->totals.items[total].labels, key);
+    uint32_t labels = profile->totals.items[total].labels;
 
-    return label ? profile_string(profile, label->text) : "";
+    return profile_string(profile, profile_find_text(profile, labels, key));
 }

@@ -48,10 +48,9 @@ static void add_to_owner(struct owners *owners, uint32_t name, uint32_t pid, uin
 static uint32_t name_in(struct chart *chart, const struct profile *profile,
                         const struct profile_total *total, const char *key)
 {
-    const struct profile_label *label = profile_find_label(profile, total->labels, key);
+    uint32_t text = profile_find_text(profile, total->labels, key);
 
-    return string_table_intern(&chart->names,
-                               label && label->text ? profile_string(profile, label->text) : "");
+    return string_table_intern(&chart->names, profile_string(profile, text));
 }
 
 static void add_total(struct chart *chart, const struct profile *profile,

@@ -181,7 +181,7 @@ static struct pprof_location convert_location(struct pprof_frames *frames, struc
         frame.symbol = profile_add_offset_symbol(profile, profile_string(profile, path),
                                                  path ? frame.address : fields.address);
 
-    const char *name = profile_string(profile, profile->symbols.items[frame.symbol].name);
+    const char *name = profile_frame_name(profile, &frame);
     frame.kind = kind_of(fields.kind_code, profile_string(profile, path), name);
     enum loss_reason loss = frame.kind == FRAME_MARKER ? loss_from_marker(name) : LOSS_NONE;
     return (struct pprof_location){profile_add_frame(profile, frame), depth, (uint16_t)loss};

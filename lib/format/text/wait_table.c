@@ -30,14 +30,6 @@ struct place {
     uint64_t group_value;
 };
 
-static uint32_t label_text(const struct profile *profile, const struct profile_total *total,
-                           const char *key)
-{
-    const struct profile_label *label = profile_find_label(profile, total->labels, key);
-
-    return label ? label->text : 0;
-}
-
 static bool is_in_libc(const struct profile *profile, const struct profile_frame *frame)
 {
     const char *file =
@@ -57,11 +49,6 @@ static int rank(const struct profile *profile, const struct profile_frame *frame
     return is_in_libc(profile, frame) ? 1 : 2;
 }
 
-static const char *name_of(const struct profile *profile, const struct profile_frame *frame)
-{
-    return profile_string(profile, profile->symbols.items[frame->symbol].name);
-}
-
 /*
  * Starts at the function that the most telling frame called, such as the one in libc. Goes up to
  * the root or the waker's marker, and returns what lies beyond that.
@@ -75,7 +62,8 @@ static uint32_t find_path(const struct profile *profile, uint32_t stack, struct 
     for (; stack; stack = profile->stacks.items[stack].parent) {
         const struct profile_frame *frame =
             &profile->frames.items[profile->stacks.items[stack].frame];
-        if (frame->kind == FRAME_MARKER && strcmp(name_of(profile, frame), PROFILE_WOKEN_BY) == 0)
+        if (frame->kind == FRAME_MARKER &&
+            strcmp(profile_frame_name(profile, frame), PROFILE_WOKEN_BY) == 0)
             return profile->stacks.items[stack].parent;
 
         int frame_rank = rank(profile, frame);
@@ -162,8 +150,8 @@ bool wait_table_applies(const struct profile *profile, uint32_t stream)
         return false;
 
     profile_for_each(&profile->totals, total) {
-        if (total->stream == stream &&
-            (label_text(profile, total, "service") || label_text(profile, total, "comm")))
+        if (total->stream == stream && (profile_find_text(profile, total->labels, "service") ||
+                                        profile_find_text(profile, total->labels, "comm")))
             return true;
     }
     return false;
@@ -181,10 +169,11 @@ void wait_table_write(const struct profile *profile, uint32_t stream, uint64_t w
         if (total->stream != stream || total->value == 0)
             continue;
 
-        struct group group = {label_text(profile, total, "service")
-                                  ?: label_text(profile, total, "comm"),
-                              label_text(profile, total, "thread")};
-        struct place place = {table_intern(&groups, &group), label_text(profile, total, "state")};
+        struct group group = {profile_find_text(profile, total->labels, "service")
+                                  ?: profile_find_text(profile, total->labels, "comm"),
+                              profile_find_text(profile, total->labels, "thread")};
+        struct place place = {table_intern(&groups, &group),
+                              profile_find_text(profile, total->labels, "state")};
         uint32_t waiter = find_path(profile, total->stack, &place.waiter);
         if (waiter) {
             place.waker = place.waiter;

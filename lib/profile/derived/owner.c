@@ -11,9 +11,8 @@ static uint32_t find_waiter(const struct profile *profile, uint32_t stack)
     for (; stack; stack = profile->stacks.items[stack].parent) {
         const struct profile_frame *frame =
             &profile->frames.items[profile->stacks.items[stack].frame];
-        const char *name = profile_string(profile, profile->symbols.items[frame->symbol].name);
 
-        if (strcmp(name, PROFILE_WOKEN_BY) == 0)
+        if (strcmp(profile_frame_name(profile, frame), PROFILE_WOKEN_BY) == 0)
             waiter = stack;
     }
     return waiter;

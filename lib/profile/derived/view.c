@@ -41,12 +41,11 @@ static bool affects_managed_frames(enum loss_reason reason)
 static bool stays(const struct profile *profile, const struct profile_frame *frame,
                   const struct runtime_terms *runtime)
 {
-    const char *name = profile_string(profile, profile->symbols.items[frame->symbol].name);
-
     if (frame->kind == FRAME_MANAGED)
         return !runtime || profile_frame_is_of(profile, frame, runtime);
     return frame->kind == FRAME_GPU ||
-           (frame->kind == FRAME_MARKER && strcmp(name, PROFILE_WOKEN_BY) == 0);
+           (frame->kind == FRAME_MARKER &&
+            strcmp(profile_frame_name(profile, frame), PROFILE_WOKEN_BY) == 0);
 }
 
 static void add_managed_total(struct profile_copier *copier, struct profile_total total,

@@ -19,13 +19,6 @@ struct ranked_service {
     uint64_t samples;
 };
 
-static uint32_t service_of(const struct profile *profile, const struct profile_total *total)
-{
-    const struct profile_label *label = profile_find_label(profile, total->labels, "service");
-
-    return label ? label->text : 0;
-}
-
 static int compare_services(const void *left, const void *right)
 {
     const struct ranked_service *first = left;
@@ -45,7 +38,8 @@ static bool *choose_services(const struct profile *window, size_t limit)
     bool *is_kept = NEW_ARRAY(bool, count);
 
     profile_for_each(&window->totals, total)
-        samples[service_of(window, total)] += total->count + (total->value > 0);
+        samples[profile_find_text(window, total->labels, "service")] +=
+            total->count + (total->value > 0);
     for (uint32_t text = 1; text < count; text++) {
         if (samples[text] > 0)
             vector_push(&ranking,
@@ -84,7 +78,7 @@ static uint32_t reduce_labels(const struct series_plan *plan, struct profile_cop
                               const char *const *last_values)
 {
     const struct profile *window = copier->source;
-    uint32_t service = service_of(window, total);
+    uint32_t service = profile_find_text(window, total->labels, "service");
     const char *other = service ? OTHER : NO_SERVICE;
     uint32_t labels = profile_add_label(copier->target, 0, "service",
                                         is_kept[service] ? profile_string(window, service) : other);
