@@ -15,10 +15,10 @@ static const struct {
     {{"seconds", "second", "s"}, {PROFILE_UNIT_TIME, SECOND}},
     {{"minutes", "minute", "min"}, {PROFILE_UNIT_TIME, 60 * SECOND}},
     {{"hours", "hour", "h"}, {PROFILE_UNIT_TIME, 3600 * SECOND}},
-    {{"bytes", "byte", "b"}, {AMOUNT_UNIT_BYTES, 1}},
-    {{"kilobytes", "kilobyte", "kb"}, {AMOUNT_UNIT_BYTES, 1ULL << 10}},
-    {{"megabytes", "megabyte", "mb"}, {AMOUNT_UNIT_BYTES, 1ULL << 20}},
-    {{"gigabytes", "gigabyte", "gb"}, {AMOUNT_UNIT_BYTES, 1ULL << 30}},
+    {{"bytes", "byte", "b"}, {PROFILE_UNIT_BYTES, 1}},
+    {{"kilobytes", "kilobyte", "kb"}, {PROFILE_UNIT_BYTES, 1ULL << 10}},
+    {{"megabytes", "megabyte", "mb"}, {PROFILE_UNIT_BYTES, 1ULL << 20}},
+    {{"gigabytes", "gigabyte", "gb"}, {PROFILE_UNIT_BYTES, 1ULL << 30}},
     {{"count", "samples", ""}, {PROFILE_UNIT_COUNT, 1}},
 };
 
@@ -55,7 +55,7 @@ struct units_text amount_format(double value, const char *unit)
 
     if (amount_is_time(unit))
         return format_multiple(value, 1000, (const char *[]){"ns", "us", "ms", "s", NULL});
-    if (strcmp(unit, AMOUNT_UNIT_BYTES) == 0)
+    if (strcmp(unit, PROFILE_UNIT_BYTES) == 0)
         return format_multiple(value, 1024, (const char *[]){"B", "KiB", "MiB", "GiB", NULL});
 
     if (strcmp(unit, AMOUNT_UNIT_FINE_COUNT) == 0)

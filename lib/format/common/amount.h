@@ -4,8 +4,6 @@
 #include "lib/base/input/units.h"
 #include "lib/profile/profile.h"
 
-#define AMOUNT_UNIT_BYTES "bytes"
-
 /* Counts that have fractions, as folded text may, are kept as whole numbers of these. */
 #define AMOUNT_UNIT_FINE_COUNT "millionths"
 #define AMOUNT_FINE_SCALE 1000000U

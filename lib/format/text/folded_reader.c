@@ -126,7 +126,7 @@ static bool take_amounts(struct reader *reader, long double number, struct profi
         return false;
 
     bool is_count =
-        !amount_is_time(reader->unit.name) && strcmp(reader->unit.name, AMOUNT_UNIT_BYTES) != 0;
+        !amount_is_time(reader->unit.name) && strcmp(reader->unit.name, PROFILE_UNIT_BYTES) != 0;
     total->value = (uint64_t)(number * reader->unit.scale + 0.5L);
     total->count = is_count ? (uint64_t)(number + 0.5L) : 1;
     reader->sum += total->value;

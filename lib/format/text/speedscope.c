@@ -27,7 +27,7 @@ static void write_profile(const struct report *report, const struct comparison *
                           const struct call_tree *tree, bool is_base, struct buffer *output)
 {
     const char *unit = comparison->unit;
-    bool is_known = amount_is_time(unit) || strcmp(unit, AMOUNT_UNIT_BYTES) == 0;
+    bool is_known = amount_is_time(unit) || strcmp(unit, PROFILE_UNIT_BYTES) == 0;
     AUTO_VECTOR VECTOR(size_t) length_at_depth = {0};
     AUTO_BUFFER struct buffer path = {0};
     AUTO_BUFFER struct buffer weights = {0};

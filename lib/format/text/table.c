@@ -44,9 +44,9 @@ static void write_functions(const struct comparison *comparison, struct buffer *
     qsort(rows, tree.functions.count, sizeof(*rows), compare_rows);
 
     buffer_format(output, "%7s %7s %11s %8s  %-*s %s\n", "self", "total",
-                  amount_is_time(unit)                   ? "time"
-                  : strcmp(unit, AMOUNT_UNIT_BYTES) == 0 ? "size"
-                                                         : "count",
+                  amount_is_time(unit)                    ? "time"
+                  : strcmp(unit, PROFILE_UNIT_BYTES) == 0 ? "size"
+                                                          : "count",
                   "samples", FILE_COLUMN_WIDTH, "file", "function");
     for (const struct function_cost *row = rows;
          row < rows + tree.functions.count && row->total_value > 0; row++) {

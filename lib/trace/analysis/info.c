@@ -178,7 +178,7 @@ static void write_header(const struct trace_contents *contents, struct buffer *o
              memory_format("%s, %s, format %u, by smolder %s",
                            progress->ending == TRACE_ENDING_CUT ? "cut short"
                                                                 : name_ending(progress->ending),
-                           amount_format((double)progress->size, AMOUNT_UNIT_BYTES).text,
+                           amount_format((double)progress->size, PROFILE_UNIT_BYTES).text,
                            progress->version, header->version));
 
     vector_for_each(&header->labels, label)
