@@ -14,14 +14,9 @@
 /* What the allocator takes for each. */
 #define ALLOCATION_OVERHEAD 16
 
-static void forget_displaced(struct gpu_join *join)
-{
-    map_deinit_with_values(&join->displaced);
-}
-
 void gpu_join_deinit(struct gpu_join *join)
 {
-    forget_displaced(join);
+    map_deinit_with_values(&join->displaced);
     map_deinit(&join->outer_ids);
     free(TAKE(join->recent));
     join->recent_capacity = 0;
@@ -56,7 +51,7 @@ static void resize(struct gpu_join *join, size_t capacity)
 void gpu_join_shrink(struct gpu_join *join)
 {
     if (join->displaced.capacity > 0)
-        forget_displaced(join);
+        map_deinit_with_values(&join->displaced);
     else if (join->recent_capacity > SMALLEST_CAPACITY)
         resize(join, join->recent_capacity / 2);
     else
