@@ -13,7 +13,6 @@
 
 struct counting {
     struct session_settings session;
-    bool is_per_pid;
     bool is_json;
     bool lacks_hardware;
 
@@ -27,7 +26,7 @@ static const struct option_spec options[] = {
     {"event", 'e', "SPEC", "an event, or derived:NAME=FORMULA; may be repeated",
      event_set_count_option, NULL, SESSION_MEMBER(capture.events)},
     {"per-pid", 0, NULL, "show each process as well as the total", options_set_flag, NULL,
-     offsetof(struct counting, is_per_pid)},
+     offsetof(struct counting, report.is_per_pid)},
     {"json", 0, NULL, "write JSON; a COMMAND's output goes to standard error", options_set_flag,
      NULL, offsetof(struct counting, is_json)},
 };
@@ -86,7 +85,7 @@ static void receive(void *context, const struct capture_slice *slice)
     counting->report.missed_switches += slice->profile->incidents[LOSS_SWITCH_MISSED];
     vector_for_each(slice->counts, part) {
         task_counts_add(&counting->report.total, &part->counts);
-        if (counting->is_per_pid)
+        if (counting->report.is_per_pid)
             add_process(counting, part);
     }
 }
@@ -106,7 +105,6 @@ static bool finish(void *context, struct recording *recording)
     AUTO_BUFFER struct buffer text = {0};
 
     report->events = &counting->session.capture.events;
-    report->is_per_pid = counting->is_per_pid;
     vector_sort(&report->processes, compare_processes);
     (counting->is_json ? stat_report_write_json : stat_report_write_table)(report, &text);
 
