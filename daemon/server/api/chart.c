@@ -2,7 +2,6 @@
 
 #include "lib/base/clock.h"
 #include "lib/format/encoding/json.h"
-#include "lib/profile/derived/owner.h"
 
 /* Neighbours are joined until there are about this many. */
 #define MOST_POINTS 400

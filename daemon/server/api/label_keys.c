@@ -2,7 +2,6 @@
 
 #include "daemon/server/api/gather.h"
 #include "lib/base/input/nearest.h"
-#include "lib/profile/derived/owner.h"
 
 static void add_current_keys(struct feed *feed, struct string_table *keys)
 {
