@@ -22,7 +22,7 @@ void gpu_names_deinit(struct gpu_names *names)
 /* The frame's name if it is a mangled kernel's, or NULL. */
 static const char *mangled_name(const struct profile *profile, const struct profile_frame *frame)
 {
-    const char *name = profile_string(profile, profile->symbols.items[frame->symbol].name);
+    const char *name = profile_frame_name(profile, frame);
 
     return frame->kind == FRAME_GPU && text_starts_with(name, "_Z") ? name : NULL;
 }

@@ -210,6 +210,16 @@ struct profile *profile_create_like(const struct profile *source)
 {
     struct profile *profile = profile_create();
 
+    /* A decoded profile can have a stream twice, and each needs its place. */
+    profile_for_each(&source->streams, original) {
+        struct profile_stream stream = *original;
+        size_t known = profile->streams.count;
+
+        stream.type = profile_add_string(profile, profile_string(source, original->type));
+        stream.unit = profile_add_string(profile, profile_string(source, original->unit));
+        if (table_intern(&profile->streams, &stream) < known)
+            table_append(&profile->streams, &stream);
+    }
     free(profile_copy_outline(profile, source));
     return profile;
 }

@@ -48,10 +48,7 @@ struct profile_total profile_copy_total(struct profile_copier *copier, struct pr
  */
 uint32_t *profile_copy_outline(struct profile *target, const struct profile *source);
 
-/*
- * A new profile with the source's outline and no totals. Each stream keeps its index, so the source
- * may not be a decoded one, in which a stream can come twice.
- */
+/* A new profile with the source's outline and no totals. Each stream keeps its index. */
 struct profile *profile_create_like(const struct profile *source);
 
 /* Has the source's `frame` stand as the target's `replacement` in the stacks copied later. */

@@ -136,7 +136,23 @@ TEST(a_profile_survives_the_wire_and_damage_is_refused_or_harmless)
     assert_true(refused > 100);
 }
 
-RUN_TESTS(CASE(merging_keeps_totals_in_either_order),
+TEST(a_derived_profile_keeps_each_index_of_a_stream_that_comes_twice)
+{
+    AUTO_PROFILE struct profile *source = profile_create();
+    uint32_t first = profile_add_stream(source, "cpu", "nanoseconds", 1);
+    struct profile_stream again = source->streams.items[first];
+
+    table_append(&source->streams, &again);
+    uint32_t last = profile_add_stream(source, "faults", "count", 7);
+
+    AUTO_PROFILE struct profile *like = profile_create_like(source);
+    assert_int_equal(like->streams.count, source->streams.count);
+    assert_string_equal(profile_string(like, like->streams.items[last].type), "faults");
+    assert_int_equal(profile_add_stream(like, "faults", "count", 0), last);
+}
+
+RUN_TESTS(CASE(a_derived_profile_keeps_each_index_of_a_stream_that_comes_twice),
+          CASE(merging_keeps_totals_in_either_order),
           CASE(filters_that_split_a_profile_add_up_to_it),
           CASE(lost_time_of_unknown_owner_survives_a_filter),
           CASE(a_full_profile_keeps_the_time_and_its_owner),

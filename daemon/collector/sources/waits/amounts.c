@@ -103,7 +103,7 @@ static void describe_waker(const struct recorder *recorder, const struct sample 
 {
     struct profile *profile = slice->profile;
     const struct stacks *waker = sample->related;
-    if (total->loss && loss_class(total->loss) == LOSS_CLASS_LOST)
+    if (loss_drops_stack(total->loss))
         return;
 
     total->stack = profile_add_marker(profile, total->stack, PROFILE_WOKEN_BY);
