@@ -3,6 +3,7 @@
 
 #include "lib/event/counts.h"
 #include "lib/probe/site.h"
+#include "lib/profile/streams.h"
 #include "lib/runtime/frames.h"
 #include "lib/trace/event.h"
 #include "lib/unwind/rule.h"
@@ -70,16 +71,11 @@ enum capture_context {
     CAPTURE_CONTEXT_COUNT,
 };
 
+#define SOURCE_ENUMERATOR(ID, ...) SOURCE_##ID,
+
 /* What a sample measures. */
 enum sample_source {
-    SOURCE_CPU,
-    SOURCE_WAIT,
-    /* The stack of whatever ended a wait. It comes before the sample of that wait. */
-    SOURCE_WAKER,
-    /* The collector makes these itself. */
-    SOURCE_GPU,
-    SOURCE_GPU_IDLE,
-    SOURCE_FIRST_EVENT,
+    STREAMS(SOURCE_ENUMERATOR) SOURCE_FIRST_EVENT,
     SOURCE_FIRST_PROBE = SOURCE_FIRST_EVENT + EVENT_LIMIT,
     SOURCE_LIMIT = SOURCE_FIRST_PROBE + PROBE_LIMIT,
 };

@@ -80,6 +80,15 @@ static __always_inline bool is_cpu_excluded(uint32_t cpu)
     return settings.excluded_cpus[cpu / 8 % (CPU_LIMIT / 8)] >> cpu % 8 & 1;
 }
 
+/* As target_pid for the current task, but 0 before sampling has begun and on a CPU outside --cpus.
+ */
+static __always_inline uint32_t current_target_pid(void)
+{
+    bool is_excluded = settings.excludes_cpus && is_cpu_excluded(bpf_get_smp_processor_id());
+
+    return controls.known_until && !is_excluded ? target_pid(bpf_get_current_task_btf()) : 0;
+}
+
 static __always_inline uint64_t cgroup_token(struct task_struct *task)
 {
     return (uint64_t)BPF_CORE_READ(task->group_leader, cgroups) >> 6;

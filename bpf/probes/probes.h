@@ -11,8 +11,7 @@ uint32_t direct_sites[DIRECT_KIND_COUNT][DIRECT_PROGRAM_LIMIT];
 static __noinline uint32_t probed_pid(uint32_t site_index)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    bool is_excluded = settings.excludes_cpus && is_cpu_excluded(bpf_get_smp_processor_id());
-    uint32_t pid = controls.known_until && !is_excluded ? target_pid(task) : 0;
+    uint32_t pid = current_target_pid();
     const struct probe_site *site = pid ? bpf_map_lookup_elem(&probe_sites, &site_index) : NULL;
 
     if (!site || (site->pid && site->pid != pid) || pid == settings.collector_pid ||

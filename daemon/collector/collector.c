@@ -40,6 +40,7 @@ static int load_programs(struct collector *collector)
         .slices = &collector->slices,
         .pipeline = &collector->pipeline,
     };
+    slice_streams_name(collector->streams, collector->request.measures);
     return sources_configure(&collector->sources, &collector->parts)
                ?: sampler_load(collector->sampler, &collector->request);
 }

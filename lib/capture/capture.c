@@ -38,19 +38,17 @@ struct capture {
     struct trace_chunk timeline;
 };
 
+#define ADD_IF_WANTED(ID, type, unit, follows_rate, needs) \
+    if (capture_settings_provides(settings, type)) \
+        streams |= MEASURE_##ID | (needs);
+
 static uint32_t choose_measures(const struct capture_settings *settings)
 {
-    const struct profile_types *types = &settings->types;
-    bool wants_gaps = capture_settings_provides(settings, PROFILE_TYPE_GPU_IDLE);
+    uint32_t streams = 0;
 
-    /* Samples of the CPU are what show that a process uses CUDA without the shim. */
-    return (profile_types_need(types, PROFILE_TYPE_GPU) ? MEASURE_GPU | MEASURE_CPU : 0) |
-           (wants_gaps ? MEASURE_GPU | MEASURE_GPU_IDLE | MEASURE_CPU | MEASURE_WAITS : 0) |
-           (profile_types_need(types, PROFILE_TYPE_CPU) ? MEASURE_CPU : 0) |
-           (profile_types_need(types, PROFILE_TYPE_OFFCPU) ? MEASURE_WAITS : 0) |
-           (profile_types_need(types, PROFILE_TYPE_WAKEUP) ? MEASURE_WAITS | MEASURE_WAKERS : 0) |
-           (settings->takes_counts ? MEASURE_COUNTS : 0) |
-           (settings->takes_timeline ? MEASURE_TIMELINE | MEASURE_WAITS : 0) |
+    STREAMS(ADD_IF_WANTED)
+    return streams | (settings->takes_counts ? MEASURE_COUNTS : 0) |
+           (settings->takes_timeline ? MEASURE_TIMELINE | MEASURE_WAIT : 0) |
            (settings->takes_every_wait ? MEASURE_EVERY_WAIT : 0) |
            (settings->takes_interrupts ? MEASURE_INTERRUPTS : 0) |
            (settings->takes_queued_work ? MEASURE_QUEUED_WORK : 0);

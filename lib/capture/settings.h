@@ -9,7 +9,8 @@
 #include "lib/profile/derived/types.h"
 
 #define USER_LABEL_LIMIT 16
-#define CAPTURE_TYPE_NAMES "cpu, offcpu, wall, wakeup, gpu or gpu_idle"
+#define CAPTURE_LISTED_TYPE(ID, type, ...) type ", "
+#define CAPTURE_TYPE_NAMES STREAMS(CAPTURE_LISTED_TYPE) "or " PROFILE_TYPE_WALL
 
 struct user_label {
     char *key;

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "bpf/abi.h"
 #include "lib/base/clock.h"
 #include "lib/event/counts.h"
 #include "lib/event/event.h"
@@ -14,7 +15,7 @@
 #include "lib/object/identity.h"
 
 /* Changes with any message, so that programs from different builds refuse each other. */
-#define COLLECTOR_PROTOCOL 9
+#define COLLECTOR_PROTOCOL 10
 
 #define SAMPLE_RATE_LIMIT 1000
 #define VARIABLE_LABEL_LIMIT 16
@@ -94,20 +95,18 @@ enum {
  */
 #define KEEP_HANDLE(is_deleted) (((is_deleted) ? 120 : 600) * SECOND)
 
+#define MEASURE_ENUMERATOR(ID, ...) MEASURE_##ID = 1 << SOURCE_##ID,
+
 /* What the collector is to measure, apart from events. */
 enum measure {
-    MEASURE_CPU = 1,
-    MEASURE_WAITS = 2,
-    MEASURE_WAKERS = 4,
+    STREAMS(MEASURE_ENUMERATOR)
     /* Each process's switches, and its count of each event. */
-    MEASURE_COUNTS = 8,
-    MEASURE_GPU = 16,
-    MEASURE_GPU_IDLE = 32,
-    /* Slices bring events. It needs MEASURE_WAITS, and the rest need it. */
-    MEASURE_TIMELINE = 64,
-    MEASURE_EVERY_WAIT = 128,
-    MEASURE_INTERRUPTS = 256,
-    MEASURE_QUEUED_WORK = 512,
+    MEASURE_COUNTS = 1 << SOURCE_FIRST_EVENT,
+    /* Slices bring events. It needs MEASURE_WAIT, and the rest need it. */
+    MEASURE_TIMELINE = MEASURE_COUNTS << 1,
+    MEASURE_EVERY_WAIT = MEASURE_COUNTS << 2,
+    MEASURE_INTERRUPTS = MEASURE_COUNTS << 3,
+    MEASURE_QUEUED_WORK = MEASURE_COUNTS << 4,
 };
 
 /* What decides which files a command maps. Each is empty if it is not set. */

@@ -13,6 +13,7 @@
 #include "lib/base/hash/string_table.h"
 #include "lib/base/hash/table.h"
 #include "lib/profile/loss.h"
+#include "lib/profile/streams.h"
 
 #define PROFILE_KERNEL_MODULE "[kernel.kallsyms]"
 #define PROFILE_JIT_MODULE "[jit]"
@@ -25,13 +26,6 @@
 
 /* The marker for CPU time that the timer missed. At the root, it stands for an unknown stack. */
 #define NAME_RESUMING "[resuming]"
-
-#define PROFILE_TYPE_CPU "cpu"
-#define PROFILE_TYPE_OFFCPU "offcpu"
-#define PROFILE_TYPE_WALL "wall"
-#define PROFILE_TYPE_WAKEUP "wakeup"
-#define PROFILE_TYPE_GPU "gpu"
-#define PROFILE_TYPE_GPU_IDLE "gpu_idle"
 
 /* The markers between a launch and its work, and between a waiter and its waker. */
 #define PROFILE_GPU_LAUNCH "[gpu:launch]"
@@ -46,10 +40,6 @@
 /* The label of a wait whose waker, and so the inner part of its stack, belongs to someone else. */
 #define PROFILE_WAKER_KEY "woken_by"
 #define PROFILE_OTHER_USER "another user"
-
-#define PROFILE_UNIT_TIME "nanoseconds"
-#define PROFILE_UNIT_COUNT "count"
-#define PROFILE_UNIT_BYTES "bytes"
 
 enum frame_kind {
     FRAME_NATIVE,

@@ -95,9 +95,12 @@ static void choose_common_programs(struct sampler_bpf *skeleton,
         bpf_program__set_autoload(skeleton->progs.follow_exec, true);
 }
 
-static void size_common_maps(struct sampler_bpf *skeleton, const struct sampler_settings *settings)
+static void size_common_maps(struct sampler_bpf *skeleton, const struct sampler_settings *settings,
+                             uint32_t measures)
 {
-    uint32_t contexts = settings->takes_waits ? CAPTURE_CONTEXT_COUNT : 1;
+    /* A context takes memory on every CPU, and these measures capture only in CAPTURE_EVENT. */
+    bool needs_one = !(measures & ~(uint32_t)(MEASURE_CPU | MEASURE_GPU | MEASURE_COUNTS));
+    uint32_t contexts = needs_one ? 1 : CAPTURE_CONTEXT_COUNT;
 
     if (settings->probe_context_count > 0)
         contexts = CAPTURE_CONTEXT_COUNT + settings->probe_context_count;
@@ -125,7 +128,7 @@ int sampler_load(struct sampler *sampler, const struct request *request)
         return error;
 
     choose_common_programs(skeleton, settings);
-    size_common_maps(skeleton, settings);
+    size_common_maps(skeleton, settings, request->measures);
     if ((error = sampler_bpf__load(skeleton)) || (error = sampler_bpf__attach(skeleton)))
         return report_load_failure(error);
 

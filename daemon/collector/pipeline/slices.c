@@ -23,6 +23,15 @@
 #define BACKLOG_SLICES 10
 #define BACKLOG_ENTRIES (ENTRY_BUDGET / 4 * 3)
 
+#define NAME_IF_MEASURED(ID, type, unit, follows_rate, ...) \
+    if (measures & MEASURE_##ID) \
+        streams[SOURCE_##ID] = (struct slice_stream){type, unit, 0, follows_rate};
+
+void slice_streams_name(struct slice_stream *streams, uint32_t measures)
+{
+    STREAMS(NAME_IF_MEASURED)
+}
+
 static uint64_t next_multiple(const struct slices *slices, uint64_t time, uint64_t step)
 {
     return time + step - (time - slices->origin) % step;

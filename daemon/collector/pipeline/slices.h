@@ -22,6 +22,9 @@ struct slice_stream {
     bool follows_rate;
 };
 
+/* Names the rows of STREAMS that are among the measures. `streams` is by enum sample_source. */
+void slice_streams_name(struct slice_stream *streams, uint32_t measures);
+
 struct slice_settings {
     /* By enum sample_source. Borrowed. */
     const struct slice_stream *streams;

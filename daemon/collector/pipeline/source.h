@@ -14,7 +14,7 @@
 struct source_parts {
     const struct request *request;
     struct sampler_bpf *bpf;
-    /* By enum sample_source. */
+    /* By enum sample_source. Those in STREAMS have been named. */
     struct slice_stream *streams;
 
     volatile struct sampler_controls *controls;
@@ -51,7 +51,7 @@ struct source {
     uint32_t sample_source_count;
 
     /*
-     * Names its streams, chooses its BPF programs and sizes its maps. Returns 1 if the request asks
+     * Chooses its BPF programs and sizes its maps. Returns 1 if the request asks
      * for this source. If it returns 0, nothing else is called. These two log any failure.
      */
     int (*configure)(void *state, const struct source_parts *parts);

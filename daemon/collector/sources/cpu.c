@@ -21,7 +21,7 @@ static int configure(void *state, const struct source_parts *parts)
     struct timers *timers = state;
     struct sampler_bpf *bpf = parts->bpf;
     uint32_t measures = parts->request->measures;
-    bool follows_turns = (measures & MEASURE_CPU) && !(measures & MEASURE_WAITS);
+    bool follows_turns = (measures & MEASURE_CPU) && !(measures & MEASURE_WAIT);
 
     bpf_map__set_max_entries(
         bpf->maps.timed_threads,
@@ -30,8 +30,6 @@ static int configure(void *state, const struct source_parts *parts)
         return 0;
 
     timers->parts = parts;
-    parts->streams[SOURCE_CPU] =
-        (struct slice_stream){PROFILE_TYPE_CPU, PROFILE_UNIT_TIME, .follows_rate = true};
     bpf->rodata->settings.takes_cpu = true;
     bpf_program__set_autoload(bpf->progs.sample_cpu, true);
     return 1;

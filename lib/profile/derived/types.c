@@ -7,6 +7,13 @@
 #include "lib/profile/copier.h"
 #include "lib/profile/overrun.h"
 
+#define ENTRY(ID, type, unit, ...) {type, unit},
+
+static const struct {
+    const char *type;
+    const char *unit;
+} built_in_types[] = {{PROFILE_TYPE_WALL, PROFILE_UNIT_TIME}, STREAMS(ENTRY)};
+
 bool profile_type_equals(const char *left, const char *right)
 {
     return text_equals_loosely(left, right);
@@ -18,10 +25,19 @@ bool profile_type_is_waiting(const char *type)
            strcmp(type, PROFILE_TYPE_WAKEUP) == 0;
 }
 
+/* NULL for an event or a probe. */
+static const char *built_in_unit(const char *type)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(built_in_types); i++) {
+        if (profile_type_equals(type, built_in_types[i].type))
+            return built_in_types[i].unit;
+    }
+    return NULL;
+}
+
 bool profile_type_is_built_in(const char *type)
 {
-    return strcmp(type, PROFILE_TYPE_CPU) == 0 || profile_type_is_waiting(type) ||
-           strcmp(type, PROFILE_TYPE_GPU) == 0 || profile_type_equals(type, PROFILE_TYPE_GPU_IDLE);
+    return built_in_unit(type);
 }
 
 char *profile_type_column(const char *type, const char *suffix)
@@ -35,10 +51,10 @@ char *profile_type_column(const char *type, const char *suffix)
 
 const char *profile_type_unit(const char *type)
 {
-    bool is_time = profile_type_is_built_in(type) || profile_type_equals(type, "cpu-clock") ||
-                   profile_type_equals(type, "task-clock");
+    bool is_clock =
+        profile_type_equals(type, "cpu-clock") || profile_type_equals(type, "task-clock");
 
-    return is_time ? PROFILE_UNIT_TIME : PROFILE_UNIT_COUNT;
+    return built_in_unit(type) ?: is_clock ? PROFILE_UNIT_TIME : PROFILE_UNIT_COUNT;
 }
 
 bool profile_types_has(const struct profile_types *types, const char *type)

@@ -114,6 +114,7 @@ struct gpu_host *gpu_host_create(uint32_t measures,
                                         .pipeline = &host->pipeline};
 
     init_pipeline(host);
+    slice_streams_name(host->streams, host->request.measures);
     gpu_source.configure(host->source, &host->parts);
     slices_init(&host->slices,
                 (struct slice_settings){host->streams, 10 * SECOND,

@@ -59,10 +59,6 @@ static int configure(void *state, const struct source_parts *parts)
         return 0;
 
     *gpu = (struct gpu){parts, {parts}, measures & MEASURE_GPU_IDLE, .complete_until = FOREVER};
-    parts->streams[SOURCE_GPU] = (struct slice_stream){PROFILE_TYPE_GPU, PROFILE_UNIT_TIME};
-    if (gpu->wants_gaps)
-        parts->streams[SOURCE_GPU_IDLE] =
-            (struct slice_stream){PROFILE_TYPE_GPU_IDLE, PROFILE_UNIT_TIME};
     bpf_program__set_autoload(parts->bpf->progs.follow_rename, true);
     return 1;
 }
@@ -70,7 +66,8 @@ static int configure(void *state, const struct source_parts *parts)
 /* Whether they show what a thread did for a time that is over, on or off the CPU. */
 static bool is_of_thread_time(const struct stacks *stacks)
 {
-    return stacks->origin == STACKS_FROM_BPF && stacks->record.source <= SOURCE_WAIT;
+    return stacks->origin == STACKS_FROM_BPF &&
+           (stacks->record.source == SOURCE_CPU || stacks->record.source == SOURCE_WAIT);
 }
 
 static void observe(void *state, struct sample *sample)

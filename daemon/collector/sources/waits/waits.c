@@ -27,21 +27,17 @@ static int configure(void *state, const struct source_parts *parts)
     struct waits *waits = state;
     struct sampler_bpf *bpf = parts->bpf;
     uint32_t measures = parts->request->measures;
-    if (!(measures & MEASURE_WAITS))
+    if (!(measures & MEASURE_WAIT))
         return 0;
 
     waits->parts = parts;
     waits->wakers.landmarks = parts->landmarks;
-    parts->streams[SOURCE_WAIT] =
-        (struct slice_stream){PROFILE_TYPE_OFFCPU, PROFILE_UNIT_TIME, .follows_rate = true};
     bpf->rodata->settings.takes_waits = true;
     bpf_program__set_autoload(bpf->progs.follow_switch, true);
     bpf_program__set_autoload(bpf->progs.follow_resumption, true);
     bpf_program__set_autoload(bpf->progs.visit_waiting, true);
 
-    if (measures & MEASURE_WAKERS) {
-        parts->streams[SOURCE_WAKER] =
-            (struct slice_stream){PROFILE_TYPE_WAKEUP, PROFILE_UNIT_TIME, .follows_rate = true};
+    if (measures & MEASURE_WAKER) {
         bpf->rodata->settings.takes_wakers = true;
         bpf_program__set_autoload(bpf->progs.follow_waking, true);
     }

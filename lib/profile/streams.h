@@ -1,0 +1,32 @@
+/*
+ * The streams that users ask for with --type. Those of events and probes are not listed, since
+ * users name them. It holds no code, so that BPF can include it.
+ */
+#pragma once
+
+#define PROFILE_UNIT_TIME "nanoseconds"
+#define PROFILE_UNIT_COUNT "count"
+#define PROFILE_UNIT_BYTES "bytes"
+
+#define PROFILE_TYPE_CPU "cpu"
+#define PROFILE_TYPE_OFFCPU "offcpu"
+#define PROFILE_TYPE_WAKEUP "wakeup"
+#define PROFILE_TYPE_GPU "gpu"
+#define PROFILE_TYPE_GPU_IDLE "gpu_idle"
+/* No source fills it. profile_select makes it of `cpu` and `offcpu`. */
+#define PROFILE_TYPE_WALL "wall"
+
+/*
+ * X(ID, type, unit, follows_rate, needs). A row makes SOURCE_ID, the number of its samples, and
+ * MEASURE_ID, its bit in a request. `follows_rate` says that its period is that of --hz, and
+ * `needs` is what must be measured with it.
+ */
+#define STREAMS(X) \
+    X(CPU, PROFILE_TYPE_CPU, PROFILE_UNIT_TIME, true, 0) \
+    X(WAIT, PROFILE_TYPE_OFFCPU, PROFILE_UNIT_TIME, true, 0) \
+    /* The stack of whatever ended a wait. It comes before the sample of that wait. */ \
+    X(WAKER, PROFILE_TYPE_WAKEUP, PROFILE_UNIT_TIME, true, MEASURE_WAIT) \
+    /* Samples of the CPU are what show that a process uses CUDA without the shim. */ \
+    X(GPU, PROFILE_TYPE_GPU, PROFILE_UNIT_TIME, false, MEASURE_CPU) \
+    X(GPU_IDLE, PROFILE_TYPE_GPU_IDLE, PROFILE_UNIT_TIME, false, \
+      MEASURE_GPU | MEASURE_CPU | MEASURE_WAIT)
