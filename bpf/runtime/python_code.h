@@ -8,7 +8,6 @@
 #include "lib/runtime/python/code_key.h"
 
 #define LINE_TABLE_BLOCK 1024
-#define LARGE_LINE_TABLE (16U << 10)
 
 struct code_record {
     struct function_record header;
@@ -57,9 +56,7 @@ __noinline int send_code(uint32_t context)
     uint64_t room = (table_size + LINE_TABLE_BLOCK - 1) / LINE_TABLE_BLOCK * LINE_TABLE_BLOCK;
     struct bpf_dynptr output;
 
-    /* One stack of new functions could fill the ring. A later sample sends those that are left. */
-    if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >
-        settings.ring_size / 8 * (table_size > LARGE_LINE_TABLE ? 3 : 6))
+    if (!has_room_for_function(table_size))
         return 0;
 
     bpf_ringbuf_reserve_dynptr(&ring, sizeof(struct code_record) + room, 0, &output);
@@ -79,10 +76,7 @@ __noinline int send_code(uint32_t context)
     copy_string(&record->code.file, &walk->file);
     record->code.has_line_table = copy_line_table(&output, &walk->line_table);
     bpf_ringbuf_submit_dynptr(&output, BPF_RB_NO_WAKEUP);
-
-    /* Only now, so that no sample with this key can get into the ring before it. */
-    uint8_t present = 1;
-    bpf_map_update_elem(&sent_functions, &walk->key, &present, BPF_ANY);
+    note_function_sent(&walk->key);
     return 0;
 }
 

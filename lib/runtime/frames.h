@@ -60,7 +60,7 @@ struct function_record {
     uint32_t size;
 };
 
-/* What a runtime's reader has found in a file. Places are offsets in it. */
+/* What a runtime's reader has found in a file. A place plus the mapping's bias is an address. */
 struct runtime_facts {
     /* RUNTIME_NONE if the file holds no runtime. */
     uint32_t runtime;

@@ -17,6 +17,7 @@ struct runtime_function {
     VECTOR(struct runtime_line) lines;
 };
 
+/* Every member must be set. */
 struct runtime_reader {
     /* Returns whether the file holds this runtime. If so, it fills in all but `runtime`. */
     bool (*recognise)(const struct unwind_source *source, struct runtime_facts *facts);

@@ -72,6 +72,7 @@ struct runtime_stopped_walk {
     struct buffer functions;
 };
 
+/* Every member must be set. */
 struct runtime {
     /* For messages, as in "Python" and "CPython 3.8 to 3.15". */
     const char *language;

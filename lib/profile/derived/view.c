@@ -4,7 +4,6 @@
 #include "lib/profile/copier.h"
 #include "lib/profile/runtimes.h"
 
-#define LISTED_NAME(id, name, ...) ", " name
 #define OR_REASON(name, ...) || reason == LOSS_##name
 
 /* NULL unless the view is of one runtime. */
@@ -28,7 +27,7 @@ const char *profile_set_view_option(void *result, const char *value)
             return NULL;
         }
     }
-    return "all" RUNTIME_TERMS(LISTED_NAME) " or managed";
+    return VIEW_NAMES;
 }
 
 /* A native walk that failed takes nothing from the managed frames. */

@@ -4,6 +4,10 @@
 #include "lib/profile/profile.h"
 
 #define VIEW_ENUMERATOR(id, ...) VIEW_##id,
+#define VIEW_LISTED_NAME(id, name, ...) ", " name
+
+#define VIEW_NAMES "all" RUNTIME_TERMS(VIEW_LISTED_NAME) " or managed"
+#define VIEW_HELP VIEW_NAMES " (no native frames)"
 
 /* All frames, those of every runtime, or those of one. */
 enum frame_view {
