@@ -20,8 +20,8 @@ struct sampling_settings {
      event_set_sample_option, NULL, SESSION_MEMBER(capture.events)}, \
     {"hz", 'F', "RATE", "samples a second on each CPU", capture_set_rate_option, "99", \
      SESSION_MEMBER(capture.rate)}, \
-    {"frames", 0, "KIND", VIEW_HELP, profile_set_view_option, \
-     "all", offsetof(struct sampling_settings, view)}, \
+    {"frames", 0, "KIND", VIEW_HELP, profile_set_view_option, "all", \
+     offsetof(struct sampling_settings, view)}, \
     {"kernel-threads", 0, NULL, "show kernel threads' waits in tables and pages", \
      options_set_flag, NULL, offsetof(struct sampling_settings, shows_kernel_threads)}
 /* clang-format on */

@@ -7,7 +7,7 @@
 #define VIEW_LISTED_NAME(id, name, ...) ", " name
 
 #define VIEW_NAMES "all" RUNTIME_TERMS(VIEW_LISTED_NAME) " or managed"
-#define VIEW_HELP VIEW_NAMES " (no native frames)"
+#define VIEW_HELP VIEW_NAMES "; only all has native frames"
 
 /* All frames, those of every runtime, or those of one. */
 enum frame_view {
