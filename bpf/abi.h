@@ -248,6 +248,22 @@ struct move_record {
     uint64_t time;
 };
 
+/* A process's runtimes. The marks after the last are 0. */
+struct runtime_list {
+    uint64_t marks[RUNTIME_ATTACHMENT_LIMIT];
+};
+
+/* With a `pid` of 0, it is for every process of the lineage that has no list of its own. */
+struct runtime_list_key {
+    uint64_t lineage;
+    uint64_t pid;
+};
+
+struct runtime_process_key {
+    uint64_t lineage;
+    uint64_t mark;
+};
+
 struct chunk_key {
     uint32_t file;
     uint32_t number;
@@ -395,8 +411,8 @@ struct count_entry {
 };
 
 /*
- * Followed by kernel addresses, native frames and a runtime's frames, each leaf first, then by any
- * probe_hit, and the stack.
+ * Followed by kernel addresses, native frames, each runtime_chain, the frames of each chain in
+ * turn, any probe_hit, and the stack. Frames are leaf first.
  */
 struct sample_record {
     uint64_t type;
@@ -421,14 +437,10 @@ struct sample_record {
 
     /* Of the address space: a fork keeps it and an exec changes it. */
     uint64_t lineage;
-    /* Of the runtime_process that was walked, or 0. */
-    uint64_t runtime_mark;
     /* Only in the iterator's listing: the thread's pthread_self(). */
     uint64_t thread_pointer;
+    uint32_t chain_count;
     uint32_t runtime_frame_count;
-    /* An enum runtime_id, and an enum runtime_status. */
-    uint16_t runtime;
-    uint16_t runtime_status;
 
     uint64_t probe_size;
     uint64_t stack_address;
@@ -437,6 +449,6 @@ struct sample_record {
 };
 
 _Static_assert(sizeof(struct unwind_rule) == 24, "BPF and the host must agree");
-_Static_assert(sizeof(struct sample_record) == 384, "BPF and the host must agree");
+_Static_assert(sizeof(struct sample_record) == 376, "BPF and the host must agree");
 _Static_assert(sizeof(struct walk_table) <= 4000, "a table and its hash entry should fit a page");
 _Static_assert(STACK_COPY_PAGES <= 64, "readable_pages has a bit for each");

@@ -163,8 +163,10 @@ __noinline int send_sample(uint32_t context)
     struct sample_record *record = &scratch->record;
     uint64_t kernel_size = record->kernel_frame_count * sizeof(uint64_t);
     uint64_t user_size = record->user_frame_count * sizeof(struct unwind_frame);
+    uint64_t chains_size = record->chain_count * sizeof(struct runtime_chain);
     uint64_t runtime_size = record->runtime_frame_count * sizeof(struct runtime_frame);
-    uint32_t probe_offset = sizeof(*record) + kernel_size + user_size + runtime_size;
+    uint32_t chains_offset = sizeof(*record) + kernel_size + user_size;
+    uint32_t probe_offset = chains_offset + chains_size + runtime_size;
     uint32_t stack_offset = probe_offset + record->probe_size;
     uint32_t size = stack_offset + record->stack_page_count * ARCH_PAGE_SIZE;
     struct bpf_dynptr output;
@@ -184,9 +186,12 @@ __noinline int send_sample(uint32_t context)
                      at_most(kernel_size, sizeof(scratch->kernel_frames)), 0);
     bpf_dynptr_write(&output, sizeof(*record) + kernel_size, scratch->walk.frames,
                      at_most(user_size, sizeof(scratch->walk.frames)), 0);
-    bpf_dynptr_write(&output, probe_offset - runtime_size,
-                     runtime_frames_in(space, record->runtime),
-                     at_most(runtime_size, RUNTIME_FRAME_LIMIT * sizeof(struct runtime_frame)), 0);
+    if (chains_size > 0) {
+        bpf_dynptr_write(&output, chains_offset, space->chains,
+                         at_most(chains_size, sizeof(space->chains)), 0);
+        bpf_dynptr_write(&output, chains_offset + chains_size, space->frames,
+                         at_most(runtime_size, sizeof(space->frames)), 0);
+    }
 
     struct probe_scratch *probe = settings.probe_context_count ? probe_scratch(context) : NULL;
     if (probe)
@@ -231,18 +236,33 @@ static __always_inline uint64_t lineage_of(struct task_struct *task)
     return lineage;
 }
 
-/* Global for the same reason. */
-__noinline int take_runtime_stack(uint32_t context)
+/* Global for the same reason. Returns whether the process has a runtime. */
+__noinline int find_runtimes(uint32_t context)
 {
     struct capture_scratch *scratch = bpf_map_lookup_elem(&scratch_space, &context);
-    struct task_struct *task = bpf_get_current_task_btf();
     if (!scratch || !(scratch->record.flags & SAMPLE_HAS_USER_STACK))
         return 0;
 
-    scratch->record.lineage = lineage_of(task);
-    walk_runtime_stack(&scratch->record, scratch->walk.frames, scratch->registers.ARCH_SP_MEMBER,
-                       task, context);
-    return 0;
+    scratch->record.lineage = lineage_of(bpf_get_current_task_btf());
+    return list_runtimes(&scratch->record, context);
+}
+
+/* Global for the same reason. Returns whether the process has another runtime. */
+__noinline int take_runtime_stack(uint32_t context, uint64_t index)
+{
+    struct capture_scratch *scratch = bpf_map_lookup_elem(&scratch_space, &context);
+    if (!scratch)
+        return 0;
+
+    struct runtime_thread thread = {
+        .task = bpf_get_current_task_btf(),
+        .stack_pointer = scratch->registers.ARCH_SP_MEMBER,
+        .record = &scratch->record,
+        .native = scratch->walk.frames,
+        .context = context,
+        .first = scratch->record.runtime_frame_count,
+    };
+    return walk_runtime(&scratch->record, &thread, index);
 }
 
 /* Starts a sample of a task that stands for `value`. With a pid of 0, it tells nothing of the task.
@@ -311,6 +331,8 @@ static __always_inline void capture_retake_kernel_stack(uint32_t context, void *
 static __always_inline void capture_finish(uint32_t context)
 {
     take_user_stack(context);
-    take_runtime_stack(context);
+    bool has_runtime = find_runtimes(context);
+    for (uint64_t i = 0; has_runtime && i < RUNTIME_ATTACHMENT_LIMIT; i++)
+        has_runtime = take_runtime_stack(context, i);
     send_sample(context);
 }

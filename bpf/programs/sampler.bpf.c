@@ -1,6 +1,7 @@
 /* The programs that sample. They share one object because they share its maps. */
 #include "bpf/capture/mappings.h"
 #include "bpf/probes/probes.h"
+#include "bpf/runtime/python.h"
 #include "bpf/sampling/events.h"
 #include "bpf/sampling/gpu.h"
 #include "bpf/sampling/kernel_names.h"

@@ -7,7 +7,12 @@
 
 #define LAST_STATE_LIMIT 4096
 
-/* The thread state that a task had last. */
+struct last_state_key {
+    struct thread_key thread;
+    uint64_t mark;
+};
+
+/* The thread state that a task had last in one interpreter. */
 struct last_state {
     uint64_t state;
     /* Before 3.10: it was the only state with the task's id while the list had this version. */
@@ -18,7 +23,7 @@ struct last_state {
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
     __uint(max_entries, LAST_STATE_LIMIT);
-    __type(key, struct thread_key);
+    __type(key, struct last_state_key);
     __type(value, struct last_state);
 } python_threads SEC(".maps");
 
@@ -57,10 +62,12 @@ static long search_threads(uint32_t iteration, struct python_loop *loop)
     return !step_python_search(loop->context);
 }
 
-static __always_inline bool find_thread(struct python_loop *loop, struct task_struct *task)
+static __always_inline bool find_thread(struct python_loop *loop, struct task_struct *task,
+                                        uint64_t mark)
 {
     struct python_walk *walk = loop->walk;
-    struct last_state *last = bpf_map_lookup_elem(&python_threads, KEY_OF(task));
+    struct last_state_key key = {*KEY_OF(task), mark};
+    struct last_state *last = bpf_map_lookup_elem(&python_threads, &key);
     uint64_t version = python_has_anchors(&walk->process.layout) ? 0 : python_list_version(walk);
 
     if (last && last->list_version == version)
@@ -75,7 +82,7 @@ static __always_inline bool find_thread(struct python_loop *loop, struct task_st
         struct last_state found = {walk->search.found, version};
 
         if (!last || last->state != found.state || last->list_version != version)
-            bpf_map_update_elem(&python_threads, KEY_OF(task), &found, BPF_ANY);
+            bpf_map_update_elem(&python_threads, &key, &found, BPF_ANY);
     }
     return python_enter_thread(walk, walk->search.found);
 }
@@ -93,26 +100,32 @@ static long walk_python_frame(uint32_t iteration, struct python_loop *loop)
     return !step_python_walk(loop->context);
 }
 
-static __always_inline void walk_python_stack(struct sample_record *record,
-                                              const struct unwind_frame *native, uint64_t sp,
-                                              struct task_struct *task,
+_Static_assert(sizeof(struct python_walk) <= __builtin_offsetof(struct runtime_space, tenant),
+               "it spans only the frames and the state");
+
+static __always_inline void walk_python_stack(const struct runtime_thread *thread,
                                               const struct runtime_process *process,
-                                              struct python_walk *walk, uint32_t context)
+                                              struct runtime_space *space,
+                                              struct runtime_chain *chain)
 {
-    struct python_loop loop = {walk, native, context};
+    const struct sample_record *record = thread->record;
+    struct task_struct *task = thread->task;
+    struct python_walk *walk = (struct python_walk *)space;
+    struct python_loop loop = {walk, thread->native, thread->context};
 
     walk->process = *(const struct python_process *)process->detail;
     walk->lineage = record->lineage;
-    walk->thread =
-        (struct python_thread){arch_thread_pointer(task), sp, task->pid == task->tgid, true};
-    walk->host = context;
+    walk->thread = (struct python_thread){arch_thread_pointer(task), thread->stack_pointer,
+                                          task->pid == task->tgid, true};
+    walk->host = thread->context;
+    walk->first = thread->first;
     if (record->status == UNWIND_WHOLE)
         bpf_loop(record->user_frame_count, seek_eval_loop, &loop, 0);
 
-    if (python_start(walk) && find_thread(&loop, task) &&
+    if (python_start(walk) && find_thread(&loop, task, process->mark) &&
         bpf_loop(PYTHON_STEP_LIMIT, walk_python_frame, &loop, 0) == PYTHON_STEP_LIMIT)
         walk->status = RUNTIME_TOO_DEEP;
 
-    record->runtime_frame_count = walk->count;
-    record->runtime_status = walk->status;
+    chain->frame_count = walk->count - walk->first;
+    chain->status = walk->status;
 }

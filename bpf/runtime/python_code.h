@@ -51,7 +51,7 @@ __noinline int send_code(uint32_t context)
     if (!space)
         return 0;
 
-    struct python_walk *walk = &space->python;
+    struct python_walk *walk = (struct python_walk *)space;
     uint64_t table_size = at_most(walk->line_table.size, PYTHON_LINE_TABLE_LIMIT);
     uint64_t room = (table_size + LINE_TABLE_BLOCK - 1) / LINE_TABLE_BLOCK * LINE_TABLE_BLOCK;
     struct bpf_dynptr output;

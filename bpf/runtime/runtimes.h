@@ -1,34 +1,67 @@
-/* Hands the current thread to the walker of its process's runtime. */
+/* Hands the current thread to the walker of each runtime that its process has. */
 #pragma once
 
-#include "bpf/runtime/python.h"
+#include "bpf/runtime/space.h"
+
+/* By lineage, so that a forked child is known before the collector has heard of it. */
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, RUNTIME_PROCESS_LIMIT);
+    __type(key, struct runtime_list_key);
+    __type(value, struct runtime_list);
+} runtime_lists SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, RUNTIME_PROCESS_LIMIT);
+    __type(key, struct runtime_process_key);
+    __type(value, struct runtime_process);
+} runtime_processes SEC(".maps");
+
+/* Returns whether the record's process has any. */
+static __always_inline bool list_runtimes(const struct sample_record *record, uint32_t context)
+{
+    struct runtime_list_key key = {record->lineage};
+    const struct runtime_list *shared = bpf_map_lookup_elem(&runtime_lists, &key);
+    if (!shared)
+        return false;
+
+    struct runtime_space *space = bpf_map_lookup_elem(&runtime_space, &context);
+    if (!space)
+        return false;
+
+    key.pid = record->task.pid;
+    const struct runtime_list *own = bpf_map_lookup_elem(&runtime_lists, &key);
+    space->list = own ? *own : *shared;
+    return true;
+}
 
 #define WALK_IF_OWN(ID, prefix, X) \
     if (process->runtime == RUNTIME_##ID) \
-        walk_##prefix##_stack(record, native, sp, task, process, &space->prefix, context);
+        walk_##prefix##_stack(thread, process, space, chain);
 
-#define FRAMES_IF_OWN(ID, prefix, X) runtime == RUNTIME_##ID ? (void *)space->prefix.frames:
-
-/* `native` are the record's user frames, and `sp` is the task's user stack pointer. */
-static __always_inline void walk_runtime_stack(struct sample_record *record,
-                                               const struct unwind_frame *native, uint64_t sp,
-                                               struct task_struct *task, uint32_t context)
+/* Adds the chain of the runtime at an index in the list. Returns whether another follows. */
+static __always_inline bool walk_runtime(struct sample_record *record,
+                                         const struct runtime_thread *thread, uint64_t index)
 {
-    const struct runtime_process *process =
-        bpf_map_lookup_elem(&runtime_processes, &record->lineage);
+    uint32_t context = thread->context;
     struct runtime_space *space = bpf_map_lookup_elem(&runtime_space, &context);
-    if (!process || !space)
-        return;
+    if (!space || index >= RUNTIME_ATTACHMENT_LIMIT)
+        return false;
 
-    space->tenant = process->tenant;
-    record->runtime = process->runtime;
-    record->runtime_mark = process->mark;
-    RUNTIMES(WALK_IF_OWN, )
-}
+    struct runtime_process_key key = {record->lineage, space->list.marks[index]};
+    const struct runtime_process *process = bpf_map_lookup_elem(&runtime_processes, &key);
+    if (process) {
+        struct runtime_chain *chain =
+            &space->chains[at_most(record->chain_count++, RUNTIME_ATTACHMENT_LIMIT - 1)];
 
-/* The RUNTIME_FRAME_LIMIT frames that a runtime's walker fills. With no runtime, any address will
- * do. */
-static __always_inline void *runtime_frames_in(struct runtime_space *space, uint32_t runtime)
-{
-    return RUNTIMES(FRAMES_IF_OWN, ) space;
+        *chain = (struct runtime_chain){key.mark, 0, process->runtime, RUNTIME_TOO_DEEP};
+        space->tenant = process->tenant;
+        if (thread->first < RUNTIME_FRAME_LIMIT) {
+            RUNTIMES(WALK_IF_OWN, )
+        }
+        record->runtime_frame_count += chain->frame_count;
+    }
+    return index + 1 < RUNTIME_ATTACHMENT_LIMIT &&
+           space->list.marks[at_most(index + 1, RUNTIME_ATTACHMENT_LIMIT - 1)];
 }

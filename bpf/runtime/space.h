@@ -2,17 +2,11 @@
 #pragma once
 
 #include "bpf/shared.h"
-#include "lib/runtime/python/state.h"
 
 #define LARGE_FUNCTION (16U << 10)
 
-/* By lineage, so that a forked child is known before the collector has heard of it. */
-struct {
-    __uint(type, BPF_MAP_TYPE_LRU_HASH);
-    __uint(max_entries, RUNTIME_PROCESS_LIMIT);
-    __type(key, uint64_t);
-    __type(value, struct runtime_process);
-} runtime_processes SEC(".maps");
+/* What a walker may keep beside its frames. */
+#define RUNTIME_STATE_SIZE 2048
 
 /* The keys of the functions that have been sent. The collector removes those that it forgets. */
 struct {
@@ -23,14 +17,16 @@ struct {
     __type(value, uint8_t);
 } sent_functions SEC(".maps");
 
-#define WALK_MEMBER(ID, prefix, X) struct prefix##_walk prefix;
-
+/* A walker may look a struct of its own up in the map, if that spans only the first two. */
 struct runtime_space {
-    /* It comes first, so a walker may look up its own struct in the map. */
-    union {
-        RUNTIMES(WALK_MEMBER, )
-    };
+    struct runtime_frame frames[RUNTIME_FRAME_LIMIT];
+    /* It holds whatever the last walker left. */
+    uint8_t state[RUNTIME_STATE_SIZE];
+
+    /* Who is charged for the functions. */
     uint64_t tenant;
+    struct runtime_list list;
+    struct runtime_chain chains[RUNTIME_ATTACHMENT_LIMIT];
 };
 
 struct {
@@ -39,6 +35,25 @@ struct {
     __type(key, uint32_t);
     __type(value, struct runtime_space);
 } runtime_space SEC(".maps");
+
+/* The current thread. */
+struct runtime_thread {
+    struct task_struct *task;
+    uint64_t stack_pointer;
+    const struct sample_record *record;
+    /* The record's user frames. */
+    const struct unwind_frame *native;
+    uint32_t context;
+    /* The first of the space's frames that is free. At least one is. */
+    uint32_t first;
+};
+
+/* Each runtime's folder defines one. It adds frames, and sets the chain's count and status. */
+#define WALKER_DECLARATION(ID, prefix, X) \
+    static __always_inline void walk_##prefix##_stack( \
+        const struct runtime_thread *thread, const struct runtime_process *process, \
+        struct runtime_space *space, struct runtime_chain *chain);
+RUNTIMES(WALKER_DECLARATION, )
 
 /* One stack of new functions could fill the ring. A later sample sends those that are left. */
 static __always_inline bool has_room_for_function(uint64_t size)

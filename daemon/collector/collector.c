@@ -65,7 +65,8 @@ static int start_decoder(void *inspectors)
 static int init_stacks(struct collector *collector, const struct sampler_bpf *bpf)
 {
     collector->attachments =
-        (struct attachments){kernel_map_of(bpf->maps.runtime_processes), &collector->incidents};
+        (struct attachments){kernel_map_of(bpf->maps.runtime_lists),
+                             kernel_map_of(bpf->maps.runtime_processes), &collector->incidents};
     functions_init(&collector->functions, kernel_map_of(bpf->maps.sent_functions),
                    &collector->incidents, start_decoder, &collector->inspectors);
     collector->finisher =

@@ -5,7 +5,10 @@
 
 #include "lib/runtime/terms.h"
 
+/* Of one thread, in all of its runtimes together. */
 #define RUNTIME_FRAME_LIMIT 1024
+/* How many runtimes one process may be attached to. */
+#define RUNTIME_ATTACHMENT_LIMIT 4
 /* It is beyond any code, and so has no line. */
 #define RUNTIME_POSITION_UNKNOWN INT32_MAX
 #define RUNTIME_DETAIL_WORDS 24
@@ -36,10 +39,20 @@ enum runtime_status {
     RUNTIME_AMBIGUOUS,
 };
 
-/* What a walker needs to know of one process. */
+/* What one walker found of a thread. */
+struct runtime_chain {
+    /* Of the runtime_process that was walked. */
+    uint64_t mark;
+    uint32_t frame_count;
+    /* An enum runtime_id, and an enum runtime_status. */
+    uint16_t runtime;
+    uint16_t status;
+};
+
+/* What a walker needs to know of one runtime in one process. */
 struct runtime_process {
     uint64_t runtime;
-    /* Tells this entry from any other that the process has had. It is never 0. */
+    /* Tells it from any other that the process has had. It is never 0. */
     uint64_t mark;
     /* Who is charged for its functions. */
     uint64_t tenant;

@@ -104,12 +104,14 @@ void fuzz_make_seeds(void)
         struct sample_record record;
         uint64_t kernel;
         struct unwind_frame user;
+        struct runtime_chain chain;
         struct runtime_frame managed;
         char stack[8];
     } sample = {{.kernel_frame_count = 1,
                  .user_frame_count = 1,
-                 .runtime_frame_count = 1,
-                 .runtime = RUNTIME_PYTHON}};
+                 .chain_count = 1,
+                 .runtime_frame_count = 1},
+                .chain = {1, 1, RUNTIME_PYTHON}};
     static const struct {
         struct chunk_header header;
         uint32_t words[1 + RULE_WORDS];

@@ -141,9 +141,9 @@ static uint32_t add_user_frames(const struct recorder *recorder, struct slice *s
     struct profile *profile = slice->profile;
     AUTO_VECTOR struct mixed_stack mixed = {0};
     struct last_mapping last = {0};
-    const struct runtime *runtime = stacks_runtime(stacks);
 
-    if (runtime && functions_is_over_share(recorder->functions, stacks_tenant(stacks)))
+    if (stacks->chains.count > 0 &&
+        functions_is_over_share(recorder->functions, stacks_tenant(stacks)))
         profile_add_overrun(profile, recorder_service_of(stacks),
                             "the names of interpreted functions", CUT_NAMES);
 
@@ -158,8 +158,8 @@ static uint32_t add_user_frames(const struct recorder *recorder, struct slice *s
         if (native)
             frame = add_user_frame(recorder, slice, stacks, native->address, &last);
         else
-            frame = functions_add_frame(recorder->functions, runtime, mixed.items[i].managed,
-                                        stacks->record.time, profile);
+            frame = functions_add_frame(recorder->functions, mixed.items[i].runtime,
+                                        mixed.items[i].managed, stacks->record.time, profile);
         if (frame)
             stack = profile_add_stack(profile, stack, frame);
     }
@@ -247,7 +247,8 @@ struct profile_total recorder_describe_under(const struct recorder *recorder,
     } else if (stacks->record.flags & SAMPLE_MADE_UP) {
         total.stack = profile_add_marker(profile, 0, NAME_RESUMING);
     } else if (detail == DETAIL_INNER_FRAMES &&
-               stacks->user_frames.count + stacks->runtime_frames.count > BUDGETS_INNER_FRAMES) {
+               stacks->user_frames.count + stacks_count_runtime_frames(stacks) >
+                   BUDGETS_INNER_FRAMES) {
         add_inner_frames(recorder, stacks, slice, &total);
     } else {
         add_stacks_under(recorder, callers, stacks, slice, &total);

@@ -43,7 +43,7 @@ void process_release(struct process *process)
         walk_view_deinit(&process->view);
         process_labels_release(process->labels);
         free(process->program);
-        free(process->runtime);
+        vector_deinit(&process->runtimes);
         free(process->name.read);
         free(process);
         process = earlier;

@@ -29,6 +29,11 @@ struct process_runtime {
     struct runtime_attachment attachment;
     /* As in struct runtime_process. */
     uint64_t mark;
+    /* The handle of its file, and an address in that file's mapping. */
+    uint32_t file;
+    uint64_t address;
+    /* The time of the last stacks with a native frame in that file, or 0. */
+    uint64_t entered_at;
     /* In the list of interpreters, from 1, or 0. */
     size_t place;
     /* Samples in a row that should have had the runtime's frames. */
@@ -69,8 +74,8 @@ struct process {
     char *program;
     struct process_name name;
     struct walk_view view;
-    /* Owned. NULL until a sample has met one. */
-    struct process_runtime *runtime;
+    /* Those that its samples have met, up to RUNTIME_ATTACHMENT_LIMIT. */
+    VECTOR(struct process_runtime) runtimes;
 
     bool is_being_inspected;
     uint64_t inspected_at;

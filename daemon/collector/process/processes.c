@@ -126,7 +126,8 @@ static void inherit(struct process *child, const struct process *parent)
     memcpy(child->name.at_exec, parent->name.at_exec, COMM_SIZE);
     child->parent_pid = parent->pid;
     child->is_copy_of_parent = true;
-    child->runtime = parent->runtime ? memory_copy(parent->runtime, sizeof(*child->runtime)) : NULL;
+    if (parent->runtimes.count > 0)
+        vector_append(&child->runtimes, parent->runtimes.items, parent->runtimes.count);
     child->lacks_variables = parent->lacks_variables;
     process_set_labels(child, parent->labels);
     child->inherited_tenant = tenant_to_inherit(parent);

@@ -1,5 +1,8 @@
 #include "daemon/collector/stacks/attachments.h"
 
+#include "daemon/collector/stacks/chain_checks.h"
+#include "daemon/collector/stacks/chains.h"
+#include "lib/base/hash/index.h"
 #include "lib/base/hash/mix.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
@@ -42,9 +45,9 @@ static size_t list(struct attachments *attachments, const char *path,
     return attachments->interpreters.count;
 }
 
-struct runtime_process attachments_describe(const struct stacks *stacks)
+struct runtime_process attachments_describe(const struct stacks *stacks,
+                                            const struct process_runtime *own)
 {
-    const struct process_runtime *own = stacks->process->runtime;
     struct runtime_process process = {own->attachment.facts.runtime, own->mark,
                                       stacks_tenant(stacks)};
 
@@ -52,52 +55,126 @@ struct runtime_process attachments_describe(const struct stacks *stacks)
     return process;
 }
 
-void attachments_meet(struct attachments *attachments, struct stacks *stacks,
-                      const struct mapping *mapping, const struct file *file)
+static void teach_bpf(struct attachments *attachments, struct stacks *stacks)
+{
+    const struct sample_record *record = &stacks->record;
+    struct runtime_list_key own_key = {record->lineage, record->task.pid};
+    struct runtime_list list = {0};
+    size_t count = 0;
+
+    vector_for_each(&stacks->process->runtimes, own) {
+        if (!own->attachment.facts.is_walkable || !chains_is_loaded(stacks, own))
+            continue;
+
+        struct runtime_process entry = attachments_describe(stacks, own);
+        kernel_map_set(&attachments->processes_map,
+                       &(struct runtime_process_key){record->lineage, own->mark}, &entry);
+        list.marks[count++] = own->mark;
+    }
+
+    /* The list that BPF had did not serve, so others of the lineage may load different runtimes. */
+    if (record->chain_count > 0)
+        kernel_map_set(&attachments->lists_map, &own_key, &list);
+    else if (stacks->origin == STACKS_FROM_BPF)
+        kernel_map_remove(&attachments->lists_map, &own_key);
+    kernel_map_set(&attachments->lists_map, &(struct runtime_list_key){record->lineage}, &list);
+    stacks->work.has_taught_runtimes = true;
+}
+
+static bool was_walked(const struct stacks *stacks, const struct process_runtime *own)
+{
+    vector_for_each(&stacks->chains, chain) {
+        if (chain->mark == own->mark)
+            return true;
+    }
+    return false;
+}
+
+/* The one with that bias, or a new and zeroed one, or the longest unused if it was before `time`.
+ */
+static struct process_runtime *find_place(struct process *process, uint64_t bias, uint64_t time)
+{
+    struct process_runtime *oldest = process->runtimes.items;
+
+    vector_for_each(&process->runtimes, own) {
+        if (own->attachment.bias == bias)
+            return own;
+        if (own->entered_at < oldest->entered_at)
+            oldest = own;
+    }
+
+    if (process->runtimes.count == RUNTIME_ATTACHMENT_LIMIT)
+        return oldest->entered_at < time ? oldest : NULL;
+    vector_push(&process->runtimes, (struct process_runtime){0});
+    return &process->runtimes.items[process->runtimes.count - 1];
+}
+
+static void meet(struct attachments *attachments, struct stacks *stacks,
+                 const struct mapping *mapping, const struct file *file, uint64_t entered_at)
 {
     const struct runtime_facts *facts = file ? file->runtime : NULL;
-    struct process *process = stacks->process;
     if (!facts || (facts->is_walkable && facts->code_offset + mapping->bias - mapping->begin >=
                                              mapping->end - mapping->begin))
         return;
 
-    uint64_t mark = hash_mix(mapping->bias, file->handle) | 1;
-    if (!process->runtime || process->runtime->mark != mark) {
-        struct process_runtime own = {
-            {*facts, mapping->bias}, mark, list(attachments, mapping->file->path, facts)};
-
-        free(process->runtime);
-        process->runtime = memory_copy(&own, sizeof(own));
+    struct process_runtime *own = find_place(stacks->process, mapping->bias, entered_at);
+    if (!own) {
+        if (entered_at)
+            stacks->work.crowded_runtime = facts->runtime;
+        return;
     }
 
-    if (facts->is_walkable && stacks->record.runtime_mark != mark &&
-        !stacks->work.has_taught_runtime && stacks->origin != STACKS_GIVEN) {
-        struct runtime_process entry = attachments_describe(stacks);
-
-        kernel_map_set(&attachments->processes_map, &stacks->record.lineage, &entry);
-        stacks->work.has_taught_runtime = true;
+    if (own->file != file->handle || own->attachment.bias != mapping->bias) {
+        *own = (struct process_runtime){
+            .attachment = {*facts, mapping->bias},
+            .mark = hash_mix(mapping->bias, hash_bytes(facts, sizeof(*facts))) | 1,
+            .file = file->handle,
+            .place = list(attachments, mapping->file->path, facts),
+        };
+        stacks->work.has_taught_runtimes = false;
     }
+    own->address = facts->is_walkable ? facts->code_offset + mapping->bias : mapping->begin;
+    own->entered_at = MAXIMUM(own->entered_at, entered_at);
+
+    if (facts->is_walkable && !stacks->work.has_taught_runtimes && stacks->origin != STACKS_GIVEN &&
+        !was_walked(stacks, own))
+        teach_bpf(attachments, stacks);
+}
+
+void attachments_enter(struct attachments *attachments, struct stacks *stacks,
+                       const struct mapping *mapping, const struct file *file)
+{
+    meet(attachments, stacks, mapping, file, stacks->record.time);
+}
+
+void attachments_notice(struct attachments *attachments, struct stacks *stacks,
+                        const struct mapping *mapping, const struct file *file)
+{
+    meet(attachments, stacks, mapping, file, 0);
 }
 
 static void review(struct attachments *attachments, const struct stacks *stacks,
-                   struct process_runtime *own)
+                   const struct chain *chain)
 {
-    const struct runtime *runtime = runtimes[own->attachment.facts.runtime];
+    const struct runtime *runtime = runtimes[chain->runtime];
+    struct process_runtime *own = chains_find_runtime(stacks, chain);
+    if (!own || chain->status == RUNTIME_AMBIGUOUS)
+        return;
 
     if (!own->attachment.facts.is_walkable) {
         attachments->incidents->counts[runtime->losses.unknown_version]++;
         return;
     }
-    if (stacks->runtime_frames.count > 0) {
+    if (chain->frames.count > 0) {
         own->failure_streak = 0;
         return;
     }
-    if (stacks->record.runtime_status == RUNTIME_COMPLETE && stacks_count_loops(stacks) == 0)
+    if (chain->status == RUNTIME_COMPLETE && !chains_is_running(stacks, chain))
         return;
 
     /* A process's first sample, or one that catches a frame half made, is not worth a message. */
     attachments->incidents->counts[runtime->losses.unreadable]++;
-    own->failure_streak += stacks->record.runtime != RUNTIME_NONE;
+    own->failure_streak += chain->was_walked && chain->status != RUNTIME_TOO_DEEP;
     struct interpreter *interpreter =
         own->place ? &attachments->interpreters.items[own->place - 1] : NULL;
     if (!interpreter || interpreter->has_reported_failure ||
@@ -112,19 +189,16 @@ static void review(struct attachments *attachments, const struct stacks *stacks,
 
 void attachments_check(struct attachments *attachments, struct stacks *stacks)
 {
-    const struct runtime *runtime = stacks_runtime(stacks);
-    if (!runtime)
-        return;
+    enum runtime_id crowded = stacks->work.crowded_runtime;
+    bool is_counted =
+        stacks->origin != STACKS_GIVEN && !(stacks->record.flags & SAMPLE_INTRODUCTION);
 
-    struct runtime_stacks view = stacks_for_runtime(stacks);
-    if (view.attachment)
-        stacks->record.runtime_status = (uint16_t)runtime->check(&view);
+    chain_checks_apply(stacks);
+    for (size_t i = 0; is_counted && i < stacks->chains.count; i++)
+        review(attachments, stacks, &stacks->chains.items[i]);
 
-    if (stacks->record.runtime_status == RUNTIME_AMBIGUOUS) {
-        stacks->runtime_frames.count = 0;
-        stacks->loss = runtime->losses.ambiguous;
-    } else if (stacks->process->runtime && stacks->origin != STACKS_GIVEN &&
-               !(stacks->record.flags & SAMPLE_INTRODUCTION)) {
-        review(attachments, stacks, stacks->process->runtime);
+    if (crowded) {
+        vector_push(&stacks->chains, (struct chain){crowded, .status = RUNTIME_UNREADABLE});
+        attachments->incidents->counts[runtimes[crowded]->losses.unreadable] += is_counted;
     }
 }

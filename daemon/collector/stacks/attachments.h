@@ -1,5 +1,5 @@
 /*
- * Attaches each process to the runtime that it runs, tells BPF of that, and lists the interpreters
+ * Attaches each process to the runtimes that it runs, tells BPF of them, and lists the interpreters
  * for the user. Main thread only.
  */
 #pragma once
@@ -14,7 +14,8 @@ struct interpreter {
 };
 
 struct attachments {
-    /* A runtime_process by lineage. */
+    /* BPF's runtime_lists and runtime_processes. */
+    struct kernel_map lists_map;
     struct kernel_map processes_map;
     struct incidents *incidents;
     /* Those that samples have met, up to INTERPRETER_LIMIT. */
@@ -24,13 +25,17 @@ struct attachments {
 /* Whether to have a mapping's file recognised even if no native frame leads into it. */
 bool attachments_is_likely(const struct process *process, const struct mapping *mapping);
 
-/* Call for each mapping that the stacks meet. The file may be NULL, or not yet recognised. */
-void attachments_meet(struct attachments *attachments, struct stacks *stacks,
-                      const struct mapping *mapping, const struct file *file);
+/* Call for each mapping that a native frame is in. The file may be NULL, or not yet recognised. */
+void attachments_enter(struct attachments *attachments, struct stacks *stacks,
+                       const struct mapping *mapping, const struct file *file);
+
+/* The same for any mapping of the process. Its runtime takes the place of no other. */
+void attachments_notice(struct attachments *attachments, struct stacks *stacks,
+                        const struct mapping *mapping, const struct file *file);
 
 /* What a walker needs. The runtime must be walkable. */
-struct runtime_process attachments_describe(const struct stacks *stacks);
+struct runtime_process attachments_describe(const struct stacks *stacks,
+                                            const struct process_runtime *own);
 
-/* Has the runtime check finished stacks. Counts and reports what kept them from having its frames.
- */
+/* Checks finished stacks. Counts and reports what kept them from having a runtime's frames. */
 void attachments_check(struct attachments *attachments, struct stacks *stacks);

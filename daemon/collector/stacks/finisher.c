@@ -17,8 +17,8 @@
 static void teach_bpf(struct finisher *finisher, struct stacks *stacks,
                       const struct mapping *mapping)
 {
-    attachments_meet(finisher->attachments, stacks, mapping,
-                     lookups_open_file(finisher->lookups, mapping));
+    attachments_enter(finisher->attachments, stacks, mapping,
+                      lookups_open_file(finisher->lookups, mapping));
     if (stacks->process->until == FOREVER)
         walk_view_add(&stacks->process->view, &finisher->processes->tables,
                       lookups_describe(finisher->lookups, stacks->process, mapping), mapping);
@@ -77,7 +77,7 @@ static bool check_frames(struct finisher *finisher, struct stacks *stacks, bool 
 static bool is_runtime_in_doubt(const struct stacks *stacks)
 {
     if (stacks->origin == STACKS_GIVEN)
-        return stacks->record.runtime && !stacks->process->runtime;
+        return stacks->chains.count > 0 && stacks->process->runtimes.count == 0;
     return stacks->record.generation == 0;
 }
 
@@ -116,8 +116,8 @@ static void seek_runtime(struct finisher *finisher, struct stacks *stacks)
         return;
 
     vector_for_each(&stacks->process->space->current, mapping)
-        attachments_meet(finisher->attachments, stacks, mapping,
-                         lookups_open_file(finisher->lookups, mapping));
+        attachments_notice(finisher->attachments, stacks, mapping,
+                           lookups_open_file(finisher->lookups, mapping));
 }
 
 /* Files are recognised in the course of a walk, so stacks that need none ask for that alone. */
@@ -225,7 +225,7 @@ bool finisher_advance(struct finisher *finisher, struct stacks *stacks)
         if (!stopped_thread_need_runtime(finisher->workers, finisher->functions, stacks))
             return false;
     }
-    return !stacks->record.runtime ||
+    return stacks->chains.count == 0 ||
            functions_is_decoded(finisher->functions, &stacks->work.awaited_functions);
 }
 

@@ -1,41 +1,40 @@
 #include "daemon/collector/stacks/interleave.h"
 
+#include "daemon/collector/stacks/chains.h"
+
+/* How far one chain has been placed. */
 struct merge {
-    const struct stacks *stacks;
+    const struct runtime *runtime;
     struct runtime_stacks view;
-    const uint8_t *roles;
-    struct mixed_stack *stack;
-    /* The runtime's first frame that has not been placed. */
-    size_t next;
+    uint8_t *roles;
+    /* The first and the last frame of the next run. The last is NULL if none is left. */
+    const struct runtime_frame *next;
+    const struct runtime_frame *end;
     /* Loops at the leaf that have no run, because theirs has not begun or has ended. */
     size_t idle_loops;
 };
 
-/* The last frame of the next run, or NULL if none is left. */
-static const struct runtime_frame *run_end(const struct merge *merge)
+static void find_run_end(struct merge *merge)
 {
-    const struct stacks *stacks = merge->stacks;
+    const struct runtime_frame *last = &merge->view.frames->items[merge->view.frames->count - 1];
 
-    for (size_t i = merge->next; i < stacks->runtime_frames.count; i++) {
-        if (stacks->runtime_frames.items[i].ends_run || i + 1 == stacks->runtime_frames.count)
-            return &stacks->runtime_frames.items[i];
-    }
-    return NULL;
+    merge->end = merge->next <= last ? merge->next : NULL;
+    while (merge->end && merge->end < last && !merge->end->ends_run)
+        merge->end++;
 }
 
-static void place_run(struct merge *merge, const struct runtime_frame *end)
+static void place_run(struct merge *merge, struct mixed_stack *stack)
 {
-    const struct runtime_frame *frames = merge->stacks->runtime_frames.items;
-
-    for (; &frames[merge->next] <= end; merge->next++)
-        vector_push(merge->stack, (struct mixed_frame){.managed = &frames[merge->next]});
+    for (; merge->next <= merge->end; merge->next++)
+        vector_push(stack, (struct mixed_frame){NULL, merge->next, merge->runtime});
+    find_run_end(merge);
 }
 
-/* Whether a native frame is the one that is running a run. */
-static bool is_running(struct merge *merge, size_t index, const struct runtime_frame *end)
+/* Whether a native frame is the one that is running the next run. */
+static bool is_running(struct merge *merge, size_t index)
 {
-    if (end->anchor && index + 1 < merge->stacks->user_frames.count)
-        return runtime_stacks_holds(&merge->view, index, end->anchor);
+    if (merge->end->anchor && index + 1 < merge->view.native_count)
+        return runtime_stacks_holds(&merge->view, index, merge->end->anchor);
     if (!(merge->roles[index] & NATIVE_LOOP))
         return false;
 
@@ -47,56 +46,79 @@ static bool is_running(struct merge *merge, size_t index, const struct runtime_f
 }
 
 /* Only when both stacks are whole can the count tell. */
-static size_t count_idle_loops(const struct stacks *stacks)
+static size_t count_idle_loops(const struct stacks *stacks, const struct chain *chain,
+                               bool is_whole)
 {
     size_t runs = 0;
 
-    vector_for_each(&stacks->runtime_frames, frame) {
+    vector_for_each(&chain->frames, frame) {
         if (frame->anchor)
             return 0;
         runs += frame->ends_run;
     }
-    return runs > 0 && !stacks_loss(stacks) && stacks_count_loops(stacks) == runs + 1;
+    return runs > 0 && is_whole && chains_count_loops(stacks, chain) == runs + 1;
 }
 
-static void add_native(const struct stacks *stacks, size_t index, struct mixed_stack *stack)
+static struct merge begin_merge(const struct stacks *stacks, const struct chain *chain)
 {
-    vector_push(stack, (struct mixed_frame){.native = &stacks->user_frames.items[index]});
+    struct merge merge = {runtimes[chain->runtime], chains_view(stacks, chain),
+                          chains_find_roles(stacks, chain), chain->frames.items};
+
+    merge.idle_loops = count_idle_loops(stacks, chain, merge.view.is_whole);
+    find_run_end(&merge);
+    return merge;
 }
 
-static void merge_runs(const struct stacks *stacks, struct mixed_stack *stack)
+/* Places any run that a native frame is running. Returns whether that frame is still worth showing.
+ */
+static bool pass_native(struct merge *merge, size_t index, struct mixed_stack *stack)
 {
-    AUTO_FREE uint8_t *roles = stacks_find_roles(stacks);
-    struct merge merge = {stacks, stacks_for_runtime(stacks), roles, stack,
-                          .idle_loops = count_idle_loops(stacks)};
-    const struct runtime_frame *end = run_end(&merge);
+    bool is_shown = !(merge->roles[index] & NATIVE_REPLACED);
 
-    for (size_t i = 0; i < stacks->user_frames.count; i++) {
-        bool is_shown = !(roles[i] & NATIVE_REPLACED);
+    if (!merge->end || !is_running(merge, index))
+        return is_shown;
 
-        if (end && is_running(&merge, i, end)) {
-            /* A step out of generated code may have passed over the loop that entered it. */
-            is_shown = is_shown && !runtime_stacks_is_generated(&merge.view, i);
-            place_run(&merge, end);
-            end = run_end(&merge);
-        }
-        if (is_shown)
-            add_native(stacks, i, stack);
+    /* A step out of generated code may have passed over the loop that entered it. */
+    place_run(merge, stack);
+    return is_shown && !runtime_stacks_is_generated(&merge->view, index);
+}
+
+/* The one whose next run lies lowest on the stack, or NULL if no run is left. */
+static struct merge *find_innermost(struct merge *merges, size_t count)
+{
+    struct merge *found = NULL;
+
+    for (struct merge *merge = merges; merge < merges + count; merge++) {
+        if (merge->end &&
+            (!found || (merge->end->anchor ?: UINT64_MAX) < (found->end->anchor ?: UINT64_MAX)))
+            found = merge;
     }
-
-    /* Where the native walk ended early, the rest of the runtime's frames lie beyond it. */
-    for (; end; end = run_end(&merge))
-        place_run(&merge, end);
+    return found;
 }
 
 void interleave(const struct stacks *stacks, struct mixed_stack *stack)
 {
-    vector_reserve(stack, stacks->user_frames.count + stacks->runtime_frames.count);
-    if (stacks->runtime_frames.count > 0) {
-        merge_runs(stacks, stack);
-        return;
+    struct merge merges[RUNTIME_ATTACHMENT_LIMIT];
+    size_t count = 0;
+
+    vector_for_each(&stacks->chains, chain) {
+        if (chain->frames.count > 0 && count < ARRAY_SIZE(merges))
+            merges[count++] = begin_merge(stacks, chain);
     }
 
-    for (size_t i = 0; i < stacks->user_frames.count; i++)
-        add_native(stacks, i, stack);
+    vector_reserve(stack, stacks->user_frames.count + stacks_count_runtime_frames(stacks));
+    for (size_t i = 0; i < stacks->user_frames.count; i++) {
+        bool is_shown = true;
+
+        for (size_t j = 0; j < count; j++)
+            is_shown &= pass_native(&merges[j], i, stack);
+        if (is_shown)
+            vector_push(stack, (struct mixed_frame){&stacks->user_frames.items[i]});
+    }
+
+    /* Where the native walk ended early, the rest of the runtimes' frames lie beyond it. */
+    for (struct merge *merge; (merge = find_innermost(merges, count));)
+        place_run(merge, stack);
+    while (count > 0)
+        free(merges[--count].roles);
 }

@@ -1,12 +1,13 @@
-/* Works out where each of a runtime's frames belongs among the native ones. */
+/* Works out where each of the runtimes' frames belongs among the native ones. */
 #pragma once
 
 #include "daemon/collector/stacks/stacks.h"
 
-/* One of the two is set. */
+/* The first is set, or else the other two. */
 struct mixed_frame {
     const struct unwind_frame *native;
     const struct runtime_frame *managed;
+    const struct runtime *runtime;
 };
 
 struct mixed_stack {

@@ -1,17 +1,33 @@
 #include "daemon/collector/stacks/stacks.h"
 
+static bool are_chains_sound(const struct sample_record *record, struct cursor chains)
+{
+    uint64_t frame_count = 0;
+
+    while (chains.left > 0) {
+        struct runtime_chain chain = cursor_value(&chains, struct runtime_chain);
+
+        if (chain.runtime == RUNTIME_NONE || chain.runtime >= RUNTIME_COUNT)
+            return false;
+        frame_count += chain.frame_count;
+    }
+    return record->chain_count <= RUNTIME_ATTACHMENT_LIMIT &&
+           frame_count == record->runtime_frame_count;
+}
+
 struct stacks *stacks_create(struct cursor bytes, bool keeps_copy, struct cursor *payload)
 {
     struct sample_record record = cursor_value(&bytes, struct sample_record);
     const uint64_t *kernel = cursor_take_array(&bytes, record.kernel_frame_count, sizeof(*kernel));
     const struct unwind_frame *user =
         cursor_take_array(&bytes, record.user_frame_count, sizeof(*user));
+    struct cursor chains = cursor_split(&bytes, record.chain_count * sizeof(struct runtime_chain));
     const struct runtime_frame *runtime =
         cursor_take_array(&bytes, record.runtime_frame_count, sizeof(*runtime));
 
     *payload = cursor_split(&bytes, record.probe_size);
     if (bytes.failed || record.status >= UNWIND_STATUS_COUNT || record.source >= SOURCE_LIMIT ||
-        record.runtime >= RUNTIME_COUNT || (!record.runtime && record.runtime_frame_count > 0))
+        !are_chains_sound(&record, chains))
         return NULL;
 
     struct stacks *stacks = NEW(struct stacks);
@@ -20,7 +36,12 @@ struct stacks *stacks_create(struct cursor bytes, bool keeps_copy, struct cursor
     stacks->record.task.thread[COMM_SIZE - 1] = '\0';
     vector_append(&stacks->kernel_frames, kernel, record.kernel_frame_count);
     vector_append(&stacks->user_frames, user, record.user_frame_count);
-    vector_append(&stacks->runtime_frames, runtime, record.runtime_frame_count);
+    while (chains.left > 0) {
+        struct runtime_chain chain = cursor_value(&chains, struct runtime_chain);
+
+        stacks_add_chain(stacks, chain, runtime);
+        runtime += chain.frame_count;
+    }
     if (keeps_copy && bytes.left > 0)
         buffer_append(&stacks->work.copy, bytes.next, bytes.left);
     return stacks;
@@ -47,7 +68,8 @@ size_t stacks_size(const struct stacks *stacks)
            stacks->work.other_stacks.count +
            stacks->kernel_frames.count * vector_item_size(&stacks->kernel_frames) +
            stacks->user_frames.count * vector_item_size(&stacks->user_frames) +
-           stacks->runtime_frames.count * vector_item_size(&stacks->runtime_frames);
+           stacks->chains.count * vector_item_size(&stacks->chains) +
+           stacks_count_runtime_frames(stacks) * sizeof(struct runtime_frame);
 }
 
 void stacks_drop_copies(struct stacks *stacks)
@@ -64,7 +86,7 @@ void stacks_destroy(struct stacks *stacks)
 
     vector_deinit(&stacks->kernel_frames);
     vector_deinit(&stacks->user_frames);
-    vector_deinit(&stacks->runtime_frames);
+    stacks_drop_chains(stacks);
     stacks_drop_copies(stacks);
     process_release(stacks->process);
     free(stacks);
@@ -76,57 +98,29 @@ const struct mapping *stacks_mapping(const struct stacks *stacks, uint64_t addre
                               stacks->walked_at ? stacks->walked_at : stacks->record.time);
 }
 
-static uint32_t runtime_id_of(const struct stacks *stacks)
+void stacks_add_chain(struct stacks *stacks, struct runtime_chain found,
+                      const struct runtime_frame *frames)
 {
-    const struct process_runtime *own = stacks->process ? stacks->process->runtime : NULL;
+    struct chain chain = {found.runtime, found.mark, found.status, .was_walked = true};
 
-    return stacks->record.runtime || !own ? stacks->record.runtime : own->attachment.facts.runtime;
+    vector_append(&chain.frames, frames, found.frame_count);
+    vector_push(&stacks->chains, chain);
 }
 
-const struct runtime *stacks_runtime(const struct stacks *stacks)
+void stacks_drop_chains(struct stacks *stacks)
 {
-    return runtimes[runtime_id_of(stacks)];
+    vector_for_each(&stacks->chains, chain)
+        vector_deinit(&chain->frames);
+    vector_deinit(&stacks->chains);
 }
 
-struct runtime_stacks stacks_for_runtime(const struct stacks *stacks)
+size_t stacks_count_runtime_frames(const struct stacks *stacks)
 {
-    struct process_runtime *own = stacks->process->runtime;
-    bool is_attached = own && own->attachment.facts.is_walkable &&
-                       own->attachment.facts.runtime == runtime_id_of(stacks);
+    size_t count = 0;
 
-    return (struct runtime_stacks){
-        .attachment = is_attached ? &own->attachment : NULL,
-        .space = stacks->process->space,
-        .time = stacks->walked_at ?: stacks->record.time,
-        .native = stacks->user_frames.items,
-        .native_count = stacks->user_frames.count,
-        .frames = (struct runtime_frames *)&stacks->runtime_frames,
-        .status = stacks->record.runtime_status,
-        .is_whole = !stacks_loss(stacks),
-        .was_walked = stacks->record.runtime || stacks->origin == STACKS_GIVEN,
-        .is_asleep = stacks->is_asleep,
-        .has_perf_map = stacks->process->perf_map,
-    };
-}
-
-uint8_t *stacks_find_roles(const struct stacks *stacks)
-{
-    struct runtime_stacks view = stacks_for_runtime(stacks);
-    uint8_t *roles = memory_zeroed(view.native_count + 1, 1);
-
-    if (view.attachment)
-        stacks_runtime(stacks)->find_roles(&view, roles);
-    return roles;
-}
-
-size_t stacks_count_loops(const struct stacks *stacks)
-{
-    AUTO_FREE uint8_t *roles = stacks_find_roles(stacks);
-    size_t loops = 0;
-
-    for (size_t i = 0; i < stacks->user_frames.count; i++)
-        loops += (roles[i] & NATIVE_LOOP) != 0;
-    return loops;
+    vector_for_each(&stacks->chains, chain)
+        count += chain->frames.count;
+    return count;
 }
 
 void stacks_truncate(struct stacks *stacks, size_t frame_count, enum loss_reason reason)
@@ -147,7 +141,7 @@ void stacks_abandon(struct stacks *stacks, enum loss_reason reason)
     stacks_truncate(stacks, stacks->user_frames.count, reason);
 }
 
-enum loss_reason stacks_loss(const struct stacks *stacks)
+enum loss_reason stacks_native_loss(const struct stacks *stacks)
 {
     static const enum loss_reason by_status[UNWIND_STATUS_COUNT] = {
         [UNWIND_CONTINUE] = LOSS_BAD_UNWIND_INFO,
@@ -162,14 +156,20 @@ enum loss_reason stacks_loss(const struct stacks *stacks)
         [UNWIND_TOO_DEEP] = LOSS_TOO_DEEP,
     };
 
-    /* These come first, since they also hold when only the runtime's frames are shown. */
-    if (stacks->runtime_frames.count > 0 && stacks->record.runtime_status != RUNTIME_COMPLETE) {
-        const struct runtime *runtime = stacks_runtime(stacks);
-
-        return stacks->record.runtime_status == RUNTIME_TOO_DEEP ? runtime->losses.too_deep
-                                                                 : runtime->losses.cut_short;
-    }
     if (stacks->record.flags & SAMPLE_MISSED_USER_STACK)
         return LOSS_USER_STACK_MISSED;
     return stacks->loss ? stacks->loss : by_status[stacks->record.status];
+}
+
+enum loss_reason stacks_loss(const struct stacks *stacks)
+{
+    /* These come first, since they also hold when only the runtimes' frames are shown. */
+    vector_for_each(&stacks->chains, chain) {
+        const struct runtime *runtime = runtimes[chain->runtime];
+
+        if (chain->status != RUNTIME_COMPLETE && stacks_count_runtime_frames(stacks) > 0)
+            return chain->status == RUNTIME_TOO_DEEP ? runtime->losses.too_deep
+                                                     : runtime->losses.cut_short;
+    }
+    return stacks_native_loss(stacks);
 }

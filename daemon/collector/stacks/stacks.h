@@ -25,6 +25,18 @@ struct code_copy {
     bool is_final;
 };
 
+/* The frames that one runtime has on the thread. */
+struct chain {
+    enum runtime_id runtime;
+    /* As in struct runtime_process. With 0, it is the outermost of its kind that the thread is in.
+     */
+    uint64_t mark;
+    enum runtime_status status;
+    /* Its frames were sought, whether or not there were any. */
+    bool was_walked;
+    struct runtime_frames frames;
+};
+
 /* What finisher.h needs until the stacks are finished. */
 struct walk_work {
     /* The stack's bytes. */
@@ -44,7 +56,9 @@ struct walk_work {
     /* The job that the inspector has for it, or 0. */
     uint64_t job;
     unsigned job_count;
-    bool has_taught_runtime;
+    bool has_taught_runtimes;
+    /* One that a native frame is in, and that the process has no room to be attached to. */
+    enum runtime_id crowded_runtime;
     /* These two spare going through a large process's mappings at every turn. */
     bool has_first_files;
     bool has_sought_runtime;
@@ -72,7 +86,7 @@ struct stacks {
     /* Each is leaf first. The first `record.user_frame_count` user frames are BPF's. */
     struct kernel_frames kernel_frames;
     VECTOR(struct unwind_frame) user_frames;
-    struct runtime_frames runtime_frames;
+    VECTOR(struct chain) chains;
     /* Why the user stack is unfinished, where the walk's own status does not say. */
     enum loss_reason loss;
 
@@ -108,16 +122,11 @@ stacks_mapping_near(const struct stacks *stacks, uint64_t address, const struct 
                : stacks_mapping(stacks, address);
 }
 
-/* The runtime whose frames they have, or else that of their process, or NULL. */
-const struct runtime *stacks_runtime(const struct stacks *stacks);
-
-/* Its attachment is NULL unless the process is known to run that runtime, in a version that can be
- * walked. */
-struct runtime_stacks stacks_for_runtime(const struct stacks *stacks);
-
-/* The enum native_role flags of each user frame, for the caller to free. */
-uint8_t *stacks_find_roles(const struct stacks *stacks);
-size_t stacks_count_loops(const struct stacks *stacks);
+/* Adds what a walker has found, with a copy of the frames. */
+void stacks_add_chain(struct stacks *stacks, struct runtime_chain found,
+                      const struct runtime_frame *frames);
+void stacks_drop_chains(struct stacks *stacks);
+size_t stacks_count_runtime_frames(const struct stacks *stacks);
 
 /* Ends the walk with only the innermost `frame_count` frames. */
 void stacks_truncate(struct stacks *stacks, size_t frame_count, enum loss_reason reason);
@@ -125,7 +134,8 @@ void stacks_truncate(struct stacks *stacks, size_t frame_count, enum loss_reason
 /* Ends a walk that could have been resumed, keeping the frame that it stands at. */
 void stacks_abandon(struct stacks *stacks, enum loss_reason reason);
 
-/* Why the stack is unfinished, or LOSS_NONE. */
+/* Why the stack is unfinished, or LOSS_NONE. The first leaves the chains aside. */
+enum loss_reason stacks_native_loss(const struct stacks *stacks);
 enum loss_reason stacks_loss(const struct stacks *stacks);
 
 /* Whose share of the workers and inspectors they draw on. */

@@ -1,6 +1,7 @@
 #include "daemon/collector/stacks/stopped_thread.h"
 
 #include "daemon/collector/stacks/attachments.h"
+#include "daemon/collector/stacks/chains.h"
 #include "lib/base/clock.h"
 #include "lib/proc/tasks.h"
 
@@ -11,9 +12,9 @@ struct stopped_thread_job {
     struct sample_record record;
     struct buffer bytes;
 
-    /* NULL unless it is for the runtime's frames. The worker does not touch it. */
+    /* NULL unless it is for the runtimes' frames. The worker does not touch it. */
     struct functions *functions;
-    struct runtime_stopped_walk walk;
+    VECTOR(struct runtime_stopped_walk) walks;
 };
 
 static void read_stack(struct worker_job *base)
@@ -38,31 +39,32 @@ static void read_stack(struct worker_job *base)
 
 static void read_runtime(struct worker_job *base)
 {
-    struct runtime_stopped_walk *walk = &((struct stopped_thread_job *)base)->walk;
-
-    runtimes[walk->process.runtime]->walk_stopped(walk);
+    vector_for_each(&((struct stopped_thread_job *)base)->walks, walk)
+        runtimes[walk->process.runtime]->walk_stopped(walk);
 }
 
 static void deliver_runtime(struct stopped_thread_job *job, struct stacks *stacks)
 {
-    const struct runtime_stopped_walk *walk = &job->walk;
+    vector_for_each(&job->walks, walk) {
+        struct runtime_chain found = {walk->process.mark, (uint32_t)walk->frames.count,
+                                      (uint16_t)walk->process.runtime, (uint16_t)walk->status};
 
-    for (struct cursor bytes = cursor_over(walk->functions.items, walk->functions.count);
-         bytes.left > 0;)
-        functions_add(job->functions, &bytes, clock_now());
-
-    vector_append(&stacks->runtime_frames, walk->frames.items, walk->frames.count);
-    stacks->record.runtime = (uint16_t)walk->process.runtime;
-    stacks->record.runtime_mark = walk->process.mark;
-    stacks->record.runtime_status = (uint16_t)walk->status;
+        for (struct cursor bytes = cursor_over(walk->functions.items, walk->functions.count);
+             bytes.left > 0;)
+            functions_add(job->functions, &bytes, clock_now());
+        stacks_add_chain(stacks, found, walk->frames.items);
+    }
     stacks->work.has_read_runtime = true;
 }
 
 static void destroy_job(struct stopped_thread_job *job)
 {
     vector_deinit(&job->bytes);
-    vector_deinit(&job->walk.frames);
-    vector_deinit(&job->walk.functions);
+    vector_for_each(&job->walks, walk) {
+        vector_deinit(&walk->frames);
+        vector_deinit(&walk->functions);
+    }
+    vector_deinit(&job->walks);
     free(job);
 }
 
@@ -112,35 +114,44 @@ bool stopped_thread_need_stack(struct workers *workers, struct stacks *stacks)
     return false;
 }
 
-static struct runtime_stopped_walk plan_walk(const struct stacks *stacks)
+static struct runtime_stopped_walk plan_walk(const struct stacks *stacks,
+                                             const struct process_runtime *own)
 {
     const struct sample_record *record = &stacks->record;
+    struct chain chain = chains_empty(own);
 
     return (struct runtime_stopped_walk){
-        .process = attachments_describe(stacks),
+        .process = attachments_describe(stacks, own),
         .lineage = record->lineage,
         .thread_pointer = record->thread_pointer,
         .stack_pointer = stacks->user_frames.count > 0 ? stacks->user_frames.items[0].stack_pointer
                                                        : record->state.registers[ARCH_SP],
         .pid = record->task.pid,
         .tid = record->task.tid,
-        .may_be_in_loop = stacks_loss(stacks) || stacks_count_loops(stacks) > 0,
+        .may_be_in_loop = stacks_loss(stacks) || chains_is_running(stacks, &chain),
     };
 }
 
 bool stopped_thread_need_runtime(struct workers *workers, struct functions *functions,
                                  struct stacks *stacks)
 {
-    /* First, since the process may have been attached to something else meanwhile. */
     if (stacks->work.reading)
         return false;
-    if (stacks->work.has_read_runtime || !stacks_for_runtime(stacks).attachment ||
+    if (stacks->work.has_read_runtime || stacks->process->runtimes.count == 0 ||
         !(stacks->record.flags & SAMPLE_HAS_USER_STACK))
         return true;
 
     struct stopped_thread_job *job = create_job(stacks, read_runtime);
     job->functions = functions;
-    job->walk = plan_walk(stacks);
+    vector_for_each(&stacks->process->runtimes, own) {
+        if (own->attachment.facts.is_walkable && chains_is_loaded(stacks, own))
+            vector_push(&job->walks, plan_walk(stacks, own));
+    }
+    if (job->walks.count == 0) {
+        destroy_job(job);
+        return true;
+    }
+
     submit(workers, job);
     return false;
 }

@@ -12,7 +12,7 @@
 /* Gives them the bytes of the native stack, for an inspector to walk. */
 bool stopped_thread_need_stack(struct workers *workers, struct stacks *stacks);
 
-/* Gives them the runtime's frames. Call it once the process's runtime has been sought. */
+/* Gives them their chains. Call it once the process's runtimes have been sought. */
 bool stopped_thread_need_runtime(struct workers *workers, struct functions *functions,
                                  struct stacks *stacks);
 

@@ -56,7 +56,7 @@ UNWIND_INLINE bool python_start(struct python_walk *walk)
     uint64_t first = walk->process.runtime + layout->runtime_interpreters;
 
     __builtin_memset(search, 0, sizeof(*search));
-    walk->count = 0;
+    walk->count = walk->first;
     walk->status = python_read(walk, &search->first_interpreter, sizeof(uint64_t), first)
                        ? RUNTIME_COMPLETE
                        : RUNTIME_UNREADABLE;

@@ -81,11 +81,19 @@ struct python_search {
 };
 
 struct python_walk {
-    /* These four are set before it starts. `host` is whatever the seam needs. */
+    /*
+     * Leaf first. A position is in bytes of bytecode. Up to 3.10 there are no anchors, and every
+     * frame ends a run but one that is suspended or is in a call of a trace function.
+     */
+    struct runtime_frame frames[RUNTIME_FRAME_LIMIT];
+
+    /* These five are set before it starts. `host` is whatever the seam needs. */
     struct python_process process;
     uint64_t lineage;
     struct python_thread thread;
     uint64_t host;
+    /* The frames before this are another runtime's. `count` includes them. */
+    uint32_t first;
 
     struct python_search search;
     uint64_t cframe;
@@ -104,12 +112,6 @@ struct python_walk {
     struct python_part file;
     struct python_part line_table;
     uint64_t digest[PYTHON_DIGEST_WORDS];
-
-    /*
-     * Leaf first. A position is in bytes of bytecode. Up to 3.10 there are no anchors, and every
-     * frame ends a run but one that is suspended or is in a call of a trace function.
-     */
-    struct runtime_frame frames[RUNTIME_FRAME_LIMIT];
 };
 
 _Static_assert(sizeof(struct python_process) <= RUNTIME_DETAIL_WORDS * 8, "it is a detail");

@@ -27,7 +27,7 @@ UNWIND_INLINE bool python_enter_thread(struct python_walk *walk, uint64_t state)
 {
     const struct python_layout *layout = &walk->process.layout;
 
-    walk->count = 0;
+    walk->count = walk->first;
     walk->code = 0;
     walk->is_in_first_run = python_has_cframes(layout);
     walk->frame = python_read_word(walk, state + layout->thread_frame);
@@ -88,7 +88,7 @@ UNWIND_INLINE void python_end_run(struct python_walk *walk, uint64_t anchor)
     struct runtime_frame *outermost =
         &walk->frames[python_masked(walk->count - 1, RUNTIME_FRAME_LIMIT - 1)];
 
-    if (walk->count > 0 && !outermost->ends_run) {
+    if (walk->count > walk->first && !outermost->ends_run) {
         outermost->ends_run = true;
         outermost->anchor = anchor;
     }
@@ -151,8 +151,8 @@ UNWIND_INLINE bool python_take_frame(struct python_walk *walk)
 
     /* A chain ends without an entry frame only where native code has thrown into a generator. */
     if (layout->minor_version == 11 ? !entry : !is_entry_frame)
-        return walk->frame != 0 ||
-               (python_is_generator(walk) && walk->count > 1 && !walk->is_in_first_run);
+        return walk->frame != 0 || (python_is_generator(walk) && walk->count > walk->first + 1 &&
+                                    !walk->is_in_first_run);
 
     if (python_has_cframes(layout))
         return python_end_cframe_run(walk);
@@ -170,7 +170,7 @@ UNWIND_INLINE bool python_step(struct python_walk *walk)
         }
 
         /* The innermost cframe was caught being filled, so its run has not begun. */
-        walk->count = 0;
+        walk->count = walk->first;
         walk->frame = python_leave_cframe(walk);
     }
 

@@ -77,7 +77,7 @@ static void init_pipeline(struct gpu_host *host)
 
     processes_init(&host->processes, map, map);
     functions_init(&host->functions, map, &host->incidents, refuse_decoder, NULL);
-    host->attachments = (struct attachments){map, &host->incidents};
+    host->attachments = (struct attachments){map, map, &host->incidents};
     host->lookups = (struct lookups){
         .request = &host->request, .processes = &host->processes, .files = &host->files};
     host->finisher = (struct finisher){.processes = &host->processes,

@@ -100,24 +100,26 @@ static void record_leaf(struct slice *slice, struct profile_total total, uint32_
 static void add_sample(void *recorder, struct sample *sample)
 {
     struct cursor payload = cursor_over(sample->payload.items, sample->payload.count);
-    struct stacks waiter = {.record = {.time = sample->stacks->record.time,
-                                       .task = sample->stacks->record.task,
-                                       .runtime = GPU_RUNTIME},
-                            .process = sample->stacks->process};
+    struct chain chain = {GPU_RUNTIME};
+    struct stacks waiter = {
+        .record = {.time = sample->stacks->record.time, .task = sample->stacks->record.task},
+        .process = sample->stacks->process,
+        .chains = {&chain, 1},
+    };
     const struct stacks *callers[3] = {0};
     size_t caller_count = 0;
 
-    waiter.runtime_frames.count = cursor_u64(&payload);
-    waiter.runtime_frames.items = (void *)cursor_take_array(&payload, waiter.runtime_frames.count,
-                                                            sizeof(struct runtime_frame));
+    chain.frames.count = cursor_u64(&payload);
+    chain.frames.items =
+        (void *)cursor_take_array(&payload, chain.frames.count, sizeof(struct runtime_frame));
     if (payload.left == 0)
         return;
 
     if (sample->related && !stacks_loss(sample->related)) {
         callers[caller_count++] = sample->related;
-        waiter.runtime_frames.count -= sample->related->runtime_frames.count;
+        chain.frames.count -= stacks_count_runtime_frames(sample->related);
     }
-    if (waiter.runtime_frames.count > 0)
+    if (chain.frames.count > 0)
         callers[caller_count] = &waiter;
 
     struct profile_total total =

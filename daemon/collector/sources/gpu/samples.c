@@ -89,10 +89,16 @@ static void cut_at_stale_rules(struct stacks *stacks, uint64_t epoch)
     }
 }
 
-static uint16_t runtime_of(const struct gpu_path *path)
+static bool has_runtime(const struct gpu_path *path)
 {
-    return path->python_count > 0 || path->waiter_count > 0 || path->python_status ? GPU_RUNTIME
-                                                                                   : RUNTIME_NONE;
+    return path->python_count > 0 || path->waiter_count > 0 || path->python_status;
+}
+
+static void add_chain(struct stacks *stacks, const struct runtime_frame *frames, size_t count,
+                      enum runtime_status status)
+{
+    stacks_add_chain(stacks, (struct runtime_chain){0, (uint32_t)count, GPU_RUNTIME, status},
+                     frames);
 }
 
 static struct stacks *create_stacks(const struct gpu_client *client, uint64_t time)
@@ -126,9 +132,8 @@ static struct stacks *create_donated(const struct gpu_client *client, const stru
 
     struct stacks *stacks = create_stacks(client, launch->record.time);
     stacks->walked_at = launch->walked_at;
-    stacks->record.runtime = GPU_RUNTIME;
     vector_append(&stacks->user_frames, donation.native, donation.native_count);
-    vector_append(&stacks->runtime_frames, end - donation.python_count, donation.python_count);
+    add_chain(stacks, end - donation.python_count, donation.python_count, RUNTIME_COMPLETE);
     cut_at_stale_rules(stacks, path->epoch);
     return stacks;
 }
@@ -157,10 +162,9 @@ struct sample gpu_samples_create(const struct source_parts *parts, const struct 
 
     stacks->walked_at = amount->launched_at;
     stacks->record.status = path->status;
-    stacks->record.runtime = runtime_of(path);
-    stacks->record.runtime_status = path->python_status;
     vector_append(&stacks->user_frames, gpu_path_native(path), path->native_count);
-    vector_append(&stacks->runtime_frames, frames, path->python_count);
+    if (has_runtime(path))
+        add_chain(stacks, frames, path->python_count, path->python_status);
     cut_at_stale_rules(stacks, path->epoch);
 
     struct sample sample = gpu_leaves_create_sample(parts->recorder, amount->slice, stacks, waiter,
@@ -177,7 +181,8 @@ void gpu_samples_prepare(const struct source_parts *parts, struct gpu_client *cl
         return;
 
     struct stacks *stacks = create_stacks(client, clock_now());
-    stacks->record.runtime = runtime_of(path);
+    if (has_runtime(path))
+        add_chain(stacks, NULL, 0, RUNTIME_COMPLETE);
     vector_append(&stacks->user_frames, gpu_path_native(path), path->native_count);
     pipeline_submit(parts->pipeline,
                     gpu_leaves_create_sample(parts->recorder, slice, stacks, NULL, 0));

@@ -196,9 +196,9 @@ static void take_walk(void *source, struct sample *sample)
             keep_file(blocked, mapping->file->handle, stacks->record.time);
     }
 
-    bool may_do_better = thread->total.loss ||
-                         stacks->record.runtime_status == RUNTIME_UNREADABLE ||
-                         clock_now() >= sample->deadline;
+    bool may_do_better = thread->total.loss || clock_now() >= sample->deadline;
+    vector_for_each(&stacks->chains, chain)
+        may_do_better |= chain->status == RUNTIME_UNREADABLE;
     if (!may_do_better || ++thread->tries == TRY_LIMIT)
         drop_listing(blocked, thread);
 }

@@ -15,7 +15,7 @@ static void forget_task(struct stacks *waker)
     waker->record.flags = SAMPLE_IN_KERNEL;
     waker->record.status = UNWIND_WHOLE;
     waker->user_frames.count = 0;
-    waker->runtime_frames.count = 0;
+    stacks_drop_chains(waker);
     stacks_drop_copies(waker);
 }
 

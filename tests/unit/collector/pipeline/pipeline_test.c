@@ -73,7 +73,8 @@ static void submit(struct bench *bench, uint32_t user, bool waits, size_t copy_s
                                 .name.read = memory_copy_string(user == HOG ? "hog" : "neighbour")};
     process_set_labels(process, NEW(struct process_labels));
     process->labels->is_offered = true;
-    stacks->record.runtime = waits ? RUNTIME_COUNT - 1 : RUNTIME_NONE;
+    if (waits)
+        vector_push(&stacks->chains, (struct chain){RUNTIME_COUNT - 1});
     stacks->work.copy.count = copy_size;
     pipeline_submit_at(&bench->pipeline, &bench->slices,
                        (struct sample){stacks, .add = add, .source = bench});

@@ -84,13 +84,12 @@ TEST(a_child_has_its_own_copy_of_the_runtime)
     begin();
     processes_exec(&processes, PARENT, "app", 10);
     struct process *parent = map_get(&processes.by_pid, PARENT);
-    parent->runtime = NEW(struct process_runtime);
-    parent->runtime->mark = 7;
+    vector_push(&parent->runtimes, (struct process_runtime){.mark = 7});
     processes_fork(&processes, CHILD, PARENT, 20);
 
     const struct process *child = map_get(&processes.by_pid, CHILD);
-    assert_ptr_not_equal(child->runtime, parent->runtime);
-    assert_int_equal(child->runtime->mark, 7);
+    assert_ptr_not_equal(child->runtimes.items, parent->runtimes.items);
+    assert_int_equal(child->runtimes.items[0].mark, 7);
     end();
 }
 

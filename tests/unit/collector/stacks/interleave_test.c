@@ -17,11 +17,10 @@ static struct stacks *create_stacks(const char *native)
     struct process_runtime own = {{{RUNTIME_PYTHON, true}}};
 
     memcpy(own.attachment.facts.detail, &facts, sizeof(facts));
-    stacks->record.runtime = RUNTIME_PYTHON;
+    vector_push(&stacks->chains, (struct chain){RUNTIME_PYTHON});
     stacks->process = NEW(struct process);
-    *stacks->process = (struct process){.references = 1,
-                                        .space = address_space_create(),
-                                        .runtime = memory_copy(&own, sizeof(own))};
+    *stacks->process = (struct process){.references = 1, .space = address_space_create()};
+    vector_push(&stacks->process->runtimes, own);
     for (size_t i = 0; native[i]; i++)
         vector_push(&stacks->user_frames,
                     (struct unwind_frame){(uint64_t)native[i], STACK_BOTTOM + i * FRAME_BYTES});
@@ -32,10 +31,12 @@ static struct stacks *create_stacks(const char *native)
  */
 static void add_run(struct stacks *stacks, const char *frames, size_t index)
 {
-    for (; *frames; frames++)
-        vector_push(&stacks->runtime_frames, (struct runtime_frame){(uint64_t)*frames});
+    struct runtime_frames *chain = &stacks->chains.items[0].frames;
 
-    struct runtime_frame *last = &stacks->runtime_frames.items[stacks->runtime_frames.count - 1];
+    for (; *frames; frames++)
+        vector_push(chain, (struct runtime_frame){(uint64_t)*frames});
+
+    struct runtime_frame *last = &chain->items[chain->count - 1];
     last->ends_run = true;
     last->anchor = index == NO_ANCHOR ? 0 : STACK_BOTTOM + index * FRAME_BYTES + 8;
 }
@@ -107,7 +108,7 @@ TEST(a_process_that_is_not_yet_attached_is_placed_by_anchors_alone)
 {
     struct stacks *stacks = create_stacks("aLm");
 
-    free(TAKE(stacks->process->runtime));
+    vector_deinit(&stacks->process->runtimes);
     add_run(stacks, "1", 1);
     assert_mixed(stacks, "a1Lm");
 }
@@ -131,9 +132,10 @@ TEST(any_anchors_keep_every_frame_once_and_in_order)
         interleave(stacks, &mixed);
         vector_for_each(&mixed, frame) {
             if (frame->managed)
-                assert_ptr_equal(frame->managed, &stacks->runtime_frames.items[managed_count++]);
+                assert_ptr_equal(frame->managed,
+                                 &stacks->chains.items[0].frames.items[managed_count++]);
         }
-        assert_int_equal(managed_count, stacks->runtime_frames.count);
+        assert_int_equal(managed_count, stacks_count_runtime_frames(stacks));
         assert_int_equal(mixed.count, managed_count + shown_count);
         stacks_destroy(stacks);
     }

@@ -1,0 +1,79 @@
+#include "daemon/collector/stacks/chain_checks.h"
+
+#include "daemon/collector/stacks/chains.h"
+
+static void add_if_unwalked(struct stacks *stacks, const struct process_runtime *own)
+{
+    vector_for_each(&stacks->chains, chain) {
+        if (chains_find_runtime(stacks, chain) == own)
+            return;
+    }
+    if (chains_is_loaded(stacks, own))
+        vector_push(&stacks->chains, chains_empty(own));
+}
+
+/* A runtime that is only loaded says nothing of the thread, even if it cannot be read. */
+static void keep_those_running(struct stacks *stacks)
+{
+    for (size_t i = stacks->chains.count; i-- > 0;) {
+        struct chain *chain = &stacks->chains.items[i];
+
+        if (chain->frames.count > 0 || chain->status == RUNTIME_AMBIGUOUS)
+            continue;
+        if (chains_is_running(stacks, chain)) {
+            chain->status = chain->status ?: RUNTIME_UNREADABLE;
+        } else {
+            vector_deinit(&chain->frames);
+            vector_remove(&stacks->chains, i, 1);
+        }
+    }
+}
+
+/* With no anchor and no loop, nothing tells where a run lies among another chain's. */
+static void cut_unplaced_runs(const struct stacks *stacks, struct chain *chain)
+{
+    vector_for_each(&chain->frames, frame) {
+        if (frame->anchor)
+            return;
+    }
+
+    size_t kept = 0;
+    for (size_t loops = chains_count_loops(stacks, chain); loops > 0 && kept < chain->frames.count;)
+        loops -= chain->frames.items[kept++].ends_run != 0;
+    if (kept < chain->frames.count)
+        chain->status = chain->status ?: RUNTIME_UNREADABLE;
+    chain->frames.count = kept;
+}
+
+static void reconcile(struct stacks *stacks)
+{
+    keep_those_running(stacks);
+    vector_for_each(&stacks->chains, chain) {
+        if (chain->frames.count < stacks_count_runtime_frames(stacks))
+            cut_unplaced_runs(stacks, chain);
+    }
+}
+
+void chain_checks_apply(struct stacks *stacks)
+{
+    enum loss_reason loss = stacks->loss;
+
+    vector_for_each(&stacks->process->runtimes, own)
+        add_if_unwalked(stacks, own);
+
+    vector_for_each(&stacks->chains, chain) {
+        const struct runtime *runtime = runtimes[chain->runtime];
+        struct runtime_stacks view = chains_view(stacks, chain);
+
+        if (view.attachment)
+            chain->status = runtime->check(&view);
+        if (chain->status == RUNTIME_AMBIGUOUS) {
+            chain->frames.count = 0;
+            loss = runtime->losses.ambiguous;
+        }
+    }
+
+    stacks->loss = loss;
+    if (stacks->chains.count > 1)
+        reconcile(stacks);
+}
