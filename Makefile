@@ -20,11 +20,12 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wstrict-pr
 	-Wmissing-prototypes -Wvla -Wno-missing-field-initializers
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -isystem build/generated
 HARDENING := -fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
-BPF_FLAGS := -target bpf -mcpu=v3 -ffreestanding -I. $(ARCH_BPF_FLAGS)
 
 files_under = $(sort $(shell find $(1) -name '$(2)'))
 LIBRARY_SOURCES := $(filter-out lib/arch/%,$(call files_under,lib,*.c)) \
 	$(call files_under,lib/arch/$(ARCH),*.c)
+BPF_PARTS := $(call files_under,daemon/collector/sources lib/runtime,*.bpf.h)
+BPF_FLAGS := -target bpf -mcpu=v3 -ffreestanding -I. $(ARCH_BPF_FLAGS) $(BPF_PARTS:%=-include %)
 PAGE_ASSETS := $(wildcard lib/format/page/assets/*)
 SCHEMAS := $(basename $(call files_under,lib,*.proto))
 SCHEMA_OBJECTS := $(SCHEMAS:%=build/objects/%.pb-c.o)
@@ -97,7 +98,7 @@ build/generated/%.pb-c.h: %.proto | check-packages
 	$(call show,PROTOC)
 	$(Q)protoc-c --c_out=build/generated $<
 
-build/objects/%.bpf.o: %.bpf.c | check-packages
+build/objects/%.bpf.o: %.bpf.c $(BPF_PARTS) | check-packages
 	$(call show,BPF)
 	$(Q)$(CLANG) $(BPF_FLAGS) -O2 -g -Wall -MD -MP -c -o $@ $<
 

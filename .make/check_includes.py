@@ -10,7 +10,7 @@ TABLE = Path(".make/includes")
 ROOTS = "bpf", "cmd", "daemon", "lib", "shim"
 INCLUDE = re.compile(r'^#include "([^"]+)"', re.MULTILINE)
 GENERATED = ".pb-c.h", ".skel.h"
-# A runtime's words for the model. They are lists with no code, so they make no folder depend on it.
+# The table of runtimes. It is a list with no code, so it makes no folder depend on another.
 TERMS = "terms.h"
 
 Graph = dict[Path, set[Path]]
@@ -40,7 +40,7 @@ def find_faults() -> Iterator[str]:
     folders: Graph = defaultdict(set)
 
     for source in sorted(path for root in ROOTS for path in Path(root).rglob("*.[ch]")):
-        allowed = table.get(str(source.parent))
+        allowed = table.get(str(source.parent), table.get(f"{source.parent.parent}/*"))
         if allowed is None:
             yield f"{source.parent} has no row in {TABLE}"
             continue

@@ -1,7 +1,9 @@
-/* The programs that sample. They share one object because they share its maps. */
+/*
+ * The programs that sample. They share one object because they share its maps. The Makefile adds
+ * each *.bpf.h in the folder of a source or a runtime.
+ */
 #include "bpf/capture/mappings.h"
 #include "bpf/probes/probes.h"
-#include "bpf/runtime/python.h"
 #include "bpf/sampling/events.h"
 #include "bpf/sampling/gpu.h"
 #include "bpf/sampling/kernel_names.h"

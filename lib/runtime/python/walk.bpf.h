@@ -1,7 +1,7 @@
 /* Runs the Python walker over the current thread. */
 #pragma once
 
-#include "bpf/runtime/python_code.h"
+#include "lib/runtime/python/code.bpf.h"
 #include "bpf/threads.h"
 #include "lib/runtime/python/walker.h"
 
