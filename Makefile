@@ -106,7 +106,7 @@ build/objects/%.bpf.o: %.bpf.c $(BPF_PARTS) | check-packages
 build/generated/bpf/%.skel.h: build/objects/bpf/programs/%.bpf.o
 	$(call show,SKELETON)
 	$(Q)$(BPFTOOL) gen object $(<:.bpf.o=.linked.o) $<
-	$(Q)$(BPFTOOL) gen skeleton $(<:.bpf.o=.linked.o) name $*_bpf > $@
+	$(Q){ echo '#include "bpf/abi.h"'; $(BPFTOOL) gen skeleton $(<:.bpf.o=.linked.o) name $*_bpf; } > $@
 
 include .make/tests.mk
 include .make/soak.mk

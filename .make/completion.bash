@@ -28,7 +28,7 @@ _smolder() {
     if [[ $current == -* ]]; then
         words="--help $("${command[@]}" --help 2>/dev/null | sed -nE 's/^ +(-., )?(--[a-z-]+).*/\2/p')"
     elif [[ $previous == --type || $previous == -t ]]; then
-        words='cpu offcpu wall wakeup gpu gpu_idle'
+        words=$("${command[@]}" --help 2>/dev/null | sed -nE '/ --type LIST/{s/.* LIST//; s/ \(.*//; s/,( or)?//gp}')
     elif [[ $previous == --format ]]; then
         words=$("${command[@]}" --help 2>/dev/null | sed -nE 's/, whatever.*//; s/,| or / /g; s/^ +--format FORMAT//p')
     elif [[ $previous == --sort && ${command[2]:-} == spans ]]; then

@@ -57,19 +57,22 @@ enum target_kind {
     TARGET_CGROUP,
 };
 
+/* A stream that captures nothing takes no number, and its name is not to be used. */
+#define CAPTURE_ENUMERATOR(ID, type, unit, source, captures, ...) \
+    CAPTURE_##ID, CAPTURE_LAST_TO_##ID = CAPTURE_##ID - !(captures),
+
 /*
  * One capture can interrupt another on its CPU, so each context has its own scratch space. The
  * kernel never lets two programs of one context overlap. Those of probes come after these.
  */
 enum capture_context {
-    /* The timer and other perf events. */
-    CAPTURE_EVENT,
-    /* From a task's switch-in until it has resumed. */
-    CAPTURE_WAIT,
-    CAPTURE_WAKER,
-    CAPTURE_ITERATOR,
+    STREAMS(CAPTURE_ENUMERATOR) CAPTURE_ITERATOR,
     CAPTURE_CONTEXT_COUNT,
+    /* Other perf events share the timer's. */
+    CAPTURE_EVENT = CAPTURE_CPU,
 };
+
+_Static_assert(CAPTURE_EVENT == 0, "it may be the only one with scratch space");
 
 #define SOURCE_ENUMERATOR(ID, ...) SOURCE_##ID,
 

@@ -36,7 +36,7 @@ static __always_inline bool list_runtimes(const struct sample_record *record, ui
     return true;
 }
 
-#define WALK_IF_OWN(ID, prefix, X) \
+#define WALK_IF_OWN(X, ID, prefix, ...) \
     if (process->runtime == RUNTIME_##ID) \
         walk_##prefix##_stack(thread, process, space, chain);
 

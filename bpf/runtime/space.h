@@ -49,7 +49,7 @@ struct runtime_thread {
 };
 
 /* Each runtime's folder defines one. It adds frames, and sets the chain's count and status. */
-#define WALKER_DECLARATION(ID, prefix, X) \
+#define WALKER_DECLARATION(X, ID, prefix, ...) \
     static __always_inline void walk_##prefix##_stack( \
         const struct runtime_thread *thread, const struct runtime_process *process, \
         struct runtime_space *space, struct runtime_chain *chain);

@@ -1,12 +1,7 @@
 /* The output formats. A writer appends a report on a named profile. Any thread may call one. */
 #pragma once
 
-#include "lib/format/page/page.h"
-#include "lib/format/page/svg.h"
-#include "lib/format/pprof/pprof.h"
 #include "lib/format/text/folded.h"
-#include "lib/format/text/speedscope.h"
-#include "lib/format/text/table.h"
 
 struct format {
     const char *name;
@@ -31,6 +26,10 @@ struct format {
          folded_estimate_size) \
     NEXT("json", ".json", "application/json", format_write_speedscope) \
     LAST("text", ".txt", "text/plain; charset=utf-8", format_write_text)
+
+#define WRITER_DECLARATION(name, extensions, content_type, writer, ...) \
+    void writer(const struct report *report, struct buffer *output);
+FORMATS(WRITER_DECLARATION, WRITER_DECLARATION, WRITER_DECLARATION)
 
 #define FIRST_NAME(name, ...) name
 #define NEXT_NAME(name, ...) ", " name

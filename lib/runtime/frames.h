@@ -13,7 +13,7 @@
 #define RUNTIME_POSITION_UNKNOWN INT32_MAX
 #define RUNTIME_DETAIL_WORDS 24
 
-#define RUNTIME_ENUMERATOR(ID, prefix, X) RUNTIME_##ID,
+#define RUNTIME_ENUMERATOR(X, ID, prefix, ...) RUNTIME_##ID,
 
 enum runtime_id {
     RUNTIME_NONE,

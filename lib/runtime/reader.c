@@ -1,6 +1,6 @@
 #include "lib/runtime/reader.h"
 
-#define ENTRY(ID, prefix, X) [RUNTIME_##ID] = &prefix##_reader,
+#define ENTRY(X, ID, prefix, ...) [RUNTIME_##ID] = &prefix##_reader,
 
 static const struct runtime_reader *const readers[RUNTIME_COUNT] = {RUNTIMES(ENTRY, )};
 

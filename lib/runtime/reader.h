@@ -27,7 +27,7 @@ struct runtime_reader {
     const char *const *hidden_names;
 };
 
-#define READER_DECLARATION(ID, prefix, X) extern const struct runtime_reader prefix##_reader;
+#define READER_DECLARATION(X, ID, prefix, ...) extern const struct runtime_reader prefix##_reader;
 RUNTIMES(READER_DECLARATION, )
 
 struct runtime_facts runtime_recognise(const struct unwind_source *source);

@@ -72,23 +72,24 @@ struct runtime_stopped_walk {
     struct buffer functions;
 };
 
-/* Every member must be set. */
-struct runtime {
-    /* For messages, as in "Python" and "CPython 3.8 to 3.15". */
+/* What follows from its row in terms.h. */
+struct runtime_words {
     const char *language;
-    const char *supported_versions;
     const char *module;
     /* It begins with NAME_UNKNOWN_FUNCTION_PREFIX. */
     const char *unknown_function;
+
+    enum loss_reason too_deep, cut_short, ambiguous;
+    /* Incidents: a version that cannot be walked, frames that are missing, and a name that is. */
+    enum loss_reason unknown_version, unreadable, unnamed;
+};
+
+/* Every member must be set. */
+struct runtime {
+    /* For messages, as in "CPython 3.8 to 3.15". */
+    const char *supported_versions;
     /* A file whose name begins with this is worth reading before any frame leads into it. */
     const char *library_prefix;
-
-    struct {
-        enum loss_reason too_deep, cut_short, ambiguous;
-        /* Incidents: a version that cannot be walked, frames that are missing, and a name that is.
-         */
-        enum loss_reason unknown_version, unreadable, unnamed;
-    } losses;
 
     /* Fills in the `detail` that its walkers need. */
     void (*attach)(const struct runtime_attachment *attachment, struct runtime_process *process);
@@ -99,11 +100,12 @@ struct runtime {
     enum runtime_status (*check)(const struct runtime_stacks *stacks);
 };
 
-#define RUNTIME_DECLARATION(ID, prefix, X) extern const struct runtime prefix##_runtime;
+#define RUNTIME_DECLARATION(X, ID, prefix, ...) extern const struct runtime prefix##_runtime;
 RUNTIMES(RUNTIME_DECLARATION, )
 
 /* NULL for RUNTIME_NONE. */
 extern const struct runtime *const runtimes[RUNTIME_COUNT];
+extern const struct runtime_words runtime_words[RUNTIME_COUNT];
 
 /* The mapping of a native frame, or NULL. */
 static inline const struct mapping *runtime_stacks_mapping(const struct runtime_stacks *stacks,

@@ -1,24 +1,32 @@
 /*
- * What profiles call each runtime's frames and losses. A terms.h holds only lists and no code, so
- * the model can include it without depending on any runtime.
+ * The table of runtimes, and what profiles call their frames and losses. It holds no code, so the
+ * model can include it without depending on any runtime.
  */
 #pragma once
 
-#include "lib/runtime/python/terms.h"
-
-/* Every runtime: its ID, and the prefix of its `_runtime` and `_reader` (runtime.h, reader.h). */
-#define RUNTIMES(ROW, X) ROW(PYTHON, python, X)
-
 /*
- * X(ID, name, module, marker, files): the runtime's name for --frames, the module of its frames,
- * the marker for a stack that has none, and an extended fnmatch pattern for its program and
- * library.
+ * ROW(X, ID, prefix, name, language, files). `prefix` begins the names of its `_runtime`, `_reader`
+ * and BPF walker. `name` is its value of --frames, `language` is for messages and markers, and
+ * `files` is an extended fnmatch pattern for its program and library.
  */
+#define RUNTIMES(ROW, X) ROW(X, PYTHON, python, "python", "Python", "?(lib)python[0-9]*")
+
+#define RUNTIME_MODULE(name) "[" name "]"
+
+/* X(ID, name, module, marker, files). The marker is for a stack with none of its frames. */
 #define RUNTIME_TERMS(X) RUNTIMES(RUNTIME_OWN_TERMS, X)
-#define RUNTIME_OWN_TERMS(ID, prefix, X) ID##_TERMS(X)
+#define RUNTIME_OWN_TERMS(X, ID, prefix, name, language, files) \
+    X(ID, name, RUNTIME_MODULE(name), "[no " language " frames]", files)
 
 /* Rows for lib/profile/loss.h. The first list's reasons leave out some of the runtime's frames. */
 #define RUNTIME_CHAIN_LOSSES(X) RUNTIMES(RUNTIME_OWN_CHAIN_LOSSES, X)
-#define RUNTIME_OWN_CHAIN_LOSSES(ID, prefix, X) ID##_CHAIN_LOSSES(X)
+#define RUNTIME_OWN_CHAIN_LOSSES(X, ID, prefix, name, language, files) \
+    X(ID##_TOO_DEEP, TRUNCATED, language " stack too deep") \
+    X(ID##_CUT_SHORT, TRUNCATED, "unreadable " language " frame")
+
 #define RUNTIME_OTHER_LOSSES(X) RUNTIMES(RUNTIME_OWN_OTHER_LOSSES, X)
-#define RUNTIME_OWN_OTHER_LOSSES(ID, prefix, X) ID##_OTHER_LOSSES(X)
+#define RUNTIME_OWN_OTHER_LOSSES(X, ID, prefix, name, language, files) \
+    X(ID##_AMBIGUOUS, TRUNCATED, "ambiguous " language " thread") \
+    X(ID##_UNKNOWN, INCIDENT, "unknown " language " version") \
+    X(ID##_UNREADABLE, INCIDENT, language " stack not read") \
+    X(ID##_UNNAMED, INCIDENT, language " name not read")

@@ -23,7 +23,7 @@
 #define BACKLOG_SLICES 10
 #define BACKLOG_ENTRIES (ENTRY_BUDGET / 4 * 3)
 
-#define NAME_IF_MEASURED(ID, type, unit, follows_rate, ...) \
+#define NAME_IF_MEASURED(ID, type, unit, source, captures, follows_rate, ...) \
     if (measures & MEASURE_##ID) \
         streams[SOURCE_##ID] = (struct slice_stream){type, unit, 0, follows_rate};
 

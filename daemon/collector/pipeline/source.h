@@ -1,7 +1,7 @@
 /*
- * What a source of samples is to the collector. Each has an entry in sources/sources.c, which calls
- * its functions with its own state, zeroed at first. Any but `configure` may be NULL. Main thread
- * only.
+ * What a source of samples is to the collector. lib/profile/streams.h names each, and
+ * sources/sources.c calls its functions with its own state, zeroed at first. Any but `configure`
+ * may be NULL. Main thread only.
  */
 #pragma once
 

@@ -1,8 +1,8 @@
-#include "daemon/collector/sources/cpu.h"
-
+/* CPU time, from a timer on each CPU. */
 #include <sys/ioctl.h>
 
 #include "bpf/sampler.skel.h"
+#include "daemon/collector/pipeline/source.h"
 #include "lib/profile/derived/types.h"
 
 /* For each CPU, the threads whose brief turns the timer follows. It forgets the least sampled. */

@@ -2,17 +2,22 @@
 
 #include "daemon/collector/pipeline/slice_events.h"
 #include "daemon/collector/pipeline/totals.h"
-#include "daemon/collector/sources/cpu.h"
 #include "daemon/collector/sources/events/counts.h"
 #include "daemon/collector/sources/events/events.h"
-#include "daemon/collector/sources/gpu/gpu.h"
 #include "daemon/collector/sources/probes/probes.h"
 #include "daemon/collector/sources/timeline.h"
-#include "daemon/collector/sources/waits/waits.h"
 
+#define DECLARATION(ID, type, unit, name, ...) extern const struct source name;
+#define ENTRY(ID, type, unit, name, ...) &(name),
+
+STREAMS(DECLARATION)
+
+/* A source is listed once for each of its streams. Those named here fill none of STREAMS. */
 static const struct source *const all_sources[] = {
-    &cpu_source, &events_source, &counts_source,   &waits_source,
-    &gpu_source, &probes_source, &timeline_source,
+    &events_source,
+    &counts_source,
+    STREAMS(ENTRY) & probes_source,
+    &timeline_source,
 };
 
 /* Those that have a function. */
@@ -20,10 +25,22 @@ static const struct source *const all_sources[] = {
     vector_for_each(sources, one) \
         if ((one)->source->function)
 
+static bool is_listed_before(size_t index)
+{
+    size_t first = 0;
+
+    while (all_sources[first] != all_sources[index])
+        first++;
+    return first < index;
+}
+
 int sources_configure(struct sources *sources, const struct source_parts *parts)
 {
     sources->parts = parts;
     for (size_t i = 0; i < ARRAY_SIZE(all_sources); i++) {
+        if (is_listed_before(i))
+            continue;
+
         struct running_source one = {all_sources[i], memory_zeroed(1, all_sources[i]->state_size)};
         int result = one.source->configure(one.state, parts);
 

@@ -24,7 +24,6 @@ bool attachments_is_likely(const struct process *process, const struct mapping *
 static size_t list(struct attachments *attachments, const char *path,
                    const struct runtime_facts *facts)
 {
-    const struct runtime *runtime = runtimes[facts->runtime];
     struct interpreter added = {.status.is_walked = facts->is_walkable != 0};
 
     snprintf(added.status.path, sizeof(added.status.path), "%s", path);
@@ -40,7 +39,8 @@ static size_t list(struct attachments *attachments, const char *path,
     if (!facts->is_walkable)
         log_message(
             "%s is %s %s, which smolder cannot walk, so it shows native frames; %s are supported",
-            path, runtime->language, added.status.version, runtime->supported_versions);
+            path, runtime_words[facts->runtime].language, added.status.version,
+            runtimes[facts->runtime]->supported_versions);
     vector_push(&attachments->interpreters, added);
     return attachments->interpreters.count;
 }
@@ -156,13 +156,13 @@ void attachments_notice(struct attachments *attachments, struct stacks *stacks,
 static void review(struct attachments *attachments, const struct stacks *stacks,
                    const struct chain *chain)
 {
-    const struct runtime *runtime = runtimes[chain->runtime];
+    const struct runtime_words *words = &runtime_words[chain->runtime];
     struct process_runtime *own = chains_find_runtime(stacks, chain);
     if (!own || chain->status == RUNTIME_AMBIGUOUS)
         return;
 
     if (!own->attachment.facts.is_walkable) {
-        attachments->incidents->counts[runtime->losses.unknown_version]++;
+        attachments->incidents->counts[words->unknown_version]++;
         return;
     }
     if (chain->frames.count > 0) {
@@ -173,7 +173,7 @@ static void review(struct attachments *attachments, const struct stacks *stacks,
         return;
 
     /* A process's first sample, or one that catches a frame half made, is not worth a message. */
-    attachments->incidents->counts[runtime->losses.unreadable]++;
+    attachments->incidents->counts[words->unreadable]++;
     own->failure_streak += chain->was_walked && chain->status != RUNTIME_TOO_DEEP;
     struct interpreter *interpreter =
         own->place ? &attachments->interpreters.items[own->place - 1] : NULL;
@@ -184,7 +184,7 @@ static void review(struct attachments *attachments, const struct stacks *stacks,
     interpreter->has_reported_failure = true;
     log_message("cannot read the %s frames of process %u (%s), so it shows native frames; "
                 "its memory may be swapped out, or its build unusual",
-                runtime->language, stacks->record.task.pid, interpreter->status.path);
+                words->language, stacks->record.task.pid, interpreter->status.path);
 }
 
 void attachments_check(struct attachments *attachments, struct stacks *stacks)
@@ -199,6 +199,6 @@ void attachments_check(struct attachments *attachments, struct stacks *stacks)
 
     if (crowded) {
         vector_push(&stacks->chains, (struct chain){crowded, .status = RUNTIME_UNREADABLE});
-        attachments->incidents->counts[runtimes[crowded]->losses.unreadable] += is_counted;
+        attachments->incidents->counts[runtime_words[crowded].unreadable] += is_counted;
     }
 }

@@ -62,14 +62,13 @@ void chain_checks_apply(struct stacks *stacks)
         add_if_unwalked(stacks, own);
 
     vector_for_each(&stacks->chains, chain) {
-        const struct runtime *runtime = runtimes[chain->runtime];
         struct runtime_stacks view = chains_view(stacks, chain);
 
         if (view.attachment)
-            chain->status = runtime->check(&view);
+            chain->status = runtimes[chain->runtime]->check(&view);
         if (chain->status == RUNTIME_AMBIGUOUS) {
             chain->frames.count = 0;
-            loss = runtime->losses.ambiguous;
+            loss = runtime_words[chain->runtime].ambiguous;
         }
     }
 

@@ -235,14 +235,15 @@ bool functions_is_decoded(const struct functions *functions, uint64_t *awaited)
     return functions->decoded_count >= *awaited;
 }
 
-static uint32_t add_frame(const struct runtime *runtime, struct profile *profile,
+static uint32_t add_frame(enum runtime_id runtime, struct profile *profile,
                           struct profile_symbol symbol)
 {
-    struct profile_module module = {.path = profile_add_string(profile, runtime->module)};
+    const struct runtime_words *words = &runtime_words[runtime];
+    struct profile_module module = {.path = profile_add_string(profile, words->module)};
 
     if (!symbol.name) {
-        symbol.name = profile_add_string(profile, runtime->unknown_function);
-        profile->incidents[runtime->losses.unnamed]++;
+        symbol.name = profile_add_string(profile, words->unknown_function);
+        profile->incidents[words->unnamed]++;
     }
     return profile_add_frame(profile,
                              (struct profile_frame){.kind = FRAME_MANAGED,
@@ -250,7 +251,7 @@ static uint32_t add_frame(const struct runtime *runtime, struct profile *profile
                                                     .symbol = profile_add_symbol(profile, symbol)});
 }
 
-uint32_t functions_add_frame(struct functions *functions, const struct runtime *runtime,
+uint32_t functions_add_frame(struct functions *functions, enum runtime_id runtime,
                              const struct runtime_frame *frame, uint64_t time,
                              struct profile *profile)
 {

@@ -60,7 +60,7 @@ bool functions_is_decoded(const struct functions *functions, uint64_t *awaited);
 bool functions_is_over_share(const struct functions *functions, uint64_t tenant);
 
 /* Returns the frame in the profile, or 0 for one that is not to be shown. */
-uint32_t functions_add_frame(struct functions *functions, const struct runtime *runtime,
+uint32_t functions_add_frame(struct functions *functions, enum runtime_id runtime,
                              const struct runtime_frame *frame, uint64_t time,
                              struct profile *profile);
 

@@ -4,7 +4,7 @@
 
 /* How far one chain has been placed. */
 struct merge {
-    const struct runtime *runtime;
+    enum runtime_id runtime;
     struct runtime_stacks view;
     uint8_t *roles;
     /* The first and the last frame of the next run. The last is NULL if none is left. */
@@ -61,7 +61,7 @@ static size_t count_idle_loops(const struct stacks *stacks, const struct chain *
 
 static struct merge begin_merge(const struct stacks *stacks, const struct chain *chain)
 {
-    struct merge merge = {runtimes[chain->runtime], chains_view(stacks, chain),
+    struct merge merge = {chain->runtime, chains_view(stacks, chain),
                           chains_find_roles(stacks, chain), chain->frames.items};
 
     merge.idle_loops = count_idle_loops(stacks, chain, merge.view.is_whole);

@@ -7,7 +7,7 @@
 struct mixed_frame {
     const struct unwind_frame *native;
     const struct runtime_frame *managed;
-    const struct runtime *runtime;
+    enum runtime_id runtime;
 };
 
 struct mixed_stack {

@@ -165,11 +165,10 @@ enum loss_reason stacks_loss(const struct stacks *stacks)
 {
     /* These come first, since they also hold when only the runtimes' frames are shown. */
     vector_for_each(&stacks->chains, chain) {
-        const struct runtime *runtime = runtimes[chain->runtime];
+        const struct runtime_words *words = &runtime_words[chain->runtime];
 
         if (chain->status != RUNTIME_COMPLETE && stacks_count_runtime_frames(stacks) > 0)
-            return chain->status == RUNTIME_TOO_DEEP ? runtime->losses.too_deep
-                                                     : runtime->losses.cut_short;
+            return chain->status == RUNTIME_TOO_DEEP ? words->too_deep : words->cut_short;
     }
     return stacks_native_loss(stacks);
 }

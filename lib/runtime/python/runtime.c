@@ -21,20 +21,8 @@ static void attach(const struct runtime_attachment *attachment, struct runtime_p
 }
 
 const struct runtime python_runtime = {
-    .language = "Python",
     .supported_versions = "CPython 3.8 to 3.15",
-    .module = PROFILE_PYTHON_MODULE,
-    .unknown_function = "[unknown Python function]",
     .library_prefix = "libpython",
-    .losses =
-        {
-            .too_deep = LOSS_PYTHON_TOO_DEEP,
-            .cut_short = LOSS_PYTHON_CUT_SHORT,
-            .ambiguous = LOSS_PYTHON_AMBIGUOUS,
-            .unknown_version = LOSS_PYTHON_UNKNOWN,
-            .unreadable = LOSS_PYTHON_UNREADABLE,
-            .unnamed = LOSS_PYTHON_UNNAMED,
-        },
     .attach = attach,
     .walk_stopped = python_walk_stopped,
     .find_roles = eval_frames_find_roles,

@@ -1,7 +1,7 @@
-#include "daemon/collector/sources/waits/waits.h"
-
+/* Time off the CPU, and what ended each wait. */
 #include "bpf/sampler.skel.h"
 #include "daemon/collector/kernel/sampler.h"
+#include "daemon/collector/pipeline/source.h"
 #include "daemon/collector/sources/waits/amounts.h"
 #include "daemon/collector/sources/waits/blocked.h"
 #include "daemon/collector/sources/waits/doorbell.h"

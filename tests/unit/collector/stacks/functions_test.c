@@ -104,7 +104,7 @@ static void assert_named(struct bench *bench, uint64_t key, int32_t position, co
 {
     struct profile *profile = bench->profile;
     uint32_t frame =
-        functions_add_frame(&bench->functions, runtimes[RUNTIME_PYTHON],
+        functions_add_frame(&bench->functions, RUNTIME_PYTHON,
                             &(struct runtime_frame){key, .position = position}, SECOND, profile);
     const struct profile_symbol *symbol =
         &profile->symbols.items[profile->frames.items[frame].symbol];
