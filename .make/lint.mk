@@ -3,7 +3,8 @@
 SOURCE_DIRECTORIES := bpf cmd daemon lib shim tests
 C_FILES := $(shell find $(SOURCE_DIRECTORIES) -name '*.c' -o -name '*.h' -o -name '*.cc' -o -name '*.cu')
 BPF_SOURCES := $(filter %.bpf.c,$(C_FILES))
-HOST_SOURCES := $(filter-out $(BPF_SOURCES),$(filter %.c,$(C_FILES)))
+# What is in tests/extending compiles only with its rows, so make test-extending lints it.
+HOST_SOURCES := $(filter-out $(BPF_SOURCES) tests/extending/%,$(filter %.c,$(C_FILES)))
 PAGE_SCRIPTS := $(filter %.js,$(PAGE_ASSETS))
 SHELL_SCRIPTS := .ci/run .make/packages .make/gpu-check-bundle $(wildcard tests/vm/*.sh)
 SHELL_SCRIPTS += .make/install .make/deb .make/manuals .make/completion.bash systemd/debian/postrm

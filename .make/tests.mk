@@ -19,13 +19,13 @@ SIDE_VM_TESTS := tests/vm/test_probes.py tests/vm/test_types.py
 
 BENCHMARKS ?= $(basename $(notdir $(wildcard tests/bench/*.py)))
 
-.PHONY: bench test test-browser test-vm test-pytorch test-pythons test-runtimes test-tenants test-viewers test-programs
+.PHONY: bench test test-browser test-extending test-vm test-pytorch test-pythons test-runtimes test-tenants test-viewers test-programs
 test-programs: all $(UNIT_TESTS) $(PREBUILT_WORKLOADS)
 
 test:
 	@.make/packages install build test
 	+@$(BUILD) test-programs
-	@$(PYTHON) -B tests/run.py $(UNIT_TESTS) -- tests/e2e --ignore tests/e2e/pytorch \
+	@$(PYTHON) -B tests/run.py $(UNIT_TESTS) -- tests/e2e --ignore tests/e2e/extending --ignore tests/e2e/pytorch \
 		--ignore tests/e2e/browser --ignore tests/e2e/runtimes --ignore tests/e2e/tenants --ignore tests/e2e/viewers \
 		$(SIDE_TESTS:%=--ignore %) $(PYTEST_ARGS) \
 		-- $(SIDE_TESTS) --ignore tests/e2e/gpu/test_lifecycle.py $(PYTEST_ARGS)
@@ -34,6 +34,11 @@ test-browser:
 	@.make/packages install build browser
 	+@$(BUILD) all
 	@$(PYTHON) -B tests/run.py -- tests/e2e/browser $(PYTEST_ARGS)
+
+test-extending:
+	@.make/packages install build test lint
+	+@$(BUILD) all
+	@$(PYTHON) -B tests/run.py -- tests/e2e/extending $(PYTEST_ARGS)
 
 test-pythons:
 	@.make/packages install build test

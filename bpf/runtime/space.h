@@ -17,7 +17,6 @@ struct {
     __type(value, uint8_t);
 } sent_functions SEC(".maps");
 
-/* A walker may look a struct of its own up in the map, if that spans only the first two. */
 struct runtime_space {
     struct runtime_frame frames[RUNTIME_FRAME_LIMIT];
     /* It holds whatever the last walker left. */
@@ -28,6 +27,12 @@ struct runtime_space {
     struct runtime_list list;
     struct runtime_chain chains[RUNTIME_ATTACHMENT_LIMIT];
 };
+
+/* A walker may treat the space as a struct of its own, if that passes this. */
+#define ASSERT_FITS_RUNTIME_SPACE(walk) \
+    _Static_assert(__builtin_offsetof(walk, frames) == 0 && \
+                       sizeof(walk) <= __builtin_offsetof(struct runtime_space, tenant), \
+                   "it begins with the frames, and ends within the state")
 
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);

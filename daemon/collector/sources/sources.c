@@ -8,15 +8,15 @@
 #include "daemon/collector/sources/timeline.h"
 
 #define DECLARATION(ID, type, unit, name, ...) extern const struct source name;
-#define ENTRY(ID, type, unit, name, ...) &(name),
+#define ENTRY(ID, type, unit, name, ...) , &(name)
 
 STREAMS(DECLARATION)
 
 /* A source is listed once for each of its streams. Those named here fill none of STREAMS. */
 static const struct source *const all_sources[] = {
     &events_source,
-    &counts_source,
-    STREAMS(ENTRY) & probes_source,
+    &counts_source STREAMS(ENTRY),
+    &probes_source,
     &timeline_source,
 };
 

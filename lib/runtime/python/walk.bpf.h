@@ -1,8 +1,8 @@
 /* Runs the Python walker over the current thread. */
 #pragma once
 
-#include "lib/runtime/python/code.bpf.h"
 #include "bpf/threads.h"
+#include "lib/runtime/python/code.bpf.h"
 #include "lib/runtime/python/walker.h"
 
 #define LAST_STATE_LIMIT 4096
@@ -100,8 +100,7 @@ static long walk_python_frame(uint32_t iteration, struct python_loop *loop)
     return !step_python_walk(loop->context);
 }
 
-_Static_assert(sizeof(struct python_walk) <= __builtin_offsetof(struct runtime_space, tenant),
-               "it spans only the frames and the state");
+ASSERT_FITS_RUNTIME_SPACE(struct python_walk);
 
 static __always_inline void walk_python_stack(const struct runtime_thread *thread,
                                               const struct runtime_process *process,

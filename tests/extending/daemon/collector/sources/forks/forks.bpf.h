@@ -1,0 +1,14 @@
+/* Takes the stack of a thread that starts a process or a thread. */
+#pragma once
+
+#include "bpf/capture/capture.h"
+
+SEC("tp_btf/sched_process_fork")
+int BPF_PROG(sample_fork)
+{
+    uint32_t pid = current_target_pid();
+
+    if (pid && capture_begin(CAPTURE_FORKS, bpf_get_current_task_btf(), pid, SOURCE_FORKS, 1))
+        capture_finish(CAPTURE_FORKS);
+    return 0;
+}
