@@ -3,6 +3,7 @@
  * mutation gets past the checksum. What is read must survive being stored again.
  */
 #include "lib/format/format.h"
+#include "lib/format/pprof/pprof.h"
 #include "lib/history/encoding.h"
 #include "lib/profile/builder.h"
 #include "lib/profile/shares/shares.h"

@@ -1,4 +1,5 @@
 /* Any writer's pprof, plain or compressed, and then each output of what was read. */
+#include "lib/format/pprof/pprof.h"
 #include "lib/format/common/limits.h"
 #include "lib/format/encoding/gzip.h"
 #include "lib/format/encoding/zstandard.h"

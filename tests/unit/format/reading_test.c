@@ -1,5 +1,6 @@
 #include "lib/format/format.h"
 #include "lib/format/input.h"
+#include "lib/format/pprof/pprof.h"
 #include "lib/format/pprof/reader.h"
 #include "lib/profile/derived/fuse.h"
 #include "lib/profile/derived/merge.h"
