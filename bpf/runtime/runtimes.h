@@ -3,6 +3,9 @@
 
 #include "bpf/runtime/space.h"
 
+/* For each runtime that has yet to be walked, since it may be the one that has the leaf. */
+#define RESERVED_FRAMES 128
+
 /* By lineage, so that a forked child is known before the collector has heard of it. */
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -40,6 +43,16 @@ static __always_inline bool list_runtimes(const struct sample_record *record, ui
     if (process->runtime == RUNTIME_##ID) \
         walk_##prefix##_stack(thread, process, space, chain);
 
+static __always_inline uint32_t count_runtimes_after(const struct runtime_space *space,
+                                                     uint64_t index)
+{
+    uint32_t count = 0;
+
+    for (uint64_t i = 1; i < RUNTIME_ATTACHMENT_LIMIT; i++)
+        count += i > index && space->list.marks[i];
+    return count;
+}
+
 /* Adds the chain of the runtime at an index in the list. Returns whether another follows. */
 static __always_inline bool walk_runtime(struct sample_record *record,
                                          const struct runtime_thread *thread, uint64_t index)
@@ -51,17 +64,21 @@ static __always_inline bool walk_runtime(struct sample_record *record,
 
     struct runtime_process_key key = {record->lineage, space->list.marks[index]};
     const struct runtime_process *process = bpf_map_lookup_elem(&runtime_processes, &key);
-    if (process) {
-        struct runtime_chain *chain =
-            &space->chains[at_most(record->chain_count++, RUNTIME_ATTACHMENT_LIMIT - 1)];
+    if (!process)
+        return count_runtimes_after(space, index) > 0;
 
-        *chain = (struct runtime_chain){key.mark, 0, process->runtime, RUNTIME_TOO_DEEP};
-        space->tenant = process->tenant;
-        if (thread->first < RUNTIME_FRAME_LIMIT) {
-            RUNTIMES(WALK_IF_OWN, )
-        }
-        record->runtime_frame_count += chain->frame_count;
+    struct runtime_chain *chain =
+        &space->chains[at_most(record->chain_count++, RUNTIME_ATTACHMENT_LIMIT - 1)];
+    *chain = (struct runtime_chain){key.mark, .runtime = process->runtime};
+    space->tenant = process->tenant;
+    RUNTIMES(WALK_IF_OWN, )
+
+    uint32_t later = count_runtimes_after(space, index);
+    uint32_t room = RUNTIME_FRAME_LIMIT - later * RESERVED_FRAMES - thread->first;
+    if (chain->frame_count > room) {
+        chain->frame_count = room;
+        chain->status = RUNTIME_TOO_DEEP;
     }
-    return index + 1 < RUNTIME_ATTACHMENT_LIMIT &&
-           space->list.marks[at_most(index + 1, RUNTIME_ATTACHMENT_LIMIT - 1)];
+    record->runtime_frame_count += chain->frame_count;
+    return later > 0;
 }

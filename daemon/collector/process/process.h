@@ -29,8 +29,9 @@ struct process_runtime {
     struct runtime_attachment attachment;
     /* As in struct runtime_process. */
     uint64_t mark;
-    /* The handle of its file, and an address in that file's mapping. */
+    /* Its file's handle and inode, and an address in that file's mapping. */
     uint32_t file;
+    uint64_t inode;
     uint64_t address;
     /* The time of the last stacks with a native frame in that file, or 0. */
     uint64_t entered_at;

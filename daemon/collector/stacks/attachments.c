@@ -9,6 +9,9 @@
 
 #define FAILURES_BEFORE_MESSAGE 20
 
+/* In a process with too many, so that those that it has do not keep changing places. */
+#define KEEP_IDLE_RUNTIME SECOND
+
 bool attachments_is_likely(const struct process *process, const struct mapping *mapping)
 {
     const char *path = mapping->file ? mapping->file->path : "";
@@ -90,36 +93,60 @@ static bool was_walked(const struct stacks *stacks, const struct process_runtime
     return false;
 }
 
-/* The one with that bias, or a new and zeroed one, or the longest unused if it was before `time`.
- */
-static struct process_runtime *find_place(struct process *process, uint64_t bias, uint64_t time)
+static bool may_give_way(const struct stacks *stacks, const struct process_runtime *own)
 {
-    struct process_runtime *oldest = process->runtimes.items;
+    return !own->entered_at || own->entered_at + KEEP_IDLE_RUNTIME < stacks->record.time ||
+           !chains_is_loaded(stacks, own);
+}
+
+/* The one with that bias, or a new and zeroed one, or one to replace, or NULL. */
+static struct process_runtime *find_place(const struct stacks *stacks, uint64_t bias,
+                                          bool may_replace)
+{
+    struct process *process = stacks->process;
 
     vector_for_each(&process->runtimes, own) {
         if (own->attachment.bias == bias)
             return own;
-        if (own->entered_at < oldest->entered_at)
-            oldest = own;
+    }
+    if (process->runtimes.count < RUNTIME_ATTACHMENT_LIMIT) {
+        vector_push(&process->runtimes, (struct process_runtime){0});
+        return &process->runtimes.items[process->runtimes.count - 1];
     }
 
-    if (process->runtimes.count == RUNTIME_ATTACHMENT_LIMIT)
-        return oldest->entered_at < time ? oldest : NULL;
-    vector_push(&process->runtimes, (struct process_runtime){0});
-    return &process->runtimes.items[process->runtimes.count - 1];
+    vector_for_each(&process->runtimes, own) {
+        if (may_replace && may_give_way(stacks, own))
+            return own;
+    }
+    return NULL;
+}
+
+static void note_entry(struct stacks *stacks, struct process_runtime *own)
+{
+    own->entered_at = MAXIMUM(own->entered_at, stacks->record.time);
+    for (size_t i = 0; i < RUNTIME_ATTACHMENT_LIMIT; i++) {
+        struct runtime_chain *entered = &stacks->work.entered[i];
+
+        if (!entered->mark || entered->mark == own->mark) {
+            entered->mark = own->mark;
+            entered->runtime = (uint16_t)own->attachment.facts.runtime;
+            return;
+        }
+    }
+    stacks->work.crowded_runtime = own->attachment.facts.runtime;
 }
 
 static void meet(struct attachments *attachments, struct stacks *stacks,
-                 const struct mapping *mapping, const struct file *file, uint64_t entered_at)
+                 const struct mapping *mapping, const struct file *file, bool is_entered)
 {
     const struct runtime_facts *facts = file ? file->runtime : NULL;
     if (!facts || (facts->is_walkable && facts->code_offset + mapping->bias - mapping->begin >=
                                              mapping->end - mapping->begin))
         return;
 
-    struct process_runtime *own = find_place(stacks->process, mapping->bias, entered_at);
+    struct process_runtime *own = find_place(stacks, mapping->bias, is_entered);
     if (!own) {
-        if (entered_at)
+        if (is_entered)
             stacks->work.crowded_runtime = facts->runtime;
         return;
     }
@@ -129,12 +156,14 @@ static void meet(struct attachments *attachments, struct stacks *stacks,
             .attachment = {*facts, mapping->bias},
             .mark = hash_mix(mapping->bias, hash_bytes(facts, sizeof(*facts))) | 1,
             .file = file->handle,
+            .inode = mapping->file->inode,
             .place = list(attachments, mapping->file->path, facts),
         };
         stacks->work.has_taught_runtimes = false;
     }
     own->address = facts->is_walkable ? facts->code_offset + mapping->bias : mapping->begin;
-    own->entered_at = MAXIMUM(own->entered_at, entered_at);
+    if (is_entered)
+        note_entry(stacks, own);
 
     if (facts->is_walkable && !stacks->work.has_taught_runtimes && stacks->origin != STACKS_GIVEN &&
         !was_walked(stacks, own))
@@ -144,13 +173,13 @@ static void meet(struct attachments *attachments, struct stacks *stacks,
 void attachments_enter(struct attachments *attachments, struct stacks *stacks,
                        const struct mapping *mapping, const struct file *file)
 {
-    meet(attachments, stacks, mapping, file, stacks->record.time);
+    meet(attachments, stacks, mapping, file, true);
 }
 
 void attachments_notice(struct attachments *attachments, struct stacks *stacks,
                         const struct mapping *mapping, const struct file *file)
 {
-    meet(attachments, stacks, mapping, file, 0);
+    meet(attachments, stacks, mapping, file, false);
 }
 
 static void review(struct attachments *attachments, const struct stacks *stacks,
@@ -174,7 +203,7 @@ static void review(struct attachments *attachments, const struct stacks *stacks,
 
     /* A process's first sample, or one that catches a frame half made, is not worth a message. */
     attachments->incidents->counts[words->unreadable]++;
-    own->failure_streak += chain->was_walked && chain->status != RUNTIME_TOO_DEEP;
+    own->failure_streak += chain->was_walked;
     struct interpreter *interpreter =
         own->place ? &attachments->interpreters.items[own->place - 1] : NULL;
     if (!interpreter || interpreter->has_reported_failure ||
@@ -187,9 +216,24 @@ static void review(struct attachments *attachments, const struct stacks *stacks,
                 words->language, stacks->record.task.pid, interpreter->status.path);
 }
 
+/* One that the native frames are in, and that had no place or lost it while the stacks waited. */
+static enum runtime_id find_crowded(const struct stacks *stacks)
+{
+    for (size_t i = 0; i < RUNTIME_ATTACHMENT_LIMIT; i++) {
+        const struct runtime_chain *entered = &stacks->work.entered[i];
+        bool is_kept = !entered->mark;
+
+        vector_for_each(&stacks->process->runtimes, own)
+            is_kept |= own->mark == entered->mark;
+        if (!is_kept)
+            return entered->runtime;
+    }
+    return stacks->work.crowded_runtime;
+}
+
 void attachments_check(struct attachments *attachments, struct stacks *stacks)
 {
-    enum runtime_id crowded = stacks->work.crowded_runtime;
+    enum runtime_id crowded = find_crowded(stacks);
     bool is_counted =
         stacks->origin != STACKS_GIVEN && !(stacks->record.flags & SAMPLE_INTRODUCTION);
 

@@ -12,6 +12,15 @@ static void add_if_unwalked(struct stacks *stacks, const struct process_runtime 
         vector_push(&stacks->chains, chains_empty(own));
 }
 
+/* Where the native walk ended early, only the runtime's walker can say that it is not beyond. */
+static bool may_be_beyond(const struct stacks *stacks, const struct chain *chain)
+{
+    const struct process_runtime *own = chains_find_runtime(stacks, chain);
+
+    return stacks_native_loss(stacks) && own && own->entered_at &&
+           (!chain->was_walked || chain->status != RUNTIME_COMPLETE);
+}
+
 /* A runtime that is only loaded says nothing of the thread, even if it cannot be read. */
 static void keep_those_running(struct stacks *stacks)
 {
@@ -20,7 +29,7 @@ static void keep_those_running(struct stacks *stacks)
 
         if (chain->frames.count > 0 || chain->status == RUNTIME_AMBIGUOUS)
             continue;
-        if (chains_is_running(stacks, chain)) {
+        if (chains_is_running(stacks, chain) || may_be_beyond(stacks, chain)) {
             chain->status = chain->status ?: RUNTIME_UNREADABLE;
         } else {
             vector_deinit(&chain->frames);

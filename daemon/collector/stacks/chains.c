@@ -5,7 +5,8 @@ static bool is_in_file_of(const struct stacks *stacks, const struct process_runt
 {
     const struct mapping *mapping = stacks_mapping(stacks, address);
 
-    return mapping && mapping->file && mapping->bias == own->attachment.bias;
+    return mapping && mapping->file && mapping->file->inode == own->inode &&
+           mapping->bias == own->attachment.bias;
 }
 
 bool chains_is_loaded(const struct stacks *stacks, const struct process_runtime *own)

@@ -83,6 +83,17 @@ static bool pass_native(struct merge *merge, size_t index, struct mixed_stack *s
     return is_shown && !runtime_stacks_is_generated(&merge->view, index);
 }
 
+/* Past the end of a chain that was cut, another's frames would seem to have called that end. */
+static void stop_at_cut(struct merge *merges, size_t count)
+{
+    bool is_cut = false;
+
+    for (size_t i = 0; i < count; i++)
+        is_cut |= !merges[i].end && merges[i].view.status != RUNTIME_COMPLETE;
+    for (size_t i = 0; is_cut && i < count; i++)
+        merges[i].end = NULL;
+}
+
 /* The one whose next run lies lowest on the stack, or NULL if no run is left. */
 static struct merge *find_innermost(struct merge *merges, size_t count)
 {
@@ -114,11 +125,14 @@ void interleave(const struct stacks *stacks, struct mixed_stack *stack)
             is_shown &= pass_native(&merges[j], i, stack);
         if (is_shown)
             vector_push(stack, (struct mixed_frame){&stacks->user_frames.items[i]});
+        stop_at_cut(merges, count);
     }
 
     /* Where the native walk ended early, the rest of the runtimes' frames lie beyond it. */
-    for (struct merge *merge; (merge = find_innermost(merges, count));)
+    for (struct merge *merge; (merge = find_innermost(merges, count));) {
         place_run(merge, stack);
+        stop_at_cut(merges, count);
+    }
     while (count > 0)
         free(merges[--count].roles);
 }

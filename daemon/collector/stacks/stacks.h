@@ -57,7 +57,9 @@ struct walk_work {
     uint64_t job;
     unsigned job_count;
     bool has_taught_runtimes;
-    /* One that a native frame is in, and that the process has no room to be attached to. */
+    /* The runtimes that its native frames are in, and one of them that the process has no room for.
+     */
+    struct runtime_chain entered[RUNTIME_ATTACHMENT_LIMIT];
     enum runtime_id crowded_runtime;
     /* These two spare going through a large process's mappings at every turn. */
     bool has_first_files;

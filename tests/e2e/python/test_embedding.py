@@ -1,6 +1,7 @@
 """Two CPythons in one process: the program, and a libpython that it loads."""
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -13,13 +14,19 @@ EMBEDDING = SOURCES / "python" / "embedding.py"
 CALLED_BACK = ["call", "<module>", "guest_calls", "called"]
 
 
+def find_library(python):
+    script = "import sysconfig as s; print(*s.get_config_vars('prefix', 'LIBDIR', 'LDVERSION'))"
+    home, folder, version = run(python, "-c", script, check=True).stdout.split()
+    return home, Path(folder) / f"libpython{version}.so.1.0"
+
+
 @pytest.fixture
-def libraries(python, scratch):
-    """Copies, so that each is an interpreter of its own even if the program has the original."""
-    script = "import sysconfig as s; print(*s.get_config_vars('LIBDIR', 'LDVERSION'))"
-    folder, version = run(python.path, "-c", script, check=True).stdout.split()
-    original = f"{folder}/libpython{version}.so.1.0"
-    return [shutil.copy(original, scratch / f"libpython-{name}.so") for name in "ab"]
+def guests(python, scratch):
+    """A home, and two copies of its library. conda-forge's 3.15 has none, so it hosts Debian's."""
+    home, original = find_library(python.path)
+    if not original.exists():
+        home, original = find_library("/usr/bin/python3")
+    return home, *(shutil.copy(original, scratch / f"libpython-{name}.so") for name in "ab")
 
 
 def ending_in(profile, name):
@@ -31,8 +38,8 @@ def is_marked(sample):
 
 
 @pytest.mark.statistical
-def test_each_has_its_frames_in_the_order_of_the_calls(record, python, libraries):
-    recording = record(python.path, EMBEDDING, "alternate", libraries[0])
+def test_each_has_its_frames_in_the_order_of_the_calls(record, python, guests):
+    recording = record(python.path, EMBEDDING, "alternate", *guests[:2])
     samples = ending_in(recording.pprof, "guest_spin") + ending_in(recording.pprof, "host_spin")
     possible = [
         ["<module>", "alternate", *calls]
@@ -49,8 +56,17 @@ def test_each_has_its_frames_in_the_order_of_the_calls(record, python, libraries
     assert "cannot read" not in recording.stderr
 
 
-def test_a_blocked_thread_has_the_frames_of_both(start, start_recorder, python, libraries):
-    process = start(python.path, EMBEDDING, "block", libraries[0], stdout=subprocess.PIPE)
+@pytest.mark.statistical
+def test_a_host_that_is_too_deep_leaves_room_for_the_leaf(record, python, guests):
+    profile = record(python.path, EMBEDDING, "descend", *guests[:2]).pprof
+    deep = [one for one in ending_in(profile, "guest_spin") if "deeper" in python_names(one)]
+
+    assert count(deep) > 250
+    assert {names(sample)[0] for sample in deep} == {"[truncated: Python stack too deep]"}
+
+
+def test_a_blocked_thread_has_the_frames_of_both(start, start_recorder, python, guests):
+    process = start(python.path, EMBEDDING, "block", *guests[:2], stdout=subprocess.PIPE)
     assert process.stdout.readline() == b"ready\n"
     profile = start_recorder("-t", "offcpu", "-p", process.pid, "-d", 0.3).finish().pprof
 
@@ -60,8 +76,8 @@ def test_a_blocked_thread_has_the_frames_of_both(start, start_recorder, python, 
 
 
 @pytest.mark.statistical
-def test_forked_siblings_keep_the_different_ones_that_they_load(record, python, libraries):
-    profile = record(python.path, EMBEDDING, "fork", *libraries).pprof
+def test_forked_siblings_keep_the_different_ones_that_they_load(record, python, guests):
+    profile = record(python.path, EMBEDDING, "fork", *guests).pprof
     expected = ["<module>", "fork", "spin", "<module>", "guest_spin"]
     samples = [sample for sample in profile.samples if python_names(sample) == expected]
     children = {sample.labels["pid"] for sample in samples}

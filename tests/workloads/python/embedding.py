@@ -1,4 +1,4 @@
-"""embedding.py WORK LIBRARY...: runs whole CPythons, one from each library, inside this one."""
+"""embedding.py WORK HOME LIBRARY...: runs a whole CPython from each library inside this one."""
 import ctypes
 import os
 import sys
@@ -73,6 +73,16 @@ def alternate(path):
         guest.call(host_spin)
 
 
+def descend(path):
+    def deeper(levels):
+        return deeper(levels - 1) if levels else [guest.spin() for _ in range(3)]
+
+    guest = Guest(path)
+    guest.spin()
+    sys.setrecursionlimit(5000)
+    deeper(1500)
+
+
 def block(path):
     Guest(path).call(host_block)
 
@@ -92,5 +102,5 @@ def fork(*paths):
         os.wait()
 
 
-os.environ["PYTHONHOME"] = sys.base_prefix
-globals()[sys.argv[1]](*sys.argv[2:])
+os.environ["PYTHONHOME"] = sys.argv[2]
+globals()[sys.argv[1]](*sys.argv[3:])

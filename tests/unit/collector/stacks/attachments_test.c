@@ -29,10 +29,10 @@ static int change_list(const struct kernel_map *map, const void *key, const void
     return 0;
 }
 
-static void map_file(uint64_t address, uint64_t bias)
+static void map_file(uint64_t address, uint64_t inode)
 {
-    struct mapped_file *file = mapped_file_create("/lib/libpython", 1, address);
-    struct mapping mapping = {address, address + 1, bias, now, FOREVER, file};
+    struct mapped_file *file = mapped_file_create("/lib/libpython", 1, inode);
+    struct mapping mapping = {address, address + 1, address, now, FOREVER, file};
 
     assert_int_equal(address_space_map(&process->space, &mapping), 0);
     mapped_file_release(file);
@@ -177,16 +177,20 @@ TEST(beyond_the_native_frames_runs_follow_their_anchors_or_are_cut)
         add_run(host, '1', has_anchors ? 0 : NO_ANCHOR);
         add_run(host, '3', has_anchors ? 9 : NO_ANCHOR);
         add_run(add_chain(stacks, 'B', RUNTIME_COMPLETE), '2', 5);
-        assert_result(stacks, has_anchors ? "1a23" : "1a2",
+        assert_result(stacks, has_anchors ? "1a23" : "1a",
                       has_anchors ? LOSS_NO_UNWIND_INFO : LOSS_PYTHON_CUT_SHORT);
     }
     end();
 }
 
-TEST(the_longest_unused_gives_way_but_only_to_one_that_runs)
+TEST(only_one_that_has_been_idle_gives_way_and_only_to_one_that_runs)
 {
     begin();
     stacks_destroy(create_stacks("ABCD"));
+    stacks_destroy(create_stacks("E"));
+    assert_false(mark_of('E'));
+
+    now += 60 * SECOND;
     struct stacks *stacks = create_stacks("ACD");
     meet(stacks, 'E', attachments_notice);
     stacks_destroy(stacks);
@@ -196,6 +200,46 @@ TEST(the_longest_unused_gives_way_but_only_to_one_that_runs)
     struct runtime_list expected = {{mark_of('A'), mark_of('E'), mark_of('C'), mark_of('D')}};
     assert_true(mark_of('E'));
     assert_memory_equal(&lists[0], &expected, sizeof(expected));
+    end();
+}
+
+TEST(a_stack_whose_runtime_gave_way_while_it_waited_is_marked)
+{
+    begin();
+    struct stacks *stacks = create_stacks("BbAm");
+    add_run(add_chain(stacks, 'A', RUNTIME_COMPLETE), '1', 2);
+
+    now += 60 * SECOND;
+    stacks_destroy(create_stacks("ACDE"));
+    assert_false(mark_of('B'));
+    assert_result(stacks, "Bb1m", LOSS_PYTHON_CUT_SHORT);
+    end();
+}
+
+TEST(one_that_may_lie_beyond_the_native_frames_is_marked_unless_its_walker_found_none)
+{
+    begin();
+    stacks_destroy(create_stacks("B"));
+    for (int was_walked = 0; was_walked < 2; was_walked++) {
+        struct stacks *stacks = create_stacks("Aa");
+
+        stacks->loss = LOSS_TOO_DEEP;
+        meet(stacks, 'C', attachments_notice);
+        add_run(add_chain(stacks, 'A', RUNTIME_COMPLETE), '1', 0);
+        if (was_walked)
+            add_chain(stacks, 'B', RUNTIME_COMPLETE);
+        assert_result(stacks, "1a", was_walked ? LOSS_TOO_DEEP : LOSS_PYTHON_CUT_SHORT);
+    }
+    end();
+}
+
+TEST(no_other_chain_goes_on_past_one_that_was_cut)
+{
+    begin();
+    struct stacks *stacks = create_stacks("BbAm");
+    add_run(add_chain(stacks, 'A', RUNTIME_COMPLETE), '2', 2);
+    add_run(add_chain(stacks, 'B', RUNTIME_TOO_DEEP), '1', NO_ANCHOR);
+    assert_result(stacks, "1bm", LOSS_PYTHON_TOO_DEEP);
     end();
 }
 
@@ -254,7 +298,10 @@ RUN_TESTS(CASE(two_chains_are_woven_together_with_anchors_or_without),
           CASE(a_stack_with_the_frames_of_only_one_is_marked),
           CASE(one_that_is_loaded_but_not_running_does_no_harm),
           CASE(beyond_the_native_frames_runs_follow_their_anchors_or_are_cut),
-          CASE(the_longest_unused_gives_way_but_only_to_one_that_runs),
+          CASE(only_one_that_has_been_idle_gives_way_and_only_to_one_that_runs),
+          CASE(a_stack_whose_runtime_gave_way_while_it_waited_is_marked),
+          CASE(one_that_may_lie_beyond_the_native_frames_is_marked_unless_its_walker_found_none),
+          CASE(no_other_chain_goes_on_past_one_that_was_cut),
           CASE(a_stack_in_more_than_the_limit_is_marked),
           CASE(code_in_the_place_of_one_that_was_unloaded_is_not_its_loop),
           CASE(a_process_gets_its_own_list_when_that_of_its_lineage_does_not_serve),
