@@ -25,7 +25,7 @@ files_under = $(sort $(shell find $(1) -name '$(2)'))
 LIBRARY_SOURCES := $(filter-out lib/arch/%,$(call files_under,lib,*.c)) \
 	$(call files_under,lib/arch/$(ARCH),*.c)
 BPF_PARTS := $(call files_under,daemon/collector/sources lib/runtime,*.bpf.h)
-BPF_FLAGS := -target bpf -mcpu=v3 -ffreestanding -I. $(ARCH_BPF_FLAGS) $(BPF_PARTS:%=-include %)
+BPF_FLAGS := -target bpf -mcpu=v3 -ffreestanding -I. $(ARCH_BPF_FLAGS)
 PAGE_ASSETS := $(wildcard lib/format/page/assets/*)
 SCHEMAS := $(basename $(call files_under,lib,*.proto))
 SCHEMA_OBJECTS := $(SCHEMAS:%=build/objects/%.pb-c.o)
@@ -98,7 +98,12 @@ build/generated/%.pb-c.h: %.proto | check-packages
 	$(call show,PROTOC)
 	$(Q)protoc-c --c_out=build/generated $<
 
-build/objects/%.bpf.o: %.bpf.c $(BPF_PARTS) | check-packages
+# Sources and runtimes bring their own parts of the sampler.
+SAMPLER_OBJECTS := $(patsubst %,build/%/bpf/programs/sampler.bpf.o,objects lint)
+$(SAMPLER_OBJECTS): BPF_FLAGS += $(BPF_PARTS:%=-include %)
+$(SAMPLER_OBJECTS): $(BPF_PARTS)
+
+build/objects/%.bpf.o: %.bpf.c | check-packages
 	$(call show,BPF)
 	$(Q)$(CLANG) $(BPF_FLAGS) -O2 -g -Wall -MD -MP -c -o $@ $<
 
