@@ -1,7 +1,7 @@
 # make             build into build/; installs nothing
 # sudo make run    install what is missing, build, and start smolderd with $(ARGS)
 # sudo make test   the same, then run the tests; also test-vm and lint (see TESTING.md)
-# make deb         a Debian package; also install and uninstall (see docs/install.md)
+# make deb         a Debian package; also install and uninstall (see docs/daemon/install.md)
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:

@@ -1,4 +1,4 @@
-# The GPU shim, and what tests it. docs/gpu.md describes them.
+# The GPU shim, and what tests it. docs/profiles/gpu.md describes them.
 
 SHIM := build/lib/libsmolder-gpu.so
 SHIM_SOURCES := $(wildcard shim/common/*.c shim/gpu/*.c) lib/runtime/python/versions.c \

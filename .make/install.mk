@@ -1,4 +1,4 @@
-# make install, uninstall and deb. docs/install.md describes them.
+# make install, uninstall and deb. docs/daemon/install.md describes them.
 
 PREFIX ?= /usr/local
 SYSCONFDIR ?= $(if $(filter /usr /usr/local,$(PREFIX:%/=%)),/etc,$(PREFIX)/etc)

@@ -1,5 +1,6 @@
 /*
- * The bytes of one entry, which docs/history.md describes and every later version must read: a
+ * The bytes of one entry, which docs/daemon/history.md describes and every later version must
+ * read: a
  * skippable zstd frame that holds the outline, and then a frame that holds the profile as pprof.
  *
  * An outline is the profile without its stacks, and with only the labels that name a process. It

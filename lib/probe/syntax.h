@@ -1,4 +1,4 @@
-/* Reads a definition. docs/probes.md has the syntax. Nothing here looks at the host. */
+/* Reads a definition. docs/commands/probes.md has the syntax. Nothing here looks at the host. */
 #pragma once
 
 #include "lib/probe/definition.h"

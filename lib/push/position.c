@@ -10,7 +10,7 @@
 #include "lib/base/file.h"
 #include "lib/base/input/units.h"
 
-/* docs/push.md describes it, and every later version must read it. */
+/* docs/daemon/push.md describes it, and every later version must read it. */
 #define FILE_NAME "pushed"
 #define FORMAT "1"
 #define LINE_SIZE 80

@@ -1,4 +1,4 @@
-"""Makes trace files from docs/trace-files.md alone, so that tests know every answer exactly."""
+"""Makes trace files from docs/commands/trace-files.md alone, so tests know every answer."""
 import struct
 import zlib
 from collections import namedtuple

@@ -1,4 +1,4 @@
-/* smolder stat's result as JSON. docs/events.md lists the keys. */
+/* smolder stat's result as JSON. docs/commands/stat.md lists the keys. */
 #include <jansson.h>
 #include <math.h>
 

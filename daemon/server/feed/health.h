@@ -1,5 +1,6 @@
 /*
- * Judges whether profiles are on time and of use, for /healthz. docs/daemon.md states the rule.
+ * Judges whether profiles are on time and of use, for /healthz. docs/daemon/monitoring.md
+ * states the rule.
  *
  * It reads no clock and takes no lock. The feed owns it.
  */

@@ -1,7 +1,7 @@
 /*
  * Keeps the daemon as a whole within its bound, though its parts' limits add up to more. While its
  * processes together hold too much, the budgets for slices, windows and answers are halved, up to
- * three times. docs/architecture.md has the sums. Any thread may call it.
+ * three times. docs/internals/budgets.md has the sums. Any thread may call it.
  */
 #pragma once
 

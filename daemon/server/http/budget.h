@@ -1,6 +1,7 @@
 /*
  * The memory of all answers together. A request gathers and renders in a lane (queue.h), and its
- * reply is then kept until the client has read it (replies.h). docs/daemon.md states these sizes.
+ * reply is then kept until the client has read it (replies.h). docs/daemon/limits.md states
+ * these sizes.
  */
 #pragma once
 

@@ -1,5 +1,6 @@
 /*
- * What the writer and the reader of trace files agree on. docs/trace-files.md describes the format.
+ * What the writer and the reader of trace files agree on. docs/commands/trace-files.md describes
+ * the format.
  * Every later release must open what this one writes, so no number here may change its meaning.
  */
 #pragma once

@@ -1,4 +1,4 @@
-"""What docs/security.md says of the service's capabilities, and of each process."""
+"""What docs/daemon/security.md says of the service's capabilities, and of each process."""
 import os
 import re
 import shutil
@@ -56,7 +56,7 @@ def test_the_narrower_capabilities_in_the_manual_work(works_with):
     if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
         pytest.skip("this kernel keeps perf events for CAP_SYS_ADMIN")
 
-    manual = (ROOT / "docs" / "security.md").read_text()
+    manual = (ROOT / "docs/daemon/security.md").read_text()
     narrower = re.search("^AmbientCapabilities=(.+)", manual, re.M).group(1).split()
     assert "CAP_SYS_ADMIN" not in narrower and works_with(narrower)
 

@@ -16,7 +16,7 @@ from support.tenants.clients import crowd, send_request
 from support.tenants.varied import start_varied
 
 MEBIBYTE = 1 << 20
-# What docs/daemon.md gives all answers together.
+# What docs/daemon/limits.md gives all answers together.
 BUDGET = 256 * MEBIBYTE
 OTHER_USER = 61001
 

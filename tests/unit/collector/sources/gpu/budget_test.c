@@ -2,7 +2,7 @@
 #include "tests/unit/support/gpu_host.h"
 #include "tests/unit/support/test.h"
 
-/* What docs/gpu.md promises for any moment. */
+/* What docs/profiles/gpu.md promises for any moment. */
 #define MEMORY_LIMIT (96U << 20)
 #define WORK_LENGTH 100
 
