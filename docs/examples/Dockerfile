@@ -1,4 +1,5 @@
-# The image for daemonset.yaml. NOT RUN: it has never been built. From the top of the source:
+# The image for daemonset.yaml. NOT RUN: this image has never been built.
+# To build it, run this in the root of the source tree:
 #   docker build -f docs/examples/Dockerfile -t smolder .
 FROM debian:12 AS build
 RUN apt-get update && apt-get install -y --no-install-recommends make
@@ -11,6 +12,6 @@ RUN apt-get update \
     && apt-get install -y --no-install-recommends ca-certificates systemd-standalone-sysusers /tmp/smolder_*.deb \
     && rm -rf /tmp/smolder_*.deb /var/lib/apt/lists/*
 
-# It starts as root, and becomes the user smolder before it answers anyone.
+# smolderd starts as root, and switches to the user smolder before it serves any request.
 ENTRYPOINT ["smolderd"]
 CMD ["--config", "/etc/smolder/smolderd.json"]

@@ -1,4 +1,5 @@
-# Alert rules for Prometheus. The tests see each fire and stay quiet, with 'promtool test rules'.
+# Prometheus alert rules for smolderd. The tests use 'promtool test rules' to check that each alert
+# fires when it should, and not otherwise.
 groups:
   - name: smolder
     rules:
@@ -41,7 +42,7 @@ groups:
         annotations:
           summary: History cannot be written; /status gives the error.
 
-      # Pyroscope refuses what is an hour old, so this leaves time to act.
+      # Pyroscope refuses profiles that are over an hour old, so this fires early enough to act.
       - alert: SmolderPushStalled
         expr: >-
           smolder_push_backlog_windows > 0

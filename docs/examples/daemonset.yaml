@@ -1,5 +1,8 @@
-# smolderd on every node. NOT RUN on Kubernetes; the tests start smolderd with these arguments and
-# capabilities. Push the image of Dockerfile to your registry, set image and --push-url, and then:
+# Runs smolderd on every node. NOT RUN on Kubernetes: the tests only start smolderd with the same
+# arguments and capabilities.
+#
+# Build the image from Dockerfile and push it to your registry. Set image and --push-url below.
+# Then run:
 #   kubectl create secret generic smolder --from-literal token="$(openssl rand -hex 32)"
 #   kubectl apply -f daemonset.yaml
 apiVersion: apps/v1
@@ -13,7 +16,7 @@ spec:
     metadata:
       labels: {app.kubernetes.io/name: smolder}
     spec:
-      # Without it, smolder sees only its own pod.
+      # Without hostPID, smolder sees only the processes in its own pod.
       hostPID: true
       automountServiceAccountToken: false
       nodeSelector: {kubernetes.io/os: linux, kubernetes.io/arch: amd64}
@@ -40,7 +43,7 @@ spec:
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
-            # An overloaded daemon fails the check too, and gets three minutes to recover.
+            # An overloaded daemon also fails this check, so allow it three minutes to recover.
             failureThreshold: 18
           resources:
             requests: {cpu: 100m, memory: 256Mi}
@@ -49,18 +52,20 @@ spec:
             runAsUser: 0
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
-            # The default profiles keep a container from BPF and from other containers' processes.
+            # The default AppArmor and seccomp profiles block BPF, and access to the processes of
+            # other containers.
             appArmorProfile: {type: Unconfined}
             seccompProfile: {type: Unconfined}
             capabilities:
               drop: [ALL]
-              # The service's four; then perf's rings, and what it takes to leave root.
+              # The first four are the same as in the systemd unit. IPC_LOCK is for perf's ring
+              # buffers. smolderd needs the last four to give up root.
               add: [SYS_ADMIN, SYS_PTRACE, DAC_READ_SEARCH, SYSLOG, IPC_LOCK, SETUID, SETGID, CHOWN, KILL]
           volumeMounts:
             - {name: history, mountPath: /var/lib/smolder}
             - {name: token, mountPath: /run/secrets/smolder, readOnly: true}
       volumes:
-        # On the node, so that a new pod resumes the push where the last one stopped.
+        # History is stored on the node, so that a new pod resumes pushing where the old one stopped.
         - name: history
           hostPath: {path: /var/lib/smolder, type: DirectoryOrCreate}
         - name: token

@@ -1,4 +1,4 @@
-# Parca scrapes smolderd. NOT RUN: Parca has never read this file.
+# Parca scrapes profiles from smolderd. NOT RUN: this file has never been tried with Parca.
 object_storage:
   bucket:
     type: FILESYSTEM
@@ -8,7 +8,7 @@ object_storage:
 scrape_configs:
   - job_name: smolder
     scrape_interval: 10s
-    # What smolderd's token-file holds.
+    # This file must contain the same token as smolderd's token-file.
     authorization:
       credentials_file: /etc/parca/smolder-token
     static_configs:
@@ -17,7 +17,7 @@ scrape_configs:
       pprof_config:
         process_cpu: {enabled: true, path: /debug/pprof/profile, delta: true}
         offcpu: {enabled: true, path: /debug/pprof/offcpu, delta: true}
-        # Only Go programs have these.
+        # Only Go programs serve these profiles, so do not ask smolderd for them.
         memory: {enabled: false}
         block: {enabled: false}
         goroutine: {enabled: false}

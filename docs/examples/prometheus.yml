@@ -1,11 +1,12 @@
-# Scrapes smolderd's own health and each service's counts. Run by the tests, on Prometheus 2.42.
+# Prometheus scrapes smolderd's own health metrics, and its counts for each service.
+# The tests run this file with Prometheus 2.42.
 rule_files:
   - alerts.yml
 
 scrape_configs:
   - job_name: smolder
     scrape_interval: 15s
-    # What smolderd's token-file holds.
+    # This file must contain the same token as smolderd's token-file.
     authorization:
       credentials_file: smolder-token
     static_configs:
