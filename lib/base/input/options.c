@@ -13,6 +13,10 @@ enum {
     CODE_FIRST_OPTION,
 };
 
+/* The column at which an option's help starts, and the width that it should stay within. */
+#define HELP_COLUMN 32
+#define HELP_WIDTH 100
+
 static int code_of(const struct command_spec *command, size_t index)
 {
     char letter = command->options[index].letter;
@@ -29,6 +33,23 @@ static const struct option_spec *find_option(const struct command_spec *command,
     return NULL;
 }
 
+/* Pads from `column` and prints `text`, which may have several lines. Returns the final column. */
+static int print_aligned(int column, const char *text)
+{
+    for (;;) {
+        int length = (int)strcspn(text, "\n");
+
+        if (column >= HELP_COLUMN) {
+            putchar('\n');
+            column = 0;
+        }
+        column += printf("%*s%.*s", HELP_COLUMN - column, "", length, text);
+        if (!text[length])
+            return column;
+        text += length + 1;
+    }
+}
+
 static void print_option(const struct option_spec *option)
 {
     AUTO_BUFFER struct buffer flag = {0};
@@ -39,9 +60,15 @@ static void print_option(const struct option_spec *option)
         buffer_append_text(&flag, "    ");
     buffer_format(&flag, "--%s %s", option->name, option->value_name ? option->value_name : "");
 
-    printf("  %-29s %s", buffer_text(&flag), option->help);
-    if (option->default_value)
-        printf(" (default %s)", option->default_value);
+    int column = print_aligned(printf("  %s", buffer_text(&flag)), option->help);
+    if (option->default_value) {
+        AUTO_FREE char *note = memory_format("(default %s)", option->default_value);
+
+        if (column + 1 + (int)strlen(note) > HELP_WIDTH)
+            print_aligned(column, note);
+        else
+            printf(" %s", note);
+    }
     putchar('\n');
 }
 
