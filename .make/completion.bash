@@ -28,9 +28,9 @@ _smolder() {
     if [[ $current == -* ]]; then
         words="--help $("${command[@]}" --help 2>/dev/null | sed -nE 's/^ +(-., )?(--[a-z-]+).*/\2/p')"
     elif [[ $previous == --type || $previous == -t ]]; then
-        words=$("${command[@]}" --help 2>/dev/null | sed -nE '/ --type LIST/{s/.* LIST//; s/ \(.*//; s/,( or)?//gp}')
+        words=$("${command[@]}" --help 2>/dev/null | sed -nE '/ --type LIST/{s/.*: //; s/ \(.*//; s/,( or)?//gp}')
     elif [[ $previous == --format ]]; then
-        words=$("${command[@]}" --help 2>/dev/null | sed -nE 's/, whatever.*//; s/,| or / /g; s/^ +--format FORMAT//p')
+        words=$("${command[@]}" --help 2>/dev/null | sed -nE 's/,| or / /g; s/^ +--format FORMAT +write//p')
     elif [[ $previous == --sort && ${command[2]:-} == spans ]]; then
         words='latency running runnable blocked unknown start end pid tid name comm thread'
     elif ((COMP_CWORD == ${#command[@]})); then

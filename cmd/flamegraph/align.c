@@ -194,9 +194,9 @@ static struct profile *follow_renamed_program(const struct profile *const *sides
         return NULL;
 
     AUTO_BUFFER struct buffer remark = {0};
-    AUTO_FREE char *words =
-        memory_format("the base's %.200s is shown as %.200s, which runs the same functions",
-                      owners[BASE], owners[LATER]);
+    AUTO_FREE char *words = memory_format(
+        "the base's %.200s is shown as %.200s, because the two run the same functions",
+        owners[BASE], owners[LATER]);
 
     /* A process, its service and its main thread usually have one name. */
     buffer_append_printable(&remark, words);

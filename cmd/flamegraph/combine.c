@@ -65,8 +65,9 @@ static const struct source *choose_model(const struct source_list *sources)
 
 static int refuse_unlike(const struct source *source, const struct source *model, const char *verb)
 {
-    const char *remedy = source->is_folded ? "say what its numbers are with --unit"
-                                           : "choose one with --column, or use 'flamegraph fuse'";
+    const char *remedy = source->is_folded
+                             ? "give the unit of the folded text with --unit"
+                             : "choose a sample type with --column, or use 'flamegraph fuse'";
 
     return log_error(-EINVAL, "cannot %s %s (%s in %s) with %s (%s in %s); %s", verb, source->path,
                      type_at(source->profile, 1), unit_at(source->profile, 1), model->path,
@@ -146,8 +147,8 @@ struct profile *combine_fuse(struct source_list *sources)
     }
 
     if (profile_find_other_unit(result))
-        log_message("%s and %s cannot be added, so only a page can hold both, and it shows one at "
-                    "a time; --unit says what folded text counts",
+        log_message("%s and %s cannot be added, so only an HTML page can contain both, and it "
+                    "shows one at a time; --unit sets the unit of folded text",
                     unit_at(result, 1), profile_find_other_unit(result));
     return profile_seal(TAKE(result));
 }

@@ -44,8 +44,8 @@ static struct report begin_report(const struct settings *settings,
 static int write_report(const struct settings *settings, const struct report *report)
 {
     if (format_would_exceed(settings->output.format, report, FOLDED_SIZE_LIMIT))
-        return log_error(-EFBIG, "its stacks spell out to more than 4 GB, which is the limit for "
-                                 "folded text; use --focus, or another format");
+        return log_error(-EFBIG, "the folded text would be more than 4 GB, which is the limit; use "
+                                 "--focus, or another format");
     return output_write(&settings->output, report);
 }
 
@@ -67,7 +67,8 @@ static enum exit_status judge(const struct report *report, double threshold)
     /* A gate must not pass because a recording went wrong. */
     comparison_init(&comparison, report, true);
     if (comparison.total == 0 || comparison.base_total == 0)
-        return log_error(EXIT_FAILED, "--fail-over: %s has no samples, so it has no shares",
+        return log_error(EXIT_FAILED,
+                         "--fail-over: %s has no samples, so the profiles cannot be compared",
                          comparison.total ? "BASE" : "NEW");
 
     changes_find(&comparison, &changes);
@@ -81,8 +82,8 @@ static enum exit_status judge(const struct report *report, double threshold)
                                                                                   : "total",
                     changes.items[i].name);
     if (count > 0)
-        log_message("%zu function%s grew by more than %g points", count, count == 1 ? "" : "s",
-                    threshold);
+        log_message("%zu function%s grew by more than %g percentage points", count,
+                    count == 1 ? "" : "s", threshold);
     return count > 0 ? EXIT_THRESHOLD : EXIT_DONE;
 }
 
@@ -95,8 +96,8 @@ static enum scaling choose_scaling(const struct settings *settings, const struct
     if (!report->is_whole_run)
         return SCALING_RATE;
 
-    buffer_append_text(
-        remarks, "each side is a whole run of a command, so by default totals are compared\n");
+    buffer_append_text(remarks, "each profile is a whole run of a command, so by default their "
+                                "totals are compared unscaled\n");
     return SCALING_NONE;
 }
 

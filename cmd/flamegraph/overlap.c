@@ -63,7 +63,8 @@ size_t overlap_drop_parts(char **paths, size_t count)
     }
 
     if (kept < count)
-        log_message("left out %zu of the files, which rollups among the others include",
+        log_message("left out %zu of the files, because rollups among the other files already "
+                    "contain their data",
                     count - kept);
     return kept;
 }

@@ -26,8 +26,8 @@ static int read_bytes(const char *path, struct buffer *bytes)
 static void mention_faults(const char *path, const struct input *input)
 {
     if (input->skipped_lines > 0)
-        log_message("%s: skipped %zu line%s with no stack and count, the first being line %zu",
-                    path, input->skipped_lines, input->skipped_lines == 1 ? "" : "s",
+        log_message("%s: skipped %zu line%s with no stack and count; the first is line %zu", path,
+                    input->skipped_lines, input->skipped_lines == 1 ? "" : "s",
                     input->first_skipped_line);
     if (input->shortened_names > 0)
         log_message("%s: cut %zu name%s at " STRINGIFY(STRING_LIMIT) " bytes, which is the limit",

@@ -60,25 +60,36 @@ static const char *set_output(void *path, const char *value)
 }
 
 static const struct option_spec options[] = {
-    {"output", 'o', "FILE", FORMAT_EXTENSIONS ", or - (the default)", set_output, NULL,
-     MEMBER(output.path)},
-    {"format", 0, "FORMAT", FORMAT_NAMES ", whatever the extension", format_set_option, NULL,
-     MEMBER(output.format)},
-    {"title", 0, "TEXT", "the heading of a page or picture", options_set_text, NULL, MEMBER(title)},
-    {"column", 0, "NAME", "the pprof sample type (default the file's own, else its last)",
+    {"output", 'o', "FILE",
+     "the file to write, whose extension chooses the format:\n" FORMAT_EXTENSIONS ";\n"
+     "the default is -, for standard output",
+     set_output, NULL, MEMBER(output.path)},
+    {"format", 0, "FORMAT",
+     "write " FORMAT_NAMES "\n"
+     "(default from the extension of the output file)",
+     format_set_option, NULL, MEMBER(output.format)},
+    {"title", 0, "TEXT", "the title of an HTML page or an SVG image", options_set_text, NULL,
+     MEMBER(title)},
+    {"column", 0, "NAME",
+     "the pprof sample type to read\n"
+     "(default the one that the file prefers, or else its last)",
      options_set_text, NULL, MEMBER(column)},
-    {"unit", 0, "UNIT", "what folded text counts: count, ns, us, ms, s, bytes", set_unit, NULL,
-     MEMBER(unit)},
-    {"focus", 0, "REGEX", "only stacks with a function that matches", set_pattern, NULL,
-     MEMBER(focus)},
-    {"ignore", 0, "REGEX", "no stacks with a function that matches", set_pattern, NULL,
+    {"unit", 0, "UNIT", "the unit of the numbers in folded text: count, ns, us, ms, s, bytes",
+     set_unit, NULL, MEMBER(unit)},
+    {"focus", 0, "REGEX", "keep only the stacks in which a function matches REGEX", set_pattern,
+     NULL, MEMBER(focus)},
+    {"ignore", 0, "REGEX", "drop the stacks in which a function matches REGEX", set_pattern, NULL,
      MEMBER(ignore)},
-    {"frames", 0, "KIND", VIEW_HELP, profile_set_view_option, "all", MEMBER(view)},
-    {"kernel-threads", 0, NULL, "show kernel threads in offcpu, wall and wakeup", options_set_flag,
-     NULL, MEMBER(shows_kernel_threads)},
-    {"normalize", 0, "[HOW]", "scale BASE by rate (the default), by total, or none", set_scaling,
+    {"frames", 0, "KIND",
+     "frames to keep: " VIEW_HELP ",\nand managed means the frames of every interpreter",
+     profile_set_view_option, "all", MEMBER(view)},
+    {"kernel-threads", 0, NULL, "show kernel threads in offcpu, wall and wakeup profiles",
+     options_set_flag, NULL, MEMBER(shows_kernel_threads)},
+    {"normalize", 0, "[HOW]", "how to scale BASE: rate (the default), total or none", set_scaling,
      NULL, MEMBER(scaling)},
-    {"fail-over", 0, "POINTS", "exit 3 if a function's share grew by more, such as 5%",
+    {"fail-over", 0, "POINTS",
+     "exit with status 3 if a function's share of the total grew by more\n"
+     "than this many percentage points, such as 5%",
      set_threshold, NULL, MEMBER(threshold)},
 };
 
@@ -86,26 +97,31 @@ static const struct command_spec commands[] = {
     [ACTION_DRAW] =
         {"flamegraph",
          "FILE... [OPTION]...\n"
-         "       flamegraph fuse FILE... -o OUT     CPU, off-CPU and GPU time in one tree\n"
-         "       flamegraph diff BASE NEW           what changed\n"
-         "       flamegraph top FILE...             the hot functions",
-         "Merges profiles, and draws or converts the result. It reads pprof and folded text, "
-         "plain\n"
-         "or under gzip or zstd; - is standard input. Standard output gets a page, or on a\n"
-         "terminal the hot functions.",
+         "       flamegraph fuse FILE... -o OUT     show CPU, off-CPU and GPU time in one tree\n"
+         "       flamegraph diff BASE NEW           show what changed\n"
+         "       flamegraph top FILE...             list the hot functions",
+         "Merges profiles, and draws or converts the result. It reads pprof and folded text, which "
+         "may be\n"
+         "compressed with gzip or zstd. A FILE of - is standard input. Without -o, it writes an "
+         "HTML page to\n"
+         "standard output, or lists the hot functions if standard output is a terminal.",
          "  flamegraph cpu.pb.gz -o cpu.html\n"
          "  flamegraph monday.pb.gz tuesday.pb.gz --frames python -o both.folded\n"
          "  flamegraph heap.pb.gz --column alloc_space --focus '^main\\.' -o heap.svg\n"},
-    [ACTION_FUSE] = {"flamegraph fuse", "FILE... -o OUT [OPTION]...",
-                     "Merges profiles of different types on the call paths that they share.",
-                     "  flamegraph fuse cpu.pb.gz offcpu.pb.gz gpu.pb.gz -o step.html\n"},
-    [ACTION_DIFF] =
-        {"flamegraph diff", "BASE NEW [OPTION]...",
-         "Shows what changed from BASE to NEW. Standard output gets a table.\n"
-         "BASE is scaled by the time that each covers, unless each is a whole run of a\n"
-         "command. --normalize alone scales it to the same total.",
-         "  flamegraph diff before.pb.gz after.pb.gz -o change.html\n"
-         "  flamegraph diff main.pb.gz branch.pb.gz --fail-over 5%\n"},
+    [ACTION_FUSE] =
+        {"flamegraph fuse", "FILE... -o OUT [OPTION]...",
+         "Merges profiles of different types, such as cpu and offcpu, into one call tree.",
+         "  flamegraph fuse cpu.pb.gz offcpu.pb.gz gpu.pb.gz -o step.html\n"},
+    [ACTION_DIFF] = {"flamegraph diff", "BASE NEW [OPTION]...",
+                     "Shows what changed from BASE to NEW. Without -o, it prints a table.\n"
+                     "\n"
+                     "By default, BASE is scaled to cover the same length of time as NEW (rate). "
+                     "If both profiles record\n"
+                     "a command from start to exit, BASE is not scaled (none). --normalize with no "
+                     "value scales BASE to\n"
+                     "the same total as NEW (total).",
+                     "  flamegraph diff before.pb.gz after.pb.gz -o change.html\n"
+                     "  flamegraph diff main.pb.gz branch.pb.gz --fail-over 5%\n"},
     [ACTION_TOP] = {"flamegraph top", "FILE... [OPTION]...",
                     "Merges profiles, and lists the hot functions.",
                     "  flamegraph top cpu.pb.gz --ignore epoll_wait\n"},
@@ -135,13 +151,13 @@ static bool check_paths(struct settings *settings)
     size_t standard_count = 0;
 
     if (settings->action == ACTION_DIFF && settings->path_count != 2)
-        return log_error(false, "name two profiles, BASE and NEW; see '%s --help'", name);
+        return log_error(false, "give two profiles, BASE and NEW; see '%s --help'", name);
     if (settings->path_count == 0 && is_input_redirected()) {
         settings->paths = standard_input;
         settings->path_count = 1;
     }
     if (settings->path_count == 0)
-        return log_error(false, "name a profile to read, or - for standard input; see '%s --help'",
+        return log_error(false, "give a profile to read, or - for standard input; see '%s --help'",
                          name);
 
     for (size_t i = 0; i < settings->path_count; i++)

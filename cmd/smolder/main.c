@@ -15,20 +15,20 @@
 static const char help[] =
     "Usage: smolder COMMAND [OPTION]...\n"
     "\n"
-    "Profiles Linux programs as they are, with or without frame pointers.\n"
+    "Profiles unmodified Linux programs, with or without frame pointers.\n"
     "\n"
     "Commands:\n"
     "  record    profile a command, processes, a cgroup or the whole host\n"
-    "  top       show the hot functions of any of those, live\n"
-    "  stat      count their events, switches and run-queue latency\n"
-    "  trace     record their timeline, with probes, and read it back\n"
-    "  doctor    say what works on this host, and how to mend what does not\n"
+    "  top       show the hot functions, live\n"
+    "  stat      count perf events and context switches, and measure run-queue latency\n"
+    "  trace     record a timeline of threads and probes, or read one\n"
+    "  doctor    check what works on this host, and say how to fix what does not\n"
     "\n"
     "Examples:\n"
     "  sudo smolder record -- xz -k big.tar\n"
     "  sudo smolder record -p 1234 -d 30s -o flame.html\n"
     "\n"
-    "See 'smolder COMMAND --help' for more, and smolderd to profile all the time.\n";
+    "See 'smolder COMMAND --help' for more. To profile continuously, use smolderd.\n";
 
 int main(int count, char **arguments)
 {

@@ -37,15 +37,19 @@ static const char *set_interval(void *interval, const char *value)
 
 static const struct option_spec options[] = {
     SAMPLING_OPTIONS,
-    {"interval", 'i', "DURATION", "the time that each table covers", set_interval, "2s",
+    {"interval", 'i', "DURATION", "print a new table this often", set_interval, "2s",
      SESSION_MEMBER(capture.window)},
 };
 
 static const struct command_spec command = {
     .name = "smolder top",
     .usage = "[OPTION]... " SESSION_TARGET_USAGE,
-    .description = "Shows the hot functions of a target and its children, afresh at each interval, "
-                   "until the\ntarget ends, the duration passes or you press Ctrl-C.",
+    .description = "Shows the hot functions of a command, running processes, a cgroup or the whole "
+                   "host, live.\n"
+                   "Child processes are included, and each table covers only the last interval. It "
+                   "stops when the\n"
+                   "target ends, the duration passes or you press Ctrl-C.\n"
+                   "\n" CAPTURE_TYPES_HELP,
     .examples = "  sudo smolder top -a\n"
                 "  sudo smolder top -p 1234 -t wall\n"
                 "  sudo smolder top --image postgres -e page-faults -i 5s\n",

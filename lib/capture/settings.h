@@ -1,4 +1,4 @@
-/* What to sample, and the option setters that both front ends fill it with. */
+/* The settings that say what to sample, and the option setters that smolder and smolderd share. */
 #pragma once
 
 #include "lib/base/input/options.h"
@@ -11,6 +11,16 @@
 #define USER_LABEL_LIMIT 16
 #define CAPTURE_LISTED_TYPE(ID, type, ...) type ", "
 #define CAPTURE_TYPE_NAMES STREAMS(CAPTURE_LISTED_TYPE) "or " PROFILE_TYPE_WALL
+
+/* The section of --help that explains each type. */
+#define CAPTURE_TYPES_HELP \
+    "Types:\n" \
+    "  cpu       time spent running on a CPU\n" \
+    "  offcpu    time spent waiting, such as for I/O, a lock or a free CPU\n" \
+    "  wall      elapsed time: cpu and offcpu together\n" \
+    "  wakeup    time spent waiting, with the stack of the thread that ended the wait\n" \
+    "  gpu       time that GPU work took, under the stack that launched it\n" \
+    "  gpu_idle  time in which a GPU had no work, by what the launching thread was doing"
 
 struct user_label {
     char *key;
@@ -98,13 +108,14 @@ const char *capture_set_variable_label_option(void *settings, const char *value)
 #define CAPTURE_NAMING_OPTIONS(place) \
     {"label", 0, "KEY=VALUE", "add a label to every sample; may be repeated", \
      capture_set_label_option, NULL, place, OPTION_REPEATS | OPTION_RELOADS}, \
-    {"env-label", 0, "VARIABLE=KEY", "make a label of each process's VARIABLE; may be repeated", \
+    {"env-label", 0, "VARIABLE=KEY", \
+     "copy an environment variable into a label; may be repeated", \
      capture_set_variable_label_option, NULL, place, OPTION_REPEATS}, \
-    {"debuginfod-url", 0, "URL", "fetch debug files here (default $DEBUGINFOD_URLS)", \
+    {"debuginfod-url", 0, "URL", "fetch debug files from this server (default $DEBUGINFOD_URLS)", \
      capture_set_url_option, NULL, CAPTURE_MEMBER(place, debuginfod_urls), \
      OPTION_REPEATS | OPTION_IS_PRIVATE}, \
-    {"debuginfod-cache", 0, "DIR", "where to keep those files", options_set_text, NULL, \
-     CAPTURE_MEMBER(place, debuginfod_cache)}, \
-    {"debuginfod-cache-size", 0, "SIZE", "how much of them to keep", capture_set_size_option, \
-     "1GiB", CAPTURE_MEMBER(place, debuginfod_cache_size)}
+    {"debuginfod-cache", 0, "DIR", "cache fetched debug files in this directory", \
+     options_set_text, NULL, CAPTURE_MEMBER(place, debuginfod_cache)}, \
+    {"debuginfod-cache-size", 0, "SIZE", "the size limit of the cache of debug files", \
+     capture_set_size_option, "1GiB", CAPTURE_MEMBER(place, debuginfod_cache_size)}
 /* clang-format on */

@@ -11,18 +11,20 @@ struct doctor_settings {
 };
 
 static const struct option_spec options[] = {
-    {"config", 0, "FILE", "smolderd's configuration (default the installed one)", options_set_text,
-     NULL, offsetof(struct doctor_settings, configuration)},
-    {"json", 0, NULL, "write JSON", options_set_flag, NULL,
+    {"config", 0, "FILE", "the smolderd configuration file to check (default the installed one)",
+     options_set_text, NULL, offsetof(struct doctor_settings, configuration)},
+    {"json", 0, NULL, "print the results as JSON", options_set_flag, NULL,
      offsetof(struct doctor_settings, is_json)},
 };
 
 static const struct command_spec command = {
     .name = "smolder doctor",
     .usage = "[OPTION]...",
-    .description = "Says what works on this host, what does not, and how to mend it. It profiles "
-                   "itself for a\nmoment, and sends an empty push if the configuration has a "
-                   "target. The status is 1 if a\ncheck failed.",
+    .description = "Checks what works on this host, and says how to fix what does not. It profiles "
+                   "itself briefly.\n"
+                   "If the configuration has a push-url, it also sends an empty push to that "
+                   "server. The exit status\n"
+                   "is 1 if a check failed.",
     .examples = "  sudo smolder doctor\n"
                 "  sudo smolder doctor --config new.json --json\n",
     .options = options,

@@ -33,7 +33,7 @@ static int check_driver(struct findings *findings)
     bool is_old = version / 1000 < OLDEST_CUDA;
     findings_add(findings, "cuda", is_old ? VERDICT_LIMITED : VERDICT_OK,
                  is_old ? "for GPU profiles, install a driver for CUDA 12 or later" : NULL,
-                 "the driver runs CUDA %d.%d", version / 1000, version % 1000 / 10);
+                 "the driver supports CUDA %d.%d", version / 1000, version % 1000 / 10);
     return is_old ? 0 : version / 1000;
 }
 
@@ -63,8 +63,9 @@ static void check_cupti(struct findings *findings, int driver_version)
     }
 
     findings_add(findings, "cupti", VERDICT_LIMITED,
-                 "for other programs, install cuda-cupti, or give its path in SMOLDER_CUPTI",
-                 "none on the host; only programs that bring their own are recorded");
+                 "to record other programs, install cuda-cupti, or set SMOLDER_CUPTI to the path "
+                 "of libcupti",
+                 "no libcupti on the host; only programs that bring their own are recorded");
 }
 
 static void check_shim(struct findings *findings)

@@ -67,10 +67,10 @@ static void check_capabilities(struct findings *findings)
 
     if (missing.count == 0)
         findings_add(findings, "capabilities", VERDICT_OK, NULL,
-                     "enough to load BPF and read every process");
+                     "sufficient to load BPF programs and read every process");
     else
         findings_add(findings, "capabilities", VERDICT_FAILED,
-                     "run it with sudo; in a container, add those capabilities",
+                     "run smolder with sudo; in a container, add those capabilities",
                      "this process lacks %s", buffer_text(&missing));
 }
 
@@ -83,7 +83,7 @@ static void check_lockdown(struct findings *findings)
                      "not built in, or securityfs is not mounted");
     else if (strstr(buffer_text(&modes), "[confidentiality]"))
         findings_add(findings, "lockdown", VERDICT_FAILED, "boot with lockdown=integrity",
-                     "confidentiality, under which BPF may not read the kernel");
+                     "confidentiality mode, in which BPF may not read kernel memory");
     else
         findings_add(findings, "lockdown", VERDICT_OK, NULL, "%s",
                      strstr(buffer_text(&modes), "[none]") ? "none" : "integrity");
@@ -127,9 +127,10 @@ static void check_counters(struct findings *findings, bool has_events)
                      "hardware events can be counted, but not sampled");
     else if (has_events)
         findings_add(findings, "pmu", VERDICT_ABSENT, remedy,
-                     "no hardware counters; time and software events need none");
+                     "no hardware counters; time profiles and software events work without them");
     else
-        findings_add(findings, "pmu", VERDICT_ABSENT, NULL, "cannot tell without perf events");
+        findings_add(findings, "pmu", VERDICT_ABSENT, NULL,
+                     "not checked, because perf events cannot be opened");
 }
 
 static void check_symbols(struct findings *findings)
@@ -158,7 +159,7 @@ static void check_cgroups(struct findings *findings)
         findings_add(findings, "cgroup v2", VERDICT_OK, NULL, "%s", mount->mnt_dir);
     else
         findings_add(findings, "cgroup v2", VERDICT_LIMITED,
-                     "mount it, or boot with systemd.unified_cgroup_hierarchy=1",
+                     "mount cgroup2, or boot with systemd.unified_cgroup_hierarchy=1",
                      "not mounted, so --cgroup cannot be used");
     if (mounts)
         endmntent(mounts);

@@ -67,9 +67,10 @@ void doctor_check_sampling(struct findings *findings)
     if (run("bin/smolder", arguments, &output))
         findings_add(findings, "sampling", VERDICT_OK, NULL, "a short recording worked");
     else
-        findings_add(findings, "sampling", VERDICT_FAILED,
-                     "mend any failure above; SMOLDER_BPF_LOG=1 smolder record -- true says more",
-                     "%s", last_line(&output));
+        findings_add(
+            findings, "sampling", VERDICT_FAILED,
+            "fix any failure above; for details, run 'SMOLDER_BPF_LOG=1 smolder record -- true'",
+            "%s", last_line(&output));
 }
 
 static bool ask_daemon(const char *configuration, const char *question, struct buffer *output)
@@ -99,7 +100,8 @@ static void check_push(struct findings *findings, const char *configuration)
         findings_add(findings, "push", VERDICT_OK, NULL, "%s", last_line(&output));
     else
         findings_add(findings, "push", VERDICT_FAILED,
-                     "check that the server is up, and push-url, its credentials, CA and proxy",
+                     "check that the server is up, and that push-url, the credentials, the CA and "
+                     "the proxy are right",
                      "%s", last_line(&output));
 }
 
@@ -112,7 +114,7 @@ void doctor_check_daemon(struct findings *findings, const char *configuration)
 
     if (!configuration && access(path, F_OK) && errno == ENOENT) {
         findings_add(findings, "configuration", VERDICT_ABSENT, NULL,
-                     "there is no %s, so no push target was tried", path);
+                     "there is no %s, so pushing was not tested", path);
     } else if (ask_daemon(path, "--check-config", &output)) {
         findings_add(findings, "configuration", VERDICT_OK, NULL, "%s", path);
         check_push(findings, path);

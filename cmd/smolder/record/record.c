@@ -31,7 +31,7 @@ static int prepare(void *context)
 
     /* Each probe is one of the types. */
     if (capture->types.count == capture->probes.count)
-        log_message("recording at every hit; Ctrl-C stops early");
+        log_message("recording at every probe hit; Ctrl-C stops early");
     else
         log_message("recording at %u Hz; Ctrl-C stops early", capture->rate);
     return 0;
@@ -54,11 +54,11 @@ static void explain_emptiness(const char *type, enum recording_end end)
     if (strcmp(type, PROFILE_TYPE_CPU) != 0)
         return;
     if (end == RECORDING_TARGET_ENDED)
-        log_message("the target ended before any sample; raise -F, or if it went on in the "
-                    "background, use -p or --image");
+        log_message("the target ended before any sample was taken; raise the rate with -F or, if "
+                    "it continues in the background, use -p or --image");
     else
-        log_message("the target was not on a CPU at any sample; record for longer, raise -F, or "
-                    "see what it waits for with -t wall");
+        log_message("the target was not on a CPU at any sample; record for longer, raise the rate "
+                    "with -F, or see what it waits for with -t wall");
 }
 
 static void summarize(const struct profile *profile, uint32_t stream, enum recording_end end)

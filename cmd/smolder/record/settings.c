@@ -26,22 +26,29 @@ static const char *add_output(void *member, const char *value)
 static const struct option_spec options[] = {
     SAMPLING_OPTIONS,
     SESSION_PROBE_OPTION,
-    {"list-events", 0, NULL, "show the events that this host has", options_set_flag, NULL,
-     MEMBER(lists_events)},
+    {"list-events", 0, NULL, "list the perf events that this host has, and exit", options_set_flag,
+     NULL, MEMBER(lists_events)},
     CAPTURE_NAMING_OPTIONS(SESSION_MEMBER(capture)),
-    {"output", 'o', "FILE", FORMAT_EXTENSIONS ", or -; may be repeated", add_output, NULL,
-     MEMBER(outputs)},
-    {"format", 0, "FORMAT", FORMAT_NAMES ", whatever the extension", format_set_option, NULL,
-     MEMBER(format)},
+    {"output", 'o', "FILE",
+     "the file to write, whose extension chooses the format:\n" FORMAT_EXTENSIONS ",\n"
+     "or - for standard output; may be repeated",
+     add_output, NULL, MEMBER(outputs)},
+    {"format", 0, "FORMAT",
+     "write " FORMAT_NAMES "\n"
+     "(default from the extension of the output file)",
+     format_set_option, NULL, MEMBER(format)},
 };
 
 static const struct command_spec command = {
     .name = "smolder record",
     .usage = "[OPTION]... " SESSION_TARGET_USAGE,
     .description =
-        "Profiles a target and its children until it ends, the duration passes or you press "
-        "Ctrl-C.\nWith no -o, prints the hot functions. Under sudo, the command runs as "
-        "you and the files\nare yours.",
+        "Profiles a command, running processes, a cgroup or the whole host. Child processes are "
+        "included.\n"
+        "It stops when the target ends, the duration passes or you press Ctrl-C. Without -o, it "
+        "prints the\n"
+        "hot functions. Under sudo, COMMAND runs as your own user, and you own the output files.\n"
+        "\n" CAPTURE_TYPES_HELP,
     .examples = "  sudo smolder record -- xz -k big.tar\n"
                 "  sudo smolder record -p 1234 -d 30s -o flame.html -o cpu.pb.gz\n"
                 "  sudo smolder record -p 1234 -d 10s -t wall,wakeup -o waits.html\n"
@@ -60,7 +67,9 @@ static enum exit_status list_events(void)
 
     event_list_available("\n", &names);
     if (names.count == 0)
-        return log_error(EXIT_FAILED, "the kernel lets this user open no event; run it with sudo");
+        return log_error(
+            EXIT_FAILED,
+            "the kernel does not let this user open any perf event; run smolder with sudo");
     puts(buffer_text(&names));
     return EXIT_DONE;
 }
@@ -72,7 +81,8 @@ static bool check_stream(const struct output *output, size_t type_count)
         strcmp(output->format->name, "text") == 0)
         return true;
     return log_error(
-        false, "several types cannot share one %s stream; give -o FILE, and each gets its own",
+        false,
+        "several types cannot share one %s stream; give -o FILE, and each type gets its own file",
         output->format->name);
 }
 

@@ -104,7 +104,7 @@ static enum last_slice wait_for_last_slice(struct recording *recording, int sign
     if (poll(wakes, 1, 1000) > 0)
         return LAST_SLICE_RECEIVED;
 
-    log_status("naming the last samples ");
+    log_status("symbolizing the last samples ");
     while (poll(&wakes[1], 1, 0) > 0)
         take_signal(recording, signals);
     while (poll(wakes, ARRAY_SIZE(wakes), 100) <= 0) {

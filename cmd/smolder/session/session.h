@@ -1,6 +1,7 @@
 /*
- * What every command that watches a target does: start the target's command and a capture, give up
- * root, pass on each slice, stop when there is a reason, and work out the exit status.
+ * The steps shared by every command that profiles a target. A session starts the target's command
+ * and a capture, gives up root, and passes each slice to its client. It stops when the target ends,
+ * the duration passes or a signal arrives, and then works out the exit status.
  */
 #pragma once
 
@@ -26,20 +27,20 @@ const char *session_set_duration_option(void *duration, const char *value);
 /* clang-format off */
 #define SESSION_MEMBER(name) offsetof(struct session_settings, name)
 #define SESSION_OPTIONS \
-    {"pid", 'p', "LIST", "target: these processes", capture_set_pids_option, NULL, \
+    {"pid", 'p', "LIST", "profile the processes with these pids", capture_set_pids_option, NULL, \
      SESSION_MEMBER(capture.pids)}, \
-    {"cgroup", 0, "PATH", "target: this cgroup and those below it", options_set_text, NULL, \
-     SESSION_MEMBER(capture.cgroup)}, \
-    {"image", 0, "NAME", "target: whatever runs this program, now or later", options_set_text, \
-     NULL, SESSION_MEMBER(capture.image)}, \
-    {"all", 'a', NULL, "target: every process", options_set_flag, NULL, \
+    {"cgroup", 0, "PATH", "profile this cgroup and the cgroups below it", options_set_text, \
+     NULL, SESSION_MEMBER(capture.cgroup)}, \
+    {"image", 0, "NAME", "profile every process that runs this program, now or later", \
+     options_set_text, NULL, SESSION_MEMBER(capture.image)}, \
+    {"all", 'a', NULL, "profile every process on the host", options_set_flag, NULL, \
      SESSION_MEMBER(is_whole_host)}, \
-    {"cpus", 'c', "LIST", "only these CPUs, such as 0,10,60-65", capture_set_cpus_option, NULL, \
-     SESSION_MEMBER(capture.cpus)}, \
-    {"duration", 'd', "DURATION", "stop after this long; a COMMAND gets SIGTERM", \
+    {"cpus", 'c', "LIST", "profile only on these CPUs, such as 0,10,60-65", \
+     capture_set_cpus_option, NULL, SESSION_MEMBER(capture.cpus)}, \
+    {"duration", 'd', "DURATION", "stop after this long, and send SIGTERM to COMMAND", \
      session_set_duration_option, NULL, SESSION_MEMBER(duration)}
 #define SESSION_PROBE_OPTION \
-    {"probe", 0, "DEFINITION", "add a probe, or with @FILE each in a file; may be repeated", \
+    {"probe", 0, "DEFINITION", "add a probe, or with @FILE every probe in FILE; may be repeated", \
      capture_set_probe_option, NULL, SESSION_MEMBER(capture)}
 /* clang-format on */
 

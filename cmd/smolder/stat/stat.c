@@ -23,20 +23,24 @@ struct counting {
 
 static const struct option_spec options[] = {
     SESSION_OPTIONS,
-    {"event", 'e', "SPEC", "an event, or derived:NAME=FORMULA; may be repeated",
+    {"event", 'e', "SPEC",
+     "count this perf event, or compute derived:NAME=FORMULA from events;\n"
+     "may be repeated",
      event_set_count_option, NULL, SESSION_MEMBER(capture.events)},
     {"per-pid", 0, NULL, "show each process as well as the total", options_set_flag, NULL,
      offsetof(struct counting, report.is_per_pid)},
-    {"json", 0, NULL, "write JSON; a COMMAND's output goes to standard error", options_set_flag,
-     NULL, offsetof(struct counting, is_json)},
+    {"json", 0, NULL, "print JSON, and send the output of COMMAND to standard error",
+     options_set_flag, NULL, offsetof(struct counting, is_json)},
 };
 
 static const struct command_spec command = {
     .name = "smolder stat",
     .usage = "[OPTION]... " SESSION_TARGET_USAGE,
-    .description = "Counts the events, switches, time slices and run-queue latency of a target and "
-                   "its children,\nuntil it ends, the duration passes or you press Ctrl-C. With no "
-                   "-e, counts the usual events\nthat this host has.",
+    .description =
+        "Counts perf events and context switches, and measures time slices and run-queue latency.\n"
+        "Child processes are included. It stops when the target ends, the duration passes or you "
+        "press\n"
+        "Ctrl-C. Without -e, it counts the common events that this host has.",
     .examples = "  sudo smolder stat -- make -j8\n"
                 "  sudo smolder stat --image nginx -d 10s --per-pid\n"
                 "  sudo smolder stat -p 1234 -e derived:ipc=instructions/cycles --json\n",
@@ -109,10 +113,11 @@ static bool finish(void *context, struct recording *recording)
     (counting->is_json ? stat_report_write_json : stat_report_write_table)(report, &text);
 
     if (report->missed_switches > 0)
-        log_message("%" PRIu64 " switches could not be counted, so the figures may be too low",
+        log_message("%" PRIu64
+                    " context switches could not be counted, so the results may be too low",
                     report->missed_switches);
     if (report->is_list_full)
-        log_message("only the first %d processes are listed; the total has them all",
+        log_message("only the first %d processes are listed; the total includes all of them",
                     PROCESS_LIMIT);
 
     recording_unblock_signals(recording);

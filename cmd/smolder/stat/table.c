@@ -53,7 +53,7 @@ static void add_event(struct row *row, const struct event *event, struct event_c
 
     if (!event_count_is_known(count)) {
         cell->value = text_of("not counted");
-        cell->note = text_of("it never had a counter");
+        cell->note = text_of("no counter was available");
     } else if (count.running < count.enabled) {
         cell->note = text_of("scaled from %.1f%% of the time",
                              100.0 * (double)count.running / (double)count.enabled);
@@ -93,9 +93,9 @@ static void fill_row(const struct stat_report *report, const struct task_counts 
         add_cell(row, switch_reason_name(reason), text_of("%" PRIu64, counts->switches[reason]))
             ->note = text_of("switches");
     add_histogram(row, "slice", &counts->time_slices);
-    row->cells[row->count - 3].note = text_of("on a CPU at a stretch");
+    row->cells[row->count - 3].note = text_of("length of a run on a CPU");
     add_histogram(row, "latency", &counts->latencies);
-    row->cells[row->count - 3].note = text_of("on a run queue, for a CPU");
+    row->cells[row->count - 3].note = text_of("time waiting for a CPU");
 }
 
 static void write_columns(const struct row *row, bool is_heading, struct buffer *output)

@@ -50,26 +50,34 @@ static const char *set_format(void *member, const char *value)
 }
 
 static const struct option_spec options[] = {
-    {"output", 'o', "FILE", TIMELINE_EXTENSIONS ", " FORMAT_EXTENSIONS ", or -", options_set_text,
-     NULL, MEMBER(output.path)},
-    {"format", 0, "FORMAT", TIMELINE_NAMES ", " FORMAT_NAMES, set_format},
+    {"output", 'o', "FILE",
+     "the file to write, or - for standard output: " TIMELINE_EXTENSIONS ",\n" FORMAT_EXTENSIONS,
+     options_set_text, NULL, MEMBER(output.path)},
+    {"format", 0, "FORMAT",
+     "write " TIMELINE_NAMES ", " FORMAT_NAMES "\n(default from the extension of the output file)",
+     set_format},
     TRACE_INPUT_OPTIONS,
-    {"type", 't', "TYPE", "of a profile: wall, cpu, offcpu, gpu or a probe's (default wall)",
+    {"type", 't', "TYPE",
+     "the type of profile to export: wall, cpu, offcpu, gpu or a probe's\n"
+     "(default wall)",
      options_set_text, NULL, MEMBER(type)},
-    {"frames", 0, "KIND", "of a profile: " VIEW_HELP, profile_set_view_option, "all", MEMBER(view)},
-    {"kernel-threads", 0, NULL, "show kernel threads' waits in tables and pages", options_set_flag,
-     NULL, MEMBER(shows_kernel_threads)},
-    {"json-schema", 0, NULL, "print the schema of an .ndjson file's lines", options_set_flag, NULL,
-     MEMBER(prints_schema)},
+    {"frames", 0, "KIND",
+     "frames to keep: " VIEW_HELP ",\nand managed means the frames of every interpreter",
+     profile_set_view_option, "all", MEMBER(view)},
+    {"kernel-threads", 0, NULL, "show the waits of kernel threads in tables and HTML pages",
+     options_set_flag, NULL, MEMBER(shows_kernel_threads)},
+    {"json-schema", 0, NULL, "print the JSON Schema of a line of .ndjson output, and exit",
+     options_set_flag, NULL, MEMBER(prints_schema)},
 };
 
 static const struct command_spec command = {
     .name = "smolder trace export",
     .usage = "[OPTION]... FILE -o OUT",
     .description =
-        "Turns a trace, or a part of it, into a Perfetto file, JSON lines or a profile.\n"
-        "The output's extension says which, and - gives JSON lines. A further .gz "
-        "compresses a timeline.",
+        "Converts a trace, or a part of it, to a Perfetto file, JSON lines or a profile.\n"
+        "The extension of OUT chooses the format, and -o - prints JSON lines. Add .gz after "
+        ".pftrace or\n"
+        ".ndjson to compress the file. --type and --frames apply only to profiles.",
     .examples = "  smolder trace export app.trace -o app.pftrace\n"
                 "  smolder trace export app.trace --pid 1234 -o events.ndjson\n"
                 "  smolder trace export app.trace --from 1.25s --to 1.3s --tid 1240 -o slow.html\n"
@@ -106,15 +114,15 @@ static bool choose_format(struct settings *settings)
             output_is_standard(output) ? &timeline_formats[0] : timeline_by_path(output->path);
     if (!settings->timeline && !output->format && !format_by_path(output->path))
         return log_error(false,
-                         "cannot tell a format from '%s'; end it in " TIMELINE_EXTENSIONS
+                         "cannot tell the format from the name '%s'; end it in " TIMELINE_EXTENSIONS
                          ", " FORMAT_EXTENSIONS ", or give --format",
                          output->path);
     if (!settings->timeline)
         return output_choose_format(output, "text") == 0;
 
     if (settings->type || settings->view != VIEW_ALL)
-        return log_error(false, "--type and --frames are for a profile; give a --format such as "
-                                "text, or an output such as slow.html");
+        return log_error(false, "--type and --frames apply only to a profile; give a --format such "
+                                "as text, or an output such as slow.html");
     if (settings->timeline->write == trace_export_perfetto && output_is_standard(output) &&
         isatty(STDOUT_FILENO))
         return log_error(false, "a Perfetto file is binary and this is a terminal; give -o FILE");
@@ -147,7 +155,7 @@ static enum exit_status write_output(const struct settings *settings)
     const char *path = settings->output.path;
 
     if (trace_reader_is_at(job.reader, path))
-        return log_error(EXIT_USAGE, "%s is the trace itself; choose another place with -o", path);
+        return log_error(EXIT_USAGE, "%s is the trace itself; choose another path with -o", path);
 
     CLEANUP(trace_sink_deinit) struct trace_sink sink;
     int error = trace_sink_init(&sink, path, settings->timeline && text_ends_with(path, ".gz"));
@@ -157,7 +165,7 @@ static enum exit_status write_output(const struct settings *settings)
     if (!error)
         error = trace_sink_commit(&sink);
     if (!error && !job.has_matched)
-        log_message("that part of the trace has no %s; 'smolder trace info' says what it holds",
+        log_message("that part of the trace has no %s; 'smolder trace info' shows what it contains",
                     settings->timeline ? "events" : "samples");
     return error ? EXIT_FAILED : EXIT_DONE;
 }

@@ -4,14 +4,15 @@
 #include "lib/trace/analysis/info.h"
 
 static const struct option_spec options[] = {
-    {"json", 0, NULL, "print one JSON object", options_set_flag},
+    {"json", 0, NULL, "print the summary as one JSON object", options_set_flag},
 };
 
 static const struct command_spec command = {
     .name = "smolder trace info",
     .usage = "[OPTION]... FILE",
-    .description = "Says what a trace holds: its duration, labels, probes, events by kind and "
-                   "losses.\nIt needs no privilege.",
+    .description = "Summarizes a trace: its duration, labels and probes, its events by kind, and "
+                   "what was lost.\n"
+                   "It does not need root.",
     .examples = "  smolder trace info app.trace\n"
                 "  smolder trace info app.trace --json\n",
     .options = options,

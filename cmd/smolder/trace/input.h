@@ -1,4 +1,4 @@
-/* What the commands that read a trace share: its file, and the options that narrow it. */
+/* Opens the file for a command that reads a trace, and defines the options that narrow it. */
 #pragma once
 
 #include "lib/base/input/options.h"
@@ -25,12 +25,14 @@ struct trace_input {
 /* For settings that begin with a struct trace_input. */
 /* clang-format off */
 #define TRACE_INPUT_OPTIONS \
-    {"from", 0, "TIME", "begin here: an offset such as 1.5s, RFC 3339, or Unix seconds", \
+    {"from", 0, "TIME", "start at this time: an offset into the trace such as 1.5s,\n" \
+     "an RFC 3339 time, or Unix seconds", \
      trace_input_set_bound, NULL, TRACE_INPUT_MEMBER(from)}, \
-    {"to", 0, "TIME", "end here", trace_input_set_bound, NULL, TRACE_INPUT_MEMBER(to)}, \
-    {"pid", 'p', "LIST", "only these processes", trace_input_set_ids, NULL, \
+    {"to", 0, "TIME", "end at this time, written as for --from", trace_input_set_bound, NULL, \
+     TRACE_INPUT_MEMBER(to)}, \
+    {"pid", 'p', "LIST", "include only the processes with these pids", trace_input_set_ids, NULL, \
      TRACE_INPUT_MEMBER(selection.pids)}, \
-    {"tid", 0, "LIST", "only these threads", trace_input_set_ids, NULL, \
+    {"tid", 0, "LIST", "include only the threads with these ids", trace_input_set_ids, NULL, \
      TRACE_INPUT_MEMBER(selection.tids)}
 /* clang-format on */
 

@@ -42,7 +42,7 @@ static int prepare(void *context)
     if (tracing->output < 0 && errno == EEXIST)
         tracing->output = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
     if (tracing->output < 0)
-        return log_error(-errno, "cannot write %s: %m; choose another place with -o", path);
+        return log_error(-errno, "cannot write %s: %m; choose another path with -o", path);
 
     log_message("tracing; Ctrl-C stops early");
     return 0;
@@ -172,7 +172,7 @@ static bool finish(void *context, struct recording *recording)
     if (!tracing->error && close(TAKE_DESCRIPTOR(tracing->output)))
         tracing->error = -errno;
     if (tracing->error)
-        return log_error(false, "cannot write %s: %s; it has the first %s", path,
+        return log_error(false, "cannot write %s: %s; the file contains the first %s", path,
                          strerror(-tracing->error), units_format_duration(tracing->duration).text);
 
     if (tracing->writer && strcmp(path, "-") != 0)

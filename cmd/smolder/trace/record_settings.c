@@ -12,18 +12,19 @@
 
 static const struct option_spec options[] = {
     SESSION_OPTIONS,
-    {"output", 'o', "FILE", "where to write the trace, or -", options_set_text, NULL,
-     offsetof(struct trace_record_settings, output)},
-    {"hz", 'F', "RATE", "samples a second on each CPU", capture_set_rate_option, "997",
+    {"output", 'o', "FILE", "write the trace to this file, or - for standard output",
+     options_set_text, NULL, offsetof(struct trace_record_settings, output)},
+    {"hz", 'F', "RATE", "samples per second on each CPU", capture_set_rate_option, "997",
      SESSION_MEMBER(capture.rate)},
-    {"switch-stacks", 0, NULL, "take a stack at every switch, not only for the longer waits",
+    {"switch-stacks", 0, NULL, "record a stack at every context switch, not only for longer waits",
      options_set_flag, NULL, SESSION_MEMBER(capture.takes_every_wait)},
     {"interrupts", 0, NULL, "record hard and soft interrupts", options_set_flag, NULL,
      SESSION_MEMBER(capture.takes_interrupts)},
-    {"work-queues", 0, NULL, "record the work that the target gives to the kernel's queues",
+    {"work-queues", 0, NULL, "record the work that the target puts on kernel work queues",
      options_set_flag, NULL, SESSION_MEMBER(capture.takes_queued_work)},
     {"event", 'e', "SPEC",
-     "count an event, or derived:NAME=FORMULA, at each switch; may be repeated",
+     "read this perf event, or compute derived:NAME=FORMULA, at each\n"
+     "context switch; may be repeated",
      event_set_count_option, NULL, SESSION_MEMBER(capture.events)},
     SESSION_PROBE_OPTION,
     CAPTURE_NAMING_OPTIONS(SESSION_MEMBER(capture)),
@@ -32,10 +33,11 @@ static const struct option_spec options[] = {
 static const struct command_spec command = {
     .name = "smolder trace record",
     .usage = "[OPTION]... -o FILE " SESSION_TARGET_USAGE,
-    .description =
-        "Records the timeline of a target and its children: switches, wake-ups, forks, execs, "
-        "exits,\nsamples and GPU work. It goes on until the target ends, the duration passes or "
-        "you press\nCtrl-C. Under sudo, the command runs as you and the file is yours.",
+    .description = "Records a timeline of context switches, wake-ups, forks, execs, exits, samples "
+                   "and GPU work.\n"
+                   "Child processes are included. It stops when the target ends, the duration "
+                   "passes or you press\n"
+                   "Ctrl-C. Under sudo, COMMAND runs as your own user, and you own the trace file.",
     .examples =
         "  sudo smolder trace record -o make.trace -- make -j8\n"
         "  sudo smolder trace record -o db.trace -p 1234 -d 10s --switch-stacks\n"
@@ -54,8 +56,8 @@ static bool check_output(const char *path)
         return log_error(false, "a trace is binary and this is a terminal; give -o FILE");
     if (trace_export_has_extension(path))
         return log_error(false,
-                         "'%s' names a format that a trace is exported to; record to a file such "
-                         "as app.trace, then see 'smolder trace export'",
+                         "'%s' has the extension of an export format; record to a file such as "
+                         "app.trace, then convert it with 'smolder trace export'",
                          path);
     return true;
 }

@@ -36,26 +36,34 @@ static const char *set_top(void *top, const char *value)
 }
 
 static const struct option_spec options[] = {
-    {"sort", 0, "FIELD", "the largest comes first", span_field_set_option, "latency",
+    {"sort", 0, "FIELD", "sort by this field, largest first", span_field_set_option, "latency",
      MEMBER(query.order)},
-    {"reverse", 0, NULL, "the smallest comes first", options_set_flag, NULL,
+    {"reverse", 0, NULL, "sort with the smallest first", options_set_flag, NULL,
      MEMBER(query.is_smallest_first)},
-    {"filter", 0, "CONDITION", "such as 'latency>1ms', 'id=7' or 'name~GET'; may be repeated",
+    {"filter", 0, "CONDITION",
+     "list only the spans that meet a condition, such as 'latency>1ms',\n"
+     "'id=7' or 'name~GET'; may be repeated",
      add_filter, NULL, MEMBER(query)},
-    {"top", 0, "COUNT", "only the first so many", set_top, NULL, MEMBER(query.top)},
-    {"unfinished", 0, NULL, "list spans that have no end too, such as a hung request's",
+    {"top", 0, "COUNT", "list only the first COUNT spans", set_top, NULL, MEMBER(query.top)},
+    {"unfinished", 0, NULL, "also list spans with no end in the trace, such as a hung request",
      options_set_flag, NULL, MEMBER(query.takes_unfinished)},
     TRACE_INPUT_OPTIONS,
-    {"json", 0, NULL, "print one JSON object a line", options_set_flag, NULL, MEMBER(as_json)},
+    {"json", 0, NULL, "print each span as a JSON object, one per line", options_set_flag, NULL,
+     MEMBER(as_json)},
 };
 
 static const struct command_spec command = {
     .name = "smolder trace spans",
     .usage = "[OPTION]... FILE",
-    .description =
-        "Lists a trace's spans: each one's latency, split into running, runnable and blocked "
-        "time.\nA field is the name of a captured argument, or one of\n" SPAN_FIELD_NAMES
-        ".\nA span's start and end can be given to 'smolder trace export' as --from and --to.",
+    .description = "Lists the spans in a trace, with the latency of each split into running, "
+                   "runnable and blocked time.\n"
+                   "A span is the time between the two ends of a probe, such as one call of a "
+                   "uspan: function.\n"
+                   "\n"
+                   "A field in --sort or --filter is the name of a captured argument, or one "
+                   "of\n" SPAN_FIELD_NAMES ".\n"
+                   "To look inside a span, give its start and end to 'smolder trace export' as "
+                   "--from and --to.",
     .examples = "  smolder trace spans app.trace --top 10\n"
                 "  smolder trace spans app.trace --filter 'latency>1ms' --sort blocked\n"
                 "  smolder trace spans app.trace --sort start --reverse --json\n",
@@ -72,16 +80,16 @@ static void explain(const struct span_table *table, bool was_shortened)
     else if (table->passed == 0 && table->taken > 0)
         log_message("none of the %" PRIu64 " spans passes the filters", table->taken);
     if (was_shortened && table->passed > table->rows.count)
-        log_message("%" PRIu64 " more are not shown; --top or a pipe lists them",
+        log_message("%" PRIu64 " more are not shown; to list them, use --top or pipe the output",
                     table->passed - table->rows.count);
 
     if (table->unfinished_left_out > 0)
         log_message("unfinished spans, which --unfinished lists: %" PRIu64,
                     table->unfinished_left_out);
     if (table->stray_ends > 0)
-        log_message("ends whose beginning is not in the trace: %" PRIu64, table->stray_ends);
+        log_message("spans whose beginning is not in the trace: %" PRIu64, table->stray_ends);
     if (table->with_losses > 0)
-        log_message("spans during which events were lost, and which may be wrong: %" PRIu64,
+        log_message("spans that may be wrong, because events were lost during them: %" PRIu64,
                     table->with_losses);
 }
 

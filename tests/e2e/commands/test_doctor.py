@@ -54,7 +54,7 @@ def test_a_user_without_privilege_is_told_what_is_missing(smolder, scratch):
     result = run(smolder, "doctor", "--config", scratch / "empty.json", user=65534)
     assert result.returncode == 1
     assert "failed   capabilities    this process lacks CAP_SYS_ADMIN, CAP_SYS_PT" in result.stdout
-    assert "remedy: run it with sudo" in result.stdout
+    assert "remedy: run smolder with sudo" in result.stdout
 
 
 def test_a_kernel_without_btf_fails(doctor):

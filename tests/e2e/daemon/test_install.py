@@ -92,6 +92,16 @@ def test_a_man_page_has_an_entry_for_every_option(installed, command):
     assert len(entries) > 3 and set(entries) == options_of(installed, command)
 
 
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_help_of_options_is_aligned_and_fits(installed, command):
+    program, *rest = command.split()
+    text = run(installed / "bin" / program, *rest, "--help").stdout
+
+    for line in text.split("\nOptions:\n")[1].split("\n\n")[0].splitlines():
+        is_flag_alone = re.fullmatch(r" +--\S+ [A-Z]+", line)
+        assert len(line) <= 100 and (is_flag_alone or re.match(r".{31} \S", line)), line
+
+
 def complete(installed, line):
     script = (
         '. "$0/share/bash-completion/completions/$1"; COMP_WORDS=("$0/bin/$1" "${@:2}"); '

@@ -175,14 +175,14 @@ def test_svg_and_speedscope_hold_names_as_text_and_the_total(flamegraph, save):
 @pytest.mark.parametrize(
     "arguments, message",
     [
-        (["diff", "x"], "name two profiles"),
+        (["diff", "x"], "give two profiles"),
         (["diff", "-", "-"], "only once"),
         (["diff", "x", "y", "--fail-over", "lots"], "such as 5%"),
         (["diff", "x", "y", "--normalize=share"], "rate, total or none"),
         (["x", "--fail-over", "5%"], "unknown option"),
         (["x", "--focus", "("], "regular expression"),
         (["x", "--unit", "furlongs"], "--unit: expected"),
-        (["x", "-o", "x.png"], "cannot tell a format"),
+        (["x", "-o", "x.png"], "cannot tell the format"),
     ],
 )
 def test_wrong_usage(flamegraph, arguments, message):

@@ -196,7 +196,7 @@ def test_allocations_are_drawn_by_size_with_python_frames(start_recorder, own_li
 def test_a_rate_is_announced_only_if_something_is_sampled(smolder, probed):
     arguments = "--probe", "u:tiny", "--", probed, "report"
 
-    assert "at every hit;" in run(smolder, "record", *arguments, check=True).stderr
+    assert "at every probe hit;" in run(smolder, "record", *arguments, check=True).stderr
     assert "at 99 Hz;" in run(smolder, "record", "-t", "cpu", *arguments, check=True).stderr
 
 

@@ -169,7 +169,7 @@ def test_spans_are_sorted_and_filtered(sample, options, ids):
         ("spans", ["--from", "2s", "--to", "1s"], "--to must be after --from"),
         ("export", ["-o", "out.png"], ".pftrace"),
         ("export", ["-o", "-", "--from", "yesterday"], "an offset"),
-        ("export", ["-o", "-", "-t", "cpu"], "for a profile"),
+        ("export", ["-o", "-", "-t", "cpu"], "only to a profile"),
         ("export", [], "give -o"),
     ],
 )
