@@ -16,32 +16,35 @@
 #define NUMBERS(X, report) \
     X("uptime_seconds", "uptime_seconds", "gauge", "Time since sampling began.", \
       (report)->uptime / SECOND) \
-    X("hz", "sample_rate_hertz", "gauge", "Samples a second on each CPU.", \
+    X("hz", "sample_rate_hertz", "gauge", "Samples per second on each CPU.", \
       (report)->collector.rate) \
     X("overload_hz", "overload_rate_hertz", "gauge", \
-      "The limit that overload has put on the rate, or 0.", (report)->rate_limit) \
+      "The limit on the sample rate during overload, or 0 if there is none.", \
+      (report)->rate_limit) \
     X("rate_reductions", "rate_reductions_total", "counter", \
-      "Times that overload has halved the rate.", (report)->rate_reductions) \
+      "Times that the sample rate was halved because of overload.", (report)->rate_reductions) \
     X("cpus", "sampled_cpus", "gauge", "CPUs that are being sampled.", (report)->collector.cpus) \
-    X("samples", "samples_total", "counter", "Samples, lost ones included.", \
+    X("samples", "samples_total", "counter", "Samples, including those whose stack was lost.", \
       (report)->summary.samples) \
-    X("whole_stacks", "whole_stacks_total", "counter", "Samples whose stack is whole.", \
+    X("whole_stacks", "whole_stacks_total", "counter", \
+      "Samples whose stack was unwound to the entry point of its thread.", \
       (report)->summary.by_reason[LOSS_NONE]) \
     X("named_samples", "named_samples_total", "counter", \
-      "Samples in which the program's own function has a name.", (report)->summary.naming.named) \
-    X("captures", "captures_total", "counter", "Samples that BPF took.", \
+      "Samples in which the program's running function was symbolized.", \
+      (report)->summary.naming.named) \
+    X("captures", "captures_total", "counter", "Samples taken by the BPF programs.", \
       (report)->collector.samples) \
     X("finished_in_bpf", "samples_finished_in_bpf_total", "counter", \
-      "Samples that needed no help from an inspector.", \
+      "Samples that BPF unwound with no help from user space.", \
       (report)->collector.samples_finished_in_bpf) \
-    X("tracked_processes", "tracked_processes", "gauge", "Processes whose mappings are followed.", \
-      (report)->collector.processes) \
+    X("tracked_processes", "tracked_processes", "gauge", \
+      "Processes whose memory mappings are tracked.", (report)->collector.processes) \
     X("blocked_threads", "blocked_threads", "gauge", \
       "Threads whose stack is kept while they wait.", (report)->collector.blocked_threads) \
     X("open_files", "open_files", "gauge", "Binaries that are held open.", \
       (report)->collector.open_files) \
-    X("rule_chunks", "rule_chunks", "gauge", "Chunks of unwind rules in BPF's pool.", \
-      (report)->collector.rule_chunks) \
+    X("rule_chunks", "rule_chunks", "gauge", \
+      "Chunks of unwind rules that are loaded for BPF to use.", (report)->collector.rule_chunks) \
     X("waiting_requests", "waiting_requests", "gauge", "Requests that are waiting for a profile.", \
       (report)->subscription_count)
 
@@ -52,8 +55,9 @@ static const struct {
 } loss_metrics[] = {
     [LOSS_CLASS_LOST] = {"lost", "lost_samples_total", "Samples whose stack was dropped."},
     [LOSS_CLASS_TRUNCATED] = {"truncated", "truncated_stacks_total",
-                              "Samples whose stack could not be finished."},
-    [LOSS_CLASS_INCIDENT] = {"incidents", "incidents_total", "Faults that no single sample shows."},
+                              "Samples whose stack could not be unwound completely."},
+    [LOSS_CLASS_INCIDENT] = {"incidents", "incidents_total",
+                             "Problems that cannot be marked on any one sample."},
 };
 
 static json_t *describe_losses(const struct feed_report *report, enum loss_class class)
@@ -166,7 +170,7 @@ void report_write_metrics(const struct feed_report *report, struct buffer *outpu
     buffer_append_text(output, "smolder_build_info{version=\"" SMOLDER_VERSION "\"} 1\n");
 
     metrics_write_heading(output, "wait_threshold_seconds", "gauge",
-                          "Waits this long are exact, and shorter ones sampled.");
+                          "Waits at least this long are all recorded. Shorter waits are sampled.");
     buffer_format(output, "smolder_wait_threshold_seconds %g\n",
                   (double)report->collector.wait_threshold / SECOND);
 

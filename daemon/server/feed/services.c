@@ -115,7 +115,7 @@ static void write_events(const struct services *services, const struct event_set
 {
     if (set->count > 0)
         metrics_write_heading(output, "service_events_total", "counter",
-                              "Perf events, scaled if multiplexed.");
+                              "Perf event counts of each service, scaled if multiplexed.");
     vector_for_each(&services->all, service) {
         for (size_t i = 0; i < set->count; i++) {
             if (event_count_is_known((*service)->total.events[i]))
@@ -125,8 +125,9 @@ static void write_events(const struct services *services, const struct event_set
     }
 
     if (set->derived_count > 0)
-        metrics_write_heading(output, "service_derived", "gauge",
-                              "Figures derived from the last window's events.");
+        metrics_write_heading(
+            output, "service_derived", "gauge",
+            "Values derived from each service's event counts in the last window.");
     vector_for_each(&services->all, service) {
         for (size_t i = 0; i < set->derived_count; i++)
             write_sample(output, "service_derived", "", *service, "name", set->derived[i].name,
@@ -137,13 +138,14 @@ static void write_events(const struct services *services, const struct event_set
 void services_write_metrics(const struct services *services, const struct event_set *events,
                             struct buffer *output)
 {
-    metrics_write_heading(output, "service_cpu_seconds_total", "counter", "Time on a CPU.");
+    metrics_write_heading(output, "service_cpu_seconds_total", "counter",
+                          "CPU time of each service.");
     vector_for_each(&services->all, service)
         write_sample(output, "service_cpu_seconds_total", "", *service, NULL, NULL,
                      seconds((*service)->total.cpu_time));
 
     metrics_write_heading(output, "service_switches_total", "counter",
-                          "Times that a thread left its CPU.");
+                          "Context switches of each service's threads, by reason.");
     vector_for_each(&services->all, service) {
         for (enum switch_reason reason = 0; reason < SWITCH_REASON_COUNT; reason++)
             write_sample(output, "service_switches_total", "", *service, "reason",
@@ -151,10 +153,10 @@ void services_write_metrics(const struct services *services, const struct event_
     }
 
     write_summary(services, "service_time_slice_seconds",
-                  "Time on a CPU at a stretch. Quantiles are of the last window.",
+                  "Length of each run on a CPU. Quantiles cover the last window.",
                   offsetof(struct task_counts, time_slices), output);
     write_summary(services, "service_run_queue_latency_seconds",
-                  "Time waiting for a CPU. Quantiles are of the last window.",
+                  "Time waiting for a CPU. Quantiles cover the last window.",
                   offsetof(struct task_counts, latencies), output);
     write_events(services, events, output);
 }

@@ -5,7 +5,7 @@
 #include "lib/gpu/nvml.h"
 
 #define NVML_PATIENCE SECOND
-#define CLOCK_METRIC "gpu_clock_hertz", "gauge", "The rate of each clock.", 1e6
+#define CLOCK_METRIC "gpu_clock_hertz", "gauge", "The frequency of each GPU clock.", 1e6
 
 /* Rows of one metric adjoin. */
 static const struct {
@@ -16,19 +16,21 @@ static const struct {
     const char *label;
 } device_metrics[NVML_THROTTLING] = {
     [NVML_UTILIZATION] = {"gpu_utilization_ratio", "gauge",
-                          "The share of recent time in which a kernel ran.", 0.01},
-    [NVML_MEMORY_UTILIZATION] = {"gpu_memory_utilization_ratio", "gauge",
-                                 "The share of recent time in which memory was read or written.",
-                                 0.01},
-    [NVML_MEMORY_USED] = {"gpu_memory_used_bytes", "gauge", "Memory that is used or reserved.", 1},
-    [NVML_MEMORY_TOTAL] = {"gpu_memory_total_bytes", "gauge", "All of the device's memory.", 1},
+                          "The fraction of recent time in which a GPU kernel ran.", 0.01},
+    [NVML_MEMORY_UTILIZATION] =
+        {"gpu_memory_utilization_ratio", "gauge",
+         "The fraction of recent time in which GPU memory was read or written.", 0.01},
+    [NVML_MEMORY_USED] = {"gpu_memory_used_bytes", "gauge", "GPU memory that is used or reserved.",
+                          1},
+    [NVML_MEMORY_TOTAL] = {"gpu_memory_total_bytes", "gauge", "Total GPU memory.", 1},
     [NVML_GRAPHICS_RATE] = {CLOCK_METRIC, ",clock=\"graphics\""},
     [NVML_PROCESSOR_RATE] = {CLOCK_METRIC, ",clock=\"sm\""},
     [NVML_MEMORY_RATE] = {CLOCK_METRIC, ",clock=\"memory\""},
-    [NVML_POWER] = {"gpu_power_watts", "gauge", "The power that it draws.", 0.001},
-    [NVML_POWER_LIMIT] = {"gpu_power_limit_watts", "gauge", "The most that it may draw.", 0.001},
-    [NVML_ENERGY] = {"gpu_energy_joules_total", "counter", "Energy since the driver loaded.",
-                     0.001},
+    [NVML_POWER] = {"gpu_power_watts", "gauge", "The power that the GPU draws.", 0.001},
+    [NVML_POWER_LIMIT] = {"gpu_power_limit_watts", "gauge", "The most power that the GPU may draw.",
+                          0.001},
+    [NVML_ENERGY] = {"gpu_energy_joules_total", "counter",
+                     "Energy that the GPU has used since the driver loaded.", 0.001},
 };
 
 #define REASON_LABEL(reason) ",reason=\"" #reason "\"",
@@ -66,7 +68,8 @@ static void write_processes(const struct collector_status *collector, struct buf
         counts[collector->gpu_processes[i].state % GPU_STATE_COUNT] +=
             !collector->gpu_processes[i].has_ended;
 
-    metrics_write_heading(output, "gpu_processes", "gauge", "Processes that use CUDA.");
+    metrics_write_heading(output, "gpu_processes", "gauge",
+                          "Processes that use CUDA, by recording state.");
     for (enum gpu_state state = GPU_RECORDED; state < GPU_STATE_COUNT; state++)
         buffer_format(output, "smolder_gpu_processes{state=\"%s\"} %u\n", gpu_state_key(state),
                       counts[state]);
@@ -96,7 +99,8 @@ static void write_devices(const struct nvml_devices *devices, struct buffer *out
         }
     }
 
-    metrics_write_heading(output, "gpu_throttled", "gauge", "Whether this holds its clocks down.");
+    metrics_write_heading(output, "gpu_throttled", "gauge",
+                          "1 if the GPU's clocks are throttled for this reason.");
     vector_for_each(devices, device) {
         for (size_t i = 0; device->has_reading[NVML_THROTTLING] && i < ARRAY_SIZE(reason_labels);
              i++)
@@ -111,7 +115,7 @@ void gpu_metrics_write(const struct collector_status *collector, struct buffer *
     int error = nvml_read(&devices, clock_now() + NVML_PATIENCE);
 
     write_processes(collector, output);
-    metrics_write_number(output, "gpu_nvml_late", "gauge", "Whether NVML did not answer in time.",
+    metrics_write_number(output, "gpu_nvml_late", "gauge", "1 if NVML did not respond in time.",
                          error != 0);
     if (devices.count > 0)
         write_devices(&devices, output);

@@ -13,16 +13,18 @@ static const struct field {
     const char *type;
     const char *help;
 } fields[] = {
-    {MEMBER(files), "history_files", "gauge", "Files of history on the disk."},
-    {MEMBER(disk_bytes), "history_disk_bytes", "gauge", "What history takes on the disk."},
-    {MEMBER(memory_bytes), "history_memory_bytes", "gauge", "History that is in memory alone."},
-    {MEMBER(damaged_files), "history_damaged_files", "gauge", "Files that have been set aside."},
-    {MEMBER(windows), "history_windows_total", "counter", "Windows that have closed."},
+    {MEMBER(files), "history_files", "gauge", "History files on disk."},
+    {MEMBER(disk_bytes), "history_disk_bytes", "gauge", "Disk space that history uses."},
+    {MEMBER(memory_bytes), "history_memory_bytes", "gauge",
+     "The size of the history that is only in memory."},
+    {MEMBER(damaged_files), "history_damaged_files", "gauge",
+     "Damaged history files that have been set aside."},
+    {MEMBER(windows), "history_windows_total", "counter", "Windows that have been completed."},
     {MEMBER(rollups), "history_rollups_total", "counter", "Rollups that have been made."},
     {MEMBER(write_failures), "history_write_failures_total", "counter",
-     "Files that could not be written."},
+     "History files that could not be written."},
     {MEMBER(dropped_windows), "history_dropped_windows_total", "counter",
-     "Windows that neither the disk nor memory had room for."},
+     "Windows dropped because there was no space on disk or in memory."},
 };
 
 static uint64_t value_of(const struct history_status *status, const struct field *field)

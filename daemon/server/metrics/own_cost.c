@@ -81,8 +81,9 @@ void own_cost_write_metrics(const struct collector_status *collector, struct buf
     for (size_t i = 0; i < ARRAY_SIZE(processes); i++)
         write_time(&processes[i], output);
 
-    metrics_write_heading(output, "process_resident_bytes", "gauge",
-                          "Their resident memory, shared pages included.");
+    metrics_write_heading(
+        output, "process_resident_bytes", "gauge",
+        "Resident memory of each of smolder's processes, including shared pages.");
     for (size_t i = 0; i < ARRAY_SIZE(processes); i++)
         write_memory(&processes[i], output);
 }

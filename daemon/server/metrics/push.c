@@ -34,23 +34,23 @@ void push_metrics_write(const struct push_status *status, struct buffer *output)
         return;
 
     metrics_write_heading(output, "push_requests_total", "counter",
-                          "Requests to Pyroscope. Of a rejected one it refused a part, and a "
-                          "failed one is sent again.");
+                          "Push requests by outcome. Rejected means that Pyroscope refused some of "
+                          "the data. Failed requests are sent again.");
     for (size_t i = 0; i < PUSH_OUTCOME_COUNT; i++)
         buffer_format(output, "smolder_push_requests_total{outcome=\"%s\"} %" PRIu64 "\n",
                       outcomes[i], status->requests[i]);
 
-    metrics_write_heading(output, "push_series_total", "counter",
-                          "Series that Pyroscope has stored, or has refused and are dropped.");
+    metrics_write_heading(
+        output, "push_series_total", "counter",
+        "Series that Pyroscope accepted or rejected. Rejected series are dropped.");
     buffer_format(output, "smolder_push_series_total{outcome=\"accepted\"} %" PRIu64 "\n",
                   status->accepted_series);
     buffer_format(output, "smolder_push_series_total{outcome=\"rejected\"} %" PRIu64 "\n",
                   status->rejected_series);
 
-    metrics_write_number(
-        output, "push_unchecked_series_total", "counter",
-        "Series that were sent again, though Pyroscope did not say whether it had them.",
-        status->unchecked_series);
+    metrics_write_number(output, "push_unchecked_series_total", "counter",
+                         "Series sent again without knowing whether Pyroscope already had them.",
+                         status->unchecked_series);
     metrics_write_number(output, "push_windows_total", "counter", "Windows that have been pushed.",
                          status->windows);
     metrics_write_number(
@@ -60,5 +60,6 @@ void push_metrics_write(const struct push_status *status, struct buffer *output)
     metrics_write_number(output, "push_backlog_windows", "gauge",
                          "Windows that are waiting to be pushed.", status->backlog_windows);
     metrics_write_number(output, "push_last_success_timestamp_seconds", "gauge",
-                         "When a request was last accepted, or 0.", status->last_success / SECOND);
+                         "When a push was last accepted, or 0 if none has been.",
+                         status->last_success / SECOND);
 }
