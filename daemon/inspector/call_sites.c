@@ -196,8 +196,8 @@ static bool add_exit(struct body *body, const struct part *part,
         return part->is_shared || !target->is_shared || add_jump(search, instruction, PROBE_MARK);
     if (has_frame(search, instruction->address))
         return search_fail(search, LOCATION_REFUSED,
-                           "it goes on at 0x%" PRIx64 ", in code whose returns cannot be found; "
-                           "probe only its entry",
+                           "it continues at 0x%" PRIx64
+                           ", in code whose returns cannot be found; probe only its entry",
                            instruction->target);
     return add_early_exit(search, part, instruction, action);
 }
@@ -232,7 +232,7 @@ bool call_sites_add_returns(struct search *search, struct extent function)
             search, LOCATION_REFUSED,
             "its returns cannot be found with certainty, as %s; probe only its entry",
             function.end ? "it seems to have data among its instructions"
-                         : "nothing says where it ends");
+                         : "the file does not say where the function ends");
 
     for (size_t i = 0; i < body.count; i++)
         own_action = body.parts[i].is_shared ? PROBE_FIRE_AND_UNMARK : own_action;

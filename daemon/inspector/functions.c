@@ -205,9 +205,10 @@ static bool judge(struct lookup *lookup)
     if (lookup->found->count == 0)
         return search_fail(search, LOCATION_ABSENT, "%s", buffer_text(&lookup->similar));
     if (lookup->has_indirect)
-        return search_fail(search, LOCATION_REFUSED,
-                           "it is an IFUNC, which only picks an implementation as the program "
-                           "starts; probe that one, which a profile of the program names");
+        return search_fail(
+            search, LOCATION_REFUSED,
+            "it is an IFUNC, which only picks an implementation as the program starts; probe the "
+            "implementation instead, whose name a profile of the program shows");
     if (lookup->is_ambiguous && lookup->found->count > 1)
         return search_fail(search, LOCATION_AMBIGUOUS, "%s", buffer_text(&lookup->matches));
 

@@ -78,7 +78,7 @@ struct located_site *search_add_site(struct search *search, const struct instruc
     };
 
     if (search->sites.count == PROBE_SITE_LIMIT) {
-        search_fail(search, LOCATION_REFUSED, "it takes more than %d breakpoints",
+        search_fail(search, LOCATION_REFUSED, "it needs more than %d breakpoints",
                     PROBE_SITE_LIMIT);
         return NULL;
     }

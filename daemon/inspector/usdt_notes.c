@@ -68,7 +68,8 @@ static bool add_site(struct search *search, struct note note)
                             &instruction) ||
         instruction.kind != INSTRUCTION_NOTHING)
         return search_fail(search, LOCATION_REFUSED,
-                           "its note leads to 0x%" PRIx64 ", where there is no nop; build it again",
+                           "its USDT note points to 0x%" PRIx64
+                           ", where there is no nop; rebuild the file",
                            note.address);
 
     struct located_site *site = search_add_site(search, &instruction, PROBE_FIRE);
@@ -80,8 +81,8 @@ static bool add_site(struct search *search, struct note note)
     return !note.semaphore ||
            object_address_to_offset(search->object, note.semaphore, &site->semaphore) ||
            search_fail(search, LOCATION_REFUSED,
-                       "its semaphore is not in the file, so the kernel cannot raise it; put it in "
-                       "the section .probes");
+                       "its semaphore is not in the file, so the kernel cannot increment it; put "
+                       "it in the section .probes");
 }
 
 /* DTrace writes a dash for two underscores. */

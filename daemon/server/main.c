@@ -29,11 +29,11 @@ static void tune_allocator(void)
 static int choose_account(const char *name, struct account *account)
 {
     if (name && account_by_name(name, account))
-        return log_error(-ENOENT, "--user: there is no user '%s'; create it, or name another",
+        return log_error(-ENOENT, "--user: there is no user '%s'; create it, or give another user",
                          name);
     if (name && account->user == 0)
         return log_error(-EINVAL,
-                         "--user: smolderd does not answer requests as root; name another");
+                         "--user: smolderd does not answer requests as root; give another user");
 
     if (!name && account_by_name("smolder", account) && account_by_name("nobody", account))
         *account = ACCOUNT_NOBODY;
@@ -49,7 +49,8 @@ static int give_up_privilege(const char *name, struct account account)
     if (!error)
         error = privilege_keep_only(NULL, 0);
     if (error)
-        log_message("cannot become user %u: %s; start it as root", account.user, strerror(-error));
+        log_message("cannot switch to user %u: %s; start smolderd as root", account.user,
+                    strerror(-error));
     return error;
 }
 

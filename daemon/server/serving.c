@@ -32,8 +32,8 @@ static bool would_expose(const struct serving *serving, const struct server_sett
 
     return drops_guard &&
            strcmp(address, configuration_get(&settings->configuration, "listen")) != 0 &&
-           log_error(true,
-                     "only a restart can change listen, so the token and TLS must stay until then");
+           log_error(true, "only a restart can change listen, so a reload that changes it cannot "
+                           "remove the token or TLS");
 }
 
 /* Everything is read and checked before anything changes. */
@@ -47,7 +47,7 @@ static void reload(struct serving *serving)
     if (server_settings_load(&settings, serving->parts->flags) ||
         would_expose(serving, &settings) || named_files_load(&files, &settings, running) ||
         http_serve(&serving->server, &files.access)) {
-        log_message("the reload has failed, so the old settings stay");
+        log_message("the reload has failed, so the old settings stay in effect");
         return;
     }
 
@@ -140,7 +140,7 @@ static int run_until_stopped(struct serving *serving)
     api_stop(&serving->api);
 
     if (!wait_for_last_profile(serving->feed.capture, receiver)) {
-        log_message("the collector did not finish in time; leaving without its last profile");
+        log_message("the collector did not finish in time; exiting without its last profile");
         pthread_detach(receiver);
         capture_kill(serving->feed.capture);
         feed_abandon(&serving->feed);
@@ -148,8 +148,8 @@ static int run_until_stopped(struct serving *serving)
     }
 
     if (serving->feed_error == -EBADMSG)
-        return log_error(-EBADMSG, "cannot read the collector's profile, as when no more files can "
-                                   "be opened; check 'ulimit -n', and start smolderd again");
+        return log_error(-EBADMSG, "cannot read the collector's profile, perhaps because too many "
+                                   "files are open; check 'ulimit -n', and start smolderd again");
     if (serving->feed_error || !was_asked)
         return log_error(-EPIPE, "the collector has ended, and without root smolderd cannot "
                                  "replace it; start smolderd again");
@@ -167,8 +167,7 @@ static void announce_start(const struct serving *serving)
         log_message("pushing to %s", settings->push.url);
     if (listener_is_public(&settings->address) && settings->access.token_file &&
         !settings->access.certificate_file)
-        log_message(
-            "without --tls-cert, the token and the profiles cross the network in the clear");
+        log_message("without --tls-cert, the token and the profiles cross the network unencrypted");
     log_message("sampling %u CPUs at %u Hz; history in %s; listening on %s%s",
                 serving->feed.collector.cpus, settings->capture.rate,
                 directory ? directory : "memory, as there is no --data-dir",

@@ -78,6 +78,6 @@ def test_the_daemon_stays_within_its_bound(start_full_daemon, scratch, shape):
         print(f"\nfigure: {shape}: the server took {peak - ballast} MiB beside {ballast}")
         print(f"figure: clients {dict(outcomes)}; {status['history']['windows']} windows")
         assert peak <= BOUND
-        assert ("smolder's processes hold" in daemon.log) == (ballast > 0)
+        assert ("smolder's processes use" in daemon.log) == (ballast > 0)
         assert status["over_share"] and status["history"]["dropped_windows"] == 0
         assert outcomes[200] and outcomes.keys() <= {200, 429}

@@ -100,7 +100,7 @@ def test_the_daemon(busy_host, start_daemon, receiver, prefix, scratch):
         with suppress(ConnectionError, http.client.HTTPException):
             path = next(paths)
             reply = daemon.request(path)
-            assert reply.status in (200, 503) or b"cannot be told apart" in reply.body
+            assert reply.status in (200, 503) or b"cannot be distinguished" in reply.body
             answered.update([path] if reply.status == 200 else [])
             return
         assert is_stopping.is_set()

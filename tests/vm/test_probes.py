@@ -83,7 +83,7 @@ def test_user_probes_work_on_the_oldest_kernel(trace):
 
 def test_descendants_keep_their_probes_though_tasks_trade_events(guest, trace):
     assert len(trace.of_kind("probe", "tiny")) == 79
-    is_widened = "other processes that map those files now pay" in (guest / "all.log").read_text()
+    is_widened = "now also slow down other processes" in (guest / "all.log").read_text()
     assert is_widened == (guest / "release").read_text().startswith("6.1.")
 
 

@@ -114,8 +114,8 @@ int kernel_features_configure(struct sampler_settings *settings)
         settings->event_count > 0 && kernel_features_has_counter_times();
 
     if (!has_delays && (settings->takes_waits || settings->takes_counts))
-        return log_error(-ENOTSUP, "this kernel does not time its run queues, so only CPU time and "
-                                   "events can be profiled; use --type cpu, or a kernel with "
-                                   "CONFIG_SCHED_INFO");
+        return log_error(
+            -ENOTSUP, "this kernel does not measure run-queue delays, so only CPU time and events "
+                      "can be profiled; use --type cpu, or a kernel with CONFIG_SCHED_INFO");
     return 0;
 }

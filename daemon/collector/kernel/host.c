@@ -43,11 +43,13 @@ int host_check(void)
         return log_error(-EPERM, "profiling needs root, to load BPF programs and read other "
                                  "processes' mappings; run it with sudo");
     if (access(KERNEL_BTF, R_OK))
-        return log_error(-ENOTSUP, "this kernel has no BTF (" KERNEL_BTF " is missing); "
-                                   "mount /sys, or boot one built with CONFIG_DEBUG_INFO_BTF=y");
+        return log_error(
+            -ENOTSUP,
+            "this kernel has no BTF (" KERNEL_BTF
+            " is missing); mount /sys, or boot a kernel built with CONFIG_DEBUG_INFO_BTF=y");
     if (!is_own_proc() || host_pid_namespace() == 0)
-        return log_error(-EINVAL, "/proc belongs to another PID namespace; mount a new one, "
-                                  "as 'unshare --mount-proc' does");
+        return log_error(-EINVAL, "/proc belongs to another PID namespace; mount a new /proc, as "
+                                  "'unshare --mount-proc' does");
     if (has_shifted_clock())
         return log_error(-EINVAL, "this time namespace shifts the monotonic clock away from the "
                                   "kernel's; run outside it");

@@ -117,10 +117,10 @@ static bool is_target(int map, uint32_t pid)
 static int add_target(int map, uint32_t pid)
 {
     if (bpf_map_update_elem(map, &pid, &(uint8_t){1}, BPF_ANY))
-        return log_error(-errno,
-                         "cannot follow more than %d processes; profile a cgroup or the "
-                         "whole host instead",
-                         TARGET_LIMIT);
+        return log_error(
+            -errno,
+            "cannot track more than %d processes; profile a cgroup or the whole host instead",
+            TARGET_LIMIT);
     return 0;
 }
 

@@ -40,10 +40,10 @@ static size_t list(struct attachments *attachments, const char *path,
         return 0;
 
     if (!facts->is_walkable)
-        log_message(
-            "%s is %s %s, which smolder cannot walk, so it shows native frames; %s are supported",
-            path, runtime_words[facts->runtime].language, added.status.version,
-            runtimes[facts->runtime]->supported_versions);
+        log_message("%s is %s %s, whose frames smolder cannot read, so it shows only native "
+                    "frames; %s are supported",
+                    path, runtime_words[facts->runtime].language, added.status.version,
+                    runtimes[facts->runtime]->supported_versions);
     vector_push(&attachments->interpreters, added);
     return attachments->interpreters.count;
 }
@@ -211,9 +211,10 @@ static void review(struct attachments *attachments, const struct stacks *stacks,
         return;
 
     interpreter->has_reported_failure = true;
-    log_message("cannot read the %s frames of process %u (%s), so it shows native frames; "
-                "its memory may be swapped out, or its build unusual",
-                words->language, stacks->record.task.pid, interpreter->status.path);
+    log_message(
+        "cannot read the %s frames of process %u (%s), so smolder shows only native frames; the "
+        "process may be swapped out, or its interpreter may be an unusual build",
+        words->language, stacks->record.task.pid, interpreter->status.path);
 }
 
 /* One that the native frames are in, and that had no place or lost it while the stacks waited. */

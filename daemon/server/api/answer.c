@@ -222,13 +222,13 @@ static int try_writing(struct request *request, const struct query *query,
         return -ECANCELED;
     }
     if (format_would_exceed(query->format, &report, FOLDED_SIZE_LIMIT)) {
-        exchange_say(
-            exchange, HTTP_BAD_REQUEST,
-            "format: folded text of this would pass the limit of 1 GB; narrow it, or use pprof");
+        exchange_say(exchange, HTTP_BAD_REQUEST,
+                     "format: the folded text would exceed the limit of 1 GB; narrow the query, or "
+                     "use pprof");
         return -ECANCELED;
     }
     if (current->has_yielded || base->has_yielded)
-        report.remarks = "stored data that both ranges reach into counts on one side only\n";
+        report.remarks = "stored data that overlaps both ranges is counted on one side only\n";
 
     int error = write_body(request, query->format, report);
     if (!error)
@@ -267,5 +267,6 @@ bool answer_write(struct request *request, const struct query *query, struct gat
         cut_sides(request->feed, current, base);
     }
     return exchange_say(request->exchange, HTTP_BAD_REQUEST,
-                        "format: this is too large to write as %s; narrow it", query->format->name);
+                        "format: the profile is too large to write as %s; narrow the query",
+                        query->format->name);
 }

@@ -24,13 +24,13 @@ static bool check(struct exchange *exchange, const struct query *query)
 {
     if (!query->past.has_begin)
         return exchange_say(exchange, HTTP_BAD_REQUEST,
-                            "from: a timeline needs it, such as now-1h");
+                            "from: a timeline needs a start time, such as now-1h");
 
     vector_for_each(&query->filter.conditions, condition) {
         if (!encoding_outline_has_label(condition->key))
             return exchange_say(
                 exchange, HTTP_BAD_REQUEST,
-                "label: a timeline has no key '%.128s', but only service, comm, pid and uid",
+                "label: a timeline has no key '%.128s'; its keys are service, comm, pid and uid",
                 condition->key);
     }
     for (size_t i = 1; i < query->types.count; i++) {

@@ -69,14 +69,14 @@ bool gather_check_range(struct request *request, struct time_range range)
 
     return MINIMUM(range.end, held.end) <= begin + RANGE_DAY_LIMIT * (86400 * SECOND) ||
            exchange_say(request->exchange, HTTP_BAD_REQUEST,
-                        "from: a range may take in at most %d days of history", RANGE_DAY_LIMIT);
+                        "from: a range may include at most %d days of history", RANGE_DAY_LIMIT);
 }
 
 bool gather_refuse(struct request *request, int error)
 {
     return error != -ECANCELED &&
            exchange_say(request->exchange, HTTP_UNAVAILABLE,
-                        "from: cannot read the files of history: %s", strerror(-error));
+                        "from: cannot read the history files: %s", strerror(-error));
 }
 
 /* A type that is neither recorded now nor found in the range is a mistake, not an empty profile. */
@@ -224,13 +224,12 @@ static bool note_what_was_yielded(struct request *request, struct gathered *side
 
         side->has_yielded = true;
         if (side->covered_time == 0)
-            return exchange_say(request->exchange, HTTP_BAD_REQUEST,
-                                "base_from: the two ranges cannot be told apart, so there is no "
-                                "difference to show. Both lead to the data stored for %s to %s. "
-                                "History keeps older data in longer pieces; choose ranges that "
-                                "are further apart",
-                                units_format_time(range->begin).text,
-                                units_format_time(range->end).text);
+            return exchange_say(
+                request->exchange, HTTP_BAD_REQUEST,
+                "base_from: the two ranges cannot be distinguished, so there is no difference to "
+                "show. Both use the data stored for %s to %s. History keeps older data at a "
+                "coarser resolution; choose ranges that are further apart",
+                units_format_time(range->begin).text, units_format_time(range->end).text);
     }
     return true;
 }

@@ -169,12 +169,11 @@ static bool apply(struct query *query, const struct parameter *parameter, struct
     }
 
     return query->is_lenient ||
-           exchange_say(
-               exchange, HTTP_BAD_REQUEST,
-               "%.100s: unknown parameter; the nearest is %s. There are type, format, frames, "
-               "seconds, hz, "
-               "from, to, base_from, base_to, normalize, fuse, pid, comm, label and kernel_threads",
-               parameter->name, nearest.best);
+           exchange_say(exchange, HTTP_BAD_REQUEST,
+                        "%.100s: unknown parameter; the nearest is %s. The parameters are type, "
+                        "format, frames, seconds, hz, from, to, base_from, base_to, normalize, "
+                        "fuse, pid, comm, label and kernel_threads",
+                        parameter->name, nearest.best);
 }
 
 bool query_check_types(const struct query *query, const struct capture_settings *settings,
@@ -186,10 +185,10 @@ bool query_check_types(const struct query *query, const struct capture_settings 
         buffer_format(&present, "%s%s", i > 0 ? ", " : "", settings->types.names[i]);
     for (size_t i = 0; i < query->types.count; i++) {
         if (!capture_settings_provides(settings, query->types.names[i]))
-            return exchange_say(
-                exchange, HTTP_BAD_REQUEST,
-                "type: there is no '%s', since this daemon records %s; see its --type and --event",
-                query->types.names[i], buffer_text(&present));
+            return exchange_say(exchange, HTTP_BAD_REQUEST,
+                                "type: there is no '%s', since this daemon records only %s; see "
+                                "its --type and --event",
+                                query->types.names[i], buffer_text(&present));
     }
     return true;
 }
@@ -213,8 +212,8 @@ static bool check_order(struct time_range range, const char *prefix, uint64_t no
 {
     if (range.begin > now)
         return exchange_say(exchange, HTTP_BAD_REQUEST,
-                            "%sfrom: %s is in the future; to wait for that, use seconds", prefix,
-                            moment_format(range.begin).text);
+                            "%sfrom: %s is in the future; to profile from now on, use seconds=",
+                            prefix, moment_format(range.begin).text);
     if (range.begin >= range.end)
         return exchange_say(exchange, HTTP_BAD_REQUEST, "%sfrom: %s is not before %sto, %s", prefix,
                             moment_format(range.begin).text, prefix, moment_format(range.end).text);
@@ -236,7 +235,8 @@ static bool check_ranges(struct query *query, struct exchange *exchange)
         return exchange_say(exchange, HTTP_BAD_REQUEST, "to: needs from");
     if (past->has_begin && query->duration)
         return exchange_say(exchange, HTTP_BAD_REQUEST,
-                            "seconds: is for the future, and from for the past; give one");
+                            "seconds: cannot be combined with from; seconds= profiles from now on, "
+                            "and from= reads the past");
     if (base->has_begin != base->has_end)
         return exchange_say(exchange, HTTP_BAD_REQUEST, "%s",
                             base->has_end ? "base_to: needs base_from"
@@ -268,7 +268,8 @@ bool query_parse(struct query *query, const struct capture_settings *settings,
     if (query->types.count > 1 && !query->fuses && !query->format->takes_several_streams &&
         query->format != format_by_name("text"))
         return exchange_say(exchange, HTTP_BAD_REQUEST,
-                            "type: %s holds one type; ask for each, for html, or add fuse=1",
+                            "type: %s can contain only one type; request each type separately, use "
+                            "format=html, or add fuse=1",
                             query->format->name);
 
     /* The past may hold types that are no longer recorded. */

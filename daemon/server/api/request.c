@@ -68,7 +68,7 @@ bool request_is_wanted(struct request *request)
                             "smolderd stopped before the profile was complete");
     if (now >= request->began_at + GRACE && has_client_gone(request))
         return exchange_say(request->exchange, HTTP_BAD_REQUEST,
-                            "%skeep the connection open in both directions until the reply",
+                            "%skeep the connection open in both directions until the reply arrives",
                             request->ticket.is_for_future ? "seconds: " : "");
     return true;
 }

@@ -152,7 +152,7 @@ static bool admit(const struct route *route, struct exchange *exchange)
 {
     if (!is_allowed(route, exchange->method)) {
         exchange_add_header(exchange, "Allow", "GET, HEAD");
-        return exchange_say(exchange, HTTP_METHOD_NOT_ALLOWED, "%s takes only GET", route->path);
+        return exchange_say(exchange, HTTP_METHOD_NOT_ALLOWED, "%s accepts only GET", route->path);
     }
 
     return route->audience == ANYONE ||
@@ -182,7 +182,7 @@ void routes_answer(void *context, struct exchange *exchange)
     }
 
     exchange_say(exchange, HTTP_NOT_FOUND,
-                 "%.100s: no such route; there are /, /profile, /flamegraph, /timeline, "
+                 "%.100s: no such route; the routes are /, /profile, /flamegraph, /timeline, "
                  "/debug/pprof/profile, /status, /metrics and /healthz",
                  exchange->path);
 }

@@ -66,8 +66,8 @@ static bool lower(struct overload *overload, uint32_t rate, const char *strain)
     overload->relapses = MINIMUM(overload->relapses + overload->has_risen, RELAPSE_LIMIT);
     overload->has_risen = false;
     overload->reductions++;
-    log_message("overloaded: %s, so sampling is limited to %u Hz until that passes; totals stay "
-                "right. If it lasts, give smolderd more CPU time or lower --hz, and check that "
+    log_message("overloaded: %s, so sampling is limited to %u Hz for now; totals stay correct. If "
+                "the overload continues, give smolderd more CPU time or lower --hz, and check that "
                 "none of its processes has been stopped",
                 strain, overload_limit(overload));
     return true;
@@ -82,7 +82,7 @@ static bool rise(struct overload *overload)
     }
 
     if (--overload->halvings > 0)
-        log_message("keeping up again, so the limit on sampling rises to %u Hz",
+        log_message("the overload is easing, so the limit on sampling rises to %u Hz",
                     overload_limit(overload));
     else
         log_message("no longer overloaded; sampling is back at its full rate");

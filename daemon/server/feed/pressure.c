@@ -26,8 +26,9 @@ static void read_memory(struct pressure *pressure, const struct collector_status
 
     if (pressure->halvings > 0 && now >= pressure->next_line) {
         pressure->next_line = now + LINE_INTERVAL;
-        log_message("smolder's processes hold %" PRIu64 " MiB, so the largest tenants keep less "
-                    "detail until that is under %u; totals stay right",
+        log_message("smolder's processes use %" PRIu64
+                    " MiB of memory, so the largest tenants keep less detail until that is under "
+                    "%u MiB; totals stay correct",
                     held, FIRST_HALVING_AT);
     }
 }

@@ -47,8 +47,8 @@ int access_load(struct access *access, const struct access_settings *settings,
 
     /* The address stays as it was at the start, whatever a reloaded file says. */
     if (access->is_public && !settings->token_file && !settings->is_open)
-        return log_error(-EPERM,
-                         "it is listening beyond loopback, which needs --token-file or --no-auth");
+        return log_error(-EPERM, "smolderd is listening on an address other than loopback, which "
+                                 "needs --token-file or --no-auth");
 
     int error =
         settings->token_file ? secret_read("token-file", settings->token_file, &access->token) : 0;

@@ -70,6 +70,7 @@ void exchange_clear_body(struct exchange *exchange)
 bool exchange_refuse_body(struct exchange *exchange)
 {
     exchange->headers.count = 0;
-    return exchange_say(exchange, HTTP_TOO_MANY_REQUESTS,
-                        "other clients have yet to read their replies; try again later");
+    return exchange_say(
+        exchange, HTTP_TOO_MANY_REQUESTS,
+        "too many replies are waiting for other clients to read them; try again later");
 }

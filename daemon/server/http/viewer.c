@@ -36,7 +36,7 @@ bool viewer_require_all(struct exchange *exchange)
 {
     return exchange->viewer.sees_all ||
            exchange_say(exchange, HTTP_FORBIDDEN,
-                        "user %u may see only its own processes, which /profile gives; to scrape "
+                        "user %u may see only its own processes, which /profile returns; to scrape "
                         "the host, " REMEDY " (groupadd -f " GROUP "; usermod -aG " GROUP
                         " USER), or give smolderd --token-file or --no-auth",
                         exchange->viewer.user);

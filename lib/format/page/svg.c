@@ -179,7 +179,8 @@ static uint32_t write_caption(const struct report *report, const struct comparis
 
     report_describe(report, comparison, "", &lines);
     if (report->base)
-        buffer_append_text(&lines, "red grew and blue shrank; widths are both sides together\n");
+        buffer_append_text(&lines,
+                           "red grew and blue shrank; each width is the sum of base and new\n");
 
     for (char *rest = buffer_text(&lines), *line; *(line = strsep(&rest, "\n"));) {
         y += ROW_HEIGHT;

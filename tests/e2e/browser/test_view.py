@@ -136,7 +136,8 @@ def test_a_comparison_is_by_rate_and_never_of_the_same_data(page, keeper):
     assert "base: not scaled" in downloaded(page, keeper).comments
 
     show(page, keeper, "error", base=(30, 90), range=(90, 150))
-    assert "cannot be told apart" in page.text("#status") and not page.find("#graph").is_displayed()
+    assert "cannot be distinguished" in page.text("#status")
+    assert not page.find("#graph").is_displayed()
 
 
 def test_the_picker_has_the_amounts_of_the_chosen_range(page, keeper):
@@ -221,7 +222,7 @@ def test_it_says_when_it_is_loading_and_what_went_wrong(page, keeper):
     keeper.process.terminate()
     keeper.process.wait()
     page.find("#retry").click()
-    wait_until(lambda: "does not answer" in page.text("#status"), "it says so")
+    wait_until(lambda: "is not responding" in page.text("#status"), "it says so")
 
 
 def test_on_a_new_daemon_it_fills_by_itself(page, start_daemon, start, chain):

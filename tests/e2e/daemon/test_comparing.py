@@ -67,7 +67,7 @@ def test_data_on_the_boundary_counts_on_one_side(keeper, boundary, divide):
     assert spans(reply.headers["X-Smolder-Base-Range"]) == [[STORED, STORED + divide]]
     assert spans(reply.headers["X-Smolder-Range"]) == [[STORED + divide, STORED + 210]]
     assert not [name for name in reply.headers if name.endswith("Gaps")]
-    assert b"counts on one side only" in compare(keeper, *ranges, "format=text").body
+    assert b"counted on one side only" in compare(keeper, *ranges, "format=text").body
 
 
 def test_a_range_within_the_base_is_cut_out_of_it(keeper):
@@ -80,7 +80,7 @@ def test_a_range_within_the_base_is_cut_out_of_it(keeper):
 def test_ranges_that_cannot_be_told_apart_give_no_difference(keeper):
     for ranges in ((0, 60), (60, 120)), ((0, 90), (90, 100)), ((180, 210), (180, 210)):
         reply = compare(keeper, *ranges)
-        assert reply.status == 400 and b"the two ranges cannot be told apart" in reply.body
+        assert reply.status == 400 and b"the two ranges cannot be distinguished" in reply.body
 
 
 def test_the_open_window_is_on_one_side_only(start_daemon):
@@ -97,7 +97,7 @@ def test_the_open_window_is_on_one_side_only(start_daemon):
                 )
                 assert base[0] >= new[1]
             else:
-                assert b"cannot be told apart" in reply.body
+                assert b"cannot be distinguished" in reply.body
 
 
 @pytest.mark.parametrize("kind", ["cpu", "offcpu"])
@@ -181,4 +181,4 @@ def test_a_base_within_the_last_minute_is_cut_out_of_it(start_daemon):
     wait_until(lambda: daemon.status()["history"]["windows"] > 2, "windows have closed")
 
     reply = daemon.request("/profile?format=text&base_from=now-3s&base_to=now-1s")
-    assert reply.status == 200 and b"counts on one side only" in reply.body
+    assert reply.status == 200 and b"counted on one side only" in reply.body

@@ -89,7 +89,7 @@ def claim_version(minor, destination):
 @pytest.mark.parametrize(
     "minor, counter, message",
     [
-        (99, "unknown Python version", "cannot walk"),
+        (99, "unknown Python version", "frames smolder cannot read"),
         (12, "Python stack not read", "cannot read the Python frames"),
     ],
 )

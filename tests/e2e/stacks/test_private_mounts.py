@@ -1,5 +1,6 @@
 """Programs on a file system that only their own user may touch, as an AppImage is."""
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -100,7 +101,7 @@ def test_a_collector_that_cannot_change_user_says_so(start_mounted, smolder):
     )
 
     assert "[truncated: file unavailable]" in result.stdout
-    assert result.stderr.count("mount/chain has no names or callers") == 1
+    assert len(re.findall(r"cannot symbolize or unwind \S*mount/chain:", result.stderr)) == 1
     assert "FUSE" in result.stderr and "CAP_SETUID" in result.stderr
     assert "crashed" not in result.stderr
 

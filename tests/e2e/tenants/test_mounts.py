@@ -37,9 +37,9 @@ def check_neighbour(start, chain, scratch):
 
 
 def await_report(daemon, mount):
-    wait_until(lambda: "does not answer" in daemon.log, "the log tells")
-    assert f"the mount {mount.path} (fuse, from test-server) does not answer" in daemon.log
-    assert daemon.log.count("does not answer") == 1 and "crashed or hung" not in daemon.log
+    wait_until(lambda: "is not responding" in daemon.log, "the log tells")
+    assert f"the mount {mount.path} (fuse, from test-server) is not responding" in daemon.log
+    assert daemon.log.count("is not responding") == 1 and "crashed or hung" not in daemon.log
 
 
 def check_sigterm_ends_all(daemon):

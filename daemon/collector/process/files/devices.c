@@ -121,8 +121,8 @@ static void run_report(struct worker_job *base)
 
     if (!mount)
         mount = memory_format("of device %u:%u", major(job->number), minor(job->number));
-    log_message("the mount %s does not answer; until it does, programs on it may lack names and "
-                "callers. Check its server",
+    log_message("the mount %s is not responding, so stacks of programs on it may lack function "
+                "names and callers; check its file server",
                 mount);
 }
 

@@ -55,15 +55,15 @@ static const char *explain(int error)
 {
     switch (error) {
     case -EPERM:
-        return "reading it as its user needs CAP_SETUID and CAP_SETGID; use 'sudo smolder "
-               "record', or run the program from a file system that root can read";
+        return "reading it as the process's user needs CAP_SETUID and CAP_SETGID; use 'sudo "
+               "smolder record', or run the program from a file system that root can read";
     case -EFBIG:
-        return "a copy would pass the limit of 512 MiB for all such files; run the program from a "
-               "file system that root can read";
+        return "a copy of it would exceed the limit of 512 MiB for all such files; run the program "
+               "from a file system that root can read";
     case -ETIMEDOUT:
-        return "reading it as its user took too long; check that the mount answers";
+        return "reading it as the process's user took too long; check that the mount responds";
     default:
-        return "reading it as its user failed too; check that the user can read it";
+        return "reading it as the process's user failed too; check that the user can read it";
     }
 }
 
@@ -77,8 +77,8 @@ static void report(struct refused_files *refused, const struct mapped_file *mapp
         return;
 
     refused->reported_devices[refused->reported_count++] = mapped->device;
-    log_message("%s has no names or callers: permission to open it was denied, as it is on another "
-                "user's FUSE mount, and %s",
+    log_message("cannot symbolize or unwind %s: permission to open it was denied, as happens on "
+                "another user's FUSE mount, and %s",
                 mapped->path, explain(error));
 }
 

@@ -64,7 +64,7 @@ static int attach(void *state)
                        MAP_SHARED, bpf_map__fd(counts->parts->bpf->maps.quick_counts), 0);
 
     if (quick == MAP_FAILED)
-        return log_error(-errno, "cannot map BPF's counts: %m");
+        return log_error(-errno, "cannot mmap the BPF map of event counts: %m");
     counts->quick = quick;
     return 0;
 }

@@ -29,15 +29,15 @@ static int check_kernel(struct probes *probes, struct probe_end end)
 
     error = probes->tracefs.definitions[is_user ? TRACEFS_UPROBES : TRACEFS_KPROBES];
     if (error == -ENOENT)
-        return probe_error(error, end.definition, point->at,
-                           "this kernel has no %s, which %s needs; use tp: or raw_tp:, or boot "
-                           "one with %s",
-                           is_user ? "uprobes" : "kprobes", point->spelling,
-                           is_user ? "CONFIG_UPROBE_EVENTS" : "CONFIG_KPROBE_EVENTS");
+        return probe_error(
+            error, end.definition, point->at,
+            "this kernel has no %s, which %s needs; use tp: or raw_tp:, or boot a kernel with %s",
+            is_user ? "uprobes" : "kprobes", point->spelling,
+            is_user ? "CONFIG_UPROBE_EVENTS" : "CONFIG_KPROBE_EVENTS");
     if (error < 0)
         return probe_error(error, end.definition, point->at,
-                           "this kernel does not let us define %s probes (%s); run as the host's "
-                           "root, without lockdown",
+                           "this kernel does not let smolder define %s probes (%s); run as the "
+                           "host's root, without lockdown",
                            point->spelling, strerror(-error));
     return 0;
 }
@@ -62,9 +62,10 @@ static int plan_end(struct probes *probes, struct surroundings *around, struct p
 
     probe_plan_begin_end(&probes->plan, end);
     if (point->pid && !number_list_has(&around->pids, point->pid))
-        return probe_error(PROBE_MISTAKEN, end.definition, point->pid_at,
-                           "no process of the target has pid %u; give -p %u, or leave this out",
-                           point->pid, point->pid);
+        return probe_error(
+            PROBE_MISTAKEN, end.definition, point->pid_at,
+            "no process of the target has pid %u; give -p %u, or remove pid: from the probe",
+            point->pid, point->pid);
     if (probe_point_is_user(point))
         return probe_user_plan(&probes->plan, &around->files, &around->pids, end);
 

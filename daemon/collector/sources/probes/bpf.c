@@ -107,7 +107,7 @@ static int take_function(struct probe_end end, struct loaded_program *program, u
     if (error)
         return probe_error(error, end.definition, point->at,
                            "this kernel refuses %s probes of %s (%s); they need fentry and fexit, "
-                           "and a program that is not itself one of those",
+                           "and cannot probe a program that is itself fentry or fexit",
                            point->spelling, point->name, strerror(-error));
 
     probe_types_of_bpf(program->types, function, &target->parameters);
@@ -140,6 +140,6 @@ int probe_bpf_find(struct probe_end end, struct bpf_target *target)
     }
     return probe_error(
         PROBE_MISTAKEN, end.definition, point->name_at,
-        "the BPF program %s has no function %s; one that was inlined cannot be probed", name,
+        "the BPF program %s has no function %s; an inlined function cannot be probed", name,
         point->name);
 }

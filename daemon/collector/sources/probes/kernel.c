@@ -20,7 +20,7 @@ static int describe_function(struct btf *kernel, struct probe_end end,
 {
     if (!is_plain_name(end.point->name))
         return probe_error(PROBE_MISTAKEN, end.definition, end.point->name_at,
-                           "expected the name of a function of the kernel");
+                           "expected the name of a kernel function");
     if (probe_types_of_function(kernel, end.point->name, parameters))
         return 0;
 
@@ -41,7 +41,7 @@ static int describe_tracepoint(const struct tracefs *tracefs, struct probe_end e
     *id = probe_tracepoint_format_parse(buffer_text(&format), parameters);
     if (*id == 0)
         return probe_error(PROBE_MISTAKEN, end.definition, point->name_at,
-                           "this kernel has no tracepoint %s:%s; 'perf list tracepoint' names them",
+                           "this kernel has no tracepoint %s:%s; 'perf list tracepoint' lists them",
                            point->group, point->name);
     return 0;
 }

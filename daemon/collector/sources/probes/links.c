@@ -139,14 +139,14 @@ static int report_failure(struct probe_end end, int error)
             point->name);
 
     if (error == -EADDRNOTAVAIL && is_function)
-        cause = "several of its functions have that name; probe a caller";
+        cause = "several kernel functions have that name; probe a caller";
     else if (error == -EINVAL && is_function)
         cause = "it does not let that function be traced; probe a caller";
     else if (error == -KERNEL_NOT_SUPPORTED)
         cause = "it does not support a probe there; probe a caller";
     else if (error == -EMFILE)
-        cause =
-            "each place takes a descriptor for each thread; raise 'ulimit -Hn', or use --cgroup";
+        cause = "each probe location needs a file descriptor for each thread; raise 'ulimit -Hn', "
+                "or use --cgroup";
     else if (error == -ESRCH)
         cause = "the target has ended";
     return probe_error(error, end.definition, point->name_at,
@@ -191,8 +191,9 @@ void probe_links_widen(struct probe_links *links)
         log_message("--probe: the target's descendants may lose their probes (%s); use --cgroup",
                     strerror(-error));
     else
-        log_message("--probe: this kernel cannot keep breakpoints to the target's descendants, so "
-                    "other processes that map those files now pay for them too; pid: avoids that");
+        log_message("--probe: this kernel cannot limit breakpoints to the target's descendants, so "
+                    "they now also slow down other processes that map the probed files; to avoid "
+                    "that, add pid: to the probe");
 }
 
 struct closing {

@@ -154,11 +154,12 @@ static int report_nothing(const struct request *request, struct probe_end end)
         return probe_error(PROBE_MISTAKEN, end.definition, point->path_at,
                            "cannot find %s; give the path of a program or a library", point->path);
     if (request->awaits_exec)
-        return probe_error(-ENOENT, end.definition, point->name_at,
-                           "cannot find the command %s to look for this in; give its full path",
-                           request->launch.program);
+        return probe_error(
+            -ENOENT, end.definition, point->name_at,
+            "cannot find the command %s, so cannot look for this probe in it; give its full path",
+            request->launch.program);
     return probe_error(PROBE_MISTAKEN, end.definition, point->name_at,
-                       "there is no one program to look for this in; add (path:FILE) or (pid:PID)");
+                       "cannot tell which program to probe; add (path:FILE) or (pid:PID)");
 }
 
 int probe_places_find(struct probe_places *places, struct probe_files *files,

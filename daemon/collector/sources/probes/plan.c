@@ -32,7 +32,7 @@ int probe_plan_add(struct probe_plan *plan, struct probe_end end, struct planned
 
     if (plan->sites.count == PROBE_SITE_LIMIT)
         return probe_error(-E2BIG, end.definition, end.point->name_at,
-                           "the probes come to more than %d places; define fewer",
+                           "the probes attach at more than %d locations; define fewer probes",
                            PROBE_SITE_LIMIT);
     if (!probe_parameters_bind(parameters, end.point, site, &names, &mistake)) {
         probe_mistake_show(end.definition, &mistake);

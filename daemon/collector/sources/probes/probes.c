@@ -26,7 +26,8 @@ static int configure(void *state, const struct source_parts *parts)
         return error;
 
     if ((error = probe_programs_choose(&source->probes.programs, parts->bpf)))
-        return log_error(error, "cannot aim a probe at its BPF program: %s", strerror(-error));
+        return log_error(error, "cannot attach a probe to the BPF program that it traces: %s",
+                         strerror(-error));
 
     for (size_t i = 0; i < list->count; i++) {
         parts->bpf->rodata->settings.ring_size = sizes_of_host()->event_ring;

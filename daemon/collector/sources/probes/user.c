@@ -167,7 +167,8 @@ static int report_absence(struct hunt *hunt, const struct probe_places *places)
                          "file, name that with path:";
 
     if (point->kind == PROBE_USDT)
-        remedy = "'readelf -n' lists them; if it is in another file, name that with path:";
+        remedy = "'readelf -n' lists a file's USDT probes; if it is in another file, name that "
+                 "with path:";
     return probe_error(PROBE_MISTAKEN, hunt->end.definition, point->name_at,
                        "there is no %s %s in %s%s%s; %s%s",
                        point->kind == PROBE_USDT ? "USDT probe" : "function", hunt->name,

@@ -48,8 +48,8 @@ function describeScaling({profile, scaling, baseScale}, base, wanted) {
   if (scaling === 'rate') return `${scaled}, from the ${from} that it covers to ${to}.`;
   if (scaling === 'total') return `${scaled}, to the same total.`;
   if (wanted === 'none') return 'The base is not scaled.';
-  return `The base is not scaled, since a side ${
-    wanted === 'rate' ? 'covers no known length of time' : 'is empty'}.`;
+  return `The base is not scaled, since ${
+    wanted === 'rate' ? 'the duration of one profile is unknown' : 'one profile is empty'}.`;
 }
 
 /**
@@ -65,13 +65,13 @@ function notesOn(samples, {showsKernel, scaling}) {
     notes.push('CPU and GPU time overlap, so their sum is more than the time that passed.');
   }
   if (types.includes('wall') && (types.includes('cpu') || types.includes('offcpu'))) {
-    notes.push('wall already holds cpu and offcpu, so that time is counted twice.');
+    notes.push('wall already includes cpu and offcpu, so that time is counted twice.');
   }
   if (types.includes('wakeup') && (types.includes('wall') || types.includes('offcpu'))) {
-    notes.push('wakeup is the same waiting seen from the waker, so that time is counted twice.');
+    notes.push('wakeup shows the same waits by waking thread, so that time is counted twice.');
   }
   if (streams.some(({unit}) => unit !== samples.unit)) {
-    notes.push('Sources in different units are never added, so they are shown in turn.');
+    notes.push('Types with different units cannot be added, so one unit is shown at a time.');
   }
   if (samples.kernelTotal > 0 && !showsKernel) {
     notes.push(`Kernel threads are left out (${formatAmount(samples.kernelTotal, samples.unit)}).`);
@@ -79,7 +79,7 @@ function notesOn(samples, {showsKernel, scaling}) {
   if (data.base) {
     notes.push(describeScaling(samples, data.base, scaling));
     notes.push(...data.remarks.split('\n').filter(Boolean).map(asSentence));
-    notes.push('Widths are base and new together.');
+    notes.push('Each width is the sum of base and new.');
   }
   return notes.join(' ');
 }
@@ -99,7 +99,7 @@ function sourceButton({profile, isOn, streamTotals, baseScale}, stream, address)
     make('button', '', `${type} `, make('b', '', isPlain ? amount : `${amount} ${unit}`));
 
   button.disabled = profile.streams.length === 1;
-  button.title = button.disabled ? '' : 'Show or hide this source';
+  button.title = button.disabled ? '' : 'Show or hide this type';
   button.setAttribute('aria-pressed', `${isOn[stream]}`);
   button.onclick = () => {
     const isOtherUnit = !isOn[stream] && profile.streams.some((other, index) =>

@@ -62,7 +62,7 @@ function prepareCanvas(canvas) {
   canvas.width = canvas.clientWidth * devicePixelRatio;
   canvas.height = canvas.clientHeight * devicePixelRatio;
   const context = canvas.getContext('2d');
-  if (!context) throw new Error('the browser gives no canvas');
+  if (!context) throw new Error('this browser cannot draw on a canvas');
 
   context.scale(devicePixelRatio, devicePixelRatio);
   context.textBaseline = 'middle';

@@ -219,7 +219,7 @@ function connectRangeFields(address, prefix, key) {
     const end = parseMoment(to.value, begin);
 
     from.setCustomValidity(begin || !from.value ? '' : 'Give a time such as 03:12');
-    to.setCustomValidity(end > begin || !to.value ? '' : 'Give a time after the first');
+    to.setCustomValidity(end > begin || !to.value ? '' : 'Give a time after the start');
     if (end > begin) address.change({[key]: spellSpan([begin, end])});
   };
 }

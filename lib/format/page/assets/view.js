@@ -24,7 +24,7 @@ async function fetchReply(path, signal) {
   // fetch refuses a URL with a password, and a relative one would inherit the page's.
   const url = new URL(path, location.origin + location.pathname);
   const response = await fetch(`${url}`, {signal}).catch(() => {
-    throw new Error('smolderd does not answer. Is it still running?');
+    throw new Error('smolderd is not responding. Is it still running?');
   });
   if (!response.ok) throw new Error((await response.text()) || `HTTP status ${response.status}`);
   return response;
@@ -167,7 +167,7 @@ class View {
    */
   showTimeline(data, isAskedFor) {
     const type = this.address.get('type', data.types[0]);
-    const usual = data.unit === 'nanoseconds' ? 'Seconds a second' : `${type} a second`;
+    const usual = data.unit === 'nanoseconds' ? 'Seconds per second' : `${type} per second`;
 
     this.showPickers(data, isAskedFor);
     fill('measure', [MEASURES[type] || usual]);
@@ -202,7 +202,7 @@ class View {
     this.showLinks();
 
     if (this.viewer.workings && this.viewer.workings.profile.sampleCount === 0) {
-      const cause = end > begin ? 'Nothing of this type was sampled here in this range.' :
+      const cause = end > begin ? 'No samples match this type, target and range.' :
         'Nothing has been recorded in this range. Choose a longer one, or wait a moment.';
       showState('empty', `${cause} ${asSentence(data.notice)}`.trim());
     }

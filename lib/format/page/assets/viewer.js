@@ -145,8 +145,8 @@ class Viewer {
     }
 
     element('empty').hidden = samples.total + samples.baseTotal > 0;
-    fill('empty', [profile.sampleCount > 0 ? 'Everything in this profile is switched off above.' :
-      'No samples. Nothing that was asked for was recorded in this time.']);
+    fill('empty', [profile.sampleCount > 0 ? 'The buttons above hide all of this profile.' :
+      'No samples. Nothing that matches the request was recorded in this time.']);
   }
 
   /**
