@@ -28,7 +28,7 @@ lint-format:
 lint-arch:
 	$(Q)grep -rniE $(addprefix -f ,$(wildcard lib/arch/*/private_words)) --exclude-dir=arch \
 		$(filter-out tests,$(SOURCE_DIRECTORIES)); \
-		[ $$? = 1 ] || { echo "only an architecture's folder in lib/arch may use these words"; exit 1; }
+		[ $$? = 1 ] || { echo "only an architecture's directory in lib/arch may use these words"; exit 1; }
 
 lint-scripts:
 	$(Q)shellcheck $(SHELL_SCRIPTS)

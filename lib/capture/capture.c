@@ -171,8 +171,8 @@ int capture_use_debuginfod(struct capture *capture, const char *default_cache)
     AUTO_CLOSE int directory = file_make_directory(path);
     if (directory < 0)
         return log_error(directory,
-                         "cannot keep debug files in %s as user %u: %s; choose another place with "
-                         "--debuginfod-cache",
+                         "cannot keep debug files in %s as user %u: %s; choose another directory "
+                         "with --debuginfod-cache",
                          path, geteuid(), strerror(-directory));
 
     capture->debuginfod = debuginfod_create(&settings->debuginfod_urls, TAKE_DESCRIPTOR(directory),

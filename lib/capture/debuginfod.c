@@ -126,7 +126,7 @@ static void report_failure(struct debuginfod *client, size_t index, const char *
 
     if (!client->servers[index].has_been_reported && !client->is_stopping)
         log_message(
-            "cannot fetch debug files from %s: %s; going on without them, and trying again later",
+            "cannot fetch debug files from %s: %s; continuing without them, and trying again later",
             at ? at + 1 : url, cause);
     client->servers[index] = (struct server){clock_now() + REST_AFTER_FAILURE, true};
 }
@@ -158,7 +158,7 @@ static enum outcome fetch_from(struct debuginfod *client, size_t index, const ch
         return OUTCOME_MISSING;
 
     report_failure(client, index,
-                   download.is_not_elf ? "its answer is not an ELF file"
+                   download.is_not_elf ? "its response is not an ELF file"
                                        : curl_easy_strerror(result));
     return OUTCOME_FAILED;
 }
@@ -298,6 +298,6 @@ int debuginfod_open(struct debuginfod *client, const char *build_id, uint64_t de
 
 void debuginfod_reject(struct debuginfod *client, const char *build_id)
 {
-    log_message("debuginfod sent another file than that with build id %s; ignoring it", build_id);
+    log_message("debuginfod sent a file that does not match build id %s; ignoring it", build_id);
     debug_cache_set_missing(&client->cache, build_id);
 }

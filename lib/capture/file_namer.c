@@ -42,9 +42,9 @@ static void report_ban(void *context, uint32_t handle)
     bool is_dwarf = role->role == INSPECTOR_DWARF_READER;
 
     if (record)
-        log_message("reading %s%s crashed or hung an inspector; for now its frames have %s",
+        log_message("reading %s%s crashed or hung an inspector process; for now its frames have %s",
                     is_dwarf ? "the DWARF of " : "", record->path,
-                    is_dwarf ? "no lines" : "no names");
+                    is_dwarf ? "no line numbers" : "no function names");
 }
 
 void file_namer_init(struct file_namer *namer, int collector, uint64_t allowance)

@@ -47,7 +47,7 @@ static int read_environment(struct capture_settings *settings)
             is_url ? capture_set_url_option(&settings->debuginfod_urls, url) : NULL;
 
         if (expected)
-            return log_error(-EINVAL, "DEBUGINFOD_URLS: expected %s; mend it, or unset it",
+            return log_error(-EINVAL, "DEBUGINFOD_URLS: expected %s; fix it, or unset it",
                              expected);
     }
     return 0;
@@ -100,9 +100,10 @@ static int add_probes(struct capture_settings *settings)
 
         choose_type(settings, probe);
         if (!settings->takes_timeline && profile_types_add(&settings->types, probe->type))
-            return probe_error(-EINVAL, probe, 0,
-                               "a recording has at most %d types, and each probe is one",
-                               PROFILE_TYPE_LIMIT);
+            return probe_error(
+                -EINVAL, probe, 0,
+                "a recording can have at most %d types, and each probe counts as one",
+                PROFILE_TYPE_LIMIT);
     }
     return 0;
 }
@@ -143,7 +144,8 @@ const char *capture_set_types_option(void *member, const char *value)
     for (size_t i = 0; i < types->count; i++)
         is_valid &= profile_type_is_built_in(types->names[i]);
     return is_valid ? NULL
-                    : CAPTURE_TYPE_NAMES ", with commas between them (events go with --event)";
+                    : CAPTURE_TYPE_NAMES
+               ", with commas between them (for a perf event, use --event)";
 }
 
 const char *capture_set_url_option(void *member, const char *value)
@@ -175,7 +177,7 @@ const char *capture_set_rate_option(void *rate, const char *value)
     uint64_t number;
 
     if (units_parse_number(value, 1, SAMPLE_RATE_LIMIT, &number))
-        return "samples a second, from 1 to " STRINGIFY(SAMPLE_RATE_LIMIT);
+        return "samples per second, from 1 to " STRINGIFY(SAMPLE_RATE_LIMIT);
 
     *(uint32_t *)rate = (uint32_t)number;
     return NULL;

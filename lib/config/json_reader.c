@@ -167,12 +167,12 @@ int configuration_read_file(struct configuration *configuration, const char *pat
     int error = file_read(&text, FILE_SIZE_LIMIT, "%s", path);
 
     if (error == -EFBIG)
-        return log_error(error, "%s is past the limit of 1 MiB for a configuration", path);
+        return log_error(error, "%s exceeds the limit of 1 MiB for a configuration file", path);
     if (error)
         return log_error(error, "user %u cannot read the configuration %s: %s", geteuid(), path,
                          strerror(-error));
     if (strlen(buffer_text(&text)) != text.count)
-        return log_error(-EINVAL, "%s: line 1: it has zero bytes, as UTF-16 does; save it as UTF-8",
-                         path);
+        return log_error(
+            -EINVAL, "%s: line 1: it contains NUL bytes, as UTF-16 does; save it as UTF-8", path);
     return configuration_read_text(configuration, text.items, path);
 }

@@ -57,7 +57,7 @@ int event_report_failure(const struct event *event, int error)
     if (event_probe(event) == 0)
         return log_error(error,
                          "cannot open the event %s on every CPU: %s; lower its rate, or if only "
-                         "some CPUs have it, name those with --cpus",
+                         "some CPUs have it, list those with --cpus",
                          event->name, strerror(-error));
 
     event_list_available(", ", &available);

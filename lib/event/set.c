@@ -132,10 +132,10 @@ static const char *explain(int error)
     case -EDOM:
         return "no rate, since this event is counted rather than sampled";
     case -EEXIST:
-        return "each event and each name once";
+        return "each event and each name only once";
     case -E2BIG:
         return "at most " STRINGIFY(EVENT_LIMIT) " events and " STRINGIFY(
-            DERIVED_LIMIT) " derived figures";
+            DERIVED_LIMIT) " derived values";
     case -EBADMSG:
         return DERIVED_PREFIX "NAME=FORMULA, such as " DERIVED_PREFIX
                               "ipc=instructions/cycles, with "

@@ -51,7 +51,8 @@ static const struct signature other_formats[] = {
     SIGNATURE("{\"", NOT_READ("JSON")),
     SIGNATURE("{\n", NOT_READ("JSON")),
     SIGNATURE("PK\3\4", "it is a zip archive; unpack it first"),
-    SIGNATURE("\3757zXZ", "it is under xz, and only gzip and zstd can be read; unpack it first"),
+    SIGNATURE("\3757zXZ",
+              "it is compressed with xz, and only gzip and zstd can be read; unpack it first"),
 };
 
 static const struct signature byte_order_marks[] = {

@@ -32,7 +32,7 @@ int output_choose_format(struct output *output, const char *standard_format)
             is_standard ? format_by_name(standard_format) : format_by_path(output->path);
     if (!output->format)
         return log_error(-EINVAL,
-                         "cannot tell a format from '%s'; end it in " FORMAT_EXTENSIONS
+                         "cannot tell the format from the name '%s'; end it in " FORMAT_EXTENSIONS
                          ", or give --format",
                          output->path);
     if (is_standard && output->format->is_binary && isatty(STDOUT_FILENO))
@@ -60,7 +60,7 @@ int output_check(const struct output *output)
     int error = output_is_standard(output) ? 0 : probe(output->path);
 
     if (error)
-        log_message("cannot write %s: %s; choose another place with -o", output->path,
+        log_message("cannot write %s: %s; choose another path with -o", output->path,
                     strerror(-error));
     return error;
 }

@@ -1,4 +1,7 @@
-/* How it stands with each process that uses CUDA, and what a user can do about it. Plain data. */
+/*
+ * Whether each process that uses CUDA is being recorded and, if it is not, how the user can fix
+ * that. The status contains no pointers, so it can be sent between processes.
+ */
 #pragma once
 
 #include <stdint.h>
@@ -12,38 +15,44 @@
 #define GPU_STATES(X) \
     X(RECORDED, "recorded", NULL) \
     X(NO_SHIM, "no shim", \
-      "uses CUDA without the shim; start it with CUDA_INJECTION64_PATH or LD_PRELOAD naming " \
-      "libsmolder-gpu.so") \
+      "uses CUDA without the shim; start it with CUDA_INJECTION64_PATH or LD_PRELOAD set to the " \
+      "path of libsmolder-gpu.so") \
     X(NOT_LOADED, "shim not loaded", \
-      "names the shim, but the driver could not load it; check that the path is there for that " \
-      "process, in its container if it has one, and that it may read it") \
+      "is set up to load the shim, but the driver could not load it; check that the path of " \
+      "libsmolder-gpu.so exists for that process, in its container if it has one, and that the " \
+      "process may read it") \
     X(TOO_LATE, "shimmed too late", \
-      "loaded the shim after CUDA had started, or may not make its 17 MiB memfd; start it with " \
-      "CUDA_INJECTION64_PATH naming libsmolder-gpu.so, and no lower ulimit -f") \
+      "loaded the shim after CUDA had started, or may not create the shim's 17 MiB memfd; start " \
+      "it with CUDA_INJECTION64_PATH set to the path of libsmolder-gpu.so, and with a ulimit -f " \
+      "that allows 17 MiB") \
     X(OFF, "off", "has SMOLDER_GPU=off; start it without that") \
     X(NO_LIBRARY, "no libcupti", \
-      "found no libcupti that suits its driver; install CUPTI for its CUDA (nvidia-cuda-cupti " \
-      "from pip, or cuda-cupti), or give the file's path in SMOLDER_CUPTI") \
+      "found no libcupti that matches its driver; install CUPTI for its CUDA version " \
+      "(nvidia-cuda-cupti from pip, or cuda-cupti), or set SMOLDER_CUPTI to the path of libcupti") \
     X(OTHER_TOOL, "another tool first", \
-      "left CUPTI to a tool that came first, such as Nsight or torch.profiler; start it without " \
-      "that tool, or with KINETO_USE_DAEMON=1 if PyTorch takes CUPTI unasked") \
+      "is not recorded, because another tool, such as Nsight or torch.profiler, took CUPTI " \
+      "first; start it without that tool, or with KINETO_USE_DAEMON=1 if PyTorch takes CUPTI by " \
+      "itself") \
     X(DISPLACED, "another tool took over", \
       "gave CUPTI up to another tool, such as torch.profiler, and is no longer recorded; " \
       "restart it without that tool, or with SMOLDER_GPU=off to leave the GPU to it") \
     X(REFUSED_TOOL, "another tool refused", \
       "is recorded, but another tool in it, such as torch.profiler, asked for CUPTI and got " \
-      "nothing; for that tool, start it with SMOLDER_GPU=off, or with the shim in LD_PRELOAD") \
+      "nothing; to use that tool, start the process with SMOLDER_GPU=off, or with the shim in " \
+      "LD_PRELOAD") \
     X(FAILED, "failed", \
-      "could not record; check that its libcupti suits its driver and GPU, or name another in " \
-      "SMOLDER_CUPTI") \
+      "could not be recorded; check that its libcupti matches its driver and GPU, or set " \
+      "SMOLDER_CUPTI to the path of another libcupti") \
     X(CORRUPT, "corrupt buffer", \
       "has damaged the shim's buffer, so some of its GPU time is missing; look for a stray " \
-      "write in it, and restart it") \
+      "memory write in the program, and restart it") \
     X(OTHER_VERSION, "other version", \
-      "has a shim from another version of smolder; restart it with this one's libsmolder-gpu.so") \
+      "has a shim from another version of smolder; restart it with the libsmolder-gpu.so of this " \
+      "version") \
     X(CROWDED, "too many profilers", "is being read by 4 other profilers; stop one of them") \
     X(MISSED, "ended too soon", \
-      "ended before its records could be read; give it longer to live, or the host less to do")
+      "ended before its GPU records could be read; make it run for longer, or reduce the load on " \
+      "the host")
 /* clang-format on */
 
 #define GPU_STATE_ENUMERATOR(name, key, text) GPU_##name,

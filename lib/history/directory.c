@@ -74,14 +74,15 @@ int directory_open(struct directory *directory, const char *path, uid_t owner, g
         return log_error(
             -errno, "--data-dir: cannot lock %s: %s", path,
             errno == EWOULDBLOCK
-                ? "another smolderd is using it; stop that one, or name another directory"
+                ? "another smolderd is using it; stop that one, or choose another directory"
                 : strerror(errno));
 
     uint64_t version = find_newest_version(root);
     if (version > FORMAT_VERSION)
         return log_error(-EPROTO,
-                         "--data-dir: %s holds history in format %" PRIu64 ", which is newer than "
-                         "this smolderd's %d; upgrade it, or name another directory",
+                         "--data-dir: %s contains history in format %" PRIu64
+                         ", which is newer than this smolderd's %d; upgrade smolderd, or choose "
+                         "another directory",
                          path, version, FORMAT_VERSION);
 
     int folder = open_folder(root, owner, group);

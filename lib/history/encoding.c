@@ -131,7 +131,7 @@ const char *encoding_read(struct cursor bytes, enum entry_section section,
     AUTO_BUFFER struct buffer plain = {0};
 
     if (compressed.failed)
-        return "it does not start as a file of history does";
+        return "it does not start with the header of a history file";
     if (zstandard_inflate(compressed, ENCODING_SIZE_LIMIT, &plain))
         return "it is cut short, or fails its checksum";
     return profile ? pprof_read_whole(cursor_over(plain.items, plain.count), wanted, profile)

@@ -27,10 +27,11 @@ static bool write_file(struct history *history, const struct entry_key *key,
     pthread_mutex_unlock(&history->lock);
 
     if (error && error != previous)
-        log_message("cannot write history to %s: %s; keeping the newest in memory meanwhile",
-                    history->directory.path,
-                    entry.size > history->size_limit ? "one file is larger than --max-disk"
-                                                     : strerror(-error));
+        log_message(
+            "cannot write history to %s: %s; keeping the newest history in memory meanwhile",
+            history->directory.path,
+            entry.size > history->size_limit ? "one file is larger than --max-disk"
+                                             : strerror(-error));
     else if (!error && previous)
         log_message("history is being written to %s again", history->directory.path);
     return !error;
@@ -141,7 +142,7 @@ static void set_aside(struct history *history, const struct entry_key *key, cons
         log_message("%s/%s is damaged: %s; %s", history->directory.path, name.text, problem,
                     directory_set_aside(&history->directory, key)
                         ? "it is left out"
-                        : "it has been set aside, with .damaged after its name");
+                        : "it has been set aside, with .damaged added to its name");
     else if (damaged.place == PLACE_DISK)
         log_message("%s/%s has been removed by someone else", history->directory.path, name.text);
     pthread_mutex_unlock(&history->disk_lock);

@@ -77,7 +77,8 @@ int spawn_greet(int count, char **arguments)
     log_set_program(arguments[0]);
     getsockopt(SPAWN_SOCKET, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof(type)});
     if (count != 2 || type != SOCK_SEQPACKET)
-        return log_error(-EINVAL, "not for running by hand; use smolderd or 'smolder record'");
+        return log_error(-EINVAL, "this helper program is not meant to be run directly; use "
+                                  "smolderd or 'smolder record'");
 
     close(PROGRAM_DESCRIPTOR);
     prctl(PR_SET_NAME, arguments[0]);

@@ -70,7 +70,7 @@ static bool add_file(struct probe_list *list, const char *path)
         return log_error(false, "--probe: cannot read %s: %s; give a file of definitions", path,
                          strerror(-error));
     if (strlen(buffer_text(&contents)) < contents.count)
-        return log_error(false, "--probe: %s has zero bytes, as UTF-16 does; save it as UTF-8",
+        return log_error(false, "--probe: %s contains NUL bytes, as UTF-16 does; save it as UTF-8",
                          path);
 
     char *rest = (char *)text_skip_mark(buffer_text(&contents));

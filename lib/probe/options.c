@@ -99,8 +99,9 @@ static bool check_selector(struct probe_scanner *scanner, const struct probe_poi
                             point->spelling);
 
     if (point->is_return && !is_result && argument->selector != PROBE_EVERY_ARGUMENT)
-        return scanner_fail(scanner, argument->at,
-                            "arguments are gone by the return; use a kind that ends in span");
+        return scanner_fail(
+            scanner, argument->at,
+            "arguments cannot be read when the function returns; use a kind that ends in span");
     if (argument->selector == PROBE_BY_NAME && probe_point_is_user(point))
         return scanner_fail(scanner, argument->at,
                             "the arguments of %s have no names; give an index, such as "
@@ -140,7 +141,8 @@ static bool parse_path(struct probe_scanner *scanner, struct probe_point *point,
         return scanner_fail(scanner, at, "%s is in the kernel, so it takes no path",
                             point->spelling);
     if (point->path)
-        return scanner_fail(scanner, at, "there is a path already; define a probe for each file");
+        return scanner_fail(scanner, at,
+                            "this probe already has a path; define a probe for each file");
 
     point->path_at = scanner_skip(scanner);
     point->path = scanner_value(scanner, ",)", "a file's name or path");
@@ -153,7 +155,8 @@ static bool parse_pid(struct probe_scanner *scanner, struct probe_point *point, 
     uint64_t pid;
 
     if (point->pid)
-        return scanner_fail(scanner, at, "there is a pid already; define a probe for each");
+        return scanner_fail(scanner, at,
+                            "this probe already has a pid; define a probe for each process");
 
     point->pid_at = scanner_skip(scanner);
     if (!scanner_word(scanner, word) || units_parse_number(word, 1, INT32_MAX, &pid))

@@ -122,10 +122,10 @@ static bool bind_one(const struct probe_parameters *parameters, const struct pro
 
     struct probe_fetch fetch = *found;
     if (fetch.form == PROBE_FORM_UNREADABLE && argument->selector != PROBE_RETURN_VALUE)
-        return probe_mistake_set(mistake, argument->at,
-                                 "%s of %s is no integer, pointer or string that can be read; "
-                                 "leave it out",
-                                 argument->source, point->name);
+        return probe_mistake_set(
+            mistake, argument->at,
+            "%s of %s is not an integer, pointer or string that can be read; leave it out",
+            argument->source, point->name);
     if (!apply_type(argument, &fetch) || (argument->is_weight && fetch.form >= PROBE_FORM_STRING))
         return probe_mistake_set(mistake, argument->at, "%s of %s is a string, not a number",
                                  argument->source, point->name);

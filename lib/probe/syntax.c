@@ -4,7 +4,7 @@
 #include "lib/probe/options.h"
 
 #define KIND_NAMES "u, uret, uspan, usdt, k, kret, kspan, tp, raw_tp, bpf, bpfret or bpfspan"
-#define SPAN_OF_SPANS "a span cannot be the end of another; use an entry or a return"
+#define SPAN_OF_SPANS "a span cannot be one end of another span; use an entry or a return"
 
 struct kind {
     const char *spelling;
@@ -164,7 +164,7 @@ static bool parse_setting(struct probe_scanner *scanner, struct probe_definition
     if (!is_name && !scanner_accept(scanner, "id:"))
         return scanner_fail(scanner, at, "expected name: or id:");
     if (*value)
-        return scanner_fail(scanner, at, "this has been given already");
+        return scanner_fail(scanner, at, "this setting is given twice");
 
     at = scanner_skip(scanner);
     if (is_name)

@@ -1,4 +1,4 @@
-/* The one list of reasons why a profile may hold less than what happened. */
+/* Every reason why a profile can be incomplete: lost stacks, truncated stacks and incidents. */
 #pragma once
 
 #include <stdbool.h>

@@ -10,8 +10,8 @@
 #define SYSTEM_FILES "@(lib@(c|m|pthread|stdc++|gcc_s).so*|ld-*.so*|?vdso?)"
 
 #define INTERPRETER_ONLY(language, tool) \
-    "is in " language " code, of which only the interpreter's own functions are shown: for " \
-    "those of the program, use " tool
+    "is in " language " code, where only the interpreter's own functions are shown: to see the " \
+    "program's functions, use " tool
 
 enum {
     CAUSE_NONE,
@@ -33,13 +33,13 @@ static const struct cause {
 } causes[] = {
     [CAUSE_NO_SYMBOLS] = {"lacks symbols: install its debug package, or give --debuginfod-url"},
     [CAUSE_UNREAD_FILE] = {"could not be read: check that it is still there, that its mount "
-                           "answers, and that root may open it"},
-    [CAUSE_UNREAD_FUNCTION] = {"is in interpreted functions whose names were not read: see the "
-                               "incidents, and who went over their share"},
+                           "responds, and that root may open it"},
+    [CAUSE_UNREAD_FUNCTION] = {"is in interpreted functions whose names were not read: check the "
+                               "incidents, and whether a tenant went over its share"},
     [CAUSE_KERNEL] = {"is in kernel code with no name: set kernel.kptr_restrict to 1 or less"},
     [CAUSE_ANONYMOUS] = {"is in generated code: have its JIT write a perf map"},
-    [CAUSE_MISSED] = {"is CPU time just after waits, which the timer missed: record the type wall "
-                      "too, to give it a stack"},
+    [CAUSE_MISSED] = {"is CPU time just after waits, which the timer missed: also record the type "
+                      "wall, to get its stacks"},
     {"is in Java code: start the JVM with -XX:+PreserveFramePointer, and run "
      "jcmd PID Compiler.perfmap",
      "@(java|libjvm.so)"},

@@ -1,8 +1,9 @@
 /*
- * How much of a profile has names that a reader can use, and what would name the rest.
+ * Measures how much of a profile was symbolized, and tells the user how to symbolize the rest.
  *
- * A sample is named if its innermost user function has a name, as does the innermost one outside
- * the C library, and if no JIT or interpreter hides the program's own functions.
+ * A sample counts as named if three things are true. Its innermost user-space function has a name.
+ * Its innermost function outside the C library has a name. No JIT or interpreter hides the
+ * program's own functions.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
- * Notes in a profile that a tenant was over its share of a resource, and what it lost for that.
- * The notes pass between our processes and through merging, but no file stores them.
+ * Records in a profile that a tenant went over its share of a resource, and what detail it lost.
+ * These notes are sent between smolder's processes and survive merging, but no file stores them.
  */
 #pragma once
 

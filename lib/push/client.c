@@ -233,7 +233,7 @@ static void describe_reply(struct push_client *client, struct push_answer *answe
 static const char *describe_silence(const struct push_client *client, CURLcode result)
 {
     if (client->attempts > 1)
-        return "the server closed the connection without an answer";
+        return "the server closed the connection without a response";
 
     /* Here libcurl quotes the variable, with any password that it has. */
     if (text_starts_with(client->error, "Unsupported proxy") || strchr(client->error, '@'))

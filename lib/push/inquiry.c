@@ -12,7 +12,7 @@ static struct push_answer ask(struct exporter *exporter, struct delivery *delive
                               const atomic_ullong *deadline, size_t *found)
 {
     if (!exporter->type->find_stored)
-        return push_answer_make(PUSH_REJECTED, "its protocol has no queries");
+        return push_answer_make(PUSH_REJECTED, "the push protocol does not support queries");
 
     AUTO_FREE bool *is_shown = NEW_ARRAY(bool, delivery->parts.count);
     struct push_answer answer = exporter->type->find_stored(
@@ -77,7 +77,7 @@ struct inquiry_result inquiry_make(struct inquiry *inquiry, struct exporter *exp
 
     /* Otherwise a gateway that swallows queries would cost a timeout for every failed push. */
     if (is_resting(inquiry) && inquiry->has_timed_out) {
-        result.obstacle = push_answer_make(PUSH_FAILED, "a recent query had no answer");
+        result.obstacle = push_answer_make(PUSH_FAILED, "a recent query timed out");
     } else {
         result.obstacle = ask(exporter, delivery, limits.deadline, &result.found);
         inquiry->has_timed_out = result.obstacle.has_timed_out;

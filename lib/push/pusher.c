@@ -87,9 +87,9 @@ static void pause_for(struct pusher *pusher, uint64_t pause)
 
 static void give_up_file(struct pusher *pusher, int error)
 {
-    log_message("cannot note how far the push has got: %s; after a restart, it may send some "
-                "windows again",
-                strerror(-error));
+    log_message(
+        "cannot save the push position: %s; after a restart, smolderd may send some windows again",
+        strerror(-error));
     cleanup_descriptor(&pusher->position_file);
 }
 
@@ -125,7 +125,7 @@ static void find_place(struct pusher *pusher)
     int error =
         pusher->position_file < 0 ? -ENOENT : position_read(pusher->position_file, &position);
     if (error == -EBADMSG || (folder >= 0 && pusher->position_file < 0))
-        log_message("cannot read how far the push had got, so it goes on with the next window");
+        log_message("cannot read the saved push position, so pushing starts at the next window");
     if (error || position.window > newest)
         position = (struct push_position){newest};
     if (position.partial_last)
@@ -442,7 +442,7 @@ void pusher_destroy(struct pusher *pusher)
     if (left > 0)
         log_message("windows not yet pushed: %" PRIu64 "; %s", left,
                     pusher->position_file < 0 ? "with no --data-dir, they are lost"
-                                              : "the next start sends them");
+                                              : "smolderd sends them when it next starts");
 
     push_target_destroy(pusher->target);
     push_target_destroy(pusher->new_target);

@@ -29,7 +29,7 @@ static void log_answer(struct reporter *reporter, const struct push_answer *answ
                        struct delivery_result result, bool was_failing)
 {
     if (result.outcome == PUSH_ACCEPTED && was_failing)
-        log_message("the push works again");
+        log_message("pushing works again");
     if (result.outcome != PUSH_FAILED && result.rejected == 0)
         return;
 

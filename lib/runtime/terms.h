@@ -1,6 +1,6 @@
 /*
- * The table of runtimes, and what profiles call their frames and losses. It holds no code, so the
- * model can include it without depending on any runtime.
+ * The table of language runtimes, with the names that profiles use for their frames and losses.
+ * This header contains no code, so lib/profile can include it without depending on any runtime.
  */
 #pragma once
 

@@ -12,7 +12,7 @@ int secret_read(const char *option, const char *path, char **secret)
     AUTO_BUFFER struct buffer contents = {0};
     int error = file_read(&contents, SECRET_LIMIT, "%s", path);
     if (error == -EFBIG)
-        return log_error(error, "--%s: %s is past the limit of %d bytes", option, path,
+        return log_error(error, "--%s: %s exceeds the limit of %d bytes", option, path,
                          SECRET_LIMIT);
     if (error)
         return log_error(error, "--%s: user %u cannot read %s: %s", option, geteuid(), path,
@@ -30,7 +30,7 @@ int secret_read(const char *option, const char *path, char **secret)
         is_one_line &= !iscntrl((unsigned char)*letter);
     if (!is_one_line)
         return log_error(-EINVAL,
-                         "--%s: %s must hold the secret and nothing else, as one line of UTF-8",
+                         "--%s: %s must contain the secret and nothing else, as one line of UTF-8",
                          option, path);
 
     *secret = memory_format("%.*s", (int)(end - start), start);

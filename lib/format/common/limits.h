@@ -1,4 +1,4 @@
-/* What a profile that is read from a file may hold, and what is said of one that holds more. */
+/* Limits on a profile that is read from a file, and the error message for each limit. */
 #pragma once
 
 #define INPUT_SIZE_LIMIT (1ULL << 30)
@@ -8,7 +8,8 @@
 #define INPUT_FREE_INFLATION (256ULL << 20)
 #define INPUT_INFLATION_FACTOR 200
 #define INPUT_INFLATES_TOO_FAR \
-    "it inflates past the limit, which is 256 MiB or 200 times its size, and at most 1 GiB"
+    "it decompresses to more than the limit, which is 256 MiB or 200 times its size, and at most " \
+    "1 GiB"
 
 #define INPUT_DEPTH_LIMIT 1000000
 #define INPUT_TOO_DEEP "a stack has more than 1,000,000 frames, which is the limit"

@@ -143,9 +143,9 @@ void report_describe_scaling(const struct report *report, const struct compariso
     else if (comparison->scaling == SCALING_TOTAL)
         buffer_format(text, "scaled to the same total, by %.3g", comparison->base_scale);
     else if (report->scaling == SCALING_RATE)
-        buffer_append_text(text, "not scaled, since a side covers no known length of time");
+        buffer_append_text(text, "not scaled, since the duration of one profile is unknown");
     else if (report->scaling == SCALING_TOTAL)
-        buffer_append_text(text, "not scaled, since a side is empty");
+        buffer_append_text(text, "not scaled, since one profile is empty");
     else
         buffer_append_text(text, "not scaled");
 }

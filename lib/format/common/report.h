@@ -1,4 +1,4 @@
-/* What a writer is to show, and what every format says about it in the same words. */
+/* The input to every output format, and the descriptions of a profile that all formats share. */
 #pragma once
 
 #include "lib/format/common/scaling.h"

@@ -1,4 +1,4 @@
-/* How the base of a difference is scaled before it is subtracted. */
+/* The ways to scale the base profile of a diff before it is subtracted from the new profile. */
 #pragma once
 
 #include <stdbool.h>

@@ -44,8 +44,9 @@ static struct pprof_table *table_for(struct pprof_message *message, uint64_t fie
 static void note_header_field(struct pprof_message *message, const struct protobuf_field *field)
 {
     if (field->number == FIELD_TIME) {
-        pprof_message_expect(message, message->time == 0,
-                             "it is several profiles joined together; give each as a file");
+        pprof_message_expect(
+            message, message->time == 0,
+            "it is several profiles joined together; give each as a separate file");
         message->time = field->value;
     } else if (field->number == FIELD_DURATION) {
         message->duration = field->value;
@@ -68,7 +69,7 @@ static void index_ids(struct pprof_message *message, struct pprof_table *table)
 
         pprof_message_values(message, pprof_entry_bytes(entry), values, ARRAY_SIZE(values));
         pprof_message_expect(message, !values[1] || !pprof_table_find(table, values[1]),
-                             "it gives one id to two entries");
+                             "two of its entries have the same id");
         entry->id = values[1];
         if (entry->id != i + 1)
             map_set(&table->by_id, entry->id, entry);

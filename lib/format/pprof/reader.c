@@ -157,7 +157,7 @@ static void note_what_is_missing(struct pprof_message *message, struct input *in
 
 static bool refuse_column(struct pprof_message *message, struct input *input)
 {
-    input_refuse(input, "it has no column '%s'; there are", input->column);
+    input_refuse(input, "it has no column '%s'; its columns are", input->column);
     for (size_t i = 0; i < message->sample_types.entries.count; i++)
         buffer_format(&input->problem, "%s %s", i ? "," : "", column_type(message, i).name);
     return false;

@@ -34,7 +34,7 @@ static struct push_answer ask_for_any(struct push_client *client, const struct p
     struct push_answer answer = call(client, QUERY_TYPES_PATH, query, deadline);
 
     if (answer.outcome == PUSH_ACCEPTED && !query_shows_types(answer.reply))
-        return push_answer_make(PUSH_FAILED, "it shows no profile of any host");
+        return push_answer_make(PUSH_FAILED, "its queries return no profile from any host");
     return answer;
 }
 
@@ -63,7 +63,7 @@ static struct push_answer find_parts(struct push_client *client, const struct pu
             return answer;
         if (!query_read_series(answer.reply, parts, parts->items[i].type_id, is_shown))
             return push_answer_make(PUSH_REJECTED,
-                                    "it shows other totals under this host's labels; "
+                                    "its queries return different totals for this host's labels; "
                                     "give each host a host label of its own");
     }
     return push_answer_make(PUSH_ACCEPTED, "");

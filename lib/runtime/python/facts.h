@@ -1,4 +1,7 @@
-/* The `detail` of the runtime_facts of a file that holds CPython. Plain data. */
+/*
+ * What smolder needs to know about a binary that contains CPython. It is stored in the `detail` of
+ * the file's runtime_facts, and contains no pointers.
+ */
 #pragma once
 
 #include "lib/runtime/frames.h"
@@ -18,7 +21,7 @@ struct __attribute__((may_alias)) python_facts {
     struct python_layout layout;
 };
 
-_Static_assert(sizeof(struct python_facts) <= RUNTIME_DETAIL_WORDS * 8, "it is a detail");
+_Static_assert(sizeof(struct python_facts) <= RUNTIME_DETAIL_WORDS * 8, "it must fit in `detail`");
 
 static inline const struct python_facts *python_facts_of(const struct runtime_facts *facts)
 {

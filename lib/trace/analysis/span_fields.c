@@ -91,7 +91,7 @@ static const char *parse_value(struct span_filter *filter, const char *text)
     filter->is_number = true;
     filter->number = number;
     if (filter->seeks_part)
-        return "~ only after a field that is text";
+        return "a text field before ~";
     if (error)
         return kind <= SPAN_END ? "a duration after the operator, such as 20us, 1.5ms or 2s"
                                 : "an id after the operator";

@@ -121,8 +121,9 @@ static void keep(struct gatherer *gatherer, struct span_row row)
     if (top && table->rows.count >= 2 * top + SPARE_ROWS)
         sort_and_trim(gatherer);
     if (gatherer->bytes > SPAN_TABLE_BYTE_LIMIT && !gatherer->walk.error)
-        gatherer->walk.error = log_error(-E2BIG, "the spans take more than 1 GiB, which is the "
-                                                 "limit; choose with --top, --filter or a range");
+        gatherer->walk.error =
+            log_error(-E2BIG, "the spans take more than 1 GiB, which is the limit; select fewer "
+                              "with --top, --filter, --from or --to");
 }
 
 static void visit_span(void *context, struct trace_span *span, struct trace_thread *thread)
@@ -189,7 +190,7 @@ static int check_fields(const struct gatherer *gatherer)
         if (!gatherer->sightings[i].is_seen)
             return refuse_field(gatherer, "--filter", &filter->field);
         if (!gatherer->sightings[i].is_text && (!filter->is_number || filter->seeks_part))
-            return log_error(-EINVAL, "--filter: '%.*s' is a number; compare it with a whole one",
+            return log_error(-EINVAL, "--filter: '%.*s' is a number; compare it with an integer",
                              (int)filter->field.length, filter->field.name);
     }
     return 0;

@@ -143,8 +143,8 @@ static int check_units(const struct profile *profile, const struct profile_types
         if (!profile_types_need(types, profile_string(profile, stream->type)))
             continue;
         if (unit && strcmp(unit, profile_string(profile, stream->unit)) != 0)
-            return log_error(-EBADMSG, "the trace is damaged, as its units disagree; copy or "
-                                       "record it again");
+            return log_error(-EBADMSG, "the trace is damaged, because its units are inconsistent; "
+                                       "copy or record it again");
         unit = profile_string(profile, stream->unit);
     }
     return 0;

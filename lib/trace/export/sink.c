@@ -7,7 +7,7 @@
 
 static int explain(const struct trace_sink *sink)
 {
-    return log_error(sink->error, "cannot write %s: %s; choose another place with -o", sink->path,
+    return log_error(sink->error, "cannot write %s: %s; choose another path with -o", sink->path,
                      strerror(-sink->error));
 }
 

@@ -58,9 +58,9 @@ static const char *temporary_directory(void)
 static void fail(struct trace_sorter *sorter, int error)
 {
     if (error && !sorter->error)
-        sorter->error =
-            log_error(error, "cannot use a temporary file in %s: %s; name another place in TMPDIR",
-                      temporary_directory(), strerror(-error));
+        sorter->error = log_error(
+            error, "cannot use a temporary file in %s: %s; set TMPDIR to another directory",
+            temporary_directory(), strerror(-error));
 }
 
 static void open_file(struct trace_sorter *sorter)

@@ -222,10 +222,10 @@ int trace_reader_report(const struct trace_reader *reader)
                          strerror(-progress->error));
 
     if (progress->ending == TRACE_ENDING_CUT)
-        log_message("%s was cut short, or is still being recorded; read its first %s", reader->name,
-                    length.text);
+        log_message("%s was cut short, or is still being recorded; only its first %s could be read",
+                    reader->name, length.text);
     if (progress->ending == TRACE_ENDING_DAMAGED)
-        log_message("%s is damaged; read its first %s", reader->name, length.text);
+        log_message("%s is damaged; only its first %s could be read", reader->name, length.text);
     if (progress->unknown_events || progress->unknown_incidents)
         log_message("%s has %" PRIu64 " events and %" PRIu64
                     " incidents of unknown kinds; upgrade smolder to see them",

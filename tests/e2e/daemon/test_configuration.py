@@ -113,7 +113,7 @@ def test_checking_reads_the_files_that_are_named(smolderd, make_certificate, scr
 
     for flags, words in [
         (["--token-file", scratch / "absent"], "No such file"),
-        (["--token-file", scratch / "empty"], "must hold the secret"),
+        (["--token-file", scratch / "empty"], "must contain the secret"),
         (["--tls-cert", certificate, "--tls-key", other_key], "its own key"),
         (["--user", "no-such-user"], "no user"),
     ]:

@@ -57,7 +57,7 @@ def test_skipped_lines_and_cut_names_are_counted(flamegraph, save):
         save("a 1\nno count\nb -1\nc 1,5\n" + "n" * 10**6 + " 2"), "--format", "folded"
     )
     assert result.stdout == "a 1\n" + "n" * 16384 + " 2\n"
-    assert "skipped 3 lines with no stack and count, the first being line 2" in result.stderr
+    assert "skipped 3 lines with no stack and count; the first is line 2" in result.stderr
     assert "cut 1 name at 16384 bytes" in result.stderr
 
 
@@ -170,7 +170,7 @@ REFUSED = {
     "more than 1,000,000 frames": lambda: "a;" * 10**6 + "a 1\n",
     "stack has more than 1,000,000": lambda: deeply_inlined(1000, 1001),
     "more than 1,024 inlined": lambda: deeply_inlined(1025, 1),
-    "inflates past the limit": lambda: zstd(bytes(1 << 20)) * 300,
+    "decompresses to more than the limit": lambda: zstd(bytes(1 << 20)) * 300,
     "200 times its size": lambda: gzip.compress(bytes(1 << 20)) * 2000,
     "compressed more than twice": lambda: gzip.compress(gzip.compress(gzip.compress(b"a 1"))),
 }

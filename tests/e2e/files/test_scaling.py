@@ -69,7 +69,7 @@ def test_a_gap_is_not_time_covered(fold, save):
 def test_a_side_of_unknown_length_is_not_scaled(flamegraph, save):
     untimed = Writer().add("main step", SECOND)
     table = flamegraph("diff", save(untimed), save(steady(20, 0.1))).stdout
-    assert "not scaled, since a side covers no known length of time" in table
+    assert "not scaled, since the duration of one profile is unknown" in table
     assert re.search(r"1.00 s +2.00 s +\+1.00 s .* step", table)
 
 

@@ -288,7 +288,7 @@ def test_the_shims_own_thread_is_not_among_the_waits(start_recorder, start_cases
 
 def test_the_summary_says_whom_it_could_not_record(record_cases, start_recorder):
     stderr = record_cases("first_caller", DOUBLE_CUPTI="busy").stderr
-    assert re.search(r"process \d+ \(cases-13\) left CUPTI to a tool that came first", stderr)
+    assert re.search(r"process \d+ \(cases-13\) is not recorded, .* took CUPTI first", stderr)
 
     stderr = start_recorder("-t", "gpu", "--", "true").finish().stderr
     assert "no process of the target was seen to use CUDA" in stderr

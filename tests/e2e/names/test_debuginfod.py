@@ -131,7 +131,8 @@ def test_a_wrong_file_is_rejected(fetch, fake_server, program, workload, scratch
     fake_server.files[build_id_of(program)] = wrong
 
     recording = fetch(fake_server.url)
-    assert ("sent another file" if kind == "another build" else "not an ELF") in recording.stderr
+    cause = "sent a file that does not match" if kind == "another build" else "not an ELF"
+    assert cause in recording.stderr
     assert not recording.folded.matching(";(spin|main)").stacks
     assert not list((scratch / "cache").glob("*.debug"))
 

@@ -123,7 +123,7 @@ def test_an_event_that_the_host_lacks_is_an_error_that_lists_the_rest(smolder, s
         ("page-faults@0", "a period such as"),
         ("page-faults@1000000hz", "a frequency from"),
         ("cpu-clock@5", "for a clock"),
-        ("page-faults,faults", "each event and each name once"),
+        ("page-faults,faults", "each event and each name only once"),
         ("software/config=2,name=cpu/", "is taken"),
         ("derived:x=cs/faults", "smolder stat"),
     ],

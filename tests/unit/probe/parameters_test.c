@@ -78,7 +78,7 @@ TEST(what_cannot_be_had_is_a_mistake)
     static const char *const cases[][2] = {
         {"tp:a:example (arg:pid)", "it has comm, file, note, dfd, path, ports0, ports1, address"},
         {"tp:a:example (arg:8)", "no argument arg8"},
-        {"tp:a:example (arg:address)", "no integer, pointer or string"},
+        {"tp:a:example (arg:address)", "not an integer, pointer or string"},
         {"tp:a:example (arg:comm:u64)", "is a string"},
         {"tp:a:example (arg:path/weight)", "is a string"},
         {"tp:a:example (arg:*, arg:dfd)", "two arguments are called dfd"},
