@@ -114,7 +114,7 @@ def test_a_column_is_the_named_one_the_default_or_the_last(fold, refusal, save):
     assert fold(save(heap)) == "a 3\n"
     heap.parts.append(field(14, heap.string("space")))
     assert fold(save(heap)) == "a 2\n" and fold(save(heap), "--column", "objects") == "a 1\n"
-    assert "there are objects, space, delay" in refusal(save(heap), "--column", "cpu")
+    assert "its columns are objects, space, delay" in refusal(save(heap), "--column", "cpu")
 
 
 def test_folded_text_keeps_the_unit_of_the_column(flamegraph, fold, save):

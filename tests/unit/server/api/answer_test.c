@@ -195,7 +195,7 @@ TEST(writing_ends_when_the_client_hangs_up)
         trial_init(&trial, 300);
         trial.query.format = format_by_name(formats[i]);
         assert_false(request_run(&trial.request, hang_up_and_write, &trial));
-        assert_true(text_ends_with(buffer_text(&trial.exchange.body), "until the reply\n"));
+        assert_true(text_ends_with(buffer_text(&trial.exchange.body), "until the reply arrives\n"));
         assert_true(!trial.exchange.reply && trial.exchange.headers.count == 0);
     }
 }
