@@ -57,7 +57,7 @@ enum target_kind {
     TARGET_CGROUP,
 };
 
-/* A stream that captures nothing takes no number, and its name is not to be used. */
+/* A stream for which BPF captures no stacks gets no number of its own. Do not use its name. */
 #define CAPTURE_ENUMERATOR(ID, type, unit, source, captures, ...) \
     CAPTURE_##ID, CAPTURE_LAST_TO_##ID = CAPTURE_##ID - !(captures),
 
@@ -131,7 +131,7 @@ struct sampler_settings {
     uint32_t thinned_rates[EVENT_LIMIT];
     /* The histogram's bucket for each short duration, to save working it out at every switch. */
     uint8_t short_buckets[SHORT_STEP_COUNT];
-    /* A bit for each. */
+    /* A bit for each CPU. */
     uint8_t excluded_cpus[CPU_LIMIT / 8];
 };
 
@@ -162,7 +162,7 @@ enum ring_refusal {
 };
 
 struct lost_amount {
-    /* Of the first. */
+    /* The time of the first lost sample. */
     uint64_t time;
     uint64_t count;
     uint64_t value;
@@ -177,14 +177,14 @@ struct lost_process {
     char comm[COMM_SIZE];
 };
 
-/* Of one CPU. */
+/* The timeline events that one CPU has lost. */
 struct lost_events {
     uint64_t first;
     uint64_t last;
     uint64_t count;
 };
 
-/* Only ever increase. */
+/* These counters only ever increase. */
 struct sampler_counters {
     struct lost_amount refused[RING_REFUSAL_COUNT][SOURCE_LIMIT];
     uint64_t target_table_full;
@@ -227,7 +227,7 @@ struct walk_table {
     /* Unique to each version of each table, and increasing. */
     uint64_t generation;
     struct process_stamp stamp;
-    /* It allows for everything that the process had mapped by this time. */
+    /* The table reflects everything that the process had mapped by this time. */
     uint64_t known_until;
     uint64_t count;
     struct walk_mapping mappings[WALK_MAPPING_LIMIT];
@@ -326,7 +326,7 @@ enum sample_flag {
     SAMPLE_NEW_THREAD = 64,
     /* A wait whose end the hook did not see. It has no stack. */
     SAMPLE_UNSEEN = 128,
-    /* It stands for nothing, and only makes its process known. */
+    /* A zero-weight sample, sent only so that the collector learns of its process. */
     SAMPLE_INTRODUCTION = 256,
     /* After its innermost kernel frame, or 0, comes the stack of an interrupt on top of it. */
     SAMPLE_RETAKEN = 512,
@@ -383,7 +383,10 @@ struct task_identity {
     uint32_t padding;
 };
 
-/* Stands for a task's tenant before its process has been found. A user may make any cgroups. */
+/*
+ * A stand-in for a task's tenant until its process has been looked up. It prefers the user to the
+ * cgroup, because a user may create any number of cgroups.
+ */
 static inline uint64_t task_tenant(const struct task_identity *task)
 {
     return task->user ?: task->cgroup_token;

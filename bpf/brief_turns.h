@@ -1,11 +1,14 @@
 /*
+ * Corrects the CPU time of threads that run only briefly. A turn is one run of a thread on a CPU.
  * The sampling timer misses much of a thread's first microseconds after a wake-up. For a thread
  * that never runs for longer, that is most of its CPU time.
  *
- * So the switch hook measures the start of each such turn, and the timer counts the samples that it
- * takes there. While they are fewer than chance explains, the rest is made up with samples of where
- * the thread resumed. With no switch hook, the timer compares its samples with the kernel's sum of
- * the thread's CPU time. This is plain arithmetic, which the unit tests compile too.
+ * So the context switch hook measures the start of each turn that follows a sleep, and the timer
+ * counts the samples that it takes there. While there are too few samples for chance to explain,
+ * the missing time is made up with samples of where the thread resumed. With no switch hook, the
+ * timer compares its samples with the kernel's total of the thread's CPU time.
+ *
+ * This is plain arithmetic, so the unit tests compile it too.
  */
 #pragma once
 
@@ -16,7 +19,7 @@
  * many times as long as an interrupt. */
 #define TURN_START_LENGTH 200000
 
-/* The square of the standard errors that chance is taken to explain. */
+/* How many standard errors of shortfall are attributed to chance, squared. */
 #define CHANCE_LIMIT 6
 
 /* Past this many periods the sums are halved, so that they follow what the thread does now. */

@@ -1,14 +1,14 @@
 /*
- * Whether an interrupt is being served, which the kernel's preemption count says and no helper
- * does. It is found by its distance from the run queue, since not every kernel lists its variables
- * in kallsyms.
+ * Tells whether the CPU is serving an interrupt. No BPF helper reports that, so this reads the
+ * kernel's preemption count. It finds the count at an offset from the run queue, because not every
+ * kernel lists its variables in kallsyms.
  */
 #pragma once
 
 #include "bpf/targets.h"
 
 #define SERVING_SOFTIRQ 0x100
-/* It asks for a reschedule, or is not ours to read. */
+/* This bit is ignored: it asks for a reschedule, or is not ours to read. */
 #define COUNT_TOP_BIT 0x80000000U
 
 enum interrupt_context {

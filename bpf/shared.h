@@ -1,4 +1,7 @@
-/* What every program shares with the collector: its settings, its counters and the ring. */
+/*
+ * The global state that every BPF program shares with the collector: the settings, the controls,
+ * the counters and the ring buffer.
+ */
 #pragma once
 
 #include "bpf/abi.h"

@@ -1,9 +1,10 @@
 /*
- * Time for which the hypervisor had this CPU. The kernel charges no task for it, so nor do we.
+ * Detects stolen time, during which the hypervisor was not running this virtual CPU. The kernel
+ * charges no task for that time, so smolder does not either.
  *
- * A timer that falls due then fires as soon as the CPU is back. So its sample is late, and KVM's
- * count of stolen time has risen by about as much. Lateness alone would also pick out the kernel's
- * own work with interrupts disabled.
+ * A timer that expires during stolen time fires as soon as the CPU runs again. Its sample is
+ * therefore late, and KVM's count of stolen time has risen by about the same amount. Both signs are
+ * required, because a sample is also late when the kernel has had interrupts disabled.
  */
 #pragma once
 

@@ -1,4 +1,7 @@
-/* Decides which tasks are profiled. Of any other, only its kernel stack as a waker is sent. */
+/*
+ * Decides which tasks are targets, and so are profiled. The only stack that BPF sends for any other
+ * task is its kernel stack, when it wakes a target.
+ */
 #pragma once
 
 #include "bpf/shared.h"
@@ -99,7 +102,7 @@ static __always_inline uint32_t user_of(struct task_struct *task)
     return BPF_CORE_READ(task->group_leader, real_cred, uid.val);
 }
 
-/* Returns the flags for a sample of it. */
+/* Fills in the task's identity, and returns the flags for a sample of that task. */
 static __noinline uint32_t identify(struct task_identity *identity, struct task_struct *task,
                                     uint32_t pid)
 {

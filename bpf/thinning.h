@@ -1,12 +1,13 @@
-/* Keeps a fair part of what happens too often to take a stack for each. */
+/* Picks an unbiased subset of events that are too frequent to capture a stack for each. */
 #pragma once
 
 #include "bpf/kernel.h"
 
 /*
- * Returns what a sample of `amount` would stand for, or 0 if none is to be taken. An amount that
- * reaches the threshold stands for itself. Smaller ones advance a wheel, and each turn stands for
- * the threshold. That is as unbiased as a coin, and the total is never off by more than one turn.
+ * Returns the weight for a sample of `amount`, or 0 if no sample is to be taken. An amount that
+ * reaches the threshold is its own weight. Smaller amounts accumulate in `phase`, and each time
+ * that wraps, one sample gets the threshold as its weight. This is as unbiased as a random choice,
+ * and the total is never off by more than one threshold.
  */
 static __always_inline uint64_t thin(uint32_t *phase, uint64_t amount, uint64_t threshold)
 {

@@ -1,10 +1,10 @@
-/* What is kept for each thread of a target from one switch to the next. */
+/* The state that BPF keeps for each thread of a target between context switches: its notes. */
 #pragma once
 
 #include "bpf/brief_turns.h"
 #include "bpf/targets.h"
 
-/* Values of `since` that are no time. */
+/* Special values of `since`, which are not times. */
 #define SINCE_UNKNOWN 0
 #define SINCE_RUNNING 1
 
@@ -136,7 +136,7 @@ static __always_inline struct thread_notes *known_notes(struct task_struct *task
                                                                                          : NULL;
 }
 
-/* NULL if the task is no target. Only a cgroup can lose one. */
+/* NULL if the task is not a target. A task stops being one only by leaving a target cgroup. */
 static __always_inline struct thread_notes *find_notes(struct task_struct *task)
 {
     struct thread_notes *notes = task->pid ? stored_notes(task) : NULL;

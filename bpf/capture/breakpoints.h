@@ -1,6 +1,7 @@
 /*
- * While the kernel handles a probe, a thread's saved program counter is not where the thread is:
- * first it may lie past the breakpoint, and then in a copy of the displaced instruction.
+ * Corrects the program counter of a thread that is sampled while the kernel handles a uprobe. The
+ * saved value is then misleading: first it may point past the breakpoint, and later into the
+ * kernel's copy of the displaced instruction.
  */
 #pragma once
 

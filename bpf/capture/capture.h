@@ -1,4 +1,7 @@
-/* The one routine that takes the current task's stacks and sends them to the collector. */
+/*
+ * The capture routine, which takes the current task's stacks and sends them to the collector as a
+ * sample. Every BPF program that samples uses it.
+ */
 #pragma once
 
 #include "bpf/capture/breakpoints.h"
@@ -34,7 +37,7 @@ struct {
     __type(value, struct capture_scratch);
 } scratch_space SEC(".maps");
 
-/* Whose samples the ring refused, as far as this map has room to say. */
+/* The samples that did not fit in the ring, by process, until this map is full. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(max_entries, LOST_PROCESS_LIMIT);

@@ -1,13 +1,14 @@
 /*
- * Whether a process has mapped code that its walk table does not allow for. The collector hears of
- * a new mapping only at its next turn, and until then the table would give the old file's rules.
+ * Tracks whether a process has mapped code that makes its walk table out of date. The collector
+ * learns of a new mapping only in the next turn of its loop. Until then, the table would give the
+ * unwind rules of the file that was mapped there before.
  */
 #pragma once
 
 #include "bpf/shared.h"
 
 struct code_change {
-    /* Of the latest. */
+    /* The time of the latest change. */
     uint64_t time;
     /* The table that is known to be untouched by every change so far, or 0. */
     uint64_t checked_generation;

@@ -1,7 +1,7 @@
 /*
- * Watches code being mapped and moved. perf has no record for mremap, and tracing system calls
- * would slow every one on the host. So this follows writes to the tree that holds a process's
- * mappings, which only the calls that change mappings make.
+ * Watches processes map and move code. perf has no record for mremap, and tracing system calls
+ * would slow down every system call on the host. So this program traces writes to the tree that
+ * holds a process's mappings. Only calls that change mappings write to that tree.
  */
 #pragma once
 

@@ -1,6 +1,7 @@
 /*
- * Probes nest without limit: one in user code can be preempted by another thread's, and any can be
- * interrupted by one in the kernel. So each CPU has several capture contexts, which are claimed.
+ * Scratch space for probe hits. Probes can nest without limit: a probe in user code can be
+ * preempted by another thread's probe, and any probe can be interrupted by one in the kernel. So
+ * each CPU has several capture contexts, and a hit claims a free one.
  */
 #pragma once
 

@@ -1,8 +1,9 @@
 /*
- * Reserves room in the ring, and tells why that failed. Hardware events sample in an NMI, where the
- * kernel does not wait for the ring's lock, so a reservation can fail with room to spare.
+ * Reserves space in the ring buffer, and reports why a reservation failed. Hardware events are
+ * sampled in an NMI, where the kernel does not wait for the ring's lock. A reservation can
+ * therefore fail even though the ring has space.
  *
- * Include this after the helpers have been declared. The unit tests supply their own.
+ * Include this after the BPF helpers have been declared. The unit tests supply their own helpers.
  */
 #pragma once
 

@@ -1,4 +1,7 @@
-/* Runs the walker over the current task's user stack, as far as there are rules for it. */
+/*
+ * Unwinds the current task's user stack in BPF, with the shared walker (lib/unwind/walker.h). The
+ * walk stops at the first frame for which BPF has no mapping or no unwind rule.
+ */
 #pragma once
 
 #include "bpf/capture/code_changes.h"
@@ -78,7 +81,7 @@ struct walk_scratch {
     struct unwind_frame frames[UNWIND_FRAME_LIMIT];
     struct unwind_rule rule;
 
-    /* The last frame that was left by a rule for generated code, and the frames that made. */
+    /* The state before the last step by a rule for generated code, and the frame count after it. */
     struct unwind_state generated_state;
     uint32_t generated_count;
     /* The next word to search for a return address, and the word after the last. */
@@ -125,7 +128,7 @@ static __noinline enum unwind_status read_beyond_block(struct walk_scratch *scra
     return UNWIND_CONTINUE;
 }
 
-/* The usual read makes no call, which is dear on a kernel that guards every return. */
+/* The common case makes no call, since calls are expensive on a kernel that guards every return. */
 static __always_inline enum unwind_status walker_read(struct walker_host *host, uint64_t address,
                                                       uint64_t *value)
 {
@@ -353,7 +356,7 @@ static long settle_register(uint32_t number, struct walker_host *host)
     return 0;
 }
 
-/* A rule that leads nowhere may be for code that has been replaced. */
+/* Undoes a step through generated code that led nowhere, since that code may have been replaced. */
 static __noinline void review_generated_step(struct walker_host *host)
 {
     struct sample_record *record = host->record;

@@ -1,4 +1,7 @@
-/* Reads what a site asks for. `words` is the address of the program's context, as a number. */
+/*
+ * Reads the arguments that a probe site asks for (lib/probe/site.h). Throughout, `words` is the
+ * address of the BPF program's context, as a number.
+ */
 #pragma once
 
 #include "bpf/capture/capture.h"

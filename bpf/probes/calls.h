@@ -1,6 +1,7 @@
 /*
- * Tells a user function's calls and returns from the jumps that look like them. No return address
- * is ever replaced, so exceptions, Go's stack moves and unwinding all go on as they would.
+ * Distinguishes the real calls and returns of a probed user function from jumps that look like
+ * them. It never replaces a return address, so exceptions, Go's stack moves and unwinding all work
+ * as they do without the probe.
  */
 #pragma once
 

@@ -1,4 +1,7 @@
-/* The programs of the user's probes. Each looks up its site, which says all the rest. */
+/*
+ * The BPF programs for the user's probes. Each program looks up its site (lib/probe/site.h), which
+ * says when to fire and what to read.
+ */
 #pragma once
 
 #include "bpf/probes/calls.h"

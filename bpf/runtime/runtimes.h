@@ -1,9 +1,12 @@
-/* Hands the current thread to the walker of each runtime that its process has. */
+/*
+ * Walks the current thread's interpreter frames, by calling the walker of each language runtime
+ * that its process is attached to.
+ */
 #pragma once
 
 #include "bpf/runtime/space.h"
 
-/* For each runtime that has yet to be walked, since it may be the one that has the leaf. */
+/* The frames set aside for each runtime that is yet to be walked, since it may have the leaf. */
 #define RESERVED_FRAMES 128
 
 /* By lineage, so that a forked child is known before the collector has heard of it. */

@@ -1,4 +1,7 @@
-/* What every runtime's walker shares: its maps, and the rules for sending functions. */
+/*
+ * What the BPF walkers of all language runtimes share: their scratch space, their maps, and the
+ * rules for sending a function's bytes to the collector.
+ */
 #pragma once
 
 #include "bpf/shared.h"

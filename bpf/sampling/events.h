@@ -1,4 +1,4 @@
-/* Samples on the timer and on other perf events. */
+/* The BPF programs that take samples on the CPU timer and on other perf events. */
 #pragma once
 
 #include "bpf/capture/capture.h"
@@ -7,7 +7,7 @@
 #include "bpf/thinning.h"
 #include "bpf/threads.h"
 
-/* Of about a second. */
+/* A span of pacing lasts about a second. */
 #define PACE_SPAN_SHIFT 30
 #define PACE_SHIFT_LIMIT 24
 

@@ -1,7 +1,7 @@
 /*
- * Tells the collector of each target that has a GPU shim at work. A shim's thread keeps giving
- * itself one name, which needs no socket or path, and is heard by however many collectors there
- * are.
+ * Tells the collector about each target in which a GPU shim is running. The shim's thread
+ * repeatedly sets its own name to SHIM_THREAD_NAME, and this program watches for that. The signal
+ * needs no socket or path, and reaches any number of collectors.
  */
 #pragma once
 

@@ -1,4 +1,7 @@
-/* Asks the kernel for the name at one address, which spares reading all of /proc/kallsyms. */
+/*
+ * Asks the kernel for the symbol at one address, so that the collector need not read all of
+ * /proc/kallsyms.
+ */
 #pragma once
 
 #include "bpf/abi.h"

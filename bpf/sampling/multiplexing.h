@@ -1,7 +1,9 @@
 /*
- * A counter that has to take turns with others stands for the time that it missed, too. Its share
- * changes as other programs open and close events, so only the share since the last sample is used.
- * This is plain arithmetic, which the unit tests compile too.
+ * Scales the samples of a multiplexed perf counter, so that they also represent the time when the
+ * counter was not running. Its share of the time changes as other programs open and close events,
+ * so only the share since the last sample is used.
+ *
+ * This is plain arithmetic, so the unit tests compile it too.
  */
 #pragma once
 

@@ -1,7 +1,8 @@
 /*
- * Counts the waits that have not ended. The collector runs this iterator twice: to list the waits
- * that are new to it, whose user stacks it then reads from outside, and to claim their time. A wait
- * that is claimed has lasted through both, so its stack did not change while it was read.
+ * The task iterator that accounts for waits that have not ended yet. The collector runs it twice.
+ * The first run lists the new waits, and the collector then reads their user stacks from outside
+ * the process. The second run claims their time, so that nothing else counts it. A claimed wait has
+ * lasted through both runs, so its stack did not change while it was being read.
  */
 #pragma once
 

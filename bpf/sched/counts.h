@@ -1,4 +1,7 @@
-/* Adds what the counters and the scheduler say of each turn on a CPU to its process's counts. */
+/*
+ * Keeps each process's counts. After each turn (one run of a thread on a CPU), it adds the perf
+ * counters' growth and the scheduler's statistics for that turn.
+ */
 #pragma once
 
 #include "bpf/shared.h"
@@ -46,7 +49,7 @@ struct turn_end {
     uint32_t pid;
     /* SWITCH_REASON_COUNT if the task goes on running. */
     uint32_t reason;
-    /* What it had waited for this turn. */
+    /* How long it waited on a run queue before this turn. */
     uint64_t latency;
     /* UINT64_MAX unless its switch-in was not seen, so that the counters hold another's events. */
     uint64_t length;

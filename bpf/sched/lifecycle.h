@@ -1,4 +1,4 @@
-/* Follows forks and execs, by which processes join the targets, and exits. */
+/* The BPF programs for fork, exec and exit. A process can join the targets at a fork or an exec. */
 #pragma once
 
 #include "bpf/sched/thread_events.h"

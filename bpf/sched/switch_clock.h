@@ -1,7 +1,8 @@
 /*
- * The monotonic time of a switch. Reading it is a third of what the hook costs. So where switches
- * come thick and fast, it is carried on from the last reading by the scheduler's own clock, which
- * is in memory already. That may lag by a moment, and drifts, so it is never trusted for long.
+ * A cheap monotonic timestamp for context switches. Reading the real clock is a third of the switch
+ * hook's cost. So when switches are frequent, this extrapolates from the last reading with the
+ * scheduler's own clock, which is already in memory. That clock may lag slightly and it drifts, so
+ * it is used only for a short time after each real reading.
  */
 #pragma once
 
@@ -16,7 +17,10 @@ struct switch_clock {
     uint64_t latest;
 };
 
-/* 0 if this kernel gives no way to it. An idle CPU has time to spare, and a clock that is stale. */
+/*
+ * Returns 0 if this kernel's scheduler clock cannot be reached. It also returns 0 on an idle CPU,
+ * whose clock is stale and which has time to read the real one.
+ */
 static __always_inline uint64_t scheduler_clock(struct task_struct *task)
 {
     return bpf_core_field_exists(task->se.cfs_rq) && task->pid ? task->se.cfs_rq->rq->clock : 0;

@@ -1,4 +1,7 @@
-/* What the scheduler does with each thread of a target, as events of a timeline. */
+/*
+ * Sends timeline events for each thread of a target: context switches, wake-ups, forks, execs,
+ * exits, names and counter readings.
+ */
 #pragma once
 
 #include "bpf/interrupt_context.h"

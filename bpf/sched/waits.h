@@ -1,13 +1,14 @@
 /*
- * Samples time off the CPU. A switch-out only notes the time. The switch-in knows how long the wait
- * was, decides, and takes the kernel stack.
+ * Samples off-CPU time. A switch-out only records the time. The switch-in knows how long the wait
+ * was, decides whether to sample it, and takes the kernel stack.
  *
- * The user stack can be read only once the task has resumed. A hook there would run at every
- * switch, and older kernels have no good one. So the switch-in raises an interrupt on its own CPU,
- * which arrives as soon as the scheduler enables them again, in the task that it has switched to.
+ * The user stack can be read only after the task has resumed. A hook at that point would run at
+ * every switch, and older kernels have no suitable one. So the switch-in raises an interrupt on its
+ * own CPU, which is called ringing the doorbell. The interrupt arrives as soon as the scheduler
+ * enables interrupts again, in the task that it has switched to.
  *
  * Under PREEMPT_RT that interrupt also wakes a kernel thread, which preempts the task at once. If
- * each of those waits raised another interrupt, the task would never run again.
+ * each of the resulting waits rang the doorbell again, the task would never run.
  */
 #pragma once
 
@@ -17,7 +18,9 @@
 #include "bpf/sched/thread_events.h"
 #include "bpf/thinning.h"
 
-/* No interpreter starts in less, and many other programs end. */
+/*
+ * No interpreter starts up in less CPU time than this, and many other programs have ended by then.
+ */
 #define INTRODUCTION_RUN_TIME 2000000
 
 #define BELL_PREEMPTION_LIMIT 2
@@ -93,7 +96,7 @@ end_wait(struct task_struct *task, struct thread_notes *notes, uint64_t end, uin
 {
     uint64_t since = notes->since;
 
-    /* An atomic exchange is dear, and the iterator claims no wait that it has not listed. */
+    /* An atomic exchange is expensive, and the iterator claims only waits that it has listed. */
     if (notes->listed)
         since = __sync_lock_test_and_set(&notes->since, SINCE_RUNNING);
     else
@@ -157,8 +160,7 @@ static __always_inline void switch_in(struct wait_slot *slot, struct task_struct
     slot->is_begun = true;
 }
 
-/* A kernel may pass over the hook, as some do for their own tasks. The wait's time is still known.
- */
+/* A kernel may skip the hook, as some do for their own tasks. The wait's time is still known. */
 static __noinline void end_unseen_wait(struct task_struct *task, struct thread_notes *notes,
                                        uint64_t end)
 {
@@ -172,8 +174,8 @@ static __noinline void end_unseen_wait(struct task_struct *task, struct thread_n
 }
 
 /*
- * A process's first sample is what makes its runtime known, and so has no frames of that. That
- * must not be the one that stands for a long wait, so a sample worth nothing goes ahead.
+ * A process's first sample is how its runtime is detected, so that sample has none of the runtime's
+ * frames. It must not be the sample of a long wait, so a zero-weight one is sent first.
  */
 static __noinline void introduce(struct task_struct *task, struct thread_notes *notes)
 {

@@ -1,4 +1,6 @@
-/* Interrupts and queued work, as events of a timeline. Each is sent once it has ended. */
+/*
+ * Sends timeline events for interrupts and workqueue items. Each event is sent when it has ended.
+ */
 #pragma once
 
 #include "bpf/interrupt_context.h"

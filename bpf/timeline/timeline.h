@@ -1,4 +1,4 @@
-/* Sends the events of a timeline, and counts those that the ring has no room for. */
+/* Sends timeline events to the collector, and counts the events that do not fit in the ring. */
 #pragma once
 
 #include "bpf/shared.h"
@@ -43,7 +43,7 @@ static __always_inline uint64_t timeline_wakeup_flag(uint64_t time)
     return BPF_RB_FORCE_WAKEUP;
 }
 
-/* `size` takes in the event's data, which follows the record. */
+/* `size` includes the event's data, which follows the record. */
 static __always_inline void timeline_send(struct event_record *record, uint64_t size)
 {
     record->type = RECORD_EVENT;
