@@ -1,6 +1,6 @@
 /*
- * Makes the same code lie on the same call paths in different files. It changes the profiles
- * themselves, so that every format agrees.
+ * Adjusts profiles from different files so that the same code has the same call path in each. It
+ * changes the profiles themselves, so that all output formats agree.
  */
 #pragma once
 

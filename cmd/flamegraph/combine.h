@@ -1,4 +1,7 @@
-/* Brings files together, never adding one unit to another. Each function logs any failure. */
+/*
+ * Merges or fuses the input files into one profile. It never adds values that have different units.
+ * Each function logs any failure.
+ */
 #pragma once
 
 #include "cmd/flamegraph/sources.h"

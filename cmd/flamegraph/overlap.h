@@ -1,7 +1,13 @@
-/* A daemon's history holds the same windows more than once: in rollups, and in their parts. */
+/*
+ * Avoids double counting when the inputs are files from a daemon's history. A history contains the
+ * same window more than once: in a rollup, and in the files that the rollup was made from.
+ */
 #pragma once
 
 #include <stddef.h>
 
-/* Removes the paths that another beside them includes, says so, and returns how many are left. */
+/*
+ * Removes each path whose windows are included in another of the files from the same directory, and
+ * logs that. Returns how many paths are left.
+ */
 size_t overlap_drop_parts(char **paths, size_t count);

@@ -1,3 +1,4 @@
+/* Reads flamegraph's input files into a list of sources (sources.h). */
 #pragma once
 
 #include "cmd/flamegraph/sources.h"

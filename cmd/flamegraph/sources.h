@@ -1,4 +1,4 @@
-/* The files that flamegraph was given. */
+/* The input files that flamegraph was given. A source is one file and the profile read from it. */
 #pragma once
 
 #include "cmd/flamegraph/settings.h"

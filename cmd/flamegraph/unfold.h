@@ -1,6 +1,7 @@
 /*
- * Folded text keeps only names. It respells some of them, and has a process's name as a root frame.
- * This restores what it can, so that folded text shares call paths with other files.
+ * Restores what folded text has lost, so that it shares call paths with files in other formats.
+ * Folded text keeps only names, changes the spelling of some, and puts the process's name in a root
+ * frame. Not everything can be restored.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* smolder top. */
+/* The entry point of `smolder top`. */
 #pragma once
 
 /* `arguments[0]` is "top". Returns the exit status. */

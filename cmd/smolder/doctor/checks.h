@@ -1,4 +1,6 @@
-/* What smolder doctor looks at. Each check adds its findings, and changes nothing on the host. */
+/*
+ * The checks that `smolder doctor` runs. Each adds its findings, and changes nothing on the host.
+ */
 #pragma once
 
 #include "cmd/smolder/doctor/findings.h"

@@ -1,4 +1,4 @@
-/* smolder doctor. */
+/* The entry point of `smolder doctor`. */
 #pragma once
 
 /* `arguments[0]` is "doctor". Returns the exit status. */

@@ -1,4 +1,4 @@
-/* What the checks have found. */
+/* Collects the results of `smolder doctor`'s checks, and prints them as a table or as JSON. */
 #pragma once
 
 #include "lib/base/buffer.h"

@@ -1,4 +1,4 @@
-/* smolder record. */
+/* The entry point of `smolder record`. */
 #pragma once
 
 /* `arguments[0]` is "record". Returns the exit status. */

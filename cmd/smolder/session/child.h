@@ -1,13 +1,14 @@
 /*
- * The command that is profiled. It is forked first and held, so that the collector knows its pid
- * before it runs. Main thread only, and before any other thread exists.
+ * Runs the command that is being profiled. The child is forked first and held before its exec, so
+ * that the collector knows its pid before it runs. Main thread only, and before any other thread
+ * exists.
  */
 #pragma once
 
 #include <signal.h>
 #include <stdbool.h>
 
-/* As in a shell, this plus the signal is the status of a command that one ended. */
+/* As in a shell, a command that a signal killed has this status plus the signal's number. */
 #define CHILD_STATUS_SIGNALLED 128
 
 struct child {

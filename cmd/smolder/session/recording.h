@@ -1,4 +1,7 @@
-/* Passes on the slices of a capture, on a thread of its own, until there is a reason to stop. */
+/*
+ * Receives a capture's slices on a separate thread and passes each to a callback. Meanwhile the
+ * calling thread waits for a reason to stop, such as a signal or the target's exit.
+ */
 #pragma once
 
 #include <signal.h>

@@ -1,4 +1,4 @@
-/* What smolder stat prints. */
+/* Writes the results of `smolder stat`, as a table or as JSON. */
 #pragma once
 
 #include "lib/capture/capture.h"

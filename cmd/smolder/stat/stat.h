@@ -1,4 +1,4 @@
-/* smolder stat. */
+/* The entry point of `smolder stat`. */
 #pragma once
 
 /* `arguments[0]` is "stat". Returns the exit status. */

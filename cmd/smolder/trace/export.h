@@ -1,4 +1,4 @@
-/* smolder trace export: a part of a trace, in another format. */
+/* smolder trace export: converts all or part of a trace to another format. */
 #pragma once
 
 #include <stdbool.h>

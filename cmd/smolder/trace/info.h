@@ -1,4 +1,4 @@
-/* smolder trace info: what a trace holds, and what was lost. */
+/* smolder trace info: reports what a trace contains, and what was lost. */
 #pragma once
 
 /* `arguments[0]` is "info". Returns the exit status. */

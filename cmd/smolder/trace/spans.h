@@ -1,4 +1,4 @@
-/* smolder trace spans: where each span's time went. */
+/* smolder trace spans: shows where each span's time went. */
 #pragma once
 
 /* `arguments[0]` is "spans". Returns the exit status. */
