@@ -1,4 +1,4 @@
-/* The collector's parts, and putting them together. All of it belongs to the main thread. */
+/* Holds all the parts of the collector, and starts and stops them. Main thread only. */
 #pragma once
 
 #include "daemon/collector/kernel/sampler.h"

@@ -1,4 +1,7 @@
-/* The collector's side of lib/ipc/collector_messages.h. It never blocks. */
+/*
+ * The collector's side of its protocol with the front end (lib/ipc/collector_messages.h). It
+ * answers requests and delivers profiles, and never blocks. Main thread only.
+ */
 #pragma once
 
 #include "daemon/collector/collector.h"

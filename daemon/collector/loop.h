@@ -1,4 +1,7 @@
-/* The main thread's loop: it drains the ring, advances every part and serves the front end. */
+/*
+ * The collector's main loop, which runs on the main thread. It drains BPF's ring, lets every part
+ * do its pending work, and serves the front end. One pass over the parts is called a turn.
+ */
 #pragma once
 
 #include "daemon/collector/collector.h"

@@ -1,6 +1,6 @@
 /*
- * Names the kernel's frames, and follows its modules and BPF programs coming and going, since other
- * code may have taken an address by the time that it is named. Main thread only.
+ * Symbolizes kernel frames. It also tracks the loading and unloading of modules and BPF programs,
+ * because other code may occupy an address by the time that it is symbolized. Main thread only.
  */
 #pragma once
 
@@ -12,7 +12,7 @@ struct sampler;
 struct code_range {
     uint64_t begin;
     uint64_t end;
-    /* Of a module: a hash of its name. Of unloaded code: when we learned of that. */
+    /* For a module, a hash of its name. For unloaded code, when we learned of the unload. */
     uint64_t detail;
 };
 

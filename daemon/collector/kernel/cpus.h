@@ -1,6 +1,6 @@
 /*
- * The online CPUs, each with a ring of the forks, execs, mappings and exits that happen there. Main
- * thread only.
+ * Tracks the online CPUs. Each has a perf ring that reports the forks, execs, mappings and exits on
+ * that CPU. Main thread only.
  */
 #pragma once
 

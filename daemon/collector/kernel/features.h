@@ -1,4 +1,4 @@
-/* What the kernel has, where BPF's own relocations cannot ask. */
+/* Detects the kernel features that BPF's own relocations cannot test for. */
 #pragma once
 
 #include "bpf/abi.h"

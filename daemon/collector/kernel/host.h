@@ -1,4 +1,7 @@
-/* Checks that this host can be profiled, so that the user hears a cause rather than a symptom. */
+/*
+ * Checks that this host can be profiled, so that an error names the cause and not a symptom. It
+ * also reads and raises the host's limits.
+ */
 #pragma once
 
 #include <stdbool.h>

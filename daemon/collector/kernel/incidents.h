@@ -1,4 +1,7 @@
-/* Where every part counts what has gone wrong. Each turn ends by moving the counts to a slice. */
+/*
+ * The counters in which every part of the collector records incidents. The main loop moves the
+ * counts into a slice at the end of each turn.
+ */
 #pragma once
 
 #include <stdint.h>

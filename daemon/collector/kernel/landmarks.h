@@ -1,6 +1,6 @@
 /*
- * Finds, in a kernel stack, the frames that led to our own BPF program and those that began an
- * interrupt. Main thread only.
+ * Recognises two kinds of frame in a kernel stack: those that lead from a tracepoint into our own
+ * BPF program, and those through which an interrupt enters. Main thread only.
  */
 #pragma once
 
@@ -16,7 +16,7 @@ enum landmark_kind {
     LANDMARK_INTERRUPT,
 };
 
-/* It holds up to the next. */
+/* The kind of the code from this address up to the next landmark. */
 struct landmark {
     uint64_t address;
     enum landmark_kind kind;

@@ -1,4 +1,4 @@
-/* Changes to one of BPF's maps, behind a function that a unit test can replace. */
+/* Updates and deletes entries in a BPF map, through a function that a unit test can replace. */
 #pragma once
 
 #include <stddef.h>

@@ -1,4 +1,7 @@
-/* BPF's reports of code that mremap has moved, for which perf has no record. Main thread only. */
+/*
+ * Receives BPF's reports of code that mremap has moved, and presents them as perf records. perf has
+ * no record of its own for mremap. Main thread only.
+ */
 #pragma once
 
 #include <linux/perf_event.h>

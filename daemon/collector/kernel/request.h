@@ -1,4 +1,4 @@
-/* What the front end asked the collector to sample. */
+/* Receives and holds the front end's start request, which says what the collector is to sample. */
 #pragma once
 
 #include "bpf/abi.h"

@@ -1,6 +1,6 @@
 /*
- * The one BPF object, which holds every source's programs because they share its maps, and the ring
- * through which they send. Main thread only.
+ * Loads the BPF object and drains its ring buffer. One object contains the programs of every
+ * source, because they share its maps and all send through the one ring. Main thread only.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* How large the rings and tables are that grow with the host. Each is a power of two. */
+/* The sizes of the rings and tables that scale with the number of CPUs. Each is a power of two. */
 #pragma once
 
 #include <stdint.h>

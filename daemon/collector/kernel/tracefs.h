@@ -1,9 +1,10 @@
 /*
- * The kernel's trace events. If the host has not mounted them, we do, where no other process sees
- * it. Main thread only.
+ * Reads and defines kernel trace events through tracefs. If the host has not mounted tracefs, this
+ * mounts it where no other process sees it. Main thread only.
  *
- * perf can make a probe with no name, but a process that inherits such an event cannot fork. So
- * ours have names, and whatever a killed collector has left is removed by the next.
+ * perf can create an unnamed probe, but a process that inherits such an event cannot fork. So our
+ * probes are named events. If a collector is killed and leaves some behind, the next collector
+ * removes them.
  */
 #pragma once
 
@@ -45,5 +46,5 @@ int tracefs_define(struct tracefs *tracefs, enum tracefs_family family, const ch
 void tracefs_lock(struct tracefs *tracefs);
 void tracefs_unlock(struct tracefs *tracefs);
 
-/* How often the kernel has passed over our kprobes. */
+/* How many hits of our kprobes the kernel has skipped. */
 uint64_t tracefs_count_misses(const struct tracefs *tracefs);

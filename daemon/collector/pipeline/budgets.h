@@ -1,9 +1,11 @@
 /*
- * Shares a total of table entries among the tenants that fill some profiles, as they fill them.
+ * Shares a fixed number of profile table entries among tenants, while the profiles are still being
+ * filled. A ledger records what one profile has used of a budget.
  *
- * A tenant may hold twice what is still free, and each of its programs twice what the tenant may
- * still take. So the largest meets its limit first, and there is always room for a smaller one. A
- * program that nears its limit gets less detail, but its time is always recorded. Main thread only.
+ * A tenant may hold twice as many entries as are still free. Each of its programs may hold twice as
+ * many as the tenant may still add. So the largest reaches its limit first, and there is always
+ * space for a smaller one. A program that nears its limit is recorded in less detail, but its time
+ * is always recorded. Main thread only.
  */
 #pragma once
 
@@ -11,7 +13,7 @@
 #include "lib/profile/copier.h"
 #include "lib/profile/tenant.h"
 
-/* From the most to the least. */
+/* Levels of detail, from the most to the least. */
 enum detail {
     DETAIL_WHOLE,
     DETAIL_NO_THREAD,

@@ -1,8 +1,10 @@
 /*
- * Holds each sample until its stacks are finished, and then hands it back to its source. Most go
- * straight through. One that needs its process read, a file opened or its walk finished waits here,
- * and is tried again whenever the collector wakes. None is dropped: at its deadline, or if its
- * tenant has more than its share of those that wait, it goes on with what it has. Main thread only.
+ * Holds each sample until its stacks are finished, and then hands it back to its source.
+ *
+ * Most samples pass straight through. A sample waits here if its process must be read, a file
+ * opened or its unwinding finished, and it is retried whenever the collector wakes. No sample is
+ * dropped. It continues with the frames that it has when its deadline passes, or when its tenant
+ * has more than its share of the waiting samples. Main thread only.
  */
 #pragma once
 
@@ -24,7 +26,7 @@ struct pipeline {
     size_t waiting_size;
     /* A sample has come since the last pipeline_advance. */
     bool has_new;
-    /* Of those that BPF has sent. */
+    /* These count only the samples that BPF has sent. */
     uint64_t sample_count;
     uint64_t finished_in_bpf_count;
 };

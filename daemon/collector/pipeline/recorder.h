@@ -1,4 +1,4 @@
-/* Turns finished stacks into a slice's stack and labels, with addresses relative to files. */
+/* Adds finished stacks and their labels to a slice's profile. Addresses become offsets in files. */
 #pragma once
 
 #include "daemon/collector/kernel/code.h"

@@ -1,4 +1,7 @@
-/* Captured stacks, and what their source is to do with them once they are finished. */
+/*
+ * A sample in the pipeline: its captured stacks, and the function with which its source adds it to
+ * a slice once the stacks are finished.
+ */
 #pragma once
 
 #include "daemon/collector/pipeline/slices.h"
@@ -18,7 +21,9 @@ struct sample {
     void *source;
     struct buffer payload;
 
-    /* When it goes on with what it has. If 0, the pipeline chooses. */
+    /*
+     * When it stops waiting and is added with the frames that it has. If 0, the pipeline chooses.
+     */
     uint64_t deadline;
     /* For the pipeline: the memory that it takes. */
     size_t size;

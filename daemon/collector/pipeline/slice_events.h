@@ -1,6 +1,6 @@
 /*
- * The events of a slice. Unless the front end asked for a timeline none is kept, so every source
- * may add its own regardless. Main thread only.
+ * Adds timeline events to a slice. They are discarded unless the front end asked for a timeline, so
+ * a source may add its events without checking. Main thread only.
  */
 #pragma once
 

@@ -1,8 +1,11 @@
 /*
- * Cuts time into the profiles that go to the front end: one a second, or four with a timeline, and
- * shorter ones where it asks for a cut. If the front end allows it, one with little in it grows by
- * a second at a time, since a slice costs four processes a wake-up however small it is. A slice is
- * sealed once every sample of its time has been added. Main thread only.
+ * Divides time into slices, which are the profiles that go to the front end. A slice lasts one
+ * second, or a quarter of a second with a timeline. It is shorter if the front end asks for a cut,
+ * which ends a slice at a given time.
+ *
+ * If the front end allows it, a slice with little in it grows by a second at a time, because every
+ * slice wakes four processes however small it is. A slice is sealed once every sample from its time
+ * has been added. Main thread only.
  */
 #pragma once
 
@@ -12,7 +15,7 @@
 #include "lib/profile/profile.h"
 #include "lib/trace/chunk.h"
 
-/* What a source fills. One with no type is not there. */
+/* A stream that a source fills. An entry with no type is unused. */
 struct slice_stream {
     const char *type;
     const char *unit;
@@ -56,7 +59,7 @@ struct slice {
     bool ends_window;
     /* It ends at a window's end, a cut or the stop, where what is still going on is counted. */
     bool ends_at_boundary;
-    /* It does not grow, as when it has names that will not keep, or shows an overload. */
+    /* It must not grow, as when its frames must be symbolized soon or it shows an overload. */
     bool is_urgent;
 
     /* Samples of this time that have arrived but have not been added. */
@@ -93,7 +96,7 @@ void slices_deinit(struct slices *slices);
 void slices_cut(struct slices *slices, uint64_t time);
 void slices_stop(struct slices *slices, uint64_t time);
 
-/* Has the newest slice end now, without the waits that go on. */
+/* Ends the newest slice now, without counting the waits that are still in progress. */
 void slices_flush(struct slices *slices);
 
 /* The open slice for a time, or the nearest one. NULL past the stop. */

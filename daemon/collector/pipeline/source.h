@@ -1,7 +1,7 @@
 /*
- * What a source of samples is to the collector. lib/profile/streams.h names each, and
- * sources/sources.c calls its functions with its own state, zeroed at first. Any but `configure`
- * may be NULL. Main thread only.
+ * The interface between the collector and a source of samples. lib/profile/streams.h names the
+ * source of each stream. sources/sources.c calls a source's functions with that source's own state,
+ * which starts zeroed. Any function but `configure` may be NULL. Main thread only.
  */
 #pragma once
 
@@ -38,7 +38,7 @@ struct turn {
     uint64_t drained_until;
     /* When a process last mapped code or exited. */
     uint64_t processes_changed_at;
-    /* It is the one, about once a second, for work that is not urgent. */
+    /* True about once a second, for work that is not urgent. */
     bool is_housekeeping;
 };
 
@@ -79,7 +79,7 @@ struct source {
     void (*take)(void *state, const struct turn *turn);
     void (*advance)(void *state, const struct turn *turn);
     uint64_t (*settle)(void *state, const struct turn *turn);
-    /* When it needs a turn that nothing else may bring, or FOREVER. */
+    /* When the source next needs a turn even if nothing else wakes the loop, or FOREVER. */
     uint64_t (*deadline)(const void *state);
 
     void (*describe)(const void *state, struct collector_status *status);

@@ -1,4 +1,4 @@
-/* What several sources add to a slice in the same way. Main thread only. */
+/* Helpers with which several sources add totals to a slice. Main thread only. */
 #pragma once
 
 #include "daemon/collector/pipeline/recorder.h"

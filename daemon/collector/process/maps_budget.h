@@ -1,6 +1,6 @@
 /*
- * Bounds the memory and the CPU time that reading processes' mappings from /proc may take. A zeroed
- * budget is ready. Any thread may call it.
+ * Limits the memory and CPU time spent on reading processes' mappings from /proc. A zeroed budget
+ * is ready to use. Any thread may call these functions.
  */
 #pragma once
 

@@ -1,4 +1,7 @@
-/* One run of one program, and what is known of it. processes.h has the table. Main thread only. */
+/*
+ * What the collector knows about one process. Here a process is one run of one program, so each
+ * exec starts a new one. processes.h has the table of them. Main thread only.
+ */
 #pragma once
 
 #include <sys/queue.h>
@@ -57,7 +60,7 @@ struct process {
     uint32_t pid;
     /* The one that had this pid before: a reference. */
     struct process *earlier;
-    /* When it held. 0 if it was there before we looked; FOREVER if it still is. */
+    /* Its lifetime. `since` is 0 if it predates the collector; `until` is FOREVER while it runs. */
     uint64_t since;
     uint64_t until;
     uint64_t last_active;

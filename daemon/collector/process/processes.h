@@ -1,10 +1,11 @@
 /*
- * The processes in our PID namespace, as perf's records and the samples describe them. Each exec
- * starts a new one. Nothing here reads /proc: a process that was there before us, or that has been
- * forgotten, is simply incomplete until a sample needs it (lookups.h). Main thread only.
+ * The table of processes in our PID namespace, built from perf's records and from samples. Each
+ * exec starts a new process. Nothing here reads /proc. A process that started before the collector,
+ * or that the table has forgotten, stays incomplete until a sample needs it (lookups.h). Main
+ * thread only.
  *
- * Any call that applies a record, and a sweep, may empty or drop processes to keep the table within
- * its size (shedding.h). No pointer to a mapping survives that.
+ * A sweep, or any call that applies a record, may discard mappings or whole processes to keep the
+ * table within its size (shedding.h). That invalidates every pointer to a mapping.
  */
 #pragma once
 

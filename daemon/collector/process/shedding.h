@@ -1,7 +1,8 @@
 /*
- * Measures the process table, and chooses what it gives up when it is too large. The tenant that
- * holds the most goes first, and its largest processes first. A process counts for more if it has
- * never been sampled, and if it is idle, since /proc can tell its mappings again. Main thread only.
+ * Measures the process table, and chooses what to discard (shed) when it is too large. It starts
+ * with the tenant that holds the most, and with that tenant's largest processes. A process counts
+ * as larger if it has never been sampled, and if it is idle, because its mappings can be read again
+ * from /proc. Main thread only.
  */
 #pragma once
 

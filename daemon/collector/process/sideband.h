@@ -1,4 +1,7 @@
-/* Puts the CPUs' perf records in order of time, and tells the process table. Main thread only. */
+/*
+ * Sorts the sideband records of all CPUs by time, and applies them to the process table. These are
+ * perf's records of forks, execs, mappings and exits. Main thread only.
+ */
 #pragma once
 
 #include "daemon/collector/kernel/code.h"

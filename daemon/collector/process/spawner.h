@@ -1,7 +1,7 @@
 /*
- * Starts the collector's children, from a thread that has a table of descriptors of its own. A
- * child closes every descriptor that it inherits, and closing one on a hung FUSE mount never
- * returns. So no child may inherit a tenant's file. Any thread may call it.
+ * Starts the collector's child processes, from a thread that has its own descriptor table. A child
+ * closes every descriptor that it inherits, and closing a file on a hung FUSE mount never returns.
+ * So no child may inherit a tenant's file. Any thread may call these functions.
  */
 #pragma once
 

@@ -1,6 +1,7 @@
 /*
- * Whose share of the collector and the inspectors a process draws on. lib/profile/tenant.h says
- * what a tenant is. Until its cgroup has been read, a process counts as its user's.
+ * Decides which tenant is charged for a process's use of the collector and the inspectors.
+ * lib/profile/tenant.h says what a tenant is. Until a process's cgroup has been read, its user is
+ * charged.
  */
 #pragma once
 

@@ -1,9 +1,11 @@
 /*
- * BPF's view of each process's mappings: only those that its samples have met. Main thread only.
+ * Maintains the walk tables. A walk table is BPF's view of one process's mappings, and lists only
+ * the mappings that its samples have met. Main thread only.
  *
- * BPF sets a table aside when it sees mmap or mremap put code over one of these. It does not see
- * mprotect make code, and may then walk by the old file's rules. So each sample says which
- * generation of the table it used, and we remember which generations went wrong, where and when.
+ * BPF stops using a table when it sees mmap or mremap put code over one of the entries. It does not
+ * see mprotect make memory executable, and may then unwind with the old file's rules. So each
+ * sample says which generation of the table it used, and this module remembers which generations
+ * were wrong, at which addresses and from when.
  */
 #pragma once
 

@@ -1,10 +1,10 @@
 /*
- * Threads for what can hang: anything that touches a profiled process's memory or file system. The
- * main thread submits a job and later takes it back; in between, the job belongs to a worker. There
- * is one worker, and more only while others are stuck.
+ * Worker threads for calls that can hang, which is anything that touches a profiled process's
+ * memory or file system. The main thread submits a job and later takes it back. In between, a
+ * worker owns the job. There is one worker, and more start only while the others are stuck.
  *
- * A process can hold up one worker, a file system one, and a tenant WORKERS_PER_TENANT. The tenant
- * that has lately had the least of the workers' time goes first.
+ * One process can block at most one worker, and so can one file system. One tenant can block
+ * WORKERS_PER_TENANT. The tenant that has recently used the least worker time goes first.
  */
 #pragma once
 
@@ -14,7 +14,7 @@
 #include "lib/base/vector.h"
 
 #define WORKERS_PER_TENANT 4
-/* Of the jobs that may wait. */
+/* How many jobs one tenant may have waiting. */
 #define WAITING_JOBS_PER_TENANT 2048
 
 /* Stands in for a pid, for jobs that belong to no process but are to run one at a time. */
@@ -30,7 +30,7 @@ struct worker_job {
     uint64_t tenant;
     uint64_t device;
 
-    /* The workers' own. */
+    /* Private to workers.c. */
     struct workers *workers;
     uint64_t entered_device_at;
 };

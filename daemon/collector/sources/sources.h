@@ -1,4 +1,7 @@
-/* Every source that the request asks for, as one. pipeline/source.h says what each call is for. */
+/*
+ * Runs all the sources that the request asks for, by forwarding each call to those that it
+ * concerns. pipeline/source.h says what each call is for. Main thread only.
+ */
 #pragma once
 
 #include "daemon/collector/pipeline/source.h"

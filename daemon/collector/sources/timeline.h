@@ -1,4 +1,4 @@
-/* The scheduler's events, interrupts and queued work, for a timeline. */
+/* The source of a timeline's scheduler events, interrupts and workqueue items. */
 #pragma once
 
 #include "daemon/collector/pipeline/source.h"

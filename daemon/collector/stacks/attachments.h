@@ -1,6 +1,7 @@
 /*
- * Attaches each process to the runtimes that it runs, tells BPF of them, and lists the interpreters
- * for the user. Main thread only.
+ * Attaches each process to the language runtimes that it runs, which means recording what their
+ * walkers need and passing that to BPF. It also lists the interpreters for the user. Main thread
+ * only.
  */
 #pragma once
 

@@ -1,4 +1,7 @@
-/* Withdraws from a thread's chains what may be wrong, and marks what is missing. */
+/*
+ * Checks a thread's chains of runtime frames (chains.h). It removes frames that may be wrong, and
+ * marks the stack where frames are missing.
+ */
 #pragma once
 
 #include "daemon/collector/stacks/stacks.h"

@@ -1,4 +1,7 @@
-/* Joins each of a thread's chains to its process's attachment, and to the native frames. */
+/*
+ * A chain is the frames that one language runtime has on a thread. These functions relate a chain
+ * to its process's attachment (attachments.h) and to the thread's native frames.
+ */
 #pragma once
 
 #include "daemon/collector/stacks/stacks.h"

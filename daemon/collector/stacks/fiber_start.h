@@ -1,7 +1,7 @@
 /*
- * Many fiber libraries give a fiber's first function a return address of 0. But a walk that has
- * gone astray, or a damaged stack, often comes to a 0 too. Then the true callers still lie above
- * it.
+ * Decides whether unwinding has reached the start of a fiber. Many fiber libraries give a fiber's
+ * first function a return address of 0. But an unwinding error or a damaged stack often produces a
+ * 0 too. In those cases the real callers are still on the stack above it.
  */
 #pragma once
 

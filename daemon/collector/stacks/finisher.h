@@ -1,7 +1,7 @@
 /*
- * Takes a thread's stacks from what was captured to what can be recorded: reads its process, opens
- * its files and has its walk finished. On the way it teaches BPF, so that the next walk is whole.
- * It never blocks. Main thread only.
+ * Makes a thread's captured stacks ready to record: it has the process read, its files opened and
+ * the unwinding finished. It also gives BPF the mappings and unwind rules that were missing, so
+ * that BPF can unwind the next such stack by itself. It never blocks. Main thread only.
  */
 #pragma once
 
@@ -31,7 +31,7 @@ bool finisher_need_labels(struct finisher *finisher, struct stacks *stacks);
 enum loss_reason finisher_explain_delay(const struct finisher *finisher,
                                         const struct stacks *stacks);
 
-/* They can wait no longer, and are to go on with what they have. */
+/* Stops waiting, so that the stacks are recorded with the frames that they have. */
 void finisher_give_up(struct finisher *finisher, struct stacks *stacks, enum loss_reason reason);
 
 /* Call it once, after either of those. */

@@ -1,7 +1,7 @@
 /*
- * The names and lines of the runtimes' functions, by key. What a walker has copied is a tenant's
- * bytes, so it goes unread to an inspector, the decoder. That opens no file, and so cannot hang on
- * one. Main thread only.
+ * Stores the names and line tables of language runtimes' functions, by key. A tenant controls the
+ * bytes that a walker has copied, so the collector passes them unparsed to an inspector, the
+ * decoder. The decoder opens no file, so it cannot hang on one. Main thread only.
  */
 #pragma once
 
@@ -52,8 +52,10 @@ static inline bool functions_has(const struct functions *functions, uint64_t key
 /* Gives the decoder what has been added. Call it at each turn. */
 void functions_advance(struct functions *functions);
 
-/* Whether those are decoded that had been added at the first call with `*awaited`, which starts at
- * 0. */
+/*
+ * Whether all the functions that had been added by the time of the first call are now decoded.
+ * `*awaited` remembers that point between calls, and starts at 0.
+ */
 bool functions_is_decoded(const struct functions *functions, uint64_t *awaited);
 
 /* Whether the tenant's new functions go without names, since room is short and it has its share. */

@@ -1,6 +1,7 @@
 /*
- * Starts and ends the inspectors, which are all children of the collector, and has them unmap
- * files. Whoever has an inspector's socket shuts it down to have it killed. Main thread only.
+ * Starts and kills the inspectors, which are all children of the collector, and tells them to unmap
+ * files. The holder of an inspector's socket has the inspector killed by shutting that socket down.
+ * Main thread only.
  */
 #pragma once
 

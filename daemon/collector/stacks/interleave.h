@@ -1,4 +1,4 @@
-/* Works out where each of the runtimes' frames belongs among the native ones. */
+/* Merges the frames of language runtimes with the native frames, into one stack in call order. */
 #pragma once
 
 #include "daemon/collector/stacks/stacks.h"

@@ -1,9 +1,10 @@
 /*
- * The compiled chunks that BPF walks by, shared by all processes. Main thread only.
+ * The pool of compiled unwind rules that BPF uses, stored as chunks (lib/unwind/rule.h) and shared
+ * by all processes. Main thread only.
  *
- * The pool is a cache, filled one segment after another. When filling moves on, the segment after
- * the new one is emptied. So by the time that a segment is written again, no walk can still be
- * reading what it held.
+ * The pool is a cache that fills one segment at a time. When filling moves to a new segment, the
+ * segment after that one is emptied. So by the time that a segment is overwritten, no BPF walk can
+ * still be reading its old contents.
  */
 #pragma once
 

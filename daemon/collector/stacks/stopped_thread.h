@@ -1,7 +1,7 @@
 /*
- * Reads the user stacks of a thread that is blocked, which no BPF program is running in. Reading
- * another process's memory can hang, so a worker does it. As in lookups.h, each call says whether
- * the stacks can go on. Main thread only.
+ * Reads the user stacks of a blocked thread, which cannot be captured in BPF because no BPF program
+ * runs in that thread. Reading another process's memory can hang, so a worker does it. As in
+ * lookups.h, each `need` function returns whether the sample can continue. Main thread only.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Packs all that an inspector needs to take a sample's walk further. */
+/* Builds and sends the job that an inspector needs to continue unwinding a sample's stack. */
 #pragma once
 
 #include "daemon/collector/process/lookups/lookups.h"

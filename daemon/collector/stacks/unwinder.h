@@ -1,6 +1,6 @@
 /*
- * The collector's side of the inspectors that finish walks. It never blocks. The jobs of an
- * inspector that dies or hangs are simply submitted again. Main thread only.
+ * The collector's client for the inspectors that finish unwinding stacks. It never blocks. If an
+ * inspector dies or hangs, its jobs are submitted again. Main thread only.
  */
 #pragma once
 
@@ -32,7 +32,7 @@ void unwinder_submit(struct unwinder *unwinder, struct stacks *stacks);
 /* The sample is about to be freed. */
 void unwinder_cancel(struct unwinder *unwinder, const struct stacks *stacks);
 
-/* Whether the file has crashed or hung too many inspectors of late. */
+/* Whether the file has recently crashed or hung too many inspectors. */
 bool unwinder_shuns(const struct unwinder *unwinder, const struct file *file);
 
 /* Replaces an inspector that has gone or hangs. Call it at each turn. */

@@ -1,7 +1,7 @@
 /*
- * Has workers close tenants' descriptors, since a close can wait for a file's server. They go in
- * batches, one for each device and tenant, so a device that hangs delays only its own. Main thread
- * only.
+ * Closes tenants' descriptors on worker threads, because a close can wait for the file's server.
+ * Descriptors go in batches, one for each device and tenant, so a hung device delays only its own
+ * files. Main thread only.
  */
 #pragma once
 

@@ -1,6 +1,7 @@
 /*
- * Opens separate debug files for the front end, which chooses the path but has no right to read it.
- * It gets only executables and libraries, of which debug files are a kind. Main thread only.
+ * Opens separate debug files for the front end, which chooses the path but lacks the privilege to
+ * read it. The front end is given only ELF executables, libraries and object files, since a debug
+ * file is one of those. Main thread only.
  */
 #pragma once
 

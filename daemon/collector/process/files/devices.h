@@ -1,6 +1,7 @@
 /*
- * Which file systems hang. One does while a call of ours on it has gone unanswered for too long.
- * Its files are then left alone, and the log names its mount. Main thread only.
+ * Tracks which file systems are hung. A file system counts as hung while one of our calls on it has
+ * gone unanswered for too long. Its files are then left alone, and the log names its mount. Main
+ * thread only.
  */
 #pragma once
 

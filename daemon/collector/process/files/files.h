@@ -1,8 +1,11 @@
 /*
- * The files that samples have met, each under a handle that is never used for another. A descriptor
- * keeps a deleted file's space and its mount busy, so one is held only while the file is in use.
- * The handle outlives it, so that rules and names need not be worked out again. Main thread only,
- * and nothing here makes a call on a tenant's file.
+ * The table of the files that samples have met. Each file has a handle, a number that is never
+ * reused for another file.
+ *
+ * An open descriptor keeps a deleted file's disk space allocated and its mount busy, so a file
+ * stays open only while it is in use. The handle outlives the descriptor, so that unwind rules and
+ * names need not be computed again. Main thread only. Nothing here makes a system call on a
+ * tenant's file.
  */
 #pragma once
 
@@ -28,7 +31,7 @@ struct file {
     int root;
     bool is_parcel;
     bool is_copy;
-    /* What those keep busy, and the inspectors may even after a close, or 0. */
+    /* The mount that those descriptors keep busy, or 0. Inspectors may hold it after a close. */
     uint64_t mount;
     /* Since when that mount has had no process, or 0. */
     uint64_t leaving_since;

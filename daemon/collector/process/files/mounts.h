@@ -1,6 +1,6 @@
 /*
- * The processes that files have been opened through, by mount (opening.h). When the last has gone,
- * nothing of ours may keep that mount busy. Main thread only.
+ * Tracks, for each mount (opening.h), the processes through which its files were opened. Once the
+ * last of those processes has gone, smolder must not keep the mount busy. Main thread only.
  */
 #pragma once
 

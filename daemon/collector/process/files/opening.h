@@ -1,4 +1,7 @@
-/* A tenant's file that a worker has opened, on its way to the main thread's table (files.h). */
+/*
+ * The result of opening a tenant's file, which a worker passes to the main thread's table
+ * (files.h).
+ */
 #pragma once
 
 #include "lib/object/identity.h"

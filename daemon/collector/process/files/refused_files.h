@@ -1,6 +1,6 @@
 /*
- * Has files that root may not open read as their users, and says why if that fails. Main thread
- * only.
+ * Handles files that root is not allowed to open. It has each one read as the user whose process
+ * maps it (user_reader.h), and logs the reason if that fails. Main thread only.
  */
 #pragma once
 

@@ -1,7 +1,7 @@
 /*
- * Reads a mapped file that its file system refuses to root, as a user's FUSE mount does. A
- * short-lived process becomes that user and copies the file into memory. The mount's owner decides
- * what every call on it does, so nothing privileged holds the file open, and the reader can be
+ * Reads a mapped file whose file system refuses root, as a user's FUSE mount does. A short-lived
+ * reader process becomes that user and copies the file into memory. The mount's owner controls what
+ * every call on the mount does. So no privileged process holds the file open, and the reader can be
  * killed.
  */
 #pragma once
@@ -32,5 +32,5 @@ struct user_read {
 int user_reader_read(struct spawner *spawner, const struct mapped_file_query *query,
                      struct user_read *read);
 
-/* The reader's whole life. */
+/* The main function of the reader process. */
 int user_reader_serve(void);

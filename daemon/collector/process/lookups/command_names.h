@@ -1,6 +1,6 @@
 /*
- * Finds the name by which a process outside any systemd service is known (lib/proc/command_name.h).
- * The record of its exec usually has it, so that /proc is seldom read. Main thread only.
+ * Finds the name for a process that is not in a systemd service (lib/proc/command_name.h). The
+ * record of its exec usually contains the name, so /proc is seldom read. Main thread only.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
- * The labels that have to be read from /proc: those of a process's cgroup, and any variables that
- * the user named. They are read again when it changes cgroup. Main thread only.
+ * Reads the labels that come from /proc: those of a process's cgroup, and any environment variables
+ * that the user named. They are read again when the process changes cgroup. Main thread only.
  */
 #pragma once
 

@@ -1,7 +1,10 @@
 /*
- * Fetches what a sample needs and the records did not give: an older process's mappings, and open
- * files. Each call says whether the sample can go on; if not, a worker is on its way, and the
- * caller asks again after the next workers_finish, whose context is this struct. Main thread only.
+ * Fetches what a sample needs and perf's records did not supply: the mappings of an older process,
+ * and open files.
+ *
+ * Each lookups_need function returns whether the sample can continue. If it cannot, a worker is
+ * fetching what is missing, and the caller asks again after the next workers_finish. The context
+ * for workers_finish is the struct lookups. Main thread only.
  */
 #pragma once
 

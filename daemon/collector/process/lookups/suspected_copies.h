@@ -1,4 +1,7 @@
-/* Settles whether anonymous code is a copy of the file that was mapped there. Main thread only. */
+/*
+ * Decides whether anonymous code is a copy of the file that was mapped at its address. Main thread
+ * only.
+ */
 #pragma once
 
 #include "daemon/collector/process/lookups/lookups.h"

@@ -1,6 +1,7 @@
 /*
- * Each process's switches and its count of each event, taken from BPF at the end of a slice or each
- * second. They go through the pipeline with no frames, which finds out each process's service.
+ * The source of each process's context switch counts and perf event counts. It takes them from BPF
+ * at the end of a slice, or every second. The counts go through the pipeline as samples with no
+ * frames, so that the pipeline finds each process's service.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* The perf events that the user asked for, sampled or only counted, on each CPU. */
+/* The source that opens the user's perf events on each CPU, to be sampled or only counted. */
 #pragma once
 
 #include "daemon/collector/pipeline/source.h"

@@ -1,6 +1,6 @@
 /*
- * Adds up a client's time by slice and launch site, so that the pipeline sees each site once a
- * slice however often it launches. Main thread only.
+ * Adds up a GPU client's time by slice and launch site. The pipeline then sees each site once in a
+ * slice, however often the site launches work. Main thread only.
  */
 #pragma once
 
@@ -29,7 +29,7 @@ void gpu_amounts_submit(const struct source_parts *parts, struct gpu_client *cli
 void gpu_amounts_submit_bare(const struct source_parts *parts, struct gpu_client *client,
                              uint64_t until);
 
-/* Whether so many await their turn that no more should be made. */
+/* Whether so many amounts are queued that no more should be created. */
 bool gpu_amounts_are_backed_up(const struct gpu_client *client);
 
 size_t gpu_amounts_bytes(const struct gpu_client *client);

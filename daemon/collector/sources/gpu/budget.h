@@ -1,6 +1,6 @@
 /*
- * Counts the memory that all GPU clients take, by tenant. shedding.h keeps it within the limit.
- * Main thread only.
+ * Counts the memory that GPU clients use, by tenant. shedding.h keeps it within the limit. Main
+ * thread only.
  */
 #pragma once
 

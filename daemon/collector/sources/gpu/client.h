@@ -1,4 +1,7 @@
-/* What the collector keeps of one process that uses CUDA, or may. Main thread only. */
+/*
+ * The collector's state for one GPU client, which is a process that uses CUDA or may do so. Main
+ * thread only.
+ */
 #pragma once
 
 #include "daemon/collector/pipeline/slice_events.h"

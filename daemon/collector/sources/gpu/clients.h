@@ -1,6 +1,6 @@
 /*
- * The table of the processes that use CUDA or may, from first sight until long after their end.
- * Main thread only.
+ * The table of GPU clients (client.h). A client stays in it from when it is first seen until long
+ * after its process has ended. Main thread only.
  */
 #pragma once
 

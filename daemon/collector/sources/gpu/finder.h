@@ -1,6 +1,6 @@
 /*
- * Looks at a process through /proc, on a worker: to attach to its shim's buffer, to say why it has
- * none, or to learn our ids for its threads. Main thread only.
+ * Inspects a GPU client through /proc, on a worker. A search attaches to the shim's buffer, finds
+ * out why there is no buffer, or maps the process's own thread ids to ours. Main thread only.
  */
 #pragma once
 

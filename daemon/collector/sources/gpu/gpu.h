@@ -1,7 +1,7 @@
 /*
- * Follows the processes that use CUDA: those whose shims make themselves known, and those that
- * samples show to have the driver. Records come late, so slices are held open for them. Main thread
- * only.
+ * The source of GPU time. It follows the processes that use CUDA: those whose shim announces
+ * itself, and those that a sample shows to have loaded the driver. GPU records arrive late, so this
+ * source keeps slices open for them. Main thread only.
  */
 #pragma once
 

@@ -1,4 +1,7 @@
-/* What a client's launching threads have lately done, on and off the CPU. Main thread only. */
+/*
+ * Keeps the recent on-CPU and off-CPU stacks of a GPU client's launching threads, which explain the
+ * device's idle time (idle.h). Main thread only.
+ */
 #pragma once
 
 #include "daemon/collector/sources/gpu/client.h"

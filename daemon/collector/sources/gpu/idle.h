@@ -1,7 +1,7 @@
 /*
- * Says why a device had nothing to do. Each gap goes to what the thread that launched the next work
- * did meanwhile, by its samples on and off the CPU, and what those leave goes to that launch. Main
- * thread only.
+ * Explains why a GPU was idle. Each gap between pieces of work is attributed to what the thread
+ * that launched the next work was doing, according to its on-CPU and off-CPU samples. Any part of
+ * the gap that those samples do not cover is attributed to the launch itself. Main thread only.
  */
 #pragma once
 

@@ -1,4 +1,7 @@
-/* What stands on a launch's stack: its ranges, [gpu:launch], and the work. Main thread only. */
+/*
+ * Adds the frames that go on top of a launch's stack: its ranges, [gpu:launch], and the GPU work.
+ * Main thread only.
+ */
 #pragma once
 
 #include "daemon/collector/pipeline/source.h"

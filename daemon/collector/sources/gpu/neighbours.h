@@ -1,6 +1,7 @@
 /*
- * Knows which devices are shared with a process whose work is not recorded, be it a target or not.
- * What looks like a gap on such a device may be that process's work. Main thread only.
+ * Finds the devices that are shared with a process whose GPU work is not recorded, whether or not
+ * that process is a target. An apparent gap on such a device may really be that process's work.
+ * Main thread only.
  */
 #pragma once
 

@@ -1,4 +1,7 @@
-/* Reads an attached client's records, and joins its work to its launches. Main thread only. */
+/*
+ * Reads the records of an attached GPU client, and matches each piece of work to its launch. Main
+ * thread only.
+ */
 #pragma once
 
 #include "daemon/collector/sources/gpu/idle.h"

@@ -1,7 +1,7 @@
 /*
- * Keeps the clients' memory within the budget. When it runs out, the largest client of the largest
- * tenant gives up its range names, and then part of whatever takes the most. Its time is kept. Main
- * thread only.
+ * Keeps the memory of GPU clients within the budget (budget.h). When memory runs out, the largest
+ * client of the largest tenant loses its range names, and then part of whatever uses the most
+ * memory. Its GPU time is still counted. Main thread only.
  */
 #pragma once
 

@@ -1,4 +1,7 @@
-/* The user's probes, from their definitions until they are taken away. Main thread only. */
+/*
+ * Manages the user's probes: prepares them from their definitions, attaches them, and removes them.
+ * Main thread only.
+ */
 #pragma once
 
 #include "daemon/collector/sources/probes/links.h"
@@ -28,7 +31,7 @@ int probes_attach(struct probes *probes, struct inspectors *inspectors, int targ
 
 bool probes_take_kernel_stacks(const struct probes *probes);
 
-/* How often the kernel has passed over a probe. Until the end, it looks only now and then. */
+/* How many probe hits the kernel has skipped. Unless `is_ending`, it checks only occasionally. */
 uint64_t probes_take_misses(struct probes *probes, bool is_ending);
 
 /* Tells the user of any that never fired. */

@@ -1,4 +1,4 @@
-/* Finds a function of a BPF program that somebody has loaded. Main thread only. */
+/* Finds a function in an already loaded BPF program, so that it can be probed. Main thread only. */
 #pragma once
 
 #include "daemon/collector/sources/probes/plan.h"

@@ -1,6 +1,6 @@
 /*
- * The files that probes may be in: opening them, and asking an inspector about them. It all
- * happens before sampling begins, so it may wait. Main thread only.
+ * Opens the files that may contain what a probe names, and asks an inspector about them. All of
+ * this happens before sampling begins, so it is allowed to block. Main thread only.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Makes events of what the probes send. Main thread only. */
+/* Turns the probe hits that BPF sends into timeline events. Main thread only. */
 #pragma once
 
 #include "daemon/collector/pipeline/slices.h"

@@ -1,4 +1,4 @@
-/* Plans the probes that are in the kernel. Main thread only. */
+/* Finds the sites of kernel probes, and adds them to the plan (plan.h). Main thread only. */
 #pragma once
 
 #include <bpf/btf.h>

@@ -1,4 +1,4 @@
-/* Attaches programs to sites. Main thread only. */
+/* Attaches BPF programs to probe sites, and owns the resulting descriptors. Main thread only. */
 #pragma once
 
 #include "daemon/collector/kernel/tracefs.h"

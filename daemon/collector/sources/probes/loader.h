@@ -1,6 +1,6 @@
 /*
- * Works out which files a command will map, as the kernel and the dynamic loader will. Its probes
- * have to be in place before its first instruction. Main thread only.
+ * Predicts which files a command will map, by searching as the kernel and the dynamic loader do.
+ * The command's probes must be in place before its first instruction runs. Main thread only.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* The files in which a user would expect a probe to be sought. Main thread only. */
+/* Lists the programs and libraries in which to search for what a probe names. Main thread only. */
 #pragma once
 
 #include "daemon/collector/sources/probes/files.h"

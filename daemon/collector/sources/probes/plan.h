@@ -1,4 +1,7 @@
-/* The sites that the user's probes come to, attached or not yet. Main thread only. */
+/*
+ * The plan is the list of sites that the user's probes resolve to, whether or not they are attached
+ * yet. Main thread only.
+ */
 #pragma once
 
 #include "daemon/collector/kernel/request.h"

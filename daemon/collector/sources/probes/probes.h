@@ -1,4 +1,6 @@
-/* The user's probes: their events, and the stacks of those that take one. */
+/*
+ * The source for the user's probes. It records their events, and stacks if a probe asks for them.
+ */
 #pragma once
 
 #include "daemon/collector/pipeline/source.h"

@@ -1,4 +1,6 @@
-/* Which of the BPF programs the probes need, and which each is to use. Main thread only. */
+/*
+ * Chooses the BPF programs to load for the probes, and the program for each site. Main thread only.
+ */
 #pragma once
 
 #include "daemon/collector/sources/probes/bpf.h"
@@ -37,5 +39,5 @@ const struct bpf_target *probe_programs_target(const struct probe_programs *prog
 int probe_programs_install(struct probe_programs *programs, struct probe_end end, uint32_t index,
                            const struct planned_site *site);
 
-/* How often the kernel has passed over one because a program was running already. */
+/* How many hits the kernel has skipped because a BPF program was already running. */
 uint64_t probe_programs_count_misses(const struct probe_programs *programs);

@@ -1,4 +1,7 @@
-/* The parameters of the kernel's functions and of BPF programs, from BTF. Main thread only. */
+/*
+ * Reads the parameters of kernel functions, tracepoints and BPF programs from BTF. Main thread
+ * only.
+ */
 #pragma once
 
 #include <bpf/btf.h>

@@ -1,4 +1,7 @@
-/* Plans the probes that are in programs and libraries. Main thread only. */
+/*
+ * Finds the sites of probes in programs and libraries, and adds them to the plan (plan.h). Main
+ * thread only.
+ */
 #pragma once
 
 #include "daemon/collector/sources/probes/files.h"

@@ -1,4 +1,7 @@
-/* What a wait stands for: its time in each state and slice, and what ended it. Main thread only. */
+/*
+ * Turns the sample of a wait into totals: its time in each state and each slice, and the stack that
+ * woke the thread. Main thread only.
+ */
 #pragma once
 
 #include "daemon/collector/pipeline/source.h"

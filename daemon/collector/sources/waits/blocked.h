@@ -1,7 +1,7 @@
 /*
- * Counts the time of threads that stay off the CPU past the end of a slice that needs it. Each wait
- * is walked once, and its stack kept until it ends. bpf/sched/blocked.h is the other half. Main
- * thread only.
+ * Counts the time of threads that are still off the CPU at the end of a slice that must include
+ * such waits. Each wait's stack is unwound once, and kept until the wait ends. bpf/sched/blocked.h
+ * is the BPF half. Main thread only.
  */
 #pragma once
 

@@ -1,5 +1,6 @@
-/* The perf event by which BPF interrupts its own CPU, as bpf/sched/waits.h describes. Main thread
- * only.
+/*
+ * The doorbell is the perf event with which BPF interrupts its own CPU. bpf/sched/waits.h explains
+ * why. Main thread only.
  */
 #pragma once
 

@@ -1,5 +1,4 @@
-/* Holds each waker's stacks until the sample of the wait that it ended arrives. Main thread only.
- */
+/* Holds a waker's stacks until the sample arrives for the wait that it ended. Main thread only. */
 #pragma once
 
 #include "daemon/collector/stacks/stacks.h"
