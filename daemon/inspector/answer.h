@@ -1,4 +1,4 @@
-/* Writes the parts of an INSPECTOR_NAMED. */
+/* Builds an INSPECTOR_NAMED message, which is the answer to a symbolization job. */
 #pragma once
 
 #include "lib/base/buffer.h"

@@ -1,6 +1,6 @@
 /*
- * The files that an inspector has parsed, by handle. A parsed file stays mapped, which keeps its
- * mount busy, so one that is no longer asked about is soon let go.
+ * Caches the files that an inspector has parsed, by handle. A parsed file stays mapped, which keeps
+ * its mount busy, so the cache soon drops a file that is no longer used.
  */
 #pragma once
 

@@ -1,7 +1,7 @@
 /*
- * The instructions at which calls of a function begin, and those at which they end. A return probe
- * of the kernel's own kind would replace the return address, which kills a process that throws an
- * exception through the function or moves its stack.
+ * Finds the instructions at which a function's calls begin and end, so that probes can be put on
+ * them. The kernel's own uretprobe is not used, because it replaces the return address. That kills
+ * a process that throws an exception through the function or moves its stack.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Answers INSPECTOR_DECODE: the names and lines of a runtime's functions. */
+/* Answers INSPECTOR_DECODE: decodes the names and line tables of a language runtime's functions. */
 #pragma once
 
 #include "lib/ipc/channel.h"

@@ -1,4 +1,7 @@
-/* Says what a file is and where its debug information may be, so that the front end can look. */
+/*
+ * Describes an ELF file: what it contains and where its debug information may be, so that the front
+ * end can search for that. It also lists the libraries that a file needs.
+ */
 #pragma once
 
 #include "lib/ipc/channel.h"

@@ -1,4 +1,7 @@
-/* Finds functions by the name that a user gave: a symbol's, a demangled one, or Go's. */
+/*
+ * Finds functions by the name that a user gave, which may be a symbol, a demangled name or a Go
+ * name.
+ */
 #pragma once
 
 #include "daemon/inspector/search.h"

@@ -1,4 +1,4 @@
-/* Decodes as much of a function as a probe needs: where each instruction begins and leads. */
+/* Decodes a function's instructions as far as probes need: where each begins and where it jumps. */
 #pragma once
 
 #include "lib/object/object.h"

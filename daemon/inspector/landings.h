@@ -1,6 +1,7 @@
 /*
- * The instructions to which a file's own calls of a function return. They are where a call ends if
- * the function has left by a jump that cannot be followed, as a tail call into a library is.
+ * Finds a function's landings: the instructions to which calls of it from the same file return. A
+ * probe sees a call end there if the function left by a jump that cannot be followed, such as a
+ * tail call into a library.
  */
 #pragma once
 

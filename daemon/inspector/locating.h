@@ -1,4 +1,4 @@
-/* Finds the instructions of a file at which a probe is to fire. */
+/* Finds the instructions in a file at which a probe is to fire. */
 #pragma once
 
 #include "lib/ipc/channel.h"

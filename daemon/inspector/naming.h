@@ -1,4 +1,4 @@
-/* The role that turns a file's addresses into names. */
+/* Symbolization in an inspector: turns addresses in a file into names, and demangles names. */
 #pragma once
 
 #include "daemon/inspector/cache.h"

@@ -1,4 +1,4 @@
-/* One search of a file for a probe's sites, and what it has found so far. */
+/* The state of one search of a file for a probe's sites, including the sites found so far. */
 #pragma once
 
 #include "daemon/inspector/instructions.h"

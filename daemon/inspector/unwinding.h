@@ -1,4 +1,7 @@
-/* The role that finishes the walks that BPF could not, and compiles the rules that it lacked. */
+/*
+ * The unwinder role. It finishes the stacks that BPF could not unwind, and compiles the unwind
+ * rules that BPF lacked.
+ */
 #pragma once
 
 #include "daemon/inspector/cache.h"

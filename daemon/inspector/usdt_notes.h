@@ -1,4 +1,4 @@
-/* The sites that <sys/sdt.h> and its like describe in .note.stapsdt. */
+/* Finds USDT probe sites in .note.stapsdt, which <sys/sdt.h> and similar tools write. */
 #pragma once
 
 #include "daemon/inspector/search.h"

@@ -1,4 +1,7 @@
-/* The daemon once it has given up root: it serves, reloads and stops. Main thread only. */
+/*
+ * The daemon's main loop, which runs after it has given up root. It starts serving, reloads the
+ * configuration, and shuts down. Main thread only.
+ */
 #pragma once
 
 #include <signal.h>

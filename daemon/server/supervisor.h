@@ -1,4 +1,7 @@
-/* Tells systemd how we are, if it has asked. Main thread only. */
+/*
+ * Sends readiness and watchdog notifications to systemd, if systemd asked for them. Main thread
+ * only.
+ */
 #pragma once
 
 #include <stdint.h>

@@ -1,4 +1,4 @@
-/* Writes what has been gathered as the reply to a query. */
+/* Writes the gathered profile (gather.h) as the reply to a query. */
 #pragma once
 
 #include "daemon/server/api/gather.h"

@@ -1,4 +1,7 @@
-/* Turns outlines into JSON: cost over time, and the services and processes that it belongs to. */
+/*
+ * Writes the JSON for a chart of cost over time, by service and process. Its input is outlines,
+ * which are profiles without stacks (lib/history/encoding.h).
+ */
 #pragma once
 
 #include "daemon/server/api/query.h"

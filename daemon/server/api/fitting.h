@@ -1,4 +1,4 @@
-/* Keeps an answer within its memory. The largest tenants lose detail, never time. */
+/* Shrinks a profile to fit a request's memory. The largest tenants lose detail, but never time. */
 #pragma once
 
 #include "daemon/server/api/request.h"

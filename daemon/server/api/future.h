@@ -1,4 +1,8 @@
-/* Waits for profiles that are still to come. No lane is held meanwhile. See request.h. */
+/*
+ * Serves requests for a profile of the coming seconds, by waiting for slices that have yet to
+ * arrive. A request holds no lane (http/queue.h) while it waits. request.h says what a result of
+ * false means.
+ */
 #pragma once
 
 #include "daemon/server/api/query.h"

@@ -1,6 +1,6 @@
 /*
- * Collects what a query asks for from the last minute or history, within the request's lane. See
- * request.h for what false means.
+ * Collects the data for a query from the last minute or from history, within the memory of the
+ * request's lane. request.h says what a result of false means.
  */
 #pragma once
 
@@ -33,7 +33,7 @@ bool gather_base(struct request *request, const struct query *query, struct gath
 bool gather_merged(struct request *request, const struct query *query, struct profile **merged,
                    struct gathered *result);
 
-/* No data is on both sides. It is an error if that leaves one of them none. */
+/* No data is used for both sides. It is an error if that leaves one side with no data. */
 bool gather_comparison(struct request *request, const struct query *query, struct gathered *current,
                        struct gathered *base);
 

@@ -1,4 +1,7 @@
-/* A filter on a misspelled key would match nothing, and look like an idle service. */
+/*
+ * Rejects label filters with unknown keys. A filter on a misspelled key would otherwise match
+ * nothing, and the result would look like an idle service.
+ */
 #pragma once
 
 #include "daemon/server/api/query.h"

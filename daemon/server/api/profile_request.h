@@ -1,4 +1,4 @@
-/* Answers a query for a profile: takes it through the queue, gathers it, and writes the reply. */
+/* Answers a request for a profile: waits in the queue, gathers the data, and writes the reply. */
 #pragma once
 
 #include "daemon/server/api/query.h"

@@ -23,7 +23,10 @@ struct query {
     /* Whether the types become one column, for a format that has only one. */
     bool fuses;
     const struct format *format;
-    /* Of the future. With neither that nor a range, it is for the last minute. */
+    /*
+     * How long to profile from now. With no duration and no range, the query is for the last
+     * minute.
+     */
     uint64_t duration;
     uint64_t now;
     struct query_range past;

@@ -1,4 +1,4 @@
-/* The daemon's state, for people and for Prometheus. */
+/* Writes the daemon's state: /status for people, and /metrics for Prometheus. */
 #pragma once
 
 #include "daemon/server/feed/feed.h"

@@ -1,9 +1,10 @@
 /*
- * One request on its way through the budget: its place in the queue, the memory that it may use,
- * and whether anyone still wants its answer. It belongs to the connection's thread.
+ * The state of one request for a profile: its place in the queue, the memory that it may use, and
+ * whether the client still wants the answer. The connection's thread owns it.
  *
- * Each function that returns false has made the reply an error, or has found that the work needs
- * the large lane. Either way, the caller frees what it has and returns false too.
+ * A function that returns false has either made the reply an error, or found that the work needs
+ * the large lane (http/queue.h). In both cases the caller frees what it holds and returns false
+ * too.
  */
 #pragma once
 

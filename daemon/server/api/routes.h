@@ -1,4 +1,6 @@
-/* What each path answers. Called on the connection's thread, which it may keep for a long time. */
+/*
+ * Routes each HTTP path to its handler. It runs on the connection's thread, and may block for long.
+ */
 #pragma once
 
 #include "daemon/server/api/request.h"

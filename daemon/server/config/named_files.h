@@ -1,4 +1,7 @@
-/* What the settings name in files, read and checked: at the start, and again at each reload. */
+/*
+ * Reads and checks the files that the settings name, such as tokens and certificates. This happens
+ * at startup, and again at each reload.
+ */
 #pragma once
 
 #include "daemon/server/config/settings.h"

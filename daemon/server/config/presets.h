@@ -1,4 +1,4 @@
-/* Named sets of options, which a file and the flags both override. */
+/* Presets are named sets of options. The configuration file and the flags both override them. */
 #pragma once
 
 #include "lib/base/buffer.h"

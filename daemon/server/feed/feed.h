@@ -1,7 +1,9 @@
 /*
- * Shares the one sampler among all requests. One thread runs feed_run; any thread may call the
- * rest. Only references pass under the lock: each request merges profiles on its own thread.
- * No command is sent to the collector under the lock.
+ * The feed receives slices from the one collector, and shares them among all requests. One thread
+ * runs feed_run, and any thread may call the other functions.
+ *
+ * Under the lock, a request only takes references to profiles. It merges them afterwards, on its
+ * own thread. No command is sent to the collector under the lock.
  */
 #pragma once
 
@@ -97,7 +99,7 @@ int feed_run(struct feed *feed);
 /* Saves what has arrived, when feed_run is stuck. The feed stays locked, so exit after this. */
 void feed_abandon(struct feed *feed);
 
-/* How often to halve a budget, for the sake of the daemon as a whole (pressure.h). */
+/* How many times to halve a budget, to keep the whole daemon within its memory (pressure.h). */
 unsigned feed_halvings(struct feed *feed);
 
 /* Returns how soon to call it again. */

@@ -1,6 +1,6 @@
 /*
- * Judges whether profiles are on time and of use, for /healthz. docs/daemon/monitoring.md
- * states the rule.
+ * Decides whether profiles are arriving on time and are usable, for /healthz.
+ * docs/daemon/monitoring.md states the rule.
  *
  * It reads no clock and takes no lock. The feed owns it.
  */
@@ -22,7 +22,7 @@ struct health {
     uint64_t spoiled[LOSS_COUNT];
 };
 
-/* What the feed knows besides. */
+/* The other inputs to the verdict, which the feed supplies. */
 struct health_signs {
     bool has_ended;
     uint32_t sampled_cpus;

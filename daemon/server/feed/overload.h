@@ -1,6 +1,6 @@
 /*
- * Limits the sampling rate while smolder cannot keep up, and lifts the limit when it can again.
- * A sample stands for its own period, so totals stay right at any rate.
+ * Lowers the sampling rate while smolder cannot keep up, and restores the rate when it can. Each
+ * sample is weighted by its own period, so totals stay correct at any rate.
  *
  * It reads no clock and takes no lock. The feed owns it.
  */

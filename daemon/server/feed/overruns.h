@@ -1,6 +1,6 @@
 /*
- * The tenants that have lately gone over a share, for the log and /status. It has its own lock, so
- * any thread may call these. A zeroed one is empty.
+ * Remembers the tenants that recently went over a share, for the log and /status. It has its own
+ * lock, so any thread may call these functions. A zeroed struct is empty.
  */
 #pragma once
 

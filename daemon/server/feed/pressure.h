@@ -1,7 +1,7 @@
 /*
- * Keeps the daemon as a whole within its bound, though its parts' limits add up to more. While its
- * processes together hold too much, the budgets for slices, windows and answers are halved, up to
- * three times. docs/internals/budgets.md has the sums. Any thread may call it.
+ * Keeps the whole daemon within its memory bound, although the limits of its parts add up to more.
+ * While its processes together use too much memory, the budgets for slices, windows and answers are
+ * halved, up to three times. docs/internals/budgets.md has the numbers. Any thread may call it.
  */
 #pragma once
 
@@ -17,6 +17,6 @@ struct pressure {
     uint64_t next_line;
 };
 
-/* How often to halve a budget. The reading behind it is at most 0.1 seconds old. */
+/* How many times to halve a budget, going by a memory reading that is at most 0.1 seconds old. */
 unsigned pressure_halvings(struct pressure *pressure, const struct collector_status *collector,
                            uint64_t now);

@@ -1,6 +1,6 @@
 /*
- * The last minute: closed windows, and the slices of the one that is still open. It has no lock of
- * its own; the feed guards it.
+ * Keeps the last minute in memory: the closed windows, and the slices of the window that is still
+ * open. It has no lock of its own, and relies on the feed's.
  */
 #pragma once
 
@@ -25,7 +25,7 @@ struct recent {
     /* Oldest first. The first `closed_count` are whole windows. */
     VECTOR(struct recent_part) parts;
     size_t closed_count;
-    /* How often its budgets are halved (pressure.h). */
+    /* How many times its budgets are halved (pressure.h). */
     unsigned halvings;
 };
 

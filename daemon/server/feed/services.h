@@ -1,4 +1,6 @@
-/* Each service's counts, for /metrics. It has no lock of its own; the feed guards it. */
+/*
+ * Keeps each service's counts, for /metrics. It has no lock of its own, and relies on the feed's.
+ */
 #pragma once
 
 #include "lib/capture/capture.h"

@@ -1,10 +1,10 @@
 /*
- * The open slices that the browser view has lately shown.
+ * Remembers which slices of the open window the browser view has recently shown.
  *
- * The open window keeps growing, and once it has closed it can only be read whole. Keeping its
+ * The open window keeps growing, and once it has closed it can only be read whole. Keeping the
  * slices lets a later request for exactly the range that was shown, such as a download, get the
- * same data. They are unfiltered, so each request still sees only what it may. Any thread may call
- * these.
+ * same data. The slices are kept unfiltered, and each request still sees only what it is allowed
+ * to. Any thread may call these functions.
  */
 #pragma once
 

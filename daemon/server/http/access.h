@@ -1,4 +1,7 @@
-/* Who is answered. Once loaded it does not change, and any thread may ask it. */
+/*
+ * The server's access rules: its token, the host names that it accepts, and its TLS certificate.
+ * They do not change once loaded, so any thread may read them.
+ */
 #pragma once
 
 #include "daemon/server/http/listener.h"

@@ -1,7 +1,7 @@
 /*
- * The memory of all answers together. A request gathers and renders in a lane (queue.h), and its
- * reply is then kept until the client has read it (replies.h). docs/daemon/limits.md states
- * these sizes.
+ * The memory budget for all answers together. A request gathers and renders its profile in a lane
+ * (queue.h). Its reply is then stored until the client has read it (replies.h).
+ * docs/daemon/limits.md states these sizes.
  */
 #pragma once
 

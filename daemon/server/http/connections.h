@@ -1,6 +1,7 @@
 /*
- * Keeps room for new clients. Past the limit, the connection that has been doing nothing useful for
- * longest is closed, so that idle or slow ones cannot keep others out. Any thread may call these.
+ * Keeps connection slots free for new clients. Past the limit, it closes the connection that has
+ * done nothing useful for longest, so that idle or slow clients cannot lock others out. Any thread
+ * may call these functions.
  */
 #pragma once
 

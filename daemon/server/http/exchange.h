@@ -1,4 +1,4 @@
-/* One request and its reply, as the routes see them. It belongs to the connection's thread. */
+/* One HTTP request and its reply, as the routes see them. The connection's thread owns it. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,7 @@
-/* Joins libmicrohttpd to the routes. Each connection has a thread, so a route may simply wait. */
+/*
+ * The HTTP server, which connects libmicrohttpd to the routes. Each connection has its own thread,
+ * so a route may block.
+ */
 #pragma once
 
 #include "daemon/server/http/access.h"

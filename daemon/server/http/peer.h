@@ -1,4 +1,4 @@
-/* Who is at the other end of a connection, as the kernel knows it. Any thread may ask. */
+/* Asks the kernel who is at the other end of a connection. Any thread may call these functions. */
 #pragma once
 
 #include <stdbool.h>

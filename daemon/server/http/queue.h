@@ -1,7 +1,10 @@
 /*
- * Decides which requests for profiles may use memory, and when. A request works only while it has
- * a lane, and never waits for one lane while it has another. Clients take turns at each kind of
- * lane, and one client's requests go in the order in which they asked. Any thread may call these.
+ * Decides which requests for profiles may use memory, and when. A lane is a fixed allowance of
+ * memory (budget.h) that one request holds at a time.
+ *
+ * A request works only while it holds a lane, and never waits for one lane while it holds another.
+ * Clients take turns at each kind of lane, and one client's requests are served in the order in
+ * which they asked. Any thread may call these functions.
  */
 #pragma once
 

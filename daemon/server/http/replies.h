@@ -1,9 +1,10 @@
 /*
- * The bodies that clients have yet to read, within BUDGET_REPLIES. A long body is kept compressed.
+ * Stores the reply bodies that clients have yet to read, within BUDGET_REPLIES. A long body is
+ * stored compressed.
  *
- * When there is no room, a reply gives way if its client has stopped reading, or holds more than
- * the client that needs the room. Its connection is then closed. Each reply belongs to the thread
- * of its connection.
+ * When space runs out, a reply is evicted if its client has stopped reading, or holds more than the
+ * client that needs the space. Its connection is then closed. Each reply belongs to the thread of
+ * its connection.
  */
 #pragma once
 

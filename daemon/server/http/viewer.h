@@ -1,4 +1,7 @@
-/* Whose processes a request may see, when there is no token. Each connection's thread calls it. */
+/*
+ * Decides whose processes a request may see, when there is no token. Each connection's thread calls
+ * it.
+ */
 #pragma once
 
 #include "daemon/server/http/exchange.h"

@@ -1,4 +1,4 @@
-/* The GPU's part of /status and /metrics. */
+/* Writes the GPU section of /status and /metrics. */
 #pragma once
 
 #include <jansson.h>

@@ -1,4 +1,4 @@
-/* History's part of /status and /metrics. */
+/* Writes the history section of /status and /metrics. */
 #pragma once
 
 #include <jansson.h>

@@ -1,4 +1,4 @@
-/* What smolder's own processes use, for /metrics. */
+/* Measures the resources that smolder's own processes use, for /metrics and the memory bound. */
 #pragma once
 
 #include "lib/base/buffer.h"

@@ -1,4 +1,4 @@
-/* The push's part of /status and /metrics. */
+/* Writes the push section of /status and /metrics. */
 #pragma once
 
 #include <jansson.h>
