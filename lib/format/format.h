@@ -1,4 +1,7 @@
-/* The output formats. A writer appends a report on a named profile. Any thread may call one. */
+/*
+ * The table of output formats. Each format's writer appends a report on a symbolized profile to a
+ * buffer. Any thread may call a writer.
+ */
 #pragma once
 
 #include "lib/format/text/folded.h"

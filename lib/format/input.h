@@ -1,6 +1,7 @@
 /*
- * Reads a saved profile from any writer: pprof or folded text, plain or under gzip or zstd, told
- * apart by content. The bytes are untrusted, and limits.h bounds them.
+ * Reads a profile that any tool has saved: pprof or folded text, either plain or compressed with
+ * gzip or zstd. The format is detected from the content. The bytes are untrusted, and limits.h
+ * bounds them.
  */
 #pragma once
 

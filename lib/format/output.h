@@ -1,4 +1,4 @@
-/* The files that a command writes a profile to. Each function logs any failure. */
+/* Writes a profile to a command's output files. Each function logs any failure. */
 #pragma once
 
 #include "lib/format/format.h"

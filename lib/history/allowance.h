@@ -1,7 +1,7 @@
 /*
- * Keeps one tenant from filling the room that everyone's past needs. Once half of the room is in
- * use, each new file has an allowance. If a file is larger, a tenant that floods it loses
- * detail (lib/profile/shares/flood.h).
+ * Stops one tenant from filling the space that everyone's history needs. Once half of the space is
+ * in use, each new file has a size allowance. If a file exceeds it, a tenant that floods the file
+ * loses detail (lib/profile/shares/flood.h).
  */
 #pragma once
 

@@ -1,9 +1,11 @@
 /*
- * What history holds, and which entries lie within which.
+ * The index of history's entries. An entry is a window or a rollup, and a rollup's parts are the
+ * entries that lie within it.
  *
- * Windows are numbered in the order in which they closed, and an entry holds a run of them with no
- * gap. Those numbers, and not the clock, say when one entry is part of another. So a rollup and its
- * parts can exist side by side, and nothing counts twice or is hidden when the clock is set back.
+ * Windows are numbered in the order in which they closed, and an entry contains consecutive
+ * windows. Those numbers, and not the clock, decide whether one entry is part of another. So a
+ * rollup and its parts can exist side by side, and nothing is counted twice or hidden when the
+ * clock is set back.
  */
 #pragma once
 

@@ -1,4 +1,7 @@
-/* The folder of this format's files within --data-dir. Any thread may use an open one. */
+/*
+ * Reads and writes history's files, in the subdirectory of --data-dir for this format version. Any
+ * thread may use an open directory.
+ */
 #pragma once
 
 #include "lib/history/catalog.h"

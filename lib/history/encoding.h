@@ -1,10 +1,10 @@
 /*
- * The bytes of one entry, which docs/daemon/history.md describes and every later version must
- * read: a
- * skippable zstd frame that holds the outline, and then a frame that holds the profile as pprof.
+ * Encodes and decodes one history entry. The format is a skippable zstd frame that contains the
+ * outline, followed by a frame that contains the profile as pprof. docs/daemon/history.md describes
+ * it, and every later version must be able to read it.
  *
- * An outline is the profile without its stacks, and with only the labels that name a process. It
- * lets a timeline be drawn from the first bytes of each file.
+ * An outline is the profile without its stacks, and with only the labels that identify a process.
+ * It lets a timeline be drawn from the first bytes of each file.
  */
 #pragma once
 

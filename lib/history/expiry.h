@@ -1,4 +1,6 @@
-/* Removes what is too old, and the parts of rollups once they have had their time. */
+/*
+ * Removes entries that are past the retention time, and a rollup's parts once their own time is up.
+ */
 #pragma once
 
 #include "lib/history/state.h"

@@ -1,4 +1,4 @@
-/* For a reader that takes each window once, in order. Any thread. */
+/* Lets a reader such as the pusher take each window once, in order. Any thread may call these. */
 #pragma once
 
 #include "lib/history/catalog.h"

@@ -1,8 +1,9 @@
 /*
- * The past: closed windows, and coarser rollups of them, on disk or else in memory.
+ * Stores past profiles: closed windows, and coarser rollups of them. They are kept on disk, or in
+ * memory if that is not possible.
  *
- * Any thread may call these. Adding a window never waits for the disk. That is left to
- * history_save and history_tidy, which keeper.h runs on threads of their own.
+ * Any thread may call these functions. Adding a window never waits for the disk. history_save and
+ * history_tidy do the slow work, and keeper.h runs them on their own threads.
  */
 #pragma once
 
@@ -53,7 +54,7 @@ uint64_t history_last_window(struct history *history);
 /* Encodes the windows that were added, and writes whatever is not yet on the disk. */
 void history_save(struct history *history);
 
-/* Makes one rollup that is due and returns true, or else removes what has had its time. */
+/* Makes one rollup that is due and returns true, or else removes the expired entries. */
 bool history_tidy(struct history *history, uint64_t now);
 
 /* Reads the newest files, which are the ones that a power cut may have damaged. */

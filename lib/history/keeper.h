@@ -1,6 +1,6 @@
 /*
- * The threads that do a history's slow work. There are two, so that a window is on the disk moments
- * after it closes even while a rollup is being made.
+ * The two threads that do a history's slow work. One saves windows and the other tidies, so a
+ * window reaches the disk moments after it closes, even while a rollup is being made.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
- * The sizes that windows are rolled up to. Each is made as soon as its time has passed, so that a
- * long range is answered from a few files, and its parts stay for a while longer.
+ * The lengths of rollups. Each rollup is made as soon as its period has ended, so that a long range
+ * can be answered from a few files. Its parts are kept for a while longer.
  */
 #pragma once
 

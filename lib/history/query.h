@@ -1,4 +1,4 @@
-/* What a reader asks of a history. */
+/* The parameters of a query against a history. */
 #pragma once
 
 #include "lib/format/pprof/reader.h"

@@ -1,4 +1,4 @@
-/* The inside of a history, which the files of this folder share. */
+/* The internal state of a history, which the files in this directory share. */
 #pragma once
 
 #include <pthread.h>

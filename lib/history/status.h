@@ -1,4 +1,4 @@
-/* What a history holds, and what it has done. */
+/* Statistics on what a history contains and what it has done. */
 #pragma once
 
 #include "lib/profile/range.h"

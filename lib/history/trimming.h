@@ -1,4 +1,4 @@
-/* Removes what there is no room for. */
+/* Removes history entries to stay within the size limits. */
 #pragma once
 
 #include "lib/history/state.h"
@@ -11,7 +11,7 @@ bool trimming_make_room(struct history *history, enum entry_place place, uint64_
 /* Needs `disk_lock`. */
 void trimming_remove(struct history *history, struct catalog *catalog, struct entry_key key);
 
-/* How long an entry's parts stay, in nanoseconds, or 0 for as long as it does. */
+/* How long an entry's parts are kept, in nanoseconds. 0 means as long as the entry itself. */
 uint64_t trimming_time_for_parts(const struct entry_key *key);
 
 /* Lists the parts that the entry at this index can stand in for. */

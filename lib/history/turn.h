@@ -1,9 +1,10 @@
 /*
- * Decoding, encoding, merging or cutting a large profile takes several times its size for a moment.
- * The threads that share a history take turns at such work, in the order in which they asked.
+ * Lets only one thread at a time work on a large profile. Decoding, encoding, merging or cutting
+ * one briefly takes several times its size in memory. So the threads that share a history take
+ * turns at such work, in the order in which they asked.
  *
  * A thread must not wait for the disk or the network during its turn. The thread that receives
- * samples never takes one.
+ * samples never takes a turn.
  */
 #pragma once
 

@@ -1,6 +1,7 @@
 /*
- * Fills a profile that is not yet sealed, from the one thread that owns it. Each function returns
- * the index of what it added, or of the equal item that was already there.
+ * Adds items to a profile that is not yet sealed. Only the thread that owns the profile may call
+ * these. Each function that adds an item returns its index, or the index of an equal item that was
+ * already there.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
- * Copies from one profile into another that is being built. Merging, filtering and naming are all
- * this one pass. Only what the copied totals refer to is copied.
+ * Copies from one profile into another that is being built. Merging, filtering and symbolization
+ * all use this one pass. It copies only the items that the copied totals refer to.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Chooses totals by their labels. A zeroed filter lets everything through. */
+/* Selects a profile's totals by their labels. A zeroed filter accepts everything. */
 #pragma once
 
 #include "lib/base/input/units.h"

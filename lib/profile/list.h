@@ -1,4 +1,4 @@
-/* References to sealed profiles. */
+/* A list that holds references to sealed profiles. */
 #pragma once
 
 #include "lib/profile/profile.h"

@@ -1,9 +1,11 @@
 /*
- * The one data model: every source fills a profile and every output reads one.
+ * The profile data model. Every source fills a profile, and every output reads one. A stream is one
+ * kind of measurement, and a total is the count and value for one stream, stack and set of labels.
  *
- * A profile is flat tables linked by 32-bit indices, where 0 means "none" and a parent always comes
- * before its child. It refers to nothing outside itself. One thread fills it (builder.h) and seals
- * it; from then on it never changes, and any thread that holds a reference may read it.
+ * A profile is a set of flat tables linked by 32-bit indices. Index 0 means "none", and a parent
+ * always comes before its child. A profile refers to nothing outside itself. One thread fills it
+ * (builder.h) and then seals it. A sealed profile never changes, so any thread that holds a
+ * reference may read it.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Stretches of the wall clock, in Unix nanoseconds. The end is not part of one. */
+/* Ranges of wall-clock time, in Unix nanoseconds. A range excludes its end. */
 #pragma once
 
 #include <stdint.h>

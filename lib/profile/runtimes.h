@@ -1,4 +1,4 @@
-/* The runtimes whose frames a profile can hold, as lib/runtime/terms.h lists them. */
+/* The language runtimes whose frames a profile can contain, as listed in lib/runtime/terms.h. */
 #pragma once
 
 #include "lib/profile/profile.h"

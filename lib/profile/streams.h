@@ -1,6 +1,7 @@
 /*
- * The streams that users ask for with --type. Those of events and probes are not listed, since
- * users name them. It holds no code, so that BPF can include it.
+ * The table of built-in streams, which users ask for with --type. The streams of events and probes
+ * are not listed, because users name those. This header contains no code, so that BPF can include
+ * it.
  */
 #pragma once
 

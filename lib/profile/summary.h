@@ -1,4 +1,7 @@
-/* How much a profile holds and how much it lacks: the totals that every output states. */
+/*
+ * Counts a profile's samples, and how many were lost or truncated. Every output states these
+ * counts.
+ */
 #pragma once
 
 #include "lib/profile/naming.h"

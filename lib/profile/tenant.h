@@ -1,7 +1,7 @@
 /*
- * Who is charged for a total. A tenant is a system service, a container or a user. It cannot
- * multiply itself by making cgroups, processes or names. Its share is divided among its programs,
- * which the label `service` tells apart.
+ * Identifies the tenant that is charged for a total. A tenant is a system service, a container or a
+ * user. It cannot gain extra shares by creating cgroups, processes or names. Its share is divided
+ * among its programs, which are distinguished by the label `service`.
  */
 #pragma once
 

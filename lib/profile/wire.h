@@ -1,6 +1,6 @@
 /*
- * A profile as bytes, for passing between processes of the same build. It is the tables as they lie
- * in memory, so it is never stored.
+ * Serializes a profile, to pass it between processes of the same build. The encoding is the tables'
+ * in-memory layout, so it is never stored.
  */
 #pragma once
 

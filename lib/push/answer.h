@@ -1,4 +1,4 @@
-/* How one request to the server went. */
+/* The outcome of one HTTP request to the push server. */
 #pragma once
 
 #include <jansson.h>
@@ -54,5 +54,5 @@ struct push_answer {
     bool calls_for_halving;
 };
 
-/* One that did not come from the server. */
+/* Makes an answer that did not come from the server. */
 struct push_answer push_answer_make(enum push_outcome outcome, const char *message);

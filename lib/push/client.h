@@ -1,4 +1,6 @@
-/* Makes an exporter's HTTP requests to one server. One thread at a time uses it. */
+/*
+ * The HTTP client through which an exporter talks to one server. One thread at a time may use it.
+ */
 #pragma once
 
 #include <stdatomic.h>

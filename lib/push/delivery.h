@@ -1,10 +1,11 @@
 /*
- * Gets the parts of one window after another to the server, many in each request. It does no I/O.
+ * Tracks the delivery of each window's parts (parts.h) to the server, and batches many parts into
+ * each request. It does no I/O.
  *
- * A request need not be atomic. A server may store the good parts, and report just one of the
- * errors. So a part counts as stored only when its whole request is accepted or an inquiry finds
- * it, and as refused only when it was alone. A part whose series was refused before is sent alone,
- * so that it puts no other in doubt.
+ * A request need not be atomic: a server may store the good parts and report just one of the
+ * errors. So a part counts as stored only when its whole request is accepted, or when an inquiry
+ * (inquiry.h) finds it. It counts as refused only when it was sent alone. A part whose series was
+ * refused before is sent alone, so that it cannot put other parts in doubt.
  */
 #pragma once
 

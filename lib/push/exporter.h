@@ -1,7 +1,7 @@
 /*
- * An exporter speaks one server's protocol: it builds requests from a window, and classifies the
- * replies. The queue, its position, batches and the back-off are the pusher's. One thread at a time
- * uses an exporter.
+ * The interface for exporters. An exporter implements one server's protocol: it builds requests
+ * from a window, and classifies the replies. The pusher (pusher.h) handles the queue, the position
+ * in it, batching and back-off. One thread at a time may use an exporter.
  */
 #pragma once
 

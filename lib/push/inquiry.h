@@ -1,9 +1,10 @@
 /*
- * Has the exporter ask which of a window's parts the server already has, before any is sent again.
- * A server may merge two copies only if they arrive close together, so a late one counts twice.
+ * Asks the server, through the exporter, which of a window's parts it already has, before any part
+ * is sent again. A server may deduplicate two copies only if they arrive close together, so a late
+ * copy would count twice.
  *
- * Losing a part is worse than that. So the wait for an answer is bounded, and a part is sent unless
- * the server clearly shows it. The pusher's thread calls these.
+ * Losing a part is worse than counting it twice. So the wait for an answer is bounded, and a part
+ * is sent unless the server clearly has it. The pusher's thread calls these functions.
  */
 #pragma once
 

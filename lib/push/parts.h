@@ -1,4 +1,4 @@
-/* A window as an exporter has cut it up. A server stores or refuses each part by itself. */
+/* The parts into which an exporter splits a window. A server stores or refuses each separately. */
 #pragma once
 
 #include "lib/base/buffer.h"

@@ -1,4 +1,7 @@
-/* How long the push waits. Each pause is partly random, so that a fleet does not push in step. */
+/*
+ * Chooses the delays between pushes. Each is partly random, so that a fleet of hosts does not push
+ * all at once.
+ */
 #pragma once
 
 #include "lib/base/clock.h"

@@ -1,4 +1,4 @@
-/* How far the push has got, kept beside the history so that a restart sends nothing twice. */
+/* Stores how far the push has got, beside the history, so that a restart sends nothing twice. */
 #pragma once
 
 #include <stdbool.h>

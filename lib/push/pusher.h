@@ -1,6 +1,6 @@
 /*
- * Sends a history's windows through an exporter, oldest first, on a thread of its own. The history
- * is the only queue, so nothing else ever waits for the server. Any thread may call these.
+ * Pushes a history's windows through an exporter, oldest first, on its own thread. The history is
+ * the only queue, so nothing else ever waits for the server. Any thread may call these functions.
  */
 #pragma once
 

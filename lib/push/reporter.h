@@ -1,6 +1,6 @@
 /*
- * Tells the operator how the push is going: the counters of /status, and a log that does not repeat
- * itself. Any thread may call reporter_read, and only the pusher's calls the rest.
+ * Reports the state of the push to the operator, through the counters in /status and log lines that
+ * do not repeat. Any thread may call reporter_read. Only the pusher's thread calls the rest.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* The units that a stream's values may have, and how people read them. */
+/* The units that a stream's values may have, and how values are formatted for people. */
 #pragma once
 
 #include "lib/base/input/units.h"

@@ -1,4 +1,4 @@
-/* What every reader is given, and fills in. */
+/* The options that every profile reader is given, and the facts about the file that it fills in. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,7 +6,7 @@
 #include "lib/base/buffer.h"
 #include "lib/profile/range.h"
 
-/* What is asked of one file, and what is learned of it. It starts zeroed but for the former. */
+/* Set the options, which are the first three members, and zero the rest for the reader to fill. */
 struct input {
     /* A pprof sample type, or NULL for the file's default. */
     const char *column;

@@ -1,4 +1,4 @@
-/* gzip, the only compression that pprof's readers know. */
+/* Compresses and decompresses gzip, the only compression that pprof's readers support. */
 #pragma once
 
 #define ZLIB_CONST

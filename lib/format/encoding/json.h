@@ -8,5 +8,5 @@
 /* Takes the value. It writes no '<', so the result is also safe within a script element. */
 void json_append(struct buffer *output, json_t *value, size_t flags);
 
-/* Text that is not UTF-8 is mended. */
+/* Text that is not valid UTF-8 is fixed. */
 json_t *json_text(const char *text);

@@ -1,6 +1,7 @@
 /*
- * Reads protobuf in place. protobuf-c would allocate for every message, which for a large profile
- * takes longer than all the rest, and lets two bytes of input claim a hundred of memory.
+ * Reads protobuf in place. protobuf-c would allocate memory for every message. For a large profile
+ * that takes longer than all the other work, and it lets two bytes of input claim a hundred bytes
+ * of memory.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* zstd, which history is kept in. */
+/* Compresses and decompresses zstd, in which history is stored. */
 #pragma once
 
 #include "lib/base/buffer.h"

@@ -1,4 +1,4 @@
-/* The flame graph page, and the browser view, which is that page with a timeline on top. */
+/* Writes the flame graph page, and the browser view, which is that page with a timeline on top. */
 #pragma once
 
 #include "lib/format/common/report.h"

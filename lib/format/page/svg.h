@@ -1,4 +1,4 @@
-/* Writes a flame graph as a picture. */
+/* Writes a flame graph as an SVG image. */
 #pragma once
 
 #include "lib/format/common/report.h"

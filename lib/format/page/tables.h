@@ -1,6 +1,6 @@
 /*
- * A profile's tables as the page's script reads them (assets/decode.js). The page builds its own
- * trees, since how it groups, inverts and filters them is its user's choice.
+ * Writes a profile's tables in the form that the page's script reads (assets/decode.js). The page
+ * builds its own call trees, because its user chooses how to group, invert and filter them.
  */
 #pragma once
 

@@ -1,4 +1,6 @@
-/* The numbers in pprof.proto of the fields that are both read and written without protobuf-c. */
+/*
+ * The field numbers, from pprof.proto, of the fields that are read and written without protobuf-c.
+ */
 #pragma once
 
 #define PPROF_SAMPLE_FIELD 2

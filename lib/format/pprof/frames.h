@@ -1,4 +1,4 @@
-/* Turns a pprof message's strings and locations into a profile's, each when it is first needed. */
+/* Converts a pprof message's strings and locations to a profile's, each when it is first needed. */
 #pragma once
 
 #include "lib/format/pprof/message.h"

@@ -1,4 +1,4 @@
-/* Finds the tables of a pprof message, which may come in any order. It borrows the bytes. */
+/* Indexes the tables of a pprof message, which may come in any order. It borrows the bytes. */
 #pragma once
 
 #include "lib/base/buffer.h"

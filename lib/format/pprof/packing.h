@@ -1,6 +1,6 @@
 /*
- * Packs pprof's samples, which are nearly all of a file. protobuf-c takes several times as long,
- * since it goes through a descriptor for each field of each label.
+ * Encodes pprof's samples, which make up nearly all of a file. protobuf-c takes several times as
+ * long, because it consults a descriptor for each field of each label.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
- * Reads plain pprof into a profile that is being built. The bytes are untrusted. After a failure,
- * part of them may have been added.
+ * Reads uncompressed pprof into a profile that is being built. The bytes are untrusted. After a
+ * failure, the profile may contain part of the input.
  */
 #pragma once
 

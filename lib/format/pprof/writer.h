@@ -1,8 +1,9 @@
 /*
- * Gives pprof's ids to what a profile's samples refer to, and then writes those tables.
+ * Assigns pprof ids to the strings, locations, functions and mappings that a profile's samples
+ * refer to, and then writes those tables.
  *
- * Protobuf messages of one type merge when they are concatenated. So each entry is packed as a
- * profile of its own, and the whole message is never held in memory.
+ * Protobuf messages of one type merge when they are concatenated. So each entry is encoded as a
+ * separate profile message, and the whole message is never held in memory.
  */
 #pragma once
 

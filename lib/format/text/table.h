@@ -1,4 +1,4 @@
-/* Writes a table of functions, or for a difference, of their changes. */
+/* Writes a text table of functions. For a difference, the table shows how each function changed. */
 #pragma once
 
 #include "lib/format/common/report.h"

@@ -1,6 +1,7 @@
 /*
- * The part of a text report that says who waits where. Most time off a CPU is that of idle threads,
- * and ends in the same few kernel functions, so a table of functions alone says little.
+ * Writes the section of a text report that shows which threads wait, and where. Most off-CPU time
+ * belongs to idle threads and ends in the same few kernel functions, so a table of functions alone
+ * says little.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
- * A profile as people read it: frames merged by function, inlined calls spelled out, and each
- * process's name at the root. It borrows the profile's strings.
+ * Builds the call tree that people see: frames are merged by function, inlined calls are expanded,
+ * and each process's name is a root. The tree borrows the profile's strings.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* How each function differs between a profile and its base. */
+/* Computes how each function's cost differs between a profile and its base. */
 #pragma once
 
 #include "lib/format/tree/call_tree.h"

@@ -1,4 +1,4 @@
-/* What each function of a call tree costs, wherever it is called. */
+/* Adds up each function's self and total cost over the whole of a call tree. */
 #pragma once
 
 #include "lib/format/tree/call_tree.h"

@@ -1,4 +1,4 @@
-/* Puts two profiles side by side in one, so that the stacks they share are the same stacks. */
+/* Combines a profile and its base into one profile, so that equal stacks get the same index. */
 #pragma once
 
 #include "lib/profile/profile.h"

@@ -1,4 +1,6 @@
-/* Brings together streams that were measured apart, on the call paths that they share. */
+/*
+ * Combines separately measured streams into one stream, joined on the call paths that they share.
+ */
 #pragma once
 
 #include "lib/profile/profile.h"

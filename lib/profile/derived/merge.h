@@ -1,6 +1,6 @@
 /*
- * Adds whole profiles to one that is being built. If that then passes its entry limit, the tenants
- * that are over their share lose detail (shares.h), and its indices change.
+ * Merges whole profiles into one that is being built. If the result exceeds its entry limit, the
+ * tenants that are over their share lose detail (shares.h), and the result's indices change.
  */
 #pragma once
 

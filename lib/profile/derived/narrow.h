@@ -1,4 +1,4 @@
-/* Profiles that keep only some of another's totals. Each function returns a sealed one. */
+/* Copies a profile, keeping only some of its totals. Each function returns a sealed profile. */
 #pragma once
 
 #include <regex.h>

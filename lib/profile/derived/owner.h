@@ -1,4 +1,4 @@
-/* What one user may see of another's stacks. */
+/* Hides the stacks of other users' wakers, which a user is not allowed to see. */
 #pragma once
 
 #include "lib/profile/profile.h"

@@ -1,4 +1,4 @@
-/* The types of profile that users ask for by name, and picking them out of a profile. */
+/* The profile types that users ask for by name, and how to select them from a profile. */
 #pragma once
 
 #include "lib/profile/profile.h"

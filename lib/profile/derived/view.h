@@ -1,4 +1,4 @@
-/* Profiles that show only some kinds of frame. */
+/* Copies a profile, keeping only the kinds of frame that --frames asks for. */
 #pragma once
 
 #include "lib/profile/profile.h"

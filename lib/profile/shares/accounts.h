@@ -1,6 +1,7 @@
 /*
- * Divides a profile's room fairly: first among tenants, then among each tenant's programs. Whoever
- * needs less than an equal part gets all that it needs, and the others split the rest equally.
+ * Divides a profile's space fairly: first among tenants, and then among each tenant's programs. An
+ * account holds one program's totals and their cost. Any that needs less than an equal part gets
+ * all that it needs, and the others split the rest equally.
  */
 #pragma once
 

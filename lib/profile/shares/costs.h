@@ -1,6 +1,6 @@
 /*
- * How much room a profile takes, and how that divides among its totals. The unit is the table
- * entry. Deep stacks cost extra, because every file format spells out each total's stack.
+ * Measures how much space a profile takes, and how much of that each total causes. The unit is one
+ * table entry. Deep stacks cost extra, because every file format writes out each total's stack.
  */
 #pragma once
 

@@ -1,6 +1,7 @@
 /*
- * Copies one account's totals with as much detail as its allowance permits. Every count and value
- * is kept. A stack that loses frames gets a marker at its root, and lost labels are an incident.
+ * Copies one account's totals (accounts.h) in as much detail as its allowance permits. Every count
+ * and value is kept. A stack that loses frames gets a marker at its root, and lost labels are
+ * counted as an incident.
  */
 #pragma once
 

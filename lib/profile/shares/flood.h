@@ -1,11 +1,11 @@
 /*
- * Tells a tenant that floods a profile from one that is merely large. A program, or else a tenant,
- * floods it if either of these holds:
+ * Distinguishes a tenant that floods a profile from one that is merely large. The test is applied
+ * to a program first, and then to its tenant. It floods the profile in either of these cases:
  *
- * - Over half of the weight is its own runaway stacks: very deep ones that share little, or ones
- *   that a budget has already cut.
- * - It has over half of the weight, that is over twice its part of the CPU time, and others are at
- *   work beside it.
+ * - Its runaway stacks make up over half of the profile's weight (costs.h). Those are very deep
+ *   stacks that share few frames, and stacks that a budget has already cut.
+ * - It has over half of the weight, its share of the weight is over twice its share of the CPU
+ *   time, and other programs are busy too.
  */
 #pragma once
 

@@ -1,7 +1,7 @@
 /*
- * Keeps a profile within a budget. The tenants that are furthest over their share lose detail:
- * thread labels, then rare values of other labels, then outer frames, and at last whole stacks. No
- * one loses any time, and a tenant within its share loses nothing.
+ * Shrinks a profile to fit a budget. The tenants that are furthest over their share lose detail:
+ * first thread labels, then rare values of other labels, then outer frames, and finally whole
+ * stacks. No tenant loses any time, and a tenant within its share loses nothing.
  */
 #pragma once
 

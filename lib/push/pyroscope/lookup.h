@@ -1,4 +1,4 @@
-/* Asks Pyroscope which of a window's parts it has. */
+/* Asks Pyroscope which of a window's parts it has already stored. */
 #pragma once
 
 #include "lib/base/clock.h"

@@ -1,4 +1,4 @@
-/* A window as Pyroscope can take it: few label values, and no stack too deep. */
+/* Reduces a window to fit Pyroscope's limits on label values and stack depth. */
 #pragma once
 
 #include "lib/profile/profile.h"

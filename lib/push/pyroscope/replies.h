@@ -1,4 +1,4 @@
-/* What Pyroscope's replies mean, and those of a gateway in front of it. */
+/* Classifies the replies of Pyroscope, and of any gateway in front of it. */
 #pragma once
 
 #include "lib/push/answer.h"

@@ -1,7 +1,7 @@
 /*
- * Turns a window into Pyroscope's series, one for each type and service, in parts that fit its
- * limits. The same window and plan always give the same parts in the same order. No part's total is
- * 0.
+ * Converts a window to Pyroscope series, one for each type and service, split into parts that fit
+ * the server's limits. The same window and plan always give the same parts in the same order. No
+ * part has a total of 0.
  */
 #pragma once
 

@@ -1,4 +1,6 @@
-/* Which labels and types are pushed. A plan owns its strings, and a zeroed one is empty. */
+/*
+ * A plan says which labels and types are pushed. It owns its strings, and a zeroed plan is empty.
+ */
 #pragma once
 
 #include <stdbool.h>
