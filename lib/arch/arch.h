@@ -1,6 +1,6 @@
 /*
- * Chooses the architecture, as ARCH in the Makefile does for its sources. Only its folder may name
- * a register. Compiled for BPF as well as for the host.
+ * Includes the headers of the target architecture, as ARCH in the Makefile selects its sources.
+ * Only an architecture's own directory may name a register. Compiled for BPF and for the host.
  */
 #pragma once
 

@@ -1,8 +1,9 @@
 /*
- * A front end's view of profiling: start a collector, and receive named profiles from it.
+ * The interface through which a front end profiles: it starts a collector, and receives symbolized
+ * profiles from it.
  *
- * Start it with privilege, before any thread; everything after that needs none. One thread calls
- * capture_next. The commands may come from any thread.
+ * Create the capture while the process is privileged and has no other thread. Nothing after that
+ * needs privilege. One thread calls capture_next. Any thread may send the commands.
  */
 #pragma once
 
@@ -73,7 +74,7 @@ int capture_stop(struct capture *capture, uint64_t time);
 /* Has one slice end and the next begin at a monotonic time, which must be a little way off. */
 int capture_cut(struct capture *capture, uint64_t time);
 
-/* Has the open slice end now. Unlike a cut, it leaves waits that go on for a later slice. */
+/* Ends the open slice now. Unlike a cut, it leaves waits in progress for a later slice. */
 int capture_flush(struct capture *capture);
 
 int capture_set_rate(struct capture *capture, uint32_t rate);

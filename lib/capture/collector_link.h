@@ -1,4 +1,7 @@
-/* The requests that a front end makes while it holds a profile. Only that thread may call them. */
+/*
+ * The requests that a front end may send to the collector while it holds a profile. Only the thread
+ * that holds the profile may call these functions.
+ */
 #pragma once
 
 #include <stdbool.h>

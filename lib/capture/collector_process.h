@@ -1,7 +1,7 @@
 /*
- * The collector as a child process: resuming it, telling whether it is stuck, and ending it. All of
- * this works after the front end has given up the right to call kill(2) on it. One thread calls
- * these.
+ * Controls the collector as a child process: resumes it, detects that it is stuck, and ends it. All
+ * of this still works after the front end has lost the privilege to call kill(2) on it. One thread
+ * calls these functions.
  */
 #pragma once
 

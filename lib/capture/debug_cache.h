@@ -1,7 +1,8 @@
 /*
- * The directory of downloaded debug files. ID.debug is a file, and an empty ID.*.missing says that
- * no server had it. The least recently used go first. Every step is one atomic change to the
- * directory, so any thread, and any number of programs, may share it.
+ * The cache directory for downloaded debug files. ID.debug is a debug file, and an empty
+ * ID.*.missing records that no server had it. The least recently used entries are removed first.
+ * Every step is one atomic change to the directory, so any number of threads and programs may share
+ * it.
  */
 #pragma once
 

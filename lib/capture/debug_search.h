@@ -1,7 +1,7 @@
 /*
- * Finds a file's debug information: in the file itself, by build id or .gnu_debuglink in its
- * process's root and in the host's, or from debuginfod. An inspector vouches for each find. Only
- * the thread that holds a profile from the collector may use it.
+ * Finds a file's debug information. It looks in the file itself, then by build id or .gnu_debuglink
+ * under the process's root and the host's, and on debuginfod servers. An inspector verifies each
+ * file that is found. Only the thread that holds a profile from the collector may use it.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
- * Fetches debug files by build id from debuginfod servers, one at a time, on a thread of its own.
- * What it gives is unchecked: the caller has an inspector read the build id, and rejects a
+ * Downloads debug files by build id from debuginfod servers, one at a time, on its own thread.
+ * Downloads are not verified here: the caller has an inspector read the build id, and rejects a
  * mismatch. One other thread calls these functions.
  */
 #pragma once

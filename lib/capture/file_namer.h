@@ -1,8 +1,11 @@
 /*
- * Gets the names for one file's addresses from the inspectors. One role reads symbol tables, and is
- * waited for until the file's tenant has used up its share of our time. Another reads DWARF, and is
- * waited for only until a deadline, so that DWARF that is slow or corrupt costs lines but never
- * names or time. It belongs to the thread that names, and touches no tenant's file itself.
+ * Symbolizes the addresses in one file, by asking the inspectors.
+ *
+ * One inspector reads symbol tables, and is waited for until the file's tenant has used up its
+ * share of our time. Another reads DWARF, and is waited for only until a deadline. Slow or corrupt
+ * DWARF therefore loses line numbers, but never names or time.
+ *
+ * The symbolizing thread owns this state. It makes no call on a tenant's file itself.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
- * Demangles the names of GPU kernels. A process chose them, so an inspector does the work. It
- * belongs to the thread that names.
+ * Demangles the names of GPU kernels. A profiled process chose those names, so a sandboxed
+ * inspector does the work. The symbolizing thread owns this state.
  */
 #pragma once
 

@@ -1,6 +1,7 @@
 /*
- * Turns the collector's profiles of offsets into profiles of names. What it has learned is kept, up
- * to a bound, so the inspector hears only of new addresses. It belongs to one thread.
+ * Symbolizes the collector's profiles, turning file offsets into function names. The code calls
+ * this naming. Results are cached up to a limit, so the inspectors are asked only about new
+ * addresses. One thread owns a namer.
  */
 #pragma once
 

@@ -1,6 +1,7 @@
 /*
- * Lines from DWARF 4 and 5, and inlined functions through libdw. A compilation unit is read when an
- * address first falls in it. libdw frees nothing before the end, so memory is bounded by trimming.
+ * Reads line numbers from DWARF 4 and 5, and finds inlined functions with libdw. A compilation unit
+ * is read when an address first falls in it. libdw frees nothing until it is closed, so
+ * debug_info_trim is what bounds the memory.
  */
 #pragma once
 

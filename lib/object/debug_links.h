@@ -1,4 +1,4 @@
-/* How an object points to debug information that is not in its own sections. */
+/* Reads an object's links to debug information that is outside its own debug sections. */
 #pragma once
 
 #include "lib/object/object.h"

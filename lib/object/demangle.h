@@ -1,4 +1,4 @@
-/* C++, Rust and D names as they were written. */
+/* Demangles C++, Rust and D names. */
 #pragma once
 
 #include <stdbool.h>

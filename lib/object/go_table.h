@@ -1,6 +1,6 @@
 /*
- * The tables that Go 1.18 and later keep for their own tracebacks (.gopclntab): functions, frame
- * sizes, lines and inlining. The bytes are untrusted, and borrowed from the object.
+ * Reads the tables that Go 1.18 and later keep for their own tracebacks (.gopclntab): functions,
+ * frame sizes, lines and inlining. The bytes are untrusted, and borrowed from the object.
  */
 #pragma once
 

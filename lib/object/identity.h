@@ -1,4 +1,4 @@
-/* Tells files apart, and tells whether one still holds what it did. Reads no contents. */
+/* Identifies a file and detects whether it has changed, without reading its contents. */
 #pragma once
 
 #include <stdbool.h>

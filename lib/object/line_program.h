@@ -1,6 +1,6 @@
 /*
- * One compilation unit's part of .debug_line, in DWARF 2 to 5: its header, the entries that name
- * its files, and the instructions that give its rows. The bytes are untrusted, and borrowed.
+ * Parses one compilation unit's part of .debug_line, in DWARF 2 to 5: its header, its file entries,
+ * and the instructions that produce its rows. The bytes are untrusted, and borrowed.
  */
 #pragma once
 

@@ -1,7 +1,7 @@
 /*
- * Finds the line of an address in one compilation unit. libdw would allocate and sort every row,
- * which was half of the time and most of the memory that naming took. This keeps one row in many,
- * and runs the program on from there.
+ * Finds the source line of an address in one compilation unit. libdw would allocate and sort every
+ * row, which would take half of symbolization's time and most of its memory. This table keeps only
+ * an occasional row, and runs the line program onward from the nearest one.
  */
 #pragma once
 

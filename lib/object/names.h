@@ -1,4 +1,4 @@
-/* Names an object's code from the best source that it has: Go's tables, DWARF, or symbols. */
+/* Symbolizes an object's code from the best source that it has: Go's tables, DWARF, or symbols. */
 #pragma once
 
 #include "lib/object/debug_info.h"

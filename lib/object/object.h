@@ -1,6 +1,7 @@
 /*
- * One ELF file, mapped into memory. Only an inspector may open one: the contents are untrusted, and
- * touching a file that has shrunk raises SIGBUS. Whatever is read from an object dies with it.
+ * One ELF file, mapped into memory. Only an inspector may open one, because the contents are
+ * untrusted and touching a file that has shrunk raises SIGBUS. Pointers into an object are valid
+ * only until it is closed.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
- * A JIT compiler's /tmp/perf-PID.map: lines of "START SIZE NAME" in hexadecimal. Node appends to it
- * and a JVM writes it anew. Where entries overlap, the last one holds.
+ * Reads a JIT compiler's /tmp/perf-PID.map, whose lines are "START SIZE NAME" with hexadecimal
+ * numbers. Node appends to the file, and a JVM rewrites it. Where entries overlap, the last wins.
  */
 #pragma once
 

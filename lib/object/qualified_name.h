@@ -1,7 +1,7 @@
 /*
- * Spells a function's name from DWARF, as a demangler would: with its scopes and its parameters.
- * g++ gives no mangled name to an inlined function that is local to its file, and compilers mangle
- * new features of a language before a demangler knows them.
+ * Builds a function's full name from DWARF, with its scopes and parameters, as a demangler would
+ * print it. This is needed for two reasons: g++ gives no mangled name to an inlined function that
+ * is local to its file, and compilers mangle new language features before demanglers support them.
  */
 #pragma once
 

@@ -1,6 +1,7 @@
 /*
- * Finds the DWARF entry that encloses another. Entries have no link to their parents, and libdw's
- * own search reads the whole unit each time. This lists an entry's children when it first passes.
+ * Finds the parent of a DWARF entry. Entries have no link to their parents, and libdw's own search
+ * reads the whole unit each time. This caches an entry's children the first time that a search
+ * passes through it.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* What debug information says about one address: a function, and those inlined into it. */
+/* The result of symbolizing one address: a function, and the functions inlined into it. */
 #pragma once
 
 #include <stdint.h>

@@ -1,6 +1,7 @@
 /*
- * Finds the function that an address lies in. A large library has half a million symbols, of which
- * a profile needs a few thousand, so this keeps 8 bytes for each and reads the rest when asked.
+ * Finds the symbol that contains an address. A large library has half a million symbols, and a
+ * profile needs only a few thousand. So the index keeps 8 bytes for each symbol, and reads the rest
+ * from the file on demand.
  */
 #pragma once
 

@@ -1,4 +1,7 @@
-/* What a runtime's walker needs and finds. Plain data, for BPF, the shim and the collector. */
+/*
+ * The inputs and results of a language runtime's walker, which reads the runtime's own frames from
+ * a thread. Plain data, for BPF, the shim and the collector.
+ */
 #pragma once
 
 #include <stdint.h>

@@ -1,4 +1,4 @@
-/* Looks a position up in a function's lines. */
+/* Finds the source line for a position in a runtime's function. */
 #pragma once
 
 #include "lib/base/vector.h"

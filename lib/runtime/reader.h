@@ -1,4 +1,7 @@
-/* The half of a runtime that decodes a tenant's files and memory. Only an inspector calls it. */
+/*
+ * The interface for the half of a language runtime's support that parses a tenant's files and
+ * memory. Only an inspector calls it. runtime.h has the other half.
+ */
 #pragma once
 
 #include "lib/base/buffer.h"

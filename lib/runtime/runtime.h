@@ -1,7 +1,9 @@
 /*
- * What a language runtime is to the collector. These functions run as root, so they decode none of
- * a process's bytes; reader.h has the half that does. Each runtime so far keeps a chain of frames
- * beside the native stack, which is walked apart and then interleaved.
+ * The interface between the collector and a language runtime's support. These functions run as
+ * root, so they parse none of a process's bytes. reader.h has the half that does.
+ *
+ * Every runtime so far keeps its own chain of frames beside the native stack. That chain is walked
+ * separately, and then interleaved with the native frames.
  */
 #pragma once
 

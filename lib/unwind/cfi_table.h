@@ -1,6 +1,6 @@
 /*
- * Finds the call frame information for an address in .eh_frame or .debug_frame. The bytes are
- * untrusted, and borrowed: they must outlive the table and whatever is read from it.
+ * Finds the call frame information (CFI) for an address in .eh_frame or .debug_frame. The bytes are
+ * untrusted, and borrowed: they must outlive the table and anything that is read from it.
  */
 #pragma once
 

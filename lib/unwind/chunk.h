@@ -1,6 +1,7 @@
 /*
- * Builds the chunks that rule.h describes. Rules are painted over a chunk's bytes, the later over
- * the earlier, so that sources can be layered from the least trusted to the most.
+ * Builds the chunks of unwind rules that rule.h describes. A canvas holds one rule for each byte of
+ * a chunk, and painting a range overwrites the rules that were there. So the caller paints the
+ * least trusted source of rules first, and the most trusted last.
  */
 #pragma once
 

@@ -1,6 +1,7 @@
 /*
- * The state of code that is followed symbolically, as far as it concerns the stack: each register
- * is some unknown from the starting point plus a constant. follower.h applies instructions to it.
+ * The state for executing code symbolically, as far as it affects the stack. Each register's value
+ * is a symbol, such as an unknown value at the starting point, plus a constant. follower.h applies
+ * instructions to this state.
  */
 #pragma once
 

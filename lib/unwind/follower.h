@@ -1,4 +1,7 @@
-/* What the unwinder needs to know of instructions. Each architecture's folder implements this. */
+/*
+ * Executes one instruction symbolically (emulator.h), and recognises the instruction patterns that
+ * the unwinder needs. Each architecture's directory implements this.
+ */
 #pragma once
 
 #include "lib/unwind/emulator.h"

@@ -1,4 +1,7 @@
-/* Takes a step that no rule can express, straight from the DWARF, over the walker's own seam. */
+/*
+ * Unwinds one frame directly from its DWARF row, when no unwind rule can express that row. It reads
+ * registers and memory through the same functions as walker.h.
+ */
 #pragma once
 
 #include "lib/unwind/cfi_rows.h"

@@ -1,4 +1,4 @@
-/* Unwind rules from the Go runtime's own tables, which stripping leaves in place. */
+/* Derives unwind rules from the Go runtime's own tables, which remain in a stripped binary. */
 #pragma once
 
 #include "lib/object/go_table.h"

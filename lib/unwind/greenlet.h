@@ -1,7 +1,8 @@
 /*
- * Python's greenlets all run on their thread's own stack, and are copied off it when they switch.
- * So above a greenlet's first function lies whatever another left there, which may look like its
- * callers. Nothing but that function's name says where to stop.
+ * Finds where a greenlet's stack ends. Python's greenlets all run on their thread's own stack, and
+ * are copied off it when they switch. So the memory above a greenlet's first function contains
+ * whatever another greenlet left there, which may look like callers. Only the name of that function
+ * tells the unwinder where to stop.
  */
 #pragma once
 

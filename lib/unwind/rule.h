@@ -1,8 +1,8 @@
 /*
- * A rule says how to get from a frame to its caller, and a chunk holds the rules for 64 KiB of one
- * file. Compiled for BPF as well as for the host.
+ * The format of unwind rules. A rule says how to get from a frame to its caller, and a chunk
+ * contains the rules for 64 KiB of one file. Compiled for BPF and for the host.
  *
- * The CFA is the caller's stack pointer, as it was before the call.
+ * The CFA (canonical frame address) is the caller's stack pointer, as it was before the call.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Runs the walker in user space, over a copy of a stack. */
+/* Unwinds a snapshot, which is a copy of a stack, by running the walker in user space. */
 #pragma once
 
 #include "lib/unwind/source.h"

@@ -1,4 +1,6 @@
-/* Everything that one file says about unwinding, and the compiler from that to chunks. */
+/*
+ * Gathers all the unwind information in one file, and compiles it into chunks (rule.h) on demand.
+ */
 #pragma once
 
 #include "lib/base/hash/map.h"

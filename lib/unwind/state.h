@@ -1,4 +1,7 @@
-/* Where a walk stands. BPF hands this to the inspector, so it is plain data. */
+/*
+ * The state of a walk (walker.h) between frames. BPF passes it to the inspector, so it is plain
+ * data.
+ */
 #pragma once
 
 #include "lib/arch/arch.h"

@@ -1,8 +1,9 @@
 /*
- * The one stack walker, compiled into BPF, the inspector and the GPU shim.
+ * The native stack unwinder. A walk unwinds one stack, and each step moves from a frame to its
+ * caller. The same source is compiled into BPF, the inspector and the GPU shim.
  *
- * Whoever includes this defines `struct walker_host` and the two functions declared here. Each
- * returns UNWIND_CONTINUE, or the status that the walk is to stop with.
+ * The file that includes this must define `struct walker_host`, walker_read and walker_find_rule.
+ * Both functions return UNWIND_CONTINUE, or the status with which the walk is to stop.
  */
 #pragma once
 

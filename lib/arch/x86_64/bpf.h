@@ -1,4 +1,4 @@
-/* What the BPF programs know about x86-64 and its kernel. */
+/* The details of x86-64 and its kernel that the BPF programs need. */
 #pragma once
 
 #include <linux/bpf.h>

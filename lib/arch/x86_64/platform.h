@@ -1,4 +1,4 @@
-/* How files, libraries and the kernel are made and laid out on x86-64. */
+/* Constants for x86-64: ELF, library paths, glibc's versions and the kernel's layout. */
 #pragma once
 
 #define ARCH_NAME "x86-64"

@@ -1,4 +1,4 @@
-/* Checks a thread's Python frames against its native ones, and withdraws what may be wrong. */
+/* Checks a thread's Python frames against its native frames, and removes any that may be wrong. */
 #pragma once
 
 #include "lib/runtime/runtime.h"

@@ -1,6 +1,6 @@
 /*
- * Sends a Python code object's name, file and line table when its key is new. They are copied here
- * and now, since the object may be gone, and its address reused, a moment later.
+ * Sends a Python code object's name, file and line table to the collector when its key is new. BPF
+ * copies them immediately, because a moment later the object may be freed and its address reused.
  */
 #pragma once
 

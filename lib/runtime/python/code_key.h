@@ -1,4 +1,4 @@
-/* Finds a code object's name, file and line table, and gives it a key that changes with them. */
+/* Finds a code object's name, file and line table, and computes a key that changes when they do. */
 #pragma once
 
 #include "lib/base/hash/mix.h"

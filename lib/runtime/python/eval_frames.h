@@ -1,6 +1,6 @@
 /*
- * Tells which of a thread's native frames are CPython's ways of running a Python function: the eval
- * loop, the code that its JIT made, and the trampolines of `-X perf`. Frames are named by index.
+ * Recognises the native frames through which CPython runs a Python function: the eval loop, code
+ * from its JIT, and the trampolines of `-X perf`. Frames are identified by index.
  */
 #pragma once
 

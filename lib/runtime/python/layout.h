@@ -1,4 +1,7 @@
-/* Where one build of CPython keeps what a walk needs. Compiled for BPF as well as for the host. */
+/*
+ * The offsets of the struct members that a walk reads, for one build of CPython. Compiled for BPF
+ * and for the host.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-/* Reads an interpreter's objects. Whoever includes this defines python_read. */
+/* Reads an interpreter's objects. The file that includes this must define python_read. */
 #pragma once
 
 #include "lib/runtime/python/state.h"

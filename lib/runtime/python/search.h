@@ -1,15 +1,15 @@
 /*
- * Finds the thread state that a thread is running. Compiled into BPF and for the host.
+ * Finds the CPython thread state that a thread is running. Compiled into BPF and for the host.
  *
- * The pointer in thread-local storage would not do: it is null whenever the GIL is released. Nor is
- * a state's id enough, since that is the pthread_self() of its maker, and servers such as uWSGI
- * make states in one thread and run them in others.
+ * The pointer in thread-local storage is no use, because it is null whenever the GIL is released. A
+ * state's thread id is not enough either. That is the pthread_self() of the thread that created the
+ * state, and servers such as uWSGI create states in one thread and run them in others.
  *
- * From 3.10, a running state has an anchor: something that its innermost call of the eval loop
- * keeps on the C stack. The state whose anchor is innermost on the thread's stack is the thread's.
- * Before 3.10 there is only the id, and two running states with the same one are ambiguous.
+ * From 3.10, a running state has an anchor: an object that its innermost call of the eval loop
+ * keeps on the C stack. The thread is running the state whose anchor is innermost on its stack.
+ * Before 3.10 there is only the id, so two running states with the same id are ambiguous.
  *
- * Whoever includes this defines python_read.
+ * The file that includes this must define python_read.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Where a walk of Python frames stands, and what it finds. Plain data, for BPF and the host. */
+/* The state and the results of a walk of Python frames. Plain data, for BPF and the host. */
 #pragma once
 
 #include <stdbool.h>

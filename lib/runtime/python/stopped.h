@@ -1,4 +1,4 @@
-/* Runs the walker over a thread of another process, which is not running. */
+/* Walks the Python frames of a stopped thread in another process. */
 #pragma once
 
 #include "lib/runtime/runtime.h"

@@ -1,4 +1,6 @@
-/* What is known of each version of CPython. `make test-pythons` holds it against the headers. */
+/*
+ * The struct layouts of each CPython version. `make test-pythons` checks them against its headers.
+ */
 #pragma once
 
 #include "lib/base/cursor.h"

@@ -1,4 +1,4 @@
-/* Runs the Python walker over the current thread. */
+/* Walks the current thread's Python frames in BPF. */
 #pragma once
 
 #include "bpf/threads.h"

@@ -1,11 +1,11 @@
 /*
- * The one walker of CPython's frames, compiled into BPF and for the host. It does not depend on the
- * native walk; the collector merges the two. A run is the frames that one native call of the eval
- * loop is running.
+ * The walker of CPython's frames. The same source is compiled into BPF and for the host. It does
+ * not depend on native unwinding, and the collector merges the two stacks. A run is the Python
+ * frames that one native call of the eval loop is executing.
  *
- * Whoever includes this defines python_read and python_identify. A walk is python_start, then
- * python_search until it returns false, then python_enter_thread with the state that was found,
- * then python_step until it returns false.
+ * The file that includes this must define python_read and python_identify. To walk a thread, call
+ * python_start, then python_search until it returns false, then python_enter_thread with the state
+ * that was found, and then python_step until it returns false.
  */
 #pragma once
 

@@ -1,4 +1,7 @@
-/* The search for one frame's rule, and the real stack that each proposal is held against. */
+/*
+ * An attempt is the search for one frame's unwind rule. It checks each proposed rule against the
+ * real stack.
+ */
 #pragma once
 
 #include "lib/unwind/inference/inference.h"

@@ -1,7 +1,7 @@
 /*
- * Finds the rule for a frame in generated code. The frame pointer is trusted only where the stack
- * or the instructions show that it is this frame's own. Code that keeps none leaves a caller's in
- * place, and a step by that looks right while it passes over frames.
+ * Finds the unwind rule for a frame in generated (JIT) code. It trusts the frame pointer only if
+ * the stack or the instructions show that this frame set it. Code without a frame pointer leaves
+ * its caller's in the register, and following that looks valid but skips frames.
  */
 #pragma once
 

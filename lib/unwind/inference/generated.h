@@ -1,6 +1,7 @@
 /*
- * The rules that have been learned for one process's generated code, which has no file. They are
- * kept as chunks, by address, and the newest rule for an address wins, since such code is replaced.
+ * Stores the unwind rules that have been learned for one process's generated code, which has no
+ * file. They are kept as chunks, by address. Such code gets replaced, so the newest rule for an
+ * address wins.
  */
 #pragma once
 

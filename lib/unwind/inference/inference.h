@@ -1,7 +1,7 @@
 /*
- * Works out a rule for code that has no CFI, from the instructions alone. What it proposes may be
- * wrong, since it cannot know which calls return; recovery.h holds it against a real stack.
- * Addresses here are ELF addresses.
+ * Infers an unwind rule for code that has no CFI, from its instructions alone. The rule may be
+ * wrong, because the instructions do not show which calls return, so recovery.h checks it against a
+ * real stack. All addresses here are ELF addresses.
  */
 #pragma once
 

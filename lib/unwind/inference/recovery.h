@@ -1,7 +1,8 @@
 /*
- * Takes a walk through code that has no CFI. A rule is proposed from the instructions, and believed
- * only if the stack then shows a return address where it says. The source remembers it, so that the
- * work is done once and BPF can take the same step by itself.
+ * Unwinds through code that has no CFI. inference.h proposes a rule from the instructions, and the
+ * rule is accepted only if the stack has a return address where the rule predicts. The file's
+ * unwind_source remembers the rule, so the work is done once and BPF can then take the same step by
+ * itself.
  */
 #pragma once
 

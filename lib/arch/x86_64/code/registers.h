@@ -1,4 +1,4 @@
-/* Where each register lies among those that a probe's program gets. */
+/* Finds a register's offset in the saved registers that a probe's BPF program receives. */
 #pragma once
 
 #include <stddef.h>
