@@ -1,4 +1,4 @@
-/* A growable run of bytes, for messages and output. A zeroed buffer is empty. */
+/* A growable byte array, for messages and output. A zeroed buffer is empty. */
 #pragma once
 
 #include <stdint.h>

@@ -1,4 +1,4 @@
-/* Builds files into the program. make must be told that the object depends on them. */
+/* Embeds files in the program at build time. Tell make that the object depends on those files. */
 #pragma once
 
 #define EMBED_FILE(path) ".incbin \"" path "\"\n"

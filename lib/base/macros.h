@@ -1,4 +1,4 @@
-/* Expressions that C lacks. Each evaluates its arguments once. */
+/* Small general-purpose macros. Each evaluates its arguments once. */
 #pragma once
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))

@@ -1,6 +1,6 @@
 /*
- * A file that takes the place of another only once it is whole, so that a failure or a signal
- * leaves the old one as it was. Pipes, devices and "-" are written to directly.
+ * Writes a file that replaces an existing one only when it is complete, so that a failure or a
+ * signal leaves the old file intact. Pipes, devices and "-" are written to directly.
  */
 #pragma once
 

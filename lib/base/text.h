@@ -1,4 +1,4 @@
-/* Cleans and inspects strings that came from outside. */
+/* Sanitizes and inspects untrusted strings. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-/* Single characters of UTF-8. */
+/* Helpers for single UTF-8 characters. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,6 +1,7 @@
 /*
- * The values that a command's options have been given, as text, in layers: a later layer's values
- * for an option replace an earlier one's. The command's option table is all that describes them.
+ * Holds the values of a command's options as text, in layers such as a preset, a file and the
+ * flags. A later layer's values for an option replace an earlier layer's. The command's option
+ * table is the only description of the options.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* A configuration as a JSON object, whose keys are the options' names. */
+/* Reads and writes a configuration as a JSON object, whose keys are the options' names. */
 #pragma once
 
 #include "lib/config/configuration.h"

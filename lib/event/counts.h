@@ -1,4 +1,7 @@
-/* What a process has done over some time. Plain data, which BPF fills as tasks are switched. */
+/*
+ * A process's counts over some period: CPU time, context switches, histograms and perf events.
+ * Plain data, which BPF updates at context switches.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-/* A perf event, and what the kernel takes to open it. */
+/* Describes a perf event, and opens it with perf_event_open. */
 #pragma once
 
 #include <linux/perf_event.h>

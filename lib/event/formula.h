@@ -1,4 +1,4 @@
-/* Arithmetic on counts, such as "100*cache-misses/cache-references". */
+/* Parses and evaluates formulas over event counts, such as "100*cache-misses/cache-references". */
 #pragma once
 
 #include <stddef.h>

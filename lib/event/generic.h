@@ -1,4 +1,7 @@
-/* The events that the kernel names for every machine. Any one machine has only some. */
+/*
+ * The kernel's generic perf events, which have the same names on every machine. A given machine
+ * supports only some of them.
+ */
 #pragma once
 
 #include "lib/base/buffer.h"

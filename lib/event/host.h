@@ -1,4 +1,4 @@
-/* Which events this host has, found out by opening them. Main thread only. */
+/* Finds out which perf events this host supports, by trying to open them. Main thread only. */
 #pragma once
 
 #include "lib/base/buffer.h"

@@ -1,4 +1,6 @@
-/* Events that sysfs describes, as "PMU/NAME/" or "PMU/FIELD=VALUE,.../". */
+/*
+ * Parses and lists the events that sysfs describes, written "PMU/NAME/" or "PMU/FIELD=VALUE,.../".
+ */
 #pragma once
 
 #include "lib/base/buffer.h"

@@ -1,4 +1,7 @@
-/* The events that a user asked for, and the values derived from them. Main thread fills it. */
+/*
+ * The perf events that a user asked for, and the values derived from them. The main thread fills
+ * it.
+ */
 #pragma once
 
 #include "lib/event/counts.h"

@@ -1,4 +1,4 @@
-/* Reads an event the way that users spell it. */
+/* Parses a perf event as a user writes it on the command line. */
 #pragma once
 
 #include "lib/event/event.h"

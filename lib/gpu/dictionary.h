@@ -1,4 +1,7 @@
-/* The definitions that one shim has sent, checked and kept by key. One thread. */
+/*
+ * Validates and stores the definitions that one shim has sent, by key. A definition is a call path,
+ * a code object, or the name of some work, a range or a thread (records.h). One thread uses it.
+ */
 #pragma once
 
 #include "lib/base/cursor.h"

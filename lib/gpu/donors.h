@@ -1,8 +1,10 @@
 /*
- * Finds the native frames of a thread that waits in backward(), of which the shim can read only the
- * Python ones. That thread launched the forward pass, by the same calls at the same places on its
- * stack, and those launches have them. Without them the two passes would have no root in common.
- * Only Python 3.11 and later say where on the stack their calls are. One thread.
+ * Recovers the native frames of a thread that waits in backward(). The shim can read only that
+ * thread's Python frames. But the same thread launched the forward pass, through the same calls at
+ * the same stack addresses, so the paths of those launches can donate the native frames.
+ *
+ * Without them, the forward and backward passes would have no common root. Only Python 3.11 and
+ * later record where on the stack their calls are. One thread uses it.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
- * Finds the gaps in one device's work, which comes out of order, from any stream and process. One
- * thread.
+ * Finds the idle gaps in one device's work. The work is reported out of order, from any stream and
+ * any process. One thread uses it.
  */
 #pragma once
 

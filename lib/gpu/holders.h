@@ -1,6 +1,7 @@
 /*
- * Finds the processes that have started CUDA, by the device files that they have mapped. That reads
- * /proc/PID/maps, so it can hang. One thread at a time for each census.
+ * Finds the processes that have started CUDA, by the device files that they have mapped. A census
+ * is the list of processes with their devices. Taking one reads /proc/PID/maps, so it can hang. One
+ * thread at a time may use each census.
  */
 #pragma once
 

@@ -1,8 +1,9 @@
 /*
- * Finds the launch that a piece of work came from, among those of one process. Ids are nearly
- * consecutive, so recent launches lie in an array by id, and only those that are still wanted when
- * their place is needed move to a map. The array grows with the launch rate. Both are bounded, in
- * size and age. One thread.
+ * Finds the launch that a piece of GPU work came from, by correlation id, within one process.
+ *
+ * Ids are nearly consecutive, so recent launches are kept in an array indexed by id. A launch moves
+ * to a map only if it is still needed when its slot is reused. The array grows with the launch
+ * rate. Both the array and the map are bounded in size and in age. One thread uses it.
  */
 #pragma once
 

@@ -1,9 +1,11 @@
 /*
- * Tells the numbers that keep changing in one process's names, as in "aten::mul, seq = 123", from
- * those that take a few fixed values, as in "layer2", and folds the first kind to "*".
+ * Replaces the ever-changing numbers in one process's names with "*", which is called folding. It
+ * folds a number like that in "aten::mul, seq = 123", but keeps one that takes only a few values,
+ * as in "layer2".
  *
- * A field is a place for a number, known by the text around it. The text before the last ", word"
- * does not count, so every name that has ", seq = " shares that field. One thread.
+ * A field is a position where a number appears, identified by the text around it. The text before
+ * the last ", word" is ignored, so every name that contains ", seq = " shares that field. One
+ * thread uses it.
  */
 #pragma once
 

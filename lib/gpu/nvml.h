@@ -1,6 +1,6 @@
 /*
- * Reads the devices' gauges through NVML, if the library is there. That can hang, so a thread of
- * its own does it, and only when asked. No device is held open between readings. Any thread.
+ * Reads GPU gauges through NVML, if that library is installed. NVML can hang, so a separate thread
+ * calls it, and only on request. No device is kept open between readings. Any thread may call this.
  */
 #pragma once
 

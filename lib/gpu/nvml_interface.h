@@ -1,4 +1,4 @@
-/* What we need of NVML. A test holds it against the real header. */
+/* Declares the parts of NVML that smolder uses. A test checks them against the real header. */
 #pragma once
 
 #include <stdint.h>

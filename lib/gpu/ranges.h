@@ -1,8 +1,10 @@
 /*
- * Keeps the number of one process's ranges small. A range whose name has changing numbers is stored
- * once under its folded name, and the key that the shim gave it becomes an alias. New ranges are
- * also rationed: as the ration runs out, numbers are folded sooner, and at last names are dropped.
- * The ranges themselves are in the dictionary. One thread.
+ * Limits the number of distinct NVTX ranges in one process. A range whose name has changing numbers
+ * is stored once under its folded name (numbers.h), and the key that the shim gave it becomes an
+ * alias.
+ *
+ * New ranges are also rationed. As the ration runs out, numbers are folded sooner, and finally
+ * names are dropped. The ranges themselves are stored in the dictionary. One thread uses it.
  */
 #pragma once
 

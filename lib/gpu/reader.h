@@ -1,9 +1,10 @@
 /*
- * Reads one process's shared buffer, beside any other readers. The process may write anything there
- * at any time, so each record is copied before it is looked at. One thread at a time.
+ * Reads the buffer that one process's shim shares (records.h), alongside any other readers. The
+ * process may write anything there at any time, so each record is copied before it is examined. One
+ * thread at a time.
  *
- * Only the header is mapped. The pages of a mapped ring would count as our memory, and we would be
- * the ones to allocate any that the process had left out.
+ * Only the header is mapped. If the ring were mapped, its pages would count as our memory, and we
+ * would be the ones to allocate any page that the process had left unallocated.
  */
 #pragma once
 

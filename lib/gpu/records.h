@@ -1,7 +1,8 @@
 /*
- * The memory that a shim shares with collectors: a header, and a ring of records that any thread
- * may write and that each collector reads at its own pace. Nothing here belongs to one vendor.
- * Neither side trusts what the other wrote. Times are the process's own monotonic ones.
+ * The layout of the memory that a shim shares with collectors: a header, and a ring of records. Any
+ * thread may write to the ring, and each collector reads it at its own pace. Nothing here is
+ * specific to one GPU vendor. Neither side trusts what the other has written. Times are on the
+ * process's own monotonic clock.
  */
 #pragma once
 

@@ -1,9 +1,9 @@
 /*
- * What a front end and its collector say to each other. Times are monotonic.
+ * The protocol between a front end and its collector. Times are monotonic.
  *
- * The collector sends one profile at a time. While the front end holds it, and only then, the front
- * end may make requests, each of which gets one answer. Commands need no answer, and may be sent at
- * any time. After START the front end has no privilege, so the collector trusts nothing it says.
+ * The collector sends one profile at a time. The front end may make requests only while it holds
+ * that profile, and each request gets one answer. Commands get no answer, and may be sent at any
+ * time. After START the front end has no privilege, so the collector trusts nothing that it says.
  */
 #pragma once
 

@@ -1,13 +1,15 @@
 /*
- * The line to the inspectors of one role. It starts them, replaces one that dies or hangs, gives
- * the file that was being read a strike, and shares their time between tenants.
+ * The client for the inspectors of one role. It starts them, replaces one that dies or hangs, and
+ * shares their time among tenants. When an inspector fails, the file that it was reading gets a
+ * strike (strikes.h).
  *
- * Jobs go to the quick lane. A job that stalls there keeps its inspector, which becomes the slow
- * lane, and the other tenants get a new one. The stalled job's tenant then stays in the slow lane
- * for a minute. So a slow file or a hung mount delays the others once, by INSPECTOR_STALL.
+ * A lane is one inspector and its queue of jobs. Jobs go to the quick lane. If a job stalls there,
+ * it keeps that inspector, which becomes the slow lane, and the other tenants get a new inspector.
+ * The stalled job's tenant then stays in the slow lane for a minute. So a slow file or a hung mount
+ * delays the other tenants only once, by INSPECTOR_STALL.
  *
- * An owner either submits jobs and has a listener, and is never blocked, or asks and waits. A
- * client belongs to one thread.
+ * The owner either submits jobs and gets the answers through callbacks, without ever blocking, or
+ * calls inspector_client_ask and waits. A client belongs to one thread.
  */
 #pragma once
 

@@ -1,7 +1,8 @@
 /*
- * What an inspector is asked and what it answers. A job carries everything that it needs, files
- * included, so that a fresh inspector can take it over. An inspector reads hostile files, so its
- * answers are checked like any other input. Where it unwinds or names, a file may come as a parcel.
+ * The protocol for inspectors: their jobs and their answers. A job carries everything that it
+ * needs, including files, so that a new inspector can take it over. An inspector reads hostile
+ * files, so its answers are validated like any other input. In an unwinding or symbolization job, a
+ * file may arrive as a parcel (parcel.h).
  */
 #pragma once
 

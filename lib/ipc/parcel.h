@@ -1,7 +1,8 @@
 /*
- * A parcel is a socket that has a file's descriptor in its queue. It stands in for a tenant's file
- * wherever nothing may block. Every close of a descriptor on FUSE waits for the server, beyond the
- * reach of SIGKILL, and so do exec and exit. A parcel can be copied, sent and closed freely.
+ * A parcel is a socket that has a file's descriptor waiting in its queue. It replaces a tenant's
+ * file in code that must not block. Every close of a descriptor on FUSE waits for the server, and
+ * even SIGKILL does not end that wait. exec and exit wait in the same way. A parcel can be copied,
+ * sent and closed without that risk.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Giving up root. Capabilities belong to a thread, so call these before starting any other. */
+/* Drops root. Capabilities belong to a thread, so call these before starting any other thread. */
 #pragma once
 
 #include <stdbool.h>

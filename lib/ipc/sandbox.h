@@ -1,4 +1,4 @@
-/* The confinement that an inspector puts itself in before it reads anything. */
+/* The sandbox that an inspector enters before it reads any input. */
 #pragma once
 
 #include <stdint.h>

@@ -1,4 +1,4 @@
-/* Starts the programs that work behind a front end. */
+/* Starts the helper programs that work for a front end: the collector and its children. */
 #pragma once
 
 #include <sys/types.h>

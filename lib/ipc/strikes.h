@@ -1,7 +1,8 @@
 /*
- * Which files have crashed or hung an inspector. An inspector may fail for a reason of its own, so
- * a file is banned only after three deaths or two hangs. A ban lasts 2 seconds, or 60 after a hang,
- * and four times as long each further time. It belongs to one thread.
+ * Tracks the files that have crashed or hung an inspector. An inspector may fail for an unrelated
+ * reason, so a file is banned only after three crashes or two hangs. A ban lasts 2 seconds, or 60
+ * after a hang, and four times as long each further time, up to 30 minutes. One thread owns this
+ * state.
  */
 #pragma once
 
@@ -27,6 +28,5 @@ bool strikes_add(struct strikes *strikes, uint32_t handle, bool has_hung, uint64
 
 bool strikes_is_banned(const struct strikes *strikes, uint32_t handle);
 
-/* Ends the bans that are over, and makes a key of `pardoned`, unless that is NULL, of each handle.
- */
+/* Ends the expired bans, and adds each such handle as a key to `pardoned`, which may be NULL. */
 void strikes_sweep(struct strikes *strikes, uint64_t now, struct map *pardoned);

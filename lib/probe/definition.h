@@ -1,4 +1,4 @@
-/* A probe as the user defined it. */
+/* The parsed form of a probe that the user has defined. */
 #pragma once
 
 #include "lib/base/buffer.h"

@@ -1,4 +1,4 @@
-/* What a probe needs to know of one instruction. Each architecture's folder implements this. */
+/* Decodes one instruction as far as probes need. Each architecture's directory implements this. */
 #pragma once
 
 #include "lib/base/cursor.h"

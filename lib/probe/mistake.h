@@ -1,4 +1,4 @@
-/* Says what is wrong with a definition, and points at the place. */
+/* Reports an error in a probe definition, with a caret under the place. */
 #pragma once
 
 #include "lib/probe/definition.h"

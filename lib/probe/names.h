@@ -1,4 +1,4 @@
-/* What a probe's arguments are called, and the templates that use those names. */
+/* The names of a probe's arguments, and the templates that refer to those names. */
 #pragma once
 
 #include "lib/probe/definition.h"

@@ -1,4 +1,4 @@
-/* Operands as an assembler spells them, which is how a USDT note says where its arguments are. */
+/* Parses operands in assembler syntax, which is how a USDT note says where its arguments are. */
 #pragma once
 
 #include "lib/probe/site.h"

@@ -1,4 +1,4 @@
-/* The part of a definition in parentheses: arguments, stack, path and pid. */
+/* Parses the part of a probe definition in parentheses: arguments, stack, path and pid. */
 #pragma once
 
 #include "lib/probe/scanner.h"

@@ -1,4 +1,7 @@
-/* What there is to be read at a site, and picking out of that what a definition asks for. */
+/*
+ * Lists the parameters that can be read at a probe site, and selects those that a definition asks
+ * for.
+ */
 #pragma once
 
 #include "lib/probe/names.h"

@@ -1,4 +1,4 @@
-/* The words of a definition. Whatever returns false or NULL has set the mistake. */
+/* The tokenizer for probe definitions. A function that returns false or NULL has set `mistake`. */
 #pragma once
 
 #include "lib/probe/mistake.h"

@@ -1,6 +1,6 @@
 /*
- * One place where a probe fires, and what is to be read there. Every kind of probe comes down to
- * this, so that BPF knows nothing of kinds. Compiled for BPF as well as for the host.
+ * A site is one place where a probe fires, together with what to read there. Every kind of probe is
+ * reduced to sites, so BPF need not know about the kinds. Compiled for BPF and for the host.
  */
 #pragma once
 

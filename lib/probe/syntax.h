@@ -1,4 +1,7 @@
-/* Reads a definition. docs/commands/probes.md has the syntax. Nothing here looks at the host. */
+/*
+ * Parses a probe definition. docs/commands/probes.md has the syntax. Nothing here looks at the
+ * host.
+ */
 #pragma once
 
 #include "lib/probe/definition.h"

@@ -1,4 +1,4 @@
-/* The fields of a tracepoint's record, from its `format` file. */
+/* Parses a tracepoint's `format` file, which lists the fields of its record. */
 #pragma once
 
 #include "lib/probe/parameters.h"

@@ -1,9 +1,9 @@
 /*
- * The executable mappings of a process, now and over the last few seconds, so that an address can
- * be resolved as of the time of its sample. Nothing reports an unmapping, and nothing needs to: no
- * code runs at an address again until something is mapped or moved over it.
+ * Tracks a process's executable mappings, now and over the last few seconds, so that an address can
+ * be resolved as of the time of its sample. Unmappings are not reported, and need not be: no code
+ * runs at an unmapped address until something else is mapped or moved there.
  *
- * Everything here belongs to one thread.
+ * One thread owns all of these structures.
  */
 #pragma once
 
@@ -53,7 +53,7 @@ struct mapping {
     uint64_t end;
     /* An address less this is its offset in the file. */
     uint64_t bias;
-    /* When it held. 0 if it was there before we looked; FOREVER if it still is. */
+    /* When it was mapped and replaced. 0 if it predates our records; FOREVER if it is current. */
     uint64_t since;
     uint64_t until;
     /* A reference, or NULL for anonymous memory. */

@@ -1,4 +1,7 @@
-/* What a process's control groups say about who runs it, with no call to systemd or a runtime. */
+/*
+ * Derives a process's service, container and pod from its cgroups, without asking systemd or a
+ * container runtime.
+ */
 #pragma once
 
 /* Each is allocated, or NULL. */

@@ -1,7 +1,7 @@
 /*
- * What to call a process: the name that it was started by or, for an interpreter or the dynamic
- * loader, the script, module, jar or program that it was given. Arguments may hold secrets, so
- * wherever it is unclear which one is that name, none is taken.
+ * Chooses the name for a process. That is normally the name that it was started by. For an
+ * interpreter or the dynamic loader, it is the script, module, jar or program in the arguments.
+ * Arguments may contain secrets, so if it is unclear which argument is that name, none is used.
  */
 #pragma once
 

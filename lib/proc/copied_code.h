@@ -1,6 +1,7 @@
 /*
- * Finds the pages of a process's anonymous memory that hold the same bytes as a file. Programs copy
- * their code that way to put it on huge pages. This reads the process and the file, so it can hang.
+ * Finds the pages of a process's anonymous memory that contain the same bytes as a file. Some
+ * programs copy their code like that to put it on huge pages. This reads both the process and the
+ * file, so it can hang.
  */
 #pragma once
 

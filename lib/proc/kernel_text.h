@@ -1,4 +1,7 @@
-/* Where the kernel's code begins, which it tells only to those who may know its symbols. */
+/*
+ * Finds the address where the kernel's code begins. The kernel reveals it only to a process that is
+ * allowed to see kernel symbols.
+ */
 #pragma once
 
 #include <stdint.h>

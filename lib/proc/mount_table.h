@@ -1,4 +1,4 @@
-/* Names a file system from /proc/PID/mountinfo, which asks nothing of the file system itself. */
+/* Describes a mount from /proc/PID/mountinfo, without making any call on the file system itself. */
 #pragma once
 
 #include <stdint.h>

@@ -1,4 +1,4 @@
-/* What /proc says about the processes that we can see. */
+/* Reads information about processes and threads from /proc. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,6 @@
-/* What a probe captured, as an event's data: for each argument a type, a name and a value. */
+/*
+ * Encodes the arguments that a probe captured as an event's data. Each has a type, name and value.
+ */
 #pragma once
 
 #include "lib/base/buffer.h"

@@ -1,4 +1,7 @@
-/* The events of a stretch of time. One thread owns it. A zeroed one is empty. */
+/*
+ * A chunk holds the timeline events of one period, and their data. One thread owns it. A zeroed
+ * chunk is empty.
+ */
 #pragma once
 
 #include "lib/base/buffer.h"

@@ -1,6 +1,7 @@
 /*
- * One thing that happened, on a timeline. Every kind shares one record, so that the collector, the
- * file and the sort know nothing of kinds. The numbers here are stored in files, and never change.
+ * One event on a timeline. All kinds of event use the same record, so that the collector, the file
+ * format and the sort need not know about kinds. The numbers here are stored in files, and must
+ * never change.
  */
 #pragma once
 

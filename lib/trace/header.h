@@ -1,4 +1,4 @@
-/* What a trace says of itself before its first event. It owns its strings, which are never NULL. */
+/* A trace's header, which precedes its first event. It owns its strings, which are never NULL. */
 #pragma once
 
 #include <stdint.h>

@@ -1,6 +1,7 @@
 /*
- * Appends the members of a JSON object. jansson has no unsigned numbers of 64 bits, and would
- * allocate for every member of every event. An array's item has the key NULL. Commas are supplied.
+ * Appends the members of a JSON object to a buffer, and inserts the commas. For an item of an
+ * array, pass a NULL key. jansson is not used, because it has no unsigned 64-bit numbers and would
+ * allocate for every member of every event.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* What every reader of a trace calls things. Users' scripts depend on these words. */
+/* The names and formats that all readers of a trace print. Users' scripts depend on these words. */
 #pragma once
 
 #include "lib/base/input/units.h"

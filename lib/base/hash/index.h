@@ -1,6 +1,7 @@
 /*
- * Finds items in someone else's array by hash. It stores only (hash, item number), never removes,
- * and leaves comparing to the caller. Item 0 cannot be stored. A zeroed index is empty.
+ * A hash index over an array that the caller owns. It stores only (hash, item number) pairs, never
+ * removes any, and leaves it to the caller to compare items. Item 0 cannot be stored. A zeroed
+ * index is empty.
  */
 #pragma once
 

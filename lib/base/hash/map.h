@@ -1,6 +1,6 @@
 /*
- * A hash map from a 64-bit key to a pointer, for sets whose members come and go. It does not own
- * the values, which may not be NULL. A zeroed map is empty.
+ * A hash map from a 64-bit key to a pointer, which supports removal. It does not own the values,
+ * and they must not be NULL. A zeroed map is empty.
  */
 #pragma once
 

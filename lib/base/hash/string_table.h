@@ -1,6 +1,7 @@
 /*
- * Holds each distinct string once, and names it by a 32-bit index. Index 0 is the empty string.
- * What goes in is cut to STRING_LIMIT bytes and made valid UTF-8, so every output can rely on both.
+ * Interns strings: it stores each distinct string once, under a 32-bit index. Index 0 is the empty
+ * string. Each string is truncated to STRING_LIMIT bytes and made valid UTF-8, so every output
+ * format can rely on both.
  */
 #pragma once
 

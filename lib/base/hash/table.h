@@ -1,7 +1,7 @@
 /*
- * A typed array that holds each distinct key once, and names it by a 32-bit index. The key is the
- * first bytes of the item, and must have no padding. Index 0 is a zeroed item that means "none".
- * Nothing is ever removed: a table is freed whole.
+ * Interns items in a typed array: it stores each distinct key once, under a 32-bit index. The key
+ * is the first bytes of the item, and must have no padding. Index 0 is a zeroed item that means
+ * "none". Items are never removed; the whole table is freed at once.
  */
 #pragma once
 

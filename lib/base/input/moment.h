@@ -1,4 +1,4 @@
-/* Points in time as users spell them and as we state them, in Unix nanoseconds. */
+/* Parses and formats points in time, which are held as Unix nanoseconds. */
 #pragma once
 
 #include "lib/base/input/units.h"

@@ -1,4 +1,7 @@
-/* One table drives a command's flags, its errors and its --help. Main thread only. */
+/*
+ * Parses command lines. One table defines a command's flags, their errors and its --help. Main
+ * thread only.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-/* Passwords and tokens, which come from files so that no command line has them. */
+/* Reads passwords and tokens. They come from files, so that they never appear on a command line. */
 #pragma once
 
 #include <stdbool.h>

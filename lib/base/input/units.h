@@ -1,4 +1,4 @@
-/* Reads and writes numbers the way users spell them. Parsers return 0, -EINVAL or -ERANGE. */
+/* Parses and formats numbers, durations and sizes. Parsers return 0, -EINVAL or -ERANGE. */
 #pragma once
 
 #include <stdbool.h>

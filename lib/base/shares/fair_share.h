@@ -1,4 +1,7 @@
-/* Divides room so that whoever needs less than an equal part gets it, and the rest get the same. */
+/*
+ * Divides a resource with max-min fairness. A demand below an equal part is met in full, and the
+ * larger demands split the remainder equally.
+ */
 #pragma once
 
 #include "lib/base/vector.h"

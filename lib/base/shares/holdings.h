@@ -1,4 +1,6 @@
-/* How much of something each holder has, such as each tenant's bytes. A zeroed one is empty. */
+/*
+ * Counts how much of a resource each holder has, such as bytes by tenant. A zeroed struct is empty.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -1,6 +1,7 @@
 /*
- * How much of a shared resource's time each tenant has used lately. What a tenant has used drains
- * away as time passes, so one that stays under its share has used nothing. One thread at a time.
+ * Tracks how much of a shared resource's time each tenant has recently used. Each tenant's usage
+ * drains away as time passes, as in a leaky bucket, so it is zero for a tenant that stays under its
+ * share. One thread at a time.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* What a trace says of itself, and how much it holds and lacks. */
+/* Describes a trace: its header, how much it contains, and how much was lost. */
 #pragma once
 
 #include "lib/trace/file/reader.h"

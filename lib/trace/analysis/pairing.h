@@ -1,4 +1,6 @@
-/* The part of a walk that makes spans of their ends, by the rules in event.h. */
+/*
+ * The part of a walk (walk.h) that pairs begin and end events into spans, by the rules in event.h.
+ */
 #pragma once
 
 #include "lib/trace/analysis/visitor.h"

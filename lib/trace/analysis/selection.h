@@ -1,4 +1,4 @@
-/* The part of a trace that a user asked for. */
+/* The part of a trace that a user selected: a time range, processes and threads. */
 #pragma once
 
 #include "lib/base/input/units.h"

@@ -1,4 +1,4 @@
-/* What spans are sorted and filtered by. */
+/* The fields by which spans can be sorted and filtered. */
 #pragma once
 
 #include "lib/trace/analysis/walk.h"

@@ -1,4 +1,4 @@
-/* The spans of a trace, chosen, sorted and shown. */
+/* Filters, sorts and prints the spans of a trace. */
 #pragma once
 
 #include "lib/trace/analysis/span_fields.h"

@@ -1,4 +1,4 @@
-/* The part of a walk that follows a thread from running to blocked to runnable. */
+/* The part of a walk (walk.h) that tracks whether each thread is running, blocked or runnable. */
 #pragma once
 
 #include "lib/trace/analysis/visitor.h"

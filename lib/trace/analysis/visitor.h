@@ -1,4 +1,7 @@
-/* What a walk knows of threads and spans, and what it shows its visitor. */
+/*
+ * The threads and spans that a walk (walk.h) tracks, and the callbacks through which it reports
+ * them.
+ */
 #pragma once
 
 #include "lib/base/hash/map.h"

@@ -1,7 +1,8 @@
 /*
- * One pass over a trace that works out what its events mean: which thread each belongs to, though
- * ids are reused, what that thread was doing, and which ends make a span. Its memory follows the
- * threads that live and the spans that are open, not the events. One thread at a time.
+ * A walk is one pass over a trace that interprets its events. It works out which thread each event
+ * belongs to, even when ids are reused, what that thread was doing, and which events pair up as a
+ * span. Its memory grows with the live threads and the open spans, and not with the number of
+ * events. One thread at a time.
  */
 #pragma once
 

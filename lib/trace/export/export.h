@@ -1,4 +1,7 @@
-/* Turns a part of a trace into something else. Each reads to the end, and logs any failure. */
+/*
+ * Exports part of a trace as Perfetto, JSON lines or a profile. Each export reads the trace to its
+ * end, and logs any failure.
+ */
 #pragma once
 
 #include "lib/trace/analysis/selection.h"

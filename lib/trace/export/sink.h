@@ -1,4 +1,4 @@
-/* Where an export goes: a staged file, a block at a time, and through gzip on request. */
+/* Writes an export to a staged file, a block at a time, optionally through gzip. */
 #pragma once
 
 #include "lib/base/staged_file.h"

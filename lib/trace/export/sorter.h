@@ -1,8 +1,11 @@
 /*
- * Puts pieces of output in order of time, in bounded memory. A slice is known only at its end, and
- * some events come late, so an export cannot simply be written as it goes. Sorted runs wait in a
- * temporary file, compressed. Any of them may reach back to the start, as one that ends a long wait
- * does, so only so many are merged at once. One thread at a time.
+ * An external sort that puts pieces of output in time order, in bounded memory. An export cannot be
+ * written as it is read, because a Perfetto slice is known only when it ends, and some events
+ * arrive late.
+ *
+ * Sorted runs are kept compressed in a temporary file. Any run may reach back to the start of the
+ * trace, for example if it ends a long wait, so only a limited number are merged at once. One
+ * thread at a time.
  */
 #pragma once
 

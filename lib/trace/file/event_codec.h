@@ -1,6 +1,7 @@
 /*
- * A chunk's events as a file stores them. Each member has a column of its own, since like values
- * compress best side by side, and what events have in common is stored once, as their shape.
+ * Encodes and decodes a chunk's events in a trace file. Each member is stored as a separate column,
+ * because similar values compress best side by side. What events have in common is stored once, and
+ * is called their shape.
  */
 #pragma once
 

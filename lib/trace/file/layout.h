@@ -1,7 +1,7 @@
 /*
- * What the writer and the reader of trace files agree on. docs/commands/trace-files.md describes
- * the format.
- * Every later release must open what this one writes, so no number here may change its meaning.
+ * The constants that the writer and the reader of trace files share. docs/commands/trace-files.md
+ * describes the format. Every later release must be able to open what this one writes, so no number
+ * here may change its meaning.
  */
 #pragma once
 

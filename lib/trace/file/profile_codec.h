@@ -1,4 +1,7 @@
-/* A chunk's profile as a file stores it. Its totals keep their indices, which events refer to. */
+/*
+ * Encodes and decodes a chunk's profile in a trace file. The totals keep their indices, because
+ * events refer to them.
+ */
 #pragma once
 
 #include "lib/base/cursor.h"

@@ -1,6 +1,6 @@
 /*
- * Reads a trace file from start to end, and holds one chunk at a time. A file that was cut short or
- * damaged gives every chunk before that place. One thread at a time.
+ * Reads a trace file from start to end, holding one chunk at a time. From a truncated or damaged
+ * file, it returns every chunk before the damage. One thread at a time.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Takes a trace file's records out of their compression, and checks their sums. */
+/* Decompresses a trace file's records, and verifies their checksums. */
 #pragma once
 
 #include <zstd.h>

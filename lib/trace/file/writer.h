@@ -1,6 +1,7 @@
 /*
- * Writes a trace file as the capture goes. All that has been given to it is in the file when the
- * call returns, so a crash loses none of it. One thread at a time. Failures are not logged.
+ * Writes a trace file while the capture runs. Each call has written its data to the file by the
+ * time that it returns, so a crash loses none of that data. One thread at a time. Failures are not
+ * logged.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* What the parts of the Perfetto export share. */
+/* The state and functions that the files of the Perfetto export share. */
 #pragma once
 
 #include "lib/trace/analysis/walk.h"

@@ -1,4 +1,4 @@
-/* Interns the stacks of one chunk's profile after another, in bounded memory. */
+/* Interns the stacks of each chunk's profile as Perfetto call stacks, in bounded memory. */
 #pragma once
 
 #include "lib/profile/derived/merge.h"

@@ -1,6 +1,7 @@
 /*
- * The tracks of a Perfetto file. Slices on one track must nest, so what may overlap gets a row of
- * lanes: tracks with one name, which Perfetto shows as one. Only a track that is used is declared.
+ * Allocates the tracks of a Perfetto file. Slices on one track must nest, so slices that may
+ * overlap get a row of lanes. The lanes are tracks with the same name, which Perfetto shows as one.
+ * A track is declared only if it is used.
  */
 #pragma once
 

@@ -1,6 +1,7 @@
 /*
- * Writes Perfetto's packets, all on one sequence and one clock. Whatever order they are given in,
- * the file has the clocks, then all that is interned, then the tracks, then the events by time.
+ * Writes Perfetto packets, all on one sequence and one clock. Callers may supply them in any order.
+ * The file always has the clocks first, then the interned data, then the tracks, and then the
+ * events in time order.
  */
 #pragma once
 
@@ -74,7 +75,10 @@ uint64_t perfetto_intern(struct perfetto_writer *writer, enum perfetto_text_kind
                          const char *text);
 void perfetto_write_interned(struct perfetto_writer *writer, Perfetto__Interned *interned);
 
-/* Each once, at any time. A parent's id must be below its child's. Names are mended. */
+/*
+ * Write each track once, at any time. A parent's id must be below its child's. Invalid names are
+ * fixed.
+ */
 void perfetto_write_track(struct perfetto_writer *writer, Perfetto__Track *track, const char *name);
 
 /* These go on the next event. */
