@@ -1,4 +1,7 @@
-/* The shim's end of the memory that it shares with collectors. Any thread may write records. */
+/*
+ * The shim's side of the memory that it shares with collectors (lib/gpu/records.h). Any thread may
+ * write records.
+ */
 #pragma once
 
 #include <stddef.h>

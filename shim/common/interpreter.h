@@ -1,9 +1,9 @@
 /*
- * Finds the CPython that the process runs, if it runs one.
+ * Finds the CPython interpreter in this process, if there is one.
  *
- * A code object's address is reused once it is freed, and comparing names at each launch would cost
- * more than all the rest. So the code type's destructor is wrapped in one that counts. That is the
- * only change that the shim makes to the interpreter.
+ * A code object's address is reused after it is freed, and comparing names at each launch would
+ * cost more than all the shim's other work. So the shim wraps the code type's destructor in a
+ * function that counts frees. That is the only change that it makes to the interpreter.
  */
 #pragma once
 

@@ -1,6 +1,7 @@
 /*
- * What repeats is sent once, and then named by a key: a hash of it and of the epoch. The set of
- * keys that have been sent may forget any of them, which costs only sending that again. Any thread.
+ * Lets the shim send repeated data once, and then refer to it by a key. A key is a hash of the data
+ * and of the epoch. The set of sent keys may forget any key, which only causes that data to be sent
+ * again. Any thread may call these functions.
  */
 #pragma once
 

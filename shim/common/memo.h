@@ -1,10 +1,11 @@
 /*
- * Spares a walk that has been made before. A walk's result follows from where it starts and the
- * words that it reads, so if those words are all as they were, so is the result. Comparing them is
- * many times faster than walking, since no comparison waits for another.
+ * Caches the results of stack walks. A walk's result depends only on where it starts and on the
+ * words that it reads. If all those words are unchanged, so is the result. Comparing them is many
+ * times faster than walking, because no comparison has to wait for another.
  *
- * The walks form a tree that branches where a word differed. A replay therefore reads only what the
- * walk itself would, in the same order. One thread's.
+ * A witness is one such word, with its address. The cached walks form a tree that branches where a
+ * word differed. So a replay reads only what the walk itself would read, in the same order. Each
+ * memo belongs to one thread.
  */
 #pragma once
 

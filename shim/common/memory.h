@@ -1,4 +1,4 @@
-/* Looks at memory that may not be there, without faulting. Any thread. */
+/* Reads memory that may be unmapped, without faulting. Any thread may call these functions. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,6 +1,7 @@
 /*
- * Reads memory that other threads may be freeing, at about one system call a pass. A pass nearly
- * always wants the blocks that the last one did, so those are all fetched at its start.
+ * Reads memory that other threads may be freeing, with about one system call for each pass over it.
+ * A pass nearly always needs the same blocks as the previous pass, so the mirror fetches all of
+ * those at the start.
  */
 #pragma once
 

@@ -1,6 +1,7 @@
 /*
- * Finds the process's libraries in the loader's list, without the loader's lock: a thread that
- * holds that may be waiting for the GIL, which a launching thread may hold. Any thread.
+ * Finds the process's libraries in the dynamic loader's list, without taking the loader's lock.
+ * Taking it could deadlock: its holder may be waiting for the GIL, which a launching thread may
+ * hold. Any thread may call these functions.
  */
 #pragma once
 

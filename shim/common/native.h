@@ -1,4 +1,4 @@
-/* Walks the calling thread's native stack, with rules that are compiled once for each call site. */
+/* Unwinds the calling thread's native stack. The rule for each call site is compiled only once. */
 #pragma once
 
 #include "lib/unwind/cfi_rows.h"

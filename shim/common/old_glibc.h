@@ -1,6 +1,7 @@
 /*
- * Included ahead of every source of the shim. glibc 2.34 gave these functions new versions when it
- * moved them into libc itself. Asking for the first ones lets the shim load in older images.
+ * Lets the shim load in images that have an older glibc. glibc 2.34 gave these functions new symbol
+ * versions when it moved them into libc itself, so this asks for the original versions. The build
+ * includes this header ahead of every source file of the shim.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Walks the calling thread's Python frames, which hold still while it is in a call. */
+/* Walks the calling thread's Python frames, which cannot change while the thread is in a call. */
 #pragma once
 
 #include "lib/runtime/python/state.h"

@@ -1,6 +1,6 @@
 /*
- * Identifies code objects and sends the new ones, for the walks of our own thread and of others.
- * Whoever includes this defines python_read.
+ * Identifies Python code objects and sends the new ones. Walks of the calling thread and of other
+ * threads both use it. The file that includes this must define python_read.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
- * Lends CUPTI buffers, and passes on what it records in them. CUPTI does that on any thread. These
- * functions take one caller at a time.
+ * Lends activity buffers to CUPTI, and forwards the records that CUPTI writes in them. CUPTI may
+ * request and return buffers on any thread. Only one thread at a time may call these functions.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
- * The functions of CUDA that the shim follows, by CUPTI's id. A test finds them by name in the real
- * headers.
+ * The CUDA functions that the shim traces, by CUPTI's callback id. A test checks the ids by name
+ * against the real headers.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Holds CUPTI's one subscription, and hears through it of each call that starts work. */
+/* Holds CUPTI's only callback subscription, which reports each CUDA call that starts GPU work. */
 #pragma once
 
 #include <stdbool.h>

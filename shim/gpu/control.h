@@ -1,4 +1,6 @@
-/* The shim's life in a process that uses CUDA: when it records, sleeps and quits. */
+/*
+ * Controls the shim's state in a process that uses CUDA: recording, dormant, or stopped for good.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -1,6 +1,7 @@
 /*
- * What the shim needs of CUPTI and the driver, in CUDA 12 and 13. A test holds every number and
- * offset against the real headers. Records have grown from version to version, but only at the end.
+ * Declares the parts of CUPTI and the driver that the shim uses, for CUDA 12 and 13. A test checks
+ * every number and offset against the real headers. Records have grown between versions, but only
+ * at the end.
  */
 #pragma once
 

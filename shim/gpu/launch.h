@@ -1,4 +1,4 @@
-/* Records a launch: who made it, through what calls, and when. It runs on the launching thread. */
+/* Records a launch: its thread, its call path and its time. It runs on the launching thread. */
 #pragma once
 
 #include "shim/gpu/thread.h"

@@ -1,4 +1,7 @@
-/* What the shim needs of NVTX's interface for tools. A test holds it against the real headers. */
+/*
+ * Declares the parts of NVTX's tool interface that the shim uses. A test checks them against the
+ * real headers.
+ */
 #pragma once
 
 #include <stddef.h>

@@ -1,4 +1,7 @@
-/* Takes a program's calls to NVTX, even before cuInit, and passes them to its thread's ranges. */
+/*
+ * Receives a program's NVTX calls, even before cuInit, and applies them to the calling thread's
+ * ranges (ranges.h).
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-/* The stack of ranges that one thread has pushed. Only that thread touches it. */
+/* The stack of NVTX ranges that one thread has pushed. Only that thread uses it. */
 #pragma once
 
 #include "lib/gpu/records.h"

@@ -1,4 +1,6 @@
-/* What the shim keeps for each thread that launches work or opens a range. Only it touches that. */
+/*
+ * The shim's state for each thread that launches work or opens a range. Only that thread uses it.
+ */
 #pragma once
 
 #include "shim/common/native.h"

@@ -1,7 +1,7 @@
 /*
- * PyTorch launches a backward pass from threads of its own, while the thread that asked for it
- * waits in backward(). This finds that thread and walks its Python frames. Other threads may be
- * running, or ending, meanwhile, so nothing of theirs is read directly.
+ * Finds the waiter, the thread that is waiting in PyTorch's backward(), and walks its Python
+ * frames. PyTorch launches a backward pass from its own threads while the thread that asked for it
+ * waits. Other threads may be running or exiting meanwhile, so their memory is never read directly.
  */
 #pragma once
 

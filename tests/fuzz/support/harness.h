@@ -1,6 +1,6 @@
 /*
- * What a harness defines, and what it may use. Each is one program, which libFuzzer drives from one
- * thread, in the root of the source tree.
+ * The functions that a fuzz harness must define, and the helpers that it may use. Each harness is
+ * one program. libFuzzer drives it from one thread, in the root of the source tree.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* For the harnesses whose input is a run of parts, each one a packet as a channel sends it. */
+/* Helpers for harnesses whose input is a series of parts, each a packet as a channel sends it. */
 #pragma once
 
 #include "lib/ipc/channel.h"

@@ -1,4 +1,4 @@
-/* For the harnesses whose parsers give a profile. */
+/* Helpers for harnesses whose parser produces a profile. */
 #pragma once
 
 #include "lib/profile/profile.h"

@@ -1,4 +1,4 @@
-/* For the harnesses whose parsers give unwind rules. */
+/* Helpers for harnesses whose parser produces unwind rules. */
 #pragma once
 
 #include "lib/unwind/source.h"

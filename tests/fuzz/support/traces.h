@@ -1,6 +1,7 @@
 /*
- * For the harnesses that read trace files. An input is a run of records, each a byte of type and a
- * part, which get the sums and the compression that no mutation would get past.
+ * Helpers for harnesses that read trace files. An input is a series of records, each a type byte
+ * and a part. The helpers add the checksums and the compression, because a mutated file would never
+ * pass those checks.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* The part of CUPTI's interface that the double has. */
+/* The part of CUPTI's interface that the test double implements. */
 #pragma once
 
 #include <stddef.h>

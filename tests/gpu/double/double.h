@@ -1,19 +1,24 @@
 /*
- * A test double of NVIDIA's driver, runtime and CUPTI, as three libraries with the real names. The
- * devices are only clocks: work takes the time that it is told to. CUPTI's interface is the real
- * one, written apart from the shim's declarations; the driver's and the runtime's are simplified.
+ * A test double of NVIDIA's driver, runtime and CUPTI, built as three libraries with the real
+ * names. The devices are only clocks: each piece of work takes as long as the caller says. CUPTI's
+ * interface is the real one, declared independently of the shim's declarations. The interfaces of
+ * the driver and the runtime are simplified.
  *
- * DOUBLE_CUPTI=busy has another tool hold the subscription, =forced holds all records back until a
- * forced flush, =hung never returns from a forced flush, and =unlimited ignores maxNumRecords.
- * DOUBLE_IDS=nested gives a runtime call and the driver call within it different ids.
- * DOUBLE_OLD_DRIVER=1 makes the driver one for CUDA 12. DOUBLE_DEVICE is the N of the /dev/nvidiaN
- * that it maps.
+ * Environment variables change its behaviour:
  *
- * DOUBLE_VERSION replaces CUPTI's version, which is 24 (12.6) or 130200. Each version has the bugs
- * that NVIDIA's release notes give for it. The notes do not say when a bug strikes, so here:
- *   before 130101, a graph's work has the id of the call before its own, once a tool has subscribed
- *     again or has enabled kernels again;
- *   before 130001, disabling kernels always deadlocks, and a flush crashes if it overlaps another.
+ * - DOUBLE_CUPTI=busy: another tool holds the subscription.
+ * - DOUBLE_CUPTI=forced: all records are held back until a forced flush.
+ * - DOUBLE_CUPTI=hung: a forced flush never returns.
+ * - DOUBLE_CUPTI=unlimited: maxNumRecords is ignored.
+ * - DOUBLE_IDS=nested: a runtime call and the driver call within it get different ids.
+ * - DOUBLE_OLD_DRIVER=1: the driver is one for CUDA 12.
+ * - DOUBLE_DEVICE=N: it maps /dev/nvidiaN.
+ * - DOUBLE_VERSION: replaces CUPTI's version, which is 24 (12.6) or 130200.
+ *
+ * Each version has the bugs that NVIDIA's release notes list for it. The notes do not say when a
+ * bug strikes, so the test double assumes the following. Before 130101, a graph's work has the id
+ * of the call before its own, once a tool has subscribed again or has enabled kernels again. Before
+ * 130001, disabling kernels always deadlocks, and a flush crashes if it overlaps another.
  */
 #pragma once
 

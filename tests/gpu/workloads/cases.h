@@ -1,4 +1,4 @@
-/* What the files of the program `cases` share. */
+/* Declarations that the source files of the test program `cases` share. */
 #pragma once
 
 #include "tests/gpu/double/double.h"

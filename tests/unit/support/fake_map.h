@@ -1,4 +1,4 @@
-/* Stands in for one of BPF's maps. Its keys are of 4 or 8 bytes. */
+/* A test double for a BPF map. Its keys are 4 or 8 bytes long. */
 #pragma once
 
 #include "daemon/collector/kernel/maps.h"

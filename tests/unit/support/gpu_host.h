@@ -1,6 +1,7 @@
 /*
- * Runs the collector's GPU source, pipeline and slices over made-up jobs, on a made-up clock. Link
- * with GPU_HOST_FLAGS, which replace the clock and all that would look at a real process.
+ * Runs the collector's GPU source, pipeline and slices over simulated jobs, on a simulated clock.
+ * Link with GPU_HOST_FLAGS, which replace the clock and every function that would look at a real
+ * process.
  */
 #pragma once
 

@@ -1,4 +1,7 @@
-/* Tenants for tests of budgets: what they add to a profile, and what is left of it. */
+/*
+ * Simulated tenants for tests of budgets: adds their samples to a profile, and measures what
+ * remains.
+ */
 #pragma once
 
 #include "lib/profile/builder.h"

@@ -1,4 +1,4 @@
-/* What every unit test includes. */
+/* The macros and helpers that every unit test includes. */
 #pragma once
 
 #include <setjmp.h>

@@ -1,4 +1,4 @@
-/* A workload that a test single-steps, and our walker run over it. */
+/* Single-steps a workload for a test, and runs our stack walker on it. */
 #pragma once
 
 #include <sys/ptrace.h> /* Before arch.h, whose kernel header would turn its names into macros. */

@@ -1,4 +1,4 @@
-/* Where a walk of Toy frames stands, and what it finds. Plain data, for BPF and the host. */
+/* The state and the results of a walk of Toy frames. Plain data, for BPF and the host. */
 #pragma once
 
 #include "lib/runtime/frames.h"

@@ -1,4 +1,4 @@
-/* Follows Toy's chain of frames. Whoever includes this defines toy_read. */
+/* Walks Toy's chain of frames. The file that includes this must define toy_read. */
 #pragma once
 
 #include "lib/base/hash/mix.h"
