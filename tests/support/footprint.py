@@ -1,15 +1,18 @@
-"""What a daemon's processes hold, as the kernel tells it."""
+"""What a daemon's processes and BPF programs use, as the kernel reports it."""
 import ctypes
 import os
 import re
 import struct
 import subprocess
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Iterator
 
 SYS_BPF = 321
 MAP_GET_NEXT_KEY = 4
 MAP_GET_FD_BY_ID = 14
+ENABLE_STATS = 32
+STATS_RUN_TIME = 0
 
 # Those that we have to empty. An LRU map is meant to fill, and its memory is set from the start.
 HASH_TYPES = {1, 5}
@@ -36,15 +39,34 @@ def count_keys(map_id: int, key_size: int) -> int:
     return len(keys)
 
 
-def maps_of(pid: int) -> dict[int, dict[str, int]]:
-    maps = {}
+def bpf_objects(pid: int, id_field: str, own_field: str) -> dict[int, dict[str, int]]:
+    objects = {}
     for path in Path(f"/proc/{pid}/fdinfo").iterdir():
         with suppress(FileNotFoundError):
             pairs = re.findall(r"^(\w+):\s+(\d+)$", path.read_text(), re.M)
             fields = {name: int(value) for name, value in pairs}
-            if "map_id" in fields:
-                maps[fields["map_id"]] = fields
-    return maps
+            if own_field in fields:
+                objects[fields[id_field]] = fields
+    return objects
+
+
+def maps_of(pid: int) -> dict[int, dict[str, int]]:
+    return bpf_objects(pid, "map_id", "map_type")
+
+
+def programs_of(pid: int) -> dict[int, dict[str, int]]:
+    return bpf_objects(pid, "prog_id", "run_time_ns")
+
+
+@contextmanager
+def timed_programs() -> Iterator[None]:
+    """The kernel adds to each program's `run_time_ns` only while this descriptor is open."""
+    descriptor = bpf(ENABLE_STATS, struct.pack("I", STATS_RUN_TIME))
+    assert descriptor >= 0, os.strerror(ctypes.get_errno())
+    try:
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def proportional_bytes(pid: int) -> int:
