@@ -38,7 +38,7 @@ struct capture {
     struct trace_chunk timeline;
 };
 
-#define ADD_IF_WANTED(ID, type, unit, source, captures, follows_rate, needs) \
+#define ADD_IF_WANTED(ID, type, unit, source, captures, follows_rate, needs, ...) \
     if (capture_settings_provides(settings, type)) \
         streams |= MEASURE_##ID | (needs);
 

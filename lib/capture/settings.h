@@ -13,14 +13,10 @@
 #define CAPTURE_TYPE_NAMES STREAMS(CAPTURE_LISTED_TYPE) "or " PROFILE_TYPE_WALL
 
 /* The section of --help that explains each type. */
-#define CAPTURE_TYPES_HELP \
-    "Types:\n" \
-    "  cpu       time spent running on a CPU\n" \
-    "  offcpu    time spent waiting, such as for I/O, a lock or a free CPU\n" \
-    "  wall      elapsed time: cpu and offcpu together\n" \
-    "  wakeup    time spent waiting, with the stack of the thread that ended the wait\n" \
-    "  gpu       time that GPU work took, under the stack that launched it\n" \
-    "  gpu_idle  time in which a GPU had no work, by what the launching thread was doing"
+#define CAPTURE_TYPE_HELP(ID, type, unit, source, captures, follows_rate, needs, help) \
+    "  " type ": " help "\n"
+#define CAPTURE_WALL_HELP "  " PROFILE_TYPE_WALL ": elapsed time, which is cpu and offcpu together"
+#define CAPTURE_TYPES_HELP "Types:\n" STREAMS(CAPTURE_TYPE_HELP) CAPTURE_WALL_HELP
 
 struct user_label {
     char *key;

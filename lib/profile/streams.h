@@ -18,20 +18,25 @@
 #define PROFILE_TYPE_WALL "wall"
 
 /*
- * X(ID, type, unit, source, captures, follows_rate, needs). A row makes SOURCE_ID, the number of
- * its samples, and MEASURE_ID, its bit in a request.
+ * X(ID, type, unit, source, captures, follows_rate, needs, help). A row defines SOURCE_ID, which
+ * tags its samples, and MEASURE_ID, its bit in a request.
  *
  * `source` names the collector's struct source that fills it. `captures` says that BPF takes its
  * stacks, in the context CAPTURE_ID. `follows_rate` says that its period is that of --hz, and
- * `needs` is what must be measured with it.
+ * `needs` is what must be measured with it. `help` describes it in --help.
  */
 #define STREAMS(X) \
-    X(CPU, PROFILE_TYPE_CPU, PROFILE_UNIT_TIME, cpu_source, true, true, 0) \
+    X(CPU, PROFILE_TYPE_CPU, PROFILE_UNIT_TIME, cpu_source, true, true, 0, \
+      "time spent running on a CPU") \
     /* Its context is in use from a task's switch-in until that has resumed. */ \
-    X(WAIT, PROFILE_TYPE_OFFCPU, PROFILE_UNIT_TIME, waits_source, true, true, 0) \
+    X(WAIT, PROFILE_TYPE_OFFCPU, PROFILE_UNIT_TIME, waits_source, true, true, 0, \
+      "time spent waiting, such as for I/O, a lock or a free CPU") \
     /* The stack of whatever ended a wait. It comes before the sample of that wait. */ \
-    X(WAKER, PROFILE_TYPE_WAKEUP, PROFILE_UNIT_TIME, waits_source, true, true, MEASURE_WAIT) \
+    X(WAKER, PROFILE_TYPE_WAKEUP, PROFILE_UNIT_TIME, waits_source, true, true, MEASURE_WAIT, \
+      "time spent waiting, with the stack of the thread that ended the wait") \
     /* Samples of the CPU are what show that a process uses CUDA without the shim. */ \
-    X(GPU, PROFILE_TYPE_GPU, PROFILE_UNIT_TIME, gpu_source, false, false, MEASURE_CPU) \
+    X(GPU, PROFILE_TYPE_GPU, PROFILE_UNIT_TIME, gpu_source, false, false, MEASURE_CPU, \
+      "time that GPU work took, under the stack that launched it") \
     X(GPU_IDLE, PROFILE_TYPE_GPU_IDLE, PROFILE_UNIT_TIME, gpu_source, false, false, \
-      MEASURE_GPU | MEASURE_CPU | MEASURE_WAIT)
+      MEASURE_GPU | MEASURE_CPU | MEASURE_WAIT, \
+      "time in which a GPU had no work, by what the launching thread was doing")

@@ -22,7 +22,7 @@ struct sampling_settings {
     {"hz", 'F', "RATE", "samples per second on each CPU", capture_set_rate_option, "99", \
      SESSION_MEMBER(capture.rate)}, \
     {"frames", 0, "KIND", \
-     "frames to keep: " VIEW_HELP ",\nand managed means the frames of every interpreter", \
+     VIEW_HELP, \
      profile_set_view_option, "all", offsetof(struct sampling_settings, view)}, \
     {"kernel-threads", 0, NULL, "show the waits of kernel threads in tables and HTML pages", \
      options_set_flag, NULL, offsetof(struct sampling_settings, shows_kernel_threads)}

@@ -61,9 +61,7 @@ static const struct option_spec options[] = {
      "the type of profile to export: wall, cpu, offcpu, gpu or a probe's\n"
      "(default wall)",
      options_set_text, NULL, MEMBER(type)},
-    {"frames", 0, "KIND",
-     "frames to keep: " VIEW_HELP ",\nand managed means the frames of every interpreter",
-     profile_set_view_option, "all", MEMBER(view)},
+    {"frames", 0, "KIND", VIEW_HELP, profile_set_view_option, "all", MEMBER(view)},
     {"kernel-threads", 0, NULL, "show the waits of kernel threads in tables and HTML pages",
      options_set_flag, NULL, MEMBER(shows_kernel_threads)},
     {"json-schema", 0, NULL, "print the JSON Schema of a line of .ndjson output, and exit",

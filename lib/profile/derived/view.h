@@ -7,7 +7,9 @@
 #define VIEW_LISTED_NAME(id, name, ...) ", " name
 
 #define VIEW_NAMES "all" RUNTIME_TERMS(VIEW_LISTED_NAME) " or managed"
-#define VIEW_HELP VIEW_NAMES "; only all has native frames"
+#define VIEW_HELP \
+    "frames to keep: " VIEW_NAMES "; managed keeps those\n" \
+    "of every interpreter, and only all keeps native frames"
 
 /* All frames, those of every runtime, or those of one. */
 enum frame_view {

@@ -72,7 +72,8 @@ def test_the_new_source_counts_every_event_and_the_new_format_writes_that(smolde
     run(smolder, "record", "-t", "forks", "-o", total, "--", *HOST, toy, "fork", check=True)
 
     assert total.read_text() == "forks 100 count\n"
-    assert re.search(r"--type .*forks", run(smolder, "record", "--help").stdout)
+    usage = run(smolder, "record", "--help").stdout
+    assert re.search(r"--type .*forks", usage) and "forks: processes and threads started" in usage
 
 
 @pytest.mark.statistical
