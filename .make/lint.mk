@@ -1,6 +1,6 @@
 # make lint: formatting, static analysis and warnings as errors, for every language here.
 
-SOURCE_DIRECTORIES := bpf cmd daemon lib shim tests
+SOURCE_DIRECTORIES := bpf cmd daemon docs lib shim tests
 C_FILES := $(shell find $(SOURCE_DIRECTORIES) -name '*.c' -o -name '*.h' -o -name '*.cc' -o -name '*.cu')
 BPF_SOURCES := $(filter %.bpf.c,$(C_FILES))
 # What is in tests/extending compiles only with its rows, so make test-extending lints it.
@@ -27,16 +27,18 @@ lint-format:
 # Each architecture lists patterns for its registers and other names. grep's 1 means no match.
 lint-arch:
 	$(Q)grep -rniE $(addprefix -f ,$(wildcard lib/arch/*/private_words)) --exclude-dir=arch \
-		$(filter-out tests,$(SOURCE_DIRECTORIES)); \
+		$(filter-out docs tests,$(SOURCE_DIRECTORIES)); \
 		[ $$? = 1 ] || { echo "only an architecture's directory in lib/arch may use these words"; exit 1; }
 
 lint-scripts:
 	$(Q)shellcheck $(SHELL_SCRIPTS)
-	$(Q)$(PYTHON) -m flake8 --max-line-length 100 --extend-ignore E203 tests .make/check_includes.py
+	$(Q)$(PYTHON) -m flake8 --max-line-length 100 --extend-ignore E203 docs tests .make/check_includes.py
 	$(Q)$(PYTHON) -m mypy --strict --no-error-summary --cache-dir build/lint/mypy tests/run.py \
 		tests/gpu/readout.py tests/gpu/hardware/check.py tests/support/footprint.py
 	$(Q)$(PYTHON) -m mypy --strict --no-error-summary --cache-dir build/lint/mypy tests/fuzz/run.py \
 		.make/check_includes.py
+	$(Q)$(PYTHON) -m mypy --strict --no-error-summary --cache-dir build/lint/mypy \
+		--ignore-missing-imports --allow-subclassing-any docs/guide/programs
 
 # NODE_PATH is for a Node.js that is not Debian's, which would not find Debian's modules.
 lint-page:

@@ -9,7 +9,7 @@ PREBUILT_WORKLOADS := $(addprefix build/tests/workloads/,replay sandboxed tour t
 PYTHON ?= /usr/bin/python3
 
 # These mostly wait, or care little how busy the machine is, so they run beside the rest.
-SIDE_TESTS := $(addprefix tests/e2e/,files gpu push \
+SIDE_TESTS := $(addprefix tests/e2e/,docs files gpu push \
 	$(patsubst %,daemon/test_%.py,access comparing configuration examples history http install overload quiet_daemon) \
 	$(patsubst %,names/test_%.py,debug_info debuginfod labels) $(patsubst %,commands/test_%.py,doctor errors) \
 	sources/test_probes.py trace/test_trace_reading.py)
@@ -19,7 +19,7 @@ SIDE_VM_TESTS := tests/vm/test_probes.py tests/vm/test_types.py
 
 BENCHMARKS ?= $(basename $(notdir $(wildcard tests/bench/*.py)))
 
-.PHONY: bench test test-browser test-extending test-vm test-pytorch test-pythons test-runtimes test-tenants test-viewers test-programs
+.PHONY: bench test test-browser test-extending test-guide test-vm test-pytorch test-pythons test-runtimes test-tenants test-viewers test-programs
 test-programs: all $(UNIT_TESTS) $(PREBUILT_WORKLOADS)
 
 test:
@@ -27,7 +27,7 @@ test:
 	+@$(BUILD) test-programs
 	@$(PYTHON) -B tests/run.py $(UNIT_TESTS) -- tests/e2e --ignore tests/e2e/extending --ignore tests/e2e/pytorch \
 		--ignore tests/e2e/browser --ignore tests/e2e/runtimes --ignore tests/e2e/tenants --ignore tests/e2e/viewers \
-		$(SIDE_TESTS:%=--ignore %) $(PYTEST_ARGS) \
+		--ignore tests/e2e/guide $(SIDE_TESTS:%=--ignore %) $(PYTEST_ARGS) \
 		-- $(SIDE_TESTS) --ignore tests/e2e/gpu/test_lifecycle.py $(PYTEST_ARGS)
 
 test-browser:
@@ -39,6 +39,11 @@ test-extending:
 	@.make/packages install build test lint
 	+@$(BUILD) all
 	@$(PYTHON) -B tests/run.py -- tests/e2e/extending $(PYTEST_ARGS)
+
+test-guide:
+	@.make/packages install build test guide
+	+@$(BUILD) all
+	@$(PYTHON) -B tests/run.py -- tests/e2e/guide $(PYTEST_ARGS)
 
 test-pythons:
 	@.make/packages install build test

@@ -9,7 +9,7 @@ import time
 from contextlib import contextmanager
 from typing import Any, Iterable, Iterator
 
-from support.workloads import BUILD, SOURCES, conda_python
+from support.workloads import BUILD, SOURCES, torch_python
 
 SMOLDER = BUILD / "bin" / "smolder"
 QUIET: "dict[str, Any]" = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -52,10 +52,7 @@ def busy_redis(*options: Any) -> Iterator[int]:
 @contextmanager
 def training() -> Iterator[int]:
     """Gives the pid of PyTorch, once it is training on two threads."""
-    python = os.environ.get("SMOLDER_TORCH_PYTHON") or conda_python(
-        "pytorch", "pytorch-cpu", "python=3.12"
-    )
-    with running(python, SOURCES / "train.py", 86400, stdout=subprocess.PIPE) as process:
+    with running(torch_python(), SOURCES / "train.py", 86400, stdout=subprocess.PIPE) as process:
         assert process.stdout and process.stdout.readline() == "training\n"
         yield process.pid
 

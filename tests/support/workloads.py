@@ -59,3 +59,9 @@ def conda_environment(name, *packages):
 
 def conda_python(name, *packages):
     return conda_environment(name, *packages) / "bin" / "python"
+
+
+def torch_python():
+    return os.environ.get("SMOLDER_TORCH_PYTHON") or conda_python(
+        "pytorch", "pytorch-cpu", "python=3.12"
+    )

@@ -1,13 +1,8 @@
-import os
-
 import pytest
 
-from support.workloads import conda_python
+from support.workloads import torch_python
 
 
 @pytest.fixture(scope="module")
 def python():
-    if "SMOLDER_TORCH_PYTHON" in os.environ:
-        return os.environ["SMOLDER_TORCH_PYTHON"]
-
-    return conda_python("pytorch", "pytorch-cpu", "python=3.12")
+    return torch_python()
