@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "cmd/flamegraph/lines.h"
 #include "cmd/flamegraph/unfold.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
@@ -53,6 +54,16 @@ static struct profile *narrow(struct profile *profile, const struct settings *se
     return profile_view(kept, settings->view);
 }
 
+static void show_lines(struct source *source)
+{
+    if (lines_are_in(source->profile))
+        source_replace(source, lines_add_to_names(source->profile));
+    else
+        log_message("%s: no source lines to show; they need a pprof file of a program that has "
+                    "debug information",
+                    source->path);
+}
+
 static int read_source(const char *path, const struct settings *settings, struct source *source)
 {
     CLEANUP(input_deinit)
@@ -96,7 +107,10 @@ int sources_read(struct source_list *sources, const struct settings *settings)
     }
 
     unfold_sources(sources);
-    vector_for_each(sources, source)
+    vector_for_each(sources, source) {
         source_replace(source, narrow(source->profile, settings, source->path));
+        if (settings->shows_lines)
+            show_lines(source);
+    }
     return 0;
 }

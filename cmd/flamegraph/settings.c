@@ -82,6 +82,8 @@ static const struct option_spec options[] = {
     {"ignore", 0, "REGEX", "drop the stacks in which a function matches REGEX", set_pattern, NULL,
      MEMBER(ignore)},
     {"frames", 0, "KIND", VIEW_HELP, profile_set_view_option, "all", MEMBER(view)},
+    {"lines", 0, NULL, "show each source line of a function separately; not for pprof or html",
+     options_set_flag, NULL, MEMBER(shows_lines)},
     {"kernel-threads", 0, NULL, "show kernel threads in offcpu, wall and wakeup profiles",
      options_set_flag, NULL, MEMBER(shows_kernel_threads)},
     {"normalize", 0, "[HOW]", "how to scale BASE: rate (the default), total or none", set_scaling,
@@ -123,7 +125,8 @@ static const struct command_spec commands[] = {
                      "  flamegraph diff main.pb.gz branch.pb.gz --fail-over 5%\n"},
     [ACTION_TOP] = {"flamegraph top", "FILE... [OPTION]...",
                     "Merges profiles, and lists the hot functions.",
-                    "  flamegraph top cpu.pb.gz --ignore epoll_wait\n"},
+                    "  flamegraph top cpu.pb.gz --ignore epoll_wait\n"
+                    "  flamegraph top cpu.pb.gz --lines | head\n"},
 };
 
 static enum action find_action(const char *word)
@@ -162,6 +165,19 @@ static bool check_paths(struct settings *settings)
     for (size_t i = 0; i < settings->path_count; i++)
         standard_count += strcmp(settings->paths[i], "-") == 0;
     return standard_count < 2 || log_error(false, "standard input can be read only once");
+}
+
+static bool check_lines(const struct settings *settings)
+{
+    const struct format *format = settings->output.format;
+
+    if (settings->shows_lines &&
+        (format->write == format_write_pprof || format->write == format_write_html))
+        return log_error(false,
+                         "--lines: %s output always has source lines; leave the option out, or "
+                         "give --format text",
+                         format->name);
+    return true;
 }
 
 /* getopt would take an optional value only after '=', and "--normalize none" must work too. */
@@ -203,7 +219,8 @@ bool settings_parse(struct settings *settings, int count, char **arguments,
 
     *status = EXIT_USAGE;
     return check_paths(settings) &&
-           output_choose_format(&settings->output, wants_table ? "text" : "html") == 0;
+           output_choose_format(&settings->output, wants_table ? "text" : "html") == 0 &&
+           check_lines(settings);
 }
 
 void settings_deinit(struct settings *settings)

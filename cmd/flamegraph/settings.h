@@ -33,6 +33,7 @@ struct settings {
     struct pattern focus;
     struct pattern ignore;
     enum frame_view view;
+    bool shows_lines;
 
     struct output output;
     const char *title;
