@@ -114,8 +114,8 @@ static bool finish(void *context, struct recording *recording)
 
     if (report->missed_switches > 0)
         log_message("%" PRIu64
-                    " context switches could not be counted, so the results may be too low",
-                    report->missed_switches);
+                    " context switch%s could not be counted, so the results may be too low",
+                    report->missed_switches, report->missed_switches == 1 ? "" : "es");
     if (report->is_list_full)
         log_message("only the first %d processes are listed; the total includes all of them",
                     PROCESS_LIMIT);

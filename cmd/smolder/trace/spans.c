@@ -91,6 +91,9 @@ static void explain(const struct span_table *table, bool was_shortened)
     if (table->with_losses > 0)
         log_message("spans that may be wrong, because events were lost during them: %" PRIu64,
                     table->with_losses);
+    if (span_table_has_unknown_time(table))
+        log_message("a span's time is 'unknown' where events were lost, and throughout a "
+                    "goroutine's span, because its thread may have run other goroutines");
 }
 
 static enum exit_status list(struct settings *settings)

@@ -14,16 +14,25 @@ struct columns {
     bool has_arguments;
 };
 
+bool span_table_has_unknown_time(const struct span_table *table)
+{
+    vector_for_each(&table->rows, row) {
+        if ((*row)->spent[TRACE_STATE_UNKNOWN] > 0)
+            return true;
+    }
+    return false;
+}
+
 static struct columns measure(const struct span_table *table)
 {
-    struct columns columns = {.name_width = (int)strlen("name")};
+    struct columns columns = {.name_width = (int)strlen("name"),
+                              .has_unknown = span_table_has_unknown_time(table)};
     uint64_t latest = table->header->origin;
 
     vector_for_each(&table->rows, row) {
         latest = MAXIMUM(latest, (*row)->interval.end);
         columns.name_width =
             MAXIMUM(columns.name_width, (int)strnlen((*row)->name, NAME_WIDTH_LIMIT));
-        columns.has_unknown |= (*row)->spent[TRACE_STATE_UNKNOWN] > 0;
         columns.has_arguments |= (*row)->arguments.left > 0;
     }
     columns.time_width = (int)strlen(trace_format_offset(latest, table->header->origin).text);

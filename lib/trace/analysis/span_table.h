@@ -39,5 +39,7 @@ int span_table_init(struct span_table *table, struct trace_reader *reader,
                     const struct span_query *query);
 void span_table_deinit(struct span_table *table);
 
+bool span_table_has_unknown_time(const struct span_table *table);
+
 void span_table_print(const struct span_table *table, FILE *output);
 void span_table_print_json(const struct span_table *table, FILE *output);

@@ -203,6 +203,7 @@ def test_a_goroutine_is_not_given_its_threads_time(read):
     trace = Trace(PROBES)
     trace.span(SERVER, MS, 5 * MS, link=500, id=1)
     assert [split_of(span) for span in read(trace).spans()] == [[0, 0, 0, 4]]
+    assert "its thread may have run other goroutines" in read(trace).run("spans").stderr
 
 
 def test_time_is_unknown_where_events_were_lost(read):
