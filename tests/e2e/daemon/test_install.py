@@ -92,6 +92,13 @@ def test_a_man_page_has_an_entry_for_every_option(installed, command):
     assert len(entries) > 3 and set(entries) == options_of(installed, command)
 
 
+def test_a_man_page_has_an_entry_for_every_type(installed):
+    page = run("groff", "-man", "-Tascii", "-P-cbou", installed / "share/man/man1/smolderd.1")
+    types = page.stdout.split("Types:\n")[1].split("\nOPTIONS\n")[0]
+    entries = re.findall(r"^ {7}(\w+)", types, re.M)
+    assert entries == ["cpu", "offcpu", "wakeup", "gpu", "gpu_idle", "wall"]
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 def test_the_help_of_options_is_aligned_and_fits(installed, command):
     program, *rest = command.split()
