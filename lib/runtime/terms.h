@@ -22,11 +22,11 @@
 #define RUNTIME_CHAIN_LOSSES(X) RUNTIMES(RUNTIME_OWN_CHAIN_LOSSES, X)
 #define RUNTIME_OWN_CHAIN_LOSSES(X, ID, prefix, name, language, files) \
     X(ID##_TOO_DEEP, TRUNCATED, language " stack too deep") \
-    X(ID##_CUT_SHORT, TRUNCATED, "unreadable " language " frame")
+    X(ID##_CUT_SHORT, TRUNCATED, "unreadable " language " frame") \
+    X(ID##_AMBIGUOUS, TRUNCATED, "ambiguous " language " thread")
 
 #define RUNTIME_OTHER_LOSSES(X) RUNTIMES(RUNTIME_OWN_OTHER_LOSSES, X)
 #define RUNTIME_OWN_OTHER_LOSSES(X, ID, prefix, name, language, files) \
-    X(ID##_AMBIGUOUS, TRUNCATED, "ambiguous " language " thread") \
     X(ID##_UNKNOWN, INCIDENT, "unknown " language " version") \
     X(ID##_UNREADABLE, INCIDENT, language " stack not read") \
     X(ID##_UNNAMED, INCIDENT, language " name not read")

@@ -43,6 +43,15 @@ def test_a_running_thread_has_the_frames_of_the_state_that_it_runs(record, comma
     assert count(native) > 20 and not any(map(python_names, native))
 
 
+def test_python_alone_keeps_the_marker_of_an_ambiguous_thread(start_recorder, command, python):
+    profile = start_recorder("--frames", "python", "--", *command, "compute").finish().pprof
+
+    samples = [sample for thread in THREADS for sample in of_thread(profile, thread)]
+    marked = [sample for sample in samples if names(sample) == [AMBIGUOUS]]
+    assert count(samples) > 60
+    assert count(marked) > 20 if python.minor < 10 else marked == []
+
+
 def test_a_blocked_thread_has_the_frames_of_the_state_that_it_runs(
     start, start_recorder, command, python
 ):
