@@ -74,7 +74,7 @@ static __always_inline bool walk_runtime(struct sample_record *record,
         &space->chains[at_most(record->chain_count++, RUNTIME_ATTACHMENT_LIMIT - 1)];
     *chain = (struct runtime_chain){key.mark, .runtime = process->runtime};
     space->tenant = process->tenant;
-    RUNTIMES(WALK_IF_OWN, )
+    CHAINED_RUNTIMES(WALK_IF_OWN, )
 
     uint32_t later = count_runtimes_after(space, index);
     uint32_t room = RUNTIME_FRAME_LIMIT - later * RESERVED_FRAMES - thread->first;

@@ -61,7 +61,7 @@ struct runtime_thread {
     static __always_inline void walk_##prefix##_stack( \
         const struct runtime_thread *thread, const struct runtime_process *process, \
         struct runtime_space *space, struct runtime_chain *chain);
-RUNTIMES(WALKER_DECLARATION, )
+CHAINED_RUNTIMES(WALKER_DECLARATION, )
 
 /* One stack of new functions could fill the ring. A later sample sends those that are left. */
 static __always_inline bool has_room_for_function(uint64_t size)

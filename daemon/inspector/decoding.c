@@ -9,13 +9,7 @@ static void append_decoded(struct buffer *answer, struct function_record record,
     CLEANUP(runtime_function_deinit) struct runtime_function function = {0};
 
     runtime_decode(record.runtime, bytes, &function);
-    struct decoded_function header = {record.key, function.first_line, function.is_hidden,
-                                      function.lines.count};
-
-    buffer_append_value(answer, header);
-    buffer_append_string(answer, buffer_text(&function.name));
-    buffer_append_string(answer, buffer_text(&function.file));
-    buffer_append(answer, function.lines.items, function.lines.count * sizeof(struct runtime_line));
+    runtime_function_encode(&function, record.key, answer);
 }
 
 int decoding_serve(int socket, const struct message *job)

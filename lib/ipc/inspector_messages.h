@@ -144,14 +144,6 @@ struct recognition {
     struct runtime_facts facts;
 };
 
-/* Followed by its name and its file as strings, and then each runtime_line. */
-struct decoded_function {
-    uint64_t key;
-    uint32_t first_line;
-    uint32_t is_hidden;
-    uint64_t line_count;
-};
-
 struct chunk_header {
     struct chunk_key key;
     uint32_t row_count;

@@ -15,6 +15,10 @@
 /* It is beyond any code, and so has no line. */
 #define RUNTIME_POSITION_UNKNOWN INT32_MAX
 #define RUNTIME_DETAIL_WORDS 24
+#define RUNTIME_FACT_WORDS 48
+#define RUNTIME_VERSION_SIZE 32
+/* In one function. */
+#define RUNTIME_INLINED_LIMIT 4096
 
 #define RUNTIME_ENUMERATOR(X, ID, prefix, ...) RUNTIME_##ID,
 
@@ -81,11 +85,11 @@ struct runtime_facts {
     /* RUNTIME_NONE if the file holds no runtime. */
     uint32_t runtime;
     uint32_t is_walkable;
-    char version[32];
+    char version[RUNTIME_VERSION_SIZE];
     /* A place in the mapping to whose bias the others are added. */
     uint64_t code_offset;
     /* Only the runtime knows what this holds. */
-    uint64_t detail[RUNTIME_DETAIL_WORDS];
+    uint64_t detail[RUNTIME_FACT_WORDS];
 };
 
 /* From `position` until the next row's. */
@@ -93,4 +97,25 @@ struct runtime_line {
     int32_t position;
     /* 0 if there is none. */
     uint32_t line;
+    /* The number of the inlined function that the line is in, or 0. */
+    uint32_t inlined;
+};
+
+/*
+ * A reader's description of a function, as an inspector sends it. A decoded_source follows for the
+ * function, then one for each inlined function, and then each runtime_line.
+ */
+struct decoded_function {
+    uint64_t key;
+    uint16_t is_hidden;
+    uint16_t is_stub;
+    uint32_t inlined_count;
+    uint64_t line_count;
+};
+
+/* Followed by its name and its file, as strings. function.h explains the members. */
+struct decoded_source {
+    uint32_t first_line;
+    uint32_t caller;
+    uint32_t call_line;
 };

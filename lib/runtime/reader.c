@@ -18,15 +18,13 @@ struct runtime_facts runtime_recognise(const struct unwind_source *source)
 
 void runtime_decode(uint32_t runtime, struct cursor bytes, struct runtime_function *function)
 {
-    if (runtime != RUNTIME_NONE && runtime < RUNTIME_COUNT)
+    if (runtime != RUNTIME_NONE && runtime < RUNTIME_COUNT && readers[runtime]->decode)
         readers[runtime]->decode(bytes, function);
 }
 
-void runtime_function_deinit(struct runtime_function *function)
+const struct stepper_reader *runtime_stepper_reader(uint32_t runtime)
 {
-    vector_deinit(&function->name);
-    vector_deinit(&function->file);
-    vector_deinit(&function->lines);
+    return runtime != RUNTIME_NONE && runtime < RUNTIME_COUNT ? readers[runtime]->stepper : NULL;
 }
 
 bool runtime_hides_inlined(const char *name)

@@ -4,30 +4,53 @@
  */
 #pragma once
 
-#include "lib/base/buffer.h"
-#include "lib/runtime/frames.h"
+#include "lib/runtime/function.h"
+#include "lib/runtime/remote.h"
+#include "lib/runtime/stepper.h"
 #include "lib/unwind/source.h"
 
-/* A zeroed one is empty. */
-struct runtime_function {
-    /* UTF-8, with no terminator. */
-    struct buffer name;
-    struct buffer file;
-    uint32_t first_line;
-    /* It is the runtime's own, and its frames are not to be shown. */
-    bool is_hidden;
-    /* Ascending. */
-    VECTOR(struct runtime_line) lines;
+struct step;
+
+enum survey_result {
+    SURVEY_DONE,
+    /* The runtime is still starting, and has run none of the program's code. */
+    SURVEY_TOO_EARLY,
+    SURVEY_UNSUPPORTED,
 };
 
-/* Every member must be set. */
+/*
+ * For a runtime whose frames are on the native stack. `notes` is what the reader keeps about one
+ * process. It may be destroyed between any two jobs, and is then made and surveyed again.
+ */
+struct stepper_reader {
+    /* The bias is that of the mapping that has the facts' `code_offset`. */
+    void *(*create_notes)(const struct runtime_facts *facts, uint64_t bias);
+    void (*destroy_notes)(void *notes);
+    size_t (*measure_notes)(const void *notes);
+
+    /*
+     * Fills in the stepper's ranges and detail. The functions below are called only after this has
+     * succeeded. It may improve on the version, which is text of RUNTIME_VERSION_SIZE bytes.
+     */
+    enum survey_result (*survey)(void *notes, struct remote *remote,
+                                 struct runtime_stepper *stepper, char *version);
+    /* The runtime's PREFIX_step. */
+    enum unwind_status (*step)(struct step *step);
+    /* Describes every position in a frame's code. Returns false if that code is no longer there. */
+    bool (*describe)(void *notes, struct remote *remote, const struct stepped_frame *frame,
+                     struct runtime_function *function);
+};
+
 struct runtime_reader {
     /* Returns whether the file holds this runtime. If so, it fills in all but `runtime`. */
     bool (*recognise)(const struct unwind_source *source, struct runtime_facts *facts);
-    /* Takes the bytes of a function_record. */
-    void (*decode)(struct cursor bytes, struct runtime_function *function);
     /* The runtime's frames stand for these functions where they are inlined. It ends with NULL. */
     const char *const *hidden_names;
+
+    /* For a runtime with a chain of frames. Takes the bytes of a function_record. */
+    void (*decode)(struct cursor bytes, struct runtime_function *function);
+    /* For one with a stepper. */
+    const struct stepper_reader *stepper;
 };
 
 #define READER_DECLARATION(X, ID, prefix, ...) extern const struct runtime_reader prefix##_reader;
@@ -37,6 +60,8 @@ struct runtime_facts runtime_recognise(const struct unwind_source *source);
 
 /* An unknown runtime's function has no name. */
 void runtime_decode(uint32_t runtime, struct cursor bytes, struct runtime_function *function);
-void runtime_function_deinit(struct runtime_function *function);
+
+/* NULL unless there is such a runtime, and it has a stepper. */
+const struct stepper_reader *runtime_stepper_reader(uint32_t runtime);
 
 bool runtime_hides_inlined(const char *name);

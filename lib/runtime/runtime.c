@@ -4,15 +4,19 @@
 
 const struct runtime *const runtimes[RUNTIME_COUNT] = {RUNTIMES(ENTRY, )};
 
-#define WORDS(X, ID, prefix, name, language, files) \
+#define WORDS(ID, name, language, ...) \
     [RUNTIME_##ID] = {language, \
                       RUNTIME_MODULE(name), \
                       "[unknown " language " function]", \
-                      .too_deep = LOSS_##ID##_TOO_DEEP, \
                       .cut_short = LOSS_##ID##_CUT_SHORT, \
-                      .ambiguous = LOSS_##ID##_AMBIGUOUS, \
                       .unknown_version = LOSS_##ID##_UNKNOWN, \
                       .unreadable = LOSS_##ID##_UNREADABLE, \
-                      .unnamed = LOSS_##ID##_UNNAMED},
+                      .unnamed = LOSS_##ID##_UNNAMED, \
+                      __VA_ARGS__},
+#define CHAINED_WORDS(X, ID, prefix, name, language, files) \
+    WORDS(ID, name, language, .too_deep = LOSS_##ID##_TOO_DEEP, .ambiguous = LOSS_##ID##_AMBIGUOUS)
+#define STEPPED_WORDS(X, ID, prefix, name, language, files) \
+    WORDS(ID, name, language, .is_stepped = true)
 
-const struct runtime_words runtime_words[RUNTIME_COUNT] = {RUNTIMES(WORDS, )};
+const struct runtime_words runtime_words[RUNTIME_COUNT] = {CHAINED_RUNTIMES(CHAINED_WORDS, )
+                                                               STEPPED_RUNTIMES(STEPPED_WORDS, )};

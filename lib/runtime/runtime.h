@@ -2,8 +2,9 @@
  * The interface between the collector and a language runtime's support. These functions run as
  * root, so they parse none of a process's bytes. reader.h has the half that does.
  *
- * Every runtime so far keeps its own chain of frames beside the native stack. That chain is walked
- * separately, and then interleaved with the native frames.
+ * A runtime has one of two shapes. An interpreter keeps its own chain of frames beside the native
+ * stack. That chain is walked separately, and then interleaved with the native frames. A runtime
+ * with a JIT compiler puts its frames on the native stack, and has a stepper (stepper.h) instead.
  */
 #pragma once
 
@@ -80,18 +81,20 @@ struct runtime_words {
     const char *module;
     /* It begins with NAME_UNKNOWN_FUNCTION_PREFIX. */
     const char *unknown_function;
+    bool is_stepped;
 
     enum loss_reason too_deep, cut_short, ambiguous;
     /* Incidents: a version that cannot be walked, frames that are missing, and a name that is. */
     enum loss_reason unknown_version, unreadable, unnamed;
 };
 
-/* Every member must be set. */
 struct runtime {
     /* For messages, as in "CPython 3.8 to 3.15". */
     const char *supported_versions;
     /* A file whose name begins with this is worth reading before any frame leads into it. */
     const char *library_prefix;
+
+    /* The rest is for a runtime with a chain of frames, which must set all of it. */
 
     /* Fills in the `detail` that its walkers need. */
     void (*attach)(const struct runtime_attachment *attachment, struct runtime_process *process);

@@ -6,10 +6,18 @@
 
 /*
  * ROW(X, ID, prefix, name, language, files). `prefix` begins the names of its `_runtime`, `_reader`
- * and BPF walker. `name` is its value of --frames, `language` is for messages and markers, and
+ * and its walker or stepper. `name` is its value of --frames, `language` is for messages and markers, and
  * `files` is an extended fnmatch pattern for its program and library.
  */
-#define RUNTIMES(ROW, X) ROW(X, PYTHON, python, "python", "Python", "?(lib)python[0-9]*")
+#define RUNTIMES(ROW, X) CHAINED_RUNTIMES(ROW, X) STEPPED_RUNTIMES(ROW, X)
+
+/* These keep a chain of frames beside the native stack. */
+#define CHAINED_RUNTIMES(ROW, X) ROW(X, PYTHON, python, "python", "Python", "?(lib)python[0-9]*")
+
+/* These put their frames on the native stack. */
+#define STEPPED_RUNTIMES(ROW, X) \
+    ROW(X, JAVA, hotspot, "java", "Java", "@(java|libjvm.so)") \
+    ROW(X, JAVASCRIPT, v8, "javascript", "JavaScript", "@(node?(js)|libnode.so*)")
 
 #define RUNTIME_MODULE(name) "[" name "]"
 
@@ -19,10 +27,13 @@
     X(ID, name, RUNTIME_MODULE(name), "[no " language " frames]", files)
 
 /* Rows for lib/profile/loss.h. The first list's reasons leave out some of the runtime's frames. */
-#define RUNTIME_CHAIN_LOSSES(X) RUNTIMES(RUNTIME_OWN_CHAIN_LOSSES, X)
+#define RUNTIME_CHAIN_LOSSES(X) \
+    CHAINED_RUNTIMES(RUNTIME_OWN_CHAIN_LOSSES, X) STEPPED_RUNTIMES(RUNTIME_OWN_FRAME_LOSS, X)
+#define RUNTIME_OWN_FRAME_LOSS(X, ID, prefix, name, language, files) \
+    X(ID##_CUT_SHORT, TRUNCATED, "unreadable " language " frame")
 #define RUNTIME_OWN_CHAIN_LOSSES(X, ID, prefix, name, language, files) \
     X(ID##_TOO_DEEP, TRUNCATED, language " stack too deep") \
-    X(ID##_CUT_SHORT, TRUNCATED, "unreadable " language " frame") \
+    RUNTIME_OWN_FRAME_LOSS(X, ID, prefix, name, language, files) \
     X(ID##_AMBIGUOUS, TRUNCATED, "ambiguous " language " thread")
 
 #define RUNTIME_OTHER_LOSSES(X) RUNTIMES(RUNTIME_OWN_OTHER_LOSSES, X)

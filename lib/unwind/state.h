@@ -23,6 +23,8 @@ enum unwind_status {
     UNWIND_BEYOND_COPY,
     UNWIND_FILE_UNAVAILABLE,
     UNWIND_TOO_DEEP,
+    /* A runtime's stepper could not find the caller of one of its frames. */
+    UNWIND_BAD_FRAME,
     UNWIND_STATUS_COUNT,
 };
 
@@ -49,7 +51,9 @@ struct unwind_state {
 struct unwind_frame {
     /* The instruction that was running: for a caller, the last byte of its call. */
     uint64_t address;
-    uint64_t stack_pointer : 63;
+    uint64_t stack_pointer : 62;
+    /* It is a runtime's, and the next of the stack's stepped frames stands for it. */
+    uint64_t is_stepped : 1;
     /* The link from this frame to its caller was deduced. */
     uint64_t is_inferred : 1;
 };

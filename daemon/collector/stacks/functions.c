@@ -90,6 +90,7 @@ void functions_add(struct functions *functions, struct cursor *bytes, uint64_t n
 static int take_decoded(struct functions *functions, struct cursor *answer)
 {
     struct decoded_function header = cursor_value(answer, struct decoded_function);
+    struct decoded_source source = cursor_value(answer, struct decoded_source);
     const char *name = cursor_string(answer);
     const char *file = cursor_string(answer);
     const void *lines = cursor_take_array(answer, header.line_count, sizeof(struct runtime_line));
@@ -115,7 +116,7 @@ static int take_decoded(struct functions *functions, struct cursor *answer)
     text = stpcpy(text, name) + 1;
     function->file = text;
     stpcpy(text, file);
-    function->first_line = header.first_line;
+    function->first_line = source.first_line;
     function->is_hidden = header.is_hidden;
     resize(functions, function, sizeof(*function) + size);
     return 0;

@@ -1,0 +1,10 @@
+#include "lib/runtime/reader.h"
+
+static bool recognise(const struct unwind_source *source, struct runtime_facts *facts)
+{
+    (void)source;
+    (void)facts;
+    return false;
+}
+
+const struct runtime_reader v8_reader = {recognise, (const char *const[]){NULL}};
