@@ -4,7 +4,7 @@
 #include "lib/event/counts.h"
 #include "lib/probe/site.h"
 #include "lib/profile/streams.h"
-#include "lib/runtime/frames.h"
+#include "lib/runtime/stepper.h"
 #include "lib/trace/event.h"
 #include "lib/unwind/rule.h"
 #include "lib/unwind/state.h"
@@ -229,6 +229,8 @@ struct walk_table {
     struct process_stamp stamp;
     /* The table reflects everything that the process had mapped by this time. */
     uint64_t known_until;
+    /* Of the process's runtime_stepper, or 0 if it has none. */
+    uint64_t stepper_mark;
     uint64_t count;
     struct walk_mapping mappings[WALK_MAPPING_LIMIT];
     /* Empty unless one of those is anonymous. It tells which words cannot be return addresses. */
@@ -334,6 +336,8 @@ enum sample_flag {
     SAMPLE_MADE_UP = 1024,
     /* A step through generated code relied on the walk table's outline. */
     SAMPLE_USED_OUTLINE = 2048,
+    /* It has a stepped frame that the collector cannot name yet, and is to ask about soon. */
+    SAMPLE_HAS_NEW_CODE = 1 << 14,
     /* BPF did not use the process's walk table, because code has been mapped since that was made.
      */
     SAMPLE_TABLE_OUTDATED = 1 << 15,
@@ -417,8 +421,8 @@ struct count_entry {
 };
 
 /*
- * Followed by kernel addresses, native frames, each runtime_chain, the frames of each chain in
- * turn, any probe_hit, and the stack. Frames are leaf first.
+ * Followed by kernel addresses, native frames, each runtime_chain, the stepped frames, the frames
+ * of each chain in turn, any probe_hit, and the stack. Frames are leaf first.
  */
 struct sample_record {
     uint64_t type;
@@ -445,7 +449,8 @@ struct sample_record {
     uint64_t lineage;
     /* Only in the iterator's listing: the thread's pthread_self(). */
     uint64_t thread_pointer;
-    uint32_t chain_count;
+    uint16_t chain_count;
+    uint16_t stepped_frame_count;
     uint32_t runtime_frame_count;
 
     uint64_t probe_size;

@@ -150,6 +150,7 @@ static __always_inline void copy_pages(struct sample_record *record, struct bpf_
 static __always_inline uint64_t wakeup_flag(const struct sample_record *record)
 {
     if ((unwind_can_resume(record->status) && !may_be_at_fiber_start(record)) ||
+        (record->flags & SAMPLE_HAS_NEW_CODE) ||
         bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.ring_size / 4)
         return BPF_RB_FORCE_WAKEUP;
     return BPF_RB_NO_WAKEUP;
@@ -167,7 +168,7 @@ __noinline int send_sample(uint32_t context)
     uint64_t kernel_size = record->kernel_frame_count * sizeof(uint64_t);
     uint64_t user_size = record->user_frame_count * sizeof(struct unwind_frame);
     uint64_t chains_size = record->chain_count * sizeof(struct runtime_chain);
-    uint64_t runtime_size = record->runtime_frame_count * sizeof(struct runtime_frame);
+    uint64_t runtime_size = count_space_frames(record) * sizeof(struct runtime_frame);
     uint32_t chains_offset = sizeof(*record) + kernel_size + user_size;
     uint32_t probe_offset = chains_offset + chains_size + runtime_size;
     uint32_t stack_offset = probe_offset + record->probe_size;
@@ -189,7 +190,7 @@ __noinline int send_sample(uint32_t context)
                      at_most(kernel_size, sizeof(scratch->kernel_frames)), 0);
     bpf_dynptr_write(&output, sizeof(*record) + kernel_size, scratch->walk.frames,
                      at_most(user_size, sizeof(scratch->walk.frames)), 0);
-    if (chains_size > 0) {
+    if (chains_size + runtime_size > 0) {
         bpf_dynptr_write(&output, chains_offset, space->chains,
                          at_most(chains_size, sizeof(space->chains)), 0);
         bpf_dynptr_write(&output, chains_offset + chains_size, space->frames,
@@ -263,7 +264,7 @@ __noinline int take_runtime_stack(uint32_t context, uint64_t index)
         .record = &scratch->record,
         .native = scratch->walk.frames,
         .context = context,
-        .first = scratch->record.runtime_frame_count,
+        .first = count_space_frames(&scratch->record),
     };
     return walk_runtime(&scratch->record, &thread, index);
 }

@@ -5,12 +5,11 @@
 #pragma once
 
 #include "bpf/capture/code_changes.h"
+#include "bpf/runtime/stepping.h"
 #include "bpf/targets.h"
 #include "lib/base/hash/mix.h"
 #include "lib/unwind/walker.h"
 
-/* One read of a block costs little more than one of a word. Aligned, it never crosses a page. */
-#define STACK_BLOCK_SIZE 1024ULL
 #define MAPPING_SEARCH_STEPS 7
 #define RECENT_RULE_BITS 9
 
@@ -92,8 +91,10 @@ struct walk_scratch {
     struct walk_mapping mapping;
     struct chunk_key chunk;
     struct chunk_place place;
-    uint64_t block_address;
-    uint64_t block[STACK_BLOCK_SIZE / ARCH_WORD];
+    struct stack_block block;
+
+    uint32_t context;
+    bool has_stepper;
 };
 
 struct walker_host {
@@ -104,39 +105,10 @@ struct walker_host {
     struct recent_rules *recent;
 };
 
-static __always_inline uint64_t word_in_block(const struct walk_scratch *scratch, uint64_t address)
-{
-    UNWIND_OPAQUE(address);
-    return scratch->block[address % STACK_BLOCK_SIZE / ARCH_WORD];
-}
-
-static __noinline enum unwind_status read_beyond_block(struct walk_scratch *scratch,
-                                                       uint64_t address, uint64_t *value)
-{
-    uint64_t block_address = address & ~(STACK_BLOCK_SIZE - 1);
-
-    if (address % ARCH_WORD != 0)
-        return bpf_probe_read_user(value, sizeof(*value), (void *)address) ? UNWIND_UNREADABLE
-                                                                           : UNWIND_CONTINUE;
-
-    scratch->block_address = UINT64_MAX;
-    if (bpf_probe_read_user(scratch->block, STACK_BLOCK_SIZE, (void *)block_address))
-        return UNWIND_UNREADABLE;
-
-    scratch->block_address = block_address;
-    *value = word_in_block(scratch, address);
-    return UNWIND_CONTINUE;
-}
-
-/* The common case makes no call, since calls are expensive on a kernel that guards every return. */
 static __always_inline enum unwind_status walker_read(struct walker_host *host, uint64_t address,
                                                       uint64_t *value)
 {
-    if ((address & ~(STACK_BLOCK_SIZE - ARCH_WORD)) != host->scratch->block_address)
-        return read_beyond_block(host->scratch, address, value);
-
-    *value = word_in_block(host->scratch, address);
-    return UNWIND_CONTINUE;
+    return stack_block_read(&host->scratch->block, address, value);
 }
 
 static __always_inline bool mapping_holds(const struct walk_mapping *mapping, uint64_t address)
@@ -318,13 +290,55 @@ walker_find_rule(struct walker_host *host, uint64_t address, struct unwind_rule 
     return UNWIND_CONTINUE;
 }
 
+/* The collector has to read new code's names before that code goes, or the process does. */
+static __always_inline void add_stepped_frame(struct sample_record *record,
+                                              struct stepping_space *space)
+{
+    const struct step *step = &space->step;
+
+    space->frames[record->stepped_frame_count++ & (UNWIND_FRAME_LIMIT - 1)] = step->frame;
+    if (!step->frame.address || (record->flags & SAMPLE_HAS_NEW_CODE))
+        return;
+
+    space->key = stepped_frame_key(&step->frame, step->stepper.mark);
+    if (!bpf_map_lookup_elem(&sent_functions, &space->key))
+        record->flags |= SAMPLE_HAS_NEW_CODE;
+}
+
+/* Returns UNWIND_NEED_RULE unless the frame is the stepper's. */
+static __always_inline enum unwind_status offer_to_stepper(struct walker_host *host,
+                                                           struct unwind_frame *frame)
+{
+    struct sample_record *record = host->record;
+    struct walk_scratch *scratch = host->scratch;
+    const struct walk_mapping *mapping = &scratch->mapping;
+    uint64_t address = unwind_state_address(&record->state);
+
+    struct stepping_space *space = bpf_map_lookup_elem(&runtime_space, &scratch->context);
+    if (!space || (!mapping_holds(mapping, address) && !find_mapping(host, address)) ||
+        !step_begin(&space->step, &record->state, mapping->is_anonymous, mapping->file,
+                    mapping->bias))
+        return UNWIND_NEED_RULE;
+
+    enum unwind_status status = take_runtime_step(space->step.stepper.runtime, scratch->context);
+    if (status == UNWIND_NEED_RULE)
+        return status;
+
+    step_end(&space->step, &record->state, frame);
+    if (space->step.is_stepped)
+        add_stepped_frame(record, space);
+    return status;
+}
+
 static long walk_one_frame(uint32_t iteration, struct walker_host *host)
 {
     struct sample_record *record = host->record;
     struct unwind_frame *frame =
         &host->scratch->frames[record->user_frame_count & (UNWIND_FRAME_LIMIT - 1)];
 
-    record->status = walker_step(host, &record->state, &host->scratch->rule, frame);
+    record->status = host->scratch->has_stepper ? offer_to_stepper(host, frame) : UNWIND_NEED_RULE;
+    if (*(volatile uint32_t *)&record->status == UNWIND_NEED_RULE)
+        record->status = walker_step(host, &record->state, &host->scratch->rule, frame);
     if (!unwind_can_resume(record->status))
         record->user_frame_count++;
     return record->status != UNWIND_CONTINUE;
@@ -336,6 +350,7 @@ static __always_inline void start_walk(struct sample_record *record,
     unwind_state_start(&record->state, arch_load_registers(registers, record->state.registers));
     record->status = UNWIND_NEED_MAPPING;
     record->user_frame_count = 0;
+    record->stepped_frame_count = 0;
     record->generation = 0;
 }
 
@@ -405,15 +420,22 @@ static __always_inline void walk_user_stack(struct sample_record *record,
         return;
     }
 
+    scratch->context = context;
+    scratch->has_stepper = host.table->stepper_mark != 0;
+    if (scratch->has_stepper && !begin_stepping(context, &host.table->stepper_mark))
+        return;
+
     scratch->mapping.end = 0;
     scratch->chunk.file = 0;
     scratch->generated_count = 0;
-    scratch->block_address = UINT64_MAX;
+    stack_block_clear(&scratch->block);
 
     bpf_loop(UNWIND_FRAME_LIMIT, walk_one_frame, &host, 0);
     if (record->status == UNWIND_CONTINUE)
         record->status = UNWIND_TOO_DEEP;
     review_generated_step(&host);
+    if ((record->flags & SAMPLE_HAS_NEW_CODE) && !may_examine(record, EXAMINATION_BURST))
+        record->flags &= ~SAMPLE_HAS_NEW_CODE;
     if (unwind_can_resume(record->status))
         bpf_loop(ARCH_REGISTER_COUNT, settle_register, &host, 0);
 

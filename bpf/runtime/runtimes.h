@@ -24,12 +24,19 @@ struct {
     __type(value, struct runtime_process);
 } runtime_processes SEC(".maps");
 
-/* Returns whether the record's process has any. */
+/* How many of the runtime_space's frames are in use. */
+static __always_inline uint32_t count_space_frames(const struct sample_record *record)
+{
+    return record->stepped_frame_count + record->runtime_frame_count;
+}
+
+/* Returns whether the record's process has any, and there is room to walk them. */
 static __always_inline bool list_runtimes(const struct sample_record *record, uint32_t context)
 {
     struct runtime_list_key key = {record->lineage};
     const struct runtime_list *shared = bpf_map_lookup_elem(&runtime_lists, &key);
-    if (!shared)
+    if (!shared || record->stepped_frame_count >
+                       RUNTIME_FRAME_LIMIT - RUNTIME_ATTACHMENT_LIMIT * RESERVED_FRAMES)
         return false;
 
     struct runtime_space *space = bpf_map_lookup_elem(&runtime_space, &context);

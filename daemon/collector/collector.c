@@ -6,7 +6,7 @@
 #include "lib/ipc/spawn.h"
 
 #define OPEN_FILE_LIMIT 4096
-#define RESERVED_DESCRIPTORS 80
+#define RESERVED_DESCRIPTORS (80 + OPEN_MEMORY_LIMIT)
 
 static size_t open_file_limit(const struct request *request)
 {
@@ -50,6 +50,7 @@ static int init_processes(struct collector *collector, const struct sampler_bpf 
     kernel_code_init(&collector->kernel_code, collector->sampler);
     processes_init(&collector->processes, kernel_map_of(bpf->maps.walk_tables),
                    kernel_map_of(bpf->maps.targets));
+    collector->processes.tables.steppers_map = kernel_map_of(bpf->maps.steppers);
     lookups_init(&collector->lookups, &collector->request, collector->workers, &collector->spawner,
                  &collector->processes, &collector->files);
     sideband_init(&collector->sideband, &collector->cpus, &collector->moves,
@@ -64,9 +65,9 @@ static int start_decoder(void *inspectors)
 
 static int init_stacks(struct collector *collector, const struct sampler_bpf *bpf)
 {
-    collector->attachments =
-        (struct attachments){kernel_map_of(bpf->maps.runtime_lists),
-                             kernel_map_of(bpf->maps.runtime_processes), &collector->incidents};
+    collector->attachments = (struct attachments){kernel_map_of(bpf->maps.runtime_lists),
+                                                  kernel_map_of(bpf->maps.runtime_processes),
+                                                  &collector->incidents, &collector->files};
     functions_init(&collector->functions, kernel_map_of(bpf->maps.sent_functions),
                    &collector->incidents, start_decoder, &collector->inspectors);
     collector->finisher =
@@ -75,7 +76,7 @@ static int init_stacks(struct collector *collector, const struct sampler_bpf *bp
                           &collector->functions, &collector->incidents};
 
     unwinder_init(&collector->unwinder, &collector->inspectors, &collector->lookups,
-                  &collector->pool, &collector->incidents);
+                  &collector->pool, &collector->attachments, &collector->functions);
     return rule_pool_init(&collector->pool, bpf_map__fd(bpf->maps.rule_pool),
                           kernel_map_of(bpf->maps.chunk_index))
                ?: inspector_client_start(&collector->unwinder.client);

@@ -8,6 +8,7 @@
 #include "daemon/collector/front_end.h"
 #include "daemon/collector/kernel/targets.h"
 #include "daemon/collector/pipeline/totals.h"
+#include "daemon/collector/process/lookups/memories.h"
 #include "lib/base/clock.h"
 #include "lib/ipc/spawn.h"
 
@@ -130,6 +131,7 @@ static void keep_house(struct loop *loop, uint64_t now)
     collector->incidents.counts[LOSS_PROCESS_TABLE_FULL] +=
         processes_sweep(&collector->processes, now);
     sweep_files(collector, now);
+    memories_sweep(&collector->lookups, now);
     functions_sweep(&collector->functions, now);
     if (collector->slices.open.count > 0)
         kernel_code_sweep(&collector->kernel_code, collector->slices.open.items[0]->begin);

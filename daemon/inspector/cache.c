@@ -37,7 +37,7 @@ void cache_drop(struct cache *cache, struct cached_file *file)
 {
     map_remove(&cache->by_handle, file->handle);
     if (file->derived)
-        cache->destroy_derived(file->derived);
+        (file->destroy_derived ?: cache->destroy_derived)(file->derived);
     unwind_source_deinit(&file->source);
     object_close(file->object);
     free(file);

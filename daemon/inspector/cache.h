@@ -17,6 +17,8 @@ struct cached_file {
     /* Whatever the role has worked out from it, and about how much memory that takes. */
     void *derived;
     size_t derived_size;
+    /* If it is not the cache's own. */
+    void (*destroy_derived)(void *derived);
 
     uint64_t last_used;
     /* The CPU time that the role has spent on it. The more, the longer it is kept. */

@@ -9,6 +9,7 @@
 #include "daemon/inspector/describing.h"
 #include "daemon/inspector/locating.h"
 #include "daemon/inspector/naming.h"
+#include "daemon/inspector/stepping.h"
 #include "daemon/inspector/unwinding.h"
 #include "lib/base/clock.h"
 #include "lib/base/input/options.h"
@@ -38,6 +39,8 @@ static int do_job(bool is_namer, struct cache *cache, struct message *job)
         return release_files(cache, message_cursor(job));
     if (job->type == INSPECTOR_DECODE)
         return decoding_serve(SPAWN_SOCKET, job);
+    if (job->type == INSPECTOR_DESCRIBE_CODE)
+        return stepping_describe(cache, SPAWN_SOCKET, job);
     if (!is_namer)
         return unwinding_serve(cache, SPAWN_SOCKET, job);
     if (job->type == INSPECTOR_DESCRIBE)

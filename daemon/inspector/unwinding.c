@@ -1,5 +1,6 @@
 #include "daemon/inspector/unwinding.h"
 
+#include "daemon/inspector/stepping.h"
 #include "lib/base/clock.h"
 #include "lib/ipc/parcel.h"
 #include "lib/runtime/reader.h"
@@ -21,6 +22,8 @@ struct job {
     struct code_snapshot code;
     uint32_t file_being_read;
     bool has_announced;
+    struct stepping stepping;
+    bool is_stepping;
 };
 
 static void destroy_generated(void *generated)
@@ -146,7 +149,7 @@ static void send_generated_chunks(struct job *job, const struct frame_list *fram
 {
     vector_for_each(frames, frame) {
         const struct walk_mapping *mapping = find_mapping(job, frame->address);
-        if (!mapping || !mapping->is_anonymous)
+        if (!mapping || !mapping->is_anonymous || frame->is_stepped)
             continue;
 
         struct cached_file *code = anonymous_code(job, mapping->file);
@@ -191,8 +194,22 @@ static enum unwind_status locate(void *context, uint64_t address, struct code_lo
     return UNWIND_CONTINUE;
 }
 
-static void recognise_files(struct job *job)
+static enum unwind_status step(void *context, struct unwind_state *state,
+                               struct unwind_frame *frame)
 {
+    struct job *job = context;
+    const struct walk_mapping *mapping = find_mapping(job, unwind_state_address(state));
+
+    return mapping && mapping->file != FILE_NOT_SENT
+               ? stepping_step(&job->stepping, mapping, state, frame)
+               : UNWIND_NEED_RULE;
+}
+
+/* Returns whether one of them has a runtime with a stepper. */
+static bool recognise_files(struct job *job)
+{
+    bool has_stepper = false;
+
     for (const struct job_file *sent = job->files; sent < job->files + job->header.file_count;
          sent++) {
         if (!sent->needs_recognition || !begin_reading(job, sent->handle))
@@ -204,14 +221,16 @@ static void recognise_files(struct job *job)
 
         struct recognition result = {sent->handle, runtime_recognise(&file->source)};
         channel_send(job->socket, INSPECTOR_RECOGNISED, &result, sizeof(result));
+        has_stepper |= runtime_stepper_reader(result.facts.runtime) != NULL;
     }
+    return has_stepper;
 }
 
 static void walk(struct job *job, struct cursor pages, struct unwind_result *result,
                  struct frame_list *frames)
 {
     const struct unwind_job *header = &job->header;
-    struct code_locator locator = {locate, job};
+    struct code_locator locator = {locate, job, job->is_stepping ? step : NULL};
     struct stack_snapshot others[OTHER_STACK_LIMIT];
     struct stack_snapshot stack = {header->stack_address, .readable_pages = header->readable_pages,
                                    .missed = &result->missed_address};
@@ -228,6 +247,7 @@ static void walk(struct job *job, struct cursor pages, struct unwind_result *res
     }
     stack.bytes = cursor_split(&pages, header->stack_size);
 
+    job->stepping.late.stack = &stack;
     result->status = recovery_walk(&stack, &locator, &result->state, header->frame_limit, frames);
     send_generated_chunks(job, frames);
 }
@@ -236,23 +256,36 @@ int unwinding_serve(struct cache *cache, int socket, struct message *message)
 {
     struct cursor body = message_cursor(message);
     struct job job = {cache, socket, message, .header = cursor_value(&body, struct unwind_job)};
+    struct stepper_job stepper = {0};
 
+    if (job.header.has_stepper)
+        stepper = cursor_value(&body, struct stepper_job);
     job.files = cursor_take_array(&body, job.header.file_count, sizeof(*job.files));
     job.mappings.count = job.header.mapping_count;
     job.mappings.items = cursor_take_array(&body, job.mappings.count, sizeof(struct walk_mapping));
     if (message->type != INSPECTOR_UNWIND || body.failed ||
-        job.header.file_count != message->descriptors.count)
+        job.header.file_count + !!job.header.has_stepper != message->descriptors.count)
         return -EBADMSG;
 
-    struct unwind_result result = {.id = job.header.id, .state = job.header.state};
+    struct unwind_result result = {
+        .id = job.header.id, .state = job.header.state, .status = UNWIND_NEED_MAPPING};
     AUTO_VECTOR struct frame_list frames = {0};
-    recognise_files(&job);
-    if (job.header.frame_limit > 0)
+    if (job.header.has_stepper)
+        job.is_stepping = stepping_begin(&job.stepping, cache, socket, &stepper,
+                                         message->descriptors.items[job.header.file_count]);
+
+    /* On finding a stepper, it leaves the walk until the collector has sent the process's memory.
+     */
+    if (!recognise_files(&job) && job.header.frame_limit > 0)
         walk(&job, body, &result, &frames);
     close_files(&job);
 
     AUTO_BUFFER struct buffer answer = {0};
+    result.stepped_frame_count = (uint32_t)job.stepping.frames.count;
     buffer_append_value(&answer, result);
+    buffer_append(&answer, job.stepping.frames.items,
+                  job.stepping.frames.count * sizeof(struct stepped_frame));
+    stepping_end(&job.stepping);
     buffer_append(&answer, frames.items, frames.count * sizeof(struct unwind_frame));
     return channel_send(socket, INSPECTOR_UNWOUND, answer.items, answer.count);
 }

@@ -8,15 +8,16 @@
 
 #include "bpf/abi.h"
 #include "lib/object/identity.h"
-#include "lib/runtime/frames.h"
+#include "lib/runtime/stepper.h"
 
 /* An inspector that spends this long on one job ends itself, in case nobody else is left to. */
 #define INSPECTOR_JOB_SECONDS 60
 
 enum inspector_message {
     /*
-     * struct unwind_job, its files, its mappings in order, any code, each stack_part with its
-     * bytes, and the stack; a descriptor a file.
+     * struct unwind_job, any stepper_job, its files, its mappings in order, any code, each
+     * stack_part with its bytes, and the stack; a descriptor a file, then one for a stepper's
+     * memory.
      */
     INSPECTOR_UNWIND = 1,
     /* Before the answer: the handle of the file being read, which is to blame for a crash. */
@@ -25,8 +26,17 @@ enum inspector_message {
     INSPECTOR_CHUNK,
     /* Before the answer: struct recognition, for each file that asked for one. */
     INSPECTOR_RECOGNISED,
-    /* struct unwind_result and the frames. */
+    /* Before the answer: struct survey, if a stepper_job asked for it. */
+    INSPECTOR_SURVEYED,
+    /* struct unwind_result, the stepped frames, and the native frames. */
     INSPECTOR_UNWOUND,
+
+    /*
+     * For the unwinder: struct stepper_job and stepped frames; the process's memory. The answer has
+     * the same type, and a decoded_function for each frame, or if that would be very long, for the
+     * first few. One that could not be read has no name.
+     */
+    INSPECTOR_DESCRIBE_CODE,
 
     /* struct describing_job; the file's descriptor. */
     INSPECTOR_DESCRIBE,
@@ -130,13 +140,32 @@ struct unwind_job {
     uint64_t code_asked_for;
     uint32_t code_size;
     uint32_t may_ask_for_code;
-    uint64_t other_stack_count;
+    uint32_t other_stack_count;
+    uint32_t has_stepper;
     /* 0 if the job is only to recognise files. */
     uint32_t frame_limit;
     /* Changes whenever the collector drops chunks, which are then worth sending again. */
     uint32_t pool_epoch;
     uint32_t file_count;
     uint32_t mapping_count;
+};
+
+/* A process whose runtime has a stepper. */
+struct stepper_job {
+    struct runtime_facts facts;
+    uint64_t bias;
+    uint64_t mark;
+    /* What the inspector keeps its notes under, and the handle of the runtime's file. */
+    uint32_t handle;
+    uint32_t file;
+    uint64_t wants_survey;
+};
+
+struct survey {
+    /* An enum survey_result. */
+    uint64_t result;
+    char version[RUNTIME_VERSION_SIZE];
+    struct runtime_stepper stepper;
 };
 
 struct recognition {
@@ -152,7 +181,8 @@ struct chunk_header {
 struct unwind_result {
     uint64_t id;
     struct unwind_state state;
-    uint64_t status;
+    uint32_t status;
+    uint32_t stepped_frame_count;
     /* For UNWIND_BEYOND_COPY: what it could not read. */
     uint64_t missed_address;
 };

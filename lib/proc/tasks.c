@@ -1,6 +1,7 @@
 #include "lib/proc/tasks.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <sys/uio.h>
 
@@ -108,6 +109,14 @@ char *tasks_read_link(uint32_t task, const char *name)
     if (readlink(link, target, sizeof(target) - 1) < 0)
         return NULL;
     return memory_format("%.*s", (int)mapped_file_path_length(target), target);
+}
+
+int tasks_open_memory(uint32_t pid, uint32_t tid)
+{
+    AUTO_FREE char *path = memory_format("/proc/%u/task/%u/mem", pid, tid);
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+
+    return descriptor < 0 ? -errno : descriptor;
 }
 
 size_t tasks_read_memory(uint32_t task, void *destination, size_t size, uint64_t address)

@@ -36,5 +36,8 @@ int tasks_read_variables(uint32_t task, const char *const *names, size_t count, 
 /* Where a link such as "exe" or "root" leads, for the caller to free, or NULL. */
 char *tasks_read_link(uint32_t task, const char *name);
 
+/* Opens the memory of one of a process's threads for reading. It can hang. */
+int tasks_open_memory(uint32_t pid, uint32_t tid);
+
 /* Returns how much could be read. It can hang. */
 size_t tasks_read_memory(uint32_t task, void *destination, size_t size, uint64_t address);

@@ -88,6 +88,8 @@ struct runtime_facts {
     char version[RUNTIME_VERSION_SIZE];
     /* A place in the mapping to whose bias the others are added. */
     uint64_t code_offset;
+    /* With a stepper, even if it is not walkable: how much code from there on it would take. */
+    uint64_t built_in_size;
     /* Only the runtime knows what this holds. */
     uint64_t detail[RUNTIME_FACT_WORDS];
 };

@@ -4,9 +4,9 @@
 #include "lib/base/vector.h"
 #include "lib/runtime/frames.h"
 
-/* 0 if it has none. Any rows are safe, but only ascending ones give the right answer. */
-static inline uint32_t runtime_find_line(const struct runtime_line *rows, size_t count,
-                                         int32_t position)
+/* Zeroed if it has none. Any rows are safe, but only ascending ones give the right answer. */
+static inline struct runtime_line runtime_find_row(const struct runtime_line *rows, size_t count,
+                                                   int32_t position)
 {
     const struct {
         const struct runtime_line *items;
@@ -14,5 +14,5 @@ static inline uint32_t runtime_find_line(const struct runtime_line *rows, size_t
     } lines = {rows, count};
     size_t after = vector_partition_point(&lines, row, row->position <= position);
 
-    return after > 0 ? rows[after - 1].line : 0;
+    return after > 0 ? rows[after - 1] : (struct runtime_line){0};
 }

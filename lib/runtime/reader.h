@@ -11,13 +11,6 @@
 
 struct step;
 
-enum survey_result {
-    SURVEY_DONE,
-    /* The runtime is still starting, and has run none of the program's code. */
-    SURVEY_TOO_EARLY,
-    SURVEY_UNSUPPORTED,
-};
-
 /*
  * For a runtime whose frames are on the native stack. `notes` is what the reader keeps about one
  * process. It may be destroyed between any two jobs, and is then made and surveyed again.

@@ -51,6 +51,32 @@ struct step {
 static enum unwind_status step_read_stack(struct step *step, uint64_t address, uint64_t *value);
 UNWIND_INLINE bool step_read(struct step *step, void *destination, uint64_t size, uint64_t address);
 
+/* For the host. Prepares the step, if the stepper takes the frame's code. */
+UNWIND_INLINE bool step_begin(struct step *step, const struct unwind_state *state,
+                              bool is_anonymous, uint32_t file, uint64_t bias)
+{
+    uint64_t offset = unwind_state_address(state) - bias;
+
+    if (!stepper_claims(&step->stepper, is_anonymous, file, offset))
+        return false;
+
+    step->state = *state;
+    step->file_offset = is_anonymous ? 0 : offset;
+    step->frame = (struct stepped_frame){0};
+    step->is_stepped = false;
+    step->is_inferred = false;
+    return true;
+}
+
+/* For the host. Takes the results of a step that has not returned UNWIND_NEED_RULE. */
+UNWIND_INLINE void step_end(const struct step *step, struct unwind_state *state,
+                            struct unwind_frame *frame)
+{
+    *frame = (struct unwind_frame){unwind_state_address(state), state->registers[ARCH_SP],
+                                   step->is_stepped, step->is_inferred};
+    *state = step->state;
+}
+
 /* 0 if it cannot be read. */
 UNWIND_INLINE uint64_t step_read_word(struct step *step, uint64_t address)
 {

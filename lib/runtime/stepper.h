@@ -44,6 +44,13 @@ struct runtime_stepper {
     uint64_t detail[RUNTIME_DETAIL_WORDS];
 };
 
+enum survey_result {
+    SURVEY_DONE,
+    /* The runtime is still starting, and has run none of the program's code. */
+    SURVEY_TOO_EARLY,
+    SURVEY_UNSUPPORTED,
+};
+
 UNWIND_INLINE bool stepper_range_holds(const struct stepper_range *range, uint64_t place)
 {
     return place >= range->begin && place < range->end;

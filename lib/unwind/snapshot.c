@@ -89,10 +89,13 @@ enum unwind_status snapshot_walk(const struct stack_snapshot *snapshot,
     struct walker_host host = {.snapshot = snapshot, .locator = locator};
 
     while (frames->count < frame_limit) {
-        struct unwind_rule rule;
+        struct unwind_rule rule = {0};
         struct unwind_frame frame;
-        enum unwind_status status = walker_step(&host, state, &rule, &frame);
+        enum unwind_status status =
+            locator->step ? locator->step(locator->context, state, &frame) : UNWIND_NEED_RULE;
 
+        if (status == UNWIND_NEED_RULE)
+            status = walker_step(&host, state, &rule, &frame);
         if (status == UNWIND_NEED_RULE && rule.kind == RULE_GENERAL)
             status = take_general_step(&host, state);
         if (!unwind_can_resume(status))

@@ -43,6 +43,9 @@ struct code_locator {
     /* Returns UNWIND_CONTINUE, or the status that the walk is to stop with. */
     enum unwind_status (*locate)(void *context, uint64_t address, struct code_location *location);
     void *context;
+    /* May be NULL. It is offered each frame first, and returns UNWIND_NEED_RULE to decline. */
+    enum unwind_status (*step)(void *context, struct unwind_state *state,
+                               struct unwind_frame *frame);
 };
 
 struct frame_list {

@@ -52,7 +52,7 @@ static void take_answers(struct stacks *stacks, struct cursor packets)
     struct unwinder unwinder;
     struct inspector_lane *lane = &unwinder.client.lanes[0];
 
-    unwinder_init(&unwinder, NULL, &lookups, &pool, &incidents);
+    unwinder_init(&unwinder, NULL, &lookups, &pool, &attachments, &functions);
     lane->socket = TAKE_DESCRIPTOR(sockets.theirs);
     map_set(&files.by_handle, HANDLE, &file);
     vector_push(&lane->tickets, (struct inspector_ticket){stacks});

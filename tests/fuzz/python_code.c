@@ -48,7 +48,7 @@ static uint32_t find_line(unsigned minor, struct cursor table, int32_t first_lin
     python_decode_lines(minor, table, first_line, &function);
     for (size_t i = 1; i < function.lines.count; i++)
         REQUIRE(function.lines.items[i - 1].position <= function.lines.items[i].position);
-    return runtime_find_line(function.lines.items, function.lines.count, position);
+    return runtime_find_row(function.lines.items, function.lines.count, position).line;
 }
 
 /* The input is the start of the struct, and then the table. */

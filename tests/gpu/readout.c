@@ -44,8 +44,9 @@ static void write_python_frame(const struct runtime_frame *frame)
     struct runtime_function function = {0};
     python_decode_lines(code->minor_version, cursor_over(table, code->sizes[GPU_CODE_LINE_TABLE]),
                         code->first_line, &function);
-    buffer_format(&output, ":%u",
-                  runtime_find_line(function.lines.items, function.lines.count, frame->position));
+    buffer_format(
+        &output, ":%u",
+        runtime_find_row(function.lines.items, function.lines.count, frame->position).line);
     vector_deinit(&function.lines);
 }
 

@@ -134,6 +134,21 @@ static bool is_link_inferred(const struct stacks *stacks, const struct unwind_fr
     return frame->is_inferred && frame + 1 < stacks->user_frames.items + stacks->user_frames.count;
 }
 
+static uint32_t add_runtime_frames(const struct recorder *recorder, const struct stacks *stacks,
+                                   const struct mixed_frame *mixed, struct profile *profile,
+                                   uint32_t stack)
+{
+    const struct stepped_frame *stepped = mixed->stepped;
+    if (stepped && !stepped->address)
+        return stack;
+
+    uint64_t key = stepped ? stepped_frame_key(stepped, stacks->process->stepper->stepper.mark)
+                           : mixed->managed->key;
+    return description_add_frames(
+        functions_use(recorder->functions, key, stacks->record.time), mixed->runtime,
+        stepped ? stepped->position : mixed->managed->position, profile, stack);
+}
+
 /* Adds the innermost `limit` of them. */
 static uint32_t add_user_frames(const struct recorder *recorder, struct slice *slice,
                                 const struct stacks *stacks, uint32_t stack, size_t limit)
@@ -142,7 +157,7 @@ static uint32_t add_user_frames(const struct recorder *recorder, struct slice *s
     AUTO_VECTOR struct mixed_stack mixed = {0};
     struct last_mapping last = {0};
 
-    if (stacks->chains.count > 0 &&
+    if (stacks->chains.count + stacks->stepped_frames.count > 0 &&
         functions_is_over_share(recorder->functions, stacks_tenant(stacks)))
         profile_add_overrun(profile, recorder_service_of(stacks),
                             "the names of interpreted functions", CUT_NAMES);
@@ -150,18 +165,15 @@ static uint32_t add_user_frames(const struct recorder *recorder, struct slice *s
     interleave(stacks, &mixed);
     for (size_t i = MINIMUM(mixed.count, limit); i-- > 0;) {
         const struct unwind_frame *native = mixed.items[i].native;
-        uint32_t frame;
 
         if (native && is_link_inferred(stacks, native))
             stack = profile_add_marker(profile, stack, "[inferred]");
 
-        if (native)
-            frame = add_user_frame(recorder, slice, stacks, native->address, &last);
+        if (mixed.items[i].runtime)
+            stack = add_runtime_frames(recorder, stacks, &mixed.items[i], profile, stack);
         else
-            frame = functions_add_frame(recorder->functions, mixed.items[i].runtime,
-                                        mixed.items[i].managed, stacks->record.time, profile);
-        if (frame)
-            stack = profile_add_stack(profile, stack, frame);
+            stack = profile_add_stack(
+                profile, stack, add_user_frame(recorder, slice, stacks, native->address, &last));
     }
     return stack;
 }

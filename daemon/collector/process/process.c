@@ -44,6 +44,9 @@ void process_release(struct process *process)
         process_labels_release(process->labels);
         free(process->program);
         vector_deinit(&process->runtimes);
+        if (process->stepper)
+            mapped_file_release(process->stepper->original);
+        free(process->stepper);
         free(process->name.read);
         free(process);
         process = earlier;

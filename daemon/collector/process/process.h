@@ -44,6 +44,18 @@ struct process_runtime {
     uint64_t failure_streak;
 };
 
+/* See stacks/steppers.h. */
+struct process_stepper {
+    struct runtime_facts facts;
+    /* Of the mapping that has the runtime. The file is a reference. */
+    uint64_t bias;
+    struct mapped_file *original;
+    /* What the unwinder keeps its notes under. */
+    uint32_t handle;
+    enum survey_result survey;
+    struct runtime_stepper stepper;
+};
+
 /* See command_names.h. */
 struct process_name {
     /* The file name that its exec was given, as the kernel cuts it, or empty. */
@@ -80,6 +92,10 @@ struct process {
     struct walk_view view;
     /* Those that its samples have met, up to RUNTIME_ATTACHMENT_LIMIT. */
     VECTOR(struct process_runtime) runtimes;
+    /* Owned, or NULL. */
+    struct process_stepper *stepper;
+    bool is_opening_memory;
+    uint64_t memory_failed_at;
 
     bool is_being_inspected;
     uint64_t inspected_at;

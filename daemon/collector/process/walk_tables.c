@@ -140,6 +140,14 @@ void walk_view_evict(struct walk_view *view, const struct walk_tables *tables,
     }
 }
 
+void walk_view_set_stepper(struct walk_view *view, const struct runtime_stepper *stepper,
+                           bool is_surveyed)
+{
+    view->stepper = stepper;
+    view->is_surveyed = is_surveyed;
+    view->is_dirty |= view->mappings.items != NULL;
+}
+
 void walk_view_renew(struct walk_view *view, const struct sample_record *sample)
 {
     if ((sample->flags & SAMPLE_TABLE_OUTDATED) && view->mappings.items &&
@@ -216,6 +224,7 @@ int walk_tables_publish(struct walk_tables *tables, uint32_t pid, struct process
         .stamp = stamp,
         .known_until =
             MAXIMUM(view->mapped_at + RECORD_DELAY, tables->drained_until) - RECORD_DELAY,
+        .stepper_mark = view->stepper ? view->stepper->mark : 0,
     };
     vector_for_each(&view->mappings, entry)
         table.mappings[table.count++] = entry->mapping;
@@ -223,6 +232,10 @@ int walk_tables_publish(struct walk_tables *tables, uint32_t pid, struct process
     renew_outline(view, space);
     if (view->outline)
         table.outline = *view->outline;
+
+    if (view->is_surveyed &&
+        kernel_map_set(&tables->steppers_map, &table.stepper_mark, view->stepper) == 0)
+        view->published_stepper = table.stepper_mark;
 
     view->is_dirty = false;
     view->published_at = tables->drained_until;
@@ -237,6 +250,9 @@ void walk_tables_withdraw(struct walk_tables *tables, uint32_t pid, struct walk_
 {
     if (view->mappings.items)
         kernel_map_remove(&tables->map, &pid);
+    if (view->published_stepper)
+        kernel_map_remove(&tables->steppers_map, &view->published_stepper);
+    view->published_stepper = 0;
     vector_deinit(&view->mappings);
     free(TAKE(view->outline));
     view->is_dirty = false;

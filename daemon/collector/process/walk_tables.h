@@ -15,6 +15,7 @@
 
 struct walk_tables {
     struct kernel_map map;
+    struct kernel_map steppers_map;
     uint64_t last_generation;
     /* The owner sets this to the time up to which it has applied the kernel's records. */
     uint64_t drained_until;
@@ -40,6 +41,11 @@ struct walk_view {
     /* Tables before this generation had an outline that lacked some code from this time on. */
     uint64_t outgrown_until_generation;
     uint64_t outgrown_at;
+    /* Borrowed, or NULL. */
+    const struct runtime_stepper *stepper;
+    bool is_surveyed;
+    /* The mark of its entry in BPF's map, or 0. */
+    uint64_t published_stepper;
     bool is_dirty;
     /* The time of the process's latest mapping, and `drained_until` as of the last publication. */
     uint64_t mapped_at;
@@ -50,11 +56,13 @@ struct walk_view {
 
 void walk_view_deinit(struct walk_view *view);
 
-/* These three only change the view, and mark it dirty. */
+/* These four only change the view, and mark it dirty. */
 void walk_view_add(struct walk_view *view, const struct walk_tables *tables,
                    struct walk_mapping added, const struct mapping *mapping);
 void walk_view_evict(struct walk_view *view, const struct walk_tables *tables,
                      const struct mapping *replacement);
+void walk_view_set_stepper(struct walk_view *view, const struct runtime_stepper *stepper,
+                           bool is_surveyed);
 /* Call for each sample, in case BPF had set the table aside. */
 void walk_view_renew(struct walk_view *view, const struct sample_record *sample);
 

@@ -23,9 +23,8 @@ bool attachments_is_likely(const struct process *process, const struct mapping *
     return process->program && strcmp(path, process->program) == 0;
 }
 
-/* Returns its place in the list, from 1, or 0 if the list is full. */
-static size_t list(struct attachments *attachments, const char *path,
-                   const struct runtime_facts *facts)
+size_t attachments_list(struct attachments *attachments, const char *path,
+                        const struct runtime_facts *facts)
 {
     struct interpreter added = {.status.is_walked = facts->is_walkable != 0};
 
@@ -140,8 +139,9 @@ static void meet(struct attachments *attachments, struct stacks *stacks,
                  const struct mapping *mapping, const struct file *file, bool is_entered)
 {
     const struct runtime_facts *facts = file ? file->runtime : NULL;
-    if (!facts || (facts->is_walkable && facts->code_offset + mapping->bias - mapping->begin >=
-                                             mapping->end - mapping->begin))
+    if (!facts || runtime_words[facts->runtime].is_stepped ||
+        (facts->is_walkable &&
+         facts->code_offset + mapping->bias - mapping->begin >= mapping->end - mapping->begin))
         return;
 
     struct process_runtime *own = find_place(stacks, mapping->bias, is_entered);
@@ -157,7 +157,7 @@ static void meet(struct attachments *attachments, struct stacks *stacks,
             .mark = hash_mix(mapping->bias, hash_bytes(facts, sizeof(*facts))) | 1,
             .file = file->handle,
             .inode = mapping->file->inode,
-            .place = list(attachments, mapping->file->path, facts),
+            .place = attachments_list(attachments, mapping->file->path, facts),
         };
         stacks->work.has_taught_runtimes = false;
     }

@@ -19,6 +19,7 @@ struct attachments {
     struct kernel_map lists_map;
     struct kernel_map processes_map;
     struct incidents *incidents;
+    struct files *files;
     /* Those that samples have met, up to INTERPRETER_LIMIT. */
     VECTOR(struct interpreter) interpreters;
 };
@@ -33,6 +34,10 @@ void attachments_enter(struct attachments *attachments, struct stacks *stacks,
 /* The same for any mapping of the process. Its runtime takes the place of no other. */
 void attachments_notice(struct attachments *attachments, struct stacks *stacks,
                         const struct mapping *mapping, const struct file *file);
+
+/* Lists a runtime's file for the user. Returns its place, from 1, or 0 if the list is full. */
+size_t attachments_list(struct attachments *attachments, const char *path,
+                        const struct runtime_facts *facts);
 
 /* What a walker needs. The runtime must be walkable. */
 struct runtime_process attachments_describe(const struct stacks *stacks,

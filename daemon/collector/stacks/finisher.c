@@ -1,10 +1,13 @@
 #include "daemon/collector/stacks/finisher.h"
 
 #include "daemon/collector/process/lookups/labels.h"
+#include "daemon/collector/process/lookups/memories.h"
 #include "daemon/collector/process/lookups/perf_maps.h"
 #include "daemon/collector/process/lookups/suspected_copies.h"
+#include "daemon/collector/stacks/code_job.h"
 #include "daemon/collector/stacks/extra_copies.h"
 #include "daemon/collector/stacks/fiber_start.h"
+#include "daemon/collector/stacks/steppers.h"
 #include "daemon/collector/stacks/stopped_thread.h"
 
 /* Each job ends at a file that was not yet open, so this bounds the new files in one stack. */
@@ -17,8 +20,10 @@
 static void teach_bpf(struct finisher *finisher, struct stacks *stacks,
                       const struct mapping *mapping)
 {
-    attachments_enter(finisher->attachments, stacks, mapping,
-                      lookups_open_file(finisher->lookups, mapping));
+    const struct file *file = lookups_open_file(finisher->lookups, mapping);
+
+    attachments_enter(finisher->attachments, stacks, mapping, file);
+    steppers_meet(finisher->attachments, stacks->process, mapping, file);
     if (stacks->process->until == FOREVER)
         walk_view_add(&stacks->process->view, &finisher->processes->tables,
                       lookups_describe(finisher->lookups, stacks->process, mapping), mapping);
@@ -40,6 +45,7 @@ static bool need_names(struct finisher *finisher, const struct stacks *stacks,
 static bool check_frames(struct finisher *finisher, struct stacks *stacks, bool may_wait)
 {
     const struct mapping *previous = NULL;
+    const struct mapping *named = NULL;
 
     if (stacks->work.shed_at != stacks->process->shed_at)
         stacks->work.checked_count = 0;
@@ -54,11 +60,14 @@ static bool check_frames(struct finisher *finisher, struct stacks *stacks, bool 
             stacks_truncate(stacks, i, LOSS_UNKNOWN_MAPPING);
             break;
         }
-        if (mapping != previous) {
+        if (mapping != named && !stacks->user_frames.items[i].is_stepped) {
             if (!need_names(finisher, stacks, mapping, address) && may_wait)
                 return false;
-            teach_bpf(finisher, stacks, mapping);
+            named = mapping;
+            previous = NULL;
         }
+        if (mapping != previous)
+            teach_bpf(finisher, stacks, mapping);
         if (is_from_bpf && !mapping->file &&
             walk_view_was_outgrown(&stacks->process->view, &stacks->record))
             stacks->user_frames.items[i].is_inferred = true;
@@ -139,6 +148,55 @@ static bool need_recognition(struct finisher *finisher, struct stacks *stacks)
     return true;
 }
 
+/* A walk must not pass through a runtime's code before its stepper is known. */
+static bool seek_stepper(struct finisher *finisher, struct stacks *stacks)
+{
+    struct process *process = stacks->process;
+    const struct mapped_file *last = NULL;
+
+    if (process->stepper || stacks->work.sought_stepper_at == stacks->work.job_count + 1)
+        return true;
+
+    vector_for_each(&process->space->current, mapping) {
+        if (mapping->file == last || mapping->since > stacks->record.time ||
+            !attachments_is_likely(process, mapping))
+            continue;
+
+        const struct file *file = files_get(finisher->lookups->files, mapping->file->handle);
+        last = mapping->file;
+        if (!(file && file->is_recognised) &&
+            !lookups_need_file(finisher->lookups, process, &stacks->record, mapping,
+                               mapping->begin))
+            return false;
+        steppers_meet(finisher->attachments, process, mapping,
+                      files_get(finisher->lookups->files, mapping->file->handle));
+    }
+    stacks->work.sought_stepper_at = stacks->work.job_count + 1;
+    return true;
+}
+
+static bool need_stepper(struct finisher *finisher, struct stacks *stacks)
+{
+    return seek_stepper(finisher, stacks) &&
+           (!steppers_find(stacks->process) ||
+            memories_need(finisher->lookups, stacks->process, &stacks->record));
+}
+
+/* Has the unwinder read the names of the stepped frames' code. */
+static bool need_descriptions(struct finisher *finisher, struct stacks *stacks)
+{
+    if (stacks->work.job_count >= JOBS_PER_SAMPLE ||
+        !code_job_is_needed(finisher->functions, stacks))
+        return true;
+    if (!memories_need(finisher->lookups, stacks->process, &stacks->record))
+        return false;
+    if (memories_find(finisher->lookups, stacks->process) < 0)
+        return true;
+
+    unwinder_submit_code(finisher->unwinder, stacks);
+    return false;
+}
+
 /* Why the inspector cannot take the walk on from this mapping, or LOSS_NONE. */
 static enum loss_reason find_obstacle(struct finisher *finisher, const struct stacks *stacks,
                                       const struct mapping *mapping, uint64_t address)
@@ -186,7 +244,7 @@ static bool resume_walk(struct finisher *finisher, struct stacks *stacks)
         suspected_copies_need(finisher->lookups, stacks->process, &stacks->record, mapping,
                               address) &&
         lookups_need_file(finisher->lookups, stacks->process, &stacks->record, mapping, address);
-    if (!open_first_files(finisher, stacks) || !has_file)
+    if (!open_first_files(finisher, stacks) || !has_file || !need_stepper(finisher, stacks))
         return false;
     teach_bpf(finisher, stacks, mapping);
 
@@ -215,7 +273,7 @@ bool finisher_advance(struct finisher *finisher, struct stacks *stacks)
     if (unwind_can_resume(stacks->record.status) && !resume_walk(finisher, stacks))
         return false;
     if (!check_frames(finisher, stacks, true) ||
-        !extra_copies_need_stack(finisher->workers, stacks))
+        !extra_copies_need_stack(finisher->workers, stacks) || !need_descriptions(finisher, stacks))
         return false;
 
     if (stacks->origin == STACKS_GIVEN && !need_recognition(finisher, stacks))
@@ -264,6 +322,7 @@ void finisher_conclude(struct finisher *finisher, struct stacks *stacks)
     struct process *process = stacks->process;
 
     seek_runtime(finisher, stacks);
+    steppers_check(finisher->incidents, stacks);
     attachments_check(finisher->attachments, stacks);
 
     stacks_drop_copies(stacks);

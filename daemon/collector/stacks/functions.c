@@ -1,18 +1,18 @@
 #include "daemon/collector/stacks/functions.h"
 
 #include "lib/ipc/inspector_messages.h"
-#include "lib/profile/builder.h"
-#include "lib/runtime/lines.h"
 
 #define KEEP_IDLE (120 * SECOND)
+/* Reading one of these again takes a job for the unwinder. */
+#define KEEP_IDLE_IF_STEPPED (900 * SECOND)
 
 /* When room is short. It is longer than any sample waits. */
 #define KEEP_IDLE_IF_CROWDED (4 * SECOND)
 #define KEEP_REFUSED (10 * SECOND)
+#define KEEP_UNREAD (100 * MILLISECOND)
 #define CROWDED_SIZE (12U << 20)
 #define SIZE_LIMIT (32U << 20)
 #define REFUSALS_SIZE_LIMIT (28U << 20)
-#define DECODED_SIZE_LIMIT (1U << 20)
 
 #define DECODER_PATIENCE (5 * SECOND)
 /* The job and its answer have to fit in the decoder's memory. */
@@ -29,19 +29,11 @@ struct function {
     uint64_t withdrawn_at;
     /* It stays for some seconds with no name, so that BPF does not send it with every sample. */
     bool is_refused;
+    /* The unwinder has described it, and it is we who put its key in BPF's set. */
+    bool is_stepped;
 
-    /* NULL until it is decoded. `name` and `file` lie in the same block, after the lines. */
-    struct runtime_line *lines;
-    size_t line_count;
-    const char *name;
-    const char *file;
-    uint32_t first_line;
-    bool is_hidden;
-
-    /* The frame for its last position in the profile with this serial. Callers seldom move. */
-    int32_t known_position;
-    uint32_t known_frame;
-    uint64_t known_serial;
+    /* NULL until it is decoded. */
+    struct description *description;
 };
 
 static void resize(struct functions *functions, struct function *function, size_t size)
@@ -55,7 +47,7 @@ static void forget(struct functions *functions, struct function *function)
     kernel_map_remove(&functions->sent_map, &function->key);
     map_remove(&functions->by_key, function->key);
     resize(functions, function, 0);
-    free(function->lines);
+    free(function->description);
     free(function);
 }
 
@@ -64,61 +56,79 @@ bool functions_is_over_share(const struct functions *functions, uint64_t tenant)
     return !holdings_may_add(&functions->sizes, tenant, SIZE_LIMIT);
 }
 
+/* NULL if it is there already, or there is no room even to refuse it. */
+static struct function *create(struct functions *functions, uint64_t key, uint64_t tenant,
+                               uint64_t now)
+{
+    bool is_refused = functions_is_over_share(functions, tenant);
+    if (functions_has(functions, key) ||
+        (is_refused && functions->sizes.total >= REFUSALS_SIZE_LIMIT))
+        return NULL;
+
+    struct function *function = NEW(struct function);
+    *function = (struct function){key, tenant, .last_used = now, .is_refused = is_refused};
+    resize(functions, function, sizeof(*function));
+    map_set(&functions->by_key, key, function);
+    return function;
+}
+
 void functions_add(struct functions *functions, struct cursor *bytes, uint64_t now)
 {
     struct function_record record = cursor_value(bytes, struct function_record);
     const void *copied = cursor_take(bytes, record.size);
-    bool is_refused = functions_is_over_share(functions, record.tenant);
-    if (bytes->failed || functions_has(functions, record.key) ||
-        (is_refused && functions->sizes.total >= REFUSALS_SIZE_LIMIT))
+    struct function *function =
+        bytes->failed ? NULL : create(functions, record.key, record.tenant, now);
+    if (!function || function->is_refused)
         return;
 
-    struct function *function = NEW(struct function);
-    *function =
-        (struct function){record.key, record.tenant, .last_used = now, .is_refused = is_refused};
-    resize(functions, function,
-           sizeof(*function) + (is_refused ? 0 : sizeof(record) + record.size));
-    map_set(&functions->by_key, record.key, function);
-    if (is_refused)
-        return;
-
+    resize(functions, function, sizeof(*function) + sizeof(record) + record.size);
     buffer_append_value(&functions->unsent, record);
     buffer_append(&functions->unsent, copied, record.size);
     functions->added_count++;
 }
 
+static void describe(struct functions *functions, struct function *function,
+                     struct description_bytes *bytes)
+{
+    /* Lines can take several times the room of the table that they came from. */
+    if (bytes->header.line_count * sizeof(struct runtime_line) > function->size &&
+        functions_is_over_share(functions, function->tenant))
+        bytes->header.line_count = 0;
+
+    function->description = description_create(bytes);
+    if (function->description)
+        resize(functions, function, sizeof(*function) + description_size(function->description));
+}
+
+void functions_add_described(struct functions *functions, struct description_bytes *bytes,
+                             uint64_t tenant, uint64_t now)
+{
+    struct function *function = create(functions, bytes->header.key, tenant, now);
+    if (!function)
+        return;
+
+    function->is_stepped = true;
+    if (!function->is_refused)
+        describe(functions, function, bytes);
+    if (function->description || function->is_refused) {
+        kernel_map_set(&functions->sent_map, &function->key, &(uint8_t){1});
+        return;
+    }
+
+    /* The reader may only have caught the runtime in the middle of a change. */
+    function->is_refused = true;
+    function->last_used -= MINIMUM(now, KEEP_REFUSED - KEEP_UNREAD);
+}
+
 static int take_decoded(struct functions *functions, struct cursor *answer)
 {
-    struct decoded_function header = cursor_value(answer, struct decoded_function);
-    struct decoded_source source = cursor_value(answer, struct decoded_source);
-    const char *name = cursor_string(answer);
-    const char *file = cursor_string(answer);
-    const void *lines = cursor_take_array(answer, header.line_count, sizeof(struct runtime_line));
-    if (answer->failed)
+    struct description_bytes bytes;
+    if (!description_take(answer, &bytes))
         return -EBADMSG;
 
-    struct function *function = map_get(&functions->by_key, header.key);
-    size_t text_size = strlen(name) + strlen(file) + 2;
-    size_t lines_size = header.line_count * sizeof(struct runtime_line);
-    if (!function || function->lines || text_size + lines_size > DECODED_SIZE_LIMIT)
-        return 0;
-
-    /* Lines can take several times the room of the table that they came from. */
-    if (lines_size > function->size && functions_is_over_share(functions, function->tenant))
-        header.line_count = lines_size = 0;
-
-    size_t size = text_size + lines_size;
-    char *block = memory_zeroed(size, 1);
-    char *text = mempcpy(block, lines, lines_size);
-    function->lines = (void *)block;
-    function->line_count = header.line_count;
-    function->name = text;
-    text = stpcpy(text, name) + 1;
-    function->file = text;
-    stpcpy(text, file);
-    function->first_line = source.first_line;
-    function->is_hidden = header.is_hidden;
-    resize(functions, function, sizeof(*function) + size);
+    struct function *function = map_get(&functions->by_key, bytes.header.key);
+    if (function && !function->description)
+        describe(functions, function, &bytes);
     return 0;
 }
 
@@ -131,7 +141,7 @@ static void end_job(struct functions *functions)
         struct function *function = map_get(&functions->by_key, record.key);
 
         cursor_take(&job, record.size);
-        if (function && !function->lines)
+        if (function && !function->description)
             forget(functions, function);
     }
 
@@ -236,48 +246,27 @@ bool functions_is_decoded(const struct functions *functions, uint64_t *awaited)
     return functions->decoded_count >= *awaited;
 }
 
-static uint32_t add_frame(enum runtime_id runtime, struct profile *profile,
-                          struct profile_symbol symbol)
+struct description *functions_use(struct functions *functions, uint64_t key, uint64_t time)
 {
-    const struct runtime_words *words = &runtime_words[runtime];
-    struct profile_module module = {.path = profile_add_string(profile, words->module)};
-
-    if (!symbol.name) {
-        symbol.name = profile_add_string(profile, words->unknown_function);
-        profile->incidents[words->unnamed]++;
-    }
-    return profile_add_frame(profile,
-                             (struct profile_frame){.kind = FRAME_MANAGED,
-                                                    .module = profile_add_module(profile, module),
-                                                    .symbol = profile_add_symbol(profile, symbol)});
-}
-
-uint32_t functions_add_frame(struct functions *functions, enum runtime_id runtime,
-                             const struct runtime_frame *frame, uint64_t time,
-                             struct profile *profile)
-{
-    struct function *function = map_get(&functions->by_key, frame->key);
+    struct function *function = map_get(&functions->by_key, key);
     if (!function)
-        kernel_map_remove(&functions->sent_map, &frame->key);
-    if (!function || !function->lines)
-        return add_frame(runtime, profile, (struct profile_symbol){0});
+        kernel_map_remove(&functions->sent_map, &key);
+    if (!function || !function->description)
+        return NULL;
 
     function->last_used = MAXIMUM(function->last_used, time);
-    if (function->known_serial == profile->serial && function->known_position == frame->position)
-        return function->known_frame;
-    if (function->is_hidden)
-        return 0;
+    if (function->is_stepped && function->withdrawn_at) {
+        kernel_map_set(&functions->sent_map, &key, &(uint8_t){1});
+        function->withdrawn_at = 0;
+    }
+    return function->description;
+}
 
-    struct profile_symbol symbol = {
-        .name = profile_add_string(profile, function->name),
-        .file = profile_add_string(profile, function->file),
-        .line = runtime_find_line(function->lines, function->line_count, frame->position),
-        .start_line = function->first_line,
-    };
-    function->known_position = frame->position;
-    function->known_frame = add_frame(runtime, profile, symbol);
-    function->known_serial = symbol.name ? profile->serial : 0;
-    return function->known_frame;
+static uint64_t idle_limit(const struct function *function, bool is_crowded)
+{
+    if (is_crowded)
+        return KEEP_IDLE_IF_CROWDED;
+    return function->is_stepped ? KEEP_IDLE_IF_STEPPED : KEEP_IDLE;
 }
 
 void functions_sweep(struct functions *functions, uint64_t now)
@@ -288,14 +277,14 @@ void functions_sweep(struct functions *functions, uint64_t now)
 
     /* BPF may have just relied on a key, so it is told some seconds before the function goes. */
     map_for_each(&functions->by_key, function) {
-        if (!function->lines) {
+        if (!function->description) {
             if (function->is_refused && now > function->last_used + KEEP_REFUSED)
                 forget(functions, function);
         } else if (function->withdrawn_at && function->last_used < function->withdrawn_at &&
                    now > function->withdrawn_at + KEEP_IDLE_IF_CROWDED) {
             forget(functions, function);
         } else if (function->last_used >= function->withdrawn_at &&
-                   now > function->last_used + (is_crowded ? KEEP_IDLE_IF_CROWDED : KEEP_IDLE)) {
+                   now > function->last_used + idle_limit(function, is_crowded)) {
             kernel_map_remove(&functions->sent_map, &function->key);
             function->withdrawn_at = now;
         }

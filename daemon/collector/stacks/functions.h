@@ -7,10 +7,9 @@
 
 #include "daemon/collector/kernel/incidents.h"
 #include "daemon/collector/kernel/maps.h"
+#include "daemon/collector/stacks/description.h"
 #include "lib/base/shares/holdings.h"
 #include "lib/ipc/inspector_client.h"
-#include "lib/profile/profile.h"
-#include "lib/runtime/runtime.h"
 
 struct functions {
     /* BPF's set of the keys that it need not send again. */
@@ -44,6 +43,10 @@ void functions_deinit(struct functions *functions);
 /* Takes a function_record and its bytes from the cursor. */
 void functions_add(struct functions *functions, struct cursor *bytes, uint64_t now);
 
+/* Takes the code of a stepped frame, which the unwinder has read from its process. */
+void functions_add_described(struct functions *functions, struct description_bytes *bytes,
+                             uint64_t tenant, uint64_t now);
+
 static inline bool functions_has(const struct functions *functions, uint64_t key)
 {
     return map_get(&functions->by_key, key);
@@ -61,10 +64,8 @@ bool functions_is_decoded(const struct functions *functions, uint64_t *awaited);
 /* Whether the tenant's new functions go without names, since room is short and it has its share. */
 bool functions_is_over_share(const struct functions *functions, uint64_t tenant);
 
-/* Returns the frame in the profile, or 0 for one that is not to be shown. */
-uint32_t functions_add_frame(struct functions *functions, enum runtime_id runtime,
-                             const struct runtime_frame *frame, uint64_t time,
-                             struct profile *profile);
+/* NULL if it has no name. It is valid until the next sweep. */
+struct description *functions_use(struct functions *functions, uint64_t key, uint64_t time);
 
 /* Forgets those that have not been used for a while. */
 void functions_sweep(struct functions *functions, uint64_t now);

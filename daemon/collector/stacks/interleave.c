@@ -111,6 +111,7 @@ void interleave(const struct stacks *stacks, struct mixed_stack *stack)
 {
     struct merge merges[RUNTIME_ATTACHMENT_LIMIT];
     size_t count = 0;
+    size_t stepped_count = 0;
 
     vector_for_each(&stacks->chains, chain) {
         if (chain->frames.count > 0 && count < ARRAY_SIZE(merges))
@@ -119,12 +120,18 @@ void interleave(const struct stacks *stacks, struct mixed_stack *stack)
 
     vector_reserve(stack, stacks->user_frames.count + stacks_count_runtime_frames(stacks));
     for (size_t i = 0; i < stacks->user_frames.count; i++) {
+        struct mixed_frame frame = {&stacks->user_frames.items[i]};
         bool is_shown = true;
 
+        if (frame.native->is_stepped && stepped_count < stacks->stepped_frames.count &&
+            stacks->process->stepper) {
+            frame.stepped = &stacks->stepped_frames.items[stepped_count++];
+            frame.runtime = stacks->process->stepper->facts.runtime;
+        }
         for (size_t j = 0; j < count; j++)
             is_shown &= pass_native(&merges[j], i, stack);
         if (is_shown)
-            vector_push(stack, (struct mixed_frame){&stacks->user_frames.items[i]});
+            vector_push(stack, frame);
         stop_at_cut(merges, count);
     }
 

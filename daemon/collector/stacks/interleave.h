@@ -3,11 +3,12 @@
 
 #include "daemon/collector/stacks/stacks.h"
 
-/* The first is set, or else the other two. */
+/* It is a native frame, a frame of a runtime's chain, or a native frame and its stepped frame. */
 struct mixed_frame {
     const struct unwind_frame *native;
     const struct runtime_frame *managed;
     enum runtime_id runtime;
+    const struct stepped_frame *stepped;
 };
 
 struct mixed_stack {

@@ -15,6 +15,15 @@ static bool are_chains_sound(const struct sample_record *record, struct cursor c
            frame_count == record->runtime_frame_count;
 }
 
+static size_t count_stepped(const struct unwind_frame *frames, size_t count)
+{
+    size_t stepped_count = 0;
+
+    for (size_t i = 0; i < count; i++)
+        stepped_count += frames[i].is_stepped;
+    return stepped_count;
+}
+
 struct stacks *stacks_create(struct cursor bytes, bool keeps_copy, struct cursor *payload)
 {
     struct sample_record record = cursor_value(&bytes, struct sample_record);
@@ -22,6 +31,8 @@ struct stacks *stacks_create(struct cursor bytes, bool keeps_copy, struct cursor
     const struct unwind_frame *user =
         cursor_take_array(&bytes, record.user_frame_count, sizeof(*user));
     struct cursor chains = cursor_split(&bytes, record.chain_count * sizeof(struct runtime_chain));
+    const struct stepped_frame *stepped =
+        cursor_take_array(&bytes, record.stepped_frame_count, sizeof(*stepped));
     const struct runtime_frame *runtime =
         cursor_take_array(&bytes, record.runtime_frame_count, sizeof(*runtime));
 
@@ -36,6 +47,8 @@ struct stacks *stacks_create(struct cursor bytes, bool keeps_copy, struct cursor
     stacks->record.task.thread[COMM_SIZE - 1] = '\0';
     vector_append(&stacks->kernel_frames, kernel, record.kernel_frame_count);
     vector_append(&stacks->user_frames, user, record.user_frame_count);
+    if (record.stepped_frame_count > 0)
+        vector_append(&stacks->stepped_frames, stepped, record.stepped_frame_count);
     while (chains.left > 0) {
         struct runtime_chain chain = cursor_value(&chains, struct runtime_chain);
 
@@ -68,6 +81,7 @@ size_t stacks_size(const struct stacks *stacks)
            stacks->work.other_stacks.count +
            stacks->kernel_frames.count * vector_item_size(&stacks->kernel_frames) +
            stacks->user_frames.count * vector_item_size(&stacks->user_frames) +
+           stacks->stepped_frames.count * vector_item_size(&stacks->stepped_frames) +
            stacks->chains.count * vector_item_size(&stacks->chains) +
            stacks_count_runtime_frames(stacks) * sizeof(struct runtime_frame);
 }
@@ -86,6 +100,7 @@ void stacks_destroy(struct stacks *stacks)
 
     vector_deinit(&stacks->kernel_frames);
     vector_deinit(&stacks->user_frames);
+    vector_deinit(&stacks->stepped_frames);
     stacks_drop_chains(stacks);
     stacks_drop_copies(stacks);
     process_release(stacks->process);
@@ -123,6 +138,23 @@ size_t stacks_count_runtime_frames(const struct stacks *stacks)
     return count;
 }
 
+bool stacks_add_frames(struct stacks *stacks, struct cursor native, struct cursor stepped)
+{
+    stacks->stepped_frames.count =
+        MINIMUM(stacks->stepped_frames.count,
+                count_stepped(stacks->user_frames.items, stacks->user_frames.count));
+    stacks->work.described_count = 0;
+
+    while (native.left > 0 && stacks->user_frames.count < UNWIND_FRAME_LIMIT) {
+        struct unwind_frame frame = cursor_value(&native, struct unwind_frame);
+
+        vector_push(&stacks->user_frames, frame);
+        if (frame.is_stepped)
+            vector_push(&stacks->stepped_frames, cursor_value(&stepped, struct stepped_frame));
+    }
+    return !stepped.failed;
+}
+
 void stacks_truncate(struct stacks *stacks, size_t frame_count, enum loss_reason reason)
 {
     stacks->user_frames.count = frame_count;
@@ -154,6 +186,7 @@ enum loss_reason stacks_native_loss(const struct stacks *stacks)
         [UNWIND_BEYOND_COPY] = LOSS_COPY_LIMIT,
         [UNWIND_FILE_UNAVAILABLE] = LOSS_FILE_UNAVAILABLE,
         [UNWIND_TOO_DEEP] = LOSS_TOO_DEEP,
+        [UNWIND_BAD_FRAME] = LOSS_BAD_UNWIND_INFO,
     };
 
     if (stacks->record.flags & SAMPLE_MISSED_USER_STACK)

@@ -67,6 +67,13 @@ struct walk_work {
     /* See functions_is_decoded. 0 until the frames are all there. */
     uint64_t awaited_functions;
 
+    /* One more than the `job_count` at which a runtime with a stepper was last sought. */
+    unsigned sought_stepper_at;
+    /* The unwinder took some of the walk without the process's stepper. */
+    bool lacked_stepper;
+    /* How many of the stepped frames need no further describing. */
+    size_t described_count;
+
     /* See stopped_thread.h. */
     bool has_read_stack;
     bool has_read_runtime;
@@ -88,6 +95,8 @@ struct stacks {
     /* Each is leaf first. The first `record.user_frame_count` user frames are BPF's. */
     struct kernel_frames kernel_frames;
     VECTOR(struct unwind_frame) user_frames;
+    /* One for each user frame that `is_stepped`, and perhaps more after a walk was cut back. */
+    VECTOR(struct stepped_frame) stepped_frames;
     VECTOR(struct chain) chains;
     /* Why the user stack is unfinished, where the walk's own status does not say. */
     enum loss_reason loss;
@@ -129,6 +138,9 @@ void stacks_add_chain(struct stacks *stacks, struct runtime_chain found,
                       const struct runtime_frame *frames);
 void stacks_drop_chains(struct stacks *stacks);
 size_t stacks_count_runtime_frames(const struct stacks *stacks);
+
+/* Adds what the unwinder has found. Returns false if the two lists do not agree. */
+bool stacks_add_frames(struct stacks *stacks, struct cursor native, struct cursor stepped);
 
 /* Ends the walk with only the innermost `frame_count` frames. */
 void stacks_truncate(struct stacks *stacks, size_t frame_count, enum loss_reason reason);

@@ -1,6 +1,10 @@
 #include "daemon/collector/stacks/unwind_job.h"
 
-#include "lib/ipc/inspector_messages.h"
+#include "daemon/collector/process/lookups/memories.h"
+#include "daemon/collector/stacks/steppers.h"
+
+/* One descriptor is kept for the process's memory. */
+#define FILE_LIMIT (CHANNEL_DESCRIPTOR_LIMIT - 1)
 
 struct job_parts {
     const struct strikes *strikes;
@@ -24,7 +28,7 @@ static bool add_file(struct job_parts *parts, const struct lookups *lookups,
         if (present->handle == file->handle)
             return true;
     }
-    if (parts->files.count == CHANNEL_DESCRIPTOR_LIMIT)
+    if (parts->files.count == FILE_LIMIT)
         return false;
 
     vector_push(&parts->files, (struct job_file){file->handle, file->mount != 0, file->is_parcel,
@@ -56,11 +60,15 @@ static void gather_parts(struct job_parts *parts, const struct lookups *lookups,
 }
 
 int unwind_job_send(struct inspector_client *client, uint64_t id, uint32_t pool_epoch,
-                    const struct lookups *lookups, struct stacks *stacks)
+                    struct lookups *lookups, struct stacks *stacks)
 {
     bool is_walking = unwind_can_resume(stacks->record.status);
     struct job_parts parts = {&client->strikes};
+    const struct process_stepper *own = steppers_find(stacks->process);
+    int memory = own ? memories_find(lookups, stacks->process) : -1;
+
     gather_parts(&parts, lookups, stacks);
+    stacks->work.lacked_stepper |= own && memory < 0;
 
     struct unwind_job job = {
         .id = id,
@@ -73,6 +81,7 @@ int unwind_job_send(struct inspector_client *client, uint64_t id, uint32_t pool_
         .code_size = (uint32_t)stacks->work.code.bytes.count,
         .may_ask_for_code = !stacks->work.code.is_final,
         .other_stack_count = stacks->work.other_stack_count,
+        .has_stepper = memory >= 0,
         .frame_limit = is_walking ? (uint32_t)(UNWIND_FRAME_LIMIT - stacks->user_frames.count) : 0,
         .pool_epoch = pool_epoch,
         .file_count = (uint32_t)parts.files.count,
@@ -81,6 +90,12 @@ int unwind_job_send(struct inspector_client *client, uint64_t id, uint32_t pool_
 
     AUTO_BUFFER struct buffer body = {0};
     buffer_append_value(&body, job);
+    if (job.has_stepper) {
+        struct stepper_job stepper = steppers_describe(own);
+
+        buffer_append_value(&body, stepper);
+        vector_push(&parts.descriptors, memory);
+    }
     buffer_append(&body, parts.files.items, parts.files.count * sizeof(struct job_file));
     buffer_append(&body, parts.mappings.items, parts.mappings.count * sizeof(struct walk_mapping));
     buffer_append(&body, stacks->work.code.bytes.items, stacks->work.code.bytes.count);

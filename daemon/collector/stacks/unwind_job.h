@@ -6,4 +6,4 @@
 #include "lib/ipc/inspector_client.h"
 
 int unwind_job_send(struct inspector_client *client, uint64_t id, uint32_t pool_epoch,
-                    const struct lookups *lookups, struct stacks *stacks);
+                    struct lookups *lookups, struct stacks *stacks);

@@ -1,5 +1,7 @@
 #include "daemon/collector/stacks/unwinder.h"
 
+#include "daemon/collector/stacks/code_job.h"
+#include "daemon/collector/stacks/steppers.h"
 #include "daemon/collector/stacks/unwind_job.h"
 #include "lib/base/clock.h"
 #include "lib/ipc/inspector_messages.h"
@@ -15,6 +17,13 @@ void unwinder_submit(struct unwinder *unwinder, struct stacks *stacks)
         stacks->work.job = unwinder->last_id;
 }
 
+void unwinder_submit_code(struct unwinder *unwinder, struct stacks *stacks)
+{
+    if (inspector_client_admit(&unwinder->client, stacks_tenant(stacks)) &&
+        code_job_send(&unwinder->client, unwinder->lookups, unwinder->functions, stacks) == 0)
+        stacks->work.job = ++unwinder->last_id;
+}
+
 void unwinder_cancel(struct unwinder *unwinder, const struct stacks *stacks)
 {
     inspector_client_cancel(&unwinder->client, stacks);
@@ -28,6 +37,8 @@ bool unwinder_shuns(const struct unwinder *unwinder, const struct file *file)
 static int take_result(struct unwinder *unwinder, struct stacks *stacks, struct cursor body)
 {
     struct unwind_result result = cursor_value(&body, struct unwind_result);
+    struct cursor stepped =
+        cursor_split(&body, result.stepped_frame_count * sizeof(struct stepped_frame));
     if (!stacks)
         return 1;
     if (body.failed || result.status >= UNWIND_STATUS_COUNT || result.id != stacks->work.job)
@@ -38,10 +49,10 @@ static int take_result(struct unwinder *unwinder, struct stacks *stacks, struct 
     if (!unwind_can_resume(stacks->record.status))
         return 1;
 
-    while (body.left > 0 && stacks->user_frames.count < UNWIND_FRAME_LIMIT)
-        vector_push(&stacks->user_frames, cursor_value(&body, struct unwind_frame));
+    if (!stacks_add_frames(stacks, body, stepped))
+        return -EBADMSG;
     stacks->record.state = result.state;
-    stacks->record.status = (uint32_t)result.status;
+    stacks->record.status = result.status;
     stacks->work.missed_address = result.missed_address;
 
     const struct mapping *last = stacks_mapping(stacks, unwind_state_address(&result.state));
@@ -65,11 +76,26 @@ static int take_recognition(struct unwinder *unwinder, struct cursor body)
     return 0;
 }
 
-static int take_message(void *context, void *stacks, struct message *message)
+static int take_code(struct unwinder *unwinder, struct stacks *stacks, struct cursor body)
+{
+    if (!stacks)
+        return 1;
+
+    stacks->work.job = 0;
+    stacks->work.job_count++;
+    return code_job_take_answer(unwinder->functions, stacks, body) ?: 1;
+}
+
+static int take_message(void *context, void *token, struct message *message)
 {
     struct unwinder *unwinder = context;
+    struct stacks *stacks = token;
     struct cursor body = message_cursor(message);
 
+    if (message->type == INSPECTOR_DESCRIBE_CODE)
+        return take_code(unwinder, stacks, body);
+    if (message->type == INSPECTOR_SURVEYED)
+        return stacks ? steppers_take_survey(unwinder->attachments, stacks->process, body) : 0;
     if (message->type == INSPECTOR_RECOGNISED)
         return take_recognition(unwinder, body);
     if (message->type == INSPECTOR_CHUNK) {
@@ -107,12 +133,13 @@ static bool is_stranded(void *context, unsigned number, uint32_t handle)
 }
 
 void unwinder_init(struct unwinder *unwinder, struct inspectors *inspectors,
-                   struct lookups *lookups, struct rule_pool *pool, struct incidents *incidents)
+                   struct lookups *lookups, struct rule_pool *pool, struct attachments *attachments,
+                   struct functions *functions)
 {
     struct inspector_rules rules = {HANG_TIMEOUT, INSPECTOR_LANE_LIMIT, JOBS_IN_FLIGHT};
     struct inspector_owner owner = {start_inspector, is_stranded, NULL, take_message, take_back};
 
-    *unwinder = (struct unwinder){inspectors, lookups, pool, incidents};
+    *unwinder = (struct unwinder){inspectors, lookups, pool, attachments, functions};
     inspector_client_init(&unwinder->client, rules, owner, unwinder);
 }
 
@@ -120,6 +147,6 @@ void unwinder_watch(struct unwinder *unwinder)
 {
     inspector_client_watch(&unwinder->client);
     inspector_client_start(&unwinder->client);
-    unwinder->incidents->counts[LOSS_INSPECTOR_RESTARTED] += unwinder->client.restarts;
+    unwinder->attachments->incidents->counts[LOSS_INSPECTOR_RESTARTED] += unwinder->client.restarts;
     unwinder->client.restarts = 0;
 }

@@ -4,8 +4,9 @@
  */
 #pragma once
 
-#include "daemon/collector/kernel/incidents.h"
 #include "daemon/collector/process/lookups/lookups.h"
+#include "daemon/collector/stacks/attachments.h"
+#include "daemon/collector/stacks/functions.h"
 #include "daemon/collector/stacks/inspectors.h"
 #include "daemon/collector/stacks/rule_pool.h"
 #include "daemon/collector/stacks/stacks.h"
@@ -14,20 +15,25 @@ struct unwinder {
     struct inspectors *inspectors;
     struct lookups *lookups;
     struct rule_pool *pool;
-    struct incidents *incidents;
+    struct attachments *attachments;
+    struct functions *functions;
 
     struct inspector_client client;
     uint64_t last_id;
 };
 
 void unwinder_init(struct unwinder *unwinder, struct inspectors *inspectors,
-                   struct lookups *lookups, struct rule_pool *pool, struct incidents *incidents);
+                   struct lookups *lookups, struct rule_pool *pool, struct attachments *attachments,
+                   struct functions *functions);
 
 /*
  * Has the process's open files recognised, and the walk taken further if it can resume. Sets the
  * stacks' `job`, unless the inspector has enough to do.
  */
 void unwinder_submit(struct unwinder *unwinder, struct stacks *stacks);
+
+/* The same, to have the code described of those stepped frames that have no name yet. */
+void unwinder_submit_code(struct unwinder *unwinder, struct stacks *stacks);
 
 /* The sample is about to be freed. */
 void unwinder_cancel(struct unwinder *unwinder, const struct stacks *stacks);

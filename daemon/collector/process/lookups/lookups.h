@@ -18,6 +18,16 @@
 /* Prime, since cgroup tokens are addresses. */
 #define RECENT_LABELS 251
 
+#define OPEN_MEMORY_LIMIT 32
+
+/* See memories.h. */
+struct open_memory {
+    /* A reference, or NULL. */
+    struct process *process;
+    int descriptor;
+    uint64_t used_at;
+};
+
 struct lookups {
     const struct request *request;
     struct workers *workers;
@@ -27,6 +37,7 @@ struct lookups {
     struct maps_budget maps_budget;
     /* References, by cgroup token. */
     struct process_labels *recent_labels[RECENT_LABELS];
+    struct open_memory memories[OPEN_MEMORY_LIMIT];
 };
 
 void lookups_init(struct lookups *lookups, const struct request *request, struct workers *workers,

@@ -103,9 +103,9 @@ static void assert_named(struct bench *bench, uint64_t key, int32_t position, co
                          uint32_t line)
 {
     struct profile *profile = bench->profile;
-    uint32_t frame =
-        functions_add_frame(&bench->functions, RUNTIME_PYTHON,
-                            &(struct runtime_frame){key, .position = position}, SECOND, profile);
+    uint32_t stack = description_add_frames(functions_use(&bench->functions, key, SECOND),
+                                            RUNTIME_PYTHON, position, profile, 0);
+    uint32_t frame = profile->stacks.items[stack].frame;
     const struct profile_symbol *symbol =
         &profile->symbols.items[profile->frames.items[frame].symbol];
 
