@@ -16,13 +16,31 @@
 #include "lib/runtime/stepper.h"
 #include "lib/unwind/rule.h"
 
-#define STEP_ROOM_WORDS 64
+#define STEP_ROOM_WORDS 72
 
 /* For a function with several callers, or with a loop. It takes at most five arguments. */
 #ifdef __bpf__
 #define STEP_SUBROUTINE static __attribute__((noinline))
 #else
 #define STEP_SUBROUTINE static inline
+#endif
+
+/*
+ * STEP_LOOP calls a function that STEP_LOOP_BODY has begun, until that returns true or has run
+ * `limit` times. The BPF verifier then checks the body once, instead of once for each turn.
+ */
+#ifdef __bpf__
+#define STEP_LOOP_BODY(name) \
+    UNWIND_INLINE bool name(struct step *step); \
+    static long name##_turn(uint32_t turn, struct step **step) \
+    { \
+        return name(*step) ? 1 : 0; \
+    } \
+    UNWIND_INLINE bool name(struct step *step)
+#define STEP_LOOP(step, name, limit) bpf_loop(limit, name##_turn, &(struct step *){step}, 0)
+#else
+#define STEP_LOOP_BODY(name) static inline bool name(struct step *step)
+#define STEP_LOOP(step, name, limit) for (int turn = 0; turn < (limit) && !name(step); turn++)
 #endif
 
 struct step {

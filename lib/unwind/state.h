@@ -33,6 +33,8 @@ enum unwind_flag {
     UNWIND_INTERRUPTED = 1,
     /* The last step followed a frame pointer. */
     UNWIND_GUESSED = 2,
+    /* This and those above it are for a runtime's stepper, to pass from one step to the next. */
+    UNWIND_RUNTIME_FLAG = 4,
 };
 
 struct unwind_state {

@@ -49,9 +49,12 @@ static void take_answers(struct stacks *stacks, struct cursor packets)
     struct lookups lookups = {.files = &files};
     struct rule_pool pool = {words, .memory_map = -1, .index_map = {refuse}};
     struct incidents incidents = {0};
+    struct attachments attachments = {.incidents = &incidents};
+    struct functions functions;
     struct unwinder unwinder;
     struct inspector_lane *lane = &unwinder.client.lanes[0];
 
+    functions_init(&functions, (struct kernel_map){refuse}, &incidents, NULL, NULL);
     unwinder_init(&unwinder, NULL, &lookups, &pool, &attachments, &functions);
     lane->socket = TAKE_DESCRIPTOR(sockets.theirs);
     map_set(&files.by_handle, HANDLE, &file);
@@ -67,6 +70,7 @@ static void take_answers(struct stacks *stacks, struct cursor packets)
     REQUIRE((stacks->work.job == 0) == (lane->tickets.count == 0));
 
     inspector_client_deinit(&unwinder.client);
+    functions_deinit(&functions);
     map_deinit(&files.by_handle);
     free(file.runtime);
 }

@@ -1,10 +1,107 @@
+/* Recognises HotSpot's libjvm by its exports, and connects the parts of its reader. */
 #include "lib/runtime/reader.h"
 
-static bool recognise(const struct unwind_source *source, struct runtime_facts *facts)
+#include "lib/base/text.h"
+#include "lib/object/symbols.h"
+#include "lib/runtime/hotspot/describe.h"
+#include "lib/runtime/hotspot/survey.h"
+
+/* As in "OpenJDK 64-Bit Server VM (25.472-b08) for linux-ARCH JRE (1.8.0_472-b08), built on". */
+#define BANNER_MIDDLE ") for linux-"
+#define BANNER_END "), built on"
+#define BANNER_LIMIT 512
+
+#define EXPORT_NAME(id, name) name,
+
+/* The function shows where the code is. */
+static const char *const export_names[] = {HOTSPOT_EXPORTS(EXPORT_NAME) "JNI_CreateJavaVM"};
+
+_Static_assert(sizeof(struct hotspot_facts) <= RUNTIME_FACT_WORDS * sizeof(uint64_t),
+               "it must fit");
+
+/* Returns the feature version, such as 8 or 21, or 0. */
+static unsigned long read_version(const struct object *object, char *version)
 {
-    (void)source;
-    (void)facts;
-    return false;
+    struct cursor data = object_section_bytes(object, ".rodata", NULL);
+    const char *middle =
+        data.left > 0 ? memmem(data.next, data.left, BANNER_MIDDLE, strlen(BANNER_MIDDLE)) : NULL;
+    char banner[BANNER_LIMIT] = "";
+
+    if (middle)
+        memcpy(banner, middle,
+               MINIMUM(data.left - (size_t)(middle - (const char *)data.next), sizeof(banner) - 1));
+
+    char *end = strstr(banner, BANNER_END);
+    const char *begin = end ? memrchr(banner, '(', (size_t)(end - banner)) : NULL;
+    const char *number = begin ? begin + 1 : "";
+    int length = (int)strspn(number, "0123456789._");
+
+    snprintf(version, RUNTIME_VERSION_SIZE, "%.*s", length, number);
+    return strtoul(text_starts_with(version, "1.") ? version + 2 : version, NULL, 10);
 }
 
-const struct runtime_reader hotspot_reader = {recognise, (const char *const[]){NULL}};
+static bool recognise(const struct unwind_source *source, struct runtime_facts *result)
+{
+    const struct object *object = source->object;
+    struct symbol symbols[ARRAY_SIZE(export_names)] = {0};
+
+    symbols_find_by_name(object, export_names, 1, symbols);
+    if (!symbols[EXPORT_FIELDS].address)
+        return false;
+
+    struct hotspot_facts facts = {read_version(object, result->version)};
+    symbols_find_by_name(object, export_names, ARRAY_SIZE(export_names), symbols);
+    result->is_walkable =
+        facts.version >= HOTSPOT_OLDEST_VERSION && facts.version <= HOTSPOT_NEWEST_VERSION &&
+        object_address_to_offset(object, symbols[EXPORT_COUNT].address, &result->code_offset);
+
+    for (size_t i = 0; i < EXPORT_COUNT; i++) {
+        facts.exports[i] = symbols[i].address - symbols[EXPORT_COUNT].address + result->code_offset;
+        result->is_walkable &= symbols[i].address != 0;
+    }
+    memcpy(result->detail, &facts, sizeof(facts));
+    return true;
+}
+
+static void *create_notes(const struct runtime_facts *facts, uint64_t bias)
+{
+    struct jvm *jvm = NEW(struct jvm);
+
+    memcpy(&jvm->facts, facts->detail, sizeof(jvm->facts));
+    for (size_t i = 0; i < EXPORT_COUNT; i++)
+        jvm->facts.exports[i] += bias;
+    return jvm;
+}
+
+static size_t measure_notes(const void *notes)
+{
+    return sizeof(*(const struct jvm *)notes);
+}
+
+static enum survey_result survey(void *notes, struct remote *remote,
+                                 struct runtime_stepper *stepper, char *version)
+{
+    struct jvm *jvm = notes;
+
+    (void)version;
+    jvm->remote = remote;
+    enum survey_result result = hotspot_survey(jvm);
+    *stepper = jvm->stepper;
+    return result;
+}
+
+static bool describe(void *notes, struct remote *remote, const struct stepped_frame *frame,
+                     struct runtime_function *function)
+{
+    struct jvm *jvm = notes;
+
+    jvm->remote = remote;
+    return hotspot_describe(jvm, frame, function);
+}
+
+const struct runtime_reader hotspot_reader = {
+    .recognise = recognise,
+    .hidden_names = (const char *const[]){NULL},
+    .stepper = &(const struct stepper_reader){create_notes, free, measure_notes, survey,
+                                              hotspot_step_late, describe},
+};

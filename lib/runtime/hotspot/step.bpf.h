@@ -1,11 +1,7 @@
-/* Compiles the stepper for BPF. */
+/* Compiles HotSpot's stepper for BPF. */
 #pragma once
 
 #include "bpf/runtime/stepping.h"
-
-UNWIND_INLINE enum unwind_status hotspot_step(struct step *step)
-{
-    return UNWIND_NEED_RULE;
-}
+#include "lib/runtime/hotspot/step.h"
 
 DEFINE_STEPPER(hotspot)

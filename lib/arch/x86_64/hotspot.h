@@ -1,0 +1,83 @@
+/* How HotSpot uses the registers and the stack of x86-64. Compiled for BPF and for the host. */
+#pragma once
+
+#include "lib/arch/x86_64/machine.h"
+
+enum {
+    /* In the interpreter: the current bytecode. */
+    HOTSPOT_BYTECODE_REGISTER = ARCH_R13,
+
+    /* On the way into an interpreted method. The return address is there only for a moment. */
+    HOTSPOT_ENTERED_METHOD_REGISTER = ARCH_RBX,
+    HOTSPOT_ENTERING_SP_REGISTER = ARCH_R13,
+    HOTSPOT_ENTERING_RETURN_REGISTER = ARCH_RAX,
+
+    /* On the way out of one. */
+    HOTSPOT_LEAVING_SP_REGISTER = ARCH_RBX,
+    HOTSPOT_LEAVING_RETURN_REGISTER = ARCH_R13,
+
+    /* The first of four in a row that a call does not preserve. */
+    HOTSPOT_SPARE_REGISTERS = ARCH_R8,
+};
+
+/* In words from an interpreted frame's frame pointer. Java 9 added a word after the method. */
+#define HOTSPOT_CALLER_SP_SLOT (-1)
+#define HOTSPOT_LAST_SP_SLOT (-2)
+#define HOTSPOT_METHOD_SLOT (-3)
+#define HOTSPOT_BYTECODE_SLOT(version) ((version) < 9 ? -7 : -8)
+#define HOTSPOT_LOCALS_SLOT (-7)
+
+/* From the frame pointer of the call stub, through which native code calls Java. */
+UNWIND_INLINE int64_t hotspot_call_stub_slot(uint32_t saved_slot)
+{
+    return saved_slot == 0 ? -7 : -6 - (int64_t)saved_slot;
+}
+
+/* From the frame pointer of Continuation.enterSpecial to its continuation. */
+#define HOTSPOT_CONTINUATION_SLOT (-7)
+
+/* `code` is the first bytes at a return address. The barrier begins `mov rsp, [r15 + N]`. */
+UNWIND_INLINE bool hotspot_is_return_barrier(uint64_t code)
+{
+    return (code & 0xffffff) == 0xa78b49;
+}
+
+/* The interpreter takes its return address off the stack with `pop r13`. */
+UNWIND_INLINE bool hotspot_is_taking_return_address(uint64_t code)
+{
+    return (code & 0xffff) == 0x5d41;
+}
+
+/* A pointer of the generational ZGC has its address above the highest of four colour bits. */
+UNWIND_INLINE uint64_t hotspot_remove_colour(uint64_t pointer)
+{
+    uint64_t colour = pointer >> 12 & 0xf;
+
+    return pointer >> (13 + (colour > 1) + (colour > 2) + (colour > 4));
+}
+
+/* The bytes that end at a return address. */
+struct call_bytes {
+    uint8_t bytes[16];
+};
+
+#define CALL_TARGET_UNKNOWN 1
+
+/* Where the call goes, or CALL_TARGET_UNKNOWN, or 0 if there is no call. */
+UNWIND_INLINE uint64_t hotspot_call_target(const struct call_bytes *call, uint64_t return_address)
+{
+    const uint8_t *end = call->bytes + sizeof(call->bytes);
+    uint64_t absolute;
+    int32_t relative;
+
+    /* mov r10, ADDRESS; call r10 */
+    if (end[-3] == 0x41 && end[-2] == 0xff && end[-1] == 0xd2 && end[-12] == 0xba) {
+        __builtin_memcpy(&absolute, end - 11, sizeof(absolute));
+        return absolute;
+    }
+    if (end[-5] == 0xe8) {
+        __builtin_memcpy(&relative, end - 4, sizeof(relative));
+        return return_address + (uint64_t)(int64_t)relative;
+    }
+    return end[-2] == 0xff && (end[-1] & 0xf8) == 0xd0 ? CALL_TARGET_UNKNOWN : 0;
+}

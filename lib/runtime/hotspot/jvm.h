@@ -1,0 +1,44 @@
+/* What the parts of the HotSpot reader share: their notes on one JVM, and ways to read it. */
+#pragma once
+
+#include "lib/base/cursor.h"
+#include "lib/runtime/hotspot/process.h"
+#include "lib/runtime/hotspot/tables.h"
+
+#define HOTSPOT_OLDEST_VERSION 8
+#define HOTSPOT_NEWEST_VERSION 25
+
+/* A longer name of a class, a method or a file is cut. */
+#define HOTSPOT_NAME_LIMIT 4096
+
+/* What is found in libjvm's file. */
+struct hotspot_facts {
+    uint64_t version;
+    /* Places, as in struct runtime_facts. */
+    uint64_t exports[EXPORT_COUNT];
+};
+
+struct jvm {
+    /* Its exports are addresses. */
+    struct hotspot_facts facts;
+    struct hotspot_tables tables;
+    /* As surveyed. */
+    struct runtime_stepper stepper;
+    /* For the length of a job. */
+    struct remote *remote;
+};
+
+/* Reads a member of a structure, or with an address of 0, a static variable. */
+#define jvm_member(jvm, type, address, entry) \
+    remote_value((jvm)->remote, type, (address) + (jvm)->tables.values[entry])
+
+#define jvm_pointer(jvm, address, entry) jvm_member(jvm, uint64_t, address, entry)
+
+/* Appends a Symbol's text, as UTF-8. Returns false if it cannot be read. */
+bool jvm_append_symbol(const struct jvm *jvm, uint64_t symbol, struct buffer *text);
+
+/* The same for the Symbol at an index in a constant pool. */
+bool jvm_append_constant(const struct jvm *jvm, uint64_t pool, uint32_t index, struct buffer *text);
+
+/* Takes a number in the encoding that HotSpot calls UNSIGNED5. */
+uint32_t jvm_take_number(const struct jvm *jvm, struct cursor *bytes);

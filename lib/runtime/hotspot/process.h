@@ -1,0 +1,88 @@
+/* What the HotSpot stepper knows of one JVM, and the frames that it gives to the reader. */
+#pragma once
+
+#include "lib/runtime/stepper.h"
+
+#define HOTSPOT_HEAP_LIMIT 3
+
+/* A stepped frame's `stamp`. */
+enum hotspot_frame_kind {
+    /* `address` is a Method, `other` its fingerprint, and `position` a bytecode's index. */
+    HOTSPOT_INTERPRETED = 1,
+    /* They are an nmethod, its compile id, and an offset in its code. */
+    HOTSPOT_COMPILED,
+    /* They are any other CodeBlob, and the address of its name. */
+    HOTSPOT_STUB,
+};
+
+/* Positions in compiled code that has no frame, where nothing inlined can be running. */
+#define HOTSPOT_IN_PROLOGUE (-1)
+#define HOTSPOT_IN_EPILOGUE (-2)
+
+enum hotspot_pointer_kind {
+    HOTSPOT_PLAIN_POINTERS,
+    HOTSPOT_NARROW_POINTERS,
+    HOTSPOT_COLOURED_POINTERS,
+};
+
+/* A part of the code cache. Its map has a byte for each segment, which leads back to a block. */
+struct hotspot_heap {
+    uint64_t begin;
+    uint64_t end;
+    uint64_t segment_map;
+};
+
+/* The members after `version` are offsets and sizes, unless they say otherwise. */
+struct hotspot_process {
+    struct hotspot_heap heaps[HOTSPOT_HEAP_LIMIT];
+    uint64_t interpreter;
+    /* Where the interpreter's size is. It shrinks once the interpreter has been generated. */
+    uint64_t interpreter_size_address;
+    uint64_t call_stub_return;
+    uint64_t narrow_pointer_base;
+
+    uint8_t version;
+    uint8_t segment_shift;
+    uint8_t narrow_pointer_shift;
+    /* An enum hotspot_pointer_kind. */
+    uint8_t pointer_kind;
+    /* `blob_code` leads to an address rather than to an offset. */
+    bool has_code_address;
+    /* `chunk_bottom` leads to the number of words above the bottom, rather than below it. */
+    bool has_argument_size;
+
+    uint16_t block_header_size;
+    uint16_t blob_name;
+    uint16_t blob_size;
+    uint16_t blob_header_size;
+    uint16_t blob_code;
+    uint16_t blob_frame_complete;
+    uint16_t blob_frame_size;
+
+    uint16_t nmethod_size;
+    uint16_t nmethod_compile_id;
+    uint16_t nmethod_exception_handler;
+    uint16_t nmethod_stubs;
+    uint16_t nmethod_original_pc;
+
+    uint16_t method_constant_part;
+    uint16_t constant_part_size;
+    uint16_t constant_part_pool;
+    uint16_t constant_part_code_size;
+    uint16_t constant_part_name;
+    uint16_t pool_size;
+    uint16_t pool_class;
+    uint16_t class_name;
+    uint16_t symbol_hash;
+
+    /* For virtual threads. They are 0 before Java 21. */
+    uint16_t continuation_tail;
+    uint16_t chunk_parent;
+    uint16_t chunk_size;
+    uint16_t chunk_sp;
+    uint16_t chunk_bottom;
+    uint16_t chunk_stack;
+};
+
+_Static_assert(sizeof(struct hotspot_process) <= RUNTIME_DETAIL_WORDS * sizeof(uint64_t),
+               "it is a stepper's detail");
