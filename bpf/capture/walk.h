@@ -18,7 +18,10 @@
 #define EXAMINATION_BURST 1024
 /* Only so much of the burst goes to frames whose stack already shows a frame pointer. */
 #define EAGER_EXAMINATION_BURST 64
-#define EXAMINATION_SLOTS 1024
+/* The same for waking the collector because a stepper has met new code. */
+#define NEW_CODE_INTERVAL 50000000ULL
+#define NEW_CODE_BURST 512
+#define ALLOWANCE_SLOTS 1024
 
 _Static_assert(WALK_MAPPING_LIMIT <= 1 << MAPPING_SEARCH_STEPS, "the search must reach them all");
 
@@ -64,13 +67,19 @@ struct {
     __type(value, struct recent_rules);
 } recent_rules SEC(".maps");
 
-/* By pid, the time up to which that allowance has been spent. Races only make it inexact. */
+/* The times up to which those allowances have been spent. */
+struct allowances {
+    uint64_t examinations;
+    uint64_t new_code;
+};
+
+/* By pid. Races only make it inexact. */
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, EXAMINATION_SLOTS);
+    __uint(max_entries, ALLOWANCE_SLOTS);
     __type(key, uint32_t);
-    __type(value, uint64_t);
-} examinations SEC(".maps");
+    __type(value, struct allowances);
+} allowances SEC(".maps");
 
 /*
  * Everything that changes from step to step lives in map memory. The verifier does not track values
@@ -139,17 +148,36 @@ static __noinline bool find_mapping(struct walker_host *host, uint64_t address)
     return mapping_holds(&host->scratch->mapping, address);
 }
 
-/* Takes one examination from the process's allowance, if there is one left. */
-static __noinline bool may_examine(const struct sample_record *record, uint64_t burst)
+/* Takes one from an allowance that is spent up to a time, if there is one left. */
+static __always_inline bool take_allowance(uint64_t *spent_until, uint64_t now, uint64_t interval,
+                                           uint64_t burst)
 {
-    uint32_t slot = record->task.pid % EXAMINATION_SLOTS;
-    uint64_t *spent_until = bpf_map_lookup_elem(&examinations, &slot);
-    if (!spent_until || *spent_until > record->time + burst * EXAMINATION_INTERVAL)
+    if (*spent_until > now + burst * interval)
         return false;
 
-    *spent_until =
-        (*spent_until > record->time ? *spent_until : record->time) + EXAMINATION_INTERVAL;
+    *spent_until = (*spent_until > now ? *spent_until : now) + interval;
     return true;
+}
+
+static __always_inline struct allowances *find_allowances(const struct sample_record *record)
+{
+    uint32_t slot = record->task.pid % ALLOWANCE_SLOTS;
+
+    return bpf_map_lookup_elem(&allowances, &slot);
+}
+
+static __noinline bool may_examine(const struct sample_record *record, uint64_t burst)
+{
+    struct allowances *own = find_allowances(record);
+
+    return own && take_allowance(&own->examinations, record->time, EXAMINATION_INTERVAL, burst);
+}
+
+static __noinline bool may_report_new_code(const struct sample_record *record)
+{
+    struct allowances *own = find_allowances(record);
+
+    return own && take_allowance(&own->new_code, record->time, NEW_CODE_INTERVAL, NEW_CODE_BURST);
 }
 
 static __noinline enum unwind_status search_rules(struct walker_host *host, uint64_t address,
@@ -434,7 +462,7 @@ static __always_inline void walk_user_stack(struct sample_record *record,
     if (record->status == UNWIND_CONTINUE)
         record->status = UNWIND_TOO_DEEP;
     review_generated_step(&host);
-    if ((record->flags & SAMPLE_HAS_NEW_CODE) && !may_examine(record, EXAMINATION_BURST))
+    if ((record->flags & SAMPLE_HAS_NEW_CODE) && !may_report_new_code(record))
         record->flags &= ~SAMPLE_HAS_NEW_CODE;
     if (unwind_can_resume(record->status))
         bpf_loop(ARCH_REGISTER_COUNT, settle_register, &host, 0);

@@ -19,8 +19,6 @@ enum lookahead_end {
     LOOKAHEAD_JUMP,
     /* The function returns, or has yet to begin its frame. The return address is at `rise`. */
     LOOKAHEAD_NO_FRAME,
-    /* It is about to leave a frame that the frame pointer points at. */
-    LOOKAHEAD_LEAVE,
 };
 
 /* The caller fills `code` and `size`, and zeroes the rest. */
@@ -34,6 +32,8 @@ struct lookahead {
     int32_t fp_rise;
     bool restores_fp;
     bool saves_fp;
+    /* It leaves a frame that the frame pointer points at, so both rises count from there. */
+    bool is_from_fp;
     uint8_t end;
     struct short_instruction instruction;
 };
@@ -115,8 +115,11 @@ UNWIND_INLINE uint8_t lookahead_apply(struct lookahead *ahead, const uint8_t *co
 
     if (opcode == 0xc3)
         return LOOKAHEAD_NO_FRAME;
-    if (opcode == 0xc9)
-        return LOOKAHEAD_LEAVE;
+    if (opcode == 0xc9) {
+        ahead->is_from_fp = true;
+        ahead->rise = 0;
+        return lookahead_push_or_pop(ahead, false, true);
+    }
     if (opcode == 0xe9 || opcode == 0xeb || extension == 4)
         return LOOKAHEAD_JUMP;
 

@@ -32,22 +32,35 @@ STEP_SUBROUTINE void hotspot_look_ahead(struct step *step, uint64_t size)
     ahead->rise = 0;
     ahead->restores_fp = false;
     ahead->saves_fp = false;
+    ahead->is_from_fp = false;
     STEP_LOOP(step, hotspot_read_ahead, LOOKAHEAD_INSTRUCTION_LIMIT);
 }
 
 /* A jump after the frame has been removed is a tail call. */
 UNWIND_INLINE bool hotspot_is_frameless_ahead(const struct lookahead *ahead)
 {
-    return ahead->end == LOOKAHEAD_NO_FRAME || (ahead->end == LOOKAHEAD_JUMP && ahead->restores_fp);
+    return ahead->end == LOOKAHEAD_NO_FRAME || ahead->is_from_fp ||
+           (ahead->end == LOOKAHEAD_JUMP && ahead->restores_fp);
 }
 
-/* The caller's frame pointer, where hotspot_is_frameless_ahead. */
+/* Where the return address is, if hotspot_is_frameless_ahead. */
+UNWIND_INLINE uint64_t hotspot_return_ahead(const struct hotspot_room *room)
+{
+    const struct lookahead *ahead = &room->ahead;
+
+    if (!ahead->is_from_fp)
+        return room->sp + (uint64_t)ahead->rise;
+    return room->fp + (ahead->end == LOOKAHEAD_NO_FRAME ? (uint64_t)ahead->rise : ARCH_WORD);
+}
+
+/* The same for the caller's frame pointer. */
 UNWIND_INLINE uint64_t hotspot_fp_ahead(struct step *step)
 {
     const struct hotspot_room *room = hotspot_room(step);
+    uint64_t origin = room->ahead.is_from_fp ? room->fp : room->sp;
 
     return room->ahead.restores_fp
-               ? hotspot_frame_word(step, room->sp + (uint64_t)room->ahead.fp_rise, 0)
+               ? hotspot_frame_word(step, origin + (uint64_t)room->ahead.fp_rise, 0)
                : room->fp;
 }
 
@@ -118,15 +131,13 @@ STEP_SUBROUTINE enum unwind_status hotspot_step_irregular(struct step *step)
         return hotspot_step_prologue(step, (uint64_t)to_complete);
 
     hotspot_look_ahead(step, LOOKAHEAD_SIZE);
-    if (ahead->end == LOOKAHEAD_LEAVE)
-        return hotspot_leave_by_link(step, room->fp);
     if (!hotspot_is_frameless_ahead(ahead))
         return hotspot_leave_whole_frame(step,
                                          ahead->end == LOOKAHEAD_JUMP ? (uint64_t)ahead->rise : 0);
 
-    if ((uint64_t)ahead->rise + ARCH_WORD < room->blob.frame_size)
+    if (hotspot_return_ahead(room) + ARCH_WORD < room->sp + room->blob.frame_size)
         step->frame.position = HOTSPOT_IN_EPILOGUE;
-    return hotspot_leave_by_return(step, room->sp + (uint64_t)ahead->rise, hotspot_fp_ahead(step));
+    return hotspot_leave_by_return(step, hotspot_return_ahead(room), hotspot_fp_ahead(step));
 }
 
 UNWIND_INLINE enum unwind_status hotspot_step_compiled(struct step *step)

@@ -54,31 +54,32 @@ STEP_LOOP_BODY(hotspot_search_stack)
 
 /* An adapter makes room for the interpreter's arguments, and notes where its caller's frame ends.
  */
-UNWIND_INLINE enum unwind_status hotspot_leave_frameless_stub(struct step *step)
+UNWIND_INLINE enum unwind_status hotspot_leave_frameless_stub(struct step *step, uint64_t place)
 {
     const struct hotspot_room *room = hotspot_room(step);
     uint64_t caller_sp = step_register(step, HOTSPOT_ENTERING_SP_REGISTER);
-    enum unwind_status status = hotspot_leave_by_return(step, room->sp, room->fp);
+    enum unwind_status status = hotspot_leave_by_return(step, place, room->fp);
 
     if (!status && room->blob.is_adapter &&
-        caller_sp - room->sp - ARCH_WORD < HOTSPOT_STUB_FRAME_REACH)
+        caller_sp - place - ARCH_WORD < HOTSPOT_STUB_FRAME_REACH)
         step->state.registers[ARCH_SP] = caller_sp;
     return status;
 }
 
-STEP_SUBROUTINE enum unwind_status hotspot_guess_stub_caller(struct step *step)
+/* `top` is where the return address is if the stub has no frame. */
+STEP_SUBROUTINE enum unwind_status hotspot_guess_stub_caller(struct step *step, uint64_t top)
 {
     struct hotspot_room *room = hotspot_room(step);
     uint64_t *place = &room->method.bytecodes;
 
-    if (step_is_leaf(step) && hotspot_calls_blob(step, room->sp))
-        return hotspot_leave_frameless_stub(step);
+    if (hotspot_calls_blob(step, top))
+        return hotspot_leave_frameless_stub(step, top);
     if (hotspot_calls_blob(step, hotspot_slot(room->fp, 1)))
         return hotspot_leave_by_link(step, room->fp);
     if (room->blob.frame_size && hotspot_target_at(step, hotspot_sized_link(room) + ARCH_WORD))
         return hotspot_leave_by_link(step, hotspot_sized_link(room));
-    if (step_is_leaf(step) && hotspot_target_at(step, room->sp))
-        return hotspot_leave_frameless_stub(step);
+    if (hotspot_target_at(step, top))
+        return hotspot_leave_frameless_stub(step, top);
 
     *place = room->sp;
     STEP_LOOP(step, hotspot_search_stack, HOTSPOT_SEARCH_WORDS);
@@ -143,14 +144,19 @@ UNWIND_INLINE enum unwind_status hotspot_step_stub(struct step *step)
         return hotspot_leave_by_fp_to_any(step);
 
     hotspot_look_ahead(step, LOOKAHEAD_SIZE);
-    if (ahead->end == LOOKAHEAD_LEAVE)
-        return hotspot_leave_by_fp_to_any(step);
-    if (hotspot_is_frameless_ahead(ahead))
-        return hotspot_leave_to_any(step, room->sp + (uint64_t)ahead->rise, hotspot_fp_ahead(step));
+    if (hotspot_is_frameless_ahead(ahead)) {
+        uint64_t place = hotspot_return_ahead(room);
 
+        if (hotspot_is_code(step, hotspot_frame_word(step, place, 0)) ||
+            (step_is_leaf(step) && ahead->end == LOOKAHEAD_NO_FRAME && !room->blob.frame_size))
+            return hotspot_leave_to_any(step, place, hotspot_fp_ahead(step));
+    }
+
+    uint64_t top = room->sp + (ahead->end == LOOKAHEAD_JUMP ? (uint64_t)ahead->rise : 0);
     room->blob.is_adapter =
         hotspot_read(step, sizeof(uint32_t), room->blob.identity) == HOTSPOT_ADAPTER_NAME;
-    enum unwind_status status = hotspot_guess_stub_caller(step);
+    enum unwind_status status =
+        hotspot_guess_stub_caller(step, room->blob.is_adapter ? room->sp : top);
 
     /* Its caller may have pushed something around the call. */
     step->state.flags &= ~(uint32_t)HOTSPOT_CALLED_JAVA;
