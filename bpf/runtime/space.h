@@ -9,7 +9,7 @@
 #define LARGE_FUNCTION (16U << 10)
 
 /* What a walker may keep beside its frames. */
-#define RUNTIME_STATE_SIZE 2048
+#define RUNTIME_STATE_SIZE 3072
 
 /* The keys of the functions that have been sent. The collector removes those that it forgets. */
 struct {

@@ -16,7 +16,7 @@
 #include "lib/runtime/stepper.h"
 #include "lib/unwind/rule.h"
 
-#define STEP_ROOM_WORDS 72
+#define STEP_ROOM_WORDS 160
 
 /* For a function with several callers, or with a loop. It takes at most five arguments. */
 #ifdef __bpf__
