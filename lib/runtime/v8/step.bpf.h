@@ -1,11 +1,7 @@
-/* Compiles the stepper for BPF. */
+/* V8's stepper, in BPF. */
 #pragma once
 
 #include "bpf/runtime/stepping.h"
-
-UNWIND_INLINE enum unwind_status v8_step(struct step *step)
-{
-    return UNWIND_NEED_RULE;
-}
+#include "lib/runtime/v8/step.h"
 
 DEFINE_STEPPER(v8)

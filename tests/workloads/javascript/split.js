@@ -1,0 +1,47 @@
+// split.js [STEPS]: spends its time in leaf, three quarters of it under often and one quarter under
+// seldom. Each call of leaf takes STEPS steps. It prints a line once the JIT has had time to settle.
+'use strict';
+const {writeSync} = require('fs');
+
+const STEPS = Number(process.argv[2] || 2000);
+
+function leaf(state) {
+  for (let i = 0; i < STEPS; i++) state = (Math.imul(state, 31) + i) ^ (state >>> 7); // leaf
+  return state;
+}
+
+function inner(state) {
+  return leaf(state) ^ 1; // inner
+}
+
+class Cart {
+  total(state) {
+    return inner(state) ^ 2; // total
+  }
+}
+
+const cart = new Cart();
+
+function often(state) {
+  for (let i = 0; i < 3; i++) state = cart.total(state); // often
+  return state;
+}
+
+function seldom(state) {
+  return cart.total(state) ^ 3; // seldom
+}
+
+function round(state) {
+  return seldom(often(state)); // round
+}
+
+function main(seconds) {
+  let state = 0;
+  for (const end = Date.now() + seconds * 1000; Date.now() < end;) {
+    for (let i = 0; i < 200000 / STEPS; i++) state = round(state); // main
+  }
+}
+
+main(0.3);
+writeSync(1, 'ready\n');
+main(Number(process.argv[3] || 600));
