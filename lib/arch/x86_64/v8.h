@@ -148,4 +148,15 @@ static inline uint32_t v8_match_dispatch(struct cursor code)
     return (uint32_t)(load >> 24);
 }
 
+#define V8_BRANCH_SIZE 6
+
+/* Takes that many bytes, which end at an offset. If they are a conditional jump, returns its
+ * target. */
+static inline int64_t v8_branch_target(struct cursor code, int64_t end)
+{
+    if ((cursor_u16(&code) & 0xf0ff) != 0x800f)
+        return -1;
+    return end + cursor_value(&code, int32_t);
+}
+
 #endif

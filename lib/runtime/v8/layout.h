@@ -134,6 +134,8 @@ struct v8_facts {
     uint16_t literals_index;
     /* In a table of source positions, two flags are packed below each code offset. */
     uint16_t has_position_flags;
+    /* Maglev inlines functions, but records no source positions. */
+    uint16_t has_bare_maglev;
 };
 
 _Static_assert(sizeof(struct v8_layout) <= RUNTIME_DETAIL_WORDS * sizeof(uint64_t), "it fits");

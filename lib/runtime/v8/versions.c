@@ -56,7 +56,7 @@ static const struct release releases[] = {
       .script_url = 112,
       .bytecode_positions = 24,
       .code_positions = 16}},
-    {24, 13, 6, {SINCE_24, .layout.regexp_kind = 3}},
+    {24, 13, 6, {SINCE_24, .layout.regexp_kind = 3, .has_bare_maglev = true}},
     {25, 14, 1, {SINCE_24, .layout.regexp_kind = 3, .has_position_flags = true}},
     {26, 14, 6, {SINCE_24, .layout.regexp_kind = 4, .has_position_flags = true}},
 };
