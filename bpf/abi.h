@@ -110,6 +110,8 @@ struct sampler_settings {
     /* The kernel has PREEMPT_RT. */
     bool is_realtime;
 
+    /* A bit for each runtime whose stepper is loaded. See bpf/capture/twins.h. */
+    uint32_t steppers;
     /* For each CPU. 0 if there are no probes. */
     uint32_t probe_context_count;
     uint32_t collector_pid;

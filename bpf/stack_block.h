@@ -16,14 +16,23 @@ static __always_inline void stack_block_clear(struct stack_block *block)
     block->address = UINT64_MAX;
 }
 
-static __always_inline uint64_t word_in_block(const struct stack_block *block, uint64_t address)
+static __always_inline bool stack_block_has(const struct stack_block *block, uint64_t address)
 {
-    UNWIND_OPAQUE(address);
-    return block->words[address % STACK_BLOCK_SIZE / ARCH_WORD];
+    return (address & ~(STACK_BLOCK_SIZE - ARCH_WORD)) == block->address;
 }
 
-static __noinline enum unwind_status read_beyond_block(struct stack_block *block, uint64_t address,
-                                                       uint64_t *value)
+/* For a word that the block has. */
+static __always_inline enum unwind_status stack_block_take(const struct stack_block *block,
+                                                           uint64_t address, uint64_t *value)
+{
+    UNWIND_OPAQUE(address);
+    *value = block->words[address % STACK_BLOCK_SIZE / ARCH_WORD];
+    return UNWIND_CONTINUE;
+}
+
+/* For any other. */
+static __always_inline enum unwind_status stack_block_fetch(struct stack_block *block,
+                                                            uint64_t address, uint64_t *value)
 {
     uint64_t block_address = address & ~(STACK_BLOCK_SIZE - 1);
 
@@ -36,17 +45,5 @@ static __noinline enum unwind_status read_beyond_block(struct stack_block *block
         return UNWIND_UNREADABLE;
 
     block->address = block_address;
-    *value = word_in_block(block, address);
-    return UNWIND_CONTINUE;
-}
-
-/* The common case makes no call, since calls are expensive on a kernel that guards every return. */
-static __always_inline enum unwind_status stack_block_read(struct stack_block *block,
-                                                           uint64_t address, uint64_t *value)
-{
-    if ((address & ~(STACK_BLOCK_SIZE - ARCH_WORD)) != block->address)
-        return read_beyond_block(block, address, value);
-
-    *value = word_in_block(block, address);
-    return UNWIND_CONTINUE;
+    return stack_block_take(block, address, value);
 }

@@ -7,6 +7,7 @@
 #include "bpf/capture/breakpoints.h"
 #include "bpf/capture/probe_scratch.h"
 #include "bpf/capture/ring_reserve.h"
+#include "bpf/capture/twins.h"
 #include "bpf/capture/walk.h"
 #include "bpf/runtime/runtimes.h"
 #include "bpf/targets.h"

@@ -114,10 +114,20 @@ struct walker_host {
     struct recent_rules *recent;
 };
 
+static __noinline enum unwind_status read_beyond_block(struct stack_block *block, uint64_t address,
+                                                       uint64_t *value)
+{
+    return stack_block_fetch(block, address, value);
+}
+
+/* The common case makes no call, since calls are expensive on a kernel that guards every return. */
 static __always_inline enum unwind_status walker_read(struct walker_host *host, uint64_t address,
                                                       uint64_t *value)
 {
-    return stack_block_read(&host->scratch->block, address, value);
+    struct stack_block *block = &host->scratch->block;
+
+    return stack_block_has(block, address) ? stack_block_take(block, address, value)
+                                           : read_beyond_block(block, address, value);
 }
 
 static __always_inline bool mapping_holds(const struct walk_mapping *mapping, uint64_t address)
@@ -348,7 +358,7 @@ static __always_inline enum unwind_status offer_to_stepper(struct walker_host *h
                     mapping->bias))
         return UNWIND_NEED_RULE;
 
-    enum unwind_status status = take_runtime_step(space->step.stepper.runtime, scratch->context);
+    enum unwind_status status = take_runtime_step(&space->step);
     if (status == UNWIND_NEED_RULE)
         return status;
 
@@ -364,7 +374,8 @@ static long walk_one_frame(uint32_t iteration, struct walker_host *host)
     struct unwind_frame *frame =
         &host->scratch->frames[record->user_frame_count & (UNWIND_FRAME_LIMIT - 1)];
 
-    record->status = host->scratch->has_stepper ? offer_to_stepper(host, frame) : UNWIND_NEED_RULE;
+    record->status = settings.steppers && host->scratch->has_stepper ? offer_to_stepper(host, frame)
+                                                                     : UNWIND_NEED_RULE;
     if (*(volatile uint32_t *)&record->status == UNWIND_NEED_RULE)
         record->status = walker_step(host, &record->state, &host->scratch->rule, frame);
     if (!unwind_can_resume(record->status))
@@ -450,7 +461,8 @@ static __always_inline void walk_user_stack(struct sample_record *record,
 
     scratch->context = context;
     scratch->has_stepper = host.table->stepper_mark != 0;
-    if (scratch->has_stepper && !begin_stepping(context, &host.table->stepper_mark))
+    if (scratch->has_stepper &&
+        !(settings.steppers && begin_stepping(context, &host.table->stepper_mark)))
         return;
 
     scratch->mapping.end = 0;

@@ -9,7 +9,7 @@
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(map_flags, BPF_F_NO_PREALLOC);
-    __uint(max_entries, WALK_TABLE_LIMIT);
+    __uint(max_entries, RUNTIME_PROCESS_LIMIT);
     __type(key, uint64_t);
     __type(value, struct runtime_stepper);
 } steppers SEC(".maps");
@@ -30,7 +30,10 @@ _Static_assert(sizeof(struct stepped_frame) == sizeof(struct runtime_frame),
 static __noinline enum unwind_status step_read_stack(struct step *step, uint64_t address,
                                                      uint64_t *value)
 {
-    return stack_block_read((struct stack_block *)(step + 1), address, value);
+    struct stack_block *block = (struct stack_block *)(step + 1);
+
+    return stack_block_has(block, address) ? stack_block_take(block, address, value)
+                                           : stack_block_fetch(block, address, value);
 }
 
 UNWIND_INLINE bool step_read(struct step *step, void *destination, uint64_t size, uint64_t address)
@@ -38,34 +41,34 @@ UNWIND_INLINE bool step_read(struct step *step, void *destination, uint64_t size
     return !bpf_probe_read_user(destination, size, (void *)address);
 }
 
-#define STEPPER_DECLARATION(X, ID, prefix, ...) int take_##prefix##_step(uint32_t context);
+#define STEPPER_DECLARATION(X, ID, prefix, ...) \
+    static __noinline enum unwind_status take_##prefix##_step(struct step *step);
 STEPPED_RUNTIMES(STEPPER_DECLARATION, )
 
-/* Each runtime's folder has one. It is global, so that the verifier checks it once. */
+/* Each runtime's folder has one. The verifier would check a global one even if it was not needed.
+ */
 #define DEFINE_STEPPER(prefix) \
-    __noinline int take_##prefix##_step(uint32_t context) \
+    static __noinline enum unwind_status take_##prefix##_step(struct step *step) \
     { \
-        struct stepping_space *space = bpf_map_lookup_elem(&runtime_space, &context); \
-\
-        return space ? prefix##_step(&space->step) : UNWIND_NEED_RULE; \
+        return prefix##_step(step); \
     }
 
 #define STEP_IF_OWN(X, ID, prefix, ...) \
-    if (runtime == RUNTIME_##ID) \
-        return take_##prefix##_step(context);
+    if ((settings.steppers & 1U << RUNTIME_##ID) && step->stepper.runtime == RUNTIME_##ID) \
+        return take_##prefix##_step(step);
 
-static __always_inline enum unwind_status take_runtime_step(uint32_t runtime, uint32_t context)
+static __always_inline enum unwind_status take_runtime_step(struct step *step)
 {
     STEPPED_RUNTIMES(STEP_IF_OWN, )
     return UNWIND_NEED_RULE;
 }
 
-/* Returns false if the process's runtime has yet to be surveyed. */
+/* Returns false if the process's runtime has yet to be surveyed, or its stepper to be loaded. */
 static __noinline bool begin_stepping(uint32_t context, const uint64_t *mark)
 {
     const struct runtime_stepper *stepper = bpf_map_lookup_elem(&steppers, mark);
     struct stepping_space *space = bpf_map_lookup_elem(&runtime_space, &context);
-    if (!stepper || !space)
+    if (!stepper || !space || !(settings.steppers >> (stepper->runtime & 31) & 1))
         return false;
 
     space->step.stepper = *stepper;

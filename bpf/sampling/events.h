@@ -134,9 +134,13 @@ static __noinline void make_up_brief_turns(struct task_struct *task, uint32_t pi
     send_sample(CAPTURE_EVENT);
 }
 
+DEFINE_TWIN(sample_cpu);
+
 SEC("perf_event")
 int sample_cpu(struct bpf_perf_event_data *event)
 {
+    HAND_TO_TWIN(sample_cpu, event);
+
     struct task_struct *task = bpf_get_current_task_btf();
     uint64_t delay = stolen_delay(event, task);
     uint64_t period = controls.cpu_period;
@@ -161,9 +165,13 @@ int sample_cpu(struct bpf_perf_event_data *event)
     return 0;
 }
 
+DEFINE_TWIN(sample_event);
+
 SEC("perf_event")
 int sample_event(struct bpf_perf_event_data *event)
 {
+    HAND_TO_TWIN(sample_event, event);
+
     uint32_t pid = target_pid(bpf_get_current_task_btf());
     uint32_t index = at_most(bpf_get_attach_cookie(event), EVENT_LIMIT - 1);
     uint32_t rate = settings.thinned_rates[index];

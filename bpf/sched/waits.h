@@ -260,10 +260,14 @@ static __noinline void note_bell_preemption(const struct wait_slot *slot, struct
                 : 0;
 }
 
+DEFINE_TWIN(follow_switch);
+
 SEC("tp_btf/sched_switch")
 int BPF_PROG(follow_switch, bool is_preempted, struct task_struct *previous,
              struct task_struct *next, unsigned int previous_state)
 {
+    HAND_TO_TWIN(follow_switch, ctx);
+
     uint32_t zero = 0;
     struct wait_slot *slot = bpf_map_lookup_elem(&wait_slots, &zero);
     if (!slot || !controls.known_until)
@@ -299,9 +303,13 @@ int BPF_PROG(follow_switch, bool is_preempted, struct task_struct *previous,
     return 0;
 }
 
+DEFINE_TWIN(follow_resumption);
+
 SEC(ARCH_IRQ_WORK_TRACEPOINT)
 int follow_resumption(void *context)
 {
+    HAND_TO_TWIN(follow_resumption, context);
+
     uint32_t zero = 0;
     struct wait_slot *slot = bpf_map_lookup_elem(&wait_slots, &zero);
     uint64_t pc;
@@ -321,9 +329,13 @@ int follow_resumption(void *context)
     return 0;
 }
 
+DEFINE_TWIN(follow_waking);
+
 SEC("tp_btf/sched_waking")
 int BPF_PROG(follow_waking, struct task_struct *task)
 {
+    HAND_TO_TWIN(follow_waking, ctx);
+
     struct thread_notes *notes = stored_notes(task);
     if (!notes || notes->since <= SINCE_RUNNING || notes->state == WAIT_RUNNABLE ||
         notes->wakeup_value)

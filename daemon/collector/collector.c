@@ -67,7 +67,9 @@ static int init_stacks(struct collector *collector, const struct sampler_bpf *bp
 {
     collector->attachments = (struct attachments){kernel_map_of(bpf->maps.runtime_lists),
                                                   kernel_map_of(bpf->maps.runtime_processes),
-                                                  &collector->incidents, &collector->files};
+                                                  &collector->incidents,
+                                                  &collector->files,
+                                                  {collector->workers, bpf}};
     functions_init(&collector->functions, kernel_map_of(bpf->maps.sent_functions),
                    &collector->incidents, start_decoder, &collector->inspectors);
     collector->finisher =

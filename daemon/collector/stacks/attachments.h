@@ -8,6 +8,7 @@
 #include "daemon/collector/kernel/incidents.h"
 #include "daemon/collector/process/files/files.h"
 #include "daemon/collector/stacks/stacks.h"
+#include "daemon/collector/stacks/stepper_loader.h"
 
 struct interpreter {
     struct interpreter_status status;
@@ -20,6 +21,7 @@ struct attachments {
     struct kernel_map processes_map;
     struct incidents *incidents;
     struct files *files;
+    struct stepper_loader stepper_loader;
     /* Those that samples have met, up to INTERPRETER_LIMIT. */
     VECTOR(struct interpreter) interpreters;
 };

@@ -54,7 +54,9 @@ void steppers_meet(struct attachments *attachments, struct process *process,
             return;
 
         process->stepper = create(attachments->files, mapping, file->runtime);
-        if (!file->runtime->is_walkable)
+        if (file->runtime->is_walkable)
+            stepper_loader_request(&attachments->stepper_loader, file->runtime->runtime);
+        else
             attachments_list(attachments, mapping->file->path, file->runtime);
     }
 

@@ -121,7 +121,7 @@ UNWIND_INLINE enum unwind_status hotspot_step_prologue(struct step *step, uint64
 }
 
 /* For a leaf, or a frame that has called something that does not keep to Java's conventions. */
-STEP_SUBROUTINE enum unwind_status hotspot_step_irregular(struct step *step)
+UNWIND_INLINE enum unwind_status hotspot_step_irregular(struct step *step)
 {
     const struct hotspot_room *room = hotspot_room(step);
     const struct lookahead *ahead = &room->ahead;

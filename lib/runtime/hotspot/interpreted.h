@@ -69,7 +69,7 @@ UNWIND_INLINE uint64_t hotspot_find_entering_return(struct step *step)
 }
 
 /* For a leaf that has yet to finish its frame. Returns UNWIND_NEED_RULE if this is not one. */
-STEP_SUBROUTINE enum unwind_status hotspot_step_entering(struct step *step)
+UNWIND_INLINE enum unwind_status hotspot_step_entering(struct step *step)
 {
     struct hotspot_room *room = hotspot_room(step);
     uint64_t caller_sp = step_register(step, HOTSPOT_ENTERING_SP_REGISTER);
@@ -94,7 +94,7 @@ STEP_SUBROUTINE enum unwind_status hotspot_step_entering(struct step *step)
 }
 
 /* The same for a leaf that has given up its frame, and is returning to other generated code. */
-STEP_SUBROUTINE enum unwind_status hotspot_step_leaving(struct step *step)
+UNWIND_INLINE enum unwind_status hotspot_step_leaving(struct step *step)
 {
     struct hotspot_room *room = hotspot_room(step);
     uint64_t caller_sp = step_register(step, HOTSPOT_LEAVING_SP_REGISTER);

@@ -67,7 +67,7 @@ UNWIND_INLINE enum unwind_status hotspot_leave_frameless_stub(struct step *step,
 }
 
 /* `top` is where the return address is if the stub has no frame. */
-STEP_SUBROUTINE enum unwind_status hotspot_guess_stub_caller(struct step *step, uint64_t top)
+UNWIND_INLINE enum unwind_status hotspot_guess_stub_caller(struct step *step, uint64_t top)
 {
     struct hotspot_room *room = hotspot_room(step);
     uint64_t *place = &room->method.bytecodes;

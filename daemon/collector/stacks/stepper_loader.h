@@ -1,0 +1,19 @@
+/*
+ * Loads a runtime's stepper into BPF when a process first needs it. Until then, or if the kernel
+ * refuses, the unwinder takes that runtime's stacks. Main thread only.
+ */
+#pragma once
+
+#include "daemon/collector/kernel/twins.h"
+#include "daemon/collector/process/workers.h"
+#include "lib/runtime/frames.h"
+
+struct stepper_loader {
+    struct workers *workers;
+    const struct sampler_bpf *sampler;
+    /* A bit for each runtime that has been asked for. */
+    uint32_t requested;
+};
+
+/* A worker does the loading. The stepper then stays loaded. */
+void stepper_loader_request(struct stepper_loader *loader, enum runtime_id runtime);
