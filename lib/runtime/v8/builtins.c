@@ -150,8 +150,10 @@ bool v8_find_builtins(const struct object *object, struct v8_facts *facts)
     symbols_find_by_name(object, mark_names, MARK_CODE, marks);
     find_local_marks(object, marks);
     find_blob(object, marks, facts);
-    if (!read_places(object, marks[MARK_INTERPRETER].address, facts) ||
-        !object_address_to_offset(object, builtins->code, &builtins->file_offset))
+    if (!object_address_to_offset(object, builtins->code, &builtins->file_offset))
+        builtins->size = 0;
+    if (facts->builtin_place_size == 0 ||
+        !read_places(object, marks[MARK_INTERPRETER].address, facts))
         return false;
 
     builtins->bounds = facts->builtin_places;

@@ -8,5 +8,8 @@
 /* Of an entry in the table of names. It begins with a pointer to the name. */
 #define V8_BUILTIN_NAME_STRIDE 24
 
-/* Adds to facts that v8_find_layout has begun. Returns false if the builtins cannot be found. */
+/*
+ * Adds to facts that v8_find_layout has begun. Returns false if their tables cannot be found. Even
+ * then, and for an unknown version, it sets their place in the file and their size if it can.
+ */
 bool v8_find_builtins(const struct object *object, struct v8_facts *facts);

@@ -33,18 +33,17 @@ static bool recognise(const struct unwind_source *source, struct runtime_facts *
     if (!find_export(object, "v8dbg_SmiTag"))
         return false;
 
-    result->code_offset = find_code_offset(object);
-    if (!v8_find_layout(object, &facts, result->version))
-        return true;
-    if (!v8_find_builtins(object, &facts)) {
-        strncat(result->version, " (stripped)",
-                sizeof(result->version) - strlen(result->version) - 1);
-        return true;
-    }
+    bool is_known = v8_find_layout(object, &facts, result->version);
+    bool has_builtins = v8_find_builtins(object, &facts);
+    const struct v8_builtins *builtins = &facts.layout.builtins;
+    size_t length = strlen(result->version);
 
-    result->code_offset = facts.layout.builtins.file_offset;
-    result->built_in_size = facts.layout.builtins.size;
-    result->is_walkable = true;
+    if (is_known && !has_builtins)
+        snprintf(result->version + length, sizeof(result->version) - length, " (stripped)");
+
+    result->is_walkable = is_known && has_builtins;
+    result->code_offset = builtins->size > 0 ? builtins->file_offset : find_code_offset(object);
+    result->built_in_size = builtins->size;
     facts.node_version = find_export(object, "_ZN4node11per_process8metadataE");
     memcpy(result->detail, &facts, sizeof(facts));
     return true;

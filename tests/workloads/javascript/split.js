@@ -1,9 +1,11 @@
-// split.js [STEPS]: spends its time in leaf, three quarters of it under often and one quarter under
-// seldom. Each call of leaf takes STEPS steps. It prints a line once the JIT has had time to settle.
+// split.js STEPS SECONDS: spends its time in leaf, three quarters of it under often and the rest
+// under seldom. A call of leaf takes STEPS steps. It prints a line when the JIT has had some time.
+// A comment marks the line that each function spends its time on.
 'use strict';
+/* eslint-env node */
 const {writeSync} = require('fs');
 
-const STEPS = Number(process.argv[2] || 2000);
+const STEPS = Number(process.argv[2]);
 
 function leaf(state) {
   for (let i = 0; i < STEPS; i++) state = (Math.imul(state, 31) + i) ^ (state >>> 7); // leaf
@@ -40,8 +42,9 @@ function main(seconds) {
   for (const end = Date.now() + seconds * 1000; Date.now() < end;) {
     for (let i = 0; i < 200000 / STEPS; i++) state = round(state); // main
   }
+  return state;
 }
 
-main(0.3);
+main(0.2);
 writeSync(1, 'ready\n');
-main(Number(process.argv[3] || 600));
+main(Number(process.argv[3]));

@@ -1,0 +1,107 @@
+"""Real programs from npm, compared with `node --cpu-prof`. Only make test-nodes runs these."""
+import fcntl
+import os
+import subprocess
+from collections import Counter
+
+import pytest
+
+from support.javascript import (
+    SCRIPTS,
+    assert_whole_and_named,
+    javascript_stacks,
+    own_profile_stacks,
+)
+from support.programs import run
+from support.workloads import BUILD
+
+PACKAGES = "typescript@5.6.3", "express@4.21.2"
+
+
+@pytest.fixture(scope="session")
+def modules():
+    folder = BUILD / "npm"
+    folder.mkdir(exist_ok=True)
+    with open(folder / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "node_modules" / ".package-lock.json").exists():
+            options = "--ignore-scripts", "--no-audit", "--prefix", folder
+            run("npm", "install", *options, *PACKAGES, check=True)
+    return folder / "node_modules"
+
+
+def hottest(stacks):
+    """By the time in each function itself, and in the native code that it calls."""
+    functions = Counter()
+    for stack, value in stacks.items():
+        calls = [call for call in stack if call.start_line]
+        if calls:
+            functions[calls[-1].file, calls[-1].start_line] += value
+    return functions
+
+
+def assert_hottest_agree(node, recording, own_path):
+    ours = hottest(javascript_stacks(recording.pprof))
+    theirs = hottest(own_profile_stacks(own_path))
+    their_ten = {function for function, _ in theirs.most_common(10)}
+    among = {
+        count: len(their_ten & {function for function, _ in ours.most_common(count)})
+        for count in (10, 30)
+    }
+
+    print(
+        f"figure: {node.version}: of the ten hottest in --cpu-prof, {among[10]} are in our first "
+        f"10 and {among[30]} in our first 30"
+    )
+    assert among[30] >= 6, (ours.most_common(10), theirs.most_common(10))
+
+
+def own_profiler(node, scratch):
+    """Node's profiler charges an inlined leaf to its caller, so the two are compared with none."""
+    inlining = ["--no-turbo-inlining", *["--no-maglev-inlining"] * node.has_maglev]
+    return [*inlining, "--cpu-prof", f"--cpu-prof-dir={scratch}", "--cpu-prof-name=own"]
+
+
+@pytest.fixture
+def compile_typescript(node, modules, record):
+    compiler = modules / "typescript" / "lib"
+    arguments = compiler / "tsc.js", "--noEmit", "--lib", "es2020", compiler / "typescript.d.ts"
+    return lambda *flags: record(node.path, *flags, *arguments)
+
+
+@pytest.fixture
+def serve(node, modules, start, start_node, start_recorder):
+    def profile(*flags):
+        environment = {**os.environ, "NODE_PATH": str(modules)}
+        server = start_node(*flags, SCRIPTS / "shop.js", env=environment, stdin=subprocess.PIPE)
+        recorder = start_recorder("-p", server.pid)
+        start(node.path, SCRIPTS / "shop.js", server.greeting.strip())
+
+        with pytest.raises(subprocess.TimeoutExpired):
+            server.wait(3)
+        server.stdin.close()
+        return recorder.finish()
+
+    return profile
+
+
+@pytest.mark.statistical
+def test_the_typescript_compiler_is_whole_and_named(compile_typescript):
+    assert_whole_and_named(compile_typescript().folded, 0.98)
+
+
+@pytest.mark.statistical
+def test_express_under_load_is_whole_and_named(serve):
+    folded = serve().folded
+    assert folded.matching(r";uv_run;.*;parserOnIncoming;.*;handle;.*;json;").stacks
+    assert_whole_and_named(folded, 0.98)
+
+
+@pytest.mark.statistical
+def test_the_typescript_compilers_hottest_functions(compile_typescript, node, scratch):
+    assert_hottest_agree(node, compile_typescript(*own_profiler(node, scratch)), scratch / "own")
+
+
+@pytest.mark.statistical
+def test_the_hottest_functions_of_express(serve, node, scratch):
+    assert_hottest_agree(node, serve(*own_profiler(node, scratch)), scratch / "own")

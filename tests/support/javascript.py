@@ -1,0 +1,53 @@
+"""Questions about the JavaScript frames of a profile, ours or that of `node --cpu-prof`."""
+import json
+from collections import Counter, namedtuple
+
+from support.workloads import SOURCES
+
+SCRIPTS = SOURCES / "javascript"
+
+Node = namedtuple("Node", "path version major has_maglev")
+Call = namedtuple("Call", "name file line start_line")
+
+
+def javascript_stacks(profile, **labels):
+    """The time under each tuple of Calls, outermost first, in the samples with these labels."""
+    stacks = Counter()
+    for sample in profile.samples:
+        if labels.items() <= sample.labels.items():
+            frames = [frame for frame in sample.frames[::-1] if frame.mapping == "[javascript]"]
+            stacks[tuple(Call(*frame[:4]) for frame in frames)] += sample.values[-1]
+    return stacks
+
+
+def own_profile_stacks(path):
+    """The same from a .cpuprofile, in samples. It has no lines of calls, so those are 0."""
+    profile = json.loads(path.read_text())
+    nodes = {node["id"]: node for node in profile["nodes"]}
+    parents = {child: node["id"] for node in nodes.values() for child in node.get("children", [])}
+
+    stacks = Counter()
+    for number, count in Counter(profile["samples"]).items():
+        calls = []
+        while number in parents:
+            frame = nodes[number]["callFrame"]
+            if frame["lineNumber"] >= 0:
+                file = frame["url"].removeprefix("file://")
+                calls.append(Call(frame["functionName"], file, 0, frame["lineNumber"] + 1))
+            number = parents[number]
+        stacks[tuple(calls[::-1])] += count
+    return stacks
+
+
+def share(stacks, condition):
+    assert stacks, "there are no samples"
+    return sum(value for stack, value in stacks.items() if condition(stack)) / stacks.total()
+
+
+def assert_whole_and_named(folded, least):
+    """Native code in a stripped library has no names to give, so it does not count against us."""
+    flawed = folded.matching(r"\[(truncated|lost): |\[unknown|\[anon|\[no JavaScript")
+    good = 1 - folded.share(flawed)
+
+    print(f"figure: {good:.2%} of {folded.seconds:.2f} s is whole, with every frame named")
+    assert good >= least, flawed

@@ -1,0 +1,44 @@
+// churn.js [workers]: keeps making short-lived functions of one shape, and collecting them, so that
+// their memory is reused. With "workers", each generation has a worker thread of its own.
+// Generation N has outerN and innerN, in generationN.js from line N % 50 + 1. The lasting function
+// laneK calls it, where K is N % 7. So any frame with another generation's name can be told.
+'use strict';
+/* eslint-env node */
+/* global gc */
+const {writeSync} = require('fs');
+const vm = require('vm');
+const {Worker, isMainThread, workerData} = require('worker_threads');
+
+const lanes = [0, 1, 2, 3, 4, 5, 6].map(
+  lane => vm.runInThisContext(`(function lane${lane}(run) { return run() + 1; })`));
+
+function runGeneration(number) {
+  const name = String(number).padStart(6, '0');
+  const source = `(() => {
+    function inner${name}(state) { for (let i = 0; i < 500; i++) state = (state * 31 + i) | 0;
+      return state; }
+    return function outer${name}() { let state = 0;
+      for (let i = 0; i < 8000; i++) state = inner${name}(state); return state; };
+  })()`.replace(/\n/g, '');
+
+  const options = {filename: `generation${name}.js`, lineOffset: number % 50};
+  lanes[number % lanes.length](vm.runInThisContext(source, options));
+}
+
+function startWorker(number) {
+  new Worker(__filename, {workerData: number}).on('exit', () => startWorker(number + 1));
+}
+
+if (!isMainThread) {
+  for (let i = 0; i < 3; i++) runGeneration(workerData);
+} else {
+  writeSync(1, 'ready\n');
+  if (process.argv[2] === 'workers') {
+    startWorker(0);
+  } else {
+    for (let number = 0; ; number++) {
+      runGeneration(number);
+      if (number % 2) gc();
+    }
+  }
+}
