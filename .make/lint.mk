@@ -42,7 +42,7 @@ lint-scripts:
 
 # NODE_PATH is for a Node.js that is not Debian's, which would not find Debian's modules.
 lint-page:
-	$(Q)NODE_PATH=/usr/share/nodejs eslint --format unix --max-warnings 0 $(PAGE_SCRIPTS) $(wildcard tests/workloads/*.js)
+	$(Q)NODE_PATH=/usr/share/nodejs eslint --format unix --max-warnings 0 $(PAGE_SCRIPTS) $(wildcard tests/workloads/*.js tests/workloads/javascript/*.js)
 	$(Q)tsc --allowJs --checkJs --noEmit --strict --target es2019 --lib es2019,dom,dom.iterable \
 		--typeRoots /nonexistent $(PAGE_SCRIPTS)
 

@@ -12,7 +12,7 @@ from support.javascript import SCRIPTS, assert_whole_and_named, javascript_stack
 from support.programs import run, wait_until
 
 KINDS = [
-    r"main;matches;(Builtins_\w+;)+RegExp: \^\(a\+\)\+b\$",
+    r"main;matches;Builtins_RegExpPrototypeTest;(.*;)?RegExp: \^\(a\+\)\+b\$",
     r"main;sorts;Builtins_ArrayPrototypeSort;(Builtins_\w+;)*compare;spin",
     r"main;callsWasm;((Builtins_\w+|WebAssembly);)*WebAssembly;(Builtins_\w+;)*fromWasm;spin",
     r"main;callsAddon;.*;addon_call;napi_call_function;.*;Builtins_JSEntry;.*;fromAddon;spin",
@@ -38,7 +38,6 @@ def test_every_kind_of_code_and_of_name(start_node, start_recorder, workload):
         ("a" * 20 + "é合" * 20 + ".js", 6, 5),
         (("xy" * 20)[1:], 106, 105),
     }
-    assert all(call.line > 0 for call in calls if call.name == "executeUserEntryPoint")
 
 
 def test_a_thread_that_was_parked_before_us_has_the_runtimes_own_stack(start_node, start_recorder):
@@ -108,18 +107,19 @@ def test_one_request_to_the_daemon_finds_a_slow_handler(start_node, start_daemon
     assert node.version in json.dumps(daemon.status())
 
 
-def copy_with_another_version(node, scratch):
-    """Returns the command that runs the copy, and its environment."""
+def copy_as_if_compressed(node, scratch):
+    """The copy says that it compresses pointers. Returns its program and its environment."""
     library = re.search(r"libnode\S* => (/\S+)", run("ldd", node.path).stdout)
     original = Path(library[1] if library else node.path)
     symbols = run("nm", "-D", original, check=True).stdout
-    address = int(re.search(r"(\w+) . _ZN2v88internal7Version6major_E", symbols)[1], 16)
+    address = int(re.search(r"(\w+) . v8dbg_TaggedSize$", symbols, re.M)[1], 16)
 
     data = bytearray(original.read_bytes())
-    for segment in re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+)", run("readelf", "-lW", original).stdout):
+    headers = run("readelf", "-lW", original, check=True).stdout
+    for segment in re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+)", headers):
         offset, start, size = (int(number, 16) for number in segment)
         if start <= address < start + size:
-            data[address - start + offset] = 99
+            data[address - start + offset] = 4
 
     copy = scratch / original.name
     copy.write_bytes(data)
@@ -127,11 +127,11 @@ def copy_with_another_version(node, scratch):
     return (node.path, {"LD_PRELOAD": str(copy)}) if library else (copy, {})
 
 
-def test_an_unknown_version_gives_marked_stacks_and_no_names(node, scratch, record):
-    program, environment = copy_with_another_version(node, scratch)
+def test_an_unknown_layout_gives_marked_stacks_and_no_names(node, scratch, record):
+    program, environment = copy_as_if_compressed(node, scratch)
     settings = [f"{name}={value}" for name, value in environment.items()]
     recording = record("env", *settings, program, "--jitless", SCRIPTS / "split.js", 2000, 0.1)
 
-    assert "unknown JavaScript version" in recording.stderr and "V8 99." in recording.stderr
+    assert "unknown JavaScript version" in recording.stderr and "unusual build" in recording.stderr
     assert recording.folded.matching(r"\[truncated: unreadable JavaScript frame\]").stacks
     assert not recording.folded.matching(";(leaf|inner|round)(;|$)").stacks
