@@ -4,7 +4,7 @@
 #include "lib/runtime/v8/layout.h"
 
 /* Of the objects that one string is made of. */
-#define PIECE_LIMIT 4096
+#define PIECE_LIMIT 256
 
 /* The bits of a string's type. */
 #define REPRESENTATION_MASK 7
