@@ -210,7 +210,8 @@ static uint64_t add_function(const struct v8_facts *facts, uint64_t name, uint64
 {
     const uint64_t has_name = 1 << 12;
     uint64_t source = STRING("a\nb\r\nc");
-    uint64_t script = OBJECT(add_map(facts->script_type), source, name, 0, 0, 0, 0, 0, SMI(7));
+    uint64_t script =
+        OBJECT(add_map(facts->script_type), source, name, 0, 0, 0, 0, 0, SMI(7), 0, 0, 0, 0, 0, 0);
     uint64_t scope = OBJECT(add_map(facts->layout.scope_type), has_name, 0, 0, 0, 0, name, 0);
     uint64_t positions = BYTES("\0\4\4\x14");
 

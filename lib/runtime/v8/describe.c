@@ -99,11 +99,12 @@ static bool describe_function(struct v8_job *job, const struct stepped_frame *fr
 
         remote_forget(job->late.remote);
         if (is_read && find_function(step, frame) == finding &&
-            is_unchanged(&before, &v8_room_of(step)->function))
+            is_unchanged(&before, &v8_room_of(step)->function) && v8_job_strings_are_unmoved(job))
             return true;
 
         runtime_function_deinit(job->result);
         job->scripts.count = 0;
+        job->strings.count = 0;
     }
     return false;
 }
@@ -173,5 +174,6 @@ bool v8_describe(void *notes, struct remote *remote, const struct stepped_frame 
 
     bool is_described = describe(&job, frame);
     vector_deinit(&job.scripts);
+    vector_deinit(&job.strings);
     return is_described;
 }

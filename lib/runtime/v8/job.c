@@ -39,14 +39,35 @@ static uint64_t find_script(struct v8_job *job)
     return v8_type_of(&job->late.step, script) == job->process->facts.script_type ? script : 0;
 }
 
+/* Appends the string in an object's field. */
+static bool read_string(struct v8_job *job, uint64_t object, uint64_t offset, uint32_t limit,
+                        struct buffer *text)
+{
+    struct v8_reference field = {object - V8_POINTER_TAG + offset};
+
+    if (!remote_read(job->late.remote, &field.value, sizeof(field.value), field.address))
+        return false;
+
+    vector_push(&job->strings, field);
+    return v8_string_append(job->late.remote, field.value, limit, text);
+}
+
+bool v8_job_strings_are_unmoved(struct v8_job *job)
+{
+    vector_for_each(&job->strings, field) {
+        if (remote_word(job->late.remote, field->address) != field->value)
+            return false;
+    }
+    return true;
+}
+
+/* A sourceURL comment in the script overrides its name. */
 static bool read_script_name(struct v8_job *job, uint64_t script, struct buffer *file)
 {
-    struct step *step = &job->late.step;
-    uint64_t name = v8_field(step, script, job->process->facts.script_url);
-
-    if (v8_string_length(job->late.remote, name) == 0)
-        name = v8_field(step, script, V8_SCRIPT_NAME);
-    return v8_string_append(job->late.remote, name, PATH_LIMIT, file);
+    if (!script)
+        return true;
+    return read_string(job, script, job->process->facts.script_url, PATH_LIMIT, file) &&
+           (file->count > 0 || read_string(job, script, V8_SCRIPT_NAME, PATH_LIMIT, file));
 }
 
 /* Where it is defined tells it from the others, and is the same in every run. */
@@ -72,14 +93,12 @@ bool v8_job_read_source(struct v8_job *job, struct runtime_inlined *source)
     bool is_read = read_script_name(job, script, &source->file);
 
     if (function->scope_flags & V8_SCOPE_HAS_NAME) {
-        is_read &= v8_string_append(job->late.remote, v8_field(step, function->scope, offset),
-                                    NAME_LIMIT, &source->name);
+        is_read &= read_string(job, function->scope, offset, NAME_LIMIT, &source->name);
         offset += 2 * ARCH_WORD;
     }
     if (function->scope_flags & V8_SCOPE_HAS_INFERRED_NAME) {
         if (source->name.count == 0)
-            is_read &= v8_string_append(job->late.remote, v8_field(step, function->scope, offset),
-                                        NAME_LIMIT, &source->name);
+            is_read &= read_string(job, function->scope, offset, NAME_LIMIT, &source->name);
         offset += ARCH_WORD;
     }
     if (v8_layout_of(step)->has_fixed_positions)

@@ -11,6 +11,9 @@
 #define IS_ONE_BYTE 8
 #define IS_UNCACHED 16
 
+/* For an object that has moved or gone. */
+#define TYPE_UNREADABLE UINT16_MAX
+
 enum representation {
     SEQUENTIAL = 0,
     CONCATENATED = 1,
@@ -32,12 +35,15 @@ struct pieces {
 
 static uint16_t type_of(struct remote *remote, uint64_t string)
 {
-    uint64_t map = string & V8_POINTER_TAG ? remote_word(remote, string - V8_POINTER_TAG) : 0;
+    if (!(string & V8_POINTER_TAG))
+        return V8_STRING_TYPE_LIMIT;
+
+    uint64_t map = remote_word(remote, string - V8_POINTER_TAG);
     uint16_t type;
 
     if (!(map & V8_POINTER_TAG) ||
         !remote_read(remote, &type, sizeof(type), map - V8_POINTER_TAG + V8_MAP_TYPE))
-        return V8_STRING_TYPE_LIMIT;
+        return TYPE_UNREADABLE;
     return type;
 }
 
@@ -139,7 +145,8 @@ bool v8_string_append(struct remote *remote, uint64_t string, uint32_t limit, st
     AUTO_VECTOR struct v8_string_parts parts = {0};
     AUTO_VECTOR VECTOR(uint32_t) units = {0};
 
-    if (!v8_string_find_parts(remote, string, limit, &parts))
+    if (type_of(remote, string) == TYPE_UNREADABLE ||
+        !v8_string_find_parts(remote, string, limit, &parts))
         return false;
 
     vector_for_each(&parts, part) {

@@ -22,7 +22,10 @@ uint32_t v8_string_length(struct remote *remote, uint64_t string);
 bool v8_string_find_parts(struct remote *remote, uint64_t string, uint32_t limit,
                           struct v8_string_parts *parts);
 
-/* Appends the first `limit` characters as UTF-8. Anything but a string adds nothing. */
+/*
+ * Appends the first `limit` characters as UTF-8. Any other value adds nothing. Returns false if the
+ * value cannot be read.
+ */
 bool v8_string_append(struct remote *remote, uint64_t string, uint32_t limit, struct buffer *text);
 
 static inline uint32_t v8_string_unit(const void *characters, uint32_t width, size_t index)

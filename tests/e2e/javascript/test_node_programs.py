@@ -1,6 +1,7 @@
 """Real programs from npm, compared with `node --cpu-prof`. Only make test-nodes runs these."""
 import fcntl
 import os
+import re
 import subprocess
 from collections import Counter
 
@@ -30,30 +31,34 @@ def modules():
     return folder / "node_modules"
 
 
-def hottest(stacks):
-    """By the time in each function itself, and in the native code that it calls."""
+def self_shares(stacks):
+    """The share of each function itself, with the native code that it calls."""
     functions = Counter()
     for stack, value in stacks.items():
         calls = [call for call in stack if call.start_line]
         if calls:
             functions[calls[-1].file, calls[-1].start_line] += value
-    return functions
+    return Counter({function: functions[function] / functions.total() for function in functions})
 
 
 def assert_hottest_agree(node, recording, own_path):
-    ours = hottest(javascript_stacks(recording.pprof))
-    theirs = hottest(own_profile_stacks(own_path))
-    their_ten = {function for function, _ in theirs.most_common(10)}
-    among = {
-        count: len(their_ten & {function for function, _ in ours.most_common(count)})
-        for count in (10, 30)
-    }
+    """These profiles are flat, so chance decides the order. The ten's total share is steadier."""
+    # Node's profiler keeps garbage collection apart, and does not see itself write its file.
+    recording.pprof.samples = [
+        sample
+        for sample in recording.pprof.samples
+        if not any(re.search("CollectGarbage|EndStartedProfilers", f.name) for f in sample.frames)
+    ]
+    ours = self_shares(javascript_stacks(recording.pprof))
+    theirs = self_shares(own_profile_stacks(own_path))
+    ten = dict(theirs.most_common(10))
+    their_share, our_share = sum(ten.values()), sum(ours[function] for function in ten)
 
     print(
-        f"figure: {node.version}: of the ten hottest in --cpu-prof, {among[10]} are in our first "
-        f"10 and {among[30]} in our first 30"
+        f"figure: {node.version}: the ten hottest in --cpu-prof have {their_share:.1%} there and "
+        f"{our_share:.1%} here, and {len(ten.keys() & dict(ours.most_common(10)))} are in our ten"
     )
-    assert among[30] >= 6, (ours.most_common(10), theirs.most_common(10))
+    assert their_share / 2 < our_share < their_share * 2, (ours.most_common(10), ten)
 
 
 def own_profiler(node, scratch):

@@ -40,7 +40,7 @@ function round(state) {
 function main(seconds) {
   let state = 0;
   for (const end = Date.now() + seconds * 1000; Date.now() < end;) {
-    for (let i = 0; i < 200000 / STEPS; i++) state = round(state); // main
+    for (let i = 0; i < 1e6 / STEPS; i++) state = round(state); // main
   }
   return state;
 }
