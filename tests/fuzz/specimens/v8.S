@@ -47,6 +47,7 @@ constant DeoptimizationDataWrappedSharedFunctionInfoIndex, 7
 constant FirstNonstringType, 128
 constant HeapObjectTag, 1
 constant SmiShiftSize, 31
+constant SmiTag, 0
 constant TaggedSize, 8
 constant class_BytecodeArray__data__uintptr_t, 64
 constant class_Code__flags__uint32_t, 52
