@@ -9,6 +9,9 @@ struct surveyed_process {
     const struct stepper_reader *reader;
     void *notes;
     struct survey survey;
+    /* The runtime's epoch, and when that was first seen. */
+    uint64_t epoch;
+    uint64_t epoch_seen_at;
 };
 
 static struct remote remote;
@@ -99,6 +102,20 @@ enum unwind_status stepping_step(struct stepping *stepping, const struct walk_ma
     return status;
 }
 
+uint64_t stepping_find_replacement(struct stepping *stepping)
+{
+    struct surveyed_process *process = stepping->process->derived;
+    if (!stepping->reader->read_epoch)
+        return 0;
+
+    remote_forget(&remote);
+    uint64_t epoch = stepping->reader->read_epoch(process->notes, &remote);
+    if (epoch != process->epoch)
+        process->epoch_seen_at = clock_now();
+    process->epoch = epoch;
+    return process->epoch_seen_at;
+}
+
 static void describe(struct stepping *stepping, const struct stepped_frame *frame, uint64_t mark,
                      struct buffer *answer)
 {
@@ -126,6 +143,10 @@ int stepping_describe(struct cache *cache, int socket, struct message *message)
 
         describe(&stepping, &frame, job.mark, &answer);
     }
+
+    /* The sooner a new epoch is seen, the fewer samples it leaves in doubt. */
+    if (is_surveyed)
+        stepping_find_replacement(&stepping);
     stepping_end(&stepping);
 
     message_close_descriptors(message);

@@ -29,5 +29,8 @@ void stepping_end(struct stepping *stepping);
 enum unwind_status stepping_step(struct stepping *stepping, const struct walk_mapping *mapping,
                                  struct unwind_state *state, struct unwind_frame *frame);
 
+/* As in struct unwind_result. Call it after the steps. */
+uint64_t stepping_find_replacement(struct stepping *stepping);
+
 /* Answers an INSPECTOR_DESCRIBE_CODE. */
 int stepping_describe(struct cache *cache, int socket, struct message *message);

@@ -249,6 +249,8 @@ static void walk(struct job *job, struct cursor pages, struct unwind_result *res
 
     job->stepping.late.stack = &stack;
     result->status = recovery_walk(&stack, &locator, &result->state, header->frame_limit, frames);
+    if (job->is_stepping)
+        result->replaced_until = stepping_find_replacement(&job->stepping);
     send_generated_chunks(job, frames);
 }
 

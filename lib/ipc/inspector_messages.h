@@ -183,6 +183,8 @@ struct unwind_result {
     struct unwind_state state;
     uint32_t status;
     uint32_t stepped_frame_count;
+    /* Code that the stepper found may have taken the place of other code, up to this time. */
+    uint64_t replaced_until;
     /* For UNWIND_BEYOND_COPY: what it could not read. */
     uint64_t missed_address;
 };

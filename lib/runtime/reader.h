@@ -32,6 +32,11 @@ struct stepper_reader {
     /* Describes every position in a frame's code. Returns false if that code is no longer there. */
     bool (*describe)(void *notes, struct remote *remote, const struct stepped_frame *frame,
                      struct runtime_function *function);
+    /*
+     * A late step may find other code where the sample's was. If the stepper cannot tell, this
+     * returns a number that changes before any such thing, and that is 0 until the first time.
+     */
+    uint64_t (*read_epoch)(void *notes, struct remote *remote);
 };
 
 struct runtime_reader {

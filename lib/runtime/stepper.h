@@ -23,6 +23,9 @@ struct stepped_frame {
     int32_t position;
 };
 
+/* As a stepped frame's `address`: there is a frame, but which function it is cannot be told. */
+#define STEPPED_UNKNOWN UINT64_MAX
+
 struct stepper_range {
     uint64_t begin;
     uint64_t end;

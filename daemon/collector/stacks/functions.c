@@ -24,6 +24,7 @@ struct function {
     uint64_t tenant;
     /* Until it is decoded, with its record. */
     size_t size;
+    uint64_t added_at;
     uint64_t last_used;
     /* When BPF was told to send it again if need be, or 0. */
     uint64_t withdrawn_at;
@@ -66,7 +67,7 @@ static struct function *create(struct functions *functions, uint64_t key, uint64
         return NULL;
 
     struct function *function = NEW(struct function);
-    *function = (struct function){key, tenant, .last_used = now, .is_refused = is_refused};
+    *function = (struct function){key, tenant, .added_at = now, .last_used = now, .is_refused = is_refused};
     resize(functions, function, sizeof(*function));
     map_set(&functions->by_key, key, function);
     return function;
@@ -244,6 +245,13 @@ bool functions_is_decoded(const struct functions *functions, uint64_t *awaited)
     if (*awaited == 0)
         *awaited = functions->added_count;
     return functions->decoded_count >= *awaited;
+}
+
+bool functions_had(const struct functions *functions, uint64_t key, uint64_t time)
+{
+    const struct function *function = map_get(&functions->by_key, key);
+
+    return function && function->added_at <= time;
 }
 
 struct description *functions_use(struct functions *functions, uint64_t key, uint64_t time)

@@ -52,6 +52,9 @@ static inline bool functions_has(const struct functions *functions, uint64_t key
     return map_get(&functions->by_key, key);
 }
 
+/* Whether it was there already at a time. */
+bool functions_had(const struct functions *functions, uint64_t key, uint64_t time);
+
 /* Gives the decoder what has been added. Call it at each turn. */
 void functions_advance(struct functions *functions);
 

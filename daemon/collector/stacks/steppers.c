@@ -2,6 +2,9 @@
 
 #include <sys/random.h>
 
+/* No runtime can free a running function, and load another in its place, as quickly as this. */
+#define SHORTEST_REPLACEMENT MILLISECOND
+
 /* While the survey is awaited, BPF leaves the whole of each stack to the unwinder. */
 static void teach_bpf(struct process *process)
 {
@@ -96,6 +99,26 @@ int steppers_take_survey(struct attachments *attachments, struct process *proces
     memcpy(own->facts.version, survey.version, RUNTIME_VERSION_SIZE - 1);
     attachments_list(attachments, own->original->path, &own->facts);
     return 0;
+}
+
+void steppers_withdraw_doubtful(const struct functions *functions, struct stacks *stacks,
+                                size_t count, uint64_t replaced_until)
+{
+    size_t total = stacks->stepped_frames.count;
+    uint64_t time = stacks->record.time;
+
+    if (!stacks->process->stepper || stacks->origin == STACKS_OF_STOPPED_THREAD ||
+        replaced_until < time + SHORTEST_REPLACEMENT)
+        return;
+
+    /* Code that was there both before and after the sample was there all along. */
+    for (size_t i = total - MINIMUM(count, total); i < total; i++) {
+        struct stepped_frame *frame = &stacks->stepped_frames.items[i];
+        uint64_t key = stepped_frame_key(frame, stacks->process->stepper->stepper.mark);
+
+        if (frame->address && !functions_had(functions, key, time))
+            *frame = (struct stepped_frame){STEPPED_UNKNOWN};
+    }
 }
 
 /* Whether a frame that no stepper has seen is in code that runs the program's functions. */

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "daemon/collector/stacks/attachments.h"
+#include "daemon/collector/stacks/functions.h"
 #include "daemon/collector/stacks/stacks.h"
 #include "lib/ipc/inspector_messages.h"
 
@@ -27,6 +28,13 @@ struct stepper_job steppers_describe(const struct process_stepper *own);
 /* Fails if the survey makes no sense. */
 int steppers_take_survey(struct attachments *attachments, struct process *process,
                          struct cursor bytes);
+
+/*
+ * The unwinder has just found the last `count` stepped frames, in memory that may have changed since
+ * the sample. This takes the names from those that may not be the sample's.
+ */
+void steppers_withdraw_doubtful(const struct functions *functions, struct stacks *stacks,
+                                size_t count, uint64_t replaced_until);
 
 /* Checks finished stacks. If they should have the runtime's frames but do not, it marks them. */
 void steppers_check(struct incidents *incidents, struct stacks *stacks);

@@ -49,8 +49,11 @@ static int take_result(struct unwinder *unwinder, struct stacks *stacks, struct 
     if (!unwind_can_resume(stacks->record.status))
         return 1;
 
+    size_t stepped_count = stepped.left / sizeof(struct stepped_frame);
     if (!stacks_add_frames(stacks, body, stepped))
         return -EBADMSG;
+
+    steppers_withdraw_doubtful(unwinder->functions, stacks, stepped_count, result.replaced_until);
     stacks->record.state = result.state;
     stacks->record.status = result.status;
     stacks->work.missed_address = result.missed_address;

@@ -34,7 +34,7 @@ UNWIND_INLINE int64_t hotspot_call_stub_slot(uint32_t saved_slot)
 }
 
 /* From the frame pointer of Continuation.enterSpecial to its continuation. */
-#define HOTSPOT_CONTINUATION_SLOT (-7)
+#define HOTSPOT_CONTINUATION_SLOT (-6)
 
 /* `code` is the first bytes at a return address. The barrier begins `mov rsp, [r15 + N]`. */
 UNWIND_INLINE bool hotspot_is_return_barrier(uint64_t code)

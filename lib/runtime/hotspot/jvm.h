@@ -24,6 +24,8 @@ struct jvm {
     struct hotspot_tables tables;
     /* As surveyed. */
     struct runtime_stepper stepper;
+    /* Where the JVM counts the classes that it has unloaded, or 0 if it keeps no counters. */
+    uint64_t unloaded_count;
     /* For the length of a job. */
     struct remote *remote;
 };

@@ -5,6 +5,7 @@
 #include "lib/object/symbols.h"
 #include "lib/runtime/hotspot/describe.h"
 #include "lib/runtime/hotspot/survey.h"
+#include "lib/runtime/hotspot/unloading.h"
 
 /* As in "OpenJDK 64-Bit Server VM (25.472-b08) for linux-ARCH JRE (1.8.0_472-b08), built on". */
 #define BANNER_MIDDLE ") for linux-"
@@ -99,9 +100,17 @@ static bool describe(void *notes, struct remote *remote, const struct stepped_fr
     return hotspot_describe(jvm, frame, function);
 }
 
+static uint64_t read_epoch(void *notes, struct remote *remote)
+{
+    struct jvm *jvm = notes;
+
+    jvm->remote = remote;
+    return hotspot_read_epoch(jvm);
+}
+
 const struct runtime_reader hotspot_reader = {
     .recognise = recognise,
     .hidden_names = (const char *const[]){NULL},
     .stepper = &(const struct stepper_reader){create_notes, free, measure_notes, survey,
-                                              hotspot_step_late, describe},
+                                              hotspot_step_late, describe, read_epoch},
 };

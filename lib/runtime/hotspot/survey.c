@@ -1,6 +1,7 @@
 #include "lib/runtime/hotspot/survey.h"
 
 #include "lib/runtime/hotspot/continuations.h"
+#include "lib/runtime/hotspot/unloading.h"
 
 static struct hotspot_heap read_heap(const struct jvm *jvm, uint64_t heap)
 {
@@ -110,6 +111,7 @@ enum survey_result hotspot_survey(struct jvm *jvm)
     if (!process.interpreter || !hotspot_find_continuations(jvm, &process))
         return SURVEY_TOO_EARLY;
 
+    jvm->unloaded_count = hotspot_find_unloaded_count(jvm);
     copy_layout(&jvm->tables, &process);
     memcpy(jvm->stepper.detail, &process, sizeof(process));
     return SURVEY_DONE;

@@ -89,6 +89,14 @@ enum hotspot_export {
     X(POOL_FILE, "ConstantPool::_source_file_name_index") \
     X(CLASS_FILE, "InstanceKlass::_source_file_name_index") \
     X(SYMBOL_HASH_AND_COUNT, "Symbol::_hash_and_refcount") \
+    X(COUNTERS, "PerfMemory::_prologue") \
+    X(COUNTERS_FIRST, "PerfDataPrologue::entry_offset") \
+    X(COUNTERS_COUNT, "PerfDataPrologue::num_entries") \
+    X(COUNTER_SIZE, "PerfDataEntry::entry_length") \
+    X(COUNTER_NAME, "PerfDataEntry::name_offset") \
+    X(COUNTER_VALUE, "PerfDataEntry::data_offset") \
+    X(NEWEST_LOADER, "ClassLoaderDataGraph::_head") \
+    X(LOADER_CLASSES, "ClassLoaderData::_klasses") \
     X(CORE_CLASSES, "vmClasses::_klasses[static_cast<int>(vmClassID::Object_klass_knum)]") \
     X(CLASS_LAYOUT, "Klass::_layout_helper") \
     X(CLASS_POOL, "InstanceKlass::_constants") \
