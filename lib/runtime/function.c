@@ -42,5 +42,6 @@ void runtime_function_encode(struct runtime_function *function, uint64_t key, st
 
         append_source(bytes, source, &inlined->name, &inlined->file);
     }
-    buffer_append(bytes, function->lines.items, function->lines.count * sizeof(struct runtime_line));
+    buffer_append(bytes, function->lines.items,
+                  function->lines.count * sizeof(struct runtime_line));
 }

@@ -6,8 +6,8 @@
 
 /*
  * ROW(X, ID, prefix, name, language, files). `prefix` begins the names of its `_runtime`, `_reader`
- * and its walker or stepper. `name` is its value of --frames, `language` is for messages and markers, and
- * `files` is an extended fnmatch pattern for its program and library.
+ * and its walker or stepper. `name` is its value of --frames, `language` is for messages and
+ * markers, and `files` is an extended fnmatch pattern for its program and library.
  */
 #define RUNTIMES(ROW, X) CHAINED_RUNTIMES(ROW, X) STEPPED_RUNTIMES(ROW, X)
 

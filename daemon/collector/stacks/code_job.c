@@ -10,7 +10,9 @@ static uint64_t missing_key(const struct functions *functions, const struct stac
     const struct stepped_frame *frame = &stacks->stepped_frames.items[index];
     uint64_t key = stepped_frame_key(frame, stacks->process->stepper->stepper.mark);
 
-    return frame->address && frame->address != STEPPED_UNKNOWN && !functions_has(functions, key) ? key : 0;
+    return frame->address && frame->address != STEPPED_UNKNOWN && !functions_has(functions, key)
+               ? key
+               : 0;
 }
 
 bool code_job_is_needed(const struct functions *functions, struct stacks *stacks)

@@ -67,7 +67,8 @@ static struct function *create(struct functions *functions, uint64_t key, uint64
         return NULL;
 
     struct function *function = NEW(struct function);
-    *function = (struct function){key, tenant, .added_at = now, .last_used = now, .is_refused = is_refused};
+    *function =
+        (struct function){key, tenant, .added_at = now, .last_used = now, .is_refused = is_refused};
     resize(functions, function, sizeof(*function));
     map_set(&functions->by_key, key, function);
     return function;

@@ -30,8 +30,8 @@ int steppers_take_survey(struct attachments *attachments, struct process *proces
                          struct cursor bytes);
 
 /*
- * The unwinder has just found the last `count` stepped frames, in memory that may have changed since
- * the sample. This takes the names from those that may not be the sample's.
+ * The unwinder has just found the last `count` stepped frames, in memory that may have changed
+ * since the sample. This takes the names from those that may not be the sample's.
  */
 void steppers_withdraw_doubtful(const struct functions *functions, struct stacks *stacks,
                                 size_t count, uint64_t replaced_until);

@@ -28,6 +28,8 @@ uint64_t hotspot_read_epoch(const struct jvm *jvm)
         return remote_word(jvm->remote, jvm->unloaded_count);
 
     uint64_t loader = jvm_pointer(jvm, 0, JVM_NEWEST_LOADER);
-    uint64_t name = jvm_pointer(jvm, jvm_pointer(jvm, loader, JVM_LOADER_CLASSES), JVM_CLASS_NAME);
+    uint64_t class = jvm_pointer(jvm, loader, JVM_LOADER_CLASSES);
+    uint64_t name = jvm_pointer(jvm, class, JVM_CLASS_NAME);
+
     return hash_mix(hash_mix(loader, name), jvm_member(jvm, uint32_t, name, JVM_SYMBOL_HASH)) | 1;
 }
