@@ -10,8 +10,8 @@ TABLE = Path(".make/includes")
 ROOTS = "bpf", "cmd", "daemon", "lib", "shim"
 INCLUDE = re.compile(r'^#include "([^"]+)"', re.MULTILINE)
 GENERATED = ".pb-c.h", ".skel.h"
-# The table of runtimes. It is a list with no code, so it makes no folder depend on another.
-TERMS = "terms.h"
+# The tables of runtimes. They are lists with no code, so they make no folder depend on another.
+TERMS = "terms.h", "advice.h"
 
 Graph = dict[Path, set[Path]]
 
@@ -46,9 +46,9 @@ def find_faults() -> Iterator[str]:
             continue
 
         for header in map(Path, INCLUDE.findall(source.read_text())):
-            if header.name == TERMS:
+            if header.name in TERMS:
                 continue
-            if source.name == TERMS or not is_allowed(header, source.parent, allowed):
+            if source.name in TERMS or not is_allowed(header, source.parent, allowed):
                 yield f"{source} may not include {header}; see {TABLE}"
             if not header.name.endswith(GENERATED):
                 modules[source.with_suffix("")].add(header.with_suffix(""))

@@ -29,6 +29,8 @@ _smolder() {
         words="--help $("${command[@]}" --help 2>/dev/null | sed -nE 's/^ +(-., )?(--[a-z-]+).*/\2/p')"
     elif [[ $previous == --type || $previous == -t ]]; then
         words=$("${command[@]}" --help 2>/dev/null | sed -nE '/ --type LIST/{s/.*: //; s/ \(.*//; s/,( or)?//gp}')
+    elif [[ $previous == --frames ]]; then
+        words=$("${command[@]}" --help 2>/dev/null | sed -nE '/ --frames KIND/{s/.*: //; s/,| or |;/ /gp}')
     elif [[ $previous == --format ]]; then
         words=$("${command[@]}" --help 2>/dev/null | sed -nE 's/,| or / /g; s/^ +--format FORMAT +write//p')
     elif [[ $previous == --sort && ${command[2]:-} == spans ]]; then

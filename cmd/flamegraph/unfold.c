@@ -3,11 +3,14 @@
 #include "lib/format/text/folded_reader.h"
 #include "lib/profile/builder.h"
 #include "lib/profile/derived/merge.h"
+#include "lib/profile/runtimes.h"
 
 /* What the pprof sources know about one name. It borrows their strings. */
 struct word {
     const char *function;
     enum frame_kind kind;
+    /* NULL if several runtimes have a function of this name. */
+    const struct runtime_terms *runtime;
     bool begins_a_stack;
     const char *process;
 };
@@ -58,11 +61,17 @@ static void learn(struct vocabulary *vocabulary, const struct profile *profile)
     const struct profile_symbol *symbols = profile->symbols.items;
 
     profile_for_each(&profile->frames, frame) {
+        const struct runtime_terms *runtime = profile_frame_runtime(profile, frame);
+
         for (uint32_t link = frame->symbol; link; link = symbols[link].caller) {
             const char *name = profile_string(profile, symbols[link].name);
             struct word *word = look_up(vocabulary, name);
+            bool is_shared = word->kind == FRAME_MANAGED && word->runtime != runtime;
 
-            /* A name that Python shares with native code must outlast --frames python. */
+            if (frame->kind == FRAME_MANAGED)
+                word->runtime = is_shared ? NULL : runtime;
+
+            /* A name that a runtime shares with native code must outlast --frames. */
             if (!word->function || frame->kind == FRAME_MANAGED)
                 word->kind = frame->kind;
             word->function = name;
@@ -111,9 +120,14 @@ static uint32_t add_frame(struct vocabulary *vocabulary, struct profile *result,
 {
     const char *name = outer_name(folded, frame);
     const struct word *word = look_up(vocabulary, name);
+    const struct profile_frame *original = &folded->frames.items[frame];
+    struct word own = {name, original->kind, profile_frame_runtime(folded, original)};
 
-    return word->function ? profile_add_named_frame(result, word->kind, word->function)
-                          : profile_add_named_frame(result, folded->frames.items[frame].kind, name);
+    if (!word->function)
+        word = &own;
+    return word->kind == FRAME_MANAGED
+               ? profile_add_managed_frame(result, word->runtime, word->function)
+               : profile_add_named_frame(result, word->kind, word->function);
 }
 
 static struct profile *unfold(struct vocabulary *vocabulary, const struct profile *folded,

@@ -9,10 +9,7 @@
 
 #define SYSTEM_FILES "@(lib@(c|m|pthread|stdc++|gcc_s).so*|ld-*.so*|?vdso?)"
 
-#define INTERPRETER_ONLY(language, tool) \
-    "is in " language " code, where only the interpreter's own functions are shown: to see the " \
-    "program's functions, use " tool
-
+/* After the causes that have a fixed text, there is one for each row of a table. */
 enum {
     CAUSE_NONE,
     CAUSE_NO_SYMBOLS,
@@ -21,34 +18,23 @@ enum {
     CAUSE_KERNEL,
     CAUSE_ANONYMOUS,
     CAUSE_MISSED,
-    CAUSE_FIRST_RUNTIME
+    /* A runtime's generated code, in a version that smolder can read. */
+    CAUSE_FIRST_RUNTIME,
+    /* The same, in one that it cannot. */
+    CAUSE_FIRST_VERSION = CAUSE_FIRST_RUNTIME + RUNTIME_TERMS_COUNT,
+    CAUSE_FIRST_INTERPRETER = CAUSE_FIRST_VERSION + RUNTIME_TERMS_COUNT,
 };
 
-static const struct cause {
-    const char *text;
-    /* For a runtime, an extended fnmatch pattern for its program and its library. */
-    const char *files;
-    /* Otherwise only its generated code hides the program's functions. */
-    bool is_interpreter;
-} causes[] = {
-    [CAUSE_NO_SYMBOLS] = {"lacks symbols: install its debug package, or give --debuginfod-url"},
-    [CAUSE_UNREAD_FILE] = {"could not be read: check that it is still there, that its mount "
-                           "responds, and that root may open it"},
-    [CAUSE_UNREAD_FUNCTION] = {"is in interpreted functions whose names were not read: check the "
-                               "incidents, and whether a tenant went over its share"},
-    [CAUSE_KERNEL] = {"is in kernel code with no name: set kernel.kptr_restrict to 1 or less"},
-    [CAUSE_ANONYMOUS] = {"is in generated code: have its JIT write a perf map"},
-    [CAUSE_MISSED] = {"is CPU time just after waits, which the timer missed: also record the type "
-                      "wall, to get its stacks"},
-    {"is in Java code: start the JVM with -XX:+PreserveFramePointer, and run "
-     "jcmd PID Compiler.perfmap",
-     "@(java|libjvm.so)"},
-    {"is in JavaScript: start node with --perf-basic-prof --interpreted-frames-native-stack",
-     "@(node?(js)|libnode.so*)"},
-    {INTERPRETER_ONLY("Ruby", "rbspy"), "@(ruby*([0-9.])|libruby*)", true},
-    {INTERPRETER_ONLY("PHP", "phpspy"), "@(php?(-fpm|-cgi)*([0-9.])|libphp*)", true},
-    {INTERPRETER_ONLY("Perl", "Devel::NYTProf"), "@(perl*([0-9.])|libperl.so*)", true},
-    {INTERPRETER_ONLY("Lua", "luajit -jp"), "@(luajit*|libluajit*)", true},
+static const char *const cause_texts[CAUSE_FIRST_RUNTIME] = {
+    [CAUSE_NO_SYMBOLS] = "lacks symbols: install its debug package, or give --debuginfod-url",
+    [CAUSE_UNREAD_FILE] = "could not be read: check that it is still there, that its mount "
+                          "responds, and that root may open it",
+    [CAUSE_UNREAD_FUNCTION] = "is in interpreted functions whose names were not read: check the "
+                              "incidents, and whether a tenant went over its share",
+    [CAUSE_KERNEL] = "is in kernel code with no name: set kernel.kptr_restrict to 1 or less",
+    [CAUSE_ANONYMOUS] = "is in generated code: have its JIT write a perf map",
+    [CAUSE_MISSED] = "is CPU time just after waits, which the timer missed: also record the type "
+                     "wall, to get its stacks",
 };
 
 struct module_traits {
@@ -69,13 +55,20 @@ struct verdict {
     uint32_t own_module;
 };
 
-static uint32_t runtime_of(const char *path)
+/* The cause for generated code in a process that runs this file, or CAUSE_NONE. */
+static uint32_t runtime_of(const struct profile *profile, const char *path)
 {
-    for (uint32_t cause = CAUSE_FIRST_RUNTIME; cause < ARRAY_SIZE(causes); cause++) {
-        if (fnmatch(causes[cause].files, text_base_name(path), FNM_EXTMATCH) == 0)
-            return cause;
-    }
-    return CAUSE_NONE;
+    const struct runtime_terms *runtime = runtime_terms_by_file(text_base_name(path));
+    const struct unread_interpreter *unread = unread_interpreter_by_file(text_base_name(path));
+
+    if (!runtime)
+        return unread ? CAUSE_FIRST_INTERPRETER + (uint32_t)(unread - unread_interpreters) : 0;
+    if (!runtime->is_stepped)
+        return CAUSE_NONE;
+
+    bool is_unknown = profile->incidents[runtime->unknown_version] > 0;
+    return (is_unknown ? CAUSE_FIRST_VERSION : CAUSE_FIRST_RUNTIME) +
+           (uint32_t)(runtime - runtime_terms);
 }
 
 static const char *file_of(const struct profile *profile, uint32_t module)
@@ -90,8 +83,9 @@ static struct module_traits *describe_modules(const struct profile *profile)
     for (uint32_t i = 1; i < profile->modules.count; i++) {
         const char *file = file_of(profile, i);
 
-        traits[i] = (struct module_traits){runtime_of(file), runtime_terms_by_file(file) != NULL,
-                                           fnmatch(SYSTEM_FILES, file, FNM_EXTMATCH) == 0};
+        traits[i] =
+            (struct module_traits){runtime_of(profile, file), runtime_terms_by_file(file) != NULL,
+                                   fnmatch(SYSTEM_FILES, file, FNM_EXTMATCH) == 0};
     }
     return traits;
 }
@@ -115,6 +109,11 @@ static struct verdict add_frame(struct verdict verdict, const struct profile_fra
 
     if (frame->kind == FRAME_JIT && is_unnamed) {
         verdict.hidden_by = CAUSE_ANONYMOUS;
+    } else if (frame->kind == FRAME_JIT && verdict.is_under_managed) {
+        /* A runtime's stub belongs to the function that called it. */
+        verdict.innermost_module = verdict.own_module = 0;
+        if (verdict.hidden_by != CAUSE_UNREAD_FUNCTION)
+            verdict.hidden_by = CAUSE_NONE;
     } else if (frame->kind == FRAME_JIT || frame->kind == FRAME_MANAGED ||
                frame->kind == FRAME_GPU) {
         verdict = (struct verdict){.runtime = verdict.runtime,
@@ -130,7 +129,7 @@ static struct verdict add_frame(struct verdict verdict, const struct profile_fra
             verdict.own_module = verdict.innermost_module;
         if (module.runtime)
             verdict.runtime = (uint8_t)module.runtime;
-        if (causes[module.runtime].is_interpreter)
+        if (module.runtime >= CAUSE_FIRST_INTERPRETER)
             verdict.hidden_by = (uint8_t)module.runtime;
     }
     return verdict;
@@ -170,11 +169,14 @@ static struct naming_gap find_gap(const struct profile *profile, const struct pr
     struct naming_gap gap = {total->count, verdict.hidden_by};
     uint32_t module = verdict.own_module ?: verdict.innermost_module;
 
-    if (gap.cause == CAUSE_ANONYMOUS) {
+    /* Below a runtime's own frames, generated code with no name is another JIT's. */
+    if (gap.cause == CAUSE_ANONYMOUS && !verdict.is_under_managed) {
         /* A stack that ends in generated code may never reach its runtime's file. */
         const struct profile_label *exe = profile_find_label(profile, total->labels, "exe");
 
-        gap.cause = verdict.runtime ?: exe ? runtime_of(profile_string(profile, exe->text)) : 0;
+        gap.cause = verdict.runtime;
+        if (!gap.cause && exe)
+            gap.cause = runtime_of(profile, profile_string(profile, exe->text));
         gap.cause = gap.cause ?: CAUSE_ANONYMOUS;
     } else if (!gap.cause && module) {
         gap.cause = was_not_read(profile, total, module) ? CAUSE_UNREAD_FILE : CAUSE_NO_SYMBOLS;
@@ -219,6 +221,29 @@ void naming_summarize(const struct profile *profile, uint32_t stream,
     }
 }
 
+static void describe_cause(uint32_t cause, struct buffer *text)
+{
+    if (cause >= CAUSE_FIRST_INTERPRETER) {
+        const struct unread_interpreter *unread =
+            &unread_interpreters[cause - CAUSE_FIRST_INTERPRETER];
+
+        buffer_format(text,
+                      "is in %s code, where only the interpreter's own functions are shown: to see "
+                      "the program's functions, use %s",
+                      unread->language, unread->tool);
+    } else if (cause >= CAUSE_FIRST_VERSION) {
+        const struct runtime_terms *runtime = &runtime_terms[cause - CAUSE_FIRST_VERSION];
+
+        buffer_format(text, "is in %s code, of a version that smolder cannot read: %s",
+                      runtime->language, runtime->fallback ?: "have its JIT write a perf map");
+    } else if (cause >= CAUSE_FIRST_RUNTIME) {
+        buffer_format(text, "is in %s code whose frames were not read: check the incidents",
+                      runtime_terms[cause - CAUSE_FIRST_RUNTIME].language);
+    } else {
+        buffer_append_text(text, cause_texts[cause]);
+    }
+}
+
 void naming_describe_largest_gap(const struct naming_summary *summary, struct buffer *text)
 {
     struct naming_gap largest = {0};
@@ -237,5 +262,5 @@ void naming_describe_largest_gap(const struct naming_summary *summary, struct bu
     buffer_format(text, "%" PRIu64 "%% ", percent);
     if (largest.cause == CAUSE_NO_SYMBOLS || largest.cause == CAUSE_UNREAD_FILE)
         buffer_format(text, "is in %s, which ", largest.file);
-    buffer_append_text(text, causes[largest.cause].text);
+    describe_cause(largest.cause, text);
 }

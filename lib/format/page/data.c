@@ -1,10 +1,12 @@
 /* What the page is told about a report, besides its tables. */
 #include "lib/base/clock.h"
 #include "lib/format/encoding/json.h"
+#include "lib/format/page/hues.h"
 #include "lib/format/page/page.h"
 #include "lib/format/page/tables.h"
 #include "lib/profile/derived/diff.h"
 #include "lib/profile/derived/types.h"
+#include "lib/profile/derived/view.h"
 #include "lib/profile/summary.h"
 
 static json_t *describe_range(uint64_t begin, uint64_t end)
@@ -53,6 +55,24 @@ static json_t *describe_side(const struct report *report, bool is_base)
         "streams", streams);
 }
 
+/* The values of --frames other than all. */
+static json_t *describe_views(void)
+{
+    json_t *views = json_array();
+
+    for (enum frame_view view = VIEW_MANAGED; view < VIEW_COUNT; view++) {
+        const struct runtime_terms *runtime = profile_view_runtime(view);
+
+        json_array_append_new(views,
+                              json_pack("{ss ss ss ss si si}", "name", profile_view_name(view),
+                                        "language", runtime ? runtime->language : "Managed",
+                                        "module", runtime ? runtime->module : "", "bareMarker",
+                                        profile_view_bare_marker(view), "hue",
+                                        hue_of_runtime(runtime), "bit", VIEW_BIT(view)));
+    }
+    return views;
+}
+
 void page_write_data(const struct report *report, struct buffer *output)
 {
     AUTO_PROFILE struct profile *pair =
@@ -68,16 +88,17 @@ void page_write_data(const struct report *report, struct buffer *output)
     }
 
     vector_push(output, '{');
-    json_append(
-        output,
-        json_pack(
-            "{so ss so so? ss so sb sb}", "title", json_text(report->title ? report->title : ""),
-            "notice", report->notice ? report->notice : "", "current", describe_side(report, false),
-            "base", pair ? describe_side(report, true) : NULL, "scaling",
-            scaling_name(report->scaling), "remarks",
-            json_text(report->remarks ? report->remarks : ""), "matchesByName",
-            report->matches_by_name || pair, "showsKernelThreads", report->shows_kernel_threads),
-        JSON_EMBED);
+    json_append(output,
+                json_pack("{so ss so so? ss so sb sb so}", "title",
+                          json_text(report->title ? report->title : ""), "notice",
+                          report->notice ? report->notice : "", "current",
+                          describe_side(report, false), "base",
+                          pair ? describe_side(report, true) : NULL, "scaling",
+                          scaling_name(report->scaling), "remarks",
+                          json_text(report->remarks ? report->remarks : ""), "matchesByName",
+                          report->matches_by_name || pair, "showsKernelThreads",
+                          report->shows_kernel_threads, "views", describe_views()),
+                JSON_EMBED);
     vector_push(output, ',');
     page_tables_write(profile, stream_numbers, output);
     vector_push(output, '}');

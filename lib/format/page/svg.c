@@ -5,6 +5,7 @@
 
 #include "lib/base/utf8.h"
 #include "lib/format/common/amount.h"
+#include "lib/format/page/hues.h"
 #include "lib/format/tree/call_tree.h"
 
 #define WIDTH 1200
@@ -14,14 +15,14 @@
 #define NARROWEST_BOX 0.1
 #define CAPTION_LETTERS 175
 
-/* The page's colours in its light theme. */
+/* The page's colours in its light theme. A managed frame has the hue of its runtime. */
 static const struct {
     double hue;
     double spread;
     int saturation;
 } palette[] = {
     [FRAME_NATIVE] = {16, 20, 88},      [FRAME_KERNEL] = {345, 14, 62},
-    [FRAME_JIT] = {52, 12, 62},         [FRAME_MANAGED] = {204, 11, 76},
+    [FRAME_JIT] = {52, 12, 62},         [FRAME_MANAGED] = {0, 11, 76},
     [FRAME_GPU] = {124, 26, 46},        [FRAME_MARKER] = {220, 0, 8},
     [CALL_TREE_PROCESS] = {220, 0, 14},
 };
@@ -34,6 +35,8 @@ struct box {
     double width;
     double value;
     double base_value;
+    /* As in struct call_function. */
+    uint32_t runtime;
 };
 
 struct box_list {
@@ -86,12 +89,15 @@ static void append_fill(struct buffer *output, const struct box *box, bool is_di
 {
     double shade = hash_bytes(box->name, strlen(box->name)) % 101 / 100.0;
     double change = (box->value - box->base_value) / MAXIMUM(box->value, box->base_value);
+    double hue = box->kind == FRAME_MANAGED
+                     ? hue_of_runtime(box->runtime ? &runtime_terms[box->runtime - 1] : NULL)
+                     : palette[box->kind].hue;
 
     if (is_difference)
         append_colour(output, change > 0 ? 6 : 212, MINIMUM(4 * fabs(change), 0.85),
                       0.88 - 0.22 * fabs(change));
     else
-        append_colour(output, palette[box->kind].hue + palette[box->kind].spread * shade,
+        append_colour(output, hue + palette[box->kind].spread * shade,
                       palette[box->kind].saturation / 100.0, 0.73 + 0.06 * shade);
 }
 
@@ -127,7 +133,8 @@ static uint32_t lay_out(const struct comparison *comparison, struct box_list *bo
                           x,
                           0,
                           (double)values[i],
-                          (double)base_values[i] * comparison->base_scale};
+                          (double)base_values[i] * comparison->base_scale,
+                          function->runtime};
 
         x += ((double)node->self_value + (double)node->base_value * comparison->base_scale) * scale;
         box.width = (box.value + box.base_value) * scale;

@@ -2,6 +2,7 @@
 
 #include "lib/format/encoding/json.h"
 #include "lib/format/pprof/frames.h"
+#include "lib/profile/derived/view.h"
 
 struct packer {
     const struct profile *profile;
@@ -64,7 +65,10 @@ static size_t mark_used(struct packer *packer)
     return total_count;
 }
 
-/* Each is its kind, its module, and a name, file and line for each symbol from the innermost. */
+/*
+ * Each is its kind, the views that keep it, its module, and a name, file and line for each symbol
+ * from the innermost.
+ */
 static void pack_frames(struct packer *packer)
 {
     const struct profile *profile = packer->profile;
@@ -75,6 +79,7 @@ static void pack_frames(struct packer *packer)
             continue;
 
         pack(packer, pprof_kind_code(frame->kind));
+        pack(packer, profile_views_with_frame(profile, frame));
         pack_string(packer, profile->modules.items[frame->module].path);
         for (uint32_t link = frame->symbol; link; link = profile->symbols.items[link].caller) {
             pack(packer, 1);
@@ -122,6 +127,8 @@ static void pack_labels(struct packer *packer)
 
 static void pack_totals(struct packer *packer, size_t count)
 {
+    AUTO_FREE uint32_t *loss_views = profile_views_with_losses(packer->profile);
+
     pack(packer, count);
     profile_for_each(&packer->profile->totals, total) {
         if (!packer->stream_numbers[total->stream])
@@ -132,6 +139,7 @@ static void pack_totals(struct packer *packer, size_t count)
         pack(packer, packer->labels[total->labels]);
         pack(packer, total->count);
         pack(packer, total->value);
+        pack(packer, loss_views[total - packer->profile->totals.items]);
     }
 }
 

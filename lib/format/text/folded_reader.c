@@ -6,6 +6,7 @@
 #include "lib/format/common/amount.h"
 #include "lib/format/common/limits.h"
 #include "lib/profile/builder.h"
+#include "lib/profile/runtimes.h"
 
 #define BLANKS " \t\v\f\032"
 
@@ -33,7 +34,7 @@ static enum frame_kind kind_of(const char *name)
         return FRAME_KERNEL;
     if (text_ends_with(name, "_[j]") || text_ends_with(name, "_[i]"))
         return FRAME_JIT;
-    if (strstr(name, ".py:") || text_ends_with(name, ".py)"))
+    if (runtime_terms_by_folded_name(name))
         return FRAME_MANAGED;
 
     bool is_note = *name == '[' && text_ends_with(name, "]") && !strpbrk(name, "./");
@@ -48,7 +49,12 @@ static uint32_t add_frame(struct reader *reader, const char *name)
     while (reader->frames.count <= string)
         vector_push(&reader->frames, 0);
     if (!reader->frames.items[string]) {
-        reader->frames.items[string] = profile_add_named_frame(profile, kind_of(name), name);
+        enum frame_kind kind = kind_of(name);
+
+        reader->frames.items[string] =
+            kind == FRAME_MANAGED
+                ? profile_add_managed_frame(profile, runtime_terms_by_folded_name(name), name)
+                : profile_add_named_frame(profile, kind, name);
         reader->input->shortened_names += strlen(name) > STRING_LIMIT;
     }
     return reader->frames.items[string];

@@ -1,5 +1,7 @@
 #include "lib/format/tree/call_tree.h"
 
+#include "lib/profile/runtimes.h"
+
 /* A node before the tree is put in order. */
 struct branch {
     uint32_t parent;
@@ -66,6 +68,7 @@ static uint32_t add_frame(struct growth *growth, uint32_t branch, uint32_t index
 {
     const struct profile *profile = growth->profile;
     const struct profile_frame *frame = &profile->frames.items[index];
+    const struct runtime_terms *runtime = profile_frame_runtime(profile, frame);
 
     for (uint32_t symbol = frame->symbol; symbol; symbol = profile->symbols.items[symbol].caller)
         vector_push(&growth->symbol_path, symbol);
@@ -75,7 +78,8 @@ static uint32_t add_frame(struct growth *growth, uint32_t branch, uint32_t index
         struct call_function function = {
             .name = profile->symbols.items[symbol].name,
             .module = profile->modules.items[frame->module].path,
-            .kind = frame->kind,
+            .kind = (uint16_t)frame->kind,
+            .runtime = runtime ? (uint16_t)(runtime - runtime_terms + 1) : 0,
         };
 
         if (frame->kind == FRAME_MANAGED)

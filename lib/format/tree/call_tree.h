@@ -11,9 +11,11 @@
 
 struct call_function {
     uint32_t name;
-    /* The path of its binary, or for Python, of its source. */
+    /* The path of its binary, or for a managed function, of its source. */
     uint32_t module;
-    uint32_t kind;
+    uint16_t kind;
+    /* For a managed function, its runtime's place in runtime_terms, from 1, or 0. */
+    uint16_t runtime;
 };
 
 struct call_node {

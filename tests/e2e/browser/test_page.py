@@ -322,6 +322,56 @@ def test_python_alone_keeps_a_waiter_apart_from_its_waker(page, draw):
     assert page.column_at(0.5, range(1, 5)) == ["get", "[woken by]", "put", ""]
 
 
+@pytest.fixture
+def host():
+    """Each runtime has a quarter, and the rest is a JVM's collector and its truncated stack."""
+    functions = {
+        "java": Place("Cart.total", "[java]", "Cart.java", 7),
+        "javascript": Place("render", "[javascript]", "app.js", 3),
+        "python": Place("train", "[python]", "train.py", 9),
+    }
+    profile = Writer()
+    for pid, function in enumerate(functions.values(), 1):
+        profile.add([function, "memcpy"], 2 * SECOND, pid=pid)
+    profile.add("collect", SECOND, pid=1)
+    return profile.add([Place("[truncated: too deep]", "[smolder]"), "inflate"], SECOND, pid=1)
+
+
+def test_each_runtime_has_its_own_colour_and_language(page, draw, host):
+    draw(host)
+    assert page.texts("#legend > span") == ["Python", "Java", "JavaScript", "native"]
+
+    places = {page.name_at(x / 16, 1): x / 16 for x in range(1, 16, 2)}
+    colours = [page.colour_at(places[name], 1) for name in ("Cart.total", "render", "train")]
+    for index, colour in enumerate(colours):
+        assert all(max(abs(a - b) for a, b in zip(colour, other)) > 30 for other in colours[:index])
+
+    page.name_at(places["render"], 1)
+    assert page.texts("#tooltip dd")[-2:] == ["JavaScript", "app.js:3"]
+
+
+def test_the_page_keeps_the_same_frames_as_the_option(page, draw, host, prefix, scratch):
+    draw(host)
+    assert page.texts("#frames button") == ["Managed only", "Python", "Java", "JavaScript"]
+
+    for view in "managed", "python", "java", "javascript", "all":
+        page.press("p")
+        options = "--frames", view, "--format", "folded"
+        folded = run(prefix / "bin/flamegraph", scratch / "0.pprof", *options, check=True).stdout
+        names = {name for line in folded.splitlines() for name in line.rsplit(" ", 1)[0].split(";")}
+        assert set(page.texts("#rows td:first-child")) == names
+        assert ("[truncated: too deep]" in names) == (view in ("managed", "java", "all"))
+
+
+def test_a_link_may_name_a_runtime_as_a_switch(page, draw, host, scratch):
+    draw(host)
+    page.open((scratch / "page.html").as_uri() + "#python=1")
+    assert set(page.texts("#rows td:first-child")) == {"train", "[no Python frames]"}
+
+    page.find("#python").click()
+    assert "memcpy" in page.texts("#rows td:first-child")
+
+
 def test_bytes_and_time_take_turns(page, draw):
     draw(
         "fuse", Writer().add("main work", SECOND), Writer(["space/bytes"]).add("main new", 3 << 20)

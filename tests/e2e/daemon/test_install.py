@@ -127,4 +127,5 @@ def test_bash_completes_commands_options_and_types(installed):
     assert complete(installed, "smolder trace export a.trace --format p") == {"pprof", "perfetto"}
     assert not complete(installed, "smolder trace info ")
     assert complete(installed, "smolder record -t w") == {"wall", "wakeup"}
+    assert complete(installed, "flamegraph --frames j") == {"java", "javascript"}
     assert not complete(installed, "smolder record -- ls --")

@@ -63,5 +63,50 @@ TEST(only_the_innermost_interpreted_function_needs_a_name)
     assert_remedy(profile, "25% is in interpreted functions whose names were not read");
 }
 
-RUN_TESTS(CASE(a_file_that_was_not_read_is_not_said_to_lack_symbols),
+static uint32_t add_code(struct profile *profile, uint32_t stack, const char *name)
+{
+    return profile_add_stack(profile, stack, profile_add_named_frame(profile, FRAME_JIT, name));
+}
+
+TEST(a_perf_map_is_advised_only_for_a_version_that_cannot_be_read)
+{
+    const struct {
+        const char *program;
+        enum loss_reason incident;
+        const char *remedy;
+    } cases[] = {
+        {"/bin/java", LOSS_JAVA_UNKNOWN,
+         "100% is in Java code, of a version that smolder cannot read: start the JVM with"},
+        {"/bin/node", LOSS_JAVASCRIPT_UNKNOWN,
+         "100% is in JavaScript code, of a version that smolder cannot read: start node with"},
+        {"/bin/java", LOSS_JAVASCRIPT_UNKNOWN, "100% is in Java code whose frames were not read"},
+        {"/bin/luajit", LOSS_JAVA_UNKNOWN, "100% is in Lua code"},
+        {"/bin/python3", LOSS_PYTHON_UNKNOWN, "100% is in generated code"},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        AUTO_PROFILE struct profile *profile = test_profile_create();
+        uint32_t labels = profile_add_label(profile, 0, "exe", cases[i].program);
+        uint32_t stack = add_code(profile, 0, NAME_ANONYMOUS_CODE);
+
+        profile_add_total(profile, (struct profile_total){1, stack, labels, .count = 1});
+        profile->incidents[cases[i].incident] = 1;
+        assert_remedy(profile, cases[i].remedy);
+    }
+}
+
+TEST(a_stub_is_named_only_if_its_caller_is)
+{
+    AUTO_PROFILE struct profile *profile = test_profile_create();
+    uint32_t unknown = add_code(profile, add_function(profile, 0, "[unknown Java function]"), "s");
+    uint32_t known = add_code(profile, add_function(profile, 0, "work"), "s");
+
+    profile_add_total(profile, (struct profile_total){1, unknown, .count = 1, .value = 1});
+    profile_add_total(profile, (struct profile_total){1, known, .count = 3, .value = 3});
+    assert_remedy(profile, "25% is in interpreted functions whose names were not read");
+}
+
+RUN_TESTS(CASE(a_perf_map_is_advised_only_for_a_version_that_cannot_be_read),
+          CASE(a_stub_is_named_only_if_its_caller_is),
+          CASE(a_file_that_was_not_read_is_not_said_to_lack_symbols),
           CASE(only_the_innermost_interpreted_function_needs_a_name))

@@ -2,7 +2,8 @@
 
 /** @type {Record<Kind, {hue: number, spread: number, saturation: number, legend: string}>} */
 const PALETTE = {
-  python: {hue: 204, spread: 11, saturation: 76, legend: 'Python'},
+  // Each runtime has its own hue and legend.
+  managed: {hue: 0, spread: 11, saturation: 76, legend: 'managed'},
   native: {hue: 16, spread: 20, saturation: 88, legend: 'native'},
   jit: {hue: 52, spread: 12, saturation: 62, legend: 'JIT'},
   kernel: {hue: 345, spread: 14, saturation: 62, legend: 'kernel'},
@@ -19,10 +20,12 @@ function isDark() {
 /**
  * A function keeps its shade wherever it appears.
  * @param {Kind} kind
+ * @param {FrameView | null} runtime
  * @param {string} name
  */
-function colourOfKind(kind, name = '') {
-  const {hue, spread, saturation, legend} = PALETTE[kind];
+function colourOfKind(kind, runtime = null, name = '') {
+  const {spread, saturation, legend} = PALETTE[kind];
+  const {hue} = runtime || PALETTE[kind];
   const shade = name ? hashText(name.slice(0, 80)) % 101 / 100 : 0.5;
 
   if (!legend) return `hsl(${hue}, ${saturation}%, ${isDark() ? 60 : 85}%)`;
@@ -43,25 +46,29 @@ function colourOfChange(change) {
  * @param {Call} call
  */
 function colourOfCall(profile, call) {
-  const {name, kind} = profile.functions[call.func];
+  const {name, kind, runtime} = profile.functions[call.func];
 
   if (profile.data.base) {
     return colourOfChange(changeOf(call.base, call.value) / Math.max(call.base, call.value));
   }
-  return colourOfKind(kind === 'kernel' && call.isWaiting ? 'waiting' : kind, name);
+  return colourOfKind(kind === 'kernel' && call.isWaiting ? 'waiting' : kind, runtime, name);
 }
 
 /** @param {Profile} profile */
 function showLegend(profile) {
   const kinds = new Set(profile.functions.map((func) => func.kind));
   if (!profile.streams.some((stream) => stream.isWaiting)) kinds.delete('waiting');
+  kinds.delete('managed');
 
+  const runtimes = new Set(profile.functions.map((func) => func.runtime));
+  const byRuntime = profile.data.views.filter((view) => runtimes.has(view))
+    .map((view) => [colourOfKind('managed', view), view.language]);
   const byKind = /** @type {Kind[]} */ (Object.keys(PALETTE))
     .filter((kind) => kinds.has(kind) && PALETTE[kind].legend)
     .map((kind) => [colourOfKind(kind), PALETTE[kind].legend]);
   const byChange = ['removed', 'less', 'same', 'more', 'new']
     .map((text, index) => [colourOfChange([-1, -0.35, 0, 0.35, 1][index]), text]);
 
-  fill('legend', (profile.data.base ? byChange : byKind).map(([colour, text]) =>
+  fill('legend', (profile.data.base ? byChange : [...byRuntime, ...byKind]).map(([colour, text]) =>
     make('span', '', swatch(colour), text)));
 }

@@ -26,6 +26,11 @@ function showSwitch(id, isOn, applies) {
   element(id).hidden = !applies;
 }
 
+/** @param {Element} button */
+function isPressed(button) {
+  return button.getAttribute('aria-pressed') === 'true';
+}
+
 /** @param {Samples} samples */
 function showScaling({profile: {data}, scaling}) {
   element('scaling').hidden = !data.base;
@@ -37,13 +42,58 @@ function showScaling({profile: {data}, scaling}) {
 }
 
 /**
+ * One runtime has a plain switch. Several have a row of them, of which at most one is on.
+ * @param {Address} address
+ * @param {FrameView[]} views
+ * @param {FrameView | null} chosen
+ */
+function showViews(address, views, chosen) {
+  const row = element('frames');
+  const names = views.map((view) => view.name).join();
+
+  // A button that is made again loses the keyboard's focus.
+  if (row.dataset.names !== names) {
+    fill('frames', views.map(({name, language, module}, index) => {
+      const button = make('button', '', index === 0 ? `${language} only` : language);
+      button.id = name;
+      button.title = `Show only the frames of ${module ? language : 'language runtimes'} (p)`;
+      button.onclick = () => chooseView(address, isPressed(button) ? 'all' : name);
+      return button;
+    }));
+  }
+
+  row.dataset.names = names;
+  row.className = views.length > 1 ? 'segments' : '';
+  row.hidden = views.length === 0;
+  for (const view of views) {
+    element(view.name).classList.toggle('switch', views.length === 1);
+    showSwitch(view.name, view === chosen, true);
+  }
+}
+
+/**
+ * @param {Address} address
+ * @param {string} name
+ */
+function chooseView(address, name) {
+  address.change({frames: name, zoom: '', callers: ''});
+}
+
+/** @param {Address} address */
+function chooseNextView(address) {
+  const buttons = [...element('frames').children];
+  const next = buttons[buttons.findIndex(isPressed) + 1];
+  if (buttons.length > 0) chooseView(address, next ? next.id : 'all');
+}
+
+/**
  * @param {Address} address
  * @param {Samples} samples
  * @param {Choice} choice
- * @param {boolean} hasPython
+ * @param {FrameView[]} views
  * @returns {string} The layout.
  */
-function showControls(address, samples, choice, hasPython) {
+function showControls(address, samples, choice, views) {
   const {profile, kernelTotal} = samples;
   const layout = layoutOf(address);
   document.querySelectorAll('main')[0].dataset.layout = layout;
@@ -52,7 +102,7 @@ function showControls(address, samples, choice, hasPython) {
   }
 
   showSwitch('invert', address.isOn('invert'), true);
-  showSwitch('python', choice.isPythonOnly, hasPython);
+  showViews(address, views, choice.view);
   showSwitch('kernel', choice.showsKernel, kernelTotal > 0);
   showScaling(samples);
 
@@ -130,7 +180,7 @@ function actionOfKey(viewer, {key, target}) {
     '?': () => element('help').click(),
     'c': () => viewer.choose(viewer.tooltip.call || graph.cursor || graph.focus),
     'i': () => element('invert').click(),
-    'p': () => element('python').hidden || element('python').click(),
+    'p': () => chooseNextView(address),
     't': () => address.change({layout: LAYOUTS[(LAYOUTS.indexOf(layoutOf(address)) + 1) % 3]}),
   }[key];
 }
@@ -167,10 +217,10 @@ function connectControls(viewer) {
   for (const button of element('scaling').querySelectorAll('button')) {
     button.onclick = () => address.change({normalize: button.value});
   }
-  for (const id of ['invert', 'python', 'kernel']) {
+  for (const id of ['invert', 'kernel']) {
     element(id).onclick = () => address.change({
-      [id]: element(id).getAttribute('aria-pressed') === 'true' ? '0' : '1',
-      ...(id === 'invert' || id === 'python' ? {zoom: '', callers: ''} : {}),
+      [id]: isPressed(element(id)) ? '0' : '1',
+      ...(id === 'invert' ? {zoom: '', callers: ''} : {}),
     });
   }
 

@@ -2,7 +2,7 @@
 
 /**
  * @typedef {[begin: number, end: number]} Span Unix milliseconds.
- * @typedef {'native' | 'kernel' | 'jit' | 'python' | 'marker' | 'gpu' | 'waiting' | 'group'} Kind
+ * @typedef {'native' | 'kernel' | 'jit' | 'managed' | 'marker' | 'gpu' | 'waiting' | 'group'} Kind
  *
  * @typedef {object} Stream
  * @property {string} type
@@ -13,6 +13,14 @@
  *
  * @typedef {{range: Span, gaps: Span[], coveredTime: number, streams: Stream[]}} Side
  *
+ * @typedef {object} FrameView A value of --frames: one runtime's frames, or every runtime's.
+ * @property {string} name
+ * @property {string} language
+ * @property {string} module Empty in the view of every runtime.
+ * @property {string} bareMarker What stands for a stack with no frame left.
+ * @property {number} hue
+ * @property {number} bit It stands for this view in a set of views.
+ *
  * @typedef {object} PageData
  * @property {string} title
  * @property {string} notice What the reader was not allowed to see.
@@ -22,6 +30,7 @@
  * @property {string} remarks Lines about how the sides were matched.
  * @property {boolean} matchesByName
  * @property {boolean} showsKernelThreads
+ * @property {FrameView[]} views The first is of every runtime.
  * @property {string[]} strings
  * @property {string} tables
  *
@@ -30,13 +39,14 @@
  * @property {string} key What tells it from the others.
  * @property {Kind} kind
  * @property {string} home Its binary, its source file, or the label that it is a value of.
+ * @property {FrameView | null} runtime For a managed function, the narrowest view that has it.
  * @property {string} short Filled in when it is first shown.
  *
  * @typedef {{func: number, module: string, file: string, line: number}} Site
  */
 
 /** @type {Kind[]} */
-const KIND_BY_CODE = ['native', 'native', 'kernel', 'jit', 'python', 'marker', 'gpu'];
+const KIND_BY_CODE = ['native', 'native', 'kernel', 'jit', 'managed', 'marker', 'gpu'];
 
 /**
  * @param {string} base64
@@ -72,6 +82,8 @@ class Profile {
     this.sites = [];
     this.addFunction('all', 'group', '');
 
+    // By frame, the views that keep it.
+    this.frameViews = [0];
     // By frame, its sites from the innermost. Entry 0 of each table means "none".
     this.frames = Array.from({length: next() + 1}, (_, frame) => frame ? this.readFrame(next) : []);
 
@@ -97,47 +109,54 @@ class Profile {
     this.labelSet = new Int32Array(this.sampleCount);
     this.count = new Float64Array(this.sampleCount);
     this.value = new Float64Array(this.sampleCount);
+    // By sample, the views that keep the marker of its lost or truncated stack.
+    this.lossViews = new Int32Array(this.sampleCount);
     for (let sample = 0; sample < this.sampleCount; sample++) {
       this.stream[sample] = next();
       this.stack[sample] = next();
       this.labelSet[sample] = next();
       this.count[sample] = next();
       this.value[sample] = next();
+      this.lossViews[sample] = next();
     }
   }
 
   /** @param {() => number} next */
   readFrame(next) {
-    const {strings} = this.data;
+    const {strings, views} = this.data;
     const kind = KIND_BY_CODE[next()];
+    this.frameViews.push(next());
     const module = strings[next()];
+    const runtime =
+      kind === 'managed' ? views.find((view) => view.module === module) || views[0] : null;
     const sites = [];
 
     while (next()) {
       const [name, file, line] = [strings[next()], strings[next()], next()];
-      const func = this.addFunction(name, kind, kind === 'python' && file ? file : module);
-      sites.push(this.sites.push({func, module, file, line}) - 1);
+      const func = this.addFunction(name, kind, runtime && file ? file : module, runtime);
+      sites.push(this.sites.push({func, module: runtime ? '' : module, file, line}) - 1);
     }
     return sites;
   }
 
   /**
-   * Native code is its name alone, wherever it was installed. Python reuses names such as <module>
-   * in every file, so there the file counts. Between two builds or two tools only the name can, as
-   * in call_tree.c.
+   * Native code is its name alone, wherever it was installed. Managed code reuses names such as
+   * <module> in every file, so there the file counts. Between two builds or two tools only the name
+   * can, as in call_tree.c.
    * @param {string} name
    * @param {Kind} kind
    * @param {string} home
+   * @param {FrameView | null} runtime
    */
-  addFunction(name, kind, home) {
+  addFunction(name, kind, home, runtime = null) {
     const {matchesByName} = this.data;
     const isApart = kind === 'group' || kind === 'waiting' || (kind === 'kernel' && !matchesByName);
     let key = isApart ? `${kind}\0${name}` : name;
-    if (kind === 'python' && !matchesByName) key += `\0${home}`;
+    if (kind === 'managed' && !matchesByName) key += `\0${home}`;
 
     let func = this.functionByKey.get(key);
     if (func === undefined) {
-      func = this.functions.push({name, key, kind, home, short: ''}) - 1;
+      func = this.functions.push({name, key, kind, home, runtime, short: ''}) - 1;
       this.functionByKey.set(key, func);
     }
     if (!this.functions[func].home) this.functions[func].home = home;
@@ -153,6 +172,14 @@ class Profile {
   addSite(name, kind, home = '') {
     const func = this.addFunction(name, kind, home);
     return this.sites.push({func, module: '', file: '', line: 0}) - 1;
+  }
+
+  /** The views worth offering: one for each runtime here, and if that is not one, for them all. */
+  offeredViews() {
+    const [every, ...runtimes] = this.data.views;
+    const present = new Set(this.functions.map((func) => func.runtime));
+    const own = runtimes.filter((view) => present.has(view));
+    return own.length > 1 || (own.length === 0 && present.has(every)) ? [every, ...own] : own;
   }
 
   /**

@@ -89,14 +89,14 @@ function repeatQuery(asked, {current, base}) {
  * @param {Profile} profile
  * @param {Choice} choice
  */
-function downloadQuery(shown, {streams, data}, {isOn, showsKernel, scaling, isPythonOnly}) {
+function downloadQuery(shown, {streams, data}, {isOn, showsKernel, scaling, view}) {
   const parameters = new URLSearchParams(shown);
   const sources = streams.filter((_, stream) => isOn[stream]);
 
   parameters.set('type', sources.map(({type}) => type).join(','));
   parameters.set('kernel_threads', showsKernel ? '1' : '0');
   if (sources.length > 1) parameters.set('fuse', '1');
-  if (isPythonOnly) parameters.set('frames', 'python');
+  if (view) parameters.set('frames', view.name);
   if (data.base) parameters.set('normalize', scaling);
   return parameters;
 }

@@ -11,7 +11,7 @@
  * @property {string[]} groups Label keys, the outermost first.
  * @property {boolean} showsKernel
  * @property {string} scaling
- * @property {boolean} isPythonOnly
+ * @property {FrameView | null} view Null for all frames.
  *
  * @typedef {object} FunctionCosts By function. A total counts a stack once, however it recurses.
  * @property {Float64Array} self
@@ -25,23 +25,15 @@
  * @property {Call | null} zoom The frame that they lie under, unless they are all of them.
  */
 
-/** @param {Func} func */
-function staysWithPython({name, kind}) {
-  return kind === 'python' || kind === 'gpu' ||
-    (kind === 'marker' && /^\[(lost|woken by|truncated: over its share)|Python/.test(name));
-}
+const LOSS_MARKER = /^\[(lost|truncated): /;
 
 /**
+ * The sites of the frames that are kept, end to end, and how many each stack then has.
  * @param {Profile} profile
- * @param {boolean} isPythonOnly
- * @returns {Paths}
+ * @param {(frame: number) => boolean} isKept
  */
-function spellPaths(profile, isPythonOnly) {
-  const {stackParent, stackFrame, sampleCount} = profile;
-  const bare = profile.addSite(isPythonOnly ? '[no Python frames]' : '[no stack]', 'marker');
-  const frames = profile.frames.map((sites) => sites.filter((site) =>
-    !isPythonOnly || staysWithPython(profile.functions[profile.sites[site].func])));
-  const frameSites = Int32Array.from(frames.flat());
+function keepFrames({frames: allFrames, stackParent, stackFrame}, isKept) {
+  const frames = allFrames.map((sites, frame) => isKept(frame) ? sites : []);
   const frameStart = new Int32Array(frames.length + 1);
   frames.forEach((sites, frame) => {
     frameStart[frame + 1] = frameStart[frame] + sites.length;
@@ -52,14 +44,37 @@ function spellPaths(profile, isPythonOnly) {
     const frame = stackFrame[stack];
     depth[stack] = depth[stackParent[stack]] + frameStart[frame + 1] - frameStart[frame];
   }
+  return {frameSites: Int32Array.from(frames.flat()), frameStart, depth};
+}
+
+/**
+ * view.c has decided which frames and which markers of losses each view keeps.
+ * @param {Profile} profile
+ * @param {FrameView | null} view
+ * @returns {Paths}
+ */
+function spellPaths(profile, view) {
+  const {stackParent, stackFrame, sampleCount, frameViews, lossViews} = profile;
+  const bare = profile.addSite(view ? view.bareMarker : '[no stack]', 'marker');
+  const bit = view ? view.bit : 0;
+
+  /** @param {number} frame */
+  const isKept = (frame) => !view || (frameViews[frame] & bit) > 0;
+  /** @param {number} site */
+  const marksLoss = (site) => LOSS_MARKER.test(profile.functions[profile.sites[site].func].name);
+  const plain = keepFrames(profile, isKept);
+  const marked = !view ? plain :
+    keepFrames(profile, (frame) => isKept(frame) || profile.frames[frame].some(marksLoss));
 
   const start = new Int32Array(sampleCount + 1);
   for (let sample = 0; sample < sampleCount; sample++) {
+    const {depth} = lossViews[sample] & bit ? marked : plain;
     start[sample + 1] = start[sample] + (depth[profile.stack[sample]] || 1);
   }
 
   const sites = new Int32Array(start[sampleCount]).fill(bare);
   for (let sample = 0; sample < sampleCount; sample++) {
+    const {frameSites, frameStart} = lossViews[sample] & bit ? marked : plain;
     let place = start[sample + 1];
     for (let stack = profile.stack[sample]; stack; stack = stackParent[stack]) {
       const frame = stackFrame[stack];

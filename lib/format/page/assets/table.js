@@ -47,10 +47,10 @@ function tableColumns({profile}, {self, total, baseSelf, baseTotal}) {
  */
 function tableCell(samples, scope, {key, style, valueOf}, func) {
   const value = valueOf(func);
-  const {name, kind, home} = samples.profile.functions[func];
+  const {name, kind, home, runtime} = samples.profile.functions[func];
 
   if (typeof value === 'string') {
-    const words = make('td', style, key === 'name' ? swatch(colourOfKind(kind)) : '', value);
+    const words = make('td', style, key === 'name' ? swatch(colourOfKind(kind, runtime)) : '', value);
     words.title = key === 'name' ? name : home;
     return words;
   }

@@ -53,7 +53,7 @@ function placeFacts({profile}, bySite) {
     line.value += value;
     whole += value;
     if (site.file) lines.set(key, line);
-    if (site.module && site.module !== '[python]') modules.add(site.module);
+    if (site.module) modules.add(site.module);
   }
 
   const hottest = [...lines.values()].sort((a, b) => b.value - a.value).slice(0, LISTED_LINES);
@@ -86,7 +86,7 @@ function describeChange({unit}, {base, value}) {
 function factsOf(tree, call) {
   const {samples} = tree;
   const {profile, unit} = samples;
-  const {kind, home} = profile.functions[call.func];
+  const {kind, home, runtime} = profile.functions[call.func];
   const {byStream, bySite, count, self} = inspectCall(tree, call);
   /** @type {Fact[]} */
   const facts = [['Total', samples.describe(call.value)]];
@@ -107,6 +107,7 @@ function factsOf(tree, call) {
     facts.push(['Samples', count.toLocaleString('en-US')]);
   }
   if (kind === 'group' && home) facts.push(['Label', home]);
+  if (runtime && runtime.module) facts.push(['Language', runtime.language]);
   return [...facts, ...placeFacts(samples, bySite)];
 }
 

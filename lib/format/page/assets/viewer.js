@@ -46,12 +46,23 @@ function scalingIn(address, usual) {
   return ['rate', 'total', 'none'].includes(name) ? name : usual;
 }
 
+/**
+ * Links may also name a view as a switch, as in python=1.
+ * @param {Address} address
+ * @param {FrameView[]} views Those that are offered.
+ */
+function viewIn(address, views) {
+  const name = address.get('frames');
+  if (name === 'managed') return views[0] || null;
+  return views.find((view) => name ? view.name === name : address.isOn(view.name)) || null;
+}
+
 /** What has been worked out for one profile. */
 class Workings {
   /** @param {PageData} data */
   constructor(data) {
     this.profile = new Profile(data);
-    this.hasPython = this.profile.functions.some(({kind}) => kind === 'python');
+    this.views = this.profile.offeredViews();
     this.usualGroups = chooseGroups(this.profile);
     /** @type {Memo<Paths>} */
     this.paths = new Memo();
@@ -92,7 +103,7 @@ class Viewer {
   }
 
   /** @param {Workings} workings */
-  readChoice({profile, hasPython, usualGroups}) {
+  readChoice({profile, views, usualGroups}) {
     const {address} = this;
     const off = address.get('off').split('.');
     const first = profile.streams.find((_, stream) => !off.includes(`${stream}`));
@@ -104,7 +115,7 @@ class Viewer {
         .filter((key) => profile.labelKeys.includes(key)),
       showsKernel: address.isOn('kernel', profile.data.showsKernelThreads),
       scaling: scalingIn(address, profile.data.scaling),
-      isPythonOnly: hasPython && address.isOn('python'),
+      view: viewIn(address, views),
     };
   }
 
@@ -117,8 +128,8 @@ class Viewer {
     const {profile} = workings;
     const choice = this.readChoice(workings);
     const key = JSON.stringify(choice);
-    const paths = workings.paths.get(`${choice.isPythonOnly}`, () =>
-      spellPaths(profile, choice.isPythonOnly));
+    const paths = workings.paths.get(JSON.stringify(choice.view), () =>
+      spellPaths(profile, choice.view));
     const samples = workings.samples.get(key, () => new Samples(profile, paths, choice));
     const search = address.get('search');
     const matches = workings.matches.get(key + search, () =>
@@ -126,7 +137,7 @@ class Viewer {
 
     showBanner(samples, choice, address);
     showLegend(profile);
-    const layout = showControls(address, samples, choice, workings.hasPython);
+    const layout = showControls(address, samples, choice, workings.views);
     const tree = this.showGraphs(workings, samples, key, matches);
 
     // Beside callers and callees the table stays whole, since it leads to other functions' too.
