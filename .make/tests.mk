@@ -11,7 +11,7 @@ PYTHON ?= /usr/bin/python3
 # These mostly wait, or care little how busy the machine is, so they run beside the rest.
 SIDE_TESTS := $(addprefix tests/e2e/,docs files gpu push \
 	$(patsubst %,daemon/test_%.py,access comparing configuration examples history http install overload quiet_daemon) \
-	$(patsubst %,names/test_%.py,debug_info debuginfod labels) $(patsubst %,commands/test_%.py,doctor errors) \
+	$(patsubst %,names/test_%.py,debug_info debuginfod labels) $(patsubst %,commands/test_%.py,doctor doctor_process errors) \
 	sources/test_probes.py trace/test_trace_reading.py)
 
 # A guest takes one CPU, so two run at once.

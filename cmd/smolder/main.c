@@ -22,7 +22,7 @@ static const char help[] =
     "  top       show the hot functions, live\n"
     "  stat      count perf events and context switches, and measure run-queue latency\n"
     "  trace     record a timeline of threads and probes, or read one\n"
-    "  doctor    check what works on this host, and say how to fix what does not\n"
+    "  doctor    check what works on this host or in a process, and say how to fix what does not\n"
     "\n"
     "Examples:\n"
     "  sudo smolder record -- xz -k big.tar\n"

@@ -7,6 +7,7 @@
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "lib/capture/appraisal.h"
 #include "lib/capture/collector_process.h"
 #include "lib/capture/debug_cache.h"
 #include "lib/capture/namer.h"
@@ -206,7 +207,9 @@ static void read_interpreters(struct cursor *body, struct interpreter_list *list
 
         clean_text(interpreter.path, sizeof(interpreter.path));
         clean_text(interpreter.version, sizeof(interpreter.version));
-        vector_push(list, interpreter);
+        text_make_printable(interpreter.version);
+        if (interpreter.runtime > RUNTIME_NONE && interpreter.runtime < RUNTIME_COUNT)
+            vector_push(list, interpreter);
     }
 }
 
@@ -253,6 +256,8 @@ int capture_next(struct capture *capture, struct capture_slice *slice)
         return -EBADMSG;
 
     read_interpreters(&body, &capture->interpreters);
+    if (capture->settings->appraised_files)
+        appraisal_run(&capture->namer.files, unnamed, capture->settings->appraised_files);
     *slice = (struct capture_slice){
         .begin = header.begin,
         .end = header.end,

@@ -9,7 +9,7 @@
 
 #include "lib/capture/settings.h"
 #include "lib/ipc/collector_messages.h"
-#include "lib/profile/profile.h"
+#include "lib/profile/runtimes.h"
 #include "lib/trace/chunk.h"
 
 struct capture;
@@ -21,6 +21,11 @@ struct process_count_list {
 struct interpreter_list {
     VECTOR_FIELDS(struct interpreter_status);
 };
+
+static inline const struct runtime_terms *interpreter_terms(const struct interpreter_status *status)
+{
+    return &runtime_terms[status->runtime - RUNTIME_NONE - 1];
+}
 
 /* At most a second of profile, unless the settings let it grow. Slices adjoin. */
 struct capture_slice {

@@ -18,6 +18,8 @@
 #define CAPTURE_WALL_HELP "  " PROFILE_TYPE_WALL ": elapsed time, which is cpu and offcpu together"
 #define CAPTURE_TYPES_HELP "Types:\n" STREAMS(CAPTURE_TYPE_HELP) CAPTURE_WALL_HELP
 
+struct appraised_files;
+
 struct user_label {
     char *key;
     char *value;
@@ -70,6 +72,8 @@ struct capture_settings {
     /* NULL for the front end's default. */
     const char *debuginfod_cache;
     uint64_t debuginfod_cache_size;
+    /* Unless NULL, capture_next fills in their results. See appraisal.h. */
+    struct appraised_files *appraised_files;
 };
 
 /* The keys that no user's label may have. It ends with NULL. */

@@ -15,7 +15,7 @@
 #include "lib/object/identity.h"
 
 /* Changes with any message, so that programs from different builds refuse each other. */
-#define COLLECTOR_PROTOCOL 10
+#define COLLECTOR_PROTOCOL 11
 
 #define SAMPLE_RATE_LIMIT 1000
 #define VARIABLE_LABEL_LIMIT 16
@@ -171,6 +171,8 @@ struct interpreter_status {
     char path[512];
     char version[31];
     uint8_t is_walked;
+    /* An enum runtime_id. */
+    uint32_t runtime;
 };
 
 struct process_counts {

@@ -68,7 +68,8 @@ static void check_slice(const struct capture_slice *slice)
                 strlen(counts->service) < sizeof(counts->service));
     vector_for_each(slice->interpreters, interpreter)
         REQUIRE(strlen(interpreter->path) < sizeof(interpreter->path) &&
-                strlen(interpreter->version) < sizeof(interpreter->version));
+                strlen(interpreter->version) < sizeof(interpreter->version) &&
+                *interpreter_terms(interpreter)->language);
 }
 
 void fuzz_one(struct cursor input)
@@ -125,7 +126,7 @@ static void say_profile(struct buffer *seed, enum frame_kind kind)
         struct trace_event events[2];
     } start = {
         {.counted_processes = 1, .event_count = 2}, {7, .service = "a"}, {{2, .total = 1}, {1}}};
-    struct interpreter_status interpreter = {"/python", .is_walked = true};
+    struct interpreter_status interpreter = {"/python", .is_walked = true, RUNTIME_PYTHON};
     AUTO_BUFFER struct buffer body = {0};
 
     /* Text that fills its array has no terminator. */

@@ -17,14 +17,16 @@ struct finding {
     enum verdict verdict;
     char *text;
     /* NULL if there is nothing to do. */
-    const char *remedy;
+    char *remedy;
 };
 
 struct findings {
     VECTOR_FIELDS(struct finding);
 };
 
-/* The subject and the remedy must outlive the findings. */
+void findings_deinit(struct findings *findings);
+
+/* The subject must outlive the findings. */
 PRINTF_LIKE(5)
 void findings_add(struct findings *findings, const char *subject, enum verdict verdict,
                   const char *remedy, const char *format, ...);

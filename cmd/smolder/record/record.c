@@ -12,11 +12,14 @@
 #include "lib/profile/overrun.h"
 #include "lib/profile/summary.h"
 
+#define LISTED_RUNTIME_LIMIT 8U
+
 struct record {
     struct record_settings settings;
     struct profile *profile;
     struct profile_summary progress;
     struct gpu_statuses gpu_processes;
+    struct interpreter_list interpreters;
 };
 
 static int prepare(void *context)
@@ -44,6 +47,8 @@ static void receive(void *context, const struct capture_slice *slice)
     profile_merge(record->profile, slice->profile, NULL);
     profile_summarize(slice->profile, 0, &record->progress);
     gpu_target_note(&record->gpu_processes, &slice->status);
+    record->interpreters.count = 0;
+    vector_append(&record->interpreters, slice->interpreters->items, slice->interpreters->count);
     log_status("%" PRIu64 " s, %" PRIu64 " samples ",
                (uint64_t)((record->profile->end - record->profile->begin) / SECOND),
                record->progress.samples);
@@ -80,6 +85,18 @@ static void summarize(const struct profile *profile, uint32_t stream, enum recor
         explain_emptiness(type, end);
 }
 
+static void list_runtimes(const struct interpreter_list *interpreters)
+{
+    for (size_t i = 0; i < MINIMUM(interpreters->count, LISTED_RUNTIME_LIMIT); i++) {
+        const struct interpreter_status *status = &interpreters->items[i];
+
+        log_message("found %s %s in %s: %s", interpreter_terms(status)->language, status->version,
+                    status->path, status->is_walked ? "supported" : "not supported");
+    }
+    if (interpreters->count > LISTED_RUNTIME_LIMIT)
+        log_message("found %zu more runtimes", interpreters->count - LISTED_RUNTIME_LIMIT);
+}
+
 static bool write_outputs(const struct record_settings *settings, const struct report *report,
                           bool may_block)
 {
@@ -101,6 +118,7 @@ static bool finish(void *context, struct recording *recording)
         profile_select(record->profile, &sampling->session.capture.types);
 
     profile_release(TAKE(record->profile));
+    list_runtimes(&record->interpreters);
     for (uint32_t stream = 1; stream < selected->streams.count; stream++)
         summarize(selected, stream, recording->end);
     profile_for_each(&selected->overruns, overrun)
@@ -132,6 +150,7 @@ int record_main(int count, char **arguments)
 
     profile_release(record.profile);
     vector_deinit(&record.gpu_processes);
+    vector_deinit(&record.interpreters);
     record_settings_deinit(&record.settings);
     return status;
 }

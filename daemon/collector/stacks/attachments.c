@@ -26,7 +26,8 @@ bool attachments_is_likely(const struct process *process, const struct mapping *
 size_t attachments_list(struct attachments *attachments, const char *path,
                         const struct runtime_facts *facts)
 {
-    struct interpreter added = {.status.is_walked = facts->is_walkable != 0};
+    struct interpreter added = {
+        .status = {.is_walked = facts->is_walkable != 0, .runtime = facts->runtime}};
 
     snprintf(added.status.path, sizeof(added.status.path), "%s", path);
     memcpy(added.status.version, facts->version,

@@ -76,11 +76,45 @@ static json_t *describe_interpreters(const struct interpreter_list *interpreters
 {
     json_t *list = json_array();
 
-    vector_for_each(interpreters, interpreter)
+    vector_for_each(interpreters, interpreter) {
+        const struct runtime_terms *terms = interpreter_terms(interpreter);
+
         json_array_append_new(list,
-                              json_pack("{ss ss sb}", "path", interpreter->path, "version",
+                              json_pack("{ss ss ss ss sb}", "language", terms->language, "frames",
+                                        terms->name, "path", interpreter->path, "version",
                                         interpreter->version, "walked", interpreter->is_walked));
+    }
     return list;
+}
+
+static size_t count_alike(const struct interpreter_status *first,
+                          const struct interpreter_status *end,
+                          const struct interpreter_status *model)
+{
+    size_t count = 0;
+
+    for (const struct interpreter_status *other = first; other < end; other++)
+        count += other->runtime == model->runtime && !other->is_walked == !model->is_walked &&
+                 strcmp(other->version, model->version) == 0;
+    return count;
+}
+
+/* Anyone may read the metrics, so they have no paths. */
+static void write_interpreters(const struct interpreter_list *interpreters, struct buffer *output)
+{
+    metrics_write_heading(output, "interpreters", "gauge",
+                          "Files of language runtimes that samples have met.");
+    vector_for_each(interpreters, interpreter) {
+        if (count_alike(interpreters->items, interpreter, interpreter) > 0)
+            continue;
+
+        buffer_format(output, "smolder_interpreters{language=\"%s\",version=",
+                      interpreter_terms(interpreter)->language);
+        metrics_write_text(output, interpreter->version);
+        buffer_format(
+            output, ",walked=\"%s\"} %zu\n", interpreter->is_walked ? "true" : "false",
+            count_alike(interpreter, interpreters->items + interpreters->count, interpreter));
+    }
 }
 
 /* The remedy names a file, which may be anyone's. */
@@ -164,7 +198,8 @@ void report_write_status(const struct feed_report *report,
     buffer_format(output, "%s\n", text);
 }
 
-void report_write_metrics(const struct feed_report *report, struct buffer *output)
+void report_write_metrics(const struct feed_report *report,
+                          const struct interpreter_list *interpreters, struct buffer *output)
 {
     metrics_write_heading(output, "build_info", "gauge", "The version that is running.");
     buffer_append_text(output, "smolder_build_info{version=\"" SMOLDER_VERSION "\"} 1\n");
@@ -189,6 +224,7 @@ void report_write_metrics(const struct feed_report *report, struct buffer *outpu
         }
     }
 
+    write_interpreters(interpreters, output);
     gpu_metrics_write(&report->collector, output);
     history_metrics_write(&report->history, output);
     push_metrics_write(&report->push, output);

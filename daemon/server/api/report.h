@@ -7,4 +7,5 @@
 void report_write_status(const struct feed_report *report,
                          const struct interpreter_list *interpreters, const struct viewer *viewer,
                          struct buffer *output);
-void report_write_metrics(const struct feed_report *report, struct buffer *output);
+void report_write_metrics(const struct feed_report *report,
+                          const struct interpreter_list *interpreters, struct buffer *output);

@@ -97,9 +97,11 @@ static void answer_status(struct request *request)
 static void answer_metrics(struct request *request)
 {
     struct feed_report report = feed_report(request->feed);
+    AUTO_VECTOR struct interpreter_list interpreters = {0};
 
+    feed_interpreters(request->feed, &interpreters);
     request->exchange->content_type = "text/plain; version=0.0.4; charset=utf-8";
-    report_write_metrics(&report, &request->exchange->body);
+    report_write_metrics(&report, &interpreters, &request->exchange->body);
     feed_write_service_metrics(request->feed, &request->exchange->body);
 }
 

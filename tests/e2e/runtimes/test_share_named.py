@@ -34,8 +34,6 @@ def start_loop(start, program):
 @pytest.mark.parametrize(
     "program, remedy",
     [
-        ("java", "Java code: .*Compiler.perfmap"),
-        ("node", "JavaScript: .*--perf-basic-prof"),
         ("ruby", "Ruby code"),
         ("php", "PHP code"),
         ("perl", "Perl code"),
@@ -65,12 +63,15 @@ def test_stripped_postgresql_is_told_to_get_its_symbols(start_recorder, scratch)
 
 
 @pytest.mark.statistical
-def test_the_remedy_for_node_works(start, start_recorder, scratch):
-    flags = "--perf-basic-prof", "--interpreted-frames-native-stack"
-    node = start("/usr/bin/node", *flags, *LOOPS["node"], cwd=scratch)
-    recording = start_recorder("-d", 2, "-p", node.pid).finish()
-    Path(f"/tmp/perf-{node.pid}.map").unlink()
-    assert share_and_remedy(recording.stderr)[0] > 50
+@pytest.mark.parametrize("program, language", [("java", "Java"), ("node", "JavaScript")])
+def test_a_supported_jit_needs_no_flag(start, start_recorder, smolder, program, language):
+    pid = start_loop(start, program).pid
+    assert share_and_remedy(start_recorder("-d", 2, "-p", pid).finish().stderr)[0] > 80
+
+    table = run(smolder, "doctor", "-p", pid, check=True).stdout
+    assert re.search(rf"^ok +runtime +{language} \S.* its frames were read$", table, re.M)
+    assert f"{language} code needs no perf map" in table
+    assert ("-XX:+DebugNonSafepoints" in table) == (program == "java")
 
 
 @pytest.mark.statistical

@@ -65,12 +65,17 @@ def test_the_daemon_walks_an_interpreter_that_is_older_than_it(start, start_daem
 
     (seen,) = daemon.status()["interpreters"]
     assert seen["walked"] and seen["path"].startswith(PYTHON)
-    assert run(PYTHON, "--version").stdout == f"Python {seen['version']}\n"
+    assert run(PYTHON, "--version").stdout == f"{seen['language']} {seen['version']}\n"
+    labels = f'language="Python",version="{seen["version"]}",walked="true"'
+    assert f"smolder_interpreters{{{labels}}} 1\n" in daemon.get("/metrics").decode()
 
 
 def test_record_can_show_python_frames_alone_and_keeps_the_total(start_recorder, chain):
     script = f"{PYTHON} {SPIN} 0.4; {chain} 0.4"
-    profile = start_recorder("--frames", "python", "--", "sh", "-c", script).finish().folded
+    recording = start_recorder("--frames", "python", "--", "sh", "-c", script).finish()
+    assert re.search(rf"found Python 3[\d.]+ in {PYTHON}\S*: supported\n", recording.stderr)
+
+    profile = recording.folded
     assert profile.under("python3", "<module>", "outer", "inner").seconds > 0.3
     assert profile.under("chain", "[no Python frames]").seconds == pytest.approx(0.4, rel=0.15)
     assert not profile.matching("_start|Py_").stacks
