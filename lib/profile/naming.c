@@ -17,6 +17,7 @@ enum {
     CAUSE_UNREAD_FUNCTION,
     CAUSE_KERNEL,
     CAUSE_ANONYMOUS,
+    CAUSE_NOT_IN_PERF_MAP,
     CAUSE_MISSED,
     /* A runtime's generated code, in a version that smolder can read. */
     CAUSE_FIRST_RUNTIME,
@@ -33,6 +34,8 @@ static const char *const cause_texts[CAUSE_FIRST_RUNTIME] = {
                               "incidents, and whether a tenant went over its share",
     [CAUSE_KERNEL] = "is in kernel code with no name: set kernel.kptr_restrict to 1 or less",
     [CAUSE_ANONYMOUS] = "is in generated code: have its JIT write a perf map",
+    [CAUSE_NOT_IN_PERF_MAP] = "is in generated code that its perf map does not list: have its JIT "
+                              "write the map again",
     [CAUSE_MISSED] = "is CPU time just after waits, which the timer missed: also record the type "
                      "wall, to get its stacks",
 };
@@ -108,7 +111,8 @@ static struct verdict add_frame(struct verdict verdict, const struct profile_fra
     verdict.ends_in_unnamed_kernel = frame->kind == FRAME_KERNEL && is_unnamed;
 
     if (frame->kind == FRAME_JIT && is_unnamed) {
-        verdict.hidden_by = CAUSE_ANONYMOUS;
+        /* Generated code has a module only if its process has a perf map. */
+        verdict.hidden_by = frame->module ? CAUSE_NOT_IN_PERF_MAP : CAUSE_ANONYMOUS;
     } else if (frame->kind == FRAME_JIT && verdict.is_under_managed) {
         /* A runtime's stub belongs to the function that called it. */
         verdict.innermost_module = verdict.own_module = 0;

@@ -35,8 +35,11 @@ struct unread_interpreter {
     const char *tool;
 };
 
-#define UNREAD_INTERPRETER_ONE(...) +1
-#define UNREAD_INTERPRETER_COUNT (0 UNREAD_INTERPRETERS(UNREAD_INTERPRETER_ONE))
+#define UNREAD_INTERPRETER_BYTE(...) 0,
+
+enum {
+    UNREAD_INTERPRETER_COUNT = sizeof((char[]){UNREAD_INTERPRETERS(UNREAD_INTERPRETER_BYTE)})
+};
 
 extern const struct runtime_terms runtime_terms[RUNTIME_TERMS_COUNT];
 extern const struct unread_interpreter unread_interpreters[UNREAD_INTERPRETER_COUNT];

@@ -50,19 +50,20 @@ static bool has_frames_of(const struct profile *profile, const struct runtime_te
     return false;
 }
 
+/* `remedy` has smolder read the runtime itself. A perf map may be a second way to get names. */
 static void report_unread_runtime(struct examination *examination,
                                   const struct runtime_terms *runtime, const char *what,
                                   const char *remedy)
 {
     bool has_perf_map = runtime->fallback && examination->patient.perf_map == PERF_MAP_USABLE;
+    AUTO_FREE char *remedies = runtime->fallback && !has_perf_map
+                                   ? memory_format("%s; or %s", remedy, runtime->fallback)
+                                   : memory_copy_string(remedy);
 
     examination->fallback = examination->fallback ?: runtime->fallback;
-    if (has_perf_map)
-        findings_add(examination->findings, "runtime", VERDICT_LIMITED, remedy,
-                     "%s, so its functions are named from its perf map", what);
-    else
-        findings_add(examination->findings, "runtime", VERDICT_LIMITED, runtime->fallback ?: remedy,
-                     "%s, so only its native frames are named", what);
+    findings_add(examination->findings, "runtime", VERDICT_LIMITED, remedies, "%s, so %s", what,
+                 has_perf_map ? "its functions are named from its perf map"
+                              : "only its native frames are named");
 }
 
 static void check_found_runtime(struct examination *examination,
@@ -112,8 +113,7 @@ static void check_missed_runtime(struct examination *examination,
 
     AUTO_FREE char *what =
         memory_format("%s looks like %s, but was not recognised", path, runtime->language);
-    report_unread_runtime(examination, runtime, what,
-                          "try again once it has started, or run a version that smolder supports");
+    report_unread_runtime(examination, runtime, what, "if it is still starting, try again");
 }
 
 static void check_unread_interpreter(struct examination *examination,

@@ -116,6 +116,14 @@ def test_an_interpreter_that_cannot_be_walked_has_native_stacks(
     ]
 
 
+def test_the_doctor_says_that_a_version_is_not_supported(start, smolder, scratch):
+    target = start(claim_version(99, scratch / "other"), SPIN, 60)
+    wait_until(lambda: cpu_seconds(target.pid) > 0.1, "it spins")
+
+    table = run(smolder, "doctor", "-p", target.pid, check=True).stdout
+    assert re.search(r"^limited +runtime +Python 3\.99\S* in \S*other is not supported", table, re.M)
+
+
 def test_names_are_decoded_in_a_sandbox_that_is_replaced_when_it_dies(start, daemon, prefix):
     def find_decoder_after_a_run():
         target = start(PYTHON, SPIN, 0.5)
