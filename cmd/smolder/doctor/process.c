@@ -205,8 +205,9 @@ static void check_file(struct findings *findings, const char *subject,
         break;
     case GRADE_STRIPPED:
         findings_add(findings, subject, VERDICT_LIMITED, GET_DEBUG_FILE,
-                     "%s is stripped; about %u%% of its code has no name", file->path,
-                     100 - file->named_percent);
+                     "%s is stripped; %s %u%% of its code has no name", file->path,
+                     file->named_percent ? "about" : "over",
+                     100 - MAXIMUM(file->named_percent, 1U));
         break;
     case GRADE_NOT_ELF:
         findings_add(findings, subject, VERDICT_ABSENT, NULL,

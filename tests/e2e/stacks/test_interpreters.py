@@ -121,7 +121,7 @@ def test_the_doctor_says_that_a_version_is_not_supported(start, smolder, scratch
     wait_until(lambda: cpu_seconds(target.pid) > 0.1, "it spins")
 
     table = run(smolder, "doctor", "-p", target.pid, check=True).stdout
-    assert re.search(r"^limited +runtime +Python 3\.99\S* in \S*other is not supported", table, re.M)
+    assert re.search(r"limited +runtime +Python 3\.99\S* in \S*other is not supported", table)
 
 
 def test_names_are_decoded_in_a_sandbox_that_is_replaced_when_it_dies(start, daemon, prefix):

@@ -50,7 +50,8 @@ function tableCell(samples, scope, {key, style, valueOf}, func) {
   const {name, kind, home, runtime} = samples.profile.functions[func];
 
   if (typeof value === 'string') {
-    const words = make('td', style, key === 'name' ? swatch(colourOfKind(kind, runtime)) : '', value);
+    const mark = key === 'name' ? swatch(colourOfKind(kind, runtime)) : '';
+    const words = make('td', style, mark, value);
     words.title = key === 'name' ? name : home;
     return words;
   }
