@@ -69,6 +69,7 @@ bool stepping_begin(struct stepping *stepping, struct cache *cache, int socket,
         channel_send(socket, INSPECTOR_SURVEYED, survey, sizeof(*survey));
 
     stepping->late = (struct late_step){{survey->stepper, .is_late = true}, .remote = &remote};
+    stepping->late.step.is_stopped = job->is_stopped;
     stepping->late.step.stepper.mark = job->mark;
     stepping->late.step.stepper.runtime = job->facts.runtime;
     stepping->late.step.stepper.file = job->file;

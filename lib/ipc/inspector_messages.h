@@ -158,7 +158,9 @@ struct stepper_job {
     /* What the inspector keeps its notes under, and the handle of the runtime's file. */
     uint32_t handle;
     uint32_t file;
-    uint64_t wants_survey;
+    uint32_t wants_survey;
+    /* As in struct step. */
+    uint32_t is_stopped;
 };
 
 struct survey {

@@ -57,6 +57,8 @@ struct step {
 
     /* The stack is a copy, and the thread may have run on since. Other memory may have changed. */
     bool is_late;
+    /* It is late, but the thread is blocked, and its stack is used only if it stays so. */
+    bool is_stopped;
     /* The stepper's own. The first word is 0 when a walk begins, and the rest is not cleared. */
     uint64_t room[STEP_ROOM_WORDS];
 };

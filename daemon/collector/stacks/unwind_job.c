@@ -93,6 +93,7 @@ int unwind_job_send(struct inspector_client *client, uint64_t id, uint32_t pool_
     if (job.has_stepper) {
         struct stepper_job stepper = steppers_describe(own);
 
+        stepper.is_stopped = stacks->origin == STACKS_OF_STOPPED_THREAD;
         buffer_append_value(&body, stepper);
         vector_push(&parts.descriptors, memory);
     }

@@ -4,6 +4,8 @@
 #include "lib/arch/x86_64/machine.h"
 
 enum {
+    /* In all generated code: the JavaThread. */
+    HOTSPOT_THREAD_REGISTER = ARCH_R15,
     /* In the interpreter: the current bytecode. */
     HOTSPOT_BYTECODE_REGISTER = ARCH_R13,
 
@@ -33,13 +35,18 @@ UNWIND_INLINE int64_t hotspot_call_stub_slot(uint32_t saved_slot)
     return saved_slot == 0 ? -7 : -6 - (int64_t)saved_slot;
 }
 
-/* From the frame pointer of Continuation.enterSpecial to its continuation. */
-#define HOTSPOT_CONTINUATION_SLOT (-6)
+/* In words from a ContinuationEntry: its continuation, and the link of the frame that holds it. */
+#define HOTSPOT_ENTRY_CONTINUATION_SLOT 2
+#define HOTSPOT_ENTRY_LINK_SLOT 8
 
-/* `code` is the first bytes at a return address. The barrier begins `mov rsp, [r15 + N]`. */
-UNWIND_INLINE bool hotspot_is_return_barrier(uint64_t code)
+/*
+ * `code` is the first bytes at a return address. A virtual thread's return barrier begins by loading
+ * the stack pointer from the JavaThread. Returns that member's offset, or 0 for any other code.
+ */
+UNWIND_INLINE uint32_t hotspot_barrier_entry_offset(uint64_t code)
 {
-    return (code & 0xffffff) == 0xa78b49;
+    /* mov rsp, [r15 + N] */
+    return (code & 0xffffff) == 0xa78b49 ? (uint32_t)(code >> 24) : 0;
 }
 
 /* The interpreter takes its return address off the stack with `pop r13`. */

@@ -12,6 +12,8 @@
 #include "lib/runtime/hotspot/compiled.h"
 #include "lib/runtime/hotspot/interpreted.h"
 
+/* Between a barrier and its entry lie only the arguments of one call. */
+#define HOTSPOT_ARGUMENTS_REACH 4096
 /* Chunks that have been emptied may be left in the list. */
 #define HOTSPOT_EMPTY_CHUNK_LIMIT 4
 
@@ -87,26 +89,35 @@ STEP_SUBROUTINE enum unwind_status hotspot_go_to_place(struct step *step, bool o
     if (place->sp >= place->end || !hotspot_is_code(step, pc))
         return UNWIND_BAD_FRAME;
 
-    step_to_caller(step, pc, entry, entry, 0);
+    step_to_caller(step, pc, entry, entry, HOTSPOT_KEPT_REGISTERS);
     step->state.flags = HOTSPOT_IN_CHUNK;
     return UNWIND_CONTINUE;
 }
 
-UNWIND_INLINE bool hotspot_is_at_barrier(struct step *step)
+/* See hotspot_barrier_entry_offset. */
+UNWIND_INLINE uint32_t hotspot_find_barrier(struct step *step)
 {
-    return hotspot_process(step)->chunk_stack && (step->state.flags & HOTSPOT_CALLED_JAVA) &&
-           hotspot_is_return_barrier(hotspot_read(step, ARCH_WORD, step->state.pc));
+    if (!hotspot_process(step)->chunk_stack || !(step->state.flags & HOTSPOT_CALLED_JAVA))
+        return 0;
+    return hotspot_barrier_entry_offset(hotspot_read(step, ARCH_WORD, step->state.pc));
 }
 
-/* A thread that has run on since its sample may have changed its chunks. */
-UNWIND_INLINE enum unwind_status hotspot_step_barrier(struct step *step)
+/* A thread that has run on since its sample has changed its chunks, so its walk ends here. */
+UNWIND_INLINE enum unwind_status hotspot_step_barrier(struct step *step, uint32_t entry_offset)
 {
-    uint64_t continuation =
-        hotspot_frame_word(step, hotspot_room(step)->fp, HOTSPOT_CONTINUATION_SLOT);
     struct hotspot_chunk_place *place = hotspot_chunk_place(step);
+    uint64_t thread = step_register(step, HOTSPOT_THREAD_REGISTER);
+    uint64_t entry = hotspot_read(step, ARCH_WORD, thread + entry_offset);
 
     step_hide(step);
-    step->is_inferred = step->is_late;
+    if ((step->is_late && !step->is_stopped) ||
+        entry - hotspot_room(step)->sp > HOTSPOT_ARGUMENTS_REACH)
+        return UNWIND_BAD_FRAME;
+
+    uint64_t continuation = hotspot_frame_word(step, entry, HOTSPOT_ENTRY_CONTINUATION_SLOT);
+    uint64_t link = hotspot_slot(entry, HOTSPOT_ENTRY_LINK_SLOT);
+    step_to_caller(step, step->state.pc, link, link, HOTSPOT_KEPT_REGISTERS);
+
     place->chunk =
         hotspot_read_reference(step, continuation + hotspot_process(step)->continuation_tail);
     return place->chunk ? hotspot_go_to_place(step, true) : UNWIND_BAD_FRAME;

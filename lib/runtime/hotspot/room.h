@@ -10,6 +10,8 @@
 /* The frame is a virtual thread's, and lies in the heap. See chunk.h. */
 #define HOTSPOT_IN_CHUNK (UNWIND_RUNTIME_FLAG << 1)
 
+#define HOTSPOT_KEPT_REGISTERS (1U << HOTSPOT_THREAD_REGISTER)
+
 /* No frame is larger than this. */
 #define HOTSPOT_FRAME_REACH (1U << 20)
 
@@ -125,7 +127,7 @@ UNWIND_INLINE enum unwind_status hotspot_to_caller(struct step *step, uint64_t p
     if (!hotspot_is_code(step, pc))
         return hotspot_explain_failure(step, sp - ARCH_WORD);
 
-    step_to_caller(step, pc, sp, fp, 0);
+    step_to_caller(step, pc, sp, fp, HOTSPOT_KEPT_REGISTERS);
     step->state.flags = HOTSPOT_CALLED_JAVA;
     return UNWIND_CONTINUE;
 }

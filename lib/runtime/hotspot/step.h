@@ -29,5 +29,7 @@ UNWIND_INLINE enum unwind_status hotspot_step(struct step *step)
     }
     if (room->blob.is_nmethod)
         return hotspot_step_compiled(step);
-    return hotspot_is_at_barrier(step) ? hotspot_step_barrier(step) : hotspot_step_stub(step);
+
+    uint32_t entry_offset = hotspot_find_barrier(step);
+    return entry_offset ? hotspot_step_barrier(step, entry_offset) : hotspot_step_stub(step);
 }

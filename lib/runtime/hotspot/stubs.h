@@ -103,7 +103,7 @@ UNWIND_INLINE enum unwind_status hotspot_leave_to_any(struct step *step, uint64_
         return UNWIND_BAD_FRAME;
 
     uint64_t pc = hotspot_frame_word(step, place, 0);
-    return pc ? step_to_caller(step, pc, place + ARCH_WORD, fp, 0)
+    return pc ? step_to_caller(step, pc, place + ARCH_WORD, fp, HOTSPOT_KEPT_REGISTERS)
               : hotspot_explain_failure(step, place);
 }
 
