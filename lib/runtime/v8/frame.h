@@ -124,9 +124,10 @@ STEP_SUBROUTINE uint64_t v8_find_return_slot(struct step *step, uint64_t limit)
 {
     struct v8_room *room = v8_room_of(step);
 
-    for (uint64_t i = 0; i < V8_FRAMELESS_WORD_LIMIT && i < limit; i++) {
+    V8_UNROLLED
+    for (uint64_t i = 0; i < V8_FRAMELESS_WORD_LIMIT; i++) {
         room->search = room->sp + i * ARCH_WORD;
-        if (room->search >= room->fp)
+        if (i >= limit || room->search >= room->fp)
             return 0;
         if (v8_is_return_address(step, step_stack_word(step, room->search)))
             return room->search;

@@ -11,6 +11,13 @@
 #include "lib/runtime/v8/key.h"
 #include "lib/runtime/v8/layout.h"
 
+/* The verifier of Linux 6.1 refuses a loop that the compiler has closed by falling through. */
+#ifdef __bpf__
+#define V8_UNROLLED _Pragma("clang loop unroll(full)")
+#else
+#define V8_UNROLLED
+#endif
+
 /* The search for a code object's header reads blocks of this size, and at most so many. */
 #define V8_SEARCH_BLOCK_SIZE 1024
 #define V8_SEARCH_BLOCK_LIMIT 64
@@ -285,6 +292,7 @@ UNWIND_INLINE uint64_t v8_count_to_last_pointer(struct step *step, uint64_t firs
     UNWIND_OPAQUE(first);
     const uint64_t *words = &v8_room_of(step)->words[first % stride];
 
+    V8_UNROLLED
     for (uint64_t i = 0; i < V8_SEARCH_BLOCK_SIZE / V8_CODE_ALIGNMENT; i++) {
         uint64_t flaws = (words[i * stride] & 0xffff000000000007) ^ V8_POINTER_TAG;
         uint64_t below = flaws - 1;
@@ -334,8 +342,12 @@ UNWIND_INLINE uint64_t v8_search_for_code(struct step *step, uint64_t address)
     enum v8_search_result result = V8_SEARCH_ON;
 
     room->search = (address & ~(V8_CODE_ALIGNMENT - 1ULL)) - v8_layout_of(step)->stream_header;
-    for (int i = 0; i < V8_SEARCH_BLOCK_LIMIT && result == V8_SEARCH_ON; i++)
+    V8_UNROLLED
+    for (int i = 0; i < V8_SEARCH_BLOCK_LIMIT; i++) {
         result = v8_search_block(step);
+        if (result != V8_SEARCH_ON)
+            break;
+    }
     return result == V8_SEARCH_FOUND ? v8_code_by_header(step, room->search) : 0;
 }
 

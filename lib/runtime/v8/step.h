@@ -102,6 +102,7 @@ STEP_SUBROUTINE uint64_t v8_find_builtin(struct step *step)
     /* The number of bounds at or below the offset, a bit at a time. */
     room->search = 0;
     room->words[0] = 0;
+    V8_UNROLLED
     for (uint64_t bit = 1U << (V8_BUILTIN_SEARCH_DEPTH - 1); bit > 0; bit /= 2) {
         if (room->search + bit > builtins->count)
             continue;
@@ -187,6 +188,7 @@ STEP_SUBROUTINE bool v8_is_before_prologue(struct step *step)
         return false;
 
     uint32_t code = 0;
+    V8_UNROLLED
     for (uint64_t i = 0; i < V8_PREAMBLE_LIMIT + sizeof(code); i++) {
         code = code >> 8 | (uint32_t)bytes[i] << 24;
         if (v8_is_prologue(code))
