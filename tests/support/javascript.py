@@ -1,7 +1,10 @@
 """Questions about the JavaScript frames of a profile, ours or that of `node --cpu-prof`."""
 import json
+import re
 from collections import Counter, namedtuple
+from pathlib import Path
 
+from support.programs import run
 from support.workloads import SOURCES
 
 SCRIPTS = SOURCES / "javascript"
@@ -51,3 +54,23 @@ def assert_whole_and_named(folded, least):
 
     print(f"figure: {good:.2%} of {folded.seconds:.2f} s is whole, with every frame named")
     assert good >= least, flawed
+
+
+def unsupported_node(program, directory):
+    """Makes a Node.js that claims to compress pointers. Gives its command, for that directory."""
+    library = re.search(r"libnode\S* => (/\S+)", run("ldd", program).stdout)
+    original = Path(library[1] if library else program)
+    symbols = run("nm", "-D", "-p", original, check=True).stdout
+    address = int(re.search(r"^(\w+) . v8dbg_TaggedSize$", symbols, re.M)[1], 16)
+
+    data = bytearray(original.read_bytes())
+    headers = run("readelf", "-lW", original, check=True).stdout
+    for segment in re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+)", headers):
+        offset, start, size = (int(number, 16) for number in segment)
+        if start <= address < start + size:
+            data[address - start + offset] = 4
+
+    copy = directory / original.name
+    copy.write_bytes(data)
+    copy.chmod(0o755)
+    return ["env", f"LD_PRELOAD=./{copy.name}", program] if library else [f"./{copy.name}"]

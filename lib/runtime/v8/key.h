@@ -19,8 +19,6 @@ enum v8_key_kind {
     V8_KEY_REGEXP,
     V8_KEY_BUILTIN,
     V8_KEY_WASM,
-    /* A function's frame that no longer leads to the function. */
-    V8_KEY_LOST,
 };
 
 UNWIND_INLINE uint64_t v8_key_address(uint64_t word)

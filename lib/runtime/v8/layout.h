@@ -29,6 +29,8 @@
 #define V8_SCOPE_POSITIONS 32
 #define V8_STREAM_CODE 8
 #define V8_FEEDBACK_SHARED 24
+/* A regular expression's data points at its code from somewhere before this. */
+#define V8_REGEXP_CODE_LIMIT 72
 
 /* From the frame pointer. A frame has either a marker of its type, or a context and a function. */
 #define V8_FRAME_MARKER (-8)
@@ -90,8 +92,9 @@ struct v8_layout {
     uint16_t has_fixed_positions;
 
     uint16_t bytecode_data;
-    /* In what a regular expression's code is passed. */
+    /* In what a regular expression's code is passed. `regexp_data` is 0 if that is the data. */
     uint16_t regexp_source;
+    uint16_t regexp_data;
 
     /* Code. `code_start` is 0 if the instructions are in the same object. */
     uint16_t stream_header;
@@ -100,6 +103,8 @@ struct v8_layout {
     uint16_t code_flags;
     /* It holds optimized code's DeoptimizationData, or baseline code's bytecode. */
     uint16_t code_data;
+    /* Or 0. Some objects point at the wrapper in place of the code. */
+    uint16_t code_wrapper;
     uint16_t regexp_kind;
     uint16_t baseline_kind;
 

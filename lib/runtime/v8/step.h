@@ -36,7 +36,7 @@ UNWIND_INLINE void v8_show_function(struct step *step, uint64_t code, int32_t po
     const struct v8_function *function = &v8_room_of(step)->function;
 
     if (function->kind != V8_SCRIPT_FUNCTION) {
-        v8_show(step, V8_KEY_LOST, 0);
+        step_show(step, (struct stepped_frame){STEPPED_UNKNOWN});
         return;
     }
 
@@ -259,16 +259,34 @@ UNWIND_INLINE uint64_t v8_show_baseline(struct step *step)
     return way;
 }
 
-/* The code's last argument leads to the expression's source, unless that has moved since. */
+/* In a late walk, another expression may have taken the place of the one that was sampled. */
+UNWIND_INLINE bool v8_regexp_has_code(struct step *step, uint64_t regexp)
+{
+    const struct v8_layout *layout = v8_layout_of(step);
+    uint64_t code = v8_room_of(step)->code.object;
+    uint64_t data = layout->regexp_data ? v8_field(step, regexp, layout->regexp_data) : regexp;
+    uint64_t wrapper = layout->code_wrapper ? v8_field(step, code, layout->code_wrapper) : code;
+
+    for (uint64_t offset = 0; offset < V8_REGEXP_CODE_LIMIT; offset += ARCH_WORD) {
+        if (v8_field(step, data, offset) == code || v8_field(step, data, offset) == wrapper)
+            return true;
+    }
+    return false;
+}
+
+/* The code's last argument leads to the expression's source. */
 UNWIND_INLINE uint64_t v8_show_regexp(struct step *step, uint64_t way)
 {
     struct v8_room *room = v8_room_of(step);
 
     v8_show(step, V8_KEY_REGEXP, 0);
-    if (way != V8_LEAVE_BY_FRAME || v8_is_late(step))
+    if (way != V8_LEAVE_BY_FRAME)
         return way;
 
     uint64_t regexp = step_stack_word(step, room->fp + V8_FRAME_REGEXP);
+    if (v8_is_late(step) && !v8_regexp_has_code(step, regexp))
+        return way;
+
     uint64_t source = v8_field(step, regexp, v8_layout_of(step)->regexp_source);
     uint64_t hash = v8_field(step, source, V8_STRING_HASH);
 

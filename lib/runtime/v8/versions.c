@@ -23,7 +23,8 @@ static const struct release releases[] = {
     {18,
      10,
      2,
-     {.layout = {.function_code = 48,
+     {.layout = {.regexp_data = 24,
+                 .function_code = 48,
                  .code_data = 16,
                  .regexp_kind = 3,
                  .stream_header = 128,
@@ -37,7 +38,8 @@ static const struct release releases[] = {
     {20,
      11,
      3,
-     {.layout = {.function_code = 48,
+     {.layout = {.regexp_data = 24,
+                 .function_code = 48,
                  .code_start = 40,
                  .code_flags = 48,
                  .code_size = 56,
@@ -50,7 +52,7 @@ static const struct release releases[] = {
     {22,
      12,
      4,
-     {.layout = {.function_code = 24, .code_data = 8, .regexp_kind = 3},
+     {.layout = {.regexp_data = 24, .function_code = 24, .code_data = 8, .regexp_kind = 3},
       .builtin_place_size = 12,
       .has_builtin_lookup = true,
       .script_url = 112,
@@ -197,6 +199,8 @@ static bool read_members(const struct object *object, struct v8_facts *facts)
 
     if (read_constant(object, "class_Code__instruction_start__Address", &value))
         layout->code_start = (uint16_t)value;
+    if (read_constant(object, "class_Code__wrapper__Tagged_CodeWrapper_", &value))
+        layout->code_wrapper = (uint16_t)value;
 
     /* V8 exports it as an index among the words after the map. */
     layout->scope_variables = (uint16_t)((layout->scope_variables + 1) * sizeof(uint64_t));

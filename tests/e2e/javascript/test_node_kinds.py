@@ -8,8 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from support.javascript import SCRIPTS, assert_whole_and_named, javascript_stacks, share
-from support.programs import run, wait_until
+from support.javascript import (
+    SCRIPTS,
+    assert_whole_and_named,
+    javascript_stacks,
+    share,
+    unsupported_node,
+)
+from support.programs import wait_until
 
 KINDS = [
     r"main;matches;Builtins_RegExpPrototypeTest;(.*;)?RegExp: \^\(a\+\)\+b\$",
@@ -107,30 +113,9 @@ def test_one_request_to_the_daemon_finds_a_slow_handler(start_node, start_daemon
     assert node.version in json.dumps(daemon.status())
 
 
-def copy_as_if_compressed(node, scratch):
-    """The copy says that it compresses pointers. Returns its program and its environment."""
-    library = re.search(r"libnode\S* => (/\S+)", run("ldd", node.path).stdout)
-    original = Path(library[1] if library else node.path)
-    symbols = run("nm", "-D", original, check=True).stdout
-    address = int(re.search(r"(\w+) . v8dbg_TaggedSize$", symbols, re.M)[1], 16)
-
-    data = bytearray(original.read_bytes())
-    headers = run("readelf", "-lW", original, check=True).stdout
-    for segment in re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+)", headers):
-        offset, start, size = (int(number, 16) for number in segment)
-        if start <= address < start + size:
-            data[address - start + offset] = 4
-
-    copy = scratch / original.name
-    copy.write_bytes(data)
-    copy.chmod(0o755)
-    return (node.path, {"LD_PRELOAD": str(copy)}) if library else (copy, {})
-
-
 def test_an_unknown_layout_gives_marked_stacks_and_no_names(node, scratch, record):
-    program, environment = copy_as_if_compressed(node, scratch)
-    settings = [f"{name}={value}" for name, value in environment.items()]
-    recording = record("env", *settings, program, "--jitless", SCRIPTS / "split.js", 2000, 0.1)
+    command = unsupported_node(node.path, scratch)
+    recording = record(*command, "--jitless", SCRIPTS / "split.js", 20000, 0.1, cwd=scratch)
 
     assert "unknown JavaScript version" in recording.stderr and "unusual build" in recording.stderr
     assert recording.folded.matching(r"\[truncated: unreadable JavaScript frame\]").stacks

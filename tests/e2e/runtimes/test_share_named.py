@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from support.javascript import unsupported_node
 from support.programs import run
 from support.workloads import SOURCES
 
@@ -72,6 +73,21 @@ def test_a_supported_jit_needs_no_flag(start, start_recorder, smolder, program, 
     assert re.search(rf"^ok +runtime +{language} \S.* its frames were read$", table, re.M)
     assert f"{language} code needs no perf map" in table
     assert ("-XX:+DebugNonSafepoints" in table) == (program == "java")
+
+
+@pytest.mark.statistical
+def test_the_remedy_for_an_unsupported_node_works(start, start_recorder, scratch):
+    command = unsupported_node("/usr/bin/node", scratch)
+    node = start(*command, *LOOPS["node"], cwd=scratch)
+    share, advice = share_and_remedy(start_recorder("-d", 2, "-p", node.pid).finish().stderr)
+    node.kill()
+    assert share < 50 and re.search("JavaScript: .*--perf-basic-prof", advice)
+
+    flags = "--perf-basic-prof", "--interpreted-frames-native-stack"
+    node = start(*command, *flags, *LOOPS["node"], cwd=scratch)
+    recording = start_recorder("-d", 2, "-p", node.pid).finish()
+    Path(f"/tmp/perf-{node.pid}.map").unlink()
+    assert share_and_remedy(recording.stderr)[0] > 50
 
 
 @pytest.mark.statistical

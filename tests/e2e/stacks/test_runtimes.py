@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 
 from support.debug_files import line_of
+from support.javascript import unsupported_node
 from support.programs import run, wait_until
 from support.workloads import ROOT, SOURCES, compile_go
 
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
-NODE = [
-    "/usr/bin/node",
+NODE_ARGUMENTS = [
     "--perf-basic-prof",
     "--interpreted-frames-native-stack",
     "--no-turbo-inlining",
@@ -77,6 +77,14 @@ def test_gos_collector_and_scheduler_are_whole(record, build_go):
     assert profile.matching(r"runtime\.goexit;.*runtime\.systemstack;.*runtime\.gcDrain").stacks
 
 
+@pytest.fixture(scope="module")
+def mapped_node(prefix):
+    """A Node.js whose frames only its perf map can name. Gives its command and its directory."""
+    directory = prefix / "mapped-node"
+    directory.mkdir()
+    return [*unsupported_node("/usr/bin/node", directory), *NODE_ARGUMENTS], directory
+
+
 def assert_node_is_named(profile):
     hot = profile.matching(r";_start;.*;[^;]*outer [^;]*chain\.js[^;]*;[^;]*spin [^;]*chain\.js")
     assert profile.share(hot) > 0.6, profile
@@ -84,19 +92,21 @@ def assert_node_is_named(profile):
 
 
 @pytest.mark.statistical
-def test_node_is_named_from_a_map_in_its_own_namespaces(record, scratch):
+def test_node_is_named_from_a_map_in_its_own_namespaces(record, mapped_node):
+    node, directory = mapped_node
+
     # Here it is pid 1, with a /tmp of its own.
     command = [
         "unshare",
         "-pfm",
         "sh",
         "-c",
-        'mount -t tmpfs none /tmp && cd /tmp && exec "$@" - 2',
+        'mount -t tmpfs none /tmp && exec "$@" - 2',
         "sh",
-        *NODE[:-1],
+        *node[:-1],
     ]
-    with open(NODE[-1]) as script:
-        profile = record(*command, stdin=script).folded.of("node")
+    with open(node[-1]) as script:
+        profile = record(*command, stdin=script, cwd=directory).folded.of("node")
     assert profile.share(profile.matching(r";_start;.*outer [^;]*;[^;]*spin ")) > 0.6, profile
 
 
@@ -109,8 +119,9 @@ def perf_maps():
 
 
 @pytest.mark.statistical
-def test_node_that_was_running_before_us_is_named(start, start_recorder, scratch, perf_maps):
-    node = start(*NODE, 60, cwd=scratch)
+def test_node_that_was_running_before_us_is_named(start, start_recorder, mapped_node, perf_maps):
+    command, directory = mapped_node
+    node = start(*command, 60, cwd=directory)
     wait_until(perf_maps(node.pid).exists, "node has started")
     assert_node_is_named(start_recorder("-p", node.pid, "-d", 2).finish().folded)
 
