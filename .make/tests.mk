@@ -19,7 +19,7 @@ SIDE_VM_TESTS := tests/vm/test_probes.py tests/vm/test_types.py
 
 BENCHMARKS ?= $(basename $(notdir $(wildcard tests/bench/*.py)))
 
-.PHONY: bench test test-browser test-extending test-guide test-vm test-pytorch test-pythons test-nodes test-runtimes test-tenants test-viewers test-programs
+.PHONY: bench test test-browser test-extending test-guide test-vm test-pytorch test-pythons test-javas test-nodes test-runtimes test-tenants test-viewers test-programs
 test-programs: all $(UNIT_TESTS) $(PREBUILT_WORKLOADS)
 
 test:
@@ -27,7 +27,7 @@ test:
 	+@$(BUILD) test-programs
 	@$(PYTHON) -B tests/run.py $(UNIT_TESTS) -- tests/e2e --ignore tests/e2e/extending --ignore tests/e2e/pytorch \
 		--ignore tests/e2e/browser --ignore tests/e2e/runtimes --ignore tests/e2e/tenants --ignore tests/e2e/viewers \
-		--ignore tests/e2e/javascript/test_node_programs.py \
+		--ignore tests/e2e/java/test_java_programs.py --ignore tests/e2e/javascript/test_node_programs.py \
 		--ignore tests/e2e/guide $(SIDE_TESTS:%=--ignore %) $(PYTEST_ARGS) \
 		-- $(SIDE_TESTS) --ignore tests/e2e/gpu/test_lifecycle.py $(PYTEST_ARGS)
 
@@ -51,6 +51,11 @@ test-pythons:
 	+@$(BUILD) all gpu-double
 	@SMOLDER_PYTHONS="$${SMOLDER_PYTHONS:-conda-forge}" $(PYTHON) -B tests/run.py \
 		-- tests/e2e/python --half=0 $(PYTEST_ARGS) -- tests/e2e/python --half=1 $(PYTEST_ARGS)
+
+test-javas:
+	@.make/packages install build test javas
+	+@$(BUILD) all
+	@SMOLDER_JAVAS="$${SMOLDER_JAVAS:-conda-forge}" $(PYTHON) -B tests/run.py -- tests/e2e/java $(PYTEST_ARGS)
 
 test-nodes:
 	@.make/packages install build test nodes
@@ -80,7 +85,7 @@ test-viewers:
 
 # offcputime knows no PID namespaces, so that script names its one target instead.
 bench:
-	@.make/packages install build test browser bench
+	@.make/packages install build test browser bench javas nodes
 	+@$(BUILD) all gpu-double build/tests/workloads/storm_trace
 	@for script in $(BENCHMARKS:%=tests/bench/%.py); do \
 		apart='unshare -pf --mount-proc --kill-child'; \

@@ -14,7 +14,16 @@ from pathlib import Path
 from typing import Any, Callable, ContextManager, Iterator
 
 from support.footprint import maps_of, programs_of, proportional_bytes, timed_programs
-from support.measuring import QUIET, busy_redis, daemon, running, spread, training
+from support.measuring import (
+    QUIET,
+    busy_express,
+    busy_redis,
+    busy_tomcat,
+    daemon,
+    running,
+    spread,
+    training,
+)
 from support.programs import cpu_seconds
 from support.workloads import ROOT, compile_workload
 
@@ -120,6 +129,8 @@ def main() -> None:
         "training": (training, []),
         "redis": (busy_redis, []),
         "redis-light": (busy_redis, ["--preset", "light"]),
+        "tomcat": (busy_tomcat, []),
+        "express": (busy_express, []),
         "crowd": (crowd, []),
         "build": (building, []),
     }

@@ -26,6 +26,7 @@ class Jdk:
             Path(home, "bin", program).resolve() for program in ("java", "javac", "javap")
         )
         self.home = self.javac.parents[1]
+        self.library = next(self.home.glob("**/server/libjvm.so"))
         self.release = re.search(r'version "([\d._]+)', run(self.java, "-version").stderr).group(1)
         self.version = int(re.match(r"(?:1\.)?(\d+)", self.release).group(1))
 
@@ -33,6 +34,15 @@ class Jdk:
         sources = [WORKLOADS / f"{name}.java" for name in names]
         directory.mkdir(exist_ok=True)
         run(self.javac, "-encoding", "UTF-8", "-d", directory, *sources, check=True)
+
+    def as_unsupported(self, directory):
+        """Put this before a command, and its JVM claims to be Java 99."""
+        banner = re.compile(rb"\(" + re.escape(self.release.encode()) + rb"(?=[^()]*\), built on)")
+        copy = directory / "libjvm.so"
+        copy.write_bytes(banner.sub(lambda old: b"(99" + old[0][3:], self.library.read_bytes()))
+
+        script = 'mount --bind "$0" "$1" && shift && exec "$@"'
+        return ["unshare", "--mount", "sh", "-c", script, copy, self.library]
 
     def collector_flags(self, name):
         return ["-XX:+UnlockExperimentalVMOptions", *(f"-XX:+{flag}" for flag in name.split())]
@@ -148,3 +158,36 @@ def find_impossible(jdk, samples, class_path="."):
         for pair in [next((pair for pair in calls_in(sample) if is_impossible(*pair)), None)]
         if pair
     ]
+
+
+TOMCAT_PATH = "/usr/share/tomcat10/lib/*:/usr/share/tomcat10/bin/tomcat-juli.jar"
+TOMCAT_PAGES = [
+    "/servlets/servlet/RequestHeaderExample",
+    "/servlets/servlet/RequestParamExample?firstname=Ada&lastname=Lovelace",
+    "/jsp/jsp2/el/basic-arithmetic.jsp",
+    "/jsp/jsp2/simpletag/repeat.jsp",
+]
+
+
+def tomcat_arguments(directory):
+    """For a JVM that serves Tomcat's own examples, and prints its port."""
+    source = WORKLOADS / "Container.java"
+    run(DEBIAN_HOME / "bin/javac", "-cp", TOMCAT_PATH, "-d", directory, source, check=True)
+    examples = "/usr/share/tomcat10-examples/examples"
+    return ["-Xmx256m", "-cp", f"{TOMCAT_PATH}:{directory}", "Container", directory, examples]
+
+
+def tomcat_load(directory, port):
+    """A command that asks for those pages in turn, without end."""
+    for page in TOMCAT_PAGES:
+        run("curl", "-sSf", f"http://127.0.0.1:{port}{page}", check=True)
+
+    # With a session, the server does not make one for each request.
+    headers = run("curl", "-sSi", f"http://127.0.0.1:{port}{TOMCAT_PAGES[-1]}", check=True).stdout
+    cookie = "Cookie: " + re.search(r"JSESSIONID=\w+", headers).group()
+    script = Path(directory, "pages.lua")
+    script.write_text(
+        f"pages, n = {{{json.dumps(TOMCAT_PAGES)[1:-1]}}}, 0\n"
+        "function request() n = n + 1; return wrk.format(nil, pages[n % #pages + 1]) end\n"
+    )
+    return ["wrk", "-t1", "-c8", "-d24h", "-H", cookie, "-s", script, f"http://127.0.0.1:{port}"]

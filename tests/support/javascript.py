@@ -1,13 +1,15 @@
 """Questions about the JavaScript frames of a profile, ours or that of `node --cpu-prof`."""
+import fcntl
 import json
 import re
 from collections import Counter, namedtuple
 from pathlib import Path
 
 from support.programs import run
-from support.workloads import SOURCES
+from support.workloads import BUILD, SOURCES
 
 SCRIPTS = SOURCES / "javascript"
+PACKAGES = "typescript@5.6.3", "express@4.21.2"
 
 Node = namedtuple("Node", "path version major has_maglev")
 Call = namedtuple("Call", "name file line start_line")
@@ -74,3 +76,15 @@ def unsupported_node(program, directory):
     copy.write_bytes(data)
     copy.chmod(0o755)
     return ["env", f"LD_PRELOAD=./{copy.name}", program] if library else [f"./{copy.name}"]
+
+
+def npm_modules():
+    """Installs the TypeScript compiler and Express, once."""
+    folder = BUILD / "npm"
+    folder.mkdir(exist_ok=True)
+    with open(folder / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "node_modules" / ".package-lock.json").exists():
+            options = "--ignore-scripts", "--no-audit", "--prefix", folder
+            run("npm", "install", *options, *PACKAGES, check=True)
+    return folder / "node_modules"

@@ -5,10 +5,13 @@ import signal
 import socket
 import statistics
 import subprocess
+import tempfile
 import time
 from contextlib import contextmanager
 from typing import Any, Iterable, Iterator
 
+from support.java import DEBIAN_HOME, tomcat_arguments, tomcat_load
+from support.javascript import SCRIPTS, npm_modules
 from support.workloads import BUILD, SOURCES, torch_python
 
 SMOLDER = BUILD / "bin" / "smolder"
@@ -46,6 +49,29 @@ def busy_redis(*options: Any) -> Iterator[int]:
     with running(*command, **QUIET) as server:
         time.sleep(1)
         with running("redis-benchmark", "-p", port, "-l", "-r", 10000, *options, **QUIET):
+            yield server.pid
+
+
+@contextmanager
+def busy_tomcat() -> Iterator[int]:
+    """Gives the pid of a Tomcat that wrk keeps busy, once most of its code has been compiled."""
+    with tempfile.TemporaryDirectory() as directory:
+        command = [DEBIAN_HOME / "bin/java", *tomcat_arguments(directory)]
+        with running(*command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
+            assert server.stdout
+            with running(*tomcat_load(directory, int(server.stdout.readline())), **QUIET):
+                time.sleep(30)
+                yield server.pid
+
+
+@contextmanager
+def busy_express() -> Iterator[int]:
+    """Gives the pid of an Express service that another Node.js keeps busy."""
+    environment = {**os.environ, "NODE_PATH": str(npm_modules())}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with running("node", SCRIPTS / "shop.js", env=environment, **pipes) as server:
+        assert server.stdout
+        with running("node", SCRIPTS / "shop.js", server.stdout.readline().strip(), **QUIET):
             yield server.pid
 
 

@@ -13,6 +13,7 @@ from support.java import (
     java_only,
     share_of,
 )
+from support.programs import wait_until
 
 pytestmark = pytest.mark.statistical
 
@@ -21,7 +22,7 @@ NO_INLINING = ["-XX:-Inline"]
 TIERS = {
     "interpreter": ["-Xint", "-Dwarm=10"],
     "C1": ["-XX:TieredStopAtLevel=1", "-Dwarm=3000"],
-    "C2": [],
+    "C2": ["-Xbatch"],
 }
 
 
@@ -154,14 +155,24 @@ def test_a_class_never_gets_the_name_of_one_that_was_unloaded(start_java, start_
 @pytest.mark.since_java(21)
 @pytest.mark.parametrize(
     "flags",
-    [["-Xint"], [], ["-XX:+UseZGC"], ["-XX:+UseParallelGC", "-XX:-UseCompressedOops"]],
+    [
+        ["-Xint"],
+        ["-XX:+UseG1GC"],
+        ["-XX:+UseZGC"],
+        ["-XX:+UseParallelGC", "-XX:-UseCompressedOops"],
+    ],
     ids=["interpreted", "G1", "ZGC", "Parallel"],
 )
-def test_a_mounted_virtual_thread_has_all_of_its_own_frames(jdk, start_java, start_recorder, flags):
-    java = start_java(*EXACT_LINES, "-XX:+UseG1GC" if not flags else "-Xmx64m", *flags, "Virtual")
-    recording = start_recorder("-p", java.pid, "-d", 1.5).finish()
+def test_a_mounted_virtual_thread_has_all_of_its_own_frames(jdk, start_java, start_daemon, flags):
+    java = start_java(*EXACT_LINES, "-Xmx64m", *flags, "Virtual")
+    daemon = start_daemon("--hz", 997, "--pid", java.pid)
 
-    spinning = java_only(recording.pprof.samples).matching(r"Virtual\.spin$")
+    # Only BPF can read the frames that are in the heap, so its stepper has to be loaded.
+    def is_whole():
+        return daemon.folded("seconds=0.2").matching(r"Virtual\.second;.*Virtual\.spin").stacks
+
+    wait_until(is_whole, "BPF unwinds the stacks")
+    spinning = java_only(daemon.pprof("seconds=1").samples).matching(r"Virtual\.spin$")
     right = spinning.matching(
         r"^java\.util\.concurrent\.ForkJoinWorkerThread\.run;[^[]*Continuation\.run;[^[]*;"
         r"Virtual\.(first(;Virtual\.descend){20}|second(;Virtual\.descend){150});Virtual\.work;"

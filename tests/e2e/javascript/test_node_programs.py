@@ -1,5 +1,4 @@
 """Real programs from npm, compared with `node --cpu-prof`. Only make test-nodes runs these."""
-import fcntl
 import os
 import re
 import subprocess
@@ -11,24 +10,14 @@ from support.javascript import (
     SCRIPTS,
     assert_whole_and_named,
     javascript_stacks,
+    npm_modules,
     own_profile_stacks,
 )
-from support.programs import run
-from support.workloads import BUILD
-
-PACKAGES = "typescript@5.6.3", "express@4.21.2"
 
 
 @pytest.fixture(scope="session")
 def modules():
-    folder = BUILD / "npm"
-    folder.mkdir(exist_ok=True)
-    with open(folder / "lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (folder / "node_modules" / ".package-lock.json").exists():
-            options = "--ignore-scripts", "--no-audit", "--prefix", folder
-            run("npm", "install", *options, *PACKAGES, check=True)
-    return folder / "node_modules"
+    return npm_modules()
 
 
 def self_shares(stacks):

@@ -6,18 +6,21 @@ from pathlib import Path
 
 import pytest
 
+from support.java import DEBIAN_HOME, Jdk
 from support.programs import run, wait_until
 from support.workloads import SOURCES, conda_environment, conda_python
 
 
 @pytest.mark.statistical
 @pytest.mark.parametrize("keeps, link", [("+", ";"), ("-", ";[inferred];")])
-def test_a_jvms_callers_never_vanish(start, start_recorder, scratch, request, keeps, link):
-    run("javac", "-d", scratch, SOURCES / "Callers.java", check=True)
+def test_an_unsupported_jvm_keeps_its_callers(start, start_recorder, scratch, request, keeps, link):
+    jdk = Jdk(str(DEBIAN_HOME))
+    run(jdk.javac, "-d", scratch, SOURCES / "Callers.java", check=True)
     compiled = "Callers,java/util/concurrent/locks/LockSupport,jdk/internal/misc/Unsafe"
     commands = ["quiet", "dontinline,*::*", "exclude,Callers::main"]
     java = start(
-        "java",
+        *jdk.as_unsupported(scratch),
+        jdk.java,
         f"-XX:{keeps}PreserveFramePointer",
         *["-Xcomp", "-XX:TieredStopAtLevel=1", f"-XX:CompileOnly={compiled}"],
         *[f"-XX:CompileCommand={command}" for command in commands],

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.debug_files import line_of
+from support.java import DEBIAN_HOME, Jdk
 from support.javascript import unsupported_node
 from support.programs import run, wait_until
 from support.workloads import ROOT, SOURCES, compile_go
@@ -127,10 +128,12 @@ def test_node_that_was_running_before_us_is_named(start, start_recorder, mapped_
 
 
 @pytest.mark.statistical
-def test_a_jvm_is_named_once_jcmd_has_written_its_map(start, start_daemon, scratch, perf_maps):
-    run("javac", "-d", scratch, SOURCES / "Chain.java", check=True)
+def test_an_unsupported_jvm_is_named_by_jcmds_map(start, start_daemon, scratch, perf_maps):
+    jdk = Jdk(str(DEBIAN_HOME))
+    run(jdk.javac, "-d", scratch, SOURCES / "Chain.java", check=True)
     java = start(
-        "java",
+        *jdk.as_unsupported(scratch),
+        jdk.java,
         "-XX:+PreserveFramePointer",
         "-XX:CompileCommand=quiet",
         "-XX:CompileCommand=dontinline,Chain::*",
