@@ -2,6 +2,7 @@
 import fcntl
 import json
 import re
+import shutil
 from collections import Counter, namedtuple
 from pathlib import Path
 
@@ -58,18 +59,29 @@ def assert_whole_and_named(folded, least):
     assert good >= least, flawed
 
 
+def copy_node(program, directory):
+    """Copies the file that has V8. Gives the copy, and the command to run in that directory."""
+    library = re.search(r"libnode\S* => (/\S+)", run("ldd", program).stdout)
+    copy = Path(shutil.copy(library[1] if library else program, directory))
+    return copy, ["env", f"LD_PRELOAD=./{copy.name}", program] if library else [f"./{copy.name}"]
+
+
 def unsupported_node(program, directory):
     """Makes a Node.js that claims to compress pointers. Gives its command, for that directory."""
-    library = re.search(r"libnode\S* => (/\S+)", run("ldd", program).stdout)
-    original = Path(library[1] if library else program)
-    symbols = run("nm", "-D", "-p", original, check=True).stdout
+    copy, command = copy_node(program, directory)
+    symbols = run("nm", "-D", "-p", copy, check=True).stdout
     address = int(re.search(r"^(\w+) . v8dbg_TaggedSize$", symbols, re.M)[1], 16)
 
-    data = bytearray(original.read_bytes())
-    headers = run("readelf", "-lW", original, check=True).stdout
+    headers = run("readelf", "-lW", copy, check=True).stdout
     for segment in re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+)", headers):
         offset, start, size = (int(number, 16) for number in segment)
         if start <= address < start + size:
+            with open(copy, "r+b") as file:
+                file.seek(address - start + offset)
+                file.write(bytes([4]))
+    return command
+
+
             data[address - start + offset] = 4
 
     copy = directory / original.name

@@ -16,6 +16,8 @@
 
 /* The first instruction of any code object or builtin is aligned to this. */
 #define V8_CODE_ALIGNMENT 64
+/* At least one follows each builtin. */
+#define V8_PADDING_BYTE 0xcc
 
 /* An entry frame saves this many registers for its C++ caller. */
 #define V8_ENTRY_SAVED_COUNT 5

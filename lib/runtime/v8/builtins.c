@@ -2,6 +2,7 @@
 
 #include "lib/arch/v8.h"
 #include "lib/object/symbols.h"
+#include "lib/runtime/v8/search.h"
 
 /* The blob of data begins with three hashes. */
 #define BLOB_HEADER_SIZE 24
@@ -149,7 +150,12 @@ bool v8_find_builtins(const struct object *object, struct v8_facts *facts)
 
     symbols_find_by_name(object, mark_names, MARK_CODE, marks);
     find_local_marks(object, marks);
+    facts->bytecode_sizes = marks[MARK_BYTECODE_SIZES].address;
+    facts->bytecode_count = (uint16_t)(marks[MARK_BYTECODE_SIZES].size / OPERAND_SCALE_COUNT);
+
     find_blob(object, marks, facts);
+    if (builtins->size == 0 && facts->has_builtin_lookup)
+        v8_search_file(object, facts);
     if (!object_address_to_offset(object, builtins->code, &builtins->file_offset))
         builtins->size = 0;
     if (facts->builtin_place_size == 0 ||
@@ -168,7 +174,5 @@ bool v8_find_builtins(const struct object *object, struct v8_facts *facts)
         builtins->dispatch_table = find_dispatch_table(object, builtins);
 
     facts->shift = builtins->file_offset - builtins->code;
-    facts->bytecode_sizes = marks[MARK_BYTECODE_SIZES].address;
-    facts->bytecode_count = (uint16_t)(marks[MARK_BYTECODE_SIZES].size / OPERAND_SCALE_COUNT);
     return true;
 }

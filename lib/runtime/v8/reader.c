@@ -1,5 +1,7 @@
 /* Recognises V8 by the constants that it exports for debuggers, and surveys a process that has it.
  */
+#include <ctype.h>
+
 #include "lib/object/symbols.h"
 #include "lib/runtime/late_step.h"
 #include "lib/runtime/v8/builtins.h"
@@ -38,8 +40,9 @@ static bool recognise(const struct unwind_source *source, struct runtime_facts *
     const struct v8_builtins *builtins = &facts.layout.builtins;
     size_t length = strlen(result->version);
 
-    if (is_known && !has_builtins)
-        snprintf(result->version + length, sizeof(result->version) - length, " (stripped)");
+    /* A version of Node.js that we know is a bare number. */
+    if (!(is_known && has_builtins) && isdigit(result->version[0]))
+        snprintf(result->version + length, sizeof(result->version) - length, " (unusual build)");
 
     result->is_walkable = is_known && has_builtins;
     result->code_offset = builtins->size > 0 ? builtins->file_offset : find_code_offset(object);

@@ -221,13 +221,8 @@ bool v8_find_layout(const struct object *object, struct v8_facts *facts, char *v
             continue;
 
         *facts = releases[i].facts;
-        if (!meets_assumptions(object) || !read_members(object, facts)) {
-            snprintf(version, RUNTIME_VERSION_SIZE, "%d (unusual build)", releases[i].node);
-            return false;
-        }
-
         snprintf(version, RUNTIME_VERSION_SIZE, "%d", releases[i].node);
-        return true;
+        return meets_assumptions(object) && read_members(object, facts);
     }
     return false;
 }

@@ -9,6 +9,7 @@ import pytest
 from support.javascript import (
     SCRIPTS,
     assert_whole_and_named,
+    copy_node,
     javascript_stacks,
     npm_modules,
     own_profile_stacks,
@@ -82,6 +83,18 @@ def serve(node, modules, start, start_node, start_recorder):
 @pytest.mark.statistical
 def test_the_typescript_compiler_is_whole_and_named(compile_typescript):
     assert_whole_and_named(compile_typescript().folded, 0.98)
+
+
+@pytest.mark.statistical
+def test_a_stripped_node_has_its_builtins_and_its_baseline_lines(node, scratch, record):
+    copy, command = copy_node(node.path, scratch)
+    run("strip", copy, check=True)
+    flags = "--no-opt", "--always-sparkplug", *["--no-maglev"] * node.has_maglev
+    recording = record(*command, *flags, SCRIPTS / "split.js", 2000, 0.2, cwd=scratch)
+
+    assert recording.folded.matching(r";Builtins_JSEntry;.*;inner;leaf;Builtins_MathImul$").stacks
+    calls = {call for stack in javascript_stacks(recording.pprof) for call in stack}
+    assert any(call.line == call.start_line + 1 for call in calls if call.name == "leaf")
 
 
 @pytest.mark.statistical
