@@ -197,12 +197,13 @@ STEP_SUBROUTINE bool v8_is_before_prologue(struct step *step)
     return false;
 }
 
+/* An interrupt arrives after the instruction that took the time, just as a return address does. */
 UNWIND_INLINE void v8_show_compiled(struct step *step)
 {
     uint64_t code = v8_code_key(step);
+    uint64_t offset = step->state.pc - v8_room_of(step)->code.start;
 
-    v8_show_function(step, code,
-                     (int32_t)(unwind_state_address(&step->state) - v8_room_of(step)->code.start));
+    v8_show_function(step, code, (int32_t)(offset - (offset > 0)));
 }
 
 /* `is_closures` says that the code was found through the frame's closure. */
