@@ -82,14 +82,6 @@ def unsupported_node(program, directory):
     return command
 
 
-            data[address - start + offset] = 4
-
-    copy = directory / original.name
-    copy.write_bytes(data)
-    copy.chmod(0o755)
-    return ["env", f"LD_PRELOAD=./{copy.name}", program] if library else [f"./{copy.name}"]
-
-
 def npm_modules():
     """Installs the TypeScript compiler and Express, once."""
     folder = BUILD / "npm"
