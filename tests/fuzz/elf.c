@@ -78,6 +78,7 @@ void fuzz_make_seeds(void)
     fuzz_seed_specimen("eh-frame");
     fuzz_seed_specimen("debug-frame");
     fuzz_seed_specimen("python");
+    fuzz_seed_specimen("hotspot");
     fuzz_seed_specimen("embedded");
     fuzz_seed_specimen("go-1.20");
 }

@@ -3,16 +3,13 @@
  * thread is walked, and each of its frames is described. The layout is that of Node.js 24, in which
  * the input may switch on what other versions do differently.
  */
-#include "lib/runtime/late_step.h"
-#include "lib/runtime/lines.h"
-#include "lib/runtime/reader.h"
 #include "lib/runtime/v8/key.h"
 #include "lib/runtime/v8/layout.h"
 #include "tests/fuzz/support/harness.h"
+#include "tests/fuzz/support/stepping.h"
 
-#define BASE 0x10000
+#define BASE FUZZ_MEMORY_BASE
 #define HEAP_WORDS 384
-#define STEP_LIMIT 8
 
 /* The first bytes of the memory stand for the builtins, and for the sizes of bytecodes. */
 #define BUILTINS_SIZE 128
@@ -73,49 +70,6 @@ static struct v8_facts make_facts(uint16_t variations)
     return facts;
 }
 
-/* The memory is padded with zeros to a whole block. */
-static bool fetch(void *memory, void *destination, size_t size, uint64_t address)
-{
-    struct cursor bytes = cursor_at(*(const struct cursor *)memory, address - BASE);
-
-    if (bytes.failed || size > bytes.left + REMOTE_BLOCK_SIZE)
-        return false;
-
-    memset(destination, 0, size);
-    return cursor_read(&bytes, destination, MINIMUM(size, bytes.left));
-}
-
-static void check_function(struct runtime_function *function)
-{
-    REQUIRE(strlen(buffer_text(&function->name)) == function->name.count);
-    REQUIRE(function->inlined.count <= RUNTIME_INLINED_LIMIT);
-    for (size_t i = 0; i < function->inlined.count; i++)
-        REQUIRE(function->inlined.items[i].caller <= i);
-
-    for (size_t i = 0; i < function->lines.count; i++) {
-        REQUIRE(function->lines.items[i].inlined <= function->inlined.count);
-        REQUIRE(i == 0 ||
-                function->lines.items[i - 1].position <= function->lines.items[i].position);
-    }
-}
-
-/* Appends the frame's innermost function and line. */
-static void describe(void *notes, struct remote *remote, const struct stepped_frame *frame,
-                     struct buffer *text)
-{
-    CLEANUP(runtime_function_deinit) struct runtime_function function = {0};
-
-    if (!v8_reader.stepper->describe(notes, remote, frame, &function))
-        return;
-
-    check_function(&function);
-    struct runtime_line row =
-        runtime_find_row(function.lines.items, function.lines.count, frame->position);
-    struct buffer *name =
-        row.inlined ? &function.inlined.items[row.inlined - 1].name : &function.name;
-    buffer_format(text, "%s:%u ", buffer_text(name), row.line);
-}
-
 static struct unwind_state make_state(struct thread thread)
 {
     struct unwind_state state;
@@ -131,35 +85,13 @@ static struct unwind_state make_state(struct thread thread)
 
 static void walk(struct cursor input, struct buffer *text)
 {
-    static struct remote remote;
-    const struct stepper_reader *reader = v8_reader.stepper;
     struct thread thread = cursor_value(&input, struct thread);
     struct v8_facts facts = make_facts(thread.variations);
-    struct runtime_facts found = {0};
-    struct stack_snapshot stack = {BASE, cursor_over(input.next, MINIMUM(input.left, 0x10000U)),
-                                   UINT64_MAX};
-    struct late_step late = {{.is_late = thread.variations & LATE}, &stack, &remote};
-    struct unwind_state state = make_state(thread);
+    struct fuzz_process process = {v8_reader.stepper, .memory = input, BUILTINS_SIZE,
+                                   thread.variations & LATE};
 
-    memcpy(found.detail, &facts, sizeof(facts));
-    void *notes = reader->create_notes(&found, 0);
-    remote_init(&remote, fetch, &input);
-    REQUIRE(reader->survey(notes, &remote, &late.step.stepper, found.version) == SURVEY_DONE);
-
-    for (int i = 0; i < STEP_LIMIT; i++) {
-        bool is_anonymous = unwind_state_address(&state) - BASE >= BUILTINS_SIZE;
-
-        if (!step_begin(&late.step, &state, is_anonymous, 0, 0))
-            break;
-
-        enum unwind_status status = reader->step(&late.step);
-        if (late.step.frame.address)
-            describe(notes, &remote, &late.step.frame, text);
-        if (status != UNWIND_CONTINUE)
-            break;
-        state = late.step.state;
-    }
-    reader->destroy_notes(notes);
+    memcpy(process.facts.detail, &facts, sizeof(facts));
+    fuzz_walk(&process, make_state(thread), text);
 }
 
 void fuzz_one(struct cursor input)

@@ -54,6 +54,10 @@ struct process_stepper {
     uint32_t handle;
     enum survey_result survey;
     struct runtime_stepper stepper;
+
+    /* See lookups/memories.h. */
+    bool is_opening_memory;
+    uint64_t memory_failed_at;
 };
 
 /* See command_names.h. */
@@ -94,8 +98,6 @@ struct process {
     VECTOR(struct process_runtime) runtimes;
     /* Owned, or NULL. */
     struct process_stepper *stepper;
-    bool is_opening_memory;
-    uint64_t memory_failed_at;
 
     bool is_being_inspected;
     uint64_t inspected_at;

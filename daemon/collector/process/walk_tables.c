@@ -233,9 +233,8 @@ int walk_tables_publish(struct walk_tables *tables, uint32_t pid, struct process
     if (view->outline)
         table.outline = *view->outline;
 
-    if (view->is_surveyed &&
-        kernel_map_set(&tables->steppers_map, &table.stepper_mark, view->stepper) == 0)
-        view->published_stepper = table.stepper_mark;
+    if (view->is_surveyed)
+        kernel_map_set(&tables->steppers_map, &table.stepper_mark, view->stepper);
 
     view->is_dirty = false;
     view->published_at = tables->drained_until;
@@ -250,9 +249,8 @@ void walk_tables_withdraw(struct walk_tables *tables, uint32_t pid, struct walk_
 {
     if (view->mappings.items)
         kernel_map_remove(&tables->map, &pid);
-    if (view->published_stepper)
-        kernel_map_remove(&tables->steppers_map, &view->published_stepper);
-    view->published_stepper = 0;
+    if (view->is_surveyed)
+        kernel_map_remove(&tables->steppers_map, &view->stepper->mark);
     vector_deinit(&view->mappings);
     free(TAKE(view->outline));
     view->is_dirty = false;

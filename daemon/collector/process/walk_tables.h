@@ -43,9 +43,8 @@ struct walk_view {
     uint64_t outgrown_at;
     /* Borrowed, or NULL. */
     const struct runtime_stepper *stepper;
+    /* It goes to BPF with the table, and then stays the view's. */
     bool is_surveyed;
-    /* The mark of its entry in BPF's map, or 0. */
-    uint64_t published_stepper;
     bool is_dirty;
     /* The time of the process's latest mapping, and `drained_until` as of the last publication. */
     uint64_t mapped_at;

@@ -63,9 +63,9 @@ static void finish_job(struct worker_job *base, void *context)
     if (job->descriptor >= 0 && process->until == FOREVER)
         keep(context, process, TAKE_DESCRIPTOR(job->descriptor));
     else
-        process->memory_failed_at = clock_now();
+        process->stepper->memory_failed_at = clock_now();
 
-    process->is_opening_memory = false;
+    process->stepper->is_opening_memory = false;
     cleanup_descriptor(&job->descriptor);
     process_release(process);
     free(job);
@@ -74,9 +74,10 @@ static void finish_job(struct worker_job *base, void *context)
 bool memories_need(struct lookups *lookups, struct process *process,
                    const struct sample_record *sample)
 {
-    if (process->is_opening_memory || find(lookups, process) || process->until != FOREVER ||
-        sample->time < process->memory_failed_at + RETRY_INTERVAL)
-        return !process->is_opening_memory;
+    if (process->stepper->is_opening_memory || find(lookups, process) ||
+        process->until != FOREVER ||
+        sample->time < process->stepper->memory_failed_at + RETRY_INTERVAL)
+        return !process->stepper->is_opening_memory;
 
     struct memory_job *job = NEW(struct memory_job);
     *job = (struct memory_job){
@@ -85,10 +86,10 @@ bool memories_need(struct lookups *lookups, struct process *process,
         sample->task.tid,
         -1,
     };
-    process->is_opening_memory = true;
+    process->stepper->is_opening_memory = true;
     if (workers_submit(lookups->workers, &job->job))
         finish_job(&job->job, lookups);
-    return !process->is_opening_memory;
+    return !process->stepper->is_opening_memory;
 }
 
 int memories_find(struct lookups *lookups, const struct process *process)

@@ -6,7 +6,8 @@
 
 #include "daemon/collector/process/lookups/lookups.h"
 
-/* As in lookups.h. The sample may go on even if opening failed. */
+/* As in lookups.h, for a process that has a stepper. The sample may go on even if opening failed.
+ */
 bool memories_need(struct lookups *lookups, struct process *process,
                    const struct sample_record *sample);
 
