@@ -338,7 +338,7 @@ enum sample_flag {
     SAMPLE_MADE_UP = 1024,
     /* A step through generated code relied on the walk table's outline. */
     SAMPLE_USED_OUTLINE = 2048,
-    /* It has a stepped frame that the collector cannot name yet, and is to ask about soon. */
+    /* It has a stepped frame that the collector cannot name yet. */
     SAMPLE_HAS_NEW_CODE = 1 << 14,
     /* BPF did not use the process's walk table, because code has been mapped since that was made.
      */

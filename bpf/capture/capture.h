@@ -151,7 +151,7 @@ static __always_inline void copy_pages(struct sample_record *record, struct bpf_
 static __always_inline uint64_t wakeup_flag(const struct sample_record *record)
 {
     if ((unwind_can_resume(record->status) && !may_be_at_fiber_start(record)) ||
-        (record->flags & SAMPLE_HAS_NEW_CODE) ||
+        ((record->flags & SAMPLE_HAS_NEW_CODE) && may_report_new_code(record)) ||
         bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.ring_size / 4)
         return BPF_RB_FORCE_WAKEUP;
     return BPF_RB_NO_WAKEUP;

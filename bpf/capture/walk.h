@@ -474,8 +474,6 @@ static __always_inline void walk_user_stack(struct sample_record *record,
     if (record->status == UNWIND_CONTINUE)
         record->status = UNWIND_TOO_DEEP;
     review_generated_step(&host);
-    if ((record->flags & SAMPLE_HAS_NEW_CODE) && !may_report_new_code(record))
-        record->flags &= ~SAMPLE_HAS_NEW_CODE;
     if (unwind_can_resume(record->status))
         bpf_loop(ARCH_REGISTER_COUNT, settle_register, &host, 0);
 

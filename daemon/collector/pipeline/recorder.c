@@ -139,14 +139,18 @@ static uint32_t add_runtime_frames(const struct recorder *recorder, const struct
                                    uint32_t stack)
 {
     const struct stepped_frame *stepped = mixed->stepped;
-    if (stepped && !stepped->address)
-        return stack;
+    struct function_call call = {.runtime = mixed->runtime, .time = stacks->record.time};
 
-    uint64_t key = stepped ? stepped_frame_key(stepped, stacks->process->stepper->stepper.mark)
-                           : mixed->managed->key;
-    return description_add_frames(
-        functions_use(recorder->functions, key, stacks->record.time), mixed->runtime,
-        stepped ? stepped->position : mixed->managed->position, profile, stack);
+    if (mixed->managed) {
+        call.key = mixed->managed->key;
+        call.position = mixed->managed->position;
+    } else if (stepped && stepped->address) {
+        call.key = stepped_frame_key(stepped, stacks->process->stepper->stepper.mark);
+        call.position = stepped->position;
+    } else {
+        return stack;
+    }
+    return functions_add_frames(recorder->functions, call, profile, stack);
 }
 
 /* Adds the innermost `limit` of them. */
@@ -169,11 +173,11 @@ static uint32_t add_user_frames(const struct recorder *recorder, struct slice *s
         if (native && is_link_inferred(stacks, native))
             stack = profile_add_marker(profile, stack, "[inferred]");
 
-        if (mixed.items[i].runtime)
-            stack = add_runtime_frames(recorder, stacks, &mixed.items[i], profile, stack);
-        else
+        if (native && !mixed.items[i].stepped)
             stack = profile_add_stack(
                 profile, stack, add_user_frame(recorder, slice, stacks, native->address, &last));
+        else
+            stack = add_runtime_frames(recorder, stacks, &mixed.items[i], profile, stack);
     }
     return stack;
 }

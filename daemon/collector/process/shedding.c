@@ -57,6 +57,7 @@ size_t shedding_take_growth(struct process *process)
     process->own_size = sizeof(*process) + PROCESS_OVERHEAD + view_size(&process->view) +
                         labels_share(process->labels) + text_size(process->program) +
                         text_size(process->name.read) +
+                        (process->stepper ? sizeof(*process->stepper) : 0) +
                         process->runtimes.capacity * vector_item_size(&process->runtimes);
     return MAXIMUM(process->own_size, before) - before + address_space_take_growth(process->space);
 }

@@ -53,9 +53,15 @@ static bool check_frames(struct finisher *finisher, struct stacks *stacks, bool 
 
     for (size_t i = stacks->work.checked_count; i < stacks->user_frames.count; i++) {
         uint64_t address = stacks->user_frames.items[i].address;
-        const struct mapping *mapping = stacks_mapping_near(stacks, address, previous);
         bool is_from_bpf = i < stacks->record.user_frame_count;
 
+        /* Neither its caller nor its name has come from a mapping, and BPF has that mapping. */
+        if (is_from_bpf && stacks->user_frames.items[i].is_stepped) {
+            stacks->work.checked_count = i + 1;
+            continue;
+        }
+
+        const struct mapping *mapping = stacks_mapping_near(stacks, address, previous);
         if (!mapping) {
             stacks_truncate(stacks, i, LOSS_UNKNOWN_MAPPING);
             break;

@@ -14,6 +14,9 @@
 #define SIZE_LIMIT (32U << 20)
 #define REFUSALS_SIZE_LIMIT (28U << 20)
 
+#define RECENT_CALL_COUNT 4096
+#define KEEP_RECENT_CALL (3 * SECOND)
+
 #define DECODER_PATIENCE (5 * SECOND)
 /* The job and its answer have to fit in the decoder's memory. */
 #define JOB_SIZE (1U << 20)
@@ -35,6 +38,17 @@ struct function {
 
     /* NULL until it is decoded. */
     struct description *description;
+};
+
+/* Most of a deep stack is that of an earlier sample, and one of these saves several lookups. */
+struct recent_call {
+    uint64_t key;
+    int32_t position;
+    uint32_t stack;
+    uint32_t serial;
+    /* It is looked up afresh now and then, so that its function is known to be in use. */
+    uint32_t period;
+    uint32_t result;
 };
 
 static void resize(struct functions *functions, struct function *function, size_t size)
@@ -205,6 +219,7 @@ void functions_deinit(struct functions *functions)
         forget(functions, function);
     map_deinit(&functions->by_key);
     holdings_deinit(&functions->sizes);
+    free(functions->recent_calls);
     vector_deinit(&functions->unsent);
     vector_deinit(&functions->job);
     inspector_client_deinit(&functions->decoder);
@@ -255,7 +270,8 @@ bool functions_had(const struct functions *functions, uint64_t key, uint64_t tim
     return function && function->added_at <= time;
 }
 
-struct description *functions_use(struct functions *functions, uint64_t key, uint64_t time)
+/* NULL if it has no name. */
+static struct description *use(struct functions *functions, uint64_t key, uint64_t time)
 {
     struct function *function = map_get(&functions->by_key, key);
     if (!function)
@@ -269,6 +285,28 @@ struct description *functions_use(struct functions *functions, uint64_t key, uin
         function->withdrawn_at = 0;
     }
     return function->description;
+}
+
+uint32_t functions_add_frames(struct functions *functions, struct function_call call,
+                              struct profile *profile, uint32_t stack)
+{
+    struct recent_call wanted = {call.key, call.position, stack, (uint32_t)profile->serial,
+                                 (uint32_t)(call.time / KEEP_RECENT_CALL)};
+    uint64_t hash = hash_mix(call.key, (uint64_t)stack << 32 | (uint32_t)call.position);
+
+    if (!functions->recent_calls)
+        functions->recent_calls = NEW_ARRAY(struct recent_call, RECENT_CALL_COUNT);
+
+    struct recent_call *recent = &functions->recent_calls[hash % RECENT_CALL_COUNT];
+    if (memcmp(recent, &wanted, offsetof(struct recent_call, result)) == 0)
+        return recent->result;
+
+    struct description *description = use(functions, call.key, call.time);
+    wanted.result =
+        description_add_frames(description, call.runtime, call.position, profile, stack);
+    if (description)
+        *recent = wanted;
+    return wanted.result;
 }
 
 static uint64_t idle_limit(const struct function *function, bool is_crowded)

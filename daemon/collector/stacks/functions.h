@@ -22,6 +22,8 @@ struct functions {
     struct map by_key;
     /* Bytes, by tenant. */
     struct holdings sizes;
+    /* NULL until there is a frame. */
+    struct recent_call *recent_calls;
 
     struct inspector_client decoder;
     /* Records that wait for the decoder, and those of its job, of which it has one at a time. */
@@ -67,8 +69,17 @@ bool functions_is_decoded(const struct functions *functions, uint64_t *awaited);
 /* Whether the tenant's new functions go without names, since room is short and it has its share. */
 bool functions_is_over_share(const struct functions *functions, uint64_t tenant);
 
-/* NULL if it has no name. It is valid until the next sweep. */
-struct description *functions_use(struct functions *functions, uint64_t key, uint64_t time);
+/* A runtime's frame in a sample. */
+struct function_call {
+    uint64_t key;
+    int32_t position;
+    enum runtime_id runtime;
+    uint64_t time;
+};
+
+/* Returns `stack` with the frame on top, and with any that have been inlined there. */
+uint32_t functions_add_frames(struct functions *functions, struct function_call call,
+                              struct profile *profile, uint32_t stack);
 
 /* Forgets those that have not been used for a while. */
 void functions_sweep(struct functions *functions, uint64_t now);

@@ -47,6 +47,8 @@ struct stacks *stacks_create(struct cursor bytes, bool keeps_copy, struct cursor
     stacks->record.task.thread[COMM_SIZE - 1] = '\0';
     vector_append(&stacks->kernel_frames, kernel, record.kernel_frame_count);
     vector_append(&stacks->user_frames, user, record.user_frame_count);
+    if (!(record.flags & SAMPLE_HAS_NEW_CODE))
+        stacks->work.described_count = record.stepped_frame_count;
     if (record.stepped_frame_count > 0)
         vector_append(&stacks->stepped_frames, stepped, record.stepped_frame_count);
     while (chains.left > 0) {

@@ -103,8 +103,8 @@ static void assert_named(struct bench *bench, uint64_t key, int32_t position, co
                          uint32_t line)
 {
     struct profile *profile = bench->profile;
-    uint32_t stack = description_add_frames(functions_use(&bench->functions, key, SECOND),
-                                            RUNTIME_PYTHON, position, profile, 0);
+    struct function_call call = {key, position, RUNTIME_PYTHON, SECOND};
+    uint32_t stack = functions_add_frames(&bench->functions, call, profile, 0);
     uint32_t frame = profile->stacks.items[stack].frame;
     const struct profile_symbol *symbol =
         &profile->symbols.items[profile->frames.items[frame].symbol];
