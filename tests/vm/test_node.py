@@ -23,8 +23,9 @@ def test_javascript_is_named(tmp_path):
             shutil.copytree(module, root / module.relative_to("/"))
 
     results = boot("6.1", tmp_path, "node.sh", workloads=[])
-    log = (results / "node.log").read_text()
-    folded = Folded.parse((results / "node.folded").read_text()).matching(";_start;")
+    log = (results / "daemon.log").read_text()
+    assert "refused" not in log, log[-5000:]
 
-    assert "stepper" not in log and "BPF" not in log, log[-5000:]
-    assert folded.share(folded.matching(";main;round;(often|seldom);total;inner;leaf")) > 0.8
+    folded = Folded.parse((results / "node.folded").read_text())
+    right = folded.matching(";_start;.*;main;round;(often|seldom);total;inner;leaf")
+    assert folded.share(right) > 0.8, folded

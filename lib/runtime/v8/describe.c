@@ -52,7 +52,7 @@ static enum finding find_function(struct step *step, const struct stepped_frame 
         return FOUND_NOTHING;
 
     if (has_code && room->code.kind == v8_layout_of(step)->baseline_kind &&
-        room->code.data == v8_function_bytecode(step))
+        v8_unwrap_bytecode(step, room->code.data) == v8_function_bytecode(step))
         return FOUND_CODE_TOO;
     return FOUND_FUNCTION;
 }

@@ -28,6 +28,7 @@
 #define V8_SCOPE_LOCAL_COUNT 24
 #define V8_SCOPE_POSITIONS 32
 #define V8_STREAM_CODE 8
+#define V8_INTERPRETER_DATA_BYTECODE 8
 #define V8_FEEDBACK_SHARED 24
 /* A regular expression's data points at its code from somewhere before this. */
 #define V8_REGEXP_CODE_LIMIT 72
@@ -71,6 +72,7 @@ struct v8_layout {
     uint16_t shared_type;
     uint16_t scope_type;
     uint16_t bytecode_type;
+    uint16_t interpreter_data_type;
     uint16_t code_type;
     /* Of the object that holds instructions: InstructionStream, or in Node.js 18, Code. */
     uint16_t stream_type;

@@ -54,6 +54,7 @@ void v8_add_baseline_lines(struct v8_job *job)
 {
     const struct v8_facts *facts = &job->process->facts;
     const struct v8_code *code = &v8_room_of(&job->late.step)->code;
+    uint64_t array = v8_function_bytecode(&job->late.step);
     AUTO_VECTOR struct v8_positions interpreted = {0};
     AUTO_VECTOR struct v8_positions positions = {0};
     AUTO_BUFFER struct buffer bytecode = {0};
@@ -65,11 +66,11 @@ void v8_add_baseline_lines(struct v8_job *job)
         sizes.count == 0)
         return;
 
-    v8_job_read_bytecode_positions(job, code->data, &interpreted);
+    v8_job_read_bytecode_positions(job, array, &interpreted);
     v8_job_read_bytes(job, v8_field(&job->late.step, code->object, facts->code_positions),
                       V8_ARRAY_DATA, &table);
     v8_map_to_baseline(
-        &interpreted, v8_job_read_bytes(job, code->data, facts->layout.bytecode_data, &bytecode),
+        &interpreted, v8_job_read_bytes(job, array, facts->layout.bytecode_data, &bytecode),
         cursor_over(sizes.items, sizes.count), cursor_over(table.items, table.count), &positions);
     add_lines(job, &positions, code->size);
 }

@@ -386,6 +386,14 @@ UNWIND_INLINE uint64_t v8_code_key(struct step *step)
                        v8_room_of(step)->code.start);
 }
 
+/* With --interpreted-frames-native-stack, an InterpreterData stands where the bytecode would. */
+UNWIND_INLINE uint64_t v8_unwrap_bytecode(struct step *step, uint64_t data)
+{
+    if (v8_type_of(step, data) == v8_layout_of(step)->interpreter_data_type)
+        return v8_field(step, data, V8_INTERPRETER_DATA_BYTECODE);
+    return data;
+}
+
 /* The bytecode of the room's function. Once that has baseline code, the code holds it. */
 UNWIND_INLINE uint64_t v8_function_bytecode(struct step *step)
 {
@@ -393,6 +401,6 @@ UNWIND_INLINE uint64_t v8_function_bytecode(struct step *step)
     uint64_t data = v8_room_of(step)->function.data;
 
     if (v8_type_of(step, data) == layout->code_type)
-        return v8_field(step, data, layout->code_data);
-    return data;
+        data = v8_field(step, data, layout->code_data);
+    return v8_unwrap_bytecode(step, data);
 }

@@ -233,10 +233,14 @@ UNWIND_INLINE uint64_t v8_show_optimized(struct step *step, uint64_t way, bool i
 UNWIND_INLINE uint64_t v8_show_baseline(struct step *step)
 {
     struct v8_room *room = v8_room_of(step);
+    uint64_t bytecode = v8_frame_slot(step, V8_FRAME_BYTECODE);
     uint64_t way = V8_LEAVE_BY_FRAME;
 
+    if (bytecode != room->code.data)
+        room->code.data = v8_unwrap_bytecode(step, room->code.data);
+
     /* A call of a function by itself leaves the same bytecode in the caller's frame. */
-    bool is_entering = !room->closure || v8_frame_slot(step, V8_FRAME_BYTECODE) != room->code.data;
+    bool is_entering = !room->closure || bytecode != room->code.data;
     if (is_entering || unwind_state_address(&step->state) - room->code.start < V8_CODE_ALIGNMENT)
         way = v8_find_return_slot(step, 1) ?: way;
 

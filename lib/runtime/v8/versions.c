@@ -79,6 +79,7 @@ static const struct exported_member exported_members[] = {
     {MEMBER(layout.shared_type), {"type_SharedFunctionInfo__SHARED_FUNCTION_INFO_TYPE"}},
     {MEMBER(layout.scope_type), {"type_ScopeInfo__SCOPE_INFO_TYPE"}},
     {MEMBER(layout.bytecode_type), {"type_BytecodeArray__BYTECODE_ARRAY_TYPE"}},
+    {MEMBER(layout.interpreter_data_type), {"type_InterpreterData__INTERPRETER_DATA_TYPE"}},
     {MEMBER(layout.code_type), {"type_Code__CODE_TYPE"}},
     {MEMBER(layout.stream_type),
      {"type_Code__CODE_TYPE", "type_InstructionStream__INSTRUCTION_STREAM_TYPE"}},

@@ -85,6 +85,7 @@ def profile_together(start_node, start_recorder):
 @pytest.mark.statistical
 def test_every_tier_has_exactly_its_frames_and_lines_without_inlining(profile_together, node):
     flags = {tier: without_inlining(node) + own for tier, own in tiers(node).items()}
+    flags["interpreter for perf"] = [*flags["interpreter"], "--interpreted-frames-native-stack"]
 
     for tier, stacks in profile_together(flags, 20000, 1.5).items():
         exact, lines = share(stacks, is_exact), share(stacks, has_right_lines)

@@ -84,6 +84,7 @@ constant scopeinfo_idx_first_vars, 5
 constant type_BytecodeArray__BYTECODE_ARRAY_TYPE, 186
 constant type_Code__CODE_TYPE, 187
 constant type_InstructionStream__INSTRUCTION_STREAM_TYPE, 192
+constant type_InterpreterData__INTERPRETER_DATA_TYPE, 188
 constant type_ScopeInfo__SCOPE_INFO_TYPE, 280
 constant type_Script__SCRIPT_TYPE, 167
 constant type_SharedFunctionInfo__SHARED_FUNCTION_INFO_TYPE, 282
