@@ -143,6 +143,13 @@ UNWIND_INLINE bool v8_builtin_has_no_frame(struct step *step)
     return v8_call_target(v8_code_before(step, caller), caller) != start;
 }
 
+/* A late walk needs a frame's bytecode. Until it has that, the builtin that is building it is
+ * shown. */
+UNWIND_INLINE bool v8_is_too_new_to_confirm(struct step *step)
+{
+    return v8_is_late(step) && step_is_leaf(step) && !v8_frame_slot(step, V8_FRAME_BYTECODE);
+}
+
 /* For a builtin, or for other code that is not a function's and whose object was not found. */
 UNWIND_INLINE uint64_t v8_show_builtin(struct step *step, uint64_t way)
 {
@@ -162,16 +169,20 @@ UNWIND_INLINE uint64_t v8_show_builtin(struct step *step, uint64_t way)
             v8_note_handler_offset(step);
 
         way = v8_find_return_slot(step, limit);
-        if (!way)
+        if (!way && !v8_is_too_new_to_confirm(step))
             return v8_show_owner(step, is_interpreter && !step_is_leaf(step));
+        way = way ?: V8_LEAVE_BY_FRAME;
     } else if (!step->file_offset) {
-        return room->code.start ? V8_LEAVE_BY_FRAME : V8_LEAVE_BY_NATIVE_RULES;
+        way = room->code.start ? V8_LEAVE_BY_FRAME : V8_LEAVE_BY_NATIVE_RULES;
     } else if (step_is_leaf(step) && v8_find_return_slot(step, 1) &&
                v8_builtin_has_no_frame(step)) {
         way = V8_RETURN_ON_TOP;
     }
 
-    if (builtins->is_stripped && step->file_offset)
+    /* A builtin in the heap is a copy of the interpreter's entry, and has no name. */
+    if (room->code.start)
+        step_hide(step);
+    else if (builtins->is_stripped && step->file_offset)
         v8_show(step, V8_KEY_BUILTIN, v8_find_builtin(step));
     return way;
 }

@@ -1,6 +1,7 @@
 """Each kind of code and of name that Node.js has, and code that the collector keeps replacing."""
 import json
 import re
+import subprocess
 import urllib.request
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -79,14 +80,17 @@ def test_a_name_is_never_that_of_a_function_that_had_the_same_memory(
     start_node, start_recorder, node
 ):
     flags = "--expose-gc", "--stress-compaction", "--no-compilation-cache"
-    pids = {
-        "compaction": start_node(*flags, SCRIPTS / "churn.js").pid,
-        "workers": start_node(SCRIPTS / "churn.js", "workers").pid,
+    targets = {
+        "compaction": start_node(*flags, SCRIPTS / "churn.js", 30, stdin=subprocess.PIPE),
+        "workers": start_node(SCRIPTS / "churn.js", 6, "workers", stdin=subprocess.PIPE),
     }
-    recording = start_recorder("-p", ",".join(map(str, pids.values())), "-d", 2).finish()
+    recorder = start_recorder("-p", ",".join(str(target.pid) for target in targets.values()))
+    for target in targets.values():
+        target.stdin.close()
+    recording = recorder.finish()
 
-    for name, pid in pids.items():
-        stacks = javascript_stacks(recording.pprof, pid=pid)
+    for name, target in targets.items():
+        stacks = javascript_stacks(recording.pprof, pid=target.pid)
         stacks = Counter({stack: stacks[stack] for stack in stacks if any(generations_of(stack))})
         named = share(stacks, lambda stack: stack[-1].name.startswith(("inner", "outer")))
         count = len({call.file for stack in stacks for call in stack if "generation" in call.file})

@@ -5,7 +5,7 @@ import pytest
 
 from support.folded import assert_sampled_share
 from support.javascript import SCRIPTS, javascript_stacks, own_profile_stacks, share
-from support.programs import run
+from support.programs import run, wait_until
 
 SPLIT = SCRIPTS / "split.js"
 LINES = [""] + SPLIT.read_text().splitlines()
@@ -50,6 +50,15 @@ def has_true_callers(stack):
     return names_of(stack)[:5] in [chain[:5] for chain in CHAINS]
 
 
+def any_frame_is(sample, name):
+    return any(frame.name == name for frame in sample.frames)
+
+
+def has_stepper(daemon):
+    daemon.catch_up()
+    return daemon.status()["finished_in_bpf"] > 100
+
+
 def without_inlining(node):
     return ["--no-turbo-inlining", *["--no-maglev-inlining"] * node.has_maglev]
 
@@ -67,17 +76,22 @@ def tiers(node):
 
 
 @pytest.fixture
-def profile_together(start_node, start_recorder):
+def profile_together(start_node, start_daemon):
     """Runs split.js with each list of flags at once. Gives the stacks of each main thread."""
 
-    def profile(flags, steps, seconds):
+    def profile(flags, steps):
         pids = {name: start_node(*flags[name], SPLIT, steps, 600).pid for name in flags}
         targets = ",".join(map(str, pids.values()))
-        recording = start_recorder("-p", targets, "-d", seconds).finish()
+        daemon = start_daemon("--pid", targets, "--hz", 997, "--type", "cpu")
+        wait_until(lambda: has_stepper(daemon), "BPF has the stepper")
 
-        recording.folded.assert_whole()
-        assert recording.folded.share(recording.folded.matching(";_start;|start_thread;")) > 0.98
-        return {name: javascript_stacks(recording.pprof, tid=pid) for name, pid in pids.items()}
+        found = daemon.pprof("seconds=1.2")
+        found.samples = [
+            sample for sample in found.samples if not any_frame_is(sample, "start_thread")
+        ]
+        whole = [sample for sample in found.samples if any_frame_is(sample, "_start")]
+        assert sum(sample.values[-1] for sample in whole) / 1e9 > 0.98 * found.seconds
+        return {name: javascript_stacks(found, pid=pid) for name, pid in pids.items()}
 
     return profile
 
@@ -87,7 +101,7 @@ def test_every_tier_has_exactly_its_frames_and_lines_without_inlining(profile_to
     flags = {tier: without_inlining(node) + own for tier, own in tiers(node).items()}
     flags["interpreter for perf"] = [*flags["interpreter"], "--interpreted-frames-native-stack"]
 
-    for tier, stacks in profile_together(flags, 20000, 1.5).items():
+    for tier, stacks in profile_together(flags, 20000).items():
         exact, lines = share(stacks, is_exact), share(stacks, has_right_lines)
         print(f"figure: {node.version} {tier}: {exact:.2%} exact, {lines:.2%} with every line")
         assert exact >= 0.98 and lines >= 0.95, stacks.most_common(8)
@@ -98,7 +112,7 @@ def test_no_caller_is_skipped_in_prologues_epilogues_and_builtins(profile_togeth
     """With calls this short, much of the time is spent where there is no whole frame."""
     flags = {tier: without_inlining(node) + own for tier, own in tiers(node).items()}
 
-    for tier, stacks in profile_together(flags, 1, 1.5).items():
+    for tier, stacks in profile_together(flags, 1).items():
         impossible = share(stacks, is_impossible)
         print(f"figure: {node.version} {tier}: {impossible:.2%} impossible")
         assert impossible < 0.01, [names_of(stack) for stack in stacks if is_impossible(stack)]
@@ -114,7 +128,7 @@ def test_inlined_callers_are_known_as_often_as_in_nodes_own_profile(
     theirs = share(own, has_true_callers)
 
     flags = {"default": []} | ({"Maglev": ["--max-opt=2"]} if node.has_maglev else {})
-    for name, stacks in profile_together(flags, 2000, 1.5).items():
+    for name, stacks in profile_together(flags, 2000).items():
         ours, impossible = share(stacks, has_true_callers), share(stacks, is_impossible)
         often, seldom = (
             share(stacks, lambda stack: caller in names_of(stack)) for caller in ("often", "seldom")

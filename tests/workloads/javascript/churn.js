@@ -1,5 +1,6 @@
-// churn.js [workers]: keeps making short-lived functions of one shape, and collecting them, so that
-// their memory is reused. With "workers", each generation has a worker thread of its own.
+// churn.js COUNT [workers]: makes generations of functions of one shape, and collects them, so that
+// their memory is reused. With "workers", each generation has a worker thread of its own. It begins
+// when its standard input ends.
 // Generation N has outerN and innerN, in generationN.js from line N % 50 + 1. The lasting function
 // laneK calls it, where K is N % 7. So any frame with another generation's name can be told.
 'use strict';
@@ -8,6 +9,8 @@
 const {writeSync} = require('fs');
 const vm = require('vm');
 const {Worker, isMainThread, workerData} = require('worker_threads');
+
+const COUNT = Number(process.argv[2]);
 
 const lanes = [0, 1, 2, 3, 4, 5, 6].map(
   lane => vm.runInThisContext(`(function lane${lane}(run) { return run() + 1; })`));
@@ -26,19 +29,22 @@ function runGeneration(number) {
 }
 
 function startWorker(number) {
-  new Worker(__filename, {workerData: number}).on('exit', () => startWorker(number + 1));
+  if (number < COUNT)
+    new Worker(__filename, {workerData: number}).on('exit', () => startWorker(number + 1));
 }
 
-if (!isMainThread) {
-  for (let i = 0; i < 3; i++) runGeneration(workerData);
-} else {
-  writeSync(1, 'ready\n');
-  if (process.argv[2] === 'workers') {
-    startWorker(0);
-  } else {
-    for (let number = 0; ; number++) {
-      runGeneration(number);
-      if (number % 2) gc();
-    }
+function main() {
+  if (process.argv[3] === 'workers') return startWorker(0);
+
+  for (let number = 0; number < COUNT; number++) {
+    runGeneration(number);
+    if (number % 2) gc();
   }
+}
+
+if (isMainThread) {
+  writeSync(1, 'ready\n');
+  process.stdin.on('end', main).resume();
+} else {
+  for (let i = 0; i < 3; i++) runGeneration(workerData);
 }
