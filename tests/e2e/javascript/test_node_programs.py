@@ -26,7 +26,9 @@ def self_shares(stacks):
     functions = Counter()
     for stack, value in stacks.items():
         calls = [call for call in stack if call.start_line]
-        if calls:
+
+        # Node's profiler samples elapsed time, and a write to a socket often gives up the CPU.
+        if calls and "stream_base_commons" not in calls[-1].file:
             functions[calls[-1].file, calls[-1].start_line] += value
     return Counter({function: functions[function] / functions.total() for function in functions})
 

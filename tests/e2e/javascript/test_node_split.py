@@ -55,8 +55,12 @@ def any_frame_is(sample, name):
 
 
 def has_stepper(daemon):
+    """Until it has, BPF leaves every stack with a JavaScript frame unfinished."""
+    before = daemon.status()
     daemon.catch_up()
-    return daemon.status()["finished_in_bpf"] > 100
+    after = daemon.status()
+    finished, captures = (after[name] - before[name] for name in ("finished_in_bpf", "captures"))
+    return finished > 0.8 * captures > 0
 
 
 def without_inlining(node):
@@ -80,14 +84,18 @@ def profile_together(start_node, start_daemon):
     """Runs split.js with each list of flags at once. Gives the stacks of each main thread."""
 
     def profile(flags, steps):
-        pids = {name: start_node(*flags[name], SPLIT, steps, 600).pid for name in flags}
-        targets = ",".join(map(str, pids.values()))
-        daemon = start_daemon("--pid", targets, "--hz", 997, "--type", "cpu")
-        wait_until(lambda: has_stepper(daemon), "BPF has the stepper")
+        # With every CPU busy, the daemon would take long to load the stepper.
+        daemon = start_daemon("--hz", 997, "--type", "cpu")
+        pids = {}
+        for name in flags:
+            pids[name] = start_node(*flags[name], SPLIT, steps, 600).pid
+            wait_until(lambda: len(pids) > 1 or has_stepper(daemon), "BPF has the stepper")
 
         found = daemon.pprof("seconds=1.2")
         found.samples = [
-            sample for sample in found.samples if not any_frame_is(sample, "start_thread")
+            sample
+            for sample in found.samples
+            if sample.labels["pid"] in pids.values() and not any_frame_is(sample, "start_thread")
         ]
         whole = [sample for sample in found.samples if any_frame_is(sample, "_start")]
         assert sum(sample.values[-1] for sample in whole) / 1e9 > 0.98 * found.seconds
