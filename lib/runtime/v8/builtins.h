@@ -4,7 +4,6 @@
 #include "lib/object/object.h"
 #include "lib/runtime/v8/layout.h"
 
-#define V8_BUILTIN_LIMIT 8191
 /* Of an entry in the table of names. It begins with a pointer to the name. */
 #define V8_BUILTIN_NAME_STRIDE 24
 

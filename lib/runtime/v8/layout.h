@@ -40,6 +40,8 @@
 #define V8_FRAME_BYTECODE_OFFSET (-40)
 #define V8_FRAME_REGEXP 32
 
+#define V8_BUILTIN_LIMIT 8191
+
 /* Where V8's builtins are. The two addresses are ELF addresses until the process is surveyed. */
 struct v8_builtins {
     uint64_t code;

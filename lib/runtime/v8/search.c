@@ -1,7 +1,6 @@
 #include "lib/runtime/v8/search.h"
 
 #include "lib/arch/v8.h"
-#include "lib/runtime/v8/builtins.h"
 
 /* There are always more builtins than this, so one look in so many entries finds their table. */
 #define LEAST_BUILTIN_COUNT 1024

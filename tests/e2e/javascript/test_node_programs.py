@@ -14,6 +14,7 @@ from support.javascript import (
     npm_modules,
     own_profile_stacks,
 )
+from support.programs import run
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,6 @@
 // kinds.js ADDON: takes turns at each kind of code and of name, and prints a line after one round.
 'use strict';
 /* eslint-env node */
-/* global WebAssembly */
 const {writeSync} = require('fs');
 const vm = require('vm');
 const {Worker, isMainThread} = require('worker_threads');
