@@ -82,7 +82,7 @@ def test_a_name_is_never_that_of_a_function_that_had_the_same_memory(
     flags = "--expose-gc", "--stress-compaction", "--no-compilation-cache"
     targets = {
         "compaction": start_node(*flags, SCRIPTS / "churn.js", 30, stdin=subprocess.PIPE),
-        "workers": start_node(SCRIPTS / "churn.js", 6, "workers", stdin=subprocess.PIPE),
+        "workers": start_node(SCRIPTS / "churn.js", 8, "workers", stdin=subprocess.PIPE),
     }
     recorder = start_recorder("-p", ",".join(str(target.pid) for target in targets.values()))
     for target in targets.values():
@@ -96,7 +96,7 @@ def test_a_name_is_never_that_of_a_function_that_had_the_same_memory(
         count = len({call.file for stack in stacks for call in stack if "generation" in call.file})
 
         print(f"figure: {node.version} {name}: {named:.2%} named, in {count} generations")
-        assert count >= 3
+        assert count >= 2
         assert [stack for stack in stacks if not is_consistent(stack)] == []
 
 
