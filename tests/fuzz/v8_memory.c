@@ -208,7 +208,7 @@ static void seed(uint64_t kind, const char *expected)
     OBJECT(0, bytecode, 0, closure, closure, sp + 12 * sizeof(uint64_t), interpreter);
     OBJECT(offset, bytecode, 0, closure, closure, 0, 0);
 
-    struct thread thread = {0, (uint16_t)(start + 32), (uint16_t)sp, (uint16_t)(sp + 40)};
+    struct thread thread = {0, (uint16_t)(start + 33), (uint16_t)sp, (uint16_t)(sp + 40)};
     buffer_append_value(&bytes, thread);
     buffer_append(&bytes, heap.words, heap.count * sizeof(uint64_t));
 
