@@ -81,7 +81,7 @@ def test_the_remedy_for_an_unsupported_node_works(start, start_recorder, scratch
     node = start(*command, *LOOPS["node"], cwd=scratch)
     share, advice = share_and_remedy(start_recorder("-d", 2, "-p", node.pid).finish().stderr)
     node.kill()
-    assert share < 50 and re.search("JavaScript: .*--perf-basic-prof", advice)
+    assert share < 50 and re.search("JavaScript code.*--perf-basic-prof", advice)
 
     flags = "--perf-basic-prof", "--interpreted-frames-native-stack"
     node = start(*command, *flags, *LOOPS["node"], cwd=scratch)
