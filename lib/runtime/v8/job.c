@@ -92,6 +92,10 @@ bool v8_job_read_source(struct v8_job *job, struct runtime_inlined *source)
     uint64_t script = find_script(job);
     bool is_read = read_script_name(job, script, &source->file);
 
+    /* A Script that has moved or gone must not be taken for none. No Script has a string's type. */
+    uint16_t type = v8_type_of(step, function->script);
+    is_read &= type >= V8_STRING_TYPE_LIMIT && type != UINT16_MAX;
+
     if (function->scope_flags & V8_SCOPE_HAS_NAME) {
         is_read &= read_string(job, function->scope, offset, NAME_LIMIT, &source->name);
         offset += 2 * ARCH_WORD;

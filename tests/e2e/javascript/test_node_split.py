@@ -95,7 +95,8 @@ def profile_together(start_node, start_daemon):
         found.samples = [
             sample
             for sample in found.samples
-            if sample.labels["pid"] in pids.values() and not any_frame_is(sample, "start_thread")
+            if sample.labels.get("pid") in pids.values()
+            and not any_frame_is(sample, "start_thread")
         ]
         whole = [sample for sample in found.samples if any_frame_is(sample, "_start")]
         assert sum(sample.values[-1] for sample in whole) / 1e9 > 0.98 * found.seconds
