@@ -52,6 +52,9 @@ ANALYZER := -Xclang -analyzer-config -Xclang max-nodes=25000
 # clang-tidy counts even the warnings that it hides, so its output is shown only on failure.
 tidy = output=$$(clang-tidy --quiet $< -- $(ANALYZER) $(1) 2>&1) || { echo "$$output"; exit 1; }
 
+JNI_HEADERS = $(firstword $(wildcard /usr/lib/jvm/java-17-openjdk-*/include))
+build/lint/tests/workloads/java/native.o: LANGUAGE += $(addprefix -isystem ,$(JNI_HEADERS) $(JNI_HEADERS)/linux)
+
 build/lint/%.o: %.c .clang-tidy | $(GENERATED_HEADERS)
 	$(call show,LINT)
 	$(Q)$(call tidy,$(LANGUAGE) $(WARNINGS))

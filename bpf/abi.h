@@ -148,6 +148,8 @@ struct sampler_controls {
     /* For the iterator: it claims waits up to this time, or lists those that are this long. */
     uint64_t claim_until;
     uint64_t listing_threshold;
+    /* It lists only the waits of processes that have a stepper. */
+    uint64_t lists_only_stepped;
     /* Which set of counts is being filled. */
     uint64_t count_epoch;
     /* A task that started after this has only inherited its probes. BPF clears it when such a task

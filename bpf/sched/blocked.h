@@ -71,6 +71,13 @@ static __always_inline bool is_on_cpu(struct task_struct *task)
     return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu) != 0;
 }
 
+static __always_inline bool has_stepper(uint32_t pid)
+{
+    const struct walk_table *table = bpf_map_lookup_elem(&walk_tables, &pid);
+
+    return table && table->stepper_mark;
+}
+
 SEC("iter/task")
 int visit_waiting(struct bpf_iter__task *visit)
 {
@@ -101,7 +108,8 @@ int visit_waiting(struct bpf_iter__task *visit)
         if (notes->listed == listing)
             claim_wait(visit->meta->seq, task, notes, &span);
     } else if (notes->listed != listing &&
-               bpf_ktime_get_ns() >= span.id + controls.listing_threshold) {
+               bpf_ktime_get_ns() >= span.id + controls.listing_threshold &&
+               (!controls.lists_only_stepped || has_stepper(notes->pid))) {
         notes->listed = listing;
         list_wait(visit->meta->seq, task, &span, notes->pid);
     }

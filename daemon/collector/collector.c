@@ -35,6 +35,7 @@ static int load_programs(struct collector *collector)
         .files = &collector->files,
         .workers = collector->workers,
         .inspectors = &collector->inspectors,
+        .attachments = &collector->attachments,
         .functions = &collector->functions,
         .recorder = &collector->recorder,
         .slices = &collector->slices,

@@ -30,8 +30,8 @@ static const char *const cause_texts[CAUSE_FIRST_RUNTIME] = {
     [CAUSE_NO_SYMBOLS] = "lacks symbols: install its debug package, or give --debuginfod-url",
     [CAUSE_UNREAD_FILE] = "could not be read: check that it is still there, that its mount "
                           "responds, and that root may open it",
-    [CAUSE_UNREAD_FUNCTION] = "is in interpreted functions whose names were not read: check the "
-                              "incidents, and whether a tenant went over its share",
+    [CAUSE_UNREAD_FUNCTION] = "is in functions whose names were not read: if they are not a "
+                              "process's first or last samples, check for a tenant over its share",
     [CAUSE_KERNEL] = "is in kernel code with no name: set kernel.kptr_restrict to 1 or less",
     [CAUSE_ANONYMOUS] = "is in generated code: have its JIT write a perf map",
     [CAUSE_NOT_IN_PERF_MAP] = "is in generated code that its perf map does not list: have its JIT "

@@ -25,6 +25,7 @@ struct source_parts {
     struct files *files;
     struct workers *workers;
     struct inspectors *inspectors;
+    const struct attachments *attachments;
     struct functions *functions;
     struct recorder *recorder;
     struct slices *slices;

@@ -23,6 +23,16 @@ bool attachments_is_likely(const struct process *process, const struct mapping *
     return process->program && strcmp(path, process->program) == 0;
 }
 
+/* A process that is still starting may give only the first part of its version. */
+static bool is_same(const struct interpreter_status *first, const struct interpreter_status *second)
+{
+    size_t length = MINIMUM(strlen(first->version), strlen(second->version));
+
+    return strcmp(first->path, second->path) == 0 && first->is_walked == second->is_walked &&
+           strncmp(first->version, second->version, length) == 0 &&
+           strchr(".", first->version[length]) && strchr(".", second->version[length]);
+}
+
 size_t attachments_list(struct attachments *attachments, const char *path,
                         const struct runtime_facts *facts)
 {
@@ -33,8 +43,11 @@ size_t attachments_list(struct attachments *attachments, const char *path,
     memcpy(added.status.version, facts->version,
            strnlen(facts->version, sizeof(added.status.version) - 1));
     vector_for_each(&attachments->interpreters, seen) {
-        if (memcmp(&seen->status, &added.status, sizeof(added.status)) == 0)
-            return (size_t)(seen - attachments->interpreters.items) + 1;
+        if (!is_same(&seen->status, &added.status))
+            continue;
+        if (strlen(added.status.version) > strlen(seen->status.version))
+            seen->status = added.status;
+        return (size_t)(seen - attachments->interpreters.items) + 1;
     }
     if (attachments->interpreters.count == INTERPRETER_LIMIT)
         return 0;

@@ -22,6 +22,8 @@ struct attachments {
     struct incidents *incidents;
     struct files *files;
     struct stepper_loader stepper_loader;
+    /* When a process was last found to have a stepper, or 0. */
+    uint64_t stepper_met_at;
     /* Those that samples have met, up to INTERPRETER_LIMIT. */
     VECTOR(struct interpreter) interpreters;
 };

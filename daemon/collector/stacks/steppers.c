@@ -57,6 +57,7 @@ void steppers_meet(struct attachments *attachments, struct process *process,
             return;
 
         process->stepper = create(attachments->files, mapping, file->runtime);
+        attachments->stepper_met_at = clock_now();
         if (file->runtime->is_walkable)
             stepper_loader_request(&attachments->stepper_loader, file->runtime->runtime);
         else

@@ -40,8 +40,9 @@ UNWIND_INLINE int64_t hotspot_call_stub_slot(uint32_t saved_slot)
 #define HOTSPOT_ENTRY_LINK_SLOT 8
 
 /*
- * `code` is the first bytes at a return address. A virtual thread's return barrier begins by loading
- * the stack pointer from the JavaThread. Returns that member's offset, or 0 for any other code.
+ * `code` is the first bytes at a return address. A virtual thread's return barrier begins by
+ * loading the stack pointer from the JavaThread. Returns that member's offset, or 0 for any other
+ * code.
  */
 UNWIND_INLINE uint32_t hotspot_barrier_entry_offset(uint64_t code)
 {

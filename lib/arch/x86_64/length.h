@@ -31,7 +31,7 @@ struct short_instruction {
  * only as `test`. `p` is a prefix, and `x` is not decoded.
  */
 // clang-format off
-static const char operand_kinds[2][256 + 1] = {
+static const uint8_t operand_kinds[2][256 + 1] = {
     "mmmmbzxxmmmmbzxx" "mmmmbzxxmmmmbzxx" "mmmmbzpxmmmmbzpx" "mmmmbzpxmmmmbzpx"
     "xxxxxxxxxxxxxxxx" "................" "xxxmpppxzZbBxxxx" "bbbbbbbbbbbbbbbb"
     "BZxBmmmmmmmmmmmm" "..........x....." "xxxx....bz......" "bbbbbbbbvvvvvvvv"
@@ -104,13 +104,13 @@ UNWIND_INLINE void instruction_decode(const uint8_t *code, struct short_instruct
     /* What BPF has stored, its verifier no longer tracks, so the paths above become one. */
     __asm__ volatile("" ::: "memory");
 
-    char kind = decoded->map < 2 ? operand_kinds[decoded->map & 1][decoded->opcode]
-                                 : (char)(decoded->map == 3 ? 'B' : 'm');
+    uint8_t kind = decoded->map < 2 ? operand_kinds[decoded->map & 1][decoded->opcode]
+                                    : (decoded->map == 3 ? 'B' : 'm');
     uint8_t wide = decoded->has_short_operand && !(decoded->rex & REX_W) ? 2 : 4;
     uint8_t length = decoded->operands;
 
     if (kind == 'g' || kind == 'G')
-        kind = (char)(instruction_byte(code, length) & 0x30 ? 'm' : kind == 'g' ? 'B' : 'Z');
+        kind = instruction_byte(code, length) & 0x30 ? 'm' : kind == 'g' ? 'B' : 'Z';
     if (kind == 'm' || kind == 'B' || kind == 'Z')
         length += instruction_modrm_size(code, length);
 

@@ -88,8 +88,12 @@ UNWIND_INLINE void hotspot_show_compiled(struct step *step)
     if (!step_is_leaf(step) && !blob->is_wrapper && offset + 1 >= blob->stubs)
         offset = hotspot_frame_word(step, room->sp + blob->original_pc, 0) - 1 - blob->address;
 
+    uint32_t position = (uint32_t)(offset - blob->code);
+    if (!step_is_leaf(step) && !hotspot_process(step)->records_everything)
+        position |= HOTSPOT_CALLING;
+
     step_show(step, (struct stepped_frame){blob->address, blob->identity, HOTSPOT_COMPILED,
-                                           offset < blob->size ? (int32_t)(offset - blob->code)
+                                           offset < blob->size ? (int32_t)position
                                                                : RUNTIME_POSITION_UNKNOWN});
 }
 

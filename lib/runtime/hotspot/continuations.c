@@ -2,8 +2,6 @@
 
 #define CORE_CLASS_LIMIT 256
 #define FIELDS_SIZE_LIMIT 4096
-#define FLAG_LIMIT 4096
-#define FLAG_NAME_SIZE 32
 
 /* Each of these flags of a field adds a number to its entry. */
 #define OPTIONAL_FIELD_PARTS (1U << 0 | 1U << 2 | 1U << 4)
@@ -61,29 +59,13 @@ static uint16_t find_field(const struct jvm *jvm, uint64_t class, const char *wa
     return 0;
 }
 
-static bool read_flag(const struct jvm *jvm, const char *wanted, bool if_absent)
-{
-    uint64_t flag = jvm_pointer(jvm, 0, JVM_FLAGS);
-    char name[FLAG_NAME_SIZE];
-
-    for (uint64_t left = MINIMUM(jvm_pointer(jvm, 0, JVM_FLAG_COUNT), (uint64_t)FLAG_LIMIT);
-         left > 0; left--, flag += jvm->tables.values[JVM_FLAG_SIZE]) {
-        remote_read_string(jvm->remote, name, sizeof(name), jvm_pointer(jvm, flag, JVM_FLAG_NAME));
-        uint64_t value = jvm_pointer(jvm, flag, JVM_FLAG_VALUE);
-
-        if (strcmp(name, wanted) == 0)
-            return remote_value(jvm->remote, uint8_t, value);
-    }
-    return if_absent;
-}
-
 static enum hotspot_pointer_kind find_pointer_kind(const struct jvm *jvm)
 {
-    if (read_flag(jvm, "UseCompressedOops", false))
+    if (jvm_read_flag(jvm, "UseCompressedOops", false))
         return HOTSPOT_NARROW_POINTERS;
 
     /* The older ZGC maps its heap once for each colour, so its pointers are plain addresses. */
-    return read_flag(jvm, "UseZGC", false) && read_flag(jvm, "ZGenerational", true)
+    return jvm_read_flag(jvm, "UseZGC", false) && jvm_read_flag(jvm, "ZGenerational", true)
                ? HOTSPOT_COLOURED_POINTERS
                : HOTSPOT_PLAIN_POINTERS;
 }

@@ -5,6 +5,8 @@
 
 #define SURROGATE_PAIR_SIZE 6
 #define NUMBER_SIZE_LIMIT 5
+#define FLAG_LIMIT 4096
+#define FLAG_NAME_SIZE 32
 
 static bool is_surrogate_pair(const uint8_t *bytes, size_t size)
 {
@@ -68,4 +70,20 @@ uint32_t jvm_take_number(const struct jvm *jvm, struct cursor *bytes)
             break;
     }
     return number;
+}
+
+bool jvm_read_flag(const struct jvm *jvm, const char *wanted, bool if_absent)
+{
+    uint64_t flag = jvm_pointer(jvm, 0, JVM_FLAGS);
+    char name[FLAG_NAME_SIZE];
+
+    for (uint64_t left = MINIMUM(jvm_pointer(jvm, 0, JVM_FLAG_COUNT), (uint64_t)FLAG_LIMIT);
+         left > 0; left--, flag += jvm->tables.values[JVM_FLAG_SIZE]) {
+        remote_read_string(jvm->remote, name, sizeof(name), jvm_pointer(jvm, flag, JVM_FLAG_NAME));
+        uint64_t value = jvm_pointer(jvm, flag, JVM_FLAG_VALUE);
+
+        if (strcmp(name, wanted) == 0)
+            return remote_value(jvm->remote, uint8_t, value);
+    }
+    return if_absent;
 }

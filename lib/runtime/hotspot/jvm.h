@@ -44,3 +44,6 @@ bool jvm_append_constant(const struct jvm *jvm, uint64_t pool, uint32_t index, s
 
 /* Takes a number in the encoding that HotSpot calls UNSIGNED5. */
 uint32_t jvm_take_number(const struct jvm *jvm, struct cursor *bytes);
+
+/* The value of one of the JVM's boolean flags. */
+bool jvm_read_flag(const struct jvm *jvm, const char *wanted, bool if_absent);

@@ -19,6 +19,13 @@ enum hotspot_frame_kind {
 #define HOTSPOT_IN_PROLOGUE (-1)
 #define HOTSPOT_IN_EPILOGUE (-2)
 
+/*
+ * Added to the position of a frame that is making a call, unless the JVM records everything. A call
+ * to a stub such as arraycopy has no record, and the next record may be of quite another inlined
+ * method.
+ */
+#define HOTSPOT_CALLING (1 << 30)
+
 enum hotspot_pointer_kind {
     HOTSPOT_PLAIN_POINTERS,
     HOTSPOT_NARROW_POINTERS,
@@ -50,6 +57,8 @@ struct hotspot_process {
     bool has_code_address;
     /* `chunk_bottom` leads to the number of words above the bottom, rather than below it. */
     bool has_argument_size;
+    /* It has -XX:+DebugNonSafepoints. */
+    bool records_everything;
 
     uint16_t block_header_size;
     uint16_t blob_name;

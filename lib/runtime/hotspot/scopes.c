@@ -26,6 +26,10 @@ struct scope {
     uint32_t line;
 };
 
+struct records {
+    VECTOR_FIELDS(struct runtime_line);
+};
+
 struct reading {
     const struct jvm *jvm;
     struct debug_parts parts;
@@ -150,31 +154,73 @@ static struct runtime_line resolve(struct reading *reading, uint32_t offset)
     return row;
 }
 
-/* A record describes the code before its position. The first and the last mark the ends. */
-static void read_records(struct reading *reading)
+/* The innermost function that two rows are both in. It has a line only if they agree on that. */
+static struct runtime_line find_common(const struct runtime_function *function,
+                                       struct runtime_line first, struct runtime_line second)
+{
+    while (first.inlined != second.inlined) {
+        struct runtime_line *inner = first.inlined > second.inlined ? &first : &second;
+        const struct runtime_inlined *inlined = &function->inlined.items[inner->inlined - 1];
+
+        *inner = (struct runtime_line){0, inlined->call_line, inlined->caller};
+    }
+    return (struct runtime_line){0, first.line == second.line ? first.line : 0, first.inlined};
+}
+
+static void add_row(struct runtime_function *function, int32_t position, struct runtime_line row)
+{
+    row.position = position;
+    runtime_function_add_line(function, row);
+}
+
+/* Each row has the position at which its record's code ends. The first and last mark the ends. */
+static void read_records(struct reading *reading, struct records *records)
 {
     const struct jvm *jvm = reading->jvm;
     uint64_t size = MAXIMUM(jvm->tables.values[JVM_RECORD_SIZE], (uint64_t)1);
     uint64_t count = (reading->parts.records_end - reading->parts.records) / size;
     struct runtime_line row = {0};
     uint32_t last_scope = 0;
-    int32_t begin = 0;
+    int32_t last_end = 0;
 
     for (uint64_t i = 0; i < count && count <= RECORD_LIMIT && jvm->remote->calls_left > 0; i++) {
         uint64_t record = reading->parts.records + i * size;
         int32_t end = jvm_member(jvm, int32_t, record, JVM_RECORD_POSITION);
         uint32_t scope = jvm_member(jvm, uint32_t, record, JVM_RECORD_SCOPE);
-        if (end <= begin)
+        if (end <= last_end || end >= HOTSPOT_CALLING)
             continue;
 
         if (scope != last_scope)
             row = resolve(reading, scope);
         last_scope = scope;
-        row.position = begin;
-        runtime_function_add_line(reading->function, row);
-        begin = end;
+        row.position = last_end = end;
+        vector_push(records, row);
     }
-    runtime_function_add_line(reading->function, (struct runtime_line){begin});
+}
+
+/* An interrupted instruction gets the next record, as it does in JFR. */
+static void add_running_rows(struct runtime_function *function, const struct records *records)
+{
+    int32_t begin = 0;
+
+    vector_for_each(records, record) {
+        add_row(function, begin, *record);
+        begin = record->position;
+    }
+    add_row(function, begin, (struct runtime_line){0});
+}
+
+/* A call gets its own record, or else only what the records on both sides of it agree on. */
+static void add_calling_rows(struct runtime_function *function, const struct records *records)
+{
+    struct runtime_line last = {0};
+
+    vector_for_each(records, record) {
+        add_row(function, HOTSPOT_CALLING + last.position, find_common(function, last, *record));
+        add_row(function, HOTSPOT_CALLING + record->position - 1, *record);
+        last = *record;
+    }
+    add_row(function, HOTSPOT_CALLING + last.position, (struct runtime_line){0});
 }
 
 bool hotspot_read_nmethod(const struct jvm *jvm, uint64_t address,
@@ -189,7 +235,12 @@ bool hotspot_read_nmethod(const struct jvm *jvm, uint64_t address,
     uint32_t entry_line = runtime_find_row(function->lines.items, function->lines.count, 0).line;
     function->lines.count = 0;
     runtime_function_add_line(function, (struct runtime_line){HOTSPOT_IN_PROLOGUE, entry_line});
-    read_records(&reading);
+
+    AUTO_VECTOR struct records records = {0};
+    read_records(&reading, &records);
+    add_running_rows(function, &records);
+    if (!((const struct hotspot_process *)jvm->stepper.detail)->records_everything)
+        add_calling_rows(function, &records);
 
     map_for_each(&reading.methods, method)
         runtime_function_deinit(method);

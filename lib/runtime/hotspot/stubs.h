@@ -10,8 +10,11 @@
 
 #define HOTSPOT_STUB_FRAME_REACH 4096
 #define HOTSPOT_SEARCH_WORDS 48
-/* The first bytes of "I2C/C2I adapters". */
-#define HOTSPOT_ADAPTER_NAME ('I' | '2' << 8 | 'C' << 16 | '/' << 24)
+
+/* The first bytes of a blob's name. */
+#define HOTSPOT_NAME(a, b, c, d) ((a) | (b) << 8 | (c) << 16 | (d) << 24)
+#define HOTSPOT_ADAPTER_NAME HOTSPOT_NAME('I', '2', 'C', '/')
+#define HOTSPOT_UPCALL_NAME HOTSPOT_NAME('u', 'p', 'c', 'a')
 
 /* Where the call goes that a word of the stack returns from. See hotspot_call_target. */
 STEP_SUBROUTINE uint64_t hotspot_target_at(struct step *step, uint64_t place)
@@ -152,9 +155,12 @@ UNWIND_INLINE enum unwind_status hotspot_step_stub(struct step *step)
             return hotspot_leave_to_any(step, place, hotspot_fp_ahead(step));
     }
 
+    uint64_t name = hotspot_read(step, sizeof(uint32_t), room->blob.identity);
+    if (name == HOTSPOT_UPCALL_NAME)
+        return hotspot_leave_by_fp_to_any(step);
+
     uint64_t top = room->sp + (ahead->end == LOOKAHEAD_JUMP ? (uint64_t)ahead->rise : 0);
-    room->blob.is_adapter =
-        hotspot_read(step, sizeof(uint32_t), room->blob.identity) == HOTSPOT_ADAPTER_NAME;
+    room->blob.is_adapter = name == HOTSPOT_ADAPTER_NAME;
     enum unwind_status status =
         hotspot_guess_stub_caller(step, room->blob.is_adapter ? room->sp : top);
 

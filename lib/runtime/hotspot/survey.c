@@ -112,6 +112,7 @@ enum survey_result hotspot_survey(struct jvm *jvm)
         return SURVEY_TOO_EARLY;
 
     jvm->unloaded_count = hotspot_find_unloaded_count(jvm);
+    process.records_everything = jvm_read_flag(jvm, "DebugNonSafepoints", false);
     copy_layout(&jvm->tables, &process);
     memcpy(jvm->stepper.detail, &process, sizeof(process));
     return SURVEY_DONE;

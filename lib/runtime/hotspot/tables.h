@@ -104,11 +104,11 @@ enum hotspot_export {
     X(BYTE_ARRAY_ITEMS, "Array<u1>::_data") \
     X(NARROW_BASE, "CompressedOops::_base", "CompressedOops::_narrow_oop._base") \
     X(NARROW_SHIFT, "CompressedOops::_shift", "CompressedOops::_narrow_oop._shift") \
-    X(FLAGS, "JVMFlag::flags") \
-    X(FLAG_COUNT, "JVMFlag::numFlags") \
-    X(FLAG_SIZE, "JVMFlag") \
-    X(FLAG_NAME, "JVMFlag::_name") \
-    X(FLAG_VALUE, "JVMFlag::_addr")
+    X(FLAGS, "JVMFlag::flags", "Flag::flags") \
+    X(FLAG_COUNT, "JVMFlag::numFlags", "Flag::numFlags") \
+    X(FLAG_SIZE, "JVMFlag", "Flag") \
+    X(FLAG_NAME, "JVMFlag::_name", "Flag::_name") \
+    X(FLAG_VALUE, "JVMFlag::_addr", "Flag::_addr")
 
 #define HOTSPOT_ENTRY_ENUMERATOR(id, ...) JVM_##id,
 

@@ -4,7 +4,6 @@
 #include "lib/runtime/v8/strings.h"
 
 /* In characters. */
-#define PATTERN_LIMIT 100
 #define BUILTIN_NAME_SIZE 128
 
 /* The collector may move something while it is being read. */
@@ -109,19 +108,10 @@ static bool describe_function(struct v8_job *job, const struct stepped_frame *fr
     return false;
 }
 
-static bool describe_regexp(struct v8_job *job, const struct stepped_frame *frame)
+/* Its source is left out, since a program may build that from its users' data. */
+static bool describe_regexp(struct v8_job *job)
 {
-    struct step *step = &job->late.step;
-    uint64_t source = v8_key_address(frame->address);
-    AUTO_BUFFER struct buffer pattern = {0};
-
-    bool is_read = source && v8_field(step, source, V8_STRING_HASH) == frame->other &&
-                   v8_string_append(job->late.remote, source, PATTERN_LIMIT, &pattern);
-
-    remote_forget(job->late.remote);
     buffer_append_text(&job->result->name, "RegExp");
-    if (is_read && pattern.count > 0 && v8_field(step, source, V8_STRING_HASH) == frame->other)
-        buffer_format(&job->result->name, ": %s", buffer_text(&pattern));
     return true;
 }
 
@@ -153,7 +143,7 @@ static bool describe(struct v8_job *job, const struct stepped_frame *frame)
     case V8_KEY_FUNCTION:
         return describe_function(job, frame);
     case V8_KEY_REGEXP:
-        return describe_regexp(job, frame);
+        return describe_regexp(job);
     case V8_KEY_BUILTIN:
         return describe_builtin(job, v8_key_address(frame->address));
     case V8_KEY_WASM:

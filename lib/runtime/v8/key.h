@@ -5,7 +5,7 @@
  *     kind       address              other                         stamp      position
  *     FUNCTION   SharedFunctionInfo   0                             identity   bytecode offset
  *     FUNCTION   SharedFunctionInfo   instructions, compilation     identity   offset in those
- *     REGEXP     its source, or 0     the source's hash and length
+ *     REGEXP     0
  *     BUILTIN    offset in the blob
  */
 #pragma once

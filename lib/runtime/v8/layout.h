@@ -30,15 +30,12 @@
 #define V8_STREAM_CODE 8
 #define V8_INTERPRETER_DATA_BYTECODE 8
 #define V8_FEEDBACK_SHARED 24
-/* A regular expression's data points at its code from somewhere before this. */
-#define V8_REGEXP_CODE_LIMIT 72
 
 /* From the frame pointer. A frame has either a marker of its type, or a context and a function. */
 #define V8_FRAME_MARKER (-8)
 #define V8_FRAME_FUNCTION (-16)
 #define V8_FRAME_BYTECODE (-32)
 #define V8_FRAME_BYTECODE_OFFSET (-40)
-#define V8_FRAME_REGEXP 32
 
 #define V8_BUILTIN_LIMIT 8191
 
@@ -96,9 +93,6 @@ struct v8_layout {
     uint16_t has_fixed_positions;
 
     uint16_t bytecode_data;
-    /* In what a regular expression's code is passed. `regexp_data` is 0 if that is the data. */
-    uint16_t regexp_source;
-    uint16_t regexp_data;
 
     /* Code. `code_start` is 0 if the instructions are in the same object. */
     uint16_t stream_header;

@@ -275,45 +275,6 @@ UNWIND_INLINE uint64_t v8_show_baseline(struct step *step)
     return way;
 }
 
-/* In a late walk, another expression may have taken the place of the one that was sampled. */
-UNWIND_INLINE bool v8_regexp_has_code(struct step *step, uint64_t regexp)
-{
-    const struct v8_layout *layout = v8_layout_of(step);
-    uint64_t code = v8_room_of(step)->code.object;
-    uint64_t data = layout->regexp_data ? v8_field(step, regexp, layout->regexp_data) : regexp;
-    uint64_t wrapper = layout->code_wrapper ? v8_field(step, code, layout->code_wrapper) : code;
-
-    for (uint64_t offset = 0; offset < V8_REGEXP_CODE_LIMIT; offset += ARCH_WORD) {
-        if (v8_field(step, data, offset) == code || v8_field(step, data, offset) == wrapper)
-            return true;
-    }
-    return false;
-}
-
-/* The code's last argument leads to the expression's source. */
-UNWIND_INLINE uint64_t v8_show_regexp(struct step *step, uint64_t way)
-{
-    struct v8_room *room = v8_room_of(step);
-
-    v8_show(step, V8_KEY_REGEXP, 0);
-    if (way != V8_LEAVE_BY_FRAME)
-        return way;
-
-    uint64_t regexp = step_stack_word(step, room->fp + V8_FRAME_REGEXP);
-    if (v8_is_late(step) && !v8_regexp_has_code(step, regexp))
-        return way;
-
-    uint64_t source = v8_field(step, regexp, v8_layout_of(step)->regexp_source);
-    uint64_t hash = v8_field(step, source, V8_STRING_HASH);
-
-    /* The low bit is set until the hash has been computed. */
-    if (v8_is_pointer(source) && hash % 2 == 0) {
-        v8_show(step, V8_KEY_REGEXP, source);
-        step->frame.other = hash;
-    }
-    return way;
-}
-
 /* Fills in the room's code, if there is any. Returns whether it is the frame's closure's. */
 UNWIND_INLINE bool v8_find_code(struct step *step)
 {
@@ -340,8 +301,10 @@ UNWIND_INLINE uint64_t v8_show_frame(struct step *step)
         return v8_show_optimized(step, way, is_closures);
     if (code->start && code->kind == layout->baseline_kind)
         return v8_show_baseline(step);
-    if (code->start && code->kind == layout->regexp_kind)
-        return v8_show_regexp(step, way);
+    if (code->start && code->kind == layout->regexp_kind) {
+        v8_show(step, V8_KEY_REGEXP, 0);
+        return way;
+    }
 
     /* The kinds of code between those two are WebAssembly's wrappers. */
     if (code->start ? code->kind > layout->regexp_kind && code->kind < layout->baseline_kind

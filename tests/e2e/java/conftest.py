@@ -39,8 +39,9 @@ def jdk(request):
 @pytest.fixture(scope="session")
 def classes(jdk, prefix):
     directory = prefix / f"classes-{jdk.release}"
-    newer = ["Virtual"] if jdk.version >= 21 else []
-    jdk.compile(directory, "Known", "Calls", "Parked", "Churn", "Native", *newer)
+    names = ["Brief", "Calls", "Churn", "Known", "Native", "Parked", "Unrecorded"]
+    names += [name for name, since in (("Virtual", 21), ("Upcall", 22)) if jdk.version >= since]
+    jdk.compile(directory, *names)
     return directory
 
 

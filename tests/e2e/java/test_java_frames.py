@@ -97,6 +97,24 @@ def test_java_and_native_code_call_each_other(jdk, start_java, start_recorder, w
     profile.assert_whole(0.98)
 
 
+@pytest.mark.since_java(22)
+def test_an_upcall_has_the_native_frames_that_made_it(start_java, start_recorder):
+    java = start_java("--enable-native-access=ALL-UNNAMED", "Upcall")
+    profile = start_recorder("-p", java.pid, "-d", 1).finish().folded
+
+    profile.assert_whole(0.98)
+    assert profile.matching(r";Upcall\.main;.*qsort.*;upcall_stub;UpcallLinker::on_").stacks
+
+
+def test_a_call_without_a_record_is_not_put_in_another_inlined_method(start_java, start_recorder):
+    apart = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Unrecorded::apart"]
+    java = start_java("-Xbatch", *apart, "Unrecorded")
+    profile = start_recorder("-p", java.pid, "-d", "500ms").finish().folded
+
+    copying = profile.matching(r"Unrecorded\.main;.*Stub")
+    assert profile.share(copying) > 0.5 and not copying.matching("cheap").stacks, profile
+
+
 def as_the_jvm_sees_them(said):
     stacks = {}
     for thread, name, file, line in map(str.split, said):

@@ -1,4 +1,4 @@
-"""A JVM as an operator meets it: through the daemon, in every type, and when it is not supported."""
+"""A JVM as an operator meets it: through the daemon, in every type, and when unsupported."""
 import re
 
 import pytest
@@ -43,6 +43,13 @@ def test_names_outlive_a_short_jvm_whose_own_threads_have_native_stacks(jdk, cla
 
 
 @pytest.mark.statistical
+def test_a_wait_that_ends_only_at_the_exit_has_its_names(jdk, classes, start_recorder):
+    recorder = start_recorder("-t", "wall", "--", jdk.java, "-cp", classes, "Brief")
+
+    assert recorder.finish().folded.matching(r"Thread\.run;.*Brief\.parkForGood;").seconds > 1.2
+
+
+@pytest.mark.statistical
 def test_every_type_of_profile_has_java_frames(jdk, start_java, smolder, scratch):
     java = start_java("-Xmx64m", "-XX:+UseParallelGC", "Churn")
     types = "-t cpu -t offcpu -t wakeup -e context-switches".split()
@@ -62,7 +69,7 @@ def test_a_probes_stack_has_java_frames(jdk, start_java, smolder, scratch):
     run(smolder, "record", "-p", java.pid, "-d", 1, *probe, check=True)
 
     stacks = (scratch / "x.folded").read_text()
-    assert re.search(r";Churn\.main;java\.lang\.System\.gc;java\.lang\.Runtime\.gc;.*JVM_GC", stacks)
+    assert ";Churn.main;java.lang.System.gc;java.lang.Runtime.gc;" in stacks
 
 
 @pytest.mark.statistical

@@ -19,7 +19,7 @@ from support.javascript import (
 from support.programs import wait_until
 
 KINDS = [
-    r"main;matches;Builtins_RegExpPrototypeTest;(.*;)?RegExp: \^\(a\+\)\+b\$",
+    r"main;matches;Builtins_RegExpPrototypeTest;(.*;)?RegExp(;|$)",
     r"main;sorts;Builtins_ArrayPrototypeSort;(Builtins_\w+;)*compare;spin",
     r"main;callsWasm;((Builtins_\w+|WebAssembly);)*WebAssembly;(Builtins_\w+;)*fromWasm;spin",
     r"main;callsAddon;.*;addon_call;napi_call_function;.*;Builtins_JSEntry;.*;fromAddon;spin",

@@ -57,9 +57,7 @@ constant class_FixedArrayBase__length__SMI, 8
 constant class_FixedArray__data__uintptr_t, 16
 constant class_InstructionStream__instruction_start__uintptr_t, 32
 constant class_JSFunction__shared__SharedFunctionInfo, 32
-constant class_JSRegExp__source__Object, 32
 constant class_Map__instance_type__uint16_t, 12
-constant class_RegExpData__source__Tagged_String_, 16
 constant class_Script__name__Object, 16
 constant class_Script__source__Object, 8
 constant class_SeqOneByteString__chars__char, 16

@@ -9,6 +9,11 @@
 #include "lib/profile/derived/merge.h"
 #include "lib/profile/overrun.h"
 
+#define PREVIEW_INTERVAL (100 * MILLISECOND)
+#define PREVIEW_AGE_LIMIT (10 * SECOND)
+/* Previews take no more than this part of the time. */
+#define PREVIEW_TIME_RATIO 500
+
 #define RESOURCE "the memory for blocked threads"
 /* For the threads and their listings. A thread takes this much, with its places in our tables. */
 #define THREADS_SIZE_LIMIT (48U << 20)
@@ -340,6 +345,32 @@ void blocked_init(struct blocked *blocked, const struct source_parts *parts)
     start_walks(blocked);
 }
 
+/*
+ * A stepper's names are read from its process, so they are lost for a wait that ends only as that
+ * process exits. While such a process is young, its waits are walked early, and ever less often.
+ */
+static uint64_t next_preview(const struct blocked *blocked)
+{
+    uint64_t met_at = blocked->parts->attachments->stepper_met_at;
+    uint64_t last = MAXIMUM(blocked->previewed_at, met_at);
+    uint64_t due = blocked->previewed_at + MAXIMUM(blocked->preview_time * PREVIEW_TIME_RATIO,
+                                                   PREVIEW_INTERVAL + (last - met_at) / 2);
+
+    return met_at && last < met_at + PREVIEW_AGE_LIMIT ? due : FOREVER;
+}
+
+static void preview(struct blocked *blocked)
+{
+    volatile struct sampler_controls *controls = blocked->parts->controls;
+    uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
+
+    controls->lists_only_stepped = true;
+    list_waits(blocked, PREVIEW_INTERVAL / 2);
+    controls->lists_only_stepped = false;
+    blocked->preview_time = clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
+    blocked->previewed_at = clock_now();
+}
+
 static bool needs_waits(const struct blocked *blocked, const struct slice *slice)
 {
     return slice->ends_at_boundary && slice->end > blocked->claimed_until;
@@ -386,6 +417,8 @@ uint64_t blocked_advance(struct blocked *blocked, uint64_t drained_until)
         blocked->deadline = clock_now() + READING_PATIENCE;
     }
 
+    if (blocked->stage == BLOCKED_IDLE && clock_now() >= next_preview(blocked))
+        preview(blocked);
     start_walks(blocked);
 
     if (blocked->stage == BLOCKED_READING &&
@@ -405,5 +438,5 @@ uint64_t blocked_deadline(const struct blocked *blocked)
 
     if (blocked->stage != BLOCKED_IDLE)
         return blocked->deadline;
-    return slice ? slice->end + RESUMPTION_LATENCY : FOREVER;
+    return MINIMUM(slice ? slice->end + RESUMPTION_LATENCY : FOREVER, next_preview(blocked));
 }

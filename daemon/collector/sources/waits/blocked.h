@@ -39,6 +39,10 @@ struct blocked {
     enum blocked_stage stage;
     uint64_t deadline;
     uint64_t round;
+
+    /* When the waits of processes with a stepper were last listed early, and how long that took. */
+    uint64_t previewed_at;
+    uint64_t preview_time;
 };
 
 /* Waits are counted from the origin of the slices on. */
