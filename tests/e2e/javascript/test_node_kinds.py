@@ -97,7 +97,8 @@ def test_a_name_is_never_that_of_a_function_that_had_the_same_memory(
 
         print(f"figure: {node.version} {name}: {named:.2%} named, in {count} generations")
         assert count >= 2
-        assert [stack for stack in stacks if not is_consistent(stack)] == []
+        wrong = [stack for stack in stacks if not is_consistent(stack)]
+        assert not wrong, "\n".join(str([call[:3] for call in stack[-4:]]) for stack in wrong)
 
 
 @pytest.mark.statistical
