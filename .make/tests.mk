@@ -12,7 +12,7 @@ PYTHON ?= /usr/bin/python3
 SIDE_TESTS := $(addprefix tests/e2e/,docs files gpu push \
 	$(patsubst %,daemon/test_%.py,access comparing configuration examples history http install overload quiet_daemon) \
 	$(patsubst %,names/test_%.py,debug_info debuginfod labels) $(patsubst %,commands/test_%.py,doctor doctor_process errors) \
-	sources/test_probes.py trace/test_trace_reading.py)
+	java/test_java_service.py sources/test_probes.py trace/test_trace_reading.py)
 
 # A guest takes one CPU, so two run at once.
 SIDE_VM_TESTS := tests/vm/test_probes.py tests/vm/test_types.py
@@ -55,7 +55,9 @@ test-pythons:
 test-javas:
 	@.make/packages install build test javas
 	+@$(BUILD) all
-	@SMOLDER_JAVAS="$${SMOLDER_JAVAS:-conda-forge}" $(PYTHON) -B tests/run.py -- tests/e2e/java $(PYTEST_ARGS)
+	@SMOLDER_JAVAS="$${SMOLDER_JAVAS:-conda-forge}" $(PYTHON) -B tests/run.py \
+		-- tests/e2e/java/test_java_frames.py $(PYTEST_ARGS) \
+		-- tests/e2e/java --ignore tests/e2e/java/test_java_frames.py $(PYTEST_ARGS)
 
 test-nodes:
 	@.make/packages install build test nodes

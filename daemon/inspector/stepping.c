@@ -53,7 +53,8 @@ static struct cached_file *find_process(struct cache *cache, const struct steppe
 bool stepping_begin(struct stepping *stepping, struct cache *cache, int socket,
                     const struct stepper_job *job, int memory)
 {
-    *stepping = (struct stepping){runtime_stepper_reader(job->facts.runtime), .memory = memory};
+    *stepping =
+        (struct stepping){runtime_stepper_reader(job->facts.runtime), .memory = memory, job->tid};
     if (!stepping->reader)
         return false;
 
@@ -106,11 +107,10 @@ enum unwind_status stepping_step(struct stepping *stepping, const struct walk_ma
 uint64_t stepping_find_replacement(struct stepping *stepping)
 {
     struct surveyed_process *process = stepping->process->derived;
-    if (!stepping->reader->read_epoch)
-        return 0;
+    struct thread_frames found = {stepping->tid, stepping->frames.items, stepping->frames.count};
 
     remote_forget(&remote);
-    uint64_t epoch = stepping->reader->read_epoch(process->notes, &remote);
+    uint64_t epoch = stepping->reader->read_epoch(process->notes, &remote, found);
     if (epoch != process->epoch)
         process->epoch_seen_at = clock_now();
     process->epoch = epoch;
@@ -143,6 +143,7 @@ int stepping_describe(struct cache *cache, int socket, struct message *message)
         struct stepped_frame frame = cursor_value(&body, struct stepped_frame);
 
         describe(&stepping, &frame, job.mark, &answer);
+        vector_push(&stepping.frames, frame);
     }
 
     /* The sooner a new epoch is seen, the fewer samples it leaves in doubt. */

@@ -15,7 +15,9 @@ struct stepping {
     /* Its `derived` is a struct surveyed_process. */
     struct cached_file *process;
     int memory;
+    uint32_t tid;
     struct late_step late;
+    /* Those that the job has found or described. */
     VECTOR(struct stepped_frame) frames;
 };
 

@@ -158,9 +158,11 @@ struct stepper_job {
     /* What the inspector keeps its notes under, and the handle of the runtime's file. */
     uint32_t handle;
     uint32_t file;
-    uint32_t wants_survey;
+    /* The thread that the frames are of. */
+    uint32_t tid;
+    uint16_t wants_survey;
     /* As in struct step. */
-    uint32_t is_stopped;
+    uint16_t is_stopped;
 };
 
 struct survey {

@@ -11,6 +11,12 @@
 
 struct step;
 
+struct thread_frames {
+    uint32_t tid;
+    const struct stepped_frame *items;
+    size_t count;
+};
+
 /*
  * For a runtime whose frames are on the native stack. `notes` is what the reader keeps about one
  * process. It may be destroyed between any two jobs, and is then made and surveyed again.
@@ -33,10 +39,11 @@ struct stepper_reader {
     bool (*describe)(void *notes, struct remote *remote, const struct stepped_frame *frame,
                      struct runtime_function *function);
     /*
-     * A late step may find other code where the sample's was. If the stepper cannot tell, this
-     * returns a number that changes before any such thing, and that is 0 until the first time.
+     * A late step may find code that has taken the place of the sample's. This is called after the
+     * steps, and after describing. It returns a number that has changed if the frames may be such
+     * code, and that is 0 until the first time.
      */
-    uint64_t (*read_epoch)(void *notes, struct remote *remote);
+    uint64_t (*read_epoch)(void *notes, struct remote *remote, struct thread_frames found);
 };
 
 struct runtime_reader {

@@ -29,7 +29,7 @@ bool code_job_is_needed(const struct functions *functions, struct stacks *stacks
 int code_job_send(struct inspector_client *client, struct lookups *lookups,
                   const struct functions *functions, struct stacks *stacks)
 {
-    struct stepper_job header = steppers_describe(stacks->process->stepper);
+    struct stepper_job header = steppers_describe(stacks);
     int memory = memories_find(lookups, stacks->process);
     CLEANUP(map_deinit) struct map listed = {0};
     AUTO_BUFFER struct buffer body = {0};

@@ -72,10 +72,20 @@ void steppers_meet(struct attachments *attachments, struct process *process,
     }
 }
 
-struct stepper_job steppers_describe(const struct process_stepper *own)
+struct stepper_job steppers_describe(const struct stacks *stacks)
 {
-    return (struct stepper_job){own->facts,  own->bias,         own->stepper.mark,
-                                own->handle, own->stepper.file, own->survey == SURVEY_TOO_EARLY};
+    const struct process_stepper *own = stacks->process->stepper;
+
+    return (struct stepper_job){
+        .facts = own->facts,
+        .bias = own->bias,
+        .mark = own->stepper.mark,
+        .handle = own->handle,
+        .file = own->stepper.file,
+        .tid = stacks->record.task.tid,
+        .wants_survey = own->survey == SURVEY_TOO_EARLY,
+        .is_stopped = stacks->origin == STACKS_OF_STOPPED_THREAD,
+    };
 }
 
 int steppers_take_survey(struct attachments *attachments, struct process *process,

@@ -22,8 +22,8 @@ static inline struct process_stepper *steppers_find(const struct process *proces
                                                                               : NULL;
 }
 
-/* What the unwinder needs to know. */
-struct stepper_job steppers_describe(const struct process_stepper *own);
+/* What the unwinder needs to know. Their process must have a stepper. */
+struct stepper_job steppers_describe(const struct stacks *stacks);
 
 /* Fails if the survey makes no sense. */
 int steppers_take_survey(struct attachments *attachments, struct process *process,

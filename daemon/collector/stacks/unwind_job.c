@@ -91,9 +91,8 @@ int unwind_job_send(struct inspector_client *client, uint64_t id, uint32_t pool_
     AUTO_BUFFER struct buffer body = {0};
     buffer_append_value(&body, job);
     if (job.has_stepper) {
-        struct stepper_job stepper = steppers_describe(own);
+        struct stepper_job stepper = steppers_describe(stacks);
 
-        stepper.is_stopped = stacks->origin == STACKS_OF_STOPPED_THREAD;
         buffer_append_value(&body, stepper);
         vector_push(&parts.descriptors, memory);
     }

@@ -100,10 +100,11 @@ static bool describe(void *notes, struct remote *remote, const struct stepped_fr
     return hotspot_describe(jvm, frame, function);
 }
 
-static uint64_t read_epoch(void *notes, struct remote *remote)
+static uint64_t read_epoch(void *notes, struct remote *remote, struct thread_frames found)
 {
     struct jvm *jvm = notes;
 
+    (void)found;
     jvm->remote = remote;
     return hotspot_read_epoch(jvm);
 }

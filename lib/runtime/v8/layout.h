@@ -101,8 +101,6 @@ struct v8_layout {
     uint16_t code_flags;
     /* It holds optimized code's DeoptimizationData, or baseline code's bytecode. */
     uint16_t code_data;
-    /* Or 0. Some objects point at the wrapper in place of the code. */
-    uint16_t code_wrapper;
     uint16_t regexp_kind;
     uint16_t baseline_kind;
 

@@ -196,8 +196,6 @@ static bool read_members(const struct object *object, struct v8_facts *facts)
 
     if (read_constant(object, "class_Code__instruction_start__Address", &value))
         layout->code_start = (uint16_t)value;
-    if (read_constant(object, "class_Code__wrapper__Tagged_CodeWrapper_", &value))
-        layout->code_wrapper = (uint16_t)value;
 
     /* V8 exports it as an index among the words after the map. */
     layout->scope_variables = (uint16_t)((layout->scope_variables + 1) * sizeof(uint64_t));

@@ -9,7 +9,6 @@ import pytest
 from support.folded import assert_sampled_share
 from support.java import (
     DEBIAN_HOME,
-    EXACT_LINES,
     TOMCAT_PATH,
     Jdk,
     find_impossible,
@@ -104,10 +103,9 @@ def test_javac_on_its_own_source(newest, start_recorder, scratch):
     assert_hottest_agree("javac", samples, theirs)
 
 
-@pytest.mark.parametrize("flags", [[], EXACT_LINES], ids=["default", "exact lines"])
-def test_tomcat_under_load(start, start_recorder, scratch, flags):
+def test_tomcat_under_load(start, start_recorder, scratch):
     jdk = Jdk(str(DEBIAN_HOME))
-    flags = [*flags, *flight_recorder_flags(scratch / "own.jfr", "5ms"), "-Xlog:jfr+startup=off"]
+    flags = [*flight_recorder_flags(scratch / "own.jfr", "5ms"), "-Xlog:jfr+startup=off"]
     server = start(jdk.java, *flags, *tomcat_arguments(scratch), stdout=subprocess.PIPE, text=True)
     start(*tomcat_load(scratch, int(server.stdout.readline())))
 

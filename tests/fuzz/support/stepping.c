@@ -61,8 +61,6 @@ void fuzz_walk(struct fuzz_process *process, struct unwind_state state, struct b
     remote_init(&remote, fetch, &process->memory);
     bool is_going =
         reader->survey(notes, &remote, &late.step.stepper, process->facts.version) == SURVEY_DONE;
-    if (is_going && reader->read_epoch)
-        reader->read_epoch(notes, &remote);
 
     for (int i = 0; is_going && i < STEP_LIMIT; i++) {
         bool is_anonymous =
@@ -74,6 +72,7 @@ void fuzz_walk(struct fuzz_process *process, struct unwind_state state, struct b
         is_going = reader->step(&late.step) == UNWIND_CONTINUE;
         if (late.step.frame.address)
             describe(reader, notes, &remote, &late.step.frame, text);
+        reader->read_epoch(notes, &remote, (struct thread_frames){1, &late.step.frame, 1});
         state = late.step.state;
     }
     reader->destroy_notes(notes);

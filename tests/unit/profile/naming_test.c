@@ -60,7 +60,7 @@ TEST(only_the_innermost_interpreted_function_needs_a_name)
 
     profile_add_total(profile, (struct profile_total){1, unknown, .count = 1, .value = 1});
     profile_add_total(profile, (struct profile_total){1, known, .count = 3, .value = 3});
-    assert_remedy(profile, "25% is in interpreted functions whose names were not read");
+    assert_remedy(profile, "25% is in functions whose names were not read");
 }
 
 static uint32_t add_code(struct profile *profile, uint32_t stack, const char *name)
@@ -103,7 +103,7 @@ TEST(a_stub_is_named_only_if_its_caller_is)
 
     profile_add_total(profile, (struct profile_total){1, unknown, .count = 1, .value = 1});
     profile_add_total(profile, (struct profile_total){1, known, .count = 3, .value = 3});
-    assert_remedy(profile, "25% is in interpreted functions whose names were not read");
+    assert_remedy(profile, "25% is in functions whose names were not read");
 }
 
 RUN_TESTS(CASE(a_perf_map_is_advised_only_for_a_version_that_cannot_be_read),
