@@ -66,7 +66,7 @@ def generations_of(stack):
             yield int(found[1]), 7
         elif found := re.fullmatch(r"(outer|inner)(\d+)", call.name):
             yield int(found[2]), 10**6
-            yield int(re.sub(r"\D", "", call.file)), 10**6
+            yield from ((int(number), 10**6) for number in re.findall(r"\d+", call.file))
             yield from ((line - 1, 50) for line in (call.line, call.start_line) if line)
 
 
