@@ -83,8 +83,9 @@ struct v8_room {
     struct v8_function function;
     struct v8_code code;
 
-    /* The highest address at which the search may yet find a header. */
+    /* The highest address at which the search may yet find a header, and the one that it has. */
     uint64_t search;
+    uint64_t header;
     uint64_t words[V8_SEARCH_BLOCK_SIZE / sizeof(uint64_t)];
 } __attribute__((may_alias));
 
@@ -282,7 +283,8 @@ UNWIND_INLINE uint64_t v8_code_by_closure(struct step *step)
 
 /*
  * Of the places in the room's block where a header could be, returns how many there are up to the
- * last that holds a pointer. It has no branches, since the verifier would follow each of them.
+ * last that holds a pointer. It has no branches, since the verifier would follow each of them. Nor
+ * does it mask with all ones or none, which the verifier of Linux 6.12 takes as a branch.
  */
 UNWIND_INLINE uint64_t v8_count_to_last_pointer(struct step *step, uint64_t first, uint64_t limit)
 {
@@ -298,57 +300,48 @@ UNWIND_INLINE uint64_t v8_count_to_last_pointer(struct step *step, uint64_t firs
         uint64_t below = flaws - 1;
 
         UNWIND_OPAQUE(below);
-        uint64_t ones_if_pointer = (uint64_t)((int64_t)(below & ~flaws & (i - limit)) >> 63);
-        UNWIND_OPAQUE(ones_if_pointer);
-        found ^= (found ^ (i + 1)) & ones_if_pointer;
+        uint64_t one_if_pointer = (below & ~flaws & (i - limit)) >> 63;
+        UNWIND_OPAQUE(one_if_pointer);
+        found += (i + 1 - found) * one_if_pointer;
     }
     return found;
 }
 
-enum v8_search_result {
-    V8_SEARCH_ON,
-    V8_SEARCH_FOUND,
-    V8_SEARCH_FAILED,
-};
-
 /* Moves the search down to the next word that may be a header's map, or else past one block. */
-STEP_SUBROUTINE enum v8_search_result v8_search_block(struct step *step)
+STEP_LOOP_BODY(v8_search_block)
 {
     struct v8_room *room = v8_room_of(step);
 
     if (!step_read(step, room->words, V8_SEARCH_BLOCK_SIZE,
                    room->search & ~(V8_SEARCH_BLOCK_SIZE - 1ULL)))
-        return V8_SEARCH_FAILED;
+        return true;
 
     uint64_t limit = room->search % V8_SEARCH_BLOCK_SIZE / V8_CODE_ALIGNMENT + 1;
     uint64_t count = v8_count_to_last_pointer(step, room->search / ARCH_WORD, limit);
 
     room->search -= (limit - count) * V8_CODE_ALIGNMENT;
     if (count == 0)
-        return V8_SEARCH_ON;
+        return false;
 
     uint64_t map = v8_read(step, room->search);
-    if ((uint16_t)v8_field(step, map, V8_MAP_TYPE) == v8_layout_of(step)->stream_type)
-        return V8_SEARCH_FOUND;
+    if ((uint16_t)v8_field(step, map, V8_MAP_TYPE) == v8_layout_of(step)->stream_type) {
+        room->header = room->search;
+        return true;
+    }
 
     room->search -= V8_CODE_ALIGNMENT;
-    return V8_SEARCH_ON;
+    return false;
 }
 
 /* The Code object of the nearest header below an address, or 0. */
 UNWIND_INLINE uint64_t v8_search_for_code(struct step *step, uint64_t address)
 {
     struct v8_room *room = v8_room_of(step);
-    enum v8_search_result result = V8_SEARCH_ON;
 
     room->search = (address & ~(V8_CODE_ALIGNMENT - 1ULL)) - v8_layout_of(step)->stream_header;
-    V8_UNROLLED
-    for (int i = 0; i < V8_SEARCH_BLOCK_LIMIT; i++) {
-        result = v8_search_block(step);
-        if (result != V8_SEARCH_ON)
-            break;
-    }
-    return result == V8_SEARCH_FOUND ? v8_code_by_header(step, room->search) : 0;
+    room->header = 0;
+    STEP_LOOP(step, v8_search_block, V8_SEARCH_BLOCK_LIMIT);
+    return room->header ? v8_code_by_header(step, room->header) : 0;
 }
 
 /* Whether the room's code is Maglev's or TurboFan's. */
