@@ -107,7 +107,8 @@ enum unwind_status stepping_step(struct stepping *stepping, const struct walk_ma
 uint64_t stepping_find_replacement(struct stepping *stepping)
 {
     struct surveyed_process *process = stepping->process->derived;
-    struct thread_frames found = {stepping->tid, stepping->frames.items, stepping->frames.count};
+    struct thread_frames found = {stepping->tid, stepping->frames.items, stepping->frames.count,
+                                  &stepping->late.step};
 
     remote_forget(&remote);
     uint64_t epoch = stepping->reader->read_epoch(process->notes, &remote, found);

@@ -15,6 +15,8 @@ struct thread_frames {
     uint32_t tid;
     const struct stepped_frame *items;
     size_t count;
+    /* As the last step has left it. Its room is 0 if there was none. */
+    struct step *step;
 };
 
 /*

@@ -82,6 +82,8 @@ UNWIND_INLINE void v8_read_frame(struct step *step)
         room->dispatch_table = 0;
         room->handler_frame = 0;
     }
+    if (v8_is_late(step))
+        room->roots = step_register(step, V8_ROOT_REGISTER) ?: room->roots;
 
     room->sp = step->state.registers[ARCH_SP];
     room->fp = step_register(step, ARCH_FP);

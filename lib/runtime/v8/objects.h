@@ -71,6 +71,8 @@ struct v8_room {
     uint64_t shared_map;
     uint64_t scope_map;
     uint64_t dispatch_table;
+    /* The root register, which only a late walk notes. */
+    uint64_t roots;
     /* Where the innermost frame's handler stands in its bytecode, and that frame's pointer. */
     uint64_t handler_offset;
     uint64_t handler_frame;
