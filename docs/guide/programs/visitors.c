@@ -15,11 +15,11 @@ static struct list seen;
 
 static bool contains(const struct list *list, long visitor)
 {
-    for (int i = 0; i < list->count; i++) {
-        if (list->items[i] == visitor)
-            return true;
-    }
-    return false;
+    int i;
+
+    for (i = 0; i < list->count && list->items[i] != visitor; i++)
+        continue;
+    return i < list->count;
 }
 
 static bool is_robot(long visitor)
