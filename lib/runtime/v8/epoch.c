@@ -1,7 +1,7 @@
 /*
  * Tells when a late walk may have found a function that has taken the sampled one's place. That
  * takes a script that has been collected, and a newer one of just the same shape. So the epoch
- * changes when a thread is found in a newer script than before, and some older script has gone.
+ * changes when a thread is found in a new script, and some script has gone since we last looked.
  */
 #include "lib/runtime/late_step.h"
 #include "lib/runtime/v8/objects.h"
@@ -15,9 +15,16 @@
 #define LIST_DATA 24
 #define LIST_LIMIT (1U << 18)
 
+/* When a thread is first read, this many of its scripts may be newer than its first sample. */
+#define RECENT_SCRIPTS 4
+
 struct script {
     uint64_t object;
     uint64_t number;
+};
+
+struct script_list {
+    VECTOR_FIELDS(uint64_t);
 };
 
 static struct script find_newest_script(const struct v8_process *process, struct remote *remote,
@@ -43,47 +50,67 @@ static struct script find_newest_script(const struct v8_process *process, struct
     return newest;
 }
 
-/* Counts the live scripts up to this one, in the list at a root. It is 0 if that is no such list.
+/* The live scripts in the list at a root, oldest first. None if that is not the list with `script`.
  */
-static uint64_t count_scripts(struct remote *remote, uint64_t root, struct script script)
+static void read_list(struct remote *remote, uint64_t root, struct script script,
+                      struct script_list *live)
 {
     uint64_t list = remote_word(remote, root);
+    bool has_script = false;
+
     if (!v8_is_pointer(list))
-        return 0;
+        return;
 
     uint64_t capacity = remote_word(remote, list - V8_POINTER_TAG + V8_ARRAY_LENGTH);
     uint64_t length = remote_word(remote, list - V8_POINTER_TAG + LIST_LENGTH);
     if ((uint32_t)(capacity | length) || length > capacity || length >> V8_SMI_SHIFT > LIST_LIMIT)
-        return 0;
+        return;
 
-    for (uint64_t i = 0, count = 0; i < length >> V8_SMI_SHIFT; i++) {
+    for (uint64_t i = 0; i < length >> V8_SMI_SHIFT; i++) {
         uint64_t element = remote_word(remote, list - V8_POINTER_TAG + LIST_DATA + i * ARCH_WORD);
-        if (!v8_is_pointer(element ^ V8_WEAK_TAG))
-            return 0;
+        uint64_t object = element ^ V8_WEAK_TAG;
+
+        if (!v8_is_pointer(object)) {
+            has_script = false;
+            break;
+        }
+        has_script |= object == script.object;
 
         /* The collector leaves only the tags of a weak pointer that it clears. */
-        count += element != (V8_WEAK_TAG | V8_POINTER_TAG);
-        if (element == (script.object | V8_WEAK_TAG))
-            return count;
+        if (object != V8_POINTER_TAG)
+            vector_push(live, object);
     }
-    return 0;
+    if (!has_script)
+        live->count = 0;
 }
 
 /*
- * How many of the scripts that were numbered before this one have gone. If the list of scripts is
- * not found, that is taken to be all of them.
+ * Takes stock of the thread's scripts, but for the last `skipped`. If their list is not found, all
+ * up to `script` are taken to have gone.
  */
-static uint64_t count_gone(struct v8_thread *thread, struct remote *remote, struct script script)
+static struct v8_stock take_stock(struct v8_thread *thread, struct remote *remote,
+                                  struct script script, size_t skipped)
 {
-    uint64_t count = count_scripts(remote, thread->script_list, script);
+    AUTO_VECTOR struct script_list live = {0};
 
-    for (uint64_t offset = 0; !count && thread->roots && offset < ROOTS_REACH;
+    read_list(remote, thread->script_list, script, &live);
+    for (uint64_t offset = 0; !live.count && thread->roots && offset < ROOTS_REACH;
          offset += ARCH_WORD) {
-        count = count_scripts(remote, thread->roots + offset, script);
-        if (count)
+        read_list(remote, thread->roots + offset, script, &live);
+        if (live.count)
             thread->script_list = thread->roots + offset;
     }
-    return script.number - count;
+
+    struct v8_stock stock = {script.number, script.number};
+    if (live.count > skipped) {
+        uint64_t last = live.items[live.count - skipped - 1] - V8_POINTER_TAG;
+        uint64_t number = remote_word(remote, last + V8_SCRIPT_ID) >> V8_SMI_SHIFT;
+
+        /* The same map shows that it is still a script. */
+        if (remote_word(remote, last) == remote_word(remote, script.object - V8_POINTER_TAG))
+            stock = (struct v8_stock){number, number - (live.count - skipped)};
+    }
+    return stock;
 }
 
 static struct v8_thread *find_thread(struct v8_process *process, uint32_t tid)
@@ -107,13 +134,13 @@ uint64_t v8_read_epoch(void *notes, struct remote *remote, struct thread_frames 
 
     struct v8_thread *thread = find_thread(process, found.tid);
     thread->roots = v8_room_of(found.step)->roots ?: thread->roots;
-    if (newest.number <= thread->newest_script)
+    if (!thread->stock.newest)
+        thread->stock = take_stock(thread, remote, newest, RECENT_SCRIPTS);
+    if (newest.number <= thread->stock.newest)
         return process->epoch;
 
-    /* The first stack of a thread has nothing to be compared with. */
-    uint64_t gone_count = count_gone(thread, remote, newest);
-    process->epoch += thread->newest_script && gone_count != thread->gone_count;
-    thread->newest_script = newest.number;
-    thread->gone_count = gone_count;
+    struct v8_stock now = take_stock(thread, remote, newest, 0);
+    process->epoch += now.gone_count != thread->stock.gone_count;
+    thread->stock = now;
     return process->epoch;
 }

@@ -7,15 +7,19 @@
 
 #define V8_THREAD_LIMIT 64
 
+/* The number of a script, and how many older ones have been collected. */
+struct v8_stock {
+    uint64_t newest;
+    uint64_t gone_count;
+};
+
 /* Each thread has its own isolate, which numbers its own scripts. */
 struct v8_thread {
     uint32_t tid;
     /* The root register, and the address of the root that lists the scripts. 0 until found. */
     uint64_t roots;
     uint64_t script_list;
-    /* The newest script that it has been seen in, and how many older ones had gone by then. */
-    uint64_t newest_script;
-    uint64_t gone_count;
+    struct v8_stock stock;
 };
 
 struct v8_process {
