@@ -18,14 +18,25 @@ struct hotspot_facts {
     uint64_t exports[EXPORT_COUNT];
 };
 
+enum jvm_count {
+    JVM_UNLOADED_CLASSES,
+    JVM_FULL_COLLECTIONS,
+    JVM_CONCURRENT_COLLECTIONS,
+    JVM_COMPILATIONS,
+    JVM_COUNT_KINDS,
+};
+
 struct jvm {
     /* Its exports are addresses. */
     struct hotspot_facts facts;
     struct hotspot_tables tables;
     /* As surveyed. */
     struct runtime_stepper stepper;
-    /* Where the JVM counts the classes that it has unloaded, or 0 if it keeps no counters. */
-    uint64_t unloaded_count;
+    /* Each is a CodeHeap, or 0. */
+    uint64_t code_heaps[HOTSPOT_HEAP_LIMIT];
+    /* Where the JVM keeps each count, or 0, as found when it had this many counters. */
+    uint64_t counters[JVM_COUNT_KINDS];
+    uint32_t counters_seen;
     /* For the length of a job. */
     struct remote *remote;
 };

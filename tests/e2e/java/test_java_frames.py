@@ -13,7 +13,7 @@ from support.java import (
     java_only,
     share_of,
 )
-from support.programs import wait_until
+from support.programs import run, wait_until
 
 pytestmark = pytest.mark.statistical
 
@@ -168,6 +168,35 @@ def test_a_class_never_gets_the_name_of_one_that_was_unloaded(start_java, start_
 
     assert all(len(names) == 1 for names in classes_by_thread.values())
     assert len(set.union(*classes_by_thread.values())) == len(classes_by_thread) > 3
+
+
+def write_recompiled(path, count=1000):
+    """Methods of one shape are compiled, replaced and freed in turn. Only callerN calls calleeN."""
+    methods = "".join(
+        f"static int callee{n}(int x) {{ for (int i = 0; i < 200; i++) x = x * 31 ^ x >>> 3; "
+        f"return x; }} static void caller{n}() {{ for (int i = 0; i < 8000; i++) "
+        f"sink += callee{n}(sink + i); System.gc(); }}\n"
+        for n in range(count)
+    )
+    calls = "".join(f"caller{n}(); " for n in range(count))
+    path.write_text(
+        f"public class Recompiled {{ static int sink; {methods} static void all() {{ {calls} }} "
+        'public static void main(String[] none) { System.out.println("ready"); for (;;) all(); } }'
+    )
+
+
+def test_code_never_gets_the_name_of_what_had_its_place(jdk, start_java, start_recorder, scratch):
+    write_recompiled(scratch / "Recompiled.java")
+    run(jdk.javac, scratch / "Recompiled.java", check=True)
+    flags = ["-XX:+UseSerialGC", "-Xmx16m", "-Xbatch", "-XX:ReservedCodeCacheSize=6m"]
+    flags += ["-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,Recompiled::caller*"]
+
+    java = start_java(*flags, "-cp", scratch, "Recompiled")
+    folded = start_recorder("-p", java.pid, "-d", 1).finish().folded
+    lines = "\n".join(";".join(stack) for stack in folded.stacks)
+    pairs = re.findall(r"caller(\d+);Recompiled\.callee(\d+)", lines)
+    assert len(set(pairs)) > 3
+    assert not [(caller, callee) for caller, callee in pairs if caller != callee]
 
 
 @pytest.mark.since_java(21)
