@@ -26,9 +26,9 @@ TIERS = {
 }
 
 
-def samples_of_main(recording):
+def samples_of_main(pprof):
     """The launcher runs main on a second thread, which keeps the program's name."""
-    return [sample for sample in recording.pprof.samples if sample.labels["thread"] == "java"]
+    return [sample for sample in pprof.samples if sample.labels["thread"] == "java"]
 
 
 def line_with(comment):
@@ -49,7 +49,7 @@ def has_right_lines(sample):
 @pytest.mark.parametrize("tier", TIERS)
 def test_samples_have_exactly_their_frames_and_lines(jdk, start_java, start_recorder, tier):
     java = start_java(*EXACT_LINES, *TIERS[tier], "Known")
-    samples = samples_of_main(start_recorder("-p", java.pid, "-d", 1).finish())
+    samples = samples_of_main(start_recorder("-p", java.pid, "-d", 1).finish().pprof)
     stacks = java_only(samples)
     exact, lined = stacks.share(stacks.matching(KNOWN)), share_of(samples, has_right_lines)
 
@@ -64,22 +64,33 @@ def test_samples_have_exactly_their_frames_and_lines(jdk, start_java, start_reco
     ["UseG1GC", pytest.param("UseZGC", marks=pytest.mark.since_java(11)), "UseParallelGC"],
 )
 def test_callers_are_right_in_prologues_adapters_stubs_and_barriers(
-    jdk, classes, start_java, start_recorder, collector
+    jdk, classes, start_java, start_recorder, start_daemon, collector
 ):
     interpreted = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,Calls::interpreted"]
     flags = [*jdk.collector_flags(collector), "-Xmx64m", *NO_INLINING, *interpreted]
     java = start_java(*flags, "Calls")
-    recording = start_recorder("-p", java.pid, "-d", 1).finish()
-    samples = samples_of_main(recording)
+
+    # This JVM may be freeing code all the time, so the first samples have no names.
+    if collector == "UseZGC" and jdk.version >= 20:
+        daemon = start_daemon("--hz", 997, "--pid", java.pid)
+        wait_until(lambda: daemon.folded("seconds=0.1").matching("Calls").stacks, "it has names")
+        pprof = daemon.pprof("seconds=1")
+    else:
+        pprof = start_recorder("-p", java.pid, "-d", 1).finish().pprof
+    samples = samples_of_main(pprof)
 
     wrong = find_impossible(jdk, samples, classes)
     stacks = java_only(samples)
     whole = stacks.share(stacks.matching(r"^Calls\.main").without(r"\["))
     impossible = stacks.share(java_only(sample for sample, _ in wrong))
     print(f"figure: Java {jdk.release}, {collector}: {whole:.2%} whole, {impossible:.2%} wrong")
-    assert whole >= 0.98, recording.folded.unfinished
+    assert whole >= 0.98, stacks.matching(r"\[")
     assert impossible < 0.01, [pair for _, pair in wrong]
-    assert recording.folded.matching(r"Calls\.dispatch;[iv]table").stacks
+    assert any(
+        re.match("[iv]table", callee.name) and caller.name == "Calls.dispatch"
+        for sample in samples
+        for callee, caller in zip(sample.frames, sample.frames[1:])
+    )
 
 
 @pytest.mark.parametrize("flags", [["-Xint"], ["-Xbatch"]], ids=["interpreted", "compiled"])
@@ -193,7 +204,7 @@ def test_code_never_gets_the_name_of_what_had_its_place(jdk, start_java, start_r
 
     java = start_java(*flags, "-cp", scratch, "Recompiled")
     folded = start_recorder("-p", java.pid, "-d", 1).finish().folded
-    lines = "\n".join(";".join(stack) for stack in folded.stacks)
+    lines = "\n".join(stack for stack, _ in folded.stacks)
     pairs = re.findall(r"caller(\d+);Recompiled\.callee(\d+)", lines)
     assert len(set(pairs)) > 3
     assert not [(caller, callee) for caller, callee in pairs if caller != callee]
