@@ -4,8 +4,8 @@
 #include "lib/base/text.h"
 #include "lib/object/symbols.h"
 #include "lib/runtime/hotspot/describe.h"
-#include "lib/runtime/hotspot/survey.h"
 #include "lib/runtime/hotspot/reuse.h"
+#include "lib/runtime/hotspot/survey.h"
 
 /* As in "OpenJDK 64-Bit Server VM (25.472-b08) for linux-ARCH JRE (1.8.0_472-b08), built on". */
 #define BANNER_MIDDLE ") for linux-"
