@@ -117,7 +117,7 @@ build/sanitized/collector.a: $(call parts_of,daemon/collector,sanitized)
 build/sanitized/server.a: $(call parts_of,daemon/server,sanitized)
 
 $(filter build/tests/unit/collector/%,$(UNIT_TESTS)): build/sanitized/collector.a
-build/tests/unit/collector/stacks/functions_test: build/sanitized/daemon/inspector/decoding.o
+build/tests/unit/collector/stacks/runtimes/functions_test: build/sanitized/daemon/inspector/decoding.o
 $(filter build/tests/unit/server/%,$(UNIT_TESTS)): build/sanitized/server.a
 
 # What tests/unit/support/gpu_host.c replaces.

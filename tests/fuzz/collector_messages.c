@@ -1,6 +1,6 @@
 /* What the collector reads: a request to start, a sample, and an unwinder's answers about that. */
 #include "daemon/collector/kernel/request.h"
-#include "daemon/collector/stacks/unwinder.h"
+#include "daemon/collector/stacks/unwinding/unwinder.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/ipc/inspector_messages.h"

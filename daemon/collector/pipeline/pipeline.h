@@ -9,7 +9,7 @@
 #pragma once
 
 #include "daemon/collector/pipeline/sample.h"
-#include "daemon/collector/stacks/finisher.h"
+#include "daemon/collector/stacks/unwinding/finisher.h"
 
 /* Is shown each sample after its source has added it, and may take its stacks. */
 struct sample_observer {

@@ -2,7 +2,7 @@
 
 #include "daemon/collector/kernel/request.h"
 #include "daemon/collector/process/tenants.h"
-#include "daemon/collector/stacks/interleave.h"
+#include "daemon/collector/stacks/runtimes/interleave.h"
 #include "lib/profile/builder.h"
 #include "lib/profile/overrun.h"
 

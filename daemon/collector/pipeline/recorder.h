@@ -4,7 +4,7 @@
 #include "daemon/collector/kernel/code.h"
 #include "daemon/collector/pipeline/slices.h"
 #include "daemon/collector/process/files/files.h"
-#include "daemon/collector/stacks/functions.h"
+#include "daemon/collector/stacks/runtimes/functions.h"
 #include "daemon/collector/stacks/stacks.h"
 
 struct recorder {

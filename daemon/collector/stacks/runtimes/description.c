@@ -1,4 +1,4 @@
-#include "daemon/collector/stacks/description.h"
+#include "daemon/collector/stacks/runtimes/description.h"
 
 #include "lib/profile/builder.h"
 #include "lib/runtime/lines.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/collector/process/lookups/lookups.h"
-#include "daemon/collector/stacks/functions.h"
+#include "daemon/collector/stacks/runtimes/functions.h"
 #include "daemon/collector/stacks/stacks.h"
 
 /* Whether some of that code has yet to be described. */

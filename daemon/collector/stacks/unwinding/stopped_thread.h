@@ -6,7 +6,7 @@
 #pragma once
 
 #include "daemon/collector/process/workers.h"
-#include "daemon/collector/stacks/functions.h"
+#include "daemon/collector/stacks/runtimes/functions.h"
 #include "daemon/collector/stacks/stacks.h"
 
 /* Gives them the bytes of the native stack, for an inspector to walk. */

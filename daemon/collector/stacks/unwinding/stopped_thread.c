@@ -1,7 +1,7 @@
-#include "daemon/collector/stacks/stopped_thread.h"
+#include "daemon/collector/stacks/unwinding/stopped_thread.h"
 
-#include "daemon/collector/stacks/attachments.h"
-#include "daemon/collector/stacks/chains.h"
+#include "daemon/collector/stacks/runtimes/attachments.h"
+#include "daemon/collector/stacks/runtimes/chains.h"
 #include "lib/base/clock.h"
 #include "lib/proc/tasks.h"
 

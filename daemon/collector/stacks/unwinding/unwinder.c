@@ -1,8 +1,8 @@
-#include "daemon/collector/stacks/unwinder.h"
+#include "daemon/collector/stacks/unwinding/unwinder.h"
 
-#include "daemon/collector/stacks/code_job.h"
-#include "daemon/collector/stacks/steppers.h"
-#include "daemon/collector/stacks/unwind_job.h"
+#include "daemon/collector/stacks/runtimes/steppers.h"
+#include "daemon/collector/stacks/unwinding/code_job.h"
+#include "daemon/collector/stacks/unwinding/unwind_job.h"
 #include "lib/base/clock.h"
 #include "lib/ipc/inspector_messages.h"
 

@@ -1,6 +1,6 @@
-#include "daemon/collector/stacks/interleave.h"
+#include "daemon/collector/stacks/runtimes/interleave.h"
 
-#include "daemon/collector/stacks/chains.h"
+#include "daemon/collector/stacks/runtimes/chains.h"
 
 /* How far one chain has been placed. */
 struct merge {

@@ -1,4 +1,4 @@
-#include "daemon/collector/stacks/rule_pool.h"
+#include "daemon/collector/stacks/unwinding/rule_pool.h"
 
 #include <sys/mman.h>
 

@@ -1,4 +1,4 @@
-#include "daemon/collector/stacks/extra_copies.h"
+#include "daemon/collector/stacks/unwinding/extra_copies.h"
 
 #include "lib/ipc/inspector_messages.h"
 #include "lib/proc/tasks.h"

@@ -1,4 +1,4 @@
-#include "daemon/collector/stacks/stepper_loader.h"
+#include "daemon/collector/stacks/runtimes/stepper_loader.h"
 
 #include <malloc.h>
 

@@ -1,14 +1,14 @@
-#include "daemon/collector/stacks/finisher.h"
+#include "daemon/collector/stacks/unwinding/finisher.h"
 
 #include "daemon/collector/process/lookups/labels.h"
 #include "daemon/collector/process/lookups/memories.h"
 #include "daemon/collector/process/lookups/perf_maps.h"
 #include "daemon/collector/process/lookups/suspected_copies.h"
-#include "daemon/collector/stacks/code_job.h"
-#include "daemon/collector/stacks/extra_copies.h"
-#include "daemon/collector/stacks/fiber_start.h"
-#include "daemon/collector/stacks/steppers.h"
-#include "daemon/collector/stacks/stopped_thread.h"
+#include "daemon/collector/stacks/runtimes/steppers.h"
+#include "daemon/collector/stacks/unwinding/code_job.h"
+#include "daemon/collector/stacks/unwinding/extra_copies.h"
+#include "daemon/collector/stacks/unwinding/fiber_start.h"
+#include "daemon/collector/stacks/unwinding/stopped_thread.h"
 
 /* Each job ends at a file that was not yet open, so this bounds the new files in one stack. */
 #define JOBS_PER_SAMPLE 64

@@ -7,8 +7,8 @@
 
 #include "daemon/collector/kernel/incidents.h"
 #include "daemon/collector/process/files/files.h"
+#include "daemon/collector/stacks/runtimes/stepper_loader.h"
 #include "daemon/collector/stacks/stacks.h"
-#include "daemon/collector/stacks/stepper_loader.h"
 
 struct interpreter {
     struct interpreter_status status;

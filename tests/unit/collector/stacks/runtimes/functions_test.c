@@ -1,6 +1,6 @@
 /* The decoder is the inspector's own code, which each test runs by hand at the socket's other end.
  */
-#include "daemon/collector/stacks/functions.h"
+#include "daemon/collector/stacks/runtimes/functions.h"
 
 #include <sys/socket.h>
 

@@ -5,11 +5,11 @@
 #pragma once
 
 #include "daemon/collector/process/lookups/lookups.h"
-#include "daemon/collector/stacks/attachments.h"
-#include "daemon/collector/stacks/functions.h"
 #include "daemon/collector/stacks/inspectors.h"
-#include "daemon/collector/stacks/rule_pool.h"
+#include "daemon/collector/stacks/runtimes/attachments.h"
+#include "daemon/collector/stacks/runtimes/functions.h"
 #include "daemon/collector/stacks/stacks.h"
+#include "daemon/collector/stacks/unwinding/rule_pool.h"
 
 struct unwinder {
     struct inspectors *inspectors;

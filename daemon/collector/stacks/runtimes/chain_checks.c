@@ -1,6 +1,6 @@
-#include "daemon/collector/stacks/chain_checks.h"
+#include "daemon/collector/stacks/runtimes/chain_checks.h"
 
-#include "daemon/collector/stacks/chains.h"
+#include "daemon/collector/stacks/runtimes/chains.h"
 
 static void add_if_unwalked(struct stacks *stacks, const struct process_runtime *own)
 {

@@ -7,7 +7,7 @@
 
 #include "daemon/collector/kernel/incidents.h"
 #include "daemon/collector/kernel/maps.h"
-#include "daemon/collector/stacks/description.h"
+#include "daemon/collector/stacks/runtimes/description.h"
 #include "lib/base/shares/holdings.h"
 #include "lib/ipc/inspector_client.h"
 

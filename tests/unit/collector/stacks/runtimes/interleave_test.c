@@ -2,7 +2,7 @@
  * A native stack is a string, leaf first: L is the interpreter's loop, W a wrapper of it, and any
  * other letter is other code. The runtime's frames are digits.
  */
-#include "daemon/collector/stacks/interleave.h"
+#include "daemon/collector/stacks/runtimes/interleave.h"
 #include "lib/runtime/python/facts.h"
 #include "tests/unit/support/test.h"
 

@@ -1,4 +1,4 @@
-#include "daemon/collector/stacks/chains.h"
+#include "daemon/collector/stacks/runtimes/chains.h"
 
 static bool is_in_file_of(const struct stacks *stacks, const struct process_runtime *own,
                           uint64_t address)

@@ -5,9 +5,9 @@
  */
 #pragma once
 
-#include "daemon/collector/stacks/attachments.h"
-#include "daemon/collector/stacks/functions.h"
-#include "daemon/collector/stacks/unwinder.h"
+#include "daemon/collector/stacks/runtimes/attachments.h"
+#include "daemon/collector/stacks/runtimes/functions.h"
+#include "daemon/collector/stacks/unwinding/unwinder.h"
 
 struct finisher {
     struct processes *processes;

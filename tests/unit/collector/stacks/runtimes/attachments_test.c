@@ -3,8 +3,8 @@
  * process, and that of U cannot be walked. Small letters are other code. Interpreted frames are
  * digits.
  */
-#include "daemon/collector/stacks/attachments.h"
-#include "daemon/collector/stacks/interleave.h"
+#include "daemon/collector/stacks/runtimes/attachments.h"
+#include "daemon/collector/stacks/runtimes/interleave.h"
 #include "lib/runtime/python/facts.h"
 #include "tests/unit/support/test.h"
 

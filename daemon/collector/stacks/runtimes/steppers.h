@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "daemon/collector/stacks/attachments.h"
-#include "daemon/collector/stacks/functions.h"
+#include "daemon/collector/stacks/runtimes/attachments.h"
+#include "daemon/collector/stacks/runtimes/functions.h"
 #include "daemon/collector/stacks/stacks.h"
 #include "lib/ipc/inspector_messages.h"
 

@@ -1,4 +1,4 @@
-#include "daemon/collector/stacks/steppers.h"
+#include "daemon/collector/stacks/runtimes/steppers.h"
 
 #include <sys/random.h>
 

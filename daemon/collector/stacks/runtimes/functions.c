@@ -1,4 +1,4 @@
-#include "daemon/collector/stacks/functions.h"
+#include "daemon/collector/stacks/runtimes/functions.h"
 
 #include "lib/ipc/inspector_messages.h"
 

@@ -1,4 +1,4 @@
-#include "daemon/collector/stacks/fiber_start.h"
+#include "daemon/collector/stacks/unwinding/fiber_start.h"
 
 #define FRAME_SIZE_LIMIT (1U << 20)
 

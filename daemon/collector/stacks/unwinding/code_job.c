@@ -1,7 +1,7 @@
-#include "daemon/collector/stacks/code_job.h"
+#include "daemon/collector/stacks/unwinding/code_job.h"
 
 #include "daemon/collector/process/lookups/memories.h"
-#include "daemon/collector/stacks/steppers.h"
+#include "daemon/collector/stacks/runtimes/steppers.h"
 
 /* 0 if the frame needs no describing. */
 static uint64_t missing_key(const struct functions *functions, const struct stacks *stacks,

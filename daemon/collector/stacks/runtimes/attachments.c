@@ -1,7 +1,7 @@
-#include "daemon/collector/stacks/attachments.h"
+#include "daemon/collector/stacks/runtimes/attachments.h"
 
-#include "daemon/collector/stacks/chain_checks.h"
-#include "daemon/collector/stacks/chains.h"
+#include "daemon/collector/stacks/runtimes/chain_checks.h"
+#include "daemon/collector/stacks/runtimes/chains.h"
 #include "lib/base/hash/index.h"
 #include "lib/base/hash/mix.h"
 #include "lib/base/log.h"

@@ -1,7 +1,7 @@
-#include "daemon/collector/stacks/unwind_job.h"
+#include "daemon/collector/stacks/unwinding/unwind_job.h"
 
 #include "daemon/collector/process/lookups/memories.h"
-#include "daemon/collector/stacks/steppers.h"
+#include "daemon/collector/stacks/runtimes/steppers.h"
 
 /* One descriptor is kept for the process's memory. */
 #define FILE_LIMIT (CHANNEL_DESCRIPTOR_LIMIT - 1)

@@ -1,5 +1,5 @@
 /* The thread is the test's own, and its other stack is an array. */
-#include "daemon/collector/stacks/extra_copies.h"
+#include "daemon/collector/stacks/unwinding/extra_copies.h"
 #include "tests/unit/support/test.h"
 
 #define FRAME_COUNT 3
