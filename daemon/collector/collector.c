@@ -1,6 +1,7 @@
 #include "daemon/collector/collector.h"
 
 #include "bpf/sampler.skel.h"
+#include "daemon/collector/early_surveys.h"
 #include "daemon/collector/kernel/host.h"
 #include "lib/base/log.h"
 #include "lib/ipc/spawn.h"
@@ -140,6 +141,7 @@ int collector_start(struct collector *collector)
         (error = cpus_init(&collector->cpus, request, sources_cpu_observer(&collector->sources))))
         return error;
 
+    early_surveys_take(&collector->finisher, &collector->sideband, request);
     begin_sampling(collector);
     return 0;
 }

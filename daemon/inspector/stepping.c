@@ -9,9 +9,6 @@ struct surveyed_process {
     const struct stepper_reader *reader;
     void *notes;
     struct survey survey;
-    /* The runtime's epoch, and when that was first seen. */
-    uint64_t epoch;
-    uint64_t epoch_seen_at;
 };
 
 static struct remote remote;
@@ -111,11 +108,7 @@ uint64_t stepping_find_replacement(struct stepping *stepping)
                                   &stepping->late.step};
 
     remote_forget(&remote);
-    uint64_t epoch = stepping->reader->read_epoch(process->notes, &remote, found);
-    if (epoch != process->epoch)
-        process->epoch_seen_at = clock_now();
-    process->epoch = epoch;
-    return process->epoch_seen_at;
+    return stepping->reader->find_replacement(process->notes, &remote, found);
 }
 
 static void describe(struct stepping *stepping, const struct stepped_frame *frame, uint64_t mark,
@@ -147,7 +140,7 @@ int stepping_describe(struct cache *cache, int socket, struct message *message)
         vector_push(&stepping.frames, frame);
     }
 
-    /* The sooner a new epoch is seen, the fewer samples it leaves in doubt. */
+    /* The sooner a replacement is seen, the fewer samples it leaves in doubt. */
     if (is_surveyed)
         stepping_find_replacement(&stepping);
     stepping_end(&stepping);

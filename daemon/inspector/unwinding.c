@@ -249,8 +249,6 @@ static void walk(struct job *job, struct cursor pages, struct unwind_result *res
 
     job->stepping.late.stack = &stack;
     result->status = recovery_walk(&stack, &locator, &result->state, header->frame_limit, frames);
-    if (job->is_stepping)
-        result->replaced_until = stepping_find_replacement(&job->stepping);
     send_generated_chunks(job, frames);
 }
 
@@ -280,6 +278,8 @@ int unwinding_serve(struct cache *cache, int socket, struct message *message)
      */
     if (!recognise_files(&job) && job.header.frame_limit > 0)
         walk(&job, body, &result, &frames);
+    if (job.is_stepping)
+        result.replaced_until = stepping_find_replacement(&job.stepping);
     close_files(&job);
 
     AUTO_BUFFER struct buffer answer = {0};

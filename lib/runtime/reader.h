@@ -41,11 +41,11 @@ struct stepper_reader {
     bool (*describe)(void *notes, struct remote *remote, const struct stepped_frame *frame,
                      struct runtime_function *function);
     /*
-     * A late step may find code that has taken the place of the sample's. This is called after the
-     * steps, and after describing. It returns a number that has changed if the frames may be such
-     * code, and that is 0 until the first time.
+     * A late step may find code that has taken the place of the sample's. This is called at the end
+     * of every job. It returns the latest time at which the frames' code may have replaced other
+     * code, or 0 if it cannot have.
      */
-    uint64_t (*read_epoch)(void *notes, struct remote *remote, struct thread_frames found);
+    uint64_t (*find_replacement)(void *notes, struct remote *remote, struct thread_frames found);
 };
 
 struct runtime_reader {

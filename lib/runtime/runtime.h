@@ -93,6 +93,8 @@ struct runtime {
     const char *supported_versions;
     /* A file whose name begins with this is worth reading before any frame leads into it. */
     const char *library_prefix;
+    /* For a stepper: a process whose program has this name is surveyed before sampling begins. */
+    const char *program_name;
 
     /* The rest is for a runtime with a chain of frames, which must set all of it. */
 

@@ -8,6 +8,9 @@
 #define HOTSPOT_OLDEST_VERSION 8
 #define HOTSPOT_NEWEST_VERSION 25
 
+/* From this version the collector frees compiled code. Before it, a sweeper does. */
+#define HOTSPOT_FIRST_WITHOUT_SWEEPER 20
+
 /* A longer name of a class, a method or a file is cut. */
 #define HOTSPOT_NAME_LIMIT 4096
 
@@ -16,6 +19,8 @@ struct hotspot_facts {
     uint64_t version;
     /* Places, as in struct runtime_facts. */
     uint64_t exports[EXPORT_COUNT];
+    /* The place of the sweeper's count of its rounds, or 0. */
+    uint64_t sweep_count;
 };
 
 enum jvm_count {
@@ -26,17 +31,22 @@ enum jvm_count {
     JVM_COUNT_KINDS,
 };
 
+struct jvm_watched_count {
+    uint64_t value;
+    /* When it was first read with that value, or 0 if it has always been 0. */
+    uint64_t changed_at;
+};
+
 struct jvm {
-    /* Its exports are addresses. */
+    /* Its places are addresses. */
     struct hotspot_facts facts;
     struct hotspot_tables tables;
     /* As surveyed. */
     struct runtime_stepper stepper;
-    /* Each is a CodeHeap, or 0. */
-    uint64_t code_heaps[HOTSPOT_HEAP_LIMIT];
     /* Where the JVM keeps each count, or 0, as found when it had this many counters. */
     uint64_t counters[JVM_COUNT_KINDS];
     uint32_t counters_seen;
+    struct jvm_watched_count classes_freed, code_freed, code_made;
     /* For the length of a job. */
     struct remote *remote;
 };

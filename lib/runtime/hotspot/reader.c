@@ -12,6 +12,9 @@
 #define BANNER_END "), built on"
 #define BANNER_LIMIT 512
 
+/* NMethodSweeper::_traversals, which is not exported. */
+#define SWEEP_COUNT_SYMBOL "_ZN14NMethodSweeper11_traversalsE"
+
 #define EXPORT_NAME(id, name) name,
 
 /* The function shows where the code is. */
@@ -56,10 +59,16 @@ static bool recognise(const struct unwind_source *source, struct runtime_facts *
         facts.version >= HOTSPOT_OLDEST_VERSION && facts.version <= HOTSPOT_NEWEST_VERSION &&
         object_address_to_offset(object, symbols[EXPORT_COUNT].address, &result->code_offset);
 
+    uint64_t shift = result->code_offset - symbols[EXPORT_COUNT].address;
     for (size_t i = 0; i < EXPORT_COUNT; i++) {
-        facts.exports[i] = symbols[i].address - symbols[EXPORT_COUNT].address + result->code_offset;
+        facts.exports[i] = symbols[i].address + shift;
         result->is_walkable &= symbols[i].address != 0;
     }
+
+    uint64_t sweep_count;
+    if (facts.version < HOTSPOT_FIRST_WITHOUT_SWEEPER &&
+        symbols_find_only(object, SWEEP_COUNT_SYMBOL, &sweep_count))
+        facts.sweep_count = sweep_count + shift;
     memcpy(result->detail, &facts, sizeof(facts));
     return true;
 }
@@ -71,6 +80,8 @@ static void *create_notes(const struct runtime_facts *facts, uint64_t bias)
     memcpy(&jvm->facts, facts->detail, sizeof(jvm->facts));
     for (size_t i = 0; i < EXPORT_COUNT; i++)
         jvm->facts.exports[i] += bias;
+    if (jvm->facts.sweep_count)
+        jvm->facts.sweep_count += bias;
     return jvm;
 }
 
@@ -100,18 +111,17 @@ static bool describe(void *notes, struct remote *remote, const struct stepped_fr
     return hotspot_describe(jvm, frame, function);
 }
 
-static uint64_t read_epoch(void *notes, struct remote *remote, struct thread_frames found)
+static uint64_t find_replacement(void *notes, struct remote *remote, struct thread_frames found)
 {
     struct jvm *jvm = notes;
 
-    (void)found;
     jvm->remote = remote;
-    return hotspot_read_epoch(jvm);
+    return hotspot_find_replacement(jvm, found);
 }
 
 const struct runtime_reader hotspot_reader = {
     .recognise = recognise,
     .hidden_names = (const char *const[]){NULL},
     .stepper = &(const struct stepper_reader){create_notes, free, measure_notes, survey,
-                                              hotspot_step_late, describe, read_epoch},
+                                              hotspot_step_late, describe, find_replacement},
 };

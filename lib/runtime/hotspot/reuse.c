@@ -1,13 +1,14 @@
 #include "lib/runtime/hotspot/reuse.h"
 
+#include "lib/base/clock.h"
+#include "lib/runtime/hotspot/objects.h"
+#include "lib/runtime/late_step.h"
+
 #define COUNTER_LIMIT 1024
 #define COUNTER_NAME_SIZE 40
 
-/* From this version the collector frees compiled code. Before it, a sweeper does. */
-#define FIRST_WITHOUT_SWEEPER 20
-
-/* With less room than this in the code cache, the sweeper may run at every safepoint. */
-#define SWEEPERS_EASE (32U << 20)
+/* The sweeper begins this many rounds between code's last run and freeing it. */
+#define SWEEPS_TO_FREE 2
 
 /* These are among the counters that jstat shows. Collector 0 is the young one, and frees neither.
  */
@@ -46,29 +47,20 @@ static uint64_t read_count(const struct jvm *jvm, enum jvm_count kind)
     return jvm->counters[kind] ? remote_word(jvm->remote, jvm->counters[kind]) : 0;
 }
 
-static uint64_t measure_code_room(const struct jvm *jvm)
+/* Returns the latest time at which the count may have changed. */
+static uint64_t watch(struct jvm_watched_count *count, uint64_t value)
 {
-    uint64_t room = 0;
-
-    for (size_t i = 0; i < HOTSPOT_HEAP_LIMIT && jvm->code_heaps[i]; i++) {
-        uint64_t space = jvm->code_heaps[i] + jvm->tables.values[JVM_HEAP_MEMORY];
-
-        room += jvm_pointer(jvm, space, JVM_SPACE_END) - jvm_pointer(jvm, space, JVM_SPACE_IN_USE);
-    }
-    return room;
+    if (value != count->value)
+        *count = (struct jvm_watched_count){value, clock_now()};
+    return count->changed_at;
 }
 
-/* HotSpot does not count the compiled methods that it frees. This counts its chances to. */
-static uint64_t count_chances_to_reuse_code(const struct jvm *jvm)
+/* Without counters, it goes by any collection, and by the loader where new classes appear. */
+static uint64_t count_chances_to_free_classes(const struct jvm *jvm)
 {
-    if (jvm->facts.version >= FIRST_WITHOUT_SWEEPER)
-        return read_count(jvm, JVM_FULL_COLLECTIONS) + read_count(jvm, JVM_CONCURRENT_COLLECTIONS);
-    return measure_code_room(jvm) < SWEEPERS_EASE ? read_count(jvm, JVM_COMPILATIONS) : 0;
-}
+    if (jvm->counters[JVM_UNLOADED_CLASSES])
+        return read_count(jvm, JVM_UNLOADED_CLASSES);
 
-/* It goes by collections of any kind, and by the newest class loader, where new classes appear. */
-static uint64_t read_epoch_without_counters(const struct jvm *jvm)
-{
     uint64_t heap = jvm_pointer(jvm, 0, JVM_JAVA_HEAP);
     uint64_t loader = jvm_pointer(jvm, 0, JVM_NEWEST_LOADER);
     uint64_t class = jvm_pointer(jvm, loader, JVM_LOADER_CLASSES);
@@ -79,10 +71,43 @@ static uint64_t read_epoch_without_counters(const struct jvm *jvm)
     return hash_mix(newest, jvm_member(jvm, uint32_t, heap, JVM_COLLECTION_COUNT)) | 1;
 }
 
-uint64_t hotspot_read_epoch(struct jvm *jvm)
+/*
+ * HotSpot does not count the compiled methods that it frees. A sweeper whose count cannot be found
+ * may run at any time.
+ */
+static uint64_t count_chances_to_free_code(const struct jvm *jvm)
+{
+    if (jvm->facts.version >= HOTSPOT_FIRST_WITHOUT_SWEEPER)
+        return read_count(jvm, JVM_FULL_COLLECTIONS) + read_count(jvm, JVM_CONCURRENT_COLLECTIONS);
+    if (jvm->facts.sweep_count)
+        return remote_word(jvm->remote, jvm->facts.sweep_count) / SWEEPS_TO_FREE;
+    return jvm->code_freed.value + 1;
+}
+
+/* Stubs and native methods' wrappers are made with no compilation. */
+static bool is_all_code_counted(const struct jvm *jvm, struct thread_frames found)
+{
+    struct late_step late = {{jvm->stepper}, .remote = jvm->remote};
+
+    vector_for_each(&found, frame) {
+        if (frame->stamp == HOTSPOT_STUB ||
+            (frame->stamp == HOTSPOT_COMPILED && (!hotspot_find_blob(&late.step, frame->address) ||
+                                                  hotspot_room(&late.step)->blob.is_wrapper)))
+            return false;
+    }
+    return jvm->counters[JVM_COMPILATIONS] != 0;
+}
+
+uint64_t hotspot_find_replacement(struct jvm *jvm, struct thread_frames found)
 {
     find_counters(jvm);
-    if (!jvm->counters[JVM_UNLOADED_CLASSES])
-        return read_epoch_without_counters(jvm);
-    return read_count(jvm, JVM_UNLOADED_CLASSES) + count_chances_to_reuse_code(jvm);
+
+    uint64_t class_time = watch(&jvm->classes_freed, count_chances_to_free_classes(jvm));
+    uint64_t code_time = watch(&jvm->code_freed, count_chances_to_free_code(jvm));
+    uint64_t compiled_at = watch(&jvm->code_made, read_count(jvm, JVM_COMPILATIONS));
+
+    /* Freed code is replaced only once more has been made. */
+    if (compiled_at < code_time && is_all_code_counted(jvm, found))
+        code_time = compiled_at;
+    return MAXIMUM(class_time, code_time);
 }

@@ -4,4 +4,5 @@
 const struct runtime hotspot_runtime = {
     .supported_versions = "Java 8 to 25",
     .library_prefix = "libjvm.so",
+    .program_name = "java",
 };

@@ -13,7 +13,8 @@ static struct hotspot_heap read_heap(const struct jvm *jvm, uint64_t heap)
 }
 
 /* Java 8 has one heap, and later versions have a list. The heaps lie side by side. */
-static bool find_heaps(struct jvm *jvm, struct hotspot_process *process, struct stepper_range *all)
+static bool find_heaps(const struct jvm *jvm, struct hotspot_process *process,
+                       struct stepper_range *all)
 {
     uint64_t places = jvm->tables.values[JVM_ONLY_HEAP];
     uint32_t count = 1;
@@ -29,7 +30,6 @@ static bool find_heaps(struct jvm *jvm, struct hotspot_process *process, struct 
     for (uint32_t i = 0; i < count && count <= HOTSPOT_HEAP_LIMIT; i++) {
         uint64_t heap = remote_word(jvm->remote, places + (uint64_t)i * ARCH_WORD);
 
-        jvm->code_heaps[i] = heap;
         process->heaps[i] = read_heap(jvm, heap);
         process->segment_shift = jvm_member(jvm, uint8_t, heap, JVM_HEAP_SEGMENT_SHIFT);
         all->begin = MINIMUM(all->begin, process->heaps[i].begin);

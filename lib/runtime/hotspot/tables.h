@@ -95,7 +95,6 @@ enum hotspot_export {
     X(COUNTER_SIZE, "PerfDataEntry::entry_length") \
     X(COUNTER_NAME, "PerfDataEntry::name_offset") \
     X(COUNTER_VALUE, "PerfDataEntry::data_offset") \
-    X(SPACE_IN_USE, "VirtualSpace::_high") \
     X(JAVA_HEAP, "Universe::_collectedHeap") \
     X(COLLECTION_COUNT, "CollectedHeap::_total_collections") \
     X(NEWEST_LOADER, "ClassLoaderDataGraph::_head") \

@@ -30,10 +30,10 @@ struct v8_process {
     struct v8_thread threads[V8_THREAD_LIMIT];
     /* How many have had a place. The oldest gives up its place to a new one. */
     size_t thread_count;
-    uint64_t epoch;
+    uint64_t replaced_until;
 };
 
 /* As in struct stepper_reader. */
-uint64_t v8_read_epoch(void *notes, struct remote *remote, struct thread_frames found);
+uint64_t v8_find_replacement(void *notes, struct remote *remote, struct thread_frames found);
 bool v8_describe(void *notes, struct remote *remote, const struct stepped_frame *frame,
                  struct runtime_function *function);

@@ -122,7 +122,7 @@ static const struct stepper_reader stepper_reader = {
     .survey = survey,
     .step = take_step,
     .describe = v8_describe,
-    .read_epoch = v8_read_epoch,
+    .find_replacement = v8_find_replacement,
 };
 
 const struct runtime_reader v8_reader = {

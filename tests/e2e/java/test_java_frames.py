@@ -64,20 +64,12 @@ def test_samples_have_exactly_their_frames_and_lines(jdk, start_java, start_reco
     ["UseG1GC", pytest.param("UseZGC", marks=pytest.mark.since_java(11)), "UseParallelGC"],
 )
 def test_callers_are_right_in_prologues_adapters_stubs_and_barriers(
-    jdk, classes, start_java, start_recorder, start_daemon, collector
+    jdk, classes, start_java, start_recorder, collector
 ):
     interpreted = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,Calls::interpreted"]
     flags = [*jdk.collector_flags(collector), "-Xmx64m", *NO_INLINING, *interpreted]
     java = start_java(*flags, "Calls")
-
-    # This JVM may be freeing code all the time, so the first samples have no names.
-    if collector == "UseZGC" and jdk.version >= 20:
-        daemon = start_daemon("--hz", 997, "--pid", java.pid)
-        wait_until(lambda: daemon.folded("seconds=0.1").matching("Calls").stacks, "it has names")
-        pprof = daemon.pprof("seconds=1")
-    else:
-        pprof = start_recorder("-p", java.pid, "-d", 1).finish().pprof
-    samples = samples_of_main(pprof)
+    samples = samples_of_main(start_recorder("-p", java.pid, "-d", 1).finish().pprof)
 
     wrong = find_impossible(jdk, samples, classes)
     stacks = java_only(samples)

@@ -72,8 +72,8 @@ void fuzz_walk(struct fuzz_process *process, struct unwind_state state, struct b
         is_going = reader->step(&late.step) == UNWIND_CONTINUE;
         if (late.step.frame.address)
             describe(reader, notes, &remote, &late.step.frame, text);
-        reader->read_epoch(notes, &remote,
-                           (struct thread_frames){1, &late.step.frame, 1, &late.step});
+        reader->find_replacement(notes, &remote,
+                                 (struct thread_frames){1, &late.step.frame, 1, &late.step});
         state = late.step.state;
     }
     reader->destroy_notes(notes);

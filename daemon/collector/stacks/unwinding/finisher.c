@@ -293,6 +293,22 @@ bool finisher_advance(struct finisher *finisher, struct stacks *stacks)
            functions_is_decoded(finisher->functions, &stacks->work.awaited_functions);
 }
 
+bool finisher_need_survey(struct finisher *finisher, struct stacks *stacks)
+{
+    if (stacks->work.job ||
+        !lookups_need_process(finisher->lookups, stacks->process, &stacks->record) ||
+        !need_stepper(finisher, stacks))
+        return false;
+
+    /* One job recognises the runtime's file, and the next surveys the process. */
+    const struct process_stepper *own = stacks->process->stepper;
+    if (stacks->work.job_count >= (own ? 2 : 1) || (own && own->survey != SURVEY_TOO_EARLY))
+        return true;
+
+    unwinder_submit(finisher->unwinder, stacks);
+    return false;
+}
+
 bool finisher_need_labels(struct finisher *finisher, struct stacks *stacks)
 {
     return labels_need(finisher->lookups, stacks->process, &stacks->record);

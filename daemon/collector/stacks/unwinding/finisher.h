@@ -27,6 +27,9 @@ bool finisher_advance(struct finisher *finisher, struct stacks *stacks);
 /* The same for the labels of their process. */
 bool finisher_need_labels(struct finisher *finisher, struct stacks *stacks);
 
+/* The same for the survey of their process's runtime. It is for stacks that have no frames. */
+bool finisher_need_survey(struct finisher *finisher, struct stacks *stacks);
+
 /* Why they are still not finished. Only LOSS_UNWINDER_BUSY is a reason to take fewer samples. */
 enum loss_reason finisher_explain_delay(const struct finisher *finisher,
                                         const struct stacks *stacks);
