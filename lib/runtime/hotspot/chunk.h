@@ -47,7 +47,10 @@ UNWIND_INLINE uint64_t hotspot_read_reference(struct step *step, uint64_t addres
                                                               : pointer;
 }
 
-/* Stops at a chunk that has frames, or at the end of the list. */
+/*
+ * Stops at a chunk that has frames, or at the end of the list. ZGC mends a pointer to a moved
+ * object only when it is next used, so this also stops, with no frames, at what is not a chunk.
+ */
 STEP_LOOP_BODY(hotspot_open_chunk)
 {
     const struct hotspot_process *process = hotspot_process(step);
@@ -56,14 +59,16 @@ STEP_LOOP_BODY(hotspot_open_chunk)
     if (!place->chunk)
         return true;
 
+    uint64_t size = hotspot_read(step, sizeof(uint32_t), place->chunk + process->chunk_size);
+    uint64_t top = hotspot_read(step, sizeof(uint32_t), place->chunk + process->chunk_sp);
     uint64_t bottom = hotspot_read(step, sizeof(uint32_t), place->chunk + process->chunk_bottom);
     if (process->has_argument_size)
-        bottom = hotspot_read(step, sizeof(uint32_t), place->chunk + process->chunk_size) - bottom;
+        bottom = size - bottom;
 
-    place->end = stack + bottom * ARCH_WORD;
-    place->sp = place->extended_sp =
-        stack + hotspot_read(step, sizeof(uint32_t), place->chunk + process->chunk_sp) * ARCH_WORD;
-    if (place->sp < place->end)
+    bool is_chunk = top > 0 && top <= size && bottom > 0 && bottom <= size;
+    place->end = is_chunk ? stack + bottom * ARCH_WORD : 0;
+    place->sp = place->extended_sp = stack + top * ARCH_WORD;
+    if (!is_chunk || place->sp < place->end)
         return true;
 
     place->chunk = hotspot_read_reference(step, place->chunk + process->chunk_parent);

@@ -222,11 +222,15 @@ def test_a_mounted_virtual_thread_has_all_of_its_own_frames(jdk, start_java, sta
         return daemon.folded("seconds=0.2").matching(r"Virtual\.second;.*Virtual\.spin").stacks
 
     wait_until(is_whole, "BPF unwinds the stacks")
-    spinning = java_only(daemon.pprof("seconds=1").samples).matching(r"Virtual\.spin$")
+
+    # A collection that moves a chunk can cut a virtual thread short for 10 ms at a time.
+    profile = daemon.pprof("seconds=4" if "-XX:+UseZGC" in flags else "seconds=1")
+    spinning = java_only(profile.samples).matching(r"Virtual\.spin$")
     right = spinning.matching(
         r"^java\.util\.concurrent\.ForkJoinWorkerThread\.run;[^[]*Continuation\.run;[^[]*;"
         r"Virtual\.(first(;Virtual\.descend){20}|second(;Virtual\.descend){150});Virtual\.work;"
     )
     print(f"figure: Java {jdk.release}: {spinning.share(right):.2%} of virtual threads are exact")
     assert spinning.share(right) >= 0.98, spinning
+    assert not spinning.matching(r"Continuation\.run;Virtual\.").stacks
     assert right.matching("first").stacks and right.matching("second").stacks
