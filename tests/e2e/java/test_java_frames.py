@@ -188,10 +188,22 @@ def write_recompiled(path, count=1000):
     )
 
 
-def test_code_never_gets_the_name_of_what_had_its_place(jdk, start_java, start_recorder, scratch):
+@pytest.mark.parametrize(
+    "pressure",
+    [
+        ["ReservedCodeCacheSize=6m"],
+        pytest.param(
+            ["SweeperThreshold=0.00001", "-SegmentedCodeCache"], marks=pytest.mark.since_java(17)
+        ),
+    ],
+    ids=["small cache", "eager sweeper"],
+)
+def test_code_never_gets_the_name_of_what_had_its_place(
+    jdk, start_java, start_recorder, scratch, pressure
+):
     write_recompiled(scratch / "Recompiled.java")
     run(jdk.javac, scratch / "Recompiled.java", check=True)
-    flags = ["-XX:+UseSerialGC", "-Xmx16m", "-Xbatch", "-XX:ReservedCodeCacheSize=6m"]
+    flags = ["-XX:+UseSerialGC", "-Xmx16m", "-Xbatch", *(f"-XX:{each}" for each in pressure)]
     flags += ["-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,Recompiled::caller*"]
 
     java = start_java(*flags, "-cp", scratch, "Recompiled")
@@ -200,6 +212,13 @@ def test_code_never_gets_the_name_of_what_had_its_place(jdk, start_java, start_r
     pairs = re.findall(r"caller(\d+);Recompiled\.callee(\d+)", lines)
     assert len(set(pairs)) > 3
     assert not [(caller, callee) for caller, callee in pairs if caller != callee]
+
+
+def test_a_jvm_that_was_running_has_names_from_its_first_sample(start_java, start_recorder):
+    # Without counters, nothing but an earlier reading shows that no class has just been replaced.
+    java = start_java("-XX:-UsePerfData", *TIERS["interpreter"], "Known")
+    folded = start_recorder("-p", java.pid, "-d", "200ms").finish().folded
+    assert folded.matching(r"Known\.leaf").stacks and not folded.matching("unknown Java").stacks
 
 
 @pytest.mark.since_java(21)

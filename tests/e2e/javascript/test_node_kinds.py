@@ -101,6 +101,16 @@ def test_a_name_is_never_that_of_a_function_that_had_the_same_memory(
         assert not wrong, "\n".join(str([call[:3] for call in stack[-4:]]) for stack in wrong)
 
 
+def test_a_first_sample_never_gets_the_name_of_a_later_script(start_node, start_recorder):
+    flags = "--expose-gc", "--no-opt", "--no-compilation-cache"
+    target = start_node(*flags, SCRIPTS / "churn.js", 10**6, "padded", stdin=subprocess.PIPE)
+    target.stdin.close()
+
+    stacks = javascript_stacks(start_recorder("-p", target.pid, "-d", 0.5).finish().pprof)
+    stacks = [stack for stack in stacks if any(generations_of(stack))]
+    assert stacks and not [stack for stack in stacks if not is_consistent(stack)]
+
+
 @pytest.mark.statistical
 def test_one_request_to_the_daemon_finds_a_slow_handler(start_node, start_daemon, node):
     server = start_node(SCRIPTS / "slow_handler.js")

@@ -1,6 +1,6 @@
-// churn.js COUNT [workers]: makes generations of functions of one shape, and collects them, so that
-// their memory is reused. With "workers", each generation has a worker thread of its own. It begins
-// when its standard input ends.
+// churn.js COUNT [workers|padded]: makes generations of functions of one shape, and collects them,
+// so that their memory is reused. With "workers", each generation has a worker thread of its own.
+// With "padded", other scripts are loaded after each. It begins when its standard input ends.
 // Generation N has outerN and innerN, in generationN.js from line N % 50 + 1. The lasting function
 // laneK calls it, where K is N % 7. So any frame with another generation's name can be told.
 'use strict';
@@ -11,6 +11,7 @@ const vm = require('vm');
 const {Worker, isMainThread, workerData} = require('worker_threads');
 
 const COUNT = Number(process.argv[2]);
+const IS_PADDED = process.argv[3] === 'padded';
 
 const lanes = [0, 1, 2, 3, 4, 5, 6].map(
   lane => vm.runInThisContext(`(function lane${lane}(run) { return run() + 1; })`));
@@ -25,7 +26,9 @@ function runGeneration(number) {
   })()`.replace(/\n/g, '');
 
   const options = {filename: `generation${name}.js`, lineOffset: number % 50};
-  lanes[number % lanes.length](vm.runInThisContext(source, options));
+  const outer = vm.runInThisContext(source, options);
+  for (let i = 0; IS_PADDED && i < 5; i++) vm.runInThisContext('0');
+  lanes[number % lanes.length](outer);
 }
 
 function startWorker(number) {
@@ -38,7 +41,7 @@ function main() {
 
   for (let number = 0; number < COUNT; number++) {
     runGeneration(number);
-    if (number % 2) gc();
+    if (IS_PADDED || number % 2) gc();
   }
 }
 
