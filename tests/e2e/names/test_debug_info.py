@@ -50,15 +50,21 @@ def symbolize(program, addresses):
 def test_a_thousand_addresses_agree_with_llvm_symbolizer(start_recorder, workload, compiler, flag):
     # Position-independent and linked by bfd, so that offsets are also addresses.
     program = workload("templates.cc", flag, "-fPIE", "-pie", compiler=compiler)
-    profile = start_recorder("--", "sh", "-c", f"{program} 4 & {program} 4; wait").finish().pprof
-    ours = [
-        frames
-        for frames in profile.frames_at
-        if frames[0].mapping == str(program) and frames[0].file
-    ]
+    ours, unlined = set(), set()
+
+    def record_more():
+        profile = start_recorder("-e", "cpu-clock@100000", "--", program, 1).finish().pprof
+        for frames in profile.frames_at:
+            if frames[0].mapping == str(program) and frames[0].file:
+                ours.add(tuple(frames))
+            elif frames[0].mapping == str(program):
+                unlined.add(frames[0].address)
+        return len({frames[0].address for frames in ours}) >= 1000
+
+    wait_until(record_more, "1,000 different addresses have been sampled")
     theirs = symbolize(program, [frames[0].address for frames in ours])
     print(f"figure: {len(ours)} addresses")
-    assert len(ours) >= 1000 and max(map(len, ours)) >= 8
+    assert max(map(len, ours)) >= 8
 
     # Where the compiler folded equal functions into one, any of their names is true.
     symbols = [line.split() for line in run("nm", "--defined-only", program).stdout.splitlines()]
@@ -78,11 +84,6 @@ def test_a_thousand_addresses_agree_with_llvm_symbolizer(start_recorder, workloa
             frames[0].address
         )
 
-    unlined = [
-        frames[0].address
-        for frames in profile.frames_at
-        if frames[0].mapping == str(program) and not frames[0].file
-    ]
     assert not any(entries[0]["Line"] for entries in symbolize(program, unlined))
 
 
