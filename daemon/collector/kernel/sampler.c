@@ -127,10 +127,6 @@ int sampler_load(struct sampler *sampler, const struct request *request)
         (error = targets_configure(request, settings)))
         return error;
 
-    /* A probe's program has no twin, since one that may sleep cannot hand its run to another. */
-    if (settings->probe_context_count > 0)
-        settings->steppers = UINT32_MAX;
-
     choose_common_programs(skeleton, settings);
     size_common_maps(skeleton, settings, request->measures);
     if ((error = sampler_bpf__load(skeleton)) || (error = sampler_bpf__attach(skeleton)))

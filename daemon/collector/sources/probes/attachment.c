@@ -50,8 +50,11 @@ int probes_prepare(struct probes *probes, const struct request *request)
     for (size_t i = 0; !error && i < 2 * request->probes.count; i++) {
         struct probe_end end = probe_end_of(request, i / 2, i % 2);
 
-        if (probe_end_is_needed(request, end) && !(error = check_kernel(probes, end)))
-            error = probe_programs_reserve(&probes->programs, end);
+        if (!probe_end_is_needed(request, end))
+            continue;
+
+        probes->programs.takes_stacks |= probe_end_takes_stack(request, end);
+        error = check_kernel(probes, end) ?: probe_programs_reserve(&probes->programs, end);
     }
     return error;
 }

@@ -15,6 +15,11 @@ bool probe_end_is_needed(const struct request *request, struct probe_end end)
             end.number == probe_definition_weighed_end(end.definition));
 }
 
+bool probe_end_takes_stack(const struct request *request, struct probe_end end)
+{
+    return end.point->takes_stack || !(request->measures & MEASURE_TIMELINE);
+}
+
 void probe_plan_begin_end(struct probe_plan *plan, struct probe_end end)
 {
     if (end.number == 0 || !(plan->request->measures & MEASURE_TIMELINE))
@@ -47,7 +52,7 @@ int probe_plan_add(struct probe_plan *plan, struct probe_end end, struct planned
     site->end = end.number;
     site->pid = end.point->pid;
     site->is_user = probe_point_is_user(end.point);
-    site->takes_stack = end.point->takes_stack || !(plan->request->measures & MEASURE_TIMELINE);
+    site->takes_stack = probe_end_takes_stack(plan->request, end);
     site->shows_depth = site->is_user && probe_definition_is_call(end.definition);
     if (end.number != probe_definition_weighed_end(end.definition))
         site->weight = PROBE_WEIGHS_NOTHING;

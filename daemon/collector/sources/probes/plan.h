@@ -45,6 +45,9 @@ struct probe_end probe_end_of(const struct request *request, size_t probe, size_
 /* Without a timeline, a span's end that adds nothing to the profile is left out. */
 bool probe_end_is_needed(const struct request *request, struct probe_end end);
 
+/* Without a timeline, every hit does. */
+bool probe_end_takes_stack(const struct request *request, struct probe_end end);
+
 /* Takes a site that says only where it is, and adds the rest. Shows any mistake. */
 int probe_plan_add(struct probe_plan *plan, struct probe_end end, struct planned_site site,
                    const struct probe_parameters *parameters);

@@ -66,6 +66,13 @@ static void configure(const struct probe_programs *programs, struct sampler_sett
     settings->front_end_pid = (uint32_t)getppid();
     if (programs->kinds)
         settings->probe_context_count = (uint32_t)MINIMUM(share, PROBE_CONTEXT_LIMIT);
+
+    /*
+     * A probe's program has no twin (bpf/capture/twins.h). While one was loading, a busy probe
+     * would give the unwinder more stacks than it can finish.
+     */
+    if (programs->takes_stacks)
+        settings->steppers = UINT32_MAX;
 }
 
 static struct bpf_program *direct_program(const struct sampler_bpf *skeleton, size_t kind,

@@ -18,6 +18,7 @@ struct probe_programs {
     /* A bit for each enum probe_kind. */
     uint32_t kinds;
     bool has_kernel_returns;
+    bool takes_stacks;
     size_t direct_counts[DIRECT_KIND_COUNT];
     struct direct_program direct[DIRECT_KIND_COUNT][DIRECT_PROGRAM_LIMIT];
     /* Borrowed, once the programs have been chosen. */
