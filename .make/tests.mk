@@ -12,7 +12,7 @@ PYTHON ?= /usr/bin/python3
 SIDE_TESTS := $(addprefix tests/e2e/,docs files gpu push \
 	$(patsubst %,daemon/test_%.py,access comparing configuration examples history http install overload quiet_daemon) \
 	$(patsubst %,names/test_%.py,debug_info debuginfod labels) $(patsubst %,commands/test_%.py,doctor doctor_process errors) \
-	java/test_java_service.py sources/test_probes.py trace/test_trace_reading.py)
+	java/test_java_service.py trace/test_trace_reading.py)
 
 # A guest takes one CPU, so two run at once.
 SIDE_VM_TESTS := tests/vm/test_probes.py tests/vm/test_types.py

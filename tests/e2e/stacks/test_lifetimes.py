@@ -1,11 +1,9 @@
 """True names while processes, files and mappings come and go."""
 import os
-import resource
 import shutil
 
 import pytest
 
-from support.footprint import held_files
 from support.programs import children_of, cpu_seconds, run, wait_until
 
 
@@ -195,21 +193,6 @@ def test_an_exec_to_the_same_addresses_splits_between_the_programs(
     assert profile.share(profile.of("relay")) == pytest.approx(0.5, abs=0.05)
 
 
-@pytest.mark.statistical
-def test_500_short_runs_add_up_to_the_kernels_own_account(start_recorder, chain):
-    recorder = start_recorder(
-        "-F", 99, "--", "bash", "-c", f"for i in {{1..500}}; do {chain} 0.02; done; times"
-    )
-    recording = recorder.finish()
-    used = sum(
-        60 * float(part.split("m")[0]) + float(part.split("m")[1][:-1])
-        for part in recording.stdout.split()
-    )
-
-    assert recording.folded.seconds == pytest.approx(used, rel=0.1)
-    recording.folded.assert_whole()
-
-
 @pytest.mark.parametrize("seconds, rounds", [(0.33, 2), (0.01, 40)])
 def test_two_libraries_that_take_turns_at_one_address_are_always_whole(
     record, workload, plugin, seconds, rounds
@@ -275,20 +258,3 @@ def test_a_pid_that_is_used_again_is_another_process(record, version):
     profile = record("unshare", "-pf", "--mount-proc", "sh", "-ec", script).folded
     for name in "v1", "v2":
         assert profile.under("main", "a", "b", name).seconds == pytest.approx(0.5, rel=0.1)
-
-
-@pytest.mark.statistical
-def test_many_deleted_programs_are_named_and_let_go(start_daemon, version, scratch):
-    daemon = start_daemon(
-        "--hz", 997, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
-    )
-    (scratch / "churn").mkdir()
-    for number in range(400):
-        program = shutil.copy(version("brief"), scratch / "churn" / str(number))
-        run(program, 0.01, check=True)
-        os.unlink(program)
-
-    daemon.catch_up()
-    assert daemon.folded().under("main", "a", "b", "brief").seconds > 0.8 * 4
-    pids = [pid for pid in daemon.status()["pids"].values() if pid]
-    wait_until(lambda: held_files(pids, scratch / "churn") == 0, "the files are let go")

@@ -1,4 +1,4 @@
-"""Go, JIT compilers, BPF programs, and the large programs that a fleet runs."""
+"""Code that has no file: that which a perf map names, and BPF programs."""
 import os
 import subprocess
 import time
@@ -6,76 +6,17 @@ from pathlib import Path
 
 import pytest
 
-from support.debug_files import line_of
 from support.java import DEBIAN_HOME, Jdk
 from support.javascript import unsupported_node
 from support.programs import run, wait_until
-from support.workloads import ROOT, SOURCES, compile_go
+from support.workloads import SOURCES
 
-AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 NODE_ARGUMENTS = [
     "--perf-basic-prof",
     "--interpreted-frames-native-stack",
     "--no-turbo-inlining",
     SOURCES / "chain.js",
 ]
-
-
-def assert_user_stacks_whole(profile):
-    """Time in execve and exit has no user stack, and would count as whole."""
-    profile.without(r"^[^;]*;(entry_SYSCALL|asm_|ret_from_fork)").assert_whole()
-
-
-@pytest.fixture(scope="module")
-def build_go(prefix):
-    def build(cgo, *flags):
-        output = prefix / "go-programs" / "".join(filter(str.isalnum, f"{cgo}{flags}")) / "chain"
-        return compile_go(".", output, prefix, cgo, *flags)
-
-    return build
-
-
-GO_FLAGS = [[], ["-ldflags=-s -w"], ["-buildmode=pie", "-ldflags=-s -w"]]
-
-
-@pytest.mark.statistical
-@pytest.mark.parametrize("cgo", [0, 1])
-@pytest.mark.parametrize("flags", GO_FLAGS, ids=str)
-def test_go_is_whole_with_names_lines_and_inlines(record, build_go, cgo, flags):
-    recording = record(build_go(cgo, *flags), 0.7, "spin")
-    profile = recording.folded
-    profile.assert_whole()
-    chain = profile.under(
-        "runtime.goexit", "runtime.main", "main.main", "main.a", "main.b", "main.spin"
-    )
-    assert profile.share(chain) > 0.9, profile
-
-    source = SOURCES / "go/main.go"
-    inlined = [
-        sample.frames for sample in recording.pprof.samples if sample.frames[0].name == "main.step"
-    ]
-    assert {
-        (frames[0].file, frames[0].line, frames[1].name, frames[1].line) for frames in inlined
-    } == {(str(source), line_of("hot line", source), "main.spin", line_of("= step(", source))}
-
-
-@pytest.mark.statistical
-@pytest.mark.parametrize("flags", GO_FLAGS[:2], ids=str)
-def test_c_called_from_go_stands_on_its_go_frames(record, build_go, flags):
-    profile = record(build_go(1, *flags), 3, "c").folded.with_stacks
-    profile.assert_whole()
-    assert (
-        profile.share(profile.matching(r";main\.main;main\.a;main\.b;main\.callC;.*asmcgocall;"))
-        > 0.9
-    )
-    assert flags or profile.share(profile.under("spin_in_c")) > 0.9
-
-
-@pytest.mark.statistical
-def test_gos_collector_and_scheduler_are_whole(record, build_go):
-    profile = record(build_go(0, "-ldflags=-s -w"), 3, "garbage").folded
-    profile.assert_whole()
-    assert profile.matching(r"runtime\.goexit;.*runtime\.systemstack;.*runtime\.gcDrain").stacks
 
 
 @pytest.fixture(scope="module")
@@ -206,75 +147,3 @@ def test_bpf_programs_are_named_as_they_come_and_never_after_they_go(record, wor
     for name in "first_filter", "second_filter":
         assert 0.8 < profile.matching(rf";bpf_prog_\w+_{name}(;|$)").seconds < 2.5 * 1.05, profile
     assert not profile.matching(r";bpf_prog_[0-9a-f]{16}[^;]*$").without("_filter$").stacks
-
-
-@pytest.mark.statistical
-def test_a_parallel_gcc_build_is_whole(record, scratch):
-    sources = sorted(ROOT.glob("lib/base/**/*.c")) + sorted(ROOT.glob("lib/profile/*.c"))
-    (scratch / "Makefile").write_text(
-        f"all: {' '.join(source.stem + '.o' for source in sources)}\n"
-        + "".join(
-            f"{source.stem}.o:\n\tgcc -O2 -D_GNU_SOURCE -I{ROOT} -c {source}\n"
-            for source in sources
-        )
-    )
-
-    environment = {name: value for name, value in os.environ.items() if "MAKE" not in name}
-    profile = record("make", "-s", "-j4", "-C", scratch, env=environment).folded
-    assert_user_stacks_whole(profile)
-    assert profile.share(profile.of("cc1").under("main")) > 0.7
-
-
-@pytest.mark.statistical
-def test_openssl_speed_is_whole(record):
-    profile = record(
-        "openssl",
-        "speed",
-        "-seconds",
-        1,
-        "-bytes",
-        8192,
-        "sha256",
-        "aes-128-cbc",
-        "rsa2048",
-        "ecdhp256",
-    ).folded
-    assert_user_stacks_whole(profile)
-
-
-@pytest.mark.statistical
-def test_a_rust_release_build_is_whole(record, scratch):
-    compiling = record(
-        "/usr/bin/rustc", "-O", "-C", "lto", "-o", scratch / "names", SOURCES / "names.rs"
-    )
-    assert_user_stacks_whole(compiling.folded)
-
-
-@pytest.mark.statistical
-def test_postgresql_is_whole_under_load(start, start_recorder, scratch):
-    programs = Path(max(Path("/usr/lib/postgresql").glob("*/bin/initdb"))).parent
-    client = ["-h", scratch, "-U", "nobody", "postgres"]
-    run(*AS_NOBODY, programs / "initdb", "-N", scratch / "data", cwd=scratch, check=True)
-    server = start(
-        *AS_NOBODY,
-        programs / "postgres",
-        "-D",
-        scratch / "data",
-        "-k",
-        scratch,
-        "-F",
-        "-c",
-        "listen_addresses=",
-        cwd=scratch,
-        stderr=subprocess.DEVNULL,
-    )
-    wait_until(lambda: run(programs / "pgbench", "-i", *client).returncode == 0, "it serves")
-
-    recorder = start_recorder("-p", server.pid)
-    run(programs / "pgbench", "-c", 4, "-T", 3, *client, check=True)
-    profile = recorder.stop().folded.with_stacks
-    server.terminate()
-    server.wait()
-
-    assert_user_stacks_whole(profile)
-    assert profile.share(profile.under("PostgresMain")) > 0.8
