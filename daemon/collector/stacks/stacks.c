@@ -24,6 +24,46 @@ static size_t count_stepped(const struct unwind_frame *frames, size_t count)
     return stepped_count;
 }
 
+/* Copies frames to `*room` and moves that past them. The vector is left pointing at the copy. */
+#define pack(vector, room, frames, frame_count) \
+    do { \
+        (vector)->items = *(room); \
+        (vector)->count = (vector)->capacity = (frame_count); \
+        *(room) = mempcpy(*(room), frames, (frame_count) * sizeof(*(frames))); \
+    } while (0)
+
+#define unpack(vector) \
+    ((vector)->items = memory_copy((vector)->items, (vector)->capacity * vector_item_size(vector)))
+
+/* BPF finishes most stacks. They never grow, so one allocation is enough for each. */
+static struct stacks *create_packed(const struct sample_record *record, const uint64_t *kernel,
+                                    const struct unwind_frame *user,
+                                    const struct stepped_frame *stepped)
+{
+    size_t size = sizeof(struct stacks) + record->kernel_frame_count * sizeof(*kernel) +
+                  record->user_frame_count * sizeof(*user) +
+                  record->stepped_frame_count * sizeof(*stepped);
+    struct stacks *stacks = memory_resize(NULL, size, 1);
+    void *room = stacks + 1;
+
+    *stacks = (struct stacks){.record = *record, .is_packed = true};
+    pack(&stacks->kernel_frames, &room, kernel, record->kernel_frame_count);
+    pack(&stacks->user_frames, &room, user, record->user_frame_count);
+    pack(&stacks->stepped_frames, &room, stepped, record->stepped_frame_count);
+    return stacks;
+}
+
+static void allow_growth(struct stacks *stacks)
+{
+    if (!stacks->is_packed)
+        return;
+
+    unpack(&stacks->kernel_frames);
+    unpack(&stacks->user_frames);
+    unpack(&stacks->stepped_frames);
+    stacks->is_packed = false;
+}
+
 struct stacks *stacks_create(struct cursor bytes, bool keeps_copy, struct cursor *payload)
 {
     struct sample_record record = cursor_value(&bytes, struct sample_record);
@@ -41,16 +81,11 @@ struct stacks *stacks_create(struct cursor bytes, bool keeps_copy, struct cursor
         !are_chains_sound(&record, chains))
         return NULL;
 
-    struct stacks *stacks = NEW(struct stacks);
-    stacks->record = record;
+    struct stacks *stacks = create_packed(&record, kernel, user, stepped);
     stacks->record.task.comm[COMM_SIZE - 1] = '\0';
     stacks->record.task.thread[COMM_SIZE - 1] = '\0';
-    vector_append(&stacks->kernel_frames, kernel, record.kernel_frame_count);
-    vector_append(&stacks->user_frames, user, record.user_frame_count);
     if (!(record.flags & SAMPLE_HAS_NEW_CODE))
         stacks->work.described_count = record.stepped_frame_count;
-    if (record.stepped_frame_count > 0)
-        vector_append(&stacks->stepped_frames, stepped, record.stepped_frame_count);
     while (chains.left > 0) {
         struct runtime_chain chain = cursor_value(&chains, struct runtime_chain);
 
@@ -100,9 +135,11 @@ void stacks_destroy(struct stacks *stacks)
     if (!stacks)
         return;
 
-    vector_deinit(&stacks->kernel_frames);
-    vector_deinit(&stacks->user_frames);
-    vector_deinit(&stacks->stepped_frames);
+    if (!stacks->is_packed) {
+        vector_deinit(&stacks->kernel_frames);
+        vector_deinit(&stacks->user_frames);
+        vector_deinit(&stacks->stepped_frames);
+    }
     stacks_drop_chains(stacks);
     stacks_drop_copies(stacks);
     process_release(stacks->process);
@@ -147,6 +184,7 @@ bool stacks_add_frames(struct stacks *stacks, struct cursor native, struct curso
                 count_stepped(stacks->user_frames.items, stacks->user_frames.count));
     stacks->work.described_count = 0;
 
+    allow_growth(stacks);
     while (native.left > 0 && stacks->user_frames.count < UNWIND_FRAME_LIMIT) {
         struct unwind_frame frame = cursor_value(&native, struct unwind_frame);
 
@@ -170,6 +208,7 @@ void stacks_abandon(struct stacks *stacks, enum loss_reason reason)
     const struct unwind_state *state = &stacks->record.state;
     struct unwind_frame frame = {unwind_state_address(state), state->registers[ARCH_SP]};
 
+    allow_growth(stacks);
     if (stacks_mapping(stacks, frame.address) && stacks->user_frames.count < UNWIND_FRAME_LIMIT)
         vector_push(&stacks->user_frames, frame);
     stacks_truncate(stacks, stacks->user_frames.count, reason);

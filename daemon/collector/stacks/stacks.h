@@ -97,6 +97,11 @@ struct stacks {
     VECTOR(struct unwind_frame) user_frames;
     /* One for each user frame that `is_stepped`, and perhaps more after a walk was cut back. */
     VECTOR(struct stepped_frame) stepped_frames;
+    /*
+     * Those three lie just after this struct, in the same allocation. Only stacks_add_frames and
+     * stacks_abandon may then lengthen them.
+     */
+    bool is_packed;
     VECTOR(struct chain) chains;
     /* Why the user stack is unfinished, where the walk's own status does not say. */
     enum loss_reason loss;
