@@ -4,7 +4,6 @@
 #include "lib/runtime/lines.h"
 
 #define SIZE_LIMIT (1U << 20)
-#define INLINING_DEPTH_LIMIT 256
 
 /* The function itself, or one that was inlined into it. */
 struct source {
@@ -139,24 +138,13 @@ static uint32_t add_source(struct description *description, struct source *sourc
     return frame;
 }
 
-uint32_t description_add_frames(struct description *description, enum runtime_id runtime,
-                                int32_t position, struct profile *profile, uint32_t stack)
+static size_t add_sources(struct description *description, enum runtime_id runtime,
+                          int32_t position, struct profile *profile, uint32_t *frames)
 {
-    if (!description)
-        return profile_add_stack(profile, stack,
-                                 add_frame(runtime, profile, (struct profile_symbol){0}));
-    if (description->is_hidden)
-        return stack;
-    if (description->is_stub) {
-        const char *name = (const char *)description + description->sources[0].name;
-
-        return profile_add_stack(profile, stack, profile_add_named_frame(profile, FRAME_JIT, name));
-    }
-
     struct runtime_line row =
         runtime_find_row((const void *)&description->sources[description->source_count],
                          description->line_count, position);
-    uint32_t frames[INLINING_DEPTH_LIMIT];
+    uint32_t inner_first[INLINING_DEPTH_LIMIT];
     size_t depth = 0;
 
     if (row.inlined >= description->source_count)
@@ -165,13 +153,33 @@ uint32_t description_add_frames(struct description *description, enum runtime_id
         struct source *source = &description->sources[row.inlined];
 
         /* Past the limit, the innermost are left out. */
-        frames[depth % INLINING_DEPTH_LIMIT] =
+        inner_first[depth % INLINING_DEPTH_LIMIT] =
             add_source(description, source, row.line, runtime, profile);
         is_inlined = row.inlined != 0;
         row = (struct runtime_line){0, source->decoded.call_line, source->decoded.caller};
     }
 
-    for (size_t i = 0; i < MINIMUM(depth, (size_t)INLINING_DEPTH_LIMIT); i++)
-        stack = profile_add_stack(profile, stack, frames[(depth - 1 - i) % INLINING_DEPTH_LIMIT]);
-    return stack;
+    size_t count = MINIMUM(depth, (size_t)INLINING_DEPTH_LIMIT);
+    for (size_t i = 0; i < count; i++)
+        frames[i] = inner_first[(depth - 1 - i) % INLINING_DEPTH_LIMIT];
+    return count;
+}
+
+size_t description_add_frames(struct description *description, enum runtime_id runtime,
+                              int32_t position, struct profile *profile,
+                              uint32_t frames[INLINING_DEPTH_LIMIT])
+{
+    if (!description) {
+        frames[0] = add_frame(runtime, profile, (struct profile_symbol){0});
+        return 1;
+    }
+    if (description->is_hidden)
+        return 0;
+    if (description->is_stub) {
+        const char *name = (const char *)description + description->sources[0].name;
+
+        frames[0] = profile_add_named_frame(profile, FRAME_JIT, name);
+        return 1;
+    }
+    return add_sources(description, runtime, position, profile, frames);
 }

@@ -8,6 +8,8 @@
 #include "lib/profile/profile.h"
 #include "lib/runtime/runtime.h"
 
+#define INLINING_DEPTH_LIMIT 256
+
 /* One block of memory, for free(). */
 struct description;
 
@@ -25,6 +27,10 @@ bool description_take(struct cursor *answer, struct description_bytes *bytes);
 struct description *description_create(const struct description_bytes *bytes);
 size_t description_size(const struct description *description);
 
-/* Returns `stack` with the frames for a position on top. With NULL, that is one unknown frame. */
-uint32_t description_add_frames(struct description *description, enum runtime_id runtime,
-                                int32_t position, struct profile *profile, uint32_t stack);
+/*
+ * Adds the frames for a position to the profile, lists them outermost first, and returns their
+ * number. With NULL, that is one unknown frame.
+ */
+size_t description_add_frames(struct description *description, enum runtime_id runtime,
+                              int32_t position, struct profile *profile,
+                              uint32_t frames[INLINING_DEPTH_LIMIT]);

@@ -1,6 +1,7 @@
 #include "daemon/collector/stacks/runtimes/functions.h"
 
 #include "lib/ipc/inspector_messages.h"
+#include "lib/profile/builder.h"
 
 #define KEEP_IDLE (120 * SECOND)
 /* Reading one of these again takes a job for the unwinder. */
@@ -15,6 +16,7 @@
 #define REFUSALS_SIZE_LIMIT (28U << 20)
 
 #define RECENT_CALL_COUNT 4096
+#define RECENT_FRAME_LIMIT 10
 #define KEEP_RECENT_CALL (3 * SECOND)
 
 #define DECODER_PATIENCE (5 * SECOND)
@@ -40,15 +42,15 @@ struct function {
     struct description *description;
 };
 
-/* Most of a deep stack is that of an earlier sample, and one of these saves several lookups. */
+/* A position in a function, with its frames in one profile. Many different stacks share it. */
 struct recent_call {
     uint64_t key;
     int32_t position;
-    uint32_t stack;
     uint32_t serial;
     /* It is looked up afresh now and then, so that its function is known to be in use. */
     uint32_t period;
-    uint32_t result;
+    uint32_t frame_count;
+    uint32_t frames[RECENT_FRAME_LIMIT];
 };
 
 static void resize(struct functions *functions, struct function *function, size_t size)
@@ -287,26 +289,41 @@ static struct description *use(struct functions *functions, uint64_t key, uint64
     return function->description;
 }
 
+static uint32_t add_to_stack(struct profile *profile, uint32_t stack, const uint32_t *frames,
+                             size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        stack = profile_add_stack(profile, stack, frames[i]);
+    return stack;
+}
+
 uint32_t functions_add_frames(struct functions *functions, struct function_call call,
                               struct profile *profile, uint32_t stack)
 {
-    struct recent_call wanted = {call.key, call.position, stack, (uint32_t)profile->serial,
-                                 (uint32_t)(call.time / KEEP_RECENT_CALL)};
-    uint64_t hash = hash_mix(call.key, (uint64_t)stack << 32 | (uint32_t)call.position);
+    uint32_t serial = (uint32_t)profile->serial;
+    uint32_t period = (uint32_t)(call.time / KEEP_RECENT_CALL);
+    uint64_t hash = hash_mix(call.key, (uint32_t)call.position);
 
     if (!functions->recent_calls)
         functions->recent_calls = NEW_ARRAY(struct recent_call, RECENT_CALL_COUNT);
 
     struct recent_call *recent = &functions->recent_calls[hash % RECENT_CALL_COUNT];
-    if (memcmp(recent, &wanted, offsetof(struct recent_call, result)) == 0)
-        return recent->result;
+    if (recent->key == call.key && recent->position == call.position && recent->serial == serial &&
+        (recent->period == period || use(functions, call.key, call.time))) {
+        recent->period = period;
+        return add_to_stack(profile, stack, recent->frames, recent->frame_count);
+    }
 
     struct description *description = use(functions, call.key, call.time);
-    wanted.result =
-        description_add_frames(description, call.runtime, call.position, profile, stack);
-    if (description)
-        *recent = wanted;
-    return wanted.result;
+    uint32_t frames[INLINING_DEPTH_LIMIT];
+    size_t count =
+        description_add_frames(description, call.runtime, call.position, profile, frames);
+
+    if (description && count <= RECENT_FRAME_LIMIT) {
+        *recent = (struct recent_call){call.key, call.position, serial, period, (uint32_t)count};
+        memcpy(recent->frames, frames, count * sizeof(*frames));
+    }
+    return add_to_stack(profile, stack, frames, count);
 }
 
 static uint64_t idle_limit(const struct function *function, bool is_crowded)
