@@ -162,6 +162,7 @@ static uint32_t add_user_frames(const struct recorder *recorder, struct slice *s
     struct last_mapping last = {0};
 
     if (stacks->chains.count + stacks->stepped_frames.count > 0 &&
+        functions_is_short_of_room(recorder->functions) &&
         functions_is_over_share(recorder->functions, stacks_tenant(stacks)))
         profile_add_overrun(profile, recorder_service_of(stacks),
                             "the names of interpreted functions", CUT_NAMES);

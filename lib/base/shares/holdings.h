@@ -38,6 +38,12 @@ static inline bool holdings_is_over_share(const struct holdings *holdings, uint6
            holdings_of(holdings, holder) >= shared / holdings->by_holder.count;
 }
 
+/* Whether any holder might be refused by holdings_may_add. */
+static inline bool holdings_is_short(const struct holdings *holdings, size_t limit)
+{
+    return holdings->total >= limit / 4 * 3;
+}
+
 /* The last quarter of a limit is only for those that are within their share of the rest. */
 static inline bool holdings_may_add(const struct holdings *holdings, uint64_t holder, size_t limit)
 {

@@ -68,6 +68,11 @@ static void forget(struct functions *functions, struct function *function)
     free(function);
 }
 
+bool functions_is_short_of_room(const struct functions *functions)
+{
+    return holdings_is_short(&functions->sizes, SIZE_LIMIT);
+}
+
 bool functions_is_over_share(const struct functions *functions, uint64_t tenant)
 {
     return !holdings_may_add(&functions->sizes, tenant, SIZE_LIMIT);

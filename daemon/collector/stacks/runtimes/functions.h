@@ -66,6 +66,9 @@ void functions_advance(struct functions *functions);
  */
 bool functions_is_decoded(const struct functions *functions, uint64_t *awaited);
 
+/* If not, no tenant is over its share, and the caller need not work out a tenant's key. */
+bool functions_is_short_of_room(const struct functions *functions);
+
 /* Whether the tenant's new functions go without names, since room is short and it has its share. */
 bool functions_is_over_share(const struct functions *functions, uint64_t tenant);
 
