@@ -51,9 +51,27 @@ static uint32_t add_own_labels(const struct recorder *recorder, struct profile *
     return labels;
 }
 
-static uint32_t add_labels(const struct recorder *recorder, struct profile *profile,
+static uint32_t add_thread_labels(struct slice *slice, uint32_t labels,
+                                  const struct task_identity *task)
+{
+    struct profile *profile = slice->profile;
+    struct recent_thread *recent = &slice->recent_threads[task->tid % RECENT_THREAD_COUNT];
+
+    if (recent->serial == profile->serial && recent->process_labels == labels &&
+        recent->tid == task->tid && memcmp(recent->name, task->thread, COMM_SIZE) == 0)
+        return recent->labels;
+
+    *recent = (struct recent_thread){profile->serial, labels, task->tid};
+    memcpy(recent->name, task->thread, COMM_SIZE);
+    if (task->tid)
+        labels = profile_add_number_label(profile, labels, "tid", task->tid);
+    return recent->labels = profile_add_label(profile, labels, "thread", task->thread);
+}
+
+static uint32_t add_labels(const struct recorder *recorder, struct slice *slice,
                            const struct stacks *stacks, enum detail detail)
 {
+    struct profile *profile = slice->profile;
     const struct task_identity *task = &stacks->record.task;
     struct process *process = stacks->process;
 
@@ -68,11 +86,7 @@ static uint32_t add_labels(const struct recorder *recorder, struct profile *prof
     }
 
     uint32_t labels = process->recorded.labels;
-    if (detail >= DETAIL_NO_THREAD)
-        return labels;
-    if (task->tid)
-        labels = profile_add_number_label(profile, labels, "tid", task->tid);
-    return profile_add_label(profile, labels, "thread", task->thread);
+    return detail >= DETAIL_NO_THREAD ? labels : add_thread_labels(slice, labels, task);
 }
 
 /* With no file, it is the process's perf map. */
@@ -158,7 +172,7 @@ static uint32_t add_user_frames(const struct recorder *recorder, struct slice *s
                                 const struct stacks *stacks, uint32_t stack, size_t limit)
 {
     struct profile *profile = slice->profile;
-    AUTO_VECTOR struct mixed_stack mixed = {0};
+    struct mixed_stack *mixed = &slice->mixed;
     struct last_mapping last = {0};
 
     if (stacks->chains.count + stacks->stepped_frames.count > 0 &&
@@ -167,18 +181,19 @@ static uint32_t add_user_frames(const struct recorder *recorder, struct slice *s
         profile_add_overrun(profile, recorder_service_of(stacks),
                             "the names of interpreted functions", CUT_NAMES);
 
-    interleave(stacks, &mixed);
-    for (size_t i = MINIMUM(mixed.count, limit); i-- > 0;) {
-        const struct unwind_frame *native = mixed.items[i].native;
+    mixed->count = 0;
+    interleave(stacks, mixed);
+    for (size_t i = MINIMUM(mixed->count, limit); i-- > 0;) {
+        const struct unwind_frame *native = mixed->items[i].native;
 
         if (native && is_link_inferred(stacks, native))
             stack = profile_add_marker(profile, stack, "[inferred]");
 
-        if (native && !mixed.items[i].stepped)
+        if (native && !mixed->items[i].stepped)
             stack = profile_add_stack(
                 profile, stack, add_user_frame(recorder, slice, stacks, native->address, &last));
         else
-            stack = add_runtime_frames(recorder, stacks, &mixed.items[i], profile, stack);
+            stack = add_runtime_frames(recorder, stacks, &mixed->items[i], profile, stack);
     }
     return stack;
 }
@@ -255,7 +270,7 @@ struct profile_total recorder_describe_under(const struct recorder *recorder,
     if (detail >= DETAIL_PROGRAM)
         return budgets_add_folded(profile, &tenant, detail);
 
-    struct profile_total total = {.labels = add_labels(recorder, profile, stacks, detail)};
+    struct profile_total total = {.labels = add_labels(recorder, slice, stacks, detail)};
     if (detail == DETAIL_PROCESS || (stacks->record.flags & SAMPLE_UNSEEN)) {
         total.loss = detail == DETAIL_PROCESS ? LOSS_PROFILE_FULL : LOSS_SWITCH_UNSEEN;
         total.stack = profile_add_loss_root(profile, total.loss);

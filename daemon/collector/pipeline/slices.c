@@ -298,5 +298,6 @@ void slice_destroy(struct slice *slice)
     vector_deinit(&slice->counts);
     table_deinit(&slice->counts_places);
     trace_chunk_deinit(&slice->events);
+    vector_deinit(&slice->mixed);
     free(slice);
 }

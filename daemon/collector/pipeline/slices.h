@@ -11,6 +11,7 @@
 
 #include "bpf/abi.h"
 #include "daemon/collector/pipeline/budgets.h"
+#include "daemon/collector/stacks/runtimes/interleave.h"
 #include "lib/ipc/collector_messages.h"
 #include "lib/profile/profile.h"
 #include "lib/trace/chunk.h"
@@ -41,6 +42,17 @@ struct counts_place {
     uint32_t number;
 };
 
+#define RECENT_THREAD_COUNT 128
+
+/* A thread's labels on top of its process's, in the profile with this serial. */
+struct recent_thread {
+    uint64_t serial;
+    uint32_t process_labels;
+    uint32_t tid;
+    char name[COMM_SIZE];
+    uint32_t labels;
+};
+
 struct slice {
     /* Monotonic. */
     uint64_t begin;
@@ -64,6 +76,11 @@ struct slice {
 
     /* Samples of this time that have arrived but have not been added. */
     size_t pending_count;
+
+    /* These spare each sample some lookups and an allocation. The threads are by tid. */
+    struct recent_thread recent_threads[RECENT_THREAD_COUNT];
+    struct profile_label wait_states[WAIT_STATE_COUNT];
+    struct mixed_stack mixed;
 };
 
 struct slice_list {

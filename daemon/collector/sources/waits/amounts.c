@@ -4,11 +4,17 @@
 #include "lib/profile/builder.h"
 #include "lib/profile/derived/owner.h"
 
-static uint32_t add_state(struct profile *profile, uint32_t labels, enum wait_state state)
+static uint32_t add_state(struct slice *slice, uint32_t labels, enum wait_state state)
 {
     static const char *const names[WAIT_STATE_COUNT] = {"sleep", "io", "runnable", "stolen"};
+    struct profile_label *label = &slice->wait_states[state % WAIT_STATE_COUNT];
 
-    return profile_add_label(profile, labels, "state", names[state % WAIT_STATE_COUNT]);
+    if (!label->key) {
+        label->key = profile_add_string(slice->profile, "state");
+        label->text = profile_add_string(slice->profile, names[state % WAIT_STATE_COUNT]);
+    }
+    label->parent = labels;
+    return profile_link_label(slice->profile, *label);
 }
 
 void wait_amounts_add(struct slice *slice, struct profile_total total, enum wait_state state,
@@ -18,7 +24,7 @@ void wait_amounts_add(struct slice *slice, struct profile_total total, enum wait
         return;
 
     total.stream = slice->streams[SOURCE_WAIT];
-    total.labels = add_state(slice->profile, total.labels, state);
+    total.labels = add_state(slice, total.labels, state);
     total.value = part.value;
     part.kind = TRACE_WAIT;
     part.cpu = TRACE_NO_CPU;
@@ -140,8 +146,8 @@ static void add_wakeup(const struct recorder *recorder, const struct slices *sli
 
     describe_waker(recorder, sample, slice, &total);
     total.stream = slice->streams[SOURCE_WAKER];
-    total.labels = add_state(slice->profile, total.labels,
-                             record->wait.state == WAIT_IO ? WAIT_IO : WAIT_SLEEP);
+    total.labels =
+        add_state(slice, total.labels, record->wait.state == WAIT_IO ? WAIT_IO : WAIT_SLEEP);
     total.count = 1;
     total.value = record->wait.wakeup_value;
     profile_add_total(slice->profile, total);
