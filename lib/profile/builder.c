@@ -146,6 +146,16 @@ uint32_t profile_add_stack(struct profile *profile, uint32_t parent, uint32_t fr
     return add_link(&profile->stacks.untyped, parent, &stack, sizeof(stack));
 }
 
+uint32_t profile_add_to_stack(struct profile *profile, uint32_t parent, struct profile_frame frame)
+{
+    const struct profile_stack *next = &profile->stacks.items[parent + 1];
+
+    if (parent + 1 < profile->stacks.count && next->parent == parent &&
+        memcmp(&profile->frames.items[next->frame], &frame, sizeof(frame)) == 0)
+        return parent + 1;
+    return profile_add_stack(profile, parent, profile_add_frame(profile, frame));
+}
+
 uint32_t profile_link_label(struct profile *profile, struct profile_label label)
 {
     return add_link(&profile->labels.untyped, label.parent, &label, sizeof(label));

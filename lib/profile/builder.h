@@ -45,6 +45,9 @@ uint32_t profile_add_frame(struct profile *profile, struct profile_frame frame);
 uint32_t profile_add_stack(struct profile *profile, uint32_t parent, uint32_t frame);
 uint32_t profile_link_label(struct profile *profile, struct profile_label label);
 
+/* Adds a frame, and returns the stack with that on top. It is quicker than the two steps. */
+uint32_t profile_add_to_stack(struct profile *profile, uint32_t parent, struct profile_frame frame);
+
 /* The symbol "FILE+0xOFFSET", for code that has no name. */
 uint32_t profile_add_offset_symbol(struct profile *profile, const char *path, uint64_t offset);
 

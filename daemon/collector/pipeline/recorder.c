@@ -123,14 +123,15 @@ struct last_mapping {
 };
 
 static uint32_t add_user_frame(const struct recorder *recorder, struct slice *slice,
-                               const struct stacks *stacks, uint64_t address,
+                               const struct stacks *stacks, uint32_t stack, uint64_t address,
                                struct last_mapping *last)
 {
     struct profile *profile = slice->profile;
     const struct mapping *mapping = stacks_mapping_near(stacks, address, last->mapping);
 
     if (!mapping || (!mapping->file && !stacks->process->perf_map))
-        return profile_add_named_frame(profile, FRAME_JIT, NAME_ANONYMOUS_CODE);
+        return profile_add_stack(profile, stack,
+                                 profile_add_named_frame(profile, FRAME_JIT, NAME_ANONYMOUS_CODE));
 
     if (mapping != last->mapping)
         last->module = add_module(recorder, slice, stacks, mapping->file);
@@ -139,7 +140,7 @@ static uint32_t add_user_frame(const struct recorder *recorder, struct slice *sl
     struct profile_frame frame = {address, last->module, .kind = FRAME_JIT};
     if (mapping->file)
         frame = (struct profile_frame){address - mapping->bias, last->module, .kind = FRAME_NATIVE};
-    return profile_add_frame(profile, frame);
+    return profile_add_to_stack(profile, stack, frame);
 }
 
 /* Whether the link from a frame to its caller is to be marked. */
@@ -190,8 +191,7 @@ static uint32_t add_user_frames(const struct recorder *recorder, struct slice *s
             stack = profile_add_marker(profile, stack, "[inferred]");
 
         if (native && !mixed->items[i].stepped)
-            stack = profile_add_stack(
-                profile, stack, add_user_frame(recorder, slice, stacks, native->address, &last));
+            stack = add_user_frame(recorder, slice, stacks, stack, native->address, &last);
         else
             stack = add_runtime_frames(recorder, stacks, &mixed->items[i], profile, stack);
     }

@@ -7,6 +7,9 @@
 
 #include "lib/base/memory.h"
 
+/* Up to this many slots, an index grows fourfold, because moving its slots is most of its cost. */
+#define SMALL_CAPACITY 8192
+
 uint32_t hash_bytes(const void *bytes, size_t size)
 {
     return (uint32_t)XXH3_64bits(bytes, size);
@@ -26,7 +29,7 @@ static void grow(struct hash_index *index)
 {
     struct hash_index old = *index;
 
-    index->capacity = old.capacity ? old.capacity * 2 : 32;
+    index->capacity = old.capacity ? old.capacity * (old.capacity < SMALL_CAPACITY ? 4 : 2) : 32;
     index->slots = NEW_ARRAY(struct hash_slot, index->capacity);
     for (uint32_t i = 0; i < old.capacity; i++) {
         if (old.slots[i].item != 0)

@@ -1,5 +1,10 @@
 #include "lib/base/hash/table.h"
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
 void table_init_untyped(struct table *table, size_t item_size, size_t key_size)
 {
     *table = (struct table){
@@ -11,21 +16,38 @@ void table_init_untyped(struct table *table, size_t item_size, size_t key_size)
     };
 }
 
-static uint32_t find(const struct table *table, const void *item, uint32_t hash)
+static ALWAYS_INLINE uint32_t find_sized(const struct table *table, const void *item,
+                                         size_t key_size, uint32_t *hash)
 {
     uint32_t probe = 0;
     uint32_t index;
 
-    while ((index = hash_index_next(&table->index, hash, &probe))) {
-        if (memcmp(table->items + index * table->item_size, item, table->key_size) == 0)
+    *hash = (uint32_t)XXH3_64bits(item, key_size);
+    while ((index = hash_index_next(&table->index, *hash, &probe))) {
+        if (memcmp(table->items + index * table->item_size, item, key_size) == 0)
             break;
     }
     return index;
 }
 
+/* With a constant size, hashing and comparing need no calls. Profiles have keys of these sizes. */
+static uint32_t find(const struct table *table, const void *item, uint32_t *hash)
+{
+    switch (table->key_size) {
+    case 8:
+        return find_sized(table, item, 8, hash);
+    case 16:
+        return find_sized(table, item, 16, hash);
+    case 24:
+        return find_sized(table, item, 24, hash);
+    default:
+        return find_sized(table, item, table->key_size, hash);
+    }
+}
+
 uint32_t table_find_untyped(const struct table *table, const void *item)
 {
-    return find(table, item, hash_bytes(item, table->key_size));
+    return find(table, item, &(uint32_t){0});
 }
 
 uint32_t table_append_untyped(struct table *table, const void *item)
@@ -37,8 +59,8 @@ uint32_t table_append_untyped(struct table *table, const void *item)
 
 uint32_t table_intern_untyped(struct table *table, const void *item)
 {
-    uint32_t hash = hash_bytes(item, table->key_size);
-    uint32_t index = find(table, item, hash);
+    uint32_t hash;
+    uint32_t index = find(table, item, &hash);
 
     if (index)
         return index;
