@@ -83,6 +83,8 @@ uint32_t profile_copy_frame(struct profile_copier *copier, uint32_t index)
     if (!copier->frames[index]) {
         struct profile_frame frame = copier->source->frames.items[index];
 
+        if (copier->drops_addresses)
+            frame.address = 0;
         frame.module = copy_module(copier, frame.module);
         frame.symbol = copy_symbol(copier, frame.symbol);
         copier->frames[index] = profile_add_frame(copier->target, frame);

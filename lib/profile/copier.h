@@ -23,6 +23,8 @@ struct profile_copier {
     /* By stack, whether it holds PROFILE_WOKEN_BY. NULL until a stack is cut. */
     bool *has_waker;
     VECTOR(uint32_t) path;
+    /* The caller may set this, to have each frame copied with an address of 0. */
+    bool drops_addresses;
 };
 
 #define AUTO_COPIER CLEANUP(profile_copier_deinit)

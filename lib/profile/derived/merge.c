@@ -39,13 +39,7 @@ struct profile *profile_drop_addresses(const struct profile *profile)
     AUTO_COPIER struct profile_copier copier;
 
     profile_copier_init(&copier, result, profile);
-    for (uint32_t index = 1; index < profile->frames.count; index++) {
-        uint32_t copy = profile_copy_frame(&copier, index);
-        struct profile_frame frame = result->frames.items[copy];
-
-        frame.address = 0;
-        profile_copier_replace_frame(&copier, index, profile_add_frame(result, frame));
-    }
+    copier.drops_addresses = true;
     profile_copy_totals(&copier, NULL);
     return profile_seal(result);
 }
