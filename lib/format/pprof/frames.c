@@ -12,24 +12,6 @@ enum {
     MAPPING_BUILD_ID,
     MAPPING_FIELDS
 };
-enum {
-    LOCATION_MAPPING = 2,
-    LOCATION_ADDRESS,
-    LOCATION_LINE,
-    LOCATION_KIND = PPROF_OWN_FIELD
-};
-enum {
-    LINE_FUNCTION = 1,
-    LINE_NUMBER,
-    LINE_FIELDS
-};
-enum {
-    FUNCTION_NAME = 2,
-    FUNCTION_SYSTEM_NAME,
-    FUNCTION_FILE,
-    FUNCTION_LINE,
-    FUNCTION_FIELDS
-};
 
 /* Stored files hold these numbers, so none may change. */
 static const uint32_t kind_codes[FRAME_KIND_COUNT] = {

@@ -6,9 +6,6 @@
 enum {
     FIELD_SAMPLE_TYPE = 1,
     FIELD_MAPPING = 3,
-    FIELD_LOCATION = 4,
-    FIELD_FUNCTION = 5,
-    FIELD_STRING = 6,
     FIELD_TIME = 9,
     FIELD_DURATION = 10,
     FIELD_PERIOD_TYPE = 11,
@@ -26,11 +23,11 @@ static struct pprof_table *table_for(struct pprof_message *message, uint64_t fie
         return &message->sample_types;
     case FIELD_MAPPING:
         return &message->mappings;
-    case FIELD_LOCATION:
+    case PPROF_LOCATION_FIELD:
         return &message->locations;
-    case FIELD_FUNCTION:
+    case PPROF_FUNCTION_FIELD:
         return &message->functions;
-    case FIELD_STRING:
+    case PPROF_STRING_FIELD:
         return &message->strings;
     case FIELD_INCIDENT:
         return &message->incidents;

@@ -1,7 +1,4 @@
-/*
- * Encodes pprof's samples, which make up nearly all of a file. protobuf-c takes several times as
- * long, because it consults a descriptor for each field of each label.
- */
+/* Encodes pprof's samples, which make up most of a file. */
 #pragma once
 
 #include "lib/format/pprof/writer.h"

@@ -1,5 +1,7 @@
 #include "lib/format/pprof/writer.h"
 
+#include "lib/format/encoding/protobuf_output.h"
+#include "lib/format/pprof/fields.h"
 #include "lib/format/pprof/frames.h"
 
 /* Addresses are offsets into their file, so every mapping is the whole file placed at zero. */
@@ -35,6 +37,12 @@ void pprof_writer_init(struct pprof_writer *writer, const struct profile *profil
     table_init_keyed(&writer->mappings, offsetof(struct pprof_mapping, has_lines));
 }
 
+void pprof_emit_packed(struct pprof_writer *writer)
+{
+    append_to_sink(&writer->sink, writer->packed.count, (const uint8_t *)writer->packed.items);
+    writer->packed.count = 0;
+}
+
 uint32_t pprof_text_id(struct pprof_writer *writer, const char *text)
 {
     return string_table_intern(&writer->strings, text);
@@ -47,56 +55,66 @@ uint32_t pprof_mapping_id(struct pprof_writer *writer, uint32_t module)
     return table_intern(&writer->mappings, &mapping);
 }
 
-static Pprof__Line convert_symbol(struct pprof_writer *writer, const struct profile_symbol *symbol)
+static void put_line(struct pprof_writer *writer, const struct profile_symbol *symbol)
 {
     struct pprof_function function = {symbol->name, symbol->system_name, symbol->file,
                                       symbol->start_line};
-    Pprof__Line line = PPROF__LINE__INIT;
+    struct buffer *bytes = &writer->packed;
+    size_t begin = protobuf_open_field(bytes, LOCATION_LINE);
 
-    line.function_id = table_intern(&writer->functions, &function);
-    line.line = symbol->line;
-    return line;
+    protobuf_put_number(bytes, LINE_FUNCTION, table_intern(&writer->functions, &function));
+    protobuf_put_number(bytes, LINE_NUMBER, symbol->line);
+    protobuf_close_field(bytes, begin);
 }
 
 static void write_location(struct pprof_writer *writer, uint32_t id)
 {
-    const struct profile *profile = writer->profile;
-    const struct profile_frame *frame = &profile->frames.items[writer->locations.items[id]];
-    AUTO_VECTOR VECTOR(Pprof__Line) lines = {0};
-    AUTO_VECTOR VECTOR(Pprof__Line *) line_pointers = {0};
+    const struct profile_frame *frame = &writer->profile->frames.items[writer->locations.items[id]];
+    const struct profile_symbol *symbols = writer->profile->symbols.items;
+    uint32_t mapping_id = pprof_mapping_id(writer, frame->module);
+    struct buffer *bytes = &writer->packed;
+    size_t begin = protobuf_open_field(bytes, PPROF_LOCATION_FIELD);
 
-    for (uint32_t link = frame->symbol; link; link = profile->symbols.items[link].caller)
-        vector_push(&lines, convert_symbol(writer, &profile->symbols.items[link]));
-    vector_for_each(&lines, line)
-        vector_push(&line_pointers, line);
+    protobuf_put_number(bytes, LOCATION_ID, id);
+    protobuf_put_number(bytes, LOCATION_MAPPING, mapping_id);
+    protobuf_put_number(bytes, LOCATION_ADDRESS,
+                        frame->address < MAPPING_LIMIT ? frame->address : 0);
+    for (uint32_t link = frame->symbol; link; link = symbols[link].caller)
+        put_line(writer, &symbols[link]);
+    protobuf_put_number(bytes, LOCATION_KIND, pprof_kind_code(frame->kind));
+    protobuf_close_field(bytes, begin);
+    pprof_emit_packed(writer);
 
-    Pprof__Location location = PPROF__LOCATION__INIT;
-    location.id = id;
-    location.mapping_id = pprof_mapping_id(writer, frame->module);
-    location.address = frame->address < MAPPING_LIMIT ? frame->address : 0;
-    location.kind = pprof_kind_code(frame->kind);
-    location.n_line = line_pointers.count;
-    location.line = line_pointers.items;
-    PPROF_EMIT(writer, location, &location);
-
-    struct pprof_mapping *mapping = &writer->mappings.items[location.mapping_id];
-    mapping->has_lines |= profile->symbols.items[frame->symbol].line != 0;
-    mapping->has_inlines |= lines.count > 1;
+    struct pprof_mapping *mapping = &writer->mappings.items[mapping_id];
+    mapping->has_lines |= symbols[frame->symbol].line != 0;
+    mapping->has_inlines |= symbols[frame->symbol].caller != 0;
 }
 
 static void write_function(struct pprof_writer *writer, uint32_t id)
 {
-    const struct pprof_function *source = &writer->functions.items[id];
-    Pprof__Function function = PPROF__FUNCTION__INIT;
+    const struct pprof_function *function = &writer->functions.items[id];
+    struct buffer *bytes = &writer->packed;
+    size_t begin = protobuf_open_field(bytes, PPROF_FUNCTION_FIELD);
 
     /* Where the two names are equal, pprof strips everything in () and <>, so one stays empty. */
-    function.id = id;
-    function.name = pprof_string_id(writer, source->name);
-    if (source->system_name != source->name)
-        function.system_name = pprof_string_id(writer, source->system_name);
-    function.filename = pprof_string_id(writer, source->file);
-    function.start_line = source->start_line;
-    PPROF_EMIT(writer, function, &function);
+    protobuf_put_number(bytes, FUNCTION_ID, id);
+    protobuf_put_number(bytes, FUNCTION_NAME, pprof_string_id(writer, function->name));
+    if (function->system_name != function->name)
+        protobuf_put_number(bytes, FUNCTION_SYSTEM_NAME,
+                            pprof_string_id(writer, function->system_name));
+    protobuf_put_number(bytes, FUNCTION_FILE, pprof_string_id(writer, function->file));
+    protobuf_put_number(bytes, FUNCTION_LINE, function->start_line);
+    protobuf_close_field(bytes, begin);
+    pprof_emit_packed(writer);
+}
+
+static void write_string(struct pprof_writer *writer, const char *text)
+{
+    size_t begin = protobuf_open_field(&writer->packed, PPROF_STRING_FIELD);
+
+    buffer_append(&writer->packed, text, strlen(text));
+    protobuf_close_field(&writer->packed, begin);
+    pprof_emit_packed(writer);
 }
 
 static void write_mapping(struct pprof_writer *writer, uint32_t id)
@@ -127,7 +145,7 @@ void pprof_writer_finish(struct pprof_writer *writer)
     for (uint32_t id = 1; id < writer->mappings.count; id++)
         write_mapping(writer, id);
     vector_for_each(&writer->strings.offsets, offset)
-        PPROF_EMIT(writer, string_table, writer->strings.bytes.items + *offset);
+        write_string(writer, writer->strings.bytes.items + *offset);
 
     if (writer->compresses)
         gzip_writer_finish(&writer->gzip);

@@ -40,7 +40,7 @@ struct pprof_writer {
     uint32_t *string_ids;
     uint32_t *location_ids;
 
-    /* Room for the sample that is being written. */
+    /* Room for the entry that is being written. */
     struct buffer packed;
 };
 
@@ -55,6 +55,9 @@ struct pprof_writer {
 
 void pprof_writer_init(struct pprof_writer *writer, const struct profile *profile, bool compresses,
                        struct buffer *output);
+
+/* Writes what is in `packed`, and empties that. */
+void pprof_emit_packed(struct pprof_writer *writer);
 
 /* Writes the tables, and frees the writer's memory. */
 void pprof_writer_finish(struct pprof_writer *writer);
