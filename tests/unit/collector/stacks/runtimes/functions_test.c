@@ -239,6 +239,24 @@ TEST(bpf_is_told_of_an_idle_function_before_it_goes)
     assert_false(functions_has(&bench.functions, 1));
 }
 
+TEST(a_function_that_runs_at_only_one_position_is_not_idle)
+{
+    AUTO_BENCH bench;
+
+    open_bench(&bench);
+    kernel_map_set(&bench.functions.sent_map, &(uint64_t){1}, "");
+    add(&bench, 1, 0, "work", 1);
+    decode(&bench);
+
+    for (uint64_t time = SECOND; time < 300 * SECOND; time += SECOND) {
+        struct function_call call = {1, 0, RUNTIME_PYTHON, time};
+
+        functions_add_frames(&bench.functions, call, bench.profile, 0);
+        functions_sweep(&bench.functions, time);
+    }
+    assert_non_null(fake_map_get(bench.functions.sent_map, 1));
+}
+
 RUN_TESTS(CASE(lines_that_swell_in_decoding_stay_within_the_bound),
           CASE(bpf_does_not_send_a_refused_function_again_at_once),
           CASE(a_frame_gets_the_name_and_line_that_the_decoder_found),
@@ -246,4 +264,5 @@ RUN_TESTS(CASE(lines_that_swell_in_decoding_stay_within_the_bound),
           CASE(a_decoder_that_talks_nonsense_is_replaced_and_no_name_is_lost),
           CASE(a_job_that_always_fails_is_given_up_and_bpf_is_to_send_it_again),
           CASE(a_tenant_with_endless_functions_leaves_room_for_its_neighbour),
-          CASE(bpf_is_told_of_an_idle_function_before_it_goes))
+          CASE(bpf_is_told_of_an_idle_function_before_it_goes),
+          CASE(a_function_that_runs_at_only_one_position_is_not_idle))
