@@ -11,6 +11,8 @@
 #define KEEP_IDLE_IF_CROWDED (4 * SECOND)
 #define KEEP_REFUSED (10 * SECOND)
 #define KEEP_UNREAD (100 * MILLISECOND)
+/* A sweep visits every function, so it is rare unless room is short or some have been refused. */
+#define SWEEP_INTERVAL (10 * SECOND)
 #define CROWDED_SIZE (12U << 20)
 #define SIZE_LIMIT (32U << 20)
 #define REFUSALS_SIZE_LIMIT (28U << 20)
@@ -92,6 +94,8 @@ static struct function *create(struct functions *functions, uint64_t key, uint64
         (struct function){key, tenant, .added_at = now, .last_used = now, .is_refused = is_refused};
     resize(functions, function, sizeof(*function));
     map_set(&functions->by_key, key, function);
+    if (is_refused)
+        functions->next_sweep = 0;
     return function;
 }
 
@@ -140,6 +144,7 @@ void functions_add_described(struct functions *functions, struct description_byt
 
     /* The reader may only have caught the runtime in the middle of a change. */
     function->is_refused = true;
+    functions->next_sweep = 0;
     function->last_used -= MINIMUM(now, KEEP_REFUSED - KEEP_UNREAD);
 }
 
@@ -344,11 +349,17 @@ void functions_sweep(struct functions *functions, uint64_t now)
         functions->sizes.total > CROWDED_SIZE || functions->by_key.count > SENT_FUNCTION_LIMIT / 2;
     struct function *function;
 
+    if (!is_crowded && now < functions->next_sweep)
+        return;
+    functions->next_sweep = now + SWEEP_INTERVAL;
+
     /* BPF may have just relied on a key, so it is told some seconds before the function goes. */
     map_for_each(&functions->by_key, function) {
         if (!function->description) {
             if (function->is_refused && now > function->last_used + KEEP_REFUSED)
                 forget(functions, function);
+            else
+                functions->next_sweep = 0;
         } else if (function->withdrawn_at && function->last_used < function->withdrawn_at &&
                    now > function->withdrawn_at + KEEP_IDLE_IF_CROWDED) {
             forget(functions, function);

@@ -24,6 +24,8 @@ struct functions {
     struct holdings sizes;
     /* NULL until there is a frame. */
     struct recent_call *recent_calls;
+    /* Until then a sweep has nothing to do, unless room is short. */
+    uint64_t next_sweep;
 
     struct inspector_client decoder;
     /* Records that wait for the decoder, and those of its job, of which it has one at a time. */
