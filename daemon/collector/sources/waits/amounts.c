@@ -4,6 +4,23 @@
 #include "lib/profile/builder.h"
 #include "lib/profile/derived/owner.h"
 
+/* A sample that is being added. It may give several totals with one stack in the same slice. */
+struct wait {
+    const struct recorder *recorder;
+    const struct slices *slices;
+    const struct sample *sample;
+    const struct slice *described_in;
+    struct profile_total described;
+};
+
+static struct profile_total describe(struct wait *wait, struct slice *slice)
+{
+    if (wait->described_in != slice)
+        wait->described = recorder_describe(wait->recorder, wait->sample->stacks, slice);
+    wait->described_in = slice;
+    return wait->described;
+}
+
 static uint32_t add_state(struct slice *slice, uint32_t labels, enum wait_state state)
 {
     static const char *const names[WAIT_STATE_COUNT] = {"sleep", "io", "runnable", "stolen"};
@@ -50,21 +67,21 @@ static struct trace_event part_between(const struct sample_record *record, uint6
                                 .pid = record->task.pid, .tid = record->task.tid};
 }
 
-static void add_wait(const struct recorder *recorder, const struct slices *slices,
-                     const struct sample *sample)
+static void add_wait(struct wait *wait)
 {
+    const struct sample *sample = wait->sample;
     const struct sample_record *record = &sample->stacks->record;
     uint64_t woken_at = record->time - MINIMUM(record->wait.runnable_time, record->time);
     uint64_t done = record->wait.begin;
 
-    vector_for_each(&slices->open, entry) {
+    vector_for_each(&wait->slices->open, entry) {
         struct slice *slice = *entry;
         uint64_t until = MINIMUM(slice->end, record->time);
         if (slice->end < sample->slice->end ||
             value_before(record, until) <= value_before(record, done))
             continue;
 
-        struct profile_total total = recorder_describe(recorder, sample->stacks, slice);
+        struct profile_total total = describe(wait, slice);
         uint64_t middle = MINIMUM(MAXIMUM(woken_at, done), until);
 
         /* The sample counts once, with its first part. */
@@ -85,21 +102,21 @@ static struct slice *slice_at_end(const struct slices *slices, const struct samp
 }
 
 /* bpf/brief_turns.h says where this CPU time comes from. */
-static void add_resuming(const struct recorder *recorder, const struct slices *slices,
-                         const struct sample *sample)
+static void add_resuming(struct wait *wait)
 {
-    struct slice *slice = slice_at_end(slices, &sample->stacks->record);
+    const struct sample_record *record = &wait->sample->stacks->record;
+    struct slice *slice = slice_at_end(wait->slices, record);
     if (!slice)
         return;
 
-    struct profile_total total = recorder_describe(recorder, sample->stacks, slice);
-    struct trace_event event = timeline_event_of(&sample->stacks->record, TRACE_SAMPLE);
+    struct profile_total total = describe(wait, slice);
+    struct trace_event event = timeline_event_of(record, TRACE_SAMPLE);
 
     if (total.loss != LOSS_PROFILE_FULL)
         total.stack = profile_add_marker(slice->profile, total.stack, NAME_RESUMING);
     total.stream = slice->streams[SOURCE_CPU];
     total.count = 1;
-    total.value = event.value = sample->stacks->record.resuming_time;
+    total.value = event.value = record->resuming_time;
     timeline_add_total(slice, total, event, NULL, 0);
 }
 
@@ -134,17 +151,16 @@ static void describe_waker(const struct recorder *recorder, const struct sample 
 }
 
 /* Whom a wait was for is known only when it ends, so all of it is counted then. */
-static void add_wakeup(const struct recorder *recorder, const struct slices *slices,
-                       const struct sample *sample)
+static void add_wakeup(struct wait *wait)
 {
-    const struct sample_record *record = &sample->stacks->record;
-    struct slice *slice = slice_at_end(slices, record);
+    const struct sample_record *record = &wait->sample->stacks->record;
+    struct slice *slice = slice_at_end(wait->slices, record);
     if (!slice)
         return;
 
-    struct profile_total total = recorder_describe(recorder, sample->stacks, slice);
+    struct profile_total total = describe(wait, slice);
 
-    describe_waker(recorder, sample, slice, &total);
+    describe_waker(wait->recorder, wait->sample, slice, &total);
     total.stream = slice->streams[SOURCE_WAKER];
     total.labels =
         add_state(slice, total.labels, record->wait.state == WAIT_IO ? WAIT_IO : WAIT_SLEEP);
@@ -163,13 +179,14 @@ void wait_amounts_add_sample(const struct recorder *recorder, const struct slice
                              const struct sample *sample)
 {
     const struct sample_record *record = &sample->stacks->record;
+    struct wait wait = {recorder, slices, sample};
 
     if (record->resuming_time)
-        add_resuming(recorder, slices, sample);
+        add_resuming(&wait);
     if (wait_amounts_omits(&record->task))
         return;
 
-    add_wait(recorder, slices, sample);
+    add_wait(&wait);
     if (record->wait.wakeup_value)
-        add_wakeup(recorder, slices, sample);
+        add_wakeup(&wait);
 }
