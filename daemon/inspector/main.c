@@ -22,6 +22,9 @@
 #define TRIM_DELAY (2 * SECOND)
 #define SWEEP_INTERVAL (5 * SECOND)
 
+/* Beside a JIT the unwinder has a job most seconds, and would fault its memory in for each. */
+#define UNWINDER_TRIM_DELAY (10 * SECOND)
+
 static int release_files(struct cache *cache, struct cursor handles)
 {
     while (handles.left > 0) {
@@ -80,7 +83,7 @@ static int serve(bool is_namer, size_t memory_limit)
 
         uint64_t now = clock_now();
         if (!error && is_trimmed)
-            next_sweep = now + TRIM_DELAY;
+            next_sweep = now + (is_namer ? TRIM_DELAY : UNWINDER_TRIM_DELAY);
         is_trimmed = now >= next_sweep;
         if (is_trimmed) {
             next_sweep = MAXIMUM(cache_sweep(&cache), now + SWEEP_INTERVAL);
