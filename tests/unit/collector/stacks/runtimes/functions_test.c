@@ -223,14 +223,20 @@ TEST(bpf_does_not_send_a_refused_function_again_at_once)
     assert_null(fake_map_get(bench.functions.sent_map, key));
 }
 
+/* Its key is 1. */
+static void open_with_sent_function(struct bench *bench)
+{
+    open_bench(bench);
+    kernel_map_set(&bench->functions.sent_map, &(uint64_t){1}, "");
+    add(bench, 1, 0, "work", 1);
+    decode(bench);
+}
+
 TEST(bpf_is_told_of_an_idle_function_before_it_goes)
 {
     AUTO_BENCH bench;
 
-    open_bench(&bench);
-    kernel_map_set(&bench.functions.sent_map, &(uint64_t){1}, "");
-    add(&bench, 1, 0, "work", 1);
-    decode(&bench);
+    open_with_sent_function(&bench);
 
     functions_sweep(&bench.functions, 200 * SECOND);
     assert_null(fake_map_get(bench.functions.sent_map, 1));
@@ -243,10 +249,7 @@ TEST(a_function_that_runs_at_only_one_position_is_not_idle)
 {
     AUTO_BENCH bench;
 
-    open_bench(&bench);
-    kernel_map_set(&bench.functions.sent_map, &(uint64_t){1}, "");
-    add(&bench, 1, 0, "work", 1);
-    decode(&bench);
+    open_with_sent_function(&bench);
 
     for (uint64_t time = SECOND; time < 300 * SECOND; time += SECOND) {
         struct function_call call = {1, 0, RUNTIME_PYTHON, time};
