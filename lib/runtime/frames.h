@@ -14,7 +14,7 @@
 #define RUNTIME_ATTACHMENT_LIMIT 4
 /* It is beyond any code, and so has no line. */
 #define RUNTIME_POSITION_UNKNOWN INT32_MAX
-#define RUNTIME_DETAIL_WORDS 24
+#define RUNTIME_DETAIL_WORDS 28
 #define RUNTIME_FACT_WORDS 48
 #define RUNTIME_VERSION_SIZE 32
 /* In one function. */

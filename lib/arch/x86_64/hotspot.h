@@ -64,6 +64,22 @@ UNWIND_INLINE uint64_t hotspot_remove_colour(uint64_t pointer)
     return pointer >> (13 + (colour > 1) + (colour > 2) + (colour > 4));
 }
 
+#define HOTSPOT_YOUNG 1U
+#define HOTSPOT_OLD 2U
+
+/*
+ * The generations that may have moved a pointer's object since it got its colour. The place of the
+ * colour's bit counts 1 for each young collection, and 2 for each old one, without a carry.
+ */
+UNWIND_INLINE uint32_t hotspot_stale_generations(uint64_t pointer, uint64_t good_colour)
+{
+    uint32_t young = !(pointer & 0x5000) != !(good_colour & 0x5000) ? HOTSPOT_YOUNG : 0;
+    uint32_t old = !(pointer & 0x3000) != !(good_colour & 0x3000) ? HOTSPOT_OLD : 0;
+
+    /* Only a field of an old object has both remembered bits, and it then leads to an old one. */
+    return young && old && (pointer & 0x30) == 0x30 ? old : young | old;
+}
+
 /* The bytes that end at a return address. */
 struct call_bytes {
     uint8_t bytes[16];

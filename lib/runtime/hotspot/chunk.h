@@ -11,6 +11,7 @@
 
 #include "lib/runtime/hotspot/compiled.h"
 #include "lib/runtime/hotspot/interpreted.h"
+#include "lib/runtime/hotspot/references.h"
 
 /* Between a barrier and its entry lie only the arguments of one call. */
 #define HOTSPOT_ARGUMENTS_REACH 4096
@@ -30,27 +31,7 @@ UNWIND_INLINE struct hotspot_chunk_place *hotspot_chunk_place(struct step *step)
     return (struct hotspot_chunk_place *)&step->state.registers[HOTSPOT_SPARE_REGISTERS];
 }
 
-UNWIND_INLINE uint64_t hotspot_read_reference(struct step *step, uint64_t address)
-{
-    const struct hotspot_process *process = hotspot_process(step);
-
-    if (process->pointer_kind == HOTSPOT_NARROW_POINTERS) {
-        uint64_t narrow = hotspot_read(step, sizeof(uint32_t), address);
-
-        return narrow
-                   ? process->narrow_pointer_base + (narrow << (process->narrow_pointer_shift & 7))
-                   : 0;
-    }
-
-    uint64_t pointer = hotspot_read(step, ARCH_WORD, address);
-    return process->pointer_kind == HOTSPOT_COLOURED_POINTERS ? hotspot_remove_colour(pointer)
-                                                              : pointer;
-}
-
-/*
- * Stops at a chunk that has frames, or at the end of the list. ZGC mends a pointer to a moved
- * object only when it is next used, so this also stops, with no frames, at what is not a chunk.
- */
+/* Stops at a chunk that has frames, at the end of the list, or at what is not a chunk. */
 STEP_LOOP_BODY(hotspot_open_chunk)
 {
     const struct hotspot_process *process = hotspot_process(step);
@@ -107,6 +88,23 @@ UNWIND_INLINE uint32_t hotspot_find_barrier(struct step *step)
     return hotspot_barrier_entry_offset(hotspot_read(step, ARCH_WORD, step->state.pc));
 }
 
+/*
+ * The entry's reference has no colour under the generational ZGC, so nothing tells whether it is
+ * stale. The carrier's Thread object has another.
+ */
+UNWIND_INLINE uint64_t hotspot_find_continuation(struct step *step, uint64_t thread, uint64_t entry)
+{
+    const struct hotspot_process *process = hotspot_process(step);
+
+    if (process->objects.collector != HOTSPOT_GENERATIONAL_ZGC)
+        return hotspot_follow(step,
+                              hotspot_frame_word(step, entry, HOTSPOT_ENTRY_CONTINUATION_SLOT));
+
+    uint64_t handle = hotspot_read(step, ARCH_WORD, thread + process->thread_object);
+    uint64_t carrier = hotspot_read_reference(step, handle);
+    return hotspot_read_reference(step, carrier + process->thread_continuation);
+}
+
 /* A thread that has run on since its sample has changed its chunks, so its walk ends here. */
 UNWIND_INLINE enum unwind_status hotspot_step_barrier(struct step *step, uint32_t entry_offset)
 {
@@ -115,11 +113,11 @@ UNWIND_INLINE enum unwind_status hotspot_step_barrier(struct step *step, uint32_
     uint64_t entry = hotspot_read(step, ARCH_WORD, thread + entry_offset);
 
     step_hide(step);
-    if ((step->is_late && !step->is_stopped) ||
+    if ((step->is_late && !step->is_stopped) || !hotspot_is_heap_readable(step) ||
         entry - hotspot_room(step)->sp > HOTSPOT_ARGUMENTS_REACH)
         return UNWIND_BAD_FRAME;
 
-    uint64_t continuation = hotspot_frame_word(step, entry, HOTSPOT_ENTRY_CONTINUATION_SLOT);
+    uint64_t continuation = hotspot_find_continuation(step, thread, entry);
     uint64_t link = hotspot_slot(entry, HOTSPOT_ENTRY_LINK_SLOT);
     step_to_caller(step, step->state.pc, link, link, HOTSPOT_KEPT_REGISTERS);
 

@@ -1,5 +1,7 @@
 #include "lib/runtime/hotspot/continuations.h"
 
+#include "lib/runtime/hotspot/collectors.h"
+
 #define CORE_CLASS_LIMIT 256
 #define FIELDS_SIZE_LIMIT 4096
 
@@ -59,17 +61,6 @@ static uint16_t find_field(const struct jvm *jvm, uint64_t class, const char *wa
     return 0;
 }
 
-static enum hotspot_pointer_kind find_pointer_kind(const struct jvm *jvm)
-{
-    if (jvm_read_flag(jvm, "UseCompressedOops", false))
-        return HOTSPOT_NARROW_POINTERS;
-
-    /* The older ZGC maps its heap once for each colour, so its pointers are plain addresses. */
-    return jvm_read_flag(jvm, "UseZGC", false) && jvm_read_flag(jvm, "ZGenerational", true)
-               ? HOTSPOT_COLOURED_POINTERS
-               : HOTSPOT_PLAIN_POINTERS;
-}
-
 bool hotspot_find_continuations(const struct jvm *jvm, struct hotspot_process *process)
 {
     if (!jvm->tables.has[JVM_CLASS_FIELDS] || !jvm->tables.has[JVM_CORE_CLASSES])
@@ -80,6 +71,8 @@ bool hotspot_find_continuations(const struct jvm *jvm, struct hotspot_process *p
     if (!continuation || !chunk)
         return false;
 
+    process->thread_object = (uint16_t)jvm->tables.values[JVM_THREAD_OBJECT];
+    process->thread_continuation = find_field(jvm, find_core_class(jvm, "java/lang/Thread"), "cont");
     process->continuation_tail = find_field(jvm, continuation, "tail");
     process->chunk_parent = find_field(jvm, chunk, "parent");
     process->chunk_size = find_field(jvm, chunk, "size");
@@ -89,9 +82,7 @@ bool hotspot_find_continuations(const struct jvm *jvm, struct hotspot_process *p
     if (process->has_argument_size)
         process->chunk_bottom = find_field(jvm, chunk, "argsize");
 
-    process->pointer_kind = (uint8_t)find_pointer_kind(jvm);
-    process->narrow_pointer_base = jvm_pointer(jvm, 0, JVM_NARROW_BASE);
-    process->narrow_pointer_shift = jvm_member(jvm, uint8_t, 0, JVM_NARROW_SHIFT);
+    process->objects = hotspot_survey_collector(jvm);
 
     /* The frames follow the fields. The lowest bits of an instance's size are flags. */
     if (process->continuation_tail && process->chunk_parent && process->chunk_size &&

@@ -26,10 +26,35 @@ enum hotspot_frame_kind {
  */
 #define HOTSPOT_CALLING (1 << 30)
 
-enum hotspot_pointer_kind {
-    HOTSPOT_PLAIN_POINTERS,
-    HOTSPOT_NARROW_POINTERS,
-    HOTSPOT_COLOURED_POINTERS,
+enum hotspot_collector {
+    /* It moves objects only in pauses. */
+    HOTSPOT_PAUSING_COLLECTOR,
+    HOTSPOT_SHENANDOAH,
+    /* It maps its heap once for each colour, so its references are plain addresses. */
+    HOTSPOT_SINGLE_ZGC,
+    HOTSPOT_GENERATIONAL_ZGC,
+};
+
+/* How references in the Java heap lead to objects. See references.h. */
+struct hotspot_objects {
+    uint64_t pause_flag_address;
+    uint64_t narrow_base;
+    uint8_t narrow_shift;
+    bool is_narrow;
+    /* An enum hotspot_collector. The members after it are for ZGC. */
+    uint8_t collector;
+
+    /* Offsets in the header of a forwarding table, and its size. */
+    uint8_t table_page;
+    uint8_t table_shift;
+    uint8_t table_length;
+    uint16_t table_size;
+
+    /* The mask has the good colour if there are generations, and otherwise the stale ones. */
+    uint64_t colour_mask_address;
+    uint64_t offset_mask;
+    uint64_t young_map;
+    uint64_t old_map;
 };
 
 /* A part of the code cache. Its map has a byte for each segment, which leads back to a block. */
@@ -46,13 +71,10 @@ struct hotspot_process {
     /* Where the interpreter's size is. It shrinks once the interpreter has been generated. */
     uint64_t interpreter_size_address;
     uint64_t call_stub_return;
-    uint64_t narrow_pointer_base;
+    struct hotspot_objects objects;
 
     uint8_t version;
     uint8_t segment_shift;
-    uint8_t narrow_pointer_shift;
-    /* An enum hotspot_pointer_kind. */
-    uint8_t pointer_kind;
     /* `blob_code` leads to an address rather than to an offset. */
     bool has_code_address;
     /* `chunk_bottom` leads to the number of words above the bottom, rather than below it. */
@@ -85,6 +107,8 @@ struct hotspot_process {
     uint16_t symbol_hash;
 
     /* For virtual threads. They are 0 before Java 21. */
+    uint16_t thread_object;
+    uint16_t thread_continuation;
     uint16_t continuation_tail;
     uint16_t chunk_parent;
     uint16_t chunk_size;

@@ -42,6 +42,15 @@ struct hotspot_method {
     uint64_t size;
 };
 
+/* For an object's entry in one of ZGC's forwarding tables. */
+struct hotspot_search {
+    uint64_t entries;
+    uint64_t index;
+    uint64_t entry;
+    uint32_t hash;
+    uint32_t mask;
+};
+
 /* All that may be large lies here, and not on BPF's stack. */
 struct hotspot_room {
     /* 0 until the walk has needed it. */
@@ -57,6 +66,7 @@ struct hotspot_room {
         uint8_t bytes[HOTSPOT_HEADER_LIMIT];
         struct call_bytes call;
         struct lookahead ahead;
+        struct hotspot_search search;
     };
 };
 

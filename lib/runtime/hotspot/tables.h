@@ -97,6 +97,7 @@ enum hotspot_export {
     X(COUNTER_VALUE, "PerfDataEntry::data_offset") \
     X(JAVA_HEAP, "Universe::_collectedHeap") \
     X(COLLECTION_COUNT, "CollectedHeap::_total_collections") \
+    X(IS_IN_PAUSE, "CollectedHeap::_is_stw_gc_active", "CollectedHeap::_is_gc_active") \
     X(NEWEST_LOADER, "ClassLoaderDataGraph::_head") \
     X(LOADER_CLASSES, "ClassLoaderData::_klasses") \
     X(CORE_CLASSES, "vmClasses::_klasses[static_cast<int>(vmClassID::Object_klass_knum)]") \
@@ -106,6 +107,28 @@ enum hotspot_export {
     X(BYTE_ARRAY_ITEMS, "Array<u1>::_data") \
     X(NARROW_BASE, "CompressedOops::_base", "CompressedOops::_narrow_oop._base") \
     X(NARROW_SHIFT, "CompressedOops::_shift", "CompressedOops::_narrow_oop._shift") \
+    X(THREAD_OBJECT, "JavaThread::_threadObj") \
+    X(Z_GLOBALS, "ZGlobalsForVMStructs::_instance_p") \
+    X(Z_GOOD_MASK, "ZGlobalsForVMStructs::_ZPointerLoadGoodMask") \
+    X(Z_OFFSET_MASK, "ZGlobalsForVMStructs::_ZAddressOffsetMask") \
+    X(Z_HEAP, "ZCollectedHeap::_heap") \
+    X(Z_HEAP_SIZE, "ZHeap") \
+    X(Z_PAGE_ALLOCATOR, "ZHeap::_page_allocator") \
+    X(Z_PAGE_TABLE, "ZHeap::_page_table") \
+    X(Z_TABLE_PAGE, "ZForwarding::_virtual") \
+    X(Z_TABLE_SHIFT, "ZForwarding::_object_alignment_shift") \
+    X(Z_TABLE_LENGTH, "ZForwarding::_entries") \
+    X(Z_TABLE_SIZE, "ZForwarding") \
+    X(X_GLOBALS, "XGlobalsForVMStructs::_instance_p") \
+    X(X_STALE_MASK, "XGlobalsForVMStructs::_XAddressWeakBadMask") \
+    X(X_OFFSET_MASK, "XGlobalsForVMStructs::_XAddressOffsetMask") \
+    X(X_HEAP, "XCollectedHeap::_heap") \
+    X(X_FORWARDING, "XHeap::_forwarding_table") \
+    X(X_MAP, "XGranuleMapForForwarding::_map") \
+    X(X_TABLE_PAGE, "XForwarding::_virtual") \
+    X(X_TABLE_SHIFT, "XForwarding::_object_alignment_shift") \
+    X(X_TABLE_LENGTH, "XForwarding::_entries") \
+    X(X_TABLE_SIZE, "XForwarding") \
     X(FLAGS, "JVMFlag::flags", "Flag::flags") \
     X(FLAG_COUNT, "JVMFlag::numFlags", "Flag::numFlags") \
     X(FLAG_SIZE, "JVMFlag", "Flag") \

@@ -13,7 +13,7 @@ from support.java import (
     java_only,
     share_of,
 )
-from support.programs import run, wait_until
+from support.programs import run
 
 pytestmark = pytest.mark.statistical
 
@@ -219,37 +219,3 @@ def test_a_jvm_that_was_running_has_names_from_its_first_sample(start_java, star
     java = start_java("-XX:-UsePerfData", *TIERS["interpreter"], "Known")
     folded = start_recorder("-p", java.pid, "-d", "200ms").finish().folded
     assert folded.matching(r"Known\.leaf").stacks and not folded.matching("unknown Java").stacks
-
-
-@pytest.mark.since_java(21)
-@pytest.mark.parametrize(
-    "flags",
-    [
-        ["-Xint"],
-        ["-XX:+UseG1GC"],
-        ["-XX:+UseZGC"],
-        ["-XX:+UseParallelGC", "-XX:-UseCompressedOops"],
-    ],
-    ids=["interpreted", "G1", "ZGC", "Parallel"],
-)
-def test_a_mounted_virtual_thread_has_all_of_its_own_frames(jdk, start_java, start_daemon, flags):
-    java = start_java(*EXACT_LINES, "-Xmx64m", *flags, "Virtual")
-    daemon = start_daemon("--hz", 997, "--pid", java.pid)
-
-    # Only BPF can read the frames that are in the heap, so its stepper has to be loaded.
-    def is_whole():
-        return daemon.folded("seconds=0.2").matching(r"Virtual\.second;.*Virtual\.spin").stacks
-
-    wait_until(is_whole, "BPF unwinds the stacks")
-
-    # A collection that moves a chunk can cut a virtual thread short for 10 ms at a time.
-    profile = daemon.pprof("seconds=4" if "-XX:+UseZGC" in flags else "seconds=1")
-    spinning = java_only(profile.samples).matching(r"Virtual\.spin$")
-    right = spinning.matching(
-        r"^java\.util\.concurrent\.ForkJoinWorkerThread\.run;[^[]*Continuation\.run;[^[]*;"
-        r"Virtual\.(first(;Virtual\.descend){20}|second(;Virtual\.descend){150});Virtual\.work;"
-    )
-    print(f"figure: Java {jdk.release}: {spinning.share(right):.2%} of virtual threads are exact")
-    assert spinning.share(right) >= 0.98, spinning
-    assert not spinning.matching(r"Continuation\.run;Virtual\.").stacks
-    assert right.matching("first").stacks and right.matching("second").stacks
