@@ -10,6 +10,11 @@
 /* The sweeper begins this many rounds between code's last run and freeing it. */
 #define SWEEPS_TO_FREE 2
 
+/* That a method is waiting for a compiler, or is being compiled. */
+#define QUEUED_ACCESS_FLAG (1U << 24)
+#define QUEUED_METHOD_FLAG (1U << 7)
+#define FIRST_WITH_METHOD_FLAGS 21
+
 /* These are among the counters that jstat shows. Collector 0 is the young one, and frees neither.
  */
 static const char *const counter_names[JVM_COUNT_KINDS] = {
@@ -84,18 +89,40 @@ static uint64_t count_chances_to_free_code(const struct jvm *jvm)
     return jvm->code_freed.value + 1;
 }
 
-/* Stubs and native methods' wrappers are made with no compilation. */
+/* The tables leave out a method's own flags, which come just before its intrinsic's number. */
+static bool is_queued(const struct jvm *jvm, uint64_t method)
+{
+    if (jvm->facts.version < FIRST_WITH_METHOD_FLAGS)
+        return jvm_member(jvm, uint32_t, method, JVM_METHOD_ACCESS) & QUEUED_ACCESS_FLAG;
+    return jvm_member(jvm, uint32_t, method - sizeof(uint32_t), JVM_METHOD_INTRINSIC) &
+           QUEUED_METHOD_FLAG;
+}
+
+/*
+ * A native method's wrapper is made with no compilation. HotSpot installs any other nmethod, then
+ * counts it, and only then stops marking its method as queued.
+ */
+static bool is_counted(const struct jvm *jvm, struct step *step, uint64_t nmethod)
+{
+    return hotspot_find_blob(step, nmethod) && !hotspot_room(step)->blob.is_wrapper &&
+           !is_queued(jvm, jvm_pointer(jvm, nmethod, JVM_NMETHOD_METHOD));
+}
+
 static bool is_all_code_counted(const struct jvm *jvm, struct thread_frames found)
 {
     struct late_step late = {{jvm->stepper}, .remote = jvm->remote};
 
     vector_for_each(&found, frame) {
         if (frame->stamp == HOTSPOT_STUB ||
-            (frame->stamp == HOTSPOT_COMPILED && (!hotspot_find_blob(&late.step, frame->address) ||
-                                                  hotspot_room(&late.step)->blob.is_wrapper)))
+            (frame->stamp == HOTSPOT_COMPILED && !is_counted(jvm, &late.step, frame->address)))
             return false;
     }
     return jvm->counters[JVM_COMPILATIONS] != 0;
+}
+
+static uint64_t watch_compilations(struct jvm *jvm)
+{
+    return watch(&jvm->code_made, read_count(jvm, JVM_COMPILATIONS));
 }
 
 uint64_t hotspot_find_replacement(struct jvm *jvm, struct thread_frames found)
@@ -104,10 +131,11 @@ uint64_t hotspot_find_replacement(struct jvm *jvm, struct thread_frames found)
 
     uint64_t class_time = watch(&jvm->classes_freed, count_chances_to_free_classes(jvm));
     uint64_t code_time = watch(&jvm->code_freed, count_chances_to_free_code(jvm));
-    uint64_t compiled_at = watch(&jvm->code_made, read_count(jvm, JVM_COMPILATIONS));
 
-    /* Freed code is replaced only once more has been made. */
-    if (compiled_at < code_time && is_all_code_counted(jvm, found))
-        code_time = compiled_at;
+    /* Freed code is replaced only once more has been made. The count is read after the flags. */
+    if (watch_compilations(jvm) < code_time && is_all_code_counted(jvm, found)) {
+        remote_forget(jvm->remote);
+        code_time = MINIMUM(code_time, watch_compilations(jvm));
+    }
     return MAXIMUM(class_time, code_time);
 }

@@ -86,6 +86,8 @@ enum hotspot_export {
     X(NMETHOD_METADATA, "nmethod::_metadata_offset") \
     X(NMETHOD_DEPENDENCIES, "nmethod::_dependencies_offset") \
     X(NMETHOD_SCOPES_ADDRESS, "CompiledMethod::_scopes_data_begin") \
+    X(METHOD_ACCESS, "Method::_access_flags") \
+    X(METHOD_INTRINSIC, "Method::_intrinsic_id") \
     X(POOL_FILE, "ConstantPool::_source_file_name_index") \
     X(CLASS_FILE, "InstanceKlass::_source_file_name_index") \
     X(SYMBOL_HASH_AND_COUNT, "Symbol::_hash_and_refcount") \

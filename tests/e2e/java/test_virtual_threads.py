@@ -59,6 +59,11 @@ def test_one_in_native_code_keeps_its_frames_while_they_are_moved(measure, setti
     assert measure(setting, "native") >= 0.98
 
 
-@pytest.mark.parametrize("setting", [*PAUSING, "Shenandoah"])
-def test_one_that_runs_on_through_a_pause_is_marked_and_never_wrong(measure, setting):
-    assert measure(setting, "native") > 0
+@pytest.mark.parametrize("setting", PAUSING)
+def test_one_that_runs_on_through_a_pause_is_marked(measure, setting):
+    # The JVM spends about half of its time in pauses.
+    assert measure(setting, "native") < 0.9
+
+
+def test_one_in_native_code_is_right_or_marked_under_shenandoah(measure):
+    assert measure("Shenandoah", "native") > 0.5

@@ -131,7 +131,7 @@ static uint64_t add_code_cache(uint64_t method, uint64_t inlined, uint64_t *inte
     return code;
 }
 
-/* The classes that hold a virtual thread's frames, and one of the JVM's flags. */
+/* The classes that hold a virtual thread's frames. */
 static void add_continuations(void)
 {
     uint64_t continuation_name = add_symbol("jdk/internal/vm/Continuation");
@@ -143,16 +143,45 @@ static void add_continuations(void)
                             "\2\1\x09\1\1\3\1\x09\1\1\4\1\x11\1\1\5\1\x15\1\1\6\1\x19\1\1");
     uint64_t continuation = WORDS(continuation_name, pool, stream, 32);
     uint64_t chunk = WORDS(chunk_name, pool, stream, 32);
-    uint64_t name = BYTES("UseCompressedOops");
-    uint64_t value = WORDS(0);
-    uint64_t flag = WORDS(name, value);
 
     MEMBERS(JVM_CLASS_NAME, JVM_CLASS_POOL, JVM_CLASS_FIELDS, JVM_CLASS_LAYOUT);
-    MEMBERS(JVM_FLAG_NAME, JVM_FLAG_VALUE, JVM_FLAG_SIZE);
     set(JVM_BYTE_ARRAY_ITEMS, sizeof(uint32_t));
     set(JVM_CORE_CLASSES, WORDS(continuation, chunk));
-    set(JVM_FLAGS, WORDS(flag));
-    set(JVM_FLAG_COUNT, WORDS(1));
+}
+
+/* The flags that say how references are encoded. It has the generational ZGC. */
+static void add_flags(void)
+{
+    const char *const flags[] = {"UseCompressedOops", "UseShenandoahGC", "UseZGC", "ZGenerational"};
+    uint64_t rows[ARRAY_SIZE(flags)][2];
+
+    for (size_t i = 0; i < ARRAY_SIZE(flags); i++) {
+        rows[i][0] = add(flags[i], strlen(flags[i]) + 1);
+        rows[i][1] = WORDS(strchr(flags[i], 'Z') != NULL);
+    }
+
+    MEMBERS(JVM_FLAG_NAME, JVM_FLAG_VALUE, JVM_FLAG_SIZE);
+    set(JVM_FLAGS, add(rows, sizeof(rows)));
+    set(JVM_FLAG_COUNT, WORDS(ARRAY_SIZE(flags)));
+}
+
+/* Both generations have one map, whose first granule has a forwarding table. */
+static void add_collector(void)
+{
+    uint64_t good_colour = WORDS(1 << 12);
+    uint64_t offset_mask = WORDS(0xffff);
+    uint64_t globals = WORDS(good_colour, offset_mask);
+    uint64_t table = WORDS(0, 3, 2, 0, 1);
+    uint64_t map = WORDS(table);
+    uint64_t heap = FUZZ_MEMORY_BASE + memory.count;
+
+    WORDS(0, heap, heap + 8, 1, map, 1, heap, heap + 8, 1, map);
+    MEMBERS(JVM_Z_GOOD_MASK, JVM_Z_OFFSET_MASK);
+    MEMBERS(JVM_Z_TABLE_PAGE, JVM_Z_TABLE_SHIFT, JVM_Z_TABLE_LENGTH, JVM_Z_TABLE_SIZE);
+    MEMBERS(JVM_Z_PAGE_ALLOCATOR, JVM_Z_PAGE_TABLE);
+    set(JVM_Z_HEAP_SIZE, FUZZ_MEMORY_BASE + memory.count - heap);
+    set(JVM_Z_GLOBALS, WORDS(globals));
+    set(JVM_JAVA_HEAP, WORDS(heap));
 }
 
 /* A row is a type's name, a field's name, and a value. Sizes have rows of their own. */
@@ -195,6 +224,8 @@ void jvm_build(struct buffer *bytes)
     WORDS(0, 0, 0, 0, 0, outer, 0, fp + 16, fp + 16, interpreter + 128, 0, 1);
 
     add_continuations();
+    add_flags();
+    add_collector();
     exports[EXPORT_FIELDS] = add_table(true);
     exports[EXPORT_TYPES] = add_table(false);
     memcpy(memory.items, exports, sizeof(exports));
