@@ -18,7 +18,11 @@
 
 #define STEP_ROOM_WORDS 160
 
-/* For a function with several callers, or with a loop. It takes at most five arguments. */
+/*
+ * For a function with several callers, or with a loop. It takes at most five arguments. Linux
+ * allows eight nested calls, and the sampler uses five, so these and STEP_LOOP may nest only three
+ * deep.
+ */
 #ifdef __bpf__
 #define STEP_SUBROUTINE static __attribute__((noinline))
 #else

@@ -57,7 +57,7 @@ STEP_LOOP_BODY(hotspot_open_chunk)
 }
 
 /* Goes to the frame at the place. After the last, it goes on with the carrier thread's frames. */
-STEP_SUBROUTINE enum unwind_status hotspot_go_to_place(struct step *step, bool opens_chunk)
+UNWIND_INLINE enum unwind_status hotspot_go_to_place(struct step *step, bool opens_chunk)
 {
     struct hotspot_room *room = hotspot_room(step);
     const struct hotspot_chunk_place *place = hotspot_chunk_place(step);
