@@ -39,6 +39,9 @@ UNWIND_INLINE int64_t hotspot_call_stub_slot(uint32_t saved_slot)
 #define HOTSPOT_ENTRY_CONTINUATION_SLOT 2
 #define HOTSPOT_ENTRY_LINK_SLOT 8
 
+/* The frame of Continuation.doYield is only a link. No other method's is so small. */
+#define HOTSPOT_YIELD_FRAME_SIZE (2 * ARCH_WORD)
+
 /*
  * `code` is the first bytes at a return address. A virtual thread's return barrier begins by
  * loading the stack pointer from the JavaThread. Returns that member's offset, or 0 for any other
@@ -49,6 +52,9 @@ UNWIND_INLINE uint32_t hotspot_barrier_entry_offset(uint64_t code)
     /* mov rsp, [r15 + N] */
     return (code & 0xffffff) == 0xa78b49 ? (uint32_t)(code >> 24) : 0;
 }
+
+/* Within so many bytes of a return address, the interpreter has restored its own registers. */
+#define HOTSPOT_RESUMING_REACH 64
 
 /* The interpreter takes its return address off the stack with `pop r13`. */
 UNWIND_INLINE bool hotspot_is_taking_return_address(uint64_t code)

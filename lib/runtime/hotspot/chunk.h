@@ -105,6 +105,15 @@ UNWIND_INLINE uint64_t hotspot_find_continuation(struct step *step, uint64_t thr
     return hotspot_read_reference(step, carrier + process->thread_continuation);
 }
 
+/*
+ * A thread that is being unmounted has its inner frames both on the stack and in a chunk. Before
+ * HotSpot copies them, it makes the entry the thread's last Java frame.
+ */
+UNWIND_INLINE bool hotspot_is_unmounting(struct step *step, uint64_t thread, uint64_t entry)
+{
+    return hotspot_read(step, ARCH_WORD, thread + hotspot_process(step)->thread_last_sp) == entry;
+}
+
 /* A thread that has run on since its sample has changed its chunks, so its walk ends here. */
 UNWIND_INLINE enum unwind_status hotspot_step_barrier(struct step *step, uint32_t entry_offset)
 {
@@ -114,7 +123,8 @@ UNWIND_INLINE enum unwind_status hotspot_step_barrier(struct step *step, uint32_
 
     step_hide(step);
     if ((step->is_late && !step->is_stopped) || !hotspot_is_heap_readable(step) ||
-        entry - hotspot_room(step)->sp > HOTSPOT_ARGUMENTS_REACH)
+        entry - hotspot_room(step)->sp > HOTSPOT_ARGUMENTS_REACH ||
+        hotspot_is_unmounting(step, thread, entry))
         return UNWIND_BAD_FRAME;
 
     uint64_t continuation = hotspot_find_continuation(step, thread, entry);

@@ -144,11 +144,23 @@ UNWIND_INLINE enum unwind_status hotspot_step_irregular(struct step *step)
     return hotspot_leave_by_return(step, hotspot_return_ahead(room), hotspot_fp_ahead(step));
 }
 
+/*
+ * Continuation.doYield runs on for a moment after its thread's frames have been copied to a chunk,
+ * and nothing else tells of that. Without the thread's register, the walk does not enter the
+ * chunks.
+ */
+UNWIND_INLINE void hotspot_doubt_yield(struct step *step)
+{
+    if (step_is_leaf(step) && hotspot_room(step)->blob.frame_size == HOTSPOT_YIELD_FRAME_SIZE)
+        step->state.known &= (uint16_t) ~(1U << HOTSPOT_THREAD_REGISTER);
+}
+
 UNWIND_INLINE enum unwind_status hotspot_step_compiled(struct step *step)
 {
     const struct hotspot_room *room = hotspot_room(step);
 
     hotspot_show_compiled(step);
+    hotspot_doubt_yield(step);
     if (!step_is_leaf(step) && ((step->state.flags & HOTSPOT_CALLED_JAVA) || room->blob.is_wrapper))
         return hotspot_leave_whole_frame(step, 0);
 

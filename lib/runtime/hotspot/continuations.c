@@ -71,8 +71,11 @@ bool hotspot_find_continuations(const struct jvm *jvm, struct hotspot_process *p
     if (!continuation || !chunk)
         return false;
 
-    process->thread_object = (uint16_t)jvm->tables.values[JVM_THREAD_OBJECT];
-    process->thread_continuation = find_field(jvm, find_core_class(jvm, "java/lang/Thread"), "cont");
+    const uint64_t *values = jvm->tables.values;
+    process->thread_last_sp = (uint16_t)(values[JVM_THREAD_ANCHOR] + values[JVM_ANCHOR_SP]);
+    process->thread_object = (uint16_t)values[JVM_THREAD_OBJECT];
+    process->thread_continuation =
+        find_field(jvm, find_core_class(jvm, "java/lang/Thread"), "cont");
     process->continuation_tail = find_field(jvm, continuation, "tail");
     process->chunk_parent = find_field(jvm, chunk, "parent");
     process->chunk_size = find_field(jvm, chunk, "size");

@@ -93,16 +93,22 @@ UNWIND_INLINE enum unwind_status hotspot_step_entering(struct step *step)
                                      : UNWIND_NEED_RULE;
 }
 
-/* The same for a leaf that has given up its frame, and is returning to other generated code. */
+/*
+ * The same for a leaf that has given up its frame, and is returning to other generated code. The
+ * registers outlast the return, and are wrong for a frame that a virtual thread's barrier has
+ * resumed.
+ */
 UNWIND_INLINE enum unwind_status hotspot_step_leaving(struct step *step)
 {
     struct hotspot_room *room = hotspot_room(step);
     uint64_t caller_sp = step_register(step, HOTSPOT_LEAVING_SP_REGISTER);
     uint64_t pc = step_register(step, HOTSPOT_LEAVING_RETURN_REGISTER);
+    uint64_t popped = hotspot_frame_word(step, room->sp, -1);
 
     if (hotspot_is_taking_return_address(hotspot_read(step, ARCH_WORD, step->state.pc)))
         pc = hotspot_frame_word(step, room->sp, 0);
-    else if (caller_sp != room->sp && hotspot_frame_word(step, room->sp, -1) != pc)
+    else if (step->state.pc - popped < HOTSPOT_RESUMING_REACH ||
+             (caller_sp != room->sp && popped != pc))
         return UNWIND_NEED_RULE;
 
     if (!hotspot_is_code(step, pc) || caller_sp - room->sp > HOTSPOT_LOCALS_REACH)

@@ -107,6 +107,7 @@ struct hotspot_process {
     uint16_t symbol_hash;
 
     /* For virtual threads. They are 0 before Java 21. */
+    uint16_t thread_last_sp;
     uint16_t thread_object;
     uint16_t thread_continuation;
     uint16_t continuation_tail;

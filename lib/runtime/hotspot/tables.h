@@ -110,6 +110,8 @@ enum hotspot_export {
     X(NARROW_BASE, "CompressedOops::_base", "CompressedOops::_narrow_oop._base") \
     X(NARROW_SHIFT, "CompressedOops::_shift", "CompressedOops::_narrow_oop._shift") \
     X(THREAD_OBJECT, "JavaThread::_threadObj") \
+    X(THREAD_ANCHOR, "JavaThread::_anchor") \
+    X(ANCHOR_SP, "JavaFrameAnchor::_last_Java_sp") \
     X(Z_GLOBALS, "ZGlobalsForVMStructs::_instance_p") \
     X(Z_GOOD_MASK, "ZGlobalsForVMStructs::_ZPointerLoadGoodMask") \
     X(Z_OFFSET_MASK, "ZGlobalsForVMStructs::_ZAddressOffsetMask") \

@@ -40,7 +40,8 @@ def jdk(request):
 def classes(jdk, prefix):
     directory = prefix / f"classes-{jdk.release}"
     names = ["Brief", "Calls", "Churn", "Known", "Native", "Parked", "Unrecorded"]
-    names += [name for name, since in (("Virtual", 21), ("Upcall", 22)) if jdk.version >= since]
+    newer = {"Virtual": 21, "Yielding": 21, "Upcall": 22}
+    names += [name for name, since in newer.items() if jdk.version >= since]
     jdk.compile(directory, *names)
     return directory
 

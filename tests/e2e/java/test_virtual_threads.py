@@ -67,3 +67,21 @@ def test_one_that_runs_on_through_a_pause_is_marked(measure, setting):
 
 def test_one_in_native_code_is_right_or_marked_under_shenandoah(measure):
     assert measure("Shenandoah", "native") > 0.5
+
+
+@pytest.mark.parametrize("arguments", [[], ["monitor"]], ids=["yield", "monitor"])
+@pytest.mark.parametrize("mode", ["-Xmixed", "-Xint"])
+def test_one_that_is_being_unmounted_has_no_frame_twice(start_java, start_daemon, mode, arguments):
+    java = start_java(*EXACT_LINES, mode, "Yielding", *arguments)
+    daemon = start_daemon("--hz", 997, "--pid", java.pid)
+    outer = r"Yielding\.run(;Yielding\.descend){150};Yielding\.first"
+
+    wait_until(lambda: daemon.folded("seconds=0.2").matching(outer).stacks, "BPF unwinds")
+    mounted = java_only(daemon.pprof("seconds=2").samples).matching(r"Yielding\.")
+    whole = mounted.without(r"\[truncated: ")
+
+    print(f"figure: {mounted.share(whole):.2%} of {mounted.seconds:.2f} s is whole")
+    assert whole.stacks
+    assert not whole.without(outer).stacks
+    assert not whole.matching(r"Yielding\.first.*;([^;]+)(;.*)?;\1(;|$)").stacks
+    assert not whole.matching(r"Yielding\.first.*Yielding\.(run|descend|first)").stacks
