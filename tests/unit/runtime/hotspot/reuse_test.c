@@ -23,7 +23,7 @@ static struct memory {
 
 static struct remote remote;
 
-#define ADDRESS(member) ((uint64_t)(uintptr_t) & memory.member)
+#define ADDRESS(member) ((uint64_t)(uintptr_t)(&memory.member))
 
 static bool fetch(void *context, void *destination, size_t size, uint64_t address)
 {
