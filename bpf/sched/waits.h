@@ -177,7 +177,7 @@ static __noinline void end_unseen_wait(struct task_struct *task, struct thread_n
  * A process's first sample is how its runtime is detected, so that sample has none of the runtime's
  * frames. It must not be the sample of a long wait, so a zero-weight one is sent first.
  */
-static __noinline void introduce(struct task_struct *task, struct thread_notes *notes)
+static __always_inline void introduce(struct task_struct *task, struct thread_notes *notes)
 {
     struct capture_scratch *scratch = capture_begin(CAPTURE_WAIT, task, notes->pid, SOURCE_WAIT, 0);
 

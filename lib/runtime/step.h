@@ -19,9 +19,8 @@
 #define STEP_ROOM_WORDS 160
 
 /*
- * For a function with several callers, or with a loop. It takes at most five arguments. Linux
- * allows eight nested calls, and the sampler uses five, so these and STEP_LOOP may nest only three
- * deep.
+ * For a function with several callers, or with a loop. It takes at most five arguments. The BPF
+ * stack has room for these and STEP_LOOP to nest only three deep.
  */
 #ifdef __bpf__
 #define STEP_SUBROUTINE static __attribute__((noinline))

@@ -57,14 +57,12 @@ STEP_LOOP_BODY(hotspot_open_chunk)
 }
 
 /* Goes to the frame at the place. After the last, it goes on with the carrier thread's frames. */
-UNWIND_INLINE enum unwind_status hotspot_go_to_place(struct step *step, bool opens_chunk)
+STEP_SUBROUTINE enum unwind_status hotspot_go_to_place(struct step *step)
 {
     struct hotspot_room *room = hotspot_room(step);
     const struct hotspot_chunk_place *place = hotspot_chunk_place(step);
     uint64_t entry = step_register(step, ARCH_FP);
 
-    if (opens_chunk)
-        STEP_LOOP(step, hotspot_open_chunk, HOTSPOT_EMPTY_CHUNK_LIMIT);
     if (!place->chunk) {
         step->state.flags = 0;
         room->sp = entry;
@@ -78,6 +76,13 @@ UNWIND_INLINE enum unwind_status hotspot_go_to_place(struct step *step, bool ope
     step_to_caller(step, pc, entry, entry, HOTSPOT_KEPT_REGISTERS);
     step->state.flags = HOTSPOT_IN_CHUNK;
     return UNWIND_CONTINUE;
+}
+
+/* Goes to the first frame in the list that begins with the place's chunk. */
+UNWIND_INLINE enum unwind_status hotspot_go_to_chunk(struct step *step)
+{
+    STEP_LOOP(step, hotspot_open_chunk, HOTSPOT_EMPTY_CHUNK_LIMIT);
+    return hotspot_go_to_place(step);
 }
 
 /* See hotspot_barrier_entry_offset. */
@@ -133,7 +138,7 @@ UNWIND_INLINE enum unwind_status hotspot_step_barrier(struct step *step, uint32_
 
     place->chunk =
         hotspot_read_reference(step, continuation + hotspot_process(step)->continuation_tail);
-    return place->chunk ? hotspot_go_to_place(step, true) : UNWIND_BAD_FRAME;
+    return place->chunk ? hotspot_go_to_chunk(step) : UNWIND_BAD_FRAME;
 }
 
 /* Returns whether another frame follows in this chunk. */
@@ -171,8 +176,9 @@ UNWIND_INLINE enum unwind_status hotspot_step_in_chunk(struct step *step)
         has_next = hotspot_slot(place->sp, 2) < place->end;
     }
 
-    if (!has_next)
-        place->chunk =
-            hotspot_read_reference(step, place->chunk + hotspot_process(step)->chunk_parent);
-    return hotspot_go_to_place(step, !has_next);
+    if (has_next)
+        return hotspot_go_to_place(step);
+
+    place->chunk = hotspot_read_reference(step, place->chunk + hotspot_process(step)->chunk_parent);
+    return hotspot_go_to_chunk(step);
 }
