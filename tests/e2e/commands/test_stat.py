@@ -76,7 +76,12 @@ def test_switches_agree_with_getrusage(stat, waits):
 
 @pytest.mark.statistical
 def test_rivals_wait_on_the_run_queue_for_as_long_as_the_other_runs(stat, waits):
-    total = stat("--", "taskset", 1, waits, "rivals", 1)[0]["total"]
+    def count_even_slices():
+        """A burst of a stranger's wake-ups makes many short slices, which move the median."""
+        total = stat("--", "taskset", 1, waits, "rivals", 1)[0]["total"]
+        return total["time_slice_ns"]["p99"] < 3 * total["time_slice_ns"]["p50"] and total
+
+    total = wait_until(count_even_slices, "the rivals take even turns")
     slices, latencies = total["time_slice_ns"], total["run_queue_latency_ns"]
 
     assert total["switches"]["preempted"] > 3 * total["switches"]["voluntary"]

@@ -52,7 +52,8 @@ def test_a_wait_that_ends_only_at_the_exit_has_its_names(jdk, classes, start_rec
 @pytest.mark.statistical
 def test_every_type_of_profile_has_java_frames(jdk, start_java, smolder, scratch):
     java = start_java("-Xmx64m", "-XX:+UseParallelGC", "Churn")
-    types = "-t cpu -t offcpu -t wakeup -e context-switches".split()
+    # The collector takes about 1% of a CPU, which is too few samples at the default rate.
+    types = "--hz 997 -t cpu -t offcpu -t wakeup -e context-switches".split()
     run(smolder, "record", "-p", java.pid, "-d", 2, *types, "-o", scratch / "x.folded", check=True)
     text = {path.suffixes[0][1:]: path.read_text() for path in scratch.glob("x.*.folded")}
 
