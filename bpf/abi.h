@@ -105,6 +105,7 @@ struct sampler_settings {
     bool excludes_cpus;
     bool has_breakpoints;
     bool has_kernel_returns;
+    bool probes_take_stacks;
     bool reads_counter_times;
     bool follows_mappings;
     /* The kernel has PREEMPT_RT. */

@@ -71,8 +71,11 @@ static __always_inline bool put_off_end(const struct call *call, uint64_t return
            !bpf_map_update_elem(&call_marks, call, &mark, BPF_ANY);
 }
 
-/* Global, so that the verifier checks it once. Returns whether the site is to fire. */
-__noinline int follow_call(uint64_t words, uint32_t site_index, uint32_t pid)
+/*
+ * Global, so that the verifier checks it once. Returns whether the site is to fire. A trial changes
+ * no mark, and counts an end that would be put off as firing.
+ */
+__noinline int follow_call(uint64_t words, uint32_t site_index, uint32_t pid, uint32_t is_trial)
 {
     const struct probe_site *site = bpf_map_lookup_elem(&probe_sites, &site_index);
     struct call call = {.pid = pid};
@@ -86,7 +89,8 @@ __noinline int follow_call(uint64_t words, uint32_t site_index, uint32_t pid)
 
     uint64_t returns_to = arch_return_address((const arch_registers *)words);
     if (site->trigger.action == PROBE_MARK) {
-        bpf_map_update_elem(&call_marks, &call, &returns_to, BPF_ANY);
+        if (!is_trial)
+            bpf_map_update_elem(&call_marks, &call, &returns_to, BPF_ANY);
         return 0;
     }
 
@@ -97,12 +101,13 @@ __noinline int follow_call(uint64_t words, uint32_t site_index, uint32_t pid)
         returns_to = USER_REGISTER(words, ARCH_PC_MEMBER) | MARK_LANDING;
 
     bool is_marked = mark && *mark == returns_to;
-    if (mark && (site->trigger.action != PROBE_FIRE_IF_MARKED || !(*mark & MARK_LANDING)))
+    if (mark && !is_trial &&
+        (site->trigger.action != PROBE_FIRE_IF_MARKED || !(*mark & MARK_LANDING)))
         bpf_map_delete_elem(&call_marks, &call);
 
     if (site->trigger.action == PROBE_FIRE_UNLESS_MARKED)
         return !is_marked;
     if (!is_marked && site->trigger.action != PROBE_FIRE_AND_UNMARK)
         return 0;
-    return !site->trigger.may_land || !put_off_end(&call, returns_to);
+    return is_trial || !site->trigger.may_land || !put_off_end(&call, returns_to);
 }

@@ -4,11 +4,19 @@
  */
 #pragma once
 
+#include "bpf/capture/twins.h"
 #include "bpf/probes/calls.h"
 #include "bpf/timeline/timeline.h"
 
 /* The site of each program that can be given no cookie. */
 uint32_t direct_sites[DIRECT_KIND_COUNT][DIRECT_PROGRAM_LIMIT];
+
+/* Probes that take no stack have no use for a twin, and their maps for one are not created. */
+#define HAND_PROBE_TO_TWIN(program, context) \
+    do { \
+        if (settings.probes_take_stacks) \
+            HAND_TO_TWIN(program, context); \
+    } while (0)
 
 /* Our own processes are left out, or each hit that they handled would cause more. */
 static __noinline uint32_t probed_pid(uint32_t site_index)
@@ -146,15 +154,40 @@ static __always_inline void fire_in_kernel(void *program_context, uint32_t site_
 }
 
 /* Returns whether the site has a partner. */
-static __always_inline bool fire_in_user_code(uint64_t words, uint32_t site_index)
+static __always_inline bool touch_arguments(uint64_t words, uint32_t site_index)
 {
     const struct probe_site *site = bpf_map_lookup_elem(&probe_sites, &site_index);
     uint32_t pid = probed_pid(site_index);
-    if (!site || !pid || !follow_call(words, site_index, pid))
+    if (!site || !pid || !follow_call(words, site_index, pid, true))
         return site && site->has_partner;
 
     for (uint32_t i = 0; i < PROBE_ARGUMENT_LIMIT && i < site->argument_count; i++)
         touch_argument(words, site_index, i);
+    return site->has_partner;
+}
+
+/*
+ * Runs just before probe_user, at sites that read memory. It is a separate program because Linux
+ * 6.1 lets one that may sleep make no tail call, and so have no twin.
+ */
+SEC("uprobe.s")
+int probe_touch(arch_registers *registers)
+{
+    uint32_t site_index = bpf_get_attach_cookie(registers);
+    uint64_t words = address_of(registers);
+
+    if (touch_arguments(words, site_index))
+        touch_arguments(words, site_index + 1);
+    return 0;
+}
+
+/* Returns the same. */
+static __always_inline bool fire_in_user_code(uint64_t words, uint32_t site_index)
+{
+    const struct probe_site *site = bpf_map_lookup_elem(&probe_sites, &site_index);
+    uint32_t pid = probed_pid(site_index);
+    if (!site || !pid || !follow_call(words, site_index, pid, false))
+        return site && site->has_partner;
 
     uint32_t context = claim_and_begin_probe(words, site_index, pid);
     if (context)
@@ -162,9 +195,13 @@ static __always_inline bool fire_in_user_code(uint64_t words, uint32_t site_inde
     return site->has_partner;
 }
 
-SEC("uprobe.s")
+DEFINE_TWIN(probe_user);
+
+SEC("uprobe")
 int probe_user(arch_registers *registers)
 {
+    HAND_PROBE_TO_TWIN(probe_user, registers);
+
     uint32_t site_index = bpf_get_attach_cookie(registers);
     uint64_t words = address_of(registers);
 
@@ -189,24 +226,32 @@ int BPF_PROG(watch_generations, struct task_struct *parent, struct task_struct *
     return 0;
 }
 
+DEFINE_TWIN(probe_kernel);
+
 SEC("kprobe")
 int probe_kernel(arch_registers *registers)
 {
+    HAND_PROBE_TO_TWIN(probe_kernel, registers);
     fire_in_kernel(registers, bpf_get_attach_cookie(registers));
     return 0;
 }
+
+DEFINE_TWIN(probe_tracepoint);
 
 /* A tracepoint is shared, and a result of 0 would hide it from whoever else is watching. */
 SEC("tracepoint")
 int probe_tracepoint(void *record)
 {
+    HAND_PROBE_TO_TWIN(probe_tracepoint, record);
     fire_in_kernel(record, bpf_get_attach_cookie(record));
     return 1;
 }
 
 #define DIRECT_PROGRAM(section, name, kind, number) \
+    DEFINE_TWIN(name##_##number); \
     SEC(section) int name##_##number(void *arguments) \
     { \
+        HAND_PROBE_TO_TWIN(name##_##number, arguments); \
         fire_in_kernel(arguments, direct_sites[kind][number]); \
         return 0; \
     }

@@ -37,6 +37,7 @@ static int load_programs(struct collector *collector)
         .workers = collector->workers,
         .inspectors = &collector->inspectors,
         .attachments = &collector->attachments,
+        .stepper_loader = &collector->attachments.stepper_loader,
         .functions = &collector->functions,
         .recorder = &collector->recorder,
         .slices = &collector->slices,

@@ -4,7 +4,6 @@
 
 #include "daemon/collector/kernel/targets.h"
 #include "lib/base/clock.h"
-#include "lib/base/text.h"
 #include "lib/proc/tasks.h"
 
 #define PATIENCE (500 * MILLISECOND)
@@ -20,13 +19,7 @@ static bool runs_stepped_program(uint32_t pid)
 {
     AUTO_FREE char *program = tasks_read_link(pid, "exe");
 
-    for (size_t id = RUNTIME_NONE + 1; program && id < RUNTIME_COUNT; id++) {
-        const char *name = runtimes[id]->program_name;
-
-        if (name && strcmp(text_base_name(program), name) == 0)
-            return true;
-    }
-    return false;
+    return runtime_of_program(program) != RUNTIME_NONE;
 }
 
 static void list_processes(struct processes *processes, const struct request *request,

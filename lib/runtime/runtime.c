@@ -1,5 +1,7 @@
 #include "lib/runtime/runtime.h"
 
+#include "lib/base/text.h"
+
 #define ENTRY(X, ID, prefix, ...) [RUNTIME_##ID] = &prefix##_runtime,
 
 const struct runtime *const runtimes[RUNTIME_COUNT] = {RUNTIMES(ENTRY, )};
@@ -20,3 +22,14 @@ const struct runtime *const runtimes[RUNTIME_COUNT] = {RUNTIMES(ENTRY, )};
 
 const struct runtime_words runtime_words[RUNTIME_COUNT] = {CHAINED_RUNTIMES(CHAINED_WORDS, )
                                                                STEPPED_RUNTIMES(STEPPED_WORDS, )};
+
+enum runtime_id runtime_of_program(const char *path)
+{
+    for (enum runtime_id id = RUNTIME_NONE + 1; path && id < RUNTIME_COUNT; id++) {
+        const char *name = runtimes[id]->program_name;
+
+        if (name && strcmp(text_base_name(path), name) == 0)
+            return id;
+    }
+    return RUNTIME_NONE;
+}

@@ -93,7 +93,7 @@ struct runtime {
     const char *supported_versions;
     /* A file whose name begins with this is worth reading before any frame leads into it. */
     const char *library_prefix;
-    /* For a stepper: a process whose program has this name is surveyed before sampling begins. */
+    /* For a stepper: smolder prepares for a program of this name before sampling begins. */
     const char *program_name;
 
     /* The rest is for a runtime with a chain of frames, which must set all of it. */
@@ -113,6 +113,9 @@ RUNTIMES(RUNTIME_DECLARATION, )
 /* NULL for RUNTIME_NONE. */
 extern const struct runtime *const runtimes[RUNTIME_COUNT];
 extern const struct runtime_words runtime_words[RUNTIME_COUNT];
+
+/* The runtime whose `program_name` ends the path, or RUNTIME_NONE. The path may be NULL. */
+enum runtime_id runtime_of_program(const char *path);
 
 /* The mapping of a native frame, or NULL. */
 static inline const struct mapping *runtime_stacks_mapping(const struct runtime_stacks *stacks,

@@ -27,13 +27,22 @@ usdt:app:forms (arg:1, arg:2, path:probed)
 END
 
 # Emulated, the unwinder may not keep up with a process's first hits, so `arguments` is run twice.
-smolder trace record -o all.trace -F 199 --probe @/tmp/list -- sh -c '
-    usleep 300000
-    (echo arguments shapes; sleep 4; echo arguments) | probed
-    taskset 1 probed generations
-    dd if=/dev/zero of=/dev/null bs=4M count=40
-    pinned_filter /sys/fs/bpf/filter' 2>all.log
-echo $? >all.status
+record_all() {
+    smolder trace record -o "$1.trace" -F 199 --probe @/tmp/list -- "$2" -c "
+        usleep 300000
+        (echo arguments shapes; sleep 4; echo arguments) | probed
+        taskset 1 probed generations
+        dd if=/dev/zero of=/dev/null bs=4M count=40
+        pinned_filter /sys/fs/bpf/filter
+        grep -c take_hotspot_step /proc/kallsyms >$1.steppers || true" 2>"$1.log"
+    echo $? >"$1.status"
+}
+
+# For a program named java, the probes' twins are loaded first, and they handle every hit.
+cp /bin/busybox /tmp/java
+ln -s java /tmp/sh
+record_all first sh
+record_all twins /tmp/sh
 
 smolder trace record -o elders.trace -F 19 --probe 'u:tiny (path:probed)' -- \
     taskset 1 probed elders 2>elders.log || echo "elders: $?" >>failures

@@ -23,15 +23,22 @@ def guest(request, tmp_path_factory):
     return boot(request.param, directory, "probes.sh", WORKLOADS)
 
 
-@pytest.fixture(scope="module")
-def trace(guest):
-    assert (guest / "all.status").read_text() == "0\n", (guest / "all.log").read_text()[-4000:]
-    return Trace(BUILD / "bin" / "smolder", guest / "all.trace")
+@pytest.fixture(scope="module", params=["first", "twins"])
+def trace(request, guest):
+    path = guest / f"{request.param}.trace"
+    log = path.with_suffix(".log").read_text()
+    assert path.with_suffix(".status").read_text() == "0\n" and "refused" not in log, log[-4000:]
+    return Trace(BUILD / "bin" / "smolder", path)
 
 
 def stack_of(trace, name, **arguments):
     events = reversed(trace.of_kind("probe", name))
     return next(";".join(e["stack"]) for e in events if arguments.items() <= e["args"].items())
+
+
+def test_a_stepper_is_loaded_only_for_its_runtime(guest):
+    assert int((guest / "first.steppers").read_text()) == 0
+    assert int((guest / "twins.steppers").read_text()) > 0
 
 
 def test_a_kernel_span_has_its_arguments_by_name_and_type(trace):
@@ -83,7 +90,7 @@ def test_user_probes_work_on_the_oldest_kernel(trace):
 
 def test_descendants_keep_their_probes_though_tasks_trade_events(guest, trace):
     assert len(trace.of_kind("probe", "tiny")) == 79
-    is_widened = "now also slow down other processes" in (guest / "all.log").read_text()
+    is_widened = "now also slow down other processes" in trace.path.with_suffix(".log").read_text()
     assert is_widened == (guest / "release").read_text().startswith("6.1.")
 
 

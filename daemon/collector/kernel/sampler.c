@@ -9,6 +9,7 @@
 #include "daemon/collector/kernel/host.h"
 #include "daemon/collector/kernel/sizes.h"
 #include "daemon/collector/kernel/targets.h"
+#include "daemon/collector/kernel/twins.h"
 #include "lib/base/log.h"
 
 #define DRAIN_RECORD_LIMIT 16384
@@ -95,6 +96,16 @@ static void choose_common_programs(struct sampler_bpf *skeleton,
         bpf_program__set_autoload(skeleton->progs.follow_exec, true);
 }
 
+static void forgo_needless_twins(struct sampler_bpf *skeleton)
+{
+    struct bpf_program *program;
+
+    bpf_object__for_each_program(program, skeleton->obj) {
+        if (!bpf_program__autoload(program))
+            twins_forgo(skeleton, program);
+    }
+}
+
 static void size_common_maps(struct sampler_bpf *skeleton, const struct sampler_settings *settings,
                              uint32_t measures)
 {
@@ -128,6 +139,7 @@ int sampler_load(struct sampler *sampler, const struct request *request)
         return error;
 
     choose_common_programs(skeleton, settings);
+    forgo_needless_twins(skeleton);
     size_common_maps(skeleton, settings, request->measures);
     if ((error = sampler_bpf__load(skeleton)) || (error = sampler_bpf__attach(skeleton)))
         return report_load_failure(error);

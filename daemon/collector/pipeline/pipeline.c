@@ -168,6 +168,9 @@ void pipeline_advance(struct pipeline *pipeline, uint64_t now)
     size_t kept = 0;
 
     pipeline->has_new = false;
+    vector_for_each(&pipeline->waiting, sample)
+        finisher_hurry_names(pipeline->finisher, sample->stacks);
+
     vector_for_each(&pipeline->waiting, sample) {
         if (!sample->deadline)
             sample->deadline = now + SAMPLE_PATIENCE;

@@ -26,6 +26,7 @@ struct source_parts {
     struct workers *workers;
     struct inspectors *inspectors;
     const struct attachments *attachments;
+    struct stepper_loader *stepper_loader;
     struct functions *functions;
     struct recorder *recorder;
     struct slices *slices;

@@ -73,6 +73,8 @@ struct walk_work {
     bool lacked_stepper;
     /* How many of the stepped frames need no further describing. */
     size_t described_count;
+    /* The others do, but the unwinder had no room for the job. */
+    bool is_queued_for_names;
 
     /* See stopped_thread.h. */
     bool has_read_stack;

@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from support.folded import Folded
-from support.footprint import programs_of
 from support.probes import Trace, options_for
 from support.programs import await_status, children_of, run
+from support.steppers import steppers_of
 from support.workloads import SOURCES, compile_go
 
 ENTRY = "probed;_start;__libc_start_main[^;]*;[^;]+;main;run"
@@ -194,20 +194,12 @@ def test_allocations_are_drawn_by_size_with_python_frames(start_recorder, own_li
     assert total(profile.folded.matching(";<module>;small;.*malloc$")) == 200 * 10_000
 
 
-@pytest.mark.parametrize("option, has_steppers", [("arg:0", False), ("stack", True)])
-def test_only_a_probe_that_takes_stacks_loads_the_steppers(
-    start_tracer, start_obedient, probed, option, has_steppers
-):
+@pytest.mark.parametrize("option", ["arg:0", "stack"])
+def test_a_probe_on_native_code_loads_no_stepper(start_tracer, start_obedient, probed, option):
     tracer = start_tracer("-p", start_obedient(probed).pid, "--probe", f"u:tiny ({option})")
-    (collector,) = children_of(tracer.process.pid)
-    code = "".join(
-        run("/usr/sbin/bpftool", "prog", "dump", "xlated", "id", number, check=True).stdout
-        for number in programs_of(collector)
-    )
-    tracer.stop()
 
-    assert "take_user_stack" in code
-    assert [f"take_{name}_step" in code for name in ("hotspot", "v8")] == [has_steppers] * 2
+    assert steppers_of(tracer.process.pid) == set()
+    tracer.stop()
 
 
 def test_a_rate_is_announced_only_if_something_is_sampled(smolder, probed):

@@ -105,10 +105,13 @@ static int attach_sites(struct probes *probes, const struct number_list *running
     for (uint32_t i = 0; !error && i < probes->plan.sites.count; i++) {
         const struct planned_site *site = &probes->plan.sites.items[i];
         struct probe_end end = probe_end_of(request, site->site.probe, site->site.end);
-        int program = probe_programs_install(&probes->programs, end, i, site);
+        struct site_programs programs;
 
-        if (i == 0 || !site[-1].site.has_partner)
-            error = probe_links_attach(&probes->links, &probes->tracefs, end, site, i, program,
+        if ((error = probe_programs_install(&probes->programs, end, i, site, &programs)))
+            log_message("%s: cannot describe the probe to BPF: %s", end.definition->origin,
+                        strerror(-error));
+        else if (i == 0 || !site[-1].site.has_partner)
+            error = probe_links_attach(&probes->links, &probes->tracefs, end, site, i, &programs,
                                        request->awaits_exec ? &request->pids : pids);
     }
     tracefs_unlock(&probes->tracefs);

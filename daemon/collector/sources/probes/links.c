@@ -64,40 +64,65 @@ static int open_inherited(struct probe_links *links, int id, pid_t task, bool ta
     return event < 0 ? event : open_plain(links, id, task);
 }
 
+/* What is left to attach at one site. */
+struct pending_programs {
+    const int *descriptors;
+    size_t count;
+    uint32_t site_index;
+};
+
+static int keep_link(struct probe_links *links, int link)
+{
+    if (link < 0)
+        return link;
+
+    vector_push(&links->descriptors, link);
+    return 0;
+}
+
 /*
- * Any thread may fork. Returns an event that is not inherited, since a copy would take the program
- * away as it ends, or -ESRCH if all of the processes have ended.
+ * A program belongs to the trace event, whichever of its perf events it is attached through. Each
+ * needs one of its own that is not inherited, since a copy would take the program away as it ends.
  */
-static int open_in_processes(struct probe_links *links, int id, const struct number_list *pids,
-                             bool takes_children)
+static int attach_through(struct probe_links *links, int id, pid_t task,
+                          struct pending_programs *pending)
+{
+    LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = pending->site_index);
+
+    for (; pending->count > 0; pending->descriptors++, pending->count--) {
+        int event = open_plain(links, id, task);
+        int error = event < 0 ? event
+                              : keep_link(links, bpf_link_create(*pending->descriptors, event,
+                                                                 BPF_PERF_EVENT, &options));
+        if (error)
+            return error;
+    }
+    return 0;
+}
+
+/* Any thread may fork. Returns -ESRCH if all of the processes have ended. */
+static int attach_in_processes(struct probe_links *links, int id, const struct number_list *pids,
+                               bool takes_children, struct pending_programs *pending)
 {
     AUTO_VECTOR struct number_list tids = {0};
-    int plain = -ESRCH;
 
     vector_for_each(pids, pid)
         tasks_list_threads(*pid, &tids);
 
     vector_for_each(&tids, tid) {
-        int event = open_inherited(links, id, (pid_t)*tid, takes_children);
+        int result = open_inherited(links, id, (pid_t)*tid, takes_children);
 
-        if (event >= 0 && plain < 0)
-            event = plain = open_plain(links, id, (pid_t)*tid);
-        if (event < 0 && event != -ESRCH)
-            return event;
+        if (result >= 0)
+            result = attach_through(links, id, (pid_t)*tid, pending);
+        if (result < 0 && result != -ESRCH)
+            return result;
     }
-    return plain;
+    return pending->count > 0 ? -ESRCH : 0;
 }
 
-/* A program belongs to the trace event, whichever of its perf events it is attached through. */
-static int attach_to_event(int program, int event, uint32_t index)
-{
-    LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = index);
-
-    return event < 0 ? event : bpf_link_create(program, event, BPF_PERF_EVENT, &options);
-}
-
-static int open_in_user_code(struct probe_links *links, struct tracefs *tracefs,
-                             const struct planned_site *site, const struct number_list *pids)
+static int attach_in_user_code(struct probe_links *links, struct tracefs *tracefs,
+                               const struct planned_site *site, const struct number_list *pids,
+                               struct pending_programs *pending)
 {
     AUTO_BUFFER struct buffer place = {0};
     uint32_t only = site->site.pid;
@@ -110,19 +135,21 @@ static int open_in_user_code(struct probe_links *links, struct tracefs *tracefs,
     if (id < 0)
         return id;
     if (only)
-        return open_in_processes(links, id, &(struct number_list){&only, 1}, false);
-    return pids ? open_in_processes(links, id, pids, true) : open_plain(links, id, EVERY_PROCESS);
+        return attach_in_processes(links, id, &(struct number_list){&only, 1}, false, pending);
+    return pids ? attach_in_processes(links, id, pids, true, pending)
+                : attach_through(links, id, EVERY_PROCESS, pending);
 }
 
-static int open_in_kernel(struct probe_links *links, struct tracefs *tracefs,
-                          const struct probe_point *point, const struct planned_site *site)
+static int attach_in_kernel(struct probe_links *links, struct tracefs *tracefs,
+                            const struct probe_point *point, const struct planned_site *site,
+                            struct pending_programs *pending)
 {
     int id = point->kind == PROBE_TRACEPOINT
                  ? (int)site->event_id
                  : tracefs_define(tracefs, TRACEFS_KPROBES,
                                   point->is_return ? RETURN_PROBE_KIND : "p", point->name);
 
-    return id < 0 ? id : open_plain(links, id, EVERY_PROCESS);
+    return id < 0 ? id : attach_through(links, id, EVERY_PROCESS, pending);
 }
 
 static int report_failure(struct probe_end end, int error)
@@ -155,25 +182,22 @@ static int report_failure(struct probe_end end, int error)
 }
 
 int probe_links_attach(struct probe_links *links, struct tracefs *tracefs, struct probe_end end,
-                       const struct planned_site *site, uint32_t index, int program,
-                       const struct number_list *pids)
+                       const struct planned_site *site, uint32_t index,
+                       const struct site_programs *programs, const struct number_list *pids)
 {
     const struct probe_point *point = end.point;
-    int link;
+    struct pending_programs pending = {programs->descriptors, programs->count, index};
+    int error;
 
-    if (program < 0)
-        link = program;
-    else if (point->kind == PROBE_RAW_TRACEPOINT || point->kind == PROBE_BPF)
-        link = bpf_raw_tracepoint_open(point->kind == PROBE_BPF ? NULL : point->name, program);
+    if (point->kind == PROBE_RAW_TRACEPOINT || point->kind == PROBE_BPF)
+        error =
+            keep_link(links, bpf_raw_tracepoint_open(point->kind == PROBE_BPF ? NULL : point->name,
+                                                     programs->descriptors[0]));
     else if (site->site.is_user)
-        link = attach_to_event(program, open_in_user_code(links, tracefs, site, pids), index);
+        error = attach_in_user_code(links, tracefs, site, pids, &pending);
     else
-        link = attach_to_event(program, open_in_kernel(links, tracefs, point, site), index);
-
-    if (link < 0)
-        return report_failure(end, link);
-    vector_push(&links->descriptors, link);
-    return 0;
+        error = attach_in_kernel(links, tracefs, point, site, &pending);
+    return error ? report_failure(end, error) : 0;
 }
 
 void probe_links_widen(struct probe_links *links)

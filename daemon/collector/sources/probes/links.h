@@ -16,13 +16,19 @@ struct probe_links {
     VECTOR(int) tradable;
 };
 
+/* Borrowed, in the order in which they are to run. Only a site in user code has two. */
+struct site_programs {
+    int descriptors[2];
+    size_t count;
+};
+
 /*
  * A breakpoint is put only in the processes of `pids` and in their later children, or with NULL in
  * every process that maps the file. Shows any failure.
  */
 int probe_links_attach(struct probe_links *links, struct tracefs *tracefs, struct probe_end end,
-                       const struct planned_site *site, uint32_t index, int program,
-                       const struct number_list *pids);
+                       const struct planned_site *site, uint32_t index,
+                       const struct site_programs *programs, const struct number_list *pids);
 
 /* Puts those that are at risk in every process that maps their files. */
 void probe_links_widen(struct probe_links *links);

@@ -3,6 +3,7 @@
 #include "bpf/sampler.skel.h"
 #include "daemon/collector/kernel/sizes.h"
 #include "daemon/collector/pipeline/totals.h"
+#include "daemon/collector/sources/probes/forecast.h"
 #include "daemon/collector/sources/probes/hits.h"
 #include "lib/base/log.h"
 #include "lib/profile/derived/types.h"
@@ -42,10 +43,17 @@ static int attach(void *state)
 {
     struct probe_source *source = state;
     const struct source_parts *parts = source->parts;
+    int targets_map = bpf_map__fd(parts->bpf->maps.targets);
+
+    if (source->probes.programs.takes_stacks) {
+        probe_programs_list_traced(&source->probes.programs, &parts->stepper_loader->traced);
+        stepper_loader_preload(
+            parts->stepper_loader,
+            probe_forecast_steppers(parts->request, parts->inspectors, targets_map));
+    }
 
     parts->controls->first_generation_until = clock_now();
-    int error =
-        probes_attach(&source->probes, parts->inspectors, bpf_map__fd(parts->bpf->maps.targets));
+    int error = probes_attach(&source->probes, parts->inspectors, targets_map);
     if (!error && probes_take_kernel_stacks(&source->probes))
         landmarks_load(parts->landmarks);
     return error;

@@ -62,17 +62,26 @@ static void configure(const struct probe_programs *programs, struct sampler_sett
 
     settings->has_breakpoints = has_kind(programs, PROBE_USER) || has_kind(programs, PROBE_USDT);
     settings->has_kernel_returns = programs->has_kernel_returns;
+    settings->probes_take_stacks = programs->takes_stacks;
     settings->collector_pid = (uint32_t)getpid();
     settings->front_end_pid = (uint32_t)getppid();
     if (programs->kinds)
         settings->probe_context_count = (uint32_t)MINIMUM(share, PROBE_CONTEXT_LIMIT);
+}
 
-    /*
-     * A probe's program has no twin (bpf/capture/twins.h). While one was loading, a busy probe
-     * would give the unwinder more stacks than it can finish.
-     */
-    if (programs->takes_stacks)
-        settings->steppers = UINT32_MAX;
+static bool is_probe(const struct bpf_program *program)
+{
+    return text_starts_with(bpf_program__name(program), "probe_");
+}
+
+static void forgo_twins(struct sampler_bpf *skeleton)
+{
+    struct bpf_program *program;
+
+    bpf_object__for_each_program(program, skeleton->obj) {
+        if (is_probe(program))
+            twins_forgo(skeleton, program);
+    }
 }
 
 static struct bpf_program *direct_program(const struct sampler_bpf *skeleton, size_t kind,
@@ -102,6 +111,10 @@ int probe_programs_choose(struct probe_programs *programs, struct sampler_bpf *s
     programs->skeleton = skeleton;
     configure(programs, settings);
     size_maps(skeleton, settings);
+    if (!programs->takes_stacks)
+        forgo_twins(skeleton);
+
+    bpf_program__set_autoload(skeleton->progs.probe_touch, settings->has_breakpoints);
     bpf_program__set_autoload(skeleton->progs.probe_user, settings->has_breakpoints);
     bpf_program__set_autoload(skeleton->progs.watch_generations, settings->has_breakpoints);
     bpf_program__set_autoload(skeleton->progs.probe_kernel, has_kind(programs, PROBE_KERNEL));
@@ -139,11 +152,50 @@ const struct bpf_target *probe_programs_target(const struct probe_programs *prog
     return programs->direct[direct_kind_of(end.point)][direct_number(programs, end)].target;
 }
 
-int probe_programs_install(struct probe_programs *programs, struct probe_end end, uint32_t index,
-                           const struct planned_site *site)
+void probe_programs_list_traced(const struct probe_programs *programs,
+                                struct traced_functions *traced)
+{
+    for (size_t kind = DIRECT_BPF_ENTRY; kind < DIRECT_KIND_COUNT; kind++) {
+        for (size_t i = 0; i < programs->direct_counts[kind]; i++) {
+            const struct bpf_target *target = programs->direct[kind][i].target;
+
+            vector_push(traced,
+                        ((struct traced_function){direct_program(programs->skeleton, kind, i),
+                                                  target->descriptor, target->function}));
+        }
+    }
+}
+
+static bool reads_memory(const struct probe_site *site)
+{
+    for (uint32_t i = 0; i < site->argument_count; i++) {
+        if (site->arguments[i].operand.is_memory || site->arguments[i].form >= PROBE_FORM_STRING)
+            return true;
+    }
+    return false;
+}
+
+static struct bpf_program *assign_program(struct probe_programs *programs, struct probe_end end,
+                                          uint32_t index)
 {
     struct sampler_bpf *skeleton = programs->skeleton;
     enum direct_kind kind = direct_kind_of(end.point);
+
+    if (probe_point_is_user(end.point))
+        return skeleton->progs.probe_user;
+    if (kind == DIRECT_KIND_COUNT)
+        return end.point->kind == PROBE_KERNEL ? skeleton->progs.probe_kernel
+                                               : skeleton->progs.probe_tracepoint;
+
+    size_t number = direct_number(programs, end);
+    skeleton->bss->direct_sites[kind][number] = index;
+    return direct_program(skeleton, kind, number);
+}
+
+int probe_programs_install(struct probe_programs *programs, struct probe_end end, uint32_t index,
+                           const struct planned_site *site, struct site_programs *chosen)
+{
+    struct sampler_bpf *skeleton = programs->skeleton;
     uint32_t place = (uint32_t)(site->offset % ARCH_PAGE_SIZE);
 
     if (bpf_map_update_elem(bpf_map__fd(skeleton->maps.probe_sites), &index, &site->site,
@@ -152,15 +204,12 @@ int probe_programs_install(struct probe_programs *programs, struct probe_end end
                                                    &site->pushes, BPF_ANY)))
         return -errno;
 
-    if (site->site.is_user)
-        return bpf_program__fd(skeleton->progs.probe_user);
-    if (kind == DIRECT_KIND_COUNT)
-        return bpf_program__fd(end.point->kind == PROBE_KERNEL ? skeleton->progs.probe_kernel
-                                                               : skeleton->progs.probe_tracepoint);
-
-    size_t number = direct_number(programs, end);
-    skeleton->bss->direct_sites[kind][number] = index;
-    return bpf_program__fd(direct_program(skeleton, kind, number));
+    *chosen = (struct site_programs){0};
+    if (site->site.is_user &&
+        (reads_memory(&site->site) || (site->site.has_partner && reads_memory(&site[1].site))))
+        chosen->descriptors[chosen->count++] = bpf_program__fd(skeleton->progs.probe_touch);
+    chosen->descriptors[chosen->count++] = bpf_program__fd(assign_program(programs, end, index));
+    return 0;
 }
 
 uint64_t probe_programs_count_misses(const struct probe_programs *programs)
@@ -171,8 +220,7 @@ uint64_t probe_programs_count_misses(const struct probe_programs *programs)
     bpf_object__for_each_program(program, programs->skeleton->obj) {
         struct bpf_prog_info about = {0};
 
-        if (bpf_program__autoload(program) &&
-            text_starts_with(bpf_program__name(program), "probe_") &&
+        if (bpf_program__autoload(program) && is_probe(program) &&
             !bpf_obj_get_info_by_fd(bpf_program__fd(program), &about, &(uint32_t){sizeof(about)}))
             misses += about.recursion_misses;
     }

@@ -3,7 +3,9 @@
  */
 #pragma once
 
+#include "daemon/collector/kernel/twins.h"
 #include "daemon/collector/sources/probes/bpf.h"
+#include "daemon/collector/sources/probes/links.h"
 
 struct sampler_bpf;
 
@@ -36,9 +38,13 @@ int probe_programs_choose(struct probe_programs *programs, struct sampler_bpf *s
 const struct bpf_target *probe_programs_target(const struct probe_programs *programs,
                                                struct probe_end end);
 
-/* Tells BPF of a site, and returns the descriptor of the program for it, which is borrowed. */
+/* Appends the functions of other BPF programs that are probed. They last as long as `programs`. */
+void probe_programs_list_traced(const struct probe_programs *programs,
+                                struct traced_functions *traced);
+
+/* Tells BPF of a site, which its partner must follow in memory, and gives the programs for it. */
 int probe_programs_install(struct probe_programs *programs, struct probe_end end, uint32_t index,
-                           const struct planned_site *site);
+                           const struct planned_site *site, struct site_programs *chosen);
 
 /* How many hits the kernel has skipped because a BPF program was already running. */
 uint64_t probe_programs_count_misses(const struct probe_programs *programs);

@@ -7,7 +7,8 @@
 
 struct loading_job {
     struct worker_job job;
-    enum runtime_id runtime;
+    /* A bit for each runtime that it adds. */
+    uint32_t added;
     struct twins *twins;
     int error;
 };
@@ -27,25 +28,46 @@ static void finish_job(struct worker_job *base, void *context)
     struct loading_job *job = (struct loading_job *)base;
 
     (void)context;
-    if (job->error)
-        log_message("the kernel refused the BPF programs for %s frames (%s), so smolder unwinds "
-                    "them in user space, with more overhead",
-                    runtime_words[job->runtime].language, strerror(-job->error));
+    for (size_t id = 0; job->error && id < RUNTIME_COUNT; id++) {
+        if (job->added >> id & 1)
+            log_message("the kernel refused the BPF programs for %s frames (%s), so smolder "
+                        "unwinds them in user space, with more overhead",
+                        runtime_words[id].language, strerror(-job->error));
+    }
     free(job);
+}
+
+/* NULL if there is nothing to add. */
+static struct worker_job *create_job(struct stepper_loader *loader, uint32_t wanted)
+{
+    uint32_t added = wanted & ~loader->requested;
+    if (!loader->sampler || !added)
+        return NULL;
+
+    struct loading_job *job = NEW(struct loading_job);
+    loader->requested |= added;
+
+    /* They run one at a time, so that the twins with the most steppers come last. */
+    *job = (struct loading_job){{run_job, finish_job, WORKER_QUEUE(1)},
+                                added,
+                                twins_prepare(loader->sampler, &loader->traced, loader->requested)};
+    return &job->job;
 }
 
 void stepper_loader_request(struct stepper_loader *loader, enum runtime_id runtime)
 {
-    if (!loader->sampler || (loader->requested & 1U << runtime))
+    struct worker_job *job = create_job(loader, 1U << runtime);
+
+    if (job)
+        workers_submit_always(loader->workers, job);
+}
+
+void stepper_loader_preload(struct stepper_loader *loader, uint32_t wanted)
+{
+    struct worker_job *job = create_job(loader, wanted);
+    if (!job)
         return;
 
-    loader->requested |= 1U << runtime;
-    struct twins *twins = twins_prepare(loader->sampler, loader->requested);
-    if (!twins)
-        return;
-
-    /* They run one at a time, so that the twins with the most steppers come last. */
-    struct loading_job *job = NEW(struct loading_job);
-    *job = (struct loading_job){{run_job, finish_job, WORKER_QUEUE(1)}, runtime, twins};
-    workers_submit_always(loader->workers, &job->job);
+    run_job(job);
+    finish_job(job, NULL);
 }

@@ -13,7 +13,13 @@ struct stepper_loader {
     const struct sampler_bpf *sampler;
     /* A bit for each runtime that has been asked for. */
     uint32_t requested;
+    /* A source adds to these as it attaches. */
+    struct traced_functions traced;
 };
 
 /* A worker does the loading. The stepper then stays loaded. */
 void stepper_loader_request(struct stepper_loader *loader, enum runtime_id runtime);
+
+/* The same for a bit for each runtime, but it returns once they are loaded. Only before sampling.
+ */
+void stepper_loader_preload(struct stepper_loader *loader, uint32_t wanted);

@@ -191,6 +191,7 @@ static bool need_stepper(struct finisher *finisher, struct stacks *stacks)
 /* Has the unwinder read the names of the stepped frames' code. */
 static bool need_descriptions(struct finisher *finisher, struct stacks *stacks)
 {
+    stacks->work.is_queued_for_names = false;
     if (stacks->work.job_count >= JOBS_PER_SAMPLE ||
         !code_job_is_needed(finisher->functions, stacks))
         return true;
@@ -200,7 +201,14 @@ static bool need_descriptions(struct finisher *finisher, struct stacks *stacks)
         return true;
 
     unwinder_submit_code(finisher->unwinder, stacks);
+    stacks->work.is_queued_for_names = !stacks->work.job;
     return false;
+}
+
+void finisher_hurry_names(struct finisher *finisher, struct stacks *stacks)
+{
+    if (stacks->work.is_queued_for_names)
+        need_descriptions(finisher, stacks);
 }
 
 /* Why the inspector cannot take the walk on from this mapping, or LOSS_NONE. */

@@ -30,6 +30,12 @@ bool finisher_need_labels(struct finisher *finisher, struct stacks *stacks);
 /* The same for the survey of their process's runtime. It is for stacks that have no frames. */
 bool finisher_need_survey(struct finisher *finisher, struct stacks *stacks);
 
+/*
+ * Call it for all stacks that wait before advancing any. One reading of names lets many stacks go,
+ * so it must not queue behind older ones that each need a walk.
+ */
+void finisher_hurry_names(struct finisher *finisher, struct stacks *stacks);
+
 /* Why they are still not finished. Only LOSS_UNWINDER_BUSY is a reason to take fewer samples. */
 enum loss_reason finisher_explain_delay(const struct finisher *finisher,
                                         const struct stacks *stacks);
