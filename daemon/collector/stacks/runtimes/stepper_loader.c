@@ -62,6 +62,13 @@ void stepper_loader_request(struct stepper_loader *loader, enum runtime_id runti
         workers_submit_always(loader->workers, job);
 }
 
+uint32_t stepper_loader_expect(const char *program)
+{
+    enum runtime_id runtime = runtime_of_program(program);
+
+    return runtime == RUNTIME_NONE ? 0 : 1U << runtime;
+}
+
 void stepper_loader_preload(struct stepper_loader *loader, uint32_t wanted)
 {
     struct worker_job *job = create_job(loader, wanted);

@@ -20,6 +20,8 @@ struct stepper_loader {
 /* A worker does the loading. The stepper then stays loaded. */
 void stepper_loader_request(struct stepper_loader *loader, enum runtime_id runtime);
 
-/* The same for a bit for each runtime, but it returns once they are loaded. Only before sampling.
- */
+/* The bit of the runtime that a program is named after, or 0. The path may be NULL. */
+uint32_t stepper_loader_expect(const char *program);
+
+/* Returns once the steppers of those bits are loaded, so call it only before sampling. */
 void stepper_loader_preload(struct stepper_loader *loader, uint32_t wanted);
