@@ -1,4 +1,5 @@
 """Builds the programs in tests/workloads."""
+import fcntl
 import os
 import shutil
 import subprocess
@@ -37,23 +38,17 @@ def compile_go(package, output, scratch, cgo, *flags):
 def conda_environment(name, *packages):
     """An environment under build/conda, which is made from conda-forge once."""
     environment = BUILD / "conda" / name
-    if not any(environment.glob("conda-meta/*.json")):
-        assert shutil.which("micromamba"), "install micromamba, or name interpreters (TESTING.md)"
-        subprocess.run(
-            [
-                "micromamba",
-                "create",
-                "-y",
-                "-q",
-                "-p",
-                environment,
-                "-c",
-                "conda-forge",
-                "--override-channels",
-                *packages,
-            ],
-            check=True,
-        )
+    environment.parent.mkdir(exist_ok=True)
+
+    # Two runs may want it at once, and it looks usable long before its last package is in place.
+    with open(environment.parent / f"{name}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (environment / "complete").exists():
+            assert shutil.which("micromamba"), "install micromamba, or name runtimes (TESTING.md)"
+            options = "-y", "-q", "-p", environment, "-c", "conda-forge", "--override-channels"
+            shutil.rmtree(environment, ignore_errors=True)
+            subprocess.run(["micromamba", "create", *options, *packages], check=True)
+            (environment / "complete").touch()
     return environment
 
 
