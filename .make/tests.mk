@@ -17,6 +17,8 @@ SIDE_TESTS := $(addprefix tests/e2e/,docs files gpu push \
 # A guest takes one CPU, so two run at once.
 SIDE_VM_TESTS := tests/vm/test_probes.py tests/vm/test_types.py
 
+SIDE_JAVA_TESTS := tests/e2e/java/test_java_frames.py tests/e2e/java/test_java_service.py
+
 BENCHMARKS ?= $(basename $(notdir $(wildcard tests/bench/*.py)))
 
 .PHONY: bench test test-browser test-extending test-guide test-vm test-pytorch test-pythons test-javas test-nodes test-runtimes test-tenants test-viewers test-programs
@@ -30,6 +32,13 @@ test:
 		--ignore tests/e2e/java/test_java_programs.py --ignore tests/e2e/javascript/test_node_programs.py \
 		--ignore tests/e2e/guide $(SIDE_TESTS:%=--ignore %) $(PYTEST_ARGS) \
 		-- $(SIDE_TESTS) --ignore tests/e2e/gpu/test_lifecycle.py $(PYTEST_ARGS)
+
+# After this, test-service can run beside test-browser, test-viewers or test-cuda, since none of
+# them has anything left to install or build.
+.PHONY: side-by-side
+side-by-side:
+	@.make/packages install build test browser viewers bundle manual deb vm service
+	+@$(BUILD) installable gpu-double
 
 test-browser:
 	@.make/packages install build browser
@@ -56,8 +65,7 @@ test-javas:
 	@.make/packages install build test javas
 	+@$(BUILD) all
 	@SMOLDER_JAVAS="$${SMOLDER_JAVAS:-conda-forge}" $(PYTHON) -B tests/run.py \
-		-- tests/e2e/java/test_java_frames.py $(PYTEST_ARGS) \
-		-- tests/e2e/java --ignore tests/e2e/java/test_java_frames.py $(PYTEST_ARGS)
+		-- $(SIDE_JAVA_TESTS) $(PYTEST_ARGS) -- tests/e2e/java $(SIDE_JAVA_TESTS:%=--ignore %) $(PYTEST_ARGS)
 
 test-nodes:
 	@.make/packages install build test nodes
