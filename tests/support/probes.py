@@ -1,5 +1,8 @@
 """Reads what probes have left in a trace."""
 import json
+import os
+import re
+import shutil
 
 from support.programs import run
 from support.timelines import having, read_trace
@@ -7,6 +10,12 @@ from support.timelines import having, read_trace
 
 def options_for(*definitions):
     return [word for definition in definitions for word in ("--probe", definition)]
+
+
+def with_own_libc(directory):
+    """An environment in which programs load a copy of libc, so that no other gets a breakpoint."""
+    shutil.copy(re.search(r"(/\S+/libc\.so\.6)", run("ldd", "/bin/sh").stdout)[1], directory)
+    return {**os.environ, "LD_LIBRARY_PATH": str(directory)}
 
 
 class Trace:

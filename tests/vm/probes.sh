@@ -33,8 +33,8 @@ record_all() {
         (echo arguments shapes; sleep 4; echo arguments) | probed
         taskset 1 probed generations
         dd if=/dev/zero of=/dev/null bs=4M count=40
-        pinned_filter /sys/fs/bpf/filter
-        grep -c take_hotspot_step /proc/kallsyms >$1.steppers || true" 2>"$1.log"
+        grep -c take_hotspot_step /proc/kallsyms >$1.steppers
+        pinned_filter /sys/fs/bpf/filter" 2>"$1.log"
     echo $? >"$1.status"
 }
 

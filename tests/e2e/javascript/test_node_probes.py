@@ -1,12 +1,9 @@
 """Probes that take the stacks of a Node.js, whose stepper is loaded only once it is needed."""
-import os
-import re
-import shutil
 import subprocess
 
 from support.javascript import SCRIPTS
-from support.probes import options_for
-from support.programs import run, wait_until
+from support.probes import options_for, with_own_libc
+from support.programs import wait_until
 from support.steppers import steppers_of
 from support.timelines import having
 
@@ -22,10 +19,9 @@ def test_the_stepper_of_a_command_is_loaded_before_it_starts(node, start_tracer)
 
 
 def test_no_hit_is_lost_or_doubled_as_the_stepper_is_loaded(node, start_tracer, scratch):
-    shutil.copy(re.search(r"(/\S+/libc\.so\.6)", run("ldd", "/bin/sh").stdout)[1], scratch)
     probes = options_for(TRACEPOINT, f"u:getpriority (stack, path:{scratch}/libc.so.6)")
     command = "sh", "-c", 'read go && exec "$@"', "sh", node.path, SCRIPTS / "asks.js"
-    environment = {**os.environ, "LD_LIBRARY_PATH": str(scratch)}
+    environment = with_own_libc(scratch)
     tracer = start_tracer(*probes, "--", *command, stdin=subprocess.PIPE, env=environment)
     assert steppers_of(tracer.process.pid) == set()
 

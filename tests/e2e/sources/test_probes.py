@@ -1,7 +1,6 @@
 """Probes, on programs and libraries that are the tests' own, so that no other gets a breakpoint."""
 import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -10,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.folded import Folded
-from support.probes import Trace, options_for
+from support.probes import Trace, options_for, with_own_libc
 from support.programs import await_status, children_of, run
 from support.steppers import steppers_of
 from support.workloads import SOURCES, compile_go
@@ -25,11 +24,9 @@ def probed(workload):
 
 @pytest.fixture(scope="module")
 def own_libc(prefix):
-    """An environment in which programs load a copy of libc."""
     directory = prefix / "own-libc"
     directory.mkdir()
-    shutil.copy(re.search(r"(/\S+/libc\.so\.6)", run("ldd", "/bin/sh").stdout)[1], directory)
-    return {**os.environ, "LD_LIBRARY_PATH": str(directory)}
+    return with_own_libc(directory)
 
 
 @pytest.fixture

@@ -11,9 +11,8 @@ from pathlib import Path
 import pytest
 
 from support.programs import children_of, cpu_seconds, is_running, read_until, run, wait_until
+from support.steppers import BPFTOOL
 from support.workloads import BUILD
-
-BPFTOOL = "/usr/sbin/bpftool"
 
 
 def descendants(pid):
