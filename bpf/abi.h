@@ -18,7 +18,7 @@
 #define STACK_COPY_PAGES 64
 
 #define WALK_TABLE_LIMIT 8192
-#define WALK_MAPPING_LIMIT 112
+#define WALK_MAPPING_LIMIT 110
 #define MOVE_RING_SIZE (128U << 10)
 #define TARGET_LIMIT 65536
 #define LOST_PROCESS_LIMIT 4096
@@ -236,6 +236,7 @@ struct walk_table {
     uint64_t known_until;
     /* Of the process's runtime_stepper, or 0 if it has none. */
     uint64_t stepper_mark;
+    struct loop_hints hints;
     uint64_t count;
     struct walk_mapping mappings[WALK_MAPPING_LIMIT];
     /* Empty unless one of those is anonymous. It tells which words cannot be return addresses. */

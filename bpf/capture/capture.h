@@ -264,6 +264,7 @@ __noinline int take_runtime_stack(uint32_t context, uint64_t index)
         .stack_pointer = scratch->registers.ARCH_SP_MEMBER,
         .record = &scratch->record,
         .native = scratch->walk.frames,
+        .position_register = scratch->walk.position_register,
         .context = context,
         .first = count_space_frames(&scratch->record),
     };

@@ -8,7 +8,7 @@
 #include "bpf/runtime/stepping.h"
 #include "bpf/targets.h"
 #include "lib/base/hash/mix.h"
-#include "lib/unwind/walker.h"
+#include "lib/unwind/jit_rule.h"
 
 #define MAPPING_SEARCH_STEPS 7
 #define RECENT_RULE_BITS 9
@@ -88,6 +88,7 @@ struct {
 struct walk_scratch {
     struct unwind_frame frames[UNWIND_FRAME_LIMIT];
     struct unwind_rule rule;
+    struct unwind_rule jit_rule;
 
     /* The state before the last step by a rule for generated code, and the frame count after it. */
     struct unwind_state generated_state;
@@ -101,6 +102,10 @@ struct walk_scratch {
     struct chunk_key chunk;
     struct chunk_place place;
     struct stack_block block;
+
+    /* For an interpreter's walker: see struct loop_hints. */
+    uint64_t position_register;
+    bool seeks_position;
 
     uint32_t context;
     bool has_stepper;
@@ -270,6 +275,20 @@ static __noinline bool stack_shows_frame_pointer(struct walker_host *host)
     return true;
 }
 
+static long try_jit_rule(uint32_t number, struct walker_host *host)
+{
+    return !jit_rule_try(host, &host->record->state, &host->table->hints, number,
+                         &host->scratch->jit_rule);
+}
+
+static __always_inline bool find_jit_rule(struct walker_host *host)
+{
+    host->scratch->jit_rule.kind = RULE_NONE;
+    if (host->table->hints.jit_tries > 0)
+        bpf_loop(JIT_TRY_LIMIT, try_jit_rule, host, 0);
+    return *(volatile uint8_t *)&host->scratch->jit_rule.kind != RULE_NONE;
+}
+
 /*
  * Code with no rule is examined. V8 and HotSpot have too many call sites for that, so most of the
  * allowance is kept for frames that the stack leaves in doubt. Past it, their steps are marked.
@@ -278,6 +297,11 @@ static __noinline void enter_generated(struct walker_host *host, struct unwind_r
 {
     struct walk_scratch *scratch = host->scratch;
     const struct sample_record *record = host->record;
+
+    if (find_jit_rule(host)) {
+        *rule = scratch->jit_rule;
+        return;
+    }
 
     if (rule->kind == RULE_NONE || rule->kind == RULE_GENERAL) {
         if (may_examine(record, EAGER_EXAMINATION_BURST))
@@ -368,11 +392,31 @@ static __always_inline enum unwind_status offer_to_stepper(struct walker_host *h
     return status;
 }
 
+/* Generated code further in may be running a later frame, and need not keep the register. */
+static __noinline void seek_position(struct walker_host *host)
+{
+    struct walk_scratch *scratch = host->scratch;
+    const struct loop_hints *hints = &host->table->hints;
+    const struct unwind_state *state = &host->record->state;
+    uint64_t address = unwind_state_address(state);
+
+    if (loop_hints_is_loop(hints, address)) {
+        if (walker_get_register(host, state, hints->position_register, &scratch->position_register))
+            scratch->position_register = 0;
+        scratch->seeks_position = false;
+    } else if (loop_hints_calls_jit(hints, address)) {
+        scratch->seeks_position = false;
+    }
+}
+
 static long walk_one_frame(uint32_t iteration, struct walker_host *host)
 {
     struct sample_record *record = host->record;
     struct unwind_frame *frame =
         &host->scratch->frames[record->user_frame_count & (UNWIND_FRAME_LIMIT - 1)];
+
+    if (host->scratch->seeks_position)
+        seek_position(host);
 
     record->status = settings.steppers && host->scratch->has_stepper ? offer_to_stepper(host, frame)
                                                                      : UNWIND_NEED_RULE;
@@ -440,6 +484,7 @@ static __always_inline void walk_user_stack(struct sample_record *record,
     };
 
     start_walk(record, registers);
+    scratch->position_register = 0;
     if (!host.table || !host.pool || !host.recent || (record->flags & SAMPLE_32_BIT))
         return;
 
@@ -468,6 +513,7 @@ static __always_inline void walk_user_stack(struct sample_record *record,
     scratch->mapping.end = 0;
     scratch->chunk.file = 0;
     scratch->generated_count = 0;
+    scratch->seeks_position = host.table->hints.has_position_register != 0;
     stack_block_clear(&scratch->block);
 
     bpf_loop(UNWIND_FRAME_LIMIT, walk_one_frame, &host, 0);

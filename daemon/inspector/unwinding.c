@@ -205,10 +205,10 @@ static enum unwind_status step(void *context, struct unwind_state *state,
                : UNWIND_NEED_RULE;
 }
 
-/* Returns whether one of them has a runtime with a stepper. */
+/* Returns whether one of them has a runtime with a stepper, or with hints for its JIT. */
 static bool recognise_files(struct job *job)
 {
-    bool has_stepper = false;
+    bool has_jit = false;
 
     for (const struct job_file *sent = job->files; sent < job->files + job->header.file_count;
          sent++) {
@@ -221,16 +221,16 @@ static bool recognise_files(struct job *job)
 
         struct recognition result = {sent->handle, runtime_recognise(&file->source)};
         channel_send(job->socket, INSPECTOR_RECOGNISED, &result, sizeof(result));
-        has_stepper |= runtime_stepper_reader(result.facts.runtime) != NULL;
+        has_jit |= runtime_stepper_reader(result.facts.runtime) || result.facts.hints.jit_tries > 0;
     }
-    return has_stepper;
+    return has_jit;
 }
 
 static void walk(struct job *job, struct cursor pages, struct unwind_result *result,
                  struct frame_list *frames)
 {
     const struct unwind_job *header = &job->header;
-    struct code_locator locator = {locate, job, job->is_stepping ? step : NULL};
+    struct code_locator locator = {locate, job, job->is_stepping ? step : NULL, &header->hints};
     struct stack_snapshot others[OTHER_STACK_LIMIT];
     struct stack_snapshot stack = {header->stack_address, .readable_pages = header->readable_pages,
                                    .missed = &result->missed_address};
@@ -274,8 +274,7 @@ int unwinding_serve(struct cache *cache, int socket, struct message *message)
         job.is_stepping = stepping_begin(&job.stepping, cache, socket, &stepper,
                                          message->descriptors.items[job.header.file_count]);
 
-    /* On finding a stepper, it leaves the walk until the collector has sent the process's memory.
-     */
+    /* On finding a JIT, it leaves the walk until the collector has sent what that needs. */
     if (!recognise_files(&job) && job.header.frame_limit > 0)
         walk(&job, body, &result, &frames);
     if (job.is_stepping)

@@ -14,7 +14,7 @@
 /* More than any counter can grow between two passes: a day, in nanoseconds. */
 #define GROWTH_LIMIT (86400 * SECOND)
 
-#define CHUNK_SIZE (64U << 10)
+#define COPY_SIZE (64U << 10)
 
 /* Touching a mapping of a file that has shrunk, or of huge pages, could end us with a signal. */
 static bool is_safe_to_map(int descriptor)
@@ -167,7 +167,7 @@ static void fetch_records(struct gpu_reader *reader)
 {
     uint64_t left = reader->pass_end - reader->position;
     uint64_t room = MINIMUM(left, GPU_RING_SIZE - reader->position % GPU_RING_SIZE);
-    struct cursor first = copy_chunk(reader, MINIMUM(room, (uint64_t)CHUNK_SIZE));
+    struct cursor first = copy_chunk(reader, MINIMUM(room, (uint64_t)COPY_SIZE));
     size_t finished = 0;
 
     for (size_t size; finished + sizeof(uint64_t) <= first.left; finished += size) {

@@ -135,6 +135,7 @@ struct unwind_job {
     uint64_t stack_address;
     uint64_t stack_size;
     uint64_t readable_pages;
+    struct loop_hints hints;
     /* As in struct code_snapshot. */
     uint64_t code_address;
     uint64_t code_asked_for;

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "lib/runtime/terms.h"
+#include "lib/unwind/loop_hints.h"
 
 /* Of one thread, in all of its runtimes together. */
 #define RUNTIME_FRAME_LIMIT 1024
@@ -90,6 +91,8 @@ struct runtime_facts {
     uint64_t code_offset;
     /* With a stepper, even if it is not walkable: how much code from there on it would take. */
     uint64_t built_in_size;
+    /* With a chain of frames. Its ranges are places. */
+    struct loop_hints hints;
     /* Only the runtime knows what this holds. */
     uint64_t detail[RUNTIME_FACT_WORDS];
 };

@@ -44,6 +44,9 @@ struct runtime_stacks {
 
     /* No frame is missing from either stack, as far as is known. */
     bool is_whole;
+    /* The same for the native stack alone. */
+    bool is_native_whole;
+    bool is_first_thread;
     /* The runtime's frames were sought, whether or not there were any. */
     bool was_walked;
     bool is_asleep;
@@ -68,6 +71,7 @@ struct runtime_stopped_walk {
     uint32_t tid;
     /* Its native stack has the interpreter's loop, or is unfinished. */
     bool may_be_in_loop;
+    bool is_asleep;
 
     struct runtime_frames frames;
     enum runtime_status status;
@@ -129,6 +133,21 @@ static inline bool runtime_stacks_is_generated(const struct runtime_stacks *stac
     const struct mapping *mapping = runtime_stacks_mapping(stacks, index);
 
     return mapping && !mapping->file;
+}
+
+/* A native frame's address, as a place in the runtime's file. */
+static inline uint64_t runtime_stacks_place(const struct runtime_stacks *stacks, size_t index)
+{
+    return stacks->native[index].address - stacks->attachment->bias;
+}
+
+/* Whether a native frame is in code from the runtime's own JIT. */
+static inline bool runtime_stacks_is_jit(const struct runtime_stacks *stacks, size_t index)
+{
+    return index + 1 < stacks->native_count &&
+           loop_hints_calls_jit(&stacks->attachment->facts.hints,
+                                runtime_stacks_place(stacks, index + 1)) &&
+           runtime_stacks_is_generated(stacks, index);
 }
 
 /* Whether an anchor lies in a native frame. The last holds none, since its extent is not known. */

@@ -12,7 +12,10 @@
 #define RUNTIMES(ROW, X) CHAINED_RUNTIMES(ROW, X) STEPPED_RUNTIMES(ROW, X)
 
 /* These keep a chain of frames beside the native stack. */
-#define CHAINED_RUNTIMES(ROW, X) ROW(X, PYTHON, python, "python", "Python", "?(lib)python[0-9]*")
+#define CHAINED_RUNTIMES(ROW, X) \
+    ROW(X, PYTHON, python, "python", "Python", "?(lib)python[0-9]*") \
+    ROW(X, RUBY, ruby, "ruby", "Ruby", "@(ruby*([0-9.])|libruby*)") \
+    ROW(X, PHP, php, "php", "PHP", "@(php?(-fpm|-cgi)*([0-9.])|libphp*)")
 
 /* These put their frames on the native stack. */
 #define STEPPED_RUNTIMES(ROW, X) \

@@ -1,10 +1,12 @@
 #include "lib/unwind/snapshot.h"
 
 #include "lib/unwind/general_step.h"
+#include "lib/unwind/jit_rule.h"
 
 struct walker_host {
     const struct stack_snapshot *snapshot;
     const struct code_locator *locator;
+    const struct unwind_state *state;
     struct code_location location;
 };
 
@@ -48,6 +50,11 @@ static enum unwind_status walker_find_rule(struct walker_host *host, uint64_t ad
     enum unwind_status status =
         host->locator->locate(host->locator->context, address, &host->location);
     *rule = host->location.rule;
+
+    const struct loop_hints *hints = host->location.generated ? host->locator->hints : NULL;
+    for (uint32_t number = 0; hints && number < JIT_TRY_LIMIT &&
+                              jit_rule_try(host, host->state, hints, number, rule);)
+        number++;
     return status;
 }
 
@@ -86,7 +93,7 @@ enum unwind_status snapshot_walk(const struct stack_snapshot *snapshot,
                                  const struct code_locator *locator, struct unwind_state *state,
                                  size_t frame_limit, struct frame_list *frames)
 {
-    struct walker_host host = {.snapshot = snapshot, .locator = locator};
+    struct walker_host host = {.snapshot = snapshot, .locator = locator, .state = state};
 
     while (frames->count < frame_limit) {
         struct unwind_rule rule = {0};

@@ -1,6 +1,7 @@
 /* Unwinds a snapshot, which is a copy of a stack, by running the walker in user space. */
 #pragma once
 
+#include "lib/unwind/loop_hints.h"
 #include "lib/unwind/source.h"
 #include "lib/unwind/state.h"
 
@@ -46,6 +47,8 @@ struct code_locator {
     /* May be NULL. It is offered each frame first, and returns UNWIND_NEED_RULE to decline. */
     enum unwind_status (*step)(void *context, struct unwind_state *state,
                                struct unwind_frame *frame);
+    /* May be NULL. */
+    const struct loop_hints *hints;
 };
 
 struct frame_list {

@@ -26,13 +26,13 @@ struct kernel_name {
 
 void kernel_code_note_unload(struct kernel_code *code, uint64_t begin, uint64_t end, uint64_t time)
 {
-    struct code_range range = {begin, end, time};
+    struct kernel_range range = {begin, end, time};
 
     map_deinit_with_values(&code->loaded_names);
 
     /* With no room, widening a range costs some names but gives no wrong one. */
     if (code->unloaded.count == UNLOADED_LIMIT) {
-        const struct code_range *last = &code->unloaded.items[--code->unloaded.count];
+        const struct kernel_range *last = &code->unloaded.items[--code->unloaded.count];
 
         range.begin = MINIMUM(range.begin, last->begin);
         range.end = MAXIMUM(range.end, last->end);
@@ -41,7 +41,7 @@ void kernel_code_note_unload(struct kernel_code *code, uint64_t begin, uint64_t 
 }
 
 /* Lines of "NAME SIZE USERS DEPENDANTS STATE ADDRESS". */
-static void read_modules(struct code_ranges *modules)
+static void read_modules(struct kernel_ranges *modules)
 {
     AUTO_BUFFER struct buffer text = {0};
 
@@ -52,14 +52,14 @@ static void read_modules(struct code_ranges *modules)
         if (!address)
             continue;
 
-        struct code_range module = {strtoull(address, NULL, 16),
+        struct kernel_range module = {strtoull(address, NULL, 16),
                                     .detail = hash_bytes(name, strlen(name))};
         module.end = module.begin + strtoull(line, NULL, 10);
         vector_push(modules, module);
     }
 }
 
-static bool has_range(const struct code_ranges *ranges, const struct code_range *wanted)
+static bool has_range(const struct kernel_ranges *ranges, const struct kernel_range *wanted)
 {
     vector_for_each(ranges, range) {
         if (memcmp(range, wanted, sizeof(*range)) == 0)
@@ -71,9 +71,9 @@ static bool has_range(const struct code_ranges *ranges, const struct code_range 
 /* No record tells of modules, so the list is compared with the last. */
 static void follow_modules(struct kernel_code *code)
 {
-    AUTO_VECTOR struct code_ranges before = code->modules;
+    AUTO_VECTOR struct kernel_ranges before = code->modules;
 
-    code->modules = (struct code_ranges){0};
+    code->modules = (struct kernel_ranges){0};
     code->modules_read_at = clock_now();
     read_modules(&code->modules);
 

@@ -9,15 +9,15 @@
 
 struct sampler;
 
-struct code_range {
+struct kernel_range {
     uint64_t begin;
     uint64_t end;
     /* For a module, a hash of its name. For unloaded code, when we learned of the unload. */
     uint64_t detail;
 };
 
-struct code_ranges {
-    VECTOR_FIELDS(struct code_range);
+struct kernel_ranges {
+    VECTOR_FIELDS(struct kernel_range);
 };
 
 struct kernel_code {
@@ -27,9 +27,9 @@ struct kernel_code {
     /* By address, the names so far: those that last, and those of code that can be unloaded. */
     struct map core_names;
     struct map loaded_names;
-    struct code_ranges modules;
+    struct kernel_ranges modules;
     uint64_t modules_read_at;
-    struct code_ranges unloaded;
+    struct kernel_ranges unloaded;
 };
 
 /* Warns if the kernel hides its symbols. */

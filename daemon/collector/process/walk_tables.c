@@ -17,6 +17,7 @@ void walk_view_deinit(struct walk_view *view)
 {
     vector_deinit(&view->mappings);
     vector_deinit(&view->evicted);
+    free(TAKE(view->hints));
     free(TAKE(view->outline));
 }
 
@@ -148,6 +149,13 @@ void walk_view_set_stepper(struct walk_view *view, const struct runtime_stepper 
     view->is_dirty |= view->mappings.items != NULL;
 }
 
+void walk_view_set_hints(struct walk_view *view, struct loop_hints hints)
+{
+    free(view->hints);
+    view->hints = memory_copy(&hints, sizeof(hints));
+    view->is_dirty |= view->mappings.items != NULL;
+}
+
 void walk_view_renew(struct walk_view *view, const struct sample_record *sample)
 {
     if ((sample->flags & SAMPLE_TABLE_OUTDATED) && view->mappings.items &&
@@ -232,6 +240,8 @@ int walk_tables_publish(struct walk_tables *tables, uint32_t pid, struct process
     renew_outline(view, space);
     if (view->outline)
         table.outline = *view->outline;
+    if (view->hints)
+        table.hints = *view->hints;
 
     if (view->is_surveyed)
         kernel_map_set(&tables->steppers_map, &table.stepper_mark, view->stepper);

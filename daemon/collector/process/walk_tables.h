@@ -46,6 +46,8 @@ struct walk_view {
     /* It goes to BPF with the table, and then stays the view's. */
     bool is_surveyed;
     bool is_dirty;
+    /* Owned, or NULL. */
+    struct loop_hints *hints;
     /* The time of the process's latest mapping, and `drained_until` as of the last publication. */
     uint64_t mapped_at;
     uint64_t published_at;
@@ -55,13 +57,14 @@ struct walk_view {
 
 void walk_view_deinit(struct walk_view *view);
 
-/* These four only change the view, and mark it dirty. */
+/* These five only change the view, and mark it dirty. */
 void walk_view_add(struct walk_view *view, const struct walk_tables *tables,
                    struct walk_mapping added, const struct mapping *mapping);
 void walk_view_evict(struct walk_view *view, const struct walk_tables *tables,
                      const struct mapping *replacement);
 void walk_view_set_stepper(struct walk_view *view, const struct runtime_stepper *stepper,
                            bool is_surveyed);
+void walk_view_set_hints(struct walk_view *view, struct loop_hints hints);
 /* Call for each sample, in case BPF had set the table aside. */
 void walk_view_renew(struct walk_view *view, const struct sample_record *sample);
 

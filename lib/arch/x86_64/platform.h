@@ -16,6 +16,9 @@
 #define ARCH_FIRST_GLIBC "GLIBC_2.2.5"
 #define ARCH_FIRST_GLIBC_OF_DLINFO "GLIBC_2.3.3"
 
+/* From the thread pointer to the address of the thread's vector of thread-local blocks. */
+#define ARCH_THREAD_VECTOR 8
+
 /* Where the core kernel's code ends at the latest, and that of modules begins. */
 #define ARCH_CORE_KERNEL_END 0xffffffffc0000000
 

@@ -7,9 +7,9 @@
 #define TRAMPOLINE_FRAME_SIZE (2 * ARCH_WORD)
 
 static bool is_in(const struct runtime_stacks *stacks, size_t index,
-                  const struct python_range *range)
+                  const struct code_range *range)
 {
-    return python_range_holds(range, stacks->native[index].address - stacks->attachment->bias);
+    return code_range_holds(range, stacks->native[index].address - stacks->attachment->bias);
 }
 
 bool eval_frames_is_loop(const struct runtime_stacks *stacks, size_t index)

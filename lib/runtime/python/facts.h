@@ -12,12 +12,12 @@ struct __attribute__((may_alias)) python_facts {
     uint64_t runtime;
     uint64_t code_type;
     /* The eval loop, and the part that an optimizer moved away from it. */
-    struct python_range loop;
-    struct python_range cold_loop;
+    struct code_range loop;
+    struct code_range cold_loop;
     /* PyEval_EvalFrameEx, which does nothing but call it. */
-    struct python_range wrapper;
+    struct code_range wrapper;
     /* From 3.15, what the eval loop enters its JIT's code through, if that has a symbol. */
-    struct python_range jit_entry;
+    struct code_range jit_entry;
     struct python_layout layout;
 };
 

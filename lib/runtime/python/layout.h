@@ -4,21 +4,10 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "lib/unwind/range.h"
 
 /* A walk reads no further than this into a frame or a code object. */
 #define PYTHON_OBJECT_SPAN 256
-
-struct python_range {
-    uint64_t begin;
-    uint64_t end;
-};
-
-static inline bool python_range_holds(const struct python_range *range, uint64_t address)
-{
-    return address >= range->begin && address < range->end;
-}
 
 /* Each is an offset in bytes, or 0 where a version has no such member. */
 struct python_layout {

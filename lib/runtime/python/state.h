@@ -15,8 +15,8 @@ struct python_process {
     uint64_t runtime;
     uint64_t code_type;
     /* The eval loop's addresses. The shim has no use for them. */
-    struct python_range loop;
-    struct python_range cold_loop;
+    struct code_range loop;
+    struct code_range cold_loop;
     struct python_layout layout;
 };
 

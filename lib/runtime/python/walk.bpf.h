@@ -44,8 +44,8 @@ static long seek_eval_loop(uint32_t index, struct python_loop *loop)
     struct python_walk *walk = loop->walk;
     uint64_t address = loop->native[python_masked(index, UNWIND_FRAME_LIMIT - 1)].address;
 
-    walk->thread.may_borrow = python_range_holds(&walk->process.loop, address) ||
-                              python_range_holds(&walk->process.cold_loop, address);
+    walk->thread.may_borrow = code_range_holds(&walk->process.loop, address) ||
+                              code_range_holds(&walk->process.cold_loop, address);
     return walk->thread.may_borrow;
 }
 

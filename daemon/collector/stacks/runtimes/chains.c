@@ -52,6 +52,8 @@ struct runtime_stacks chains_view(const struct stacks *stacks, const struct chai
         .status = chain->status,
         .is_whole = !stacks_native_loss(stacks) &&
                     (chain->frames.count == 0 || chain->status == RUNTIME_COMPLETE),
+        .is_native_whole = !stacks_native_loss(stacks),
+        .is_first_thread = stacks->record.task.tid == stacks->record.task.pid,
         .was_walked = chain->was_walked || stacks->origin == STACKS_GIVEN,
         .is_asleep = stacks->is_asleep,
         .has_perf_map = stacks->process->perf_map,

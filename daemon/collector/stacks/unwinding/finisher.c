@@ -262,6 +262,10 @@ static bool resume_walk(struct finisher *finisher, struct stacks *stacks)
         return false;
     teach_bpf(finisher, stacks, mapping);
 
+    /* The unwinder needs the hints of an interpreter's JIT, even for a forked child's first sample. */
+    if (stacks->work.job_count == 0 && !stacks->process->view.hints)
+        seek_runtime(finisher, stacks);
+
     enum loss_reason obstacle = find_obstacle(finisher, stacks, mapping, address);
     bool asks_for_code = stacks->work.job_count > 0 && stacks->record.status == UNWIND_NEED_RULE;
     if (obstacle)

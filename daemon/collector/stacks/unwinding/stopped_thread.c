@@ -129,6 +129,7 @@ static struct runtime_stopped_walk plan_walk(const struct stacks *stacks,
         .pid = record->task.pid,
         .tid = record->task.tid,
         .may_be_in_loop = stacks_loss(stacks) || chains_is_running(stacks, &chain),
+        .is_asleep = stacks->is_asleep,
     };
 }
 

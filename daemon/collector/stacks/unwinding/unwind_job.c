@@ -88,6 +88,9 @@ int unwind_job_send(struct inspector_client *client, uint64_t id, uint32_t pool_
         .mapping_count = (uint32_t)parts.mappings.count,
     };
 
+    if (stacks->process->view.hints)
+        job.hints = *stacks->process->view.hints;
+
     AUTO_BUFFER struct buffer body = {0};
     buffer_append_value(&body, job);
     if (job.has_stepper) {

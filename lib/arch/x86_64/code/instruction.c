@@ -1,28 +1,11 @@
 #include "lib/probe/instruction.h"
 
-#include <Zydis/Decoder.h>
-#include <Zydis/Register.h>
-
+#include "lib/arch/x86_64/code/decoded.h"
 #include "lib/arch/x86_64/code/registers.h"
 
 #define CALL_OPCODE 0xe8
 #define CALL_LENGTH 5
 #define LOCK_PREFIX 0xf0
-
-struct decoded {
-    ZydisDecodedInstruction whole;
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-};
-
-static bool decode(struct cursor code, struct decoded *decoded)
-{
-    ZydisDecoder decoder;
-
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    return code.left > 0 &&
-           ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code.next, code.left, &decoded->whole,
-                                               decoded->operands));
-}
 
 static uint16_t offset_of(ZydisRegister name)
 {
@@ -91,7 +74,7 @@ static void describe_jump(const struct decoded *decoded, struct instruction *ins
 bool instruction_decode(struct cursor code, uint64_t address, struct instruction *instruction)
 {
     struct decoded decoded;
-    if (!decode(code, &decoded))
+    if (!x86_decode(code, &decoded))
         return false;
 
     ZydisMnemonic mnemonic = decoded.whole.mnemonic;
@@ -127,7 +110,7 @@ enum jump_clue instruction_judge_jump(struct cursor earlier, const struct instru
     struct decoded decoded;
     const ZydisDecodedOperand *operands = decoded.operands;
 
-    if (jump->operand.is_memory || !decode(earlier, &decoded))
+    if (jump->operand.is_memory || !x86_decode(earlier, &decoded))
         return CLUE_POINTER;
     if (decoded.whole.operand_count == 0 || operands[0].type != ZYDIS_OPERAND_TYPE_REGISTER ||
         offset_of(operands[0].reg.value) != jump->operand.base)

@@ -1,0 +1,68 @@
+/* Ruby's entry in the table of runtimes. */
+#include "lib/runtime/chain/placement.h"
+#include "lib/runtime/chain/stopped.h"
+#include "lib/runtime/ruby/describer.h"
+
+static const struct ruby_process *places_of(const struct runtime_attachment *attachment)
+{
+    return (const struct ruby_process *)attachment->facts.detail;
+}
+
+static void attach(const struct runtime_attachment *attachment, struct runtime_process *process)
+{
+    struct ruby_process placed = *places_of(attachment);
+
+    placed.context.entry += attachment->bias;
+    placed.id_pages += attachment->bias;
+    memcpy(process->detail, &placed, sizeof(placed));
+}
+
+static void walk_stopped(struct runtime_stopped_walk *stopped)
+{
+    chain_walk_stopped(CHAIN_WALKER(ruby), stopped);
+}
+
+/* vm_exec stands for the loop, since it enters YJIT's code as well as the interpreter's. */
+static void find_roles(const struct runtime_stacks *stacks, uint8_t *roles)
+{
+    const struct ruby_process *places = places_of(stacks->attachment);
+
+    for (size_t i = 0; i < stacks->native_count; i++) {
+        uint64_t place = runtime_stacks_place(stacks, i);
+
+        if (code_range_holds(&places->entry, place) || code_range_holds(&places->cold_entry, place))
+            roles[i] = NATIVE_LOOP | NATIVE_REPLACED;
+        else if (loop_hints_is_loop(&stacks->attachment->facts.hints, place) ||
+                 runtime_stacks_is_jit(stacks, i))
+            roles[i] = NATIVE_REPLACED;
+    }
+}
+
+/* A JIT's code stores its position only before a call that could run Ruby code, raise or wait. */
+static bool is_position_stale(const struct runtime_stacks *stacks, const uint8_t *roles)
+{
+    for (size_t i = 0; i < stacks->native_count && !(roles[i] & NATIVE_LOOP); i++) {
+        if (runtime_stacks_is_generated(stacks, i))
+            return !stacks->is_asleep;
+    }
+    return false;
+}
+
+static enum runtime_status check(const struct runtime_stacks *stacks)
+{
+    AUTO_FREE uint8_t *roles = memory_zeroed(stacks->native_count + 1, 1);
+
+    find_roles(stacks, roles);
+    if (stacks->frames->count > 0 && is_position_stale(stacks, roles))
+        stacks->frames->items[0].position = RUNTIME_POSITION_UNKNOWN;
+    return placement_anchor(stacks, roles);
+}
+
+const struct runtime ruby_runtime = {
+    .supported_versions = "optimized builds of Ruby 3.1 to 4.0",
+    .library_prefix = "libruby",
+    .attach = attach,
+    .walk_stopped = walk_stopped,
+    .find_roles = find_roles,
+    .check = check,
+};

@@ -1,0 +1,82 @@
+/* The state of a walk of Ruby frames. Plain data, for BPF and the host. */
+#pragma once
+
+#include "lib/runtime/chain/walk.h"
+#include "lib/runtime/ruby/layout.h"
+
+/* The `detail` of facts, where it has places, and of a process, where it has addresses. */
+struct __attribute__((may_alias)) ruby_process {
+    /* Of the running thread's or fiber's execution context. */
+    struct thread_local_place context;
+    /* The variable with the array of the pages of ids' names. */
+    uint64_t id_pages;
+    /* vm_exec, which is called once for each run, and the part that an optimizer moved away. */
+    struct code_range entry;
+    struct code_range cold_entry;
+    struct ruby_layout layout;
+};
+
+_Static_assert(sizeof(struct ruby_process) <= RUNTIME_DETAIL_WORDS * 8, "it is a detail");
+
+/* What is copied for a function. */
+enum ruby_piece {
+    RUBY_PIECE_LABEL,
+    RUBY_PIECE_CLASS,
+    RUBY_PIECE_PATH,
+    RUBY_PIECE_LINES,
+    RUBY_PIECE_INDEX,
+};
+
+enum ruby_word {
+    RUBY_WORD_FIRST_LINE,
+    /* How much of the label comes before the method's name, as "block in " does. */
+    RUBY_WORD_PREFIX_SIZE,
+    RUBY_WORD_IS_SINGLETON,
+};
+
+/* A search of a class's variables, in 3.1 and 3.2. */
+struct ruby_search {
+    /* 0 if there is no search. */
+    uint64_t klass;
+    bool is_singleton;
+    /* The number of a table entry in 3.1, or of a shape in 3.2. */
+    uint64_t next;
+    uint64_t shapes;
+    struct ruby_table table;
+    struct ruby_table_entry entry;
+    struct ruby_shape shape;
+};
+
+struct ruby_walk {
+    /* A position is in words of instructions. */
+    struct chain_walk chain;
+
+    struct ruby_context context;
+    uint64_t next_frame;
+    uint64_t frames_end;
+
+    /* The frame that is being added, with its own flags. */
+    struct ruby_frame frame;
+    uint64_t flags;
+    /* The next environment to look in for a block's method, or 0. */
+    uint64_t outer;
+    struct ruby_environment environment;
+
+    /* 0 if the frame is in no method. */
+    uint64_t klass;
+    struct ruby_definition definition;
+    struct ruby_body body;
+    struct ruby_lines lines;
+    struct chain_bytes label;
+    struct chain_bytes path;
+
+    /* Room to work in. */
+    struct ruby_object object;
+    struct chain_bytes text;
+    struct ruby_search search;
+};
+
+static inline const struct ruby_process *ruby_process_of(const struct ruby_walk *walk)
+{
+    return (const struct ruby_process *)walk->chain.detail;
+}

@@ -1,0 +1,153 @@
+/*
+ * The walker of Ruby's frames (lib/runtime/chain/walk.h). Each thread and each fiber has an array
+ * of control frames. A frame points to its environment, which has its flags and its method. A
+ * block has no method of its own, so the walker goes out through the environments around it.
+ */
+#pragma once
+
+#include "lib/runtime/ruby/objects.h"
+
+/* The context stays set while its thread waits, with or without the global lock. */
+UNWIND_INLINE bool ruby_begin(struct chain_walk *chain)
+{
+    struct ruby_walk *walk = (struct ruby_walk *)chain;
+    const struct ruby_context *context = &walk->context;
+    uint64_t address = chain_read_thread_local(chain, &ruby_process_of(walk)->context);
+
+    if (!address || !chain_read(chain, &walk->context, sizeof(walk->context), address))
+        return false;
+
+    walk->next_frame = context->frame;
+    walk->frames_end = context->stack + context->stack_size * ARCH_WORD;
+    walk->outer = 0;
+    return context->stack != 0 && context->frame >= context->stack;
+}
+
+UNWIND_INLINE bool ruby_read_environment(struct ruby_walk *walk, uint64_t address)
+{
+    return chain_read(&walk->chain, &walk->environment, sizeof(walk->environment),
+                      address - __builtin_offsetof(struct ruby_environment, flags));
+}
+
+/* Sets `klass` and `definition` from the environment, and begins the key. */
+CHAIN_SUBROUTINE bool ruby_read_method(struct ruby_walk *walk)
+{
+    struct chain_walk *chain = &walk->chain;
+    uint64_t flags = ruby_read_object(walk, walk->environment.method);
+
+    /* A method that has used $~ or $_ keeps its entry beside those. */
+    if ((flags & RUBY_INTERNAL_MASK) == RUBY_INTERNAL_SPECIAL_VARIABLES)
+        flags = ruby_read_object(walk, walk->object.klass);
+
+    chain->key = hash_mix(chain->lineage, RUNTIME_RUBY);
+    walk->klass = 0;
+    if ((flags & RUBY_INTERNAL_MASK) != RUBY_INTERNAL_METHOD ||
+        !chain_read(chain, &walk->definition, sizeof(walk->definition), walk->object.words[0]))
+        return false;
+
+    /* No other definition ever has its serial number, so a freed class's name is not taken over. */
+    walk->klass = walk->object.klass;
+    chain_mix(chain, walk->klass);
+    chain_mix(chain, walk->definition.serial);
+    chain_mix(chain, walk->definition.id);
+    return true;
+}
+
+/* Finds the body's label and path, and mixes them into the key. */
+CHAIN_SUBROUTINE bool ruby_read_names(struct ruby_walk *walk)
+{
+    uint64_t path = walk->body.path;
+
+    if (!ruby_find_string(walk, walk->body.label))
+        return false;
+    walk->label = walk->text;
+
+    if ((ruby_read_object(walk, path) & RUBY_TYPE_MASK) == RUBY_TYPE_ARRAY) {
+        path = ruby_take_item(walk, path, 0);
+        ruby_read_object(walk, path);
+    }
+    if (!ruby_take_string(walk, path))
+        return false;
+    walk->path = walk->text;
+
+    chain_mix(&walk->chain, walk->path.address);
+    return chain_digest(&walk->chain, walk->label.address, walk->label.size) &&
+           chain_digest(&walk->chain, walk->path.address, walk->path.size);
+}
+
+/* The collector frees code and reuses its memory, so the key covers what it says as well. */
+UNWIND_INLINE bool ruby_read_code(struct ruby_walk *walk)
+{
+    struct chain_walk *chain = &walk->chain;
+    const struct ruby_body *body = &walk->body;
+
+    if ((ruby_read_object(walk, walk->frame.code) & RUBY_INTERNAL_MASK) != RUBY_INTERNAL_CODE ||
+        !chain_read(chain, &walk->body, sizeof(walk->body), walk->object.words[0]))
+        return false;
+
+    bool is_later = ruby_process_of(walk)->layout.body_lines > __builtin_offsetof(struct ruby_body, rest);
+    __builtin_memcpy(&walk->lines, &body->rest[is_later], sizeof(walk->lines));
+
+    chain_mix(chain, walk->frame.code);
+    chain_mix(chain, body->instructions);
+    chain_mix(chain, (uint64_t)body->size << 32 | body->first_line);
+    chain_mix(chain, walk->flags & RUBY_FRAME_IS_BLOCK_METHOD);
+    chain_digest(chain, walk->lines.entries, walk->lines.count * sizeof(struct ruby_line_entry));
+    return ruby_read_names(walk);
+}
+
+/* The program counter is past the instruction that is running, unless none has begun. */
+UNWIND_INLINE int32_t ruby_find_position(const struct ruby_walk *walk)
+{
+    uint64_t index = (walk->frame.pc - walk->body.instructions) / ARCH_WORD;
+
+    return index > walk->body.size ? RUNTIME_POSITION_UNKNOWN : (int32_t)(index - (index > 0));
+}
+
+UNWIND_INLINE bool ruby_is_c_function(const struct ruby_walk *walk)
+{
+    return (walk->flags & RUBY_FRAME_KIND_MASK) == RUBY_FRAME_C_FUNCTION;
+}
+
+UNWIND_INLINE bool ruby_add_frame(struct ruby_walk *walk)
+{
+    struct chain_walk *chain = &walk->chain;
+    bool has_method = ruby_read_method(walk);
+
+    if (ruby_is_c_function(walk) ? !has_method : !ruby_read_code(walk))
+        return chain_fail(chain, RUNTIME_UNREADABLE);
+    if (ruby_is_c_function(walk))
+        return chain_add_frame(chain, walk->definition.function, 0, false);
+    return chain_add_frame(chain, 0, ruby_find_position(walk), walk->flags & RUBY_FRAME_ENDS_RUN);
+}
+
+UNWIND_INLINE bool ruby_read_frame(struct ruby_walk *walk)
+{
+    if (!chain_read(&walk->chain, &walk->frame, sizeof(walk->frame), walk->next_frame) ||
+        !ruby_read_environment(walk, walk->frame.environment))
+        return false;
+
+    walk->next_frame += ruby_process_of(walk)->layout.frame_size;
+    walk->flags = walk->environment.flags;
+    return true;
+}
+
+UNWIND_INLINE bool ruby_step(struct chain_walk *chain)
+{
+    struct ruby_walk *walk = (struct ruby_walk *)chain;
+
+    if (!walk->outer && walk->next_frame >= walk->frames_end)
+        return false;
+    if (walk->outer ? !ruby_read_environment(walk, walk->outer) : !ruby_read_frame(walk))
+        return chain_fail(chain, RUNTIME_UNREADABLE);
+
+    walk->outer = 0;
+    uint64_t kind = walk->flags & RUBY_FRAME_KIND_MASK;
+    if (kind == RUBY_FRAME_DUMMY || kind == RUBY_FRAME_C_BLOCK)
+        return true;
+    if ((walk->environment.flags & RUBY_FRAME_IS_LOCAL) || (walk->flags & RUBY_FRAME_IS_BLOCK_METHOD))
+        return ruby_add_frame(walk);
+
+    walk->outer = walk->environment.outer & ~3ULL;
+    return walk->outer != 0 || chain_fail(chain, RUNTIME_UNREADABLE);
+}

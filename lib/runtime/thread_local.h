@@ -1,0 +1,21 @@
+/* Where a thread-local variable is, in any thread of a process. Plain data, for BPF and the host. */
+#pragma once
+
+#include <stdint.h>
+
+enum thread_local_model {
+    /* It lies `offset` from the thread pointer. */
+    THREAD_LOCAL_FIXED,
+    /* The same, after adding the word at `entry`, which the loader has set. */
+    THREAD_LOCAL_INDIRECT,
+    /* `entry` has a module's number, and then an offset in the thread's block for that module. */
+    THREAD_LOCAL_MODULE,
+};
+
+struct thread_local_place {
+    uint32_t model;
+    /* For a module: the size of an entry in the C library's vector of a thread's blocks. */
+    uint32_t vector_stride;
+    uint64_t entry;
+    uint64_t offset;
+};

@@ -1,0 +1,72 @@
+<?php
+// Runs for $argv[1] seconds. Each line that calls something lists its callees after "=>", so a test
+// can tell whether a stack is possible. Its branches reuse the same frames for different functions.
+namespace Shop;
+
+function tax(int $count): int
+{
+    for ($i = $sum = 0; $i < $count; $i++) {
+        $sum = ($sum * 31 + $i) % 65521; // hot
+    }
+    return $sum;
+}
+
+class Cart
+{
+    public function __construct(private int $count)
+    {
+        tax($count); // => Shop\tax
+    }
+
+    public static function build(int $count): Cart
+    {
+        return new Cart($count); // => Shop\Cart::__construct
+    }
+
+    public function total(): array
+    {
+        $each = function (int $item) {
+            return tax($this->count + $item); // => Shop\tax
+        };
+        return \array_map($each, [1, 2, 3]); // => array_map
+    }
+}
+
+function small(int $count): int
+{
+    return $count + 1;
+}
+
+function ring(int $count): void
+{
+    for ($i = 0; $i < $count; $i = small($i)); // => Shop\small
+}
+
+function prices(): \Generator
+{
+    yield tax(300); // => Shop\tax
+    yield tax(300); // => Shop\tax
+}
+
+function shelf(): \Generator
+{
+    yield from prices(); // => Shop\prices
+}
+
+function aisle(): \Generator
+{
+    yield from shelf(); // => Shop\shelf
+}
+
+function serve(float $seconds): void
+{
+    $finish = \microtime(true) + $seconds; // => microtime
+    while (\microtime(true) < $finish) { // => microtime
+        $cart = Cart::build(300); // => Shop\Cart::build
+        $cart->total(); // => Shop\Cart::total
+        ring(300); // => Shop\ring
+        foreach (aisle() as $price); // => Shop\aisle
+    }
+}
+
+require __DIR__ . '/known_start.php'; // => {include}

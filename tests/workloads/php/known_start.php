@@ -1,0 +1,2 @@
+<?php
+Shop\serve((float)$argv[1]); // => Shop\serve
