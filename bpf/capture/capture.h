@@ -262,6 +262,7 @@ __noinline int take_runtime_stack(uint32_t context, uint64_t index)
     struct runtime_thread thread = {
         .task = bpf_get_current_task_btf(),
         .stack_pointer = scratch->registers.ARCH_SP_MEMBER,
+        .pc = scratch->registers.ARCH_PC_MEMBER,
         .record = &scratch->record,
         .native = scratch->walk.frames,
         .position_register = scratch->walk.position_register,

@@ -404,7 +404,7 @@ static __noinline void seek_position(struct walker_host *host)
         if (walker_get_register(host, state, hints->position_register, &scratch->position_register))
             scratch->position_register = 0;
         scratch->seeks_position = false;
-    } else if (loop_hints_calls_jit(hints, address)) {
+    } else if (loop_hints_calls_jit(hints, address, 0)) {
         scratch->seeks_position = false;
     }
 }

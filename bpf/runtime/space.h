@@ -48,6 +48,7 @@ struct {
 struct runtime_thread {
     struct task_struct *task;
     uint64_t stack_pointer;
+    uint64_t pc;
     const struct sample_record *record;
     /* The record's user frames. */
     const struct unwind_frame *native;

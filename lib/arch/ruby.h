@@ -1,4 +1,4 @@
-/* Includes what Ruby's reader needs to know of the target architecture. */
+/* Includes what Ruby's walker and reader need to know of the target architecture. */
 #pragma once
 
 #include "lib/arch/arch.h"

@@ -67,6 +67,7 @@ struct runtime_stopped_walk {
     uint64_t lineage;
     uint64_t thread_pointer;
     uint64_t stack_pointer;
+    uint64_t pc;
     uint32_t pid;
     uint32_t tid;
     /* Its native stack has the interpreter's loop, or is unfinished. */
@@ -146,7 +147,7 @@ static inline bool runtime_stacks_is_jit(const struct runtime_stacks *stacks, si
 {
     return index + 1 < stacks->native_count &&
            loop_hints_calls_jit(&stacks->attachment->facts.hints,
-                                runtime_stacks_place(stacks, index + 1)) &&
+                                runtime_stacks_place(stacks, index + 1), JIT_TRY_LIMIT) &&
            runtime_stacks_is_generated(stacks, index);
 }
 

@@ -23,7 +23,7 @@ UNWIND_INLINE bool jit_rule_try(struct walker_host *host, const struct unwind_st
     uint64_t place = walker_words_from(base + (uint64_t)(int64_t)offset, hints->jit_rule.return_at);
     if (place < sp || walker_read(host, place, &word))
         return false;
-    if (!loop_hints_calls_jit(hints, word))
+    if (!loop_hints_calls_jit(hints, word, number))
         return true;
 
     /* A JIT that has been told to keep a frame pointer has frames of another shape. */

@@ -21,12 +21,14 @@ struct loop_hints {
     /*
      * All of the JIT's code has a frame of one shape, which this rule describes. The code may have
      * pushed more, so the rule is tried `jit_tries` times, each with a frame `jit_stride` bytes
-     * larger. It applies if it finds a return address in one of `jit_callers`.
+     * larger. It applies if it finds a return address in one of `jit_callers`, each of which counts
+     * from one of the tries on.
      */
     struct unwind_rule jit_rule;
     uint32_t jit_tries;
     uint32_t jit_stride;
     struct code_range jit_callers[JIT_CALLER_LIMIT];
+    uint8_t first_tries[JIT_CALLER_LIMIT];
 };
 
 UNWIND_INLINE bool loop_hints_is_loop(const struct loop_hints *hints, uint64_t address)
@@ -34,10 +36,10 @@ UNWIND_INLINE bool loop_hints_is_loop(const struct loop_hints *hints, uint64_t a
     return code_range_holds(&hints->loop, address) || code_range_holds(&hints->cold_loop, address);
 }
 
-UNWIND_INLINE bool loop_hints_calls_jit(const struct loop_hints *hints, uint64_t address)
+UNWIND_INLINE bool loop_hints_calls_jit(const struct loop_hints *hints, uint64_t address, uint32_t try)
 {
     for (int i = 0; i < JIT_CALLER_LIMIT; i++) {
-        if (code_range_holds(&hints->jit_callers[i], address))
+        if (try >= hints->first_tries[i] && code_range_holds(&hints->jit_callers[i], address))
             return true;
     }
     return false;

@@ -53,6 +53,8 @@ struct chain_bytes {
 
 struct chain_thread {
     uint64_t thread_pointer;
+    /* The next instruction in user space. */
+    uint64_t pc;
     /* The hints' position register, in the innermost call of the loop. 0 if it is not known. */
     uint64_t position_register;
     bool is_asleep;

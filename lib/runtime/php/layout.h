@@ -17,6 +17,7 @@ struct php_layout {
     uint16_t function_file;
     uint16_t function_handler;
     uint16_t generator_placeholder;
+    uint16_t generator_flags;
 };
 
 enum php_constant {
@@ -35,6 +36,7 @@ enum php_constant {
     PHP_GENERATOR_FRAME = 56,
     /* The generator that it is yielding from. */
     PHP_GENERATOR_DELEGATE = 152,
+    PHP_GENERATOR_IS_RUNNING = 1,
 
     PHP_INSTRUCTION_SIZE = 32,
     PHP_INSTRUCTION_LINE = 24,

@@ -42,6 +42,8 @@ struct php_walk {
     /* No frame has been read yet. */
     bool is_at_leaf;
 
+    /* The generator whose frame was added last. */
+    uint64_t generator;
     /* The next generator to list, and the frames of those that have been, outermost first. */
     uint64_t delegator;
     uint64_t delegator_count;

@@ -107,12 +107,24 @@ CHAIN_SUBROUTINE int32_t php_find_line(struct php_walk *walk, bool is_leaf)
     return (int32_t)chain_read_word(chain, instruction + PHP_INSTRUCTION_LINE);
 }
 
-/* A generator that is yielding from another keeps the flag, but has left its call of the loop. */
-UNWIND_INLINE bool php_ends_run(const struct php_walk *walk)
+UNWIND_INLINE bool php_add_user_frame(struct php_walk *walk, bool is_leaf)
 {
-    return (walk->frame.flags & PHP_FRAME_ENDS_RUN) &&
-           !((walk->frame.flags & PHP_FRAME_IS_GENERATOR) &&
-             chain_read_word(&walk->chain, walk->frame.generator + PHP_GENERATOR_DELEGATE));
+    struct chain_walk *chain = &walk->chain;
+    uint64_t flags = walk->frame.generator + php_process_of(walk)->layout.generator_flags;
+    bool ends_run = walk->frame.flags & PHP_FRAME_ENDS_RUN;
+    int32_t line = php_find_line(walk, is_leaf);
+
+    if (!(walk->frame.flags & PHP_FRAME_IS_GENERATOR))
+        return chain_add_frame(chain, 0, line, ends_run);
+
+    /* One that is yielding from another keeps its frame's flag, but has left its call of the loop. */
+    bool is_running = chain_read_word(chain, flags) & PHP_GENERATOR_IS_RUNNING;
+    walk->generator = walk->frame.generator;
+    if (!chain_add_frame(chain, 0, line, is_running))
+        return false;
+
+    /* It becomes the current frame just before it is linked to whatever is resuming it. */
+    return is_running || !is_leaf || chain_fail(chain, RUNTIME_UNREADABLE);
 }
 
 /* A built-in function is shorter than the others, and may be the last thing in its mapping. */
@@ -150,7 +162,7 @@ UNWIND_INLINE bool php_add_frame(struct php_walk *walk, bool is_leaf)
 
     if (is_built_in)
         return chain_add_frame(chain, handler, 0, false);
-    return chain_add_frame(chain, 0, php_find_line(walk, is_leaf), php_ends_run(walk));
+    return php_add_user_frame(walk, is_leaf);
 }
 
 /* They are linked from the outermost inwards, and the innermost has been added already. */
@@ -159,7 +171,9 @@ UNWIND_INLINE bool php_list_delegator(struct php_walk *walk)
     struct chain_walk *chain = &walk->chain;
     uint64_t generator = walk->delegator;
 
-    walk->delegator = chain_read_word(chain, generator + PHP_GENERATOR_DELEGATE);
+    walk->delegator = generator == walk->generator
+                          ? 0
+                          : chain_read_word(chain, generator + PHP_GENERATOR_DELEGATE);
     if (!walk->delegator)
         return true;
     if (walk->delegator_count >= PHP_DELEGATOR_LIMIT)

@@ -117,14 +117,25 @@ static uint64_t find_id_pages(const struct unwind_source *source, struct code_ra
     return found;
 }
 
-static struct loop_hints make_hints(const struct unwind_source *source, struct code_range entry,
-                                    struct code_range loop)
+static struct code_range find_text(const struct object *object)
 {
-    struct code_range cold_loop = code_find_cold_part(source, loop);
+    GElf_Shdr header;
 
-    return (struct loop_hints){loop, cold_loop, .jit_rule = ruby_jit_rule(),
+    return object_find_section(object, ".text", &header)
+               ? (struct code_range){header.sh_addr, header.sh_addr + header.sh_size}
+               : (struct code_range){0};
+}
+
+/*
+ * Up to 3.2, helpers of the loop's call the JIT's code too, so the caller may be anywhere in the
+ * file's code. The registers that it has pushed may point there as well, so those are passed over.
+ */
+static struct loop_hints make_hints(const struct unwind_source *source, struct code_range entry,
+                                    struct code_range loop, struct code_range text)
+{
+    return (struct loop_hints){loop, code_find_cold_part(source, loop), .jit_rule = ruby_jit_rule(),
                                .jit_tries = JIT_TRY_LIMIT, .jit_stride = ARCH_WORD,
-                               .jit_callers = {entry, loop, cold_loop}};
+                               .jit_callers = {entry, loop, text}, .first_tries = {0, 0, RUBY_JIT_PUSHES}};
 }
 
 static bool find_places(const struct unwind_source *source, const struct symbol *marks,
@@ -144,9 +155,11 @@ static bool find_places(const struct unwind_source *source, const struct symbol 
                                       &places.context))
         return false;
 
-    struct loop_hints hints = make_hints(source, entry, loop);
+    struct code_range text = find_text(source->object);
+    struct loop_hints hints = make_hints(source, entry, loop, text);
     places.context.entry += shift;
     places.id_pages += shift;
+    places.text = code_range_moved(text, shift);
     places.entry = code_range_moved(entry, shift);
     places.cold_entry = code_range_moved(code_find_cold_part(source, entry), shift);
 

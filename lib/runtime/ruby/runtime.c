@@ -13,6 +13,7 @@ static void attach(const struct runtime_attachment *attachment, struct runtime_p
     struct ruby_process placed = *places_of(attachment);
 
     placed.context.entry += attachment->bias;
+    placed.text = code_range_moved(placed.text, attachment->bias);
     placed.id_pages += attachment->bias;
     memcpy(process->detail, &placed, sizeof(placed));
 }
@@ -26,14 +27,16 @@ static void walk_stopped(struct runtime_stopped_walk *stopped)
 static void find_roles(const struct runtime_stacks *stacks, uint8_t *roles)
 {
     const struct ruby_process *places = places_of(stacks->attachment);
+    bool is_jit = false;
 
-    for (size_t i = 0; i < stacks->native_count; i++) {
+    for (size_t i = stacks->native_count; i-- > 0;) {
         uint64_t place = runtime_stacks_place(stacks, i);
 
+        /* Unlike YJIT's, ZJIT's methods call each other natively. */
+        is_jit = is_jit ? runtime_stacks_is_generated(stacks, i) : runtime_stacks_is_jit(stacks, i);
         if (code_range_holds(&places->entry, place) || code_range_holds(&places->cold_entry, place))
             roles[i] = NATIVE_LOOP | NATIVE_REPLACED;
-        else if (loop_hints_is_loop(&stacks->attachment->facts.hints, place) ||
-                 runtime_stacks_is_jit(stacks, i))
+        else if (loop_hints_is_loop(&stacks->attachment->facts.hints, place) || is_jit)
             roles[i] = NATIVE_REPLACED;
     }
 }

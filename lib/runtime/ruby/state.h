@@ -1,6 +1,7 @@
 /* The state of a walk of Ruby frames. Plain data, for BPF and the host. */
 #pragma once
 
+#include "lib/arch/ruby.h"
 #include "lib/runtime/chain/walk.h"
 #include "lib/runtime/ruby/layout.h"
 
@@ -13,6 +14,8 @@ struct __attribute__((may_alias)) ruby_process {
     /* vm_exec, which is called once for each run, and the part that an optimizer moved away. */
     struct code_range entry;
     struct code_range cold_entry;
+    /* All of the file's code. */
+    struct code_range text;
     struct ruby_layout layout;
 };
 
@@ -72,6 +75,7 @@ struct ruby_walk {
 
     /* Room to work in. */
     struct ruby_object object;
+    uint8_t code[RUBY_CODE_SIZE];
     struct chain_bytes text;
     struct ruby_search search;
 };

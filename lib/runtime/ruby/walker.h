@@ -7,6 +7,17 @@
 
 #include "lib/runtime/ruby/objects.h"
 
+/* Whether the innermost frame still has what an earlier call left in it. */
+UNWIND_INLINE bool ruby_is_leaf_unfilled(struct ruby_walk *walk)
+{
+    const struct ruby_process *process = ruby_process_of(walk);
+    uint64_t pc = walk->chain.thread.pc;
+
+    return process->layout.version == 31 && !code_range_holds(&process->text, pc) &&
+           chain_read(&walk->chain, walk->code, sizeof(walk->code), pc - RUBY_CODE_BEHIND) &&
+           ruby_is_filling_frame(walk->code);
+}
+
 /* The context stays set while its thread waits, with or without the global lock. */
 UNWIND_INLINE bool ruby_begin(struct chain_walk *chain)
 {
@@ -18,6 +29,8 @@ UNWIND_INLINE bool ruby_begin(struct chain_walk *chain)
         return false;
 
     walk->next_frame = context->frame;
+    if (ruby_is_leaf_unfilled(walk))
+        walk->next_frame += ruby_process_of(walk)->layout.frame_size;
     walk->frames_end = context->stack + context->stack_size * ARCH_WORD;
     walk->outer = 0;
     return context->stack != 0 && context->frame >= context->stack;

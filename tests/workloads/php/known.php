@@ -6,7 +6,7 @@ namespace Shop;
 function tax(int $count): int
 {
     for ($i = $sum = 0; $i < $count; $i++) {
-        $sum = ($sum * 31 + $i) % 65521; // hot
+        $sum = ($sum * 31 + $i) % 65521;
     }
     return $sum;
 }
@@ -32,14 +32,32 @@ class Cart
     }
 }
 
-function small(int $count): int
+function one(int $count): int
 {
     return $count + 1;
 }
 
+function two(int $count): int
+{
+    return $count + 2;
+}
+
+function small(int $count): int
+{
+    return one($count); // => Shop\one
+}
+
+function large(int $count): int
+{
+    return two($count); // => Shop\two
+}
+
 function ring(int $count): void
 {
-    for ($i = 0; $i < $count; $i = small($i)); // => Shop\small
+    for ($i = 0; $i < $count;) {
+        $i = small($i); // => Shop\small
+        $i = large($i); // => Shop\large
+    }
 }
 
 function prices(): \Generator
@@ -64,7 +82,7 @@ function serve(float $seconds): void
     while (\microtime(true) < $finish) { // => microtime
         $cart = Cart::build(300); // => Shop\Cart::build
         $cart->total(); // => Shop\Cart::total
-        ring(300); // => Shop\ring
+        ring(1000); // => Shop\ring
         foreach (aisle() as $price); // => Shop\aisle
     }
 }

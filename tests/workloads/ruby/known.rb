@@ -4,7 +4,7 @@ module Pricing
   def tax(count)
     i = sum = 0
     while i < count
-      sum = (sum * 31 + i) & 0xffff # hot
+      sum = (sum * 31 + i) & 0xffff # => Integer#*, Integer#&
       i += 1
     end
     sum
@@ -35,18 +35,33 @@ end
 
 module Shop
   class Till
-    def small(count)
+    def one(count)
       count + 1
+    end
+
+    def two(count)
+      count + 2
+    end
+
+    def small(count)
+      one(count) # => Shop::Till#one
+    end
+
+    def large(count)
+      two(count) # => Shop::Till#two
     end
 
     def ring(count)
       i = 0
-      i = small(i) while i < count # => Shop::Till#small
+      while i < count
+        i = small(i) # => Shop::Till#small
+        i = large(i) # => Shop::Till#large
+      end
     end
 
     def audit(count)
       (1..2).map do # => Enumerable#map
-        ring(count) # => Shop::Till#ring
+        ring(count * 3) # => Shop::Till#ring, Integer#*
       end
     end
   end

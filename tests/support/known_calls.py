@@ -1,0 +1,107 @@
+"""
+Judges a profile of a workload whose source lists, after "=>" on each line, what that line calls.
+"""
+import re
+from collections import Counter
+from functools import cache
+from pathlib import Path
+
+
+@cache
+def source_lines(path):
+    return ["", *Path(path).read_text().splitlines()]
+
+
+def managed(sample, module):
+    """The runtime's own frames, outermost first."""
+    return [frame for frame in reversed(sample.frames) if frame.mapping == module]
+
+
+def names(sample, module):
+    return tuple(frame.name for frame in managed(sample, module))
+
+
+def has_marker(sample):
+    return any(re.match(r"\[(truncated|lost|unknown|inferred|no |anon)", f.name) for f in sample.frames)
+
+
+def callees(frame, built_ins):
+    """`built_ins` gives the callees of the functions that are not in the workload."""
+    if frame.name in built_ins:
+        return built_ins[frame.name]
+    if not Path(frame.file).is_file():
+        return []
+    return source_lines(frame.file)[frame.line].partition(" => ")[2].split(", ")
+
+
+def is_in_own_function(frame):
+    """Whether its line is before the end of its function, going by indentation."""
+    if not frame.line or not frame.start_line or not Path(frame.file).is_file():
+        return True
+
+    first, *body = source_lines(frame.file)[frame.start_line : frame.line] or [""]
+    ending = re.match(" *", first)[0] + "(end|})"
+    is_whole_file = frame.name in ("{main}", "{include}", "<main>")
+    return frame.line >= frame.start_line and (
+        is_whole_file or not any(re.match(ending, line) for line in body)
+    )
+
+
+def is_possible(stack, root, built_ins):
+    return (
+        stack[0].name == root
+        and all(inner.name in callees(outer, built_ins) for outer, inner in zip(stack, stack[1:]))
+        and is_in_own_function(stack[-1])
+    )
+
+
+class Verdict:
+    """Covers the samples that are under the native function `entry`, or that might be."""
+
+    def __init__(self, profile, module, entry, root, built_ins):
+        self.exact, self.flawed, self.impossible = Counter(), Counter(), Counter()
+        self.leaf_lines = Counter()
+
+        for sample in profile.samples:
+            stack, count = managed(sample, module), sample.values[0]
+            path = ";".join(f"{frame.name}:{frame.line}" for frame in reversed(sample.frames))
+            if has_marker(sample):
+                self.flawed[path] += count
+            elif not any(frame.name == entry for frame in sample.frames):
+                continue
+            elif not stack:
+                self.flawed[path] += count
+            elif is_possible(stack, root, built_ins):
+                self.exact[names(sample, module)] += count
+                self.leaf_lines[stack[-1]._replace(address=0)] += count
+            else:
+                self.impossible[path] += count
+
+    def assert_exact(self, label):
+        total = self.exact.total() + self.flawed.total() + self.impossible.total()
+        print(
+            f"figure: {label}: {self.exact.total() / total:.2%} of {total} samples are exact, "
+            f"and {self.impossible.total()} impossible"
+        )
+        assert not self.impossible
+        assert self.exact.total() >= 0.99 * total, self.flawed.most_common(5)
+
+    def lines_of(self, name):
+        """The samples in a function itself, by the text of the line. No line has no text."""
+        texts = Counter()
+        for frame, count in self.leaf_lines.items():
+            if frame.name == name:
+                texts[source_lines(frame.file)[frame.line].strip()] += count
+        return texts
+
+
+def assert_whole_and_named(profile, module, label, least=0.98):
+    """Every one of the runtime's frames must have a name."""
+    total = sum(sample.values[0] for sample in profile.samples)
+    whole = sum(sample.values[0] for sample in profile.samples if not has_marker(sample))
+    unnamed = [s for s in profile.samples if any("[unknown" in name for name in names(s, module))]
+
+    print(f"figure: {label}: {whole / total:.2%} of {total} samples are whole and named")
+    flawed = Counter(s.frames[-1].name for s in profile.samples if has_marker(s))
+    assert whole >= least * total, flawed
+    assert not unnamed
