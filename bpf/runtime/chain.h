@@ -47,7 +47,8 @@ static __always_inline bool copy_pieces(struct bpf_dynptr *output, struct chain_
     return true;
 }
 
-/* Global, so that the verifier checks it once. If a piece cannot be read, a later sample retries. */
+/* Global, so that the verifier checks it once. If a piece cannot be read, a later sample retries.
+ */
 __noinline int send_chain_function(uint32_t context, uint32_t runtime)
 {
     struct runtime_space *space = bpf_map_lookup_elem(&runtime_space, &context);
@@ -86,7 +87,8 @@ static __always_inline void prepare_chain_walk(struct chain_walk *walk,
 {
     __builtin_memcpy(walk->detail, process->detail, sizeof(walk->detail));
     walk->lineage = thread->record->lineage;
-    walk->thread = (struct chain_thread){arch_thread_pointer(thread->task), thread->pc, thread->position_register};
+    walk->thread = (struct chain_thread){arch_thread_pointer(thread->task), thread->pc,
+                                         thread->position_register};
     walk->first = walk->count = thread->first;
     walk->status = RUNTIME_COMPLETE;
     walk->is_describing = false;
@@ -157,5 +159,6 @@ static __always_inline void note_chain_step(struct chain_walk *walk, uint32_t ea
         chain->frame_count = walk->count - walk->first; \
         chain->status = walk->status; \
     } \
-    _Static_assert(sizeof(struct prefix##_walk) <= __builtin_offsetof(struct runtime_space, tenant), \
+    _Static_assert(sizeof(struct prefix##_walk) <= \
+                       __builtin_offsetof(struct runtime_space, tenant), \
                    "it must end within the state")

@@ -40,7 +40,8 @@ static void count_jump(struct cold_candidate *candidates, const struct cfi_funct
 }
 
 /* Stripped, the cold part has no name, but it is where most of the function's far jumps go. */
-struct code_range code_find_cold_part(const struct unwind_source *source, struct code_range function)
+struct code_range code_find_cold_part(const struct unwind_source *source,
+                                      struct code_range function)
 {
     AUTO_VECTOR struct references references = {0};
     struct cold_candidate candidates[COLD_CANDIDATE_LIMIT] = {0};

@@ -36,7 +36,8 @@ UNWIND_INLINE bool loop_hints_is_loop(const struct loop_hints *hints, uint64_t a
     return code_range_holds(&hints->loop, address) || code_range_holds(&hints->cold_loop, address);
 }
 
-UNWIND_INLINE bool loop_hints_calls_jit(const struct loop_hints *hints, uint64_t address, uint32_t try)
+UNWIND_INLINE bool loop_hints_calls_jit(const struct loop_hints *hints, uint64_t address,
+                                        uint32_t try)
 {
     for (int i = 0; i < JIT_CALLER_LIMIT; i++) {
         if (try >= hints->first_tries[i] && code_range_holds(&hints->jit_callers[i], address))

@@ -52,8 +52,8 @@ static enum unwind_status walker_find_rule(struct walker_host *host, uint64_t ad
     *rule = host->location.rule;
 
     const struct loop_hints *hints = host->location.generated ? host->locator->hints : NULL;
-    for (uint32_t number = 0; hints && number < JIT_TRY_LIMIT &&
-                              jit_rule_try(host, host->state, hints, number, rule);)
+    for (uint32_t number = 0;
+         hints && number < JIT_TRY_LIMIT && jit_rule_try(host, host->state, hints, number, rule);)
         number++;
     return status;
 }

@@ -53,7 +53,7 @@ static void read_modules(struct kernel_ranges *modules)
             continue;
 
         struct kernel_range module = {strtoull(address, NULL, 16),
-                                    .detail = hash_bytes(name, strlen(name))};
+                                      .detail = hash_bytes(name, strlen(name))};
         module.end = module.begin + strtoull(line, NULL, 10);
         vector_push(modules, module);
     }

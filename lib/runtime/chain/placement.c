@@ -64,7 +64,8 @@ static size_t find_holder(const struct pairing *pairing, const struct runtime_fr
         return BEYOND_ROOT;
 
     /* A function that has left by a jump has no frame, and the outermost must go somewhere. */
-    size_t caller = frame->anchor ? find_caller(pairing->stacks, frame->anchor, first, end) : BEYOND_ROOT;
+    size_t caller =
+        frame->anchor ? find_caller(pairing->stacks, frame->anchor, first, end) : BEYOND_ROOT;
     return caller == BEYOND_ROOT && outer == BEYOND_ROOT && first < end ? first : caller;
 }
 
@@ -77,8 +78,9 @@ static void set_anchors(const struct pairing *pairing, size_t runs)
 
     for (size_t i = stacks->frames->count; i-- > 0;) {
         struct runtime_frame *frame = &stacks->frames->items[i];
-        size_t holder = frame->ends_run ? find_loop(pairing, run--)
-                                        : find_holder(pairing, frame, is_called_natively, run, outer);
+        size_t holder = frame->ends_run
+                            ? find_loop(pairing, run--)
+                            : find_holder(pairing, frame, is_called_natively, run, outer);
 
         is_called_natively = frame->anchor != 0;
         holder = holder == BEYOND_LEAF ? 0 : holder;
@@ -99,7 +101,8 @@ enum runtime_status placement_anchor(const struct runtime_stacks *stacks, const 
     }
 
     /* They are another thread's, or were this one's before it left them for another stack. */
-    if (stacks->native_count == 0 || (stacks->is_native_whole && pairing.loops.count == 0 && runs > 0))
+    if (stacks->native_count == 0 ||
+        (stacks->is_native_whole && pairing.loops.count == 0 && runs > 0))
         stacks->frames->count = 0;
 
     /* At the leaf, a loop may have yet to be called, or may have no frames left. */

@@ -70,7 +70,8 @@ void chain_walk_stopped(const struct chain_walker *walker, struct runtime_stoppe
 
     memcpy(walk->detail, stopped->process.detail, sizeof(walk->detail));
     walk->lineage = stopped->lineage;
-    walk->thread = (struct chain_thread){stopped->thread_pointer, stopped->pc, .is_asleep = stopped->is_asleep};
+    walk->thread = (struct chain_thread){stopped->thread_pointer, stopped->pc,
+                                         .is_asleep = stopped->is_asleep};
     walk->host = (uintptr_t)stopped;
 
     bool has_more = walker->begin(walk);

@@ -17,7 +17,7 @@
 #include "lib/runtime/thread_local.h"
 
 #define CHAIN_STEP_LIMIT (16 * RUNTIME_FRAME_LIMIT)
-#define CHAIN_PIECE_COUNT 6
+#define CHAIN_PIECE_COUNT 5
 #define CHAIN_PIECE_LIMIT (128U << 10)
 /* Of a name or a path. A longer one is cut. */
 #define CHAIN_TEXT_LIMIT 1024

@@ -1,8 +1,6 @@
 /* Recognises PHP by its exported symbols, and decodes what the walker has copied for a function. */
 #include "lib/runtime/reader.h"
 
-
-
 #include "lib/arch/php.h"
 #include "lib/base/text.h"
 #include "lib/runtime/chain/copy.h"
@@ -140,8 +138,10 @@ static void decode_name(const struct chain_pieces *copy, struct buffer *name)
 static void decode(struct cursor bytes, struct runtime_function *function)
 {
     struct chain_pieces copy = chain_pieces_of(bytes);
-    uint32_t first = (uint32_t)MINIMUM(copy.words[PHP_WORD_FIRST_LINE], (uint64_t)INT32_MAX - LINE_LIMIT);
-    uint32_t end = (uint32_t)MINIMUM(copy.words[PHP_WORD_LAST_LINE] + 1, (uint64_t)first + LINE_LIMIT);
+    uint32_t first =
+        (uint32_t)MINIMUM(copy.words[PHP_WORD_FIRST_LINE], (uint64_t)INT32_MAX - LINE_LIMIT);
+    uint32_t end =
+        (uint32_t)MINIMUM(copy.words[PHP_WORD_LAST_LINE] + 1, (uint64_t)first + LINE_LIMIT);
 
     decode_name(&copy, &function->name);
     chain_append_text(&function->file, copy.pieces[PHP_PIECE_FILE]);

@@ -32,7 +32,8 @@ UNWIND_INLINE uint32_t php_function_half(const struct php_walk *walk, uint64_t o
 }
 
 /* Finds a string's bytes, and mixes them into the key. There need not be a string. */
-CHAIN_SUBROUTINE bool php_read_text(struct php_walk *walk, uint64_t string, struct chain_bytes *text)
+CHAIN_SUBROUTINE bool php_read_text(struct php_walk *walk, uint64_t string,
+                                    struct chain_bytes *text)
 {
     struct chain_walk *chain = &walk->chain;
 
@@ -102,7 +103,8 @@ CHAIN_SUBROUTINE int32_t php_find_line(struct php_walk *walk, bool is_leaf)
 
     uint64_t offset = instruction - php_function_word(walk, layout->function_instructions);
     if (offset % PHP_INSTRUCTION_SIZE != 0 ||
-        offset / PHP_INSTRUCTION_SIZE >= php_function_half(walk, layout->function_instruction_count))
+        offset / PHP_INSTRUCTION_SIZE >=
+            php_function_half(walk, layout->function_instruction_count))
         return RUNTIME_POSITION_UNKNOWN;
     return (int32_t)chain_read_word(chain, instruction + PHP_INSTRUCTION_LINE);
 }
@@ -117,7 +119,8 @@ UNWIND_INLINE bool php_add_user_frame(struct php_walk *walk, bool is_leaf)
     if (!(walk->frame.flags & PHP_FRAME_IS_GENERATOR))
         return chain_add_frame(chain, 0, line, ends_run);
 
-    /* One that is yielding from another keeps its frame's flag, but has left its call of the loop. */
+    /* One that is yielding from another keeps its frame's flag, but has left its call of the loop.
+     */
     bool is_running = chain_read_word(chain, flags) & PHP_GENERATOR_IS_RUNNING;
     walk->generator = walk->frame.generator;
     if (!chain_add_frame(chain, 0, line, is_running))
@@ -156,7 +159,8 @@ UNWIND_INLINE bool php_add_frame(struct php_walk *walk, bool is_leaf)
         return false;
     if ((function->flags & PHP_FUNCTION_IS_TRAMPOLINE) || (is_built_in && !function->name))
         return true;
-    if ((!is_built_in && function->type != PHP_USER_FUNCTION && function->type != PHP_EVALUATED_CODE) ||
+    if ((!is_built_in && function->type != PHP_USER_FUNCTION &&
+         function->type != PHP_EVALUATED_CODE) ||
         !php_identify(walk))
         return chain_fail(chain, RUNTIME_UNREADABLE);
 
@@ -193,9 +197,9 @@ UNWIND_INLINE bool php_step(struct chain_walk *chain)
     if (walk->delegator)
         return php_list_delegator(walk);
 
-    uint64_t address = is_delegator
-                           ? walk->delegators[at_most(--walk->delegator_count, PHP_DELEGATOR_LIMIT - 1)]
-                           : walk->next_frame;
+    uint64_t address =
+        is_delegator ? walk->delegators[at_most(--walk->delegator_count, PHP_DELEGATOR_LIMIT - 1)]
+                     : walk->next_frame;
     if (!address)
         return false;
     if (!chain_read(chain, &walk->frame, sizeof(walk->frame), address))
@@ -207,7 +211,8 @@ UNWIND_INLINE bool php_step(struct chain_walk *chain)
     if (walk->frame.function)
         return php_add_frame(walk, is_leaf);
 
-    /* One frame within the outermost generator stands for all those that are yielding from another. */
+    /* One frame within the outermost generator stands for all those that are yielding from another.
+     */
     if (address == walk->frame.self + php_process_of(walk)->layout.generator_placeholder)
         walk->delegator = walk->frame.self;
     return true;

@@ -6,8 +6,7 @@
 /* Its return address, and a word that aligns the stack. */
 #define TRAMPOLINE_FRAME_SIZE (2 * ARCH_WORD)
 
-static bool is_in(const struct runtime_stacks *stacks, size_t index,
-                  const struct code_range *range)
+static bool is_in(const struct runtime_stacks *stacks, size_t index, const struct code_range *range)
 {
     return code_range_holds(range, stacks->native[index].address - stacks->attachment->bias);
 }

@@ -26,7 +26,8 @@ static void add_line(struct runtime_function *function, struct cursor entries, u
     struct cursor rest = cursor_at(entries, (number - 1) * sizeof(struct ruby_line_entry));
     int32_t line = cursor_value(&rest, struct ruby_line_entry).line;
 
-    runtime_function_add_line(function, (struct runtime_line){(int32_t)position, (uint32_t)MAXIMUM(line, 0)});
+    runtime_function_add_line(function,
+                              (struct runtime_line){(int32_t)position, (uint32_t)MAXIMUM(line, 0)});
 }
 
 static void decode_lines(struct cursor entries, struct cursor index,

@@ -123,7 +123,8 @@ UNWIND_INLINE bool ruby_search_variable(struct ruby_walk *walk)
 
     if (!ruby_next_variable(walk))
         return false;
-    if (entry->hash == UINT64_MAX || (entry->id & RUBY_ID_SCOPE_MASK) || !ruby_find_id(walk, entry->id))
+    if (entry->hash == UINT64_MAX || (entry->id & RUBY_ID_SCOPE_MASK) ||
+        !ruby_find_id(walk, entry->id))
         return true;
 
     if (is_singleton && ruby_text_is(walk, RUBY_ATTACHED_NAME)) {

@@ -91,7 +91,8 @@ struct ruby_environment {
     uint64_t flags;
 };
 
-/* The start of any object. A method has its class and then its definition. Code has its body last. */
+/* The start of any object. A method has its class and then its definition. Code has its body last.
+ */
 struct ruby_object {
     uint64_t flags;
     uint64_t klass;
@@ -140,7 +141,8 @@ struct ruby_body {
 
 /*
  * The index gives each word of the instructions the number of its line entry. The first words have
- * that number spelled out. For the rest there are blocks with a bit for each word that has a new one.
+ * that number spelled out. For the rest there are blocks with a bit for each word that has a new
+ * one.
  */
 #define RUBY_SPELLED_WORDS 54
 #define RUBY_SPELLED_IN_WORD 9

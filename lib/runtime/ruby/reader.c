@@ -31,9 +31,9 @@ enum mark {
 };
 
 static const char *const mark_names[MARK_COUNT] = {
-    [MARK_VERSION] = "ruby_version", [MARK_ENGINE] = "ruby_engine",
+    [MARK_VERSION] = "ruby_version",     [MARK_ENGINE] = "ruby_engine",
     [MARK_READS_CONTEXT] = "rb_errinfo", [MARK_READS_IDS] = "rb_id2str",
-    [MARK_RUNS_CODE] = "rb_iseq_eval", [MARK_ENTRY] = "rb_vm_exec",
+    [MARK_RUNS_CODE] = "rb_iseq_eval",   [MARK_ENTRY] = "rb_vm_exec",
 };
 
 /* The function that a reference calls or jumps to the start of. Otherwise it is empty. */
@@ -82,7 +82,8 @@ static struct code_range find_entry(const struct unwind_source *source, struct c
     return (struct code_range){0};
 }
 
-/* A lookup compares an id with the table's count, which has four bytes, and then reads the array. */
+/* A lookup compares an id with the table's count, which has four bytes, and then reads the array.
+ */
 static uint64_t match_id_pages(const struct references *references)
 {
     uint64_t count = 0;
@@ -133,9 +134,13 @@ static struct code_range find_text(const struct object *object)
 static struct loop_hints make_hints(const struct unwind_source *source, struct code_range entry,
                                     struct code_range loop, struct code_range text)
 {
-    return (struct loop_hints){loop, code_find_cold_part(source, loop), .jit_rule = ruby_jit_rule(),
-                               .jit_tries = JIT_TRY_LIMIT, .jit_stride = ARCH_WORD,
-                               .jit_callers = {entry, loop, text}, .first_tries = {0, 0, RUBY_JIT_PUSHES}};
+    return (struct loop_hints){loop,
+                               code_find_cold_part(source, loop),
+                               .jit_rule = ruby_jit_rule(),
+                               .jit_tries = JIT_TRY_LIMIT,
+                               .jit_stride = ARCH_WORD,
+                               .jit_callers = {entry, loop, text},
+                               .first_tries = {0, 0, RUBY_JIT_PUSHES}};
 }
 
 static bool find_places(const struct unwind_source *source, const struct symbol *marks,
@@ -145,8 +150,9 @@ static bool find_places(const struct unwind_source *source, const struct symbol 
                                   ? code_of_symbol(&marks[MARK_ENTRY])
                                   : find_entry(source, code_of_symbol(&marks[MARK_RUNS_CODE]));
     struct code_range loop = find_largest_callee(source, entry);
-    struct ruby_process places = {
-        .id_pages = find_id_pages(source, code_of_symbol(&marks[MARK_READS_IDS])), .layout = *layout};
+    struct ruby_process places = {.id_pages =
+                                      find_id_pages(source, code_of_symbol(&marks[MARK_READS_IDS])),
+                                  .layout = *layout};
     uint64_t shift;
 
     if (size_of(loop) < LEAST_LOOP_SIZE || !places.id_pages ||

@@ -98,7 +98,8 @@ UNWIND_INLINE bool ruby_read_code(struct ruby_walk *walk)
         !chain_read(chain, &walk->body, sizeof(walk->body), walk->object.words[0]))
         return false;
 
-    bool is_later = ruby_process_of(walk)->layout.body_lines > __builtin_offsetof(struct ruby_body, rest);
+    bool is_later =
+        ruby_process_of(walk)->layout.body_lines > __builtin_offsetof(struct ruby_body, rest);
     __builtin_memcpy(&walk->lines, &body->rest[is_later], sizeof(walk->lines));
 
     chain_mix(chain, walk->frame.code);
@@ -158,7 +159,8 @@ UNWIND_INLINE bool ruby_step(struct chain_walk *chain)
     uint64_t kind = walk->flags & RUBY_FRAME_KIND_MASK;
     if (kind == RUBY_FRAME_DUMMY || kind == RUBY_FRAME_C_BLOCK)
         return true;
-    if ((walk->environment.flags & RUBY_FRAME_IS_LOCAL) || (walk->flags & RUBY_FRAME_IS_BLOCK_METHOD))
+    if ((walk->environment.flags & RUBY_FRAME_IS_LOCAL) ||
+        (walk->flags & RUBY_FRAME_IS_BLOCK_METHOD))
         return ruby_add_frame(walk);
 
     walk->outer = walk->environment.outer & ~3ULL;

@@ -175,7 +175,8 @@ static void meet(struct attachments *attachments, struct stacks *stacks,
         };
         stacks->work.has_taught_runtimes = false;
         if (facts->hints.loop.end)
-            walk_view_set_hints(&stacks->process->view, loop_hints_moved(&facts->hints, mapping->bias));
+            walk_view_set_hints(&stacks->process->view,
+                                loop_hints_moved(&facts->hints, mapping->bias));
     }
     own->address = facts->is_walkable ? facts->code_offset + mapping->bias : mapping->begin;
     if (is_entered)

@@ -262,7 +262,8 @@ static bool resume_walk(struct finisher *finisher, struct stacks *stacks)
         return false;
     teach_bpf(finisher, stacks, mapping);
 
-    /* The unwinder needs the hints of an interpreter's JIT, even for a forked child's first sample. */
+    /* The unwinder needs the hints of an interpreter's JIT, even for a forked child's first sample.
+     */
     if (stacks->work.job_count == 0 && !stacks->process->view.hints)
         seek_runtime(finisher, stacks);
 

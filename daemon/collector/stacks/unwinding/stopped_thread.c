@@ -126,7 +126,8 @@ static struct runtime_stopped_walk plan_walk(const struct stacks *stacks,
         .thread_pointer = record->thread_pointer,
         .stack_pointer = stacks->user_frames.count > 0 ? stacks->user_frames.items[0].stack_pointer
                                                        : record->state.registers[ARCH_SP],
-        .pc = stacks->user_frames.count > 0 ? stacks->user_frames.items[0].address : record->state.pc,
+        .pc =
+            stacks->user_frames.count > 0 ? stacks->user_frames.items[0].address : record->state.pc,
         .pid = record->task.pid,
         .tid = record->task.tid,
         .may_be_in_loop = stacks_loss(stacks) || chains_is_running(stacks, &chain),

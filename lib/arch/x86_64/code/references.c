@@ -34,7 +34,8 @@ static void add_reference(const struct decoded *decoded, const ZydisDecodedOpera
         uint64_t target = next + operand->imm.value.u;
 
         if (!code_range_holds(&function, target))
-            vector_push(references, (struct reference){is_call ? REFERENCE_CALL : REFERENCE_JUMP, 0, target});
+            vector_push(references,
+                        (struct reference){is_call ? REFERENCE_CALL : REFERENCE_JUMP, 0, target});
     } else if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
                operand->mem.type == ZYDIS_MEMOP_TYPE_MEM &&
                operand->mem.base == ZYDIS_REGISTER_RIP) {
@@ -80,7 +81,8 @@ static struct sum address_of(struct sum *registers, const ZydisDecodedOperand *o
     return sum;
 }
 
-/* The thread's control block, with its own address and the stack's guard, lies above the pointer. */
+/* The thread's control block, with its own address and the stack's guard, lies above the pointer.
+ */
 static bool is_variable(struct sum address)
 {
     return address.is_known &&
@@ -98,12 +100,14 @@ static struct sum load(struct sum address)
     return (struct sum){true, .model = THREAD_LOCAL_INDIRECT, .entry = address.constant};
 }
 
-/* It is to a descriptor's function, which returns the descriptor's second word, or to the loader. */
+/* It is to a descriptor's function, which returns the descriptor's second word, or to the loader.
+ */
 static struct sum call(struct sum *registers, const ZydisDecodedOperand *target)
 {
     bool is_descriptor =
         target->type == ZYDIS_OPERAND_TYPE_MEMORY && target->mem.base == ZYDIS_REGISTER_RAX;
-    struct sum argument = *sum_in(registers, is_descriptor ? ZYDIS_REGISTER_RAX : ZYDIS_REGISTER_RDI);
+    struct sum argument =
+        *sum_in(registers, is_descriptor ? ZYDIS_REGISTER_RAX : ZYDIS_REGISTER_RDI);
 
     return (struct sum){argument.is_known && argument.model == THREAD_LOCAL_FIXED,
                         .model = is_descriptor ? THREAD_LOCAL_INDIRECT : THREAD_LOCAL_MODULE,

@@ -1,0 +1,41 @@
+"""What the tests of Ruby and of PHP share."""
+import os
+import shutil
+from collections import namedtuple
+from pathlib import Path
+
+from support.known_calls import names
+from support.workloads import conda_environment
+
+Interpreter = namedtuple("Interpreter", "path version")
+
+
+def chosen(variable, program, versions):
+    """Debian's, unless the variable has paths, or asks for conda-forge's as well."""
+    debians = f"/usr/bin/{program}"
+    given = os.environ.get(variable, debians).split()
+    return [debians, *versions] if given == ["conda-forge"] else given
+
+
+def path_of(program, choice):
+    if "/" in choice:
+        return choice
+    return str(conda_environment(f"{program}{choice}", f"{program}={choice}") / "bin" / program)
+
+
+def patched_copy(file, directory, old, new):
+    """A copy of a file in which some bytes have been replaced."""
+    copy = Path(shutil.copy(file, directory))
+    assert old in copy.read_bytes()
+    copy.write_bytes(copy.read_bytes().replace(old, new))
+    return copy
+
+
+def counts_under(profile, module, *wanted):
+    """The samples that have these frames in a row."""
+    row = ";".join(["", *wanted, ""])
+    return sum(
+        sample.values[0]
+        for sample in profile.samples
+        if row in ";".join(["", *names(sample, module), ""])
+    )
