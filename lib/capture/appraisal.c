@@ -75,6 +75,40 @@ static enum file_grade try_places(const struct debug_search *search, uint32_t ha
     return file->named_percent >= PERCENT_FOR_NAMES ? GRADE_NAMES : GRADE_STRIPPED;
 }
 
+static bool has_function(const struct debug_search *search, uint32_t handle,
+                         const struct appraised_file *file, const char *name)
+{
+    struct inspector_job job = {INSPECTOR_LOCATE, handle, .descriptors = &file->descriptor,
+                                .descriptor_count = 1, .is_blameless = true};
+    AUTO_MESSAGE struct message message = {0};
+    uint32_t kind = PLACE_ENTRY;
+
+    buffer_append_value(&job.body, kind);
+    buffer_append_string(&job.body, "");
+    buffer_append_string(&job.body, name);
+    int error = inspector_client_ask(search->inspector, &job, search->deadline, &message);
+    vector_deinit(&job.body);
+    if (error)
+        return false;
+
+    struct cursor answer = message_cursor(&message);
+    struct location location = cursor_value(&answer, struct location);
+    return !answer.failed && location.status == LOCATION_FOUND;
+}
+
+static const struct other_runtime *find_linked_runtime(const struct debug_search *search,
+                                                       uint32_t handle,
+                                                       const struct appraised_file *file)
+{
+    for (size_t i = 0; i < OTHER_RUNTIME_COUNT; i++) {
+        const char *name = other_runtimes[i].linked_function;
+
+        if (name && has_function(search, handle, file, name))
+            return &other_runtimes[i];
+    }
+    return NULL;
+}
+
 static enum file_grade grade(const struct debug_search *search, uint32_t handle,
                              struct appraised_file *file)
 {
@@ -124,7 +158,11 @@ void appraisal_run(struct file_namer *namer, const struct profile *unnamed,
                                       .file = &opened, .deadline = clock_now() + PATIENCE};
 
         /* The collector's handles count up, so these are not among them. */
+        uint32_t handle = UINT32_MAX - 1 - (uint32_t)(file - files->items);
+
         if (file->descriptor >= 0)
-            file->grade = grade(&search, UINT32_MAX - 1 - (uint32_t)(file - files->items), file);
+            file->grade = grade(&search, handle, file);
+        if (file->is_program && file->grade >= GRADE_STRIPPED)
+            file->linked_runtime = find_linked_runtime(&search, handle, file);
     }
 }

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "lib/capture/file_namer.h"
-#include "lib/profile/profile.h"
+#include "lib/profile/runtimes.h"
 
 /* From the worst to the best. */
 enum file_grade {
@@ -28,6 +28,7 @@ struct appraised_file {
     /* Where its code lies in the file. */
     uint64_t code_offset;
     uint64_t code_size;
+    bool is_program;
 
     /* Results. */
     enum file_grade grade;
@@ -35,6 +36,8 @@ struct appraised_file {
     unsigned named_percent;
     /* NULL unless it has a separate debug file. */
     char *debug_path;
+    /* The runtime that a program's symbols show to be linked into it, or NULL. */
+    const struct other_runtime *linked_runtime;
 };
 
 struct appraised_files {

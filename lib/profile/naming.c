@@ -23,7 +23,13 @@ enum {
     CAUSE_FIRST_RUNTIME,
     /* The same, in one that it cannot. */
     CAUSE_FIRST_VERSION = CAUSE_FIRST_RUNTIME + RUNTIME_TERMS_COUNT,
-    CAUSE_FIRST_INTERPRETER = CAUSE_FIRST_VERSION + RUNTIME_TERMS_COUNT,
+    /* For the other runtimes: generated code with no perf map, and then an interpreter's code. */
+    CAUSE_FIRST_OTHER = CAUSE_FIRST_VERSION + RUNTIME_TERMS_COUNT,
+    CAUSE_FIRST_INTERPRETER = CAUSE_FIRST_OTHER + OTHER_RUNTIME_COUNT,
+    /* Code in a file that is not ELF. */
+    CAUSE_FIRST_CODE_FILE = CAUSE_FIRST_INTERPRETER + OTHER_RUNTIME_COUNT,
+    /* Code that its compiler gave no symbol. */
+    CAUSE_FIRST_COMPILER = CAUSE_FIRST_CODE_FILE + OTHER_RUNTIME_COUNT,
 };
 
 static const char *const cause_texts[CAUSE_FIRST_RUNTIME] = {
@@ -45,6 +51,9 @@ struct module_traits {
     /* Part of a runtime whose own frames we show. */
     bool is_walked;
     bool is_system;
+    /* The runtime whose program or library this is, and the one whose compiler built it. */
+    const struct other_runtime *other;
+    const struct other_runtime *compiler;
 };
 
 /* What is known of a stack. Modules are 0 where nothing lacks a name. */
@@ -53,20 +62,28 @@ struct verdict {
     uint8_t hidden_by;
     uint8_t runtime;
     bool is_under_managed;
+    bool is_under_named_code;
     bool ends_in_unnamed_kernel;
     uint32_t innermost_module;
     uint32_t own_module;
 };
 
+static uint32_t cause_for(uint32_t first, const struct other_runtime *other)
+{
+    return first + (uint32_t)(other - other_runtimes);
+}
+
 /* The cause for generated code in a process that runs this file, or CAUSE_NONE. */
 static uint32_t runtime_of(const struct profile *profile, const char *path)
 {
     const struct runtime_terms *runtime = runtime_terms_by_file(text_base_name(path));
-    const struct unread_interpreter *unread = unread_interpreter_by_file(text_base_name(path));
+    const struct other_runtime *other = other_runtime_by_file(text_base_name(path));
 
-    if (!runtime)
-        return unread ? CAUSE_FIRST_INTERPRETER + (uint32_t)(unread - unread_interpreters) : 0;
-    if (!runtime->is_stepped)
+    if (other && other->map_flag)
+        return cause_for(CAUSE_FIRST_OTHER, other);
+    if (other && other->tool)
+        return cause_for(CAUSE_FIRST_INTERPRETER, other);
+    if (!runtime || !runtime->is_stepped)
         return CAUSE_NONE;
 
     bool is_unknown = profile->incidents[runtime->unknown_version] > 0;
@@ -86,9 +103,17 @@ static struct module_traits *describe_modules(const struct profile *profile)
     for (uint32_t i = 1; i < profile->modules.count; i++) {
         const char *file = file_of(profile, i);
 
-        traits[i] =
-            (struct module_traits){runtime_of(profile, file), runtime_terms_by_file(file) != NULL,
-                                   fnmatch(SYSTEM_FILES, file, FNM_EXTMATCH) == 0};
+        traits[i] = (struct module_traits){
+            runtime_of(profile, file), runtime_terms_by_file(file) != NULL,
+            fnmatch(SYSTEM_FILES, file, FNM_EXTMATCH) == 0, other_runtime_by_file(file)};
+    }
+
+    /* A compiled program's file may have any name, so only its functions identify its language. */
+    profile_for_each(&profile->frames, frame) {
+        struct module_traits *module = &traits[frame->module];
+
+        if (frame->kind == FRAME_NATIVE && frame->module && !module->other && !module->compiler)
+            module->compiler = other_runtime_by_function(profile_frame_name(profile, frame));
     }
     return traits;
 }
@@ -103,6 +128,12 @@ static bool lacks_name(const struct profile *profile, const struct profile_frame
     return strcmp(name, NAME_ANONYMOUS_CODE) == 0 || strcmp(name, NAME_UNKNOWN_KERNEL) == 0 ||
            (frame->module && text_starts_with(name, file) &&
             text_starts_with(name + strlen(file), "+0x"));
+}
+
+/* A JIT's named code may call its interpreter's helpers, which then hide nothing. */
+static bool hides_program(const struct other_runtime *other, struct verdict verdict)
+{
+    return other && other->tool && !(other->map_flag && verdict.is_under_named_code);
 }
 
 static struct verdict add_frame(struct verdict verdict, const struct profile_frame *frame,
@@ -121,7 +152,8 @@ static struct verdict add_frame(struct verdict verdict, const struct profile_fra
     } else if (frame->kind == FRAME_JIT || frame->kind == FRAME_MANAGED ||
                frame->kind == FRAME_GPU) {
         verdict = (struct verdict){.runtime = verdict.runtime,
-                                   .is_under_managed = frame->kind == FRAME_MANAGED};
+                                   .is_under_managed = frame->kind == FRAME_MANAGED,
+                                   .is_under_named_code = frame->kind == FRAME_JIT};
         if (verdict.is_under_managed && is_unnamed)
             verdict.hidden_by = CAUSE_UNREAD_FUNCTION;
     } else if (frame->kind == FRAME_NATIVE) {
@@ -133,15 +165,16 @@ static struct verdict add_frame(struct verdict verdict, const struct profile_fra
             verdict.own_module = verdict.innermost_module;
         if (module.runtime)
             verdict.runtime = (uint8_t)module.runtime;
-        if (module.runtime >= CAUSE_FIRST_INTERPRETER)
-            verdict.hidden_by = (uint8_t)module.runtime;
+        /* Below generated code with no name, the remedy is still to name that code. */
+        if (hides_program(module.other, verdict) && verdict.hidden_by != CAUSE_ANONYMOUS)
+            verdict.hidden_by = (uint8_t)cause_for(CAUSE_FIRST_INTERPRETER, module.other);
     }
     return verdict;
 }
 
-static struct verdict *judge_stacks(const struct profile *profile)
+static struct verdict *judge_stacks(const struct profile *profile,
+                                    const struct module_traits *modules)
 {
-    AUTO_FREE struct module_traits *modules = describe_modules(profile);
     AUTO_FREE bool *is_unnamed = NEW_ARRAY(bool, profile->frames.count);
     struct verdict *verdicts = NEW_ARRAY(struct verdict, profile->stacks.count);
 
@@ -167,23 +200,47 @@ static bool was_not_read(const struct profile *profile, const struct profile_tot
            (total->loss == LOSS_FILE_UNAVAILABLE || profile->incidents[LOSS_FILE_UNNAMED] > 0);
 }
 
+/* A stack that ends in generated code may never reach its runtime's file. */
+static uint32_t find_runtime(const struct profile *profile, const struct profile_total *total,
+                             struct verdict verdict)
+{
+    if (verdict.runtime)
+        return verdict.runtime;
+
+    const struct profile_label *exe = profile_find_label(profile, total->labels, "exe");
+    return exe ? runtime_of(profile, profile_string(profile, exe->text)) : CAUSE_NONE;
+}
+
+/* The cause for a file that holds another runtime's code but is not ELF, or CAUSE_NONE. */
+static uint32_t blame_code_file(const struct profile *profile, const struct profile_total *total,
+                                struct verdict verdict, const char *file)
+{
+    for (const struct other_runtime *other = other_runtimes;
+         other < other_runtimes + OTHER_RUNTIME_COUNT; other++) {
+        if (other_runtime_has_code_in(other, file) &&
+            find_runtime(profile, total, verdict) == cause_for(CAUSE_FIRST_OTHER, other))
+            return cause_for(CAUSE_FIRST_CODE_FILE, other);
+    }
+    return CAUSE_NONE;
+}
+
 static struct naming_gap find_gap(const struct profile *profile, const struct profile_total *total,
-                                  struct verdict verdict)
+                                  const struct module_traits *modules, struct verdict verdict)
 {
     struct naming_gap gap = {total->count, verdict.hidden_by};
     uint32_t module = verdict.own_module ?: verdict.innermost_module;
 
     /* Below a runtime's own frames, generated code with no name is another JIT's. */
     if (gap.cause == CAUSE_ANONYMOUS && !verdict.is_under_managed) {
-        /* A stack that ends in generated code may never reach its runtime's file. */
-        const struct profile_label *exe = profile_find_label(profile, total->labels, "exe");
-
-        gap.cause = verdict.runtime;
-        if (!gap.cause && exe)
-            gap.cause = runtime_of(profile, profile_string(profile, exe->text));
-        gap.cause = gap.cause ?: CAUSE_ANONYMOUS;
+        gap.cause = find_runtime(profile, total, verdict) ?: CAUSE_ANONYMOUS;
     } else if (!gap.cause && module) {
+        gap.cause = blame_code_file(profile, total, verdict, file_of(profile, module));
+        if (gap.cause)
+            return gap;
+
         gap.cause = was_not_read(profile, total, module) ? CAUSE_UNREAD_FILE : CAUSE_NO_SYMBOLS;
+        if (modules[module].compiler)
+            gap.cause = cause_for(CAUSE_FIRST_COMPILER, modules[module].compiler);
         snprintf(gap.file, sizeof(gap.file), "%s", file_of(profile, module));
     } else if (!gap.cause && verdict.ends_in_unnamed_kernel) {
         gap.cause = CAUSE_KERNEL;
@@ -209,14 +266,15 @@ static void add_gap(struct naming_summary *summary, const struct naming_gap *gap
 void naming_summarize(const struct profile *profile, uint32_t stream,
                       struct naming_summary *summary)
 {
-    AUTO_FREE struct verdict *verdicts = judge_stacks(profile);
+    AUTO_FREE struct module_traits *modules = describe_modules(profile);
+    AUTO_FREE struct verdict *verdicts = judge_stacks(profile, modules);
 
     profile_for_each(&profile->totals, total) {
         if ((stream && total->stream != stream) || !total->stack || total->count == 0 ||
             loss_drops_stack(total->loss))
             continue;
 
-        struct naming_gap gap = find_gap(profile, total, verdicts[total->stack]);
+        struct naming_gap gap = find_gap(profile, total, modules, verdicts[total->stack]);
         summary->samples += total->count;
         if (gap.cause)
             add_gap(summary, &gap);
@@ -225,16 +283,32 @@ void naming_summarize(const struct profile *profile, uint32_t stream,
     }
 }
 
+static void describe_other_cause(uint32_t cause, struct buffer *text)
+{
+    const struct other_runtime *other =
+        &other_runtimes[(cause - CAUSE_FIRST_OTHER) % OTHER_RUNTIME_COUNT];
+
+    if (cause >= CAUSE_FIRST_COMPILER) {
+        buffer_format(text, "has %s functions with no symbols: %s", other->language,
+                      other->symbol_flag);
+    } else if (cause >= CAUSE_FIRST_CODE_FILE) {
+        buffer_format(text, "is in %s code that has no names: %s", other->language,
+                      other->code_files_remedy);
+    } else if (cause >= CAUSE_FIRST_INTERPRETER) {
+        buffer_format(text, "is in %s code, where %s: to see the program's functions, use %s",
+                      other->language, other->shown, other->tool);
+    } else {
+        buffer_format(text, "is in %s code that has no names: %s", other->language,
+                      other->map_flag);
+        if (other->tool)
+            buffer_format(text, "; or use %s", other->tool);
+    }
+}
+
 static void describe_cause(uint32_t cause, struct buffer *text)
 {
-    if (cause >= CAUSE_FIRST_INTERPRETER) {
-        const struct unread_interpreter *unread =
-            &unread_interpreters[cause - CAUSE_FIRST_INTERPRETER];
-
-        buffer_format(text,
-                      "is in %s code, where only the interpreter's own functions are shown: to see "
-                      "the program's functions, use %s",
-                      unread->language, unread->tool);
+    if (cause >= CAUSE_FIRST_OTHER) {
+        describe_other_cause(cause, text);
     } else if (cause >= CAUSE_FIRST_VERSION) {
         const struct runtime_terms *runtime = &runtime_terms[cause - CAUSE_FIRST_VERSION];
 
@@ -264,7 +338,8 @@ void naming_describe_largest_gap(const struct naming_summary *summary, struct bu
 
     text_make_printable(largest.file);
     buffer_format(text, "%" PRIu64 "%% ", percent);
-    if (largest.cause == CAUSE_NO_SYMBOLS || largest.cause == CAUSE_UNREAD_FILE)
+    if (largest.cause == CAUSE_NO_SYMBOLS || largest.cause == CAUSE_UNREAD_FILE ||
+        largest.cause >= CAUSE_FIRST_COMPILER)
         buffer_format(text, "is in %s, which ", largest.file);
     describe_cause(largest.cause, text);
 }

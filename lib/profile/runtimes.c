@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "lib/base/text.h"
 #include "lib/profile/builder.h"
 
 /* clang-format off */
@@ -16,7 +17,7 @@
 #define REFINEMENT(ID, argument, advice) \
     ROW(ID).refining_argument = (argument), ROW(ID).refinement = (advice),
 #define EXTENSION(ID, extension) ROW(ID).source_extension = (extension),
-#define UNREAD(...) {__VA_ARGS__},
+#define OTHER(...) {__VA_ARGS__},
 
 #define LOSS_CASE(name, ...) case LOSS_##name:
 #define LOSSES_OF(own_losses, ID, ...) \
@@ -32,7 +33,7 @@ const struct runtime_terms runtime_terms[] = {
 };
 /* clang-format on */
 
-const struct unread_interpreter unread_interpreters[] = {UNREAD_INTERPRETERS(UNREAD)};
+const struct other_runtime other_runtimes[] = {OTHER_RUNTIMES(OTHER)};
 
 const struct runtime_terms *runtime_terms_by_module(const char *module)
 {
@@ -52,13 +53,41 @@ const struct runtime_terms *runtime_terms_by_file(const char *file)
     return NULL;
 }
 
-const struct unread_interpreter *unread_interpreter_by_file(const char *file)
+const struct other_runtime *other_runtime_by_file(const char *file)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(unread_interpreters); i++) {
-        if (fnmatch(unread_interpreters[i].files, file, FNM_EXTMATCH) == 0)
-            return &unread_interpreters[i];
+    for (size_t i = 0; i < ARRAY_SIZE(other_runtimes); i++) {
+        if (fnmatch(other_runtimes[i].files, file, FNM_EXTMATCH) == 0)
+            return &other_runtimes[i];
     }
     return NULL;
+}
+
+static bool has_function(const struct other_runtime *runtime, const char *name)
+{
+    if (strcmp(name, runtime->linked_function) == 0)
+        return true;
+    if (!text_ends_with(name, runtime->function_suffix))
+        return false;
+
+    for (size_t i = 0; i < ARRAY_SIZE(runtime->functions) && runtime->functions[i]; i++) {
+        if (fnmatch(runtime->functions[i], name, 0) == 0)
+            return true;
+    }
+    return false;
+}
+
+const struct other_runtime *other_runtime_by_function(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(other_runtimes); i++) {
+        if (other_runtimes[i].linked_function && has_function(&other_runtimes[i], name))
+            return &other_runtimes[i];
+    }
+    return NULL;
+}
+
+bool other_runtime_has_code_in(const struct other_runtime *runtime, const char *file)
+{
+    return runtime->code_files && fnmatch(runtime->code_files, file, 0) == 0;
 }
 
 /* A line number follows the file's name, or a parenthesis that ends the text. */

@@ -1,4 +1,7 @@
-/* The language runtimes whose frames a profile can contain, as listed in lib/runtime/terms.h. */
+/*
+ * The language runtimes whose frames a profile can contain, as listed in lib/runtime/terms.h, and
+ * the others that lib/runtime/advice.h has advice for.
+ */
 #pragma once
 
 #include "lib/profile/profile.h"
@@ -28,26 +31,52 @@ struct runtime_terms {
     const char *source_extension;
 };
 
-/* An interpreter whose frames smolder cannot read. */
-struct unread_interpreter {
+/* A runtime whose frames smolder does not read. All but the first three fields may be NULL. */
+struct other_runtime {
     const char *language;
+    /* An extended fnmatch pattern for its program and library. */
     const char *files;
+    /* What a profile shows by default. */
+    const char *shown;
+
+    /* For an interpreter, whose native frames hide the program: a profiler that shows it. */
     const char *tool;
+
+    /* For a JIT: how to have it write a perf map, and what a profile then shows. */
+    const char *map_flag;
+    const char *shown_with_map;
+
+    /* Files that hold the program's code but are not ELF, and how to get that code named. */
+    const char *code_files;
+    const char *code_files_remedy;
+
+    /* For a compiler: a function that it links into every program, and how to get all symbols. */
+    const char *linked_function;
+    const char *symbol_flag;
+    /*
+     * Its functions' names have this suffix, which is cheap to test, and match one of the patterns.
+     * These are not extended patterns, which could take seconds to match a hostile name.
+     */
+    const char *function_suffix;
+    const char *functions[2];
 };
 
-#define UNREAD_INTERPRETER_BYTE(...) 0,
+#define OTHER_RUNTIME_BYTE(...) 0,
 
 enum {
-    UNREAD_INTERPRETER_COUNT = sizeof((char[]){UNREAD_INTERPRETERS(UNREAD_INTERPRETER_BYTE)})
+    OTHER_RUNTIME_COUNT = sizeof((char[]){OTHER_RUNTIMES(OTHER_RUNTIME_BYTE)})
 };
 
 extern const struct runtime_terms runtime_terms[RUNTIME_TERMS_COUNT];
-extern const struct unread_interpreter unread_interpreters[UNREAD_INTERPRETER_COUNT];
+extern const struct other_runtime other_runtimes[OTHER_RUNTIME_COUNT];
 
 /* Each returns NULL if nothing matches. A file is given by its base name. */
 const struct runtime_terms *runtime_terms_by_module(const char *module);
 const struct runtime_terms *runtime_terms_by_file(const char *file);
-const struct unread_interpreter *unread_interpreter_by_file(const char *file);
+const struct other_runtime *other_runtime_by_file(const char *file);
+const struct other_runtime *other_runtime_by_function(const char *name);
+
+bool other_runtime_has_code_in(const struct other_runtime *runtime, const char *file);
 
 /* For a frame's name in another tool's folded text, such as py-spy's "main (train.py:12)". */
 const struct runtime_terms *runtime_terms_by_folded_name(const char *name);

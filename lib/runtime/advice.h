@@ -18,9 +18,34 @@
 /* X(ID, extension): other tools' folded text names its frames with a source file of this kind. */
 #define RUNTIME_SOURCE_EXTENSIONS(X) X(PYTHON, ".py")
 
-/* X(language, files, tool): interpreters whose frames smolder cannot read, and a tool that can. */
-#define UNREAD_INTERPRETERS(X) \
-    X("Ruby", "@(ruby*([0-9.])|libruby*)", "rbspy") \
-    X("PHP", "@(php?(-fpm|-cgi)*([0-9.])|libphp*)", "phpspy") \
-    X("Perl", "@(perl*([0-9.])|libperl.so*)", "Devel::NYTProf") \
-    X("Lua", "@(luajit*|libluajit*)", "luajit -jp")
+/*
+ * X(fields of struct other_runtime): runtimes whose frames smolder does not read itself. The rows
+ * describe what docs/profiles/other-languages.md measured.
+ */
+#define OTHER_RUNTIMES(X) \
+    X(.language = "Perl", .files = "@(perl*([0-9.])|libperl.so*)", \
+      .shown = "only the interpreter's own functions are shown", .tool = "Devel::NYTProf") \
+    X(.language = "Lua", .files = "@(luajit*|libluajit*)", \
+      .shown = "only the interpreter's own functions are shown", .tool = "luajit -jp", \
+      .map_flag = "to name compiled traces, build LuaJIT with XCFLAGS=-DLUAJIT_USE_PERFTOOLS", \
+      .shown_with_map = "its perf map names compiled traces, but not their callers or " \
+                        "interpreted code") \
+    X(.language = ".NET", .files = "@(dotnet|libcoreclr.so)", \
+      .shown = "its methods have no names", \
+      .map_flag = "start the program with DOTNET_PerfMapEnabled=1", \
+      .shown_with_map = "its perf map names the methods that the JIT compiled, but a stack " \
+                        "through one that is marked OSR may skip a caller", \
+      .code_files = "*.dll", \
+      .code_files_remedy = "start the program with DOTNET_ReadyToRun=0, so that the JIT " \
+                           "compiles every method") \
+    X(.language = "Erlang", .files = "beam?(.*).smp", \
+      .shown = "its functions have no names or callers", .map_flag = ERLANG_MAP_FLAG, \
+      .shown_with_map = "its perf map names its functions and their callers", \
+      .code_files = "memfd:vmem", .code_files_remedy = ERLANG_MAP_FLAG) \
+    X(.language = "Haskell", .files = "libHSrts*", \
+      .shown = "only functions that have symbols are named, and their callers are not shown", \
+      .linked_function = "scheduleWaitThread", .function_suffix = "_info", \
+      .functions = {"Main_*", "*zi[A-Z]*_*"}, \
+      .symbol_flag = "compile it with ghc -fexpose-internal-symbols, which GHC 9.0 lacks")
+
+#define ERLANG_MAP_FLAG "start erl with +JPperf map"

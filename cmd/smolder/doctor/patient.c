@@ -80,7 +80,8 @@ static void add_file(struct patient *patient, uint32_t tid, const struct maps_en
         patient->pid, tid,           tid,          entry->begin, entry->end,
         entry->begin, entry->device, entry->inode, path,         clock_read(CLOCK_REALTIME)};
     struct appraised_file file = {memory_copy_string(path), opener_open_mapped(&query),
-                                  .code_offset = entry->offset, .code_size = size};
+                                  .code_offset = entry->offset, .code_size = size,
+                                  .is_program = strcmp(path, patient->program) == 0};
 
     if (file.descriptor >= 0)
         file_identity_read(file.descriptor, &file.identity);

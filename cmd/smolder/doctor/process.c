@@ -19,6 +19,9 @@
 
 #define GET_DEBUG_FILE "install its debug package, or record with --debuginfod-url"
 #define WRITE_PERF_MAP "have its JIT write a perf map"
+#define OWN_PERF_MAP \
+    "if the process wrote that perf map, chown it to the process's user; otherwise remove it and " \
+    "restart the process"
 
 struct examination {
     struct findings *findings;
@@ -30,6 +33,8 @@ struct examination {
     const struct runtime_terms *read_jit;
     /* How to get a perf map from one that it cannot read, or NULL. */
     const char *fallback;
+    /* The runtimes that it has whose frames smolder does not read. */
+    bool has_other[OTHER_RUNTIME_COUNT];
 };
 
 static bool maps_file(const struct patient *patient, const char *path)
@@ -116,20 +121,49 @@ static void check_missed_runtime(struct examination *examination,
     report_unread_runtime(examination, runtime, what, "if it is still starting, try again");
 }
 
-static void check_unread_interpreter(struct examination *examination,
-                                     const struct unread_interpreter *unread)
+static const char *find_other_runtime(const struct patient *patient,
+                                      const struct other_runtime *other)
 {
-    AUTO_FREE char *remedy = memory_format("to see the program's functions, use %s", unread->tool);
-
-    vector_for_each(&examination->patient.files, file) {
-        if (unread_interpreter_by_file(text_base_name(file->path)) != unread)
-            continue;
-
-        findings_add(examination->findings, "runtime", VERDICT_LIMITED, remedy,
-                     "%s in %s is not supported, so only its native frames are named",
-                     unread->language, file->path);
-        return;
+    vector_for_each(&patient->files, file) {
+        if (file->linked_runtime == other ||
+            other_runtime_by_file(text_base_name(file->path)) == other)
+            return file->path;
     }
+    return NULL;
+}
+
+/* A map that belongs to another user may be the process's own, from before it changed user. */
+static const char *remedy_for_perf_map(const struct patient *patient, const char *flag)
+{
+    return patient->perf_map == PERF_MAP_OF_OTHER_USER ? OWN_PERF_MAP : flag;
+}
+
+static void check_other_runtime(struct examination *examination, const struct other_runtime *other)
+{
+    const struct patient *patient = &examination->patient;
+    const char *path = find_other_runtime(patient, other);
+    bool has_map = other->map_flag && patient->perf_map == PERF_MAP_USABLE;
+    AUTO_BUFFER struct buffer remedy = {0};
+
+    if (!path)
+        return;
+    examination->has_other[other - other_runtimes] = true;
+    examination->fallback = examination->fallback ?: other->map_flag;
+
+    if (other->map_flag && !has_map)
+        buffer_append_text(&remedy, remedy_for_perf_map(patient, other->map_flag));
+    if (other->tool && !has_map)
+        buffer_append_text(&remedy, other->map_flag ? "; or, " : "no flag names its code; ");
+    if (other->tool)
+        buffer_format(&remedy, "to see the program's functions, use %s", other->tool);
+    /* Nothing in a file says whether it was compiled with the flag. */
+    if (other->symbol_flag)
+        buffer_format(&remedy, "if the program's functions appear as offsets, %s",
+                      other->symbol_flag);
+
+    findings_add(examination->findings, "runtime", remedy.count > 0 ? VERDICT_LIMITED : VERDICT_OK,
+                 remedy.count > 0 ? buffer_text(&remedy) : NULL, "%s in %s: %s", other->language,
+                 path, has_map ? other->shown_with_map : other->shown);
 }
 
 static void check_runtimes(struct examination *examination)
@@ -148,8 +182,8 @@ static void check_runtimes(struct examination *examination)
         if (!is_found[i])
             check_missed_runtime(examination, &runtime_terms[i]);
     }
-    for (size_t i = 0; i < UNREAD_INTERPRETER_COUNT; i++)
-        check_unread_interpreter(examination, &unread_interpreters[i]);
+    for (size_t i = 0; i < OTHER_RUNTIME_COUNT; i++)
+        check_other_runtime(examination, &other_runtimes[i]);
 
     if (examination->findings->count == count_before)
         findings_add(examination->findings, "runtime", VERDICT_ABSENT, NULL,
@@ -178,14 +212,37 @@ static void check_generated_code(const struct examination *examination)
                      "%s is mapped, with names from /tmp/perf-%u.map", size, patient->own_pid);
     else
         findings_add(findings, "generated code", VERDICT_LIMITED,
-                     examination->fallback ?: WRITE_PERF_MAP,
+                     remedy_for_perf_map(patient, examination->fallback ?: WRITE_PERF_MAP),
                      "%s is mapped, with no names: /tmp/perf-%u.map %s", size, patient->own_pid,
                      faults[patient->perf_map]);
 }
 
-static void check_file(struct findings *findings, const char *subject,
-                       const struct appraised_file *file)
+static bool has_frames_in(const struct profile *profile, const char *path)
 {
+    profile_for_each(&profile->frames, frame) {
+        if (strcmp(profile_string(profile, profile->modules.items[frame->module].path), path) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Returns NULL unless a runtime's code ran from the file. It may stay mapped despite the remedy. */
+static const char *remedy_for_code_file(const struct examination *examination, const char *path)
+{
+    for (size_t i = 0; i < OTHER_RUNTIME_COUNT; i++) {
+        if (examination->has_other[i] &&
+            other_runtime_has_code_in(&other_runtimes[i], text_base_name(path)))
+            return has_frames_in(examination->profile, path) ? other_runtimes[i].code_files_remedy
+                                                             : NULL;
+    }
+    return NULL;
+}
+
+static void check_file(const struct examination *examination, const struct appraised_file *file)
+{
+    struct findings *findings = examination->findings;
+    const char *subject = file->is_program ? "program" : "library";
+    const char *code_remedy = remedy_for_code_file(examination, file->path);
     AUTO_FREE char *source =
         file->debug_path ? memory_format(" from %s", file->debug_path) : memory_copy_string("");
 
@@ -210,7 +267,7 @@ static void check_file(struct findings *findings, const char *subject,
                      100 - MAXIMUM(file->named_percent, 1U));
         break;
     case GRADE_NOT_ELF:
-        findings_add(findings, subject, VERDICT_ABSENT, NULL,
+        findings_add(findings, subject, code_remedy ? VERDICT_LIMITED : VERDICT_ABSENT, code_remedy,
                      "%s is not an ELF file, so its code has no names", file->path);
         break;
     case GRADE_UNREAD:
@@ -223,20 +280,22 @@ static void check_file(struct findings *findings, const char *subject,
 }
 
 /* Libraries are listed from the best to the worst, so that those with one remedy are together. */
-static void check_files(struct findings *findings, const struct patient *patient)
+static void check_files(const struct examination *examination)
 {
+    const struct patient *patient = &examination->patient;
+
     vector_for_each(&patient->files, file) {
-        if (strcmp(file->path, patient->program) == 0)
-            check_file(findings, "program", file);
+        if (file->is_program)
+            check_file(examination, file);
     }
     for (int grade = GRADE_DWARF; grade >= GRADE_UNREAD; grade--) {
         vector_for_each(&patient->files, file) {
-            if ((int)file->grade == grade && strcmp(file->path, patient->program) != 0)
-                check_file(findings, "library", file);
+            if ((int)file->grade == grade && !file->is_program)
+                check_file(examination, file);
         }
     }
     if (patient->has_more_files)
-        findings_add(findings, "library", VERDICT_ABSENT, NULL,
+        findings_add(examination->findings, "library", VERDICT_ABSENT, NULL,
                      "only the first %d files were checked", PATIENT_FILE_LIMIT);
 }
 
@@ -292,7 +351,7 @@ static bool finish(void *context, struct recording *recording)
                  patient->has_own_root ? "; paths are in its own root directory" : "");
     check_runtimes(examination);
     check_generated_code(examination);
-    check_files(examination->findings, patient);
+    check_files(examination);
     check_samples(examination->findings, examination->profile);
     return true;
 }

@@ -11,6 +11,22 @@ from support.programs import run, wait_until
 PYTHON = "/usr/bin/python3"
 IDLE = "print(flush=True); import time; time.sleep(60)"
 WITH_CODE = "import mmap; code = mmap.mmap(-1, 8192, mmap.MAP_PRIVATE, prot=7); "
+IDLE_WITH_CODE_IN_C = r"""
+#include <sys/mman.h>
+#include <unistd.h>
+
+int main(void)
+{
+    mmap(0, 8192, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    write(1, "\n", 1);
+    sleep(60);
+}
+"""
+
+
+def build_idle_program(path, more_source=""):
+    run("gcc", "-xc", "-", "-o", path, input=IDLE_WITH_CODE_IN_C + more_source, check=True)
+    return path
 
 
 @pytest.fixture
@@ -75,8 +91,44 @@ def test_an_interpreter_that_smolder_cannot_read_gets_another_tool(idle, smolder
     pid = idle("perl", "-e", r'$0 = "a\e[2Jb"; $| = 1; print "\n"; sleep 60')
     table = run(smolder, "doctor", "-p", pid, check=True).stdout
 
-    assert f"{pid} (a?[2Jb)" in table and "Perl in /usr/bin/perl is not supported" in table
-    assert "remedy: to see the program's functions, use Devel::NYTProf" in table
+    assert f"{pid} (a?[2Jb)" in table
+    assert "Perl in /usr/bin/perl: only the interpreter's own functions are shown" in table
+    assert "no flag names its code; to see the program's functions, use Devel::NYTProf" in table
+
+
+@pytest.mark.parametrize(
+    "name, flag", [("luajit", "LUAJIT_USE_PERFTOOLS"), ("dotnet", "DOTNET_PerfMapEnabled=1")]
+)
+def test_a_jit_is_told_its_flag_until_it_has_a_perf_map(idle, examine, scratch, name, flag):
+    """The JIT is a stand-in, which has the real one's file name and some generated code."""
+    pid = idle(build_idle_program(scratch / name))
+    perf_map = Path(f"/tmp/perf-{pid}.map")
+
+    def remedies():
+        findings = examine(pid)
+        return [findings[check][0]["remedy"] or "" for check in ("runtime", "generated code")]
+
+    assert all(flag in remedy for remedy in remedies())
+    try:
+        perf_map.write_text("")
+        assert not any(flag in remedy for remedy in remedies())
+        os.chown(perf_map, 65534, 65534)
+        assert all("chown" in remedy and flag not in remedy for remedy in remedies())
+    finally:
+        perf_map.unlink()
+
+
+@pytest.mark.parametrize("function", ["scheduleWaitThread", "scheduleWaitThreads"])
+def test_haskell_is_recognised_by_a_function_of_its_runtime(idle, examine, scratch, function):
+    """The program is a stand-in, because GHC is too large to install for a test."""
+    program = build_idle_program(scratch / "app", f"void {function}(void) {{}}")
+    [runtime] = examine(idle(program))["runtime"]
+
+    if function == "scheduleWaitThread":
+        assert runtime["found"].startswith(f"Haskell in {program}: ")
+        assert "-fexpose-internal-symbols" in runtime["remedy"]
+    else:
+        assert runtime["result"] == "absent"
 
 
 def test_what_cannot_be_checked_is_explained(smolder, idle, start):

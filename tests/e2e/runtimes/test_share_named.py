@@ -10,8 +10,6 @@ from support.programs import run
 from support.workloads import SOURCES
 
 LOOPS = {
-    "ruby": ("-e", "x = 0; loop { x = (x * 31 + 1) % 1000003 }"),
-    "php": ("-r", "for ($x = 0;;) $x = ($x * 31 + 1) % 1000003;"),
     "perl": ("-e", "$x = ($x * 31 + 1) % 1000003 while 1"),
     "luajit": ("-e", "local x = 0 while true do x = (x * 31 + 1) % 1000003 end"),
     "node": (SOURCES / "chain.js", 60),
@@ -35,10 +33,8 @@ def start_loop(start, program):
 @pytest.mark.parametrize(
     "program, remedy",
     [
-        ("ruby", "Ruby code"),
-        ("php", "PHP code"),
-        ("perl", "Perl code"),
-        ("luajit", "Lua code"),
+        ("perl", "Perl code.*Devel::NYTProf"),
+        ("luajit", "Lua code.*LUAJIT_USE_PERFTOOLS.*luajit -jp"),
     ],
 )
 def test_a_runtime_that_hides_its_program_is_named(start, start_recorder, program, remedy):
