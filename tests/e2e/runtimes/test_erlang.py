@@ -48,7 +48,8 @@ def test_erlang_without_its_flag_is_told_the_flag(observe):
 
     assert share_named(recording) < 50
     assert f"is in Erlang code that has no names: start erl with {FLAG}" in recording.stderr
-    assert re.search(rf"^limited +runtime +Erlang in .*\n +remedy: .*\{FLAG}$", table, re.M)
+    assert re.search(r"^limited +runtime +Erlang in .*: its functions have no names", table, re.M)
+    assert f"remedy: start erl with {FLAG}\n" in table
 
 
 def test_the_flag_names_erlang_functions_and_their_callers(observe):
