@@ -16,6 +16,8 @@
 
 /* A walk that BPF cannot finish sends at most this much of the stack. */
 #define STACK_COPY_PAGES 64
+/* Of those, how many come from the top of a stack that is too large to copy. */
+#define STACK_TOP_PAGES 4
 
 #define WALK_TABLE_LIMIT 8192
 #define WALK_MAPPING_LIMIT 110
@@ -461,11 +463,13 @@ struct sample_record {
 
     uint64_t probe_size;
     uint64_t stack_address;
+    /* If it is not 0, the last STACK_TOP_PAGES of the copy are from here. */
+    uint64_t stack_top_address;
     uint64_t stack_page_count;
     uint64_t readable_pages;
 };
 
 _Static_assert(sizeof(struct unwind_rule) == 24, "BPF and the host must agree");
-_Static_assert(sizeof(struct sample_record) == 376, "BPF and the host must agree");
+_Static_assert(sizeof(struct sample_record) == 384, "BPF and the host must agree");
 _Static_assert(sizeof(struct walk_table) <= 4000, "a table and its hash entry should fit a page");
 _Static_assert(STACK_COPY_PAGES <= 64, "readable_pages has a bit for each");

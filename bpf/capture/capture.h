@@ -109,6 +109,14 @@ static __always_inline bool may_be_at_fiber_start(const struct sample_record *re
     return record->state.pc == 0;
 }
 
+/* A thread's outermost frames may lie beyond one huge one. Ruby keeps a stack of its own in that. */
+static __always_inline uint64_t find_stack_top(struct task_struct *task, uint64_t address)
+{
+    uint64_t end = (arch_thread_pointer(task) | (ARCH_PAGE_SIZE - 1)) + 1;
+
+    return end > address + STACK_COPY_PAGES * ARCH_PAGE_SIZE ? end - STACK_TOP_PAGES * ARCH_PAGE_SIZE : 0;
+}
+
 /* Decides how much of the stack goes with an unfinished walk: all of it, or none if over budget. */
 static __always_inline void plan_stack_copy(struct capture_scratch *scratch,
                                             struct task_struct *task)
@@ -126,6 +134,8 @@ static __always_inline void plan_stack_copy(struct capture_scratch *scratch,
 
     record->stack_address = address;
     record->stack_page_count = pages;
+    if (pages == STACK_COPY_PAGES && task->pid != task->tgid)
+        record->stack_top_address = find_stack_top(task, address);
     scratch->copy_spent_until = spent_until + pages * COPY_NANOSECONDS_PER_PAGE;
 }
 
@@ -135,11 +145,13 @@ static __always_inline void copy_pages(struct sample_record *record, struct bpf_
 {
     for (uint64_t page = 0; page < STACK_COPY_PAGES && page < record->stack_page_count; page++) {
         void *destination = bpf_dynptr_data(output, offset + page * ARCH_PAGE_SIZE, ARCH_PAGE_SIZE);
-        const void *source = (void *)(record->stack_address + page * ARCH_PAGE_SIZE);
+        uint64_t source = record->stack_address + page * ARCH_PAGE_SIZE;
 
+        if (page >= STACK_COPY_PAGES - STACK_TOP_PAGES && record->stack_top_address)
+            source = record->stack_top_address + (page + STACK_TOP_PAGES - STACK_COPY_PAGES) * ARCH_PAGE_SIZE;
         if (!destination)
             return;
-        if (!bpf_probe_read_user(destination, ARCH_PAGE_SIZE, source))
+        if (!bpf_probe_read_user(destination, ARCH_PAGE_SIZE, (void *)source))
             record->readable_pages |= 1ULL << page;
     }
 }

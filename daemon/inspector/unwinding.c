@@ -245,7 +245,15 @@ static void walk(struct job *job, struct cursor pages, struct unwind_result *res
                                             UINT64_MAX, stack.next};
         stack.next = &others[i];
     }
-    stack.bytes = cursor_split(&pages, header->stack_size);
+
+    size_t lower_pages = STACK_COPY_PAGES - STACK_TOP_PAGES;
+    struct stack_snapshot top = {header->stack_top_address, .next = stack.next,
+                                 .readable_pages = header->readable_pages >> lower_pages};
+    stack.bytes = cursor_split(&pages, top.address ? lower_pages * ARCH_PAGE_SIZE : header->stack_size);
+    if (top.address) {
+        top.bytes = pages;
+        stack.next = &top;
+    }
 
     job->stepping.late.stack = &stack;
     result->status = recovery_walk(&stack, &locator, &result->state, header->frame_limit, frames);

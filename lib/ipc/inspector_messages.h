@@ -133,6 +133,8 @@ struct unwind_job {
     uint64_t id;
     struct unwind_state state;
     uint64_t stack_address;
+    /* As in struct sample_record. */
+    uint64_t stack_top_address;
     uint64_t stack_size;
     uint64_t readable_pages;
     struct loop_hints hints;

@@ -39,13 +39,10 @@
       .code_files_remedy = "start the program with DOTNET_ReadyToRun=0, so that the JIT " \
                            "compiles every method") \
     X(.language = "Erlang", .files = "beam?(.*).smp", \
-      .shown = "its functions have no names or callers", .map_flag = ERLANG_MAP_FLAG, \
-      .shown_with_map = "its perf map names its functions and their callers", \
-      .code_files = "memfd:vmem", .code_files_remedy = ERLANG_MAP_FLAG) \
+      .shown = "its functions have no names or callers", .map_flag = "start erl with +JPperf map", \
+      .shown_with_map = "its perf map names its functions and their callers") \
     X(.language = "Haskell", .files = "libHSrts*", \
       .shown = "only functions that have symbols are named, and their callers are not shown", \
       .linked_function = "scheduleWaitThread", .function_suffix = "_info", \
       .functions = {"Main_*", "*zi[A-Z]*_*"}, \
       .symbol_flag = "compile it with ghc -fexpose-internal-symbols, which GHC 9.0 lacks")
-
-#define ERLANG_MAP_FLAG "start erl with +JPperf map"

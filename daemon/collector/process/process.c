@@ -52,3 +52,12 @@ void process_release(struct process *process)
         process = earlier;
     }
 }
+
+struct loop_hints process_loop_hints(const struct process *process)
+{
+    vector_for_each(&process->runtimes, own) {
+        if (own->attachment.facts.hints.loop.end)
+            return loop_hints_moved(&own->attachment.facts.hints, own->attachment.bias);
+    }
+    return (struct loop_hints){0};
+}

@@ -156,6 +156,9 @@ void process_set_labels(struct process *process, struct process_labels *labels);
 struct process *process_retain(struct process *process);
 void process_release(struct process *process);
 
+/* Those of the first of its runtimes that has any, with addresses. */
+struct loop_hints process_loop_hints(const struct process *process);
+
 /* NULL if nothing is known to have been there. */
 static inline const struct mapping *process_mapping_at(const struct process *process,
                                                        uint64_t address, uint64_t time)

@@ -17,7 +17,6 @@ void walk_view_deinit(struct walk_view *view)
 {
     vector_deinit(&view->mappings);
     vector_deinit(&view->evicted);
-    free(TAKE(view->hints));
     free(TAKE(view->outline));
 }
 
@@ -149,13 +148,6 @@ void walk_view_set_stepper(struct walk_view *view, const struct runtime_stepper 
     view->is_dirty |= view->mappings.items != NULL;
 }
 
-void walk_view_set_hints(struct walk_view *view, struct loop_hints hints)
-{
-    free(view->hints);
-    view->hints = memory_copy(&hints, sizeof(hints));
-    view->is_dirty |= view->mappings.items != NULL;
-}
-
 void walk_view_renew(struct walk_view *view, const struct sample_record *sample)
 {
     if ((sample->flags & SAMPLE_TABLE_OUTDATED) && view->mappings.items &&
@@ -222,7 +214,7 @@ static void renew_outline(struct walk_view *view, const struct address_space *sp
 }
 
 int walk_tables_publish(struct walk_tables *tables, uint32_t pid, struct process_stamp stamp,
-                        struct walk_view *view, const struct address_space *space)
+                        struct walk_view *view, const struct address_space *space, struct loop_hints hints)
 {
     if (!view->is_dirty)
         return 0;
@@ -233,6 +225,7 @@ int walk_tables_publish(struct walk_tables *tables, uint32_t pid, struct process
         .known_until =
             MAXIMUM(view->mapped_at + RECORD_DELAY, tables->drained_until) - RECORD_DELAY,
         .stepper_mark = view->stepper ? view->stepper->mark : 0,
+        .hints = hints,
     };
     vector_for_each(&view->mappings, entry)
         table.mappings[table.count++] = entry->mapping;
@@ -240,8 +233,6 @@ int walk_tables_publish(struct walk_tables *tables, uint32_t pid, struct process
     renew_outline(view, space);
     if (view->outline)
         table.outline = *view->outline;
-    if (view->hints)
-        table.hints = *view->hints;
 
     if (view->is_surveyed)
         kernel_map_set(&tables->steppers_map, &table.stepper_mark, view->stepper);

@@ -46,8 +46,6 @@ struct walk_view {
     /* It goes to BPF with the table, and then stays the view's. */
     bool is_surveyed;
     bool is_dirty;
-    /* Owned, or NULL. */
-    struct loop_hints *hints;
     /* The time of the process's latest mapping, and `drained_until` as of the last publication. */
     uint64_t mapped_at;
     uint64_t published_at;
@@ -57,14 +55,13 @@ struct walk_view {
 
 void walk_view_deinit(struct walk_view *view);
 
-/* These five only change the view, and mark it dirty. */
+/* These four only change the view, and mark it dirty. */
 void walk_view_add(struct walk_view *view, const struct walk_tables *tables,
                    struct walk_mapping added, const struct mapping *mapping);
 void walk_view_evict(struct walk_view *view, const struct walk_tables *tables,
                      const struct mapping *replacement);
 void walk_view_set_stepper(struct walk_view *view, const struct runtime_stepper *stepper,
                            bool is_surveyed);
-void walk_view_set_hints(struct walk_view *view, struct loop_hints hints);
 /* Call for each sample, in case BPF had set the table aside. */
 void walk_view_renew(struct walk_view *view, const struct sample_record *sample);
 
@@ -77,7 +74,7 @@ bool walk_view_was_outgrown(const struct walk_view *view, const struct sample_re
 
 /* Gives BPF the view if it is dirty. Fails if the map is full. */
 int walk_tables_publish(struct walk_tables *tables, uint32_t pid, struct process_stamp stamp,
-                        struct walk_view *view, const struct address_space *space);
+                        struct walk_view *view, const struct address_space *space, struct loop_hints hints);
 
 /* Empties the view, and takes the process's table from BPF. */
 void walk_tables_withdraw(struct walk_tables *tables, uint32_t pid, struct walk_view *view);

@@ -21,7 +21,7 @@
 #define CHAIN_PIECE_LIMIT (128U << 10)
 /* Of a name or a path. A longer one is cut. */
 #define CHAIN_TEXT_LIMIT 1024
-#define CHAIN_WORD_COUNT 3
+#define CHAIN_WORD_COUNT 4
 #define CHAIN_DIGEST_WORDS 8
 
 #ifdef __bpf__

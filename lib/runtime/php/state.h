@@ -25,6 +25,7 @@ enum php_word {
     PHP_WORD_FIRST_LINE,
     PHP_WORD_LAST_LINE,
     PHP_WORD_KIND,
+    PHP_WORD_COUNT,
 };
 
 enum php_kind {
@@ -52,7 +53,7 @@ struct php_walk {
     /* The frame that is being added. */
     struct php_frame frame;
     union php_function function;
-    uint64_t words[CHAIN_WORD_COUNT];
+    uint64_t words[PHP_WORD_COUNT];
     struct chain_bytes texts[PHP_PIECE_COUNT];
     struct php_string string;
 };

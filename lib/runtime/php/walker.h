@@ -72,7 +72,7 @@ UNWIND_INLINE bool php_identify(struct php_walk *walk)
     walk->words[PHP_WORD_KIND] = php_find_kind(walk);
 
     chain->key = hash_mix(chain->lineage, RUNTIME_PHP);
-    for (int i = 0; i < CHAIN_WORD_COUNT; i++)
+    for (int i = 0; i < PHP_WORD_COUNT; i++)
         chain_mix(chain, walk->words[i]);
 
     /* An included file has the scope of the method that included it. */
@@ -222,7 +222,7 @@ UNWIND_INLINE bool php_describe(struct chain_walk *chain)
 {
     const struct php_walk *walk = (struct php_walk *)chain;
 
-    for (int i = 0; i < CHAIN_WORD_COUNT; i++)
+    for (int i = 0; i < PHP_WORD_COUNT; i++)
         chain->copy.header.words[i] = walk->words[i];
     for (uint32_t i = 0; i < PHP_PIECE_COUNT; i++)
         chain_copy_text(chain, i, &walk->texts[i]);

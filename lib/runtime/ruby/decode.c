@@ -10,6 +10,11 @@ static void decode_name(const struct chain_pieces *copy, struct buffer *name)
     struct cursor klass = copy->pieces[RUBY_PIECE_CLASS];
     uint64_t prefix_size = copy->words[RUBY_WORD_PREFIX_SIZE];
 
+    for (size_t i = 0; i < RUBY_LITERAL_COUNT; i++) {
+        if (copy->words[RUBY_WORD_LITERAL] >> i & 1)
+            buffer_append_text(name, (const char *[]){RUBY_LITERALS}[i]);
+    }
+
     /* The name of a class within an anonymous one begins with that one's address. */
     if (prefix_size < label.left && klass.left > 0 && klass.next[0] != '#') {
         chain_append_text(name, cursor_split(&label, prefix_size));

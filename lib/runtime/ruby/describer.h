@@ -48,6 +48,10 @@ UNWIND_INLINE void ruby_describe_label(struct ruby_walk *walk)
         return;
     }
 
+    chain->copy.header.words[RUBY_WORD_LITERAL] = walk->literal;
+    if (walk->literal)
+        return;
+
     ruby_find_string(walk, walk->body.base_label);
     chain->copy.header.words[RUBY_WORD_PREFIX_SIZE] = walk->label.size - walk->text.size;
     chain_copy_text(chain, RUBY_PIECE_LABEL, &walk->label);

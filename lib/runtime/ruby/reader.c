@@ -127,6 +127,19 @@ static struct code_range find_text(const struct object *object)
                : (struct code_range){0};
 }
 
+static void find_literals(const struct object *object, uint64_t shift, uint64_t *places)
+{
+    static const char *const literals[RUBY_LITERAL_COUNT] = {RUBY_LITERALS};
+    uint64_t address = 0;
+    struct cursor data = object_section_bytes(object, ".rodata", &address);
+
+    for (size_t i = 0; i < RUBY_LITERAL_COUNT && data.left > 0; i++) {
+        const uint8_t *found = memmem(data.next, data.left, literals[i], strlen(literals[i]) + 1);
+
+        places[i] = found ? address + (uint64_t)(found - data.next) + shift : 0;
+    }
+}
+
 /*
  * Up to 3.2, helpers of the loop's call the JIT's code too, so the caller may be anywhere in the
  * file's code. The registers that it has pushed may point there as well, so those are passed over.
@@ -165,6 +178,7 @@ static bool find_places(const struct unwind_source *source, const struct symbol 
     struct loop_hints hints = make_hints(source, entry, loop, text);
     places.context.entry += shift;
     places.id_pages += shift;
+    find_literals(source->object, shift, places.literals);
     places.text = code_range_moved(text, shift);
     places.entry = code_range_moved(entry, shift);
     places.cold_entry = code_range_moved(code_find_cold_part(source, entry), shift);

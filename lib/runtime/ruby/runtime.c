@@ -15,6 +15,8 @@ static void attach(const struct runtime_attachment *attachment, struct runtime_p
     placed.context.entry += attachment->bias;
     placed.text = code_range_moved(placed.text, attachment->bias);
     placed.id_pages += attachment->bias;
+    for (size_t i = 0; i < RUBY_LITERAL_COUNT; i++)
+        placed.literals[i] += attachment->bias;
     memcpy(process->detail, &placed, sizeof(placed));
 }
 

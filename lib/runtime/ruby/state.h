@@ -5,6 +5,13 @@
 #include "lib/runtime/chain/walk.h"
 #include "lib/runtime/ruby/layout.h"
 
+/*
+ * Labels whose bytes are in the interpreter's file. A forked child has none of a file's pages until
+ * it touches them, and BPF cannot bring them in. So these are known by their addresses.
+ */
+#define RUBY_LITERALS "<main>", "<top (required)>", "singleton class", "<compiled>"
+#define RUBY_LITERAL_COUNT 4
+
 /* The `detail` of facts, where it has places, and of a process, where it has addresses. */
 struct __attribute__((may_alias)) ruby_process {
     /* Of the running thread's or fiber's execution context. */
@@ -16,6 +23,7 @@ struct __attribute__((may_alias)) ruby_process {
     struct code_range cold_entry;
     /* All of the file's code. */
     struct code_range text;
+    uint64_t literals[RUBY_LITERAL_COUNT];
     struct ruby_layout layout;
 };
 
@@ -32,6 +40,8 @@ enum ruby_piece {
 
 enum ruby_word {
     RUBY_WORD_FIRST_LINE,
+    /* A bit for the literal that is the label, if one is. */
+    RUBY_WORD_LITERAL,
     /* How much of the label comes before the method's name, as "block in " does. */
     RUBY_WORD_PREFIX_SIZE,
     RUBY_WORD_IS_SINGLETON,
@@ -71,6 +81,7 @@ struct ruby_walk {
     struct ruby_body body;
     struct ruby_lines lines;
     struct chain_bytes label;
+    uint64_t literal;
     struct chain_bytes path;
 
     /* Room to work in. */

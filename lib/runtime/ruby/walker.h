@@ -84,8 +84,14 @@ CHAIN_SUBROUTINE bool ruby_read_names(struct ruby_walk *walk)
     walk->path = walk->text;
 
     chain_mix(&walk->chain, walk->path.address);
-    return chain_digest(&walk->chain, walk->label.address, walk->label.size) &&
-           chain_digest(&walk->chain, walk->path.address, walk->path.size);
+    if (!chain_digest(&walk->chain, walk->path.address, walk->path.size))
+        walk->path.size = 0;
+
+    walk->literal = 0;
+    for (int i = 0; i < RUBY_LITERAL_COUNT; i++)
+        walk->literal |= walk->label.address == ruby_process_of(walk)->literals[i] ? 1U << i : 0;
+    chain_mix(&walk->chain, walk->literal);
+    return walk->literal || chain_digest(&walk->chain, walk->label.address, walk->label.size);
 }
 
 /* The collector frees code and reuses its memory, so the key covers what it says as well. */

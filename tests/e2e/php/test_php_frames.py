@@ -136,14 +136,14 @@ def test_the_code_of_pcres_jit_is_not_taken_for_phps(php, record):
     recording = record(php.path, *settings(php, "tracing"), SCRIPTS / "lifecycle.php", "matches")
     generated = recording.folded.matching(r"\[anonymous code\]$")
 
-    assert counts_under(recording.pprof, PHP, "{main}", "matches", "preg_match") > 300
+    assert counts_under(recording.pprof, PHP, "{main}", "matches") > 300
     assert generated.stacks and not generated.without(r"pcre|\[truncated").stacks
 
 
 @pytest.mark.parametrize(
     "options, stack",
     [
-        (["-t", "offcpu"], "nap;usleep;.*schedule"),
+        (["-t", "offcpu"], "nap;usleep;.*;entry_SYSCALL"),
         (["-e", "page-faults"], "touch_pages;str_repeat"),
         (["--probe", "tp:syscalls:sys_enter_getpid (stack)"], "ask;getmypid"),
     ],

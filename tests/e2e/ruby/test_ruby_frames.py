@@ -46,8 +46,9 @@ def jit_flags(ruby):
     return ["--yjit"] * ("+YJIT" in run(ruby.path, "--yjit", "-v").stdout)
 
 
-def judge(ruby, record, *flags, **options):
-    recording = record(ruby.path, "--disable-gems", *flags, SCRIPTS / "known.rb", 1.5, **options)
+def judge(ruby, record, *flags, environment=()):
+    script = SCRIPTS / "known.rb"
+    recording = record("env", *environment, ruby.path, "--disable-gems", *flags, script, 1.5)
     verdict = Verdict(recording.pprof, RUBY, "ruby_run_node", "<main>", BUILT_INS)
     verdict.assert_exact(" ".join(["Ruby", ruby.version, *flags]))
 
@@ -61,7 +62,8 @@ def judge(ruby, record, *flags, **options):
 def test_a_stripped_interpreter_has_exactly_the_workloads_frames(ruby, scratch, record):
     library = shutil.copy(library_of(ruby), scratch)
     run("strip", library, check=True)
-    recording, lines = judge(ruby, record, env={**os.environ, "LD_PRELOAD": library})
+    libraries = f"LD_LIBRARY_PATH={Path(library_of(ruby)).parent}"
+    recording, lines = judge(ruby, record, environment=[f"LD_PRELOAD={library}", libraries])
 
     assert f"found Ruby {ruby.version} in {library}: supported" in recording.stderr
     assert lines.most_common(1)[0][0].startswith("sum = (sum * 31") and not lines[""]
@@ -137,7 +139,7 @@ def test_code_in_reused_memory_never_has_an_earlier_name(ruby, record):
 @pytest.mark.parametrize(
     "options, stack",
     [
-        (["-t", "offcpu"], "Object#nap;Kernel#sleep;.*schedule"),
+        (["-t", "offcpu"], "Object#nap;Kernel#sleep;.*;entry_SYSCALL"),
         (["-e", "page-faults"], r"Object#touch;String#\*"),
         (["--probe", "tp:syscalls:sys_enter_getpriority (stack)"], r"Object#ask;Process\.getpriority"),
     ],

@@ -174,9 +174,7 @@ static void meet(struct attachments *attachments, struct stacks *stacks,
             .place = attachments_list(attachments, mapping->file->path, facts),
         };
         stacks->work.has_taught_runtimes = false;
-        if (facts->hints.loop.end)
-            walk_view_set_hints(&stacks->process->view,
-                                loop_hints_moved(&facts->hints, mapping->bias));
+        stacks->process->view.is_dirty |= facts->hints.loop.end && stacks->process->view.mappings.items;
     }
     own->address = facts->is_walkable ? facts->code_offset + mapping->bias : mapping->begin;
     if (is_entered)

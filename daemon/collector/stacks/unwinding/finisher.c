@@ -262,9 +262,8 @@ static bool resume_walk(struct finisher *finisher, struct stacks *stacks)
         return false;
     teach_bpf(finisher, stacks, mapping);
 
-    /* The unwinder needs the hints of an interpreter's JIT, even for a forked child's first sample.
-     */
-    if (stacks->work.job_count == 0 && !stacks->process->view.hints)
+    /* The walk may need the hints of an interpreter's JIT before it gets to the interpreter. */
+    if (stacks->work.job_count == 0 && stacks->process->runtimes.count == 0)
         seek_runtime(finisher, stacks);
 
     enum loss_reason obstacle = find_obstacle(finisher, stacks, mapping, address);
@@ -363,6 +362,6 @@ void finisher_conclude(struct finisher *finisher, struct stacks *stacks)
     stacks_drop_copies(stacks);
     walk_view_renew(&process->view, &stacks->record);
     if (walk_tables_publish(&finisher->processes->tables, process->pid, process->stamp,
-                            &process->view, process->space))
+                            &process->view, process->space, process_loop_hints(process)))
         finisher->incidents->counts[LOSS_PROCESS_TABLE_FULL]++;
 }

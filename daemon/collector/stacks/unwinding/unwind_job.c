@@ -74,8 +74,10 @@ int unwind_job_send(struct inspector_client *client, uint64_t id, uint32_t pool_
         .id = id,
         .state = stacks->record.state,
         .stack_address = stacks->record.stack_address,
+        .stack_top_address = stacks->record.stack_top_address,
         .stack_size = stacks->record.stack_page_count * ARCH_PAGE_SIZE,
         .readable_pages = stacks->record.readable_pages,
+        .hints = process_loop_hints(stacks->process),
         .code_address = stacks->work.code.address,
         .code_asked_for = stacks->work.code.asked_for,
         .code_size = (uint32_t)stacks->work.code.bytes.count,
@@ -87,9 +89,6 @@ int unwind_job_send(struct inspector_client *client, uint64_t id, uint32_t pool_
         .file_count = (uint32_t)parts.files.count,
         .mapping_count = (uint32_t)parts.mappings.count,
     };
-
-    if (stacks->process->view.hints)
-        job.hints = *stacks->process->view.hints;
 
     AUTO_BUFFER struct buffer body = {0};
     buffer_append_value(&body, job);

@@ -54,7 +54,7 @@ static void meet(struct bench *bench, const struct mapping *mapping)
 static const struct walk_table *publish(struct bench *bench)
 {
     assert_int_equal(walk_tables_publish(&bench->tables, PID, (struct process_stamp){1},
-                                         &bench->view, bench->space),
+                                         &bench->view, bench->space, (struct loop_hints){0}),
                      0);
     return fake_map_get(bench->tables.map, PID);
 }
@@ -172,7 +172,7 @@ TEST(a_full_map_is_reported_and_leaves_no_stale_view)
     meet(&bench, map_page(&bench, BASE, 3, 1));
 
     assert_int_equal(walk_tables_publish(&bench.tables, PID, (struct process_stamp){1}, &bench.view,
-                                         bench.space),
+                                         bench.space, (struct loop_hints){0}),
                      -ENOSPC);
     assert_int_equal(bench.view.mappings.count, 0);
 }
