@@ -9,13 +9,13 @@ PAGE_SCRIPTS := $(filter %.js,$(PAGE_ASSETS))
 SHELL_SCRIPTS := .ci/run .make/packages .make/gpu-check-bundle $(wildcard tests/vm/*.sh)
 SHELL_SCRIPTS += .make/install .make/deb .make/manuals .make/completion.bash systemd/debian/postrm
 
-.PHONY: lint lint-all lint-format lint-arch lint-scripts lint-page format
+.PHONY: lint lint-all lint-format lint-arch lint-scripts lint-page lint-workloads format
 lint:
 	@.make/packages install build lint
 	+@$(BUILD) lint-all
 	@echo "lint: clean"
 
-lint-all: lint-format lint-arch lint-scripts lint-page $(patsubst %.c,build/lint/%.o,$(HOST_SOURCES) $(BPF_SOURCES))
+lint-all: lint-format lint-arch lint-scripts lint-page lint-workloads $(patsubst %.c,build/lint/%.o,$(HOST_SOURCES) $(BPF_SOURCES))
 
 format:
 	$(Q)clang-format -i $(C_FILES)
@@ -39,6 +39,11 @@ lint-scripts:
 		.make/check_includes.py
 	$(Q)$(PYTHON) -m mypy --strict --no-error-summary --cache-dir build/lint/mypy \
 		--ignore-missing-imports --allow-subclassing-any docs/guide/programs
+
+lint-workloads:
+	$(Q)rubocop --cache false --format quiet --config tests/workloads/ruby/.rubocop.yml tests/workloads/ruby
+	$(Q)phpcs -q --standard=PSR12 --warning-severity=0 \
+		--exclude=PSR1.Classes.ClassDeclaration,PSR1.Files.SideEffects tests/workloads/php
 
 # NODE_PATH is for a Node.js that is not Debian's, which would not find Debian's modules.
 lint-page:

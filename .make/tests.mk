@@ -19,9 +19,12 @@ SIDE_VM_TESTS := tests/vm/test_probes.py tests/vm/test_types.py
 
 SIDE_JAVA_TESTS := tests/e2e/java/test_java_frames.py tests/e2e/java/test_java_service.py
 
+# They need packages that make test does not install.
+RUBY_PHP_ONLY := $(foreach name,ruby php,$(patsubst %,tests/e2e/$(name)/test_$(name)_%.py,layout service))
+
 BENCHMARKS ?= $(basename $(notdir $(wildcard tests/bench/*.py)))
 
-.PHONY: bench test test-browser test-extending test-guide test-vm test-pytorch test-pythons test-javas test-nodes test-runtimes test-tenants test-viewers test-programs
+.PHONY: bench test test-browser test-extending test-guide test-vm test-pytorch test-pythons test-javas test-nodes test-ruby-php test-runtimes test-tenants test-viewers test-programs
 test-programs: all $(UNIT_TESTS) $(PREBUILT_WORKLOADS)
 
 test:
@@ -30,7 +33,7 @@ test:
 	@$(PYTHON) -B tests/run.py $(UNIT_TESTS) -- tests/e2e --ignore tests/e2e/extending --ignore tests/e2e/pytorch \
 		--ignore tests/e2e/browser --ignore tests/e2e/runtimes --ignore tests/e2e/tenants --ignore tests/e2e/viewers \
 		--ignore tests/e2e/java/test_java_programs.py --ignore tests/e2e/javascript/test_node_programs.py \
-		--ignore tests/e2e/guide $(SIDE_TESTS:%=--ignore %) $(PYTEST_ARGS) \
+		$(RUBY_PHP_ONLY:%=--ignore %) --ignore tests/e2e/guide $(SIDE_TESTS:%=--ignore %) $(PYTEST_ARGS) \
 		-- $(SIDE_TESTS) --ignore tests/e2e/gpu/test_lifecycle.py $(PYTEST_ARGS)
 
 # After this, test-service can run beside test-browser, test-viewers or test-cuda, since none of
@@ -73,6 +76,12 @@ test-nodes:
 	@SMOLDER_NODES="$${SMOLDER_NODES:-conda-forge}" $(PYTHON) -B tests/run.py \
 		-- tests/e2e/javascript --node-half=0 $(PYTEST_ARGS) -- tests/e2e/javascript --node-half=1 $(PYTEST_ARGS)
 
+test-ruby-php:
+	@.make/packages install build test phps rubies
+	+@$(BUILD) all
+	@SMOLDER_RUBIES="$${SMOLDER_RUBIES:-conda-forge}" SMOLDER_PHPS="$${SMOLDER_PHPS:-conda-forge}" \
+		$(PYTHON) -B tests/run.py -- tests/e2e/ruby $(PYTEST_ARGS) -- tests/e2e/php $(PYTEST_ARGS)
+
 test-pytorch:
 	@.make/packages install build test
 	+@$(BUILD) all gpu-double
@@ -95,7 +104,7 @@ test-viewers:
 
 # offcputime knows no PID namespaces, so that script names its one target instead.
 bench:
-	@.make/packages install build test browser bench javas nodes
+	@.make/packages install build test browser bench javas nodes phps rubies
 	+@$(BUILD) all gpu-double build/tests/workloads/storm_trace
 	@for script in $(BENCHMARKS:%=tests/bench/%.py); do \
 		apart='unshare -pf --mount-proc --kill-child'; \

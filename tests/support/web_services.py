@@ -22,7 +22,7 @@ listen = {directory}/fpm.sock
 listen.mode = 0666
 pm = static
 pm.max_children = 2
-pm.max_requests = 1000
+pm.max_requests = {requests}
 """
 
 NGINX_CONFIGURATION = """
@@ -86,11 +86,11 @@ def busy_puma(*flags: str, workers: int = 2) -> Iterator[int]:
 
 
 @contextmanager
-def busy_fpm(*settings: str) -> Iterator[int]:
-    """Gives the pid of the parent of FPM's workers, which are behind nginx."""
+def busy_fpm(*settings: str, requests: int = 1000) -> Iterator[int]:
+    """Gives the pid of the parent of FPM's workers, behind nginx. With 0 `requests`, they never end."""
     port = free_port()
     with site("php/index.php") as directory:
-        values: "dict[str, Any]" = {"directory": directory, "port": port}
+        values: "dict[str, Any]" = {"directory": directory, "port": port, "requests": requests}
         (directory / "fpm.conf").write_text(FPM_CONFIGURATION.format(**values))
         (directory / "nginx.conf").write_text(NGINX_CONFIGURATION.format(**values))
 
@@ -98,4 +98,14 @@ def busy_fpm(*settings: str) -> Iterator[int]:
         fpm = program, "-F", "-y", directory / "fpm.conf", *(f"-d{each}" for each in settings)
         nginx = "/usr/sbin/nginx", "-e", directory / "nginx.log", "-c", directory / "nginx.conf"
         with running(*fpm, **QUIET) as server, running(*nginx, **QUIET), loaded(port):
+            yield server.pid
+
+
+@contextmanager
+def busy_gunicorn() -> Iterator[int]:
+    """Gives the pid of the parent of Gunicorn's workers, which run Django."""
+    port = free_port()
+    options = "--preload", "-w", 2, "--threads", 2, "-b", f"127.0.0.1:{port}", "shop:application"
+    with site("python/shop.py") as directory:
+        with running("/usr/bin/gunicorn", *options, cwd=directory, **QUIET) as server, loaded(port):
             yield server.pid

@@ -1,4 +1,4 @@
-"""Twig under php-fpm and nginx, from Debian. Only make test-phps runs this."""
+"""Twig under php-fpm and nginx, from Debian. Only make test-ruby-php runs this."""
 import pytest
 
 from support.interpreters import counts_under
