@@ -109,12 +109,15 @@ static __always_inline bool may_be_at_fiber_start(const struct sample_record *re
     return record->state.pc == 0;
 }
 
-/* A thread's outermost frames may lie beyond one huge one. Ruby keeps a stack of its own in that. */
+/* A thread's outermost frames may lie beyond one huge one. Ruby keeps a stack of its own in that.
+ */
 static __always_inline uint64_t find_stack_top(struct task_struct *task, uint64_t address)
 {
     uint64_t end = (arch_thread_pointer(task) | (ARCH_PAGE_SIZE - 1)) + 1;
 
-    return end > address + STACK_COPY_PAGES * ARCH_PAGE_SIZE ? end - STACK_TOP_PAGES * ARCH_PAGE_SIZE : 0;
+    return end > address + STACK_COPY_PAGES * ARCH_PAGE_SIZE
+               ? end - STACK_TOP_PAGES * ARCH_PAGE_SIZE
+               : 0;
 }
 
 /* Decides how much of the stack goes with an unfinished walk: all of it, or none if over budget. */
@@ -148,7 +151,8 @@ static __always_inline void copy_pages(struct sample_record *record, struct bpf_
         uint64_t source = record->stack_address + page * ARCH_PAGE_SIZE;
 
         if (page >= STACK_COPY_PAGES - STACK_TOP_PAGES && record->stack_top_address)
-            source = record->stack_top_address + (page + STACK_TOP_PAGES - STACK_COPY_PAGES) * ARCH_PAGE_SIZE;
+            source = record->stack_top_address +
+                     (page + STACK_TOP_PAGES - STACK_COPY_PAGES) * ARCH_PAGE_SIZE;
         if (!destination)
             return;
         if (!bpf_probe_read_user(destination, ARCH_PAGE_SIZE, (void *)source))

@@ -1,8 +1,7 @@
 /* Hosts a walker that is written with lib/runtime/chain/walk.h, for the current thread. */
 #pragma once
 
-#include "bpf/runtime/space.h"
-#include "lib/runtime/chain/walk.h"
+#include "bpf/runtime/chain_memory.h"
 
 /* The verifier needs a constant size for the room that a piece is read into. */
 #define SMALL_PIECE_ROOM CHAIN_TEXT_LIMIT
@@ -92,15 +91,27 @@ static __always_inline void prepare_chain_walk(struct chain_walk *walk,
     walk->first = walk->count = thread->first;
     walk->status = RUNTIME_COMPLETE;
     walk->is_describing = false;
+
+    const struct task_identity *task = &thread->record->task;
+    walk->recall = (struct chain_recall){
+        .process = hash_mix(hash_mix(walk->lineage, task->pid), task->stamp.start_time),
+        .period = thread->record->time >> SENT_PERIOD_SHIFT};
 }
 
 static __always_inline void note_chain_step(struct chain_walk *walk, uint32_t earlier_count)
 {
-    if (walk->count == earlier_count || bpf_map_lookup_elem(&sent_functions, &walk->key))
+    if (walk->count == earlier_count)
         return;
 
-    __builtin_memset(&walk->copy, 0, sizeof(walk->copy));
-    walk->is_describing = true;
+    if (!walk->recall.is_fresh && !bpf_map_lookup_elem(&sent_functions, &walk->key)) {
+        /* A key that was recalled has just been withdrawn, and the walker has not read its code. */
+        walk->is_describing = !walk->recall.is_found;
+        __builtin_memset(&walk->copy, 0, sizeof(walk->copy));
+    } else if (!walk->recall.is_fresh && walk->recall.tag) {
+        remember_key(walk);
+    }
+    walk->recall.tag = 0;
+    walk->recall.is_found = walk->recall.is_fresh = false;
 }
 
 /* Global, so that the verifier checks it once. */

@@ -249,7 +249,8 @@ static void walk(struct job *job, struct cursor pages, struct unwind_result *res
     size_t lower_pages = STACK_COPY_PAGES - STACK_TOP_PAGES;
     struct stack_snapshot top = {header->stack_top_address, .next = stack.next,
                                  .readable_pages = header->readable_pages >> lower_pages};
-    stack.bytes = cursor_split(&pages, top.address ? lower_pages * ARCH_PAGE_SIZE : header->stack_size);
+    stack.bytes =
+        cursor_split(&pages, top.address ? lower_pages * ARCH_PAGE_SIZE : header->stack_size);
     if (top.address) {
         top.bytes = pages;
         stack.next = &top;

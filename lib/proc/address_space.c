@@ -17,8 +17,8 @@
 /* The last two are where .NET and Erlang keep the code that they compile. */
 static bool is_anonymous(const char *name)
 {
-    static const char *const prefixes[] = {"//anon", "/dev/zero", "/anon_hugepage", "/SYSV",
-                                           "/memfd:doublemapper", "/memfd:vmem"};
+    static const char *const prefixes[] = {"//anon", "/dev/zero",           "/anon_hugepage",
+                                           "/SYSV",  "/memfd:doublemapper", "/memfd:vmem"};
 
     for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
         if (text_starts_with(name, prefixes[i]))

@@ -184,7 +184,8 @@ int processes_map(struct processes *processes, uint32_t pid, const struct mappin
 
     int error = address_space_map(&process->space, mapping);
     evict(processes, process, mapping);
-    walk_tables_publish(&processes->tables, pid, process->stamp, &process->view, process->space, process_loop_hints(process));
+    walk_tables_publish(&processes->tables, pid, process->stamp, &process->view, process->space,
+                        process_loop_hints(process));
     processes_note_growth(processes, process, mapped_file_size(mapping->file));
     return error;
 }

@@ -214,7 +214,8 @@ static void renew_outline(struct walk_view *view, const struct address_space *sp
 }
 
 int walk_tables_publish(struct walk_tables *tables, uint32_t pid, struct process_stamp stamp,
-                        struct walk_view *view, const struct address_space *space, struct loop_hints hints)
+                        struct walk_view *view, const struct address_space *space,
+                        struct loop_hints hints)
 {
     if (!view->is_dirty)
         return 0;

@@ -74,7 +74,8 @@ bool walk_view_was_outgrown(const struct walk_view *view, const struct sample_re
 
 /* Gives BPF the view if it is dirty. Fails if the map is full. */
 int walk_tables_publish(struct walk_tables *tables, uint32_t pid, struct process_stamp stamp,
-                        struct walk_view *view, const struct address_space *space, struct loop_hints hints);
+                        struct walk_view *view, const struct address_space *space,
+                        struct loop_hints hints);
 
 /* Empties the view, and takes the process's table from BPF. */
 void walk_tables_withdraw(struct walk_tables *tables, uint32_t pid, struct walk_view *view);

@@ -23,6 +23,7 @@
 #define CHAIN_TEXT_LIMIT 1024
 #define CHAIN_WORD_COUNT 4
 #define CHAIN_DIGEST_WORDS 8
+#define CHAIN_BLOCK_SIZE 512ULL
 
 #ifdef __bpf__
 #define CHAIN_SUBROUTINE static __attribute__((noinline))
@@ -60,6 +61,23 @@ struct chain_thread {
     bool is_asleep;
 };
 
+/* See chain_recall. The walker uses only `code`. */
+struct chain_recall {
+    struct chain_bytes code;
+    uint64_t process;
+    uint64_t tag;
+    uint32_t period;
+    bool is_found;
+    /* There is no need to check that the key has been sent. */
+    bool is_fresh;
+};
+
+/* A cache for words that lie close together. Aligned, it never crosses a page. */
+struct chain_block {
+    uint64_t address;
+    uint64_t words[CHAIN_BLOCK_SIZE / ARCH_WORD];
+};
+
 struct chain_walk {
     struct runtime_frame frames[RUNTIME_FRAME_LIMIT];
 
@@ -77,6 +95,7 @@ struct chain_walk {
     /* Of the frame that is being added. */
     uint64_t key;
     struct chain_copy copy;
+    struct chain_recall recall;
     uint64_t digest[CHAIN_DIGEST_WORDS];
 };
 
@@ -90,6 +109,48 @@ UNWIND_INLINE bool chain_read(const struct chain_walk *walk, void *destination, 
 #else
 bool chain_read(const struct chain_walk *walk, void *destination, uint64_t size, uint64_t address);
 #endif
+
+/*
+ * For a walker whose keys take many reads. The tag must never stand for two functions in the life
+ * of one process. If this returns true, it has set the key and `recall.code` to what they were when
+ * a frame was last added after a call with that tag. Otherwise, the walker must set both.
+ */
+#ifdef __bpf__
+UNWIND_INLINE bool chain_recall(struct chain_walk *walk, uint64_t tag);
+#else
+static inline bool chain_recall(struct chain_walk *walk, uint64_t tag)
+{
+    (void)walk;
+    (void)tag;
+    return false;
+}
+#endif
+
+UNWIND_INLINE void chain_block_clear(struct chain_block *block)
+{
+    block->address = 1;
+}
+
+/* As chain_read, for a constant number of whole words. */
+UNWIND_INLINE bool chain_read_near(const struct chain_walk *walk, struct chain_block *block,
+                                   void *destination, uint64_t size, uint64_t address)
+{
+    uint64_t offset = address % CHAIN_BLOCK_SIZE;
+
+    UNWIND_OPAQUE(offset);
+    if (offset > CHAIN_BLOCK_SIZE - size)
+        return chain_read(walk, destination, size, address);
+
+    if (block->address != address - offset) {
+        chain_block_clear(block);
+        if (!chain_read(walk, block->words, CHAIN_BLOCK_SIZE, address - offset))
+            return false;
+        block->address = address - offset;
+    }
+    __builtin_memcpy(__builtin_assume_aligned(destination, ARCH_WORD),
+                     &block->words[offset / ARCH_WORD], size);
+    return true;
+}
 
 /* 0 if it cannot be read. */
 UNWIND_INLINE uint64_t chain_read_word(const struct chain_walk *walk, uint64_t address)

@@ -43,6 +43,7 @@ enum ruby_constant {
     RUBY_FRAME_KIND_MASK = 0x7fff0001,
     RUBY_FRAME_C_FUNCTION = 0x55550001,
     RUBY_FRAME_C_BLOCK = 0x66660001,
+    RUBY_FRAME_EVALUATED = 0x77770001,
     RUBY_FRAME_DUMMY = 0x79990001,
     /* Its environment is not within another's. */
     RUBY_FRAME_IS_LOCAL = 0x02,

@@ -67,12 +67,16 @@ struct ruby_walk {
     struct ruby_context context;
     uint64_t next_frame;
     uint64_t frames_end;
+    struct chain_block frame_block;
+    struct chain_block environment_block;
 
     /* The frame that is being added, with its own flags. */
     struct ruby_frame frame;
     uint64_t flags;
     /* The next environment to look in for a block's method, or 0. */
     uint64_t outer;
+    /* Its code is in a string that was evaluated, and so may have replaced other code. */
+    bool is_evaluated;
     struct ruby_environment environment;
 
     /* 0 if the frame is in no method. */

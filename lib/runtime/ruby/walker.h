@@ -33,13 +33,21 @@ UNWIND_INLINE bool ruby_begin(struct chain_walk *chain)
         walk->next_frame += ruby_process_of(walk)->layout.frame_size;
     walk->frames_end = context->stack + context->stack_size * ARCH_WORD;
     walk->outer = 0;
+    chain_block_clear(&walk->frame_block);
+    chain_block_clear(&walk->environment_block);
     return context->stack != 0 && context->frame >= context->stack;
 }
 
+/* It is on the context's stack, unless a closure has had it moved to the heap. */
 UNWIND_INLINE bool ruby_read_environment(struct ruby_walk *walk, uint64_t address)
 {
-    return chain_read(&walk->chain, &walk->environment, sizeof(walk->environment),
-                      address - __builtin_offsetof(struct ruby_environment, flags));
+    struct ruby_environment *environment = &walk->environment;
+    uint64_t start = address - __builtin_offsetof(struct ruby_environment, flags);
+
+    if (address < walk->context.stack || address >= walk->frames_end)
+        return chain_read(&walk->chain, environment, sizeof(*environment), start);
+    return chain_read_near(&walk->chain, &walk->environment_block, environment,
+                           sizeof(*environment), start);
 }
 
 /* Sets `klass` and `definition` from the environment, and begins the key. */
@@ -108,10 +116,9 @@ UNWIND_INLINE bool ruby_read_code(struct ruby_walk *walk)
         ruby_process_of(walk)->layout.body_lines > __builtin_offsetof(struct ruby_body, rest);
     __builtin_memcpy(&walk->lines, &body->rest[is_later], sizeof(walk->lines));
 
-    chain_mix(chain, walk->frame.code);
+    chain->recall.code = (struct chain_bytes){body->instructions, body->size};
     chain_mix(chain, body->instructions);
     chain_mix(chain, (uint64_t)body->size << 32 | body->first_line);
-    chain_mix(chain, walk->flags & RUBY_FRAME_IS_BLOCK_METHOD);
     chain_digest(chain, walk->lines.entries, walk->lines.count * sizeof(struct ruby_line_entry));
     return ruby_read_names(walk);
 }
@@ -119,9 +126,10 @@ UNWIND_INLINE bool ruby_read_code(struct ruby_walk *walk)
 /* The program counter is past the instruction that is running, unless none has begun. */
 UNWIND_INLINE int32_t ruby_find_position(const struct ruby_walk *walk)
 {
-    uint64_t index = (walk->frame.pc - walk->body.instructions) / ARCH_WORD;
+    const struct chain_bytes *code = &walk->chain.recall.code;
+    uint64_t index = (walk->frame.pc - code->address) / ARCH_WORD;
 
-    return index > walk->body.size ? RUNTIME_POSITION_UNKNOWN : (int32_t)(index - (index > 0));
+    return index > code->size ? RUNTIME_POSITION_UNKNOWN : (int32_t)(index - (index > 0));
 }
 
 UNWIND_INLINE bool ruby_is_c_function(const struct ruby_walk *walk)
@@ -134,41 +142,52 @@ UNWIND_INLINE bool ruby_add_frame(struct ruby_walk *walk)
     struct chain_walk *chain = &walk->chain;
     bool has_method = ruby_read_method(walk);
 
-    if (ruby_is_c_function(walk) ? !has_method : !ruby_read_code(walk))
-        return chain_fail(chain, RUNTIME_UNREADABLE);
     if (ruby_is_c_function(walk))
-        return chain_add_frame(chain, walk->definition.function, 0, false);
+        return has_method ? chain_add_frame(chain, walk->definition.function, 0, false)
+                          : chain_fail(chain, RUNTIME_UNREADABLE);
+
+    /* A method's code, with that of its blocks, lasts for as long as its definition does. */
+    chain_mix(chain, walk->frame.code | !!(walk->flags & RUBY_FRAME_IS_BLOCK_METHOD));
+    if (!(has_method && !walk->is_evaluated && chain_recall(chain, chain->key)) &&
+        !ruby_read_code(walk))
+        return chain_fail(chain, RUNTIME_UNREADABLE);
     return chain_add_frame(chain, 0, ruby_find_position(walk), walk->flags & RUBY_FRAME_ENDS_RUN);
 }
 
-UNWIND_INLINE bool ruby_read_frame(struct ruby_walk *walk)
+/* Returns the address of its environment, or 0. */
+UNWIND_INLINE uint64_t ruby_read_frame(struct ruby_walk *walk)
 {
-    if (!chain_read(&walk->chain, &walk->frame, sizeof(walk->frame), walk->next_frame) ||
-        !ruby_read_environment(walk, walk->frame.environment))
-        return false;
+    uint64_t address = walk->next_frame;
 
     walk->next_frame += ruby_process_of(walk)->layout.frame_size;
-    walk->flags = walk->environment.flags;
-    return true;
+    walk->is_evaluated = false;
+    return chain_read_near(&walk->chain, &walk->frame_block, &walk->frame, sizeof(walk->frame),
+                           address)
+               ? walk->frame.environment
+               : 0;
 }
 
 UNWIND_INLINE bool ruby_step(struct chain_walk *chain)
 {
     struct ruby_walk *walk = (struct ruby_walk *)chain;
+    const struct ruby_environment *environment = &walk->environment;
 
     if (!walk->outer && walk->next_frame >= walk->frames_end)
         return false;
-    if (walk->outer ? !ruby_read_environment(walk, walk->outer) : !ruby_read_frame(walk))
+    if (!ruby_read_environment(walk, walk->outer ?: ruby_read_frame(walk)))
         return chain_fail(chain, RUNTIME_UNREADABLE);
 
+    if (!walk->outer)
+        walk->flags = environment->flags;
+    walk->is_evaluated |= (environment->flags & RUBY_FRAME_KIND_MASK) == RUBY_FRAME_EVALUATED;
     walk->outer = 0;
+
     uint64_t kind = walk->flags & RUBY_FRAME_KIND_MASK;
     if (kind == RUBY_FRAME_DUMMY || kind == RUBY_FRAME_C_BLOCK)
         return true;
-    if ((walk->environment.flags & RUBY_FRAME_IS_LOCAL) ||
-        (walk->flags & RUBY_FRAME_IS_BLOCK_METHOD))
+    if ((environment->flags & RUBY_FRAME_IS_LOCAL) || (walk->flags & RUBY_FRAME_IS_BLOCK_METHOD))
         return ruby_add_frame(walk);
 
-    walk->outer = walk->environment.outer & ~3ULL;
+    walk->outer = environment->outer & ~3ULL;
     return walk->outer != 0 || chain_fail(chain, RUNTIME_UNREADABLE);
 }

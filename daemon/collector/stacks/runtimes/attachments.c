@@ -174,7 +174,8 @@ static void meet(struct attachments *attachments, struct stacks *stacks,
             .place = attachments_list(attachments, mapping->file->path, facts),
         };
         stacks->work.has_taught_runtimes = false;
-        stacks->process->view.is_dirty |= facts->hints.loop.end && stacks->process->view.mappings.items;
+        stacks->process->view.is_dirty |=
+            facts->hints.loop.end && stacks->process->view.mappings.items;
     }
     own->address = facts->is_walkable ? facts->code_offset + mapping->bias : mapping->begin;
     if (is_entered)
