@@ -58,7 +58,7 @@ __noinline int send_chain_function(uint32_t context, uint32_t runtime)
     uint64_t size = 0;
     for (int i = 0; i < CHAIN_PIECE_COUNT; i++)
         size += walk->copy.header.sizes[i];
-    if (!has_room_for_function(size))
+    if (walk->has_missed || !has_room_for_function(size))
         return 0;
 
     struct bpf_dynptr output;
@@ -106,6 +106,7 @@ static __always_inline void note_chain_step(struct chain_walk *walk, uint32_t ea
     if (!walk->recall.is_fresh && !bpf_map_lookup_elem(&sent_functions, &walk->key)) {
         /* A key that was recalled has just been withdrawn, and the walker has not read its code. */
         walk->is_describing = !walk->recall.is_found;
+        walk->has_missed = false;
         __builtin_memset(&walk->copy, 0, sizeof(walk->copy));
     } else if (!walk->recall.is_fresh && walk->recall.tag) {
         remember_key(walk);
@@ -132,7 +133,7 @@ static __always_inline void note_chain_step(struct chain_walk *walk, uint32_t ea
 \
         uint32_t count = walk->count; \
         if (!walk->is_describing) { \
-            if (!step_##prefix##_chain(context)) \
+            if (!prefix##_step(walk)) \
                 return 0; \
             note_chain_step(walk, count); \
         } else if (describe_##prefix##_chain(context)) { \
@@ -152,7 +153,6 @@ static __always_inline void note_chain_step(struct chain_walk *walk, uint32_t ea
 /* Each such runtime's folder has one. It defines walk_PREFIX_stack. */
 #define DEFINE_CHAIN_WALKER(ID, prefix) \
     DEFINE_CHAIN_PART(prefix, begin) \
-    DEFINE_CHAIN_PART(prefix, step) \
     DEFINE_CHAIN_PART(prefix, describe) \
     DEFINE_CHAIN_TURN(ID, prefix) \
 \

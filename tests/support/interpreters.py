@@ -5,7 +5,8 @@ from collections import namedtuple
 from pathlib import Path
 
 from support.known_calls import names
-from support.workloads import conda_environment
+from support.programs import run
+from support.workloads import ROOT, conda_environment
 
 Interpreter = namedtuple("Interpreter", "path version")
 
@@ -39,3 +40,14 @@ def counts_under(profile, module, *wanted):
         for sample in profile.samples
         if row in ";".join(["", *names(sample, module), ""])
     )
+
+
+def evaluate_in_c(directory, prelude, expressions, *flags):
+    """Gives the value of each expression, as a compiler sees it."""
+    source, program = directory / "values.c", directory / "values"
+    prints = "".join(f'__builtin_printf("%ld\\n", (long)({each}));' for each in expressions)
+    source.write_text(f"{prelude}\nint main(void) {{ {prints} }}\n")
+
+    unused = "-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"
+    run("gcc", "-w", "-D_GNU_SOURCE", f"-I{ROOT}", *unused, *flags, "-o", program, source, check=True)
+    return [int(line) for line in run(program, check=True).stdout.split()]

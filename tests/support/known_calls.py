@@ -25,13 +25,24 @@ def has_marker(sample):
     return any(re.match(r"\[(truncated|lost|unknown|inferred|no |anon)", f.name) for f in sample.frames)
 
 
-def callees(frame, built_ins):
+def line_of(frame):
+    return source_lines(frame.file)[frame.line] if Path(frame.file).is_file() else ""
+
+
+def may_call(frame, callee, built_ins):
     """`built_ins` gives the callees of the functions that are not in the workload."""
     if frame.name in built_ins:
-        return built_ins[frame.name]
-    if not Path(frame.file).is_file():
-        return []
-    return source_lines(frame.file)[frame.line].partition(" => ")[2].split(", ")
+        return callee in built_ins[frame.name]
+
+    # Ruby's operators are methods, which it calls only when it cannot do without.
+    code, _, listed = line_of(frame).partition(" => ")
+    operator = re.fullmatch(r"(?:Integer|Float)#(\W+)", callee)
+    return f" {operator[1]}" in code if operator else callee in listed.split(", ")
+
+
+def is_setting_up(stack, root):
+    """Whether the script is still defining things, at a line that lists no callees."""
+    return stack[0].name == root and stack[0].line and " => " not in line_of(stack[0])
 
 
 def is_in_own_function(frame):
@@ -50,7 +61,7 @@ def is_in_own_function(frame):
 def is_possible(stack, root, built_ins):
     return (
         stack[0].name == root
-        and all(inner.name in callees(outer, built_ins) for outer, inner in zip(stack, stack[1:]))
+        and all(may_call(outer, inner.name, built_ins) for outer, inner in zip(stack, stack[1:]))
         and is_in_own_function(stack[-1])
     )
 
@@ -71,6 +82,8 @@ class Verdict:
                 continue
             elif not stack:
                 self.flawed[path] += count
+            elif is_setting_up(stack, root):
+                continue
             elif is_possible(stack, root, built_ins):
                 self.exact[names(sample, module)] += count
                 self.leaf_lines[stack[-1]._replace(address=0)] += count
@@ -83,7 +96,7 @@ class Verdict:
             f"figure: {label}: {self.exact.total() / total:.2%} of {total} samples are exact, "
             f"and {self.impossible.total()} impossible"
         )
-        assert not self.impossible
+        assert not self.impossible, self.impossible
         assert self.exact.total() >= 0.99 * total, self.flawed.most_common(5)
 
     def lines_of(self, name):

@@ -9,13 +9,17 @@ from machine import SERIES, boot
 from support.folded import Folded
 from support.timelines import having, kernel_switches, read_trace, traced_switches
 from support.waits import OWN_FRAMES, reported
-from support.workloads import BUILD
+from support.workloads import BUILD, SOURCES
 
 
 @pytest.fixture(scope="module", params=SERIES)
 def guest(request, tmp_path_factory):
     directory = tmp_path_factory.mktemp("types")
     shutil.copytree(BUILD / "tests" / "gpu", directory / "root" / "double")
+    interpreters = directory / "root" / "interpreters"
+    interpreters.mkdir()
+    for path in "/usr/bin/ruby", "/usr/bin/php", SOURCES / "ruby/known.rb", *SOURCES.glob("php/known*"):
+        shutil.copy(path, interpreters)
     return boot(request.param, directory, "types.sh", [["waits.c"], ["faults.c"], ["trips.c"]])
 
 
@@ -32,6 +36,12 @@ def events_of(guest, name):
 
 def test_cpu_has_python_among_native_frames(guest):
     assert folded(guest, "cpu").matching(r";Py_BytesMain;.*;<module>;spin").stacks
+
+
+def test_cpu_has_ruby_and_php_among_native_frames(guest):
+    profile = folded(guest, "interpreters")
+    assert profile.matching(r";<main>;Object#serve;.*;rb_yield;block in Cart#total;Pricing#tax").stacks
+    assert profile.matching(r";zend_execute;{main};{include};Shop\\serve;.*;Shop\\tax").stacks
 
 
 @pytest.mark.parametrize("kind", ["offcpu", "wall"])

@@ -41,3 +41,6 @@ kill $trips
 
 smolder trace record -F 99 -o host.trace -a -d 3 --interrupts --work-queues 2>host.log ||
     echo "host: $?" >>failures
+
+record interpreters -- sh -c '/interpreters/ruby --disable-gems --yjit /interpreters/known.rb 2 &&
+    /interpreters/php -n /interpreters/known.php 2'

@@ -2,13 +2,15 @@
 
 #include "lib/proc/tasks.h"
 
-bool chain_read(const struct chain_walk *walk, void *destination, uint64_t size, uint64_t address)
+bool chain_read(struct chain_walk *walk, void *destination, uint64_t size, uint64_t address)
 {
     const struct runtime_stopped_walk *stopped = (const void *)walk->host;
 
     if (tasks_read_memory(stopped->tid, destination, size, address) == size)
         return true;
+
     memset(destination, 0, size);
+    walk->has_missed = true;
     return false;
 }
 
@@ -22,7 +24,7 @@ static bool is_repeated(const struct chain_walk *walk)
 }
 
 /* If a piece cannot be read, the function is left for a later walk. */
-static void copy_function(const struct chain_walk *walk, struct runtime_stopped_walk *stopped)
+static void copy_function(struct chain_walk *walk, struct runtime_stopped_walk *stopped)
 {
     AUTO_BUFFER struct buffer bytes = {0};
 
@@ -51,7 +53,7 @@ static bool advance(const struct chain_walker *walker, struct chain_walk *walk,
     if (walk->is_describing) {
         walk->is_describing = walker->describe(walk);
         walk->copy.round++;
-        if (!walk->is_describing)
+        if (!walk->is_describing && !walk->has_missed)
             copy_function(walk, stopped);
         return true;
     }
@@ -59,6 +61,7 @@ static bool advance(const struct chain_walker *walker, struct chain_walk *walk,
         return false;
 
     walk->copy = (struct chain_copy){0};
+    walk->has_missed = false;
     walk->is_describing = walk->count > count && !is_repeated(walk) &&
                           stopped->functions.count < RUNTIME_COPIED_FUNCTIONS_LIMIT;
     return true;

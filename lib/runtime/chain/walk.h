@@ -91,7 +91,12 @@ struct chain_walk {
 
     uint32_t count;
     uint32_t status;
-    uint32_t is_describing;
+    bool is_describing;
+    /*
+     * A failed read sets this. A page is missing for a moment while the kernel copies or moves it,
+     * so a function that is described then is left for a later sample.
+     */
+    bool has_missed;
     /* Of the frame that is being added. */
     uint64_t key;
     struct chain_copy copy;
@@ -101,13 +106,17 @@ struct chain_walk {
 
 /* Returns whether all of it could be read. If not, the destination is zeroed. */
 #ifdef __bpf__
-UNWIND_INLINE bool chain_read(const struct chain_walk *walk, void *destination, uint64_t size,
+UNWIND_INLINE bool chain_read(struct chain_walk *walk, void *destination, uint64_t size,
                               uint64_t address)
 {
-    return !bpf_probe_read_user(destination, size, (void *)address);
+    if (!bpf_probe_read_user(destination, size, (void *)address))
+        return true;
+
+    walk->has_missed = true;
+    return false;
 }
 #else
-bool chain_read(const struct chain_walk *walk, void *destination, uint64_t size, uint64_t address);
+bool chain_read(struct chain_walk *walk, void *destination, uint64_t size, uint64_t address);
 #endif
 
 /*
@@ -132,7 +141,7 @@ UNWIND_INLINE void chain_block_clear(struct chain_block *block)
 }
 
 /* As chain_read, for a constant number of whole words. */
-UNWIND_INLINE bool chain_read_near(const struct chain_walk *walk, struct chain_block *block,
+UNWIND_INLINE bool chain_read_near(struct chain_walk *walk, struct chain_block *block,
                                    void *destination, uint64_t size, uint64_t address)
 {
     uint64_t offset = address % CHAIN_BLOCK_SIZE;
@@ -153,7 +162,7 @@ UNWIND_INLINE bool chain_read_near(const struct chain_walk *walk, struct chain_b
 }
 
 /* 0 if it cannot be read. */
-UNWIND_INLINE uint64_t chain_read_word(const struct chain_walk *walk, uint64_t address)
+UNWIND_INLINE uint64_t chain_read_word(struct chain_walk *walk, uint64_t address)
 {
     uint64_t word;
 
@@ -162,7 +171,7 @@ UNWIND_INLINE uint64_t chain_read_word(const struct chain_walk *walk, uint64_t a
 }
 
 /* 0 if it cannot be read, as in a thread that has yet to use a library that was loaded late. */
-UNWIND_INLINE uint64_t chain_read_thread_local(const struct chain_walk *walk,
+UNWIND_INLINE uint64_t chain_read_thread_local(struct chain_walk *walk,
                                                const struct thread_local_place *place)
 {
     uint64_t base = walk->thread.thread_pointer;

@@ -79,7 +79,8 @@ UNWIND_INLINE bool php_identify(struct php_walk *walk)
     uint64_t klass = function->name && function->scope
                          ? chain_read_word(chain, function->scope + PHP_CLASS_NAME)
                          : 0;
-    return php_read_text(walk, function->name, &walk->texts[PHP_PIECE_NAME]) &&
+    return (klass || !function->name || !function->scope) &&
+           php_read_text(walk, function->name, &walk->texts[PHP_PIECE_NAME]) &&
            php_read_text(walk, klass, &walk->texts[PHP_PIECE_CLASS]) &&
            php_read_text(walk, is_built_in ? 0 : php_function_word(walk, file),
                          &walk->texts[PHP_PIECE_FILE]);

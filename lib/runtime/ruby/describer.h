@@ -74,7 +74,9 @@ UNWIND_INLINE void ruby_begin_search(struct ruby_walk *walk, uint64_t klass)
 
     uint64_t extension = chain_read_word(chain, klass + RUBY_CLASS_EXTENSION);
     uint64_t table = chain_read_word(chain, extension + RUBY_EXTENSION_VARIABLES);
-    chain_read(chain, &search->table, sizeof(search->table), table + RUBY_TABLE_BOUNDS);
+    search->table = (struct ruby_table){0};
+    if (table)
+        chain_read(chain, &search->table, sizeof(search->table), table + RUBY_TABLE_BOUNDS);
     search->next = search->table.first;
 }
 
@@ -95,11 +97,14 @@ UNWIND_INLINE bool ruby_next_variable(struct ruby_walk *walk)
                                      search->shapes + search->next * sizeof(*shape)))
         return false;
 
-    uint64_t values = chain_read_word(chain, search->klass + RUBY_CLASS_VALUES);
     search->next = shape->parent;
-    search->entry.hash = shape->type == RUBY_SHAPE_OF_VARIABLE ? 0 : UINT64_MAX;
-    search->entry.id = shape->id;
-    search->entry.value = chain_read_word(chain, values + (shape->next_index - 1ULL) * ARCH_WORD);
+    search->entry = (struct ruby_table_entry){UINT64_MAX};
+    if (shape->type == RUBY_SHAPE_OF_VARIABLE) {
+        uint64_t values = chain_read_word(chain, search->klass + RUBY_CLASS_VALUES);
+        uint64_t value = chain_read_word(chain, values + (shape->next_index - 1ULL) * ARCH_WORD);
+
+        search->entry = (struct ruby_table_entry){0, shape->id, value};
+    }
     return true;
 }
 

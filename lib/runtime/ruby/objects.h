@@ -39,7 +39,7 @@ UNWIND_INLINE bool ruby_find_string(struct ruby_walk *walk, uint64_t string)
 }
 
 /* An item of the object that was read last, or 0 if that is no array. */
-UNWIND_INLINE uint64_t ruby_take_item(const struct ruby_walk *walk, uint64_t array, uint64_t index)
+UNWIND_INLINE uint64_t ruby_take_item(struct ruby_walk *walk, uint64_t array, uint64_t index)
 {
     const struct ruby_object *object = &walk->object;
     uint64_t items = object->flags & RUBY_ARRAY_IS_EMBEDDED

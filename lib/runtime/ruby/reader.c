@@ -127,16 +127,25 @@ static struct code_range find_text(const struct object *object)
                : (struct code_range){0};
 }
 
-static void find_literals(const struct object *object, uint64_t shift, uint64_t *places)
+/* A copy may be a whole string, or the end of a longer one. The first kind are the likelier. */
+static void find_literal(const struct object *object, const char *literal, uint64_t origin,
+                         int32_t *copies)
 {
-    static const char *const literals[RUBY_LITERAL_COUNT] = {RUBY_LITERALS};
     uint64_t address = 0;
     struct cursor data = object_section_bytes(object, ".rodata", &address);
+    size_t count = 0;
 
-    for (size_t i = 0; i < RUBY_LITERAL_COUNT && data.left > 0; i++) {
-        const uint8_t *found = memmem(data.next, data.left, literals[i], strlen(literals[i]) + 1);
+    for (int is_whole = 1; is_whole >= 0; is_whole--) {
+        for (size_t at = 1; at < data.left && count < RUBY_LITERAL_COPIES; at++) {
+            const uint8_t *found =
+                memmem(data.next + at, data.left - at, literal, strlen(literal) + 1);
+            if (!found)
+                break;
 
-        places[i] = found ? address + (uint64_t)(found - data.next) + shift : 0;
+            at = (size_t)(found - data.next);
+            if ((found[-1] == '\0') == is_whole)
+                copies[count++] = (int32_t)(address + at - origin);
+        }
     }
 }
 
@@ -178,10 +187,13 @@ static bool find_places(const struct unwind_source *source, const struct symbol 
     struct loop_hints hints = make_hints(source, entry, loop, text);
     places.context.entry += shift;
     places.id_pages += shift;
-    find_literals(source->object, shift, places.literals);
     places.text = code_range_moved(text, shift);
     places.entry = code_range_moved(entry, shift);
     places.cold_entry = code_range_moved(code_find_cold_part(source, entry), shift);
+
+    for (size_t i = 0; i < RUBY_LITERAL_COUNT; i++)
+        find_literal(source->object, (const char *[]){RUBY_LITERALS}[i], text.begin,
+                     places.literals[i]);
 
     facts->code_offset = loop.begin + shift;
     facts->hints = loop_hints_moved(&hints, shift);

@@ -15,8 +15,6 @@ static void attach(const struct runtime_attachment *attachment, struct runtime_p
     placed.context.entry += attachment->bias;
     placed.text = code_range_moved(placed.text, attachment->bias);
     placed.id_pages += attachment->bias;
-    for (size_t i = 0; i < RUBY_LITERAL_COUNT; i++)
-        placed.literals[i] += attachment->bias;
     memcpy(process->detail, &placed, sizeof(placed));
 }
 
@@ -35,7 +33,9 @@ static void find_roles(const struct runtime_stacks *stacks, uint8_t *roles)
         uint64_t place = runtime_stacks_place(stacks, i);
 
         /* Unlike YJIT's, ZJIT's methods call each other natively. */
-        is_jit = is_jit ? runtime_stacks_is_generated(stacks, i) : runtime_stacks_is_jit(stacks, i);
+        is_jit =
+            !code_range_holds(&places->text, place) &&
+            (is_jit ? runtime_stacks_is_generated(stacks, i) : runtime_stacks_is_jit(stacks, i));
         if (code_range_holds(&places->entry, place) || code_range_holds(&places->cold_entry, place))
             roles[i] = NATIVE_LOOP | NATIVE_REPLACED;
         else if (loop_hints_is_loop(&stacks->attachment->facts.hints, place) || is_jit)

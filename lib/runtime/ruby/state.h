@@ -11,6 +11,8 @@
  */
 #define RUBY_LITERALS "<main>", "<top (required)>", "singleton class", "<compiled>"
 #define RUBY_LITERAL_COUNT 4
+/* A linker may keep several copies of one. */
+#define RUBY_LITERAL_COPIES 4
 
 /* The `detail` of facts, where it has places, and of a process, where it has addresses. */
 struct __attribute__((may_alias)) ruby_process {
@@ -23,7 +25,8 @@ struct __attribute__((may_alias)) ruby_process {
     struct code_range cold_entry;
     /* All of the file's code. */
     struct code_range text;
-    uint64_t literals[RUBY_LITERAL_COUNT];
+    /* From the start of `text`, or 0. */
+    int32_t literals[RUBY_LITERAL_COUNT][RUBY_LITERAL_COPIES];
     struct ruby_layout layout;
 };
 

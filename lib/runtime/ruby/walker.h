@@ -50,28 +50,46 @@ UNWIND_INLINE bool ruby_read_environment(struct ruby_walk *walk, uint64_t addres
                            sizeof(*environment), start);
 }
 
-/* Sets `klass` and `definition` from the environment, and begins the key. */
-CHAIN_SUBROUTINE bool ruby_read_method(struct ruby_walk *walk)
+/* Sets `klass` and `definition` from the environment, and begins the key. There may be no method.
+ */
+UNWIND_INLINE bool ruby_read_method(struct ruby_walk *walk)
 {
     struct chain_walk *chain = &walk->chain;
-    uint64_t flags = ruby_read_object(walk, walk->environment.method);
-
-    /* A method that has used $~ or $_ keeps its entry beside those. */
-    if ((flags & RUBY_INTERNAL_MASK) == RUBY_INTERNAL_SPECIAL_VARIABLES)
-        flags = ruby_read_object(walk, walk->object.klass);
 
     chain->key = hash_mix(chain->lineage, RUNTIME_RUBY);
+    chain->has_missed = false;
     walk->klass = 0;
-    if ((flags & RUBY_INTERNAL_MASK) != RUBY_INTERNAL_METHOD ||
-        !chain_read(chain, &walk->definition, sizeof(walk->definition), walk->object.words[0]))
-        return false;
+
+    /* A method that has used $~ or $_ keeps its entry beside those. */
+    uint64_t flags = ruby_read_object(walk, walk->environment.method);
+    if ((flags & RUBY_INTERNAL_MASK) == RUBY_INTERNAL_SPECIAL_VARIABLES)
+        flags = ruby_read_object(walk, walk->object.klass);
+    if ((flags & RUBY_INTERNAL_MASK) != RUBY_INTERNAL_METHOD)
+        return !chain->has_missed;
 
     /* No other definition ever has its serial number, so a freed class's name is not taken over. */
     walk->klass = walk->object.klass;
+    chain_read(chain, &walk->definition, sizeof(walk->definition), walk->object.words[0]);
     chain_mix(chain, walk->klass);
     chain_mix(chain, walk->definition.serial);
     chain_mix(chain, walk->definition.id);
-    return true;
+    return !chain->has_missed;
+}
+
+UNWIND_INLINE bool ruby_find_literal(struct ruby_walk *walk)
+{
+    const struct ruby_process *process = ruby_process_of(walk);
+    int64_t offset = (int64_t)(walk->label.address - process->text.begin);
+
+    for (uint64_t i = 0; i < RUBY_LITERAL_COUNT * RUBY_LITERAL_COPIES; i++) {
+        if (offset &&
+            process->literals[i / RUBY_LITERAL_COPIES][i % RUBY_LITERAL_COPIES] == offset) {
+            walk->literal = 1U << i / RUBY_LITERAL_COPIES;
+            chain_mix(&walk->chain, walk->literal);
+            return true;
+        }
+    }
+    return false;
 }
 
 /* Finds the body's label and path, and mixes them into the key. */
@@ -96,10 +114,8 @@ CHAIN_SUBROUTINE bool ruby_read_names(struct ruby_walk *walk)
         walk->path.size = 0;
 
     walk->literal = 0;
-    for (int i = 0; i < RUBY_LITERAL_COUNT; i++)
-        walk->literal |= walk->label.address == ruby_process_of(walk)->literals[i] ? 1U << i : 0;
-    chain_mix(&walk->chain, walk->literal);
-    return walk->literal || chain_digest(&walk->chain, walk->label.address, walk->label.size);
+    return chain_digest(&walk->chain, walk->label.address, walk->label.size) ||
+           ruby_find_literal(walk);
 }
 
 /* The collector frees code and reuses its memory, so the key covers what it says as well. */
@@ -140,15 +156,15 @@ UNWIND_INLINE bool ruby_is_c_function(const struct ruby_walk *walk)
 UNWIND_INLINE bool ruby_add_frame(struct ruby_walk *walk)
 {
     struct chain_walk *chain = &walk->chain;
-    bool has_method = ruby_read_method(walk);
 
+    if (!ruby_read_method(walk) || (ruby_is_c_function(walk) && !walk->klass))
+        return chain_fail(chain, RUNTIME_UNREADABLE);
     if (ruby_is_c_function(walk))
-        return has_method ? chain_add_frame(chain, walk->definition.function, 0, false)
-                          : chain_fail(chain, RUNTIME_UNREADABLE);
+        return chain_add_frame(chain, walk->definition.function, 0, false);
 
     /* A method's code, with that of its blocks, lasts for as long as its definition does. */
     chain_mix(chain, walk->frame.code | !!(walk->flags & RUBY_FRAME_IS_BLOCK_METHOD));
-    if (!(has_method && !walk->is_evaluated && chain_recall(chain, chain->key)) &&
+    if (!(walk->klass && !walk->is_evaluated && chain_recall(chain, chain->key)) &&
         !ruby_read_code(walk))
         return chain_fail(chain, RUNTIME_UNREADABLE);
     return chain_add_frame(chain, 0, ruby_find_position(walk), walk->flags & RUBY_FRAME_ENDS_RUN);

@@ -105,12 +105,18 @@ def test_threads_that_were_already_parked_have_rubys_own_stacks(ruby, start, sta
 def test_forked_workers_have_frames_from_their_first_sample(ruby, record):
     profile = record(ruby.path, *jit_flags(ruby), *LIFECYCLE, "forks").pprof
     parent = min(profile.label_values("pid"))
-    workers = [sample for sample in profile.samples if sample.labels["pid"] != parent]
-    running = [s for s in workers if not any(f.name == "do_exit" for f in s.frames)]
 
+    # No one can read a page while the kernel is copying it for the worker.
+    running = [
+        sample
+        for sample in profile.samples
+        if parent != sample.labels["pid"] == sample.labels["tid"]
+        and not any(frame.name in ("do_exit", "do_wp_page") for frame in sample.frames)
+    ]
     assert len({sample.labels["pid"] for sample in running}) == 20
-    assert all("Object#forks" in names(sample, RUBY) for sample in running)
-    assert not [sample for sample in running if has_marker(sample)]
+    for sample in running:
+        assert names(sample, RUBY)[:2] == ("<main>", "Object#forks"), sample
+        assert sample.frames[-1].name == "_start", sample
 
 
 @pytest.mark.statistical

@@ -4,7 +4,7 @@ module Pricing
   def tax(count)
     i = sum = 0
     while i < count
-      sum = (sum * 31 + i) & 0xffff # => Integer#*, Integer#&
+      sum = (sum * 31 + i) & 0xffff
       i += 1
     end
     sum
@@ -61,7 +61,7 @@ module Shop
 
     def audit(count)
       (1..2).map do # => Enumerable#map
-        ring(count * 3) # => Shop::Till#ring, Integer#*
+        ring(count * 3) # => Shop::Till#ring
       end
     end
   end
@@ -82,4 +82,5 @@ def serve(seconds)
   end
 end
 
-serve(Float(ARGV[0])) if $PROGRAM_NAME == __FILE__ # => Object#serve
+seconds = Float(ARGV[0])
+serve(seconds) # => Object#serve

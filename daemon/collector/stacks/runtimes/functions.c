@@ -358,7 +358,7 @@ void functions_sweep(struct functions *functions, uint64_t now)
         if (!function->description) {
             if (function->is_refused && now > function->last_used + KEEP_REFUSED)
                 forget(functions, function);
-            else
+            else if (function->is_refused)
                 functions->next_sweep = 0;
         } else if (function->withdrawn_at && function->last_used < function->withdrawn_at &&
                    now > function->withdrawn_at + KEEP_IDLE_IF_CROWDED) {
