@@ -21,7 +21,7 @@ from support.web_services import busy_fpm, busy_gunicorn, busy_puma
 SAMPLES_A_SECOND = 100
 # A whole minute, since the daemon rolls its history up once a minute.
 WARM_UP, SECONDS = 20, 60
-ROUNDS = int(os.environ.get("SMOLDER_ROUNDS", 3))
+ROUNDS = 3
 
 SERVICES: "dict[str, Callable[[], ContextManager[int]]]" = {
     "Django": busy_gunicorn,

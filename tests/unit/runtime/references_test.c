@@ -10,7 +10,7 @@
 #define SPECIMEN_SIZE 32
 #define SPECIMEN(name, code) \
     __asm__(".pushsection .text\n.balign 32\nspecimen_" #name ": " code "\n.balign " \
-                                                                        "32\n.popsection")
+            "32\n.popsection")
 
 __asm__(".pushsection .data\nspecimen_table: .quad 0, 0\n.popsection");
 
