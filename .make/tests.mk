@@ -9,7 +9,7 @@ PREBUILT_WORKLOADS := $(addprefix build/tests/workloads/,replay sandboxed tour t
 PYTHON ?= /usr/bin/python3
 
 # These mostly wait, or care little how busy the machine is, so they run beside the rest.
-SIDE_TESTS := $(addprefix tests/e2e/,docs files gpu push \
+SIDE_TESTS := $(addprefix tests/e2e/,docs files gpu php push ruby \
 	$(patsubst %,daemon/test_%.py,access comparing configuration examples history http install overload quiet_daemon) \
 	$(patsubst %,names/test_%.py,debug_info debuginfod labels) $(patsubst %,commands/test_%.py,doctor doctor_process errors) \
 	java/test_java_service.py trace/test_trace_reading.py)
@@ -33,8 +33,8 @@ test:
 	@$(PYTHON) -B tests/run.py $(UNIT_TESTS) -- tests/e2e --ignore tests/e2e/extending --ignore tests/e2e/pytorch \
 		--ignore tests/e2e/browser --ignore tests/e2e/runtimes --ignore tests/e2e/tenants --ignore tests/e2e/viewers \
 		--ignore tests/e2e/java/test_java_programs.py --ignore tests/e2e/javascript/test_node_programs.py \
-		$(RUBY_PHP_ONLY:%=--ignore %) --ignore tests/e2e/guide $(SIDE_TESTS:%=--ignore %) $(PYTEST_ARGS) \
-		-- $(SIDE_TESTS) --ignore tests/e2e/gpu/test_lifecycle.py $(PYTEST_ARGS)
+		--ignore tests/e2e/guide $(SIDE_TESTS:%=--ignore %) $(PYTEST_ARGS) \
+		-- $(SIDE_TESTS) $(RUBY_PHP_ONLY:%=--ignore %) --ignore tests/e2e/gpu/test_lifecycle.py $(PYTEST_ARGS)
 
 # After this, test-service can run beside test-browser, test-viewers or test-cuda, since none of
 # them has anything left to install or build.

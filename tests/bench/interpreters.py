@@ -3,6 +3,7 @@
 It samples only the service's CPU time, at a rate that gives each the same samples a second. Its
 processes and its BPF programs both count. Arguments pick among the other services.
 """
+
 import os
 import statistics
 import sys
@@ -71,7 +72,9 @@ def main() -> None:
     for name in others:
         ratios = [costs[name] / costs["Django"] for costs in rounds]
         verdict = "met" if statistics.median(ratios) <= 1.25 else "MISSED"
-        print(f"interpreters: {name}: {spread(ratios, '.2f')} times Django (at most 1.25: {verdict})")
+        print(
+            f"interpreters: {name}: {spread(ratios, '.2f')} times Django (at most 1.25: {verdict})"
+        )
 
 
 if __name__ == "__main__":

@@ -135,7 +135,8 @@ void fuzz_make_seeds(void)
         uint64_t stack[4];
         char code[8];
     } walk = {
-        {1, .stack_address = STACK_ADDRESS, sizeof(walk.stack), 1, UNWIND_FRAME_LIMIT, 1, 1, 2},
+        {1, .stack_address = STACK_ADDRESS, .stack_size = sizeof(walk.stack), .readable_pages = 1,
+         .frame_limit = UNWIND_FRAME_LIMIT, .pool_epoch = 1, .file_count = 1, .mapping_count = 2},
         {HANDLE, true, true, true},
         {{CODE_ADDRESS, JIT_ADDRESS, CODE_ADDRESS, HANDLE},
          {JIT_ADDRESS, STACK_ADDRESS, 0, HANDLE + 1, true}},

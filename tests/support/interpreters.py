@@ -1,4 +1,5 @@
 """What the tests of Ruby and of PHP share."""
+
 import os
 import shutil
 from collections import namedtuple
@@ -49,5 +50,16 @@ def evaluate_in_c(directory, prelude, expressions, *flags):
     source.write_text(f"{prelude}\nint main(void) {{ {prints} }}\n")
 
     unused = "-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"
-    run("gcc", "-w", "-D_GNU_SOURCE", f"-I{ROOT}", *unused, *flags, "-o", program, source, check=True)
+    run(
+        "gcc",
+        "-w",
+        "-D_GNU_SOURCE",
+        f"-I{ROOT}",
+        *unused,
+        *flags,
+        "-o",
+        program,
+        source,
+        check=True,
+    )
     return [int(line) for line in run(program, check=True).stdout.split()]

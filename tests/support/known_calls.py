@@ -1,6 +1,7 @@
 """
 Judges a profile of a workload whose source lists, after "=>" on each line, what that line calls.
 """
+
 import re
 from collections import Counter
 from functools import cache
@@ -22,7 +23,9 @@ def names(sample, module):
 
 
 def has_marker(sample):
-    return any(re.match(r"\[(truncated|lost|unknown|inferred|no |anon)", f.name) for f in sample.frames)
+    return any(
+        re.match(r"\[(truncated|lost|unknown|inferred|no |anon)", f.name) for f in sample.frames
+    )
 
 
 def line_of(frame):

@@ -1,4 +1,5 @@
 """Real web services in Ruby, PHP and Python, from Debian's packages, each kept busy by wrk."""
+
 import os
 import shutil
 import socket
@@ -87,7 +88,7 @@ def busy_puma(*flags: str, workers: int = 2) -> Iterator[int]:
 
 @contextmanager
 def busy_fpm(*settings: str, requests: int = 1000) -> Iterator[int]:
-    """Gives the pid of the parent of FPM's workers, behind nginx. With 0 `requests`, they never end."""
+    """Gives the pid of the parent of FPM's workers. Each ends after so many requests, unless 0."""
     port = free_port()
     with site("php/index.php") as directory:
         values: "dict[str, Any]" = {"directory": directory, "port": port, "requests": requests}

@@ -1,4 +1,5 @@
 """Each type of profile, and a timeline, on each kernel. Emulation leaves only stacks to judge."""
+
 import json
 import re
 import shutil
@@ -18,7 +19,12 @@ def guest(request, tmp_path_factory):
     shutil.copytree(BUILD / "tests" / "gpu", directory / "root" / "double")
     interpreters = directory / "root" / "interpreters"
     interpreters.mkdir()
-    for path in "/usr/bin/ruby", "/usr/bin/php", SOURCES / "ruby/known.rb", *SOURCES.glob("php/known*"):
+    for path in (
+        "/usr/bin/ruby",
+        "/usr/bin/php",
+        SOURCES / "ruby/known.rb",
+        *SOURCES.glob("php/known*"),
+    ):
         shutil.copy(path, interpreters)
     return boot(request.param, directory, "types.sh", [["waits.c"], ["faults.c"], ["trips.c"]])
 
@@ -40,7 +46,9 @@ def test_cpu_has_python_among_native_frames(guest):
 
 def test_cpu_has_ruby_and_php_among_native_frames(guest):
     profile = folded(guest, "interpreters")
-    assert profile.matching(r";<main>;Object#serve;.*;rb_yield;block in Cart#total;Pricing#tax").stacks
+    assert profile.matching(
+        r";<main>;Object#serve;.*;rb_yield;block in Cart#total;Pricing#tax"
+    ).stacks
     assert profile.matching(r";zend_execute;{main};{include};Shop\\serve;.*;Shop\\tax").stacks
 
 

@@ -1,17 +1,14 @@
 /* The frames and instruction sequences of YJIT's x86-64 code. Compiled for BPF and for the host. */
 #pragma once
 
-#include "lib/unwind/rule.h"
+#include "lib/arch/x86_64/machine.h"
 
 /* Its entry pushes this many registers, and calls between its methods push nothing. */
 #define RUBY_JIT_PUSHES 3
 
-/* The frame's size is as it is before those pushes. */
-static inline struct unwind_rule ruby_jit_rule(void)
+UNWIND_INLINE uint32_t ruby_jit_pushed_register(uint32_t number)
 {
-    return (struct unwind_rule){RULE_OFFSET, .base = ARCH_SP, .offset = ARCH_CALL_PUSH_SIZE,
-                                .return_at = -1,
-                                .saved = {-4, RULE_SAME, -3, -2, RULE_SAME, RULE_SAME}};
+    return (const uint32_t[RUBY_JIT_PUSHES]){ARCH_R13, ARCH_R12, ARCH_RBX}[number];
 }
 
 /* The code that ruby_is_filling_frame needs: this many bytes, from a little before the next one. */

@@ -149,6 +149,22 @@ static void find_literal(const struct object *object, const char *literal, uint6
     }
 }
 
+/* The frame's size is as it is before the pushes. */
+static struct unwind_rule make_jit_rule(void)
+{
+    struct unwind_rule rule = {RULE_OFFSET, .base = ARCH_SP, .offset = ARCH_CALL_PUSH_SIZE,
+                               .return_at = -1};
+
+    for (uint32_t slot = 0; slot < ARCH_SAVED_COUNT; slot++) {
+        rule.saved[slot] = RULE_SAME;
+        for (uint32_t push = 0; push < RUBY_JIT_PUSHES; push++) {
+            if (ruby_jit_pushed_register(push) == arch_saved_register(slot))
+                rule.saved[slot] = (int16_t)(rule.return_at - 1 - (int)push);
+        }
+    }
+    return rule;
+}
+
 /*
  * Up to 3.2, helpers of the loop's call the JIT's code too, so the caller may be anywhere in the
  * file's code. The registers that it has pushed may point there as well, so those are passed over.
@@ -158,7 +174,7 @@ static struct loop_hints make_hints(const struct unwind_source *source, struct c
 {
     return (struct loop_hints){loop,
                                code_find_cold_part(source, loop),
-                               .jit_rule = ruby_jit_rule(),
+                               .jit_rule = make_jit_rule(),
                                .jit_tries = JIT_TRY_LIMIT,
                                .jit_stride = ARCH_WORD,
                                .jit_callers = {entry, loop, text},

@@ -1,4 +1,5 @@
 """PHP's frames, against the workloads' own source and PHP's own backtraces."""
+
 import itertools
 import json
 import re
@@ -68,7 +69,10 @@ def test_samples_have_exactly_the_workloads_frames(php, record, jit):
     if jit in ("tracing", "function"):
         assert lines[""] > 0.9 * lines.total()
     else:
-        assert lines.most_common(1)[0][0].startswith("$sum = ($sum") and lines[""] < 0.05 * lines.total()
+        assert (
+            lines.most_common(1)[0][0].startswith("$sum = ($sum")
+            and lines[""] < 0.05 * lines.total()
+        )
 
 
 @pytest.fixture
@@ -88,7 +92,11 @@ def test_a_parked_process_has_phps_own_stack(park):
     sample, backtrace = park("names")
     *callers, leaf, sleep = managed(sample, PHP)
 
-    assert not has_marker(sample) and (leaf.name, leaf.line, sleep.name) == ("Shop\\park", 7, "sleep")
+    assert not has_marker(sample) and (leaf.name, leaf.line, sleep.name) == (
+        "Shop\\park",
+        7,
+        "sleep",
+    )
     assert callers[0].name == "{main}" and len(callers) == len(backtrace)
     for (caller, callee), call in zip(itertools.pairwise([*callers, leaf]), reversed(backtrace)):
         name = "::".join(filter(None, [call.get("class", "").split("\0")[0], call["function"]]))
@@ -104,7 +112,9 @@ def test_a_deep_stack_keeps_its_innermost_frames(park):
 
 def test_a_fiber_is_whole_from_its_own_start(park):
     sample, _ = park("fiber")
-    assert names(sample, PHP) == ("Shop\\in_fiber", "Shop\\park", "sleep") and not has_marker(sample)
+    assert names(sample, PHP) == ("Shop\\in_fiber", "Shop\\park", "sleep") and not has_marker(
+        sample
+    )
 
 
 def test_memory_that_requests_reuse_never_gives_a_stale_name(php, scratch, start, start_recorder):
@@ -128,7 +138,9 @@ def test_memory_that_requests_reuse_never_gives_a_stale_name(php, scratch, start
         for outer, inner in itertools.pairwise(managed(sample, PHP))
         if "work" in inner.name
     }
-    assert pairs == {(f"call{n}", f"Page{n}::work{n}", f"page{n}.php", 3 + n // 2) for n in range(3)}
+    assert pairs == {
+        (f"call{n}", f"Page{n}::work{n}", f"page{n}.php", 3 + n // 2) for n in range(3)
+    }
 
 
 @pytest.mark.statistical

@@ -1,4 +1,5 @@
-"""smolder's offsets and constants, against each PHP's headers. Only make test-ruby-php runs this."""
+"""smolder's offsets and constants, against PHP's headers. Only make test-ruby-php runs this."""
+
 from pathlib import Path
 
 from support.interpreters import evaluate_in_c

@@ -1,4 +1,5 @@
 """Twig under php-fpm and nginx, from Debian. Only make test-ruby-php runs this."""
+
 import pytest
 
 from support.interpreters import counts_under
@@ -8,7 +9,11 @@ from support.web_services import busy_fpm
 SETTINGS = {
     "no opcache": ["opcache.enable=0"],
     "opcache": ["opcache.jit=off", "opcache.file_update_protection=0"],
-    "JIT": ["opcache.jit=tracing", "opcache.jit_buffer_size=32M", "opcache.file_update_protection=0"],
+    "JIT": [
+        "opcache.jit=tracing",
+        "opcache.jit_buffer_size=32M",
+        "opcache.file_update_protection=0",
+    ],
 }
 
 

@@ -1,4 +1,5 @@
 """Ruby's frames, against the workloads' own source and Ruby's own backtraces."""
+
 import itertools
 import json
 import os
@@ -67,7 +68,9 @@ def test_a_stripped_interpreter_has_exactly_the_workloads_frames(ruby, scratch, 
 
     assert f"found Ruby {ruby.version} in {library}: supported" in recording.stderr
     assert lines.most_common(1)[0][0].startswith("sum = (sum * 31") and not lines[""]
-    assert recording.folded.matching(r";Array#each;.*rb_ary_each;rb_yield;block in Cart#total;").stacks
+    assert recording.folded.matching(
+        r";Array#each;.*rb_ary_each;rb_yield;block in Cart#total;"
+    ).stacks
 
 
 @pytest.mark.statistical
@@ -76,7 +79,9 @@ def test_yjit_has_the_same_frames_and_no_line_in_the_leaf(ruby, record):
 
     assert (lines[""] > 0.9 * lines.total()) == bool(jit_flags(ruby))
     if run("nm", library_of(ruby)).stdout:
-        order = r";Enumerable#map;.*enum_collect;.*;Range#each;range_each;.*;block in Shop::Till#audit"
+        order = (
+            r";Enumerable#map;.*enum_collect;.*;Range#each;range_each;.*;block in Shop::Till#audit"
+        )
         assert recording.folded.matching(order).stacks
 
 
@@ -93,7 +98,9 @@ def test_threads_that_were_already_parked_have_rubys_own_stacks(ruby, start, sta
 
     # Ruby gives a C function its caller's line, and from 3.4 merges a rescue into its method.
     for thread in "names", "late", "long", "fiber", "sort":
-        lines = [frame.line for frame in managed(samples[thread], RUBY) if frame.file == str(script)]
+        lines = [
+            frame.line for frame in managed(samples[thread], RUBY) if frame.file == str(script)
+        ]
         assert [*dict.fromkeys(lines)] == [*dict.fromkeys(own_lines[thread])]
 
     deep = [frame.name for frame in samples["deep"].frames]
@@ -128,7 +135,9 @@ def test_each_thread_and_fiber_has_only_its_own_frames(ruby, record, shares_thre
 
     assert all(counts_under(profile, RUBY, root) > 0 for root in roots[:4])
     assert all(len(set(names(sample, RUBY)) & set(roots)) <= 1 for sample in profile.samples)
-    assert counts_under(profile, RUBY, "Object#count") > 0.6 * sum(s.values[0] for s in profile.samples)
+    assert counts_under(profile, RUBY, "Object#count") > 0.6 * sum(
+        s.values[0] for s in profile.samples
+    )
 
 
 def test_code_in_reused_memory_never_has_an_earlier_name(ruby, record):
@@ -139,7 +148,9 @@ def test_code_in_reused_memory_never_has_an_earlier_name(ruby, record):
         for outer, inner in itertools.pairwise(managed(sample, RUBY))
         if "#work" in inner.name or inner.name.startswith("work")
     }
-    assert pairs == {(f"Object#call{n}", f"Page{n}#work{n}", f"page{n}.rb", n + 1) for n in range(5)}
+    assert pairs == {
+        (f"Object#call{n}", f"Page{n}#work{n}", f"page{n}.rb", n + 1) for n in range(5)
+    }
 
 
 @pytest.mark.parametrize(
@@ -147,7 +158,10 @@ def test_code_in_reused_memory_never_has_an_earlier_name(ruby, record):
     [
         (["-t", "offcpu"], "Object#nap;Kernel#sleep;.*;entry_SYSCALL"),
         (["-e", "page-faults"], r"Object#touch;String#\*"),
-        (["--probe", "tp:syscalls:sys_enter_getpriority (stack)"], r"Object#ask;Process\.getpriority"),
+        (
+            ["--probe", "tp:syscalls:sys_enter_getpriority (stack)"],
+            r"Object#ask;Process\.getpriority",
+        ),
     ],
 )
 def test_other_types_of_profile_have_the_frames(start_recorder, options, stack):

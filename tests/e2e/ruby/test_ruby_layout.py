@@ -3,6 +3,7 @@ smolder's offsets and constants, against what each Ruby says of its own. Only ma
 runs this. 3.1 and 3.2 install their internal headers, for MJIT, and 3.3 and 3.4 describe the main
 structs to RJIT. 4.0 has only its public headers.
 """
+
 import json
 import re
 from pathlib import Path
@@ -130,7 +131,9 @@ def test_the_layout_is_rubys_own(ruby, scratch):
     directories = header_directories(ruby)
     flags = [f"-I{directory}" for directory in directories]
     minor = ruby.version[:3]
-    assert_agree(ruby, scratch, PUBLIC, evaluate_in_c(scratch, "#include <ruby.h>", PUBLIC.values(), *flags))
+    assert_agree(
+        ruby, scratch, PUBLIC, evaluate_in_c(scratch, "#include <ruby.h>", PUBLIC.values(), *flags)
+    )
 
     if minor in CLASSES:
         header = next(Path(directories[1]).glob("rb_mjit_min_header*"))

@@ -1,4 +1,5 @@
 """Rails under Puma, from Debian. Only make test-ruby-php runs this."""
+
 import pytest
 
 from support.interpreters import counts_under

@@ -1,4 +1,5 @@
 """Erlang's code has names only with a flag, which the summary and the doctor both give."""
+
 import re
 import subprocess
 from pathlib import Path

@@ -27,8 +27,8 @@ SPECIMEN(plain, "mov %fs:0x28, %rdx; mov specimen_table(%rip), %rax; mov 8(%rax)
 static bool find(const char *name, struct thread_local_place *place)
 {
     AUTO_CLOSE int file = open("/proc/self/exe", O_RDONLY);
-    uint64_t begin;
-    uint64_t table;
+    uint64_t begin = 0;
+    uint64_t table = 0;
     struct object *object;
 
     assert_int_equal(object_open(file, &object), 0);

@@ -1,4 +1,5 @@
 """A small Django application, which does what ruby/config.ru does."""
+
 import json
 
 from django.conf import global_settings, settings
@@ -24,6 +25,10 @@ def show(request, number):
 
 urlpatterns = [path("orders/<int:number>", show)]
 settings.configure(
-    global_settings, ROOT_URLCONF=__name__, ALLOWED_HOSTS=["*"], SECRET_KEY="0" * 64, MIDDLEWARE=MIDDLEWARE
+    global_settings,
+    ROOT_URLCONF=__name__,
+    ALLOWED_HOSTS=["*"],
+    SECRET_KEY="0" * 64,
+    MIDDLEWARE=MIDDLEWARE,
 )
 application = get_wsgi_application()

@@ -14,7 +14,7 @@ end
 
 module Logging
   def save
-    super
+    super || nil
   end
 end
 
