@@ -90,6 +90,7 @@ static __always_inline void prepare_chain_walk(struct chain_walk *walk,
                                          thread->position_register};
     walk->first = walk->count = thread->first;
     walk->status = RUNTIME_COMPLETE;
+    walk->round_count = 0;
     walk->is_describing = false;
 
     const struct task_identity *task = &thread->record->task;
@@ -105,7 +106,7 @@ static __always_inline void note_chain_step(struct chain_walk *walk, uint32_t ea
 
     if (!walk->recall.is_fresh && !bpf_map_lookup_elem(&sent_functions, &walk->key)) {
         /* A key that was recalled has just been withdrawn, and the walker has not read its code. */
-        walk->is_describing = !walk->recall.is_found;
+        walk->is_describing = !walk->recall.is_found && walk->round_count < CHAIN_ROUND_LIMIT;
         walk->has_missed = false;
         __builtin_memset(&walk->copy, 0, sizeof(walk->copy));
     } else if (!walk->recall.is_fresh && walk->recall.tag) {
@@ -138,6 +139,7 @@ static __always_inline void note_chain_step(struct chain_walk *walk, uint32_t ea
             note_chain_step(walk, count); \
         } else if (describe_##prefix##_chain(context)) { \
             walk->copy.round++; \
+            walk->round_count++; \
         } else { \
             walk->is_describing = false; \
             send_chain_function(context, RUNTIME_##ID); \
@@ -165,7 +167,7 @@ static __always_inline void note_chain_step(struct chain_walk *walk, uint32_t ea
 \
         prepare_chain_walk(walk, thread, process); \
         if (begin_##prefix##_chain(context) && \
-            bpf_loop(CHAIN_STEP_LIMIT, take_##prefix##_turn, &context, 0) == CHAIN_STEP_LIMIT) \
+            bpf_loop(CHAIN_TURN_LIMIT, take_##prefix##_turn, &context, 0) == CHAIN_TURN_LIMIT) \
             walk->status = RUNTIME_TOO_DEEP; \
         chain->frame_count = walk->count - walk->first; \
         chain->status = walk->status; \

@@ -53,7 +53,7 @@ static __always_inline void remember_key(const struct chain_walk *walk)
                                        recall->code.address, recall->code.size, recall->period};
 }
 
-UNWIND_INLINE bool chain_recall(struct chain_walk *walk, uint64_t tag)
+UNWIND_INLINE bool chain_recall(struct chain_walk *walk, uint64_t tag, uint64_t address)
 {
     struct chain_recall *recall = &walk->recall;
     uint64_t key = walk->key;
@@ -66,7 +66,8 @@ UNWIND_INLINE bool chain_recall(struct chain_walk *walk, uint64_t tag)
     uint32_t period = entry->period;
     walk->key = entry->key;
     recall->code = (struct chain_bytes){entry->address, entry->size};
-    if (entry->checksum == checksum_of(walk, period)) {
+    if (entry->checksum == checksum_of(walk, period) &&
+        address - recall->code.address <= recall->code.size) {
         recall->is_fresh = period == recall->period;
         recall->is_found = recall->is_fresh || bpf_map_lookup_elem(&sent_functions, &walk->key);
     }

@@ -112,8 +112,9 @@ struct runtime_line {
  */
 struct decoded_function {
     uint64_t key;
-    uint16_t is_hidden;
-    uint16_t is_stub;
+    uint8_t is_hidden;
+    uint8_t is_stub;
+    uint16_t has_lines_as_positions;
     uint32_t inlined_count;
     uint64_t line_count;
 };

@@ -31,8 +31,12 @@ static void append_source(struct buffer *bytes, struct decoded_source source, st
 
 void runtime_function_encode(struct runtime_function *function, uint64_t key, struct buffer *bytes)
 {
-    struct decoded_function header = {key, function->is_hidden, function->is_stub,
-                                      (uint32_t)function->inlined.count, function->lines.count};
+    struct decoded_function header = {key,
+                                      function->is_hidden,
+                                      function->is_stub,
+                                      function->has_lines_as_positions,
+                                      (uint32_t)function->inlined.count,
+                                      function->lines.count};
 
     buffer_append_value(bytes, header);
     append_source(bytes, (struct decoded_source){function->first_line}, &function->name,

@@ -27,6 +27,8 @@ struct runtime_function {
     bool is_hidden;
     /* It is generated code that is no function of the program, and so counts as a native frame. */
     bool is_stub;
+    /* A position is itself a line, so it needs no `lines`. */
+    bool has_lines_as_positions;
     /* Ascending. */
     VECTOR(struct runtime_line) lines;
     /* At most RUNTIME_INLINED_LIMIT. */

@@ -1,5 +1,5 @@
 /*
- * A frame for writing the walker of a runtime's chain once, for both BPF and a stopped thread. The
+ * Lets the walker of a runtime's chain be written once, for both BPF and a stopped thread. The
  * runtime writes three functions, and its host calls them:
  *
  * - PREFIX_begin finds the thread's innermost frame. It returns false if there is none.
@@ -16,12 +16,15 @@
 #include "lib/runtime/frames.h"
 #include "lib/runtime/thread_local.h"
 
-#define CHAIN_STEP_LIMIT (16 * RUNTIME_FRAME_LIMIT)
-#define CHAIN_PIECE_COUNT 5
+/* Calls of PREFIX_step and PREFIX_describe together. */
+#define CHAIN_TURN_LIMIT (20 * RUNTIME_FRAME_LIMIT)
+/* After this many of PREFIX_describe, the new functions that are left wait for a later sample. */
+#define CHAIN_ROUND_LIMIT (8 * RUNTIME_FRAME_LIMIT)
+#define CHAIN_PIECE_COUNT 6
 #define CHAIN_PIECE_LIMIT (128U << 10)
 /* Of a name or a path. A longer one is cut. */
 #define CHAIN_TEXT_LIMIT 1024
-#define CHAIN_WORD_COUNT 4
+#define CHAIN_WORD_COUNT 3
 #define CHAIN_DIGEST_WORDS 8
 #define CHAIN_BLOCK_SIZE 512ULL
 
@@ -91,6 +94,7 @@ struct chain_walk {
 
     uint32_t count;
     uint32_t status;
+    uint32_t round_count;
     bool is_describing;
     /*
      * A failed read sets this. A page is missing for a moment while the kernel copies or moves it,
@@ -120,17 +124,19 @@ bool chain_read(struct chain_walk *walk, void *destination, uint64_t size, uint6
 #endif
 
 /*
- * For a walker whose keys take many reads. The tag must never stand for two functions in the life
- * of one process. If this returns true, it has set the key and `recall.code` to what they were when
- * a frame was last added after a call with that tag. Otherwise, the walker must set both.
+ * For a walker whose keys take many reads. In the life of one process, no two functions may have
+ * both the same tag and code at the same address. If this returns true, it has set the key and
+ * `recall.code` to those of an earlier frame with that tag, and that code has `address` in it or
+ * at its end. Otherwise, the walker must set both.
  */
 #ifdef __bpf__
-UNWIND_INLINE bool chain_recall(struct chain_walk *walk, uint64_t tag);
+UNWIND_INLINE bool chain_recall(struct chain_walk *walk, uint64_t tag, uint64_t address);
 #else
-static inline bool chain_recall(struct chain_walk *walk, uint64_t tag)
+static inline bool chain_recall(struct chain_walk *walk, uint64_t tag, uint64_t address)
 {
     (void)walk;
     (void)tag;
+    (void)address;
     return false;
 }
 #endif

@@ -11,8 +11,6 @@
 
 /* A loop that is longer than this has the instructions' code within it, as gcc builds it. */
 #define LEAST_THREADED_LOOP_SIZE (8U << 10)
-/* Lines of a function beyond this many are left out. */
-#define LINE_LIMIT (64U << 10)
 
 enum mark {
     MARK_LOOP,
@@ -138,17 +136,11 @@ static void decode_name(const struct chain_pieces *copy, struct buffer *name)
 static void decode(struct cursor bytes, struct runtime_function *function)
 {
     struct chain_pieces copy = chain_pieces_of(bytes);
-    uint32_t first =
-        (uint32_t)MINIMUM(copy.words[PHP_WORD_FIRST_LINE], (uint64_t)INT32_MAX - LINE_LIMIT);
-    uint32_t end =
-        (uint32_t)MINIMUM(copy.words[PHP_WORD_LAST_LINE] + 1, (uint64_t)first + LINE_LIMIT);
 
     decode_name(&copy, &function->name);
     chain_append_text(&function->file, copy.pieces[PHP_PIECE_FILE]);
-    function->first_line = first;
-    for (uint32_t line = first; line < end; line++)
-        runtime_function_add_line(function, (struct runtime_line){(int32_t)line, line});
-    runtime_function_add_line(function, (struct runtime_line){(int32_t)MAXIMUM(first, end)});
+    function->first_line = (uint32_t)copy.words[PHP_WORD_FIRST_LINE];
+    function->has_lines_as_positions = true;
 }
 
 const struct runtime_reader php_reader = {

@@ -55,9 +55,9 @@ UNWIND_INLINE enum php_kind php_find_kind(const struct php_walk *walk)
 {
     if (walk->function.name)
         return PHP_NAMED;
-    if (walk->function.type == PHP_EVALUATED_CODE)
-        return PHP_EVALUATED;
-    return walk->frame.previous ? PHP_INCLUDED : PHP_MAIN;
+    if (!walk->frame.previous)
+        return PHP_MAIN;
+    return walk->function.type == PHP_EVALUATED_CODE ? PHP_EVALUATED : PHP_INCLUDED;
 }
 
 UNWIND_INLINE bool php_identify(struct php_walk *walk)
@@ -158,7 +158,7 @@ UNWIND_INLINE bool php_add_frame(struct php_walk *walk, bool is_leaf)
     /* A fiber begins with a function that does nothing. Beyond that is whatever resumed it. */
     if (is_built_in && !handler)
         return false;
-    if ((function->flags & PHP_FUNCTION_IS_TRAMPOLINE) || (is_built_in && !function->name))
+    if (is_built_in ? !function->name : function->flags & PHP_FUNCTION_IS_TRAMPOLINE)
         return true;
     if ((!is_built_in && function->type != PHP_USER_FUNCTION &&
          function->type != PHP_EVALUATED_CODE) ||

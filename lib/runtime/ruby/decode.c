@@ -6,28 +6,30 @@
 /* As Ruby 3.4 writes them: "Cart#total", "Cart.build" and "block in Cart#total". */
 static void decode_name(const struct chain_pieces *copy, struct buffer *name)
 {
-    struct cursor label = copy->pieces[RUBY_PIECE_LABEL];
     struct cursor klass = copy->pieces[RUBY_PIECE_CLASS];
-    uint64_t prefix_size = copy->words[RUBY_WORD_PREFIX_SIZE];
 
     for (size_t i = 0; i < RUBY_LITERAL_COUNT; i++) {
         if (copy->words[RUBY_WORD_LITERAL] >> i & 1)
             buffer_append_text(name, (const char *[]){RUBY_LITERALS}[i]);
     }
+    chain_append_text(name, copy->pieces[RUBY_PIECE_LABEL]);
 
     /* The name of a class within an anonymous one begins with that one's address. */
-    if (prefix_size < label.left && klass.left > 0 && klass.next[0] != '#') {
-        chain_append_text(name, cursor_split(&label, prefix_size));
+    if (klass.left > 0 && klass.next[0] != '#' && copy->pieces[RUBY_PIECE_METHOD].left > 0) {
         chain_append_text(name, klass);
         buffer_append_text(name, copy->words[RUBY_WORD_IS_SINGLETON] ? "." : "#");
     }
-    chain_append_text(name, label);
+    chain_append_text(name, copy->pieces[RUBY_PIECE_METHOD]);
 }
 
 /* Entries are numbered from 1. */
 static void add_line(struct runtime_function *function, struct cursor entries, uint64_t position,
                      uint64_t number)
 {
+    /* An index can claim far more changes of line than there are entries. */
+    if (function->lines.count > entries.left / sizeof(struct ruby_line_entry))
+        return;
+
     struct cursor rest = cursor_at(entries, (number - 1) * sizeof(struct ruby_line_entry));
     int32_t line = cursor_value(&rest, struct ruby_line_entry).line;
 

@@ -42,19 +42,24 @@ UNWIND_INLINE void ruby_describe_label(struct ruby_walk *walk)
 {
     struct chain_walk *chain = &walk->chain;
 
-    if (ruby_is_c_function(walk) || (walk->klass && (walk->flags & RUBY_FRAME_IS_BLOCK_METHOD))) {
-        ruby_find_id(walk, walk->definition.id);
-        chain_copy_text(chain, RUBY_PIECE_LABEL, &walk->text);
+    if (!walk->klass) {
+        chain->copy.header.words[RUBY_WORD_LITERAL] = walk->literal;
+        if (!walk->literal)
+            chain_copy_text(chain, RUBY_PIECE_LABEL, &walk->label);
         return;
     }
 
-    chain->copy.header.words[RUBY_WORD_LITERAL] = walk->literal;
-    if (walk->literal)
+    chain->has_missed |= !ruby_find_id(walk, walk->definition.id);
+    chain_copy_text(chain, RUBY_PIECE_METHOD, &walk->text);
+    if (ruby_is_c_function(walk) || (walk->flags & RUBY_FRAME_IS_BLOCK_METHOD))
         return;
 
+    /* The label ends with its base. */
     ruby_find_string(walk, walk->body.base_label);
-    chain->copy.header.words[RUBY_WORD_PREFIX_SIZE] = walk->label.size - walk->text.size;
-    chain_copy_text(chain, RUBY_PIECE_LABEL, &walk->label);
+    if (walk->text.size < walk->label.size) {
+        walk->label.size -= walk->text.size;
+        chain_copy_text(chain, RUBY_PIECE_LABEL, &walk->label);
+    }
 }
 
 /* Call with the class as the object that was read last. */
@@ -122,6 +127,10 @@ UNWIND_INLINE void ruby_copy_class_path(struct ruby_walk *walk, uint64_t path)
 {
     ruby_find_string(walk, path);
     chain_copy_text(&walk->chain, RUBY_PIECE_CLASS, &walk->text);
+
+    walk->named_class = walk->chain.has_missed ? 0 : walk->described_class;
+    walk->class_name = walk->text;
+    walk->is_named_singleton = walk->chain.copy.header.words[RUBY_WORD_IS_SINGLETON];
 }
 
 /* Looks at one variable. It may find the name, or set `klass` to the class that has the name. */
@@ -191,5 +200,11 @@ UNWIND_INLINE bool ruby_describe(struct chain_walk *chain)
     if (!ruby_is_c_function(walk))
         ruby_describe_code(walk);
     walk->search.klass = 0;
-    return walk->klass != 0;
+    walk->described_class = walk->klass;
+    if (!walk->klass || walk->klass != walk->named_class)
+        return walk->klass != 0;
+
+    chain_copy_text(chain, RUBY_PIECE_CLASS, &walk->class_name);
+    chain->copy.header.words[RUBY_WORD_IS_SINGLETON] = walk->is_named_singleton;
+    return false;
 }

@@ -34,8 +34,10 @@ _Static_assert(sizeof(struct ruby_process) <= RUNTIME_DETAIL_WORDS * 8, "it is a
 
 /* What is copied for a function. */
 enum ruby_piece {
+    /* In a method, only what comes before the method's name, as "block in " does. */
     RUBY_PIECE_LABEL,
     RUBY_PIECE_CLASS,
+    RUBY_PIECE_METHOD,
     RUBY_PIECE_PATH,
     RUBY_PIECE_LINES,
     RUBY_PIECE_INDEX,
@@ -45,8 +47,6 @@ enum ruby_word {
     RUBY_WORD_FIRST_LINE,
     /* A bit for the literal that is the label, if one is. */
     RUBY_WORD_LITERAL,
-    /* How much of the label comes before the method's name, as "block in " does. */
-    RUBY_WORD_PREFIX_SIZE,
     RUBY_WORD_IS_SINGLETON,
 };
 
@@ -90,6 +90,13 @@ struct ruby_walk {
     struct chain_bytes label;
     uint64_t literal;
     struct chain_bytes path;
+
+    /* The class whose name was found last, or 0. A stack often has many methods of one class. */
+    uint64_t named_class;
+    struct chain_bytes class_name;
+    uint64_t is_named_singleton;
+    /* `klass`, as it was before it was followed. */
+    uint64_t described_class;
 
     /* Room to work in. */
     struct ruby_object object;

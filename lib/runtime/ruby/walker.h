@@ -33,6 +33,7 @@ UNWIND_INLINE bool ruby_begin(struct chain_walk *chain)
         walk->next_frame += ruby_process_of(walk)->layout.frame_size;
     walk->frames_end = context->stack + context->stack_size * ARCH_WORD;
     walk->outer = 0;
+    walk->named_class = 0;
     chain_block_clear(&walk->frame_block);
     chain_block_clear(&walk->environment_block);
     return context->stack != 0 && context->frame >= context->stack;
@@ -96,8 +97,10 @@ UNWIND_INLINE bool ruby_find_literal(struct ruby_walk *walk)
 CHAIN_SUBROUTINE bool ruby_read_names(struct ruby_walk *walk)
 {
     uint64_t path = walk->body.path;
+    bool is_evaluated = (walk->flags & RUBY_FRAME_KIND_MASK) == RUBY_FRAME_EVALUATED;
 
-    if (!ruby_find_string(walk, walk->body.label))
+    /* From 3.4, all evaluated code has the same label, and its base is the caller's. */
+    if (!ruby_find_string(walk, is_evaluated ? walk->body.base_label : walk->body.label))
         return false;
     walk->label = walk->text;
 
@@ -132,7 +135,7 @@ UNWIND_INLINE bool ruby_read_code(struct ruby_walk *walk)
         ruby_process_of(walk)->layout.body_lines > __builtin_offsetof(struct ruby_body, rest);
     __builtin_memcpy(&walk->lines, &body->rest[is_later], sizeof(walk->lines));
 
-    chain->recall.code = (struct chain_bytes){body->instructions, body->size};
+    chain->recall.code = (struct chain_bytes){body->instructions, (uint64_t)body->size * ARCH_WORD};
     chain_mix(chain, body->instructions);
     chain_mix(chain, (uint64_t)body->size << 32 | body->first_line);
     chain_digest(chain, walk->lines.entries, walk->lines.count * sizeof(struct ruby_line_entry));
@@ -143,9 +146,10 @@ UNWIND_INLINE bool ruby_read_code(struct ruby_walk *walk)
 UNWIND_INLINE int32_t ruby_find_position(const struct ruby_walk *walk)
 {
     const struct chain_bytes *code = &walk->chain.recall.code;
-    uint64_t index = (walk->frame.pc - code->address) / ARCH_WORD;
+    uint64_t offset = walk->frame.pc - code->address;
+    uint64_t index = offset / ARCH_WORD;
 
-    return index > code->size ? RUNTIME_POSITION_UNKNOWN : (int32_t)(index - (index > 0));
+    return offset > code->size ? RUNTIME_POSITION_UNKNOWN : (int32_t)(index - (index > 0));
 }
 
 UNWIND_INLINE bool ruby_is_c_function(const struct ruby_walk *walk)
@@ -162,9 +166,9 @@ UNWIND_INLINE bool ruby_add_frame(struct ruby_walk *walk)
     if (ruby_is_c_function(walk))
         return chain_add_frame(chain, walk->definition.function, 0, false);
 
-    /* A method's code, with that of its blocks, lasts for as long as its definition does. */
+    /* A method's instructions, and its blocks', stay in place for as long as it is defined. */
     chain_mix(chain, walk->frame.code | !!(walk->flags & RUBY_FRAME_IS_BLOCK_METHOD));
-    if (!(walk->klass && !walk->is_evaluated && chain_recall(chain, chain->key)) &&
+    if (!(walk->klass && !walk->is_evaluated && chain_recall(chain, chain->key, walk->frame.pc)) &&
         !ruby_read_code(walk))
         return chain_fail(chain, RUNTIME_UNREADABLE);
     return chain_add_frame(chain, 0, ruby_find_position(walk), walk->flags & RUBY_FRAME_ENDS_RUN);

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.interpreters import counts_under, patched_copy
-from support.known_calls import Verdict, has_marker, managed, names
+from support.known_calls import Verdict, has_marker, line_of, managed, names
 from support.programs import wait_until
 from support.web_services import free_port
 from support.workloads import SOURCES
@@ -20,7 +20,7 @@ SCRIPTS = SOURCES / "php"
 
 # From 8.4, a closure's name says where it is.
 BUILT_INS = {
-    "array_map": ["Shop\\Cart::Shop\\{closure}", "Shop\\Cart::{closure:Shop\\Cart::total():28}"]
+    "array_map": ["Shop\\Cart::Shop\\{closure}", "Shop\\Cart::{closure:Shop\\Cart::total():30}"]
 }
 
 PAGE = """<?php{blank}
@@ -92,16 +92,16 @@ def test_a_parked_process_has_phps_own_stack(park):
     sample, backtrace = park("names")
     *callers, leaf, sleep = managed(sample, PHP)
 
-    assert not has_marker(sample) and (leaf.name, leaf.line, sleep.name) == (
-        "Shop\\park",
-        7,
-        "sleep",
-    )
+    assert not has_marker(sample)
+    assert (leaf.name, line_of(leaf).strip(), sleep.name) == ("Shop\\park", "sleep(600);", "sleep")
     assert callers[0].name == "{main}" and len(callers) == len(backtrace)
     for (caller, callee), call in zip(itertools.pairwise([*callers, leaf]), reversed(backtrace)):
         name = "::".join(filter(None, [call.get("class", "").split("\0")[0], call["function"]]))
         assert callee.name == name.replace("eval", "{eval}")
-        assert (caller.file, caller.line) == (call.get("file", ""), call.get("line", 0))
+
+        # PHP gives this built-in function the place of its own caller.
+        place = {} if caller.name == "Closure::__invoke" else call
+        assert (caller.file, caller.line) == (place.get("file", ""), place.get("line", 0))
 
 
 def test_a_deep_stack_keeps_its_innermost_frames(park):

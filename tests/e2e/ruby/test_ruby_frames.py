@@ -34,6 +34,9 @@ PARKED = {
     "late": r"Late#wait;unnamed;Kernel#sleep",
     "long": r"Object#long;Kernel#sleep",
     "bytes": r"Object#bytes..;Kernel#sleep",
+    "links": ";".join(f"Ledger#link{n}" for n in range(41)) + ";Kernel#sleep",
+    "eval": r"Ledger#evaluate;Kernel#eval;Ledger#evaluate;Array#each;block in Ledger#evaluate;"
+    r"Kernel#sleep",
     "fiber": r"^block \(2 levels\) in <main>;Object#in_fiber;Kernel#sleep",
 }
 

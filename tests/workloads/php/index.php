@@ -1,4 +1,5 @@
 <?php
+
 // A small site made with Twig. It keeps its compiled templates beside itself.
 require '/usr/share/php/Twig/autoload.php';
 

@@ -1,6 +1,8 @@
 <?php
+
 // Runs for $argv[1] seconds. Each line that calls something lists its callees after "=>", so a test
 // can tell whether a stack is possible. Its branches reuse the same frames for different functions.
+
 namespace Shop;
 
 function tax(int $count): int
@@ -83,7 +85,9 @@ function serve(float $seconds): void
         $cart = Cart::build(300); // => Shop\Cart::build
         $cart->total(); // => Shop\Cart::total
         ring(1000); // => Shop\ring
-        foreach (aisle() as $price); // => Shop\aisle
+        foreach (aisle() as $price) { // => Shop\aisle
+            continue;
+        }
     }
 }
 

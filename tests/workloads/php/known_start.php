@@ -1,2 +1,3 @@
 <?php
+
 Shop\serve((float)$argv[1]); // => Shop\serve

@@ -1,4 +1,5 @@
 <?php
+
 // $argv[1] picks what to do.
 function count_to(int $limit): int
 {

@@ -1,10 +1,13 @@
 <?php
+
 // Sleeps under unusual frames, after printing the functions and lines of its stack as PHP gives them.
+
 namespace Shop;
 
 function park(): void
 {
-    echo json_encode(debug_backtrace(DEBUG_BACKTRACE_IGNORE_ARGS)), "\n"; sleep(600);
+    echo json_encode(debug_backtrace(DEBUG_BACKTRACE_IGNORE_ARGS)), "\n";
+    sleep(600);
 }
 
 trait Logging
@@ -35,7 +38,7 @@ class Guard
 {
     public function __destruct()
     {
-        (new Ledger())->log();
+        (fn () => (new Ledger())->log())->__invoke();
     }
 }
 
@@ -68,7 +71,9 @@ function outer(): \Generator
 
 function names(): void
 {
-    foreach (outer() as $item);
+    foreach (outer() as $item) {
+        continue;
+    }
 }
 
 function recurse(int $depth): void

@@ -4,7 +4,7 @@ module Pricing
   def tax(count)
     i = sum = 0
     while i < count
-      sum = (sum * 31 + i) & 0xffff
+      sum = (sum * 31 + i * 17 + (i & 7) * 3 + 1) & 0xffff
       i += 1
     end
     sum

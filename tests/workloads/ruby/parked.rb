@@ -21,7 +21,7 @@ end
 class Ledger
   include Audit
   prepend Logging
-  40.times { |i| instance_variable_set("@name#{i}", "Wrong") }
+  600.times { |i| instance_variable_set("@name#{i}", "Wrong") }
 
   def save
     [1].each { [2].each { check { 合計 } } }
@@ -58,6 +58,12 @@ def recurse(depth)
   depth.zero? ? sleep : recurse(depth - 1)
 end
 
+class Ledger
+  40.times { |i| class_eval("def link#{i} = link#{i + 1}") }
+  def link40 = sleep
+  def evaluate = eval("[1].each { sleep }")
+end
+
 def in_fiber
   sleep
 end
@@ -68,6 +74,8 @@ threads = {
   "late" => -> { Late.new.wait },
   "long" => -> { long },
   "bytes" => -> { send("bytes\xe9\xff".dup.force_encoding("ISO-8859-1")) },
+  "links" => -> { Ledger.new.link0 },
+  "eval" => -> { Ledger.new.evaluate },
   "deep" => -> { recurse(2000) },
   "fiber" => -> { Fiber.new { in_fiber }.resume },
   "sort" => -> { [2, 1].sort_by { sleep } }

@@ -24,6 +24,7 @@ struct description {
     uint32_t line_count;
     bool is_hidden;
     bool is_stub;
+    bool has_lines_as_positions;
     /* The lines follow these, and then the text. */
     struct source sources[];
 };
@@ -84,9 +85,9 @@ struct description *description_create(const struct description_bytes *bytes)
     }
 
     struct description *description = (struct description *)block.items;
-    *description =
-        (struct description){(uint32_t)block.count, (uint32_t)source_count,
-                             (uint32_t)header->line_count, header->is_hidden, header->is_stub};
+    *description = (struct description){
+        (uint32_t)block.count, (uint32_t)source_count, (uint32_t)header->line_count,
+        header->is_hidden,     header->is_stub,        header->has_lines_as_positions};
     if (!block.items[description->sources[0].name] && !description->is_hidden)
         return NULL;
     return memory_copy(description, description->size);
@@ -147,6 +148,8 @@ static size_t add_sources(struct description *description, enum runtime_id runti
     uint32_t inner_first[INLINING_DEPTH_LIMIT];
     size_t depth = 0;
 
+    if (description->has_lines_as_positions && position != RUNTIME_POSITION_UNKNOWN)
+        row.line = (uint32_t)MAXIMUM(position, 0);
     if (row.inlined >= description->source_count)
         row = (struct runtime_line){0};
     for (bool is_inlined = true; is_inlined; depth++) {
