@@ -36,11 +36,11 @@ test:
 		--ignore tests/e2e/guide $(SIDE_TESTS:%=--ignore %) $(PYTEST_ARGS) \
 		-- $(SIDE_TESTS) $(RUBY_PHP_ONLY:%=--ignore %) --ignore tests/e2e/gpu/test_lifecycle.py $(PYTEST_ARGS)
 
-# After this, test-service can run beside test-browser, test-viewers or test-cuda, since none of
-# them has anything left to install or build.
+# After this, the suites that .ci/run pairs can run at once, since none of them has anything left
+# to install or build that another needs.
 .PHONY: side-by-side
 side-by-side:
-	@.make/packages install build test browser viewers bundle manual deb vm service
+	@.make/packages install build test browser viewers bundle manual deb vm service guide runtimes lint
 	+@$(BUILD) installable gpu-double
 
 test-browser:

@@ -112,12 +112,16 @@ class Verdict:
 
 
 def assert_whole_and_named(profile, module, label, least=0.98):
-    """Every one of the runtime's frames must have a name."""
+    """A stack that still has an interpreter's loop lacks its frames. Every frame needs a name."""
+    flawed = [
+        sample
+        for sample in profile.samples
+        if has_marker(sample) or any(f.name in ("rb_vm_exec", "execute_ex") for f in sample.frames)
+    ]
     total = sum(sample.values[0] for sample in profile.samples)
-    whole = sum(sample.values[0] for sample in profile.samples if not has_marker(sample))
+    whole = total - sum(sample.values[0] for sample in flawed)
     unnamed = [s for s in profile.samples if any("[unknown" in name for name in names(s, module))]
 
     print(f"figure: {label}: {whole / total:.2%} of {total} samples are whole and named")
-    flawed = Counter(s.frames[-1].name for s in profile.samples if has_marker(s))
-    assert whole >= least * total, flawed
+    assert whole >= least * total, Counter(sample.frames[-1].name for sample in flawed)
     assert not unnamed

@@ -21,7 +21,7 @@ SETTINGS = {
 @pytest.mark.parametrize("mode", SETTINGS)
 def test_fpm_under_load_is_whole_and_named(start_recorder, mode):
     with busy_fpm(*SETTINGS[mode]):
-        profile = start_recorder("-a", "-d", 2).finish().pprof
+        profile = start_recorder("-a", "-d", 4).finish().pprof
 
     profile.samples = [s for s in profile.samples if s.labels["comm"].startswith("php-fpm")]
     assert_whole_and_named(profile, "[php]", f"php-fpm with {mode}")
