@@ -109,8 +109,7 @@ static __always_inline bool may_be_at_fiber_start(const struct sample_record *re
     return record->state.pc == 0;
 }
 
-/* A thread's outermost frames may lie beyond one huge one. Ruby keeps a stack of its own in that.
- */
+/* A thread's outermost frames may lie beyond a huge one, in which a runtime keeps a stack. */
 static __always_inline uint64_t find_stack_top(struct task_struct *task, uint64_t address)
 {
     uint64_t end = (arch_thread_pointer(task) | (ARCH_PAGE_SIZE - 1)) + 1;

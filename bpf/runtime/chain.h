@@ -7,6 +7,12 @@
 #define SMALL_PIECE_ROOM CHAIN_TEXT_LIMIT
 #define MEDIUM_PIECE_ROOM (12U << 10)
 
+enum chain_outcome {
+    CHAIN_ENDED,
+    CHAIN_STEPPED,
+    CHAIN_MET_NEW_FUNCTION,
+};
+
 struct chain_record {
     struct function_record function;
     struct chain_header header;
@@ -29,7 +35,7 @@ static __always_inline uint64_t room_for_piece(uint64_t size)
 static __always_inline bool copy_pieces(struct bpf_dynptr *output, struct chain_walk *walk)
 {
     /* In the map's memory, so that the verifier sees every way here as the same one. */
-    volatile uint64_t *offset = &walk->copy.round;
+    volatile uint64_t *offset = &walk->copy.offset;
 
     *offset = sizeof(struct chain_record);
     for (int i = 0; i < CHAIN_PIECE_COUNT; i++) {
@@ -46,8 +52,7 @@ static __always_inline bool copy_pieces(struct bpf_dynptr *output, struct chain_
     return true;
 }
 
-/* Global, so that the verifier checks it once. If a piece cannot be read, a later sample retries.
- */
+/* Global, so that the verifier checks it once. If this fails, a later sample retries. */
 __noinline int send_chain_function(uint32_t context, uint32_t runtime)
 {
     struct runtime_space *space = bpf_map_lookup_elem(&runtime_space, &context);
@@ -90,8 +95,6 @@ static __always_inline void prepare_chain_walk(struct chain_walk *walk,
                                          thread->position_register};
     walk->first = walk->count = thread->first;
     walk->status = RUNTIME_COMPLETE;
-    walk->round_count = 0;
-    walk->is_describing = false;
 
     const struct task_identity *task = &thread->record->task;
     walk->recall = (struct chain_recall){
@@ -99,75 +102,73 @@ static __always_inline void prepare_chain_walk(struct chain_walk *walk,
         .period = thread->record->time >> SENT_PERIOD_SHIFT};
 }
 
-static __always_inline void note_chain_step(struct chain_walk *walk, uint32_t earlier_count)
+/* Call for each frame that is added. Returns whether its function is to be described. */
+static __always_inline bool note_chain_frame(struct chain_walk *walk)
 {
-    if (walk->count == earlier_count)
-        return;
+    struct chain_recall *recall = &walk->recall;
+    bool is_sent = recall->is_found || bpf_map_lookup_elem(&sent_functions, &walk->key);
 
-    if (!walk->recall.is_fresh && !bpf_map_lookup_elem(&sent_functions, &walk->key)) {
-        /* A key that was recalled has just been withdrawn, and the walker has not read its code. */
-        walk->is_describing = !walk->recall.is_found && walk->round_count < CHAIN_ROUND_LIMIT;
-        walk->has_missed = false;
-        __builtin_memset(&walk->copy, 0, sizeof(walk->copy));
-    } else if (!walk->recall.is_fresh && walk->recall.tag) {
+    if (is_sent && !recall->is_fresh && recall->tag)
         remember_key(walk);
-    }
-    walk->recall.tag = 0;
-    walk->recall.is_found = walk->recall.is_fresh = false;
+    recall->tag = 0;
+    recall->is_found = recall->is_fresh = false;
+    return !is_sent;
 }
 
-/* Global, so that the verifier checks it once. */
-#define DEFINE_CHAIN_PART(prefix, part) \
-    __noinline int part##_##prefix##_chain(uint32_t context) \
+/* The first three are global, so that the verifier checks each once. */
+#define DEFINE_CHAIN_PARTS(ID, prefix) \
+    __noinline int begin_##prefix##_chain(uint32_t context) \
     { \
         struct chain_walk *walk = bpf_map_lookup_elem(&runtime_space, &context); \
 \
-        return walk && prefix##_##part(walk); \
-    }
-
-#define DEFINE_CHAIN_TURN(ID, prefix) \
-    __noinline int advance_##prefix##_chain(uint32_t context) \
+        return walk && prefix##_begin(walk); \
+    } \
+\
+    __noinline int describe_##prefix##_chain(uint32_t context) \
     { \
         struct chain_walk *walk = bpf_map_lookup_elem(&runtime_space, &context); \
         if (!walk) \
             return 0; \
 \
-        uint32_t count = walk->count; \
-        if (!walk->is_describing) { \
-            if (!prefix##_step(walk)) \
-                return 0; \
-            note_chain_step(walk, count); \
-        } else if (describe_##prefix##_chain(context)) { \
-            walk->copy.round++; \
-            walk->round_count++; \
-        } else { \
-            walk->is_describing = false; \
-            send_chain_function(context, RUNTIME_##ID); \
-        } \
+        walk->has_missed = false; \
+        __builtin_memset(&walk->copy, 0, sizeof(walk->copy)); \
+        prefix##_describe(walk); \
         return 1; \
+    } \
+\
+    __noinline int step_##prefix##_chain(uint32_t context) \
+    { \
+        struct chain_walk *walk = bpf_map_lookup_elem(&runtime_space, &context); \
+        uint32_t count = walk ? walk->count : 0; \
+        if (!walk || !prefix##_step(walk)) \
+            return CHAIN_ENDED; \
+        return walk->count != count && note_chain_frame(walk) ? CHAIN_MET_NEW_FUNCTION \
+                                                              : CHAIN_STEPPED; \
     } \
 \
     static long take_##prefix##_turn(uint32_t iteration, uint32_t *context) \
     { \
-        return !advance_##prefix##_chain(*context); \
+        int outcome = step_##prefix##_chain(*context); \
+\
+        if (outcome == CHAIN_MET_NEW_FUNCTION && describe_##prefix##_chain(*context)) \
+            send_chain_function(*context, RUNTIME_##ID); \
+        return outcome == CHAIN_ENDED; \
     }
 
 /* Each such runtime's folder has one. It defines walk_PREFIX_stack. */
 #define DEFINE_CHAIN_WALKER(ID, prefix) \
-    DEFINE_CHAIN_PART(prefix, begin) \
-    DEFINE_CHAIN_PART(prefix, describe) \
-    DEFINE_CHAIN_TURN(ID, prefix) \
+    DEFINE_CHAIN_PARTS(ID, prefix) \
 \
     static __always_inline void walk_##prefix##_stack( \
         const struct runtime_thread *thread, const struct runtime_process *process, \
         struct runtime_space *space, struct runtime_chain *chain) \
     { \
         struct chain_walk *walk = (struct chain_walk *)space; \
-        uint32_t context = thread->context; \
 \
         prepare_chain_walk(walk, thread, process); \
-        if (begin_##prefix##_chain(context) && \
-            bpf_loop(CHAIN_TURN_LIMIT, take_##prefix##_turn, &context, 0) == CHAIN_TURN_LIMIT) \
+        if (begin_##prefix##_chain(thread->context) && \
+            bpf_loop(CHAIN_STEP_LIMIT, take_##prefix##_turn, (void *)&thread->context, 0) == \
+                CHAIN_STEP_LIMIT) \
             walk->status = RUNTIME_TOO_DEEP; \
         chain->frame_count = walk->count - walk->first; \
         chain->status = walk->status; \

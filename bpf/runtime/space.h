@@ -52,8 +52,7 @@ struct runtime_thread {
     const struct sample_record *record;
     /* The record's user frames. */
     const struct unwind_frame *native;
-    /* The position register of the process's loop_hints, in the innermost call of the loop, or 0.
-     */
+    /* The register that loop_hints names, in the innermost call of the loop, or 0. */
     uint64_t position_register;
     uint32_t context;
     /* The first of the space's frames that is free. At least one is. */

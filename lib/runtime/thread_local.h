@@ -1,5 +1,4 @@
-/* Where a thread-local variable is, in any thread of a process. Plain data, for BPF and the host.
- */
+/* Where a thread-local variable is, in any thread. Plain data, for BPF and the host. */
 #pragma once
 
 #include <stdint.h>

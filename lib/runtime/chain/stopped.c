@@ -50,22 +50,17 @@ static bool advance(const struct chain_walker *walker, struct chain_walk *walk,
 {
     uint32_t count = walk->count;
 
-    if (walk->is_describing) {
-        walk->is_describing = walker->describe(walk);
-        walk->copy.round++;
-        walk->round_count++;
-        if (!walk->is_describing && !walk->has_missed)
-            copy_function(walk, stopped);
-        return true;
-    }
     if (!walker->step(walk))
         return false;
+    if (walk->count == count || is_repeated(walk) ||
+        stopped->functions.count >= RUNTIME_COPIED_FUNCTIONS_LIMIT)
+        return true;
 
     walk->copy = (struct chain_copy){0};
     walk->has_missed = false;
-    walk->is_describing = walk->count > count && !is_repeated(walk) &&
-                          walk->round_count < CHAIN_ROUND_LIMIT &&
-                          stopped->functions.count < RUNTIME_COPIED_FUNCTIONS_LIMIT;
+    walker->describe(walk);
+    if (!walk->has_missed)
+        copy_function(walk, stopped);
     return true;
 }
 
@@ -80,7 +75,7 @@ void chain_walk_stopped(const struct chain_walker *walker, struct runtime_stoppe
     walk->host = (uintptr_t)stopped;
 
     bool has_more = walker->begin(walk);
-    for (int steps = 0; has_more && steps < CHAIN_TURN_LIMIT; steps++)
+    for (int steps = 0; has_more && steps < CHAIN_STEP_LIMIT; steps++)
         has_more = advance(walker, walk, stopped);
 
     vector_append(&stopped->frames, walk->frames, walk->count);

@@ -9,7 +9,7 @@ struct chain_walker {
     size_t size;
     bool (*begin)(struct chain_walk *walk);
     bool (*step)(struct chain_walk *walk);
-    bool (*describe)(struct chain_walk *walk);
+    void (*describe)(struct chain_walk *walk);
 };
 
 #define CHAIN_WALKER(prefix) \

@@ -5,7 +5,7 @@
  * - PREFIX_begin finds the thread's innermost frame. It returns false if there is none.
  * - PREFIX_step takes one step, which may add one frame. It returns false when the walk is over.
  * - PREFIX_describe follows a step that added a frame whose key is new. It fills in `copy`, which
- *   the host then sends to the runtime's reader. It is called again for as long as it returns true.
+ *   the host then sends to the runtime's reader.
  *
  * None of them may loop over the process's memory. They keep their state in a struct that begins
  * with a chain_walk, and that is not zeroed between walks.
@@ -16,10 +16,7 @@
 #include "lib/runtime/frames.h"
 #include "lib/runtime/thread_local.h"
 
-/* Calls of PREFIX_step and PREFIX_describe together. */
-#define CHAIN_TURN_LIMIT (20 * RUNTIME_FRAME_LIMIT)
-/* After this many of PREFIX_describe, the new functions that are left wait for a later sample. */
-#define CHAIN_ROUND_LIMIT (8 * RUNTIME_FRAME_LIMIT)
+#define CHAIN_STEP_LIMIT (16 * RUNTIME_FRAME_LIMIT)
 #define CHAIN_PIECE_COUNT 6
 #define CHAIN_PIECE_LIMIT (128U << 10)
 /* Of a name or a path. A longer one is cut. */
@@ -45,8 +42,8 @@ struct chain_header {
 struct chain_copy {
     struct chain_header header;
     uint64_t addresses[CHAIN_PIECE_COUNT];
-    /* How often PREFIX_describe has been called for this function. */
-    uint64_t round;
+    /* For the host. */
+    uint64_t offset;
 };
 
 /* Some of a process's bytes. */
@@ -64,7 +61,7 @@ struct chain_thread {
     bool is_asleep;
 };
 
-/* See chain_recall. The walker uses only `code`. */
+/* See chain_recall. The walker sets `code`, and may clear `tag` so that a key is not kept. */
 struct chain_recall {
     struct chain_bytes code;
     uint64_t process;
@@ -94,8 +91,6 @@ struct chain_walk {
 
     uint32_t count;
     uint32_t status;
-    uint32_t round_count;
-    bool is_describing;
     /*
      * A failed read sets this. A page is missing for a moment while the kernel copies or moves it,
      * so a function that is described then is left for a later sample.

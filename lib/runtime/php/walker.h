@@ -120,8 +120,7 @@ UNWIND_INLINE bool php_add_user_frame(struct php_walk *walk, bool is_leaf)
     if (!(walk->frame.flags & PHP_FRAME_IS_GENERATOR))
         return chain_add_frame(chain, 0, line, ends_run);
 
-    /* One that is yielding from another keeps its frame's flag, but has left its call of the loop.
-     */
+    /* One that is yielding from another has left its call of the loop, whatever its flags say. */
     bool is_running = chain_read_word(chain, flags) & PHP_GENERATOR_IS_RUNNING;
     walk->generator = walk->frame.generator;
     if (!chain_add_frame(chain, 0, line, is_running))
@@ -212,14 +211,13 @@ UNWIND_INLINE bool php_step(struct chain_walk *chain)
     if (walk->frame.function)
         return php_add_frame(walk, is_leaf);
 
-    /* One frame within the outermost generator stands for all those that are yielding from another.
-     */
+    /* One frame in the outermost generator stands for all that are yielding from another. */
     if (address == walk->frame.self + php_process_of(walk)->layout.generator_placeholder)
         walk->delegator = walk->frame.self;
     return true;
 }
 
-UNWIND_INLINE bool php_describe(struct chain_walk *chain)
+UNWIND_INLINE void php_describe(struct chain_walk *chain)
 {
     const struct php_walk *walk = (struct php_walk *)chain;
 
@@ -227,5 +225,4 @@ UNWIND_INLINE bool php_describe(struct chain_walk *chain)
         chain->copy.header.words[i] = walk->words[i];
     for (uint32_t i = 0; i < PHP_PIECE_COUNT; i++)
         chain_copy_text(chain, i, &walk->texts[i]);
-    return false;
 }

@@ -92,8 +92,7 @@ struct ruby_environment {
     uint64_t flags;
 };
 
-/* The start of any object. A method has its class and then its definition. Code has its body last.
- */
+/* The start of any object. The first of `words` is a method's definition, or code's body. */
 struct ruby_object {
     uint64_t flags;
     uint64_t klass;

@@ -82,8 +82,7 @@ static struct code_range find_entry(const struct unwind_source *source, struct c
     return (struct code_range){0};
 }
 
-/* A lookup compares an id with the table's count, which has four bytes, and then reads the array.
- */
+/* A lookup compares an id with the table's four-byte count, and then reads the array. */
 static uint64_t match_id_pages(const struct references *references)
 {
     uint64_t count = 0;

@@ -63,6 +63,16 @@ struct ruby_search {
     struct ruby_shape shape;
 };
 
+struct ruby_naming {
+    uint64_t klass;
+    /* The next class or module on the way to the name. */
+    uint64_t next;
+    uint32_t step_count;
+    uint32_t is_singleton;
+    /* Empty if there is no name. */
+    struct chain_bytes text;
+};
+
 struct ruby_walk {
     /* A position is in words of instructions. */
     struct chain_walk chain;
@@ -91,12 +101,11 @@ struct ruby_walk {
     uint64_t literal;
     struct chain_bytes path;
 
-    /* The class whose name was found last, or 0. A stack often has many methods of one class. */
-    uint64_t named_class;
-    struct chain_bytes class_name;
-    uint64_t is_named_singleton;
-    /* `klass`, as it was before it was followed. */
-    uint64_t described_class;
+    /* The frame waits for its class's name. */
+    bool is_naming;
+    /* That of the last frame that needed one. A stack often has many methods of one class. */
+    struct ruby_naming naming;
+    uint64_t class_step_count;
 
     /* Room to work in. */
     struct ruby_object object;

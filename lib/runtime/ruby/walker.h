@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "lib/runtime/ruby/objects.h"
+#include "lib/runtime/ruby/classes.h"
 
 /* Whether the innermost frame still has what an earlier call left in it. */
 UNWIND_INLINE bool ruby_is_leaf_unfilled(struct ruby_walk *walk)
@@ -33,7 +33,9 @@ UNWIND_INLINE bool ruby_begin(struct chain_walk *chain)
         walk->next_frame += ruby_process_of(walk)->layout.frame_size;
     walk->frames_end = context->stack + context->stack_size * ARCH_WORD;
     walk->outer = 0;
-    walk->named_class = 0;
+    walk->is_naming = false;
+    walk->naming.klass = 0;
+    walk->class_step_count = 0;
     chain_block_clear(&walk->frame_block);
     chain_block_clear(&walk->environment_block);
     return context->stack != 0 && context->frame >= context->stack;
@@ -51,8 +53,7 @@ UNWIND_INLINE bool ruby_read_environment(struct ruby_walk *walk, uint64_t addres
                            sizeof(*environment), start);
 }
 
-/* Sets `klass` and `definition` from the environment, and begins the key. There may be no method.
- */
+/* Sets `klass` and `definition`, if there is a method, and begins the key. */
 UNWIND_INLINE bool ruby_read_method(struct ruby_walk *walk)
 {
     struct chain_walk *chain = &walk->chain;
@@ -68,7 +69,7 @@ UNWIND_INLINE bool ruby_read_method(struct ruby_walk *walk)
     if ((flags & RUBY_INTERNAL_MASK) != RUBY_INTERNAL_METHOD)
         return !chain->has_missed;
 
-    /* No other definition ever has its serial number, so a freed class's name is not taken over. */
+    /* No other definition in this process ever has its serial number. */
     walk->klass = walk->object.klass;
     chain_read(chain, &walk->definition, sizeof(walk->definition), walk->object.words[0]);
     chain_mix(chain, walk->klass);
@@ -159,19 +160,67 @@ UNWIND_INLINE bool ruby_is_c_function(const struct ruby_walk *walk)
 
 UNWIND_INLINE bool ruby_add_frame(struct ruby_walk *walk)
 {
+    bool is_c_function = ruby_is_c_function(walk);
+
+    return chain_add_frame(&walk->chain, is_c_function ? walk->definition.function : 0,
+                           is_c_function ? 0 : ruby_find_position(walk),
+                           !is_c_function && (walk->flags & RUBY_FRAME_ENDS_RUN));
+}
+
+/* Forked workers share keys, and each may have put a class of its own at the same address. */
+UNWIND_INLINE bool ruby_add_named_frame(struct ruby_walk *walk)
+{
     struct chain_walk *chain = &walk->chain;
 
-    if (!ruby_read_method(walk) || (ruby_is_c_function(walk) && !walk->klass))
-        return chain_fail(chain, RUNTIME_UNREADABLE);
-    if (ruby_is_c_function(walk))
-        return chain_add_frame(chain, walk->definition.function, 0, false);
+    walk->is_naming = false;
+    if (walk->class_step_count > RUBY_WALK_CLASS_STEP_LIMIT)
+        chain->recall.tag = 0;
 
-    /* A method's instructions, and its blocks', stay in place for as long as it is defined. */
-    chain_mix(chain, walk->frame.code | !!(walk->flags & RUBY_FRAME_IS_BLOCK_METHOD));
-    if (!(walk->klass && !walk->is_evaluated && chain_recall(chain, chain->key, walk->frame.pc)) &&
-        !ruby_read_code(walk))
+    chain_digest(chain, walk->naming.text.address, walk->naming.text.size);
+    if (ruby_is_c_function(walk) || (walk->flags & RUBY_FRAME_IS_BLOCK_METHOD)) {
+        ruby_find_id(walk, walk->definition.id);
+        chain_digest(chain, walk->text.address, walk->text.size);
+    }
+    return chain->has_missed ? chain_fail(chain, RUNTIME_UNREADABLE) : ruby_add_frame(walk);
+}
+
+/* A method's instructions, and its blocks', stay in place for as long as it is defined. */
+UNWIND_INLINE bool ruby_recall(struct ruby_walk *walk)
+{
+    struct chain_walk *chain = &walk->chain;
+    bool is_c_function = ruby_is_c_function(walk);
+
+    if (!is_c_function)
+        chain_mix(chain, walk->frame.code | !!(walk->flags & RUBY_FRAME_IS_BLOCK_METHOD));
+    return walk->klass && !walk->is_evaluated &&
+           chain_recall(chain, chain->key, is_c_function ? 0 : walk->frame.pc);
+}
+
+/* Adds the frame, or begins to find its class's name. */
+UNWIND_INLINE bool ruby_identify(struct ruby_walk *walk)
+{
+    struct chain_walk *chain = &walk->chain;
+
+    if (!ruby_read_method(walk))
         return chain_fail(chain, RUNTIME_UNREADABLE);
-    return chain_add_frame(chain, 0, ruby_find_position(walk), walk->flags & RUBY_FRAME_ENDS_RUN);
+    if (ruby_recall(walk))
+        return ruby_add_frame(walk);
+
+    chain->recall.code = (struct chain_bytes){0};
+    if (ruby_is_c_function(walk) ? !walk->klass : !ruby_read_code(walk))
+        return chain_fail(chain, RUNTIME_UNREADABLE);
+    if (!walk->klass)
+        return ruby_add_frame(walk);
+
+    /* If the last frame had the same class, the next step finds that there is nothing left to do.
+     */
+    if (walk->naming.klass == walk->klass)
+        walk->naming.step_count = RUBY_CLASS_STEP_LIMIT;
+    else
+        ruby_begin_naming(walk);
+    chain->has_missed = false;
+    walk->is_naming = true;
+    return true;
 }
 
 /* Returns the address of its environment, or 0. */
@@ -192,6 +241,8 @@ UNWIND_INLINE bool ruby_step(struct chain_walk *chain)
     struct ruby_walk *walk = (struct ruby_walk *)chain;
     const struct ruby_environment *environment = &walk->environment;
 
+    if (walk->is_naming)
+        return ruby_step_naming(walk) || ruby_add_named_frame(walk);
     if (!walk->outer && walk->next_frame >= walk->frames_end)
         return false;
     if (!ruby_read_environment(walk, walk->outer ?: ruby_read_frame(walk)))
@@ -206,7 +257,7 @@ UNWIND_INLINE bool ruby_step(struct chain_walk *chain)
     if (kind == RUBY_FRAME_DUMMY || kind == RUBY_FRAME_C_BLOCK)
         return true;
     if ((environment->flags & RUBY_FRAME_IS_LOCAL) || (walk->flags & RUBY_FRAME_IS_BLOCK_METHOD))
-        return ruby_add_frame(walk);
+        return ruby_identify(walk);
 
     walk->outer = environment->outer & ~3ULL;
     return walk->outer != 0 || chain_fail(chain, RUNTIME_UNREADABLE);

@@ -120,7 +120,7 @@ def test_forked_workers_have_frames_from_their_first_sample(ruby, record):
     running = [
         sample
         for sample in profile.samples
-        if parent != sample.labels["pid"] == sample.labels["tid"]
+        if parent != sample.labels["pid"] == sample.labels.get("tid")
         and not any(frame.name in ("do_exit", "do_wp_page") for frame in sample.frames)
     ]
     assert len({sample.labels["pid"] for sample in running}) == 20
@@ -154,6 +154,22 @@ def test_code_in_reused_memory_never_has_an_earlier_name(ruby, record):
     assert pairs == {
         (f"Object#call{n}", f"Page{n}#work{n}", f"page{n}.rb", n + 1) for n in range(5)
     }
+
+
+def test_workers_that_define_different_classes_alike_keep_their_own_names(ruby, record):
+    profile = record(ruby.path, *LIFECYCLE, "siblings").pprof
+    methods = {
+        (name, sample.labels["pid"])
+        for sample in profile.samples
+        for name in names(sample, RUBY)
+        if name.endswith("work")
+    }
+    assert sorted(name for name, _ in methods) == [
+        "Also#work",
+        "Else#work",
+        "Left#work",
+        "More#work",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,4 @@
-/* The ways in which compilers and linkers reach a thread-local variable. None of this code is run.
- */
+/* The ways in which compilers and linkers reach a thread-local variable. */
 #include "lib/runtime/references.h"
 
 #include <fcntl.h>

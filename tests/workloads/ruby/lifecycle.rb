@@ -44,6 +44,23 @@ def reloads
   end
 end
 
+# Workers that do the same things get the same addresses and serial numbers for different classes.
+def siblings
+  spin(0.3)
+  GC.disable
+  names = %w[Left Also Else More]
+  pipe, gate = IO.pipe
+  4.times do
+    fork do
+      name = pipe.read(4)
+      Object.const_set(name, Class.new { def work = spin(0.03) }).new.work
+      exit!
+    end
+  end
+  gate.write(names.join)
+  Process.waitall
+end
+
 def nap = sleep(0.02)
 def touch = "x" * 20_000_000
 def ask = Process.getpriority(Process::PRIO_PROCESS, 0)

@@ -81,8 +81,7 @@ static struct sum address_of(struct sum *registers, const ZydisDecodedOperand *o
     return sum;
 }
 
-/* The thread's control block, with its own address and the stack's guard, lies above the pointer.
- */
+/* Above the thread pointer is the control block, with its own address and the stack's guard. */
 static bool is_variable(struct sum address)
 {
     return address.is_known &&
@@ -100,8 +99,7 @@ static struct sum load(struct sum address)
     return (struct sum){true, .model = THREAD_LOCAL_INDIRECT, .entry = address.constant};
 }
 
-/* It is to a descriptor's function, which returns the descriptor's second word, or to the loader.
- */
+/* It goes to the loader, or to a descriptor's function, which returns that one's second word. */
 static struct sum call(struct sum *registers, const ZydisDecodedOperand *target)
 {
     bool is_descriptor =
