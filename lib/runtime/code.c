@@ -28,18 +28,29 @@ static bool starts_with_frame(const struct cfi_function *function)
            (rows.row.cfa_register != ARCH_SP || rows.row.cfa_offset != ARCH_CALL_PUSH_SIZE);
 }
 
-static void count_jump(struct cold_candidate *candidates, const struct cfi_function *function)
+static void count_jump(const struct unwind_source *source, struct cold_candidate *candidates,
+                       uint64_t target)
 {
-    for (size_t i = 0; i < COLD_CANDIDATE_LIMIT; i++) {
-        if (candidates[i].jumps == 0 || candidates[i].range.begin == function->begin) {
-            candidates[i] =
-                (struct cold_candidate){{function->begin, function->end}, candidates[i].jumps + 1};
-            return;
-        }
-    }
+    struct cold_candidate *candidate = candidates;
+    struct cfi_function function;
+
+    while (candidate < candidates + COLD_CANDIDATE_LIMIT && candidate->jumps > 0 &&
+           !code_range_holds(&candidate->range, target))
+        candidate++;
+    if (candidate == candidates + COLD_CANDIDATE_LIMIT)
+        return;
+
+    if (candidate->jumps > 0)
+        candidate->jumps++;
+    else if (cfi_table_find(&source->eh_frame, target, &function) == 0 &&
+             starts_with_frame(&function))
+        *candidate = (struct cold_candidate){{function.begin, function.end}, 1};
 }
 
-/* Stripped, the cold part has no name, but it is where most of the function's far jumps go. */
+/*
+ * Stripped, the cold part has no name, but it is where most of the function's far jumps go. Bytes
+ * that only look like a jump seldom lead into a function, and never mostly into the same one.
+ */
 struct code_range code_find_cold_part(const struct unwind_source *source,
                                       struct code_range function)
 {
@@ -47,14 +58,9 @@ struct code_range code_find_cold_part(const struct unwind_source *source,
     struct cold_candidate candidates[COLD_CANDIDATE_LIMIT] = {0};
     struct cold_candidate best = {0};
 
-    references_list(source->object, function, &references);
+    references_guess_branches(source->object, function, &references);
     vector_for_each(&references, reference) {
-        struct cfi_function target;
-
-        if (reference->kind == REFERENCE_JUMP &&
-            cfi_table_find(&source->eh_frame, reference->target, &target) == 0 &&
-            starts_with_frame(&target))
-            count_jump(candidates, &target);
+        count_jump(source, candidates, reference->target);
     }
 
     for (size_t i = 0; i < COLD_CANDIDATE_LIMIT; i++) {

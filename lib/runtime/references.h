@@ -34,6 +34,10 @@ struct references {
 void references_list(const struct object *object, struct code_range function,
                      struct references *references);
 
+/* Appends its conditional jumps, ten times as fast. Bytes that only look like one count too. */
+void references_guess_branches(const struct object *object, struct code_range function,
+                               struct references *references);
+
 /* Finds the first thread-local word that a short function reads. Its `entry` is an ELF address. */
 bool references_find_thread_local(const struct object *object, struct code_range function,
                                   struct thread_local_place *place);

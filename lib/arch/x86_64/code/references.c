@@ -3,6 +3,8 @@
 #include "lib/arch/arch.h"
 #include "lib/arch/x86_64/code/decoded.h"
 
+#define FAR_BRANCH_SIZE 6
+#define RELATIVE_ADDRESSING 5
 #define GLIBC_VECTOR_STRIDE 16
 #define MUSL_VECTOR_STRIDE 8
 
@@ -25,36 +27,65 @@ static struct cursor code_of(const struct object *object, struct code_range func
     return code;
 }
 
-/* `next` is the address of the next instruction. */
-static void add_reference(const struct decoded *decoded, const ZydisDecodedOperand *operand,
-                          uint64_t next, struct code_range function, struct references *references)
+/* The size of the data that an instruction addresses from its own address, or 0. */
+static uint32_t measure_relative_data(struct cursor code)
 {
-    if (operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE && operand->imm.is_relative) {
-        bool is_call = decoded->whole.mnemonic == ZYDIS_MNEMONIC_CALL;
-        uint64_t target = next + operand->imm.value.u;
+    struct decoded decoded;
+    size_t count = x86_decode(code, &decoded) ? decoded.whole.operand_count_visible : 0;
 
-        if (!code_range_holds(&function, target))
-            vector_push(references,
-                        (struct reference){is_call ? REFERENCE_CALL : REFERENCE_JUMP, 0, target});
-    } else if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
-               operand->mem.type == ZYDIS_MEMOP_TYPE_MEM &&
-               operand->mem.base == ZYDIS_REGISTER_RIP) {
-        vector_push(references, (struct reference){REFERENCE_DATA, operand->size / 8U,
-                                                   next + (uint64_t)operand->mem.disp.value});
+    for (const ZydisDecodedOperand *operand = decoded.operands; count-- > 0; operand++) {
+        if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+            operand->mem.type == ZYDIS_MEMOP_TYPE_MEM && operand->mem.base == ZYDIS_REGISTER_RIP)
+            return operand->size / 8U;
     }
+    return 0;
 }
 
+/* An interpreter's loop is long, so operands are decoded only where they may matter. */
 void references_list(const struct object *object, struct code_range function,
                      struct references *references)
 {
     struct cursor code = code_of(object, function);
     uint64_t next = function.begin;
+    ZydisDecodedInstruction whole;
+    ZydisDecoder decoder;
 
-    for (struct decoded decoded; x86_decode(code, &decoded);) {
-        cursor_take(&code, decoded.whole.length);
-        next += decoded.whole.length;
-        for (size_t i = 0; i < decoded.whole.operand_count_visible; i++)
-            add_reference(&decoded, &decoded.operands[i], next, function, references);
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, true);
+    while (code.left > 0 && ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, code.next,
+                                                                       code.left, &whole))) {
+        bool may_have_data = whole.raw.modrm.mod == 0 && whole.raw.modrm.rm == RELATIVE_ADDRESSING;
+        uint32_t size = may_have_data ? measure_relative_data(code) : 0;
+
+        cursor_take(&code, whole.length);
+        next += whole.length;
+
+        uint64_t target = next + whole.raw.imm[0].value.u;
+        if (size > 0)
+            vector_push(references, (struct reference){REFERENCE_DATA, size,
+                                                       next + (uint64_t)whole.raw.disp.value});
+        else if (whole.raw.imm[0].is_relative && !code_range_holds(&function, target))
+            vector_push(references,
+                        (struct reference){whole.mnemonic == ZYDIS_MNEMONIC_CALL ? REFERENCE_CALL
+                                                                                 : REFERENCE_JUMP,
+                                           0, target});
+    }
+}
+
+void references_guess_branches(const struct object *object, struct code_range function,
+                               struct references *references)
+{
+    struct cursor code = code_of(object, function);
+
+    for (size_t i = 0; i + FAR_BRANCH_SIZE <= code.left; i++) {
+        struct cursor branch = cursor_at(code, i);
+        if ((cursor_u16(&branch) & 0xf0ff) != 0x800f)
+            continue;
+
+        uint64_t target = function.begin + i + FAR_BRANCH_SIZE +
+                          (uint64_t)(int64_t)cursor_value(&branch, int32_t);
+        if (!code_range_holds(&function, target))
+            vector_push(references, (struct reference){REFERENCE_JUMP, 0, target});
     }
 }
 
