@@ -119,9 +119,11 @@ static __always_inline uint64_t find_stack_top(struct task_struct *task, uint64_
                : 0;
 }
 
-/* Decides how much of the stack goes with an unfinished walk: all of it, or none if over budget. */
-static __always_inline void plan_stack_copy(struct capture_scratch *scratch,
-                                            struct task_struct *task)
+/*
+ * Decides how much of the stack goes with an unfinished walk: all of it, or none if over budget.
+ * Inlined, it would add to the BPF stack under the walk, of which Linux 6.1 has none to spare.
+ */
+static __noinline void plan_stack_copy(struct capture_scratch *scratch, struct task_struct *task)
 {
     struct sample_record *record = &scratch->record;
     uint64_t address = first_stack_page(record);
