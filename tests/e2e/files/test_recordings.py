@@ -61,6 +61,7 @@ def test_a_damaged_file_is_read_or_refused_in_one_line(flamegraph, saved, scratc
 
 def test_wrong_usage(flamegraph):
     assert flamegraph(stdin=subprocess.DEVNULL).returncode == 2
-    assert "--frames: expected all, python, java" in flamegraph("x", "--frames", "cobol").stderr
+    refusal = flamegraph("x", "--frames", "cobol").stderr
+    assert "--frames: expected all, python, ruby, php, java" in refusal
     assert "unknown option '--zoom'" in flamegraph("x", "--zoom").stderr
     assert "cannot read /no/such: No such file" in flamegraph("/no/such").stderr
