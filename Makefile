@@ -29,7 +29,8 @@ BPF_FLAGS := -target bpf -mcpu=v3 -ffreestanding -I. $(ARCH_BPF_FLAGS)
 PAGE_ASSETS := $(wildcard lib/format/page/assets/*)
 SCHEMAS := $(basename $(call files_under,lib,*.proto))
 SCHEMA_OBJECTS := $(SCHEMAS:%=build/objects/%.pb-c.o)
-GENERATED_HEADERS := $(SCHEMAS:%=build/generated/%.pb-c.h) build/generated/bpf/sampler.skel.h
+GENERATED_HEADERS := $(SCHEMAS:%=build/generated/%.pb-c.h) build/generated/bpf/sampler.skel.h \
+	build/generated/walkers_checksum.h
 PROGRAMS := build/bin/smolderd build/bin/smolder build/bin/flamegraph \
 	build/libexec/smolder-collector build/libexec/smolder-inspector
 
@@ -97,6 +98,13 @@ build/objects/%.pb-c.o: build/generated/%.pb-c.h
 build/generated/%.pb-c.h: %.proto | check-packages
 	$(call show,PROTOC)
 	$(Q)protoc-c --c_out=build/generated $<
+
+# See lib/runtime/chain/walkers.h.
+HOSTED_WALKERS := $(wildcard lib/runtime/*/walker.c)
+build/generated/walkers_checksum.h: $(sort $(wildcard $(HOSTED_WALKERS:%/walker.c=%/*.h) lib/runtime/chain/walk.h \
+		$(patsubst %,lib/runtime/%.h,frames terms thread_local) $(patsubst %,lib/unwind/%.h,loop_hints range rule)))
+	$(call show,CHECKSUM)
+	$(Q)echo "#define WALKERS_CHECKSUM 0x$$(cat $^ | sha256sum | head -c 16)ULL" > $@
 
 # Sources and runtimes bring their own parts of the sampler.
 SAMPLER_OBJECTS := $(patsubst %,build/%/bpf/programs/sampler.bpf.o,objects lint)

@@ -2,6 +2,7 @@
 
 SHIM := build/lib/libsmolder-gpu.so
 SHIM_SOURCES := $(wildcard shim/common/*.c shim/gpu/*.c) lib/runtime/python/versions.c \
+	lib/runtime/chain/walkers.c $(HOSTED_WALKERS) \
 	$(addprefix lib/unwind/,cfi_rows.c cfi_rule.c cfi_table.c expression.c)
 
 # Hardening would have it abort, and what would allocate is dropped with the sections never used.
@@ -13,7 +14,7 @@ OLD_GLIBC := -Wl,--no-as-needed -l:libdl.so.2 -l:libpthread.so.0 -Wl,--as-needed
 
 all: $(SHIM)
 
-build/objects/shared/%.o: %.c | check-packages
+build/objects/shared/%.o: %.c | check-packages build/generated/walkers_checksum.h
 	$(call show,CC)
 	$(Q)$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SHIM_FLAGS) -MD -MP -c -o $@ $<
 
@@ -31,7 +32,7 @@ DOUBLE_CC = $(CC) $(LANGUAGE) $(WARNINGS) -O2 -g -fPIC -fno-optimize-sibling-cal
 DOUBLE_LIBRARY = $(DOUBLE_CC) -shared -Wl,-soname,$(@F)
 
 DOUBLE_FILES := libcudart.so.12 libcudart.so.13 libcupti.so.12 libcupti.so.13 cases-12 cases-13 \
-	libblas.so libdeep.so libframework.so libplugin-a.so libplugin-b.so libreadout.so libtool.so \
+	libblas.so libdeep.so libframework.so libguest.so libplugin-a.so libplugin-b.so libreadout.so libtool.so \
 	libnvidia-ml.so.1 names
 READOUT_SOURCES := tests/gpu/readout.c lib/proc/maps.c lib/proc/address_space.c lib/runtime/python/code.c \
 	$(addprefix lib/gpu/,dictionary.c join.c reader.c) \
@@ -78,6 +79,8 @@ $(DOUBLE)/libplugin-%.so: tests/gpu/workloads/plugin.c $(DOUBLE)/libcuda.so.1
 $(DOUBLE)/lib%.so: tests/gpu/workloads/%.c $(DOUBLE)/libcudart.so.13 $(DOUBLE)/libcuda.so.1
 	$(call show,CC)
 	$(Q)$(DOUBLE_LIBRARY)
+
+$(DOUBLE)/libguest.so: lib/gpu/records.h
 
 # It goes to hosts with older libraries than ours, as the shim does.
 $(DOUBLE)/libreadout.so: $(READOUT_SOURCES:%.c=build/objects/shared/%.o)

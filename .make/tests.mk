@@ -78,7 +78,7 @@ test-nodes:
 
 test-ruby-php:
 	@.make/packages install build test phps rubies
-	+@$(BUILD) all
+	+@$(BUILD) all gpu-double
 	@SMOLDER_RUBIES="$${SMOLDER_RUBIES:-conda-forge}" SMOLDER_PHPS="$${SMOLDER_PHPS:-conda-forge}" \
 		$(PYTHON) -B tests/run.py -- tests/e2e/ruby $(PYTEST_ARGS) -- tests/e2e/php $(PYTEST_ARGS)
 

@@ -8,9 +8,6 @@
 
 #define LARGE_FUNCTION (16U << 10)
 
-/* What a walker may keep beside its frames. */
-#define RUNTIME_STATE_SIZE 3072
-
 /* The keys of the functions that have been sent. The collector removes those that it forgets. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);

@@ -112,6 +112,29 @@ size_t gpu_dictionary_bytes(const struct gpu_dictionary *dictionary)
            dictionary->previous.bytes + map_bytes(&dictionary->previous.by_key);
 }
 
+struct cursor gpu_path_chains(const struct gpu_path *path)
+{
+    const struct definition *definition = (const struct definition *)path - 1;
+    const char *end = (const char *)definition + definition->bytes - ALLOCATION_OVERHEAD;
+    const void *begin = gpu_path_python(path) + path->python_count + path->waiter_count;
+
+    return cursor_over(begin, (size_t)(end - (const char *)begin));
+}
+
+static bool are_valid_chains(struct cursor chains)
+{
+    struct runtime_chain chain;
+    size_t frame_count = 0;
+
+    for (size_t count = 0; chains.left > 0; count++) {
+        if (count == RUNTIME_ATTACHMENT_LIMIT || !gpu_chains_next(&chains, &chain) ||
+            chain.status > RUNTIME_TOO_DEEP)
+            return false;
+        frame_count += chain.frame_count;
+    }
+    return frame_count <= RUNTIME_FRAME_LIMIT;
+}
+
 static bool is_valid_path(struct cursor record)
 {
     struct gpu_path path = cursor_value(&record, struct gpu_path);
@@ -121,7 +144,8 @@ static bool is_valid_path(struct cursor record)
     return !record.failed && path.native_count <= UNWIND_FRAME_LIMIT &&
            path.python_count <= RUNTIME_FRAME_LIMIT && path.waiter_count <= RUNTIME_FRAME_LIMIT &&
            path.status < UNWIND_STATUS_COUNT && path.status != UNWIND_CONTINUE &&
-           !unwind_can_resume(path.status) && path.python_status <= RUNTIME_TOO_DEEP;
+           !unwind_can_resume(path.status) && path.python_status <= RUNTIME_TOO_DEEP &&
+           are_valid_chains(record);
 }
 
 static bool is_valid_code(struct cursor record)
@@ -135,12 +159,20 @@ static bool is_valid_code(struct cursor record)
            code.sizes[GPU_CODE_LINE_TABLE] <= GPU_LINE_TABLE_LIMIT;
 }
 
+static bool is_valid_function(struct cursor record)
+{
+    cursor_take(&record, cursor_value(&record, struct gpu_function).size);
+    return !record.failed;
+}
+
 static bool is_valid(uint32_t type, struct cursor record)
 {
     if (type == GPU_RECORD_PATH)
         return is_valid_path(record);
     if (type == GPU_RECORD_CODE)
         return is_valid_code(record);
+    if (type == GPU_RECORD_FUNCTION)
+        return is_valid_function(record);
 
     cursor_take(&record, sizeof(struct gpu_name));
     return (type == GPU_RECORD_NAME || type == GPU_RECORD_THREAD || type == GPU_RECORD_RANGE) &&

@@ -1,6 +1,6 @@
 /*
  * Validates and stores the definitions that one shim has sent, by key. A definition is a call path,
- * a code object, or the name of some work, a range or a thread (records.h). One thread uses it.
+ * a function, or the name of some work, a range or a thread (records.h). One thread uses it.
  */
 #pragma once
 
@@ -53,6 +53,20 @@ void gpu_dictionary_forget_ranges(struct gpu_dictionary *dictionary);
 
 /* Forgets what is stale, or else about half of the current ones' memory. */
 void gpu_dictionary_shrink(struct gpu_dictionary *dictionary);
+
+/* What follows the waiter's frames, for gpu_chains_next. The path must be from a dictionary. */
+struct cursor gpu_path_chains(const struct gpu_path *path);
+
+/* Returns the next chain's frames, or NULL if there is no chain left. */
+static inline const struct runtime_frame *gpu_chains_next(struct cursor *chains,
+                                                          struct runtime_chain *chain)
+{
+    *chain = cursor_value(chains, struct runtime_chain);
+    const void *frames =
+        cursor_take_array(chains, chain->frame_count, sizeof(struct runtime_frame));
+
+    return chains->failed ? NULL : frames;
+}
 
 static inline const char *gpu_name_text(const struct gpu_name *name)
 {

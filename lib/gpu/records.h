@@ -7,6 +7,7 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <stddef.h>
 #include <string.h>
 
 #include "lib/base/hash/mix.h"
@@ -19,11 +20,12 @@
 #define GPU_MAGIC 0x7570672d6c6f6d73ULL
 /*
  * Changes with anything in this file, except a member at the header's end that may be left at 0. A
- * shim in an image may be older than the host's collector. Version 1 lacks only GPU_RECORD_RANGE.
+ * shim in an image may be older than the host's collector. Version 1 lacks GPU_RECORD_RANGE, and
+ * versions before 3 walk no runtime but CPython.
  */
-#define GPU_VERSION 2
+#define GPU_VERSION 3
 
-/* The one whose frames the shim walks. */
+/* The one that the shim finds by itself. */
 #define GPU_RUNTIME RUNTIME_PYTHON
 
 #define GPU_HEADER_SIZE 4096
@@ -81,6 +83,14 @@ struct gpu_reader_slot {
     _Atomic uint64_t beat;
 };
 
+/* A runtime that a collector has found, for the shim to walk (lib/runtime/chain/walkers.h). */
+struct gpu_runtime {
+    struct runtime_process process;
+    struct loop_hints hints;
+    /* Of the rest, since the shim may read it while a collector is writing it. */
+    uint64_t checksum;
+};
+
 /* A position counts the bytes that have ever been written to the ring. */
 struct gpu_header {
     _Atomic uint64_t magic;
@@ -104,6 +114,14 @@ struct gpu_header {
 
     /* Another tool in the process asked to trace, and was refused because the shim does. */
     _Atomic uint32_t has_refused_tool;
+
+    /*
+     * The shim's chain_walkers_checksum. A collector with another neither writes `runtimes` nor
+     * reads a path's chains, so the layouts of those may change without a new version.
+     */
+    uint64_t walkers_checksum;
+    /* The shim reads them when the epoch changes. */
+    _Alignas(GPU_HEADER_SIZE / 2) struct gpu_runtime runtimes[RUNTIME_ATTACHMENT_LIMIT];
 };
 
 enum gpu_record_type {
@@ -116,6 +134,7 @@ enum gpu_record_type {
     GPU_RECORD_NAME,
     GPU_RECORD_THREAD,
     GPU_RECORD_RANGE,
+    GPU_RECORD_FUNCTION,
 };
 
 static inline uint64_t gpu_key_mix_text(uint64_t key, const char *text, size_t length)
@@ -130,6 +149,12 @@ static inline uint64_t gpu_key_mix_text(uint64_t key, const char *text, size_t l
     for (word = 0; length > 0; length--)
         word = word << 8 | (uint8_t)*text++;
     return hash_mix(key, word);
+}
+
+static inline uint64_t gpu_runtime_checksum(const struct gpu_runtime *runtime)
+{
+    return gpu_key_mix_text(GPU_MAGIC, (const char *)runtime,
+                            offsetof(struct gpu_runtime, checksum));
 }
 
 /*
@@ -170,7 +195,11 @@ struct gpu_work {
     uint32_t stream;
 };
 
-/* Followed by native frames, Python frames and the waiter's Python frames, each leaf first. */
+/*
+ * Followed by native frames, Python frames and the waiter's Python frames, each leaf first. The
+ * rest of the record has a runtime_chain and its frames for each of the header's runtimes that was
+ * walked.
+ */
 struct gpu_path {
     uint64_t key;
     /* Its unwind rules were learned after this time. */
@@ -201,6 +230,13 @@ struct gpu_code {
     uint32_t widths[GPU_CODE_PART_COUNT];
 };
 
+/* Of a chain's frame. Followed by the bytes that its walker has copied. */
+struct gpu_function {
+    uint64_t key;
+    uint32_t runtime;
+    uint32_t size;
+};
+
 /* Of work, a range or a thread. Followed by a string. */
 struct gpu_name {
     uint64_t key;
@@ -209,5 +245,6 @@ struct gpu_name {
 };
 
 _Static_assert(sizeof(struct gpu_header) <= GPU_HEADER_SIZE, "the ring follows the header");
-_Static_assert(sizeof(struct unwind_frame) == 16 && sizeof(struct runtime_frame) == 24,
-               "a change to either needs a new GPU_VERSION");
+_Static_assert(sizeof(struct unwind_frame) == 16 && sizeof(struct runtime_frame) == 24 &&
+                   sizeof(struct runtime_chain) == 16,
+               "a change to any of them needs a new GPU_VERSION");

@@ -15,6 +15,8 @@
 #define RUNTIME_ATTACHMENT_LIMIT 4
 /* It is beyond any code, and so has no line. */
 #define RUNTIME_POSITION_UNKNOWN INT32_MAX
+/* What a walker may keep beside its frames. */
+#define RUNTIME_STATE_SIZE 3072
 #define RUNTIME_DETAIL_WORDS 28
 #define RUNTIME_FACT_WORDS 48
 #define RUNTIME_VERSION_SIZE 32

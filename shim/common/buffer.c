@@ -6,6 +6,7 @@
 
 #include "lib/base/cleanup.h"
 #include "lib/base/macros.h"
+#include "lib/runtime/chain/walkers.h"
 
 struct gpu_header *shared;
 
@@ -32,6 +33,7 @@ int buffer_create(void)
 
     madvise(header, GPU_BUFFER_SIZE, MADV_DONTDUMP);
     header->version = GPU_VERSION;
+    header->walkers_checksum = chain_walkers_checksum;
     header->magic = GPU_MAGIC;
     shared = header;
     return 0;

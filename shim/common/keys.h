@@ -14,6 +14,15 @@ static inline uint64_t key_salt(uint64_t epoch)
     return hash_mix(hash_mix(GPU_MAGIC, epoch), 0);
 }
 
+/* Where the frames are, and how they stand among native ones, follow from the rest of a path. */
+static inline uint64_t key_mix_frames(uint64_t key, const struct runtime_frame *frames,
+                                      size_t count)
+{
+    for (const struct runtime_frame *frame = frames; frame < frames + count; frame++)
+        key = hash_mix(key, frame->key + ((uint64_t)frame->position << 1 | frame->ends_run));
+    return key;
+}
+
 bool key_was_sent(uint64_t key);
 
 /* Commits the key's definition. Only then is it noted, so that no use of it can get ahead. */

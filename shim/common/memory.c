@@ -8,8 +8,13 @@
 /* Every sandbox allows this call. It reads the set before it finds that -1 is no operation. */
 bool memory_is_readable(uint64_t address)
 {
-    return address != 0 && syscall(SYS_rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) < 0 &&
-           errno == EINVAL;
+    int saved_errno = errno;
+    bool is_readable = address != 0 &&
+                       syscall(SYS_rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) < 0 &&
+                       errno == EINVAL;
+
+    errno = saved_errno;
+    return is_readable;
 }
 
 /* Writing, since the kernel pins each remote piece but merely copies the local ones. */

@@ -5,6 +5,8 @@
 #include "lib/base/hash/mix.h"
 #include "lib/base/macros.h"
 
+#define MIRRORED_READ_LIMIT (2ULL * MIRROR_BLOCK_SIZE)
+
 /* The entry that has the block at this address, or else an empty one. */
 static uint16_t *find_entry(struct mirror *mirror, uint64_t address)
 {
@@ -83,16 +85,16 @@ static bool read_piece(struct mirror *mirror, void *destination, uint64_t size, 
 
 bool mirror_read(struct mirror *mirror, void *destination, uint64_t size, uint64_t address)
 {
-    if (size > MIRROR_BLOCK_SIZE)
+    if (size > MIRRORED_READ_LIMIT)
         return read_directly(mirror, destination, size, address);
 
-    uint64_t first = MINIMUM(size, MIRROR_BLOCK_SIZE - address % MIRROR_BLOCK_SIZE);
-    if (read_piece(mirror, destination, first, address) &&
-        (first == size ||
-         read_piece(mirror, (char *)destination + first, size - first, address + first)))
-        return true;
-
-    mirror->is_complete &= address < MIRROR_BLOCK_SIZE;
-    memset(destination, 0, size);
-    return false;
+    for (uint64_t done = 0, part; done < size; done += part) {
+        part = MINIMUM(size - done, MIRROR_BLOCK_SIZE - (address + done) % MIRROR_BLOCK_SIZE);
+        if (!read_piece(mirror, (char *)destination + done, part, address + done)) {
+            mirror->is_complete &= address < MIRROR_BLOCK_SIZE;
+            memset(destination, 0, size);
+            return false;
+        }
+    }
+    return true;
 }

@@ -8,6 +8,7 @@
 #include "lib/base/hash/mix.h"
 #include "lib/unwind/cfi_rule.h"
 #include "lib/unwind/general_step.h"
+#include "lib/unwind/jit_rule.h"
 #include "shim/common/keys.h"
 #include "shim/common/memory.h"
 
@@ -23,6 +24,7 @@ struct rule_slot {
 
 struct walker_host {
     struct native_walk *walk;
+    const struct unwind_state *state;
     /* The part of the thread's own stack that is in use. Nothing else is sure to stay mapped. */
     uint64_t live_begin;
     uint64_t live_size;
@@ -124,22 +126,33 @@ static const struct module *find_module(struct native_walk *walk, uint64_t addre
     return &walk->modules[walk->module_count++];
 }
 
-/* Leaves the walk's `function` and `rows` at an address. */
+/* Leaves the walk's `function` and `rows` at an address. Returns -ENXIO if it is in no library. */
 static int find_row(struct native_walk *walk, uint64_t address)
 {
     const struct module *module = find_module(walk, address);
 
-    if (!module || cfi_table_find(&module->frames, address, &walk->function))
+    if (!module)
+        return -ENXIO;
+    if (cfi_table_find(&module->frames, address, &walk->function))
         return -ENOENT;
     return cfi_rows_find(&walk->rows, &walk->function, address);
+}
+
+/* A rule to follow the frame pointer has no use for an offset, so that marks it. */
+static bool is_for_generated_code(const struct unwind_rule *rule)
+{
+    return rule->kind == RULE_FRAME_POINTER && rule->offset;
 }
 
 static struct unwind_rule compile_rule(struct native_walk *walk, uint64_t address)
 {
     int error = find_row(walk, address);
+    struct unwind_rule root;
 
-    if (error == -ENOENT)
-        return (struct unwind_rule){RULE_FRAME_POINTER, RULE_INFERRED};
+    if (error == -ENOENT && roots_find_rule(address + 1, &root))
+        return root;
+    if (error == -ENOENT || error == -ENXIO)
+        return (struct unwind_rule){RULE_FRAME_POINTER, RULE_INFERRED, .offset = error == -ENXIO};
     if (error)
         return (struct unwind_rule){.kind = RULE_CORRUPT};
     return cfi_rule_from_row(&walk->function, &walk->rows.row, address);
@@ -165,23 +178,34 @@ static struct unwind_rule learn_rule(struct native_walk *walk, uint64_t address,
     return rule;
 }
 
-static enum unwind_status walker_find_rule(struct walker_host *host, uint64_t address,
-                                           struct unwind_rule *rule)
+static struct unwind_rule recall_rule(struct native_walk *walk, uint64_t address)
 {
-    uint64_t tag = address ^ host->walk->salt;
+    uint64_t tag = address ^ walk->salt;
     struct rule_slot *ways = &slots[address * HASH_MULTIPLIER >> (64 - RULE_SLOT_BITS)];
 
     for (struct rule_slot *slot = ways; slot < ways + RULE_WAY_COUNT; slot++) {
         if (atomic_load_explicit(&slot->tag, memory_order_acquire) != tag)
             continue;
 
-        *rule = slot->rule;
+        struct unwind_rule rule = slot->rule;
         atomic_thread_fence(memory_order_acquire);
         if (atomic_load_explicit(&slot->tag, memory_order_relaxed) == tag)
-            return UNWIND_CONTINUE;
+            return rule;
     }
+    return learn_rule(walk, address, ways);
+}
 
-    *rule = learn_rule(host->walk, address, ways);
+static enum unwind_status walker_find_rule(struct walker_host *host, uint64_t address,
+                                           struct unwind_rule *rule)
+{
+    const struct native_walk *walk = host->walk;
+
+    *rule = recall_rule(host->walk, address);
+    for (uint32_t i = 0; i < walk->hint_count && is_for_generated_code(rule); i++) {
+        for (uint32_t number = 0; number < JIT_TRY_LIMIT &&
+                                  jit_rule_try(host, host->state, &walk->hints[i], number, rule);)
+            number++;
+    }
     return UNWIND_CONTINUE;
 }
 
@@ -202,11 +226,27 @@ static bool is_hidden(uint64_t address)
            address - hidden_code.begin < hidden_code.end - hidden_code.begin;
 }
 
+static uint32_t find_entered(const struct native_walk *walk)
+{
+    uint32_t entered = 0;
+
+    for (uint32_t i = 0; i < walk->hint_count; i++) {
+        bool is_entered = walk->status != UNWIND_WHOLE;
+
+        for (uint32_t j = 0; j < walk->count && !is_entered; j++)
+            is_entered =
+                loop_hints_is_loop(&walk->hints[i], walk->frames[j].address) ||
+                loop_hints_calls_jit(&walk->hints[i], walk->frames[j].address, JIT_TRY_LIMIT);
+        entered |= (uint32_t)is_entered << i;
+    }
+    return entered;
+}
+
 static __attribute__((noinline)) uint64_t walk_from(struct native_walk *walk, uint64_t salt,
                                                     struct unwind_state *state)
 {
     uint64_t sp = state->registers[ARCH_SP];
-    struct walker_host host = {walk, sp, measure_live_stack(walk, sp)};
+    struct walker_host host = {walk, state, sp, measure_live_stack(walk, sp)};
     enum unwind_status status = UNWIND_CONTINUE;
     uint64_t key = salt;
 
@@ -222,6 +262,8 @@ static __attribute__((noinline)) uint64_t walk_from(struct native_walk *walk, ui
         status = walker_step(&host, state, &rule, &frame);
         if (status == UNWIND_NEED_RULE)
             status = take_general_step(&host, state);
+        if (!status && host.live_size == 0 && roots_is_fiber_start(&walk->fiber, state, &frame))
+            status = UNWIND_WHOLE;
 
         if (walk->count > 0 || !is_hidden(frame.address)) {
             walk->frames[walk->count++] = frame;
@@ -230,9 +272,10 @@ static __attribute__((noinline)) uint64_t walk_from(struct native_walk *walk, ui
     }
 
     walk->status = status ? status : UNWIND_TOO_DEEP;
+    walk->entered = find_entered(walk);
     key = hash_mix(key, walk->status);
     if (status != UNWIND_UNREADABLE && !host.has_strayed)
-        memo_keep(&walk->memo, (struct memo_result){key});
+        memo_keep(&walk->memo, (struct memo_result){key, walk->entered});
     return key;
 }
 
@@ -244,8 +287,10 @@ uint64_t native_walk(struct native_walk *walk, uint64_t salt, bool needs_frames)
     /* With all of its caller's registers on the stack, a walk depends on memory alone. */
     __builtin_unwind_init();
     state.pc = arch_take_own_registers(&state.registers);
-    if (memo_replay(&walk->memo, salt, state.registers[ARCH_SP], &known) && !needs_frames)
+    if (memo_replay(&walk->memo, salt, state.registers[ARCH_SP], &known) && !needs_frames) {
+        walk->entered = (uint32_t)known.detail;
         return known.key;
+    }
 
     state.known = ARCH_SAVED_MASK | 1U << ARCH_SP;
     state.spilled = 0;

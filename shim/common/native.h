@@ -2,14 +2,22 @@
 #pragma once
 
 #include "lib/unwind/cfi_rows.h"
+#include "lib/unwind/loop_hints.h"
 #include "lib/unwind/state.h"
 #include "shim/common/memo.h"
 #include "shim/common/modules.h"
+#include "shim/common/roots.h"
 
 #define NATIVE_MODULE_LIMIT 32
 
 /* One thread's. A zeroed one is ready. */
 struct native_walk {
+    /* The caller sets these, and changes them only with the salt. */
+    const struct loop_hints *hints;
+    uint32_t hint_count;
+    /* A bit for each of those whose runtime the last stack is in, or may be if it is unfinished. */
+    uint32_t entered;
+
     /* What the last real walk found, leaf first. */
     uint32_t count;
     enum unwind_status status;
@@ -21,6 +29,7 @@ struct native_walk {
     uint64_t stack_reached;
     uint64_t stack_end;
     uint64_t page_copy[ARCH_PAGE_SIZE / ARCH_WORD];
+    struct fiber_verdict fiber;
 
     /* The libraries that were met under this salt, and room for compiling a rule. */
     uint64_t salt;

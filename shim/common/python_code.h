@@ -55,13 +55,8 @@ static inline bool code_send(const struct python_walk *walk)
     return true;
 }
 
-/* Where the frames are, and how they stand among native ones, follow from the rest of a path. */
 static inline uint64_t code_mix_frames(uint64_t key, const struct python_walk *walk)
 {
-    for (uint32_t i = 0; i < walk->count; i++) {
-        const struct runtime_frame *frame = &walk->frames[i];
-
-        key = hash_mix(key, frame->key + ((uint64_t)frame->position << 1 | frame->ends_run));
-    }
-    return hash_mix(key, (uint64_t)walk->count << 8 | walk->status);
+    return hash_mix(key_mix_frames(key, walk->frames, walk->count),
+                    (uint64_t)walk->count << 8 | walk->status);
 }

@@ -15,10 +15,10 @@ static void send_path(const struct thread *thread, uint64_t key, uint64_t epoch)
     size_t native_size = native->count * sizeof(struct unwind_frame);
     size_t python_size = python->count * sizeof(struct runtime_frame);
     size_t waiter_size = waiter->count * sizeof(struct runtime_frame);
+    size_t size = native_size + python_size + waiter_size + chains_size(&thread->chains);
 
     struct reservation reservation;
-    struct gpu_path *path = buffer_reserve(&reservation, GPU_RECORD_PATH,
-                                           sizeof(*path) + native_size + python_size + waiter_size);
+    struct gpu_path *path = buffer_reserve(&reservation, GPU_RECORD_PATH, sizeof(*path) + size);
     if (!path)
         return;
 
@@ -33,7 +33,8 @@ static void send_path(const struct thread *thread, uint64_t key, uint64_t epoch)
     };
     void *next = mempcpy(path + 1, native->frames, native_size);
     next = mempcpy(next, python->frames, python_size);
-    memcpy(next, waiter->frames, waiter_size);
+    next = mempcpy(next, waiter->frames, waiter_size);
+    chains_write(&thread->chains, next);
     key_commit(key, &reservation);
 }
 
@@ -60,11 +61,16 @@ static uint64_t take_path(struct thread *thread, uint64_t epoch)
 {
     uint64_t salt = key_salt(epoch);
 
+    chains_learn(&thread->chains, salt);
+    thread->native.hints = thread->chains.hints;
+    thread->native.hint_count = thread->chains.runtime_count;
+
     /* Nearly always the key is enough. If it is new, the walks are made again for their frames. */
     for (bool needs_frames = false;; needs_frames = true) {
-        uint64_t key = hash_mix(native_walk(&thread->native, salt, needs_frames),
-                                walk_python(thread, salt, needs_frames));
+        uint64_t key = native_walk(&thread->native, salt, needs_frames);
 
+        key = hash_mix(key, walk_python(thread, salt, needs_frames));
+        key = hash_mix(key, chains_walk(&thread->chains, thread->native.entered, needs_frames));
         if (key_was_sent(key))
             return key;
         if (needs_frames) {

@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "shim/common/chains.h"
 #include "shim/common/native.h"
 #include "shim/common/python.h"
 #include "shim/gpu/ranges.h"
@@ -27,6 +28,7 @@ struct thread {
     struct native_walk native;
     struct own_python python;
     struct waiter waiter;
+    struct own_chains chains;
 };
 
 /* Returns whether threads can have one. It may be called more than once. */

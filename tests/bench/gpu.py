@@ -8,12 +8,15 @@ import resource
 import sys
 import tempfile
 from pathlib import Path
+from statistics import median
 
+from support.interpreters import GUEST
 from support.pprof import Profile
 from support.programs import run
-from support.workloads import BUILD, ROOT
+from support.workloads import BUILD, ROOT, SOURCES
 
 ROUNDS = 41
+INTERPRETER_ROUNDS = 9
 RATE = 200000
 SECONDS = 5
 KERNEL_LENGTH = 10
@@ -72,7 +75,20 @@ def measure_rate(python):
     print(f"  the profiler took {(cost - idle_cost - printed['cpu']) / SECONDS:.1%} of one CPU")
 
 
+def measure_interpreter(name, *command):
+    def time_launch(setting):
+        options = "-t", "gpu", "-o", "/dev/null", "--format", "folded"
+        environment = "env", f"LD_PRELOAD={GUEST}", *setting
+        result = run(BUILD / "bin/smolder", "record", *options, "--", *environment, *command)
+        return int(result.stdout)
+
+    costs = [time_launch([]) - time_launch(["SMOLDER_GPU=off"]) for _ in range(INTERPRETER_ROUNDS)]
+    print(f"a launch 30 {name} methods deep, with the double's CUPTI: {median(costs)} ns")
+
+
 pythons = os.environ.get("SMOLDER_PYTHONS", sys.executable).split()
 for each in pythons:
     measure_costs(each)
 measure_rate(pythons[0])
+measure_interpreter("Ruby", "ruby", SOURCES / "ruby/launch_cost.rb", GUEST)
+measure_interpreter("PHP", "php", "-n", SOURCES / "php/launch_cost.php")

@@ -259,13 +259,22 @@ static void append_definitions(struct buffer *seed)
     static const struct {
         struct gpu_path path;
         struct unwind_frame native[2];
-        struct runtime_frame python[2];
+        struct runtime_frame python;
+        struct runtime_chain chain;
+        struct runtime_frame frame;
     } paths[] = {{{1, 0, 2, 1, 0, UNWIND_WHOLE},
                   {{GPU_JOB_CODE, 8}, {GPU_JOB_CODE + 1, 32}},
-                  {{.key = 2, .anchor = 16, .ends_run = true}}},
+                  {.key = 2, .anchor = 16, .ends_run = true},
+                  {.frame_count = 1, .runtime = RUNTIME_RUBY},
+                  {.key = 8, .ends_run = true}},
                  {{7, 0, 2, 0, 1, UNWIND_WHOLE},
                   {{GPU_JOB_CODE}, {3}},
-                  {{.key = 2, .anchor = 16, .ends_run = true}}}};
+                  {.key = 2, .anchor = 16, .ends_run = true},
+                  {.frame_count = 1, .runtime = RUNTIME_PHP}}};
+    static const struct {
+        struct gpu_function function;
+        char bytes[8];
+    } function = {{8, RUNTIME_RUBY, 8}};
     static const struct {
         struct gpu_code code;
         char parts[8];
@@ -274,6 +283,7 @@ static void append_definitions(struct buffer *seed)
     APPEND_STEP(seed, GPU_RECORD_PATH, paths[0]);
     APPEND_STEP(seed, GPU_RECORD_PATH, paths[1]);
     APPEND_STEP(seed, GPU_RECORD_CODE, code);
+    APPEND_STEP(seed, GPU_RECORD_FUNCTION, function);
     APPEND_STEP(seed, GPU_RECORD_NAME, (struct name){{3}, "kernel"});
     APPEND_STEP(seed, GPU_RECORD_THREAD, (struct name){{4, 1}, "main"});
     APPEND_STEP(seed, GPU_RECORD_RANGE, (struct name){{5}, "step 1"});

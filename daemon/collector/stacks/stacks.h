@@ -93,6 +93,8 @@ struct stacks {
     /* The scheduler took the kernel stack, so its leaf is a return address too. */
     bool is_from_scheduler;
     bool is_asleep;
+    /* They are given only to have the process searched for runtimes. */
+    bool seeks_runtimes;
 
     /* Each is leaf first. The first `record.user_frame_count` user frames are BPF's. */
     struct kernel_frames kernel_frames;

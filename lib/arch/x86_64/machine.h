@@ -115,4 +115,19 @@ UNWIND_INLINE uint64_t arch_take_own_registers(uint64_t (*values)[ARCH_REGISTER_
                      : "c"(values));
     return pc;
 }
+
+/* It follows a call that never returns. */
+UNWIND_INLINE bool arch_is_halt(const uint8_t *code)
+{
+    return code[0] == 0xf4;
+}
+
+#define ARCH_FIBER_EXIT_SIZE 13
+
+/* Boost.Context's "xor %rdi, %rdi; call _exit; hlt", which may follow an endbr64. */
+UNWIND_INLINE bool arch_is_fiber_exit(const uint8_t *code)
+{
+    code += __builtin_memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0 ? 4 : 0;
+    return __builtin_memcmp(code, "\x48\x31\xff\xe8", 4) == 0 && arch_is_halt(code + 8);
+}
 #endif

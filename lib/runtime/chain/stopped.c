@@ -14,6 +14,15 @@ bool chain_read(struct chain_walk *walk, void *destination, uint64_t size, uint6
     return false;
 }
 
+/* A walk of a stopped thread is too rare to gain from it. */
+bool chain_recall(struct chain_walk *walk, uint64_t tag, uint64_t address)
+{
+    (void)walk;
+    (void)tag;
+    (void)address;
+    return false;
+}
+
 static bool is_repeated(const struct chain_walk *walk)
 {
     for (uint32_t i = 0; i + 1 < walk->count; i++) {
@@ -56,22 +65,19 @@ static bool advance(const struct chain_walker *walker, struct chain_walk *walk,
         stopped->functions.count >= RUNTIME_COPIED_FUNCTIONS_LIMIT)
         return true;
 
-    walk->copy = (struct chain_copy){0};
-    walk->has_missed = false;
-    walker->describe(walk);
-    if (!walk->has_missed)
+    if (chain_walker_describe(walker, walk))
         copy_function(walk, stopped);
     return true;
 }
 
 void chain_walk_stopped(const struct chain_walker *walker, struct runtime_stopped_walk *stopped)
 {
-    AUTO_FREE struct chain_walk *walk = memory_zeroed(1, walker->size);
+    AUTO_FREE struct chain_walk *walk = memory_zeroed(1, sizeof(union chain_space));
 
     memcpy(walk->detail, stopped->process.detail, sizeof(walk->detail));
     walk->lineage = stopped->lineage;
     walk->thread = (struct chain_thread){stopped->thread_pointer, stopped->pc,
-                                         .is_asleep = stopped->is_asleep};
+                                         .is_in_call = stopped->is_asleep};
     walk->host = (uintptr_t)stopped;
 
     bool has_more = walker->begin(walk);

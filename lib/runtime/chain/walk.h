@@ -1,5 +1,5 @@
 /*
- * Lets the walker of a runtime's chain be written once, for both BPF and a stopped thread. The
+ * Lets the walker of a runtime's chain be written once, for BPF, the collector and the shim. The
  * runtime writes three functions, and its host calls them:
  *
  * - PREFIX_begin finds the thread's innermost frame. It returns false if there is none.
@@ -58,7 +58,8 @@ struct chain_thread {
     uint64_t pc;
     /* The hints' position register, in the innermost call of the loop. 0 if it is not known. */
     uint64_t position_register;
-    bool is_asleep;
+    /* It is in a wait or a GPU launch, so the runtime has stored all of its state. */
+    bool is_in_call;
 };
 
 /* See chain_recall. The walker sets `code`, and may clear `tag` so that a key is not kept. */
@@ -127,13 +128,7 @@ bool chain_read(struct chain_walk *walk, void *destination, uint64_t size, uint6
 #ifdef __bpf__
 UNWIND_INLINE bool chain_recall(struct chain_walk *walk, uint64_t tag, uint64_t address);
 #else
-static inline bool chain_recall(struct chain_walk *walk, uint64_t tag, uint64_t address)
-{
-    (void)walk;
-    (void)tag;
-    (void)address;
-    return false;
-}
+bool chain_recall(struct chain_walk *walk, uint64_t tag, uint64_t address);
 #endif
 
 UNWIND_INLINE void chain_block_clear(struct chain_block *block)

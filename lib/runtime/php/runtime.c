@@ -1,7 +1,7 @@
 /* PHP's entry in the table of runtimes. */
 #include "lib/runtime/chain/placement.h"
 #include "lib/runtime/chain/stopped.h"
-#include "lib/runtime/php/walker.h"
+#include "lib/runtime/php/state.h"
 
 static void attach(const struct runtime_attachment *attachment, struct runtime_process *process)
 {
@@ -13,7 +13,7 @@ static void attach(const struct runtime_attachment *attachment, struct runtime_p
 
 static void walk_stopped(struct runtime_stopped_walk *stopped)
 {
-    chain_walk_stopped(CHAIN_WALKER(php), stopped);
+    chain_walk_stopped(&php_walker, stopped);
 }
 
 /* The loop jumps into the JIT's code, which then runs in the loop's own native frame. */

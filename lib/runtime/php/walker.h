@@ -96,8 +96,8 @@ CHAIN_SUBROUTINE int32_t php_find_line(struct php_walk *walk, bool is_leaf)
     const struct php_process *process = php_process_of(walk);
     const struct php_layout *layout = &process->layout;
     uint64_t thrower = process->globals + layout->globals_thrower;
-    uint64_t instruction = is_leaf && !chain->thread.is_asleep ? chain->thread.position_register
-                                                               : walk->frame.instruction;
+    uint64_t instruction = is_leaf && !chain->thread.is_in_call ? chain->thread.position_register
+                                                                : walk->frame.instruction;
 
     if (instruction - (thrower + ARCH_WORD) < PHP_EXCEPTION_INSTRUCTIONS_SIZE)
         instruction = chain_read_word(chain, thrower);

@@ -1,7 +1,7 @@
 /* Ruby's entry in the table of runtimes. */
 #include "lib/runtime/chain/placement.h"
 #include "lib/runtime/chain/stopped.h"
-#include "lib/runtime/ruby/describer.h"
+#include "lib/runtime/ruby/state.h"
 
 static const struct ruby_process *places_of(const struct runtime_attachment *attachment)
 {
@@ -20,7 +20,7 @@ static void attach(const struct runtime_attachment *attachment, struct runtime_p
 
 static void walk_stopped(struct runtime_stopped_walk *stopped)
 {
-    chain_walk_stopped(CHAIN_WALKER(ruby), stopped);
+    chain_walk_stopped(&ruby_walker, stopped);
 }
 
 /* vm_exec stands for the loop, since it enters YJIT's code as well as the interpreter's. */

@@ -13,7 +13,8 @@ UNWIND_INLINE bool ruby_is_leaf_unfilled(struct ruby_walk *walk)
     const struct ruby_process *process = ruby_process_of(walk);
     uint64_t pc = walk->chain.thread.pc;
 
-    return process->layout.version == 31 && !code_range_holds(&process->text, pc) &&
+    return process->layout.version == 31 && !walk->chain.thread.is_in_call &&
+           !code_range_holds(&process->text, pc) &&
            chain_read(&walk->chain, walk->code, sizeof(walk->code), pc - RUBY_CODE_BEHIND) &&
            ruby_is_filling_frame(walk->code);
 }

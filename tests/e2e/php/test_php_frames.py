@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support.interpreters import counts_under, patched_copy
+from support.interpreters import counts_under, patched_copy, php_settings
 from support.known_calls import Verdict, has_marker, line_of, managed, names
 from support.programs import wait_until
 from support.web_services import free_port
@@ -39,19 +39,10 @@ require __DIR__ . "/page$n.php";
 """
 
 
-def settings(php, jit):
-    """With None, there is no opcache either."""
-    if jit is None:
-        return ["-n"]
-    chosen = "enable_cli=1", f"jit={jit}", "jit_buffer_size=16M", "file_update_protection=0"
-    extension = ["-dzend_extension=opcache"] * (php.version < "8.5")
-    return ["-n", *extension, *(f"-dopcache.{each}" for each in chosen)]
-
-
 @pytest.mark.statistical
 @pytest.mark.parametrize("jit", [None, "off", "tracing", "function"])
 def test_samples_have_exactly_the_workloads_frames(php, record, jit):
-    recording = record(php.path, *settings(php, jit), SCRIPTS / "known.php", 1.5)
+    recording = record(php.path, *php_settings(php, jit), SCRIPTS / "known.php", 1.5)
     entry = "php_execute_script" if php.version < "8.4" else "php_execute_script_ex"
     verdict = Verdict(recording.pprof, PHP, entry, "{main}", BUILT_INS)
     verdict.assert_exact(f"PHP {php.version}, JIT {jit}")
@@ -145,7 +136,7 @@ def test_memory_that_requests_reuse_never_gives_a_stale_name(php, scratch, start
 
 @pytest.mark.statistical
 def test_the_code_of_pcres_jit_is_not_taken_for_phps(php, record):
-    recording = record(php.path, *settings(php, "tracing"), SCRIPTS / "lifecycle.php", "matches")
+    recording = record(php.path, *php_settings(php, "tracing"), SCRIPTS / "lifecycle.php", "matches")
     generated = recording.folded.matching(r"\[anonymous code\]$")
 
     assert counts_under(recording.pprof, PHP, "{main}", "matches") > 300

@@ -175,14 +175,15 @@ TEST(a_definition_that_is_accepted_has_all_that_it_says)
     uint64_t seed = 1;
     size_t accepted = 0;
 
-    for (uint64_t key = 1; key < 100000; key++) {
+    for (uint64_t key = 1; key < 400000; key++) {
         uint8_t bytes[128];
         uint32_t type = GPU_RECORD_PATH + random_below(&seed, 4);
 
         for (size_t i = 0; i < sizeof(bytes); i++)
             bytes[i] = (uint8_t)(random_below(&seed, 3) ? 0 : random_below(&seed, 4));
         memcpy(bytes, &key, sizeof(key));
-        if (gpu_dictionary_add(&dictionary, type, cursor_over(bytes, random_below(&seed, 129))) < 0)
+        if (gpu_dictionary_add(&dictionary, type, cursor_over(bytes, 8 * random_below(&seed, 17))) <
+            0)
             continue;
 
         const struct gpu_path *path = gpu_dictionary_find(&dictionary, GPU_RECORD_PATH, key);
@@ -201,9 +202,32 @@ TEST(a_definition_that_is_accepted_has_all_that_it_says)
     gpu_dictionary_deinit(&dictionary);
 }
 
+TEST(a_path_has_its_chains_whole_or_is_refused)
+{
+    struct {
+        struct gpu_path path;
+        struct runtime_chain chain;
+        struct runtime_frame frames[2];
+    } record = {{1, .status = UNWIND_WHOLE}, {.frame_count = 2}, {{.key = 5}, {.key = 6}}};
+    struct gpu_dictionary dictionary = {0};
+    struct runtime_chain chain;
+
+    for (size_t size = sizeof(record.path) + 1; size < sizeof(record); size++)
+        assert_int_equal(
+            gpu_dictionary_add(&dictionary, GPU_RECORD_PATH, cursor_over(&record, size)), -EBADMSG);
+    assert_int_equal(
+        gpu_dictionary_add(&dictionary, GPU_RECORD_PATH, cursor_over(&record, sizeof(record))), 1);
+
+    struct cursor chains = gpu_path_chains(gpu_dictionary_find(&dictionary, GPU_RECORD_PATH, 1));
+    assert_memory_equal(gpu_chains_next(&chains, &chain), record.frames, sizeof(record.frames));
+    assert_null(gpu_chains_next(&chains, &chain));
+    gpu_dictionary_deinit(&dictionary);
+}
+
 RUN_TESTS(CASE(a_buffer_that_could_shrink_or_is_of_another_version_is_refused),
           CASE(two_readers_each_get_every_record_lap_after_lap),
           CASE(an_unfinished_record_is_waited_for_and_then_skipped_and_counted),
           CASE(a_pass_that_is_cut_short_leaves_the_rest_for_the_next),
           CASE(reading_allocates_none_of_the_pages_that_a_process_left_out),
-          CASE(a_definition_that_is_accepted_has_all_that_it_says))
+          CASE(a_definition_that_is_accepted_has_all_that_it_says),
+          CASE(a_path_has_its_chains_whole_or_is_refused))

@@ -6,6 +6,7 @@
 #include "bpf/sampler.skel.h"
 #include "daemon/collector/sources/gpu/gpu.h"
 #include "daemon/collector/sources/gpu/neighbours.h"
+#include "lib/runtime/chain/walkers.h"
 
 #define STOP_PATIENCE (60 * SECOND)
 
@@ -206,7 +207,8 @@ struct gpu_job *gpu_host_add_job(struct gpu_host *host, uint32_t user, const cha
     if (ftruncate(job->file, GPU_BUFFER_SIZE) || fcntl(job->file, F_ADD_SEALS, F_SEAL_SHRINK))
         abort();
     job->header = mmap(NULL, GPU_BUFFER_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, job->file, 0);
-    *job->header = (struct gpu_header){GPU_MAGIC, GPU_VERSION, GPU_SHIM_RECORDING};
+    *job->header = (struct gpu_header){GPU_MAGIC, GPU_VERSION, GPU_SHIM_RECORDING,
+                                       .walkers_checksum = chain_walkers_checksum};
     add_process(host, pid, service);
 
     struct shim_record record = {.time = ++host->now, .task = job->task};

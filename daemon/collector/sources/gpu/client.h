@@ -69,6 +69,11 @@ struct gpu_client {
     /* By the id that a thread has for itself, ours for it. */
     struct map tids;
 
+    /* For runtimes.h. The marks are of what the shim has been told, by runtime. */
+    uint64_t next_runtime_search;
+    size_t searched_mapping_count;
+    uint64_t taught_marks[RUNTIME_COUNT];
+
     /* For neighbours.h: those that it has mapped, or 0 if they are not known. */
     uint64_t devices;
 

@@ -1,6 +1,7 @@
 #include "daemon/collector/sources/gpu/finder.h"
 
 #include "daemon/collector/sources/gpu/clients.h"
+#include "daemon/collector/sources/gpu/runtimes.h"
 #include "lib/base/text.h"
 #include "lib/gpu/holders.h"
 #include "lib/proc/maps.h"
@@ -144,6 +145,7 @@ static void take_buffer(struct gpu_client *client, struct search *search, uint64
         search->buffer.header = NULL;
         client->clock_offset = search->clock_offset;
         client->has_own_tids = search->has_own_tids;
+        gpu_runtimes_teach(client, now);
         return;
     }
 

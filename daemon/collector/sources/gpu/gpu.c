@@ -7,6 +7,7 @@
 #include "daemon/collector/sources/gpu/history.h"
 #include "daemon/collector/sources/gpu/idle.h"
 #include "daemon/collector/sources/gpu/records.h"
+#include "daemon/collector/sources/gpu/runtimes.h"
 #include "daemon/collector/sources/gpu/shedding.h"
 #include "lib/profile/derived/types.h"
 
@@ -77,6 +78,8 @@ static void observe(void *state, struct sample *sample)
     const struct sample_record *record = &stacks->record;
     struct gpu_client *client = gpu_clients_find(&gpu->clients, &record->task);
 
+    if (client && stacks->seeks_runtimes)
+        gpu_runtimes_end_search(client, sample, clock_now());
     if (!is_of_thread_time(stacks))
         return;
 
@@ -127,6 +130,7 @@ static void hear(struct gpu *gpu, const struct shim_record *record, uint64_t now
         gpu->next_reading = client->next_search = client->search_count = 0;
     client->heard_at = record->time;
     gpu_finder_advance(gpu->parts->workers, client, now);
+    gpu_runtimes_seek(gpu->parts, client);
 }
 
 /* Until when all of a client's work is known, given that what is overdue is waited for. */
@@ -200,6 +204,7 @@ static void serve(struct gpu *gpu, struct gpu_client *client, struct gpu_allowan
 {
     /* First, so that a client cannot make amounts faster than they are submitted. */
     gpu_amounts_submit(gpu->parts, client, allowance.pipeline_size);
+    gpu_runtimes_teach(client, now);
     if (!gpu->is_over)
         gpu_records_read(gpu->parts, gpu->wants_gaps ? &gpu->idle : NULL, client, allowance, now);
 

@@ -1,6 +1,8 @@
 #include "daemon/collector/sources/gpu/samples.h"
 
+#include "daemon/collector/sources/gpu/runtimes.h"
 #include "lib/base/hash/mix.h"
+#include "lib/runtime/chain/walkers.h"
 #include "lib/runtime/python/state.h"
 
 #define PREPARING_LIMIT 4096
@@ -19,6 +21,36 @@ static void copy_string(struct python_string *string, struct cursor *parts,
     cursor_read(parts, string->characters, string->size);
 }
 
+static void begin_function(struct buffer *bytes, const struct gpu_client *client, uint64_t key,
+                           enum runtime_id runtime, size_t size)
+{
+    struct function_record record = {0, own_key(client, key), client->account.tenant->key, runtime,
+                                     (uint32_t)size};
+
+    buffer_append_value(bytes, record);
+}
+
+static void add_function(struct functions *functions, const struct buffer *bytes)
+{
+    struct cursor added = cursor_over(bytes->items, bytes->count);
+
+    functions_add(functions, &added, clock_now());
+}
+
+static void teach_function(struct functions *functions, const struct gpu_client *client,
+                           enum runtime_id runtime, uint64_t key)
+{
+    const struct gpu_function *function =
+        gpu_dictionary_find(&client->dictionary, GPU_RECORD_FUNCTION, key);
+    if (!function || function->runtime != runtime)
+        return;
+
+    AUTO_BUFFER struct buffer bytes = {0};
+    begin_function(&bytes, client, key, runtime, function->size);
+    buffer_append(&bytes, function + 1, function->size);
+    add_function(functions, &bytes);
+}
+
 static void teach_code(struct functions *functions, const struct gpu_client *client, uint64_t key)
 {
     const struct gpu_code *code = gpu_dictionary_find(&client->dictionary, GPU_RECORD_CODE, key);
@@ -35,17 +67,11 @@ static void teach_code(struct functions *functions, const struct gpu_client *cli
     copy_string(&copy.name, &parts, code, GPU_CODE_NAME);
     copy_string(&copy.file, &parts, code, GPU_CODE_FILE);
 
-    struct function_record record = {.key = own_key(client, key),
-                                     .tenant = client->account.tenant->key,
-                                     .runtime = GPU_RUNTIME,
-                                     .size = (uint32_t)(sizeof(copy) + copy.line_table_size)};
     AUTO_BUFFER struct buffer bytes = {0};
-    buffer_append_value(&bytes, record);
+    begin_function(&bytes, client, key, GPU_RUNTIME, sizeof(copy) + copy.line_table_size);
     buffer_append_value(&bytes, copy);
     buffer_append(&bytes, parts.next, copy.line_table_size);
-
-    struct cursor added = cursor_over(bytes.items, bytes.count);
-    functions_add(functions, &added, clock_now());
+    add_function(functions, &bytes);
 }
 
 /* Returns the launching thread's frames and then the waiter's, for the caller to free. */
@@ -63,6 +89,25 @@ static struct runtime_frame *copy_runtime_frames(struct functions *functions,
         frames[i].key = own_key(client, frames[i].key);
     }
     return frames;
+}
+
+static void add_taught_chains(struct functions *functions, const struct gpu_client *client,
+                              const struct gpu_path *path, struct stacks *stacks)
+{
+    struct cursor chains = gpu_path_chains(path);
+    struct runtime_chain chain;
+
+    for (const struct runtime_frame *frames; (frames = gpu_chains_next(&chains, &chain));) {
+        if (!gpu_runtimes_are_shared(client) || !chain_walker_of(chain.runtime))
+            continue;
+
+        stacks_add_chain(stacks, chain, frames);
+        vector_for_each(&stacks->chains.items[stacks->chains.count - 1].frames, frame) {
+            if (!functions_has(functions, own_key(client, frame->key)))
+                teach_function(functions, client, chain.runtime, frame->key);
+            frame->key = own_key(client, frame->key);
+        }
+    }
 }
 
 uint64_t gpu_samples_era(const struct gpu_client *client, uint64_t time)
@@ -89,7 +134,7 @@ static void cut_at_stale_rules(struct stacks *stacks, uint64_t epoch)
     }
 }
 
-static bool has_runtime(const struct gpu_path *path)
+static bool has_python(const struct gpu_path *path)
 {
     return path->python_count > 0 || path->waiter_count > 0 || path->python_status;
 }
@@ -163,8 +208,9 @@ struct sample gpu_samples_create(const struct source_parts *parts, const struct 
     stacks->walked_at = amount->launched_at;
     stacks->record.status = path->status;
     vector_append(&stacks->user_frames, gpu_path_native(path), path->native_count);
-    if (has_runtime(path))
+    if (has_python(path))
         add_chain(stacks, frames, path->python_count, path->python_status);
+    add_taught_chains(parts->functions, client, path, stacks);
     cut_at_stale_rules(stacks, path->epoch);
 
     struct sample sample = gpu_leaves_create_sample(parts->recorder, amount->slice, stacks, waiter,
@@ -181,8 +227,7 @@ void gpu_samples_prepare(const struct source_parts *parts, struct gpu_client *cl
         return;
 
     struct stacks *stacks = create_stacks(client, clock_now());
-    if (has_runtime(path))
-        add_chain(stacks, NULL, 0, RUNTIME_COMPLETE);
+    stacks->record.flags |= SAMPLE_INTRODUCTION;
     vector_append(&stacks->user_frames, gpu_path_native(path), path->native_count);
     pipeline_submit(parts->pipeline,
                     gpu_leaves_create_sample(parts->recorder, slice, stacks, NULL, 0));

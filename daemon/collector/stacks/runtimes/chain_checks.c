@@ -1,6 +1,7 @@
 #include "daemon/collector/stacks/runtimes/chain_checks.h"
 
 #include "daemon/collector/stacks/runtimes/chains.h"
+#include "lib/runtime/chain/walkers.h"
 
 static void add_if_unwalked(struct stacks *stacks, const struct process_runtime *own)
 {
@@ -73,8 +74,11 @@ void chain_checks_apply(struct stacks *stacks)
     vector_for_each(&stacks->chains, chain) {
         struct runtime_stacks view = chains_view(stacks, chain);
 
+        /* A hosted walker's frames have no place among the native ones until they are checked. */
         if (view.attachment)
             chain->status = runtimes[chain->runtime]->check(&view);
+        else if (chain_walker_of(chain->runtime))
+            chain->frames.count = 0;
         if (chain->status == RUNTIME_AMBIGUOUS) {
             chain->frames.count = 0;
             loss = runtime_words[chain->runtime].ambiguous;

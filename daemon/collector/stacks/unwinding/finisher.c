@@ -4,6 +4,7 @@
 #include "daemon/collector/process/lookups/memories.h"
 #include "daemon/collector/process/lookups/perf_maps.h"
 #include "daemon/collector/process/lookups/suspected_copies.h"
+#include "daemon/collector/stacks/runtimes/chains.h"
 #include "daemon/collector/stacks/runtimes/steppers.h"
 #include "daemon/collector/stacks/unwinding/code_job.h"
 #include "daemon/collector/stacks/unwinding/extra_copies.h"
@@ -91,9 +92,14 @@ static bool check_frames(struct finisher *finisher, struct stacks *stacks, bool 
  */
 static bool is_runtime_in_doubt(const struct stacks *stacks)
 {
-    if (stacks->origin == STACKS_GIVEN)
-        return stacks->chains.count > 0 && stacks->process->runtimes.count == 0;
-    return stacks->record.generation == 0;
+    if (stacks->origin != STACKS_GIVEN)
+        return stacks->record.generation == 0;
+
+    vector_for_each(&stacks->chains, chain) {
+        if (!chains_find_runtime(stacks, chain))
+            return true;
+    }
+    return stacks->seeks_runtimes;
 }
 
 /* Then all of a small process's files are opened, and any that may hold a runtime. */

@@ -1,0 +1,47 @@
+#include "shim/common/roots.h"
+
+#include <sys/auxv.h>
+
+#include "shim/common/memory.h"
+#include "shim/common/modules.h"
+
+#define ENTRY_STUB_LIMIT 96
+#define WORDS_IN_READ 64
+
+bool roots_find_rule(uint64_t return_address, struct unwind_rule *rule)
+{
+    uint8_t code[ARCH_FIBER_EXIT_SIZE];
+
+    memory_fetch(code, sizeof(code), return_address);
+    *rule = (struct unwind_rule){RULE_OUTERMOST, arch_is_fiber_exit(code) ? RULE_NOT_CALLED : 0};
+    return rule->flags ||
+           (return_address - getauxval(AT_ENTRY) < ENTRY_STUB_LIMIT && arch_is_halt(code));
+}
+
+/* If the stack were damaged, the real callers would still be there. */
+static bool has_no_caller_above(uint64_t sp)
+{
+    uint64_t words[WORDS_IN_READ];
+    struct module module;
+
+    for (uint64_t at = sp & -sizeof(words); at < sp + ARCH_PAGE_SIZE; at += sizeof(words)) {
+        memory_fetch(words, sizeof(words), at);
+        for (size_t i = at < sp ? (sp - at) / ARCH_WORD : 0; i < WORDS_IN_READ; i++) {
+            if (words[i] >= ARCH_PAGE_SIZE && modules_find(words[i], &module))
+                return false;
+        }
+    }
+    return true;
+}
+
+bool roots_is_fiber_start(struct fiber_verdict *last, const struct unwind_state *state,
+                          const struct unwind_frame *frame)
+{
+    if (state->pc != 0 || state->flags != 0 || frame->is_inferred)
+        return false;
+
+    if (last->address != frame->address)
+        *last =
+            (struct fiber_verdict){frame->address, has_no_caller_above(state->registers[ARCH_SP])};
+    return last->is_start;
+}
