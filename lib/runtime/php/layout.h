@@ -9,7 +9,7 @@
 /* What differs between versions. Offsets are in bytes. */
 struct php_layout {
     uint16_t globals_frame;
-    /* The instruction that threw, while a frame handles that. 0 if its place is not known. */
+    /* The instruction that threw, while a frame handles that. */
     uint16_t globals_thrower;
     uint16_t function_instruction_count;
     uint16_t function_instructions;
