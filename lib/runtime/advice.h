@@ -33,8 +33,7 @@
     X(.language = ".NET", .files = "@(dotnet|libcoreclr.so)", \
       .shown = "its methods have no names", \
       .map_flag = "start the program with DOTNET_PerfMapEnabled=1", \
-      .shown_with_map = "its perf map names the methods that the JIT compiled, but a stack " \
-                        "through one that is marked OSR may skip a caller", \
+      .shown_with_map = "its perf map names the methods that the JIT compiled", \
       .code_files = "*.dll", \
       .code_files_remedy = "start the program with DOTNET_ReadyToRun=0, so that the JIT " \
                            "compiles every method") \

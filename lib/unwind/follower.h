@@ -44,6 +44,9 @@ bool follower_follows_call(const struct object *object, uint64_t address, uint64
 /* Finds the nearest place before `address` that looks as if it sets up a frame pointer. */
 bool follower_find_prologue(const struct object *object, uint64_t address, uint64_t *entry);
 
+/* Whether a return address follows the call at which .NET may replace a method (replacement.h). */
+bool follower_is_replacement_point(const struct object *object, uint64_t address);
+
 bool follower_is_signal_trampoline(const struct object *object, uint64_t address);
 
 /* Whether this looks like where glibc's makecontext has its function return to. */

@@ -37,6 +37,21 @@ struct code {
 /* mov $500000, %ecx; 1: dec %ecx; jnz 1b; ret */
 #define FRAMELESS CODE("\xb9\x20\xa1\x07\x00\xff\xc9\x75\xfc\xc3")
 
+/*
+ * As .NET's first version of a method with a loop, which calls its first argument from a
+ * replacement point: mov %rsi, %r11; mov %rdi, %r10; push %rbp; sub $32, %rsp; lea 32(%rsp), %rbp;
+ * xor %eax, %eax; jg 1f; lea -8(%rbp), %rdi; mov $42, %esi; call 2f; 1: add $32, %rsp; pop %rbp;
+ * ret; 2: jmp *%r10
+ */
+#define OLD_VERSION \
+    CODE( \
+        "\x49\x89\xf3\x49\x89\xfa\x55\x48\x83\xec\x20\x48\x8d\x6c\x24\x20\x31\xc0\x7f\x0e\x48\x8d" \
+        "\x7d\xf8\xbe\x2a\0\0\0\xe8\x06\0\0\0\x48\x83\xc4\x20\x5d\xc3\x41\xff\xe2")
+/* mov (%rbp), %rax; push %rax; mov %rsp, %rbp; call *%r11; and it leaves both frames, as OBSCURE
+ * does. */
+#define NEW_VERSION \
+    CODE("\x48\x8b\x45\0\x50\x48\x89\xe5\x41\xff\xd3\x48\x83\xc4\x30\x5d\x58\x48\x92\x52\xc3")
+
 static char *memory;
 
 static relay *slot(size_t number)
@@ -80,6 +95,16 @@ FRAME static void late(double seconds, relay *outer, relay *inner)
         outer((void *)spin, (void (*)(void *))(void *)inner);
 }
 
+FRAME static void replace_in_loop(double seconds)
+{
+    generate(0, 1, OLD_VERSION);
+    generate(2, 1, NEW_VERSION);
+    for (double end = thread_seconds() + seconds; thread_seconds() < end;)
+        slot(0)((void *)spin, NULL);
+    for (double end = thread_seconds() + seconds; thread_seconds() < end;)
+        slot(0)((void *)slot(2), spin);
+}
+
 /* Runs through the first `count` slots in turn. */
 FRAME static void b(double seconds, size_t count, void (*function)(void *argument))
 {
@@ -101,6 +126,9 @@ FRAME static void a(double seconds, const char *shape)
         generate(0, 1, SMALLER);
         b(seconds, 1, spin);
         generate(0, 1, LARGER);
+    } else if (strcmp(shape, "dotnet") == 0) {
+        replace_in_loop(seconds);
+        return;
     } else if (strcmp(shape, "runtime") == 0) {
         generate(0, SLOT_COUNT, KEEPS);
     } else if (strcmp(shape, "stub") == 0) {

@@ -2,6 +2,7 @@
 
 #include "lib/unwind/follower.h"
 #include "lib/unwind/inference/generated.h"
+#include "lib/unwind/inference/replacement.h"
 
 #define PROLOGUE_TRY_LIMIT 2
 
@@ -201,6 +202,16 @@ static bool shows_frame_pointer(struct attempt *attempt, bool is_last_try)
 
 static bool find_rule(struct attempt *attempt, bool is_last_try, struct unwind_rule *rule)
 {
+    const struct object *object = attempt->source->object;
+
+    if (follows_call(attempt) && follower_is_replacement_point(object, attempt->pc))
+        return replacement_find_rule(attempt, rule);
+
+    /* Only its code can show that a call into a library is not a replacement point. */
+    if (follows_call(attempt) && !may_have_wrong_stack_pointer(attempt) && !is_last_try &&
+        object_bytes_at(object, attempt->pc).left == 0)
+        return false;
+
     /* An epilogue comes first where it can be trusted, since it also restores other registers. */
     if (!may_have_wrong_stack_pointer(attempt) && read_epilogue(attempt, rule))
         return true;

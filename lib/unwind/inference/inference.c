@@ -397,7 +397,11 @@ void inference_spread(struct unwind_source *source, uint64_t pc, const struct un
         /* What follows a call may be another function, so that is learned when a sample gets there.
          */
         struct step step = search_step(&search);
-        unwind_source_learn(source, begin, begin + step.length, rule);
+        uint64_t end = begin + step.length;
+
+        /* A caller's rule is looked up at the last byte of its call. */
+        end -= step.flow == FLOW_CALL && follower_is_replacement_point(source->object, end);
+        unwind_source_learn(source, begin, end, rule);
         if ((step.written & relied) || step.flow == FLOW_CALL)
             search.is_path_over = true;
     }

@@ -57,6 +57,12 @@ def test_one_call_site_without_a_frame_pointer_among_thousands_keeps_its_caller(
     profile.assert_chain("a", "late", GENERATED, "[inferred]", GENERATED, "spin", least=0.98)
 
 
+@pytest.mark.statistical
+def test_a_method_that_is_replaced_in_a_loop_keeps_its_caller(record, generated):
+    profile = record(generated, 0.2, "dotnet").folded.under(GENERATED, GENERATED, "spin")
+    profile.assert_chain("a", "replace_in_loop", "[inferred]", GENERATED, GENERATED, least=0.98)
+
+
 def test_a_caller_that_has_just_been_mapped_never_vanishes_unmarked(record, generated):
     profile = record(generated, 0.4, "new").folded.under("late").under("spin")
     assert profile.stacks and not profile.under("late", GENERATED, "spin").stacks, profile

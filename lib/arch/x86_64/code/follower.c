@@ -298,6 +298,25 @@ bool follower_find_prologue(const struct object *object, uint64_t address, uint6
     return false;
 }
 
+/* jg past the call; lea counter(%rbp), %rdi; mov $offset, %esi, or xor %esi, %esi; call */
+bool follower_is_replacement_point(const struct object *object, uint64_t address)
+{
+    /* The lengths of the lea and the move. The call has five bytes. */
+    static const uint8_t forms[][2] = {{4, 5}, {7, 5}, {4, 2}, {7, 2}};
+
+    for (size_t i = 0; i < ARRAY_SIZE(forms); i++) {
+        uint8_t length = (uint8_t)(forms[i][0] + forms[i][1] + 5);
+        const uint8_t start[] = {0x7f, length, 0x48, 0x8d, forms[i][0] == 4 ? 0x7d : 0xbd};
+        struct cursor code = object_bytes_at(object, address - length - 2);
+
+        if (code.left >= length + 2U && memcmp(code.next, start, sizeof(start)) == 0 &&
+            code.next[2 + forms[i][0]] == (forms[i][1] == 5 ? 0xbe : 0x33) &&
+            code.next[length - 3] == DIRECT_CALL_OPCODE)
+            return true;
+    }
+    return false;
+}
+
 bool follower_is_signal_trampoline(const struct object *object, uint64_t address)
 {
     /* mov $SYS_rt_sigreturn, %rax; syscall */
