@@ -100,8 +100,8 @@ build/generated/%.pb-c.h: %.proto | check-packages
 	$(Q)protoc-c --c_out=build/generated $<
 
 # See lib/runtime/chain/walkers.h.
-HOSTED_WALKERS := $(wildcard lib/runtime/*/walker.c)
-build/generated/walkers_checksum.h: $(sort $(wildcard $(HOSTED_WALKERS:%/walker.c=%/*.h) lib/runtime/chain/walk.h \
+HOSTED_WALKERS := $(wildcard lib/runtime/*/hosted.c)
+build/generated/walkers_checksum.h: $(sort $(wildcard $(HOSTED_WALKERS:%/hosted.c=%/*.h) lib/runtime/chain/walk.h \
 		$(patsubst %,lib/runtime/%.h,frames terms thread_local) $(patsubst %,lib/unwind/%.h,loop_hints range rule)))
 	$(call show,CHECKSUM)
 	$(Q)echo "#define WALKERS_CHECKSUM 0x$$(cat $^ | sha256sum | head -c 16)ULL" > $@

@@ -1,6 +1,6 @@
 /*
  * The walkers that are written with walk.h, for the hosts that are not BPF: the collector's workers
- * and the shim. A runtime is listed if its folder has a walker.c that says DEFINE_HOSTED_WALKER.
+ * and the shim. A runtime is listed if its folder has a hosted.c that says DEFINE_HOSTED_WALKER.
  */
 #pragma once
 

@@ -136,7 +136,8 @@ def test_memory_that_requests_reuse_never_gives_a_stale_name(php, scratch, start
 
 @pytest.mark.statistical
 def test_the_code_of_pcres_jit_is_not_taken_for_phps(php, record):
-    recording = record(php.path, *php_settings(php, "tracing"), SCRIPTS / "lifecycle.php", "matches")
+    settings = php_settings(php, "tracing")
+    recording = record(php.path, *settings, SCRIPTS / "lifecycle.php", "matches")
     generated = recording.folded.matching(r"\[anonymous code\]$")
 
     assert counts_under(recording.pprof, PHP, "{main}", "matches") > 300

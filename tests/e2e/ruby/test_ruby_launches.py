@@ -25,7 +25,7 @@ def record_cases(start_recorder, ruby):
 
 def outlines(profile):
     """Without the methods that differ between versions, or that only pass the call on."""
-    return launch_times(profile, "[ruby]", r"<main>|block in <main>|(Array|Integer|Range|Kernel)#.*")
+    return launch_times(profile, "[ruby]", r"(block in )?<main>|(Array|Integer|Range|Kernel)#.*")
 
 
 @pytest.mark.parametrize("has_jit", [False, True])
