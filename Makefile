@@ -99,12 +99,13 @@ build/generated/%.pb-c.h: %.proto | check-packages
 	$(call show,PROTOC)
 	$(Q)protoc-c --c_out=build/generated $<
 
-# See lib/runtime/chain/walkers.h.
+# See lib/runtime/chain/walkers.h. It leaves out comments and spacing.
 HOSTED_WALKERS := $(wildcard lib/runtime/*/hosted.c)
 build/generated/walkers_checksum.h: $(sort $(wildcard $(HOSTED_WALKERS:%/hosted.c=%/*.h) lib/runtime/chain/walk.h \
 		$(patsubst %,lib/runtime/%.h,frames terms thread_local) $(patsubst %,lib/unwind/%.h,loop_hints range rule)))
 	$(call show,CHECKSUM)
-	$(Q)echo "#define WALKERS_CHECKSUM 0x$$(cat $^ | sha256sum | head -c 16)ULL" > $@
+	$(Q)echo "#define WALKERS_CHECKSUM 0x$$(cat $^ | $(CC) -w -fpreprocessed -dD -E -P - | \
+		tr -d '[:space:]' | sha256sum | head -c 16)ULL" > $@
 
 # Sources and runtimes bring their own parts of the sampler.
 SAMPLER_OBJECTS := $(patsubst %,build/%/bpf/programs/sampler.bpf.o,objects lint)

@@ -9,7 +9,7 @@
 #include "lib/runtime/chain/walkers.h"
 #include "shim/common/mirror.h"
 
-#define CHAINS_RECALLED_BITS 11
+#define CHAINS_RECALLED_BITS 13
 
 /* See chain_recall. */
 struct chains_recalled {

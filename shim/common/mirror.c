@@ -1,5 +1,6 @@
 #include "shim/common/mirror.h"
 
+#include <limits.h>
 #include <string.h>
 
 #include "lib/base/hash/mix.h"
@@ -29,24 +30,45 @@ static void forget_unused(struct mirror *mirror)
     mirror->count = kept;
 }
 
+/* Returns how many came before the first that could not be read. */
+static size_t fetch_blocks(struct mirror *mirror)
+{
+    size_t done = 0;
+
+    for (size_t count = 0, read = 0; read == count && done < mirror->count; done += read) {
+        count = MINIMUM(mirror->count - done, (size_t)IOV_MAX);
+        read = memory_gather(mirror->fresh[done], count * MIRROR_BLOCK_SIZE, &mirror->sources[done],
+                             count) /
+               MIRROR_BLOCK_SIZE;
+    }
+    return done;
+}
+
+static void rebuild_index(struct mirror *mirror, size_t last_count)
+{
+    for (size_t i = 0; i < last_count; i++)
+        *mirror->entries[i] = 0;
+    for (size_t i = 0; i < mirror->count; i++) {
+        mirror->entries[i] = find_entry(mirror, (uintptr_t)mirror->sources[i].iov_base);
+        *mirror->entries[i] = (uint16_t)(i + 1);
+    }
+}
+
 bool mirror_refresh(struct mirror *mirror)
 {
     size_t last_count = mirror->count;
 
     forget_unused(mirror);
-    size_t size = memory_gather(mirror->fresh, mirror->count * MIRROR_BLOCK_SIZE, mirror->sources,
-                                mirror->count);
-    mirror->count = size / MIRROR_BLOCK_SIZE;
+    mirror->count = fetch_blocks(mirror);
+
+    size_t size = mirror->count * MIRROR_BLOCK_SIZE;
     if (mirror->is_complete && mirror->count == last_count &&
         memcmp(mirror->blocks, mirror->fresh, size) == 0)
         return false;
 
     memcpy(mirror->blocks, mirror->fresh, size);
-    if (mirror->count != last_count) {
-        memset(mirror->index, 0, sizeof(mirror->index));
-        for (size_t i = 0; i < mirror->count; i++)
-            *find_entry(mirror, (uintptr_t)mirror->sources[i].iov_base) = (uint16_t)(i + 1);
-    }
+    if (mirror->count != last_count)
+        rebuild_index(mirror, last_count);
     return true;
 }
 
@@ -75,6 +97,7 @@ static bool read_piece(struct mirror *mirror, void *destination, uint64_t size, 
         if (!start || !memory_fetch(mirror->blocks[mirror->count], MIRROR_BLOCK_SIZE, start))
             return false;
         mirror->sources[mirror->count] = (struct iovec){(void *)start, MIRROR_BLOCK_SIZE};
+        mirror->entries[mirror->count] = entry;
         *entry = (uint16_t)++mirror->count;
     }
 

@@ -1,5 +1,5 @@
 /*
- * Reads memory that other threads may be freeing, with about one system call for each pass over it.
+ * Reads memory that other threads may be freeing, with few system calls for each pass over it.
  * A pass nearly always needs the same blocks as the previous pass, so the mirror fetches all of
  * those at the start.
  */
@@ -8,8 +8,8 @@
 #include "shim/common/memory.h"
 
 #define MIRROR_BLOCK_SIZE 256
-#define MIRROR_BLOCK_LIMIT 512
-#define MIRROR_INDEX_SIZE 1024
+#define MIRROR_BLOCK_LIMIT 8192
+#define MIRROR_INDEX_SIZE (2 * MIRROR_BLOCK_LIMIT)
 
 /* One thread's. A zeroed one is ready. */
 struct mirror {
@@ -20,6 +20,8 @@ struct mirror {
     bool is_used[MIRROR_BLOCK_LIMIT];
     /* By a hash of its address, a block's place from 1. */
     uint16_t index[MIRROR_INDEX_SIZE];
+    /* Each block's entry in the index. Clearing only these is quicker than clearing them all. */
+    uint16_t *entries[MIRROR_BLOCK_LIMIT];
     uint8_t blocks[MIRROR_BLOCK_LIMIT][MIRROR_BLOCK_SIZE];
     uint8_t fresh[MIRROR_BLOCK_LIMIT][MIRROR_BLOCK_SIZE];
 };

@@ -10,9 +10,12 @@
 
 bool roots_find_rule(uint64_t return_address, struct unwind_rule *rule)
 {
-    uint8_t code[ARCH_FIBER_EXIT_SIZE];
+    const uint8_t *code = (const uint8_t *)return_address;
 
-    memory_fetch(code, sizeof(code), return_address);
+    if (!memory_is_readable(return_address) ||
+        !memory_is_readable(return_address + ARCH_FIBER_EXIT_SIZE))
+        return false;
+
     *rule = (struct unwind_rule){RULE_OUTERMOST, arch_is_fiber_exit(code) ? RULE_NOT_CALLED : 0};
     return rule->flags ||
            (return_address - getauxval(AT_ENTRY) < ENTRY_STUB_LIMIT && arch_is_halt(code));

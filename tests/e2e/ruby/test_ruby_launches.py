@@ -48,6 +48,14 @@ def test_every_nanosecond_is_under_its_caller(record_cases, ruby, has_jit):
         assert re.search(f";{CALL};.*;nice;cudaLaunchKernel;", ";".join(all_names(sample)))
 
 
+def test_a_deep_stack_has_each_of_its_methods(record_cases):
+    links = ";".join(f"Object#link{number}" for number in range(900))
+
+    assert outlines(record_cases("start", "deep").pprof) == {
+        f"Object#deep;block in Object#deep;{links};{CALL}": 3 * 13
+    }
+
+
 def test_a_launch_beside_compaction_is_right_or_marked(record_cases):
     found = outlines(record_cases("start", "beside_compaction").pprof)
     right = f"Object#beside_compaction;block in Object#beside_compaction;{CALL}"
@@ -62,6 +70,5 @@ def test_a_shim_with_other_walkers_gives_native_frames_and_says_why(record_cases
     shim = patched_copy(BUILD / "lib" / "libsmolder-gpu.so", scratch, checksum, checksum[::-1])
     recording = record_cases("without_waiting", environment=[f"CUDA_INJECTION64_PATH={shim}"])
 
-    assert outlines(recording.pprof) == {"": 100}
+    assert outlines(recording.pprof) == {"[truncated: unreadable Ruby frame]": 100}
     assert recording.stderr.count("so its launches have no Ruby frames") == 1
-    assert "Ruby stack not read" in recording.stderr

@@ -45,6 +45,11 @@ def short_lived
   end
 end
 
+def deep
+  900.times { |n| eval("def link#{n} = #{n < 899 ? "link#{n + 1}" : 'NICE.call(13)'}", TOPLEVEL_BINDING) }
+  3.times { link0 }
+end
+
 def beside_compaction
   is_over = false
   compactor = Thread.new { GC.compact && Thread.pass until is_over }

@@ -19,8 +19,8 @@ void gpu_runtimes_seek(const struct source_parts *parts, struct gpu_client *clie
     if (!slice)
         return;
 
-    struct stacks *stacks = stacks_create_given(
-        &client->task, SAMPLE_HAS_USER_STACK | SAMPLE_INTRODUCTION, now, client->process);
+    struct stacks *stacks =
+        stacks_create_given(&client->task, SAMPLE_HAS_USER_STACK, now, client->process);
     stacks->record.source = SOURCE_GPU;
     stacks->seeks_runtimes = true;
     client->searched_mapping_count = mapping_count;

@@ -227,7 +227,6 @@ void gpu_samples_prepare(const struct source_parts *parts, struct gpu_client *cl
         return;
 
     struct stacks *stacks = create_stacks(client, clock_now());
-    stacks->record.flags |= SAMPLE_INTRODUCTION;
     vector_append(&stacks->user_frames, gpu_path_native(path), path->native_count);
     pipeline_submit(parts->pipeline,
                     gpu_leaves_create_sample(parts->recorder, slice, stacks, NULL, 0));

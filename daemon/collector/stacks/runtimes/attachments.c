@@ -251,8 +251,8 @@ static enum runtime_id find_crowded(const struct stacks *stacks)
 void attachments_check(struct attachments *attachments, struct stacks *stacks)
 {
     enum runtime_id crowded = find_crowded(stacks);
-    bool is_counted = (stacks->origin != STACKS_GIVEN || stacks->user_frames.count > 0) &&
-                      !(stacks->record.flags & SAMPLE_INTRODUCTION);
+    bool is_counted =
+        stacks->origin != STACKS_GIVEN && !(stacks->record.flags & SAMPLE_INTRODUCTION);
 
     chain_checks_apply(stacks);
     for (size_t i = 0; is_counted && i < stacks->chains.count; i++)

@@ -64,6 +64,13 @@ static void reconcile(struct stacks *stacks)
     }
 }
 
+/* A given stack may stand for any number of events, so an incident would not show how many. */
+static bool is_missing_for_good(const struct stacks *stacks, const struct chain *chain)
+{
+    return stacks->origin == STACKS_GIVEN && chain->frames.count == 0 &&
+           !stacks_native_loss(stacks) && chains_count_loops(stacks, chain) > 0;
+}
+
 void chain_checks_apply(struct stacks *stacks)
 {
     enum loss_reason loss = stacks->loss;
@@ -82,6 +89,8 @@ void chain_checks_apply(struct stacks *stacks)
         if (chain->status == RUNTIME_AMBIGUOUS) {
             chain->frames.count = 0;
             loss = runtime_words[chain->runtime].ambiguous;
+        } else if (is_missing_for_good(stacks, chain)) {
+            loss = loss ?: runtime_words[chain->runtime].cut_short;
         }
     }
 
