@@ -87,11 +87,9 @@ def profile():
     gpu.stdin.write(b"\n")
     gpu.stdout.readline()
 
-    container = start(
-        f"unshare -mpfn --kill-child sh -c '{contain} && exec {AS_TENANT} /srv/contained 2'"
-    )
+    # One at a time, so that the unwinder has an emulated CPU. A sample waits only 2 s for it.
     shell(f"{AS_TENANT} /home/tenant/chain 2")
-    container.wait()
+    shell(f"unshare -mpfn --kill-child sh -c '{contain} && exec {AS_TENANT} /srv/contained 2'")
 
     found = {"offcpu": fetch(f"profile?type=offcpu&format=folded&seconds=1&pid={python.pid}")}
     for kind in "cpu", "gpu":
