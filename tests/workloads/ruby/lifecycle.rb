@@ -29,6 +29,8 @@ end
 
 def threads
   [Thread.new { switch }, Thread.new { spin(0.3) }].each(&:join)
+  # With RUBY_MN_THREADS=1, Ruby 3.3.6 now and then crashes by itself, apparently as it shuts down.
+  exit!(0)
 end
 
 # Everything about one round's class has the same digit, and is collected before the next round.
