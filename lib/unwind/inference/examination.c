@@ -207,11 +207,6 @@ static bool find_rule(struct attempt *attempt, bool is_last_try, struct unwind_r
     if (follows_call(attempt) && follower_is_replacement_point(object, attempt->pc))
         return replacement_find_rule(attempt, rule);
 
-    /* Only its code can show that a call into a library is not a replacement point. */
-    if (follows_call(attempt) && !may_have_wrong_stack_pointer(attempt) && !is_last_try &&
-        object_bytes_at(object, attempt->pc).left == 0)
-        return false;
-
     /* An epilogue comes first where it can be trusted, since it also restores other registers. */
     if (!may_have_wrong_stack_pointer(attempt) && read_epilogue(attempt, rule))
         return true;
@@ -219,6 +214,13 @@ static bool find_rule(struct attempt *attempt, bool is_last_try, struct unwind_r
     *rule = by_frame_pointer;
     return shows_frame_pointer(attempt, is_last_try) ||
            (may_have_wrong_stack_pointer(attempt) && read_epilogue(attempt, rule));
+}
+
+/* A rule for such a call holds for this stack, but may not for the next. Only the code can tell. */
+static bool may_be_replacement_point(const struct attempt *attempt)
+{
+    return follows_call(attempt) && !may_have_wrong_stack_pointer(attempt) &&
+           object_bytes_at(attempt->source->object, attempt->pc).left == 0;
 }
 
 enum unwind_status examination_find_rule(struct attempt attempt,
@@ -246,6 +248,8 @@ enum unwind_status examination_find_rule(struct attempt attempt,
         *rule = guess;
         if (code->asked_for != address || !generated_count_failure(location->generated, address))
             return attempt.lack;
+    } else if (may_be_replacement_point(&attempt)) {
+        return UNWIND_CONTINUE;
     }
 
     remember(&attempt, location->generated, rule);
