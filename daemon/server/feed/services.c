@@ -6,8 +6,9 @@
 
 #include "daemon/server/metrics/metrics.h"
 #include "lib/base/clock.h"
+#include "lib/profile/waits/idle.h"
 
-/* Each is a dozen series, and any user can run a program of a new name. */
+/* Each is about twenty series, and any user can run a program of a new name. */
 #define SERVICE_LIMIT 256
 #define OTHER_SERVICES "[other]"
 #define KEEP_IDLE (600 * SECOND)
@@ -51,6 +52,49 @@ static void close_window(struct services *services, uint64_t now)
     services->all.count = kept;
 }
 
+/* Most of a host's services only sleep. They must leave room for those that run. */
+static struct service *find_sleeper(struct services *services, const char *name, uint64_t now)
+{
+    bool has_room = services->all.count < SERVICE_LIMIT / 2;
+    struct service *service = *name ? find_service(services, name, has_room) : NULL;
+
+    if (service && !has_room)
+        return service;
+
+    service = service ?: find_service(services, OTHER_SERVICES, true);
+    service->last_active = now;
+    return service;
+}
+
+static enum wait_cause cause_of(const struct profile *profile, const struct profile_total *total)
+{
+    const char *name = profile_string(profile, wait_cause_of(profile, total));
+
+    for (enum wait_cause cause = 0; cause < CAUSE_COUNT; cause++) {
+        if (strcmp(name, cause_name(cause)) == 0)
+            return cause;
+    }
+    return CAUSE_OTHER;
+}
+
+static void add_waits(struct services *services, const struct capture_slice *slice)
+{
+    const struct profile *profile = slice->profile;
+    uint32_t stream = profile_find_stream(profile, PROFILE_TYPE_OFFCPU);
+    AUTO_WAIT_READER struct wait_reader reader;
+
+    wait_reader_init(&reader, profile);
+    profile_for_each(&profile->totals, total) {
+        if (total->stream != stream)
+            continue;
+
+        uint32_t name = profile_find_text(profile, total->labels, "service");
+        struct service *service = find_sleeper(services, profile_string(profile, name), slice->end);
+        service->waits[cause_of(profile, total)][wait_total_is_idle(&reader, total)] +=
+            total->value;
+    }
+}
+
 void services_add(struct services *services, const struct capture_slice *slice)
 {
     vector_for_each(slice->counts, process) {
@@ -65,6 +109,7 @@ void services_add(struct services *services, const struct capture_slice *slice)
         for (size_t i = 0; i < EVENT_LIMIT; i++)
             service->events[i] += event_count_scaled(process->counts.events[i]);
     }
+    add_waits(services, slice);
     if (slice->ends_window)
         close_window(services, slice->end);
 }
@@ -110,6 +155,22 @@ static void write_summary(const struct services *services, const char *metric, c
     }
 }
 
+/* A series appears with its first wait. */
+static void write_waits(const struct service *service, struct buffer *output)
+{
+    for (enum wait_cause cause = 0; cause < CAUSE_COUNT; cause++) {
+        for (size_t is_idle = 0; is_idle < 2; is_idle++) {
+            if (service->waits[cause][is_idle] == 0)
+                continue;
+
+            buffer_append_text(output, "smolder_service_wait_seconds_total{service=");
+            metrics_write_text(output, service->name);
+            buffer_format(output, ",cause=\"%s\",idle=\"%s\"} %.15g\n", cause_name(cause),
+                          is_idle ? "true" : "false", seconds(service->waits[cause][is_idle]));
+        }
+    }
+}
+
 static void write_events(const struct services *services, const struct event_set *set,
                          struct buffer *output)
 {
@@ -151,6 +212,11 @@ void services_write_metrics(const struct services *services, const struct event_
             write_sample(output, "service_switches_total", "", *service, "reason",
                          switch_reason_name(reason), (double)(*service)->total.switches[reason]);
     }
+
+    metrics_write_heading(output, "service_wait_seconds_total", "counter",
+                          "Time that each service's threads spent off the CPU, by cause.");
+    vector_for_each(&services->all, service)
+        write_waits(*service, output);
 
     write_summary(services, "service_time_slice_seconds",
                   "Length of each run on a CPU. Quantiles cover the last window.",

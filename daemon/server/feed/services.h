@@ -4,6 +4,7 @@
 #pragma once
 
 #include "lib/capture/capture.h"
+#include "lib/profile/causes.h"
 
 struct service {
     char name[sizeof(((struct process_counts *)0)->service)];
@@ -14,6 +15,8 @@ struct service {
     struct task_counts last;
     /* Scaled as it comes, so that it never falls. */
     uint64_t events[EVENT_LIMIT];
+    /* Time off the CPU since it was first seen, by cause and by whether it was waiting for work. */
+    uint64_t waits[CAUSE_COUNT][2];
 };
 
 /* A zeroed one is empty. */

@@ -3,8 +3,10 @@
 #include <inttypes.h>
 
 #include "lib/format/common/amount.h"
+#include "lib/profile/causes.h"
 #include "lib/profile/derived/diff.h"
 #include "lib/profile/derived/narrow.h"
+#include "lib/profile/derived/relabel.h"
 #include "lib/profile/derived/types.h"
 #include "lib/profile/summary.h"
 
@@ -87,6 +89,19 @@ void comparison_init(struct comparison *comparison, const struct report *report,
 void comparison_deinit(struct comparison *comparison)
 {
     profile_release(comparison->owned);
+}
+
+bool comparison_has_causes(const struct comparison *comparison)
+{
+    return profile_type_is_waiting(comparison->type) &&
+           (profile_has_label(comparison->profile, PROFILE_CAUSE_KEY) ||
+            profile_has_label(comparison->profile, "state"));
+}
+
+void comparison_replace_profile(struct comparison *comparison, struct profile *copy)
+{
+    profile_release(comparison->owned);
+    comparison->profile = comparison->owned = copy;
 }
 
 uint64_t comparison_scale_base(const struct comparison *comparison, uint64_t value, uint64_t *seen)

@@ -80,6 +80,12 @@ void comparison_init(struct comparison *comparison, const struct report *report,
                      bool is_for_reading);
 void comparison_deinit(struct comparison *comparison);
 
+/* Whether it is of waits, and they say why they waited. Another tool's `wall` does not. */
+bool comparison_has_causes(const struct comparison *comparison);
+
+/* Replaces its profile with a copy that has the same streams and amounts, and takes that. */
+void comparison_replace_profile(struct comparison *comparison, struct profile *copy);
+
 /* Drains the output into the sink, if there is one. Returns whether the writer should go on. */
 static inline bool comparison_drain(const struct comparison *comparison)
 {

@@ -8,6 +8,7 @@
 #include "lib/profile/derived/types.h"
 #include "lib/profile/derived/view.h"
 #include "lib/profile/summary.h"
+#include "lib/profile/waits/pools.h"
 
 static json_t *describe_range(uint64_t begin, uint64_t end)
 {
@@ -73,6 +74,33 @@ static json_t *describe_views(void)
     return views;
 }
 
+static json_t *describe_causes(void)
+{
+    json_t *causes = json_array();
+
+    for (size_t i = 0; i < ARRAY_SIZE(cause_colours); i++)
+        json_array_append_new(causes, json_pack("{ss si si}", "name", cause_colours[i].name, "hue",
+                                                cause_colours[i].hue, "saturation",
+                                                cause_colours[i].saturation));
+    return causes;
+}
+
+/* Pairs of a thread's name and its pool's, where those differ. */
+static json_t *describe_pools(const struct profile *profile)
+{
+    AUTO_THREAD_POOLS struct thread_pools pools;
+    json_t *pairs = json_array();
+
+    thread_pools_init(&pools, profile);
+    for (uint32_t i = 1; i < profile->strings.offsets.count; i++) {
+        const char *pool = string_table_get(&pools.names, pools.by_thread[i]);
+
+        if (*pool && strcmp(pool, profile_string(profile, i)) != 0)
+            json_array_append_new(pairs, json_pack("[ss]", profile_string(profile, i), pool));
+    }
+    return pairs;
+}
+
 void page_write_data(const struct report *report, struct buffer *output)
 {
     AUTO_PROFILE struct profile *pair =
@@ -89,7 +117,7 @@ void page_write_data(const struct report *report, struct buffer *output)
 
     vector_push(output, '{');
     json_append(output,
-                json_pack("{so ss so so? ss so sb sb so}", "title",
+                json_pack("{so ss so so? ss so sb sb so so so}", "title",
                           json_text(report->title ? report->title : ""), "notice",
                           report->notice ? report->notice : "", "current",
                           describe_side(report, false), "base",
@@ -97,7 +125,8 @@ void page_write_data(const struct report *report, struct buffer *output)
                           scaling_name(report->scaling), "remarks",
                           json_text(report->remarks ? report->remarks : ""), "matchesByName",
                           report->matches_by_name || pair, "showsKernelThreads",
-                          report->shows_kernel_threads, "views", describe_views()),
+                          report->shows_kernel_threads, "views", describe_views(), "causes",
+                          describe_causes(), "pools", describe_pools(profile)),
                 JSON_EMBED);
     vector_push(output, ',');
     page_tables_write(profile, stream_numbers, output);

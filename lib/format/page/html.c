@@ -11,9 +11,9 @@ EMBED_TEXT(page_template, ASSET("page.html"));
 EMBED_TEXT(page_style, ASSET("theme.css") ASSET("page.css"));
 EMBED_TEXT(page_script,
            ASSET("dom.js") ASSET("words.js") ASSET("address.js") ASSET("decode.js")
-           ASSET("samples.js") ASSET("tree.js") ASSET("colours.js") ASSET("graph.js")
-           ASSET("tooltip.js") ASSET("table.js") ASSET("banner.js") ASSET("viewer.js")
-           ASSET("controls.js"));
+           ASSET("causes.js") ASSET("samples.js") ASSET("tree.js") ASSET("colours.js")
+           ASSET("graph.js") ASSET("tooltip.js") ASSET("table.js") ASSET("banner.js")
+           ASSET("viewer.js") ASSET("controls.js"));
 EMBED_TEXT(saved_script, ASSET("saved.js"));
 EMBED_TEXT(view_header, ASSET("view.html"));
 EMBED_TEXT(view_style, ASSET("view.css"));

@@ -3,10 +3,12 @@
 
 #include <math.h>
 
+#include "lib/base/text.h"
 #include "lib/base/utf8.h"
 #include "lib/format/common/amount.h"
 #include "lib/format/page/hues.h"
 #include "lib/format/tree/call_tree.h"
+#include "lib/profile/waits/restack.h"
 
 #define WIDTH 1200
 #define MARGIN 10
@@ -37,6 +39,8 @@ struct box {
     double base_value;
     /* As in struct call_function. */
     uint32_t runtime;
+    /* NULL unless it lies under the marker of a cause. */
+    const struct cause_colour *cause;
 };
 
 struct box_list {
@@ -96,9 +100,39 @@ static void append_fill(struct buffer *output, const struct box *box, bool is_di
     if (is_difference)
         append_colour(output, change > 0 ? 6 : 212, MINIMUM(4 * fabs(change), 0.85),
                       0.88 - 0.22 * fabs(change));
+    else if (box->cause)
+        append_colour(output, box->cause->hue, box->cause->saturation / 100.0,
+                      (box->kind == FRAME_KERNEL ? 0.84 : 0.72) + 0.06 * shade);
     else
         append_colour(output, hue + palette[box->kind].spread * shade,
                       palette[box->kind].saturation / 100.0, 0.73 + 0.06 * shade);
+}
+
+/* For a marker such as "[lock]". */
+static const struct cause_colour *find_cause(const char *marker)
+{
+    for (size_t i = 0; *marker == '[' && i < ARRAY_SIZE(cause_colours); i++) {
+        const char *name = cause_colours[i].name;
+
+        if (text_starts_with(marker + 1, name) && strcmp(marker + 1 + strlen(name), "]") == 0)
+            return &cause_colours[i];
+    }
+    return NULL;
+}
+
+/* The boxes are depth first, and a cause's marker comes directly under its process. */
+static void colour_by_cause(struct box_list *boxes)
+{
+    const struct box *marker = NULL;
+
+    vector_for_each(boxes, box) {
+        if (!marker || box->depth <= marker->depth) {
+            box->cause = box->kind == FRAME_MARKER ? find_cause(box->name) : NULL;
+            marker = box->cause ? box : NULL;
+        } else {
+            box->cause = marker->cause;
+        }
+    }
 }
 
 /* A difference is as wide as both sides together, so that what was removed still has a box. */
@@ -206,7 +240,13 @@ void format_write_svg(const struct report *report, struct buffer *output)
 
     comparison_init(&comparison, report, true);
     uint32_t top = write_caption(report, &comparison, &caption);
+    bool has_causes = comparison_has_causes(&comparison);
+    if (has_causes)
+        comparison_replace_profile(&comparison, profile_under_causes(comparison.profile));
+
     uint32_t height = top + lay_out(&comparison, &boxes) * ROW_HEIGHT + MARGIN;
+    if (has_causes)
+        colour_by_cause(&boxes);
 
     buffer_format(
         output,

@@ -3,6 +3,7 @@
 #include "lib/format/encoding/json.h"
 #include "lib/format/pprof/frames.h"
 #include "lib/profile/derived/view.h"
+#include "lib/profile/waits/idle.h"
 
 struct packer {
     const struct profile *profile;
@@ -125,10 +126,13 @@ static void pack_labels(struct packer *packer)
     }
 }
 
+/* The lowest bit of the labels says if the total is of waiting for work. */
 static void pack_totals(struct packer *packer, size_t count)
 {
     AUTO_FREE uint32_t *loss_views = profile_views_with_losses(packer->profile);
+    AUTO_WAIT_READER struct wait_reader reader;
 
+    wait_reader_init(&reader, packer->profile);
     pack(packer, count);
     profile_for_each(&packer->profile->totals, total) {
         if (!packer->stream_numbers[total->stream])
@@ -136,7 +140,7 @@ static void pack_totals(struct packer *packer, size_t count)
 
         pack(packer, packer->stream_numbers[total->stream] - 1);
         pack(packer, packer->stacks[total->stack]);
-        pack(packer, packer->labels[total->labels]);
+        pack(packer, 2ULL * packer->labels[total->labels] + wait_total_is_idle(&reader, total));
         pack(packer, total->count);
         pack(packer, total->value);
         pack(packer, loss_views[total - packer->profile->totals.items]);

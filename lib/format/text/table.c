@@ -11,6 +11,7 @@
 #include "lib/format/tree/call_tree.h"
 #include "lib/format/tree/changes.h"
 #include "lib/format/tree/function_costs.h"
+#include "lib/profile/waits/restack.h"
 
 #define FILE_COLUMN_WIDTH 24
 
@@ -32,6 +33,22 @@ static struct units_text format_value(uint64_t value, const char *unit)
                                                         : amount_format((double)value, unit);
 }
 
+/* Time spent waiting for work is usually the most, and matters least. */
+static void put_idle_row_last(const struct profile *profile, const struct call_tree *tree,
+                              struct function_cost *rows)
+{
+    for (size_t i = 0; i + 1 < tree->functions.count && rows[i + 1].self_value > 0; i++) {
+        const struct call_function *function = &tree->functions.items[rows[i].function];
+        struct function_cost row = rows[i];
+
+        if (function->kind == FRAME_MARKER &&
+            strcmp(profile_string(profile, function->name), NAME_WAITING_FOR_WORK) == 0) {
+            rows[i] = rows[i + 1];
+            rows[i + 1] = row;
+        }
+    }
+}
+
 static void write_functions(const struct comparison *comparison, struct buffer *output)
 {
     const struct profile *profile = comparison->profile;
@@ -42,6 +59,7 @@ static void write_functions(const struct comparison *comparison, struct buffer *
     call_tree_init(&tree, comparison);
     AUTO_FREE struct function_cost *rows = function_costs_add_up(&tree, false);
     qsort(rows, tree.functions.count, sizeof(*rows), compare_rows);
+    put_idle_row_last(profile, &tree, rows);
 
     buffer_format(output, "%7s %7s %11s %8s  %-*s %s\n", "self", "total",
                   amount_is_time(unit)                    ? "time"
@@ -74,6 +92,8 @@ static void write_totals(const struct report *report, struct buffer *output)
     report_describe(report, &comparison, "# ", output);
     if (wait_table_applies(comparison.profile, report->stream))
         wait_table_write(comparison.profile, report->stream, comparison.total, output);
+    if (comparison_has_causes(&comparison))
+        comparison_replace_profile(&comparison, profile_blame_own_code(comparison.profile));
     write_functions(&comparison, output);
 }
 

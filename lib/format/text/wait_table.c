@@ -1,143 +1,165 @@
 #include "lib/format/text/wait_table.h"
 
 #include "lib/base/input/units.h"
-#include "lib/base/text.h"
 #include "lib/format/common/amount.h"
+#include "lib/format/text/wait_sums.h"
 #include "lib/profile/derived/types.h"
+#include "lib/profile/waits/idle.h"
 
-#define PLACE_DEPTH 3
-#define PLACES_PER_GROUP 4
-#define NAME_WIDTH 60
+/* What is left of a line of 100 columns, after its share and its time. */
+#define TEXT_WIDTH 80
+#define CAUSE_WIDTH 20
+#define SERVICE_WIDTH 24
+#define POOL_WIDTH 15
 
-/* The threads of one name in one service. Both are strings. */
-struct group {
-    uint32_t service;
-    uint32_t thread;
-    uint64_t value;
+/* A group's first row is always shown. The others need this part of the time that is not idle. */
+#define LEAST_ROW_PART 100
+#define ROWS_PER_GROUP 4
+#define ROWS_PER_GROUP_OF_SERVICES 8
+
+struct writer {
+    const struct wait_sums *sums;
+    uint64_t whole;
+    struct buffer line;
+    struct buffer *output;
 };
 
-/* Names of the innermost functions that say what is going on, leaf first. */
-struct path {
-    uint32_t names[PLACE_DEPTH];
-};
-
-struct place {
-    uint32_t group;
-    uint32_t state;
-    struct path waiter;
-    struct path waker;
-    uint64_t value;
-    uint64_t group_value;
-};
-
-static bool is_in_libc(const struct profile *profile, const struct profile_frame *frame)
+static void end_line(struct writer *writer, uint64_t value)
 {
-    const char *file =
-        text_base_name(profile_string(profile, profile->modules.items[frame->module].path));
-
-    return text_starts_with(file, "libc.so") || text_starts_with(file, "libc-") ||
-           text_starts_with(file, "libpthread") || text_starts_with(file, "ld-musl");
-}
-
-/* How much a frame tells someone who knows the program. */
-static int rank(const struct profile *profile, const struct profile_frame *frame)
-{
-    if (frame->kind == FRAME_MANAGED)
-        return 3;
-    if (frame->kind == FRAME_KERNEL || frame->kind == FRAME_MARKER || frame->kind == FRAME_GPU)
-        return 0;
-    return is_in_libc(profile, frame) ? 1 : 2;
-}
-
-/*
- * Starts at the function that the most telling frame called, such as the one in libc. Goes up to
- * the root or the waker's marker, and returns what lies beyond that.
- */
-static uint32_t find_path(const struct profile *profile, uint32_t stack, struct path *path)
-{
-    size_t depth = 0;
-    uint32_t callee = 0;
-    int best = 0;
-
-    for (; stack; stack = profile->stacks.items[stack].parent) {
-        const struct profile_frame *frame =
-            &profile->frames.items[profile->stacks.items[stack].frame];
-        if (frame->kind == FRAME_MARKER &&
-            strcmp(profile_frame_name(profile, frame), PROFILE_WOKEN_BY) == 0)
-            return profile->stacks.items[stack].parent;
-
-        int frame_rank = rank(profile, frame);
-        if (frame_rank > best) {
-            *path = (struct path){{frame_rank == 2 && best == 1 ? callee : 0}};
-            depth = path->names[0] != 0;
-            best = frame_rank;
-        }
-        for (uint32_t link = frame->symbol; link; link = profile->symbols.items[link].caller) {
-            callee = profile->symbols.items[link].name;
-            if (frame_rank == best && depth < PLACE_DEPTH)
-                path->names[depth++] = callee;
-        }
-    }
-    return 0;
-}
-
-static int compare_places(const void *left, const void *right)
-{
-    const struct place *first = left;
-    const struct place *second = right;
-
-    if (first->group_value != second->group_value)
-        return COMPARE(second->group_value, first->group_value);
-    if (first->group != second->group)
-        return COMPARE(first->group, second->group);
-    return COMPARE(second->value, first->value);
-}
-
-static void write_path(const struct profile *profile, const struct path *path, struct buffer *line)
-{
-    for (size_t i = 0; i < PLACE_DEPTH && path->names[i]; i++) {
-        const char *name = profile_string(profile, path->names[i]);
-        buffer_format(line, "%s%.*s%s", i > 0 ? " < " : "", NAME_WIDTH, name,
-                      strlen(name) > NAME_WIDTH ? "..." : "");
-    }
-}
-
-static void write_line(uint64_t value, uint64_t whole, struct buffer *line, struct buffer *output)
-{
-    buffer_format(output, "%6.2f%% %11s  ", 100.0 * (double)value / (double)whole,
+    buffer_format(writer->output, "%6.2f%% %10s  ", 100.0 * (double)value / (double)writer->whole,
                   units_format_duration(value).text);
-    buffer_append_printable(output, buffer_text(line));
-    vector_push(output, '\n');
-    line->count = 0;
+    buffer_append_printable(writer->output, buffer_text(&writer->line));
+    vector_push(writer->output, '\n');
+    writer->line.count = 0;
 }
 
-static void write_places(const struct profile *profile, const struct group *groups,
-                         const struct place *places, size_t count, uint64_t whole,
-                         struct buffer *output)
+static size_t room_left(const struct writer *writer)
+{
+    return TEXT_WIDTH - MINIMUM(writer->line.count, (size_t)TEXT_WIDTH);
+}
+
+/* The table's heading names the service, if there is only one. */
+static void write_threads(const struct wait_sums *sums, struct wait_threads threads,
+                          bool names_service, struct buffer *line)
+{
+    if (names_service) {
+        wait_text_write(threads.service ? profile_string(sums->profile, threads.service) : "-",
+                        SERVICE_WIDTH, line);
+        buffer_append_text(line, threads.pool ? " / " : "");
+    }
+    wait_text_write(string_table_get(&sums->pools.names, threads.pool), POOL_WIDTH, line);
+}
+
+static void write_heading(struct writer *writer, const struct wait_group *group)
+{
+    static const char *const words[] = {
+        [BLAME_BY] = " by ", [BLAME_WOKEN_BY] = ", woken by ", [BLAME_HELD_BY] = ", held by "};
+    const struct profile *profile = writer->sums->profile;
+    AUTO_BUFFER struct buffer part = {0};
+
+    if (group->cause)
+        wait_text_write(profile_string(profile, group->cause), CAUSE_WIDTH, &writer->line);
+    else
+        write_threads(writer->sums, group->threads, true, &writer->line);
+
+    if (group->blame != BLAME_NONE) {
+        buffer_format(&part, " (%.0f%% of %s)",
+                      100.0 * (double)group->value / (double)group->cause_value,
+                      buffer_text(&writer->line));
+        buffer_append_text(&writer->line, words[group->blame]);
+        if (group->culprit.names[0])
+            wait_place_write(profile, &group->culprit, room_left(writer) - part.count,
+                             &writer->line);
+        else
+            buffer_append_text(&writer->line, "others");
+        buffer_append_text(&writer->line, buffer_text(&part));
+    }
+    end_line(writer, group->value);
+}
+
+static void write_row(struct writer *writer, const struct wait_row *row)
+{
+    const struct wait_sums *sums = writer->sums;
+    AUTO_BUFFER struct buffer threads = {0};
+
+    if (sums->groups.items[row->group].cause && (row->threads.pool || !sums->service)) {
+        buffer_append_text(&threads, "  (");
+        write_threads(sums, row->threads, !sums->service, &threads);
+        buffer_append_text(&threads, ")");
+    }
+
+    buffer_append_text(&writer->line, "  ");
+    wait_place_write(sums->profile, &row->place, room_left(writer) - threads.count, &writer->line);
+    buffer_append_text(&writer->line, buffer_text(&threads));
+    end_line(writer, row->value);
+}
+
+/* Writes the group that begins with this row, and returns the first row of the next. */
+static const struct wait_row *write_group(struct writer *writer, const struct wait_row *first)
+{
+    const struct wait_sums *sums = writer->sums;
+    const struct wait_group *group = &sums->groups.items[first->group];
+    const struct wait_row *row = first;
+    uint64_t least = (writer->whole - sums->idle_value) / LEAST_ROW_PART;
+    ptrdiff_t limit = sums->service ? ROWS_PER_GROUP : ROWS_PER_GROUP_OF_SERVICES;
+    uint64_t rest = 0;
+    size_t rest_count = 0;
+
+    write_heading(writer, group);
+    for (; row < sums->rows.items + sums->rows.count && row->group == first->group; row++) {
+        if (row == first || (row - first < limit && row->value >= least)) {
+            write_row(writer, row);
+        } else {
+            rest += row->value;
+            rest_count++;
+        }
+    }
+
+    if (rest_count > 0 && rest >= least) {
+        buffer_format(&writer->line, "  and %zu more place%s", rest_count,
+                      rest_count > 1 ? "s" : "");
+        end_line(writer, rest);
+    }
+    return row;
+}
+
+static void write_idlers(struct writer *writer)
+{
+    const struct wait_sums *sums = writer->sums;
+    const size_t kept_room = strlen(" and 1000 more");
+
+    buffer_append_text(&writer->line, WAITING_FOR_WORK ": ");
+    for (size_t i = 1; i < sums->idlers.count; i++) {
+        const struct wait_idler *idler = &sums->idlers.items[i];
+        AUTO_BUFFER struct buffer name = {0};
+
+        if (idler->threads.pool || !sums->service)
+            write_threads(sums, idler->threads, !sums->service, &name);
+        else
+            wait_place_write(sums->profile, &idler->place, TEXT_WIDTH / 2, &name);
+
+        if (i > 1 && strlen(", ") + name.count + kept_room > room_left(writer)) {
+            buffer_format(&writer->line, " and %zu more", sums->idlers.count - i);
+            break;
+        }
+        buffer_format(&writer->line, "%s%s", i > 1 ? ", " : "", buffer_text(&name));
+    }
+    end_line(writer, sums->idle_value);
+}
+
+static void write_columns(const struct wait_sums *sums, struct buffer *output)
 {
     AUTO_BUFFER struct buffer line = {0};
-    size_t shown = 0;
 
-    buffer_format(output, "%7s %11s  service / thread, then its longest waits\n", "share", "time");
-    for (const struct place *place = places; place < places + count; place++, shown++) {
-        const struct group *group = &groups[place->group];
-
-        if (place == places || place->group != place[-1].group) {
-            buffer_format(&line, "%s / %s",
-                          group->service ? profile_string(profile, group->service) : "-",
-                          group->thread ? profile_string(profile, group->thread) : "-");
-            write_line(group->value, whole, &line, output);
-            shown = 0;
-        }
-        if (shown >= PLACES_PER_GROUP || (shown > 0 && place->value < group->value / 100))
-            continue;
-
-        buffer_format(&line, "  %-9s", profile_string(profile, place->state));
-        write_path(profile, &place->waiter, &line);
-        buffer_append_text(&line, place->waker.names[0] ? ", woken by " : "");
-        write_path(profile, &place->waker, &line);
-        write_line(place->value, whole, &line, output);
+    buffer_format(&line, "%7s %10s  ", "share", "time");
+    if (sums->groups.count > 1 && !sums->groups.items[1].cause) {
+        buffer_append_text(&line, "service / thread, then its longest waits");
+    } else {
+        buffer_append_text(&line, "cause, then its longest waits");
+        buffer_append_text(&line, sums->service ? " in " : "");
+        wait_text_write(profile_string(sums->profile, sums->service), TEXT_WIDTH / 2, &line);
     }
+    buffer_append_printable(output, buffer_text(&line));
     vector_push(output, '\n');
 }
 
@@ -160,34 +182,19 @@ bool wait_table_applies(const struct profile *profile, uint32_t stream)
 void wait_table_write(const struct profile *profile, uint32_t stream, uint64_t whole,
                       struct buffer *output)
 {
-    AUTO_TABLE TABLE(struct group) groups;
-    AUTO_TABLE TABLE(struct place) places;
+    AUTO_WAIT_SUMS struct wait_sums sums;
+    struct writer writer = {&sums, whole, .output = output};
 
-    table_init_keyed(&groups, offsetof(struct group, value));
-    table_init_keyed(&places, offsetof(struct place, value));
-    profile_for_each(&profile->totals, total) {
-        if (total->stream != stream || total->value == 0)
-            continue;
+    wait_sums_init(&sums, profile, stream);
+    write_columns(&sums, output);
+    for (const struct wait_row *row = sums.rows.items + 1; row < sums.rows.items + sums.rows.count;)
+        row = write_group(&writer, row);
+    if (sums.idle_value > 0)
+        write_idlers(&writer);
+    if (sums.has_tasks)
+        buffer_append_text(output, "# asyncio tasks and goroutines wait without a thread. The type "
+                                   "await shows their waits\n");
 
-        struct group group = {profile_find_text(profile, total->labels, "service")
-                                  ?: profile_find_text(profile, total->labels, "comm"),
-                              profile_find_text(profile, total->labels, "thread")};
-        struct place place = {table_intern(&groups, &group),
-                              profile_find_text(profile, total->labels, "state")};
-        uint32_t waiter = find_path(profile, total->stack, &place.waiter);
-        if (waiter) {
-            place.waker = place.waiter;
-            place.waiter = (struct path){0};
-            find_path(profile, waiter, &place.waiter);
-        }
-
-        uint32_t index = table_intern(&places, &place);
-        places.items[index].value += total->value;
-        groups.items[place.group].value += total->value;
-    }
-
-    for (size_t i = 1; i < places.count; i++)
-        places.items[i].group_value = groups.items[places.items[i].group].value;
-    qsort(places.items + 1, places.count - 1, sizeof(struct place), compare_places);
-    write_places(profile, groups.items, places.items + 1, places.count - 1, whole, output);
+    vector_push(output, '\n');
+    vector_deinit(&writer.line);
 }

@@ -1,5 +1,5 @@
 /*
- * Writes the section of a text report that shows which threads wait, and where. Most off-CPU time
+ * Writes the section of a text report that shows why threads wait, and where. Most off-CPU time
  * belongs to idle threads and ends in the same few kernel functions, so a table of functions alone
  * says little.
  */
@@ -10,6 +10,6 @@
 /* Whether the stream says whose waits they are. Another tool's `wall` does not. */
 bool wait_table_applies(const struct profile *profile, uint32_t stream);
 
-/* Groups by service and thread name. `whole` is the stream's total. */
+/* `whole` is the stream's total, which the lines that are not indented add up to. */
 void wait_table_write(const struct profile *profile, uint32_t stream, uint64_t whole,
                       struct buffer *output);

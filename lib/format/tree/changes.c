@@ -4,6 +4,7 @@
 
 #include "lib/format/common/amount.h"
 #include "lib/format/tree/function_costs.h"
+#include "lib/profile/waits/restack.h"
 
 static double growth(const struct comparison *comparison, uint64_t base, uint64_t value)
 {
@@ -69,6 +70,8 @@ void changes_write_table(const struct report *report, struct buffer *output)
     AUTO_VECTOR struct change_list changes = {0};
 
     comparison_init(&comparison, report, true);
+    if (comparison_has_causes(&comparison))
+        comparison_replace_profile(&comparison, profile_blame_own_code(comparison.profile));
     changes_find(&comparison, &changes);
 
     report_describe(report, &comparison, "# ", output);

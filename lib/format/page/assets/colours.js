@@ -1,4 +1,5 @@
-// Colour tells kinds of frame apart, or in a difference, how much each has changed.
+// Colour tells kinds of frame apart, or the causes of waits, or in a difference, how much each
+// frame has changed.
 
 /** @type {Record<Kind, {hue: number, spread: number, saturation: number, legend: string}>} */
 const PALETTE = {
@@ -42,20 +43,36 @@ function colourOfChange(change) {
 }
 
 /**
- * @param {Profile} profile
+ * Kernel frames are paler, so that the program's own stand out.
+ * @param {{hue: number, saturation: number}} cause
+ * @param {Kind} kind
+ * @param {string} name
+ */
+function colourOfCause({hue, saturation}, kind = 'group', name = '') {
+  const shade = kind === 'group' ? 0 : hashText(name.slice(0, 80)) % 101 / 100;
+  const lightness = (isDark() ? 62 : 72) + 6 * shade + (kind === 'kernel' ? 12 : 0);
+  return `hsl(${hue}, ${saturation * (isDark() ? 0.76 : 1)}%, ${lightness}%)`;
+}
+
+/**
+ * @param {Samples} samples
  * @param {Call} call
  */
-function colourOfCall(profile, call) {
+function colourOfCall({profile, coloursByCause}, call) {
   const {name, kind, runtime} = profile.functions[call.func];
 
   if (profile.data.base) {
     return colourOfChange(changeOf(call.base, call.value) / Math.max(call.base, call.value));
   }
+  if (coloursByCause) {
+    const cause = profile.data.causes[call.cause];
+    return cause ? colourOfCause(cause, kind, name) : colourOfKind('group');
+  }
   return colourOfKind(kind === 'kernel' && call.isWaiting ? 'waiting' : kind, runtime, name);
 }
 
-/** @param {Profile} profile */
-function showLegend(profile) {
+/** @param {Samples} samples */
+function showLegend({profile, coloursByCause, shownCauses}) {
   const kinds = new Set(profile.functions.map((func) => func.kind));
   if (!profile.streams.some((stream) => stream.isWaiting)) kinds.delete('waiting');
   kinds.delete('managed');
@@ -68,7 +85,10 @@ function showLegend(profile) {
     .map((kind) => [colourOfKind(kind), PALETTE[kind].legend]);
   const byChange = ['removed', 'less', 'same', 'more', 'new']
     .map((text, index) => [colourOfChange([-1, -0.35, 0, 0.35, 1][index]), text]);
+  const byCause = profile.data.causes.filter((_, cause) => shownCauses.has(cause))
+    .map((cause) => [colourOfCause(cause), cause.name]);
+  const entries =
+    profile.data.base ? byChange : coloursByCause ? byCause : [...byRuntime, ...byKind];
 
-  fill('legend', (profile.data.base ? byChange : [...byRuntime, ...byKind]).map(([colour, text]) =>
-    make('span', '', swatch(colour), text)));
+  fill('legend', entries.map(([colour, text]) => make('span', '', swatch(colour), text)));
 }

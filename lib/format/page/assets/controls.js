@@ -90,11 +90,11 @@ function chooseNextView(address) {
  * @param {Address} address
  * @param {Samples} samples
  * @param {Choice} choice
- * @param {FrameView[]} views
+ * @param {Workings} workings
  * @returns {string} The layout.
  */
-function showControls(address, samples, choice, views) {
-  const {profile, kernelTotal} = samples;
+function showControls(address, samples, choice, {views, usualGroups}) {
+  const {profile, kernelTotal, idleTotal} = samples;
   const layout = layoutOf(address);
   document.querySelectorAll('main')[0].dataset.layout = layout;
   for (const button of element('layout').querySelectorAll('button')) {
@@ -104,11 +104,12 @@ function showControls(address, samples, choice, views) {
   showSwitch('invert', address.isOn('invert'), true);
   showViews(address, views, choice.view);
   showSwitch('kernel', choice.showsKernel, kernelTotal > 0);
+  showSwitch('idle', choice.showsIdle, idleTotal > 0);
   showScaling(samples);
 
   const group = typed('group', HTMLSelectElement);
   const chosen = choice.groups.join(',') || NO_GROUPS;
-  const pairs = ['service,thread', 'comm,pid'].filter((pair) =>
+  const pairs = [usualGroups, 'service,thread', 'cause,by', 'comm,pid'].filter((pair) =>
     pair.split(',').every((key) => profile.labelKeys.includes(key)));
   fill('group', [...new Set([NO_GROUPS, ...pairs, ...profile.labelKeys, chosen])].map((keys) =>
     new Option(keys === NO_GROUPS ? 'nothing' : keys.replace(/,/g, ', '), keys)));
@@ -217,7 +218,7 @@ function connectControls(viewer) {
   for (const button of element('scaling').querySelectorAll('button')) {
     button.onclick = () => address.change({normalize: button.value});
   }
-  for (const id of ['invert', 'kernel']) {
+  for (const id of ['invert', 'kernel', 'idle']) {
     element(id).onclick = () => address.change({
       [id]: isPressed(element(id)) ? '0' : '1',
       ...(id === 'invert' ? {zoom: '', callers: ''} : {}),

@@ -31,6 +31,8 @@
  * @property {boolean} matchesByName
  * @property {boolean} showsKernelThreads
  * @property {FrameView[]} views The first is of every runtime.
+ * @property {{name: string, hue: number, saturation: number}[]} causes
+ * @property {[thread: string, pool: string][]} pools
  * @property {string[]} strings
  * @property {string} tables
  *
@@ -101,7 +103,6 @@ class Profile {
       const [parent, key, text, number] = [next(), next(), next(), next()];
       this.labels.push({parent, key: data.strings[key], value: data.strings[text] || `${number}`});
     }
-    this.labelKeys = [...new Set(this.labels.slice(1).map((label) => label.key))].sort();
 
     this.sampleCount = next();
     this.stream = new Int32Array(this.sampleCount);
@@ -111,14 +112,20 @@ class Profile {
     this.value = new Float64Array(this.sampleCount);
     // By sample, the views that keep the marker of its lost or truncated stack.
     this.lossViews = new Int32Array(this.sampleCount);
+    const isIdle = new Uint8Array(this.sampleCount);
     for (let sample = 0; sample < this.sampleCount; sample++) {
       this.stream[sample] = next();
       this.stack[sample] = next();
-      this.labelSet[sample] = next();
+      const packed = next();
+      this.labelSet[sample] = packed >>> 1;
+      isIdle[sample] = packed & 1;
       this.count[sample] = next();
       this.value[sample] = next();
       this.lossViews[sample] = next();
     }
+
+    if (this.streams.some((stream) => stream.isWaiting)) addWaitLabels(this, isIdle);
+    this.labelKeys = [...new Set(this.labels.slice(1).map((label) => label.key))].sort();
   }
 
   /** @param {() => number} next */

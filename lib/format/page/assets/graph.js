@@ -113,8 +113,7 @@ class Graph {
         let x = parent.x;
         for (const call of tree.childrenOf(parent.call)) {
           const width = widthOf(call) * scale;
-          if (!(width >= NARROWEST_BOX)) break;
-          row.push({call, x, width});
+          if (width >= NARROWEST_BOX) row.push({call, x, width});
           x += width;
         }
       }
@@ -147,7 +146,7 @@ class Graph {
     const first = Math.max(Math.floor(this.scrolled() / ROW_HEIGHT), 0);
     for (let depth = first; depth < Math.min(end, rows.length); depth++) {
       const top = this.topOf(depth);
-      for (const box of rows[depth]) this.drawBox(context, tree.samples.profile, box, top, ink);
+      for (const box of rows[depth]) this.drawBox(context, tree.samples, box, top, ink);
     }
 
     const cursor = this.cursor && this.boxOf(this.cursor);
@@ -161,24 +160,25 @@ class Graph {
 
   /**
    * @param {CanvasRenderingContext2D} context
-   * @param {Profile} profile
+   * @param {Samples} samples
    * @param {Box} box
    * @param {number} top
    * @param {{text: string, faint: string, unmatched: string, letterWidth: number}} ink
    */
-  drawBox(context, profile, {call, x, width}, top, ink) {
+  drawBox(context, samples, {call, x, width}, top, ink) {
     const isPassedOver = this.matches !== null && !this.matches[call.func];
     const isAbove = call.depth < this.focus.depth;
 
     context.globalAlpha = isAbove ? 0.35 : 1;
-    context.fillStyle = isPassedOver ? ink.unmatched : colourOfCall(profile, call);
+    context.fillStyle = isPassedOver ? ink.unmatched : colourOfCall(samples, call);
     context.fillRect(x, top, width > 2.5 ? width - 1 : width, ROW_HEIGHT - 1);
     context.globalAlpha = 1;
     if (width < NARROWEST_LABEL) return;
 
     const room = width - 2 * LABEL_PADDING;
+    const name = samples.profile.shortName(call.func);
     context.fillStyle = isPassedOver ? ink.faint : isAbove ? ink.text : '#17140f';
-    context.fillText(fitName(profile.shortName(call.func), Math.floor(room / ink.letterWidth)),
+    context.fillText(fitName(name, Math.floor(room / ink.letterWidth)),
       x + LABEL_PADDING, top + ROW_HEIGHT / 2, room);
   }
 

@@ -10,6 +10,7 @@
  * @property {boolean[]} isOn By stream.
  * @property {string[]} groups Label keys, the outermost first.
  * @property {boolean} showsKernel
+ * @property {boolean} showsIdle
  * @property {string} scaling
  * @property {FrameView | null} view Null for all frames.
  *
@@ -130,9 +131,16 @@ class Samples {
     // By stream, whether it is on or not.
     this.streamTotals = new Float64Array(2 * profile.streams.length);
     this.kernelTotal = 0;
+    this.idleTotal = 0;
     this.total = 0;
     this.baseTotal = 0;
-    this.members = this.choose(choice.showsKernel);
+    this.causes = causeNumbers(profile);
+    this.idleCause = profile.data.causes.findIndex(({name}) => name === IDLE);
+    /** @type {Set<number>} The causes of the members. */
+    this.shownCauses = new Set();
+    this.members = this.choose(choice);
+    this.coloursByCause = choice.groups.includes('cause') && !profile.data.base &&
+      profile.streams.some((stream) => stream.isWaiting);
 
     const scale = scaleOfBase(this, choice.scaling);
     this.scaling = scale ? choice.scaling : 'none';
@@ -140,11 +148,11 @@ class Samples {
     this.baseTotal *= this.baseScale;
 
     this.groups = choice.groups.map((key) => sitesForLabel(profile, key, (value) => {
-      const name = /^(comm|service|thread)$/.test(key) ? value : `${key} ${value}`;
+      const name = /^(cause|comm|service|thread( pool)?)$/.test(key) ? value : `${key} ${value}`;
       return profile.addSite(value ? name : `[no ${key}]`, 'group', key);
     }));
-    this.states = sitesForLabel(profile, 'state', (state) =>
-      state === 'running' ? -1 : profile.addSite(`[${state || 'waiting'}]`, 'waiting'));
+    this.states = sitesForLabel(profile, 'cause', (cause) =>
+      cause === 'running' ? -1 : profile.addSite(`[${cause || 'waiting'}]`, 'waiting'));
 
     // Another tool's wall time has no states, and much of it is not waiting.
     this.endsInState = [...profile.streams, ...profile.streams].map(({isWaiting, type}) =>
@@ -152,8 +160,8 @@ class Samples {
     this.siteFunction = Int32Array.from(profile.sites, (site) => site.func);
   }
 
-  /** @param {boolean} showsKernel */
-  choose(showsKernel) {
+  /** @param {Choice} choice */
+  choose({showsKernel, showsIdle}) {
     const {profile} = this;
     const isKernel = profile.labelValues('service').map((service) => service === 'kernel');
     const members = new Int32Array(profile.sampleCount);
@@ -162,14 +170,19 @@ class Samples {
     for (let sample = 0; sample < profile.sampleCount; sample++) {
       const own = profile.stream[sample] % profile.streams.length;
       const value = profile.value[sample];
-      const isIdle = profile.streams[own].isWaiting && isKernel[profile.labelSet[sample]];
+      const cause = this.causes[profile.labelSet[sample]];
+      const isInKernel = profile.streams[own].isWaiting && isKernel[profile.labelSet[sample]];
+      const counts = this.isOn[own] && !this.isBase(sample);
 
-      if (isIdle && this.isOn[own] && !this.isBase(sample)) this.kernelTotal += value;
-      if (isIdle && !showsKernel) continue;
+      if (isInKernel && counts) this.kernelTotal += value;
+      if (isInKernel && !showsKernel) continue;
+      if (cause === this.idleCause && counts) this.idleTotal += value;
+      if (cause === this.idleCause && !showsIdle) continue;
       this.streamTotals[profile.stream[sample]] += value;
       if (!this.isOn[own]) continue;
 
       members[count++] = sample;
+      this.shownCauses.add(cause);
       if (this.isBase(sample)) this.baseTotal += value;
       else this.total += value;
     }
@@ -182,7 +195,7 @@ class Samples {
   }
 
   /**
-   * The site that says how a sample was waiting, or -1 if it was not.
+   * The site that says why a sample was waiting, or -1 if it was not.
    * @param {number} sample
    */
   stateOf(sample) {

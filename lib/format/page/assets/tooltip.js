@@ -106,6 +106,9 @@ function factsOf(tree, call) {
   if (count > 0 && count !== call.value && profile.streams[0].quality) {
     facts.push(['Samples', count.toLocaleString('en-US')]);
   }
+  if (call.cause >= 0 && kind !== 'waiting' && home !== 'cause') {
+    facts.push(['Cause', profile.data.causes[call.cause].name]);
+  }
   if (kind === 'group' && home) facts.push(['Label', home]);
   if (runtime && runtime.module) facts.push(['Language', runtime.language]);
   return [...facts, ...placeFacts(samples, bySite)];

@@ -12,7 +12,8 @@
  * @property {number} value
  * @property {number} base
  * @property {boolean} isWaiting Whether all of its samples are.
- * @property {Call[] | null} children Widest first, once they are known.
+ * @property {number} cause The one that all of its samples have, or -1.
+ * @property {Call[] | null} children Widest first and idle ones last, once they are known.
  */
 
 /**
@@ -22,7 +23,10 @@
  */
 function makeCall(func, parent) {
   const depth = parent ? parent.depth + 1 : 0;
-  return {func, parent, depth, from: 0, to: 0, value: 0, base: 0, isWaiting: true, children: null};
+  return {
+    func, parent, depth, from: 0, to: 0, value: 0, base: 0, isWaiting: true, cause: -1,
+    children: null,
+  };
 }
 
 /**
@@ -106,6 +110,9 @@ class Tree {
     if (samples.isBase(sample)) call.base += value * samples.baseScale;
     else call.value += value;
     if (call.isWaiting && samples.stateOf(sample) < 0) call.isWaiting = false;
+
+    const cause = samples.causes[samples.profile.labelSet[sample]];
+    call.cause = call.to === 0 || call.cause === cause ? cause : -1;
     call.to++;
   }
 
@@ -129,7 +136,9 @@ class Tree {
       this.add(child, order[i]);
     }
 
-    children.sort((a, b) =>
+    /** @param {Call} child */
+    const idleness = (child) => child.cause === samples.idleCause ? 1 : 0;
+    children.sort((a, b) => idleness(a) - idleness(b) ||
       widthOf(b) - widthOf(a) || (functions[a.func].key < functions[b.func].key ? -1 : 1));
     let from = call.from;
     for (const child of [...children, ended]) {

@@ -24,14 +24,16 @@ function findMatches(profile, text) {
  */
 function chooseGroups(profile) {
   const sources = new Set(profile.stream);
-  const [service, thread, comm] = ['service', 'thread', 'comm'].map((key) => {
+  const [cause, service, thread, comm] = ['cause', 'service', 'thread', 'comm'].map((key) => {
     const values = profile.labelValues(key);
     const labelled = profile.stream.filter((_, sample) => values[profile.labelSet[sample]]);
     return new Set(labelled).size === sources.size;
   });
 
   const isWaiting = profile.streams.some((stream) => stream.isWaiting);
-  if (isWaiting && service && thread) return 'service,thread';
+  const threadKey = profile.labelKeys.includes(POOL_KEY) ? POOL_KEY : 'thread';
+  const keys = [cause && 'cause', service && 'service', thread && threadKey].filter(Boolean);
+  if (isWaiting && (cause || (service && thread))) return keys.join(',');
   return comm ? 'comm' : NO_GROUPS;
 }
 
@@ -114,6 +116,7 @@ class Viewer {
       groups: address.get('group', usualGroups).split(',')
         .filter((key) => profile.labelKeys.includes(key)),
       showsKernel: address.isOn('kernel', profile.data.showsKernelThreads),
+      showsIdle: address.isOn('idle', true),
       scaling: scalingIn(address, profile.data.scaling),
       view: viewIn(address, views),
     };
@@ -136,8 +139,8 @@ class Viewer {
       search ? findMatches(profile, search) : null);
 
     showBanner(samples, choice, address);
-    showLegend(profile);
-    const layout = showControls(address, samples, choice, workings.views);
+    showLegend(samples);
+    const layout = showControls(address, samples, choice, workings);
     const tree = this.showGraphs(workings, samples, key, matches);
 
     // Beside callers and callees the table stays whole, since it leads to other functions' too.
