@@ -66,10 +66,15 @@ def run_steps(steps: list[Step], programs: Path, directory: Path, path: str) -> 
 
 
 def agrees(shown: str, printed: str) -> bool:
-    if NUMBER.sub("0", shown).split() != NUMBER.sub("0", printed).split():
+    """A line that begins with OMITTED leaves out its first columns."""
+    words, printed_words = (NUMBER.sub("0", line).split() for line in (shown, printed))
+    if words[0] == OMITTED:
+        words = words[1:]
+        printed_words = printed_words[-len(words) :]
+    if words != printed_words:
         return False
 
-    pairs = zip(PERCENTAGE.findall(shown), PERCENTAGE.findall(printed))
+    pairs = zip(PERCENTAGE.findall(shown)[::-1], PERCENTAGE.findall(printed)[::-1])
     return all(abs(float(first) - float(second)) <= TOLERANCE_POINTS for first, second in pairs)
 
 

@@ -5,6 +5,7 @@ from selenium.webdriver import ActionChains, Keys
 from support.browser import ROW_HEIGHT, percentage
 from support.programs import run
 from support.synthetic import Place, Writer, field
+from support.wait_tables import IDLE, Waits, java_service, native
 from support.workloads import SOURCES
 
 SECOND = 10**9
@@ -397,3 +398,35 @@ def test_a_recording_shows_its_quality_and_its_python_frames_alone(page, smolder
     page.find("#python").click()
     assert page.column_at(0.2, range(2, 6)) == ["<module>", "through_c", "g", "h"]
     assert "cases.py:" in page.text("#tooltip-detail")
+
+
+def test_waits_are_grouped_and_coloured_by_cause_with_idle_threads_last(page, draw):
+    draw(java_service())
+    places = 0.1, 0.23, 0.28, 0.6
+    causes = ["lock", "timer", "preempted", IDLE]
+
+    assert [page.name_at(across, 1) for across in places] == causes
+    assert page.column_at(0.1, [2, 3]) == ["shop", "pool-1-thread-*"]
+    assert page.texts("#legend > span") == causes
+
+    script = """return [...document.querySelectorAll('#legend .swatch')]
+        .map((swatch) => getComputedStyle(swatch).backgroundColor)"""
+    colours = [f"rgb{page.colour_at(across, 3)}" for across in places]
+    assert colours == page.driver.execute_script(script) and len(set(colours)) == 4
+
+    page.find("#idle").click()
+    assert page.text("#focus") == "all: 30 s (100.0%)" and page.name_at(0.6, 1) == "lock"
+    assert page.texts("#legend > span") == causes[:3]
+
+    page.choose("#group", "cause,by")
+    assert page.column_at(0.95, [1, 2]) == ["preempted", "by backup"]
+    page.choose("#group", "thread")
+    assert page.name_at(0.2, 1) == "pool-1-thread-1" and "Java" in page.texts("#legend > span")
+
+
+def test_waits_without_causes_are_grouped_by_state(page, draw):
+    waits = Waits("wall").wait(native("main save"), 3, None, state="io")
+    draw(waits.wait(native("main add"), 1, None, state="running"))
+
+    assert page.column_at(0.5, [1, 2, 3, 4, 5]) == ["io", "shop", "main", "save", "[io]"]
+    assert page.column_at(0.9, [1, 4, 5]) == ["running", "add", ""]

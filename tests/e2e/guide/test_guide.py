@@ -50,3 +50,12 @@ def test_no_command_is_in_a_block_that_is_not_run(page):
 def test_only_timings_and_small_changes_in_share_may_differ(line, is_missing):
     shown = Step("top", [" 99.00%  1.20 s  app  parse", "..."])
     assert bool(missing_lines(shown, Step("top", ["heading", line]))) == is_missing
+
+
+@pytest.mark.parametrize(
+    "line, is_missing",
+    [("-20 ms  -0.39  +2.1 s  load", False), ("+20 ms  +0.39  -2.1 s  load", True), ("load", True)],
+)
+def test_a_row_may_leave_out_its_first_columns(line, is_missing):
+    shown = Step("diff", ["...  +2.35 s  load"])
+    assert bool(missing_lines(shown, Step("diff", [line]))) == is_missing

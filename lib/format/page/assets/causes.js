@@ -1,4 +1,4 @@
-// What the page knows about waits beyond their labels: which are idle, and which threads form a pool.
+// What the page knows about waits beyond their labels: which are idle, and each thread's pool.
 
 const IDLE = 'waiting for work';
 // No label of the user's can have this key.

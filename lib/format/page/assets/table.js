@@ -50,7 +50,8 @@ function tableCell(samples, scope, {key, style, valueOf}, func) {
   const {name, kind, home, runtime} = samples.profile.functions[func];
 
   if (typeof value === 'string') {
-    const mark = key === 'name' ? swatch(colourOfKind(kind, runtime)) : '';
+    const hasSwatch = key === 'name' && !samples.coloursByCause;
+    const mark = hasSwatch ? swatch(colourOfKind(kind, runtime)) : '';
     const words = make('td', style, mark, value);
     words.title = key === 'name' ? name : home;
     return words;
