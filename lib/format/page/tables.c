@@ -2,6 +2,7 @@
 
 #include "lib/format/encoding/json.h"
 #include "lib/format/pprof/frames.h"
+#include "lib/profile/derived/types.h"
 #include "lib/profile/derived/view.h"
 #include "lib/profile/waits/idle.h"
 
@@ -126,7 +127,37 @@ static void pack_labels(struct packer *packer)
     }
 }
 
-/* The lowest bit of the labels says if the total is of waiting for work. */
+/*
+ * The two lowest bits say if the total is of waiting for work, or if the function that gets its
+ * self time follows. That is a frame, and the function's place among the frame's symbols.
+ */
+static void pack_labels_and_blame(struct packer *packer, struct wait_reader *reader,
+                                  const struct profile_total *total)
+{
+    const struct profile *profile = packer->profile;
+    const char *type = profile_string(profile, profile->streams.items[total->stream].type);
+    const struct wait_call *blamed = NULL;
+    bool is_idle = false;
+
+    if (profile_type_is_waiting(type) && wait_cause_of(profile, total)) {
+        struct wait wait = wait_read(reader, total);
+
+        is_idle = wait_find_idle_call(reader, &wait);
+        blamed = is_idle ? NULL : wait.waiter.best;
+    }
+
+    pack(packer, 4ULL * packer->labels[total->labels] + (blamed ? 2 : is_idle));
+    if (!blamed)
+        return;
+
+    size_t depth = 0;
+    for (uint32_t symbol = profile->frames.items[blamed->frame].symbol; symbol != blamed->symbol;
+         symbol = profile->symbols.items[symbol].caller)
+        depth++;
+    pack(packer, packer->frames[blamed->frame]);
+    pack(packer, depth);
+}
+
 static void pack_totals(struct packer *packer, size_t count)
 {
     AUTO_FREE uint32_t *loss_views = profile_views_with_losses(packer->profile);
@@ -140,7 +171,7 @@ static void pack_totals(struct packer *packer, size_t count)
 
         pack(packer, packer->stream_numbers[total->stream] - 1);
         pack(packer, packer->stacks[total->stack]);
-        pack(packer, 2ULL * packer->labels[total->labels] + wait_total_is_idle(&reader, total));
+        pack_labels_and_blame(packer, &reader, total);
         pack(packer, total->count);
         pack(packer, total->value);
         pack(packer, loss_views[total - packer->profile->totals.items]);

@@ -112,13 +112,16 @@ class Profile {
     this.value = new Float64Array(this.sampleCount);
     // By sample, the views that keep the marker of its lost or truncated stack.
     this.lossViews = new Int32Array(this.sampleCount);
+    // By sample, the function that gets a wait's self time, or 0 for the innermost.
+    this.blamed = new Int32Array(this.sampleCount);
     const isIdle = new Uint8Array(this.sampleCount);
     for (let sample = 0; sample < this.sampleCount; sample++) {
       this.stream[sample] = next();
       this.stack[sample] = next();
       const packed = next();
-      this.labelSet[sample] = packed >>> 1;
+      this.labelSet[sample] = packed >>> 2;
       isIdle[sample] = packed & 1;
+      if (packed & 2) this.blamed[sample] = this.sites[this.frames[next()][next()]].func;
       this.count[sample] = next();
       this.value[sample] = next();
       this.lossViews[sample] = next();

@@ -247,12 +247,17 @@ class Samples {
       const value = this.profile.value[sample] * (isBase ? this.baseScale : 1);
       const totals = isBase ? baseTotal : total;
 
-      (isBase ? baseSelf : self)[this.siteFunction[sites[start[sample + 1] - 1]]] += value;
       for (let i = start[sample]; i < start[sample + 1]; i++) {
         const func = this.siteFunction[sites[i]];
         if (lastSeenIn[func] !== sample) totals[func] += value;
         lastSeenIn[func] = sample;
       }
+
+      // The view may hide the blamed function. Waiting for work is no function's self time.
+      const blamed = this.profile.blamed[sample];
+      const innermost = this.siteFunction[sites[start[sample + 1] - 1]];
+      if (this.causes[this.profile.labelSet[sample]] === this.idleCause) continue;
+      (isBase ? baseSelf : self)[lastSeenIn[blamed] === sample ? blamed : innermost] += value;
     }
     return {self, total, baseSelf, baseTotal};
   }
