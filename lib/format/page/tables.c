@@ -143,7 +143,7 @@ static void pack_labels_and_blame(struct packer *packer, struct wait_reader *rea
         struct wait wait = wait_read(reader, total);
 
         is_idle = wait_find_idle_call(reader, &wait);
-        blamed = is_idle ? NULL : wait.waiter.best;
+        blamed = is_idle ? NULL : wait_blamed_call(&wait);
     }
 
     pack(packer, 4ULL * packer->labels[total->labels] + (blamed ? 2 : is_idle));

@@ -47,6 +47,10 @@ struct wait_place wait_place_of(const struct profile *profile, const struct wait
     if (!stack->best || stack->best->origin == ORIGIN_SCHEDULER)
         return place;
 
+    /* A script that only starts a server would otherwise stand for all that the server does. */
+    shows_callee |=
+        pattern_matches_function(TOP_LEVEL_FUNCTIONS, wait_call_name(profile, stack->best));
+
     const struct wait_call *callee = shows_callee ? find_callee(stack) : NULL;
     if (callee)
         place.names[depth++] = name_of(profile, callee);

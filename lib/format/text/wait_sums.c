@@ -16,9 +16,7 @@ static struct wait_group group_of(const struct profile *profile, const struct wa
     if (!wait->cause) {
         group.threads = threads;
     } else if (wait->link) {
-        bool is_held = strcmp(wait_call_name(profile, wait->link), PROFILE_HELD_BY) == 0;
-
-        group.blame = is_held ? BLAME_HELD_BY : BLAME_WOKEN_BY;
+        group.blame = wait->is_held ? BLAME_HELD_BY : BLAME_WOKEN_BY;
         group.culprit = wait_place_of_culprit(profile, wait);
     } else if (by) {
         group.blame = BLAME_BY;

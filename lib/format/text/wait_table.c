@@ -12,14 +12,15 @@
 #define SERVICE_WIDTH 24
 #define POOL_WIDTH 15
 
-/* A group's first row is always shown. The others need this part of the time that is not idle. */
-#define LEAST_ROW_PART 100
+/* A group, and any row but a group's first, needs this part of the time that is not idle. */
+#define LEAST_PART 100
 #define ROWS_PER_GROUP 4
 #define ROWS_PER_GROUP_OF_SERVICES 8
 
 struct writer {
     const struct wait_sums *sums;
     uint64_t whole;
+    uint64_t least;
     struct buffer line;
     struct buffer *output;
 };
@@ -94,20 +95,18 @@ static void write_row(struct writer *writer, const struct wait_row *row)
     end_line(writer, row->value);
 }
 
-/* Writes the group that begins with this row, and returns the first row of the next. */
-static const struct wait_row *write_group(struct writer *writer, const struct wait_row *first)
+static void write_group(struct writer *writer, const struct wait_row *first)
 {
     const struct wait_sums *sums = writer->sums;
     const struct wait_group *group = &sums->groups.items[first->group];
     const struct wait_row *row = first;
-    uint64_t least = (writer->whole - sums->idle_value) / LEAST_ROW_PART;
     ptrdiff_t limit = sums->service ? ROWS_PER_GROUP : ROWS_PER_GROUP_OF_SERVICES;
     uint64_t rest = 0;
     size_t rest_count = 0;
 
     write_heading(writer, group);
     for (; row < sums->rows.items + sums->rows.count && row->group == first->group; row++) {
-        if (row == first || (row - first < limit && row->value >= least)) {
+        if (row == first || (row - first < limit && row->value >= writer->least)) {
             write_row(writer, row);
         } else {
             rest += row->value;
@@ -115,12 +114,37 @@ static const struct wait_row *write_group(struct writer *writer, const struct wa
         }
     }
 
-    if (rest_count > 0 && rest >= least) {
+    if (rest_count > 0 && rest >= writer->least) {
         buffer_format(&writer->line, "  and %zu more place%s", rest_count,
                       rest_count > 1 ? "s" : "");
         end_line(writer, rest);
     }
-    return row;
+}
+
+/* Where there are causes, it names each once. */
+static void write_small_groups(struct writer *writer)
+{
+    const struct wait_sums *sums = writer->sums;
+    AUTO_BUFFER struct buffer causes = {0};
+    uint32_t last_cause = 0;
+    uint64_t value = 0;
+
+    profile_for_each(&sums->groups, group) {
+        if (group->value >= writer->least)
+            continue;
+
+        if (group->cause != last_cause)
+            buffer_format(&causes, "%s%s", causes.count > 0 ? ", " : ": ",
+                          profile_string(sums->profile, group->cause));
+        last_cause = group->cause;
+        value += group->value;
+    }
+
+    if (value > 0) {
+        buffer_append_text(&writer->line, "smaller groups");
+        wait_text_write(buffer_text(&causes), room_left(writer), &writer->line);
+        end_line(writer, value);
+    }
 }
 
 static void write_idlers(struct writer *writer)
@@ -187,8 +211,12 @@ void wait_table_write(const struct profile *profile, uint32_t stream, uint64_t w
 
     wait_sums_init(&sums, profile, stream);
     write_columns(&sums, output);
-    for (const struct wait_row *row = sums.rows.items + 1; row < sums.rows.items + sums.rows.count;)
-        row = write_group(&writer, row);
+    writer.least = (whole - sums.idle_value) / LEAST_PART;
+    profile_for_each(&sums.rows, row) {
+        if (row->group != row[-1].group && sums.groups.items[row->group].value >= writer.least)
+            write_group(&writer, row);
+    }
+    write_small_groups(&writer);
     if (sums.idle_value > 0)
         write_idlers(&writer);
     if (sums.has_tasks)

@@ -47,7 +47,6 @@
     "/usr/share/nodejs/*|*/vendor/*|/usr/share/php/*"
 /* A function that is written in C has no file. */
 #define STANDARD_FILES "|*/lib/python3*|*/lib64/python3*|<frozen *|*/lib/ruby/*|<internal:*|node:*"
-#define TOP_LEVEL_FUNCTIONS "<module>|<main>|<top (required)>"
 
 enum code_origin origin_of_module(const char *path)
 {

@@ -3,6 +3,9 @@
 
 #include "lib/profile/profile.h"
 
+/* A pattern for the code of a script that is in no function. */
+#define TOP_LEVEL_FUNCTIONS "<module>|<main>|<top (required)>|{main}"
+
 /* In order of how much a function tells someone who knows the program. */
 enum code_origin {
     /* The scheduler, and the ways into the kernel and out of it. Every wait has these. */

@@ -69,7 +69,7 @@ static uint32_t blame_own_code(struct profile_copier *copier, const struct wait 
     if (is_idle)
         return profile_add_marker(copier->target, 0, NAME_WAITING_FOR_WORK);
 
-    const struct wait_call *best = wait->waiter.best;
+    const struct wait_call *best = wait_blamed_call(wait);
     uint32_t stack = add_frames(copier, 0, &wait->waiter, ORIGIN_KERNEL);
 
     stack = add_culprit(copier, stack, wait, ORIGIN_SYSTEM);

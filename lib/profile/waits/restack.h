@@ -6,9 +6,8 @@
 #define NAME_WAITING_FOR_WORK "[" WAITING_FOR_WORK "]"
 
 /*
- * For a table of functions. Each stack loses the scheduler's frames, and ends with the waiter's
- * most telling function once more, so that this gets the self time. An idle stack becomes one
- * marker.
+ * For a table of functions. Each stack loses the scheduler's frames, and ends with its blamed call
+ * once more, so that this gets the self time. An idle stack becomes one marker.
  */
 struct profile *profile_blame_own_code(const struct profile *profile);
 

@@ -105,6 +105,7 @@ struct wait wait_read(struct wait_reader *reader, const struct profile_total *to
         if (call->origin == ORIGIN_NOTE &&
             pattern_matches(PROFILE_WOKEN_BY "|" PROFILE_HELD_BY, wait_call_name(profile, call))) {
             wait.link = call;
+            wait.is_held = strcmp(wait_call_name(profile, call), PROFILE_HELD_BY) == 0;
             first = i + 1;
         }
     }
@@ -114,6 +115,13 @@ struct wait wait_read(struct wait_reader *reader, const struct profile_total *to
     if (reader->calls.count > 0)
         wait.waiter = make_stack(profile, reader->calls.items + first, reader->calls.count - first);
     return wait;
+}
+
+const struct wait_call *wait_blamed_call(const struct wait *wait)
+{
+    const struct wait_call *holder = wait->is_held ? wait->culprit.best : NULL;
+
+    return holder && holder->origin >= ORIGIN_SYSTEM ? holder : wait->waiter.best;
 }
 
 bool wait_is_involuntary(const struct profile *profile, const struct wait *wait)

@@ -30,6 +30,7 @@ struct wait {
     /* The marker before the waker or the lock's holder, or NULL if there is none. */
     const struct wait_call *link;
     struct wait_stack culprit;
+    bool is_held;
 };
 
 struct wait_reader {
@@ -57,6 +58,10 @@ uint32_t wait_cause_of(const struct profile *profile, const struct profile_total
 
 /* The result is valid until the next call. */
 struct wait wait_read(struct wait_reader *reader, const struct profile_total *total);
+
+/* The call that gets its self time: the holder's best, if there is one, or the waiter's. Or NULL.
+ */
+const struct wait_call *wait_blamed_call(const struct wait *wait);
 
 /* Whether the code was interrupted, so that what it was calling does not explain the wait. */
 bool wait_is_involuntary(const struct profile *profile, const struct wait *wait);

@@ -223,7 +223,13 @@ def test_waits_for_the_gil_are_summed_by_holder(top):
         (10, "gil, held by others (10% of gil)"),
     ]
     assert table.lines[5] == (78, "  and 26 more places")
-    assert table.functions["rebuild"] == (0, 90)
+    assert next(iter(table.functions.items())) == ("rebuild", (45, 90))
+
+
+def test_small_groups_share_a_line(top):
+    waits = Waits().wait(native("pay"), 99, "lock").wait(native("save"), 0.6, "disk")
+    table = top(waits.wait(native("save"), 0.4, "gc"))
+    assert table.headings == [(99, "lock"), (1, "smaller groups: disk, gc")]
 
 
 def test_a_waker_is_never_the_scheduler(top):
