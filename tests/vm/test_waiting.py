@@ -68,7 +68,7 @@ def test_wakeup_names_the_function_that_released_the_lock(guest):
 
 
 def test_kernel_threads_wait_in_a_table_only_when_asked(guest):
-    assert "kernel / kthreadd" in (guest / "kernel.txt").read_text()
+    assert "  kthreadd\n" in (guest / "kernel.txt").read_text()
     table = (guest / "waiting.txt").read_text()
     assert "kernel threads left out" in table and "kthreadd" not in table
 

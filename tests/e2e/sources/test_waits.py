@@ -163,8 +163,8 @@ def test_a_daemon_started_afterwards_shows_a_deadlock(start_blocked, start_daemo
             assert folded.share(waiting) == pytest.approx(1 / 3), folded
 
     table = daemon.get(f"/profile?type=wall&pid={process.pid}&format=text").decode()
-    assert "waits / left_then_right\n" in table
-    assert "mutex_lock < right_then_left < run\n" in table
+    assert "mutex_lock < left_then_right < run  (left_then_right)\n" in table
+    assert "mutex_lock < right_then_left < run  (right_then_left)\n" in table
 
 
 @pytest.mark.statistical
