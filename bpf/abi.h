@@ -5,6 +5,7 @@
 #include "lib/probe/site.h"
 #include "lib/profile/streams.h"
 #include "lib/runtime/stepper.h"
+#include "lib/runtime/watch.h"
 #include "lib/trace/event.h"
 #include "lib/unwind/rule.h"
 #include "lib/unwind/state.h"
@@ -159,6 +160,8 @@ struct sampler_controls {
      * passes them on. */
     uint64_t first_generation_until;
     uint64_t counting_since;
+    /* Some process has been given a struct watch. */
+    uint64_t has_watches;
 };
 
 enum ring_refusal {
@@ -360,6 +363,31 @@ enum wait_state {
     WAIT_STATE_COUNT,
 };
 
+/* What BPF has seen of the cause of a wait. */
+enum wait_sign {
+    SIGN_FUTEX = 1,
+    /* It is in a call such as poll, with no descriptor to wait for. */
+    SIGN_EMPTY_POLL = 2,
+    /* It lost its CPU without going to sleep. */
+    SIGN_PREEMPTED = 4,
+    /* It is for an interpreter's global lock. */
+    SIGN_LOCK = 8,
+    /* Its wake-up stands for samples of that lock's holder. */
+    SIGN_HOLDER_SAMPLED = 16,
+    /* This is not a wait, but such a sample. */
+    SIGN_HOLDER = 32,
+    /* A garbage collector paused the process during it. */
+    SIGN_COLLECTION = 64,
+    /* The bits from this one up are the `parts` of the process's watch. */
+    SIGN_WATCHED = 128,
+};
+
+/* A rival is one of these, or a pid. */
+#define RIVAL_NONE 0U
+#define RIVAL_OUTSIDE (1U << 30)
+/* Added to a pid. */
+#define RIVAL_KERNEL_THREAD (1U << 31)
+
 /* One stretch of a thread's time off the CPU. */
 struct wait_span {
     /* With the tid, tells this wait from any other. */
@@ -372,7 +400,42 @@ struct wait_span {
     uint64_t wakeup_value;
     uint32_t tid;
     uint32_t state;
+
+    /* Of enum wait_sign. */
+    uint32_t signs;
+    /* Who had the CPU while it was on a run queue. Until this time, it was throttled instead. */
+    uint32_t rival;
+    uint64_t throttled_until;
+    union {
+        /* With SIGN_FUTEX, its address. */
+        uint64_t futex;
+        /* With SIGN_HOLDER_SAMPLED instead, when the first of a run of timed waits began. */
+        uint64_t wanted_since;
+        /* With SIGN_HOLDER, what the sample stands for. */
+        uint64_t held_time;
+    };
 };
+
+/* The state of bpf/sched/watches.h for one process. The collector sets only the first two. */
+struct watch {
+    struct runtime_watch runtime;
+    /* A bit for each member of that which has been filled in. */
+    uint32_t parts;
+
+    uint32_t collection_count;
+    /* When a collection was last seen. */
+    uint64_t collected_at;
+    /* Where the lock keeps its holder, or 0, and for a queued lock, whose lock that is. */
+    uint64_t holder;
+    uint64_t group;
+    /* The sum of the values of the holder's samples. */
+    uint64_t held_time;
+};
+
+static inline uint64_t watch_key(uint32_t pid, uint64_t start_time, uint64_t exec_count)
+{
+    return hash_mix(hash_mix(start_time, exec_count), pid);
+}
 
 /* The iterator's claim on a wait that is still going on: nothing else will count it. */
 struct wait_claim {
@@ -470,6 +533,6 @@ struct sample_record {
 };
 
 _Static_assert(sizeof(struct unwind_rule) == 24, "BPF and the host must agree");
-_Static_assert(sizeof(struct sample_record) == 384, "BPF and the host must agree");
+_Static_assert(sizeof(struct sample_record) == 408, "BPF and the host must agree");
 _Static_assert(sizeof(struct walk_table) <= 4000, "a table and its hash entry should fit a page");
 _Static_assert(STACK_COPY_PAGES <= 64, "readable_pages has a bit for each");

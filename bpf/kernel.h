@@ -112,6 +112,8 @@ struct thread_info {
 
 struct rq {
     uint64_t clock;
+    uint64_t clock_pelt;
+    unsigned long lost_idle_time;
     uint64_t prev_steal_time_rq;
 };
 
@@ -119,8 +121,28 @@ struct kvm_steal_time {
     uint64_t steal;
 };
 
+struct hrtimer {
+    int64_t _softexpires;
+};
+
+struct cfs_bandwidth {
+    int64_t period;
+    uint64_t quota;
+    struct hrtimer period_timer;
+};
+
+struct task_group {
+    struct task_group *parent;
+    struct cfs_bandwidth cfs_bandwidth;
+};
+
 struct cfs_rq {
     struct rq *rq;
+    struct task_group *tg;
+    int throttle_count;
+    uint64_t throttled_clock_pelt;
+    uint64_t throttled_clock_pelt_time;
+    uint64_t throttled_clock_self_time;
 };
 
 struct sched_entity {
@@ -130,6 +152,7 @@ struct sched_entity {
 
 struct sched_info {
     unsigned long long run_delay;
+    unsigned long long last_queued;
 };
 
 struct uprobe_task {
@@ -149,6 +172,7 @@ struct task_struct {
     int exit_state;
     int exit_code;
     int on_cpu;
+    bool throttled;
     unsigned int in_execve : 1;
     unsigned int in_iowait : 1;
     unsigned long nvcsw;
@@ -182,10 +206,6 @@ struct irqaction {
 
 struct pcpu_hot {
     int preempt_count;
-};
-
-struct hrtimer {
-    int64_t _softexpires;
 };
 
 struct hw_perf_event {

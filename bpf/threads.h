@@ -30,6 +30,14 @@ struct fault_counts {
     uint64_t major;
 };
 
+/* As of the start of its last wait for an interpreter's lock. See bpf/sched/watches.h. */
+struct lock_notes {
+    uint64_t wanted_since;
+    uint64_t held_time;
+    uint64_t sleep_count;
+    uint64_t run_time;
+};
+
 struct thread_notes {
     /*
      * The start of the part of its wait that has not been counted. Whoever replaces this, which is
@@ -54,7 +62,14 @@ struct thread_notes {
     uint32_t introduced_as;
     /* How many turns in a row began with the doorbell and were cut short by a kernel thread. */
     uint32_t bell_preemptions;
+    /* Those of enum wait_sign that were seen at the switch-out. */
+    uint32_t signs;
+    /* With SIGN_PREEMPTED: its CPU then, and what bpf/sched/throttling.h needs. */
+    uint32_t cpu;
+    uint64_t queue;
+    uint64_t throttled_clock;
     struct turn_starts starts;
+    struct lock_notes lock;
     struct timeline_notes timeline;
 };
 
@@ -188,6 +203,7 @@ static __noinline void adopt(struct thread_notes *notes, struct task_struct *tas
     if (__sync_val_compare_and_swap(&notes->since, SINCE_UNKNOWN, since) != SINCE_UNKNOWN)
         return;
     notes->began = began;
+    notes->signs = 0;
 
     notes->state = wait_state_of(task, is_runnable);
     notes->run_time = task->se.sum_exec_runtime;

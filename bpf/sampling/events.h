@@ -3,6 +3,7 @@
 
 #include "bpf/capture/capture.h"
 #include "bpf/sampling/multiplexing.h"
+#include "bpf/sched/watches.h"
 #include "bpf/steal.h"
 #include "bpf/thinning.h"
 #include "bpf/threads.h"
@@ -101,9 +102,11 @@ static __always_inline void sample_perf_event(struct bpf_perf_event_data *event,
         return;
 
     struct sample_record *record = &scratch->record;
-    if (source == SOURCE_WAIT)
-        record->wait = (struct wait_span){record->time - delay, record->time - delay,
-                                          .tid = record->task.tid, .state = WAIT_STOLEN};
+    if (source == SOURCE_WAIT) {
+        record->wait.id = record->wait.begin = record->time - delay;
+        record->wait.tid = record->task.tid;
+        record->wait.state = WAIT_STOLEN;
+    }
     if (!arch_is_user_mode(&event->regs))
         capture_kernel_stack(scratch, event);
     capture_finish(CAPTURE_EVENT);
@@ -162,6 +165,8 @@ int sample_cpu(struct bpf_perf_event_data *event)
     sample_perf_event(event, pid, delay ? SOURCE_WAIT : SOURCE_CPU, value, delay);
     if (!settings.takes_waits)
         make_up_brief_turns(task, pid, period);
+    else if (controls.has_watches)
+        watch_sample(CAPTURE_EVENT);
     return 0;
 }
 

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "bpf/capture/capture.h"
+#include "bpf/sched/signs.h"
 #include "bpf/sched/thread_events.h"
 
 static __always_inline void describe_user_stack(struct capture_scratch *scratch,
@@ -99,8 +100,11 @@ int visit_waiting(struct bpf_iter__task *visit)
     span.id = notes->began;
     span.state = notes->state;
     span.tid = visible_id(task);
+    span.signs = notes->signs;
     if (span.begin <= SINCE_RUNNING)
         return 0;
+    if (task->__state == TASK_RUNNING)
+        signs_add_present_rival(&span, task, notes);
 
     /* A thread that has moved to another cgroup needs new labels. */
     uint64_t listing = span.id ^ cgroup_token(task);
@@ -111,6 +115,9 @@ int visit_waiting(struct bpf_iter__task *visit)
                bpf_ktime_get_ns() >= span.id + controls.listing_threshold &&
                (!controls.lists_only_stepped || has_stepper(notes->pid))) {
         notes->listed = listing;
+        signs_add_call(&span, task, notes);
+        if (span.signs >= SIGN_WATCHED)
+            check_for_collection(&span, task, notes->pid, false);
         list_wait(visit->meta->seq, task, &span, notes->pid);
     }
     return 0;

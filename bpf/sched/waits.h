@@ -13,8 +13,7 @@
 #pragma once
 
 #include "bpf/capture/capture.h"
-#include "bpf/sched/counts.h"
-#include "bpf/sched/switch_clock.h"
+#include "bpf/sched/signs.h"
 #include "bpf/sched/thread_events.h"
 #include "bpf/thinning.h"
 
@@ -25,26 +24,6 @@
 
 #define BELL_PREEMPTION_LIMIT 2
 
-struct wait_slot {
-    /* The task that the last switch that we saw went to. The collector reads it, so it is first. */
-    int running;
-    /* Whether that is a target. Set only when no waits are taken. */
-    bool runs_target;
-    struct switch_clock clock;
-
-    /* The CPU's CAPTURE_WAIT scratch holds a sample. Any switch ends that, so it is the current
-     * task's. */
-    bool is_begun;
-    /* The doorbell was rung at the last switch. */
-    bool has_rung;
-    uint64_t run_delay;
-    /* Of its user code, at the switch-in. */
-    uint64_t pc;
-    uint64_t sp;
-
-    struct turn turn;
-};
-
 /* For each CPU, an event that answers any output with an irq_work. Nothing reads what is written.
  */
 struct {
@@ -52,13 +31,6 @@ struct {
     __uint(key_size, sizeof(uint32_t));
     __uint(value_size, sizeof(uint32_t));
 } doorbells SEC(".maps");
-
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, 1);
-    __type(key, uint32_t);
-    __type(value, struct wait_slot);
-} wait_slots SEC(".maps");
 
 /* The scheduler adds to a task's time on run queues only after the switch's tracepoint. */
 static __always_inline void finish_wait(struct wait_slot *slot, bool has_same_stack)
@@ -72,8 +44,12 @@ static __always_inline void finish_wait(struct wait_slot *slot, bool has_same_st
         return;
 
     scratch->record.wait.runnable_time = task->sched_info.run_delay - slot->run_delay;
+    if (scratch->record.wait.signs >= SIGN_WATCHED)
+        check_for_collection(&scratch->record.wait, task, scratch->record.task.pid, true);
     if (has_same_stack) {
         capture_finish(CAPTURE_WAIT);
+        if (settings.takes_wakers && controls.has_watches)
+            watch_sample(CAPTURE_WAIT);
         return;
     }
     if (!(scratch->record.flags & SAMPLE_KERNEL_THREAD))
@@ -107,6 +83,9 @@ end_wait(struct task_struct *task, struct thread_notes *notes, uint64_t end, uin
         since = end;
     }
 
+    if (notes->signs & SIGN_HOLDER_SAMPLED)
+        notes->wakeup_value = take_held_time(task, notes);
+
     uint64_t value = thin(&notes->phase, end - since, controls.wait_threshold);
     struct capture_scratch *scratch =
         value || notes->wakeup_value || resuming_time
@@ -117,8 +96,13 @@ end_wait(struct task_struct *task, struct thread_notes *notes, uint64_t end, uin
 
     struct sample_record *record = &scratch->record;
     record->time = end;
-    record->wait = (struct wait_span){notes->began,     since,       0, notes->wakeup_value,
-                                      record->task.tid, notes->state};
+    record->wait.id = notes->began;
+    record->wait.begin = since;
+    record->wait.wakeup_value = notes->wakeup_value;
+    record->wait.tid = record->task.tid;
+    record->wait.state = notes->state;
+    record->wait.signs = notes->signs;
+    record->wait.wanted_since = notes->lock.wanted_since;
     record->resuming_time = resuming_time;
     __sync_fetch_and_add(&counters.waits_taken, value || notes->wakeup_value);
     return scratch;
@@ -128,6 +112,8 @@ static __always_inline void switch_in(struct wait_slot *slot, struct task_struct
                                       uint64_t now)
 {
     struct thread_notes *notes = find_notes(task);
+
+    slot->rivals.current = rival_of(task, notes);
     if (!notes)
         return;
     if (settings.takes_timeline && !is_cpu_excluded(bpf_get_smp_processor_id()))
@@ -142,12 +128,15 @@ static __always_inline void switch_in(struct wait_slot *slot, struct task_struct
     struct capture_scratch *scratch = end_wait(task, notes, now, resuming_time);
     if (!scratch)
         return;
+
+    signs_add_rival(&scratch->record.wait, task, notes, now);
     if (has_never_run(task)) {
         scratch->record.flags |= SAMPLE_NEW_THREAD;
         send_sample(CAPTURE_WAIT);
         return;
     }
 
+    signs_add_call(&scratch->record.wait, task, notes);
     capture_sleeping_stack(scratch, task);
     if (notes->bell_preemptions >= BELL_PREEMPTION_LIMIT) {
         scratch->record.flags |= SAMPLE_MISSED_USER_STACK;
@@ -168,7 +157,11 @@ static __noinline void end_unseen_wait(struct task_struct *task, struct thread_n
     if (!scratch)
         return;
 
+    /* The hook is skipped only when the kernel switches away from a task of its own. */
     scratch->record.flags |= SAMPLE_UNSEEN;
+    scratch->record.wait.rival = RIVAL_OUTSIDE;
+    if (notes->signs & SIGN_PREEMPTED)
+        scratch->record.wait.throttled_until = notes->began + throttled_since_note(task, notes);
     scratch->record.wait.runnable_time = task->sched_info.run_delay - notes->run_delay;
     send_sample(CAPTURE_WAIT);
 }
@@ -187,7 +180,7 @@ static __always_inline void introduce(struct task_struct *task, struct thread_no
         return;
 
     scratch->record.flags |= SAMPLE_INTRODUCTION;
-    scratch->record.wait.begin = scratch->record.time;
+    scratch->record.wait.id = scratch->record.wait.begin = scratch->record.time;
     capture_finish(CAPTURE_WAIT);
 }
 
@@ -206,6 +199,8 @@ static __always_inline void switch_out(struct wait_slot *slot, struct task_struc
                                                                               : find_notes(task);
     struct turn_end end = {.time = now, .reason = SWITCH_VOLUNTARY, .length = UINT64_MAX};
 
+    if (settings.takes_waits)
+        rivals_end_turn(&slot->rivals, rival_of(task, notes), now);
     if (notes) {
         uint64_t run_time = task->se.sum_exec_runtime;
         uint64_t run_delay = task->sched_info.run_delay;
@@ -221,6 +216,8 @@ static __always_inline void switch_out(struct wait_slot *slot, struct task_struc
         if (settings.takes_waits && run_time > INTRODUCTION_RUN_TIME &&
             notes->state == WAIT_SLEEP && notes->introduced_as != (uint32_t)task->self_exec_id + 1)
             introduce(task, notes);
+        if (settings.takes_waits)
+            signs_begin(task, notes, now);
 
         if (settings.takes_timeline)
             timeline_switch_out(task, notes, now, task_state);
@@ -338,7 +335,7 @@ int BPF_PROG(follow_waking, struct task_struct *task)
 
     struct thread_notes *notes = stored_notes(task);
     if (!notes || notes->since <= SINCE_RUNNING || notes->state == WAIT_RUNNABLE ||
-        notes->wakeup_value)
+        notes->wakeup_value || (notes->signs & SIGN_HOLDER_SAMPLED))
         return 0;
 
     struct task_struct *waker = bpf_get_current_task_btf();
@@ -353,7 +350,8 @@ int BPF_PROG(follow_waking, struct task_struct *task)
         return 0;
 
     notes->wakeup_value = value;
-    scratch->record.wait = (struct wait_span){.id = notes->began, .tid = visible_id(task)};
+    scratch->record.wait.id = notes->began;
+    scratch->record.wait.tid = visible_id(task);
     __sync_fetch_and_add(&counters.waits_taken, 1);
     capture_kernel_stack(scratch, ctx);
     if (pid)

@@ -3,6 +3,7 @@
 #include "cmd/flamegraph/unfold.h"
 #include "lib/base/text.h"
 #include "lib/profile/builder.h"
+#include "lib/profile/causes.h"
 #include "lib/profile/derived/merge.h"
 #include "lib/profile/derived/relabel.h"
 
@@ -232,6 +233,7 @@ void align_for_comparing(struct source_list *sides, struct buffer *remarks)
 
     follow_renamed_files(base, later->profile);
     remove_unless_shared(sides, "state");
+    remove_unless_shared(sides, PROFILE_CAUSE_KEY);
     for (size_t i = 0; i < ARRAY_SIZE(program_keys); i++) {
         remove_unless_shared(sides, program_keys[i]);
 

@@ -1,5 +1,6 @@
 #include "lib/capture/capture.h"
 
+#include "lib/profile/causes.h"
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -81,6 +82,8 @@ static int send_request(int socket, const struct capture_settings *settings)
         .awaits_exec = settings->awaits_exec,
         .lets_slices_grow = settings->lets_slices_grow,
         .bounds_inspectors = settings->bounds_inspectors,
+        .omits_cause = capture_has_user_label(settings, PROFILE_CAUSE_KEY),
+        .omits_by = capture_has_user_label(settings, PROFILE_BY_KEY),
         .measures = choose_measures(settings),
         .event_count = (uint32_t)settings->events.count,
         .probe_count = settings->probes.count,

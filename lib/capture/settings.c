@@ -211,13 +211,18 @@ const char *const capture_own_label_keys[] = {
     "container_id", "pod_uid", "state", "gpu",    "gpu_uuid", NULL,
 };
 
+bool capture_has_user_label(const struct capture_settings *settings, const char *key)
+{
+    return has_key(&settings->labels, key) || has_key(&settings->variable_labels, key);
+}
+
 static bool is_taken(const struct capture_settings *settings, const char *key)
 {
     for (const char *const *own = capture_own_label_keys; *own; own++) {
         if (strcmp(key, *own) == 0)
             return true;
     }
-    return has_key(&settings->labels, key) || has_key(&settings->variable_labels, key);
+    return capture_has_user_label(settings, key);
 }
 
 static bool is_valid_key(const char *key)

@@ -79,6 +79,8 @@ struct capture_settings {
 /* The keys that no user's label may have. It ends with NULL. */
 extern const char *const capture_own_label_keys[];
 
+bool capture_has_user_label(const struct capture_settings *settings, const char *key);
+
 void user_labels_deinit(struct user_labels *labels);
 void capture_settings_deinit(struct capture_settings *settings);
 

@@ -130,7 +130,10 @@ struct start_request {
     /* The one pid is a copy of the front end until its exec, and is to be left alone until then. */
     uint32_t awaits_exec;
     uint32_t lets_slices_grow;
-    uint64_t bounds_inspectors;
+    uint32_t bounds_inspectors;
+    /* The user has a label of their own with that key. */
+    uint16_t omits_cause;
+    uint16_t omits_by;
     uint64_t window;
     struct event events[EVENT_LIMIT];
 };

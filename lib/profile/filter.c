@@ -1,5 +1,6 @@
 #include "lib/profile/filter.h"
 
+#include "lib/profile/causes.h"
 #include "lib/profile/tenant.h"
 
 void profile_filter_add(struct profile_filter *filter, const char *key, const char *value)
@@ -51,8 +52,15 @@ static bool accepts_key(const struct profile_filter *filter, const struct profil
     if (!label && may_have_lost_label(profile, total, key))
         return true;
 
+    /* A user must not be able to guess at a name that the answer would hide. */
+    bool is_hidden =
+        filter->has_owner && strcmp(key, PROFILE_BY_KEY) == 0 &&
+        profile_labels_hold(profile, total->labels, PROFILE_RIVAL_KEY, PROFILE_OTHER_USER, 0);
+
     vector_for_each(&filter->conditions, condition) {
-        if (strcmp(condition->key, key) == 0 && has_value(profile, label, condition->value))
+        if (strcmp(condition->key, key) == 0 &&
+            (is_hidden ? strcmp(condition->value, PROFILE_OUTSIDE) == 0
+                       : has_value(profile, label, condition->value)))
             return true;
     }
 

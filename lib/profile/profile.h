@@ -41,6 +41,8 @@
 
 /* The label of a wait whose waker, and so the inner part of its stack, belongs to someone else. */
 #define PROFILE_WAKER_KEY "woken_by"
+/* The same for a wait whose label `by` names someone else's service. */
+#define PROFILE_RIVAL_KEY "by_user"
 #define PROFILE_OTHER_USER "another user"
 
 enum frame_kind {

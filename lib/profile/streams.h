@@ -31,8 +31,10 @@
     /* Its context is in use from a task's switch-in until that has resumed. */ \
     X(WAIT, PROFILE_TYPE_OFFCPU, PROFILE_UNIT_TIME, waits_source, true, true, 0, \
       "time spent waiting, such as for I/O, a lock or a free CPU") \
-    /* The stack of whatever ended a wait. It comes before the sample of that wait. */ \
-    X(WAKER, PROFILE_TYPE_WAKEUP, PROFILE_UNIT_TIME, waits_source, true, true, MEASURE_WAIT, \
+    /* The stack of whatever ended a wait. It comes before the sample of that wait. Samples of \
+     * the CPU are what show who holds an interpreter's lock. */ \
+    X(WAKER, PROFILE_TYPE_WAKEUP, PROFILE_UNIT_TIME, waits_source, true, true, \
+      MEASURE_WAIT | MEASURE_CPU, \
       "time spent waiting, with the stack of the thread that ended the wait") \
     /* Samples of the CPU are what show that a process uses CUDA without the shim. */ \
     X(GPU, PROFILE_TYPE_GPU, PROFILE_UNIT_TIME, gpu_source, false, false, MEASURE_CPU, \

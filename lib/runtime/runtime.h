@@ -10,8 +10,10 @@
 
 #include "lib/base/buffer.h"
 #include "lib/proc/address_space.h"
+#include "lib/profile/causes.h"
 #include "lib/profile/loss.h"
-#include "lib/runtime/frames.h"
+#include "lib/runtime/stepper.h"
+#include "lib/runtime/watch.h"
 #include "lib/unwind/state.h"
 
 /* The bytes of functions that one walk of a stopped thread may copy. */
@@ -93,6 +95,12 @@ struct runtime_words {
     enum loss_reason unknown_version, unreadable, unnamed;
 };
 
+/* A function whose waits have a cause that their system call does not show. */
+struct known_wait {
+    const char *function;
+    enum wait_cause cause;
+};
+
 struct runtime {
     /* For messages, as in "CPython 3.8 to 3.15". */
     const char *supported_versions;
@@ -100,6 +108,14 @@ struct runtime {
     const char *library_prefix;
     /* For a stepper: smolder prepares for a program of this name before sampling begins. */
     const char *program_name;
+
+    /* These three explain waits, and may be NULL. The list ends with a zeroed entry. */
+    const struct known_wait *known_waits;
+    /* `detail` is the stepper's once it has been surveyed, or else what `attach` has filled in. */
+    void (*watch)(const struct runtime_facts *facts, const uint64_t *detail,
+                  struct runtime_watch *watch);
+    /* Whether a thread that sleeps under the code at this place may be held up by a collection. */
+    bool (*awaits_collector)(const struct runtime_facts *facts, uint64_t place);
 
     /* The rest is for a runtime with a chain of frames, which must set all of it. */
 

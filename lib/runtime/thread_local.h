@@ -19,3 +19,13 @@ struct thread_local_place {
     uint64_t entry;
     uint64_t offset;
 };
+
+/* The variable's address in the thread with that thread pointer. `read` reads a word. */
+#define THREAD_LOCAL_ADDRESS(place, thread_pointer, read) \
+    ((place)->offset + \
+     ((place)->model == THREAD_LOCAL_MODULE \
+          ? read(read((thread_pointer) + ARCH_THREAD_VECTOR) + \
+                 read((place)->entry) * (place)->vector_stride) + \
+                read((place)->entry + ARCH_WORD) \
+          : (thread_pointer) + \
+                ((place)->model == THREAD_LOCAL_INDIRECT ? read((place)->entry) : 0)))

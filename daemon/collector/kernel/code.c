@@ -1,6 +1,7 @@
 #include "daemon/collector/kernel/code.h"
 
 #include "daemon/collector/kernel/sampler.h"
+#include "daemon/collector/kernel/sleeps.h"
 #include "lib/arch/arch.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
@@ -21,6 +22,8 @@ struct kernel_name {
     /* Its frame in the profile with this serial. */
     uint64_t serial;
     uint32_t frame;
+    /* An enum wait_cause, or CAUSE_COUNT until it is asked for. */
+    uint8_t cause;
     char text[];
 };
 
@@ -119,6 +122,7 @@ static struct kernel_name *find_name(struct sampler *sampler, struct map *names,
 
     size_t length = strcspn(text, " ");
     name = memory_zeroed(1, sizeof(*name) + length + 1);
+    name->cause = CAUSE_COUNT;
     memcpy(name->text, text, length);
 
     if (names->count == NAME_LIMIT)
@@ -137,19 +141,43 @@ static uint32_t add_frame(struct profile *profile, const char *name, uint64_t of
                                         profile_add_symbol(profile, symbol), FRAME_KERNEL});
 }
 
+static bool is_core(const struct kernel_code *code, uint64_t address)
+{
+    return address - code->text < CORE_SIZE_LIMIT && address < ARCH_CORE_KERNEL_END;
+}
+
+/* NULL if other code may have been there at that time. */
+static struct kernel_name *name_at(struct kernel_code *code, uint64_t address, uint64_t time)
+{
+    if (is_core(code, address))
+        return find_name(code->sampler, &code->core_names, address);
+    if (is_unloaded_since(code, address, time))
+        return NULL;
+    return find_name(code->sampler, &code->loaded_names, address);
+}
+
+enum wait_cause kernel_code_cause(struct kernel_code *code, uint64_t address, uint64_t time)
+{
+    struct kernel_name *name = code->text ? name_at(code, address, time) : NULL;
+    if (!name)
+        return CAUSE_OTHER;
+
+    if (name->cause == CAUSE_COUNT)
+        name->cause = (uint8_t)sleeps_cause_of(name->text);
+    return name->cause;
+}
+
 uint32_t kernel_code_add_frame(struct kernel_code *code, uint64_t address, uint64_t time,
                                struct profile *profile)
 {
-    bool is_core = address - code->text < CORE_SIZE_LIMIT && address < ARCH_CORE_KERNEL_END;
-    if (!is_core && is_unloaded_since(code, address, time))
+    struct kernel_name *name = name_at(code, address, time);
+    if (!name)
         return add_frame(profile, NAME_UNKNOWN_KERNEL, 0);
-
-    struct kernel_name *name =
-        find_name(code->sampler, is_core ? &code->core_names : &code->loaded_names, address);
 
     /* Where the kernel lies in memory is a secret, so only offsets leave here. */
     if (name->serial != profile->serial)
-        name->frame = add_frame(profile, name->text, is_core ? address - code->text : 0);
+        name->frame =
+            add_frame(profile, name->text, is_core(code, address) ? address - code->text : 0);
     name->serial = profile->serial;
     return name->frame;
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "lib/base/hash/map.h"
+#include "lib/profile/causes.h"
 #include "lib/profile/profile.h"
 
 struct sampler;
@@ -40,6 +41,9 @@ void kernel_code_note_unload(struct kernel_code *code, uint64_t begin, uint64_t 
 /* The frame for an address that was running at `time`. It has a name, and no absolute address. */
 uint32_t kernel_code_add_frame(struct kernel_code *code, uint64_t address, uint64_t time,
                                struct profile *profile);
+
+/* What a thread waits for if it sleeps under that address, or CAUSE_OTHER if that does not say. */
+enum wait_cause kernel_code_cause(struct kernel_code *code, uint64_t address, uint64_t time);
 
 /* Call when no sample from before `time` is still to be named. */
 void kernel_code_sweep(struct kernel_code *code, uint64_t time);

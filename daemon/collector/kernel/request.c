@@ -41,6 +41,8 @@ int request_receive(struct request *request, int socket)
     request->awaits_exec = header.awaits_exec && header.pid_count == 1;
     request->lets_slices_grow = header.lets_slices_grow;
     request->bounds_inspectors = header.bounds_inspectors;
+    request->omits_cause = header.omits_cause;
+    request->omits_by = header.omits_by;
     request->measures = header.measures;
     request->window = MAXIMUM(header.window, (uint64_t)(100 * MILLISECOND));
     request->event_count = MINIMUM(header.event_count, (uint32_t)EVENT_LIMIT);

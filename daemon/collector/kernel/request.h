@@ -15,6 +15,8 @@ struct request {
     bool awaits_exec;
     bool lets_slices_grow;
     bool bounds_inspectors;
+    bool omits_cause;
+    bool omits_by;
     /* Of enum measure. */
     uint32_t measures;
     uint64_t window;

@@ -84,10 +84,13 @@ static bool advance_sample(struct pipeline *pipeline, struct sample *sample)
 
     find_process(pipeline, sample->stacks);
     find_process(pipeline, related);
+    find_process(pipeline, sample->bystander);
 
     /* Asked for first, while the process lives, but nothing else waits for them. */
     bool is_ready = finisher_need_labels(pipeline->finisher, sample->stacks);
 
+    if (sample->bystander)
+        is_ready &= finisher_need_labels(pipeline->finisher, sample->bystander);
     is_ready &= finisher_advance(pipeline->finisher, sample->stacks);
     return (!related || finisher_advance(pipeline->finisher, related)) && is_ready;
 }

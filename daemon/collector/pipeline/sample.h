@@ -12,6 +12,8 @@ struct sample {
     struct stacks *stacks;
     /* Owned, or NULL: another thread's, such as a waker's, which are finished along with those. */
     struct stacks *related;
+    /* Owned, or NULL: they have no frames, and stand for a process whose labels are needed. */
+    struct stacks *bystander;
     /* It stays open until the sample has been added. May be NULL. */
     struct slice *slice;
 
@@ -33,5 +35,6 @@ static inline void sample_deinit(struct sample *sample)
 {
     stacks_destroy(sample->stacks);
     stacks_destroy(sample->related);
+    stacks_destroy(sample->bystander);
     vector_deinit(&sample->payload);
 }

@@ -13,6 +13,7 @@
 #include "daemon/collector/pipeline/budgets.h"
 #include "daemon/collector/stacks/runtimes/interleave.h"
 #include "lib/ipc/collector_messages.h"
+#include "lib/profile/causes.h"
 #include "lib/profile/profile.h"
 #include "lib/trace/chunk.h"
 
@@ -80,6 +81,7 @@ struct slice {
     /* These spare each sample some lookups and an allocation. The threads are by tid. */
     struct recent_thread recent_threads[RECENT_THREAD_COUNT];
     struct profile_label wait_states[WAIT_STATE_COUNT];
+    struct profile_label wait_causes[CAUSE_COUNT];
     struct mixed_stack mixed;
 };
 

@@ -126,6 +126,10 @@ struct process {
     bool is_finding_perf_map;
     uint64_t perf_map_sought_at;
 
+    /* The `parts` of the struct watch that BPF was last given for it, and when that was. */
+    uint32_t watched_parts;
+    uint64_t watched_at;
+
     /* How many mappings it had when they were last searched for the CUDA driver. */
     size_t searched_for_cuda;
 

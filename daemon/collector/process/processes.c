@@ -255,6 +255,15 @@ static struct process *note_sample(struct process *process, const struct sample_
     return process_retain(process);
 }
 
+struct process *processes_at(const struct processes *processes, uint32_t pid, uint64_t time)
+{
+    struct process *process = map_get(&processes->by_pid, pid);
+
+    while (process && process->since > time)
+        process = process->earlier;
+    return process && time < process->until ? process : NULL;
+}
+
 struct process *processes_find(struct processes *processes, const struct sample_record *sample)
 {
     struct process *process = map_get(&processes->by_pid, sample->task.pid);

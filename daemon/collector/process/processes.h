@@ -50,6 +50,9 @@ void processes_note_growth(struct processes *processes, struct process *process,
 /* Records were lost between these times, so nothing known before them can be trusted after. */
 void processes_forget(struct processes *processes, uint64_t since, uint64_t until);
 
+/* The process that had a pid at a time, or NULL if none is known to have. */
+struct process *processes_at(const struct processes *processes, uint32_t pid, uint64_t time);
+
 /* Returns a reference to the process that a sample came from. */
 struct process *processes_find(struct processes *processes, const struct sample_record *sample);
 

@@ -97,6 +97,25 @@ struct stacks *stacks_create(struct cursor bytes, bool keeps_copy, struct cursor
     return stacks;
 }
 
+struct stacks *stacks_copy_new(const struct stacks *stacks)
+{
+    struct stacks *copy = create_packed(&stacks->record, stacks->kernel_frames.items,
+                                        stacks->user_frames.items, stacks->stepped_frames.items);
+
+    copy->is_from_scheduler = stacks->is_from_scheduler;
+    copy->is_asleep = stacks->is_asleep;
+    copy->work.described_count = stacks->work.described_count;
+    vector_for_each(&stacks->chains, chain) {
+        struct runtime_chain found = {chain->mark, (uint32_t)chain->frames.count,
+                                      (uint16_t)chain->runtime, (uint16_t)chain->status};
+
+        stacks_add_chain(copy, found, chain->frames.items);
+    }
+    if (stacks->work.copy.count > 0)
+        buffer_append(&copy->work.copy, stacks->work.copy.items, stacks->work.copy.count);
+    return copy;
+}
+
 struct stacks *stacks_create_given(const struct task_identity *task, uint32_t flags, uint64_t time,
                                    struct process *process)
 {

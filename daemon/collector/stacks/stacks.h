@@ -116,6 +116,9 @@ struct stacks {
 /* Reads a sample from the ring, and gives what its source sent with it. NULL if it is cut short. */
 struct stacks *stacks_create(struct cursor bytes, bool keeps_copy, struct cursor *payload);
 
+/* Copies stacks that are still as stacks_create made them. */
+struct stacks *stacks_copy_new(const struct stacks *stacks);
+
 /* Stacks with no frames yet. The process may be NULL, for the pipeline to look up. */
 struct stacks *stacks_create_given(const struct task_identity *task, uint32_t flags, uint64_t time,
                                    struct process *process);

@@ -57,7 +57,7 @@ static struct profile *finish(struct profile *merged, const struct query *query,
 
     AUTO_PROFILE struct profile *selected = profile_select(profile_seal(merged), &query->types);
     AUTO_PROFILE struct profile *allowed =
-        query->filter.has_owner ? profile_hide_others_wakers(selected) : profile_retain(selected);
+        query->filter.has_owner ? profile_hide_other_users(selected) : profile_retain(selected);
     return profile_view(allowed, query->view);
 }
 

@@ -2,6 +2,7 @@
 
 #include "daemon/server/api/gather.h"
 #include "lib/base/input/nearest.h"
+#include "lib/profile/causes.h"
 
 static void add_current_keys(struct feed *feed, struct string_table *keys)
 {
@@ -9,6 +10,9 @@ static void add_current_keys(struct feed *feed, struct string_table *keys)
         string_table_intern(keys, *key);
     string_table_intern(keys, PROFILE_OWNER_KEY);
     string_table_intern(keys, PROFILE_WAKER_KEY);
+    string_table_intern(keys, PROFILE_CAUSE_KEY);
+    string_table_intern(keys, PROFILE_BY_KEY);
+    string_table_intern(keys, PROFILE_RIVAL_KEY);
     feed_label_keys(feed, keys);
 }
 

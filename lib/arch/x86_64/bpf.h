@@ -80,6 +80,27 @@ UNWIND_INLINE bool arch_is_in_mremap(const arch_registers *registers)
     return registers->orig_rax == call || registers->orig_rax == call_32_bit;
 }
 
+UNWIND_INLINE bool arch_is_in_futex(const arch_registers *registers)
+{
+    return registers->orig_rax == 202;
+}
+
+/* Whether it is in poll, select or one of their kin, with no descriptor to wait for. */
+UNWIND_INLINE bool arch_is_in_empty_poll(const arch_registers *registers)
+{
+    const uint64_t poll_call = 7;
+    const uint64_t select_call = 23;
+    const uint64_t pselect_call = 270;
+    const uint64_t ppoll_call = 271;
+    uint64_t call = registers->orig_rax;
+
+    if (arch_is_32_bit(registers))
+        return false;
+    if (call == poll_call || call == ppoll_call)
+        return (uint32_t)registers->rsi == 0;
+    return (call == select_call || call == pselect_call) && (uint32_t)registers->rdi == 0;
+}
+
 /* `index` is a constant from 0 to 3. */
 UNWIND_INLINE uint64_t arch_system_call_argument(const arch_registers *registers, int index)
 {

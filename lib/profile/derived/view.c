@@ -2,6 +2,7 @@
 
 #include "lib/base/hash/map.h"
 #include "lib/profile/builder.h"
+#include "lib/profile/causes.h"
 #include "lib/profile/copier.h"
 
 #define EVERY_VIEW (VIEW_BIT(VIEW_COUNT) - 1)
@@ -50,9 +51,9 @@ uint32_t profile_views_with_frame(const struct profile *profile, const struct pr
         return views_of(runtime);
 
     /* Without its marker, a waker's frames would seem to be called by the waiter's. */
+    const char *marker = frame->kind == FRAME_MARKER ? profile_frame_name(profile, frame) : "";
     bool stays = frame->kind == FRAME_MANAGED || frame->kind == FRAME_GPU ||
-                 (frame->kind == FRAME_MARKER &&
-                  strcmp(profile_frame_name(profile, frame), PROFILE_WOKEN_BY) == 0);
+                 strcmp(marker, PROFILE_WOKEN_BY) == 0 || strcmp(marker, PROFILE_HELD_BY) == 0;
     return stays ? EVERY_VIEW : VIEW_BIT(VIEW_ALL);
 }
 

@@ -1,6 +1,7 @@
 #include "lib/profile/shares/cutter.h"
 
 #include "lib/profile/builder.h"
+#include "lib/profile/causes.h"
 #include "lib/profile/shares/costs.h"
 
 #define ALL UINT32_MAX
@@ -107,18 +108,24 @@ static void count_values(struct cutter *cutter, const struct account *account)
     }
 }
 
+/* These have few values, or say what to hide from other users. */
+static bool is_always_kept(const char *key)
+{
+    return strcmp(key, "state") == 0 || strcmp(key, PROFILE_CAUSE_KEY) == 0 ||
+           strcmp(key, PROFILE_WAKER_KEY) == 0 || strcmp(key, PROFILE_RIVAL_KEY) == 0;
+}
+
 static void rank_values(struct cutter *cutter)
 {
     const struct profile *source = cutter->copier->source;
     AUTO_VECTOR VECTOR(struct label_value *) ranked = {0};
 
-    /* The rest keep rank 0: wait states are few, and what an earlier cut folded stays folded. */
+    /* The rest keep rank 0, so what an earlier cut folded stays folded. */
     for (size_t i = 1; i < cutter->values.count; i++) {
         struct label_value *value = &cutter->values.items[i];
 
-        if (strcmp(profile_string(source, value->key), "state") != 0 &&
-            strcmp(profile_string(source, value->text), TENANT_OTHER_VALUE) != 0 &&
-            strcmp(profile_string(source, value->key), PROFILE_WAKER_KEY) != 0)
+        if (!is_always_kept(profile_string(source, value->key)) &&
+            strcmp(profile_string(source, value->text), TENANT_OTHER_VALUE) != 0)
             vector_push(&ranked, value);
     }
     vector_sort(&ranked, compare_values);

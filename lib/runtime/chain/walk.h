@@ -170,18 +170,9 @@ UNWIND_INLINE uint64_t chain_read_word(struct chain_walk *walk, uint64_t address
 UNWIND_INLINE uint64_t chain_read_thread_local(struct chain_walk *walk,
                                                const struct thread_local_place *place)
 {
-    uint64_t base = walk->thread.thread_pointer;
-
-    if (place->model == THREAD_LOCAL_INDIRECT) {
-        base += chain_read_word(walk, place->entry);
-    } else if (place->model == THREAD_LOCAL_MODULE) {
-        uint64_t vector = chain_read_word(walk, base + ARCH_THREAD_VECTOR);
-        uint64_t module = chain_read_word(walk, place->entry);
-
-        base = chain_read_word(walk, vector + module * place->vector_stride) +
-               chain_read_word(walk, place->entry + ARCH_WORD);
-    }
-    return chain_read_word(walk, base + place->offset);
+#define READ(address) chain_read_word(walk, address)
+    return READ(THREAD_LOCAL_ADDRESS(place, walk->thread.thread_pointer, READ));
+#undef READ
 }
 
 UNWIND_INLINE void chain_mix(struct chain_walk *walk, uint64_t word)

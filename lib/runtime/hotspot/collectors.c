@@ -67,11 +67,23 @@ static void survey_single(const struct jvm *jvm, uint64_t heap, struct hotspot_o
     objects->young_map = objects->old_map = jvm_pointer(jvm, map, JVM_X_MAP);
 }
 
+void hotspot_survey_pauses(const struct jvm *jvm, struct hotspot_process *process)
+{
+    const struct hotspot_tables *tables = &jvm->tables;
+    if (!tables->has[JVM_JAVA_HEAP] || !tables->has[JVM_IS_IN_PAUSE])
+        return;
+
+    process->objects.pause_flag_address =
+        jvm_pointer(jvm, 0, JVM_JAVA_HEAP) + tables->values[JVM_IS_IN_PAUSE];
+    if (tables->has[JVM_COLLECTION_COUNT])
+        process->collection_count =
+            (int16_t)(tables->values[JVM_COLLECTION_COUNT] - tables->values[JVM_IS_IN_PAUSE]);
+}
+
 struct hotspot_objects hotspot_survey_collector(const struct jvm *jvm)
 {
     uint64_t heap = jvm_pointer(jvm, 0, JVM_JAVA_HEAP);
     struct hotspot_objects objects = {
-        .pause_flag_address = heap + jvm->tables.values[JVM_IS_IN_PAUSE],
         .is_narrow = jvm_read_flag(jvm, "UseCompressedOops", false),
     };
 

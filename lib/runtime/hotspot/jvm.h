@@ -2,8 +2,8 @@
 #pragma once
 
 #include "lib/base/cursor.h"
+#include "lib/runtime/hotspot/facts.h"
 #include "lib/runtime/hotspot/process.h"
-#include "lib/runtime/hotspot/tables.h"
 
 #define HOTSPOT_OLDEST_VERSION 8
 #define HOTSPOT_NEWEST_VERSION 25
@@ -13,15 +13,6 @@
 
 /* A longer name of a class, a method or a file is cut. */
 #define HOTSPOT_NAME_LIMIT 4096
-
-/* What is found in libjvm's file. */
-struct hotspot_facts {
-    uint64_t version;
-    /* Places, as in struct runtime_facts. */
-    uint64_t exports[EXPORT_COUNT];
-    /* The place of the sweeper's count of its rounds, or 0. */
-    uint64_t sweep_count;
-};
 
 enum jvm_count {
     JVM_UNLOADED_CLASSES,

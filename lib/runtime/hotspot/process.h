@@ -116,6 +116,9 @@ struct hotspot_process {
     uint16_t chunk_sp;
     uint16_t chunk_bottom;
     uint16_t chunk_stack;
+
+    /* From the flag of `objects` to the count of collections, or 0. */
+    int16_t collection_count;
 };
 
 _Static_assert(sizeof(struct hotspot_process) <= RUNTIME_DETAIL_WORDS * sizeof(uint64_t),

@@ -3,6 +3,7 @@
 
 #include "lib/base/text.h"
 #include "lib/object/symbols.h"
+#include "lib/runtime/code.h"
 #include "lib/runtime/hotspot/describe.h"
 #include "lib/runtime/hotspot/reuse.h"
 #include "lib/runtime/hotspot/survey.h"
@@ -44,6 +45,33 @@ static unsigned long read_version(const struct object *object, char *version)
     return strtoul(text_starts_with(version, "1.") ? version + 2 : version, NULL, 10);
 }
 
+/* They are not exported, and their parameters differ between versions. */
+static void find_pause_functions(const struct object *object, uint64_t shift,
+                                 struct hotspot_facts *facts)
+{
+    static const char *const prefixes[] = {
+        /* A thread is stopped at a safepoint, or has asked for the collection. */
+        "_ZN20SafepointSynchronize5blockE",
+        "_ZN8VMThread7executeE",
+        /* It needs memory, and another thread has asked. All but the first are for Java 8. */
+        "_ZNK12MemAllocator8allocateE",
+        "_ZN15G1CollectedHeap23attempt_allocation_slowE",
+        "_ZN15G1CollectedHeap28attempt_allocation_humongousE",
+        "_ZN20ParallelScavengeHeap17mem_allocate_workE",
+        "_ZN18GenCollectorPolicy17mem_allocate_workE",
+    };
+    AUTO_VECTOR struct symbol_list symbols = {0};
+    size_t count = 0;
+
+    symbol_list_add(&symbols, object);
+    vector_for_each(&symbols, symbol) {
+        for (size_t i = 0; i < ARRAY_SIZE(prefixes) && count < HOTSPOT_PAUSE_FUNCTION_LIMIT; i++) {
+            if (text_starts_with(symbol->name, prefixes[i]))
+                facts->pause_functions[count++] = code_range_moved(code_of_symbol(symbol), shift);
+        }
+    }
+}
+
 static bool recognise(const struct unwind_source *source, struct runtime_facts *result)
 {
     const struct object *object = source->object;
@@ -69,6 +97,7 @@ static bool recognise(const struct unwind_source *source, struct runtime_facts *
     if (facts.version < HOTSPOT_FIRST_WITHOUT_SWEEPER &&
         symbols_find_only(object, SWEEP_COUNT_SYMBOL, &sweep_count))
         facts.sweep_count = sweep_count + shift;
+    find_pause_functions(object, shift, &facts);
     memcpy(result->detail, &facts, sizeof(facts));
     return true;
 }

@@ -1,5 +1,6 @@
 #include "lib/runtime/hotspot/survey.h"
 
+#include "lib/runtime/hotspot/collectors.h"
 #include "lib/runtime/hotspot/continuations.h"
 
 static struct hotspot_heap read_heap(const struct jvm *jvm, uint64_t heap)
@@ -112,6 +113,7 @@ enum survey_result hotspot_survey(struct jvm *jvm)
 
     process.records_everything = jvm_read_flag(jvm, "DebugNonSafepoints", false);
     copy_layout(&jvm->tables, &process);
+    hotspot_survey_pauses(jvm, &process);
     memcpy(jvm->stepper.detail, &process, sizeof(process));
     return SURVEY_DONE;
 }

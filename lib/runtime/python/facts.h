@@ -10,6 +10,7 @@
 /* Places are offsets in the file. Data is placed as if it lay in the eval loop's segment. */
 struct __attribute__((may_alias)) python_facts {
     uint64_t runtime;
+    uint64_t runtime_size;
     uint64_t code_type;
     /* The eval loop, and the part that an optimizer moved away from it. */
     struct code_range loop;

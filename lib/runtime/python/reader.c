@@ -62,6 +62,7 @@ static void find_places(const struct unwind_source *source, const struct symbol 
     struct code_range loop = code_of_symbol(&marks[MARK_LOOP]);
 
     facts->runtime = marks[MARK_RUNTIME].address + shift;
+    facts->runtime_size = marks[MARK_RUNTIME].size;
     facts->code_type = marks[MARK_CODE_TYPE].address + shift;
     facts->loop = code_range_moved(loop, shift);
     facts->wrapper = code_range_moved(code_of_symbol(&marks[MARK_ANY_LOOP]), shift);

@@ -20,9 +20,22 @@ static void attach(const struct runtime_attachment *attachment, struct runtime_p
     memcpy(process->detail, &placed, sizeof(placed));
 }
 
+/* CPython allocates its other locks, or has their waiters sleep on their own stacks. */
+static void watch(const struct runtime_facts *facts, const uint64_t *detail,
+                  struct runtime_watch *watch)
+{
+    const struct python_facts *own = python_facts_of(facts);
+    struct python_process placed;
+
+    memcpy(&placed, detail, sizeof(placed));
+    watch->shared_lock = (struct shared_lock_watch){
+        {placed.runtime, placed.runtime + own->runtime_size}, own->layout.thread_id};
+}
+
 const struct runtime python_runtime = {
     .supported_versions = "CPython 3.8 to 3.15",
     .library_prefix = "libpython",
+    .watch = watch,
     .attach = attach,
     .walk_stopped = python_walk_stopped,
     .find_roles = eval_frames_find_roles,

@@ -18,6 +18,8 @@ struct ruby_layout {
     uint16_t singleton_flag;
     /* An operator's id is its serial number. Any other id has that above its scope. */
     uint16_t last_operator_id;
+    /* What links a thread into the list of those that wait for the global lock. */
+    uint16_t thread_link;
 };
 
 enum ruby_constant {
@@ -54,6 +56,10 @@ enum ruby_constant {
     RUBY_ID_SERIAL_SHIFT = 4,
     RUBY_ID_SCOPE_MASK = 0x0e,
     RUBY_IDS_IN_PAGE = 512,
+
+    RUBY_THREAD_RACTOR = 24,
+    /* In 3.1, where every thread has a native thread, its context is here. */
+    RUBY_THREAD_NATIVE = 40,
 
     /* For 3.1 and 3.2, which keep a class's name among its variables. */
     RUBY_CLASS_EXTENSION = 24,

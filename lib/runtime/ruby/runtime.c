@@ -63,9 +63,43 @@ static enum runtime_status check(const struct runtime_stacks *stacks)
     return placement_anchor(stacks, roles);
 }
 
+static void watch(const struct runtime_facts *facts, const uint64_t *detail,
+                  struct runtime_watch *watch)
+{
+    const struct ruby_process *placed = (const struct ruby_process *)detail;
+
+    (void)facts;
+    watch->queued_lock = (struct queued_lock_watch){
+        .context = placed->context,
+        .context_thread = offsetof(struct ruby_context, thread),
+        .thread_link = placed->layout.thread_link,
+        .thread_group = RUBY_THREAD_RACTOR,
+        .thread_native = RUBY_THREAD_NATIVE,
+    };
+}
+
+/* Each of these sleeps on a futex, or in the main thread, in a poll for signals. */
+static const struct known_wait known_waits[] = {
+    {"Kernel#sleep", CAUSE_TIMER},
+    {"Kernel.sleep", CAUSE_TIMER},
+    {"Thread::Queue#pop", CAUSE_CHANNEL},
+    {"Thread::SizedQueue#pop", CAUSE_CHANNEL},
+    {"Thread::SizedQueue#push", CAUSE_CHANNEL},
+    {"Thread::Mutex#lock", CAUSE_LOCK},
+    {"Thread::Mutex#synchronize", CAUSE_LOCK},
+    {"Thread::Mutex#sleep", CAUSE_LOCK},
+    {"Monitor#enter", CAUSE_LOCK},
+    {"Monitor#synchronize", CAUSE_LOCK},
+    {"Thread#join", CAUSE_LOCK},
+    {"Thread#value", CAUSE_LOCK},
+    {0},
+};
+
 const struct runtime ruby_runtime = {
     .supported_versions = "optimized builds of Ruby 3.1 to 4.0",
     .library_prefix = "libruby",
+    .known_waits = known_waits,
+    .watch = watch,
     .attach = attach,
     .walk_stopped = walk_stopped,
     .find_roles = find_roles,

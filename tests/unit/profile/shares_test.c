@@ -216,7 +216,7 @@ TEST(a_cut_stack_still_hides_the_waker_of_another_user)
     }
     profile_fit(profile, 200, "a test");
 
-    AUTO_PROFILE struct profile *shown = profile_hide_others_wakers(profile);
+    AUTO_PROFILE struct profile *shown = profile_hide_other_users(profile);
     AUTO_FREE char *for_root = test_profile_format(profile, "folded");
     AUTO_FREE char *for_user = test_profile_format(shown, "folded");
     assert_non_null(strstr(for_root, "secret"));

@@ -1,94 +1,155 @@
 #include "daemon/collector/sources/waits/amounts.h"
 
 #include "daemon/collector/pipeline/slice_events.h"
+#include "daemon/collector/sources/waits/causes.h"
+#include "daemon/collector/sources/waits/rivals.h"
 #include "lib/profile/builder.h"
-#include "lib/profile/derived/owner.h"
 
 /* A sample that is being added. It may give several totals with one stack in the same slice. */
 struct wait {
-    const struct recorder *recorder;
-    const struct slices *slices;
+    const struct source_parts *parts;
     const struct sample *sample;
     const struct slice *described_in;
     struct profile_total described;
+    /* It is set along with those. */
+    enum wait_cause cause;
 };
 
 static struct profile_total describe(struct wait *wait, struct slice *slice)
 {
-    if (wait->described_in != slice)
-        wait->described = recorder_describe(wait->recorder, wait->sample->stacks, slice);
+    const struct stacks *stacks = wait->sample->stacks;
+
+    if (wait->described_in != slice) {
+        wait->described = recorder_describe(wait->parts->recorder, stacks, slice);
+        wait->cause = causes_find(wait->parts, stacks, slice->profile, wait->described.stack);
+    }
     wait->described_in = slice;
     return wait->described;
 }
 
-static uint32_t add_state(struct slice *slice, uint32_t labels, enum wait_state state)
+/* `label` is the slice's place for this key and text. */
+static uint32_t add_kept_label(struct slice *slice, uint32_t labels, struct profile_label *label,
+                               const char *key, const char *text)
 {
-    static const char *const names[WAIT_STATE_COUNT] = {"sleep", "io", "runnable", "stolen"};
-    struct profile_label *label = &slice->wait_states[state % WAIT_STATE_COUNT];
-
     if (!label->key) {
-        label->key = profile_add_string(slice->profile, "state");
-        label->text = profile_add_string(slice->profile, names[state % WAIT_STATE_COUNT]);
+        label->key = profile_add_string(slice->profile, key);
+        label->text = profile_add_string(slice->profile, text);
     }
     label->parent = labels;
     return profile_link_label(slice->profile, *label);
 }
 
-void wait_amounts_add(struct slice *slice, struct profile_total total, enum wait_state state,
-                      struct trace_event part)
+static uint32_t add_reason(const struct request *request, struct slice *slice, uint32_t labels,
+                           enum wait_state state, enum wait_cause cause)
 {
-    if (part.value == 0)
-        return;
+    static const char *const names[WAIT_STATE_COUNT] = {"sleep", "io", "runnable", "stolen"};
 
-    total.stream = slice->streams[SOURCE_WAIT];
-    total.labels = add_state(slice, total.labels, state);
-    total.value = part.value;
-    part.kind = TRACE_WAIT;
-    part.cpu = TRACE_NO_CPU;
-    timeline_add_total(slice, total, part, NULL, 0);
+    state %= WAIT_STATE_COUNT;
+    labels = add_kept_label(slice, labels, &slice->wait_states[state], "state", names[state]);
+    if (request->omits_cause)
+        return labels;
+    return add_kept_label(slice, labels, &slice->wait_causes[cause], PROFILE_CAUSE_KEY,
+                          cause_name(cause));
 }
 
-/* The part of a sample's value that falls before a time. */
-static uint64_t value_before(const struct sample_record *record, uint64_t time)
+/* The part of a stretch's value that falls before a time. */
+static uint64_t value_before(const struct wait_stretch *stretch, uint64_t time)
 {
-    uint64_t begin = record->wait.begin;
-    uint64_t length = MAXIMUM(record->time - begin, 1UL);
+    uint64_t begin = stretch->span->begin;
+    uint64_t length = MAXIMUM(stretch->end - begin, 1UL);
     uint64_t part = MINIMUM(MAXIMUM(time, begin) - begin, length);
 
-    return (uint64_t)((unsigned __int128)record->value * part / length);
+    return (uint64_t)((unsigned __int128)stretch->value * part / length);
 }
 
-/* The part of a wait that lies between two times. */
-static struct trace_event part_between(const struct sample_record *record, uint64_t begin,
-                                       uint64_t end)
+/* A time within a stretch that has one state and one cause. */
+struct part {
+    uint64_t begin;
+    uint64_t end;
+    enum wait_state state;
+    enum wait_cause cause;
+};
+
+static void add_part(const struct source_parts *parts, struct slice *slice,
+                     struct profile_total total, const struct wait_stretch *stretch,
+                     struct part part)
 {
-    return (struct trace_event){end, end - begin,
-                                value_before(record, end) - value_before(record, begin),
-                                .pid = record->task.pid, .tid = record->task.tid};
+    total.value = value_before(stretch, part.end) - value_before(stretch, part.begin);
+    if (total.value == 0)
+        return;
+
+    struct rival rival = {0};
+    if (part.cause == CAUSE_PREEMPTED) {
+        rival = rivals_name(parts->processes, stretch->span, stretch->end, stretch->user);
+
+        /* An idle CPU takes a moment to wake. */
+        part.cause = rival.service ? CAUSE_PREEMPTED : CAUSE_OTHER;
+    }
+
+    total.labels = add_reason(parts->request, slice, total.labels, part.state, part.cause);
+    if (rival.service && total.loss != LOSS_PROFILE_FULL && !parts->request->omits_by) {
+        total.labels =
+            profile_add_label(slice->profile, total.labels, PROFILE_BY_KEY, rival.service);
+        total.labels = profile_add_label(slice->profile, total.labels, PROFILE_RIVAL_KEY,
+                                         rival.is_other_user ? PROFILE_OTHER_USER : "");
+    }
+
+    /* The sample counts once, with its first part. */
+    total.count = value_before(stretch, part.begin) == 0;
+    total.stream = slice->streams[SOURCE_WAIT];
+    timeline_add_total(slice, total,
+                       (struct trace_event){part.end, part.end - part.begin, total.value,
+                                            .pid = stretch->pid, .tid = stretch->tid,
+                                            .kind = TRACE_WAIT, .cpu = TRACE_NO_CPU},
+                       NULL, 0);
+}
+
+/* A thread sleeps, is woken, waits until its quota is refilled, and then waits for its turn. */
+static void add_between(const struct source_parts *parts, struct slice *slice,
+                        struct profile_total total, const struct wait_stretch *stretch,
+                        uint64_t begin, uint64_t end)
+{
+    const struct wait_span *span = stretch->span;
+    uint64_t woken_at = span->state == WAIT_RUNNABLE
+                            ? begin
+                            : stretch->end - MINIMUM(span->runnable_time, stretch->end);
+
+    woken_at = MINIMUM(MAXIMUM(woken_at, begin), end);
+
+    uint64_t refilled_at = MINIMUM(MAXIMUM(span->throttled_until, woken_at), end);
+    add_part(parts, slice, total, stretch,
+             (struct part){begin, woken_at, span->state, stretch->cause});
+    add_part(parts, slice, total, stretch,
+             (struct part){woken_at, refilled_at, WAIT_RUNNABLE, CAUSE_THROTTLED});
+    add_part(parts, slice, total, stretch,
+             (struct part){refilled_at, end, WAIT_RUNNABLE, CAUSE_PREEMPTED});
+}
+
+void wait_amounts_add(const struct source_parts *parts, struct slice *slice,
+                      struct profile_total total, const struct wait_stretch *stretch)
+{
+    add_between(parts, slice, total, stretch, stretch->span->begin, stretch->end);
 }
 
 static void add_wait(struct wait *wait)
 {
     const struct sample *sample = wait->sample;
     const struct sample_record *record = &sample->stacks->record;
-    uint64_t woken_at = record->time - MINIMUM(record->wait.runnable_time, record->time);
+    struct wait_stretch stretch = {&record->wait,    record->time,     record->value,
+                                   record->task.pid, record->task.tid, record->task.user};
     uint64_t done = record->wait.begin;
 
-    vector_for_each(&wait->slices->open, entry) {
+    vector_for_each(&wait->parts->slices->open, entry) {
         struct slice *slice = *entry;
         uint64_t until = MINIMUM(slice->end, record->time);
         if (slice->end < sample->slice->end ||
-            value_before(record, until) <= value_before(record, done))
+            value_before(&stretch, until) <= value_before(&stretch, done))
             continue;
 
         struct profile_total total = describe(wait, slice);
-        uint64_t middle = MINIMUM(MAXIMUM(woken_at, done), until);
 
-        /* The sample counts once, with its first part. */
-        total.count = value_before(record, done) == 0;
-        wait_amounts_add(slice, total, record->wait.state, part_between(record, done, middle));
-        total.count = value_before(record, middle) == 0;
-        wait_amounts_add(slice, total, WAIT_RUNNABLE, part_between(record, middle, until));
+        stretch.cause = wait->cause;
+        add_between(wait->parts, slice, total, &stretch, done, until);
         done = until;
     }
 }
@@ -105,7 +166,7 @@ static struct slice *slice_at_end(const struct slices *slices, const struct samp
 static void add_resuming(struct wait *wait)
 {
     const struct sample_record *record = &wait->sample->stacks->record;
-    struct slice *slice = slice_at_end(wait->slices, record);
+    struct slice *slice = slice_at_end(wait->parts->slices, record);
     if (!slice)
         return;
 
@@ -121,15 +182,23 @@ static void add_resuming(struct wait *wait)
 }
 
 /* A waker with no process is an interrupt if it has kernel frames, and otherwise is no target. */
-static void describe_waker(const struct recorder *recorder, const struct sample *sample,
-                           struct slice *slice, struct profile_total *total)
+static void describe_waker(const struct wait *wait, struct slice *slice,
+                           struct profile_total *total)
 {
+    const struct recorder *recorder = wait->parts->recorder;
+    const struct sample *sample = wait->sample;
     struct profile *profile = slice->profile;
     const struct stacks *waker = sample->related;
     if (loss_drops_stack(total->loss))
         return;
 
-    total->stack = profile_add_marker(profile, total->stack, PROFILE_WOKEN_BY);
+    /* Whatever ended a wait for an interpreter's lock need not have held it. */
+    bool is_held = wait->cause == CAUSE_GIL;
+    if (is_held && !(sample->stacks->record.wait.signs & SIGN_HOLDER_SAMPLED))
+        waker = NULL;
+
+    total->stack =
+        profile_add_marker(profile, total->stack, is_held ? PROFILE_HELD_BY : PROFILE_WOKEN_BY);
     if (!waker) {
         total->stack =
             profile_add_marker(profile, total->stack, loss_marker(LOSS_WAKER_UNKNOWN).text);
@@ -154,16 +223,16 @@ static void describe_waker(const struct recorder *recorder, const struct sample 
 static void add_wakeup(struct wait *wait)
 {
     const struct sample_record *record = &wait->sample->stacks->record;
-    struct slice *slice = slice_at_end(wait->slices, record);
+    struct slice *slice = slice_at_end(wait->parts->slices, record);
     if (!slice)
         return;
 
     struct profile_total total = describe(wait, slice);
 
-    describe_waker(wait->recorder, wait->sample, slice, &total);
+    describe_waker(wait, slice, &total);
     total.stream = slice->streams[SOURCE_WAKER];
-    total.labels =
-        add_state(slice, total.labels, record->wait.state == WAIT_IO ? WAIT_IO : WAIT_SLEEP);
+    total.labels = add_reason(wait->parts->request, slice, total.labels,
+                              record->wait.state == WAIT_IO ? WAIT_IO : WAIT_SLEEP, wait->cause);
     total.count = 1;
     total.value = record->wait.wakeup_value;
     profile_add_total(slice->profile, total);
@@ -175,11 +244,10 @@ bool wait_amounts_omits(const struct task_identity *task)
            memcmp(task->thread, SHIM_THREAD_NAME, sizeof(SHIM_THREAD_NAME)) == 0;
 }
 
-void wait_amounts_add_sample(const struct recorder *recorder, const struct slices *slices,
-                             const struct sample *sample)
+void wait_amounts_add_sample(const struct source_parts *parts, const struct sample *sample)
 {
     const struct sample_record *record = &sample->stacks->record;
-    struct wait wait = {recorder, slices, sample};
+    struct wait wait = {parts, sample};
 
     if (record->resuming_time)
         add_resuming(&wait);

@@ -1,19 +1,30 @@
 /*
- * Turns the sample of a wait into totals: its time in each state and each slice, and the stack that
- * woke the thread. Main thread only.
+ * Turns the sample of a wait into totals: its time for each cause and each slice, and the stack
+ * that woke the thread. Main thread only.
  */
 #pragma once
 
 #include "daemon/collector/pipeline/source.h"
 
-/* A sample's related stacks are its waker's. */
-void wait_amounts_add_sample(const struct recorder *recorder, const struct slices *slices,
-                             const struct sample *sample);
+/* A stretch of a wait, from its span's `begin` until `end`. */
+struct wait_stretch {
+    const struct wait_span *span;
+    uint64_t end;
+    /* What it stands for. */
+    uint64_t value;
+    uint32_t pid;
+    uint32_t tid;
+    uint32_t user;
+    /* Of the part before it was on a run queue. */
+    enum wait_cause cause;
+};
 
-/* Adds time in one state to a total that has only its stack and labels. The part is as for
- * TRACE_WAIT. */
-void wait_amounts_add(struct slice *slice, struct profile_total total, enum wait_state state,
-                      struct trace_event part);
+/* A sample's related stacks are its waker's, or those of the holder of the lock that it wanted. */
+void wait_amounts_add_sample(const struct source_parts *parts, const struct sample *sample);
+
+/* Adds all of a stretch to a total that has only its stack and labels. */
+void wait_amounts_add(const struct source_parts *parts, struct slice *slice,
+                      struct profile_total total, const struct wait_stretch *stretch);
 
 /* Whether this is the GPU shim's thread, whose sleep is none of the program's. */
 bool wait_amounts_omits(const struct task_identity *task);

@@ -4,6 +4,8 @@
 
 #include "bpf/sampler.skel.h"
 #include "daemon/collector/sources/waits/amounts.h"
+#include "daemon/collector/sources/waits/causes.h"
+#include "daemon/collector/sources/waits/rivals.h"
 #include "lib/base/clock.h"
 #include "lib/profile/builder.h"
 #include "lib/profile/derived/merge.h"
@@ -42,6 +44,7 @@ struct blocked_thread {
     bool is_omitted;
     /* In `stacks`. It has no stack until it has been walked. */
     struct profile_total total;
+    enum wait_cause cause;
 };
 
 static void queue(struct blocked *blocked, struct blocked_thread *thread)
@@ -193,6 +196,8 @@ static void take_walk(void *source, struct sample *sample)
         return;
 
     thread->total = recorder_describe(blocked->parts->recorder, stacks, blocked->stacks);
+    thread->cause =
+        causes_find(blocked->parts, stacks, blocked->stacks->profile, thread->total.stack);
 
     keep_file(blocked, stacks->process->perf_map, stacks->record.time);
     vector_for_each(&stacks->user_frames, frame) {
@@ -227,8 +232,11 @@ static void start_walks(struct blocked *blocked)
         stacks->is_asleep = stacks->record.wait.state == WAIT_SLEEP;
         stacks->record.time = clock_now();
         blocked->reading_count++;
-        pipeline_submit(blocked->parts->pipeline,
-                        (struct sample){stacks, .add = take_walk, .source = blocked});
+
+        struct stacks *rival = rivals_prepare(blocked->parts->processes, &stacks->record);
+        pipeline_submit(
+            blocked->parts->pipeline,
+            (struct sample){stacks, .bystander = rival, .add = take_walk, .source = blocked});
     }
 }
 
@@ -260,11 +268,10 @@ static void add_claim(struct blocked *blocked, struct profile_copier *copier, st
     struct profile_total total = is_known && thread->total.stack
                                      ? ledger_copy_total(&slice->ledger, copier, thread->total)
                                      : describe_unread(slice, &claim);
-    uint64_t length = slice->end - claim.span.begin;
-    total.count = 1;
-    wait_amounts_add(
-        slice, total, claim.span.state,
-        (struct trace_event){slice->end, length, length, .pid = claim.pid, .tid = claim.span.tid});
+    struct wait_stretch stretch = {
+        &claim.span,    slice->end, slice->end - claim.span.begin,         claim.pid,
+        claim.span.tid, claim.user, is_known ? thread->cause : CAUSE_OTHER};
+    wait_amounts_add(blocked->parts, slice, total, &stretch);
 }
 
 /* Where the claims of one round go. */

@@ -4,7 +4,10 @@
 #include "daemon/collector/pipeline/source.h"
 #include "daemon/collector/sources/waits/amounts.h"
 #include "daemon/collector/sources/waits/blocked.h"
+#include "daemon/collector/sources/waits/causes.h"
 #include "daemon/collector/sources/waits/doorbell.h"
+#include "daemon/collector/sources/waits/holders.h"
+#include "daemon/collector/sources/waits/rivals.h"
 #include "daemon/collector/sources/waits/wakers.h"
 #include "lib/profile/derived/types.h"
 
@@ -16,6 +19,7 @@ struct waits {
     const struct source_parts *parts;
     struct blocked blocked;
     struct wakers wakers;
+    struct holders holders;
     /* By CPU number. */
     VECTOR(struct doorbell) doorbells;
     /* BPF's count of the samples of waits and wakers, when last read. */
@@ -27,8 +31,10 @@ static int configure(void *state, const struct source_parts *parts)
     struct waits *waits = state;
     struct sampler_bpf *bpf = parts->bpf;
     uint32_t measures = parts->request->measures;
-    if (!(measures & MEASURE_WAIT))
+    if (!(measures & MEASURE_WAIT)) {
+        bpf_map__set_max_entries(bpf->maps.watches, 1);
         return 0;
+    }
 
     waits->parts = parts;
     waits->wakers.landmarks = parts->landmarks;
@@ -102,29 +108,46 @@ static void add_sample(void *state, struct sample *sample)
 {
     const struct source_parts *parts = ((struct waits *)state)->parts;
 
-    wait_amounts_add_sample(parts->recorder, parts->slices, sample);
+    wait_amounts_add_sample(parts, sample);
+}
+
+/* The stacks of whatever ended a wait, or of the thread that held the lock that it was for. */
+static struct stacks *take_culprit(struct waits *waits, struct sample_record *record)
+{
+    if (!record->wait.wakeup_value)
+        return NULL;
+    if (record->wait.signs & SIGN_HOLDER_SAMPLED)
+        return holders_choose(&waits->holders, record);
+    return wakers_take(&waits->wakers, &record->wait);
 }
 
 static void accept_sample(void *state, struct stacks *stacks, struct cursor payload)
 {
     struct waits *waits = state;
-    const struct sample_record *record = &stacks->record;
+    struct sample_record *record = &stacks->record;
+    bool is_holder = record->wait.signs & SIGN_HOLDER;
 
     (void)payload;
-    if (record->source == SOURCE_WAKER) {
+    if (record->source == SOURCE_WAKER && !is_holder) {
         stacks->is_from_scheduler = true;
         wakers_hold(&waits->wakers, stacks);
         return;
     }
 
-    stacks->is_from_scheduler = record->wait.state != WAIT_STOLEN;
-    stacks->is_asleep = record->wait.state == WAIT_SLEEP;
+    /* A holder's sample may be one of its CPU time, which has no wait. */
+    stacks->is_from_scheduler = record->wait.id && record->wait.state != WAIT_STOLEN;
+    stacks->is_asleep = record->wait.id && record->wait.state == WAIT_SLEEP;
     if (record->flags & SAMPLE_RETAKEN)
         trim_retaken(waits->parts->landmarks, &stacks->kernel_frames);
+    if (is_holder) {
+        holders_keep(&waits->holders, stacks);
+        return;
+    }
 
     struct sample sample = {
         .stacks = stacks,
-        .related = record->wait.wakeup_value ? wakers_take(&waits->wakers, &record->wait) : NULL,
+        .related = take_culprit(waits, record),
+        .bystander = rivals_prepare(waits->parts->processes, record),
         .slice = blocked_first_slice(&waits->blocked, record->wait.begin, record->time),
         .add = add_sample,
         .source = waits,
@@ -133,6 +156,12 @@ static void accept_sample(void *state, struct stacks *stacks, struct cursor payl
         pipeline_submit(waits->parts->pipeline, sample);
     else
         sample_deinit(&sample);
+}
+
+static void observe(void *state, struct sample *sample)
+{
+    if (sample->stacks && sample->stacks->origin != STACKS_GIVEN)
+        causes_teach_bpf(((struct waits *)state)->parts, sample->stacks);
 }
 
 static void pace(struct waits *waits)
@@ -156,8 +185,10 @@ static uint64_t settle(void *state, const struct turn *turn)
     struct waits *waits = state;
     uint64_t until = blocked_advance(&waits->blocked, turn->drained_until);
 
-    if (turn->is_housekeeping)
+    if (turn->is_housekeeping) {
         wakers_sweep(&waits->wakers, turn->now);
+        holders_sweep(&waits->holders, turn->now);
+    }
     if (turn->is_housekeeping && !(waits->parts->request->measures & MEASURE_EVERY_WAIT))
         pace(waits);
     return until;
@@ -183,6 +214,7 @@ const struct source waits_source = {
     .close_cpu = close_cpu,
     .start = start,
     .accept_sample = accept_sample,
+    .observe = observe,
     .settle = settle,
     .deadline = deadline,
     .describe = describe,
