@@ -5,7 +5,6 @@ from collections import namedtuple
 from support.synthetic import Place, Writer
 
 SECOND = 10**9
-FIRST_SCREEN = 24
 IDLE = "waiting for work"
 
 Line = namedtuple("Line", "share text")

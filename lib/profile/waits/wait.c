@@ -41,7 +41,7 @@ static enum code_origin find_origin(struct wait_reader *reader, const struct wai
         *of_module = (uint8_t)(origin_of_module(module) + 1);
 
     enum code_origin limit = (enum code_origin)(*of_module - 1);
-    if (limit <= ORIGIN_NATIVE_STANDARD)
+    if (limit == ORIGIN_SYSTEM)
         return limit;
 
     enum code_origin origin = origin_of_native_function(name, wait_call_file(profile, call));

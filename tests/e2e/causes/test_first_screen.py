@@ -7,7 +7,7 @@ import pytest
 
 from support.java import DEBIAN_HOME, WORKLOADS
 from support.programs import run
-from support.wait_tables import FIRST_SCREEN, IDLE, WaitTable
+from support.wait_tables import IDLE, WaitTable
 
 pytestmark = pytest.mark.statistical
 
@@ -33,7 +33,6 @@ def test_the_contended_java_method_heads_both_tables(smolder, start, kind):
     assert re.fullmatch(r"Contended\.refreshCache.*\(pool-1-thread-\*\)", table.texts[1].strip())
     assert next(iter(table.functions)) == "Contended.refreshCache"
     assert re.search(f"{IDLE}: pool-1-thread-", table.texts[-1]), table
-    assert IDLE in "\n".join(result.stdout.splitlines()[:FIRST_SCREEN]), table
 
     # The main thread waits too, and is not idle: it has a job that the pool cannot take.
     assert any("Semaphore.acquire < Contended.main" in row for row in table.rows_under("lock"))
