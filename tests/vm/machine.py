@@ -20,6 +20,7 @@ WORKLOADS = [
     ["syscalls.c"],
     ["shapes.c"],
     ["waits.c"],
+    ["causes.c"],
     ["faults.c"],
     ["call_kernel.c", SOURCES / "kernels.S"],
 ]

@@ -37,6 +37,16 @@ sh -c 'echo $$ >/sys/fs/cgroup/test/cgroup.procs; exec chain 600' &
 record cgroup --cgroup /test -d 2 -t wall
 kill $!
 
+record causes -t offcpu -- causes 2
+
+# One spins, and the other is mostly woken while the first has used up their quota.
+echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
+mkdir /sys/fs/cgroup/quota
+echo 30000 >/sys/fs/cgroup/quota/cpu.max
+record quota -t offcpu -- taskset 1 sh -c 'echo $$ >/sys/fs/cgroup/quota/cgroup.procs
+    while :; do sleep 0.05; done & chain 1; kill $!'
+cp /sys/fs/cgroup/quota/cpu.stat quota.stat
+
 (until grep -qs recording image.log; do sleep 0.2; done; exec chain 600) &
 record image --image chain -d 3
 kill $!

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from support.causes import assert_sleepers_have_their_causes, throttled_seconds
 from support.folded import Folded
 from support.pprof import Profile
 from support.waits import (
@@ -59,6 +60,21 @@ def test_spinners_on_one_cpu_are_runnable_while_the_other_runs(guest):
 def test_short_waits_and_a_long_one_each_have_their_true_time(guest):
     output = (guest / "sites.out").read_text()
     assert_sites_have_their_time(pprof(guest, "sites"), folded(guest, "sites"), output, 0.05)
+
+
+@pytest.mark.statistical
+def test_each_way_of_sleeping_has_its_cause(guest):
+    assert_sleepers_have_their_causes(pprof(guest, "causes"))
+
+
+@pytest.mark.statistical
+def test_a_quota_holds_up_threads_that_spin_and_threads_that_are_woken(guest):
+    times = seconds_by(pprof(guest, "quota"), "comm", "cause")
+    true = throttled_seconds((guest / "quota.stat").read_text())
+
+    print(f"figure: {times['chain', 'throttled']:.3f} s throttled, of the kernel's {true:.3f} s")
+    assert times["chain", "throttled"] == pytest.approx(true, rel=0.1)
+    assert times["sleep", "throttled"] > times["sleep", "preempted"], times
 
 
 def test_wakeup_names_the_function_that_released_the_lock(guest):

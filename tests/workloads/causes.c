@@ -2,7 +2,6 @@
  * Usage: causes SECONDS. Each thread is named after the one way in which it waits. Half of them are
  * woken every few milliseconds, and the other half, whose names end in 2, never are.
  */
-#define _GNU_SOURCE
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
 #include <poll.h>

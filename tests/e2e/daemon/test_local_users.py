@@ -129,6 +129,25 @@ def test_another_users_waker_is_hidden(start_daemon, start, scratch):
         assert re.search(r"\[woken by\];\[outside the target\] \d+$", text, re.M)
 
 
+def test_another_users_service_that_took_the_cpu_is_hidden(daemon, start, chain, scratch):
+    for user, name in (ALICE, "own-victim"), (ALICE, "own-rival"), (BOB, "bobs-rival"):
+        shutil.copy(chain, scratch / name)
+        start(*become(user), "taskset", "-c", min(os.sched_getaffinity(0)), scratch / name, 600)
+
+    def rivals(body):
+        return {sample.labels.get("by") for sample in Profile(body).samples}
+
+    path = "/profile?type=offcpu&comm=own-victim"
+    wait_until(lambda: {"own-rival", "bobs-rival"} <= rivals(daemon.get(path)), "both have run")
+
+    body = ask(ALICE, daemon.address + path)[2]
+    assert {"own-rival", "[outside the target]"} <= rivals(body)
+    assert b"bobs" not in gzip.decompress(body)
+    assert b"bobs" not in ask(ALICE, f"{daemon.address}{path}&format=text")[2]
+    assert not rivals(ask(ALICE, f"{daemon.address}{path}&label=by=bobs-rival")[2]) - {None}
+    assert b'by="' not in daemon.get("/metrics")
+
+
 def test_a_scraper_is_refused_with_the_remedy_but_metrics_stay_open(daemon):
     for path in "profile?seconds=0.1", "offcpu?seconds=0.1", "symbol":
         status, _, body = ask(ALICE, f"{daemon.address}/debug/pprof/{path}")

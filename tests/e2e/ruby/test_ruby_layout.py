@@ -42,6 +42,7 @@ MAIN = {
     "AT(context, stack_size)": "offset(rb_execution_context_struct, vm_stack_size)",
     "AT(context, frame)": "offset(rb_execution_context_struct, cfp)",
     "AT(context, thread)": "offset(rb_execution_context_struct, thread_ptr)",
+    "RUBY_THREAD_RACTOR": "offset(rb_thread_struct, ractor)",
     "OURS->frame_size": "offset(rb_control_frame_struct, jit_return) + 8",
     "AT(frame, pc)": "offset(rb_control_frame_struct, pc)",
     "AT(frame, code)": "offset(rb_control_frame_struct, iseq)",
@@ -95,6 +96,8 @@ INTERNAL = {
 
 CLASSES = {
     "3.1": {
+        "OURS->thread_link": "offset(rb_thread_struct, native_thread_data.node.gvl)",
+        "RUBY_THREAD_NATIVE": "offset(rb_thread_struct, ec)",
         "RUBY_STRING_LENGTH_SHIFT": "RSTRING_EMBED_LEN_SHIFT",
         "RUBY_CLASS_EXTENSION": "offset(RClass, ptr)",
         "RUBY_EXTENSION_VARIABLES": "offset(rb_classext_struct, iv_tbl)",
@@ -104,6 +107,8 @@ CLASSES = {
     },
     "3.2": {
         "RUBY_CLASS_VALUES": "sizeof(struct RClass) + offset(rb_classext_struct, iv_ptr)",
+        "OURS->thread_link": "offset(rb_thread_struct, sched.node.readyq)",
+        "RUBY_THREAD_NATIVE": "offset(rb_thread_struct, nt)",
         "RUBY_THREAD_MACHINE": "offset(rb_thread_struct, vm)",
         "RUBY_MACHINE_SHAPES": "offset(rb_vm_struct, shape_list)",
         "RUBY_SHAPE_ID_SHIFT": "SHAPE_FLAG_SHIFT",

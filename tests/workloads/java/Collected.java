@@ -49,7 +49,7 @@ public class Collected {
         return sum;
     }
 
-    /** Collects from one line of input for two seconds, and prints how long the pauses took. */
+    /** Collects from one line of input for a while, and prints how long the pauses took. */
     public static void main(String[] arguments) throws Exception {
         for (int i = 0; i < 1000000; i++) {
             live = new Object[] {live};
@@ -63,9 +63,11 @@ public class Collected {
             System.out.println("ready");
             System.in.read();
 
+            // A profiler that has just started needs a moment to find the JVM.
+            Thread.sleep(500);
             long before = pausedMilliseconds();
             start("allocate", Collected::allocate);
-            for (long end = System.nanoTime() + 2000000000L; System.nanoTime() < end; ) {
+            for (long end = System.nanoTime() + 1500000000L; System.nanoTime() < end; ) {
                 System.gc();
                 Thread.sleep(10);
             }
