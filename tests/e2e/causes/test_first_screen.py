@@ -1,10 +1,13 @@
 """What the table of waits and /metrics say about running programs."""
+import os
 import re
+import shutil
 import subprocess
 import sys
 
 import pytest
 
+from support.causes import cpu_quota
 from support.java import DEBIAN_HOME, WORKLOADS
 from support.programs import run
 from support.wait_tables import IDLE, WaitTable
@@ -22,12 +25,18 @@ print(time.monotonic() - began)
 """
 
 
+def record_table(smolder, kind, duration, *processes):
+    pids = [f"--pid={process.pid}" for process in processes]
+    printed = run(smolder, "record", *pids, "-d", duration, "-t", kind, check=True).stdout
+    print(printed.split("\n\n")[0])
+    return WaitTable(printed)
+
+
 @pytest.mark.parametrize("kind", ["offcpu", "wall"])
 def test_the_contended_java_method_heads_both_tables(smolder, start, kind):
     java = start(DEBIAN_HOME / "bin/java", WORKLOADS / "Contended.java", stdout=subprocess.PIPE)
     assert java.stdout.readline() == b"ready\n"
-    result = run(smolder, "record", "-p", java.pid, "-d", "2s", "-t", kind, check=True)
-    table = WaitTable(result.stdout)
+    table = record_table(smolder, kind, "2s", java)
 
     assert table.texts[0] == "lock", table
     assert re.fullmatch(r"Contended\.refreshCache.*\(pool-1-thread-\*\)", table.texts[1].strip())
@@ -46,10 +55,34 @@ def test_metrics_have_each_services_waiting_by_cause(start_daemon, scratch):
     daemon.catch_up()
 
     metrics = daemon.get("/metrics").decode()
-    pattern = r'(?m)^smolder_service_wait_seconds_total\{service="sleeper.py",cause="(.*)",idle="(\w+)"\} (.*)'
+    pattern = r'_service_wait_seconds_total\{service="sleeper.py",cause="(.*)",idle="(\w+)"\} (.*)'
     waits = {(cause, idle): float(value) for cause, idle, value in re.findall(pattern, metrics)}
     for_cpu = sum(waits.get((cause, "false"), 0) for cause in ("preempted", "throttled"))
 
     assert 0.95 * slept - for_cpu <= waits["timer", "false"] <= 1.05 * slept, waits
     assert waits["lock", "true"] >= 0.9 * slept and waits.get(("lock", "false"), 0) < slept / 4
     assert "by=" not in metrics
+
+
+def test_a_quota_heads_the_table(smolder, start, chain):
+    with cpu_quota(20) as cgroup:
+        spinner = start("nice", "-n", -20, chain, 600)
+        try:
+            (cgroup / "cgroup.procs").write_text(str(spinner.pid))
+            table = record_table(smolder, "wall", "1s", spinner)
+        finally:
+            spinner.kill()
+
+    assert table.texts[0] == "throttled" and table.lines[0].share > 50, table
+    assert not re.search("irqentry|task_work|schedule", table.printed), table
+
+
+def test_a_neighbour_heads_the_table(smolder, start, chain, scratch):
+    """Their priority keeps others from taking much of the CPU, and favours the neighbour."""
+    pinned = "taskset", "-c", min(os.sched_getaffinity(0))
+    victim = start("nice", "-n", -15, *pinned, chain, 600)
+    neighbour = start("nice", "-n", -20, *pinned, shutil.copy(chain, scratch / "backup"), 600)
+    table = record_table(smolder, "offcpu", "1s", victim, neighbour)
+
+    assert table.texts[0].startswith("preempted by backup ("), table
+    assert table.texts[1].endswith("  (chain)"), table
