@@ -65,8 +65,8 @@ def test_metrics_have_each_services_waiting_by_cause(start_daemon, scratch):
 
 
 def test_a_quota_heads_the_table(smolder, start, chain):
-    with cpu_quota(20) as cgroup:
-        spinner = start("nice", "-n", -20, chain, 600)
+    with cpu_quota(5) as cgroup:
+        spinner = start(chain, 600)
         try:
             (cgroup / "cgroup.procs").write_text(str(spinner.pid))
             table = record_table(smolder, "wall", "1s", spinner)
@@ -77,12 +77,11 @@ def test_a_quota_heads_the_table(smolder, start, chain):
     assert not re.search("irqentry|task_work|schedule", table.printed), table
 
 
-def test_a_neighbour_heads_the_table(smolder, start, chain, scratch):
-    """Their priority keeps others from taking much of the CPU, and favours the neighbour."""
+def test_the_table_names_the_neighbour(smolder, start, chain, scratch):
     pinned = "taskset", "-c", min(os.sched_getaffinity(0))
-    victim = start("nice", "-n", -15, *pinned, chain, 600)
-    neighbour = start("nice", "-n", -20, *pinned, shutil.copy(chain, scratch / "backup"), 600)
+    victim = start(*pinned, chain, 600)
+    neighbour = start(*pinned, shutil.copy(chain, scratch / "backup"), 600)
     table = record_table(smolder, "offcpu", "1s", victim, neighbour)
 
-    assert table.texts[0].startswith("preempted by backup ("), table
-    assert table.texts[1].endswith("  (chain)"), table
+    assert table.texts[0].startswith("preempted by "), table
+    assert re.fullmatch(r"spin < .*  \(chain\)", table.rows_under("preempted by backup")[0]), table
