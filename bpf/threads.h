@@ -180,6 +180,16 @@ static __always_inline bool has_never_run(struct task_struct *task)
     return task->nvcsw + task->nivcsw == 0;
 }
 
+/* For a task that is being switched in. It leaves out any time on another CPU's queue. */
+static __always_inline uint64_t time_on_run_queue(struct task_struct *task)
+{
+    uint64_t queued_at = task->sched_info.last_queued;
+
+    return queued_at && bpf_core_field_exists(task->se.cfs_rq)
+               ? task->se.cfs_rq->rq->clock - queued_at
+               : 0;
+}
+
 /* Returns its page faults since the last call. */
 static __always_inline struct fault_counts take_faults(struct thread_notes *notes,
                                                        struct task_struct *task)

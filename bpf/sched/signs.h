@@ -37,16 +37,6 @@ static __noinline void signs_add_call(struct wait_span *span, struct task_struct
     }
 }
 
-/* The scheduler forgets when it queued a task only after the switch's tracepoint. */
-static __always_inline uint64_t time_on_this_queue(struct task_struct *task)
-{
-    uint64_t queued_at = task->sched_info.last_queued;
-
-    return queued_at && bpf_core_field_exists(task->se.cfs_rq)
-               ? task->se.cfs_rq->rq->clock - queued_at
-               : 0;
-}
-
 /* Says what kept a task from the CPU that it is being given. */
 static __noinline void signs_add_rival(struct wait_span *span, struct task_struct *task,
                                        const struct thread_notes *notes, uint64_t now)
@@ -61,7 +51,7 @@ static __noinline void signs_add_rival(struct wait_span *span, struct task_struc
     span->throttled_until = was_preempted ? span->id + throttled_since_note(task, notes)
                                           : end_of_last_throttling(task, now);
 
-    uint64_t since = was_preempted ? span->id : now - time_on_this_queue(task);
+    uint64_t since = was_preempted ? span->id : now - time_on_run_queue(task);
     if (since < span->throttled_until)
         since = span->throttled_until;
 

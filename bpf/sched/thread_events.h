@@ -130,13 +130,21 @@ static __always_inline uint32_t switch_reason(uint32_t wait_state, uint32_t task
                : TRACE_REASON_SLEEP;
 }
 
-/* Sends the wake-up that came just before the thread slept, if none has come since. */
-static __always_inline void send_early_wakeup(struct thread_notes *notes)
+/*
+ * Sends a wake-up for a sleep that has had none. Either it came just before the thread slept, or
+ * the kernel skipped the hook, and only the time at which the thread was queued is known.
+ */
+static __always_inline void send_missing_wakeup(struct task_struct *task,
+                                                struct thread_notes *notes, uint64_t now)
 {
     struct timeline_notes *own = &notes->timeline;
 
     if (own->is_asleep && own->woken_at && own->woken_at + EARLY_WAKING_LIMIT > notes->began)
         send_thread_event(notes, TRACE_WAKEUP, notes->began, own->waker_kind, own->waker);
+    else if (own->is_asleep)
+        send_thread_event(notes, TRACE_WAKEUP,
+                          now - at_most(time_on_run_queue(task), now - notes->began),
+                          TRACE_WAKER_UNKNOWN, 0);
     own->is_asleep = false;
     own->woken_at = 0;
 }
@@ -144,7 +152,7 @@ static __always_inline void send_early_wakeup(struct thread_notes *notes)
 static __noinline void timeline_switch_in(struct task_struct *task, struct thread_notes *notes,
                                           uint64_t now)
 {
-    send_early_wakeup(notes);
+    send_missing_wakeup(task, notes, now);
     note_switch(task, notes, false, now);
     send_thread_event(notes, TRACE_SWITCH_IN, now, 0, 0);
     notes->timeline.is_out = false;
@@ -159,9 +167,13 @@ static __noinline void timeline_switch_out(struct task_struct *task, struct thre
     bool has_unseen_start = notes->timeline.is_out;
 
     note_switch(task, notes, true, now);
-    if (has_unseen_start)
-        send_thread_event(notes, TRACE_SWITCH_IN, run_time < now - last ? now - run_time : last, 1,
-                          0);
+    if (has_unseen_start) {
+        uint64_t start = run_time < now - last ? now - run_time : last;
+
+        if (notes->timeline.is_asleep)
+            send_thread_event(notes, TRACE_WAKEUP, start, TRACE_WAKER_UNKNOWN, 0);
+        send_thread_event(notes, TRACE_SWITCH_IN, start, 1, 0);
+    }
     send_thread_event(notes, TRACE_SWITCH_OUT, now, switch_reason(notes->state, task_state), 0);
     notes->timeline.is_out = true;
     notes->timeline.is_asleep = notes->state != WAIT_RUNNABLE;

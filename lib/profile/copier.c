@@ -1,6 +1,7 @@
 #include "lib/profile/copier.h"
 
 #include "lib/profile/builder.h"
+#include "lib/profile/causes.h"
 #include "lib/profile/overrun.h"
 
 void profile_copier_init(struct profile_copier *copier, struct profile *target,
@@ -28,7 +29,7 @@ void profile_copier_deinit(struct profile_copier *copier)
     free(copier->stacks);
     free(copier->labels);
     free(copier->totals);
-    free(copier->has_waker);
+    free(copier->waker_markers);
     vector_deinit(&copier->path);
 }
 
@@ -123,20 +124,22 @@ uint32_t profile_copy_stack(struct profile_copier *copier, uint32_t index)
     return copier->stacks[index];
 }
 
-static bool *find_wakers(const struct profile *profile)
+static const char **find_waker_markers(const struct profile *profile)
 {
-    AUTO_FREE bool *is_marker = NEW_ARRAY(bool, profile->frames.count);
-    bool *has_waker = NEW_ARRAY(bool, profile->stacks.count);
+    AUTO_FREE const char **by_frame = NEW_ARRAY(const char *, profile->frames.count);
+    const char **by_stack = NEW_ARRAY(const char *, profile->stacks.count);
 
     profile_for_each(&profile->frames, frame) {
         const char *name = profile_frame_name(profile, frame);
 
-        is_marker[frame - profile->frames.items] = strcmp(name, PROFILE_WOKEN_BY) == 0;
+        if (strcmp(name, PROFILE_WOKEN_BY) == 0)
+            by_frame[frame - profile->frames.items] = PROFILE_WOKEN_BY;
+        else if (strcmp(name, PROFILE_HELD_BY) == 0)
+            by_frame[frame - profile->frames.items] = PROFILE_HELD_BY;
     }
     profile_for_each(&profile->stacks, stack)
-        has_waker[stack - profile->stacks.items] =
-            has_waker[stack->parent] || is_marker[stack->frame];
-    return has_waker;
+        by_stack[stack - profile->stacks.items] = by_stack[stack->parent] ?: by_frame[stack->frame];
+    return by_stack;
 }
 
 uint32_t profile_copy_inner_frames(struct profile_copier *copier, uint32_t stack, uint32_t depth,
@@ -149,9 +152,9 @@ uint32_t profile_copy_inner_frames(struct profile_copier *copier, uint32_t stack
         vector_push(&copier->path, links[stack].frame);
 
     /* The marker tells a waker's frames from the waiter's, so that other users never see them. */
-    copier->has_waker = copier->has_waker ?: find_wakers(copier->source);
-    if (depth > 0 && copier->has_waker[stack]) {
-        copy = profile_add_marker(copier->target, copy, PROFILE_WOKEN_BY);
+    copier->waker_markers = copier->waker_markers ?: find_waker_markers(copier->source);
+    if (depth > 0 && copier->waker_markers[stack]) {
+        copy = profile_add_marker(copier->target, copy, copier->waker_markers[stack]);
         copy = profile_add_marker(copier->target, copy, loss_marker(LOSS_OVER_SHARE).text);
     }
     while (copier->path.count > 0) {

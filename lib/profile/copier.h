@@ -20,8 +20,8 @@ struct profile_copier {
     uint32_t *labels;
     /* Filled by profile_copy_totals. */
     uint32_t *totals;
-    /* By stack, whether it holds PROFILE_WOKEN_BY. NULL until a stack is cut. */
-    bool *has_waker;
+    /* By stack, PROFILE_WOKEN_BY or PROFILE_HELD_BY if it holds one. NULL until a stack is cut. */
+    const char **waker_markers;
     VECTOR(uint32_t) path;
     /* The caller may set this, to have each frame copied with an address of 0. */
     bool drops_addresses;

@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 
 #include "lib/base/embed.h"
+#include "lib/profile/causes.h"
 #include "lib/trace/analysis/info.h"
 #include "lib/trace/analysis/walk.h"
 #include "lib/trace/export/export.h"
@@ -119,6 +120,18 @@ static void put_counters(struct lines *lines, struct cursor data)
     vector_push(&lines->line, '}');
 }
 
+static void add_reasons(struct buffer *line, const struct profile *profile, uint32_t total)
+{
+    const char *cause = trace_label_text(profile, total, PROFILE_CAUSE_KEY);
+    const char *by = trace_label_text(profile, total, PROFILE_BY_KEY);
+
+    json_line_text(line, "state", trace_label_text(profile, total, "state"));
+    if (*cause)
+        json_line_text(line, PROFILE_CAUSE_KEY, cause);
+    if (*by)
+        json_line_text(line, PROFILE_BY_KEY, by);
+}
+
 static void put_details(struct lines *lines, const struct trace_event *event)
 {
     struct cursor data = trace_chunk_data(&lines->walk.stretch->chunk, event);
@@ -141,8 +154,7 @@ static void put_details(struct lines *lines, const struct trace_event *event)
         json_line_signed(line, WIFSIGNALED(status) ? "signal" : "code",
                          WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
     } else if (event->kind == TRACE_WAIT) {
-        json_line_text(line, "state",
-                       trace_label_text(lines->walk.stretch->profile, event->total, "state"));
+        add_reasons(line, lines->walk.stretch->profile, event->total);
     } else if (event->kind >= TRACE_HARD_INTERRUPT && event->kind <= TRACE_QUEUED_WORK) {
         json_line_text(line, "name", cursor_string(&data));
     } else if (event->kind == TRACE_COUNTERS) {

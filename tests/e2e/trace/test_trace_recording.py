@@ -98,10 +98,20 @@ def test_a_command_has_its_forks_execs_exits_labels_and_time(start_tracer):
     exits = [(e["pid"], e.get("code"), e.get("signal")) for e in having(events, "exit")]
     assert exits == [(sleep["pid"], 0, None), (killed["pid"], None, 9), (shell["pid"], 3, None)]
 
-    asleep = having(events, "switch_out", pid=sleep["pid"], reason="sleep")[-1]
-    woken = having(events, "wakeup", pid=sleep["pid"])
-    (timer,) = [e for e in woken if 0.09e9 < e["time_ns"] - asleep["time_ns"]][:1]
-    assert timer["waker"] == "interrupt"
+
+def test_a_timer_ends_a_sleep_from_an_interrupt(start_tracer):
+    """Some kernels skip the hook for an interrupt that lands on a task of their own."""
+    script = "import time\nfor _ in range(20): time.sleep(0.02)"
+    events = start_tracer("--", sys.executable, "-c", script).finish().events
+    steps = [event for event in events if event["kind"] in ("switch_out", "switch_in", "wakeup")]
+
+    sleeps = [
+        (asleep, after)
+        for asleep, after in zip(steps, steps[1:])
+        if asleep.get("reason") == "sleep" and after["time_ns"] - asleep["time_ns"] > 0.01e9
+    ]
+    wakers = [after.get("waker") for _, after in sleeps]
+    assert set(wakers) <= {"interrupt", "unknown"} and wakers.count("interrupt") >= 10, sleeps
 
 
 def test_a_switch_says_why(start_tracer, chain):
@@ -128,6 +138,7 @@ def test_samples_and_long_waits_have_mixed_stacks(start_tracer):
 
     assert len(samples) > 100 and all(event["stack"][0] == "_start" for event in samples[50:])
     assert sum(event["value"] for event in naps) >= 0.2e9
+    assert max(naps, key=lambda event: event["value"])["cause"] == "timer"
     assert min(e["time_ns"] for e in naps) >= max(e["time_ns"] for e in samples)
 
 

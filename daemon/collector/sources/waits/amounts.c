@@ -9,6 +9,7 @@
 struct wait {
     const struct source_parts *parts;
     const struct sample *sample;
+    struct wait_preview preview;
     const struct slice *described_in;
     struct profile_total described;
     /* It is set along with those. */
@@ -19,7 +20,13 @@ static struct profile_total describe(struct wait *wait, struct slice *slice)
 {
     const struct stacks *stacks = wait->sample->stacks;
 
-    if (wait->described_in != slice) {
+    if (wait->described_in != slice && wait->preview.profile) {
+        AUTO_COPIER struct profile_copier copier;
+
+        profile_copier_init(&copier, slice->profile, wait->preview.profile);
+        wait->described = ledger_copy_total(&slice->ledger, &copier, wait->preview.total);
+        wait->cause = wait->preview.cause;
+    } else if (wait->described_in != slice) {
         wait->described = recorder_describe(wait->parts->recorder, stacks, slice);
         wait->cause = causes_find(wait->parts, stacks, slice->profile, wait->described.stack);
     }
@@ -244,10 +251,11 @@ bool wait_amounts_omits(const struct task_identity *task)
            memcmp(task->thread, SHIM_THREAD_NAME, sizeof(SHIM_THREAD_NAME)) == 0;
 }
 
-void wait_amounts_add_sample(const struct source_parts *parts, const struct sample *sample)
+void wait_amounts_add_sample(const struct source_parts *parts, const struct sample *sample,
+                             struct wait_preview preview)
 {
     const struct sample_record *record = &sample->stacks->record;
-    struct wait wait = {parts, sample};
+    struct wait wait = {parts, sample, preview};
 
     if (record->resuming_time)
         add_resuming(&wait);

@@ -19,8 +19,19 @@ struct wait_stretch {
     enum wait_cause cause;
 };
 
-/* A sample's related stacks are its waker's, or those of the holder of the lock that it wanted. */
-void wait_amounts_add_sample(const struct source_parts *parts, const struct sample *sample);
+/* What was read of a wait while it was going on. With no profile, nothing was. */
+struct wait_preview {
+    const struct profile *profile;
+    struct profile_total total;
+    enum wait_cause cause;
+};
+
+/*
+ * A sample's related stacks are its waker's, or those of the holder of the lock that it wanted. A
+ * preview takes the place of the sample's own stacks.
+ */
+void wait_amounts_add_sample(const struct source_parts *parts, const struct sample *sample,
+                             struct wait_preview preview);
 
 /* Adds all of a stretch to a total that has only its stack and labels. */
 void wait_amounts_add(const struct source_parts *parts, struct slice *slice,

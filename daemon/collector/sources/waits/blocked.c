@@ -3,7 +3,6 @@
 #include <bpf/bpf.h>
 
 #include "bpf/sampler.skel.h"
-#include "daemon/collector/sources/waits/amounts.h"
 #include "daemon/collector/sources/waits/causes.h"
 #include "daemon/collector/sources/waits/rivals.h"
 #include "lib/base/clock.h"
@@ -393,6 +392,16 @@ struct slice *blocked_first_slice(const struct blocked *blocked, uint64_t begin,
             return *slice;
     }
     return begin < slices->stop_time ? last : NULL;
+}
+
+struct wait_preview blocked_find_preview(const struct blocked *blocked,
+                                         const struct wait_span *span)
+{
+    const struct blocked_thread *thread = map_get(&blocked->threads, span->tid);
+
+    if (!thread || thread->wait_id != span->id || !thread->total.stack)
+        return (struct wait_preview){0};
+    return (struct wait_preview){blocked->stacks->profile, thread->total, thread->cause};
 }
 
 static struct slice *first_in_need(const struct blocked *blocked)

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "daemon/collector/pipeline/source.h"
+#include "daemon/collector/sources/waits/amounts.h"
 #include "lib/base/shares/holdings.h"
 
 enum blocked_stage {
@@ -50,6 +50,10 @@ void blocked_init(struct blocked *blocked, const struct source_parts *parts);
 
 /* The first slice to get a part of a wait that has ended, or NULL. Earlier parts go to it too. */
 struct slice *blocked_first_slice(const struct blocked *blocked, uint64_t begin, uint64_t end);
+
+/* It is valid until the next blocked_advance. */
+struct wait_preview blocked_find_preview(const struct blocked *blocked,
+                                         const struct wait_span *span);
 
 /* As a source's `settle`. */
 uint64_t blocked_advance(struct blocked *blocked, uint64_t drained_until);

@@ -106,9 +106,13 @@ static void trim_retaken(const struct landmarks *landmarks, struct kernel_frames
 
 static void add_sample(void *state, struct sample *sample)
 {
-    const struct source_parts *parts = ((struct waits *)state)->parts;
+    const struct waits *waits = state;
+    const struct sample_record *record = &sample->stacks->record;
+    struct wait_preview preview = {0};
 
-    wait_amounts_add_sample(parts, sample);
+    if (record->flags & SAMPLE_UNSEEN)
+        preview = blocked_find_preview(&waits->blocked, &record->wait);
+    wait_amounts_add_sample(waits->parts, sample, preview);
 }
 
 /* The stacks of whatever ended a wait, or of the thread that held the lock that it was for. */
