@@ -15,7 +15,7 @@ from support.workloads import BUILD
 
 # In MiB.
 BOUND = 1536
-OTHER_PROCESSES = 454 + 512
+OTHER_PROCESSES = 462 + 512
 
 SECONDS = 45
 PATHS = [

@@ -10,12 +10,15 @@
 static void keep(struct holders *holders, uint32_t tid, uint64_t end, uint64_t value,
                  uint64_t length)
 {
-    struct stacks *holder = stacks_create_given(&(struct task_identity){.pid = PID, .tid = tid}, 0,
-                                                START + end * MILLISECOND, NULL);
+    struct sample_record record = {
+        .time = START + end * MILLISECOND,
+        .wait = {.id = length ? START + (end - length) * MILLISECOND : 0,
+                 .held_time = value * MILLISECOND},
+        .task = {.pid = PID, .tid = tid},
+    };
 
-    holder->record.wait.id = length ? START + (end - length) * MILLISECOND : 0;
-    holder->record.wait.held_time = value * MILLISECOND;
-    holders_keep(holders, holder);
+    holders_keep(holders,
+                 stacks_create(cursor_over(&record, sizeof(record)), false, &(struct cursor){0}));
 }
 
 static struct sample_record wait_of(uint64_t wanted, uint64_t begin, uint64_t end, uint64_t value)
