@@ -1,4 +1,5 @@
 """Reads the text table of waits, and writes profiles of waits for it."""
+import os
 import re
 from collections import namedtuple
 
@@ -60,7 +61,8 @@ def java(names):
 
 
 def python(names, file="/srv/shop.py"):
-    return frames("[python]", file if file.startswith("/") else f"/usr/lib/python3.11/{file}", names)
+    """A relative file is in the standard library."""
+    return frames("[python]", os.path.join("/usr/lib/python3.11", file), names)
 
 
 def marker(name):
