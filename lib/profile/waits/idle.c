@@ -17,6 +17,7 @@ enum idle_role {
 static uint8_t find_place(const struct profile *profile, const struct wait_call *call)
 {
     const char *module = origin_is_managed(call->origin) ? wait_call_module(profile, call) : NULL;
+    const char *file = module ? wait_call_file(profile, call) : wait_call_module(profile, call);
 
     for (size_t i = 0; i < ARRAY_SIZE(idle_places); i++) {
         const struct idle_place *place = &idle_places[i];
@@ -25,7 +26,7 @@ static uint8_t find_place(const struct profile *profile, const struct wait_call 
 
         if (is_of_runtime &&
             pattern_matches_function(place->function, wait_call_name(profile, call)) &&
-            (!place->file || pattern_matches(place->file, wait_call_file(profile, call))))
+            (!place->file || pattern_matches(place->file, file)))
             return (uint8_t)(i + 1);
     }
     return 0;

@@ -10,7 +10,7 @@ struct idle_place {
     const char *function;
     /* The function that it is calling: "" for none, and "*" for any or none. */
     const char *callee;
-    /* Its source file, if the name alone is too common. */
+    /* Its source file, or for native code its binary, if the name alone is too common. */
     const char *file;
 };
 
@@ -19,7 +19,7 @@ struct idle_place {
 #define IN_RUBY RUNTIME_MODULE("ruby")
 #define EPOLL_WAIT "*epoll_wait|*epoll_pwait|*epoll_pwait2"
 
-/* A function may match only one row. */
+/* Only the first row that a function matches counts. */
 static const struct idle_place idle_places[] = {
     {NULL, "accept|accept4|__libc_accept|pause|__libc_pause|*sigsuspend|*sigwait|*sigwaitinfo",
      "*"},
@@ -54,6 +54,13 @@ static const struct idle_place idle_places[] = {
      "CheckpointerMain|BackgroundWriterMain|WalWriterMain|ApplyLauncherMain|AutoVacLauncherMain|"
      "StartAutoVacLauncher",
      "WaitLatch"},
+
+    /* systemd's and GLib's event loops, and smolder's own processes, which every host has. */
+    {NULL, "sd_event_wait|g_main_loop_run|g_main_context_iterat*", "*poll|" EPOLL_WAIT},
+    {NULL, "*",
+     "*sem_wait*|*pthread_cond_wait*|*pthread_cond_clockwait*|*poll|*recvmsg|*"
+     "sigtimedwait|" EPOLL_WAIT,
+     "*/smolderd|*/smolder-collector|*/smolder-inspector"},
 
     {IN_JAVA,
      "*.ThreadPoolExecutor.getTask|java.util.concurrent.ForkJoinPool.awaitWork|"
@@ -96,8 +103,8 @@ static const struct idle_place idle_places[] = {
 
 /* A thread that runs nothing but one of these files is that library's helper. */
 #define HELPER_MODULES \
-    "java|libjvm.so|libjli.so|libjemalloc*|libgomp*|libomp*|libiomp*|libopenblas*|libtbb*|" \
-    "libscipy_openblas*|libcuda.so*"
+    "java|libmicrohttpd*|libjvm.so|libjli.so|libjemalloc*|libgomp*|libomp*|libiomp*|libopenblas*|" \
+    "libtbb*|libscipy_openblas*|libcuda.so*"
 
 /* These may call a program's own code without its being a request or a job. */
 #define STARTER_FUNCTIONS \

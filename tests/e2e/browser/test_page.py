@@ -408,7 +408,7 @@ def test_waits_are_grouped_and_coloured_by_cause_with_idle_threads_last(page, dr
     assert [page.name_at(across, 1) for across in places] == causes
     assert page.column_at(0.1, [2, 3]) == ["shop", "pool-1-thread-*"]
     assert page.texts("#legend > span") == causes
-    assert page.texts("#rows td")[:2] == ["com.shop.Cache.refresh", "30 s"]
+    assert page.texts("#rows td")[:3] == ["com.shop.Cache.refresh", "Some.java", "30 s"]
 
     script = """return [...document.querySelectorAll('#legend .swatch')]
         .map((swatch) => getComputedStyle(swatch).backgroundColor)"""
