@@ -27,6 +27,11 @@ const struct stepper_reader *runtime_stepper_reader(uint32_t runtime)
     return runtime != RUNTIME_NONE && runtime < RUNTIME_COUNT ? readers[runtime]->stepper : NULL;
 }
 
+const struct task_reader *runtime_task_reader(uint32_t runtime)
+{
+    return runtime != RUNTIME_NONE && runtime < RUNTIME_COUNT ? readers[runtime]->tasks : NULL;
+}
+
 bool runtime_hides_inlined(const char *name)
 {
     for (uint32_t runtime = RUNTIME_NONE + 1; runtime < RUNTIME_COUNT; runtime++) {

@@ -10,6 +10,7 @@
 #include "lib/unwind/source.h"
 
 struct step;
+struct task_reader;
 
 struct thread_frames {
     uint32_t tid;
@@ -58,6 +59,8 @@ struct runtime_reader {
     void (*decode)(struct cursor bytes, struct runtime_function *function);
     /* For one with a stepper. */
     const struct stepper_reader *stepper;
+    /* For one that has suspended tasks (tasks.h), or else NULL. */
+    const struct task_reader *tasks;
 };
 
 #define READER_DECLARATION(X, ID, prefix, ...) extern const struct runtime_reader prefix##_reader;
@@ -70,5 +73,8 @@ void runtime_decode(uint32_t runtime, struct cursor bytes, struct runtime_functi
 
 /* NULL unless there is such a runtime, and it has a stepper. */
 const struct stepper_reader *runtime_stepper_reader(uint32_t runtime);
+
+/* NULL unless there is such a runtime, and it has suspended tasks. */
+const struct task_reader *runtime_task_reader(uint32_t runtime);
 
 bool runtime_hides_inlined(const char *name);
