@@ -1,5 +1,6 @@
 /* Recognises CPython by its symbols. */
 #include "lib/runtime/code.h"
+#include "lib/runtime/python/asyncio/reader.h"
 #include "lib/runtime/python/code.h"
 #include "lib/runtime/python/facts.h"
 #include "lib/runtime/python/versions.h"
@@ -100,6 +101,7 @@ static bool recognise(const struct unwind_source *source, struct runtime_facts *
 const struct runtime_reader python_reader = {
     .recognise = recognise,
     .decode = python_decode_code,
+    .tasks = &asyncio_reader,
     /* CPython enters its eval loop through these. */
     .hidden_names = (const char *const[]){"_PyEval_EvalFrame", "PyEval_EvalFrameEx", NULL},
 };

@@ -1,7 +1,7 @@
 #include "lib/runtime/python/stopped.h"
 
 #include "lib/proc/tasks.h"
-#include "lib/runtime/python/code_key.h"
+#include "lib/runtime/python/code_copy.h"
 #include "lib/runtime/python/walker.h"
 
 UNWIND_INLINE bool python_read(const struct python_walk *walk, void *destination, uint64_t size,
@@ -15,37 +15,18 @@ UNWIND_INLINE bool python_read(const struct python_walk *walk, void *destination
     return false;
 }
 
-static void read_string(const struct python_walk *walk, const struct python_part *part,
-                        struct python_string *string)
-{
-    uint32_t size = MINIMUM(part->size, (uint32_t)sizeof(string->characters));
-
-    string->size = python_read(walk, string->characters, size, part->address) ? size : 0;
-    string->width = part->width;
-}
-
 static void copy_code(const struct python_walk *walk, struct runtime_stopped_walk *stopped)
 {
-    const struct python_part *table = &walk->line_table;
-    struct python_code code = {
-        .first_line =
-            PYTHON_MEMBER(int32_t, &walk->code_object, walk->process.layout.code_first_line),
-        .minor_version = walk->process.layout.minor_version,
-        .line_table_size = table->size <= PYTHON_LINE_TABLE_LIMIT ? table->size : 0,
-    };
+    AUTO_BUFFER struct buffer bytes = {0};
+
+    python_copy_code(walk, &bytes);
+
     struct function_record record = {.key = walk->key,
                                      .tenant = stopped->process.tenant,
                                      .runtime = RUNTIME_PYTHON,
-                                     .size = (uint32_t)(sizeof(code) + code.line_table_size)};
-    AUTO_FREE char *lines = memory_zeroed(code.line_table_size + 1, 1);
-
-    read_string(walk, &walk->name, &code.name);
-    read_string(walk, &walk->file, &code.file);
-    code.has_line_table = table->width != 0 && code.line_table_size == table->size &&
-                          python_read(walk, lines, table->size, table->address);
+                                     .size = (uint32_t)bytes.count};
     buffer_append_value(&stopped->functions, record);
-    buffer_append_value(&stopped->functions, code);
-    buffer_append(&stopped->functions, lines, code.line_table_size);
+    buffer_append(&stopped->functions, bytes.items, bytes.count);
 }
 
 UNWIND_INLINE bool python_identify(struct python_walk *walk)

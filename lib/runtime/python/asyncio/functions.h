@@ -1,0 +1,26 @@
+/* Names the frames of suspended coroutines, and keeps one process's decoded code objects. */
+#pragma once
+
+#include "lib/runtime/python/asyncio/heap.h"
+#include "lib/runtime/tasks.h"
+
+/* A zeroed one is empty. */
+struct asyncio_functions {
+    /* By the code object's address. */
+    struct map known;
+    size_t bytes;
+    uint64_t reading_number;
+    struct python_walk *walk;
+};
+
+void asyncio_functions_deinit(struct asyncio_functions *functions);
+
+/* Call it before each reading. */
+void asyncio_functions_begin(struct asyncio_functions *functions, const struct heap *heap);
+
+/*
+ * `frame` is the address of the _PyInterpreterFrame that runs the code, or 0 for a result with no
+ * line. The result's strings last until the next call. Returns false if that is no code object.
+ */
+bool asyncio_functions_describe(struct asyncio_functions *functions, uint64_t code, uint64_t frame,
+                                struct task_frame *result);
