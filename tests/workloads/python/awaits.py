@@ -14,6 +14,7 @@ import types
 from collections.abc import Coroutine
 
 FOREVER = 3600
+NATIVE = types.CoroutineType, types.GeneratorType, types.AsyncGeneratorType
 tasks = []
 
 
@@ -199,11 +200,13 @@ async def never_started():
 
 def chain_of(awaitable):
     for prefix, member in ("cr", "await"), ("gi", "yieldfrom"), ("ag", "await"):
-        if frame := getattr(awaitable, f"{prefix}_frame", None):
-            code = getattr(awaitable, f"{prefix}_code")
-            line = 0 if code.co_filename.endswith(".pyx") else frame.f_lineno
+        if hasattr(awaitable, f"{prefix}_{member}"):
             rest = chain_of(getattr(awaitable, f"{prefix}_{member}"))
-            return [(code.co_qualname, code.co_filename, line), *rest]
+            if not isinstance(awaitable, NATIVE):
+                return [(awaitable.__qualname__, awaitable.__module__, 0), *rest]
+            frame = getattr(awaitable, f"{prefix}_frame")
+            code = getattr(awaitable, f"{prefix}_code")
+            return [(code.co_qualname, code.co_filename, frame.f_lineno), *rest] if frame else []
     if type(awaitable).__name__.endswith(("_asend", "_athrow", "_wrapper", "_awaitable")):
         return chain_of(gc.get_referents(awaitable)[0])
     return []

@@ -84,7 +84,7 @@ static bool read_link(struct heap *heap, uint64_t waiter, struct chain_link *lin
         *next = heap_member(heap, link->object, 0);
         return *next != 0;
     case OBJECT_COMPILED:
-        link->code = remote_word(heap->remote, link->object + type->code);
+        link->code = remote_word(heap->remote, link->object + type->qualified_name);
         *next = remote_word(heap->remote, link->object + type->awaited);
         return *next != 0 || waiter != 0;
     case OBJECT_FUTURE_ITERATOR:
@@ -155,6 +155,22 @@ static bool is_on_pipe(struct chain_reader *reader, uint64_t frame)
            strstr(name, "WriteUnixTransport");
 }
 
+static bool describe_link(struct chain_reader *reader, const struct chain_link *link,
+                          struct task_frame *frame)
+{
+    if (link->frame)
+        return asyncio_functions_describe(&reader->functions, link->code, link->frame, frame);
+
+    const struct object_type *type = heap_type_of(reader->heap, link->object);
+    if (link->code)
+        return asyncio_functions_describe_compiled(&reader->functions,
+                                                   link->object + type->qualified_name, frame);
+
+    /* A task may run any object that has send(). Its class is all that there is to show. */
+    *frame = (struct task_frame){.name = type->name, .file = ""};
+    return true;
+}
+
 static bool add_frames(struct chain_reader *reader, struct task_reading *reading,
                        enum wait_cause *cause)
 {
@@ -163,14 +179,12 @@ static bool add_frames(struct chain_reader *reader, struct task_reading *reading
 
     for (size_t i = reader->first.count; i-- > 0;) {
         const struct chain_link *link = &reader->first.items[i];
-        struct task_frame frame = {.file = ""};
+        struct task_frame frame;
 
-        /* A task may run any object that has send(). Its class is all that there is to show. */
-        if (!link->code && reader->first.count == 1)
-            frame.name = heap_type_of(reader->heap, link->object)->name;
-        else if (!link->code)
+        /* Wrappers and futures have no frames, but a chain needs at least one. */
+        if (!link->code && (i > 0 || reading->frames.count > 0))
             continue;
-        else if (!asyncio_functions_describe(&reader->functions, link->code, link->frame, &frame))
+        if (!describe_link(reader, link, &frame))
             return false;
 
         cause_search_take(&search, &frame);
@@ -211,4 +225,15 @@ enum task_state chain_read_task(void *context, struct task_reading *reading, uin
     if (state == TASK_TORN)
         reader->last_torn = reader->functions.reading_number;
     return state;
+}
+
+enum task_state chain_read_referent(void *context, struct task_reading *reading, uint64_t reference,
+                                    enum wait_cause *cause)
+{
+    struct heap *heap = ((struct chain_reader *)context)->heap;
+
+    if (heap_type_of(heap, reference)->kind != OBJECT_WEAK_REFERENCE)
+        return TASK_ABSENT;
+    return chain_read_task(context, reading, heap_member(heap, reference, WEAK_REFERENCE_OBJECT),
+                           cause);
 }

@@ -6,7 +6,7 @@
 /* One object in a chain. It has no padding, so that chains compare as bytes. */
 struct chain_link {
     uint64_t object;
-    /* 0 for an object that has no frame to show. */
+    /* For a coroutine of Cython's, its name. It is 0 for an object that has no frame to show. */
     uint64_t code;
     /* Both are 0 unless it is one of CPython's generators. */
     uint64_t frame;
@@ -38,3 +38,7 @@ void chain_reader_deinit(struct chain_reader *reader);
 /* A task_slot_reader. The context is a chain_reader, and the slot is the address of a task. */
 enum task_state chain_read_task(void *context, struct task_reading *reading, uint64_t task,
                                 enum wait_cause *cause);
+
+/* The same, where the slot is the address of a weak reference to a task. */
+enum task_state chain_read_referent(void *context, struct task_reading *reading, uint64_t reference,
+                                    enum wait_cause *cause);

@@ -45,6 +45,8 @@ void asyncio_functions_deinit(struct asyncio_functions *functions)
 {
     forget_all(functions);
     free(functions->walk);
+    vector_deinit(&functions->compiled_name);
+    vector_deinit(&functions->compiled_module);
 }
 
 void asyncio_functions_begin(struct asyncio_functions *functions, const struct heap *heap)
@@ -132,12 +134,32 @@ bool asyncio_functions_describe(struct asyncio_functions *functions, uint64_t co
     *result = (struct task_frame){.name = buffer_text(&decoded->name),
                                   .file = buffer_text(&decoded->file),
                                   .first_line = decoded->first_line};
-    if (!frame)
-        return true;
     if (!python_read_object(walk, &walk->frame_object, frame, walk->process.layout.frame_span))
         return false;
 
     int32_t position = python_position_in_code(walk);
     result->line = runtime_find_row(decoded->lines.items, decoded->lines.count, position).line;
     return true;
+}
+
+static const char *read_name(struct python_walk *walk, uint64_t offset, struct buffer *text)
+{
+    struct python_string string;
+
+    python_find_string(walk, offset, &walk->name);
+    python_copy_string(walk, &walk->name, &string);
+    text->count = 0;
+    python_decode_string(cursor_over(string.characters, string.size), string.width, text);
+    return buffer_text(text);
+}
+
+bool asyncio_functions_describe_compiled(struct asyncio_functions *functions, uint64_t names,
+                                         struct task_frame *result)
+{
+    struct python_walk *walk = functions->walk;
+
+    python_read_object(walk, &walk->code_object, names, 2 * sizeof(uint64_t));
+    *result = (struct task_frame){.name = read_name(walk, 0, &functions->compiled_name)};
+    result->file = read_name(walk, sizeof(uint64_t), &functions->compiled_module);
+    return result->name[0] != '\0';
 }

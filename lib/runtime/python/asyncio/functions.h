@@ -11,6 +11,7 @@ struct asyncio_functions {
     size_t bytes;
     uint64_t reading_number;
     struct python_walk *walk;
+    struct buffer compiled_name, compiled_module;
 };
 
 void asyncio_functions_deinit(struct asyncio_functions *functions);
@@ -19,8 +20,12 @@ void asyncio_functions_deinit(struct asyncio_functions *functions);
 void asyncio_functions_begin(struct asyncio_functions *functions, const struct heap *heap);
 
 /*
- * `frame` is the address of the _PyInterpreterFrame that runs the code, or 0 for a result with no
- * line. The result's strings last until the next call. Returns false if that is no code object.
+ * `frame` is the address of the _PyInterpreterFrame that runs the code. The result's strings last
+ * until the next call. Returns false if that is no code object.
  */
 bool asyncio_functions_describe(struct asyncio_functions *functions, uint64_t code, uint64_t frame,
                                 struct task_frame *result);
+
+/* For a coroutine of Cython's, which has no frame. The module stands in for the file. */
+bool asyncio_functions_describe_compiled(struct asyncio_functions *functions, uint64_t names,
+                                         struct task_frame *result);

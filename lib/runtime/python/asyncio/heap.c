@@ -60,7 +60,7 @@ static enum object_kind kind_of_name(const char *name)
     return OBJECT_OTHER;
 }
 
-/* Cython's layout varies, but its types describe these two members. */
+/* Cython's layout varies, but its types describe these two members. The names precede the code. */
 static void describe_compiled(struct heap *heap, struct object_type *type)
 {
     uint64_t member = heap_member(heap, type->address, TYPE_MEMBERS);
@@ -72,11 +72,11 @@ static void describe_compiled(struct heap *heap, struct object_type *type)
         if (name[0] == '\0')
             break;
         if (text_ends_with(name, "_code"))
-            type->code = remote_word(heap->remote, member + MEMBER_OFFSET);
+            type->qualified_name = remote_word(heap->remote, member + MEMBER_OFFSET) - 16;
         if (text_ends_with(name, "_await") || text_ends_with(name, "_yieldfrom"))
             type->awaited = remote_word(heap->remote, member + MEMBER_OFFSET);
     }
-    type->kind = type->code && type->awaited ? OBJECT_COMPILED : OBJECT_OTHER;
+    type->kind = type->qualified_name && type->awaited ? OBJECT_COMPILED : OBJECT_OTHER;
 }
 
 static void find_task_base(struct heap *heap, struct object_type *type)

@@ -35,8 +35,8 @@ struct object_type {
     uint64_t flags;
     /* Of an instance. For a task, of an instance of _asyncio.Task itself. */
     uint64_t size;
-    /* For OBJECT_COMPILED, the offsets of its code object and of what it awaits. */
-    uint64_t code;
+    /* Offsets in an OBJECT_COMPILED. Its qualified name is followed by that of its module. */
+    uint64_t qualified_name;
     uint64_t awaited;
 };
 

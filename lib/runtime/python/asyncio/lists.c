@@ -206,7 +206,7 @@ static bool sample_index(struct task_pages *pages, struct task_sampler *sampler,
 
         *empty_count += tasks.count == 0;
         pages->task_count += (double)(tasks.count * size);
-        task_sampler_take(sampler, &tasks, (double)size);
+        task_sampler_take(sampler, &tasks, (double)size, chain_read_task);
     }
     return true;
 }

@@ -27,10 +27,10 @@ static const struct version {
              .awaited_depth = 1, .state_yielded = -2, .state_awaiting = -1,
              .task_size = 144, .task_coroutine = 120},
             {11, 32}},
-    [14] = {{.type_shared_keys = 880, .values_first = 8,
+    [14] = {{.type_shared_keys = 880, .values_first = 8, .module_state = 16,
              .awaited_depth = 1, .state_yielded = -2, .state_awaiting = -1},
             {12, 35, 37, 86, 85}},
-    [15] = {{.type_shared_keys = 888, .values_first = 8,
+    [15] = {{.type_shared_keys = 888, .values_first = 8, .module_state = 8,
              .awaited_depth = 2, .state_yielded = 1, .state_awaiting = 2},
             {12, 43, 45, 102, 101}},
 };

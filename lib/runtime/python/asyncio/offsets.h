@@ -25,7 +25,6 @@ enum {
     TYPE_MEMBERS = 224,
     TYPE_BASE = 240,
     MODULE_DICT = 0,
-    MODULE_STATE = 16,
     DICT_KEYS = 16,
     DICT_VALUES = 24,
     SET_USED = 8,
@@ -57,6 +56,8 @@ struct asyncio_offsets {
     uint16_t values_first;
     /* How far before an instance the pointer to its managed dict is. */
     uint16_t instance_dict;
+    /* From 3.14. It counts from the end of the header. */
+    uint16_t module_state;
 
     uint16_t generator_state;
     uint16_t generator_frame;

@@ -84,7 +84,7 @@ static bool find_list_offsets(struct notes *notes, struct heap *heap, uint64_t m
                               uint64_t task_type)
 {
     uint64_t task_size = heap_describe_type(heap, task_type)->size;
-    uint64_t state = heap_member(heap, module, MODULE_STATE);
+    uint64_t state = heap_member(heap, module, notes->offsets.module_state);
 
     for (uint64_t i = 0; state && i < STATE_WORD_LIMIT; i++) {
         uint8_t description[DESCRIPTION_SIZE];

@@ -8,7 +8,7 @@ uint32_t task_sampler_plan(struct task_sampler *sampler, uint64_t most_windows)
     return sampler->windows_left;
 }
 
-void task_sampler_take(struct task_sampler *sampler, struct task_addresses *tasks, double weight)
+void task_sampler_take(struct task_sampler *sampler, struct task_addresses *tasks, double weight, task_slot_reader *read_task)
 {
     size_t share = sampler->is_crowded ? sampler->tasks_left / sampler->windows_left
                                        : sampler->tasks_left - (sampler->windows_left - 1);
@@ -20,7 +20,7 @@ void task_sampler_take(struct task_sampler *sampler, struct task_addresses *task
         uint64_t *chosen = &tasks->items[i + task_random(sampler->reading, tasks->count - i)];
 
         task_read_slot(sampler->reading, *chosen, weight * (double)tasks->count / (double)count,
-                       chain_read_task, sampler->chains);
+                       read_task, sampler->chains);
         *chosen = tasks->items[i];
     }
 }

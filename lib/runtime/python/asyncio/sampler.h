@@ -7,7 +7,6 @@
 
 #include "lib/runtime/python/asyncio/chain.h"
 
-/* Addresses of tasks. */
 struct task_addresses {
     VECTOR_FIELDS(uint64_t);
 };
@@ -26,4 +25,5 @@ struct task_sampler {
 uint32_t task_sampler_plan(struct task_sampler *sampler, uint64_t most_windows);
 
 /* Reads some of one window's tasks, which it reorders. The weight is the window's. */
-void task_sampler_take(struct task_sampler *sampler, struct task_addresses *tasks, double weight);
+void task_sampler_take(struct task_sampler *sampler, struct task_addresses *tasks, double weight,
+ task_slot_reader *read_task);

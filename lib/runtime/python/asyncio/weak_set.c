@@ -7,6 +7,8 @@
 #define SMALLEST_TABLE 8
 #define TABLE_LIMIT (1ULL << 32)
 #define TRY_LIMIT 3
+/* A window is wide enough to have at least this many tasks on average. */
+#define WINDOW_TASKS 4
 
 struct entry {
     uint64_t key;
@@ -23,8 +25,6 @@ struct table {
 struct part {
     uint64_t index;
     uint64_t count;
-    /* How many tasks a window on it should have. */
-    double wanted;
 };
 
 static struct table read_table(struct heap *heap, uint64_t set)
@@ -39,7 +39,7 @@ static uint64_t choose_width(struct part part, uint64_t table_size, uint64_t use
     uint64_t most = MINIMUM(table_size, (uint64_t)ENTRY_LIMIT) / part.count;
     uint64_t width = 1;
 
-    while (width < most && 2.0 * (double)width * (double)used <= part.wanted * (double)table_size)
+    while (width < most && width * MINIMUM(used, table_size) < WINDOW_TASKS * table_size)
         width *= 2;
     return width;
 }
@@ -77,25 +77,15 @@ static double read_window(struct task_sampler *sampler, uint64_t set, struct par
     return (double)table.size / (double)(part.count * width);
 }
 
-static void follow_references(struct heap *heap, struct task_addresses *references)
-{
-    vector_for_each(references, reference) {
-        bool is_alive = heap_type_of(heap, *reference)->kind == OBJECT_WEAK_REFERENCE;
-
-        *reference = is_alive ? heap_member(heap, *reference, WEAK_REFERENCE_OBJECT) : 0;
-    }
-}
-
 bool weak_set_sample(struct task_sampler *sampler, uint64_t set)
 {
     struct heap *heap = sampler->chains->heap;
     AUTO_VECTOR struct task_addresses tasks = {0};
-    uint32_t budget = sampler->tasks_left;
 
     /* Windows are kept small, so that a task is read soon after it is found. */
     uint64_t most = task_sampler_plan(sampler, MAXIMUM(read_table(heap, set).size / 4, (uint64_t)1));
     struct part part = {.count = task_sampler_plan(sampler, 1ULL << (63 - __builtin_clzll(most)))};
-    part.wanted = (double)budget / (double)part.count;
+    sampler->is_crowded = heap_member(heap, set, SET_USED) > sampler->tasks_left;
 
     for (; part.index < part.count; part.index++) {
         double weight = 0;
@@ -106,8 +96,7 @@ bool weak_set_sample(struct task_sampler *sampler, uint64_t set)
         if (weight == 0)
             return false;
 
-        follow_references(heap, &tasks);
-        task_sampler_take(sampler, &tasks, weight);
+        task_sampler_take(sampler, &tasks, weight, chain_read_referent);
     }
     return true;
 }
