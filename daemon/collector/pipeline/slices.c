@@ -37,8 +37,7 @@ static uint64_t next_multiple(const struct slices *slices, uint64_t time, uint64
     return time + step - (time - slices->origin) % step;
 }
 
-/* Where a window next ends, or the front end wants a cut or the stop. */
-static uint64_t next_boundary(const struct slices *slices, uint64_t time)
+uint64_t slices_next_boundary(const struct slices *slices, uint64_t time)
 {
     uint64_t end = next_multiple(slices, time, slices->settings.window);
     size_t next_cut = vector_partition_point(&slices->cuts, cut, *cut <= time);
@@ -58,7 +57,7 @@ uint64_t slices_next_due(const struct slices *slices, uint64_t time)
 static void lengthen(const struct slices *slices, struct slice *slice)
 {
     uint64_t step = slice->keeps_events ? TIMELINE_SLICE_LENGTH : SECOND;
-    uint64_t boundary = next_boundary(slices, slice->end);
+    uint64_t boundary = slices_next_boundary(slices, slice->end);
 
     slice->end = MINIMUM(next_multiple(slices, slice->end, step), boundary);
     slice->ends_at_boundary = slice->end == boundary;
@@ -67,7 +66,7 @@ static void lengthen(const struct slices *slices, struct slice *slice)
 static bool may_grow(const struct slices *slices, const struct slice *slice)
 {
     return slices->settings.may_grow && !slice->is_urgent && slice->begin >= slices->flushed_at &&
-           slice->end < next_boundary(slices, slice->begin) &&
+           slice->end < slices_next_boundary(slices, slice->begin) &&
            slice->end - slice->begin <= (LONGEST_SLICE_SECONDS - 1) * SECOND &&
            slice->profile->totals.count + slice->counts.count < GROWTH_LIMIT;
 }

@@ -122,6 +122,9 @@ struct slice *slices_at(struct slices *slices, uint64_t time);
 /* Seals what it can, given that every sample from before `time` has been submitted. */
 void slices_advance(struct slices *slices, uint64_t time);
 
+/* Where a window next ends after `time`, or the front end wants a cut or the stop. */
+uint64_t slices_next_boundary(const struct slices *slices, uint64_t time);
+
 /* The first end of an open slice after `time`, or else `time`. */
 uint64_t slices_next_due(const struct slices *slices, uint64_t time);
 

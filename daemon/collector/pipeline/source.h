@@ -83,6 +83,8 @@ struct source {
     uint64_t (*settle)(void *state, const struct turn *turn);
     /* When the source next needs a turn even if nothing else wakes the loop, or FOREVER. */
     uint64_t (*deadline)(const void *state);
+    /* Its own inspectors, whose answers are then received before a turn. Only one may have any. */
+    struct inspector_client *(*client)(void *state);
 
     void (*describe)(const void *state, struct collector_status *status);
     /* The front end has had the last profile. */
