@@ -7,7 +7,7 @@
 #include "lib/ipc/spawn.h"
 
 #define OPEN_FILE_LIMIT 4096
-#define RESERVED_DESCRIPTORS (80 + OPEN_MEMORY_LIMIT)
+#define RESERVED_DESCRIPTORS (80 + 2 * OPEN_MEMORY_LIMIT)
 
 static size_t open_file_limit(const struct request *request)
 {

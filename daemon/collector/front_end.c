@@ -123,6 +123,9 @@ static int serve_one(struct front_end *front_end)
     case COLLECTOR_CUT:
         slices_cut(&collector->slices, cursor_u64(&body));
         return 0;
+    case COLLECTOR_READ_TASKS:
+        collector->request.reads_tasks_until = cursor_u64(&body);
+        return 0;
     case COLLECTOR_FLUSH:
         slices_flush(&collector->slices);
         return 0;

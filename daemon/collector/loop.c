@@ -35,7 +35,8 @@ enum {
     WAKE_MOVES,
     WAKE_UNWINDER,
     WAKE_DECODER = WAKE_UNWINDER + INSPECTOR_LANE_LIMIT,
-    WAKE_COUNT = WAKE_DECODER + INSPECTOR_LANE_LIMIT
+    WAKE_SOURCE = WAKE_DECODER + INSPECTOR_LANE_LIMIT,
+    WAKE_COUNT = WAKE_SOURCE + INSPECTOR_LANE_LIMIT
 };
 
 struct loop {
@@ -207,6 +208,7 @@ static uint64_t next_turn(const struct loop *loop)
 int loop_run(struct collector *collector, int signals)
 {
     struct loop loop = {collector};
+    struct inspector_client *of_source = sources_client(&collector->sources);
 
     front_end_init(&loop.front_end, collector);
     for (uint64_t deadline = 0;;) {
@@ -220,6 +222,7 @@ int loop_run(struct collector *collector, int signals)
         };
         inspector_client_wakeups(&collector->unwinder.client, &wakes[WAKE_UNWINDER]);
         inspector_client_wakeups(&collector->functions.decoder, &wakes[WAKE_DECODER]);
+        inspector_client_wakeups(of_source, &wakes[WAKE_SOURCE]);
         poll(wakes, WAKE_COUNT, clock_timeout(deadline));
 
         if (wakes[WAKE_SIGNAL].revents) {
@@ -236,6 +239,8 @@ int loop_run(struct collector *collector, int signals)
                       inspector_client_receive(&collector->unwinder.client);
         is_due |=
             wakes[WAKE_DECODER].revents && inspector_client_receive(&collector->functions.decoder);
+        is_due |= (wakes[WAKE_SOURCE].revents || wakes[WAKE_SOURCE + 1].revents) &&
+                  inspector_client_receive(of_source);
         is_due |= wakes[WAKE_WORKERS].revents || wakes[WAKE_RING].revents ||
                   wakes[WAKE_CPUS].revents || wakes[WAKE_MOVES].revents || clock_now() >= deadline;
 

@@ -85,7 +85,7 @@ uint64_t cache_sweep(struct cache *cache)
 
         next = MINIMUM(next, idle_at(file));
         if (file->needs_trim && file->object) {
-            if (file->derived)
+            if (file->derived && cache->trim_derived)
                 cache->trim_derived(file);
             object_trim(file->object);
         }

@@ -10,6 +10,7 @@
 #include "daemon/inspector/locating.h"
 #include "daemon/inspector/naming.h"
 #include "daemon/inspector/stepping.h"
+#include "daemon/inspector/suspended.h"
 #include "daemon/inspector/unwinding.h"
 #include "lib/base/clock.h"
 #include "lib/base/input/options.h"
@@ -44,6 +45,8 @@ static int do_job(bool is_namer, struct cache *cache, struct message *job)
         return decoding_serve(SPAWN_SOCKET, job);
     if (job->type == INSPECTOR_DESCRIBE_CODE)
         return stepping_describe(cache, SPAWN_SOCKET, job);
+    if (job->type == INSPECTOR_READ_TASKS)
+        return suspended_serve(cache, SPAWN_SOCKET, job);
     if (!is_namer)
         return unwinding_serve(cache, SPAWN_SOCKET, job);
     if (job->type == INSPECTOR_DESCRIBE)
@@ -107,6 +110,8 @@ int main(int count, char **arguments)
     int error = sandbox_enter(memory_limit);
     if (error)
         return log_error(EXIT_FAILED, "cannot enter the sandbox: %s", strerror(-error));
-    return serve(!text_starts_with(arguments[1], "unwind:"), memory_limit) == -EPIPE ? EXIT_DONE
-                                                                                     : EXIT_FAILED;
+
+    bool is_namer =
+        !text_starts_with(arguments[1], "unwind:") && !text_starts_with(arguments[1], "tasks:");
+    return serve(is_namer, memory_limit) == -EPIPE ? EXIT_DONE : EXIT_FAILED;
 }

@@ -305,6 +305,11 @@ int capture_set_rate(struct capture *capture, uint32_t rate)
     return send_command(capture, COLLECTOR_SET_RATE, &rate, sizeof(rate));
 }
 
+int capture_read_tasks(struct capture *capture, uint64_t until)
+{
+    return send_command(capture, COLLECTOR_READ_TASKS, &until, sizeof(until));
+}
+
 void capture_finish(struct capture *capture)
 {
     uint64_t now = clock_now();

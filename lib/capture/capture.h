@@ -84,6 +84,9 @@ int capture_flush(struct capture *capture);
 
 int capture_set_rate(struct capture *capture, uint32_t rate);
 
+/* Measures `await` from now until a time, which replaces any earlier one. */
+int capture_read_tasks(struct capture *capture, uint64_t until);
+
 /* The rest are for the thread that created the capture. */
 
 /* Has the last slice end now. A collector that has been stopped is resumed first. */

@@ -15,7 +15,7 @@
 #include "lib/object/identity.h"
 
 /* Changes with any message, so that programs from different builds refuse each other. */
-#define COLLECTOR_PROTOCOL 11
+#define COLLECTOR_PROTOCOL 12
 
 #define SAMPLE_RATE_LIMIT 1000
 #define VARIABLE_LABEL_LIMIT 16
@@ -27,6 +27,7 @@ enum inspector_role {
     INSPECTOR_NAMER,
     INSPECTOR_DWARF_READER,
     INSPECTOR_DECODER,
+    INSPECTOR_TASK_READER,
     INSPECTOR_ROLE_COUNT,
 };
 
@@ -81,6 +82,8 @@ enum collector_message {
     COLLECTOR_FINISHED,
     /* Request: struct stalled_file. Answer: a byte if its mount is known to hang, or nothing. */
     COLLECTOR_CHECK_FILE,
+    /* Command: a time until which to measure `await`, even if the start request did not ask. */
+    COLLECTOR_READ_TASKS,
 };
 
 /* File handles with a fixed meaning. No handle is ever used for two files. */

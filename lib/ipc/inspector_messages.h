@@ -74,6 +74,12 @@ enum inspector_message {
     /* Each function_record with its bytes. The answer has the same type, and each decoded_function.
      */
     INSPECTOR_DECODE,
+
+    /*
+     * struct tasks_job; the file that may hold a runtime, and the process's memory. The answer has
+     * the same type, and lib/runtime/task_answer.h describes it.
+     */
+    INSPECTOR_READ_TASKS,
 };
 
 enum place_kind {
@@ -166,6 +172,16 @@ struct stepper_job {
     uint16_t wants_survey;
     /* As in struct step. */
     uint16_t is_stopped;
+};
+
+struct tasks_job {
+    struct job_file file;
+    /* Of the file's mapping. */
+    uint64_t bias;
+    /* What the inspector keeps its notes under. */
+    uint32_t handle;
+    /* As in struct task_reading. */
+    uint32_t budget;
 };
 
 struct survey {

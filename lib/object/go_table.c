@@ -184,8 +184,7 @@ bool go_values_next(struct go_values *values)
     return !values->bytes.failed;
 }
 
-/* -1 where the table has none. */
-static int32_t value_at(const struct go_table *table, const struct go_function *function,
+int32_t go_table_value_at(const struct go_table *table, const struct go_function *function,
                         uint32_t offset, uint64_t address)
 {
     struct go_values values = go_values_at(table, function, offset);
@@ -200,8 +199,8 @@ static int32_t value_at(const struct go_table *table, const struct go_function *
 static struct source_frame place_at(const struct go_table *table,
                                     const struct go_function *function, uint64_t address)
 {
-    int32_t file = value_at(table, function, function->files, address);
-    int32_t line = value_at(table, function, function->lines, address);
+    int32_t file = go_table_value_at(table, function, function->files, address);
+    int32_t line = go_table_value_at(table, function, function->lines, address);
 
     if (file < 0 || line < 0)
         return (struct source_frame){0};
@@ -223,7 +222,7 @@ static bool read_inlined_call(const struct go_table *table, const struct go_func
     frame->start_line = table->has_start_lines ? word_at(call, 3) : 0;
     *address = function->begin + word_at(call, name_word + 1);
     return call.left >= words * sizeof(uint32_t) && frame->name && *address < function->end &&
-           value_at(table, function, function->inline_indices, *address) < index;
+           go_table_value_at(table, function, function->inline_indices, *address) < index;
 }
 
 bool go_table_describe(const struct go_table *table, uint64_t address, struct source_frames *frames)
@@ -233,12 +232,12 @@ bool go_table_describe(const struct go_table *table, uint64_t address, struct so
 
     /* C code that the Go linker placed is listed too, but with no tables and no certain end. */
     if (!go_table_get(table, go_table_search(table, address), &function) ||
-        address < function.begin || value_at(table, &function, function.frame_sizes, address) < 0)
+        address < function.begin || go_table_value_at(table, &function, function.frame_sizes, address) < 0)
         return false;
 
     struct source_frame frame = place_at(table, &function, address);
     for (int32_t index;
-         (index = value_at(table, &function, function.inline_indices, address)) >= 0;) {
+         (index = go_table_value_at(table, &function, function.inline_indices, address)) >= 0;) {
         /* The line is some inlined function's, so without the tree it is better left out. */
         if (frames->count + 1 == SOURCE_FRAME_LIMIT ||
             !read_inlined_call(table, &function, index, &frame, &address)) {

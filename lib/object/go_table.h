@@ -63,6 +63,10 @@ struct go_values go_values_at(const struct go_table *table, const struct go_func
                               uint32_t offset);
 bool go_values_next(struct go_values *values);
 
+/* The value at one address, or -1 if the table has none. */
+int32_t go_table_value_at(const struct go_table *table, const struct go_function *function,
+                          uint32_t offset, uint64_t address);
+
 /* Appends the frames at an address. Returns false if that is not Go code. */
 bool go_table_describe(const struct go_table *table, uint64_t address,
                        struct source_frames *frames);

@@ -58,7 +58,10 @@ enum loss_class {
     X(INSPECTOR_RESTARTED, INCIDENT, "inspector restarted") \
     X(RING_BUSY, LOST, "ring busy") \
     X(PROBES_CROWDED, LOST, "too many probes at once") \
-    X(PROBE_MISSED, INCIDENT, "probe passed over by the kernel")
+    X(PROBE_MISSED, INCIDENT, "probe passed over by the kernel") \
+    X(TASK_TORN, LOST, "task changed while read") \
+    X(TASKS_UNREAD, INCIDENT, "tasks not read") \
+    X(TASKS_UNSUPPORTED, INCIDENT, "tasks of an unsupported build")
 
 #define LOSS_ENUMERATOR(name, class, text) LOSS_##name,
 

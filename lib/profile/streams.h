@@ -12,6 +12,7 @@
 #define PROFILE_TYPE_CPU "cpu"
 #define PROFILE_TYPE_OFFCPU "offcpu"
 #define PROFILE_TYPE_WAKEUP "wakeup"
+#define PROFILE_TYPE_AWAIT "await"
 #define PROFILE_TYPE_GPU "gpu"
 #define PROFILE_TYPE_GPU_IDLE "gpu_idle"
 /* No source fills it. profile_select makes it of `cpu` and `offcpu`. */
@@ -39,4 +40,6 @@
       "time that GPU work took, under the stack that launched it") \
     X(GPU_IDLE, PROFILE_TYPE_GPU_IDLE, PROFILE_UNIT_TIME, gpu_source, false, false, \
       MEASURE_GPU | MEASURE_CPU | MEASURE_WAIT, \
-      "time in which a GPU had no work, by what the launching thread was doing")
+      "time in which a GPU had no work, by what the launching thread was doing") \
+    X(AWAIT, PROFILE_TYPE_AWAIT, PROFILE_UNIT_TIME, tasks_source, false, false, 0, \
+      "time for which asyncio tasks and goroutines were suspended, under their own stacks")

@@ -9,6 +9,9 @@
 #define TASK_TEXT_LIMIT 1024
 /* The most slots that one reading looks at. */
 #define TASK_BUDGET_LIMIT 256
+/* What an answer may hold. A reader may take a sample of each of several lists. */
+#define TASK_ANSWER_LIMIT (16 * TASK_BUDGET_LIMIT)
+#define TASK_STRING_LIMIT (1U << 20)
 /* No process has more tasks, so a reading that claims more is torn. */
 #define TASK_COUNT_LIMIT (1U << 28)
 /* The weight of a task that stands only for itself. */
@@ -20,7 +23,7 @@ enum task_result {
     TASKS_NONE,
     /* The list of tasks changed while it was read, or is unreadable. The reading is counted as lost. */
     TASKS_TORN,
-    /* This build's tasks cannot be read. The user is told once, and it is not read again. */
+    /* This build's tasks cannot be read. Strings 1 and 2 are the reader's noun and versions. */
     TASKS_UNSUPPORTED,
     /* The file holds no runtime that has tasks. A reader does not return this. */
     TASKS_NO_RUNTIME,

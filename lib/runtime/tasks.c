@@ -2,11 +2,9 @@
 
 #include "lib/base/hash/mix.h"
 
-/*
- * A task that resumes while it is read is mostly one with short waits. Dropping it at once would
- * undercount those, so its slot is read again, which is only a slightly later sample.
- */
 #define TRY_LIMIT 3
+/* For the names in one reading. Beyond this, stacks are truncated. */
+#define STRINGS_SIZE_LIMIT (1U << 20)
 
 void task_reading_init(struct task_reading *reading, uint32_t budget, uint64_t seed)
 {
@@ -42,7 +40,8 @@ static uint32_t add_text(struct task_reading *reading, const char *text)
 
 bool task_add_frame(struct task_reading *reading, struct task_frame frame)
 {
-    if (reading->frames.count == TASK_FRAME_LIMIT) {
+    if (reading->frames.count == TASK_FRAME_LIMIT ||
+        reading->strings.bytes.count > STRINGS_SIZE_LIMIT) {
         reading->is_cut_short = true;
         return false;
     }
@@ -65,6 +64,10 @@ static void keep(struct task_reading *reading, uint64_t weight, enum wait_cause 
     reading->totals.task_count++;
 }
 
+/*
+ * Only the first try decides whether the task was suspended. If a later try could also find it
+ * absent, tasks with very short waits would be undercounted.
+ */
 void task_read_slot(struct task_reading *reading, uint64_t slot, double weight,
                     task_slot_reader *read_slot, void *context)
 {
@@ -79,7 +82,7 @@ void task_read_slot(struct task_reading *reading, uint64_t slot, double weight,
         enum task_state state = read_slot(context, reading, slot, &cause);
         if (state == TASK_SUSPENDED)
             keep(reading, units, cause);
-        if (state != TASK_TORN)
+        if (state == TASK_SUSPENDED || (state == TASK_ABSENT && try == 0))
             return;
     }
     reading->totals.torn_count++;

@@ -53,7 +53,7 @@ enum task_state {
     /* The slot is empty, or its task is running, ready to run, finished or the runtime's own. */
     TASK_ABSENT,
     TASK_SUSPENDED,
-    /* It changed while it was read, or makes no sense. */
+    /* It was suspended, but changed while it was read, or makes no sense. */
     TASK_TORN,
 };
 
@@ -97,7 +97,7 @@ void task_sample_slots(struct task_reading *reading, uint64_t slot_count, uint32
 
 /*
  * For a reader that chooses its own sample. The weight is 1 over the chance that the slot had of
- * being chosen. A torn slot is tried again, and if it stays torn, it is counted and dropped.
+ * being chosen. A torn slot is tried again, and if that gives no stack, it is counted as lost.
  */
 void task_read_slot(struct task_reading *reading, uint64_t slot, double weight,
                     task_slot_reader *read_slot, void *context);

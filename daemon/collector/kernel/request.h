@@ -17,6 +17,8 @@ struct request {
     bool bounds_inspectors;
     /* Of enum measure. */
     uint32_t measures;
+    /* The front end may later ask for MEASURE_AWAIT until a time. */
+    uint64_t reads_tasks_until;
     uint64_t window;
     size_t event_count;
     struct event events[EVENT_LIMIT];

@@ -186,6 +186,13 @@ uint64_t sources_deadline(const struct sources *sources)
     return deadline;
 }
 
+struct inspector_client *sources_client(const struct sources *sources)
+{
+    sources_for_each(sources, client, one)
+        return one->source->client(one->state);
+    return NULL;
+}
+
 void sources_describe(const struct sources *sources, struct collector_status *status)
 {
     sources_for_each(sources, describe, one)

@@ -33,6 +33,8 @@ void sources_advance(struct sources *sources, const struct turn *turn);
 uint64_t sources_settle(struct sources *sources, const struct turn *turn);
 uint64_t sources_deadline(const struct sources *sources);
 
+/* There is always one, since the source of `await` runs even if it has not been asked for. */
+struct inspector_client *sources_client(const struct sources *sources);
 void sources_describe(const struct sources *sources, struct collector_status *status);
 void sources_conclude(struct sources *sources);
 void sources_stop(struct sources *sources);

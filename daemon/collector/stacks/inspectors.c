@@ -11,7 +11,7 @@
 #define PROGRAM_NAME "smolder-inspector"
 #define HANDLES_PER_MESSAGE 4096U
 
-/* In MiB. The bounded limits of all the inspectors that can run at once add up to 512. */
+/* In MiB. The bounded limits of all the inspectors that can run at once add up to 560. */
 #define UNBOUNDED_MEMORY 1024
 static const struct {
     const char *name;
@@ -22,6 +22,7 @@ static const struct {
     [INSPECTOR_NAMER] = {"name", INSPECTOR_LANE_LIMIT, 72},
     [INSPECTOR_DWARF_READER] = {"dwarf", 1, 256},
     [INSPECTOR_DECODER] = {"decode", 1, 32},
+    [INSPECTOR_TASK_READER] = {"tasks", INSPECTOR_LANE_LIMIT, 24},
 };
 
 #define for_each_running(inspectors, inspector) \

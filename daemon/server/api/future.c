@@ -28,7 +28,7 @@ bool future_count_waits(struct request *request, const struct query *query)
     if (!query_needs_waits(query) ||
         !(is_last_minute || reaches_open_window(feed, query->past) ||
           reaches_open_window(feed, query->base)) ||
-        feed_subscribe(feed, &subscription, 0, 0))
+        feed_subscribe(feed, &subscription, 0, 0, false))
         return true;
 
     while (outcome > 0 && request_is_wanted(request)) {
@@ -110,7 +110,8 @@ bool future_gather(struct request *request, const struct query *query, struct pr
     struct subscription subscription;
     bool goes_on = true;
 
-    int outcome = feed_subscribe(request->feed, &subscription, query->duration, query->rate);
+    int outcome = feed_subscribe(request->feed, &subscription, query->duration, query->rate,
+ profile_types_has(&query->types, PROFILE_TYPE_AWAIT));
     if (outcome)
         return report_failure(request, outcome);
 

@@ -184,11 +184,19 @@ bool query_check_types(const struct query *query, const struct capture_settings 
     for (size_t i = 0; i < settings->types.count; i++)
         buffer_format(&present, "%s%s", i > 0 ? ", " : "", settings->types.names[i]);
     for (size_t i = 0; i < query->types.count; i++) {
-        if (!capture_settings_provides(settings, query->types.names[i]))
+        if (capture_settings_provides(settings, query->types.names[i]))
+            continue;
+
+        if (strcmp(query->types.names[i], PROFILE_TYPE_AWAIT) != 0)
             return exchange_say(exchange, HTTP_BAD_REQUEST,
                                 "type: there is no '%s', since this daemon records only %s; see "
                                 "its --type and --event",
                                 query->types.names[i], buffer_text(&present));
+        if (!query->duration)
+            return exchange_say(exchange, HTTP_BAD_REQUEST,
+                                "type: await was not recorded for that time, since this daemon "
+                                "measures it only on request; use seconds= to profile from now on, "
+                                "or add await to its --type");
     }
     return true;
 }

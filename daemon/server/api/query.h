@@ -46,7 +46,7 @@ struct query {
 bool query_parse(struct query *query, const struct capture_settings *settings,
                  struct exchange *exchange);
 
-/* Makes the reply an error, and returns false, unless this daemon records all of the types. */
+/* Makes the reply an error, and returns false, unless this daemon can supply all of the types. */
 bool query_check_types(const struct query *query, const struct capture_settings *settings,
                        struct exchange *exchange);
 

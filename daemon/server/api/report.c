@@ -167,13 +167,14 @@ void report_write_status(const struct feed_report *report,
 {
     const struct collector_status *collector = &report->collector;
     json_auto_t *status =
-        json_pack("{ss sb s{si so so so so so}}", "version", SMOLDER_VERSION, "healthy",
+        json_pack("{ss sb s{si so so so so so so}}", "version", SMOLDER_VERSION, "healthy",
                   !*report->health.problem, "pids", "server", (int)getpid(), "collector",
                   describe_pid(collector->collector_pid), "unwinder",
                   describe_pid(collector->inspector_pids[INSPECTOR_UNWINDER]), "namer",
                   describe_pid(collector->inspector_pids[INSPECTOR_NAMER]), "dwarf_reader",
                   describe_pid(collector->inspector_pids[INSPECTOR_DWARF_READER]), "decoder",
-                  describe_pid(collector->inspector_pids[INSPECTOR_DECODER]));
+                  describe_pid(collector->inspector_pids[INSPECTOR_DECODER]), "task_reader",
+ describe_pid(collector->inspector_pids[INSPECTOR_TASK_READER]));
 
     json_object_set_new(status, "wait_threshold_seconds",
                         json_real((double)collector->wait_threshold / SECOND));

@@ -33,9 +33,11 @@ static void answer_go_profile(struct request *request)
     struct query query = {
         .format = format_by_name("pprof"), .duration = GO_DEFAULT_DURATION, .is_lenient = true};
     const char *type = request->exchange->path + strlen(GO_PREFIX);
+    bool is_available = capture_settings_provides(request->feed->settings, type) ||
+                        strcmp(type, PROFILE_TYPE_AWAIT) == 0;
 
     if (strcmp(type, "profile") != 0 &&
-        (!capture_settings_provides(request->feed->settings, type) ||
+        (!is_available ||
          profile_types_add(&query.types, type)))
         exchange_say(request->exchange, HTTP_NOT_FOUND,
                      "%.100s: this daemon records no such type; see its --type and --event",

@@ -7,8 +7,8 @@ static const struct preset {
 } presets[] = {
     {"light", "the lowest overhead: CPU time only, with no work at context switches",
      "{\"hz\": 19, \"type\": \"cpu\", \"window\": \"30s\"}"},
-    {"latency", "why requests are slow: records shorter waits, and the thread that ends each wait",
-     "{\"hz\": 199, \"type\": \"cpu,offcpu,wakeup\", \"window\": \"5s\"}"},
+    {"latency", "why requests are slow: records shorter waits, what ends them, and suspended tasks",
+     "{\"hz\": 199, \"type\": \"cpu,offcpu,wakeup,await\", \"window\": \"5s\"}"},
     {"gpu-training", "what keeps GPUs busy and what leaves them idle, for each rank",
      "{\"hz\": 99, \"type\": \"cpu,offcpu,gpu,gpu_idle\", \"env-label\": {\"RANK\": \"rank\"}}"},
 };

@@ -115,6 +115,22 @@ static void publish(struct feed *feed, const struct capture_slice *slice, struct
     pthread_mutex_unlock(&feed->lock);
 }
 
+/* What was measured only for a request would have holes in history that no reader could see. */
+static struct profile *without_requested(const struct feed *feed, struct profile *slice)
+{
+    uint32_t requested = profile_find_stream(slice, PROFILE_TYPE_AWAIT);
+    struct profile_types others = {0};
+
+    if (!requested || capture_settings_provides(feed->settings, PROFILE_TYPE_AWAIT))
+        return profile_retain(slice);
+
+    for (uint32_t stream = 1; stream < slice->streams.count; stream++) {
+        if (stream != requested)
+            profile_types_add(&others, profile_string(slice, slice->streams.items[stream].type));
+    }
+    return profile_select(slice, &others);
+}
+
 void feed_add(struct feed *feed, struct capture_slice slice)
 {
     bool is_quiet = recent_bytes(&feed->recent) + profile_bytes(slice.profile) < QUIET_BYTES;
@@ -125,9 +141,10 @@ void feed_add(struct feed *feed, struct capture_slice slice)
         slice.profile, SLICE_BYTE_LIMIT >> feed->recent.halvings, "a slice", false);
     AUTO_PROFILE struct profile *lent =
         profile_within_bytes(kept, room_for_lending(feed), "the queue for waiting requests", false);
+    AUTO_PROFILE struct profile *recorded = without_requested(feed, kept);
 
     overruns_add(&feed->overruns, lent, NULL, clock_now());
-    slice.profile = kept;
+    slice.profile = recorded;
     publish(feed, &slice, lent);
 }
 
@@ -369,6 +386,33 @@ static void update_rate(struct feed *feed)
     pthread_mutex_unlock(&feed->lock);
 }
 
+static uint64_t choose_tasks_end(const struct feed *feed)
+{
+    uint64_t end = 0;
+
+    vector_for_each(&feed->subscriptions, subscription) {
+        if ((*subscription)->reads_tasks)
+            end = MAXIMUM(end, (*subscription)->end);
+    }
+    return end;
+}
+
+/* These commands may cross too. */
+static int update_tasks_end(struct feed *feed)
+{
+    int error = 0;
+
+    pthread_mutex_lock(&feed->lock);
+    for (uint64_t sent = FOREVER; !error && sent != choose_tasks_end(feed);) {
+        sent = choose_tasks_end(feed);
+        pthread_mutex_unlock(&feed->lock);
+        error = capture_read_tasks(feed->capture, sent);
+        pthread_mutex_lock(&feed->lock);
+    }
+    pthread_mutex_unlock(&feed->lock);
+    return error;
+}
+
 uint64_t feed_check_load(struct feed *feed)
 {
     pthread_mutex_lock(&feed->lock);
@@ -403,18 +447,19 @@ static void ask_for_end_if_near(struct feed *feed, struct subscription *subscrip
 }
 
 int feed_subscribe(struct feed *feed, struct subscription *subscription, uint64_t duration,
-                   uint32_t rate)
+                   uint32_t rate, bool reads_tasks)
 {
     pthread_mutex_lock(&feed->lock);
     uint64_t begin = (clock_now() + CUT_GRID * 3 / 2) / CUT_GRID * CUT_GRID;
-    *subscription = (struct subscription){.begin = begin, .end = begin + duration, .rate = rate};
+    *subscription = (struct subscription){begin, begin + duration, rate, reads_tasks};
     subscription->taken_bytes = subscription->returned_bytes = feed->lent_bytes;
 
     bool raises_rate = rate > feed->settings->rate;
     vector_push(&feed->subscriptions, subscription);
     pthread_mutex_unlock(&feed->lock);
 
-    if (capture_cut(feed->capture, begin) == -ETIMEDOUT) {
+    if (capture_cut(feed->capture, begin) == -ETIMEDOUT ||
+        (reads_tasks && update_tasks_end(feed) == -ETIMEDOUT)) {
         feed_unsubscribe(feed, subscription);
         return -ETIMEDOUT;
     }
@@ -436,6 +481,8 @@ void feed_unsubscribe(struct feed *feed, struct subscription *subscription)
 
     if (lowers_rate)
         update_rate(feed);
+    if (subscription->reads_tasks)
+        update_tasks_end(feed);
     profile_list_deinit(&subscription->arrived);
 }
 

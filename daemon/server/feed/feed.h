@@ -25,6 +25,7 @@ struct subscription {
     uint64_t begin;
     uint64_t end;
     uint32_t rate;
+    bool reads_tasks;
     bool has_asked_for_end;
     bool is_complete;
     struct profile_list arrived;
@@ -134,11 +135,12 @@ uint64_t feed_open_window(struct feed *feed, struct time_range range, const stru
                           bool needs_waits, uint64_t until, struct profile_list *list);
 
 /*
- * Samples at no less than `rate` meanwhile, unless overloaded. Fails with -ETIMEDOUT if the
- * collector takes no commands.
+ * Samples at no less than `rate` meanwhile, unless overloaded. With `reads_tasks`, the slices have
+ * `await` even if the daemon does not record it. Fails with -ETIMEDOUT if the collector takes no
+ * commands.
  */
 int feed_subscribe(struct feed *feed, struct subscription *subscription, uint64_t duration,
-                   uint32_t rate);
+                   uint32_t rate, bool reads_tasks);
 void feed_unsubscribe(struct feed *feed, struct subscription *subscription);
 
 /*

@@ -74,6 +74,7 @@ void own_cost_write_metrics(const struct collector_status *collector, struct buf
         {"namer", collector->inspector_pids[INSPECTOR_NAMER]},
         {"dwarf_reader", collector->inspector_pids[INSPECTOR_DWARF_READER]},
         {"decoder", collector->inspector_pids[INSPECTOR_DECODER]},
+        {"task_reader", collector->inspector_pids[INSPECTOR_TASK_READER]},
     };
 
     metrics_write_heading(output, "process_cpu_seconds_total", "counter",

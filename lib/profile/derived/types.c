@@ -22,7 +22,7 @@ bool profile_type_equals(const char *left, const char *right)
 bool profile_type_is_waiting(const char *type)
 {
     return strcmp(type, PROFILE_TYPE_OFFCPU) == 0 || strcmp(type, PROFILE_TYPE_WALL) == 0 ||
-           strcmp(type, PROFILE_TYPE_WAKEUP) == 0;
+           strcmp(type, PROFILE_TYPE_WAKEUP) == 0 || strcmp(type, PROFILE_TYPE_AWAIT) == 0;
 }
 
 /* NULL for an event or a probe. */

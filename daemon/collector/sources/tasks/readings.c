@@ -1,0 +1,305 @@
+#include "daemon/collector/sources/tasks/readings.h"
+
+#include "daemon/collector/process/lookups/labels.h"
+#include "daemon/collector/sources/tasks/amounts.h"
+#include "lib/base/log.h"
+#include "lib/ipc/inspector_messages.h"
+
+#define TASKS_PER_READING 128
+#define JOBS_IN_FLIGHT 8
+#define HANG_TIMEOUT (5 * SECOND)
+/* Short enough for a scraper that allows three seconds beyond the profile's length. */
+#define PATIENCE (1500 * MILLISECOND)
+#define RETRY_INTERVAL (20 * MILLISECOND)
+/* What a reading is taken to have cost if it killed the inspector or was given up. */
+#define FAILURE_COST (20 * MILLISECOND)
+/* A process's name, user and cgroup are read again this often. */
+#define KEEP_MEMORY (2 * SECOND)
+/* Until it has tasks, a process is read at intervals of this part of its age, up to a second. */
+#define AGE_RATIO 16
+#define MEMORIES_PER_TENANT (OPEN_MEMORY_LIMIT / 2)
+#define BARREN_FILE_LIMIT 4096
+
+/* Values in `barren_files`. */
+static char no_runtime, unsupported_runtime;
+
+static void end_reading(struct readings *readings, struct watched *watched,
+                        enum watched_stage stage)
+{
+    if (watched->slice)
+        watched->slice->pending_count--;
+    watched->slice = NULL;
+    watched->stage = stage;
+
+    if (stage == WATCHED_IGNORED || readings->memories.total >= MEMORIES_PER_TENANT ||
+        clock_now() > watched->opened_at + KEEP_MEMORY)
+        cleanup_descriptor(&watched->memory);
+}
+
+void readings_cancel(struct readings *readings, struct watched *watched)
+{
+    inspector_client_cancel(&readings->client, watched);
+    end_reading(readings, watched, WATCHED_IGNORED);
+}
+
+static void postpone(struct readings *readings, struct watched *watched, uint64_t cost)
+{
+    readings->parts->incidents->counts[LOSS_TASKS_UNREAD] += !watched_has_ended(watched);
+    pace_postpone(&watched->pace, clock_now(), cost, erand48(readings->random_state));
+    end_reading(readings, watched, WATCHED_RESTING);
+}
+
+static void report_unsupported(const struct watched *watched, const struct task_amounts *amounts)
+{
+    const struct mapping *mapping = watched_find_mapping(watched);
+
+    log_message("cannot read the %.64s of %s, so `await` leaves them out; %.64s are supported",
+                amounts->strings.items[1], mapping ? mapping->file->path : "a process",
+                amounts->strings.items[2]);
+}
+
+/* The search of its mappings goes on, and finds the file among the barren ones. */
+static void reject_file(struct readings *readings, struct watched *watched,
+                        const struct task_amounts *amounts)
+{
+    bool is_unsupported = amounts->answer.result == TASKS_UNSUPPORTED;
+
+    if (is_unsupported && !map_get(&readings->barren_files, watched->file))
+        report_unsupported(watched, amounts);
+    if (readings->barren_files.count >= BARREN_FILE_LIMIT)
+        map_deinit(&readings->barren_files);
+
+    map_set(&readings->barren_files, watched->file,
+            is_unsupported ? &unsupported_runtime : &no_runtime);
+    watched->stage = WATCHED_PREPARING;
+}
+
+static void add_reading(struct readings *readings, struct watched *watched,
+                        const struct task_amounts *amounts, uint64_t cost)
+{
+    uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t period = readings->parts->slices->period;
+    uint64_t age = clock_now() - watched->process->since;
+
+    if (amounts->answer.result == TASKS_READ)
+        task_amounts_add(amounts, readings->parts->recorder, watched);
+    else
+        period = MAXIMUM(period, MINIMUM(age / AGE_RATIO, (uint64_t)SECOND));
+
+    watched->pace.shortest = period;
+    pace_complete(&watched->pace, cost + clock_read(CLOCK_THREAD_CPUTIME_ID) - began);
+    end_reading(readings, watched, WATCHED_RESTING);
+}
+
+static int take_answer(void *context, void *token, struct message *message)
+{
+    CLEANUP(task_amounts_deinit) struct task_amounts amounts = {0};
+    struct watched *watched = token;
+
+    if (message->type != INSPECTOR_READ_TASKS ||
+        !task_amounts_parse(message_cursor(message), &amounts))
+        return -EBADMSG;
+    if (!watched)
+        return 1;
+
+    enum task_result result = amounts.answer.result;
+    uint64_t cost = MINIMUM(amounts.answer.cost, (uint64_t)HANG_TIMEOUT);
+    watched->has_runtime = result != TASKS_NO_RUNTIME && result != TASKS_UNSUPPORTED;
+    if (!watched->has_runtime)
+        reject_file(context, watched, &amounts);
+    else if (result == TASKS_TORN)
+        postpone(context, watched, cost);
+    else
+        add_reading(context, watched, &amounts, cost);
+    return 1;
+}
+
+static void take_back(void *context, void *token, int error)
+{
+    struct watched *watched = token;
+
+    if (error)
+        postpone(context, watched, FAILURE_COST);
+    else
+        watched->stage = WATCHED_PREPARING;
+}
+
+static int start_inspector(void *context, unsigned number)
+{
+    const struct readings *readings = context;
+
+    return inspectors_start(readings->parts->inspectors,
+                            (struct inspector_place){INSPECTOR_TASK_READER, number});
+}
+
+static bool is_stranded(void *context, unsigned number, uint32_t handle)
+{
+    const struct readings *readings = context;
+
+    return inspectors_check(readings->parts->inspectors,
+                            (struct stalled_file){{INSPECTOR_TASK_READER, number}, handle});
+}
+
+void readings_init(struct readings *readings, const struct source_parts *parts)
+{
+    struct inspector_rules rules = {HANG_TIMEOUT, INSPECTOR_LANE_LIMIT, JOBS_IN_FLIGHT};
+    struct inspector_owner owner = {start_inspector, is_stranded, NULL, take_answer, take_back};
+    uint64_t seed = hash_mix(0, clock_now());
+
+    *readings = (struct readings){parts};
+    memcpy(readings->random_state, &seed, sizeof(readings->random_state));
+    inspector_client_init(&readings->client, rules, owner, readings);
+}
+
+void readings_deinit(struct readings *readings)
+{
+    inspector_client_deinit(&readings->client);
+    map_deinit(&readings->barren_files);
+    holdings_deinit(&readings->memories);
+}
+
+static void submit(struct readings *readings, struct watched *watched,
+                   const struct mapping *mapping, const struct file *file)
+{
+    struct files *files = readings->parts->files;
+    AUTO_BUFFER struct buffer body = {0};
+
+    if (watched->file != file->handle || watched->bias != mapping->bias)
+        watched_drop_notes(watched, files);
+    watched->file = file->handle;
+    watched->bias = mapping->bias;
+    watched->notes = watched->notes ?: ++files->last_handle;
+
+    struct tasks_job job = {
+        {file->handle, .is_parcel = file->is_parcel, .identity = file->identity},
+        mapping->bias,
+        watched->notes,
+        TASKS_PER_READING,
+    };
+    buffer_append_value(&body, job);
+
+    struct inspector_job sent = {INSPECTOR_READ_TASKS,
+                                 file->handle,
+                                 body,
+                                 (int[]){file->descriptor, watched->memory},
+                                 2,
+                                 watched->pace.tenant,
+                                 .is_blameless = true};
+    if (inspector_client_submit(&readings->client, &sent, watched) == 0)
+        watched->stage = WATCHED_BEING_READ;
+}
+
+/* Submits the job for the first mapping that may have a runtime, once its file is open. */
+static void search_mappings(struct readings *readings, struct watched *watched,
+                            const struct sample_record *record)
+{
+    struct lookups *lookups = readings->parts->pipeline->finisher->lookups;
+
+    for (const struct mapping *mapping; (mapping = watched_find_mapping(watched));) {
+        const void *verdict = map_get(&readings->barren_files, mapping->file->handle);
+        if (verdict) {
+            readings->parts->incidents->counts[LOSS_TASKS_UNSUPPORTED] +=
+                verdict == &unsupported_runtime;
+            watched_pass_mapping(watched, mapping->end);
+            continue;
+        }
+
+        if (!lookups_need_file(lookups, watched->process, record, mapping, mapping->begin))
+            return;
+
+        const struct file *file = lookups_open_file(lookups, mapping);
+        if (!file || strikes_is_banned(&readings->client.strikes, file->handle))
+            postpone(readings, watched, FAILURE_COST);
+        else if (map_get(&readings->barren_files, file->handle))
+            continue;
+        else if (inspector_client_admit(&readings->client, watched->pace.tenant))
+            submit(readings, watched, mapping, file);
+        return;
+    }
+    end_reading(readings, watched, WATCHED_IGNORED);
+}
+
+/* An opening that hangs must not keep other processes from being read. */
+void readings_count_memory(struct readings *readings, const struct watched *watched, uint64_t now)
+{
+    if (watched->memory >= 0 || (watched->opening && now < watched->opened_at + INSPECTOR_STALL))
+        holdings_change(&readings->memories, watched->pace.tenant, 1);
+}
+
+static void open_memory(struct readings *readings, struct watched *watched)
+{
+    if (watched->opening || readings->memories.total >= OPEN_MEMORY_LIMIT ||
+        holdings_of(&readings->memories, watched->pace.tenant) >= MEMORIES_PER_TENANT)
+        return;
+
+    watched_open(watched, readings->parts->workers);
+    holdings_change(&readings->memories, watched->pace.tenant, 1);
+}
+
+static void prepare(struct readings *readings, struct watched *watched)
+{
+    struct lookups *lookups = readings->parts->pipeline->finisher->lookups;
+
+    /* So it is for a kernel thread, and for a process that has just exited. */
+    if (watched->is_unopenable) {
+        watched->is_unopenable = false;
+        if (watched->has_runtime)
+            postpone(readings, watched, 0);
+        else
+            end_reading(readings, watched, WATCHED_IGNORED);
+        return;
+    }
+    if (watched->memory < 0) {
+        open_memory(readings, watched);
+        return;
+    }
+
+    /* The time is that of the request, so that a lookup that fails is not tried again at once. */
+    struct sample_record record = watched_record(watched, watched->deadline - PATIENCE);
+    watched->process->user = watched->task.user;
+    watched->pace.tenant = tenants_key(watched->process, watched->task.user);
+
+    bool has_labels = labels_need(lookups, watched->process, &record);
+    if (!lookups_need_process(lookups, watched->process, &record) || !has_labels)
+        return;
+
+    watched->process->last_active = MAXIMUM(watched->process->last_active, record.time);
+    if (watched->searched_count == 0)
+        watched->mapping_count = watched->process->space->current.count;
+    search_mappings(readings, watched, &record);
+}
+
+/* Returns when the next reading is due, which may be now. */
+static uint64_t rest(struct readings *readings, struct watched *watched, uint64_t now)
+{
+    struct slices *slices = readings->parts->slices;
+    struct pace *pace = &watched->pace;
+    uint64_t until = MINIMUM(readings->until, slices->stop_time);
+
+    if (!pace->due && pace->covered_until < until)
+        pace_plan(pace, now, MINIMUM(slices_next_boundary(slices, pace->covered_until), until),
+                  erand48(readings->random_state));
+    if (!pace->due || pace->due >= until)
+        return FOREVER;
+
+    watched->slice = pace->due <= now ? slices_at(slices, pace->due) : NULL;
+    if (watched->slice) {
+        watched->slice->pending_count++;
+        watched->stage = WATCHED_PREPARING;
+        watched->deadline = now + PATIENCE;
+    }
+    return pace->due;
+}
+
+uint64_t readings_advance(struct readings *readings, struct watched *watched, uint64_t now)
+{
+    if (watched->slice && now >= watched->deadline) {
+        inspector_client_cancel(&readings->client, watched);
+        postpone(readings, watched, watched->stage == WATCHED_BEING_READ ? FAILURE_COST : 0);
+    }
+
+    uint64_t due = watched->stage == WATCHED_RESTING ? rest(readings, watched, now) : FOREVER;
+    if (watched->stage == WATCHED_PREPARING)
+        prepare(readings, watched);
+    return watched->slice ? now + RETRY_INTERVAL : due;
+}
