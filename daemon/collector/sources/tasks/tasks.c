@@ -149,6 +149,7 @@ static bool advance_readings(struct tasks *tasks, uint64_t now)
     size_t kept = 0;
 
     holdings_deinit(&readings->memories);
+    readings->memories = (struct holdings){0};
     vector_for_each(&tasks->active, watched)
         readings_count_memory(readings, *watched, now);
 
