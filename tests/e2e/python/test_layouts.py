@@ -19,6 +19,13 @@ PROGRAM = r"""
 #include <internal/pycore_runtime.h>
 #include <internal/pycore_interpframe_structs.h>
 #endif
+#if PY_MINOR_VERSION >= 11
+#include <structmember.h>
+#include <internal/pycore_dict.h>
+#include <internal/pycore_moduleobject.h>
+#include <internal/pycore_object.h>
+#endif
+#include "lib/runtime/python/asyncio/offsets.c"
 #include "lib/runtime/python/versions.c"
 
 #define CHECK(ours, theirs) \
@@ -34,6 +41,10 @@ int main(void)
 
     size_t size = fread(runtime, 1, sizeof(runtime), stdin);
     if (!python_layout_for(PY_VERSION_HEX, cursor_over(runtime, size), &layout, &is_free_threaded))
+        return 1;
+
+    struct asyncio_offsets tasks;
+    if (asyncio_offsets_for(&layout, cursor_over(runtime, size), &tasks) != PY_MINOR_VERSION >= 11)
         return 1;
 
     CHECK(1U << layout.string_kind_bit, *(uint32_t *)&kind.state)
@@ -91,6 +102,53 @@ def members(minor, is_free_threaded):
         yield "code_copies", "PyCodeObject, co_tlbc"
 
 
+def task_checks(minor):
+    """Pairs for what reading asyncio's tasks needs. test_tasks.py covers what no header has."""
+    after_header = {
+        "PyTypeObject": {
+            "TYPE_NAME": "tp_name",
+            "TYPE_SIZE": "tp_basicsize",
+            "TYPE_ITEM_SIZE": "tp_itemsize",
+            "TYPE_FLAGS": "tp_flags",
+            "TYPE_MEMBERS": "tp_members",
+            "TYPE_BASE": "tp_base",
+        },
+        "PyModuleObject": {"MODULE_DICT": "md_dict"},
+        "PyDictObject": {"DICT_KEYS": "ma_keys", "DICT_VALUES": "ma_values"},
+        "PySetObject": {"SET_USED": "used", "SET_MASK": "mask", "SET_TABLE": "table"},
+        "PyWeakReference": {"WEAK_REFERENCE_OBJECT": "wr_object"},
+    }
+    if minor >= 14:
+        after_header["PyModuleObject"]["tasks.module_state"] = "md_state"
+    for struct, names in after_header.items():
+        for ours, theirs in names.items():
+            yield f"tasks.header_size + {ours}", f"offsetof({struct}, {theirs})"
+
+    modules = "modules" if minor == 11 else "imports.modules"
+    top = "stackpointer" if minor >= 14 else "stacktop"
+    yield "KEYS_INDEX_BYTES_LOG", "offsetof(PyDictKeysObject, dk_log2_index_bytes)"
+    yield "KEYS_KIND", "offsetof(PyDictKeysObject, dk_kind)"
+    yield "KEYS_ENTRY_COUNT", "offsetof(PyDictKeysObject, dk_nentries)"
+    yield "KEYS_INDICES", "offsetof(PyDictKeysObject, dk_indices)"
+    yield "KEYS_KIND_GENERAL", "DICT_KEYS_GENERAL"
+    yield "MEMBER_OFFSET", "offsetof(PyMemberDef, offset)"
+    yield "MEMBER_SIZE", "sizeof(PyMemberDef)"
+    yield "TYPE_HAS_MANAGED_DICT", "Py_TPFLAGS_MANAGED_DICT"
+    yield "tasks.interpreter_modules", f"offsetof(PyInterpreterState, {modules})"
+    yield "tasks.type_shared_keys", "offsetof(PyHeapTypeObject, ht_cached_keys)"
+    yield "tasks.values_first", "offsetof(PyDictValues, values)"
+    yield "tasks.frame_locals", "offsetof(_PyInterpreterFrame, localsplus)"
+    yield "tasks.frame_stack_top", f"offsetof(_PyInterpreterFrame, {top})"
+    yield "tasks.state_yielded", "FRAME_SUSPENDED"
+    yield "tasks.state_awaiting", "FRAME_SUSPENDED" + ("_YIELD_FROM" if minor >= 13 else "")
+    for struct, prefix in ("Gen", "gi"), ("Coro", "cr"), ("AsyncGen", "ag"):
+        yield "tasks.generator_state", f"offsetof(Py{struct}Object, {prefix}_frame_state)"
+        yield "tasks.generator_frame", f"offsetof(Py{struct}Object, {prefix}_iframe)"
+    if minor >= 13:
+        yield "TYPE_HAS_INLINE_VALUES", "Py_TPFLAGS_INLINE_VALUES"
+        yield "tasks.instance_dict", "-MANAGED_DICT_OFFSET"
+
+
 def test_every_offset_matches_the_headers(python, scratch):
     include, flags = run(
         python.path,
@@ -109,6 +167,7 @@ def test_every_offset_matches_the_headers(python, scratch):
         checks.append(f"CHECK(offsetof({idle}) < PYTHON_IDLE_ANCHOR_LIMIT, true)")
     if python.minor >= 11:
         checks.append("CHECK(PYTHON_GENERATOR_OWNER, FRAME_OWNED_BY_GENERATOR)")
+        checks += [f"CHECK({ours}, {theirs})" for ours, theirs in task_checks(python.minor)]
     if python.minor >= 12:
         owner = "INTERPRETER" if python.minor >= 14 else "CSTACK"
         checks.append(f"CHECK(PYTHON_FIRST_ENTRY_OWNER, FRAME_OWNED_BY_{owner})")

@@ -223,6 +223,7 @@ async def main():
     tasks.extend(asyncio.create_task(function()) for function in plain)
     tasks.extend(asyncio.create_task(one(child)) for one in (waiting_for_child, reading_child))
     tasks.extend((Subclass(in_subclass()), asyncio.tasks._PyTask(in_python_task())))
+    tasks.append(asyncio.current_task())
     options = {"eager_start": True} if sys.version_info >= (3, 12) else {}
     tasks.append(asyncio.Task(eager(), loop=loop, **options))
     for function in in_thread, running:
@@ -230,7 +231,7 @@ async def main():
 
     def report():
         chains = [chain_of(task.get_coro()) for task in tasks]
-        if len(tasks) == len(plain) + 7 and str(chains).count("_wait_for_data") == 2:
+        if len(tasks) == len(plain) + 8 and str(chains).count("_wait_for_data") == 2:
             print(json.dumps([chain for chain in chains if chain]), flush=True)
         else:
             loop.call_later(0.02, report)

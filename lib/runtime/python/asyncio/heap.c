@@ -22,6 +22,7 @@ static const struct {
     {"_asyncio.Task", OBJECT_TASK},
     {"_asyncio.FutureIter", OBJECT_FUTURE_ITERATOR},
     {"coroutine", OBJECT_COROUTINE},
+    {"iterable_coroutine", OBJECT_COROUTINE},
     {"generator", OBJECT_GENERATOR},
     {"async_generator", OBJECT_GENERATOR},
     {"coroutine_wrapper", OBJECT_WRAPPER},
@@ -60,7 +61,7 @@ static enum object_kind kind_of_name(const char *name)
     return OBJECT_OTHER;
 }
 
-/* Cython's layout varies, but its types describe these two members. The names precede the code. */
+/* Cython's layout varies, but its types describe these two members. */
 static void describe_compiled(struct heap *heap, struct object_type *type)
 {
     uint64_t member = heap_member(heap, type->address, TYPE_MEMBERS);
@@ -71,8 +72,8 @@ static void describe_compiled(struct heap *heap, struct object_type *type)
         remote_read_string(heap->remote, name, sizeof(name), remote_word(heap->remote, member));
         if (name[0] == '\0')
             break;
-        if (text_ends_with(name, "_code"))
-            type->qualified_name = remote_word(heap->remote, member + MEMBER_OFFSET) - 16;
+        if (strcmp(name, "__module__") == 0)
+            type->qualified_name = remote_word(heap->remote, member + MEMBER_OFFSET) - 8;
         if (text_ends_with(name, "_await") || text_ends_with(name, "_yieldfrom"))
             type->awaited = remote_word(heap->remote, member + MEMBER_OFFSET);
     }
