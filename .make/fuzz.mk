@@ -41,6 +41,7 @@ build/fuzz/collector.a: $(call parts_of,daemon/collector,fuzz/objects)
 build/fuzz/inspector.a: $(call parts_of,daemon/inspector,fuzz/objects)
 build/fuzz/server.a: $(call parts_of,daemon/server,fuzz/objects)
 
+build/fuzz/bin/asyncio_memory: build/fuzz/objects/tests/unit/support/asyncio_heap.o
 build/fuzz/bin/collector_messages: build/fuzz/collector.a
 build/fuzz/bin/gpu_records: build/fuzz/objects/tests/unit/support/gpu_host.o build/fuzz/collector.a
 build/fuzz/bin/gpu_records: LINK_FLAGS := $(GPU_HOST_FLAGS)

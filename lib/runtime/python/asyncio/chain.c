@@ -95,7 +95,7 @@ static bool read_link(struct heap *heap, uint64_t waiter, struct chain_link *lin
     }
 }
 
-/* Returns false if the object is no task. `waiter` is the future that will wake it, or 0. */
+/* Returns false if the object is no task. */
 static bool read_task(struct chain_reader *reader, uint64_t task, uint64_t *coroutine,
                       uint64_t *waiter)
 {
@@ -120,19 +120,19 @@ static bool read_task(struct chain_reader *reader, uint64_t task, uint64_t *coro
 /* One pass over fresh memory. */
 static enum task_state read_chain(struct chain_reader *reader, uint64_t task, struct chain *chain)
 {
-    uint64_t object, waiter;
+    uint64_t object;
     bool has_frame = false;
 
     chain->count = 0;
     remote_forget(reader->heap->remote);
-    if (!read_task(reader, task, &object, &waiter))
+    if (!read_task(reader, task, &object, &chain->waiter))
         return TASK_ABSENT;
 
     while (object) {
         struct chain_link link = {object};
 
         /* If the outermost generator is not suspended, the task is new, running or done. */
-        if (!read_link(reader->heap, waiter, &link, &object))
+        if (!read_link(reader->heap, chain->waiter, &link, &object))
             return has_frame ? TASK_TORN : TASK_ABSENT;
         if (chain->count == LINK_LIMIT)
             return TASK_TORN;
@@ -153,6 +153,14 @@ static bool is_on_pipe(struct chain_reader *reader, uint64_t frame)
     /* These are asyncio's names and uvloop's. */
     return strstr(name, "PipeTransport") || strstr(name, "ReadUnixTransport") ||
            strstr(name, "WriteUnixTransport");
+}
+
+/* The same functions may wait for a pipe, or for another task, whose own chain has the cause. */
+static enum wait_cause check_network(struct chain_reader *reader, uint64_t stream_frame)
+{
+    if (heap_type_of(reader->heap, reader->first.waiter)->kind == OBJECT_TASK)
+        return CAUSE_OTHER;
+    return stream_frame && is_on_pipe(reader, stream_frame) ? CAUSE_PIPE : CAUSE_NETWORK;
 }
 
 static bool describe_link(struct chain_reader *reader, const struct chain_link *link,
@@ -194,8 +202,7 @@ static bool add_frames(struct chain_reader *reader, struct task_reading *reading
             break;
     }
 
-    bool is_pipe = search.cause == CAUSE_NETWORK && stream_frame && is_on_pipe(reader, stream_frame);
-    *cause = is_pipe ? CAUSE_PIPE : search.cause;
+    *cause = search.cause == CAUSE_NETWORK ? check_network(reader, stream_frame) : search.cause;
     return true;
 }
 
@@ -206,6 +213,7 @@ static bool is_unchanged(struct chain_reader *reader, uint64_t task)
 
     for (int pass = 1; pass < (is_restless ? RESTLESS_PASSES : CALM_PASSES); pass++) {
         if (read_chain(reader, task, &reader->again) != TASK_SUSPENDED ||
+            reader->again.waiter != reader->first.waiter ||
             reader->again.count != reader->first.count ||
             memcmp(reader->again.items, reader->first.items,
                    reader->first.count * sizeof(struct chain_link)) != 0)

@@ -16,6 +16,8 @@ struct chain_link {
 /* Root first. */
 struct chain {
     VECTOR_FIELDS(struct chain_link);
+    /* The future that will wake the task, or 0. */
+    uint64_t waiter;
 };
 
 /* What is kept between the readings of one process. */
