@@ -133,6 +133,7 @@ static enum task_result read_process(struct cache *cache, const struct tasks_job
     if (result == TASKS_UNSUPPORTED) {
         string_table_intern(&reading->strings, reader->noun);
         string_table_intern(&reading->strings, reader->supported_versions);
+        reading->totals.is_of_process = process->notes != NULL;
     }
     return result;
 }

@@ -64,8 +64,17 @@ static void reject_file(struct readings *readings, struct watched *watched,
 {
     bool is_unsupported = amounts->answer.result == TASKS_UNSUPPORTED;
 
-    if (is_unsupported && !map_get(&readings->barren_files, watched->file))
+    if (is_unsupported && !map_get(&readings->reported_files, watched->file) &&
+        readings->reported_files.count < BARREN_FILE_LIMIT) {
         report_unsupported(watched, amounts);
+        map_set(&readings->reported_files, watched->file, &unsupported_runtime);
+    }
+    if (is_unsupported && amounts->answer.is_of_process) {
+        readings->parts->incidents->counts[LOSS_TASKS_UNSUPPORTED]++;
+        end_reading(readings, watched, WATCHED_IGNORED);
+        return;
+    }
+
     if (readings->barren_files.count >= BARREN_FILE_LIMIT)
         map_deinit(&readings->barren_files);
 
@@ -155,6 +164,7 @@ void readings_deinit(struct readings *readings)
 {
     inspector_client_deinit(&readings->client);
     map_deinit(&readings->barren_files);
+    map_deinit(&readings->reported_files);
     holdings_deinit(&readings->memories);
 }
 

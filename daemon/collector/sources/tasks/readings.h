@@ -11,6 +11,8 @@ struct readings {
     struct inspector_client client;
     /* By handle, the files that hold no runtime with tasks, or one that is not supported. */
     struct map barren_files;
+    /* The files that a message has called unsupported. */
+    struct map reported_files;
     uint16_t random_state[3];
     /* Nothing is read from this time on. */
     uint64_t until;
