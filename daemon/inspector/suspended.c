@@ -112,7 +112,7 @@ static enum task_result read_process(struct cache *cache, const struct tasks_job
     if (!reader)
         return TASKS_NO_RUNTIME;
 
-    struct task_program program = {&file->source, &recognised->facts, job->bias};
+    struct task_program program = {&file->source, &recognised->facts, job->bias, job->own_pid};
     struct cached_file *cached = find_process(cache, job->handle, reader, &program);
     const struct noted_process *process = cached->derived;
     uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);

@@ -182,6 +182,8 @@ struct tasks_job {
     uint32_t handle;
     /* As in struct task_reading. */
     uint32_t budget;
+    /* As in struct task_program. */
+    uint64_t own_pid;
 };
 
 struct survey {

@@ -22,6 +22,8 @@ struct task_program {
     /* As runtime_recognise finds them. A place in the facts, plus the bias, is an address. */
     const struct runtime_facts *facts;
     uint64_t bias;
+    /* What getpid() returns in the process. */
+    uint64_t own_pid;
 };
 
 struct task_frame {

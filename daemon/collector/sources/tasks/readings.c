@@ -185,6 +185,7 @@ static void submit(struct readings *readings, struct watched *watched,
         mapping->bias,
         watched->notes,
         TASKS_PER_READING,
+        watched->own_pid,
     };
     buffer_append_value(&body, job);
 

@@ -26,6 +26,8 @@ struct watched {
     uint64_t deadline;
 
     struct task_identity task;
+    /* In its own PID namespace. */
+    uint32_t own_pid;
     /* Its memory, or -1, and when that was opened and `task` was read. */
     int memory;
     uint64_t opened_at;
