@@ -91,7 +91,7 @@ static void finish_job(struct worker_job *base, void *context)
     if (watched && !watched->is_unopenable && watched->stage == WATCHED_PREPARING) {
         watched->memory = TAKE_DESCRIPTOR(job->memory);
         watched->task.user = job->status.user;
-        watched->own_pid = job->status.own_pid;
+        watched->own_pid = job->status.own_pid ?: watched->task.pid;
         memcpy(watched->task.comm, job->comm, COMM_SIZE);
     }
     cleanup_descriptor(&job->memory);
