@@ -1,4 +1,5 @@
-/* The memory of a process that has asyncio. The input is a byte for the version, and that memory. */
+/* The memory of a process that has asyncio. The input is a byte for the version, and that memory.
+ */
 #include "lib/runtime/python/asyncio/reader.h"
 #include "lib/runtime/python/versions.h"
 #include "tests/fuzz/support/harness.h"

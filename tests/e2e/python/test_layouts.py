@@ -144,6 +144,10 @@ def task_checks(minor):
     for struct, prefix in ("Gen", "gi"), ("Coro", "cr"), ("AsyncGen", "ag"):
         yield "tasks.generator_state", f"offsetof(Py{struct}Object, {prefix}_frame_state)"
         yield "tasks.generator_frame", f"offsetof(Py{struct}Object, {prefix}_iframe)"
+    if minor < 13:
+        yield "tasks.thread_loop", "offsetof(PyThreadState, dict)"
+    if minor == 13:
+        yield "tasks.thread_loop", "offsetof(_PyThreadStateImpl, asyncio_running_loop)"
     if minor >= 13:
         yield "TYPE_HAS_INLINE_VALUES", "Py_TPFLAGS_INLINE_VALUES"
         yield "tasks.instance_dict", "-MANAGED_DICT_OFFSET"

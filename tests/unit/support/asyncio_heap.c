@@ -7,6 +7,7 @@
 /* The code type has the first address after _PyRuntime. */
 #define CODE_TYPE (FAKE_HEAP_BASE + ASYNCIO_RUNTIME_SPAN)
 #define HEADER 16
+#define OWN_PID 7
 #define TASK_SIZE_WITH_LIST 168
 #define TASK_FLAG 108
 #define TASK_NODE 152
@@ -117,11 +118,24 @@ static uint64_t add_modules(struct fake_heap *heap, uint64_t description)
                     WORDS(heap, 1, module_type, globals, state, state));
 }
 
+/* The set stands in for the loop, as it does for each task's future. */
+static void run_loop(struct fake_heap *heap, uint64_t thread)
+{
+    unsigned minor_version = layout_of(heap)->minor_version;
+    uint64_t member = minor_version == 11 ? WORDS(heap, 1, 0, heap->set, OWN_PID) : heap->set;
+
+    if (minor_version < 13)
+        member =
+            add_dict(heap, add_type(heap, "dict", 0), "__asyncio_running_event_loop__", member, 0);
+    fake_heap_store(heap, thread + heap->offsets.thread_loop, member);
+}
+
 /* From 3.13 it has 3.12's layout, and describes that in the words that the version uses. */
 static void describe_runtime(struct fake_heap *heap, uint16_t minor_version)
 {
-    static const uint16_t words[][2] = {{11, 944}, {12, 944}, {32, 72},  {35, 72}, {43, 72}, {37, 64},
-                                        {45, 64},  {85, 72},  {101, 72}, {86, 67}, {102, 67}};
+    static const uint16_t words[][2] = {{19, 48}, {11, 944}, {12, 944}, {32, 72},
+                                        {35, 72}, {43, 72},  {37, 64},  {45, 64},
+                                        {85, 72}, {101, 72}, {86, 67},  {102, 67}};
     struct python_facts facts = {.runtime = FAKE_HEAP_BASE, .code_type = CODE_TYPE};
     bool is_free_threaded;
 
@@ -142,8 +156,8 @@ void fake_heap_init(struct fake_heap *heap, uint16_t minor_version, size_t table
     *heap = (struct fake_heap){.facts.is_walkable = true};
     describe_runtime(heap, minor_version);
 
-    uint64_t description = WORDS(heap, TASK_SIZE_WITH_LIST, 0, 0, TASK_FLAG, 0, 128, TASK_NODE, 1024,
-                                 128, 64, 0, 0, THREAD_TASKS);
+    uint64_t description = WORDS(heap, TASK_SIZE_WITH_LIST, 0, 0, TASK_FLAG, 0, 128, TASK_NODE,
+                                 1024, 128, 64, 48, 0, THREAD_TASKS);
     if (minor_version >= ASYNCIO_FIRST_MINOR_WITH_LISTS)
         asyncio_offsets_add_lists(&heap->offsets, cursor_over(bytes_at(heap, description), 104),
                                   TASK_SIZE_WITH_LIST);
@@ -156,7 +170,8 @@ void fake_heap_init(struct fake_heap *heap, uint16_t minor_version, size_t table
     uint64_t table = fake_heap_allocate(heap, table_size * 16);
     heap->set = WORDS(heap, 1, set_type, 0, 0, table_size - 1, table);
 
-    uint64_t thread = fake_heap_allocate(heap, 64);
+    uint64_t thread = fake_heap_allocate(heap, 144);
+    run_loop(heap, thread);
     heap->list_head = thread + THREAD_TASKS;
     fake_heap_store(heap, heap->list_head, heap->list_head);
     fake_heap_store(heap, heap->list_head + 8, heap->list_head);
@@ -198,6 +213,7 @@ uint64_t fake_heap_add_coroutine(struct fake_heap *heap, const char *name, uint6
 static void fill_task(struct fake_heap *heap, uint64_t task, uint64_t coroutine)
 {
     fake_heap_store(heap, task + layout_of(heap)->object_type, heap->task_type);
+    fake_heap_store(heap, task + HEADER + TASK_LOOP, heap->set);
     fake_heap_store(heap, task + heap->offsets.task_coroutine - 8, heap->set);
     fake_heap_store(heap, task + heap->offsets.task_coroutine, coroutine);
 }
@@ -247,7 +263,8 @@ static bool fetch(void *context, void *destination, size_t size, uint64_t addres
 
     memset(destination, 0, size);
     if (offset < heap->memory.count)
-        memcpy(destination, heap->memory.items + offset, MINIMUM(size, heap->memory.count - offset));
+        memcpy(destination, heap->memory.items + offset,
+               MINIMUM(size, heap->memory.count - offset));
     return true;
 }
 
@@ -256,8 +273,9 @@ enum task_result fake_heap_read(struct fake_heap *heap, struct task_reading *rea
     static struct remote remote;
 
     remote_init(&remote, fetch, heap);
-    return asyncio_reader.read(heap->notes, &(struct task_program){.facts = &heap->facts}, &remote,
-                               reading);
+    return asyncio_reader.read(heap->notes,
+                               &(struct task_program){.facts = &heap->facts, .own_pid = OWN_PID},
+                               &remote, reading);
 }
 
 double fake_heap_count(const struct task_reading *reading, const char *name)

@@ -21,7 +21,8 @@
 
 void chain_reader_init(struct chain_reader *reader)
 {
-    *reader = (struct chain_reader){.coroutine_key = {"_coro"},
+    *reader = (struct chain_reader){.loop_key = {"_loop"},
+                                    .coroutine_key = {"_coro"},
                                     .waiter_key = {"_fut_waiter"},
                                     .transport_key = {"_transport"}};
 }
@@ -95,37 +96,40 @@ static bool read_link(struct heap *heap, uint64_t waiter, struct chain_link *lin
     }
 }
 
-/* Returns false if the object is no task. */
-static bool read_task(struct chain_reader *reader, uint64_t task, uint64_t *coroutine,
-                      uint64_t *waiter)
+/* Returns the coroutine, or 0 unless the object is a task of a running loop. */
+static uint64_t read_task(struct chain_reader *reader, uint64_t task, uint64_t *waiter)
 {
     struct heap *heap = reader->heap;
     const struct object_type *type = heap_type_of(heap, task);
 
     if (type->kind != OBJECT_TASK) {
-        *coroutine = heap_attribute(heap, task, &reader->coroutine_key);
-        *waiter = *coroutine ? heap_attribute(heap, task, &reader->waiter_key) : 0;
-        if (strcmp(heap_type_of(heap, *waiter)->name, "NoneType") == 0)
-            *waiter = 0;
-    } else if (type->size == heap->offsets->task_size) {
-        *coroutine = remote_word(heap->remote, task + heap->offsets->task_coroutine);
-        *waiter = remote_word(heap->remote, task + heap->offsets->task_coroutine - 8);
-    } else {
-        reader->has_unknown_task = true;
-        return false;
+        if (!running_loops_has(reader->loops, heap_attribute(heap, task, &reader->loop_key)))
+            return 0;
+
+        uint64_t future = heap_attribute(heap, task, &reader->waiter_key);
+        *waiter = heap_is_none(heap, future) ? 0 : future;
+        return heap_attribute(heap, task, &reader->coroutine_key);
     }
-    return *coroutine != 0;
+
+    reader->has_unknown_task |= type->size != heap->offsets->task_size;
+    if (reader->has_unknown_task ||
+        !running_loops_has(reader->loops, heap_member(heap, task, TASK_LOOP)))
+        return 0;
+
+    *waiter = remote_word(heap->remote, task + heap->offsets->task_coroutine - sizeof(uint64_t));
+    return remote_word(heap->remote, task + heap->offsets->task_coroutine);
 }
 
 /* One pass over fresh memory. */
 static enum task_state read_chain(struct chain_reader *reader, uint64_t task, struct chain *chain)
 {
-    uint64_t object;
     bool has_frame = false;
 
     chain->count = 0;
     remote_forget(reader->heap->remote);
-    if (!read_task(reader, task, &object, &chain->waiter))
+
+    uint64_t object = read_task(reader, task, &chain->waiter);
+    if (!object)
         return TASK_ABSENT;
 
     while (object) {
@@ -148,7 +152,8 @@ static bool is_on_pipe(struct chain_reader *reader, uint64_t frame)
 {
     struct heap *heap = reader->heap;
     uint64_t stream = remote_word(heap->remote, frame + heap->offsets->frame_locals) & ~TAG_BITS;
-    const char *name = heap_type_of(heap, heap_attribute(heap, stream, &reader->transport_key))->name;
+    const char *name =
+        heap_type_of(heap, heap_attribute(heap, stream, &reader->transport_key))->name;
 
     /* These are asyncio's names and uvloop's. */
     return strstr(name, "PipeTransport") || strstr(name, "ReadUnixTransport") ||
@@ -228,7 +233,8 @@ enum task_state chain_read_task(void *context, struct task_reading *reading, uin
     struct chain_reader *reader = context;
     enum task_state state = read_chain(reader, task, &reader->first);
 
-    if (state == TASK_SUSPENDED && !(add_frames(reader, reading, cause) && is_unchanged(reader, task)))
+    if (state == TASK_SUSPENDED &&
+        !(add_frames(reader, reading, cause) && is_unchanged(reader, task)))
         state = TASK_TORN;
     if (state == TASK_TORN)
         reader->last_torn = reader->functions.reading_number;

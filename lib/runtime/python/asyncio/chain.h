@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/runtime/python/asyncio/functions.h"
+#include "lib/runtime/python/asyncio/loops.h"
 
 /* One object in a chain. It has no padding, so that chains compare as bytes. */
 struct chain_link {
@@ -22,11 +23,13 @@ struct chain {
 
 /* What is kept between the readings of one process. */
 struct chain_reader {
-    /* Set it before each reading. */
+    /* Set these two before each reading. */
     struct heap *heap;
+    const struct running_loops *loops;
+
     struct asyncio_functions functions;
     struct chain first, again;
-    struct heap_key coroutine_key, waiter_key, transport_key;
+    struct heap_key loop_key, coroutine_key, waiter_key, transport_key;
 
     /* The last reading in which a task changed while it was read. */
     uint64_t last_torn;

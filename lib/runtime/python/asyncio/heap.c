@@ -136,6 +136,11 @@ const struct object_type *heap_type_of(struct heap *heap, uint64_t object)
     return heap_describe_type(heap, object ? remote_word(heap->remote, member) : 0);
 }
 
+bool heap_is_none(struct heap *heap, uint64_t object)
+{
+    return strcmp(heap_type_of(heap, object)->name, "NoneType") == 0;
+}
+
 static struct entries find_entries(struct heap *heap, uint64_t keys)
 {
     if (!keys)
@@ -194,8 +199,8 @@ uint64_t heap_dict_item(struct heap *heap, uint64_t dict, struct heap_key *key)
 {
     if (heap_type_of(heap, dict)->kind != OBJECT_DICT)
         return 0;
-    return find_value(heap, heap_member(heap, dict, DICT_KEYS), heap_member(heap, dict, DICT_VALUES),
-                      key);
+    return find_value(heap, heap_member(heap, dict, DICT_KEYS),
+                      heap_member(heap, dict, DICT_VALUES), key);
 }
 
 /* An instance has either a dict, or values that go with its class's keys. */

@@ -64,6 +64,8 @@ uint64_t heap_member(struct heap *heap, uint64_t object, uint64_t offset);
 const struct object_type *heap_describe_type(struct heap *heap, uint64_t type);
 const struct object_type *heap_type_of(struct heap *heap, uint64_t object);
 
+bool heap_is_none(struct heap *heap, uint64_t object);
+
 /* It changes when a key is added to the dict. */
 uint64_t heap_dict_version(struct heap *heap, uint64_t dict);
 

@@ -62,8 +62,8 @@ static bool parse_task(struct heap *heap, const uint8_t *bytes, uint64_t address
     uint64_t previous = word_at(bytes, offsets->task_node + sizeof(uint64_t));
 
     *task = (struct listed_task){address, next - offsets->task_node, previous - offsets->task_node};
-    return type >= PAGE_BYTES && next >= PAGE_BYTES && previous >= PAGE_BYTES && (type | next | previous) % 8 == 0 &&
-           heap_describe_type(heap, type)->kind == OBJECT_TASK;
+    return type >= PAGE_BYTES && next >= PAGE_BYTES && previous >= PAGE_BYTES &&
+           (type | next | previous) % 8 == 0 && heap_describe_type(heap, type)->kind == OBJECT_TASK;
 }
 
 static bool read_task(struct heap *heap, uint64_t address, struct listed_task *task)
@@ -108,7 +108,8 @@ static void suggest(struct task_pages *pages, uint64_t address)
 
 static void suggest_tail(struct task_pages *pages, struct heap *heap, uint64_t head, size_t length)
 {
-    uint64_t address = remote_word(heap->remote, head + sizeof(uint64_t)) - heap->offsets->task_node;
+    uint64_t address =
+        remote_word(heap->remote, head + sizeof(uint64_t)) - heap->offsets->task_node;
     struct listed_task task;
 
     for (; length > 0 && read_task(heap, address, &task); length--, address = task.previous)
@@ -219,15 +220,16 @@ bool task_pages_sample(struct task_pages *pages, struct task_sampler *sampler,
 
     remote_forget(heap->remote);
     vector_for_each(heads, head) {
-        suggest_tail(pages, heap, *head, MAXIMUM(TAIL_LENGTH / heads->count, (size_t)SHORTEST_TAIL));
+        suggest_tail(pages, heap, *head,
+                     MAXIMUM(TAIL_LENGTH / heads->count, (size_t)SHORTEST_TAIL));
     }
     if (!grow(pages, heap))
         return false;
 
     size_t count = task_sampler_plan(sampler, pages->indexed.count);
     bool is_partial = count < pages->indexed.count;
-    sampler->is_crowded = pages->task_count > sampler->tasks_left ||
-                          (is_partial && pages->reading_count == 0);
+    sampler->is_crowded =
+        pages->task_count > sampler->tasks_left || (is_partial && pages->reading_count == 0);
     if (!sample_index(pages, sampler, count, &empty_count))
         return false;
 

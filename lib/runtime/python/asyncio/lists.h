@@ -2,8 +2,9 @@
  * Samples the native tasks of 3.14 and later, which are in a linked list for each thread.
  *
  * A list has no random access, but the memory that holds it has. This keeps an index of the pages
- * in which it has seen tasks, and a reading searches a random few of those. The index is built once,
- * by following links from page to page. It then grows from the lists' tails, where new tasks are.
+ * in which it has seen tasks, and a reading searches a random few of those. The index is built
+ * once, by following links from page to page. It then grows from the lists' tails, where new tasks
+ * are.
  *
  * The totals do not rely on the index being whole. A task in a page that it lacks is counted with
  * the next task in its list that is in the index, so every task still belongs to exactly one page.

@@ -12,21 +12,23 @@ static const struct version {
     /* Which word of _Py_DebugOffsets gives each of these. 0 is none. */
     struct {
         uint8_t interpreter_modules, frame_locals, frame_stack_top, generator_state, generator_frame;
+        uint8_t thread_loop;
     } words;
 } versions[PYTHON_NEWEST_MINOR + 1] = {
-    [11] = {{.interpreter_modules = 888, .type_shared_keys = 872,
+    [11] = {{.interpreter_modules = 888, .thread_loop = 128, .type_shared_keys = 872,
              .generator_state = 75, .generator_frame = 80, .frame_locals = 72, .frame_stack_top = 64,
              .awaited_depth = 1, .state_yielded = -1, .state_awaiting = -1,
              .task_size = 176, .task_coroutine = 136}},
-    [12] = {{.interpreter_modules = 944, .type_shared_keys = 880,
+    [12] = {{.interpreter_modules = 944, .thread_loop = 112, .type_shared_keys = 880,
              .generator_state = 67, .generator_frame = 72, .frame_locals = 72, .frame_stack_top = 64,
              .awaited_depth = 1, .state_yielded = -1, .state_awaiting = -1,
              .task_size = 176, .task_coroutine = 136}},
+    /* The running loop follows the PyThreadState, so that struct's size is its offset. */
     [13] = {{.type_shared_keys = 880, .values_first = 8,
              .generator_state = 67, .generator_frame = 72, .frame_stack_top = 64,
              .awaited_depth = 1, .state_yielded = -2, .state_awaiting = -1,
              .task_size = 144, .task_coroutine = 120},
-            {11, 32}},
+            {11, 32, .thread_loop = 19}},
     [14] = {{.type_shared_keys = 880, .values_first = 8, .module_state = 16,
              .awaited_depth = 1, .state_yielded = -2, .state_awaiting = -1},
             {12, 35, 37, 86, 85}},
@@ -45,6 +47,7 @@ enum {
     WORD_INTERPRETER_SIZE = 7,
     WORD_INTERPRETER_TASKS = 8,
     WORD_THREAD_SIZE = 9,
+    WORD_THREAD_LOOP = 10,
     WORD_THREAD_TASKS = 12,
     WORD_COUNT,
 };
@@ -87,7 +90,9 @@ bool asyncio_offsets_for(const struct python_layout *layout, struct cursor runti
            take_word(runtime, version->words.frame_locals, &offsets->frame_locals) &&
            take_word(runtime, version->words.frame_stack_top, &offsets->frame_stack_top) &&
            take_word(runtime, version->words.generator_state, &offsets->generator_state) &&
-           take_word(runtime, version->words.generator_frame, &offsets->generator_frame);
+           take_word(runtime, version->words.generator_frame, &offsets->generator_frame) &&
+           (!version->words.thread_loop ||
+            take_word(runtime, version->words.thread_loop, &offsets->thread_loop));
 }
 
 bool asyncio_offsets_add_lists(struct asyncio_offsets *offsets, struct cursor description,
@@ -99,7 +104,9 @@ bool asyncio_offsets_add_lists(struct asyncio_offsets *offsets, struct cursor de
     if (description.failed || words[WORD_TASK_SIZE] != task_size || task_size < 16 ||
         task_size > ASYNCIO_TASK_SIZE_LIMIT || words[WORD_TASK_FLAG] >= task_size ||
         words[WORD_TASK_COROUTINE] > task_size - 8 || words[WORD_TASK_NODE] > task_size - 16 ||
-        words[WORD_INTERPRETER_TASKS] >= MINIMUM(words[WORD_INTERPRETER_SIZE], (uint64_t)UINT16_MAX) ||
+        words[WORD_INTERPRETER_TASKS] >=
+            MINIMUM(words[WORD_INTERPRETER_SIZE], (uint64_t)UINT16_MAX) ||
+        words[WORD_THREAD_LOOP] >= words[WORD_THREAD_SIZE] ||
         words[WORD_THREAD_TASKS] >= MINIMUM(words[WORD_THREAD_SIZE], (uint64_t)UINT16_MAX))
         return false;
 
@@ -108,6 +115,7 @@ bool asyncio_offsets_add_lists(struct asyncio_offsets *offsets, struct cursor de
     offsets->task_coroutine = (uint16_t)words[WORD_TASK_COROUTINE];
     offsets->task_node = (uint16_t)words[WORD_TASK_NODE];
     offsets->interpreter_tasks = (uint16_t)words[WORD_INTERPRETER_TASKS];
+    offsets->thread_loop = (uint16_t)words[WORD_THREAD_LOOP];
     offsets->thread_tasks = (uint16_t)words[WORD_THREAD_TASKS];
     return true;
 }

@@ -31,6 +31,7 @@ enum {
     SET_MASK = 16,
     SET_TABLE = 24,
     WEAK_REFERENCE_OBJECT = 0,
+    TASK_LOOP = 0,
 };
 
 /* These are of structs that have no such header. */
@@ -51,6 +52,8 @@ enum {
 struct asyncio_offsets {
     uint16_t header_size;
     uint16_t interpreter_modules;
+    /* Before 3.13, the thread state's dict, which holds the running loop. */
+    uint16_t thread_loop;
     uint16_t type_shared_keys;
     /* The first value in a PyDictValues. */
     uint16_t values_first;

@@ -23,6 +23,7 @@ struct module_keys {
 
 struct notes {
     struct python_process process;
+    uint64_t own_pid;
     struct asyncio_offsets offsets;
     struct module_keys modules[INTERPRETER_LIMIT];
     struct heap_key set_key, data_key, task_key;
@@ -36,7 +37,10 @@ struct notes {
 struct sources {
     struct task_addresses sets;
     struct task_addresses heads;
+    struct running_loops loops;
     bool has_asyncio;
+    /* The process has more threads than are searched. */
+    bool is_incomplete;
     bool is_unknown_build;
 };
 
@@ -91,8 +95,8 @@ static bool find_list_offsets(struct notes *notes, struct heap *heap, uint64_t m
 
         if (remote_read(heap->remote, description, sizeof(description),
                         remote_word(heap->remote, state + i * sizeof(uint64_t))) &&
-            asyncio_offsets_add_lists(&notes->offsets, cursor_over(description, sizeof(description)),
-                                      task_size))
+            asyncio_offsets_add_lists(&notes->offsets,
+                                      cursor_over(description, sizeof(description)), task_size))
             return true;
     }
     return false;
@@ -106,31 +110,37 @@ static void add_list(struct heap *heap, uint64_t head, struct sources *sources)
         vector_push(&sources->heads, head);
 }
 
-/* The interpreter's own list has the tasks of threads that have ended. */
-static void add_lists(struct heap *heap, uint64_t interpreter, struct sources *sources)
+static void add_threads(const struct notes *notes, struct heap *heap, uint64_t interpreter,
+                        struct sources *sources)
 {
-    const struct python_layout *layout = &heap->process->layout;
+    const struct python_layout *layout = &notes->process.layout;
+    bool has_lists = layout->minor_version >= ASYNCIO_FIRST_MINOR_WITH_LISTS;
     uint64_t thread = remote_word(heap->remote, interpreter + layout->interpreter_threads);
 
-    add_list(heap, interpreter + heap->offsets->interpreter_tasks, sources);
+    /* It has the tasks of threads that have ended. */
+    if (has_lists)
+        add_list(heap, interpreter + notes->offsets.interpreter_tasks, sources);
+
     for (int i = 0; thread && i < THREAD_LIMIT; i++) {
-        add_list(heap, thread + heap->offsets->thread_tasks, sources);
+        running_loops_add(&sources->loops, heap, thread, notes->own_pid);
+        if (has_lists)
+            add_list(heap, thread + notes->offsets.thread_tasks, sources);
         thread = remote_word(heap->remote, thread + layout->thread_next);
     }
+    sources->is_incomplete |= thread != 0;
 }
 
-/* Until asyncio.tasks has its WeakSet, it is still being imported. */
-static void add_interpreter(struct notes *notes, struct heap *heap, uint64_t interpreter,
-                            struct module_keys *keys, struct sources *sources)
+/* Returns whether asyncio has been imported. Until it has its WeakSet, that is still going on. */
+static bool add_set(struct notes *notes, struct heap *heap, uint64_t modules,
+                    struct module_keys *keys, struct sources *sources)
 {
-    uint64_t modules = remote_word(heap->remote, interpreter + notes->offsets.interpreter_modules);
     uint64_t version = heap_dict_version(heap, modules);
 
     if (!modules || version == keys->version_without)
-        return;
+        return false;
     if (heap_type_of(heap, modules)->kind != OBJECT_DICT) {
         sources->is_unknown_build = true;
-        return;
+        return false;
     }
 
     uint64_t module = heap_dict_item(heap, modules, &keys->tasks);
@@ -138,28 +148,37 @@ static void add_interpreter(struct notes *notes, struct heap *heap, uint64_t int
     if (!module)
         keys->version_without = version;
     if (!weak_set)
-        return;
+        return false;
 
     uint64_t set = heap_attribute(heap, weak_set, &notes->data_key);
-    sources->has_asyncio = true;
     if (heap_type_of(heap, set)->kind != OBJECT_SET)
         sources->is_unknown_build = true;
     else if (heap_member(heap, set, SET_USED) > 0)
         vector_push(&sources->sets, set);
-    if (notes->process.layout.minor_version < ASYNCIO_FIRST_MINOR_WITH_LISTS)
-        return;
-
-    if (!notes->offsets.task_size) {
-        uint64_t native = heap_dict_item(heap, modules, &keys->native);
-        uint64_t task_type = heap_attribute(heap, native, &notes->task_key);
-
-        sources->is_unknown_build |= task_type && !find_list_offsets(notes, heap, native, task_type);
-    }
-    if (notes->offsets.task_size)
-        add_lists(heap, interpreter, sources);
+    return true;
 }
 
-static enum task_result find_sources(struct notes *notes, struct heap *heap, struct sources *sources)
+static void add_interpreter(struct notes *notes, struct heap *heap, uint64_t interpreter,
+                            struct module_keys *keys, struct sources *sources)
+{
+    uint64_t modules = remote_word(heap->remote, interpreter + notes->offsets.interpreter_modules);
+    if (!add_set(notes, heap, modules, keys, sources))
+        return;
+
+    uint64_t native = heap_dict_item(heap, modules, &keys->native);
+    uint64_t task_type = heap_attribute(heap, native, &notes->task_key);
+
+    sources->has_asyncio = true;
+    if (!task_type)
+        sources->loops.is_unknown = true;
+    else if (notes->offsets.task_size || find_list_offsets(notes, heap, native, task_type))
+        add_threads(notes, heap, interpreter, sources);
+    else
+        sources->is_unknown_build = true;
+}
+
+static enum task_result find_sources(struct notes *notes, struct heap *heap,
+                                     struct sources *sources)
 {
     const struct python_layout *layout = &notes->process.layout;
     uint8_t runtime[ASYNCIO_RUNTIME_SPAN];
@@ -172,12 +191,12 @@ static enum task_result find_sources(struct notes *notes, struct heap *heap, str
 
     uint64_t interpreter =
         remote_word(heap->remote, notes->process.runtime + layout->runtime_interpreters);
-    for (size_t i = 0; interpreter; i++) {
-        if (i == INTERPRETER_LIMIT)
-            return TASKS_TORN;
+    for (size_t i = 0; interpreter && i < INTERPRETER_LIMIT; i++) {
         add_interpreter(notes, heap, interpreter, &notes->modules[i], sources);
         interpreter = remote_word(heap->remote, interpreter + layout->interpreter_next);
     }
+    if (interpreter || sources->is_incomplete)
+        return TASKS_TORN;
     return sources->has_asyncio ? TASKS_READ : TASKS_NONE;
 }
 
@@ -185,6 +204,9 @@ static enum task_result find_sources(struct notes *notes, struct heap *heap, str
 static bool sample(struct notes *notes, const struct sources *sources, struct task_reading *reading)
 {
     size_t count = sources->sets.count + (sources->heads.count > 0);
+
+    if (sources->loops.known.count == 0 && !sources->loops.is_unknown)
+        return true;
 
     for (size_t i = 0; i < count; i++) {
         struct task_sampler sampler = {&notes->chains, reading,
@@ -204,7 +226,8 @@ static enum task_result read_tasks(void *context, const struct task_program *pro
     struct heap heap = {remote, &notes->process, &notes->offsets};
     struct sources sources = {0};
 
-    (void)program;
+    notes->own_pid = program->own_pid;
+    notes->chains.loops = &sources.loops;
     notes->chains.heap = &heap;
     notes->chains.has_unknown_task = false;
     asyncio_functions_begin(&notes->chains.functions, &heap);
@@ -223,6 +246,7 @@ static enum task_result read_tasks(void *context, const struct task_program *pro
 
     vector_deinit(&sources.sets);
     vector_deinit(&sources.heads);
+    map_deinit(&sources.loops.known);
     heap_deinit(&heap);
     return result;
 }

@@ -8,7 +8,8 @@ uint32_t task_sampler_plan(struct task_sampler *sampler, uint64_t most_windows)
     return sampler->windows_left;
 }
 
-void task_sampler_take(struct task_sampler *sampler, struct task_addresses *tasks, double weight, task_slot_reader *read_task)
+void task_sampler_take(struct task_sampler *sampler, struct task_addresses *tasks, double weight,
+                       task_slot_reader *read_task)
 {
     size_t share = sampler->is_crowded ? sampler->tasks_left / sampler->windows_left
                                        : sampler->tasks_left - (sampler->windows_left - 1);

@@ -1,7 +1,7 @@
 /*
- * Spends a reading's budget. Tasks are sampled in two stages: first a few windows on the memory that
- * lists them, and then a few of the tasks in each window. A task's weight is 1 over the chance that
- * it had of being chosen, so totals are unbiased.
+ * Spends a reading's budget. Tasks are sampled in two stages: first a few windows on the memory
+ * that lists them, and then a few of the tasks in each window. A task's weight is 1 over the chance
+ * that it had of being chosen, so totals are unbiased.
  */
 #pragma once
 
@@ -26,4 +26,4 @@ uint32_t task_sampler_plan(struct task_sampler *sampler, uint64_t most_windows);
 
 /* Reads some of one window's tasks, which it reorders. The weight is the window's. */
 void task_sampler_take(struct task_sampler *sampler, struct task_addresses *tasks, double weight,
- task_slot_reader *read_task);
+                       task_slot_reader *read_task);

@@ -45,8 +45,8 @@ static uint64_t choose_width(struct part part, uint64_t table_size, uint64_t use
 }
 
 /*
- * Lists the weak references in a random window on the part. Returns the window's weight, or 0 if the
- * table moved meanwhile, as it often does while tasks come and go.
+ * Lists the weak references in a random window on the part. Returns the window's weight, or 0 if
+ * the table moved meanwhile, as it often does while tasks come and go.
  */
 static double read_window(struct task_sampler *sampler, uint64_t set, struct part part,
                           struct task_addresses *references)
@@ -83,7 +83,8 @@ bool weak_set_sample(struct task_sampler *sampler, uint64_t set)
     AUTO_VECTOR struct task_addresses tasks = {0};
 
     /* Windows are kept small, so that a task is read soon after it is found. */
-    uint64_t most = task_sampler_plan(sampler, MAXIMUM(read_table(heap, set).size / 4, (uint64_t)1));
+    uint64_t most =
+        task_sampler_plan(sampler, MAXIMUM(read_table(heap, set).size / 4, (uint64_t)1));
     struct part part = {.count = task_sampler_plan(sampler, 1ULL << (63 - __builtin_clzll(most)))};
     sampler->is_crowded = heap_member(heap, set, SET_USED) > sampler->tasks_left;
 

@@ -6,5 +6,6 @@
 
 #include "lib/runtime/python/asyncio/sampler.h"
 
-/* `set` is the WeakSet's own set, which holds weak references. Returns false if it is unreadable. */
+/* `set` is the WeakSet's own set, which holds weak references. Returns false if it is unreadable.
+ */
 bool weak_set_sample(struct task_sampler *sampler, uint64_t set);

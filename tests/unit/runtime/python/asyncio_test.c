@@ -28,7 +28,8 @@ static double average(struct fake_heap *heap, const char *name, int readings)
 }
 
 /* The first tenth are `old`, and lie together. Returns the coroutine of the others. */
-static uint64_t fill(struct fake_heap *heap, uint16_t minor_version, size_t count, size_t table_size)
+static uint64_t fill(struct fake_heap *heap, uint16_t minor_version, size_t count,
+                     size_t table_size)
 {
     fake_heap_init(heap, minor_version, minor_version == WITH_LIST ? 8 : table_size);
 
