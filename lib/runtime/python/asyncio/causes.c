@@ -36,6 +36,8 @@ static const struct rule {
     {"aiohttp/base_protocol.py", "", CAUSE_NETWORK},
     {"aiohttp/web_protocol.py", "RequestHandler.start", CAUSE_NETWORK},
     {"anyio/_backends/_asyncio.py", "SocketStream.", CAUSE_NETWORK},
+    {"anyio/_backends/_asyncio.py", "Event.", CAUSE_LOCK},
+    {"anyio/streams/memory.py", "", CAUSE_CHANNEL},
     {"uvicorn/protocols/http/flow_control.py", "", CAUSE_NETWORK},
     {"uvicorn/protocols/http/h11_impl.py", "RequestResponseCycle.receive", CAUSE_NETWORK},
     {"uvicorn/protocols/http/httptools_impl.py", "RequestResponseCycle.receive", CAUSE_NETWORK},

@@ -59,13 +59,16 @@ static bool read_generator(struct heap *heap, enum object_kind kind, struct chai
 
     link->frame = link->object + offsets->generator_frame;
     link->code = remote_word(heap->remote, link->frame + layout->frame_code) & ~TAG_BITS;
-    link->position = remote_word(heap->remote, link->frame + layout->frame_position);
+    link->place.position = remote_word(heap->remote, link->frame + layout->frame_position);
+    if (layout->code_copies)
+        link->place.copy_index =
+            remote_value(heap->remote, uint32_t, link->frame + layout->frame_copy_index);
 
     /* Before 3.13, only the argument of the next instruction tells the two states apart. */
     bool is_awaiting = state == offsets->state_awaiting;
     if (offsets->state_yielded == offsets->state_awaiting && kind == OBJECT_GENERATOR)
-        is_awaiting =
-            remote_value(heap->remote, uint8_t, link->position + 3) >= RESUME_AFTER_DELEGATION;
+        is_awaiting = remote_value(heap->remote, uint8_t, link->place.position + 3) >=
+                      RESUME_AFTER_DELEGATION;
 
     *next = is_awaiting ? read_awaited(heap, link->frame) : 0;
     return link->code && (*next || !is_awaiting);
@@ -172,7 +175,7 @@ static bool describe_link(struct chain_reader *reader, const struct chain_link *
                           struct task_frame *frame)
 {
     if (link->frame)
-        return asyncio_functions_describe(&reader->functions, link->code, link->frame, frame);
+        return asyncio_functions_describe(&reader->functions, link->code, link->place, frame);
 
     const struct object_type *type = heap_type_of(reader->heap, link->object);
     if (link->code)

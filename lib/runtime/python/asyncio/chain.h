@@ -11,7 +11,7 @@ struct chain_link {
     uint64_t code;
     /* Both are 0 unless it is one of CPython's generators. */
     uint64_t frame;
-    uint64_t position;
+    struct frame_place place;
 };
 
 /* Root first. */

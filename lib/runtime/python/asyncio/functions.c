@@ -122,10 +122,22 @@ static struct function *find_function(struct asyncio_functions *functions, uint6
     return function;
 }
 
-bool asyncio_functions_describe(struct asyncio_functions *functions, uint64_t code, uint64_t frame,
-                                struct task_frame *result)
+/* The frame is not read again, because only what the passes compare is known to be sound. */
+static int32_t find_position(struct python_walk *walk, struct frame_place place)
 {
-    struct python_walk *walk = functions->walk;
+    const struct python_layout *layout = &walk->process.layout;
+    uint32_t copy_index = (uint32_t)place.copy_index;
+
+    memcpy(&walk->frame_object.bytes[layout->frame_copy_index & (PYTHON_OBJECT_SPAN - 4)],
+           &copy_index, sizeof(copy_index));
+    memcpy(&walk->frame_object.bytes[layout->frame_position & (PYTHON_OBJECT_SPAN - 8)],
+           &place.position, sizeof(place.position));
+    return python_position_in_code(walk);
+}
+
+bool asyncio_functions_describe(struct asyncio_functions *functions, uint64_t code,
+                                struct frame_place place, struct task_frame *result)
+{
     struct function *function = find_function(functions, code);
     if (!function)
         return false;
@@ -134,10 +146,8 @@ bool asyncio_functions_describe(struct asyncio_functions *functions, uint64_t co
     *result = (struct task_frame){.name = buffer_text(&decoded->name),
                                   .file = buffer_text(&decoded->file),
                                   .first_line = decoded->first_line};
-    if (!python_read_object(walk, &walk->frame_object, frame, walk->process.layout.frame_span))
-        return false;
 
-    int32_t position = python_position_in_code(walk);
+    int32_t position = find_position(functions->walk, place);
     result->line = runtime_find_row(decoded->lines.items, decoded->lines.count, position).line;
     return true;
 }

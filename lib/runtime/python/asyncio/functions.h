@@ -4,6 +4,12 @@
 #include "lib/runtime/python/asyncio/heap.h"
 #include "lib/runtime/tasks.h"
 
+/* Members of a _PyInterpreterFrame, which the layout calls frame_position and frame_copy_index. */
+struct frame_place {
+    uint64_t position;
+    uint64_t copy_index;
+};
+
 /* A zeroed one is empty. */
 struct asyncio_functions {
     /* By the code object's address. */
@@ -19,12 +25,9 @@ void asyncio_functions_deinit(struct asyncio_functions *functions);
 /* Call it before each reading. */
 void asyncio_functions_begin(struct asyncio_functions *functions, const struct heap *heap);
 
-/*
- * `frame` is the address of the _PyInterpreterFrame that runs the code. The result's strings last
- * until the next call. Returns false if that is no code object.
- */
-bool asyncio_functions_describe(struct asyncio_functions *functions, uint64_t code, uint64_t frame,
-                                struct task_frame *result);
+/* The result's strings last until the next call. Returns false if that is no code object. */
+bool asyncio_functions_describe(struct asyncio_functions *functions, uint64_t code,
+                                struct frame_place place, struct task_frame *result);
 
 /* For a coroutine of Cython's, which has no frame. The module stands in for the file. */
 bool asyncio_functions_describe_compiled(struct asyncio_functions *functions, uint64_t names,
