@@ -5,7 +5,7 @@ FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/*.c)))
 
 FUZZERS := $(FUZZ_TARGETS:%=build/fuzz/bin/%)
 FUZZ_SPECIMENS := $(addprefix build/fuzz/specimens/,eh-frame debug-frame without-cfi go-1.18 go-1.20 \
-	python hotspot v8 chained probed embedded dwarf-4)
+	goroutines python hotspot v8 chained probed embedded dwarf-4)
 FUZZ_SOURCES := $(LIBRARY_SOURCES) $(wildcard tests/fuzz/support/*.c)
 FUZZ_FLAGS := -O1 -gline-tables-only -fno-omit-frame-pointer -fno-pie -ffunction-sections \
 	-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
@@ -41,7 +41,7 @@ build/fuzz/collector.a: $(call parts_of,daemon/collector,fuzz/objects)
 build/fuzz/inspector.a: $(call parts_of,daemon/inspector,fuzz/objects)
 build/fuzz/server.a: $(call parts_of,daemon/server,fuzz/objects)
 
-build/fuzz/bin/collector_messages: build/fuzz/collector.a
+build/fuzz/bin/collector_messages build/fuzz/bin/goroutines: build/fuzz/collector.a
 build/fuzz/bin/gpu_records: build/fuzz/objects/tests/unit/support/gpu_host.o build/fuzz/collector.a
 build/fuzz/bin/gpu_records: LINK_FLAGS := $(GPU_HOST_FLAGS)
 build/fuzz/bin/inspector_messages build/fuzz/bin/probe_sites: build/fuzz/inspector.a
@@ -69,7 +69,7 @@ build/fuzz/specimens/go-1.%: tests/fuzz/specimens/go.S
 	$(call show,CC)
 	$(Q)$(BARE_SPECIMEN_CC) -s -DMINOR=$*
 
-$(addprefix build/fuzz/specimens/,python hotspot v8 chained probed): build/fuzz/specimens/%: tests/fuzz/specimens/%.S
+$(addprefix build/fuzz/specimens/,goroutines python hotspot v8 chained probed): build/fuzz/specimens/%: tests/fuzz/specimens/%.S
 	$(call show,CC)
 	$(Q)$(BARE_SPECIMEN_CC) -Wl,--eh-frame-hdr
 

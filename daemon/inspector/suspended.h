@@ -1,4 +1,5 @@
-/* The task reader's work: samples the suspended tasks of one process, whose memory the job brings. */
+/* The task reader's work: samples the suspended tasks of one process, whose memory the job brings.
+ */
 #pragma once
 
 #include "daemon/inspector/cache.h"

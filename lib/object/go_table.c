@@ -185,7 +185,7 @@ bool go_values_next(struct go_values *values)
 }
 
 int32_t go_table_value_at(const struct go_table *table, const struct go_function *function,
-                        uint32_t offset, uint64_t address)
+                          uint32_t offset, uint64_t address)
 {
     struct go_values values = go_values_at(table, function, offset);
 
@@ -232,7 +232,8 @@ bool go_table_describe(const struct go_table *table, uint64_t address, struct so
 
     /* C code that the Go linker placed is listed too, but with no tables and no certain end. */
     if (!go_table_get(table, go_table_search(table, address), &function) ||
-        address < function.begin || go_table_value_at(table, &function, function.frame_sizes, address) < 0)
+        address < function.begin ||
+        go_table_value_at(table, &function, function.frame_sizes, address) < 0)
         return false;
 
     struct source_frame frame = place_at(table, &function, address);

@@ -21,7 +21,8 @@ enum task_result {
     TASKS_READ,
     /* It has no tasks yet, as before it imports asyncio. It is read less often until it has. */
     TASKS_NONE,
-    /* The list of tasks changed while it was read, or is unreadable. The reading is counted as lost. */
+    /* The list of tasks changed while it was read, or is unreadable. The reading is counted as
+     * lost. */
     TASKS_TORN,
     /* This build's tasks cannot be read. Strings 1 and 2 are the reader's noun and versions. */
     TASKS_UNSUPPORTED,

@@ -46,10 +46,9 @@ bool task_add_frame(struct task_reading *reading, struct task_frame frame)
         return false;
     }
 
-    vector_push(&reading->frames,
-                (struct answered_frame){frame.address, add_text(reading, frame.name),
-                                        add_text(reading, frame.file), frame.first_line,
-                                        frame.line});
+    vector_push(&reading->frames, (struct answered_frame){
+                                      frame.address, add_text(reading, frame.name),
+                                      add_text(reading, frame.file), frame.first_line, frame.line});
     return true;
 }
 

@@ -1,10 +1,11 @@
 /*
  * The interface for reading a process's suspended tasks, such as goroutines, for the type `await`.
- * Only an inspector uses it. The process keeps running, so its bytes may be torn as well as hostile.
+ * Only an inspector uses it. The process keeps running, so its bytes may be torn as well as
+ * hostile.
  *
  * The collector asks for a reading several times a second. A reader finds the tasks that are
- * suspended at that moment, or a random sample of them, and says how many tasks each one stands for.
- * The collector multiplies that weight by the time between readings.
+ * suspended at that moment, or a random sample of them, and says how many tasks each one stands
+ * for. The collector multiplies that weight by the time between readings.
  */
 #pragma once
 

@@ -21,16 +21,17 @@ def compile_workload(source, output, *flags, compiler=None):
     return Path(output)
 
 
-def compile_go(package, output, scratch, cgo, *flags):
+def compile_go(package, output, scratch, cgo, *flags, go=GO):
     """Keeps Go's cache under `scratch`."""
     environment = {
         "HOME": str(scratch / "go-home"),
         "PATH": "/usr/bin",
         "GOPROXY": "off",
         "CGO_ENABLED": str(cgo),
+        "GOTOOLCHAIN": "local",
         "CC": "gcc",
     }
-    command = [GO, "build", "-buildvcs=false", "-o", output, *flags, package]
+    command = [go, "build", "-buildvcs=false", "-o", output, *flags, package]
     subprocess.run(command, cwd=SOURCES / "go", env=environment, check=True)
     return output
 

@@ -111,7 +111,7 @@ bool future_gather(struct request *request, const struct query *query, struct pr
     bool goes_on = true;
 
     int outcome = feed_subscribe(request->feed, &subscription, query->duration, query->rate,
- profile_types_has(&query->types, PROFILE_TYPE_AWAIT));
+                                 profile_types_has(&query->types, PROFILE_TYPE_AWAIT));
     if (outcome)
         return report_failure(request, outcome);
 

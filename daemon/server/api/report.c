@@ -174,7 +174,7 @@ void report_write_status(const struct feed_report *report,
                   describe_pid(collector->inspector_pids[INSPECTOR_NAMER]), "dwarf_reader",
                   describe_pid(collector->inspector_pids[INSPECTOR_DWARF_READER]), "decoder",
                   describe_pid(collector->inspector_pids[INSPECTOR_DECODER]), "task_reader",
- describe_pid(collector->inspector_pids[INSPECTOR_TASK_READER]));
+                  describe_pid(collector->inspector_pids[INSPECTOR_TASK_READER]));
 
     json_object_set_new(status, "wait_threshold_seconds",
                         json_real((double)collector->wait_threshold / SECOND));

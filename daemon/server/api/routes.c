@@ -36,9 +36,7 @@ static void answer_go_profile(struct request *request)
     bool is_available = capture_settings_provides(request->feed->settings, type) ||
                         strcmp(type, PROFILE_TYPE_AWAIT) == 0;
 
-    if (strcmp(type, "profile") != 0 &&
-        (!is_available ||
-         profile_types_add(&query.types, type)))
+    if (strcmp(type, "profile") != 0 && (!is_available || profile_types_add(&query.types, type)))
         exchange_say(request->exchange, HTTP_NOT_FOUND,
                      "%.100s: this daemon records no such type; see its --type and --event",
                      request->exchange->path);

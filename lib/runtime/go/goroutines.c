@@ -136,7 +136,8 @@ static enum task_state read_slot(void *context, struct task_reading *reading, ui
     if (state != TASK_SUSPENDED)
         return state;
 
-    /* It differs if the stack has moved, or if the goroutine has run, even back to the same place. */
+    /* It differs if the stack has moved, or if the goroutine has run, even back to the same place.
+     */
     struct goroutine after = read_goroutine(census, address);
     return memcmp(&before, &after, sizeof(before)) == 0 ? TASK_SUSPENDED : TASK_TORN;
 }
@@ -176,7 +177,7 @@ static enum task_result read_goroutines(void *own, const struct task_program *pr
     struct census census = {notes, &program->source->go, remote, all.array};
     notes->is_layout_proven = notes->is_layout_proven || fits_first_goroutine(&census);
     if (!notes->is_layout_proven)
-        return ++notes->doubt_count < DOUBT_LIMIT ? TASKS_NONE : TASKS_UNSUPPORTED;
+        return ++notes->doubt_count < DOUBT_LIMIT ? TASKS_TORN : TASKS_UNSUPPORTED;
 
     task_sample_slots(reading, all.length, reading->budget, read_slot, &census);
     return TASKS_READ;

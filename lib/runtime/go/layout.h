@@ -26,5 +26,6 @@ struct go_layout {
     uint32_t stack_top;
 };
 
-/* A version that is newer than all known ones gets the newest layout, which the caller must check. */
+/* A version that is newer than all known ones gets the newest layout, which the caller must check.
+ */
 bool go_layout_find(const struct unwind_source *source, struct go_layout *layout);

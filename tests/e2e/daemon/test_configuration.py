@@ -43,7 +43,7 @@ def test_flags_override_the_file_which_overrides_the_preset(effective, write):
     )
     settings = effective("--label", "c=3", "--config", path, "--retention", "2d")
 
-    assert settings["type"] == ["cpu", "offcpu", "wakeup"] and settings["window"] == "5s"
+    assert settings["type"] == ["cpu", "offcpu", "wakeup", "await"] and settings["window"] == "5s"
     assert (settings["hz"], settings["data-dir"], settings["cpus"]) == (7, "/data", ["0", "2-3"])
     assert (settings["label"], settings["retention"]) == ({"c": "3"}, "2d")
     assert settings["max-disk"] == "1GiB" and settings["push-url"] is None

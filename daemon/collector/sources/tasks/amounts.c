@@ -94,10 +94,11 @@ static uint32_t add_named_frame(const struct adding *adding, uint32_t stack,
         .start_line = named.first_line,
     };
 
-    return profile_add_to_stack(profile, stack,
-                                (struct profile_frame){.module = profile_add_module(profile, module),
-                                                       .symbol = profile_add_symbol(profile, symbol),
-                                                       .kind = FRAME_MANAGED});
+    return profile_add_to_stack(
+        profile, stack,
+        (struct profile_frame){.module = profile_add_module(profile, module),
+                               .symbol = profile_add_symbol(profile, symbol),
+                               .kind = FRAME_MANAGED});
 }
 
 static struct profile_total describe(const struct adding *adding, uint64_t weight, uint64_t count)
@@ -152,7 +153,8 @@ void task_amounts_add(const struct task_amounts *amounts, const struct recorder 
     adding.stacks->record.task.tid = 0;
     if (answer->torn_count > 0)
         profile_add_lost(watched->slice->profile,
-                         describe(&adding, answer->torn_weight, answer->torn_count), LOSS_TASK_TORN);
+                         describe(&adding, answer->torn_weight, answer->torn_count),
+                         LOSS_TASK_TORN);
 
     for (size_t i = 0; i < answer->task_count; i++) {
         struct cursor frames;

@@ -1,4 +1,5 @@
-/* Validates an inspector's reading of a process's tasks, and adds it to a slice. Main thread only. */
+/* Validates an inspector's reading of a process's tasks, and adds it to a slice. Main thread only.
+ */
 #pragma once
 
 #include "daemon/collector/sources/tasks/watched.h"

@@ -45,5 +45,6 @@ void pace_complete(struct pace *pace, uint64_t cost);
 /* It could not be read. The next reading will stand for it too, unless it is long past by then. */
 void pace_postpone(struct pace *pace, uint64_t now, uint64_t cost, double chance);
 
-/* Divides PACE_TOTAL_SHARE fairly among the tenants, by setting each `stretch`. It sorts the list. */
+/* Divides PACE_TOTAL_SHARE fairly among the tenants, by setting each `stretch`. It sorts the list.
+ */
 void pace_share_out(struct pace_list *paces);

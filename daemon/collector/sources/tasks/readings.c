@@ -18,10 +18,7 @@
 /* Until it has tasks, a process is read at intervals of this part of its age, up to a second. */
 #define AGE_RATIO 16
 #define MEMORIES_PER_TENANT (OPEN_MEMORY_LIMIT / 2)
-#define BARREN_FILE_LIMIT 4096
-
-/* Values in `barren_files`. */
-static char no_runtime, unsupported_runtime;
+#define REMEMBERED_FILE_LIMIT 4096
 
 static void end_reading(struct readings *readings, struct watched *watched,
                         enum watched_stage stage)
@@ -49,28 +46,34 @@ static void postpone(struct readings *readings, struct watched *watched, uint64_
     end_reading(readings, watched, WATCHED_RESTING);
 }
 
-static void report_unsupported(const struct watched *watched, const struct task_amounts *amounts)
+static void remember_file(struct map *files, uint32_t handle)
+{
+    if (files->count >= REMEMBERED_FILE_LIMIT)
+        map_deinit(files);
+    map_set(files, handle, files);
+}
+
+/* A process's own memory may be the cause, so the file is still tried for other processes. */
+static void reject_process(struct readings *readings, struct watched *watched,
+                           const struct task_amounts *amounts)
 {
     const struct mapping *mapping = watched_find_mapping(watched);
 
-    log_message("cannot read the %.64s of %s, so `await` leaves them out; %.64s are supported",
-                amounts->strings.items[1], mapping ? mapping->file->path : "a process",
-                amounts->strings.items[2]);
+    if (mapping && !map_get(&readings->reported_files, watched->file)) {
+        log_message("cannot read the %.64s of %s, so the type await leaves them out; %.64s are "
+                    "supported",
+                    amounts->strings.items[1], mapping->file->path, amounts->strings.items[2]);
+        remember_file(&readings->reported_files, watched->file);
+    }
+    readings->parts->incidents->counts[LOSS_TASKS_UNSUPPORTED]++;
+    watched->is_unsupported = true;
+    end_reading(readings, watched, WATCHED_IGNORED);
 }
 
-/* The search of its mappings goes on, and finds the file among the barren ones. */
-static void reject_file(struct readings *readings, struct watched *watched,
-                        const struct task_amounts *amounts)
+/* The search of its mappings goes on, and passes over this file. */
+static void reject_file(struct readings *readings, struct watched *watched)
 {
-    bool is_unsupported = amounts->answer.result == TASKS_UNSUPPORTED;
-
-    if (is_unsupported && !map_get(&readings->barren_files, watched->file))
-        report_unsupported(watched, amounts);
-    if (readings->barren_files.count >= BARREN_FILE_LIMIT)
-        map_deinit(&readings->barren_files);
-
-    map_set(&readings->barren_files, watched->file,
-            is_unsupported ? &unsupported_runtime : &no_runtime);
+    remember_file(&readings->barren_files, watched->file);
     watched->stage = WATCHED_PREPARING;
 }
 
@@ -104,9 +107,11 @@ static int take_answer(void *context, void *token, struct message *message)
 
     enum task_result result = amounts.answer.result;
     uint64_t cost = MINIMUM(amounts.answer.cost, (uint64_t)HANG_TIMEOUT);
-    watched->has_runtime = result != TASKS_NO_RUNTIME && result != TASKS_UNSUPPORTED;
+    watched->has_runtime = result != TASKS_NO_RUNTIME;
     if (!watched->has_runtime)
-        reject_file(context, watched, &amounts);
+        reject_file(context, watched);
+    else if (result == TASKS_UNSUPPORTED)
+        reject_process(context, watched, &amounts);
     else if (result == TASKS_TORN)
         postpone(context, watched, cost);
     else
@@ -155,7 +160,19 @@ void readings_deinit(struct readings *readings)
 {
     inspector_client_deinit(&readings->client);
     map_deinit(&readings->barren_files);
+    map_deinit(&readings->reported_files);
     holdings_deinit(&readings->memories);
+}
+
+void readings_pause(struct readings *readings)
+{
+    const struct source_parts *parts = readings->parts;
+    struct map reported_files = readings->reported_files;
+
+    readings->reported_files = (struct map){0};
+    readings_deinit(readings);
+    readings_init(readings, parts);
+    readings->reported_files = reported_files;
 }
 
 static void submit(struct readings *readings, struct watched *watched,
@@ -196,10 +213,7 @@ static void search_mappings(struct readings *readings, struct watched *watched,
     struct lookups *lookups = readings->parts->pipeline->finisher->lookups;
 
     for (const struct mapping *mapping; (mapping = watched_find_mapping(watched));) {
-        const void *verdict = map_get(&readings->barren_files, mapping->file->handle);
-        if (verdict) {
-            readings->parts->incidents->counts[LOSS_TASKS_UNSUPPORTED] +=
-                verdict == &unsupported_runtime;
+        if (map_get(&readings->barren_files, mapping->file->handle)) {
             watched_pass_mapping(watched, mapping->end);
             continue;
         }

@@ -9,8 +9,9 @@
 struct readings {
     const struct source_parts *parts;
     struct inspector_client client;
-    /* By handle, the files that hold no runtime with tasks, or one that is not supported. */
+    /* By handle, the files that hold no runtime with tasks, and those reported as unsupported. */
     struct map barren_files;
+    struct map reported_files;
     uint16_t random_state[3];
     /* Nothing is read from this time on. */
     uint64_t until;
@@ -21,6 +22,9 @@ struct readings {
 
 void readings_init(struct readings *readings, const struct source_parts *parts);
 void readings_deinit(struct readings *readings);
+
+/* Ends the inspectors, until the next reading. None may be under way. */
+void readings_pause(struct readings *readings);
 
 void readings_count_memory(struct readings *readings, const struct watched *watched, uint64_t now);
 

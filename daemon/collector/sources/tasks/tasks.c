@@ -21,8 +21,7 @@
 struct tasks {
     const struct source_parts *parts;
     struct readings readings;
-    /* 0 while it is dormant. */
-    uint64_t since;
+    bool is_awake;
 
     /* A struct watched for each pid, and those that are not ignored. */
     struct map by_pid;
@@ -82,7 +81,9 @@ static void meet(struct tasks *tasks, uint32_t pid, uint64_t now)
     /* Until the process has been read, its user is only what a sample has shown. */
     struct sample_record record = {
         .time = now,
-        .task = {.pid = pid, .tid = pid, .user = known && known->is_sampled ? known->user : TENANT_NO_USER}};
+        .task = {.pid = pid,
+                 .tid = pid,
+                 .user = known && known->is_sampled ? known->user : TENANT_NO_USER}};
     struct watched *watched =
         watched_create(processes_find(tasks->parts->processes, &record), &record.task);
 
@@ -102,7 +103,8 @@ static void review_ignored(struct tasks *tasks)
         if (watched_has_ended(watched)) {
             map_remove(&tasks->by_pid, watched->task.pid);
             watched_destroy(watched, tasks->parts->files);
-        } else if (watched->mapping_count != watched->process->space->current.count) {
+        } else if (!watched->is_unsupported &&
+                   watched->mapping_count != watched->process->space->current.count) {
             activate(tasks, watched);
         }
     }
@@ -159,7 +161,8 @@ static bool advance_readings(struct tasks *tasks, uint64_t now)
 
         if (watched_has_ended(watched) && watched->stage != WATCHED_BEING_READ)
             readings_cancel(readings, watched);
-        tasks->next_reading = MINIMUM(tasks->next_reading, readings_advance(readings, watched, now));
+        tasks->next_reading =
+            MINIMUM(tasks->next_reading, readings_advance(readings, watched, now));
         is_busy |= watched->slice != NULL;
         if (watched->stage != WATCHED_IGNORED)
             tasks->active.items[kept++] = watched;
@@ -168,26 +171,30 @@ static bool advance_readings(struct tasks *tasks, uint64_t now)
     return is_busy;
 }
 
-static void stop(void *state)
+static void fall_dormant(struct tasks *tasks)
 {
-    struct tasks *tasks = state;
     struct watched *watched;
 
     map_for_each(&tasks->by_pid, watched)
         watched_destroy(watched, tasks->parts->files);
     map_deinit(&tasks->by_pid);
     vector_deinit(&tasks->active);
+    readings_pause(&tasks->readings);
+    tasks->is_awake = false;
+}
+
+static void stop(void *state)
+{
+    struct tasks *tasks = state;
+
+    fall_dormant(tasks);
     readings_deinit(&tasks->readings);
 }
 
-/* This also ends the inspectors. */
-static void fall_dormant(struct tasks *tasks)
+static void wake(struct tasks *tasks, uint64_t time)
 {
-    const struct source_parts *parts = tasks->parts;
-
-    stop(tasks);
-    *tasks = (struct tasks){0};
-    configure(tasks, parts);
+    tasks->is_awake = true;
+    tasks->listed_at = tasks->next_listing = time;
 }
 
 static void start(void *state)
@@ -195,7 +202,7 @@ static void start(void *state)
     struct tasks *tasks = state;
 
     if (wanted_until(tasks))
-        tasks->since = tasks->listed_at = tasks->parts->slices->origin;
+        wake(tasks, tasks->parts->slices->origin);
 }
 
 static void advance(void *state, const struct turn *turn)
@@ -204,10 +211,10 @@ static void advance(void *state, const struct turn *turn)
     struct inspector_client *inspectors = &tasks->readings.client;
     bool is_wanted = turn->now < wanted_until(tasks);
 
-    if (!tasks->since && !is_wanted)
+    if (!tasks->is_awake && !is_wanted)
         return;
-    if (!tasks->since)
-        tasks->since = tasks->listed_at = turn->now;
+    if (!tasks->is_awake)
+        wake(tasks, turn->now);
 
     inspector_client_watch(inspectors);
     tasks->parts->incidents->counts[LOSS_INSPECTOR_RESTARTED] += inspectors->restarts;
@@ -235,7 +242,7 @@ static uint64_t deadline(const void *state)
     const struct tasks *tasks = state;
     bool is_wanted = clock_now() < wanted_until(tasks);
 
-    if (!tasks->since)
+    if (!tasks->is_awake)
         return is_wanted ? 0 : FOREVER;
     return MINIMUM(tasks->next_reading, is_wanted ? tasks->next_listing : FOREVER);
 }

@@ -101,10 +101,10 @@ void watched_open(struct watched *watched, struct workers *workers)
 {
     struct opening_job *job = NEW(struct opening_job);
 
-    *job = (struct opening_job){{run_job, finish_job, watched->task.pid,
-                                 tenants_key(watched->process, watched->task.user)},
-                                watched,
-                                -1};
+    *job = (struct opening_job){
+        {run_job, finish_job, watched->task.pid, tenants_key(watched->process, watched->task.user)},
+        watched,
+        -1};
     watched->opening = job;
     watched->opened_at = clock_now();
     if (workers_submit(workers, &job->job))

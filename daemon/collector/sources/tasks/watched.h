@@ -43,6 +43,7 @@ struct watched {
     uint64_t bias;
     uint32_t notes;
     bool has_runtime;
+    bool is_unsupported;
 };
 
 /* It takes the reference. */
