@@ -31,8 +31,8 @@ def measure(url):
 def main(directory):
     program = compile_go("./parked", directory / "parked", directory, 0, "-ldflags=-s -w")
 
-    for count in 10, 1000, 10_000, 100_000:
-        with running(program, "crowd", 600, count, stdout=subprocess.PIPE) as target:
+    for mode, count in ("service", 17), *(("crowd", size) for size in (10, 1000, 10_000, 100_000)):
+        with running(program, mode, 600, count, stdout=subprocess.PIPE) as target:
             target.stdout.readline()
             with daemon("--type", "await", "--hz", 99, "--pid", target.pid) as url:
                 profile = Profile(fetch(f"{url}/profile?type=await&seconds=1"))
@@ -40,7 +40,7 @@ def main(directory):
 
         found = profile.seconds / profile.duration * 1e9
         samples = sum(sample.values[0] for sample in profile.samples)
-        print(f"{count} goroutines: {cost}% of a CPU; {samples} read a second; {found:.0f} found")
+        print(f"{mode} of {count}: {cost}% of a CPU; {samples} read a second; {found:.0f} found")
 
 
 with tempfile.TemporaryDirectory() as name:

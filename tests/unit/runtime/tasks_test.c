@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "lib/base/cursor.h"
 #include "tests/unit/support/test.h"
 
 #define SLOT_COUNT 1000

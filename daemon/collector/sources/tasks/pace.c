@@ -5,7 +5,7 @@
 #include "lib/base/shares/fair_share.h"
 
 /* What a reading costs beside its own work, in messages and wake-ups. */
-#define FIXED_COST (150 * 1000ULL)
+#define FIXED_COST (250 * 1000ULL)
 /* Longer spans run across boundaries, or each request would add a reading of every process. */
 #define LONGEST_CLIPPED_SPAN SECOND
 #define POSTPONEMENT_LIMIT (2 * SECOND)

@@ -17,6 +17,8 @@
 #define KEEP_MEMORY (2 * SECOND)
 /* Until it has tasks, a process is read at intervals of this part of its age, up to a second. */
 #define AGE_RATIO 16
+/* Unless a request is waiting, the daemon slows down to this while a process's tasks stay put. */
+#define IDLE_PERIOD (100 * MILLISECOND)
 #define MEMORIES_PER_TENANT (OPEN_MEMORY_LIMIT / 2)
 #define REMEMBERED_FILE_LIMIT 4096
 
@@ -77,19 +79,32 @@ static void reject_file(struct readings *readings, struct watched *watched)
     watched->stage = WATCHED_PREPARING;
 }
 
+static uint64_t choose_period(const struct readings *readings, struct watched *watched,
+                              const struct task_amounts *amounts)
+{
+    const struct request *request = readings->parts->request;
+    uint64_t period = readings->parts->slices->period;
+    uint64_t age = clock_now() - watched->process->since;
+    uint64_t last_hash = watched->hash;
+
+    if (amounts->answer.result == TASKS_NONE)
+        return MAXIMUM(period, MINIMUM(age / AGE_RATIO, (uint64_t)SECOND));
+    if (!request->lets_slices_grow || clock_now() < request->reads_tasks_until)
+        return period;
+
+    watched->hash = hash_bytes(amounts->tasks.next, amounts->tasks.left);
+    return watched->hash == last_hash
+               ? MAXIMUM(period, MINIMUM(2 * watched->pace.shortest, (uint64_t)IDLE_PERIOD))
+               : period;
+}
+
 static void add_reading(struct readings *readings, struct watched *watched,
                         const struct task_amounts *amounts, uint64_t cost)
 {
     uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
-    uint64_t period = readings->parts->slices->period;
-    uint64_t age = clock_now() - watched->process->since;
 
-    if (amounts->answer.result == TASKS_READ)
-        task_amounts_add(amounts, readings->parts->recorder, watched);
-    else
-        period = MAXIMUM(period, MINIMUM(age / AGE_RATIO, (uint64_t)SECOND));
-
-    watched->pace.shortest = period;
+    task_amounts_add(amounts, readings->parts->recorder, watched);
+    watched->pace.shortest = choose_period(readings, watched, amounts);
     pace_complete(&watched->pace, cost + clock_read(CLOCK_THREAD_CPUTIME_ID) - began);
     end_reading(readings, watched, WATCHED_RESTING);
 }

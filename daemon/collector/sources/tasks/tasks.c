@@ -11,6 +11,7 @@
 #define ACTIVE_LIMIT 4096
 
 #define SHORTEST_LISTING_INTERVAL (50 * MILLISECOND)
+#define SHORTEST_DAEMON_LISTING_INTERVAL (200 * MILLISECOND)
 #define LONGEST_LISTING_INTERVAL SECOND
 /* Listings take no more than this part of the time, counting this much for each new process. */
 #define LISTING_TIME_RATIO 200
@@ -126,10 +127,12 @@ static void list_processes(struct tasks *tasks)
 
     uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - began +
                     (tasks->active.count - old_count) * SEARCH_COST;
+    uint64_t shortest = tasks->parts->request->lets_slices_grow ? SHORTEST_DAEMON_LISTING_INTERVAL
+                                                                : SHORTEST_LISTING_INTERVAL;
+
     tasks->listed_at = now;
     tasks->next_listing =
-        now + MINIMUM(MAXIMUM(cost * LISTING_TIME_RATIO, SHORTEST_LISTING_INTERVAL),
-                      LONGEST_LISTING_INTERVAL);
+        now + MINIMUM(MAXIMUM(cost * LISTING_TIME_RATIO, shortest), LONGEST_LISTING_INTERVAL);
 }
 
 static void share_out(struct tasks *tasks)

@@ -42,6 +42,8 @@ struct watched {
     uint32_t file;
     uint64_t bias;
     uint32_t notes;
+    /* Of the tasks in the last reading. */
+    uint64_t hash;
     bool has_runtime;
     bool is_unsupported;
 };

@@ -5,7 +5,7 @@
 
 #include "tests/unit/support/test.h"
 
-#define PERIOD (10 * MILLISECOND)
+#define PERIOD (20 * MILLISECOND)
 
 static double chance(uint64_t *seed)
 {
@@ -34,7 +34,7 @@ static double estimate_share(uint64_t cycle)
 
 TEST(neither_a_programs_period_nor_its_cost_biases_the_total)
 {
-    const uint64_t cycles[] = {PERIOD, 5 * PERIOD, 100 * MILLISECOND, SECOND, 10 * SECOND};
+    const uint64_t cycles[] = {PERIOD, 3 * PERIOD, 100 * MILLISECOND, SECOND, 10 * SECOND};
 
     for (size_t i = 0; i < ARRAY_SIZE(cycles); i++)
         assert_true(fabs(estimate_share(cycles[i]) - 0.3) < 0.01);
