@@ -43,7 +43,11 @@ void readings_cancel(struct readings *readings, struct watched *watched)
 
 static void postpone(struct readings *readings, struct watched *watched, uint64_t cost)
 {
-    readings->parts->incidents->counts[LOSS_TASKS_UNREAD] += !watched_has_ended(watched);
+    /* One that may have no tasks at all is counted only once. */
+    if (!watched_has_ended(watched) && (watched->has_runtime || !watched->has_failed))
+        readings->parts->incidents->counts[LOSS_TASKS_UNREAD]++;
+    watched->has_failed = true;
+
     pace_postpone(&watched->pace, clock_now(), cost, erand48(readings->random_state));
     end_reading(readings, watched, WATCHED_RESTING);
 }
@@ -245,7 +249,11 @@ static void search_mappings(struct readings *readings, struct watched *watched,
             submit(readings, watched, mapping, file);
         return;
     }
-    end_reading(readings, watched, WATCHED_IGNORED);
+
+    if (watched->process->is_shed || watched->process->is_cut)
+        postpone(readings, watched, FAILURE_COST);
+    else
+        end_reading(readings, watched, WATCHED_IGNORED);
 }
 
 /* An opening that hangs must not keep other processes from being read. */
@@ -269,13 +277,13 @@ static void prepare(struct readings *readings, struct watched *watched)
 {
     struct lookups *lookups = readings->parts->pipeline->finisher->lookups;
 
-    /* So it is for a kernel thread, and for a process that has just exited. */
-    if (watched->is_unopenable) {
-        watched->is_unopenable = false;
-        if (watched->has_runtime)
-            postpone(readings, watched, 0);
-        else
+    if (watched->opening_error) {
+        /* So it is for a kernel thread, and for a process that has just exited. */
+        if (watched->opening_error == -ESRCH || watched->opening_error == -ENOENT)
             end_reading(readings, watched, WATCHED_IGNORED);
+        else
+            postpone(readings, watched, FAILURE_COST);
+        watched->opening_error = 0;
         return;
     }
     if (watched->memory < 0) {

@@ -6,10 +6,6 @@
 #include "daemon/collector/kernel/targets.h"
 #include "daemon/collector/sources/tasks/readings.h"
 
-#define PROCESS_COUNT_LIMIT 32768
-/* Of those that have tasks, or have yet to be searched for any. */
-#define ACTIVE_LIMIT 4096
-
 #define SHORTEST_LISTING_INTERVAL (50 * MILLISECOND)
 #define SHORTEST_DAEMON_LISTING_INTERVAL (200 * MILLISECOND)
 #define LONGEST_LISTING_INTERVAL SECOND
@@ -17,16 +13,20 @@
 #define LISTING_TIME_RATIO 200
 #define SEARCH_COST (250 * 1000ULL)
 
+/* A child that is about to execute a program has its parent's tasks in its memory until then. */
+#define EXEC_DELAY (50 * MILLISECOND)
+
 #define SHARING_INTERVAL (100 * MILLISECOND)
+#define SHARING_DELAY_PER_PROCESS (50 * 1000ULL)
 
 struct tasks {
     const struct source_parts *parts;
     struct readings readings;
     bool is_awake;
 
-    /* A struct watched for each pid, and those that are not ignored. */
+    /* A struct watched for each pid, and those that need attention before the next listing. */
     struct map by_pid;
-    VECTOR(struct watched *) active;
+    VECTOR(struct watched *) near;
     uint64_t listed_at;
     uint64_t next_listing;
     uint64_t next_reading;
@@ -58,25 +58,20 @@ static uint64_t wanted_until(const struct tasks *tasks)
 /* The first reading also stands for the time since the last listing, if the process ran then. */
 static void activate(struct tasks *tasks, struct watched *watched)
 {
-    if (tasks->active.count == ACTIVE_LIMIT) {
-        tasks->parts->incidents->counts[LOSS_TASKS_UNREAD]++;
-        watched->mapping_count = SIZE_MAX;
-        return;
-    }
-
     watched->stage = WATCHED_RESTING;
     watched->searched_until = watched->searched_count = 0;
     watched->mapping_count = watched->process->space->current.count;
     pace_init(&watched->pace, MAXIMUM(watched->process->since, tasks->listed_at),
               tasks->parts->slices->period);
     watched->pace.tenant = tenants_key(watched->process, watched->task.user);
-    vector_push(&tasks->active, watched);
 }
 
 static void meet(struct tasks *tasks, uint32_t pid, uint64_t now)
 {
     const struct process *known = map_get(&tasks->parts->processes->by_pid, pid);
-    if (known && known->has_exited)
+
+    if (known &&
+        (known->has_exited || (known->is_copy_of_parent && now < known->since + EXEC_DELAY)))
         return;
 
     /* Until the process has been read, its user is only what a sample has shown. */
@@ -111,39 +106,66 @@ static void review_ignored(struct tasks *tasks)
     }
 }
 
-static void list_processes(struct tasks *tasks)
+static void meet_new(struct tasks *tasks, uint64_t now)
 {
     AUTO_VECTOR struct number_list pids = {0};
-    uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
-    uint64_t now = clock_now();
-    size_t old_count = tasks->active.count;
 
-    review_ignored(tasks);
     targets_list_running(tasks->parts->request, tasks->parts->processes->targets.descriptor, &pids);
     vector_for_each(&pids, pid) {
-        if (!map_get(&tasks->by_pid, *pid) && tasks->by_pid.count < PROCESS_COUNT_LIMIT)
-            meet(tasks, *pid, now);
-    }
+        if (map_get(&tasks->by_pid, *pid))
+            continue;
 
-    uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - began +
-                    (tasks->active.count - old_count) * SEARCH_COST;
+        if (tasks->by_pid.count < PROCESS_LIMIT)
+            meet(tasks, *pid, now);
+        else
+            tasks->parts->incidents->counts[LOSS_PROCESS_TABLE_FULL]++;
+    }
+}
+
+static void gather_near(struct tasks *tasks)
+{
+    struct watched *watched;
+
+    map_for_each(&tasks->by_pid, watched) {
+        if (watched->stage != WATCHED_IGNORED &&
+            (watched->pace.due <= tasks->next_listing || watched->memory >= 0 ||
+             watched_has_ended(watched)))
+            vector_push(&tasks->near, watched);
+    }
+}
+
+static void list_processes(struct tasks *tasks)
+{
+    uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t now = clock_now();
     uint64_t shortest = tasks->parts->request->lets_slices_grow ? SHORTEST_DAEMON_LISTING_INTERVAL
                                                                 : SHORTEST_LISTING_INTERVAL;
 
+    tasks->near.count = 0;
+    review_ignored(tasks);
+
+    size_t old_count = tasks->by_pid.count;
+    meet_new(tasks, now);
+
+    uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - began +
+                    (tasks->by_pid.count - old_count) * SEARCH_COST;
     tasks->listed_at = now;
     tasks->next_listing =
         now + MINIMUM(MAXIMUM(cost * LISTING_TIME_RATIO, shortest), LONGEST_LISTING_INTERVAL);
+    gather_near(tasks);
 }
 
-static void share_out(struct tasks *tasks)
+static void share_out(struct tasks *tasks, uint64_t now)
 {
     AUTO_VECTOR struct pace_list paces = {0};
+    struct watched *watched;
 
-    vector_for_each(&tasks->active, watched) {
-        if ((*watched)->has_runtime)
-            vector_push(&paces, &(*watched)->pace);
+    map_for_each(&tasks->by_pid, watched) {
+        if (watched->stage != WATCHED_IGNORED && (watched->has_runtime || watched->has_failed))
+            vector_push(&paces, &watched->pace);
     }
     pace_share_out(&paces);
+    tasks->next_sharing = now + SHARING_INTERVAL + tasks->by_pid.count * SHARING_DELAY_PER_PROCESS;
 }
 
 /* Returns whether a reading is under way. */
@@ -155,11 +177,11 @@ static bool advance_readings(struct tasks *tasks, uint64_t now)
 
     holdings_deinit(&readings->memories);
     readings->memories = (struct holdings){0};
-    vector_for_each(&tasks->active, watched)
+    vector_for_each(&tasks->near, watched)
         readings_count_memory(readings, *watched, now);
 
     tasks->next_reading = FOREVER;
-    vector_for_each(&tasks->active, entry) {
+    vector_for_each(&tasks->near, entry) {
         struct watched *watched = *entry;
 
         if (watched_has_ended(watched) && watched->stage != WATCHED_BEING_READ)
@@ -168,9 +190,9 @@ static bool advance_readings(struct tasks *tasks, uint64_t now)
             MINIMUM(tasks->next_reading, readings_advance(readings, watched, now));
         is_busy |= watched->slice != NULL;
         if (watched->stage != WATCHED_IGNORED)
-            tasks->active.items[kept++] = watched;
+            tasks->near.items[kept++] = watched;
     }
-    tasks->active.count = kept;
+    tasks->near.count = kept;
     return is_busy;
 }
 
@@ -181,7 +203,7 @@ static void fall_dormant(struct tasks *tasks)
     map_for_each(&tasks->by_pid, watched)
         watched_destroy(watched, tasks->parts->files);
     map_deinit(&tasks->by_pid);
-    vector_deinit(&tasks->active);
+    vector_deinit(&tasks->near);
     readings_pause(&tasks->readings);
     tasks->is_awake = false;
 }
@@ -225,17 +247,15 @@ static void advance(void *state, const struct turn *turn)
 
     tasks->readings.until = wanted_until(tasks);
     bool is_busy = advance_readings(tasks, turn->now);
-    if (is_wanted && turn->now >= tasks->next_listing) {
+    if (turn->now >= tasks->next_listing && tasks->next_listing < tasks->readings.until) {
         list_processes(tasks);
-        advance_readings(tasks, turn->now);
+        is_busy = advance_readings(tasks, turn->now);
     }
 
     if (turn->is_housekeeping)
         strikes_sweep(&inspectors->strikes, turn->now, NULL);
-    if (turn->now >= tasks->next_sharing) {
-        share_out(tasks);
-        tasks->next_sharing = turn->now + SHARING_INTERVAL;
-    }
+    if (turn->now >= tasks->next_sharing)
+        share_out(tasks, turn->now);
     if (!is_wanted && !is_busy)
         fall_dormant(tasks);
 }

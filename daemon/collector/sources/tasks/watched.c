@@ -13,6 +13,7 @@ struct opening_job {
     struct watched *watched;
 
     int memory;
+    int error;
     struct task_status status;
     char comm[COMM_SIZE];
 };
@@ -70,10 +71,8 @@ static void run_job(struct worker_job *base)
     AUTO_BUFFER struct buffer comm = {0};
 
     job->memory = tasks_open_memory(base->pid, base->pid);
-    if (tasks_read_status(base->pid, &job->status) ||
-        file_read(&comm, 4UL * COMM_SIZE, "/proc/%u/comm", base->pid) || comm.count == 0)
-        cleanup_descriptor(&job->memory);
-    else
+    job->error = MINIMUM(job->memory, 0) ?: tasks_read_status(base->pid, &job->status) ?: file_read(&comm, 4UL * COMM_SIZE, "/proc/%u/comm", base->pid);
+    if (comm.count > 0)
         memcpy(job->comm, comm.items, MINIMUM(comm.count, (size_t)COMM_SIZE) - 1);
 }
 
@@ -86,9 +85,9 @@ static void finish_job(struct worker_job *base, void *context)
     if (watched) {
         watched->opening = NULL;
         /* After an exit or an exec, the pid leads to other memory. */
-        watched->is_unopenable = job->memory < 0 || watched_has_ended(watched);
+        watched->opening_error = watched_has_ended(watched) ? -ESRCH : job->error;
     }
-    if (watched && !watched->is_unopenable && watched->stage == WATCHED_PREPARING) {
+    if (watched && !watched->opening_error && watched->stage == WATCHED_PREPARING) {
         watched->memory = TAKE_DESCRIPTOR(job->memory);
         watched->task.user = job->status.user;
         memcpy(watched->task.comm, job->comm, COMM_SIZE);
@@ -104,7 +103,8 @@ void watched_open(struct watched *watched, struct workers *workers)
     *job = (struct opening_job){
         {run_job, finish_job, watched->task.pid, tenants_key(watched->process, watched->task.user)},
         watched,
-        -1};
+        -1,
+        -EAGAIN};
     watched->opening = job;
     watched->opened_at = clock_now();
     if (workers_submit(workers, &job->job))

@@ -29,9 +29,9 @@ struct watched {
     /* Its memory, or -1, and when that was opened and `task` was read. */
     int memory;
     uint64_t opened_at;
-    /* A worker is doing so, or has failed to. */
+    /* A worker is doing so, or has failed to with this error. */
     struct opening_job *opening;
-    bool is_unopenable;
+    int opening_error;
 
     /* Mappings below this address hold no runtime. */
     uint64_t searched_until;
@@ -46,6 +46,7 @@ struct watched {
     uint64_t hash;
     bool has_runtime;
     bool is_unsupported;
+    bool has_failed;
 };
 
 /* It takes the reference. */
