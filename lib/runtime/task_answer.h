@@ -42,9 +42,6 @@ struct task_answer {
     uint64_t torn_weight;
     /* The CPU time that the reading took. */
     uint64_t cost;
-    /* For TASKS_UNSUPPORTED: its memory showed that, which says nothing of the file's other users.
-     */
-    uint64_t is_of_process;
 };
 
 /* Followed by its frames, leaf first. */

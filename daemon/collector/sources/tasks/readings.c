@@ -17,11 +17,10 @@
 #define KEEP_MEMORY (2 * SECOND)
 /* Until it has tasks, a process is read at intervals of this part of its age, up to a second. */
 #define AGE_RATIO 16
+/* Unless a request is waiting, the daemon slows down to this while a process's tasks stay put. */
+#define IDLE_PERIOD (100 * MILLISECOND)
 #define MEMORIES_PER_TENANT (OPEN_MEMORY_LIMIT / 2)
-#define BARREN_FILE_LIMIT 4096
-
-/* Values in `barren_files`. */
-static char no_runtime, unsupported_runtime;
+#define REMEMBERED_FILE_LIMIT 4096
 
 static void end_reading(struct readings *readings, struct watched *watched,
                         enum watched_stage stage)
@@ -44,58 +43,72 @@ void readings_cancel(struct readings *readings, struct watched *watched)
 
 static void postpone(struct readings *readings, struct watched *watched, uint64_t cost)
 {
-    readings->parts->incidents->counts[LOSS_TASKS_UNREAD] += !watched_has_ended(watched);
+    /* One that may have no tasks at all is counted only once. */
+    if (!watched_has_ended(watched) && (watched->has_runtime || !watched->has_failed))
+        readings->parts->incidents->counts[LOSS_TASKS_UNREAD]++;
+    watched->has_failed = true;
+
     pace_postpone(&watched->pace, clock_now(), cost, erand48(readings->random_state));
     end_reading(readings, watched, WATCHED_RESTING);
 }
 
-static void report_unsupported(const struct watched *watched, const struct task_amounts *amounts)
+static void remember_file(struct map *files, uint32_t handle)
+{
+    if (files->count >= REMEMBERED_FILE_LIMIT)
+        map_deinit(files);
+    map_set(files, handle, files);
+}
+
+/* A process's own memory may be the cause, so the file is still tried for other processes. */
+static void reject_process(struct readings *readings, struct watched *watched,
+                           const struct task_amounts *amounts)
 {
     const struct mapping *mapping = watched_find_mapping(watched);
 
-    log_message("cannot read the %.64s of %s, so `await` leaves them out; %.64s are supported",
-                amounts->strings.items[1], mapping ? mapping->file->path : "a process",
-                amounts->strings.items[2]);
+    if (mapping && !map_get(&readings->reported_files, watched->file)) {
+        log_message("cannot read the %.64s of %s, so the type await leaves them out; %.64s are "
+                    "supported",
+                    amounts->strings.items[1], mapping->file->path, amounts->strings.items[2]);
+        remember_file(&readings->reported_files, watched->file);
+    }
+    readings->parts->incidents->counts[LOSS_TASKS_UNSUPPORTED]++;
+    watched->is_unsupported = true;
+    end_reading(readings, watched, WATCHED_IGNORED);
 }
 
-/* The search of its mappings goes on, and finds the file among the barren ones. */
-static void reject_file(struct readings *readings, struct watched *watched,
-                        const struct task_amounts *amounts)
+/* The search of its mappings goes on, and passes over this file. */
+static void reject_file(struct readings *readings, struct watched *watched)
 {
-    bool is_unsupported = amounts->answer.result == TASKS_UNSUPPORTED;
-
-    if (is_unsupported && !map_get(&readings->reported_files, watched->file) &&
-        readings->reported_files.count < BARREN_FILE_LIMIT) {
-        report_unsupported(watched, amounts);
-        map_set(&readings->reported_files, watched->file, &unsupported_runtime);
-    }
-    if (is_unsupported && amounts->answer.is_of_process) {
-        readings->parts->incidents->counts[LOSS_TASKS_UNSUPPORTED]++;
-        end_reading(readings, watched, WATCHED_IGNORED);
-        return;
-    }
-
-    if (readings->barren_files.count >= BARREN_FILE_LIMIT)
-        map_deinit(&readings->barren_files);
-
-    map_set(&readings->barren_files, watched->file,
-            is_unsupported ? &unsupported_runtime : &no_runtime);
+    remember_file(&readings->barren_files, watched->file);
     watched->stage = WATCHED_PREPARING;
+}
+
+static uint64_t choose_period(const struct readings *readings, struct watched *watched,
+                              const struct task_amounts *amounts)
+{
+    const struct request *request = readings->parts->request;
+    uint64_t period = readings->parts->slices->period;
+    uint64_t age = clock_now() - watched->process->since;
+    uint64_t last_hash = watched->hash;
+
+    if (amounts->answer.result == TASKS_NONE)
+        return MAXIMUM(period, MINIMUM(age / AGE_RATIO, (uint64_t)SECOND));
+    if (!request->lets_slices_grow || clock_now() < request->reads_tasks_until)
+        return period;
+
+    watched->hash = hash_bytes(amounts->tasks.next, amounts->tasks.left);
+    return watched->hash == last_hash
+               ? MAXIMUM(period, MINIMUM(2 * watched->pace.shortest, (uint64_t)IDLE_PERIOD))
+               : period;
 }
 
 static void add_reading(struct readings *readings, struct watched *watched,
                         const struct task_amounts *amounts, uint64_t cost)
 {
     uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
-    uint64_t period = readings->parts->slices->period;
-    uint64_t age = clock_now() - watched->process->since;
 
-    if (amounts->answer.result == TASKS_READ)
-        task_amounts_add(amounts, readings->parts->recorder, watched);
-    else
-        period = MAXIMUM(period, MINIMUM(age / AGE_RATIO, (uint64_t)SECOND));
-
-    watched->pace.shortest = period;
+    task_amounts_add(amounts, readings->parts->recorder, watched);
+    watched->pace.shortest = choose_period(readings, watched, amounts);
     pace_complete(&watched->pace, cost + clock_read(CLOCK_THREAD_CPUTIME_ID) - began);
     end_reading(readings, watched, WATCHED_RESTING);
 }
@@ -113,9 +126,11 @@ static int take_answer(void *context, void *token, struct message *message)
 
     enum task_result result = amounts.answer.result;
     uint64_t cost = MINIMUM(amounts.answer.cost, (uint64_t)HANG_TIMEOUT);
-    watched->has_runtime = result != TASKS_NO_RUNTIME && result != TASKS_UNSUPPORTED;
+    watched->has_runtime = result != TASKS_NO_RUNTIME;
     if (!watched->has_runtime)
-        reject_file(context, watched, &amounts);
+        reject_file(context, watched);
+    else if (result == TASKS_UNSUPPORTED)
+        reject_process(context, watched, &amounts);
     else if (result == TASKS_TORN)
         postpone(context, watched, cost);
     else
@@ -168,6 +183,17 @@ void readings_deinit(struct readings *readings)
     holdings_deinit(&readings->memories);
 }
 
+void readings_pause(struct readings *readings)
+{
+    const struct source_parts *parts = readings->parts;
+    struct map reported_files = readings->reported_files;
+
+    readings->reported_files = (struct map){0};
+    readings_deinit(readings);
+    readings_init(readings, parts);
+    readings->reported_files = reported_files;
+}
+
 static void submit(struct readings *readings, struct watched *watched,
                    const struct mapping *mapping, const struct file *file)
 {
@@ -207,10 +233,7 @@ static void search_mappings(struct readings *readings, struct watched *watched,
     struct lookups *lookups = readings->parts->pipeline->finisher->lookups;
 
     for (const struct mapping *mapping; (mapping = watched_find_mapping(watched));) {
-        const void *verdict = map_get(&readings->barren_files, mapping->file->handle);
-        if (verdict) {
-            readings->parts->incidents->counts[LOSS_TASKS_UNSUPPORTED] +=
-                verdict == &unsupported_runtime;
+        if (map_get(&readings->barren_files, mapping->file->handle)) {
             watched_pass_mapping(watched, mapping->end);
             continue;
         }
@@ -227,7 +250,11 @@ static void search_mappings(struct readings *readings, struct watched *watched,
             submit(readings, watched, mapping, file);
         return;
     }
-    end_reading(readings, watched, WATCHED_IGNORED);
+
+    if (watched->process->is_shed || watched->process->is_cut)
+        postpone(readings, watched, FAILURE_COST);
+    else
+        end_reading(readings, watched, WATCHED_IGNORED);
 }
 
 /* An opening that hangs must not keep other processes from being read. */
@@ -251,13 +278,13 @@ static void prepare(struct readings *readings, struct watched *watched)
 {
     struct lookups *lookups = readings->parts->pipeline->finisher->lookups;
 
-    /* So it is for a kernel thread, and for a process that has just exited. */
-    if (watched->is_unopenable) {
-        watched->is_unopenable = false;
-        if (watched->has_runtime)
-            postpone(readings, watched, 0);
-        else
+    if (watched->opening_error) {
+        /* So it is for a kernel thread, and for a process that has just exited. */
+        if (watched->opening_error == -ESRCH || watched->opening_error == -ENOENT)
             end_reading(readings, watched, WATCHED_IGNORED);
+        else
+            postpone(readings, watched, FAILURE_COST);
+        watched->opening_error = 0;
         return;
     }
     if (watched->memory < 0) {
