@@ -1,6 +1,6 @@
 /* The memory of a process that has asyncio. The input is a byte for the version, and that memory.
  */
-#include "lib/runtime/python/asyncio/reader.h"
+#include "lib/runtime/python/asyncio.h"
 #include "lib/runtime/python/versions.h"
 #include "tests/fuzz/support/harness.h"
 #include "tests/unit/support/asyncio_heap.h"
@@ -38,7 +38,7 @@ void fuzz_one(struct cursor input)
 
 void fuzz_make_seeds(void)
 {
-    for (uint8_t version = 0; version < VERSION_COUNT; version++) {
+    for (int version = 0; version < VERSION_COUNT; version++) {
         CLEANUP(fake_heap_deinit) struct fake_heap heap;
         AUTO_BUFFER struct buffer seed = {0};
 
@@ -48,7 +48,7 @@ void fuzz_make_seeds(void)
         fake_heap_add_task(&heap, inner, 1);
         fake_heap_add_task(&heap, fake_heap_add_coroutine(&heap, "outer", inner), 6);
 
-        buffer_append_value(&seed, version);
+        vector_push(&seed, (char)version);
         buffer_append(&seed, heap.memory.items, heap.memory.count);
         REQUIRE(read_twice(fuzz_bytes_of(&seed)) == 1);
         fuzz_seed(seed.items, seed.count);

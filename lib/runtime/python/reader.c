@@ -1,6 +1,6 @@
 /* Recognises CPython by its symbols. */
 #include "lib/runtime/code.h"
-#include "lib/runtime/python/asyncio/reader.h"
+#include "lib/runtime/python/asyncio.h"
 #include "lib/runtime/python/code.h"
 #include "lib/runtime/python/facts.h"
 #include "lib/runtime/python/versions.h"

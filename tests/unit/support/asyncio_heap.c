@@ -1,7 +1,7 @@
 #include "tests/unit/support/asyncio_heap.h"
 
 #include "lib/base/macros.h"
-#include "lib/runtime/python/asyncio/reader.h"
+#include "lib/runtime/python/asyncio.h"
 #include "lib/runtime/python/versions.h"
 
 /* The code type has the first address after _PyRuntime. */

@@ -1,5 +1,5 @@
 /* Finds where each of a process's interpreters lists its tasks, and divides the budget. */
-#include "lib/runtime/python/asyncio/reader.h"
+#include "lib/runtime/python/asyncio.h"
 
 #include "lib/base/macros.h"
 #include "lib/runtime/python/asyncio/lists.h"

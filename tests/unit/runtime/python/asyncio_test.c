@@ -1,4 +1,4 @@
-#include "lib/runtime/python/asyncio/reader.h"
+#include "lib/runtime/python/asyncio.h"
 #include "tests/unit/support/asyncio_heap.h"
 #include "tests/unit/support/test.h"
 

@@ -1,4 +1,4 @@
-/* Reads asyncio's suspended tasks. The event loop plays no part, so any loop will do. */
+/* The reader of asyncio's suspended tasks, which is in asyncio/. Any event loop will do. */
 #pragma once
 
 #include "lib/runtime/tasks.h"
