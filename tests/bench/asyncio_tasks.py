@@ -13,7 +13,7 @@ from support.workloads import SOURCES, conda_python
 
 SECONDS = 3
 # From 3.14, the first reading indexes the tasks, and readings are then rarer for a while.
-SETTLING_SECONDS = 5
+SETTLING_SECONDS = 10
 RUNS = 3
 
 

@@ -7,6 +7,7 @@ from support.programs import children_of
 WORKLOADS = ["awaits.py"], ["many_tasks.py", "steady", 5000], ["forked_tasks.py"]
 
 
+@pytest.mark.statistical
 def test_each_task_has_its_own_chain_and_many_are_sampled(python, start, start_recorder):
     if python.minor < 11:
         program = "import asyncio; print(1, flush=True); asyncio.run(asyncio.sleep(600))"

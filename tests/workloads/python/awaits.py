@@ -230,13 +230,15 @@ async def main():
         threading.Thread(target=run, args=(function(),), daemon=True).start()
 
     def report():
+        # All but finished() and never_started() must have reached their last await.
+        waiting = sum(task._fut_waiter is not None for task in tasks)
         chains = [chain_of(task.get_coro()) for task in tasks]
-        if len(tasks) == len(plain) + 8 and str(chains).count("_wait_for_data") == 2:
+        if waiting == len(tasks) - 2 == len(plain) + 6 and str(chains).count("_wait_for_data") == 2:
             print(json.dumps([chain for chain in chains if chain]), flush=True)
         else:
             loop.call_later(0.02, report)
 
-    loop.call_later(0.05, report)
+    loop.call_later(0.02, report)
     await nap()
 
 
