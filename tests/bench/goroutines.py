@@ -11,7 +11,7 @@ from support.pprof import Profile
 from support.programs import cpu_seconds
 from support.workloads import compile_go
 
-SECONDS = 3
+SECONDS = 2
 RUNS = 3
 
 

@@ -12,7 +12,7 @@
 #define STACK_TOP 128
 #define FUNCTION_SIZE 32
 
-struct process {
+struct target {
     uint64_t base;
     struct cursor memory;
     /* The byte at this offset goes up at each read. */
@@ -23,17 +23,17 @@ struct process {
 /* Blocks are read whole, so there are zeros around the memory. */
 static bool fetch(void *context, void *destination, size_t size, uint64_t address)
 {
-    struct process *process = context;
+    struct target *target = context;
     uint8_t *bytes = destination;
 
-    process->read_count++;
+    target->read_count++;
     for (size_t i = 0; i < size; i++) {
-        uint64_t offset = address + i - process->base;
+        uint64_t offset = address + i - target->base;
 
-        bytes[i] = offset < process->memory.left ? process->memory.next[offset] : 0;
-        bytes[i] += offset && offset == process->restless ? process->read_count : 0;
+        bytes[i] = offset < target->memory.left ? target->memory.next[offset] : 0;
+        bytes[i] += offset && offset == target->restless ? target->read_count : 0;
     }
-    return address - process->base + size < process->memory.left + 2 * size;
+    return address - target->base + size < target->memory.left + 2 * size;
 }
 
 static struct task_answer check_answer(const struct task_reading *reading)
@@ -63,7 +63,7 @@ static struct task_answer read_program(const struct unwind_source *source, struc
     uint16_t restless = cursor_u16(&input);
     AUTO_FREE void *notes = goroutine_reader.create_notes(&program);
     task_reading_init(&reading, BUDGET, 0);
-    remote_init(&remote, fetch, &(struct process){layout.goroutines, input, restless});
+    remote_init(&remote, fetch, &(struct target){layout.goroutines, input, restless});
     if (notes)
         goroutine_reader.read(notes, &program, &remote, &reading);
     return check_answer(&reading);
