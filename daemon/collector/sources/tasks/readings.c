@@ -13,6 +13,9 @@
 #define RETRY_INTERVAL (20 * MILLISECOND)
 /* What a reading is taken to have cost if it killed the inspector or was given up. */
 #define FAILURE_COST (20 * MILLISECOND)
+/* Cost beyond the ordinary counts as setting up, until a process has used its allowance. */
+#define ORDINARY_COST (4 * MILLISECOND)
+#define SETUP_ALLOWANCE (250 * MILLISECOND)
 /* A process's name, user and cgroup are read again this often. */
 #define KEEP_MEMORY (2 * SECOND)
 /* Until it has tasks, a process is read at intervals of this part of its age, up to a second. */
@@ -113,6 +116,19 @@ static void add_reading(struct readings *readings, struct watched *watched,
     end_reading(readings, watched, WATCHED_RESTING);
 }
 
+/*
+ * A reader may first have to index a process's tasks. If the pace took that for the usual cost, its
+ * spans would be longer than a short recording, whose totals would then be far off.
+ */
+static uint64_t deduct_setup(struct watched *watched, uint64_t cost)
+{
+    uint64_t excess = cost > ORDINARY_COST ? cost - ORDINARY_COST : 0;
+    uint64_t deducted = MINIMUM(excess, SETUP_ALLOWANCE - watched->setup_cost);
+
+    watched->setup_cost += deducted;
+    return cost - deducted;
+}
+
 static int take_answer(void *context, void *token, struct message *message)
 {
     CLEANUP(task_amounts_deinit) struct task_amounts amounts = {0};
@@ -125,7 +141,7 @@ static int take_answer(void *context, void *token, struct message *message)
         return 1;
 
     enum task_result result = amounts.answer.result;
-    uint64_t cost = MINIMUM(amounts.answer.cost, (uint64_t)HANG_TIMEOUT);
+    uint64_t cost = deduct_setup(watched, MINIMUM(amounts.answer.cost, (uint64_t)HANG_TIMEOUT));
     watched->has_runtime = result != TASKS_NO_RUNTIME;
     if (!watched->has_runtime)
         reject_file(context, watched);

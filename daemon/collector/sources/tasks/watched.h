@@ -21,6 +21,8 @@ struct watched {
     struct process *process;
     enum watched_stage stage;
     struct pace pace;
+    /* How much of its readings' cost has been kept from the pace, as that of setting up. */
+    uint64_t setup_cost;
     /* From when a reading is due until it has ended: its slice, which it keeps open. */
     struct slice *slice;
     uint64_t deadline;
