@@ -71,6 +71,15 @@ def test_totals_are_true_while_tasks_come_and_go(interpreter, start, start_recor
         assert totals[kind] == pytest.approx(clock[kind], rel=0.1), kind
 
 
+@pytest.mark.statistical
+def test_indexing_many_tasks_does_not_distort_a_short_recording(start, start_recorder):
+    python = conda_python("3.14", "python=3.14")
+    process = awaits.start_workload(start, python, "many_tasks.py", "steady", 100000)
+    profile, clock = record_beside_clock(start_recorder, process, 1)
+
+    assert profile.seconds == pytest.approx(clock["common"] + clock["rare"], rel=0.1)
+
+
 def test_no_impossible_chain_appears_under_churn(interpreter, start, start_recorder):
     process = awaits.start_workload(start, interpreter, "many_tasks.py", "restless", 12)
     awaits.read_report(process)
