@@ -9,22 +9,26 @@ PREBUILT_WORKLOADS := $(addprefix build/tests/workloads/,replay sandboxed tour t
 PYTHON ?= /usr/bin/python3
 
 # These mostly wait, or care little how busy the machine is, so they run beside the rest.
-SIDE_TESTS := $(addprefix tests/e2e/,docs files gpu php push ruby \
+SIDE_TESTS := $(addprefix tests/e2e/,docs files push \
 	$(patsubst %,daemon/test_%.py,access comparing configuration examples history http install overload quiet_daemon) \
-	$(patsubst %,names/test_%.py,debug_info debuginfod labels) $(patsubst %,commands/test_%.py,doctor doctor_process errors) \
-	java/test_java_service.py trace/test_trace_reading.py)
+	$(patsubst %,names/test_%.py,debuginfod labels) $(patsubst %,commands/test_%.py,doctor doctor_process errors) \
+	trace/test_trace_reading.py)
+
+# So do these, in a third group.
+MORE_SIDE_TESTS := $(addprefix tests/e2e/,gpu php python ruby daemon/test_local_users.py names/test_debug_info.py \
+	$(patsubst %,stacks/test_%.py,faults lifetimes) java/test_java_service.py javascript/test_node_probes.py)
 
 # A guest takes one CPU, so two run at once.
 SIDE_VM_TESTS := tests/vm/test_probes.py tests/vm/test_types.py
 
-SIDE_JAVA_TESTS := tests/e2e/java/test_java_frames.py tests/e2e/java/test_java_service.py
+SIDE_JAVA_TESTS := $(patsubst %,tests/e2e/java/test_java_%.py,frames pauses service)
 
 # They need packages that make test does not install.
 RUBY_PHP_ONLY := $(foreach name,ruby php,$(patsubst %,tests/e2e/$(name)/test_$(name)_%.py,layout service))
 
 BENCHMARKS ?= $(basename $(notdir $(wildcard tests/bench/*.py)))
 
-.PHONY: bench test test-browser test-extending test-guide test-vm test-pytorch test-pythons test-javas test-nodes test-ruby-php test-runtimes test-tenants test-viewers test-programs
+.PHONY: bench test test-browser test-causes test-extending test-guide test-vm test-pytorch test-pythons test-javas test-nodes test-ruby-php test-runtimes test-tenants test-viewers test-programs
 test-programs: all $(UNIT_TESTS) $(PREBUILT_WORKLOADS)
 
 test:
@@ -33,8 +37,9 @@ test:
 	@$(PYTHON) -B tests/run.py $(UNIT_TESTS) -- tests/e2e --ignore tests/e2e/extending --ignore tests/e2e/pytorch \
 		--ignore tests/e2e/browser --ignore tests/e2e/runtimes --ignore tests/e2e/tenants --ignore tests/e2e/viewers \
 		--ignore tests/e2e/java/test_java_programs.py --ignore tests/e2e/javascript/test_node_programs.py \
-		--ignore tests/e2e/guide $(SIDE_TESTS:%=--ignore %) $(PYTEST_ARGS) \
-		-- $(SIDE_TESTS) $(RUBY_PHP_ONLY:%=--ignore %) --ignore tests/e2e/gpu/test_lifecycle.py $(PYTEST_ARGS)
+		--ignore tests/e2e/guide --ignore tests/e2e/causes $(SIDE_TESTS:%=--ignore %) $(MORE_SIDE_TESTS:%=--ignore %) $(PYTEST_ARGS) \
+		-- $(SIDE_TESTS) $(PYTEST_ARGS) \
+		-- $(MORE_SIDE_TESTS) $(RUBY_PHP_ONLY:%=--ignore %) --ignore tests/e2e/gpu/test_lifecycle.py $(PYTEST_ARGS)
 
 # After this, the suites that .ci/run pairs can run at once, since none of them has anything left
 # to install or build that another needs.
@@ -47,6 +52,11 @@ test-browser:
 	@.make/packages install build browser
 	+@$(BUILD) all
 	@$(PYTHON) -B tests/run.py -- tests/e2e/browser $(PYTEST_ARGS)
+
+test-causes:
+	@.make/packages install build test runtimes
+	+@$(BUILD) all
+	@$(PYTHON) -B tests/run.py -- tests/e2e/causes $(PYTEST_ARGS)
 
 test-extending:
 	@.make/packages install build test lint

@@ -65,7 +65,7 @@ def test_pprof_has_the_columns_labels_and_mappings_of_a_cpu_profile(daemon, star
     assert mappings[str(chain)] == build_id and "[kernel.kallsyms]" in mappings
 
     # Offsets, never the addresses at which anything was loaded.
-    assert max(frames[0].address for frames in profile.frames_at) < 1 << 28
+    assert [frames[0] for frames in profile.frames_at if frames[0].address >= 1 << 28] == []
 
 
 @pytest.mark.statistical
