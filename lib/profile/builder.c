@@ -214,8 +214,24 @@ uint32_t profile_add_number_label(struct profile *profile, uint32_t labels, cons
     return profile_link_label(profile, label);
 }
 
+static uint64_t admit_value(struct profile *profile, const struct profile_total *total)
+{
+    uint64_t room = PROFILE_AWAIT_LIMIT - MINIMUM(profile->value_sum, PROFILE_AWAIT_LIMIT);
+    uint64_t value = total->value;
+
+    if (value > room && total->stream &&
+        total->stream == profile_find_stream(profile, PROFILE_TYPE_AWAIT)) {
+        profile->incidents[LOSS_AWAIT_OVERFLOW]++;
+        value = room;
+    }
+    profile->value_sum += value;
+    return value;
+}
+
 uint32_t profile_add_total(struct profile *profile, struct profile_total total)
 {
+    total.value = admit_value(profile, &total);
+
     size_t known = profile->totals.count;
     uint32_t index = table_intern(&profile->totals, &total);
 

@@ -10,6 +10,12 @@
 /* An entry costs about 40 bytes while its profile is open. */
 #define PROFILE_DEFAULT_ENTRY_LIMIT (4U << 20)
 
+/*
+ * 219 years, which 80,000 tasks wait in a day. A file whose values add up to more than INT64_MAX
+ * cannot be read, so this leaves the other types a quarter of that.
+ */
+#define PROFILE_AWAIT_LIMIT (3ULL << 61)
+
 /* Strings count as an entry for every so many bytes. */
 #define PROFILE_BYTES_PER_ENTRY 32
 
@@ -66,7 +72,10 @@ uint32_t profile_add_label(struct profile *profile, uint32_t labels, const char 
 uint32_t profile_add_number_label(struct profile *profile, uint32_t labels, const char *key,
                                   uint32_t number);
 
-/* Adds the count and value to those of the same stream, stack and labels. */
+/*
+ * Adds the count and value to those of the same stream, stack and labels. Time of `await` that
+ * would take the profile past PROFILE_AWAIT_LIMIT is left out, and counted as an incident.
+ */
 uint32_t profile_add_total(struct profile *profile, struct profile_total total);
 
 /* The same, under "[lost: REASON]" in place of the total's own stack. */

@@ -61,7 +61,8 @@ enum loss_class {
     X(PROBE_MISSED, INCIDENT, "probe passed over by the kernel") \
     X(TASK_TORN, LOST, "task changed while read") \
     X(TASKS_UNREAD, INCIDENT, "tasks not read") \
-    X(TASKS_UNSUPPORTED, INCIDENT, "tasks of an unsupported build")
+    X(TASKS_UNSUPPORTED, INCIDENT, "tasks of an unsupported build") \
+    X(AWAIT_OVERFLOW, INCIDENT, "await time beyond the limit")
 
 #define LOSS_ENUMERATOR(name, class, text) LOSS_##name,
 

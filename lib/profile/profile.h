@@ -159,6 +159,8 @@ struct profile {
     TABLE(struct profile_total) totals;
     TABLE(struct profile_overrun) overruns;
     uint64_t incidents[LOSS_COUNT];
+    /* Of all that profile_add_total has added. */
+    uint64_t value_sum;
 
     /* How many table entries it may have before a merge cuts it, or a reader takes no more. */
     size_t entry_limit;

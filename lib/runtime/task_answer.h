@@ -13,7 +13,7 @@
 #define TASK_ANSWER_LIMIT (16 * TASK_BUDGET_LIMIT)
 #define TASK_STRING_LIMIT (1U << 20)
 /* No process has more tasks, so a reading that claims more is torn. */
-#define TASK_COUNT_LIMIT (1U << 28)
+#define TASK_COUNT_LIMIT (1U << 24)
 /* The weight of a task that stands only for itself. */
 #define TASK_WEIGHT_UNIT 65536
 

@@ -151,7 +151,30 @@ TEST(a_derived_profile_keeps_each_index_of_a_stream_that_comes_twice)
     assert_int_equal(profile_add_stream(like, "faults", "count", 0), last);
 }
 
-RUN_TESTS(CASE(a_derived_profile_keeps_each_index_of_a_stream_that_comes_twice),
+TEST(a_long_range_of_many_tasks_cannot_overflow_or_cut_another_type)
+{
+    AUTO_PROFILE struct profile *hour = profile_create();
+    AUTO_PROFILE struct profile *week = profile_create();
+    const uint64_t length = 3600ULL * 1000000000;
+    const uint64_t hours = 168;
+
+    profile_add_total(hour, (struct profile_total){
+                                profile_add_stream(hour, PROFILE_TYPE_AWAIT, PROFILE_UNIT_TIME, 0),
+                                .count = 1, .value = 100000 * length});
+    profile_add_total(hour, (struct profile_total){
+                                profile_add_stream(hour, PROFILE_TYPE_CPU, PROFILE_UNIT_TIME, 0),
+                                .count = 1, .value = length});
+    for (uint64_t i = 0; i < hours; i++)
+        profile_merge(week, hour, NULL);
+
+    assert_in_range(week->totals.items[1].value, PROFILE_AWAIT_LIMIT - hours * length,
+                    PROFILE_AWAIT_LIMIT);
+    assert_int_equal(week->totals.items[2].value, hours * length);
+    assert_true(week->incidents[LOSS_AWAIT_OVERFLOW] > 0);
+}
+
+RUN_TESTS(CASE(a_long_range_of_many_tasks_cannot_overflow_or_cut_another_type),
+          CASE(a_derived_profile_keeps_each_index_of_a_stream_that_comes_twice),
           CASE(merging_keeps_totals_in_either_order),
           CASE(filters_that_split_a_profile_add_up_to_it),
           CASE(lost_time_of_unknown_owner_survives_a_filter),
