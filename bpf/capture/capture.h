@@ -9,6 +9,7 @@
 #include "bpf/capture/ring_reserve.h"
 #include "bpf/capture/twins.h"
 #include "bpf/capture/walk.h"
+#include "bpf/openmp_abi.h"
 #include "bpf/runtime/runtimes.h"
 #include "bpf/targets.h"
 #include "lib/base/hash/mix.h"
@@ -24,11 +25,14 @@
 
 struct capture_scratch {
     struct sample_record record;
+    struct captured_thread thread;
     arch_registers registers;
     uint64_t kernel_frames[KERNEL_FRAME_LIMIT];
     struct walk_scratch walk;
     /* The time up to which this CPU's allowance for copying has been spent. */
     uint64_t copy_spent_until;
+    /* For SAMPLE_LISTED_PAGES. */
+    struct listed_pages listed;
 };
 
 struct {
@@ -82,20 +86,26 @@ static __always_inline bool read_user_registers(struct task_struct *task, arch_r
 }
 
 /* The pages from `address` to the top of the stack, or a guess if its top is not known. */
-static __always_inline uint64_t pages_above(struct task_struct *task, uint64_t address)
+static __always_inline uint64_t pages_to_top(struct task_struct *task, uint64_t thread_pointer,
+                                             bool is_main, uint64_t address)
 {
     /* Both glibc and musl keep a thread's control block directly above its stack. */
-    uint64_t to_thread_block = arch_thread_pointer(task) - address;
+    uint64_t to_thread_block = thread_pointer - address;
     uint64_t to_first_frame = BPF_CORE_READ(task, mm, start_stack) - address;
     uint64_t distance = to_first_frame;
 
-    if (task->pid != task->tgid && to_thread_block < distance)
+    if (!is_main && to_thread_block < distance)
         distance = to_thread_block;
     if (distance > 1024 * STACK_COPY_PAGES * ARCH_PAGE_SIZE)
         return UNBOUNDED_STACK_PAGES;
 
     uint64_t pages = distance / ARCH_PAGE_SIZE + 1;
     return pages < STACK_COPY_PAGES ? pages : STACK_COPY_PAGES;
+}
+
+static __always_inline uint64_t pages_above(struct task_struct *task, uint64_t address)
+{
+    return pages_to_top(task, arch_thread_pointer(task), task->pid == task->tgid, address);
 }
 
 static __always_inline uint64_t first_stack_page(const struct sample_record *record)
@@ -110,9 +120,9 @@ static __always_inline bool may_be_at_fiber_start(const struct sample_record *re
 }
 
 /* A thread's outermost frames may lie beyond a huge one, in which a runtime keeps a stack. */
-static __always_inline uint64_t find_stack_top(struct task_struct *task, uint64_t address)
+static __always_inline uint64_t find_stack_top(uint64_t thread_pointer, uint64_t address)
 {
-    uint64_t end = (arch_thread_pointer(task) | (ARCH_PAGE_SIZE - 1)) + 1;
+    uint64_t end = (thread_pointer | (ARCH_PAGE_SIZE - 1)) + 1;
 
     return end > address + STACK_COPY_PAGES * ARCH_PAGE_SIZE
                ? end - STACK_TOP_PAGES * ARCH_PAGE_SIZE
@@ -126,8 +136,9 @@ static __always_inline uint64_t find_stack_top(struct task_struct *task, uint64_
 static __noinline void plan_stack_copy(struct capture_scratch *scratch, struct task_struct *task)
 {
     struct sample_record *record = &scratch->record;
+    const struct captured_thread *thread = &scratch->thread;
     uint64_t address = first_stack_page(record);
-    uint64_t pages = may_be_at_fiber_start(record) ? FIBER_START_PAGES : pages_above(task, address);
+    uint64_t pages = may_be_at_fiber_start(record) ? FIBER_START_PAGES : pages_to_top(task, thread->pointer, thread->is_main, address);
     uint64_t spent_until =
         scratch->copy_spent_until > record->time ? scratch->copy_spent_until : record->time;
 
@@ -138,15 +149,17 @@ static __noinline void plan_stack_copy(struct capture_scratch *scratch, struct t
 
     record->stack_address = address;
     record->stack_page_count = pages;
-    if (pages == STACK_COPY_PAGES && task->pid != task->tgid)
-        record->stack_top_address = find_stack_top(task, address);
+    if (pages == STACK_COPY_PAGES && !thread->is_main)
+        record->stack_top_address = find_stack_top(thread->pointer, address);
     scratch->copy_spent_until = spent_until + pages * COPY_NANOSECONDS_PER_PAGE;
 }
 
 /* A page that was never touched cannot be read, but those above it may still matter. */
-static __always_inline void copy_pages(struct sample_record *record, struct bpf_dynptr *output,
+static __always_inline void copy_pages(struct capture_scratch *scratch, struct bpf_dynptr *output,
                                        uint32_t offset)
 {
+    struct sample_record *record = &scratch->record;
+
     for (uint64_t page = 0; page < STACK_COPY_PAGES && page < record->stack_page_count; page++) {
         void *destination = bpf_dynptr_data(output, offset + page * ARCH_PAGE_SIZE, ARCH_PAGE_SIZE);
         uint64_t source = record->stack_address + page * ARCH_PAGE_SIZE;
@@ -154,6 +167,8 @@ static __always_inline void copy_pages(struct sample_record *record, struct bpf_
         if (page >= STACK_COPY_PAGES - STACK_TOP_PAGES && record->stack_top_address)
             source = record->stack_top_address +
                      (page + STACK_TOP_PAGES - STACK_COPY_PAGES) * ARCH_PAGE_SIZE;
+        if (record->flags & SAMPLE_LISTED_PAGES)
+            source = scratch->listed.addresses[page % LISTED_PAGE_LIMIT];
         if (!destination)
             return;
         if (!bpf_probe_read_user(destination, ARCH_PAGE_SIZE, (void *)source))
@@ -219,32 +234,32 @@ __noinline int send_sample(uint32_t context)
     if (probe)
         bpf_dynptr_write(&output, probe_offset, &probe->hit, probe_hit_size(probe), 0);
 
-    copy_pages(record, &output, stack_offset);
+    copy_pages(scratch, &output, stack_offset);
     bpf_dynptr_write(&output, 0, record, sizeof(*record), 0);
     bpf_ringbuf_submit_dynptr(&output, wakeup_flag(record));
     return 0;
 }
 
-/* Global for the same reason. */
+/* Global for the same reason. Returns whether the thread has a user stack. */
 __noinline int take_user_stack(uint32_t context)
 {
     struct capture_scratch *scratch = bpf_map_lookup_elem(&scratch_space, &context);
     struct task_struct *task = bpf_get_current_task_btf();
 
-    if (!scratch || !read_user_registers(task, &scratch->registers))
+    if (!scratch || (!scratch->thread.is_other && !read_user_registers(task, &scratch->registers)))
         return 0;
 
     struct sample_record *record = &scratch->record;
     record->flags |= SAMPLE_HAS_USER_STACK;
     if (arch_is_32_bit(&scratch->registers))
         record->flags |= SAMPLE_32_BIT;
-    if (settings.has_breakpoints)
+    if (settings.has_breakpoints && !scratch->thread.is_other)
         undo_breakpoint(task, &scratch->registers, record->flags & SAMPLE_IN_KERNEL);
 
     walk_user_stack(record, &scratch->walk, &scratch->registers, context);
     if (unwind_can_resume(record->status) && !(record->flags & SAMPLE_32_BIT))
         plan_stack_copy(scratch, task);
-    return 0;
+    return 1;
 }
 
 static __always_inline uint64_t lineage_of(struct task_struct *task)
@@ -277,7 +292,7 @@ __noinline int take_runtime_stack(uint32_t context, uint64_t index)
         return 0;
 
     struct runtime_thread thread = {
-        .task = bpf_get_current_task_btf(),
+        .captured = &scratch->thread,
         .stack_pointer = scratch->registers.ARCH_SP_MEMBER,
         .pc = scratch->registers.ARCH_PC_MEMBER,
         .record = &scratch->record,
@@ -306,6 +321,8 @@ static __noinline struct capture_scratch *capture_begin(uint32_t context, struct
     record->cpu = bpf_get_smp_processor_id();
     record->value = value;
     record->status = UNWIND_WHOLE;
+    scratch->thread = (struct captured_thread){(uint64_t)task, task->start_time,
+                                               arch_thread_pointer(task), task->pid == task->tgid};
     if (pid)
         record->flags = identify(&record->task, task, pid);
     return scratch;
@@ -351,12 +368,18 @@ static __always_inline void capture_retake_kernel_stack(uint32_t context, void *
     scratch->record.kernel_frame_count++;
 }
 
-/* Adds the current task's user stacks to the sample that was begun, and sends it. */
-static __always_inline void capture_finish(uint32_t context)
+/* Adds the runtimes' frames to a sample that has its native ones, and sends it. */
+static __always_inline void capture_send(uint32_t context)
 {
-    take_user_stack(context);
     bool has_runtime = find_runtimes(context);
     for (uint64_t i = 0; has_runtime && i < RUNTIME_ATTACHMENT_LIMIT; i++)
         has_runtime = take_runtime_stack(context, i);
     send_sample(context);
+}
+
+/* Adds the current task's user stacks to the sample that was begun, and sends it. */
+static __always_inline void capture_finish(uint32_t context)
+{
+    take_user_stack(context);
+    capture_send(context);
 }

@@ -41,9 +41,21 @@ struct {
     __type(value, struct runtime_space);
 } runtime_space SEC(".maps");
 
-/* The current thread. */
+/* The thread whose stacks are being taken. It is in the current process. */
+struct captured_thread {
+    /* The address of its task_struct. */
+    uint64_t task;
+    uint64_t start_time;
+    /* Its pthread_self(). */
+    uint64_t pointer;
+    bool is_main;
+    /* It is not the current thread, and its registers have already been read. */
+    bool is_other;
+};
+
+/* What a walker is told of that thread. */
 struct runtime_thread {
-    struct task_struct *task;
+    const struct captured_thread *captured;
     uint64_t stack_pointer;
     uint64_t pc;
     const struct sample_record *record;

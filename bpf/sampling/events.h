@@ -3,6 +3,7 @@
 
 #include "bpf/capture/capture.h"
 #include "bpf/sampling/multiplexing.h"
+#include "bpf/sampling/openmp.h"
 #include "bpf/steal.h"
 #include "bpf/thinning.h"
 #include "bpf/threads.h"
@@ -92,13 +93,14 @@ static __always_inline uint64_t scaled_period(struct bpf_perf_event_data *event,
     return scale_period(last, (struct counter_times){reading.enabled, reading.running}, period);
 }
 
-static __always_inline void sample_perf_event(struct bpf_perf_event_data *event, uint32_t pid,
+/* Returns whether there is a sample to finish. */
+static __always_inline bool begin_perf_sample(struct bpf_perf_event_data *event, uint32_t pid,
                                               uint32_t source, uint64_t value, uint64_t delay)
 {
     struct capture_scratch *scratch =
         capture_begin(CAPTURE_EVENT, bpf_get_current_task_btf(), pid, source, value);
     if (!scratch)
-        return;
+        return false;
 
     struct sample_record *record = &scratch->record;
     if (source == SOURCE_WAIT)
@@ -106,7 +108,7 @@ static __always_inline void sample_perf_event(struct bpf_perf_event_data *event,
                                           .tid = record->task.tid, .state = WAIT_STOLEN};
     if (!arch_is_user_mode(&event->regs))
         capture_kernel_stack(scratch, event);
-    capture_finish(CAPTURE_EVENT);
+    return true;
 }
 
 /* For when there is no switch hook. brief_turns.h has the reason. */
@@ -159,7 +161,8 @@ int sample_cpu(struct bpf_perf_event_data *event)
 
     /* The kernel skips the samples that fall due behind a late one, and they were stolen too. */
     uint64_t value = period * (1 + delay / period);
-    sample_perf_event(event, pid, delay ? SOURCE_WAIT : SOURCE_CPU, value, delay);
+    if (begin_perf_sample(event, pid, delay ? SOURCE_WAIT : SOURCE_CPU, value, delay))
+        capture_finish_with_origin();
     if (!settings.takes_waits)
         make_up_brief_turns(task, pid, period);
     return 0;
@@ -181,7 +184,7 @@ int sample_event(struct bpf_perf_event_data *event)
 
     if (rate)
         value = thin_event(index, rate);
-    if (value)
-        sample_perf_event(event, pid, SOURCE_FIRST_EVENT + index, value, 0);
+    if (value && begin_perf_sample(event, pid, SOURCE_FIRST_EVENT + index, value, 0))
+        capture_finish(CAPTURE_EVENT);
     return 0;
 }

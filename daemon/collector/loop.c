@@ -196,7 +196,8 @@ static uint64_t next_turn(const struct loop *loop)
     bool is_quiet = (loop->was_quiet && has_been_quiet(loop)) ||
                     now > collector->sideband.mapped_at + SETTLED_TIME;
     uint64_t interval = is_quiet ? SECOND : DRAIN_INTERVAL;
-    if (collector->pipeline.waiting.count > 0 || loop->front_end.debug_opener.job)
+    if (collector->pipeline.waiting.count > collector->pipeline.lingering_count ||
+        loop->front_end.debug_opener.job)
         interval = RETRY_INTERVAL;
 
     uint64_t slice_end = slices_next_due(&collector->slices, now - 2 * SAMPLE_LATENCY);

@@ -77,6 +77,27 @@ static void find_process(struct pipeline *pipeline, struct stacks *stacks)
         stacks->process = processes_find(pipeline->processes, &stacks->record);
 }
 
+static void set_lingering(struct pipeline *pipeline, struct sample *sample, bool is_lingering)
+{
+    size_t change = (size_t)is_lingering - sample->is_lingering;
+
+    pipeline->lingering_count += change;
+    if (sample->slice)
+        sample->slice->lingering_count += change;
+    sample->is_lingering = is_lingering;
+}
+
+/* Returns whether the source has done so. */
+static bool complete_related(struct pipeline *pipeline, struct sample *sample, bool may_wait)
+{
+    if (sample->complete_related && !sample->complete_related(sample->source, sample, may_wait))
+        return false;
+
+    sample->complete_related = NULL;
+    set_lingering(pipeline, sample, false);
+    return true;
+}
+
 /* Returns whether the sample is ready for its source. */
 static bool advance_sample(struct pipeline *pipeline, struct sample *sample)
 {
@@ -89,12 +110,17 @@ static bool advance_sample(struct pipeline *pipeline, struct sample *sample)
     bool is_ready = finisher_need_labels(pipeline->finisher, sample->stacks);
 
     is_ready &= finisher_advance(pipeline->finisher, sample->stacks);
+    if (sample->complete_related) {
+        set_lingering(pipeline, sample, is_ready);
+        return false;
+    }
     return (!related || finisher_advance(pipeline->finisher, related)) && is_ready;
 }
 
 static void give_up(struct pipeline *pipeline, struct sample *sample, enum loss_reason reason)
 {
     finisher_give_up(pipeline->finisher, sample->stacks, reason);
+    complete_related(pipeline, sample, false);
     if (related_of(sample))
         finisher_give_up(pipeline->finisher, sample->related, reason);
 }
@@ -163,6 +189,41 @@ static void thin_out(struct pipeline *pipeline)
     pipeline->waiting.count = kept;
 }
 
+/* Returns whether the sample has been added. */
+static bool try_sample(struct pipeline *pipeline, struct sample *sample, uint64_t now)
+{
+    if (!advance_sample(pipeline, sample)) {
+        if (now < sample->deadline || sample->is_lingering) {
+            measure(pipeline, sample);
+            return false;
+        }
+        give_up_waiting(pipeline, sample);
+    }
+    finish_sample(pipeline, sample);
+    return true;
+}
+
+static bool may_linger(const struct sample *sample, uint64_t now)
+{
+    const struct slice *slice = sample->slice;
+
+    return now < sample->deadline &&
+           (!slice || now < slice->end || slice->pending_count > slice->lingering_count);
+}
+
+/* It comes after the other samples, since those may supply what these lack. */
+static void try_lingering(struct pipeline *pipeline, uint64_t now)
+{
+    size_t kept = 0;
+
+    vector_for_each(&pipeline->waiting, sample) {
+        if (!sample->is_lingering || !complete_related(pipeline, sample, may_linger(sample, now)) ||
+            !try_sample(pipeline, sample, now))
+            pipeline->waiting.items[kept++] = *sample;
+    }
+    pipeline->waiting.count = kept;
+}
+
 void pipeline_advance(struct pipeline *pipeline, uint64_t now)
 {
     size_t kept = 0;
@@ -175,18 +236,13 @@ void pipeline_advance(struct pipeline *pipeline, uint64_t now)
         if (!sample->deadline)
             sample->deadline = now + SAMPLE_PATIENCE;
 
-        if (advance_sample(pipeline, sample)) {
-            finish_sample(pipeline, sample);
-        } else if (now >= sample->deadline) {
-            give_up_waiting(pipeline, sample);
-            finish_sample(pipeline, sample);
-        } else {
-            measure(pipeline, sample);
+        if (sample->is_lingering || !try_sample(pipeline, sample, now))
             pipeline->waiting.items[kept++] = *sample;
-        }
     }
     pipeline->waiting.count = kept;
 
+    if (pipeline->lingering_count > 0)
+        try_lingering(pipeline, now);
     if (pipeline->waiting_size > WAITING_SIZE_LIMIT)
         thin_out(pipeline);
 }

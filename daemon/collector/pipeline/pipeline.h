@@ -24,6 +24,8 @@ struct pipeline {
 
     VECTOR(struct sample) waiting;
     size_t waiting_size;
+    /* Those that only linger, and so need no retry until another sample comes. */
+    size_t lingering_count;
     /* A sample has come since the last pipeline_advance. */
     bool has_new;
     /* These count only the samples that BPF has sent. */

@@ -260,6 +260,15 @@ void recorder_add_stacks(const struct recorder *recorder, const struct stacks *s
     add_stacks_under(recorder, NULL, stacks, slice, total);
 }
 
+static size_t count_user_frames(const struct stacks *const *callers, const struct stacks *stacks)
+{
+    size_t count = stacks->user_frames.count + stacks_count_runtime_frames(stacks);
+
+    for (size_t i = 0; callers && callers[i]; i++)
+        count += callers[i]->user_frames.count + stacks_count_runtime_frames(callers[i]);
+    return count;
+}
+
 struct profile_total recorder_describe_under(const struct recorder *recorder,
                                              const struct stacks *const *callers,
                                              const struct stacks *stacks, struct slice *slice)
@@ -278,9 +287,7 @@ struct profile_total recorder_describe_under(const struct recorder *recorder,
         total.stack = profile_add_marker(profile, 0, "[not yet started]");
     } else if (stacks->record.flags & SAMPLE_MADE_UP) {
         total.stack = profile_add_marker(profile, 0, NAME_RESUMING);
-    } else if (detail == DETAIL_INNER_FRAMES &&
-               stacks->user_frames.count + stacks_count_runtime_frames(stacks) >
-                   BUDGETS_INNER_FRAMES) {
+    } else if (detail == DETAIL_INNER_FRAMES && count_user_frames(callers, stacks) > BUDGETS_INNER_FRAMES) {
         add_inner_frames(recorder, stacks, slice, &total);
     } else {
         add_stacks_under(recorder, callers, stacks, slice, &total);

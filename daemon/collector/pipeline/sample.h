@@ -18,6 +18,12 @@ struct sample {
     /* Turns the finished sample into totals. Only it knows what the payload holds.
      * It must not submit another. */
     void (*add)(void *source, struct sample *sample);
+    /*
+     * NULL, or a function that fills in `related` or removes it, once `stacks` are finished. While
+     * `may_wait`, it may return false to be called again after other samples have been added. The
+     * sample then lingers, but never for longer than its slice would have stayed open anyway.
+     */
+    bool (*complete_related)(void *source, struct sample *sample, bool may_wait);
     void *source;
     struct buffer payload;
 
@@ -27,6 +33,7 @@ struct sample {
     uint64_t deadline;
     /* For the pipeline: the memory that it takes. */
     size_t size;
+    bool is_lingering;
 };
 
 static inline void sample_deinit(struct sample *sample)

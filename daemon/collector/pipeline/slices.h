@@ -76,6 +76,8 @@ struct slice {
 
     /* Samples of this time that have arrived but have not been added. */
     size_t pending_count;
+    /* Those of them that only linger. See struct sample. */
+    size_t lingering_count;
 
     /* These spare each sample some lookups and an allocation. The threads are by tid. */
     struct recent_thread recent_threads[RECENT_THREAD_COUNT];

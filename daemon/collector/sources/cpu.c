@@ -3,6 +3,7 @@
 
 #include "bpf/sampler.skel.h"
 #include "daemon/collector/pipeline/source.h"
+#include "daemon/collector/sources/openmp/origins.h"
 #include "lib/profile/derived/types.h"
 
 /* For each CPU, the threads whose brief turns the timer follows. It forgets the least sampled. */
@@ -14,6 +15,7 @@ struct timers {
     uint64_t period;
     /* Descriptors by CPU number, or -1. */
     VECTOR(int) all;
+    struct origins origins;
 };
 
 static int configure(void *state, const struct source_parts *parts)
@@ -33,6 +35,14 @@ static int configure(void *state, const struct source_parts *parts)
     bpf->rodata->settings.takes_cpu = true;
     bpf_program__set_autoload(bpf->progs.sample_cpu, true);
     return 1;
+}
+
+static int attach(void *state)
+{
+    struct timers *timers = state;
+
+    origins_init(&timers->origins, timers->parts);
+    return 0;
 }
 
 /*
@@ -103,9 +113,23 @@ static void set_period(void *state, uint64_t period)
     }
 }
 
+static void accept_sample(void *state, struct stacks *stacks, struct cursor payload)
+{
+    (void)payload;
+    origins_accept(&((struct timers *)state)->origins, stacks);
+}
+
+static void take(void *state, const struct turn *turn)
+{
+    origins_take(&((struct timers *)state)->origins, turn);
+}
+
 static void stop(void *state)
 {
-    vector_deinit(&((struct timers *)state)->all);
+    struct timers *timers = state;
+
+    vector_deinit(&timers->all);
+    origins_deinit(&timers->origins);
 }
 
 const struct source cpu_source = {
@@ -113,8 +137,11 @@ const struct source cpu_source = {
     .first_sample_source = SOURCE_CPU,
     .sample_source_count = 1,
     .configure = configure,
+    .attach = attach,
     .open_cpu = open_cpu,
     .close_cpu = close_cpu,
     .set_period = set_period,
+    .accept_sample = accept_sample,
+    .take = take,
     .stop = stop,
 };

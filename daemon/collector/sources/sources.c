@@ -114,8 +114,6 @@ static void add_plain_sample(void *context, struct sample *sample)
     const struct sample_record *record = &sample->stacks->record;
     struct profile_total total = totals_describe(parts->recorder, sample->stacks, sample->slice);
 
-    if (record->flags & SAMPLE_MADE_UP)
-        total.count = MAXIMUM(total.value / parts->slices->period, 1UL);
     timeline_add_total(sample->slice, total, timeline_event_of(record, TRACE_SAMPLE), NULL, 0);
 }
 

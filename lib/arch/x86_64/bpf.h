@@ -3,6 +3,7 @@
 
 #include <linux/bpf.h>
 
+#include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
 #include "lib/arch/x86_64/machine.h"
@@ -39,6 +40,12 @@ struct task_struct___x86 {
 UNWIND_INLINE uint64_t arch_thread_pointer(const struct task_struct *task)
 {
     return ((const struct task_struct___x86 *)task)->thread.fsbase;
+}
+
+/* The same for a task of which only the address is known. It is 0 if it cannot be read. */
+UNWIND_INLINE uint64_t arch_read_thread_pointer(uint64_t task)
+{
+    return BPF_CORE_READ((const struct task_struct___x86 *)task, thread.fsbase);
 }
 
 UNWIND_INLINE bool arch_is_user_mode(const arch_registers *registers)

@@ -1,0 +1,198 @@
+#include "daemon/collector/sources/openmp/origins.h"
+
+#include "bpf/sampler.skel.h"
+#include "daemon/collector/pipeline/slice_events.h"
+
+/* What the leaders' pages may take in the pipeline, and how much of that may wait there. */
+#define COPY_SIZE_LIMIT (16U << 20)
+#define LINGERING_SIZE_LIMIT (4U << 20)
+
+/* An origin is sent within the interrupt that took its worker's sample. */
+#define PAIRING_TIME (2 * MILLISECOND)
+
+void origins_init(struct origins *origins, const struct source_parts *parts)
+{
+    *origins = (struct origins){
+        .parts = parts,
+        .teams = {kernel_map_of(parts->bpf->maps.openmp_processes),
+                  kernel_map_of(parts->bpf->maps.openmp_leaders),
+                  &parts->bpf->bss->openmp_process_count},
+    };
+}
+
+void origins_deinit(struct origins *origins)
+{
+    vector_for_each(&origins->unpaired, stacks)
+        stacks_destroy(*stacks);
+    vector_deinit(&origins->unpaired);
+    holdings_deinit(&origins->copies);
+    teams_deinit(&origins->teams);
+}
+
+static size_t index_of(const struct stacks *stacks, const struct unwind_frame *frame)
+{
+    return (size_t)(frame - stacks->user_frames.items);
+}
+
+/* Cuts an origin down to the frames that began the region. Returns false if it cannot be used. */
+static bool adopt_origin(struct origins *origins, struct team_process *process,
+                         struct stacks *origin, const struct unwind_frame *outlined)
+{
+    if (stacks_loss(origin))
+        return false;
+    if (origin->record.flags & SAMPLE_LISTED_PAGES)
+        return true;
+
+    struct region_frames region = {regions_find(&process->code, origin).entry, outlined};
+    if (!region.entry)
+        return false;
+
+    teams_learn(&origins->teams, process, origin, region);
+    return regions_drop_inner_frames(origin, index_of(origin, region.entry));
+}
+
+static struct profile_total describe(struct origins *origins, struct sample *sample)
+{
+    const struct recorder *recorder = origins->parts->recorder;
+    struct team_process *process = teams_meet(&origins->teams, sample->stacks);
+    struct region_frames region = {0};
+
+    if (process)
+        region = regions_find(&process->code, sample->stacks);
+    if (region.entry)
+        teams_learn(&origins->teams, process, sample->stacks, region);
+    if (region.entry || !region.outlined || !sample->related ||
+        !adopt_origin(origins, process, sample->related, region.outlined))
+        return recorder_describe(recorder, sample->stacks, sample->slice);
+
+    /* The frames that started the worker give way to the origin's. */
+    struct stacks work = *sample->stacks;
+    work.user_frames.count = index_of(&work, region.outlined) + 1;
+    return recorder_describe_under(recorder, (const struct stacks *[]){sample->related, NULL},
+                                   &work, sample->slice);
+}
+
+static void add_sample(void *context, struct sample *sample)
+{
+    struct origins *origins = context;
+    const struct sample_record *record = &sample->stacks->record;
+    struct profile_total total = describe(origins, sample);
+
+    total.stream = sample->slice->streams[SOURCE_CPU];
+    total.value = record->value;
+    total.count = record->flags & SAMPLE_MADE_UP
+                      ? MAXIMUM(total.value / origins->parts->slices->period, 1UL)
+                      : 1;
+    timeline_add_total(sample->slice, total, timeline_event_of(record, TRACE_SAMPLE), NULL, 0);
+}
+
+/* Returns false if no later search could succeed. */
+static bool search_pages(const struct origins *origins, const struct sample *sample,
+                         struct found_frames *frames, enum search_result *result)
+{
+    const struct sample_record *record = &sample->related->record;
+    const struct team_process *process = teams_find(&origins->teams, &record->task);
+    const struct leader *leader = process ? map_get(&process->leaders, record->task.tid) : NULL;
+    if (!leader || leader->pages.version != record->stack_address)
+        return false;
+
+    const struct unwind_frame *outlined = regions_find(&process->code, sample->stacks).outlined;
+    struct stack_pages pages = {
+        leader->pages.addresses, sample->payload.items,
+        MINIMUM(sample->payload.count / ARCH_PAGE_SIZE, leader->pages.count),
+        record->readable_pages};
+    if (!outlined)
+        return false;
+
+    *result = call_graph_search(&process->graph, &pages, outlined->address, frames);
+    return true;
+}
+
+/* The leader's next samples may show the calls that are missing, or cast doubt on a likely stack. */
+static bool find_origin_frames(void *context, struct sample *sample, bool may_wait)
+{
+    struct origins *origins = context;
+    struct stacks *origin = sample->related;
+    uint64_t tenant = task_tenant(&origin->record.task);
+    AUTO_VECTOR struct found_frames frames = {0};
+    enum search_result result = SEARCH_FAILED;
+
+    if (search_pages(origins, sample, &frames, &result) && result != SEARCH_CONFIRMED && may_wait &&
+        !holdings_is_over_share(&origins->copies, tenant, LINGERING_SIZE_LIMIT))
+        return false;
+
+    holdings_change(&origins->copies, tenant, -(ssize_t)sample->payload.count);
+    vector_deinit(&sample->payload);
+    if (result == SEARCH_FAILED) {
+        stacks_destroy(TAKE(sample->related));
+        return true;
+    }
+
+    origin->origin = STACKS_GIVEN;
+    stacks_add_frames(origin, cursor_over(frames.items, frames.count * sizeof(*frames.items)),
+                      (struct cursor){0});
+    regions_drop_inner_frames(origin, 0);
+    return true;
+}
+
+/* Takes both. The origin may be NULL. */
+static void submit(struct origins *origins, struct stacks *stacks, struct stacks *origin)
+{
+    const struct source_parts *parts = origins->parts;
+    struct sample sample = {stacks, origin, .add = add_sample, .source = origins};
+
+    sample.slice = slices_at(parts->slices, stacks->record.time);
+    if (!sample.slice) {
+        sample_deinit(&sample);
+        return;
+    }
+
+    if (origin && (origin->record.flags & SAMPLE_LISTED_PAGES)) {
+        uint64_t tenant = task_tenant(&origin->record.task);
+
+        if (holdings_may_add(&origins->copies, tenant, COPY_SIZE_LIMIT)) {
+            sample.payload = origin->work.copy;
+            sample.complete_related = find_origin_frames;
+            origin->work.copy = (struct buffer){0};
+            holdings_change(&origins->copies, tenant, (ssize_t)sample.payload.count);
+        } else {
+            stacks_destroy(TAKE(sample.related));
+        }
+    }
+    pipeline_submit(parts->pipeline, sample);
+}
+
+void origins_accept(struct origins *origins, struct stacks *stacks)
+{
+    const struct sample_record *record = &stacks->record;
+    struct stacks *worker =
+        record->cpu < origins->unpaired.count ? TAKE(origins->unpaired.items[record->cpu]) : NULL;
+    bool is_origin = record->flags & SAMPLE_ORIGIN;
+
+    if (worker && is_origin && worker->record.time == record->time) {
+        submit(origins, worker, stacks);
+        return;
+    }
+
+    if (worker)
+        submit(origins, worker, NULL);
+    if (is_origin) {
+        stacks_destroy(stacks);
+    } else if ((record->flags & SAMPLE_HAS_ORIGIN) && record->cpu < CPU_LIMIT) {
+        while (origins->unpaired.count <= record->cpu)
+            vector_push(&origins->unpaired, NULL);
+        origins->unpaired.items[record->cpu] = stacks;
+    } else {
+        submit(origins, stacks, NULL);
+    }
+}
+
+void origins_take(struct origins *origins, const struct turn *turn)
+{
+    vector_for_each(&origins->unpaired, worker) {
+        if (*worker && (*worker)->record.time + PAIRING_TIME <= turn->drained_until)
+            submit(origins, TAKE(*worker), NULL);
+    }
+    if (turn->is_housekeeping)
+        teams_sweep(&origins->teams, origins->parts->processes, turn->now);
+}

@@ -1,0 +1,205 @@
+#include "daemon/collector/sources/openmp/teams.h"
+
+/* In entries of a call graph, which take about 64 bytes each. */
+#define TEAMS_SIZE_LIMIT (256U << 10)
+#define GRAPH_SIZE_LIMIT (32U << 10)
+/* These keep BPF's maps from filling. */
+#define PROCESS_SIZE (TEAMS_SIZE_LIMIT / OPENMP_PROCESS_LIMIT)
+#define LEADER_SIZE (TEAMS_SIZE_LIMIT / OPENMP_LEADER_LIMIT)
+
+#define IDLE_PROCESS_TIME (3600 * SECOND)
+#define IDLE_LEADER_TIME (600 * SECOND)
+/* A process may start a thread for each request. Past this many, idle ones go sooner. */
+#define STEADY_LEADER_LIMIT 64
+#define CROWDED_LEADER_TIME (2 * SECOND)
+
+static void charge(struct teams *teams, struct team_process *process)
+{
+    size_t size =
+        PROCESS_SIZE + process->leaders.count * LEADER_SIZE + call_graph_size(&process->graph);
+
+    holdings_change(&teams->sizes, process->tenant, (ssize_t)(size - process->size));
+    process->size = size;
+}
+
+static void forget_leader(struct teams *teams, struct team_process *process, struct leader *leader)
+{
+    kernel_map_remove(&teams->leader_map, &leader->tid);
+    map_remove(&process->leaders, leader->tid);
+    free(leader);
+}
+
+static void destroy_process(struct team_process *process)
+{
+    map_deinit_with_values(&process->leaders);
+    call_graph_deinit(&process->graph);
+    free(process);
+}
+
+static void forget_process(struct teams *teams, struct team_process *process)
+{
+    struct leader *leader;
+
+    map_for_each(&process->leaders, leader)
+        forget_leader(teams, process, leader);
+    kernel_map_remove(&teams->process_map, &process->pid);
+    map_remove(&teams->processes, process->pid);
+    *teams->process_count = (uint32_t)teams->processes.count;
+
+    holdings_change(&teams->sizes, process->tenant, -(ssize_t)process->size);
+    destroy_process(process);
+}
+
+void teams_deinit(struct teams *teams)
+{
+    struct team_process *process;
+
+    map_for_each(&teams->processes, process)
+        destroy_process(process);
+    map_deinit(&teams->processes);
+    holdings_deinit(&teams->sizes);
+}
+
+struct team_process *teams_find(const struct teams *teams, const struct task_identity *task)
+{
+    struct team_process *process = map_get(&teams->processes, task->pid);
+
+    return process && memcmp(&process->code.stamp, &task->stamp, sizeof(task->stamp)) == 0 ? process
+                                                                                           : NULL;
+}
+
+static struct team_process *add_process(struct teams *teams, const struct stacks *stacks)
+{
+    struct team_process *process = map_get(&teams->processes, stacks->record.task.pid);
+    uint64_t tenant = stacks_tenant(stacks);
+
+    if (process)
+        forget_process(teams, process);
+    if (!holdings_may_add(&teams->sizes, tenant, TEAMS_SIZE_LIMIT))
+        return NULL;
+
+    process = NEW(struct team_process);
+    *process = (struct team_process){stacks->record.task.pid, tenant};
+    call_graph_init(&process->graph);
+    map_set(&teams->processes, process->pid, process);
+    *teams->process_count = (uint32_t)teams->processes.count;
+    charge(teams, process);
+    return process;
+}
+
+struct team_process *teams_meet(struct teams *teams, const struct stacks *stacks)
+{
+    struct team_process *process = teams_find(teams, &stacks->record.task);
+    const struct unwind_frame *start = regions_find_worker_start(stacks);
+    uint64_t time = stacks->record.time;
+
+    if (!process && start && stacks->process->until == FOREVER)
+        process = add_process(teams, stacks);
+    if (!process)
+        return NULL;
+
+    if (start && !openmp_is_runtime(openmp_code_at(&process->code, start->address)) &&
+        (!process->described_at || time >= process->described_at + SECOND)) {
+        process->code = regions_describe_process(stacks);
+        process->described_at = time;
+        kernel_map_set(&teams->process_map, &process->pid, &process->code);
+    }
+    process->seen_at = MAXIMUM(process->seen_at, time);
+    return process;
+}
+
+/* Returns false if there is no room for one of the pages. */
+static bool list_pages(struct listed_pages *pages, const struct unwind_frame *frame,
+                       const struct unwind_frame *end)
+{
+    for (uint64_t last = 0; frame < end; frame++) {
+        uint64_t page = return_address_place(frame) & ~(ARCH_PAGE_SIZE - 1);
+        size_t place = 0;
+        if (page == last)
+            continue;
+
+        while (place < pages->count && pages->addresses[place] != page)
+            place++;
+        if (place == LISTED_PAGE_LIMIT)
+            return false;
+
+        pages->addresses[place] = last = page;
+        pages->count = MAXIMUM(pages->count, place + 1);
+        pages->lowest = MINIMUM(pages->lowest, page);
+    }
+    return true;
+}
+
+static void note_pages(struct teams *teams, struct leader *leader, const struct stacks *stacks,
+                       const struct unwind_frame *entry)
+{
+    const struct unwind_frame *end = stacks->user_frames.items + stacks->user_frames.count;
+    struct listed_pages pages = leader->pages;
+
+    if (!pages.version || !list_pages(&pages, entry, end)) {
+        pages = (struct listed_pages){++teams->last_version, .lowest = UINT64_MAX};
+        if (!list_pages(&pages, entry, end))
+            return;
+    }
+    if (pages.version == leader->pages.version && pages.count == leader->pages.count)
+        return;
+
+    leader->pages = pages;
+    kernel_map_set(&teams->leader_map, &leader->tid, &pages);
+}
+
+void teams_learn(struct teams *teams, struct team_process *process, const struct stacks *stacks,
+                 struct region_frames region)
+{
+    const struct unwind_frame *end = stacks->user_frames.items + stacks->user_frames.count;
+    struct leader *leader = map_get(&process->leaders, stacks->record.task.tid);
+
+    if (leader)
+        leader->seen_at = MAXIMUM(leader->seen_at, stacks->record.time);
+    if (!holdings_may_add(&teams->sizes, process->tenant, TEAMS_SIZE_LIMIT))
+        return;
+
+    if (!leader) {
+        leader = NEW(struct leader);
+        *leader = (struct leader){stacks->record.task.tid, stacks->record.time};
+        map_set(&process->leaders, leader->tid, leader);
+    }
+    if (call_graph_size(&process->graph) >= GRAPH_SIZE_LIMIT) {
+        call_graph_deinit(&process->graph);
+        call_graph_init(&process->graph);
+    }
+
+    note_pages(teams, leader, stacks, region.entry);
+    call_graph_add_stack(&process->graph, region.entry, (size_t)(end - region.entry));
+    if (region.outlined)
+        call_graph_add_code(&process->graph, region.entry->address, region.outlined->address);
+    charge(teams, process);
+}
+
+static void sweep_leaders(struct teams *teams, struct team_process *process, uint64_t now)
+{
+    uint64_t patience =
+        process->leaders.count > STEADY_LEADER_LIMIT ? CROWDED_LEADER_TIME : IDLE_LEADER_TIME;
+    struct leader *leader;
+
+    map_for_each(&process->leaders, leader) {
+        if (now > leader->seen_at + patience)
+            forget_leader(teams, process, leader);
+    }
+    charge(teams, process);
+}
+
+void teams_sweep(struct teams *teams, const struct processes *processes, uint64_t now)
+{
+    struct team_process *process;
+
+    map_for_each(&teams->processes, process) {
+        const struct process *latest = map_get(&processes->by_pid, process->pid);
+        bool is_running = latest && latest->until == FOREVER && latest->since <= process->seen_at;
+
+        if (now > process->seen_at + (is_running ? IDLE_PROCESS_TIME : 2 * PROCESS_KEEP_ENDED))
+            forget_process(teams, process);
+        else
+            sweep_leaders(teams, process, now);
+    }
+}

@@ -1,0 +1,223 @@
+/*
+ * openmp MODE SECONDS: runs short parallel regions of two threads. Each region begins under a
+ * function from_X and does its work in work_X, so every sample shows where it belongs. It prints
+ * the CPU time that workers have spent in each work_X.
+ */
+#include <omp.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "spin.h"
+
+/* Some tens of microseconds, which is far less than the time between samples. */
+#define UNIT 50000
+
+#define WORKS(X) \
+    X(even) X(leader) X(worker) X(own) X(small) X(large) X(first) X(second) X(nested) X(task) \
+        X(other_task) X(deep) X(child)
+
+#define DEFINE_WORK(name) \
+    static unsigned long name##_time; \
+    FRAME void work_##name(int units) \
+    { \
+        double start = thread_seconds(); \
+        for (int i = 0; i < units * UNIT; i++) \
+            __asm__ volatile(""); \
+        if (!is_leader) \
+            __atomic_add_fetch(&name##_time, (unsigned long)((thread_seconds() - start) * 1e9), \
+                               __ATOMIC_RELAXED); \
+    }
+#define PRINT_WORK(name) \
+    if (name##_time) \
+        printf(#name " %f\n", (double)name##_time / 1e9);
+
+static __thread int is_leader;
+static double end;
+
+WORKS(DEFINE_WORK)
+
+FRAME void shared_kernel(void (*work)(int), int leader_units, int worker_units)
+{
+#pragma omp parallel num_threads(2)
+    work(omp_get_thread_num() == 0 ? leader_units : worker_units);
+}
+
+FRAME void from_even(void)
+{
+    shared_kernel(work_even, 2, 2);
+}
+
+FRAME void from_leader(void)
+{
+    shared_kernel(work_leader, 6, 1);
+}
+
+FRAME void from_worker(void)
+{
+    shared_kernel(work_worker, 0, 6);
+}
+
+FRAME void from_own(void)
+{
+#pragma omp parallel for num_threads(2)
+    for (int i = 0; i < 2; i++)
+        work_own(2);
+}
+
+FRAME void serial(void)
+{
+    for (int i = 0; i < 3 * UNIT; i++)
+        __asm__ volatile("");
+}
+
+FRAME void lines(void)
+{
+    from_even();
+    from_leader();
+    from_worker();
+    from_own();
+    serial();
+}
+
+/* One call site reaches both of these, and neither overwrites the other's return addresses. */
+FRAME void from_small(void)
+{
+#pragma omp parallel num_threads(2)
+    work_small(3);
+}
+
+FRAME void from_large(void)
+{
+    char unwritten[12000];
+
+    __asm__ volatile("" : : "r"(unwritten) : "memory");
+#pragma omp parallel num_threads(2)
+    work_large(3);
+}
+
+FRAME void indirect(void)
+{
+    static void (*const volatile functions[])(void) = {from_small, from_large};
+    static unsigned turn;
+
+    functions[turn++ % 2]();
+}
+
+FRAME void from_nested(void)
+{
+#pragma omp parallel num_threads(2)
+    shared_kernel(work_nested, 60, 60);
+}
+
+FRAME void run_tasks(void (*work)(int))
+{
+#pragma omp parallel num_threads(2)
+#pragma omp single
+    for (int i = 0; i < 16; i++) {
+#pragma omp task
+        work(4);
+    }
+}
+
+FRAME void from_task(void)
+{
+    run_tasks(work_task);
+}
+
+FRAME void from_other_task(void)
+{
+    run_tasks(work_other_task);
+}
+
+FRAME void tasks(void)
+{
+    from_task();
+    from_other_task();
+}
+
+/* As Fortran's arrays on the stack are. */
+FRAME void from_deep(void)
+{
+    char array[2 << 20];
+
+    __asm__ volatile("" : : "r"(array) : "memory");
+    shared_kernel(work_deep, 3, 3);
+}
+
+FRAME void from_first(void)
+{
+    shared_kernel(work_first, 20, 20);
+}
+
+FRAME void from_second(void)
+{
+    shared_kernel(work_second, 20, 20);
+}
+
+FRAME void from_child(void)
+{
+    shared_kernel(work_child, 3, 3);
+}
+
+FRAME void *repeat(void *step)
+{
+    is_leader = 1;
+    while (omp_get_wtime() < end)
+        ((void (*)(void))step)();
+    return NULL;
+}
+
+static void run_teams(void)
+{
+    pthread_t first;
+    pthread_t second;
+
+    pthread_create(&first, NULL, repeat, from_first);
+    pthread_create(&second, NULL, repeat, from_second);
+    pthread_join(first, NULL);
+    pthread_join(second, NULL);
+}
+
+/* GNU's runtime hangs in a child if the thread that forks has begun a region. */
+static void run_fork(void)
+{
+    pthread_t thread;
+
+    pthread_create(&thread, NULL, repeat, from_first);
+    usleep(300000);
+    if (fork() == 0) {
+        first_time = 0;
+        repeat(from_child);
+        return;
+    }
+    wait(NULL);
+    pthread_join(thread, NULL);
+}
+
+int main(int count, char **arguments)
+{
+    const char *mode = arguments[1];
+
+    omp_set_max_active_levels(2);
+    end = omp_get_wtime() + number_argument(count, arguments, 2, 1);
+    if (strcmp(mode, "teams") == 0)
+        run_teams();
+    else if (strcmp(mode, "fork") == 0)
+        run_fork();
+    else if (strcmp(mode, "indirect") == 0)
+        repeat(indirect);
+    else if (strcmp(mode, "nested") == 0)
+        repeat(from_nested);
+    else if (strcmp(mode, "tasks") == 0)
+        repeat(tasks);
+    else if (strcmp(mode, "deep") == 0)
+        repeat(from_deep);
+    else
+        repeat(lines);
+
+    WORKS(PRINT_WORK)
+    return 0;
+}
