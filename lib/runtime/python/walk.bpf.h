@@ -62,11 +62,11 @@ static long search_threads(uint32_t iteration, struct python_loop *loop)
     return !step_python_search(loop->context);
 }
 
-static __always_inline bool find_thread(struct python_loop *loop, struct task_struct *task,
-                                        uint64_t mark)
+static __always_inline bool find_thread(struct python_loop *loop,
+                                        const struct captured_thread *task, uint64_t mark)
 {
     struct python_walk *walk = loop->walk;
-    struct last_state_key key = {*KEY_OF(task), mark};
+    struct last_state_key key = {{task->task, task->start_time}, mark};
     struct last_state *last = bpf_map_lookup_elem(&python_threads, &key);
     uint64_t version = python_has_anchors(&walk->process.layout) ? 0 : python_list_version(walk);
 
@@ -108,14 +108,13 @@ static __always_inline void walk_python_stack(const struct runtime_thread *threa
                                               struct runtime_chain *chain)
 {
     const struct sample_record *record = thread->record;
-    struct task_struct *task = thread->task;
+    const struct captured_thread *task = thread->captured;
     struct python_walk *walk = (struct python_walk *)space;
     struct python_loop loop = {walk, thread->native, thread->context};
 
     walk->process = *(const struct python_process *)process->detail;
     walk->lineage = record->lineage;
-    walk->thread = (struct python_thread){arch_thread_pointer(task), thread->stack_pointer,
-                                          task->pid == task->tgid, true};
+    walk->thread = (struct python_thread){task->pointer, thread->stack_pointer, task->is_main, true};
     walk->host = thread->context;
     walk->first = thread->first;
     if (record->status == UNWIND_WHOLE)
