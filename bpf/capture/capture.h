@@ -138,7 +138,9 @@ static __noinline void plan_stack_copy(struct capture_scratch *scratch, struct t
     struct sample_record *record = &scratch->record;
     const struct captured_thread *thread = &scratch->thread;
     uint64_t address = first_stack_page(record);
-    uint64_t pages = may_be_at_fiber_start(record) ? FIBER_START_PAGES : pages_to_top(task, thread->pointer, thread->is_main, address);
+    uint64_t pages = may_be_at_fiber_start(record)
+                         ? FIBER_START_PAGES
+                         : pages_to_top(task, thread->pointer, thread->is_main, address);
     uint64_t spent_until =
         scratch->copy_spent_until > record->time ? scratch->copy_spent_until : record->time;
 

@@ -91,8 +91,8 @@ static __always_inline void prepare_chain_walk(struct chain_walk *walk,
 {
     __builtin_memcpy(walk->detail, process->detail, sizeof(walk->detail));
     walk->lineage = thread->record->lineage;
-    walk->thread = (struct chain_thread){thread->captured->pointer, thread->pc,
-                                         thread->position_register};
+    walk->thread =
+        (struct chain_thread){thread->captured->pointer, thread->pc, thread->position_register};
     walk->first = walk->count = thread->first;
     walk->status = RUNTIME_COMPLETE;
 

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "bpf/capture/capture.h"
-#include "bpf/sampling/openmp_leader.h"
+#include "bpf/sampling/openmp_argument.h"
 
 /* The collector sets it. It spares a host without OpenMP even the lookup. */
 uint32_t openmp_process_count;
@@ -160,7 +160,7 @@ __noinline int list_origin_pages(void)
     record->user_frame_count = 0;
     record->stepped_frame_count = 0;
     record->stack_address = scratch->listed.version;
-    record->stack_top_address = 0;
+    record->stack_top_address = read_region_argument(scratch->listed.lowest);
     record->stack_page_count = at_most(scratch->listed.count, LISTED_PAGE_LIMIT);
 
     scratch->walk.position_register = 0;
@@ -176,8 +176,7 @@ static __always_inline void capture_finish_with_origin(void)
     bool has_origin = openmp_process_count && plan_origin();
 
     capture_send(CAPTURE_EVENT);
-    if (has_origin &&
-        ((begin_origin() && take_user_stack(CAPTURE_EVENT) && is_origin_steady()) ||
-         list_origin_pages()))
+    if (has_origin && ((begin_origin() && take_user_stack(CAPTURE_EVENT) && is_origin_steady()) ||
+                       list_origin_pages()))
         capture_send(CAPTURE_EVENT);
 }

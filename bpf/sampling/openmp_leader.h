@@ -12,6 +12,8 @@
 /* glibc's control block is larger, but has had the start function in this part since 2.17. */
 #define CONTROL_BLOCK_OFFSET 0x400
 #define CONTROL_BLOCK_WORDS 96
+/* The most that is read at once from either side of a thread pointer. */
+#define THREAD_MEMORY_WORDS 512
 
 /* Offsets in LLVM's kmp_info and kmp_root. Older versions have one more member before the last. */
 #define LLVM_THREAD_ID 24
@@ -68,7 +70,13 @@ struct leader_search {
     /* How the runtime started a thread. */
     uint64_t code;
     uint64_t argument;
-    uint64_t control_block[CONTROL_BLOCK_WORDS];
+    uint64_t words[THREAD_MEMORY_WORDS];
+
+    /* For openmp_argument.h. The teams are LLVM's. */
+    uint64_t outermost_team;
+    uint64_t team;
+    uint64_t argument_count;
+    uint64_t stack_bottom;
 };
 
 struct {
@@ -128,7 +136,7 @@ static __always_inline uint64_t read_user_word(uint64_t address)
 static long seek_start_function(uint32_t index, struct leader_search **context)
 {
     struct leader_search *search = *context;
-    const uint64_t *words = &search->control_block[at_most(index, CONTROL_BLOCK_WORDS - 2)];
+    const uint64_t *words = &search->words[at_most(index, CONTROL_BLOCK_WORDS - 2)];
 
     /* Most of the block is zeros. */
     search->code = words[0] ? classify_openmp_code(words[0]) : OPENMP_CODE_OTHER;
@@ -136,13 +144,14 @@ static long seek_start_function(uint32_t index, struct leader_search **context)
     return openmp_is_runtime(search->code);
 }
 
-/* Returns whether a runtime created the thread with this pointer, and sets `code` and `argument`. */
+/* Returns whether a runtime created the thread with this pointer, and sets `code` and `argument`.
+ */
 __noinline int read_thread_start(uint64_t pointer)
 {
     struct openmp_scratch *scratch = find_openmp_scratch();
     struct leader_search *search = scratch ? &scratch->search : NULL;
 
-    if (!search || bpf_probe_read_user(search->control_block, sizeof(search->control_block),
+    if (!search || bpf_probe_read_user(search->words, CONTROL_BLOCK_WORDS * ARCH_WORD,
                                        (void *)(pointer + CONTROL_BLOCK_OFFSET)))
         return 0;
 
@@ -186,8 +195,8 @@ __noinline int find_thread_at(uint64_t address)
 
     struct leader_search *search = &scratch->search;
     search->key = (struct leader_key){(uint64_t)task->group_leader, address};
-    search->found =
-        (struct found_thread){(uint64_t)task->group_leader, arch_thread_pointer(task->group_leader)};
+    search->found = (struct found_thread){(uint64_t)task->group_leader,
+                                          arch_thread_pointer(task->group_leader)};
     if (address == search->found.pointer || task->mm->start_stack - address < MAIN_STACK_REACH)
         return 1;
 
@@ -216,16 +225,18 @@ __noinline int find_thread_at(uint64_t address)
  * LLVM's argument is the worker's kmp_info. That names a root, which names the leader's kmp_info.
  * Each must point back, so another layout gives 0.
  */
-static __noinline uint64_t read_llvm_leader(uint64_t worker, uint64_t pointer)
+static __noinline uint64_t read_llvm_leader(struct leader_search *search)
 {
+    uint64_t worker = search->argument;
     uint64_t root = read_user_word(worker + LLVM_THREAD_ROOT);
-    if (!root || read_user_word(worker + LLVM_THREAD_ID) != pointer)
+    if (!root || read_user_word(worker + LLVM_THREAD_ID) != search->found.pointer)
         return 0;
 
     for (uint64_t place = LLVM_ROOT_THREAD; place <= LLVM_ROOT_THREAD + ARCH_WORD;
          place += ARCH_WORD) {
         uint64_t leader = read_user_word(root + place);
 
+        search->outermost_team = read_user_word(root + place - ARCH_WORD);
         if (read_user_word(leader + LLVM_THREAD_ROOT) == root)
             return read_user_word(leader + LLVM_THREAD_ID);
     }
@@ -251,9 +262,8 @@ __noinline int find_leader(void)
             !read_thread_start(search->found.pointer))
             return level > 0;
 
-        uint64_t address = search->code == OPENMP_CODE_LLVM
-                               ? read_llvm_leader(search->argument, search->found.pointer)
-                               : search->argument;
+        uint64_t address =
+            search->code == OPENMP_CODE_LLVM ? read_llvm_leader(search) : search->argument;
         if (!address || !find_thread_at(address))
             return 0;
     }

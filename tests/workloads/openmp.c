@@ -16,8 +16,9 @@
 #define UNIT 50000
 
 #define WORKS(X) \
-    X(even) X(leader) X(worker) X(own) X(small) X(large) X(first) X(second) X(nested) X(task) \
-        X(other_task) X(deep) X(child)
+    X(even) \
+    X(leader) X(worker) X(own) X(small) X(large) X(first) X(second) X(nested) X(task) \
+        X(other_task) X(deep) X(child) X(usual) X(rare)
 
 #define DEFINE_WORK(name) \
     static unsigned long name##_time; \
@@ -104,6 +105,46 @@ FRAME void indirect(void)
     static unsigned turn;
 
     functions[turn++ % 2]();
+}
+
+/*
+ * The same, but one is so rare that its leader is seldom sampled. The other's return addresses are
+ * then the only ones on the stack that have been seen before.
+ */
+FRAME void from_usual(void)
+{
+    shared_kernel(work_usual, 3, 3);
+}
+
+#define DEFINE_RARE(number, region) \
+    FRAME void from_rare##number(void) \
+    { \
+        char unwritten[1000 + 100 * number]; \
+\
+        __asm__ volatile("" : : "r"(unwritten) : "memory"); \
+        region; \
+    }
+#define OWN_REGION _Pragma("omp parallel num_threads(2)") work_rare(3)
+#define SHARED_REGION shared_kernel(work_rare, 3, 3)
+
+DEFINE_RARE(1, OWN_REGION)
+DEFINE_RARE(2, OWN_REGION)
+DEFINE_RARE(3, OWN_REGION)
+DEFINE_RARE(4, OWN_REGION)
+DEFINE_RARE(5, SHARED_REGION)
+DEFINE_RARE(6, SHARED_REGION)
+DEFINE_RARE(7, SHARED_REGION)
+DEFINE_RARE(8, SHARED_REGION)
+
+FRAME void rarely(void)
+{
+    static void (*const volatile functions[])(void) = {from_usual, from_rare1, from_rare2,
+                                                       from_rare3, from_rare4, from_rare5,
+                                                       from_rare6, from_rare7, from_rare8};
+    static unsigned turn;
+
+    turn++;
+    functions[turn % 50 ? 0 : 1 + turn / 50 % 8]();
 }
 
 FRAME void from_nested(void)
@@ -209,6 +250,8 @@ int main(int count, char **arguments)
         run_fork();
     else if (strcmp(mode, "indirect") == 0)
         repeat(indirect);
+    else if (strcmp(mode, "rare") == 0)
+        repeat(rarely);
     else if (strcmp(mode, "nested") == 0)
         repeat(from_nested);
     else if (strcmp(mode, "tasks") == 0)

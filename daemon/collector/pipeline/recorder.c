@@ -287,7 +287,8 @@ struct profile_total recorder_describe_under(const struct recorder *recorder,
         total.stack = profile_add_marker(profile, 0, "[not yet started]");
     } else if (stacks->record.flags & SAMPLE_MADE_UP) {
         total.stack = profile_add_marker(profile, 0, NAME_RESUMING);
-    } else if (detail == DETAIL_INNER_FRAMES && count_user_frames(callers, stacks) > BUDGETS_INNER_FRAMES) {
+    } else if (detail == DETAIL_INNER_FRAMES &&
+               count_user_frames(callers, stacks) > BUDGETS_INNER_FRAMES) {
         add_inner_frames(recorder, stacks, slice, &total);
     } else {
         add_stacks_under(recorder, callers, stacks, slice, &total);

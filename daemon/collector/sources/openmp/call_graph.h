@@ -1,15 +1,11 @@
 /*
- * Remembers the calls by which a process's threads have entered parallel regions, and finds those
- * calls again in a copy of a stack whose registers are not known.
- *
- * A copy also has the remains of calls that have returned. Those are told apart because each link
- * up to the thread's first frame must have been seen in an unwound stack. A caller's next call
- * overwrites its return address, so the remains then have a link that was never seen.
+ * Remembers the calls by which a process's threads have entered parallel regions, as unwound stacks
+ * have shown them. stack_search.h finds those calls again in a copy of a stack.
  */
 #pragma once
 
-#include "bpf/openmp_abi.h"
 #include "lib/base/hash/table.h"
+#include "lib/unwind/state.h"
 
 /* A frame that is realigned, or that calls alloca, has several sizes. */
 #define FRAME_SIZE_LIMIT 8
@@ -20,6 +16,11 @@ struct call_site {
     uint32_t frame_sizes[FRAME_SIZE_LIMIT];
     /* It calls an OpenMP runtime. */
     bool is_entry;
+    /* An entry under which the program's code has run. Others may only ask the runtime something.
+     */
+    bool runs_code;
+    /* It is in the runtime, and its caller is such an entry. */
+    bool is_gate;
     /* It has no caller. */
     bool is_root;
 };
@@ -43,52 +44,38 @@ struct call_graph {
     TABLE(struct call_site) sites;
     TABLE(struct call_link) links;
     TABLE(struct region_code) codes;
-    /* No entry's address is outside these. */
-    uint64_t lowest_entry;
-    uint64_t highest_entry;
+    /* No entry or gate is outside these addresses. */
+    uint64_t lowest;
+    uint64_t highest;
 };
 
-/* Pages of a stack, in any order. */
-struct stack_pages {
-    const uint64_t *addresses;
-    const char *bytes;
-    size_t count;
-    /* A bit for each. */
-    uint64_t readable;
-};
-
-struct found_frames {
-    VECTOR_FIELDS(struct unwind_frame);
-};
-
-enum search_result {
-    /* No stack fits, or several do. */
-    SEARCH_FAILED,
-    /* One fits, but its entry has not been seen to run this code. */
-    SEARCH_LIKELY,
-    SEARCH_CONFIRMED,
+/* What the code that a worker is running says of an entry. */
+enum entry_fit {
+    ENTRY_UNFIT,
+    /* It has not been seen to run this code, but nor has one other entry alone. */
+    ENTRY_POSSIBLE,
+    ENTRY_CONFIRMED,
 };
 
 void call_graph_init(struct call_graph *graph);
 void call_graph_deinit(struct call_graph *graph);
 
-/* The number of its entries, which grows whenever it learns something. */
+/* The number of its items, which grows whenever it learns something. */
 size_t call_graph_size(const struct call_graph *graph);
 
-/* The frames are leaf first, from an entry to the thread's first frame. */
-void call_graph_add_stack(struct call_graph *graph, const struct unwind_frame *frames,
-                          size_t count);
+/*
+ * Learns from a leader's whole stack, leaf first, whose frame at the index `entry` calls a runtime.
+ * `outlined` is an instruction that the region's outermost function was running, or 0.
+ */
+void call_graph_add(struct call_graph *graph, const struct unwind_frame *frames, size_t count,
+                    size_t entry, uint64_t outlined);
 
-/* Notes that a region that began at `entry` has run the instruction at `outlined`. */
-void call_graph_add_code(struct call_graph *graph, uint64_t entry, uint64_t outlined);
+/* One that is not known is all zeros. These pointers are valid until the graph changes. */
+const struct call_site *call_graph_site(const struct call_graph *graph, uint64_t address);
 
-/* Finds the stack that began the region in which a worker is running `outlined`. */
-enum search_result call_graph_search(const struct call_graph *graph,
-                                     const struct stack_pages *pages, uint64_t outlined,
-                                     struct found_frames *frames);
+/* NULL if it has not been seen. */
+const struct call_link *call_graph_link(const struct call_graph *graph,
+                                        const struct call_site *site, uint32_t frame_size,
+                                        uint64_t caller);
 
-/* Where a frame's callee has its return address. */
-static inline uint64_t return_address_place(const struct unwind_frame *frame)
-{
-    return frame->stack_pointer - ARCH_WORD;
-}
+enum entry_fit call_graph_fit(const struct call_graph *graph, uint64_t entry, uint64_t outlined);

@@ -86,52 +86,68 @@ static void add_sample(void *context, struct sample *sample)
     timeline_add_total(sample->slice, total, timeline_event_of(record, TRACE_SAMPLE), NULL, 0);
 }
 
-/* Returns false if no later search could succeed. */
-static bool search_pages(const struct origins *origins, const struct sample *sample,
-                         struct found_frames *frames, enum search_result *result)
+static enum entry_fit search_pages(const struct team_process *process, const struct sample *sample,
+                                   const struct unwind_frame *outlined, struct found_frames *frames)
 {
     const struct sample_record *record = &sample->related->record;
-    const struct team_process *process = teams_find(&origins->teams, &record->task);
-    const struct leader *leader = process ? map_get(&process->leaders, record->task.tid) : NULL;
+    const struct leader *leader = map_get(&process->leaders, record->task.tid);
     if (!leader || leader->pages.version != record->stack_address)
-        return false;
+        return ENTRY_UNFIT;
 
-    const struct unwind_frame *outlined = regions_find(&process->code, sample->stacks).outlined;
     struct stack_pages pages = {
-        leader->pages.addresses, sample->payload.items,
-        MINIMUM(sample->payload.count / ARCH_PAGE_SIZE, leader->pages.count),
-        record->readable_pages};
+        .addresses = leader->pages.addresses,
+        .bytes = sample->payload.items,
+        .count = MINIMUM(sample->payload.count / ARCH_PAGE_SIZE, leader->pages.count),
+        .readable = record->readable_pages,
+        .space = sample->stacks->process->space,
+        .time = record->time,
+    };
+    return stack_search(&process->graph, &pages,
+                        (struct region_clues){outlined->address, record->stack_top_address},
+                        frames);
+}
+
+/* Returns false to wait for the leader's next samples, which may settle what is still in doubt. */
+static bool seek_frames(const struct origins *origins, struct sample *sample, bool may_wait)
+{
+    struct stacks *origin = sample->related;
+    const struct team_process *process = teams_find(&origins->teams, &origin->record.task);
+    const struct unwind_frame *outlined =
+        process ? regions_find(&process->code, sample->stacks).outlined : NULL;
     if (!outlined)
+        return true;
+
+    /* The origin has used no walk table, so its generation is free to be the graph's. */
+    if (may_wait && origin->record.generation == call_graph_size(&process->graph))
+        return false;
+    origin->record.generation = call_graph_size(&process->graph);
+
+    AUTO_VECTOR struct found_frames frames = {0};
+    enum entry_fit fit = search_pages(process, sample, outlined, &frames);
+    if (may_wait && fit != ENTRY_CONFIRMED)
         return false;
 
-    *result = call_graph_search(&process->graph, &pages, outlined->address, frames);
+    if (fit != ENTRY_UNFIT)
+        stacks_add_frames(origin, cursor_over(frames.items, frames.count * sizeof(*frames.items)),
+                          (struct cursor){0});
     return true;
 }
 
-/* The leader's next samples may show the calls that are missing, or cast doubt on a likely stack. */
-static bool find_origin_frames(void *context, struct sample *sample, bool may_wait)
+static bool complete_origin(void *context, struct sample *sample, bool may_wait)
 {
     struct origins *origins = context;
     struct stacks *origin = sample->related;
     uint64_t tenant = task_tenant(&origin->record.task);
-    AUTO_VECTOR struct found_frames frames = {0};
-    enum search_result result = SEARCH_FAILED;
 
-    if (search_pages(origins, sample, &frames, &result) && result != SEARCH_CONFIRMED && may_wait &&
-        !holdings_is_over_share(&origins->copies, tenant, LINGERING_SIZE_LIMIT))
+    may_wait &= !holdings_is_over_share(&origins->copies, tenant, LINGERING_SIZE_LIMIT);
+    if (!seek_frames(origins, sample, may_wait))
         return false;
 
     holdings_change(&origins->copies, tenant, -(ssize_t)sample->payload.count);
     vector_deinit(&sample->payload);
-    if (result == SEARCH_FAILED) {
-        stacks_destroy(TAKE(sample->related));
-        return true;
-    }
-
     origin->origin = STACKS_GIVEN;
-    stacks_add_frames(origin, cursor_over(frames.items, frames.count * sizeof(*frames.items)),
-                      (struct cursor){0});
-    regions_drop_inner_frames(origin, 0);
+    if (origin->user_frames.count == 0 || !regions_drop_inner_frames(origin, 0))
+        stacks_destroy(TAKE(sample->related));
     return true;
 }
 
@@ -152,7 +168,7 @@ static void submit(struct origins *origins, struct stacks *stacks, struct stacks
 
         if (holdings_may_add(&origins->copies, tenant, COPY_SIZE_LIMIT)) {
             sample.payload = origin->work.copy;
-            sample.complete_related = find_origin_frames;
+            sample.complete_related = complete_origin;
             origin->work.copy = (struct buffer){0};
             holdings_change(&origins->copies, tenant, (ssize_t)sample.payload.count);
         } else {

@@ -7,11 +7,11 @@ static const struct {
     const char *name;
     enum openmp_code code;
 } libraries[] = {
-    {"libgomp", OPENMP_CODE_GNU},           {"libomp", OPENMP_CODE_LLVM},
-    {"libiomp5", OPENMP_CODE_LLVM},         {"libc", OPENMP_CODE_SYSTEM},
-    {"libpthread", OPENMP_CODE_SYSTEM},     {"ld", OPENMP_CODE_SYSTEM},
-    {VDSO_PATH, OPENMP_CODE_SYSTEM},        {"libjemalloc", OPENMP_CODE_SYSTEM},
-    {"libtcmalloc", OPENMP_CODE_SYSTEM},    {"libtcmalloc_minimal", OPENMP_CODE_SYSTEM},
+    {"libgomp", OPENMP_CODE_GNU},        {"libomp", OPENMP_CODE_LLVM},
+    {"libiomp5", OPENMP_CODE_LLVM},      {"libc", OPENMP_CODE_SYSTEM},
+    {"libpthread", OPENMP_CODE_SYSTEM},  {"ld", OPENMP_CODE_SYSTEM},
+    {VDSO_PATH, OPENMP_CODE_SYSTEM},     {"libjemalloc", OPENMP_CODE_SYSTEM},
+    {"libtcmalloc", OPENMP_CODE_SYSTEM}, {"libtcmalloc_minimal", OPENMP_CODE_SYSTEM},
     {"libmimalloc", OPENMP_CODE_SYSTEM},
 };
 

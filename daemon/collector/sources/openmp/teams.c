@@ -131,14 +131,14 @@ static bool list_pages(struct listed_pages *pages, const struct unwind_frame *fr
 }
 
 static void note_pages(struct teams *teams, struct leader *leader, const struct stacks *stacks,
-                       const struct unwind_frame *entry)
+                       const struct unwind_frame *innermost)
 {
     const struct unwind_frame *end = stacks->user_frames.items + stacks->user_frames.count;
     struct listed_pages pages = leader->pages;
 
-    if (!pages.version || !list_pages(&pages, entry, end)) {
+    if (!pages.version || !list_pages(&pages, innermost, end)) {
         pages = (struct listed_pages){++teams->last_version, .lowest = UINT64_MAX};
-        if (!list_pages(&pages, entry, end))
+        if (!list_pages(&pages, innermost, end))
             return;
     }
     if (pages.version == leader->pages.version && pages.count == leader->pages.count)
@@ -151,7 +151,7 @@ static void note_pages(struct teams *teams, struct leader *leader, const struct 
 void teams_learn(struct teams *teams, struct team_process *process, const struct stacks *stacks,
                  struct region_frames region)
 {
-    const struct unwind_frame *end = stacks->user_frames.items + stacks->user_frames.count;
+    const struct unwind_frame *frames = stacks->user_frames.items;
     struct leader *leader = map_get(&process->leaders, stacks->record.task.tid);
 
     if (leader)
@@ -169,10 +169,10 @@ void teams_learn(struct teams *teams, struct team_process *process, const struct
         call_graph_init(&process->graph);
     }
 
-    note_pages(teams, leader, stacks, region.entry);
-    call_graph_add_stack(&process->graph, region.entry, (size_t)(end - region.entry));
-    if (region.outlined)
-        call_graph_add_code(&process->graph, region.entry->address, region.outlined->address);
+    /* The runtime's frame under the entry may be a gate. */
+    note_pages(teams, leader, stacks, region.entry - 1);
+    call_graph_add(&process->graph, frames, stacks->user_frames.count,
+                   (size_t)(region.entry - frames), region.outlined ? region.outlined->address : 0);
     charge(teams, process);
 }
 

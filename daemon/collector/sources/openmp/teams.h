@@ -6,8 +6,8 @@
 
 #include "daemon/collector/kernel/maps.h"
 #include "daemon/collector/process/processes.h"
-#include "daemon/collector/sources/openmp/call_graph.h"
 #include "daemon/collector/sources/openmp/regions.h"
+#include "daemon/collector/sources/openmp/stack_search.h"
 #include "lib/base/shares/holdings.h"
 
 /* A thread that has begun a region. */
