@@ -114,7 +114,8 @@ static __always_inline void walk_python_stack(const struct runtime_thread *threa
 
     walk->process = *(const struct python_process *)process->detail;
     walk->lineage = record->lineage;
-    walk->thread = (struct python_thread){task->pointer, thread->stack_pointer, task->is_main, true};
+    walk->thread =
+        (struct python_thread){task->pointer, thread->stack_pointer, task->is_main, true};
     walk->host = thread->context;
     walk->first = thread->first;
     if (record->status == UNWIND_WHOLE)
