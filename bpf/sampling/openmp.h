@@ -11,6 +11,9 @@
 #include "bpf/capture/capture.h"
 #include "bpf/sampling/openmp_argument.h"
 
+/* A running leader may have called an interpreter again, this far below its listed pages. */
+#define REGION_STACK_REACH (256U << 10)
+
 /* The collector sets it. It spares a host without OpenMP even the lookup. */
 uint32_t openmp_process_count;
 
@@ -155,17 +158,20 @@ __noinline int list_origin_pages(void)
     if (!pages || bpf_probe_read_kernel(&scratch->listed, sizeof(*pages), pages))
         return 0;
 
+    uint64_t bottom = find_stack_bottom(scratch->listed.lowest);
+    uint64_t reach = scratch->listed.lowest - REGION_STACK_REACH;
+
     record->flags = SAMPLE_ORIGIN | SAMPLE_HAS_USER_STACK | SAMPLE_LISTED_PAGES;
     record->status = UNWIND_WHOLE;
     record->user_frame_count = 0;
     record->stepped_frame_count = 0;
     record->stack_address = scratch->listed.version;
-    record->stack_top_address = read_region_argument(scratch->listed.lowest);
+    record->stack_top_address = read_region_argument(bottom);
     record->stack_page_count = at_most(scratch->listed.count, LISTED_PAGE_LIMIT);
 
     scratch->walk.position_register = 0;
     scratch->registers.ARCH_PC_MEMBER = 0;
-    scratch->registers.ARCH_SP_MEMBER = scratch->listed.lowest;
+    scratch->registers.ARCH_SP_MEMBER = reach > bottom ? reach : bottom;
     return 1;
 }
 

@@ -65,13 +65,45 @@ static long weigh_llvm_argument(uint32_t index, struct leader_search **context)
     struct leader_search *search = *context;
     uint64_t argument = search->words[at_most(index, LLVM_ARGUMENT_LIMIT)];
 
-    if (argument >= search->stack_bottom && (!search->argument || argument < search->argument))
+    if (argument >= search->stack_bottom && argument < search->stack_top &&
+        (!search->argument || argument < search->argument))
         search->argument = argument;
     return 0;
 }
 
+/* glibc's control block has the address and the size of the memory that it ends. */
+static long seek_stack_block(uint32_t index, struct leader_search **context)
+{
+    struct leader_search *search = *context;
+    const uint64_t *words = &search->words[at_most(index, CONTROL_BLOCK_WORDS - 2)];
+
+    if (words[0] - 1 >= search->found.pointer || words[1] > search->found.pointer ||
+        words[0] + words[1] - search->found.pointer > 2 * ARCH_PAGE_SIZE)
+        return 0;
+
+    search->stack_bottom = words[0];
+    return 1;
+}
+
+/* Call after find_leader. Returns the lowest address of the leader's stack, or else `address`. */
+__noinline uint64_t find_stack_bottom(uint64_t address)
+{
+    uint64_t main_top = bpf_get_current_task_btf()->mm->start_stack;
+    struct openmp_scratch *scratch = find_openmp_scratch();
+    if (main_top - address < MAIN_STACK_REACH)
+        return main_top - MAIN_STACK_REACH;
+
+    struct leader_search *search = scratch ? &scratch->search : NULL;
+    if (!search || !read_control_block(search, search->found.pointer))
+        return address;
+
+    search->stack_bottom = address;
+    bpf_loop(CONTROL_BLOCK_WORDS - 1, seek_stack_block, &search, 0);
+    return scratch->search.stack_bottom < address ? scratch->search.stack_bottom : address;
+}
+
 /*
- * Call after find_leader. Returns 0 if there is none above `stack_bottom`, or if the worker is in a
+ * Call after find_leader. Returns 0 if there is none, or if the worker is in a
  * nested region, whose arguments say nothing of the outermost one.
  */
 __noinline uint64_t read_region_argument(uint64_t stack_bottom)
@@ -84,6 +116,7 @@ __noinline uint64_t read_region_argument(uint64_t stack_bottom)
     struct leader_search *search = &scratch->search;
     search->team = read_user_word(search->argument + LLVM_THREAD_TEAM);
     search->stack_bottom = stack_bottom;
+    search->stack_top = stack_bottom < search->found.pointer ? search->found.pointer : UINT64_MAX;
     search->argument = 0;
     search->argument_count = 0;
 
@@ -95,5 +128,5 @@ __noinline uint64_t read_region_argument(uint64_t stack_bottom)
         bpf_loop(LLVM_TEAM_LINES, seek_llvm_arguments, &search, 0);
         bpf_loop(scratch->search.argument_count, weigh_llvm_argument, &search, 0);
     }
-    return scratch->search.argument >= stack_bottom ? scratch->search.argument : 0;
+    return scratch->search.argument;
 }

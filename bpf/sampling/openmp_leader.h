@@ -77,6 +77,7 @@ struct leader_search {
     uint64_t team;
     uint64_t argument_count;
     uint64_t stack_bottom;
+    uint64_t stack_top;
 };
 
 struct {
@@ -133,6 +134,12 @@ static __always_inline uint64_t read_user_word(uint64_t address)
     return word;
 }
 
+static __always_inline bool read_control_block(struct leader_search *search, uint64_t pointer)
+{
+    return !bpf_probe_read_user(search->words, CONTROL_BLOCK_WORDS * ARCH_WORD,
+                                (void *)(pointer + CONTROL_BLOCK_OFFSET));
+}
+
 static long seek_start_function(uint32_t index, struct leader_search **context)
 {
     struct leader_search *search = *context;
@@ -151,8 +158,7 @@ __noinline int read_thread_start(uint64_t pointer)
     struct openmp_scratch *scratch = find_openmp_scratch();
     struct leader_search *search = scratch ? &scratch->search : NULL;
 
-    if (!search || bpf_probe_read_user(search->words, CONTROL_BLOCK_WORDS * ARCH_WORD,
-                                       (void *)(pointer + CONTROL_BLOCK_OFFSET)))
+    if (!search || !read_control_block(search, pointer))
         return 0;
 
     bpf_loop(CONTROL_BLOCK_WORDS - 1, seek_start_function, &search, 0);

@@ -1,7 +1,7 @@
 /*
- * openmp MODE SECONDS: runs short parallel regions of two threads. Each region begins under a
- * function from_X and does its work in work_X, so every sample shows where it belongs. It prints
- * the CPU time that workers have spent in each work_X.
+ * openmp MODE SECONDS: runs short parallel regions of two threads, until workers have worked for so
+ * long. Each region begins under a function from_X and does its work in work_X, so every sample
+ * shows where it belongs. It prints the CPU time that workers have spent in each work_X.
  */
 #include <omp.h>
 #include <pthread.h>
@@ -14,29 +14,33 @@
 
 /* Some tens of microseconds, which is far less than the time between samples. */
 #define UNIT 50000
+#define WARMING_SECONDS 0.15
 
 #define WORKS(X) \
     X(even) \
-    X(leader) X(worker) X(own) X(small) X(large) X(first) X(second) X(nested) X(task) \
-        X(other_task) X(deep) X(child) X(usual) X(rare)
+    X(leader) \
+    X(worker) \
+    X(own) X(small) X(large) X(first) X(second) X(nested) X(task) X(other_task) X(deep) X(child) \
+        X(usual) X(rare) X(warming) X(sinking)
 
 #define DEFINE_WORK(name) \
-    static unsigned long name##_time; \
+    static _Atomic unsigned long name##_time; \
     FRAME void work_##name(int units) \
     { \
         double start = thread_seconds(); \
         for (int i = 0; i < units * UNIT; i++) \
             __asm__ volatile(""); \
-        if (!is_leader) \
-            __atomic_add_fetch(&name##_time, (unsigned long)((thread_seconds() - start) * 1e9), \
-                               __ATOMIC_RELAXED); \
+        unsigned long time = is_leader ? 0 : (unsigned long)((thread_seconds() - start) * 1e9); \
+        name##_time += time; \
+        worked += time; \
     }
 #define PRINT_WORK(name) \
     if (name##_time) \
         printf(#name " %f\n", (double)name##_time / 1e9);
 
 static __thread int is_leader;
-static double end;
+static _Atomic unsigned long worked;
+static double thread_share;
 
 WORKS(DEFINE_WORK)
 
@@ -179,14 +183,18 @@ FRAME void tasks(void)
     from_other_task();
 }
 
-/* As Fortran's arrays on the stack are. */
-FRAME void from_deep(void)
-{
-    char array[2 << 20];
+/* As with Fortran's arrays, the region begins far down the stack. */
+#define DEFINE_DEEP(name) \
+    FRAME void from_##name(void) \
+    { \
+        char array[2 << 20]; \
+\
+        __asm__ volatile("" : : "r"(array) : "memory"); \
+        shared_kernel(work_##name, 3, 3); \
+    }
 
-    __asm__ volatile("" : : "r"(array) : "memory");
-    shared_kernel(work_deep, 3, 3);
-}
+DEFINE_DEEP(sinking)
+DEFINE_DEEP(deep)
 
 FRAME void from_first(void)
 {
@@ -203,64 +211,82 @@ FRAME void from_child(void)
     shared_kernel(work_child, 3, 3);
 }
 
-FRAME void *repeat(void *step)
+/* It gives the profiler time to learn that the process has workers. */
+FRAME void from_warming(void)
 {
+    shared_kernel(work_warming, 3, 3);
+}
+
+/* Until workers have used this much more CPU time, however busy the machine is. */
+FRAME void repeat(void (*step)(void), double seconds)
+{
+    unsigned long end = worked + (unsigned long)(seconds * 1e9);
+
     is_leader = 1;
-    while (omp_get_wtime() < end)
-        ((void (*)(void))step)();
+    while (worked < end)
+        step();
+}
+
+FRAME void run(void (*step)(void), double seconds)
+{
+    repeat(from_warming, WARMING_SECONDS);
+    if (step == from_deep)
+        repeat(from_sinking, 2 * WARMING_SECONDS);
+    repeat(step, seconds);
+}
+
+static void *run_thread(void *step)
+{
+    run(step, thread_share);
     return NULL;
 }
 
-static void run_teams(void)
+static void run_teams(double seconds)
 {
     pthread_t first;
     pthread_t second;
 
-    pthread_create(&first, NULL, repeat, from_first);
-    pthread_create(&second, NULL, repeat, from_second);
+    thread_share = seconds;
+    pthread_create(&first, NULL, run_thread, from_first);
+    pthread_create(&second, NULL, run_thread, from_second);
     pthread_join(first, NULL);
     pthread_join(second, NULL);
 }
 
 /* GNU's runtime hangs in a child if the thread that forks has begun a region. */
-static void run_fork(void)
+static void run_child(double seconds)
 {
-    pthread_t thread;
+    run_teams(0);
+    if (fork() == 0)
+        run(from_child, seconds);
+    else
+        wait(NULL);
+}
 
-    pthread_create(&thread, NULL, repeat, from_first);
-    usleep(300000);
-    if (fork() == 0) {
-        first_time = 0;
-        repeat(from_child);
-        return;
-    }
-    wait(NULL);
-    pthread_join(thread, NULL);
+void print_times(void)
+{
+    WORKS(PRINT_WORK)
+    fflush(stdout);
 }
 
 int main(int count, char **arguments)
 {
-    const char *mode = arguments[1];
+    static const struct {
+        const char *name;
+        void (*step)(void);
+    } modes[] = {{"lines", lines}, {"indirect", indirect},  {"rare", rarely},
+                 {"tasks", tasks}, {"nested", from_nested}, {"deep", from_deep}};
+    double seconds = number_argument(count, arguments, 2, 1);
 
     omp_set_max_active_levels(2);
-    end = omp_get_wtime() + number_argument(count, arguments, 2, 1);
-    if (strcmp(mode, "teams") == 0)
-        run_teams();
-    else if (strcmp(mode, "fork") == 0)
-        run_fork();
-    else if (strcmp(mode, "indirect") == 0)
-        repeat(indirect);
-    else if (strcmp(mode, "rare") == 0)
-        repeat(rarely);
-    else if (strcmp(mode, "nested") == 0)
-        repeat(from_nested);
-    else if (strcmp(mode, "tasks") == 0)
-        repeat(tasks);
-    else if (strcmp(mode, "deep") == 0)
-        repeat(from_deep);
-    else
-        repeat(lines);
-
-    WORKS(PRINT_WORK)
+    if (strcmp(arguments[1], "teams") == 0)
+        run_teams(seconds);
+    if (strcmp(arguments[1], "fork") == 0)
+        run_child(seconds);
+    for (size_t i = 0; i < sizeof(modes) / sizeof(*modes); i++) {
+        if (strcmp(arguments[1], modes[i].name) == 0)
+            run(modes[i].step, seconds);
+    }
+    print_times();
     return 0;
 }

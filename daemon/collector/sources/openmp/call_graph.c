@@ -31,7 +31,7 @@ static struct call_site *add_site(struct call_graph *graph, uint64_t address)
 }
 
 /* Links a frame to the one after it. */
-static struct call_site *add_link(struct call_graph *graph, const struct unwind_frame *frame)
+static void add_link(struct call_graph *graph, const struct unwind_frame *frame)
 {
     struct call_site *site = add_site(graph, frame->address);
     uint64_t size = (uint64_t)frame[1].stack_pointer - (uint64_t)frame->stack_pointer;
@@ -40,13 +40,12 @@ static struct call_site *add_link(struct call_graph *graph, const struct unwind_
     while (place < FRAME_SIZE_LIMIT && site->frame_sizes[place] && site->frame_sizes[place] != size)
         place++;
     if (place == FRAME_SIZE_LIMIT || size == 0 || size > UINT32_MAX)
-        return site;
+        return;
 
     struct call_link link = {frame[1].address, (uint32_t)(site - graph->sites.items),
                              (uint32_t)size, frame->is_inferred};
     site->frame_sizes[place] = link.frame_size;
     table_intern(&graph->links, &link);
-    return site;
 }
 
 static void add_code(struct call_graph *graph, uint64_t entry, uint64_t outlined)
@@ -70,12 +69,12 @@ void call_graph_add(struct call_graph *graph, const struct unwind_frame *frames,
                     size_t entry, uint64_t outlined)
 {
     /* A return address alone does not name a stepped frame. */
-    for (size_t i = entry; i < count; i++) {
+    for (size_t i = 0; i < count; i++) {
         if (frames[i].is_stepped)
             return;
     }
 
-    for (size_t i = entry; i + 1 < count; i++)
+    for (size_t i = 0; i + 1 < count; i++)
         add_link(graph, &frames[i]);
     add_site(graph, frames[count - 1].address)->is_root = true;
     if (outlined)
@@ -86,9 +85,8 @@ void call_graph_add(struct call_graph *graph, const struct unwind_frame *frames,
     site->runs_code |= outlined != 0;
     cover(graph, site->address);
 
-    /* The leaf's address is no return address. */
-    if (site->runs_code && entry > 1) {
-        add_link(graph, &frames[entry - 1])->is_gate = true;
+    if (site->runs_code && entry > 0) {
+        add_site(graph, frames[entry - 1].address)->is_gate = true;
         cover(graph, frames[entry - 1].address);
     }
 }

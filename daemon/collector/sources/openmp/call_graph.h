@@ -64,8 +64,9 @@ void call_graph_deinit(struct call_graph *graph);
 size_t call_graph_size(const struct call_graph *graph);
 
 /*
- * Learns from a leader's whole stack, leaf first, whose frame at the index `entry` calls a runtime.
- * `outlined` is an instruction that the region's outermost function was running, or 0.
+ * Learns from a leader's frames, from one that is no leaf up to the root. The one at the index
+ * `entry` is the outermost that calls a runtime. `outlined` is an instruction that the region's
+ * outermost function was running, or 0.
  */
 void call_graph_add(struct call_graph *graph, const struct unwind_frame *frames, size_t count,
                     size_t entry, uint64_t outlined);

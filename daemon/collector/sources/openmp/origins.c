@@ -94,6 +94,11 @@ static enum entry_fit search_pages(const struct team_process *process, const str
     if (!leader || leader->pages.version != record->stack_address)
         return ENTRY_UNFIT;
 
+    /* The leader has since been seen on other pages. Only an argument shows that it was not there.
+     */
+    if (!record->stack_top_address && leader->used_page_count > record->stack_page_count)
+        return ENTRY_UNFIT;
+
     struct stack_pages pages = {
         .addresses = leader->pages.addresses,
         .bytes = sample->payload.items,
@@ -124,7 +129,7 @@ static bool seek_frames(const struct origins *origins, struct sample *sample, bo
 
     AUTO_VECTOR struct found_frames frames = {0};
     enum entry_fit fit = search_pages(process, sample, outlined, &frames);
-    if (may_wait && fit != ENTRY_CONFIRMED)
+    if (may_wait && (fit != ENTRY_CONFIRMED || !origin->record.stack_top_address))
         return false;
 
     if (fit != ENTRY_UNFIT)

@@ -74,6 +74,19 @@ struct region_frames regions_find(const struct openmp_process *process, const st
     return found;
 }
 
+const struct unwind_frame *regions_find_innermost(const struct openmp_process *process,
+                                                  const struct stacks *stacks,
+                                                  const struct unwind_frame *entry)
+{
+    const struct unwind_frame *leaf = stacks->user_frames.items;
+    const struct unwind_frame *frame = leaf;
+
+    while (frame + 1 < entry && (!openmp_is_runtime(openmp_code_at(process, frame[0].address)) ||
+                                 openmp_is_runtime(openmp_code_at(process, frame[1].address))))
+        frame++;
+    return MAXIMUM(frame, leaf + 1);
+}
+
 /* Returns whether it dropped any. */
 static bool drop_runs_below(struct chain *chain, uint64_t stack_pointer)
 {

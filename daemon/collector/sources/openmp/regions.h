@@ -22,6 +22,14 @@ struct region_frames regions_find(const struct openmp_process *process,
                                   const struct stacks *stacks);
 
 /*
+ * The innermost of a leader's frames that is worth remembering: the runtime's under the entry, or
+ * under the entry of a nested region. It is never the leaf, which has no return address.
+ */
+const struct unwind_frame *regions_find_innermost(const struct openmp_process *process,
+                                                  const struct stacks *stacks,
+                                                  const struct unwind_frame *entry);
+
+/*
  * Drops a leader's frames inside its region, which may be `entry` native ones and some of an
  * interpreter's. Returns false if it cannot tell which of the interpreter's those are.
  */

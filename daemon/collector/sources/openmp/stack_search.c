@@ -3,14 +3,11 @@
 /* Bounds the work that a stack full of return addresses can cause. */
 #define STEP_LIMIT (2 * UNWIND_FRAME_LIMIT)
 
-/* A rank is an enum entry_fit, plus this if the entry's frame holds the region's argument. */
-#define HOLDS_ARGUMENT 4
-
 /* A return address that may lead on to the true origin, by a link that has not been seen. */
 struct doubt {
     struct unwind_frame frame;
-    /* It counts against a chain that ranks no higher than this. */
-    unsigned rank;
+    /* It counts against a chain that fits no better than this. */
+    enum entry_fit fit;
 };
 
 struct search {
@@ -19,9 +16,9 @@ struct search {
     struct region_clues clues;
     size_t steps;
 
-    /* What the chains that rank highest have in common. */
+    /* What the chains that fit best have in common. */
     struct found_frames *found;
-    unsigned rank;
+    enum entry_fit fit;
     /* The frames of every chain that has been followed to a root, and then of the current one. */
     struct found_frames chains;
     VECTOR(struct doubt) doubts;
@@ -62,7 +59,7 @@ static const struct call_link *find_link(const struct search *search, const stru
 
 /* Where a return address should be, anything but an address of code shows that a frame is gone. */
 static void doubt_callers(struct search *search, const struct call_site *site,
-                          const struct unwind_frame *frame, unsigned rank)
+                          const struct unwind_frame *frame, enum entry_fit fit)
 {
     const struct stack_pages *pages = search->pages;
 
@@ -72,21 +69,27 @@ static void doubt_callers(struct search *search, const struct call_site *site,
         if (site->is_gate && call_graph_site(search->graph, caller.address)->is_entry)
             continue;
         if (address_space_find(pages->space, caller.address, pages->time))
-            vector_push(&search->doubts, (struct doubt){caller, rank});
+            vector_push(&search->doubts, (struct doubt){caller, fit});
     }
 }
 
 /* Adds the frames to `chains`. Returns whether known links lead from the first to a root. */
-static bool follow_links(struct search *search, struct unwind_frame frame, unsigned rank)
+static bool follow_links(struct search *search, struct unwind_frame frame, enum entry_fit fit)
 {
+    size_t first = search->chains.count;
+
     for (size_t depth = 0; depth < UNWIND_FRAME_LIMIT && ++search->steps < STEP_LIMIT; depth++) {
         const struct call_site *site = call_graph_site(search->graph, frame.address);
         const struct call_link *link = find_link(search, site, &frame);
 
+        /* The entry was of a nested region, and the outermost is wanted. */
+        if (site->is_gate && link)
+            search->chains.count = first;
         frame.is_inferred = link && link->is_inferred;
-        vector_push(&search->chains, frame);
+        if (!site->is_gate)
+            vector_push(&search->chains, frame);
         if (!link) {
-            doubt_callers(search, site, &frame, rank);
+            doubt_callers(search, site, &frame, fit);
             return site->is_root;
         }
         frame =
@@ -111,30 +114,29 @@ static void keep_shared_frames(struct found_frames *found, const struct unwind_f
     vector_remove(found, 0, found->count - shared);
 }
 
-static unsigned rank_entry(const struct search *search, const struct call_site *site,
-                           const struct unwind_frame *entry)
+static bool holds(const struct call_site *site, const struct unwind_frame *frame, uint64_t address)
 {
-    enum entry_fit fit = call_graph_fit(search->graph, entry->address, search->clues.outlined);
-    bool holds_argument = false;
+    bool is_held = false;
 
     for (size_t i = 0; i < FRAME_SIZE_LIMIT; i++)
-        holds_argument |= search->clues.argument - entry->stack_pointer < site->frame_sizes[i];
-    return fit && holds_argument ? fit + HOLDS_ARGUMENT : fit;
+        is_held |= address - frame->stack_pointer < site->frame_sizes[i];
+    return is_held;
 }
 
-static void try_entry(struct search *search, struct unwind_frame entry, unsigned rank)
+static void try_entry(struct search *search, struct unwind_frame entry)
 {
+    enum entry_fit fit = call_graph_fit(search->graph, entry.address, search->clues.outlined);
     size_t first = search->chains.count;
-    if (rank == ENTRY_UNFIT || rank < search->rank)
+    if (fit == ENTRY_UNFIT || fit < search->fit)
         return;
 
-    if (!follow_links(search, entry, rank)) {
+    if (!follow_links(search, entry, fit)) {
         search->chains.count = first;
-    } else if (rank == search->rank) {
+    } else if (fit == search->fit) {
         keep_shared_frames(search->found, search->chains.items + first,
                            search->chains.count - first);
     } else {
-        search->rank = rank;
+        search->fit = fit;
         search->found->count = 0;
         vector_append(search->found, search->chains.items + first, search->chains.count - first);
     }
@@ -146,21 +148,17 @@ static void try_word(struct search *search, uint64_t place, uint64_t word)
     const struct call_site *site = call_graph_site(search->graph, frame.address);
     uint64_t argument = search->clues.argument;
 
-    /* No argument points into a frame that has returned. */
-    if (argument && argument < frame.stack_pointer)
-        return;
-
-    if (site->is_entry)
-        try_entry(search, frame, rank_entry(search, site, &frame));
-    else if (site->is_gate && ++search->steps < STEP_LIMIT)
-        doubt_callers(search, site, &frame, ENTRY_POSSIBLE + (argument ? HOLDS_ARGUMENT : 0));
+    if (site->is_entry && (!argument || holds(site, &frame, argument)))
+        try_entry(search, frame);
+    else if (site->is_gate && (!argument || argument > place) && ++search->steps < STEP_LIMIT)
+        doubt_callers(search, site, &frame, ENTRY_POSSIBLE);
 }
 
 /* Remains that run into a whole chain were only overwritten by it. */
 static bool is_in_doubt(struct search *search)
 {
     vector_for_each(&search->doubts, doubt) {
-        bool is_explained = doubt->rank < search->rank;
+        bool is_explained = doubt->fit < search->fit;
 
         for (size_t i = 0; !is_explained && i < search->chains.count; i++)
             is_explained = is_same_frame(&search->chains.items[i], &doubt->frame);
@@ -188,5 +186,5 @@ enum entry_fit stack_search(const struct call_graph *graph, const struct stack_p
     bool is_found = frames->count > 0 && search.steps < STEP_LIMIT && !is_in_doubt(&search);
     vector_deinit(&search.chains);
     vector_deinit(&search.doubts);
-    return is_found ? search.rank % HOLDS_ARGUMENT : ENTRY_UNFIT;
+    return is_found ? search.fit : ENTRY_UNFIT;
 }

@@ -32,7 +32,7 @@ struct stack_pages {
 struct region_clues {
     /* The instruction that its outermost function is running. */
     uint64_t outlined;
-    /* An argument of the region's that may point into the stack, or 0. */
+    /* An argument of the region's that points into the frame that began it, or 0. */
     uint64_t argument;
 };
 

@@ -7,6 +7,9 @@
 #define PROCESS_SIZE (TEAMS_SIZE_LIMIT / OPENMP_PROCESS_LIMIT)
 #define LEADER_SIZE (TEAMS_SIZE_LIMIT / OPENMP_LEADER_LIMIT)
 
+/* BPF learns of a new page only after the ring is next read, so it copies a little further down. */
+#define STACK_MARGIN 2048
+
 #define IDLE_PROCESS_TIME (3600 * SECOND)
 #define IDLE_LEADER_TIME (600 * SECOND)
 /* A process may start a thread for each request. Past this many, idle ones go sooner. */
@@ -108,50 +111,58 @@ struct team_process *teams_meet(struct teams *teams, const struct stacks *stacks
     return process;
 }
 
-/* Returns false if there is no room for one of the pages. */
-static bool list_pages(struct listed_pages *pages, const struct unwind_frame *frame,
-                       const struct unwind_frame *end)
+/* Returns the place of an address's page in the list, or LISTED_PAGE_LIMIT if it has no room. */
+static size_t list_page(struct listed_pages *pages, uint64_t address)
 {
-    for (uint64_t last = 0; frame < end; frame++) {
-        uint64_t page = return_address_place(frame) & ~(ARCH_PAGE_SIZE - 1);
-        size_t place = 0;
-        if (page == last)
-            continue;
+    uint64_t page = address & ~(ARCH_PAGE_SIZE - 1);
+    size_t place = 0;
 
-        while (place < pages->count && pages->addresses[place] != page)
-            place++;
-        if (place == LISTED_PAGE_LIMIT)
-            return false;
-
-        pages->addresses[place] = last = page;
+    while (place < pages->count && pages->addresses[place] != page)
+        place++;
+    if (place < LISTED_PAGE_LIMIT) {
+        pages->addresses[place] = page;
         pages->count = MAXIMUM(pages->count, place + 1);
         pages->lowest = MINIMUM(pages->lowest, page);
     }
+    return place;
+}
+
+/* Returns false if there is no room for one of the pages. */
+static bool list_frames(struct leader *leader, const struct unwind_frame *frames, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        size_t place = list_page(&leader->pages, return_address_place(&frames[i]));
+
+        if (place == LISTED_PAGE_LIMIT)
+            return false;
+        leader->used_page_count = MAXIMUM(leader->used_page_count, place + 1);
+    }
+    list_page(&leader->pages, return_address_place(frames) - STACK_MARGIN);
     return true;
 }
 
-static void note_pages(struct teams *teams, struct leader *leader, const struct stacks *stacks,
-                       const struct unwind_frame *innermost)
+static void note_pages(struct teams *teams, struct leader *leader,
+                       const struct unwind_frame *frames, size_t count)
 {
-    const struct unwind_frame *end = stacks->user_frames.items + stacks->user_frames.count;
-    struct listed_pages pages = leader->pages;
+    struct leader next = *leader;
 
-    if (!pages.version || !list_pages(&pages, innermost, end)) {
-        pages = (struct listed_pages){++teams->last_version, .lowest = UINT64_MAX};
-        if (!list_pages(&pages, innermost, end))
+    if (!next.pages.version || !list_frames(&next, frames, count)) {
+        next.pages = (struct listed_pages){++teams->last_version, .lowest = UINT64_MAX};
+        next.used_page_count = 0;
+        if (!list_frames(&next, frames, count))
             return;
     }
-    if (pages.version == leader->pages.version && pages.count == leader->pages.count)
-        return;
-
-    leader->pages = pages;
-    kernel_map_set(&teams->leader_map, &leader->tid, &pages);
+    if (next.pages.version != leader->pages.version || next.pages.count != leader->pages.count)
+        kernel_map_set(&teams->leader_map, &leader->tid, &next.pages);
+    *leader = next;
 }
 
 void teams_learn(struct teams *teams, struct team_process *process, const struct stacks *stacks,
                  struct region_frames region)
 {
-    const struct unwind_frame *frames = stacks->user_frames.items;
+    const struct unwind_frame *frames =
+        regions_find_innermost(&process->code, stacks, region.entry);
+    size_t count = stacks->user_frames.count - (size_t)(frames - stacks->user_frames.items);
     struct leader *leader = map_get(&process->leaders, stacks->record.task.tid);
 
     if (leader)
@@ -169,10 +180,9 @@ void teams_learn(struct teams *teams, struct team_process *process, const struct
         call_graph_init(&process->graph);
     }
 
-    /* The runtime's frame under the entry may be a gate. */
-    note_pages(teams, leader, stacks, region.entry - 1);
-    call_graph_add(&process->graph, frames, stacks->user_frames.count,
-                   (size_t)(region.entry - frames), region.outlined ? region.outlined->address : 0);
+    note_pages(teams, leader, frames, count);
+    call_graph_add(&process->graph, frames, count, (size_t)(region.entry - frames),
+                   region.outlined ? region.outlined->address : 0);
     charge(teams, process);
 }
 

@@ -15,6 +15,8 @@ struct leader {
     uint32_t tid;
     uint64_t seen_at;
     struct listed_pages pages;
+    /* Those after this many are only a margin, and no frame has been seen on them. */
+    size_t used_page_count;
 };
 
 /* The teams of one process. */
