@@ -14,24 +14,26 @@
 
 /* Some tens of microseconds, which is far less than the time between samples. */
 #define UNIT 50000
-#define WARMING_SECONDS 0.15
+#define EARLY_SECONDS 0.4
 
 #define WORKS(X) \
     X(even) \
     X(leader) \
     X(worker) \
-    X(own) X(small) X(large) X(first) X(second) X(nested) X(task) X(other_task) X(deep) X(child) \
-        X(usual) X(rare) X(warming) X(sinking)
+    X(own) \
+    X(small) \
+    X(large) \
+    X(first) X(second) X(nested) X(task) X(other_task) X(deep) X(child) X(usual) X(rare) \
+        X(warming)
 
 #define DEFINE_WORK(name) \
     static _Atomic unsigned long name##_time; \
     FRAME void work_##name(int units) \
     { \
         double start = thread_seconds(); \
-        for (int i = 0; i < units * UNIT; i++) \
-            __asm__ volatile(""); \
+        (is_early ? spin_early : spin)(units); \
         unsigned long time = is_leader ? 0 : (unsigned long)((thread_seconds() - start) * 1e9); \
-        name##_time += time; \
+        name##_time += is_early ? 0 : time; \
         worked += time; \
     }
 #define PRINT_WORK(name) \
@@ -41,6 +43,19 @@
 static __thread int is_leader;
 static _Atomic unsigned long worked;
 static double thread_share;
+static _Atomic int is_early;
+
+FRAME void spin(int units)
+{
+    for (int i = 0; i < units * UNIT; i++)
+        __asm__ volatile("");
+}
+
+/* While the profiler may still be learning of the process. That time is not printed. */
+FRAME void spin_early(int units)
+{
+    spin(units);
+}
 
 WORKS(DEFINE_WORK)
 
@@ -74,8 +89,7 @@ FRAME void from_own(void)
 
 FRAME void serial(void)
 {
-    for (int i = 0; i < 3 * UNIT; i++)
-        __asm__ volatile("");
+    spin(3);
 }
 
 FRAME void lines(void)
@@ -184,17 +198,13 @@ FRAME void tasks(void)
 }
 
 /* As with Fortran's arrays, the region begins far down the stack. */
-#define DEFINE_DEEP(name) \
-    FRAME void from_##name(void) \
-    { \
-        char array[2 << 20]; \
-\
-        __asm__ volatile("" : : "r"(array) : "memory"); \
-        shared_kernel(work_##name, 3, 3); \
-    }
+FRAME void from_deep(void)
+{
+    char array[2 << 20];
 
-DEFINE_DEEP(sinking)
-DEFINE_DEEP(deep)
+    __asm__ volatile("" : : "r"(array) : "memory");
+    shared_kernel(work_deep, 3, 3);
+}
 
 FRAME void from_first(void)
 {
@@ -211,28 +221,35 @@ FRAME void from_child(void)
     shared_kernel(work_child, 3, 3);
 }
 
-/* It gives the profiler time to learn that the process has workers. */
+/* It leaves return addresses on the stack, which later calls may not overwrite. */
 FRAME void from_warming(void)
 {
     shared_kernel(work_warming, 3, 3);
 }
 
 /* Until workers have used this much more CPU time, however busy the machine is. */
-FRAME void repeat(void (*step)(void), double seconds)
+FRAME void repeat(void (*step)(void), double seconds, double end_time)
 {
     unsigned long end = worked + (unsigned long)(seconds * 1e9);
 
     is_leader = 1;
-    while (worked < end)
+    while (worked < end || omp_get_wtime() < end_time)
         step();
 }
 
 FRAME void run(void (*step)(void), double seconds)
 {
-    repeat(from_warming, WARMING_SECONDS);
-    if (step == from_deep)
-        repeat(from_sinking, 2 * WARMING_SECONDS);
-    repeat(step, seconds);
+    const struct {
+        void (*step)(void);
+        double seconds;
+        double wall_seconds;
+    } phases[] = {{from_warming, 0.05, 0}, {step, 0.1, EARLY_SECONDS}, {step, seconds, 0}};
+
+    /* One call site for all, so that the last phase has no new stack. */
+    for (volatile int i = 0; i < 3; i++) {
+        is_early = i < 2;
+        repeat(phases[i].step, phases[i].seconds, omp_get_wtime() + phases[i].wall_seconds);
+    }
 }
 
 static void *run_thread(void *step)
@@ -253,10 +270,19 @@ static void run_teams(double seconds)
     pthread_join(second, NULL);
 }
 
+static void *warm_up(void *unused)
+{
+    repeat(from_warming, 0.1, 0);
+    return unused;
+}
+
 /* GNU's runtime hangs in a child if the thread that forks has begun a region. */
 static void run_child(double seconds)
 {
-    run_teams(0);
+    pthread_t thread;
+
+    pthread_create(&thread, NULL, warm_up, NULL);
+    pthread_join(thread, NULL);
     if (fork() == 0)
         run(from_child, seconds);
     else

@@ -56,6 +56,7 @@ def find_work(profile):
     for sample in profile.samples:
         names = names_of(sample)
         works = suffixes(names, "work_")
+        seconds = 0 if "spin_early" in names else sample.values[-1] / 1e9
         if origin := origin_of(sample):
             assert sample.labels["tid"] != sample.labels["pid"]
             assert "repeat" in origin and not suffixes(origin, "work_"), names
@@ -67,9 +68,9 @@ def find_work(profile):
             begun = suffixes(origin, "from_")
             assert not works or begun in (works, []), names
             if works:
-                (placed if begun else left)[works[0]] += sample.values[-1] / 1e9
+                (placed if begun else left)[works[0]] += seconds
         elif works and "repeat" not in names:
-            left[works[0]] += sample.values[-1] / 1e9
+            left[works[0]] += seconds
     return placed, left
 
 

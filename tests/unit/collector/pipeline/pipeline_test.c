@@ -132,6 +132,35 @@ TEST(a_tenant_that_fills_the_pipeline_is_hurried_and_named_and_its_neighbour_is_
     assert_int_not_equal(test_tenant_cut(profile, "neighbour"), CUT_OUTER_FRAMES);
 }
 
+static bool linger(void *source, struct sample *sample, bool may_wait)
+{
+    (void)source;
+    (void)sample;
+    return !may_wait;
+}
+
+TEST(a_sample_lingers_only_while_its_slice_would_stay_open_anyway)
+{
+    AUTO_BENCH bench;
+
+    open_bench(&bench);
+    submit(&bench, NEIGHBOUR, false, 0);
+    bench.pipeline.waiting.items[0].complete_related = linger;
+    pipeline_advance(&bench.pipeline, SECOND);
+    assert_true(bench.added[NEIGHBOUR] == 0 && bench.pipeline.lingering_count == 1);
+
+    const struct slice *slice = bench.slices.open.items[0];
+    submit(&bench, HOG, true, 0);
+    pipeline_advance(&bench.pipeline, slice->end);
+    assert_int_equal(bench.added[NEIGHBOUR], 0);
+
+    bench.functions.decoded_count = 1;
+    pipeline_advance(&bench.pipeline, slice->end);
+    assert_true(bench.added[NEIGHBOUR] == 1 && bench.added[HOG] == 1);
+    assert_int_equal(slice->pending_count + slice->lingering_count + bench.pipeline.lingering_count,
+                     0);
+}
+
 TEST(a_sample_from_after_the_stop_is_dropped)
 {
     AUTO_BENCH bench;
@@ -145,4 +174,5 @@ TEST(a_sample_from_after_the_stop_is_dropped)
 RUN_TESTS(CASE(a_sample_that_waits_holds_up_no_other),
           CASE(at_its_deadline_a_sample_goes_on_with_what_it_has),
           CASE(a_tenant_that_fills_the_pipeline_is_hurried_and_named_and_its_neighbour_is_not),
+          CASE(a_sample_lingers_only_while_its_slice_would_stay_open_anyway),
           CASE(a_sample_from_after_the_stop_is_dropped))

@@ -1,0 +1,167 @@
+/* The simulated calls write only their return addresses, so as much as possible of each remains. */
+#include "daemon/collector/sources/openmp/stack_search.h"
+#include "lib/base/clock.h"
+#include "tests/unit/support/test.h"
+
+#define CODE 0x400000
+#define STACK 0x7f0000000000ULL
+#define PAGE_COUNT 4
+#define DEPTH_LIMIT 16
+/* What the region itself writes, below its gate. */
+#define REGION_SIZE 512
+#define GATE (CODE + 0xf000)
+
+/* A call: the function that makes it, and which of its call sites. */
+struct call {
+    unsigned function;
+    unsigned site;
+};
+
+struct bench {
+    struct call_graph graph;
+    struct address_space *space;
+    uint64_t words[PAGE_COUNT * ARCH_PAGE_SIZE / ARCH_WORD];
+    /* The gate, the entry and so on up to the root. */
+    struct unwind_frame live[DEPTH_LIMIT + 1];
+    size_t live_count;
+    struct found_frames found;
+};
+
+#define AUTO_BENCH CLEANUP(close_bench) struct bench
+#define CALLS(...) (struct call[]){__VA_ARGS__}, ARRAY_SIZE(((struct call[]){__VA_ARGS__}))
+
+static void open_bench(struct bench *bench)
+{
+    *bench = (struct bench){.space = address_space_create()};
+    call_graph_init(&bench->graph);
+    address_space_map(&bench->space, &(struct mapping){CODE, CODE + 0x10000, .until = FOREVER});
+}
+
+static void close_bench(struct bench *bench)
+{
+    call_graph_deinit(&bench->graph);
+    address_space_release(bench->space);
+    vector_deinit(&bench->found);
+}
+
+/* The calls are outermost first, and the last one begins a region. */
+static void begin_region(struct bench *bench, const struct call *calls, size_t count)
+{
+    uint64_t sp = STACK + sizeof(bench->words);
+
+    bench->live_count = count + 1;
+    for (size_t i = 0; i <= count; i++) {
+        uint64_t address = i < count ? CODE + calls[i].function * 0x100 + calls[i].site * 8 : GATE;
+
+        sp -= i < count ? 32 + calls[i].function * 48 : 16;
+        bench->live[count - i] = (struct unwind_frame){address, sp};
+        bench->words[(sp - STACK) / ARCH_WORD - 1] = address + 1;
+    }
+    memset(&bench->words[(sp - STACK - REGION_SIZE) / ARCH_WORD - 1], 0, REGION_SIZE);
+}
+
+/* Each entry has an outlined function of its own. */
+static uint64_t outlined_of(const struct bench *bench)
+{
+    return bench->live[1].address * 16;
+}
+
+static void learn(struct bench *bench)
+{
+    call_graph_add(&bench->graph, bench->live, bench->live_count, 1, outlined_of(bench));
+}
+
+/* Returns how many frames it has found, which must be the outermost of the live ones. */
+static size_t search(struct bench *bench, bool has_argument)
+{
+    static const uint64_t addresses[] = {STACK, STACK + 0x1000, STACK + 0x2000, STACK + 0x3000};
+    struct stack_pages pages = {
+        addresses, (const char *)bench->words, PAGE_COUNT, UINT64_MAX, bench->space, SECOND};
+    struct region_clues clues = {outlined_of(bench),
+                                 has_argument ? bench->live[1].stack_pointer + 8ULL : 0};
+    if (stack_search(&bench->graph, &pages, clues, &bench->found) == ENTRY_UNFIT)
+        return 0;
+
+    size_t count = bench->found.count;
+    assert_in_range(count, 1, bench->live_count - 1);
+    assert_memory_equal(bench->found.items, bench->live + bench->live_count - count,
+                        count * sizeof(struct unwind_frame));
+    return count;
+}
+
+TEST(random_calls_are_found_whole_or_not_at_all)
+{
+    size_t found_count = 0;
+
+    for (uint64_t seed = 0; seed < 20; seed++) {
+        AUTO_BENCH bench;
+        uint64_t state = seed;
+
+        open_bench(&bench);
+        for (int round = 0; round < 200; round++) {
+            struct call calls[DEPTH_LIMIT];
+            size_t count = 0;
+
+            /* Site N calls the function N further on, and the last three functions are kernels. */
+            for (unsigned function = 0; function < 12; function += calls[count++].site)
+                calls[count] =
+                    (struct call){function, function < 9 ? 1 + random_below(&state, 3) : 12};
+            begin_region(&bench, calls, count);
+
+            size_t found = search(&bench, true);
+            assert_true(found == 0 || found == count);
+            found_count += found > 0;
+            found = search(&bench, false);
+            assert_true(found == 0 || found == count);
+            if (random_below(&state, 2))
+                learn(&bench);
+        }
+    }
+    assert_in_range(found_count, 20 * 200 / 2, 20 * 200);
+}
+
+TEST(remains_under_a_function_pointer_are_not_taken_for_a_stack_that_is_new)
+{
+    AUTO_BENCH bench;
+
+    open_bench(&bench);
+    begin_region(&bench, CALLS({0, 1}, {1, 1}, {2, 1}));
+    learn(&bench);
+
+    /* The same kernel through another wrapper, and then another kernel. */
+    begin_region(&bench, CALLS({0, 1}, {20, 1}, {2, 1}));
+    assert_int_equal(search(&bench, false) + search(&bench, true), 0);
+    begin_region(&bench, CALLS({0, 1}, {30, 1}));
+    assert_int_equal(search(&bench, false) + search(&bench, true), 0);
+}
+
+TEST(two_stacks_that_fit_give_what_they_share_unless_an_argument_decides)
+{
+    AUTO_BENCH bench;
+
+    open_bench(&bench);
+    begin_region(&bench, CALLS({0, 1}, {1, 1}, {2, 1}));
+    learn(&bench);
+    begin_region(&bench, CALLS({0, 1}, {20, 1}, {2, 1}));
+    learn(&bench);
+
+    assert_int_equal(search(&bench, false), 1);
+    assert_int_equal(search(&bench, true), 3);
+}
+
+TEST(a_stack_whose_links_form_a_loop_ends_the_search)
+{
+    AUTO_BENCH bench;
+
+    open_bench(&bench);
+    begin_region(&bench, CALLS({1, 1}, {0, 1}, {0, 1}));
+    learn(&bench);
+    for (size_t i = 0; i < ARRAY_SIZE(bench.words); i++)
+        bench.words[i] = bench.live[1].address + 1;
+    assert_int_equal(search(&bench, false), 0);
+}
+
+RUN_TESTS(CASE(random_calls_are_found_whole_or_not_at_all),
+          CASE(remains_under_a_function_pointer_are_not_taken_for_a_stack_that_is_new),
+          CASE(two_stacks_that_fit_give_what_they_share_unless_an_argument_decides),
+          CASE(a_stack_whose_links_form_a_loop_ends_the_search))
