@@ -23,11 +23,11 @@
     X(own) \
     X(small) \
     X(large) \
-    X(first) X(second) X(nested) X(task) X(other_task) X(deep) X(child) X(usual) X(rare) \
-        X(warming)
+    X(first) X(second) X(nested) X(task) X(other_task) X(deep) X(child) X(usual) X(rare) X(warming)
 
 #define DEFINE_WORK(name) \
     static _Atomic unsigned long name##_time; \
+    void work_##name(int units); \
     FRAME void work_##name(int units) \
     { \
         double start = thread_seconds(); \
@@ -40,19 +40,24 @@
     if (name##_time) \
         printf(#name " %f\n", (double)name##_time / 1e9);
 
+/* openmp_lines.py calls these, and the work_X functions. */
+void shared_kernel(void (*work)(int), int leader_units, int worker_units);
+void run(void (*step)(void), double seconds);
+void print_times(void);
+
 static __thread int is_leader;
 static _Atomic unsigned long worked;
 static double thread_share;
 static _Atomic int is_early;
 
-FRAME void spin(int units)
+static FRAME void spin(int units)
 {
     for (int i = 0; i < units * UNIT; i++)
         __asm__ volatile("");
 }
 
 /* While the profiler may still be learning of the process. That time is not printed. */
-FRAME void spin_early(int units)
+static FRAME void spin_early(int units)
 {
     spin(units);
 }
@@ -65,34 +70,34 @@ FRAME void shared_kernel(void (*work)(int), int leader_units, int worker_units)
     work(omp_get_thread_num() == 0 ? leader_units : worker_units);
 }
 
-FRAME void from_even(void)
+static FRAME void from_even(void)
 {
     shared_kernel(work_even, 2, 2);
 }
 
-FRAME void from_leader(void)
+static FRAME void from_leader(void)
 {
     shared_kernel(work_leader, 6, 1);
 }
 
-FRAME void from_worker(void)
+static FRAME void from_worker(void)
 {
     shared_kernel(work_worker, 0, 6);
 }
 
-FRAME void from_own(void)
+static FRAME void from_own(void)
 {
 #pragma omp parallel for num_threads(2)
     for (int i = 0; i < 2; i++)
         work_own(2);
 }
 
-FRAME void serial(void)
+static FRAME void serial(void)
 {
     spin(3);
 }
 
-FRAME void lines(void)
+static FRAME void lines(void)
 {
     from_even();
     from_leader();
@@ -102,13 +107,13 @@ FRAME void lines(void)
 }
 
 /* One call site reaches both of these, and neither overwrites the other's return addresses. */
-FRAME void from_small(void)
+static FRAME void from_small(void)
 {
 #pragma omp parallel num_threads(2)
     work_small(3);
 }
 
-FRAME void from_large(void)
+static FRAME void from_large(void)
 {
     char unwritten[12000];
 
@@ -117,7 +122,7 @@ FRAME void from_large(void)
     work_large(3);
 }
 
-FRAME void indirect(void)
+static FRAME void indirect(void)
 {
     static void (*const volatile functions[])(void) = {from_small, from_large};
     static unsigned turn;
@@ -129,15 +134,15 @@ FRAME void indirect(void)
  * The same, but one is so rare that its leader is seldom sampled. The other's return addresses are
  * then the only ones on the stack that have been seen before.
  */
-FRAME void from_usual(void)
+static FRAME void from_usual(void)
 {
     shared_kernel(work_usual, 3, 3);
 }
 
 #define DEFINE_RARE(number, region) \
-    FRAME void from_rare##number(void) \
+    static FRAME void from_rare##number(void) \
     { \
-        char unwritten[1000 + 100 * number]; \
+        char unwritten[1000 + 100 * (number)]; \
 \
         __asm__ volatile("" : : "r"(unwritten) : "memory"); \
         region; \
@@ -154,7 +159,7 @@ DEFINE_RARE(6, SHARED_REGION)
 DEFINE_RARE(7, SHARED_REGION)
 DEFINE_RARE(8, SHARED_REGION)
 
-FRAME void rarely(void)
+static FRAME void rarely(void)
 {
     static void (*const volatile functions[])(void) = {from_usual, from_rare1, from_rare2,
                                                        from_rare3, from_rare4, from_rare5,
@@ -165,13 +170,13 @@ FRAME void rarely(void)
     functions[turn % 50 ? 0 : 1 + turn / 50 % 8]();
 }
 
-FRAME void from_nested(void)
+static FRAME void from_nested(void)
 {
 #pragma omp parallel num_threads(2)
     shared_kernel(work_nested, 60, 60);
 }
 
-FRAME void run_tasks(void (*work)(int))
+static FRAME void run_tasks(void (*work)(int))
 {
 #pragma omp parallel num_threads(2)
 #pragma omp single
@@ -181,24 +186,24 @@ FRAME void run_tasks(void (*work)(int))
     }
 }
 
-FRAME void from_task(void)
+static FRAME void from_task(void)
 {
     run_tasks(work_task);
 }
 
-FRAME void from_other_task(void)
+static FRAME void from_other_task(void)
 {
     run_tasks(work_other_task);
 }
 
-FRAME void tasks(void)
+static FRAME void tasks(void)
 {
     from_task();
     from_other_task();
 }
 
 /* As with Fortran's arrays, the region begins far down the stack. */
-FRAME void from_deep(void)
+static FRAME void from_deep(void)
 {
     char array[2 << 20];
 
@@ -206,29 +211,29 @@ FRAME void from_deep(void)
     shared_kernel(work_deep, 3, 3);
 }
 
-FRAME void from_first(void)
+static FRAME void from_first(void)
 {
     shared_kernel(work_first, 20, 20);
 }
 
-FRAME void from_second(void)
+static FRAME void from_second(void)
 {
     shared_kernel(work_second, 20, 20);
 }
 
-FRAME void from_child(void)
+static FRAME void from_child(void)
 {
     shared_kernel(work_child, 3, 3);
 }
 
 /* It leaves return addresses on the stack, which later calls may not overwrite. */
-FRAME void from_warming(void)
+static FRAME void from_warming(void)
 {
     shared_kernel(work_warming, 3, 3);
 }
 
 /* Until workers have used this much more CPU time, however busy the machine is. */
-FRAME void repeat(void (*step)(void), double seconds, double end_time)
+static FRAME void repeat(void (*step)(void), double seconds, double end_time)
 {
     unsigned long end = worked + (unsigned long)(seconds * 1e9);
 
