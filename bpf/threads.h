@@ -30,6 +30,14 @@ struct fault_counts {
     uint64_t major;
 };
 
+/* As of the start of its last wait for an interpreter's lock. See bpf/sched/watches.h. */
+struct lock_notes {
+    uint64_t wanted_since;
+    uint64_t held_time;
+    uint64_t sleep_count;
+    uint64_t run_time;
+};
+
 struct thread_notes {
     /*
      * The start of the part of its wait that has not been counted. Whoever replaces this, which is
@@ -54,7 +62,14 @@ struct thread_notes {
     uint32_t introduced_as;
     /* How many turns in a row began with the doorbell and were cut short by a kernel thread. */
     uint32_t bell_preemptions;
+    /* Those of enum wait_sign that were seen at the switch-out. */
+    uint32_t signs;
+    /* With SIGN_PREEMPTED: its CPU then, and what bpf/sched/throttling.h needs. */
+    uint32_t cpu;
+    uint64_t queue;
+    uint64_t throttled_clock;
     struct turn_starts starts;
+    struct lock_notes lock;
     struct timeline_notes timeline;
 };
 
@@ -165,6 +180,16 @@ static __always_inline bool has_never_run(struct task_struct *task)
     return task->nvcsw + task->nivcsw == 0;
 }
 
+/* For a task that is being switched in. It leaves out any time on another CPU's queue. */
+static __always_inline uint64_t time_on_run_queue(struct task_struct *task)
+{
+    uint64_t queued_at = task->sched_info.last_queued;
+
+    return queued_at && bpf_core_field_exists(task->se.cfs_rq)
+               ? task->se.cfs_rq->rq->clock - queued_at
+               : 0;
+}
+
 /* Returns its page faults since the last call. */
 static __always_inline struct fault_counts take_faults(struct thread_notes *notes,
                                                        struct task_struct *task)
@@ -188,6 +213,7 @@ static __noinline void adopt(struct thread_notes *notes, struct task_struct *tas
     if (__sync_val_compare_and_swap(&notes->since, SINCE_UNKNOWN, since) != SINCE_UNKNOWN)
         return;
     notes->began = began;
+    notes->signs = 0;
 
     notes->state = wait_state_of(task, is_runnable);
     notes->run_time = task->se.sum_exec_runtime;

@@ -4,6 +4,7 @@
 #include "bpf/capture/capture.h"
 #include "bpf/sampling/multiplexing.h"
 #include "bpf/sampling/openmp.h"
+#include "bpf/sched/watches.h"
 #include "bpf/steal.h"
 #include "bpf/thinning.h"
 #include "bpf/threads.h"
@@ -103,9 +104,11 @@ static __always_inline bool begin_perf_sample(struct bpf_perf_event_data *event,
         return false;
 
     struct sample_record *record = &scratch->record;
-    if (source == SOURCE_WAIT)
-        record->wait = (struct wait_span){record->time - delay, record->time - delay,
-                                          .tid = record->task.tid, .state = WAIT_STOLEN};
+    if (source == SOURCE_WAIT) {
+        record->wait.id = record->wait.begin = record->time - delay;
+        record->wait.tid = record->task.tid;
+        record->wait.state = WAIT_STOLEN;
+    }
     if (!arch_is_user_mode(&event->regs))
         capture_kernel_stack(scratch, event);
     return true;
@@ -161,8 +164,18 @@ int sample_cpu(struct bpf_perf_event_data *event)
 
     /* The kernel skips the samples that fall due behind a late one, and they were stolen too. */
     uint64_t value = period * (1 + delay / period);
-    if (begin_perf_sample(event, pid, delay ? SOURCE_WAIT : SOURCE_CPU, value, delay))
-        capture_finish_with_origin();
+    if (!begin_perf_sample(event, pid, delay ? SOURCE_WAIT : SOURCE_CPU, value, delay))
+        return 0;
+
+    take_user_stack(CAPTURE_EVENT);
+    bool has_origin = openmp_process_count && plan_origin();
+    capture_send(CAPTURE_EVENT);
+
+    /* The first needs the sample still in the scratch space, and the others overwrite it. */
+    if (settings.takes_waits && controls.has_watches)
+        watch_sample(CAPTURE_EVENT);
+    if (has_origin)
+        send_origin();
     if (!settings.takes_waits)
         make_up_brief_turns(task, pid, period);
     return 0;

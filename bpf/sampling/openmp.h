@@ -175,14 +175,10 @@ __noinline int list_origin_pages(void)
     return 1;
 }
 
-/* As capture_finish, for the CPU timer. */
-static __always_inline void capture_finish_with_origin(void)
+/* Call once the sample for which an origin was planned has been sent. */
+static __always_inline void send_origin(void)
 {
-    take_user_stack(CAPTURE_EVENT);
-    bool has_origin = openmp_process_count && plan_origin();
-
-    capture_send(CAPTURE_EVENT);
-    if (has_origin && ((begin_origin() && take_user_stack(CAPTURE_EVENT) && is_origin_steady()) ||
-                       list_origin_pages()))
+    if ((begin_origin() && take_user_stack(CAPTURE_EVENT) && is_origin_steady()) ||
+        list_origin_pages())
         capture_send(CAPTURE_EVENT);
 }

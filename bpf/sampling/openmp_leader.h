@@ -7,7 +7,7 @@
 #pragma once
 
 #include "bpf/openmp_abi.h"
-#include "bpf/shared.h"
+#include "bpf/sched/watches.h"
 
 /* glibc's control block is larger, but has had the start function in this part since 2.17. */
 #define CONTROL_BLOCK_OFFSET 0x400
@@ -124,14 +124,6 @@ __noinline uint64_t classify_openmp_code(uint64_t address)
     struct openmp_scratch *scratch = find_openmp_scratch();
 
     return scratch ? openmp_code_at(&scratch->process, address) : OPENMP_CODE_OTHER;
-}
-
-static __always_inline uint64_t read_user_word(uint64_t address)
-{
-    uint64_t word = 0;
-
-    bpf_probe_read_user(&word, sizeof(word), (void *)address);
-    return word;
 }
 
 static __always_inline bool read_control_block(struct leader_search *search, uint64_t pointer)
