@@ -352,6 +352,16 @@ enum sample_flag {
     /* BPF did not use the process's walk table, because code has been mapped since that was made.
      */
     SAMPLE_TABLE_OUTDATED = 1 << 15,
+    /* An OpenMP worker's sample. Its CPU's next sample is its origin, unless that was dropped. */
+    SAMPLE_HAS_ORIGIN = 1 << 28,
+    /* The stacks of a worker's leader, taken at the time of the worker's sample. It has no value.
+     */
+    SAMPLE_ORIGIN = 1 << 29,
+    /*
+     * An origin with no native frames. Its copy has the pages of the listed_pages whose version is
+     * in `stack_address`. `stack_top_address` is an argument of the region's, or 0.
+     */
+    SAMPLE_LISTED_PAGES = 1 << 30,
 };
 
 enum wait_state {

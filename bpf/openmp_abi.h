@@ -11,20 +11,6 @@
 /* glibc's clone and start_thread lie outside a thread's start function. */
 #define THREAD_START_FRAMES 2
 
-/* More of enum sample_flag. */
-enum openmp_sample_flag {
-    /* An OpenMP worker's sample. Its CPU's next sample is its origin, unless that was dropped. */
-    SAMPLE_HAS_ORIGIN = 1 << 28,
-    /* The stacks of a worker's leader, taken at the time of the worker's sample. It has no value.
-     */
-    SAMPLE_ORIGIN = 1 << 29,
-    /*
-     * An origin with no native frames. Its copy has the pages of the listed_pages whose version is
-     * in `stack_address`. `stack_top_address` is an argument of the region's, or 0.
-     */
-    SAMPLE_LISTED_PAGES = 1 << 30,
-};
-
 enum openmp_code {
     OPENMP_CODE_OTHER,
     /* A library that a runtime calls while it waits, such as libc. */

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "bpf/openmp_abi.h"
-#include "bpf/sched/watches.h"
+#include "bpf/user_word.h"
 
 /* glibc's control block is larger, but has had the start function in this part since 2.17. */
 #define CONTROL_BLOCK_OFFSET 0x400

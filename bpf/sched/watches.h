@@ -11,6 +11,7 @@
 #include "bpf/capture/capture.h"
 #include "bpf/thinning.h"
 #include "bpf/threads.h"
+#include "bpf/user_word.h"
 
 /* A timed wait for the lock begins again after less CPU time than this. */
 #define RENEWED_WAIT_RUN_TIME 200000
@@ -39,15 +40,6 @@ static __noinline struct watch *find_watch(struct task_struct *task, uint32_t pi
 static __always_inline const arch_registers *call_registers(struct task_struct *task)
 {
     return (const arch_registers *)bpf_task_pt_regs(task);
-}
-
-/* 0 if it cannot be read. */
-static __noinline uint64_t read_user_word(uint64_t address)
-{
-    uint64_t word = 0;
-
-    bpf_probe_read_user(&word, sizeof(word), (void *)address);
-    return word;
 }
 
 static __always_inline void look_for_collection(struct watch *watch, uint64_t now)
