@@ -133,8 +133,9 @@ static __always_inline uint64_t find_stack_top(uint64_t thread_pointer, uint64_t
  * Decides how much of the stack goes with an unfinished walk: all of it, or none if over budget.
  * Inlined, it would add to the BPF stack under the walk, of which Linux 6.1 has none to spare.
  */
-static __noinline void plan_stack_copy(struct capture_scratch *scratch, struct task_struct *task)
+static __noinline void plan_stack_copy(struct capture_scratch *scratch)
 {
+    struct task_struct *task = bpf_get_current_task_btf();
     struct sample_record *record = &scratch->record;
     const struct captured_thread *thread = &scratch->thread;
     uint64_t address = first_stack_page(record);
@@ -242,25 +243,34 @@ __noinline int send_sample(uint32_t context)
     return 0;
 }
 
-/* Global for the same reason. Returns whether the thread has a user stack. */
-__noinline int take_user_stack(uint32_t context)
+/* Not inlined, for the same reason as plan_stack_copy. */
+static __noinline bool take_registers(struct capture_scratch *scratch)
 {
-    struct capture_scratch *scratch = bpf_map_lookup_elem(&scratch_space, &context);
     struct task_struct *task = bpf_get_current_task_btf();
-
-    if (!scratch || (!scratch->thread.is_other && !read_user_registers(task, &scratch->registers)))
-        return 0;
-
     struct sample_record *record = &scratch->record;
+
+    if (!scratch->thread.is_other && !read_user_registers(task, &scratch->registers))
+        return false;
+
     record->flags |= SAMPLE_HAS_USER_STACK;
     if (arch_is_32_bit(&scratch->registers))
         record->flags |= SAMPLE_32_BIT;
     if (settings.has_breakpoints && !scratch->thread.is_other)
         undo_breakpoint(task, &scratch->registers, record->flags & SAMPLE_IN_KERNEL);
+    return true;
+}
 
+/* Global, as send_sample is. Returns whether the thread has a user stack. */
+__noinline int take_user_stack(uint32_t context)
+{
+    struct capture_scratch *scratch = bpf_map_lookup_elem(&scratch_space, &context);
+    if (!scratch || !take_registers(scratch))
+        return 0;
+
+    struct sample_record *record = &scratch->record;
     walk_user_stack(record, &scratch->walk, &scratch->registers, context);
     if (unwind_can_resume(record->status) && !(record->flags & SAMPLE_32_BIT))
-        plan_stack_copy(scratch, task);
+        plan_stack_copy(scratch);
     return 1;
 }
 
