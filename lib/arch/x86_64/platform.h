@@ -25,3 +25,7 @@
 /* How the names begin of the kernel's functions through which an interrupt enters. */
 #define ARCH_INTERRUPT_ENTRIES \
     "sysvec_", "asm_sysvec_", "fred_sysvec_", "common_interrupt", "asm_common_interrupt"
+
+/* The names of the functions that only lead into the kernel, as lib/profile/waits/pattern.h has
+ * them. */
+#define ARCH_KERNEL_ENTRY_PATTERNS "entry_SYSCALL*|x64_sys_call|asm_*|sysvec_*|__sysvec_*"

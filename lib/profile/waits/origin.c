@@ -1,5 +1,6 @@
 #include "lib/profile/waits/origin.h"
 
+#include "lib/arch/arch.h"
 #include "lib/base/text.h"
 #include "lib/profile/runtimes.h"
 #include "lib/profile/waits/pattern.h"
@@ -8,9 +9,9 @@
     "schedule*|__schedule*|io_schedule*|preempt_schedule*|__cond_resched*|context_switch*|" \
     "finish_task_switch*|__switch_to*|try_to_wake_up*|ttwu_*|wake_up_*|__wake_up*|" \
     "*_wake_function|irqentry_*|irq_exit*|__irq_exit*|task_work_run*|*exit_to_user_mode*|" \
-    "resume_user_mode_work*|throttle_cfs_rq_work*|entry_SYSCALL*|do_syscall_*|x64_sys_call|" \
-    "asm_*|sysvec_*|__sysvec_*|ret_from_fork*|bpf_prog_*|bpf_trace_run*|__bpf_trace_*|" \
-    "__traceiter_*"
+    "resume_user_mode_work*|throttle_cfs_rq_work*|do_syscall_*|" \
+    "ret_from_fork*|bpf_prog_*|bpf_trace_run*|__bpf_trace_*|" \
+    "__traceiter_*|" ARCH_KERNEL_ENTRY_PATTERNS
 
 #define SYSTEM_MODULES \
     "libc.so*|libc-*|libpthread*|librt.so*|librt-*|libm.so*|libm-*|ld-musl*|ld-linux*|" \

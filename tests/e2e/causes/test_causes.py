@@ -1,4 +1,4 @@
-"""The labels `cause` and `by`, against workloads that wait in known ways and the kernel's counts."""
+"""The labels `cause` and `by`, against known ways of waiting and the kernel's own counts."""
 import os
 import shutil
 import subprocess
