@@ -41,6 +41,11 @@ struct listed_pages {
     uint64_t addresses[LISTED_PAGE_LIMIT];
 };
 
+UNWIND_INLINE uint64_t openmp_leader_key(uint32_t pid, uint32_t tid)
+{
+    return (uint64_t)pid << 32 | tid;
+}
+
 UNWIND_INLINE bool openmp_is_runtime(uint64_t code)
 {
     return code >= OPENMP_CODE_GNU;

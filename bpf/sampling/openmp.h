@@ -17,12 +17,12 @@
 /* The collector sets it. It spares a host without OpenMP even the lookup. */
 uint32_t openmp_process_count;
 
-/* By tid. */
+/* By openmp_leader_key. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(map_flags, BPF_F_NO_PREALLOC);
     __uint(max_entries, OPENMP_LEADER_LIMIT);
-    __type(key, uint32_t);
+    __type(key, uint64_t);
     __type(value, struct listed_pages);
 } openmp_leaders SEC(".maps");
 
@@ -154,7 +154,8 @@ __noinline int list_origin_pages(void)
         return 0;
 
     struct sample_record *record = &scratch->record;
-    const struct listed_pages *pages = bpf_map_lookup_elem(&openmp_leaders, &record->task.tid);
+    uint64_t key = openmp_leader_key(record->task.pid, record->task.tid);
+    const struct listed_pages *pages = bpf_map_lookup_elem(&openmp_leaders, &key);
     if (!pages || bpf_probe_read_kernel(&scratch->listed, sizeof(*pages), pages))
         return 0;
 

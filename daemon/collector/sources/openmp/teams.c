@@ -27,7 +27,7 @@ static void charge(struct teams *teams, struct team_process *process)
 
 static void forget_leader(struct teams *teams, struct team_process *process, struct leader *leader)
 {
-    kernel_map_remove(&teams->leader_map, &leader->tid);
+    kernel_map_remove(&teams->leader_map, &leader->key);
     map_remove(&process->leaders, leader->tid);
     free(leader);
 }
@@ -153,7 +153,7 @@ static void note_pages(struct teams *teams, struct leader *leader,
             return;
     }
     if (next.pages.version != leader->pages.version || next.pages.count != leader->pages.count)
-        kernel_map_set(&teams->leader_map, &leader->tid, &next.pages);
+        kernel_map_set(&teams->leader_map, &leader->key, &next.pages);
     *leader = next;
 }
 
@@ -163,7 +163,8 @@ void teams_learn(struct teams *teams, struct team_process *process, const struct
     const struct unwind_frame *frames =
         regions_find_innermost(&process->code, stacks, region.entry);
     size_t count = stacks->user_frames.count - (size_t)(frames - stacks->user_frames.items);
-    struct leader *leader = map_get(&process->leaders, stacks->record.task.tid);
+    uint32_t tid = stacks->record.task.tid;
+    struct leader *leader = map_get(&process->leaders, tid);
 
     if (leader)
         leader->seen_at = MAXIMUM(leader->seen_at, stacks->record.time);
@@ -172,7 +173,7 @@ void teams_learn(struct teams *teams, struct team_process *process, const struct
 
     if (!leader) {
         leader = NEW(struct leader);
-        *leader = (struct leader){stacks->record.task.tid, stacks->record.time};
+        *leader = (struct leader){tid, openmp_leader_key(process->pid, tid), stacks->record.time};
         map_set(&process->leaders, leader->tid, leader);
     }
     if (call_graph_size(&process->graph) >= GRAPH_SIZE_LIMIT) {

@@ -13,6 +13,8 @@
 /* A thread that has begun a region. */
 struct leader {
     uint32_t tid;
+    /* In BPF's map. */
+    uint64_t key;
     uint64_t seen_at;
     struct listed_pages pages;
     /* Those after this many are only a margin, and no frame has been seen on them. */
