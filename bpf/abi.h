@@ -388,8 +388,10 @@ enum wait_sign {
     SIGN_HOLDER = 32,
     /* A garbage collector paused the process during it. */
     SIGN_COLLECTION = 64,
-    /* The bits from this one up are the `parts` of the process's watch. */
-    SIGN_WATCHED = 128,
+    /* Its start was not watched, and it ended with the thread being handed a queued lock. */
+    SIGN_HANDED_LOCK = 128,
+    /* The bits from this one up are the `parts` of the process's watch, as of its start. */
+    SIGN_WATCHED = 256,
 };
 
 /* A rival is one of these, or a pid. */

@@ -46,6 +46,8 @@ static __always_inline void finish_wait(struct wait_slot *slot, bool has_same_st
     scratch->record.wait.runnable_time = task->sched_info.run_delay - slot->run_delay;
     if (scratch->record.wait.signs >= SIGN_WATCHED)
         check_for_collection(&scratch->record.wait, task, scratch->record.task.pid, true);
+    else if (controls.has_watches && (scratch->record.wait.signs & SIGN_FUTEX))
+        check_unwatched_wait(&scratch->record.wait, task, scratch->record.task.pid);
     if (has_same_stack) {
         capture_finish(CAPTURE_WAIT);
         if (settings.takes_wakers && controls.has_watches)

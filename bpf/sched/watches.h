@@ -82,13 +82,22 @@ static __noinline uint64_t find_queued_thread(const struct queued_lock_watch *lo
     return context ? read_user_word(context + lock->context_thread) : 0;
 }
 
+/* What follows a thread in the list of waiters, or 0 if it is not waiting. */
+static __always_inline uint64_t find_next_waiter(const struct queued_lock_watch *lock,
+                                                 uint64_t thread)
+{
+    uint64_t link = thread + lock->thread_link;
+    uint64_t next = read_user_word(link);
+
+    return next != link && read_user_word(thread + lock->thread_native) ? next : 0;
+}
+
 static __always_inline uint32_t wait_for_queued_lock(struct watch *watch)
 {
     const struct queued_lock_watch *lock = &watch->runtime.queued_lock;
     uint64_t thread = find_queued_thread(lock);
-    uint64_t link = thread + lock->thread_link;
-    uint64_t next = thread ? read_user_word(link) : 0;
-    if (!next || next == link || !read_user_word(thread + lock->thread_native))
+    uint64_t next = thread ? find_next_waiter(lock, thread) : 0;
+    if (!next)
         return 0;
 
     /* A thread joins at the end of the list, so the head follows it, unless another has just come.
@@ -171,6 +180,24 @@ static __always_inline bool holds_lock(const struct watch *watch, struct task_st
     return holder && (uint32_t)read_user_word(watch->holder + ARCH_WORD) == 1 &&
            read_user_word(holder + watch->runtime.shared_lock.state_thread) ==
                arch_thread_pointer(task);
+}
+
+/* For a futex wait that the current task has just ended, and that began before there was a watch.
+ */
+static __noinline void check_unwatched_wait(struct wait_span *span, struct task_struct *task,
+                                            uint32_t pid)
+{
+    const struct watch *watch = find_watch(task, pid);
+    uint64_t thread = watch && watch->runtime.queued_lock.thread_link
+                          ? find_queued_thread(&watch->runtime.queued_lock)
+                          : 0;
+    if (!thread)
+        return;
+
+    if (find_next_waiter(&watch->runtime.queued_lock, thread))
+        span->signs |= SIGN_LOCK;
+    else if (watch->group && read_user_word(watch->holder) == thread)
+        span->signs |= SIGN_HANDED_LOCK;
 }
 
 /*

@@ -15,7 +15,7 @@ from support.workloads import BUILD
 
 # In MiB.
 BOUND = 1536
-OTHER_PROCESSES = 462 + 560
+OTHER_PROCESSES = 502 + 560
 
 SECONDS = 45
 PATHS = [

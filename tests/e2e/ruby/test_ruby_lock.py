@@ -22,6 +22,6 @@ def test_a_wait_for_the_lock_stands_under_its_holder(ruby, start, smolder, scrat
 
     waits = Profile((scratch / "x.offcpu.pb.gz").read_bytes())
     serving = cause_under(waits, "Object#serve")
-    assert serving["gil"] > 0.7 * serving["all"], serving
+    assert serving["gil"] > 0.9 * serving["all"], serving
     for function, cause in ("Object#nap", "timer"), ("Object#take_job", "channel"):
         assert cause_under(waits, function)[cause] == pytest.approx(2, abs=0.05)

@@ -199,9 +199,10 @@ static void describe_waker(const struct wait *wait, struct slice *slice,
     if (loss_drops_stack(total->loss))
         return;
 
-    /* Whatever ended a wait for an interpreter's lock need not have held it. */
+    /* Until BPF samples the holder of an interpreter's lock, only its release can show who it was.
+     */
     bool is_held = wait->cause == CAUSE_GIL;
-    if (is_held && !(sample->stacks->record.wait.signs & SIGN_HOLDER_SAMPLED))
+    if (is_held && waker && waker->process != sample->stacks->process)
         waker = NULL;
 
     total->stack =

@@ -122,7 +122,7 @@ static const char *innermost_managed_name(const struct profile *profile, uint32_
     return NULL;
 }
 
-static enum wait_cause find_known_wait(const char *function, enum wait_cause otherwise)
+static enum wait_cause find_known_wait(const char *function)
 {
     for (size_t id = RUNTIME_NONE + 1; function && id < RUNTIME_COUNT; id++) {
         for (const struct known_wait *wait = runtimes[id]->known_waits; wait && wait->function;
@@ -131,7 +131,7 @@ static enum wait_cause find_known_wait(const char *function, enum wait_cause oth
                 return wait->cause;
         }
     }
-    return otherwise;
+    return CAUSE_OTHER;
 }
 
 enum wait_cause causes_find(const struct source_parts *parts, const struct stacks *stacks,
@@ -149,5 +149,12 @@ enum wait_cause causes_find(const struct source_parts *parts, const struct stack
         return cause;
     if (is_for_collector(stacks))
         return CAUSE_GC;
-    return find_known_wait(innermost_managed_name(profile, stack), cause);
+
+    /* A thread that is woken from a runtime's own lock or queue may be handed its global lock too.
+     */
+    enum wait_cause known = find_known_wait(innermost_managed_name(profile, stack));
+    if ((stacks->record.wait.signs & SIGN_HANDED_LOCK) && known != CAUSE_LOCK &&
+        known != CAUSE_CHANNEL)
+        return CAUSE_GIL;
+    return known == CAUSE_OTHER ? cause : known;
 }
