@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from support.folded import Folded
+from support.pprof import Profile
 from support.programs import run, wait_until
 from support.waits import UNSEEN, seconds_by
 
@@ -65,6 +67,16 @@ def cpu_quota(percent):
         yield directory
     finally:
         wait_until(lambda: run("rmdir", directory).returncode == 0, "it empties")
+
+
+def record_wakeups_and_waits(smolder, pid, seconds, directory):
+    """Gives `wakeup` as folded stacks, and `offcpu` as a pprof profile."""
+    outputs = "-o", directory / "x.folded", "-o", directory / "x.pb.gz"
+    run(smolder, "record", "-t", "wakeup,offcpu", "-p", pid, "-d", seconds, *outputs, check=True)
+    return (
+        Folded.parse((directory / "x.wakeup.folded").read_text()),
+        Profile((directory / "x.offcpu.pb.gz").read_bytes()),
+    )
 
 
 def assert_holder_is_named(folded, waiter, holder):

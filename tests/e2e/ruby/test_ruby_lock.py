@@ -3,10 +3,7 @@ import subprocess
 
 import pytest
 
-from support.causes import assert_holder_is_named, cause_under
-from support.folded import Folded
-from support.pprof import Profile
-from support.programs import run
+from support.causes import assert_holder_is_named, cause_under, record_wakeups_and_waits
 from support.workloads import ROOT
 
 
@@ -14,13 +11,10 @@ from support.workloads import ROOT
 def test_a_wait_for_the_lock_stands_under_its_holder(ruby, start, smolder, scratch):
     target = start(ruby.path, ROOT / "tests/workloads/ruby/contended.rb", stdout=subprocess.PIPE)
     assert target.stdout.readline() == b"ready\n"
-    outputs = "-o", scratch / "x.folded", "-o", scratch / "x.pb.gz"
-    run(smolder, "record", "-t", "wakeup,offcpu", "-p", target.pid, "-d", 2, *outputs, check=True)
 
-    wakeups = Folded.parse((scratch / "x.wakeup.folded").read_text())
+    wakeups, waits = record_wakeups_and_waits(smolder, target.pid, 2, scratch)
     assert 3.5 < assert_holder_is_named(wakeups, "Object#serve", "Object#compute") < 6.6
 
-    waits = Profile((scratch / "x.offcpu.pb.gz").read_bytes())
     serving = cause_under(waits, "Object#serve")
     assert serving["gil"] > 0.9 * serving["all"], serving
     for function, cause in ("Object#nap", "timer"), ("Object#take_job", "channel"):
