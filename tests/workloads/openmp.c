@@ -238,8 +238,12 @@ static FRAME void repeat(void (*step)(void), double seconds, double end_time)
     unsigned long end = worked + (unsigned long)(seconds * 1e9);
 
     is_leader = 1;
-    while (worked < end || omp_get_wtime() < end_time)
+    while (worked < end || omp_get_wtime() < end_time) {
         step();
+
+        /* A loop of one length could fall into step with the sampling timer. */
+        spin((int)(random() % 4));
+    }
 }
 
 FRAME void run(void (*step)(void), double seconds)
