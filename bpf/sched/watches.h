@@ -49,8 +49,10 @@ static __always_inline void look_for_collection(struct watch *watch, uint64_t no
         return;
 
     uint32_t count = (uint32_t)read_user_word(collector->count);
-    if (count != watch->collection_count || (uint8_t)read_user_word(collector->pause_flag))
-        watch->collected_at = now;
+    if (count == watch->collection_count && !(uint8_t)read_user_word(collector->pause_flag))
+        return;
+
+    watch->collected_at = now;
     watch->collection_count = count;
 }
 
