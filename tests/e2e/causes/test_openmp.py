@@ -97,7 +97,8 @@ def test_spinning_between_regions_stays_under_the_workers_root(record, program):
 
     spinning = 0
     for sample in samples:
-        if sample.labels["tid"] == sample.labels["pid"]:
+        # A thread that is sampled at the very end of its exit has no id any more.
+        if sample.labels.get("tid") in (None, sample.labels["pid"]):
             continue
         if not any(re.search(OUTLINED, name) for name in names_of(sample)):
             assert not any(frame.mapping == str(program) for frame in sample.frames)
