@@ -98,6 +98,9 @@ struct process {
     VECTOR(struct process_runtime) runtimes;
     /* Owned, or NULL. */
     struct process_stepper *stepper;
+    /* In which second BPF was last given a struct watch for it, and that watch's `parts`. */
+    uint32_t watched_in;
+    uint8_t watched_parts;
 
     bool is_being_inspected;
     uint64_t inspected_at;
@@ -125,10 +128,6 @@ struct process {
     uint32_t perf_map;
     bool is_finding_perf_map;
     uint64_t perf_map_sought_at;
-
-    /* The `parts` of the struct watch that BPF was last given for it, and when that was. */
-    uint32_t watched_parts;
-    uint64_t watched_at;
 
     /* How many mappings it had when they were last searched for the CUDA driver. */
     size_t searched_for_cuda;

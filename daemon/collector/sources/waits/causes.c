@@ -45,8 +45,8 @@ void causes_teach_bpf(const struct source_parts *parts, const struct stacks *sta
     /* A wait that began after the last lesson, and found no watch, shows that it has been evicted.
      */
     const struct wait_span *wait = &stacks->record.wait;
-    bool is_evicted =
-        (wait->signs & SIGN_FUTEX) && wait->signs < SIGN_WATCHED && wait->id > process->watched_at;
+    bool is_evicted = (wait->signs & SIGN_FUTEX) && wait->signs < SIGN_WATCHED &&
+                      wait->id / SECOND > process->watched_in;
     if (!watch.parts || (watch.parts == process->watched_parts && !is_evicted))
         return;
 
@@ -55,8 +55,8 @@ void causes_teach_bpf(const struct source_parts *parts, const struct stacks *sta
 
     kernel_map_set(&map, &key, &watch);
     parts->controls->has_watches = true;
-    process->watched_parts = watch.parts;
-    process->watched_at = clock_now();
+    process->watched_parts = (uint8_t)watch.parts;
+    process->watched_in = (uint32_t)(clock_now() / SECOND);
 }
 
 /* The innermost frame that says anything decides, but whatever a page fault waits for is its own.
