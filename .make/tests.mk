@@ -22,6 +22,8 @@ MORE_SIDE_TESTS := $(addprefix tests/e2e/,gpu php python ruby daemon/test_local_
 SIDE_VM_TESTS := tests/vm/test_probes.py tests/vm/test_types.py
 
 SIDE_JAVA_TESTS := $(patsubst %,tests/e2e/java/test_java_%.py,frames pauses service)
+# It evens out the two groups.
+SIDE_JAVA_CASE := e2e/java/test_virtual_threads.py::test_a_mounted_virtual_thread_has_all_of_its_own_frames
 
 # They need packages that make test does not install.
 RUBY_PHP_ONLY := $(foreach name,ruby php,$(patsubst %,tests/e2e/$(name)/test_$(name)_%.py,layout service))
@@ -78,7 +80,8 @@ test-javas:
 	@.make/packages install build test javas
 	+@$(BUILD) all
 	@SMOLDER_JAVAS="$${SMOLDER_JAVAS:-conda-forge}" $(PYTHON) -B tests/run.py \
-		-- $(SIDE_JAVA_TESTS) $(PYTEST_ARGS) -- tests/e2e/java $(SIDE_JAVA_TESTS:%=--ignore %) $(PYTEST_ARGS)
+		-- $(SIDE_JAVA_TESTS) tests/$(SIDE_JAVA_CASE) $(PYTEST_ARGS) \
+		-- tests/e2e/java $(SIDE_JAVA_TESTS:%=--ignore %) --deselect $(SIDE_JAVA_CASE) $(PYTEST_ARGS)
 
 test-nodes:
 	@.make/packages install build test nodes
