@@ -112,6 +112,7 @@ def test_a_timer_ends_a_sleep_from_an_interrupt(start_tracer):
     ]
     wakers = [after.get("waker") for _, after in sleeps]
     assert set(wakers) <= {"interrupt", "unknown"} and wakers.count("interrupt") >= 10, sleeps
+    assert wakers.count("unknown") <= 3, sleeps
 
 
 def test_a_switch_says_why(start_tracer, chain):
