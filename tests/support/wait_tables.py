@@ -3,7 +3,7 @@ import os
 import re
 from collections import namedtuple
 
-from support.synthetic import Place, Writer
+from support.synthetic import Place, Writer, field
 
 SECOND = 10**9
 IDLE = "waiting for work"
@@ -79,6 +79,10 @@ JAVA_IDLE = JAVA_POOL + java("java.util.concurrent.ThreadPoolExecutor.getTask") 
 class Waits(Writer):
     def __init__(self, kind="offcpu"):
         super().__init__([f"{kind}/nanoseconds"])
+
+    def lasting(self, seconds):
+        self.parts += [field(9, SECOND), field(10, seconds * SECOND)]
+        return self
 
     def wait(self, stack, seconds, cause, **labels):
         """A label that is None is left out."""

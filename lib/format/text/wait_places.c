@@ -38,8 +38,8 @@ static const struct wait_call *find_callee(const struct wait_stack *stack)
     return NULL;
 }
 
-struct wait_place wait_place_of(const struct profile *profile, const struct wait_stack *stack,
-                                bool shows_callee)
+static struct wait_place place_of(const struct profile *profile, const struct wait_stack *stack,
+                                  bool shows_callee)
 {
     struct wait_place place = {0};
     size_t depth = 0;
@@ -73,6 +73,17 @@ struct wait_place wait_place_of(const struct profile *profile, const struct wait
     return place;
 }
 
+struct wait_place wait_place_of_waiter(const struct profile *profile, const struct wait *wait)
+{
+    const struct wait_call *best = wait->waiter.best;
+    bool is_chosen = !wait_is_involuntary(profile, wait);
+    struct wait_place place = place_of(profile, &wait->waiter, is_chosen);
+
+    if (is_chosen && best && origin_is_own(best->origin))
+        place.line = profile->symbols.items[best->symbol].line;
+    return place;
+}
+
 struct wait_place wait_place_of_culprit(const struct profile *profile, const struct wait *wait)
 {
     const struct wait_stack *stack = &wait->culprit;
@@ -80,7 +91,7 @@ struct wait_place wait_place_of_culprit(const struct profile *profile, const str
     if (stack->count == 0)
         return (struct wait_place){0};
     if (stack->best->origin >= ORIGIN_SYSTEM)
-        return wait_place_of(profile, stack, false);
+        return place_of(profile, stack, false);
     return (struct wait_place){{name_of(profile, &stack->calls[stack->count - 1])}};
 }
 
@@ -144,6 +155,8 @@ static void join(const struct profile *profile, const struct wait_place *place, 
             append_short_name(name, text);
         else
             buffer_append_text(text, name);
+        if (i == place->has_callee && place->line)
+            buffer_format(text, ":%u", place->line);
     }
 }
 
@@ -157,7 +170,8 @@ void wait_place_write(const struct profile *profile, const struct wait_place *pl
         join(profile, place, count, true, &text);
 
     /* The program's own function matters more than the library's that it called. */
+    struct wait_place own = {{place->names[place->has_callee]}, .line = place->line};
     if (text.count > width)
-        join(profile, &(struct wait_place){{place->names[place->has_callee]}}, 1, true, &text);
+        join(profile, &own, 1, true, &text);
     wait_text_write(text.count > 0 ? buffer_text(&text) : "-", width, line);
 }

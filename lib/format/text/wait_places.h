@@ -10,14 +10,15 @@ struct wait_place {
     uint32_t names[PLACE_DEPTH];
     /* 1 if the first name is the library function that the second called. */
     uint32_t has_callee;
+    /* The source line in the first function that is not that callee, or 0 to show none. */
+    uint32_t line;
 };
 
 /*
- * The innermost functions of the stack's most telling origin. With `shows_callee`, they follow the
- * library function that the first of them called.
+ * The innermost functions of the stack's most telling origin. If the code chose to wait, they
+ * follow the library function that it called, and the program's own code has its line.
  */
-struct wait_place wait_place_of(const struct profile *profile, const struct wait_stack *stack,
-                                bool shows_callee);
+struct wait_place wait_place_of_waiter(const struct profile *profile, const struct wait *wait);
 
 /* The place of whoever ended the wait, or else only the marker that stands for them. */
 struct wait_place wait_place_of_culprit(const struct profile *profile, const struct wait *wait);

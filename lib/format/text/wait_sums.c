@@ -50,9 +50,8 @@ static void add_wait(struct wait_sums *sums, struct wait_reader *reader,
         threads.pool = 0;
 
     struct wait_group group = group_of(profile, &wait, threads);
-    struct wait_row row = {
-        table_intern(&sums->groups, &group), threads,
-        wait_place_of(profile, &wait.waiter, !wait_is_involuntary(profile, &wait))};
+    struct wait_row row = {table_intern(&sums->groups, &group), threads,
+                           wait_place_of_waiter(profile, &wait)};
     uint32_t index = table_intern(&sums->rows, &row);
 
     sums->rows.items[index].value += total->value;
@@ -132,6 +131,39 @@ static uint32_t *merge_groups(struct wait_sums *sums)
     return indices;
 }
 
+/* The waits of one service with one cause at one place, on any of its lines. */
+struct wait_site {
+    uint32_t service;
+    uint32_t cause;
+    struct wait_place place;
+    /* The key ends here. */
+    uint32_t line;
+    bool has_other_lines;
+};
+
+/* A row keeps its line only if that tells it from another. This leaves the rows to be merged. */
+static void drop_needless_lines(struct wait_sums *sums)
+{
+    AUTO_FREE uint32_t *by_row = NEW_ARRAY(uint32_t, sums->rows.count);
+    AUTO_TABLE TABLE(struct wait_site) sites;
+
+    table_init_keyed(&sites, offsetof(struct wait_site, line));
+    for (size_t i = 1; i < sums->rows.count; i++) {
+        const struct wait_row *row = &sums->rows.items[i];
+        struct wait_site site = {row->threads.service, sums->groups.items[row->group].cause,
+                                 row->place, row->place.line};
+
+        site.place.line = 0;
+        by_row[i] = table_intern(&sites, &site);
+        sites.items[by_row[i]].has_other_lines |= sites.items[by_row[i]].line != site.line;
+    }
+
+    for (size_t i = 1; i < sums->rows.count; i++) {
+        if (!sites.items[by_row[i]].has_other_lines)
+            sums->rows.items[i].place.line = 0;
+    }
+}
+
 static void put_in_order(struct wait_sums *sums)
 {
     AUTO_FREE uint32_t *groups = merge_groups(sums);
@@ -174,6 +206,7 @@ void wait_sums_init(struct wait_sums *sums, const struct profile *profile, uint3
         is_first = false;
         add_wait(sums, &reader, total, threads);
     }
+    drop_needless_lines(sums);
     put_in_order(sums);
 }
 

@@ -24,6 +24,7 @@ struct wait_group {
     enum wait_blame blame;
     /* Empty in the group of a cause's lesser culprits. */
     struct wait_place culprit;
+    uint32_t padding;
     /* The key ends here. */
     uint64_t value;
     uint64_t cause_value;
@@ -33,7 +34,6 @@ struct wait_row {
     uint32_t group;
     struct wait_threads threads;
     struct wait_place place;
-    uint32_t padding;
     /* The key ends here. */
     uint64_t value;
 };
@@ -43,6 +43,7 @@ struct wait_row {
 struct wait_idler {
     struct wait_threads threads;
     struct wait_place place;
+    uint32_t padding;
     /* The key ends here. */
     uint64_t value;
 };

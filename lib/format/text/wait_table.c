@@ -14,6 +14,8 @@
 
 /* A group, and any row but a group's first, needs this part of the time that is not idle. */
 #define LEAST_PART 100
+/* This part of one thread's time is also enough, so that a large pool cannot hide other waits. */
+#define LEAST_PART_OF_THREAD 10
 #define ROWS_PER_GROUP 4
 #define ROWS_PER_GROUP_OF_SERVICES 8
 
@@ -203,6 +205,15 @@ bool wait_table_applies(const struct profile *profile, uint32_t stream)
     return false;
 }
 
+static uint64_t least_time_shown(const struct profile *profile, uint64_t busy_time)
+{
+    uint64_t least = busy_time / LEAST_PART;
+
+    return profile->end > profile->begin
+               ? MINIMUM(least, (profile->end - profile->begin) / LEAST_PART_OF_THREAD)
+               : least;
+}
+
 void wait_table_write(const struct profile *profile, uint32_t stream, uint64_t whole,
                       struct buffer *output)
 {
@@ -211,7 +222,7 @@ void wait_table_write(const struct profile *profile, uint32_t stream, uint64_t w
 
     wait_sums_init(&sums, profile, stream);
     write_columns(&sums, output);
-    writer.least = (whole - sums.idle_value) / LEAST_PART;
+    writer.least = least_time_shown(profile, whole - sums.idle_value);
     profile_for_each(&sums.rows, row) {
         if (row->group != row[-1].group && sums.groups.items[row->group].value >= writer.least)
             write_group(&writer, row);

@@ -131,27 +131,19 @@ static const struct wait_call *find_known_place(struct wait_reader *reader,
     return NULL;
 }
 
-/* The stack's only function that is the program's own, if that takes a job or joins a thread. */
-static const struct wait_call *find_own_place(const struct profile *profile,
-                                              const struct wait_stack *stack)
+/*
+ * No other wait in a program's own code is known to be idle. A worker that waits on a queue may
+ * want its next job, a connection or a reply, and one with a backlog waits only for the latter two.
+ */
+static const struct wait_call *find_joining_main(const struct profile *profile,
+                                                 const struct wait_stack *stack)
 {
     const struct wait_call *own = stack->best;
-    const char *name = wait_call_name(profile, own);
 
     if (!origin_is_own(own->origin) || (own > stack->calls && own[-1].origin == own->origin))
         return NULL;
-
-    bool is_joining = pattern_matches_function(MAIN_FUNCTIONS, name) &&
-                      calls(profile, stack, own, JOINING_FUNCTIONS);
-    if (is_joining)
-        return own;
-
-    for (const struct wait_call *call = own + 1; call < stack->calls + stack->count; call++) {
-        if (call->origin == own->origin)
-            return NULL;
-    }
-    return pattern_matches_function(WORKER_FUNCTIONS, name) &&
-                   calls(profile, stack, own, TAKING_FUNCTIONS)
+    return pattern_matches_function(MAIN_FUNCTIONS, wait_call_name(profile, own)) &&
+                   calls(profile, stack, own, JOINING_FUNCTIONS)
                ? own
                : NULL;
 }
@@ -194,7 +186,7 @@ const struct wait_call *wait_find_idle_call(struct wait_reader *reader, const st
         return stack->best;
 
     const struct wait_call *call =
-        find_known_place(reader, stack) ?: find_own_place(profile, stack);
+        find_known_place(reader, stack) ?: find_joining_main(profile, stack);
     return call && !is_in_job(reader, stack, call) ? call : NULL;
 }
 

@@ -118,14 +118,8 @@ static const struct idle_place idle_places[] = {
     "node::SyncProcessRunner*|_WorkItem.run|*.handle_request|*.handle_one_request|" \
     "java.util.concurrent.FutureTask.run"
 
-/* A program's own pool: the function that a thread starts in, and how it takes a job. */
-#define WORKER_FUNCTIONS "*worker*|*Worker*|*consumer*|*Consumer*"
-#define TAKING_FUNCTIONS \
-    "*pthread_cond_wait*|std::condition_variable::wait*|void std::condition_variable::wait*|" \
-    "Queue.get|Thread::Queue#pop|*BlockingQueue.take|runtime.chanrecv*"
-
-/* A program that has started its threads, and waits for them to end. */
+/* A program that has started its threads, and waits for them to end, or forever. */
 #define MAIN_FUNCTIONS "main|*.main|<module>|<main>"
 #define JOINING_FUNCTIONS \
     "*pthread_join|*pthread_clockjoin_ex|std::thread::join*|Thread.join|java.lang.Thread.join|" \
-    "Thread#join"
+    "Thread#join|runtime.block"
