@@ -28,7 +28,6 @@ static const struct {
     {"runtime.gcWaitOnMark", CAUSE_GC},
     {"runtime.gcStart", CAUSE_GC},
     {"runtime.gcMarkDone", CAUSE_GC},
-    {"os.(*File).", CAUSE_OTHER, GO_ROLE_FILE},
 };
 
 static void classify(const struct go_function *function, struct go_call *call)
@@ -37,6 +36,11 @@ static void classify(const struct go_function *function, struct go_call *call)
         call->roles |= GO_ROLE_RUNTIME;
     if (function->flags & GO_FLAG_TOP_FRAME)
         call->roles |= GO_ROLE_OUTERMOST;
+
+    /* Not ReadFrom or WriteTo, in which io.Copy may be waiting for the other side. */
+    if (strcmp(function->name, "os.(*File).Read") == 0 ||
+        strcmp(function->name, "os.(*File).Write") == 0)
+        call->roles |= GO_ROLE_FILE;
 
     for (size_t i = 0; i < ARRAY_SIZE(known_functions); i++) {
         if (text_starts_with(function->name, known_functions[i].name)) {

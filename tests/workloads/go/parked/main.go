@@ -10,6 +10,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"math/rand"
 	"net"
 	"os"
@@ -80,6 +81,14 @@ func onAccept() {
 	listener.Accept()
 }
 
+func onDownload() {
+	listener, _ := net.Listen("tcp", "127.0.0.1:0")
+	connection, _ := net.Dial("tcp", listener.Addr().String())
+	file, _ := os.Create(os.DevNull)
+	io.Copy(file, connection)
+	listener.Close()
+}
+
 func onPipe() {
 	reader, writer, _ := os.Pipe()
 	reader.Read(make([]byte, 1))
@@ -106,7 +115,7 @@ func spin() {
 func causes() {
 	ledger.Lock()
 	for _, wait := range []func(){onMutex, onReadLock, onWaitGroup, onCondition, onReceive, onSend,
-		onNothing, onSleep, onSelect, onAccept, onPipe, onDeepStack, spin} {
+		onNothing, onSleep, onSelect, onAccept, onDownload, onPipe, onDeepStack, spin} {
 		go wait()
 	}
 	runtime.GC()
