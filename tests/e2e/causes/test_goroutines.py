@@ -35,6 +35,7 @@ CAUSES = {
     "onSleep": "timer",
     "main": "timer",
     "onAccept": "network",
+    "onDownload": "network",
     "onPipe": "pipe",
     "descend": "channel",
 }
@@ -173,7 +174,8 @@ def test_a_crowd_is_sampled_without_bias(record_tasks, start_parked):
 
 
 def test_a_stack_that_changes_while_it_is_read_is_never_shown(record_tasks, parked):
-    profile = record_tasks("--", parked, "churn", 1.5).folded
+    recording = record_tasks("--", parked, "churn", 1.5)
+    profile = recording.folded
 
     whole = (
         r"^parked;runtime\.goexit;main\.churn\.func\d;main\.(left|right)Outer;(main\.descend;){41}"
@@ -182,6 +184,7 @@ def test_a_stack_that_changes_while_it_is_read_is_never_shown(record_tasks, park
     assert profile.matching(whole).stacks
     assert not profile.matching("Inner").without(whole).without(r"runtime\.mallocgc").stacks
     assert not profile.unfinished.without(r"^parked;\[lost: task changed while read\]$").stacks
+    assert all("cause" in sample.labels for sample in recording.pprof.samples)
 
 
 @pytest.mark.parametrize(

@@ -137,6 +137,17 @@ static void add_task(const struct adding *adding, struct answered_task task, str
     profile_add_total(profile, total);
 }
 
+static void add_torn_tasks(const struct adding *adding, const struct task_answer *answer)
+{
+    struct profile *profile = adding->slice->profile;
+    struct profile_total total = describe(adding, answer->torn_weight, answer->torn_count);
+
+    if (total.loss != LOSS_PROFILE_FULL)
+        total.labels =
+            profile_add_label(profile, total.labels, PROFILE_CAUSE_KEY, cause_name(CAUSE_OTHER));
+    profile_add_lost(profile, total, LOSS_TASK_TORN);
+}
+
 void task_amounts_add(const struct task_amounts *amounts, const struct recorder *recorder,
                       const struct watched *watched)
 {
@@ -152,9 +163,7 @@ void task_amounts_add(const struct task_amounts *amounts, const struct recorder 
     /* A suspended task has no thread. */
     adding.stacks->record.task.tid = 0;
     if (answer->torn_count > 0)
-        profile_add_lost(watched->slice->profile,
-                         describe(&adding, answer->torn_weight, answer->torn_count),
-                         LOSS_TASK_TORN);
+        add_torn_tasks(&adding, answer);
 
     for (size_t i = 0; i < answer->task_count; i++) {
         struct cursor frames;
