@@ -84,6 +84,12 @@ static void write_functions(const struct comparison *comparison, struct buffer *
     }
 }
 
+static bool is_await(const struct profile *profile, uint32_t stream)
+{
+    return strcmp(profile_string(profile, profile->streams.items[stream].type),
+                  PROFILE_TYPE_AWAIT) == 0;
+}
+
 static void write_totals(const struct report *report, struct buffer *output)
 {
     AUTO_COMPARISON struct comparison comparison;
@@ -92,6 +98,9 @@ static void write_totals(const struct report *report, struct buffer *output)
     report_describe(report, &comparison, "# ", output);
     if (wait_table_applies(comparison.profile, report->stream))
         wait_table_write(comparison.profile, report->stream, comparison.total, output);
+    if (comparison.total == 0 && is_await(comparison.profile, report->stream))
+        buffer_append_text(output, "# the type await shows only goroutines and asyncio tasks. For "
+                                   "the waits of threads, use wall\n");
     if (comparison_has_causes(&comparison))
         comparison_replace_profile(&comparison, profile_blame_own_code(comparison.profile));
     write_functions(&comparison, output);

@@ -17,13 +17,25 @@ static uint32_t name_of(const struct profile *profile, const struct wait_call *c
     return profile->symbols.items[call->symbol].name;
 }
 
-/* With --lines, a comprehension has a line of its own to show, and stays. */
+/* Ruby calls a block "block in METHOD", or "block (2 levels) in METHOD". */
+static const char *method_of_block(const char *name)
+{
+    const char *in = pattern_matches("block in *|block (*", name) ? strstr(name, " in ") : NULL;
+
+    return in ? in + strlen(" in ") : NULL;
+}
+
+/* With --lines, a comprehension or a block has a line of its own to show, and stays. */
 static bool is_part_of_caller(const struct profile *profile, uint32_t inner, uint32_t outer)
 {
     const char *name = profile_string(profile, inner);
+    const char *caller = profile_string(profile, outer);
+    const char *method = method_of_block(name);
 
+    if (method)
+        return strcmp(method, method_of_block(caller) ?: caller) == 0;
     return pattern_matches(COMPREHENSIONS, name) &&
-           (name[0] == '<' || text_starts_with(name, profile_string(profile, outer)));
+           (name[0] == '<' || text_starts_with(name, caller));
 }
 
 static const struct wait_call *find_callee(const struct wait_stack *stack)
@@ -129,7 +141,8 @@ static void append_short_name(const char *name, struct buffer *text)
 {
     size_t depth = 0;
 
-    if (!strstr(name, "::") || name[0] == '<' || strstr(name, "operator")) {
+    if (!strstr(name, "::") || name[0] == '<' || strstr(name, "operator") ||
+        method_of_block(name)) {
         buffer_append_text(text, skip_package(name));
         return;
     }

@@ -32,21 +32,25 @@ static void add_wait(struct wait_sums *sums, struct wait_reader *reader,
     struct wait wait = wait_read(reader, total);
     const struct wait_call *idle_call = wait_find_idle_call(reader, &wait);
 
+    /* A thread that nobody has named has its process's name, which tells nothing new. */
+    bool is_unnamed = profile_find_text(profile, total->labels, "comm") ==
+                      profile_find_text(profile, total->labels, "thread");
+
     if (idle_call) {
         struct wait_idler idler = {threads};
-        if (!threads.pool)
+        if (!sums->service && is_unnamed)
+            idler.threads.pool = 0;
+        if (sums->service && !threads.pool)
             idler.place.names[0] = profile->symbols.items[idle_call->symbol].name;
 
         uint32_t index = table_intern(&sums->idlers, &idler);
         sums->idlers.items[index].value += total->value;
         sums->idle_value += total->value;
-        sums->has_tasks |= wait_call_runs_tasks(profile, idle_call);
+        sums->has_tasks |= wait_runs_tasks(profile, &wait, idle_call);
         return;
     }
 
-    /* A thread that nobody has named has its process's name, which tells nothing new. */
-    uint32_t comm = profile_find_text(profile, total->labels, "comm");
-    if (wait.cause && comm == profile_find_text(profile, total->labels, "thread"))
+    if (wait.cause && is_unnamed)
         threads.pool = 0;
 
     struct wait_group group = group_of(profile, &wait, threads);
@@ -181,12 +185,33 @@ static void put_in_order(struct wait_sums *sums)
           compare_idlers);
 }
 
+static uint32_t service_of(const struct profile *profile, const struct profile_total *total)
+{
+    return profile_find_text(profile, total->labels, "service")
+               ?: profile_find_text(profile, total->labels, "comm");
+}
+
+static uint32_t find_only_service(const struct profile *profile, uint32_t stream)
+{
+    uint32_t only = 0;
+
+    profile_for_each(&profile->totals, total) {
+        if (total->stream != stream || total->value == 0)
+            continue;
+
+        uint32_t service = service_of(profile, total);
+        if (!service || (only && service != only))
+            return 0;
+        only = service;
+    }
+    return only;
+}
+
 void wait_sums_init(struct wait_sums *sums, const struct profile *profile, uint32_t stream)
 {
     AUTO_WAIT_READER struct wait_reader reader;
-    bool is_first = true;
 
-    *sums = (struct wait_sums){profile};
+    *sums = (struct wait_sums){profile, .service = find_only_service(profile, stream)};
     wait_reader_init(&reader, profile);
     thread_pools_init(&sums->pools, profile);
     table_init_keyed(&sums->groups, offsetof(struct wait_group, value));
@@ -198,12 +223,9 @@ void wait_sums_init(struct wait_sums *sums, const struct profile *profile, uint3
             continue;
 
         struct wait_threads threads = {
-            profile_find_text(profile, total->labels, "service")
-                ?: profile_find_text(profile, total->labels, "comm"),
+            service_of(profile, total),
             sums->pools.by_thread[profile_find_text(profile, total->labels, "thread")],
         };
-        sums->service = is_first || sums->service == threads.service ? threads.service : 0;
-        is_first = false;
         add_wait(sums, &reader, total, threads);
     }
     drop_needless_lines(sums);

@@ -81,11 +81,14 @@ static bool calls(const struct profile *profile, const struct wait_stack *stack,
 }
 
 /* The program's own code may be inside a place only if the place is a native server's own. */
-static bool is_at_place(const struct profile *profile, const struct wait_stack *stack,
+static bool is_at_place(const struct profile *profile, const struct wait *wait,
                         const struct wait_call *call, const struct idle_place *place)
 {
+    const struct wait_stack *stack = &wait->waiter;
     const struct wait_call *callee = callee_of(profile, stack, call);
 
+    if (place->cause && !pattern_matches(place->cause, profile_string(profile, wait->cause)))
+        return false;
     if (origin_is_own(stack->best->origin) && stack->best < call) {
         bool is_within_server = call->origin == ORIGIN_NATIVE_OWN && callee &&
                                 callee->origin == ORIGIN_NATIVE_OWN &&
@@ -119,13 +122,14 @@ static bool is_in_job(struct wait_reader *reader, const struct wait_stack *stack
     return false;
 }
 
-static const struct wait_call *find_known_place(struct wait_reader *reader,
-                                                const struct wait_stack *stack)
+static const struct wait_call *find_known_place(struct wait_reader *reader, const struct wait *wait)
 {
+    const struct wait_stack *stack = &wait->waiter;
+
     for (const struct wait_call *call = stack->calls; call < stack->calls + stack->count; call++) {
         uint8_t place = call->origin >= ORIGIN_SYSTEM ? look_up(reader, call)->idle_place : 0;
 
-        if (place && is_at_place(reader->profile, stack, call, &idle_places[place - 1]))
+        if (place && is_at_place(reader->profile, wait, call, &idle_places[place - 1]))
             return call;
     }
     return NULL;
@@ -186,7 +190,7 @@ const struct wait_call *wait_find_idle_call(struct wait_reader *reader, const st
         return stack->best;
 
     const struct wait_call *call =
-        find_known_place(reader, stack) ?: find_joining_main(profile, stack);
+        find_known_place(reader, wait) ?: find_joining_main(profile, stack);
     return call && !is_in_job(reader, stack, call) ? call : NULL;
 }
 
@@ -199,8 +203,17 @@ bool wait_total_is_idle(struct wait_reader *reader, const struct profile_total *
     return wait_find_idle_call(reader, &wait);
 }
 
-bool wait_call_runs_tasks(const struct profile *profile, const struct wait_call *idle_call)
+bool wait_runs_tasks(const struct profile *profile, const struct wait *wait,
+                     const struct wait_call *idle_call)
 {
-    return pattern_matches_function(TASK_SCHEDULERS, wait_call_name(profile, idle_call)) ||
-           pattern_matches(TASK_SCHEDULER_MODULES, wait_call_module(profile, idle_call));
+    const struct wait_stack *stack = &wait->waiter;
+
+    if (pattern_matches_function(TASK_SCHEDULERS, wait_call_name(profile, idle_call)))
+        return true;
+
+    for (const struct wait_call *call = idle_call; call < stack->calls + stack->count; call++) {
+        if (pattern_matches(TASK_SCHEDULER_MODULES, wait_call_module(profile, call)))
+            return true;
+    }
+    return false;
 }

@@ -16,4 +16,5 @@ bool wait_total_is_idle(struct wait_reader *reader, const struct profile_total *
 
 /* Whether an idle thread is a scheduler's, whose tasks may have real waits that only `await` shows.
  */
-bool wait_call_runs_tasks(const struct profile *profile, const struct wait_call *idle_call);
+bool wait_runs_tasks(const struct profile *profile, const struct wait *wait,
+                     const struct wait_call *idle_call);

@@ -12,6 +12,8 @@ struct idle_place {
     const char *callee;
     /* Its source file, or for native code its binary, if the name alone is too common. */
     const char *file;
+    /* The wait's cause, if the function also calls jobs that may have no frame. */
+    const char *cause;
 };
 
 #define IN_JAVA RUNTIME_MODULE("java")
@@ -42,10 +44,15 @@ static const struct idle_place idle_places[] = {
      "bufio.(*Reader).Peek|runtime.selectgo"},
 
     /* Event loops: libuv, libevent, Redis, nginx and Tokio. */
-    {NULL, "uv__io_poll|epoll_dispatch|aeMain|aeProcessEvents|aeApiPoll|ngx_*", EPOLL_WAIT},
+    {NULL, "uv_run|uv__io_poll|epoll_dispatch|aeMain|aeProcessEvents|aeApiPoll|ngx_*", EPOLL_WAIT},
     {NULL, "tokio::runtime::scheduler::multi_thread::worker::Context::park*", "*"},
     {NULL, "*::PlatformWorkerThread*|*::StartIoThreadMain*|node::TaskQueue<*", "*_wait"},
     {NULL, "bioProcessBackgroundJobs", "*pthread_cond_wait*"},
+    {NULL, "IOThreadMain", "*pthread_mutex_lock*", "*/redis-*|*/valkey-*"},
+
+    /* libuv's pool of threads. In a stripped copy, their function has no name. */
+    {NULL, "worker", "uv_cond_wait", "*/node|*/libnode.so*"},
+    {NULL, "worker|*+0x*", "uv_cond_wait", "*/libuv.so*|*/uvloop/*"},
 
     /* PostgreSQL. */
     {NULL, "PostgresMain|SocketBackend", "pq_getbyte"},
@@ -81,8 +88,10 @@ static const struct idle_place idle_places[] = {
     {IN_PYTHON, "*_run_once", "*select", "*/asyncio/base_events.py"},
     {IN_PYTHON, "*accept", "", "*/socket.py"},
     {IN_PYTHON, "_shutdown", "", "*/threading.py"},
-    {IN_PYTHON, "_worker|_process_worker|worker|_worker_loop", "|*get",
-     "*/concurrent/futures/*|*/multiprocessing/pool.py|*/torch/utils/data/_utils/worker.py"},
+    {IN_PYTHON, "_worker|_worker_loop", "|*get",
+     "*/concurrent/futures/*|*/torch/utils/data/_utils/worker.py"},
+    {IN_PYTHON, "_process_worker", "*get", "*/concurrent/futures/*"},
+    {IN_PYTHON, "worker", "|*get", "*/multiprocessing/pool.py", "lock|pipe|sleep"},
     {IN_PYTHON, "*_feed", "*wait", "*/multiprocessing/queues.py"},
     {IN_PYTHON, "Arbiter.sleep|SyncWorker.wait|ThreadWorker.run", "|*select", "*/gunicorn/*"},
     {IN_PYTHON, "_run_app|RequestHandler.start|Server.main_loop", "|sleep",

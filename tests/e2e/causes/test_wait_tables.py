@@ -41,6 +41,10 @@ GO_RECEIVE = native("runtime.chanrecv1", "chan.go") + GO_PARK
 GO_FOREVER = native("runtime.block", "select.go") + GO_PARK
 PEEK = native("bufio.(*Reader).Peek", "bufio.go") + GO_PARK
 NODE = "/usr/bin/node"
+LIBUV = "/usr/lib/libuv.so.1"
+UVLOOP = frames("/usr/lib/python3/dist-packages/uvloop/loop.so", "", "loop.so+0x10")
+UVLOOP += frames(LIBUV, "", "uv_run libuv.so.1+0x20") + libc("epoll_wait")
+UV_WAIT = frames(LIBUV, "", "uv_cond_wait") + libc("pthread_cond_wait")
 
 
 @pytest.fixture
@@ -108,6 +112,10 @@ IDLE_STACKS = {
     "select {}": native("main.main", "main.go") + GO_FOREVER,
     "keep-alive": GO_SERVER + PEEK,
     "node": frames(NODE, "", "node::Start uv_run uv__io_poll") + libc("epoll_pwait"),
+    "node's pool": PTHREAD + frames(NODE, "", "worker uv_cond_wait") + libc("pthread_cond_wait"),
+    "stripped libuv's pool": PTHREAD + frames(LIBUV, "", "libuv.so.1+0x30") + UV_WAIT,
+    "uvloop": python("<module>") + UVLOOP,
+    "redis": frames("/usr/bin/redis-server", "", "IOThreadMain") + libc("pthread_mutex_lock"),
     "postgres": native("main PostgresMain pq_getbyte secure_read WaitEventSetWait"),
 }
 
@@ -134,6 +142,10 @@ REAL_STACKS = {
     "finalizer": native("runtime.runfinq", "mfinal.go") + native("main.flush", "main.go") + GO_PARK,
     "go handler": GO_SERVER + native("main.get", "main.go") + PEEK,
     "execSync": frames(NODE, "", "node::SyncProcessRunner::Run uv__io_poll") + libc("epoll_pwait"),
+    "own worker on libuv": PTHREAD + native("worker") + UV_WAIT,
+    "job of libuv's pool": PTHREAD + frames(LIBUV, "", "libuv.so.1+0x30") + libc("getaddrinfo"),
+    "uvloop in a request": HANDLER + UVLOOP,
+    "job in C": python("_process_worker", "concurrent/futures/process.py") + libc("sem_wait"),
     "row lock": native("main PostgresMain ProcSleep WaitLatch WaitEventSetWait"),
     "signal handler": native("main PostmasterMain") + libc("select") + native("vacuum WaitLatch"),
     "truncated": marker("[truncated: no unwind info]") + EXECUTOR[2:] + QUEUE,
@@ -153,7 +165,26 @@ def test_a_thread_that_has_work_but_cannot_go_on_is_not_idle(top, cause):
 
 def test_an_idle_event_loop_points_to_await(top):
     assert "type await" in top(Waits().wait(IDLE_STACKS["event loop"], 1, "poll")).printed
+    assert "type await" in top(Waits().wait(IDLE_STACKS["uvloop"], 1, "poll")).printed
     assert "type await" not in top(java_service()).printed
+
+
+def test_an_empty_table_of_tasks_says_which_tasks_it_can_show(top):
+    assert "only goroutines and asyncio" in top(Waits("await")).printed
+    assert "only goroutines" not in top(java_service("await")).printed
+
+
+def test_a_pools_job_that_has_no_frame_is_not_idle(top):
+    pool = python("worker", "multiprocessing/pool.py")
+    table = top(Waits().wait(pool, 3, "lock").wait(pool, 1, "timer"))
+    assert table.headings == [(25, "timer"), (75, f"{IDLE}: worker")]
+
+
+def test_the_idle_line_names_each_service_once(top):
+    waits = Waits("await").wait(IDLE_STACKS["accept"], 3, "network", service="db")
+    for name in "keep-alive", "go accept":
+        waits.wait(IDLE_STACKS[name], 2, "network", service="api")
+    assert top(waits).texts == [f"{IDLE}: api, db"]
 
 
 PACKAGE = "/venv/lib/python3.11/site-packages/requests/api.py"
@@ -176,6 +207,13 @@ GEM = "/var/lib/gems/3.1.0/gems/pg-1.4/lib/pg.rb"
             + frames("[ruby]", GEM, "PG#exec PG#wait")
             + frames("[ruby]", "", "IO#wait_readable"),
             "PG#exec < Cart#total",
+        ),
+        (
+            [
+                Place(name, "[ruby]", "/srv/cart.rb")
+                for name in ["block in <main>", "sum", "block in sum", "block (2 levels) in sum"]
+            ],
+            "sum < block in <main>",
         ),
         (
             frames("[javascript]", "/srv/app.js", "load")
