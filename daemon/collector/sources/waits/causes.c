@@ -97,14 +97,16 @@ static bool is_for_collector(const struct stacks *stacks)
 {
     const struct process_stepper *stepper = surveyed_stepper(stacks->process);
     const struct runtime *runtime = stepper ? runtimes[stepper->facts.runtime] : NULL;
-    if (!(stacks->record.wait.signs & SIGN_COLLECTION) || !runtime || !runtime->awaits_collector)
+    bool has_collected = stacks->record.wait.signs & SIGN_COLLECTION;
+    if (!runtime || !runtime->awaits_collector)
         return false;
 
     /* What lies beyond the runtime's own frames only called the code that is waiting. */
     vector_for_each(&stacks->user_frames, frame) {
         if (frame->is_stepped)
             break;
-        if (runtime->awaits_collector(&stepper->facts, frame->address - stepper->bias))
+        if (runtime->awaits_collector(&stepper->facts, frame->address - stepper->bias,
+                                      has_collected))
             return true;
     }
     return false;
