@@ -114,8 +114,8 @@ struct runtime {
     /* `detail` is the stepper's once it has been surveyed, or else what `attach` has filled in. */
     void (*watch)(const struct runtime_facts *facts, const uint64_t *detail,
                   struct runtime_watch *watch);
-    /* Whether a thread that sleeps under the code at this place may be held up by a collection. */
-    bool (*awaits_collector)(const struct runtime_facts *facts, uint64_t place);
+    /* Whether the collector held up a thread that slept under the code at this place. */
+    bool (*awaits_collector)(const struct runtime_facts *facts, uint64_t place, bool has_collected);
 
     /* The rest is for a runtime with a chain of frames, which must set all of it. */
 

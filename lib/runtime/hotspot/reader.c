@@ -49,25 +49,36 @@ static unsigned long read_version(const struct object *object, char *version)
 static void find_pause_functions(const struct object *object, uint64_t shift,
                                  struct hotspot_facts *facts)
 {
-    static const char *const prefixes[] = {
-        /* A thread is stopped at a safepoint, or has asked for the collection. */
-        "_ZN20SafepointSynchronize5blockE",
-        "_ZN8VMThread7executeE",
-        /* It needs memory, and another thread has asked. All but the first are for Java 8. */
-        "_ZNK12MemAllocator8allocateE",
-        "_ZN15G1CollectedHeap23attempt_allocation_slowE",
-        "_ZN15G1CollectedHeap28attempt_allocation_humongousE",
-        "_ZN20ParallelScavengeHeap17mem_allocate_workE",
-        "_ZN18GenCollectorPolicy17mem_allocate_workE",
+    static const struct {
+        const char *prefix;
+        bool is_for_collector_only;
+    } functions[] = {
+        /* A thread is stopped at a safepoint, or has asked for one. */
+        {"_ZN20SafepointSynchronize5blockE", false},
+        {"_ZN8VMThread7executeE", false},
+        /* It has called System.gc(), or needs an object that ZGC is moving. */
+        {"JVM_GC", true},
+        {"_ZN11ZForwarding11retain_pageE", true},
+        {"_ZNK11ZForwarding18wait_page_releasedE", true},
+        {"_ZN14ZRelocateQueue12add_and_waitE", true},
+        /* It needs memory. All but the first are for Java 8. */
+        {"_ZNK12MemAllocator8allocateE", true},
+        {"_ZN15G1CollectedHeap23attempt_allocation_slowE", true},
+        {"_ZN15G1CollectedHeap28attempt_allocation_humongousE", true},
+        {"_ZN20ParallelScavengeHeap17mem_allocate_workE", true},
+        {"_ZN18GenCollectorPolicy17mem_allocate_workE", true},
     };
     AUTO_VECTOR struct symbol_list symbols = {0};
     size_t count = 0;
 
     symbol_list_add(&symbols, object);
     vector_for_each(&symbols, symbol) {
-        for (size_t i = 0; i < ARRAY_SIZE(prefixes) && count < HOTSPOT_PAUSE_FUNCTION_LIMIT; i++) {
-            if (text_starts_with(symbol->name, prefixes[i]))
-                facts->pause_functions[count++] = code_range_moved(code_of_symbol(symbol), shift);
+        for (size_t i = 0; i < ARRAY_SIZE(functions) && count < HOTSPOT_PAUSE_FUNCTION_LIMIT; i++) {
+            if (!text_starts_with(symbol->name, functions[i].prefix))
+                continue;
+
+            facts->collector_only_bits |= (uint64_t)functions[i].is_for_collector_only << count;
+            facts->pause_functions[count++] = code_range_moved(code_of_symbol(symbol), shift);
         }
     }
 }

@@ -18,12 +18,13 @@ static void watch(const struct runtime_facts *facts, const uint64_t *detail,
             (struct collector_watch){flag, flag + (uint64_t)process.collection_count};
 }
 
-static bool awaits_collector(const struct runtime_facts *facts, uint64_t place)
+static bool awaits_collector(const struct runtime_facts *facts, uint64_t place, bool has_collected)
 {
     const struct hotspot_facts *own = (const struct hotspot_facts *)facts->detail;
 
     for (size_t i = 0; i < HOTSPOT_PAUSE_FUNCTION_LIMIT; i++) {
-        if (code_range_holds(&own->pause_functions[i], place))
+        if (code_range_holds(&own->pause_functions[i], place) &&
+            (has_collected || (own->collector_only_bits >> i & 1)))
             return true;
     }
     return false;

@@ -39,7 +39,8 @@ def jdk(request):
 @pytest.fixture(scope="session")
 def classes(jdk, prefix):
     directory = prefix / f"classes-{jdk.release}"
-    names = ["Brief", "Calls", "Churn", "Collected", "Known", "Native", "Parked", "Unrecorded"]
+    names = ["Brief", "Calls", "Churn", "Collected", "Known", "Native", "Parked", "Stalled"]
+    names += ["Unrecorded"]
     newer = {"Virtual": 21, "Yielding": 21, "Upcall": 22}
     names += [name for name, since in newer.items() if jdk.version >= since]
     jdk.compile(directory, *names)
