@@ -11,6 +11,7 @@
 
 /* These run as part of the function that contains them. */
 #define COMPREHENSIONS "*<genexpr>|*<listcomp>|*<dictcomp>|*<setcomp>"
+#define GO_PLUMBING "runtime.*|*.gowrap*"
 
 static uint32_t name_of(const struct profile *profile, const struct wait_call *call)
 {
@@ -85,9 +86,31 @@ static struct wait_place place_of(const struct profile *profile, const struct wa
     return place;
 }
 
+/* Every goroutine ends in the same calls. One with only Go's own code is known by its first ones.
+ */
+static struct wait_place place_of_goroutine(const struct profile *profile, struct wait_stack stack)
+{
+    size_t depth = 0;
+
+    for (size_t i = stack.count; i-- > 0 && depth < PLACE_DEPTH;) {
+        const struct wait_call *call = &stack.calls[i];
+
+        if (call->origin == ORIGIN_NATIVE_STANDARD &&
+            !pattern_matches_function(GO_PLUMBING, wait_call_name(profile, call))) {
+            stack.best = call;
+            depth++;
+        }
+    }
+    return place_of(profile, &stack, false);
+}
+
 struct wait_place wait_place_of_waiter(const struct profile *profile, const struct wait *wait)
 {
     const struct wait_call *best = wait->waiter.best;
+    if (best && best->origin == ORIGIN_NATIVE_STANDARD &&
+        pattern_matches_function("runtime.gopark", wait_call_name(profile, best)))
+        return place_of_goroutine(profile, wait->waiter);
+
     bool is_chosen = !wait_is_involuntary(profile, wait);
     struct wait_place place = place_of(profile, &wait->waiter, is_chosen);
 

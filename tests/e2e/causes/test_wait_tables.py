@@ -227,6 +227,10 @@ GEM = "/var/lib/gems/3.1.0/gems/pg-1.4/lib/pg.rb"
             + GO_PARK,
             "sync.(*Mutex).Lock < shop/ledger.Update",
         ),
+        (
+            native("runtime.goexit net.a.gowrap1 net.a net.b io.Copy io.copy", "net.go") + GO_PARK,
+            "io.Copy < net.b < net.a",
+        ),
         (native("main save shop+0x1234") + libc("fsync"), "fsync < save < main"),
         (kernel("kthread jbd2_commit"), "futex_wait < jbd2_commit < kthread"),
     ],
