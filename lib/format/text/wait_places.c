@@ -114,7 +114,8 @@ struct wait_place wait_place_of_waiter(const struct profile *profile, const stru
     bool is_chosen = !wait_is_involuntary(profile, wait);
     struct wait_place place = place_of(profile, &wait->waiter, is_chosen);
 
-    if (is_chosen && best && origin_is_own(best->origin))
+    /* Without a cause, as in `gpu_idle`, the thread may have been running. */
+    if (is_chosen && wait->cause && best && origin_is_own(best->origin))
         place.line = profile->symbols.items[best->symbol].line;
     return place;
 }
