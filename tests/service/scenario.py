@@ -28,7 +28,14 @@ def shell(command):
 
 def start(command):
     pipe = subprocess.PIPE
-    return subprocess.Popen(f"exec {command}", shell=True, stdin=pipe, stdout=pipe, bufsize=0)
+    return subprocess.Popen(
+        f"exec {command}", shell=True, stdin=pipe, stdout=pipe, bufsize=0, process_group=0
+    )
+
+
+def stop(process):
+    os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
 
 
 def wait_for(condition, what):
@@ -38,6 +45,24 @@ def wait_for(condition, what):
 
 def fetch(path):
     return urllib.request.urlopen(f"http://127.0.0.1:4510/{path}").read().decode()
+
+
+def fetch_when_caught_up(query):
+    """A sample waits 2 s for the unwinder, and an emulated one can be further behind than that."""
+
+    def attempt():
+        folded = fetch(f"profile?format=folded&{query}")
+        return not re.search("over its share|unwinder busy|unknown mapping", folded) and folded
+
+    return wait_until(attempt, "the unwinder has caught up")
+
+
+def profile_spinning(name, command):
+    spinner = start(command)
+    wait_for(lambda: f"{name};" in fetch(f"profile?format=folded&comm={name}"), "it spins")
+    folded = fetch_when_caught_up(f"seconds=2&comm={name}")
+    stop(spinner)
+    return folded
 
 
 def status():
@@ -87,11 +112,13 @@ def profile():
     gpu.stdin.write(b"\n")
     gpu.stdout.readline()
 
-    # One at a time, so that the unwinder has an emulated CPU. A sample waits only 2 s for it.
-    shell(f"{AS_TENANT} /home/tenant/chain 2")
-    shell(f"unshare -mpfn --kill-child sh -c '{contain} && exec {AS_TENANT} /srv/contained 2'")
-
-    found = {"offcpu": fetch(f"profile?type=offcpu&format=folded&seconds=1&pid={python.pid}")}
+    # One at a time, so that the unwinder has an emulated CPU.
+    contained = f"unshare -mpfn sh -c '{contain} && exec {AS_TENANT} /srv/contained 600'"
+    found = {
+        "chain": profile_spinning("chain", f"{AS_TENANT} /home/tenant/chain 600"),
+        "contained": profile_spinning("contained", contained),
+        "offcpu": fetch_when_caught_up(f"type=offcpu&seconds=1&pid={python.pid}"),
+    }
     for kind in "cpu", "gpu":
         found[kind] = fetch(f"profile?type={kind}&format=folded")
 
@@ -100,8 +127,7 @@ def profile():
         ask = f"setpriv --reuid {user} --regid {user} --clear-groups curl -sSf localhost:4510"
         found[name] = shell(f"{ask}/profile?format=folded"), json.loads(shell(f"{ask}/status"))
     for process in python, gpu:
-        process.kill()
-        process.wait()
+        stop(process)
     return found
 
 

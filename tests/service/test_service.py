@@ -46,7 +46,7 @@ def test_installing_it_starts_a_service_that_answers_curl(guest):
 
 @pytest.mark.parametrize("name", ["chain", "contained"])
 def test_another_users_private_program_is_profiled_in_a_container_too(guest, name):
-    spinning = Folded.parse(guest("profile")["cpu"]).of(name).under("spin")
+    spinning = Folded.parse(guest("profile")[name]).of(name).under("spin")
     spinning.assert_chain("a", "b", "spin")
     assert spinning.seconds > 0.5
 
