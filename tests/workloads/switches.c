@@ -1,7 +1,8 @@
 /*
  * switches SECONDS: times round trips of a byte between two threads. In turn with those, it times
  * the same system calls made by one thread, which a busy machine slows as much and a hook on
- * switches does not. It prints the median of each, and of their ratio.
+ * switches does not. It prints the median of each, and of their ratio. It does all that again for
+ * each line of its input.
  */
 #include <pthread.h>
 #include <stdio.h>
@@ -55,16 +56,12 @@ static double median(double *values, size_t count)
     return values[count / 2];
 }
 
-int main(int count, char **arguments)
+static void measure(double seconds)
 {
     static double trips[BATCH_LIMIT];
     static double ratios[BATCH_LIMIT];
-    double deadline = now() + number_argument(count, arguments, 1, 1);
+    double deadline = now() + seconds;
     size_t batches = 0;
-    pthread_t thread;
-
-    if (pipe(there) || pipe(back) || pipe(own) || pthread_create(&thread, NULL, answer, NULL))
-        return 1;
 
     do {
         trips[batches] = time_trips(there[1], back[0], BATCH);
@@ -72,5 +69,18 @@ int main(int count, char **arguments)
     } while (++batches < BATCH_LIMIT && now() < deadline);
 
     printf("trip %.9f\nratio %f\n", median(trips, batches), median(ratios, batches));
+    fflush(stdout);
+}
+
+int main(int count, char **arguments)
+{
+    pthread_t thread;
+
+    if (pipe(there) || pipe(back) || pipe(own) || pthread_create(&thread, NULL, answer, NULL))
+        return 1;
+
+    do
+        measure(number_argument(count, arguments, 1, 1));
+    while (getchar() == '\n');
     return 0;
 }
