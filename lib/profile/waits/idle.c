@@ -106,13 +106,13 @@ static bool is_in_job(struct wait_reader *reader, const struct wait_stack *stack
     bool is_outside_own = false;
 
     for (const struct wait_call *call = inner; call < stack->calls + stack->count; call++) {
-        if (call->origin <= ORIGIN_SYSTEM)
+        if (call->origin < ORIGIN_SYSTEM)
             continue;
 
         enum idle_role role = look_up(reader, call)->idle_role;
         if (role == ROLE_JOB)
             return true;
-        if (!is_beside(stack->best, call))
+        if (call->origin == ORIGIN_SYSTEM || !is_beside(stack->best, call))
             continue;
         if (origin_is_own(call->origin))
             is_outside_own = true;

@@ -125,7 +125,7 @@ static const struct idle_place idle_places[] = {
 /* Whatever waits below one of these is part of a job. */
 #define JOB_FUNCTIONS \
     "node::SyncProcessRunner*|_WorkItem.run|*.handle_request|*.handle_one_request|" \
-    "java.util.concurrent.FutureTask.run"
+    "java.util.concurrent.FutureTask.run|g_*_sync"
 
 /* A program that has started its threads, and waits for them to end, or forever. */
 #define MAIN_FUNCTIONS "main|*.main|<module>|<main>"

@@ -44,6 +44,7 @@ NODE = "/usr/bin/node"
 LIBUV = "/usr/lib/libuv.so.1"
 UVLOOP = frames("/usr/lib/python3/dist-packages/uvloop/loop.so", "", "loop.so+0x10")
 UVLOOP += frames(LIBUV, "", "uv_run libuv.so.1+0x20") + libc("epoll_wait")
+GLIB_LOOP = frames("/usr/lib/libglib-2.0.so.0", "", "g_main_loop_run") + libc("poll")
 UV_WAIT = frames(LIBUV, "", "uv_cond_wait") + libc("pthread_cond_wait")
 
 
@@ -115,6 +116,7 @@ IDLE_STACKS = {
     "node's pool": PTHREAD + frames(NODE, "", "worker uv_cond_wait") + libc("pthread_cond_wait"),
     "stripped libuv's pool": PTHREAD + frames(LIBUV, "", "libuv.so.1+0x30") + UV_WAIT,
     "uvloop": python("<module>") + UVLOOP,
+    "glib": native("main") + GLIB_LOOP,
     "redis": frames("/usr/bin/redis-server", "", "IOThreadMain") + libc("pthread_mutex_lock"),
     "postgres": native("main PostgresMain pq_getbyte secure_read WaitEventSetWait"),
 }
@@ -142,6 +144,9 @@ REAL_STACKS = {
     "finalizer": native("runtime.runfinq", "mfinal.go") + native("main.flush", "main.go") + GO_PARK,
     "go handler": GO_SERVER + native("main.get", "main.go") + PEEK,
     "execSync": frames(NODE, "", "node::SyncProcessRunner::Run uv__io_poll") + libc("epoll_pwait"),
+    "call over D-Bus": native("main")
+    + frames("/usr/lib/libgio-2.0.so.0", "", "g_dbus_connection_send_message_with_reply_sync")
+    + GLIB_LOOP,
     "own worker on libuv": PTHREAD + native("worker") + UV_WAIT,
     "job of libuv's pool": PTHREAD + frames(LIBUV, "", "libuv.so.1+0x30") + libc("getaddrinfo"),
     "uvloop in a request": HANDLER + UVLOOP,
