@@ -359,7 +359,7 @@ enum sample_flag {
     SAMPLE_ORIGIN = 1 << 29,
     /*
      * An origin with no native frames. Its copy has the pages of the listed_pages whose version is
-     * in `stack_address`. `stack_top_address` is an argument of the region's, or 0.
+     * in `stack_address`. With no `region_argument`, it is the whole stack from that address up.
      */
     SAMPLE_LISTED_PAGES = 1 << 30,
 };
@@ -530,8 +530,12 @@ struct sample_record {
 
     /* Of the address space: a fork keeps it and an exec changes it. */
     uint64_t lineage;
-    /* Only in the iterator's listing: the thread's pthread_self(). */
-    uint64_t thread_pointer;
+    union {
+        /* Only in the iterator's listing: the thread's pthread_self(). */
+        uint64_t thread_pointer;
+        /* Only for an OpenMP leader: its region's pointer into its stack, or 0. */
+        uint64_t region_argument;
+    };
     uint16_t chain_count;
     uint16_t stepped_frame_count;
     uint32_t runtime_frame_count;
