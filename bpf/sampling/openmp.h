@@ -4,7 +4,8 @@
  * A region cannot end while one of its workers is interrupted. So the leader's frames outside the
  * region, and its interpreter's frames, hold still while they are read from the worker's CPU. A
  * leader that is off its CPU has its registers saved, and is unwound as usual. For one that is
- * running, the pages with its return addresses are sent, and the collector finds the frames.
+ * running, the pages with its return addresses are sent, and the collector finds the frames. If the
+ * region has no argument that points to them, the whole stack is sent.
  */
 #pragma once
 
@@ -13,6 +14,13 @@
 
 /* A running leader may have called an interpreter again, this far below its listed pages. */
 #define REGION_STACK_REACH (256U << 10)
+
+/* Of a main thread's stack mapping, which begins as 128 KiB and the environment. */
+#define PROBED_PAGE_LIMIT 64
+
+struct mm_struct___openmp {
+    unsigned long stack_vm;
+} __attribute__((preserve_access_index));
 
 /* The collector sets it. It spares a host without OpenMP even the lookup. */
 uint32_t openmp_process_count;
@@ -57,12 +65,17 @@ static __always_inline bool may_be_working(struct capture_scratch *scratch)
     return bpf_loop(count, seek_work, &scratch, 0) < count;
 }
 
+static __always_inline uint64_t leader_key_of(const struct sample_record *record)
+{
+    return openmp_leader_key(record->task.pid, record->task.tid);
+}
+
 /* Call once the user stack has been taken. Returns whether an origin is to follow the sample. */
 __noinline int plan_origin(void)
 {
     struct capture_scratch *scratch = find_event_scratch();
     struct openmp_scratch *openmp = find_openmp_scratch();
-    if (!scratch || !openmp || scratch->thread.is_main)
+    if (!scratch || !openmp)
         return 0;
 
     struct sample_record *record = &scratch->record;
@@ -74,8 +87,11 @@ __noinline int plan_origin(void)
         (record->flags & (SAMPLE_HAS_USER_STACK | SAMPLE_32_BIT)) != SAMPLE_HAS_USER_STACK)
         return 0;
 
+    record->region_argument = read_own_region_argument(leader_key_of(record));
+
     /* Origins get less of the ring than the copies without which a stack would be cut short. */
-    if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.ring_size / 8 * 3)
+    if (scratch->thread.is_main ||
+        bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.ring_size / 8 * 3)
         return 0;
 
     bpf_probe_read_kernel(&openmp->process, sizeof(*process), process);
@@ -134,7 +150,12 @@ __noinline int begin_origin(void)
     };
 
     openmp->switches = count_switches_if_out(leader);
-    return openmp->switches && read_saved_registers(found->task, &scratch->registers);
+    if (!openmp->switches || !read_saved_registers(found->task, &scratch->registers))
+        return 0;
+
+    uint64_t bottom = find_stack_bottom(scratch->registers.ARCH_SP_MEMBER);
+    record->region_argument = find_region_argument(leader_key_of(record), bottom);
+    return 1;
 }
 
 /* Whether the leader has stayed off its CPU since its registers were read. */
@@ -146,6 +167,41 @@ __noinline int is_origin_steady(void)
                          openmp->switches;
 }
 
+/* A page that has never been touched cannot be read. */
+static long seek_touched_page(uint32_t index, struct listed_pages **pages)
+{
+    char byte;
+
+    if (!bpf_probe_read_user(&byte, sizeof(byte), (void *)(*pages)->lowest))
+        return 1;
+    (*pages)->lowest += ARCH_PAGE_SIZE;
+    return 0;
+}
+
+/*
+ * Replaces the listed pages with all that the leader has ever touched. Returns false if those are
+ * too many, or not on the main stack: any other has megabytes of pages to try.
+ */
+__noinline int list_whole_stack(void)
+{
+    struct mm_struct *memory = bpf_get_current_task_btf()->mm;
+    uint64_t size = BPF_CORE_READ((struct mm_struct___openmp *)memory, stack_vm);
+    uint64_t end = (memory->start_stack | (ARCH_PAGE_SIZE - 1)) + 1;
+    struct capture_scratch *scratch = find_event_scratch();
+    if (!scratch || size > PROBED_PAGE_LIMIT ||
+        end - scratch->listed.lowest > size * ARCH_PAGE_SIZE)
+        return 0;
+
+    struct listed_pages *pages = &scratch->listed;
+    pages->lowest = end - size * ARCH_PAGE_SIZE;
+    bpf_loop(size, seek_touched_page, &pages, 0);
+
+    scratch->listed.count = (end - scratch->listed.lowest) / ARCH_PAGE_SIZE;
+    for (uint64_t i = 0; i < LISTED_PAGE_LIMIT; i++)
+        scratch->listed.addresses[i] = scratch->listed.lowest + i * ARCH_PAGE_SIZE;
+    return scratch->listed.count <= LISTED_PAGE_LIMIT;
+}
+
 /* Has the origin carry its leader's listed pages, in place of any frames. */
 __noinline int list_origin_pages(void)
 {
@@ -154,7 +210,7 @@ __noinline int list_origin_pages(void)
         return 0;
 
     struct sample_record *record = &scratch->record;
-    uint64_t key = openmp_leader_key(record->task.pid, record->task.tid);
+    uint64_t key = leader_key_of(record);
     const struct listed_pages *pages = bpf_map_lookup_elem(&openmp_leaders, &key);
     if (!pages || bpf_probe_read_kernel(&scratch->listed, sizeof(*pages), pages))
         return 0;
@@ -162,12 +218,17 @@ __noinline int list_origin_pages(void)
     uint64_t bottom = find_stack_bottom(scratch->listed.lowest);
     uint64_t reach = scratch->listed.lowest - REGION_STACK_REACH;
 
+    record->region_argument = find_region_argument(key, bottom);
+    if (!record->region_argument && !list_whole_stack())
+        return 0;
+
     record->flags = SAMPLE_ORIGIN | SAMPLE_HAS_USER_STACK | SAMPLE_LISTED_PAGES;
     record->status = UNWIND_WHOLE;
     record->user_frame_count = 0;
     record->stepped_frame_count = 0;
-    record->stack_address = scratch->listed.version;
-    record->stack_top_address = read_region_argument(bottom);
+    record->stack_address =
+        record->region_argument ? scratch->listed.version : scratch->listed.lowest;
+    record->stack_top_address = 0;
     record->stack_page_count = at_most(scratch->listed.count, LISTED_PAGE_LIMIT);
 
     scratch->walk.position_register = 0;

@@ -58,6 +58,16 @@ struct leader_key {
     uint64_t address;
 };
 
+/* Where a runtime keeps the arguments of one leader's regions. */
+struct argument_source {
+    /* An enum openmp_code. */
+    uint64_t code;
+    uint64_t place;
+    /* Of the leader's stack. */
+    uint64_t stack_bottom;
+    uint64_t stack_top;
+};
+
 struct leader_search {
     /* In the stack or at the control block of the thread that is sought. */
     struct leader_key key;
@@ -72,12 +82,9 @@ struct leader_search {
     uint64_t argument;
     uint64_t words[THREAD_MEMORY_WORDS];
 
-    /* For openmp_argument.h. The teams are LLVM's. */
+    /* For openmp_argument.h. The team is LLVM's. */
     uint64_t outermost_team;
-    uint64_t team;
-    uint64_t argument_count;
-    uint64_t stack_bottom;
-    uint64_t stack_top;
+    struct argument_source source;
 };
 
 struct {

@@ -122,6 +122,24 @@ def test_each_kind_of_region_finds_its_origin(record, program, mode, works):
     check(record(program, mode, SECONDS, env=os.environ | RUNNING), *works)
 
 
+@pytest.mark.parametrize(
+    "runtime, mode",
+    [("gnu", "kernel"), ("llvm", "region"), ("gnu", "argument"), ("llvm", "argument")],
+)
+def test_a_new_call_is_not_taken_for_the_remains_of_an_old_one(record, workload, runtime, mode):
+    program = workload("openmp_remains.c", "-fopenmp", compiler=COMPILERS[runtime])
+    samples = record(program, mode, env=os.environ | RUNNING).pprof.samples
+
+    seen = set()
+    for sample in samples:
+        works = suffixes(names_of(sample), "work_")
+        begun = suffixes(origin_of(sample) or [], "from_")
+        assert not works or begun in (works, []), names_of(sample)
+        if works and sample.labels["tid"] != sample.labels["pid"]:
+            seen.add((*works, *begun))
+    assert ("usual", "usual") in seen and seen & {("rare",), ("rare", "rare")}
+
+
 @pytest.fixture
 def wheel(workload, scratch):
     """The workload as a library, and a copy of GNU's runtime that is named as pip's are."""

@@ -2,6 +2,8 @@
 
 /* Compilers align functions, so two seldom share a piece. */
 #define PIECE_SIZE 16
+/* Pieces that are further apart than this are taken to be of different functions. */
+#define FUNCTION_PIECE_LIMIT (16384 / PIECE_SIZE)
 
 void call_graph_init(struct call_graph *graph)
 {
@@ -9,6 +11,7 @@ void call_graph_init(struct call_graph *graph)
     table_init_keyed(&graph->sites, offsetof(struct call_site, frame_sizes));
     table_init_keyed(&graph->links, offsetof(struct call_link, is_inferred));
     table_init_keyed(&graph->codes, offsetof(struct region_code, entry_count));
+    table_init_keyed(&graph->arguments, sizeof(struct argument_place));
 }
 
 void call_graph_deinit(struct call_graph *graph)
@@ -16,11 +19,12 @@ void call_graph_deinit(struct call_graph *graph)
     table_deinit(&graph->sites);
     table_deinit(&graph->links);
     table_deinit(&graph->codes);
+    table_deinit(&graph->arguments);
 }
 
 size_t call_graph_size(const struct call_graph *graph)
 {
-    return graph->sites.count + graph->links.count + graph->codes.count;
+    return graph->sites.count + graph->links.count + graph->codes.count + graph->arguments.count;
 }
 
 static struct call_site *add_site(struct call_graph *graph, uint64_t address)
@@ -65,9 +69,31 @@ static void cover(struct call_graph *graph, uint64_t address)
     graph->highest = MAXIMUM(graph->highest, address);
 }
 
-void call_graph_add(struct call_graph *graph, const struct unwind_frame *frames, size_t count,
-                    size_t entry, uint64_t outlined)
+/* Until the leader runs the region's code, the argument may still be the last region's. */
+static void add_running_region(struct call_graph *graph, const struct unwind_frame *entry,
+                               struct region_sighting region)
 {
+    struct call_site *site = add_site(graph, entry->address);
+    uint64_t piece = region.outlined / PIECE_SIZE;
+    struct argument_place place = {entry->address, region.argument - entry->stack_pointer};
+
+    site->first_piece = site->runs_code ? MINIMUM(site->first_piece, piece) : piece;
+    site->last_piece = MAXIMUM(site->last_piece, piece);
+    site->runs_code = true;
+    site->nests |= region.nested != 0;
+
+    add_code(graph, entry->address, region.outlined);
+    if (region.nested)
+        add_code(graph, entry->address, region.nested);
+    if (region.argument >= entry[0].stack_pointer && region.argument < entry[1].stack_pointer)
+        table_intern(&graph->arguments, &place);
+}
+
+void call_graph_add(struct call_graph *graph, const struct unwind_frame *frames, size_t count,
+                    struct region_sighting region)
+{
+    size_t entry = region.entry;
+
     /* A return address alone does not name a stepped frame. */
     for (size_t i = 0; i < count; i++) {
         if (frames[i].is_stepped)
@@ -77,12 +103,11 @@ void call_graph_add(struct call_graph *graph, const struct unwind_frame *frames,
     for (size_t i = 0; i + 1 < count; i++)
         add_link(graph, &frames[i]);
     add_site(graph, frames[count - 1].address)->is_root = true;
-    if (outlined)
-        add_code(graph, frames[entry].address, outlined);
+    if (region.outlined && entry + 1 < count)
+        add_running_region(graph, &frames[entry], region);
 
     struct call_site *site = add_site(graph, frames[entry].address);
     site->is_entry = true;
-    site->runs_code |= outlined != 0;
     cover(graph, site->address);
 
     if (site->runs_code && entry > 0) {
@@ -112,7 +137,22 @@ enum entry_fit call_graph_fit(const struct call_graph *graph, uint64_t entry, ui
     if (table_find(&graph->codes, &code))
         return ENTRY_CONFIRMED;
 
-    /* Code that several entries run, such as a task's, says nothing against one more. */
+    const struct call_site *site = call_graph_site(graph, entry);
     uint32_t any = table_find(&graph->codes, &(struct region_code){code.piece});
-    return graph->codes.items[any].entry_count == 1 ? ENTRY_UNFIT : ENTRY_POSSIBLE;
+
+    /* A long function has too many pieces for the leader to be sampled in each. */
+    if (!any && code.piece > site->first_piece && code.piece < site->last_piece &&
+        site->last_piece - site->first_piece <= FUNCTION_PIECE_LIMIT)
+        return ENTRY_CONFIRMED;
+
+    /* Code that several entries run, such as a task's, says nothing against one more. */
+    return graph->codes.items[any].entry_count == 1 && !site->nests ? ENTRY_UNFIT : ENTRY_POSSIBLE;
+}
+
+bool call_graph_has_argument(const struct call_graph *graph, const struct unwind_frame *entry,
+                             uint64_t argument)
+{
+    struct argument_place place = {entry->address, argument - entry->stack_pointer};
+
+    return table_find(&graph->arguments, &place);
 }

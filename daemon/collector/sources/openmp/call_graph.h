@@ -23,6 +23,11 @@ struct call_site {
     bool is_gate;
     /* It has no caller. */
     bool is_root;
+    /* An entry under which another region has begun. */
+    bool nests;
+    /* The first and last pieces of code that an entry's own region has run. */
+    uint64_t first_piece;
+    uint64_t last_piece;
 };
 
 struct call_link {
@@ -40,10 +45,29 @@ struct region_code {
     uint64_t entry_count;
 };
 
+/* How far above its stack pointer an entry's region has had its argument. */
+struct argument_place {
+    uint64_t entry;
+    uint64_t offset;
+};
+
+/* What a leader's stack shows of its outermost region. */
+struct region_sighting {
+    /* The index of the outermost frame that calls a runtime. */
+    size_t entry;
+    /* An instruction that the region's outermost function was running, or 0. */
+    uint64_t outlined;
+    /* The same for the innermost region, if that is a nested one. */
+    uint64_t nested;
+    /* An argument of the region's that points into the stack, or 0. */
+    uint64_t argument;
+};
+
 struct call_graph {
     TABLE(struct call_site) sites;
     TABLE(struct call_link) links;
     TABLE(struct region_code) codes;
+    TABLE(struct argument_place) arguments;
     /* No entry or gate is outside these addresses. */
     uint64_t lowest;
     uint64_t highest;
@@ -63,13 +87,9 @@ void call_graph_deinit(struct call_graph *graph);
 /* The number of its items, which grows whenever it learns something. */
 size_t call_graph_size(const struct call_graph *graph);
 
-/*
- * Learns from a leader's frames, from one that is no leaf up to the root. The one at the index
- * `entry` is the outermost that calls a runtime. `outlined` is an instruction that the region's
- * outermost function was running, or 0.
- */
+/* Learns from a leader's frames, from one that is no leaf up to the root. */
 void call_graph_add(struct call_graph *graph, const struct unwind_frame *frames, size_t count,
-                    size_t entry, uint64_t outlined);
+                    struct region_sighting region);
 
 /* One that is not known is all zeros. These pointers are valid until the graph changes. */
 const struct call_site *call_graph_site(const struct call_graph *graph, uint64_t address);
@@ -80,3 +100,7 @@ const struct call_link *call_graph_link(const struct call_graph *graph,
                                         uint64_t caller);
 
 enum entry_fit call_graph_fit(const struct call_graph *graph, uint64_t entry, uint64_t outlined);
+
+/* Whether the entry has been seen with an argument at this place in its frame. */
+bool call_graph_has_argument(const struct call_graph *graph, const struct unwind_frame *entry,
+                             uint64_t argument);

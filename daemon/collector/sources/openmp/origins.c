@@ -86,30 +86,42 @@ static void add_sample(void *context, struct sample *sample)
     timeline_add_total(sample->slice, total, timeline_event_of(record, TRACE_SAMPLE), NULL, 0);
 }
 
-static enum entry_fit search_pages(const struct team_process *process, const struct sample *sample,
-                                   const struct unwind_frame *outlined, struct found_frames *frames)
+/* Returns false if it is no longer known which pages an origin's copy has. */
+static bool find_pages(const struct team_process *process, const struct sample_record *record,
+                       struct listed_pages *pages)
+{
+    const struct leader *leader = map_get(&process->leaders, record->task.tid);
+
+    if (record->region_argument) {
+        *pages = leader ? leader->pages : (struct listed_pages){0};
+        return leader && pages->version == record->stack_address;
+    }
+
+    pages->count = LISTED_PAGE_LIMIT;
+    for (size_t i = 0; i < pages->count; i++)
+        pages->addresses[i] = record->stack_address + i * ARCH_PAGE_SIZE;
+    return true;
+}
+
+static bool search_pages(const struct team_process *process, const struct sample *sample,
+                         const struct unwind_frame *outlined, struct found_frames *frames)
 {
     const struct sample_record *record = &sample->related->record;
-    const struct leader *leader = map_get(&process->leaders, record->task.tid);
-    if (!leader || leader->pages.version != record->stack_address)
-        return ENTRY_UNFIT;
-
-    /* The leader has since been seen on other pages. Only an argument shows that it was not there.
-     */
-    if (!record->stack_top_address && leader->used_page_count > record->stack_page_count)
-        return ENTRY_UNFIT;
+    struct listed_pages listed;
+    if (!find_pages(process, record, &listed))
+        return false;
 
     struct stack_pages pages = {
-        .addresses = leader->pages.addresses,
+        .addresses = listed.addresses,
         .bytes = sample->payload.items,
-        .count = MINIMUM(sample->payload.count / ARCH_PAGE_SIZE, leader->pages.count),
+        .count = MINIMUM(sample->payload.count / ARCH_PAGE_SIZE, listed.count),
         .readable = record->readable_pages,
         .space = sample->stacks->process->space,
+        .code = &process->code,
         .time = record->time,
     };
     return stack_search(&process->graph, &pages,
-                        (struct region_clues){outlined->address, record->stack_top_address},
-                        frames);
+                        (struct region_clues){outlined->address, record->region_argument}, frames);
 }
 
 /* Returns false to wait for the leader's next samples, which may settle what is still in doubt. */
@@ -128,13 +140,11 @@ static bool seek_frames(const struct origins *origins, struct sample *sample, bo
     origin->record.generation = call_graph_size(&process->graph);
 
     AUTO_VECTOR struct found_frames frames = {0};
-    enum entry_fit fit = search_pages(process, sample, outlined, &frames);
-    if (may_wait && (fit != ENTRY_CONFIRMED || !origin->record.stack_top_address))
-        return false;
+    if (!search_pages(process, sample, outlined, &frames))
+        return !may_wait;
 
-    if (fit != ENTRY_UNFIT)
-        stacks_add_frames(origin, cursor_over(frames.items, frames.count * sizeof(*frames.items)),
-                          (struct cursor){0});
+    stacks_add_frames(origin, cursor_over(frames.items, frames.count * sizeof(*frames.items)),
+                      (struct cursor){0});
     return true;
 }
 

@@ -87,6 +87,22 @@ const struct unwind_frame *regions_find_innermost(const struct openmp_process *p
     return MAXIMUM(frame, leaf + 1);
 }
 
+uint64_t regions_find_nested(const struct openmp_process *process, const struct stacks *stacks,
+                             const struct unwind_frame *entry)
+{
+    uint64_t innermost = 0;
+
+    for (const struct unwind_frame *frame = stacks->user_frames.items; frame < entry; frame++) {
+        if (openmp_code_at(process, frame[0].address) != OPENMP_CODE_OTHER ||
+            !openmp_is_runtime(openmp_code_at(process, frame[1].address)))
+            continue;
+        if (innermost)
+            return innermost;
+        innermost = frame->address;
+    }
+    return 0;
+}
+
 /* Returns whether it dropped any. */
 static bool drop_runs_below(struct chain *chain, uint64_t stack_pointer)
 {

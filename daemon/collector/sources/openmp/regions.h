@@ -29,6 +29,10 @@ const struct unwind_frame *regions_find_innermost(const struct openmp_process *p
                                                   const struct stacks *stacks,
                                                   const struct unwind_frame *entry);
 
+/* The instruction that a leader's innermost region is running, or 0 unless that is a nested one. */
+uint64_t regions_find_nested(const struct openmp_process *process, const struct stacks *stacks,
+                             const struct unwind_frame *entry);
+
 /*
  * Drops a leader's frames inside its region, which may be `entry` native ones and some of an
  * interpreter's. Returns false if it cannot tell which of the interpreter's those are.

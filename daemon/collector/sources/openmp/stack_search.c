@@ -1,14 +1,8 @@
 #include "daemon/collector/sources/openmp/stack_search.h"
 
-/* Bounds the work that a stack full of return addresses can cause. */
+/* These bound the work that a stack full of return addresses can cause. */
 #define STEP_LIMIT (2 * UNWIND_FRAME_LIMIT)
-
-/* A return address that may lead on to the true origin, by a link that has not been seen. */
-struct doubt {
-    struct unwind_frame frame;
-    /* It counts against a chain that fits no better than this. */
-    enum entry_fit fit;
-};
+#define DOUBT_LIMIT 64
 
 struct search {
     const struct call_graph *graph;
@@ -16,12 +10,15 @@ struct search {
     struct region_clues clues;
     size_t steps;
 
-    /* What the chains that fit best have in common. */
+    /* What the chains that fit have in common. */
     struct found_frames *found;
-    enum entry_fit fit;
+    size_t chain_count;
+    /* The entry of a chain that the clues confirm. Its address is 0 until there is one. */
+    struct unwind_frame confirmed;
     /* The frames of every chain that has been followed to a root, and then of the current one. */
     struct found_frames chains;
-    VECTOR(struct doubt) doubts;
+    /* Return addresses that may lead on to the true origin, by a link that has not been seen. */
+    struct found_frames doubts;
 };
 
 /* The frame that would be the caller, for a frame of this size. Its address is -1 if not copied. */
@@ -57,24 +54,33 @@ static const struct call_link *find_link(const struct search *search, const stru
     return found;
 }
 
-/* Where a return address should be, anything but an address of code shows that a frame is gone. */
+static bool is_programs(const struct search *search, uint64_t address)
+{
+    return openmp_code_at(search->pages->code, address) == OPENMP_CODE_OTHER;
+}
+
+/*
+ * Where a return address should be, anything but an address of code shows that a frame is gone. A
+ * gate only serves to reveal an entry that is not known.
+ */
 static void doubt_callers(struct search *search, const struct call_site *site,
-                          const struct unwind_frame *frame, enum entry_fit fit)
+                          const struct unwind_frame *frame)
 {
     const struct stack_pages *pages = search->pages;
 
     for (size_t i = 0; i < FRAME_SIZE_LIMIT && site->frame_sizes[i]; i++) {
         struct unwind_frame caller = read_caller(pages, frame, site->frame_sizes[i]);
 
-        if (site->is_gate && call_graph_site(search->graph, caller.address)->is_entry)
+        if (site->is_gate && (call_graph_site(search->graph, caller.address)->address ||
+                              !is_programs(search, caller.address)))
             continue;
         if (address_space_find(pages->space, caller.address, pages->time))
-            vector_push(&search->doubts, (struct doubt){caller, fit});
+            vector_push(&search->doubts, caller);
     }
 }
 
 /* Adds the frames to `chains`. Returns whether known links lead from the first to a root. */
-static bool follow_links(struct search *search, struct unwind_frame frame, enum entry_fit fit)
+static bool follow_links(struct search *search, struct unwind_frame frame)
 {
     size_t first = search->chains.count;
 
@@ -89,7 +95,7 @@ static bool follow_links(struct search *search, struct unwind_frame frame, enum 
         if (!site->is_gate)
             vector_push(&search->chains, frame);
         if (!link) {
-            doubt_callers(search, site, &frame, fit);
+            doubt_callers(search, site, &frame);
             return site->is_root;
         }
         frame =
@@ -123,53 +129,73 @@ static bool holds(const struct call_site *site, const struct unwind_frame *frame
     return is_held;
 }
 
-static void try_entry(struct search *search, struct unwind_frame entry)
+static void try_entry(struct search *search, const struct call_site *site,
+                      struct unwind_frame entry)
 {
+    uint64_t argument = search->clues.argument;
     enum entry_fit fit = call_graph_fit(search->graph, entry.address, search->clues.outlined);
+    bool is_anchored = argument && call_graph_has_argument(search->graph, &entry, argument);
     size_t first = search->chains.count;
-    if (fit == ENTRY_UNFIT || fit < search->fit)
-        return;
 
-    if (!follow_links(search, entry, fit)) {
+    if (!is_anchored && (fit == ENTRY_UNFIT || (argument && !holds(site, &entry, argument))))
+        return;
+    if (!follow_links(search, entry)) {
         search->chains.count = first;
-    } else if (fit == search->fit) {
-        keep_shared_frames(search->found, search->chains.items + first,
-                           search->chains.count - first);
-    } else {
-        search->fit = fit;
-        search->found->count = 0;
-        vector_append(search->found, search->chains.items + first, search->chains.count - first);
+        return;
     }
+
+    const struct unwind_frame *chain = search->chains.items + first;
+    if (search->chain_count++ == 0)
+        vector_append(search->found, chain, search->chains.count - first);
+    else
+        keep_shared_frames(search->found, chain, search->chains.count - first);
+    if (fit == ENTRY_CONFIRMED && (is_anchored || !argument))
+        search->confirmed = chain[0];
 }
 
 static void try_word(struct search *search, uint64_t place, uint64_t word)
 {
     struct unwind_frame frame = {word - 1, place + ARCH_WORD};
     const struct call_site *site = call_graph_site(search->graph, frame.address);
-    uint64_t argument = search->clues.argument;
 
-    if (site->is_entry && (!argument || holds(site, &frame, argument)))
-        try_entry(search, frame);
-    else if (site->is_gate && (!argument || argument > place) && ++search->steps < STEP_LIMIT)
-        doubt_callers(search, site, &frame, ENTRY_POSSIBLE);
+    if (site->is_entry)
+        try_entry(search, site, frame);
+    else if (site->is_gate && !search->clues.argument && ++search->steps < STEP_LIMIT)
+        doubt_callers(search, site, &frame);
 }
 
-/* Remains that run into a whole chain were only overwritten by it. */
-static bool is_in_doubt(struct search *search)
+static bool is_explained(const struct search *search, const struct unwind_frame *doubt)
 {
-    vector_for_each(&search->doubts, doubt) {
-        bool is_explained = doubt->fit < search->fit;
+    /* A leader that waits for the end of an outer region overwrites the remains of its inner one.
+     */
+    if (!is_programs(search, doubt->address) &&
+        doubt->stack_pointer < search->confirmed.stack_pointer &&
+        call_graph_site(search->graph, search->confirmed.address)->nests)
+        return true;
 
-        for (size_t i = 0; !is_explained && i < search->chains.count; i++)
-            is_explained = is_same_frame(&search->chains.items[i], &doubt->frame);
-        if (!is_explained)
+    /* Remains that run into a whole chain were only overwritten by it. */
+    vector_for_each(&search->chains, frame) {
+        if (is_same_frame(frame, doubt))
             return true;
     }
     return false;
 }
 
-enum entry_fit stack_search(const struct call_graph *graph, const struct stack_pages *pages,
-                            struct region_clues clues, struct found_frames *frames)
+static bool is_settled(const struct search *search)
+{
+    if (!search->confirmed.address || search->steps >= STEP_LIMIT ||
+        search->doubts.count > DOUBT_LIMIT)
+        return false;
+
+    vector_for_each(&search->doubts, doubt) {
+        if (!is_explained(search, doubt))
+            return false;
+    }
+    return true;
+}
+
+bool stack_search(const struct call_graph *graph, const struct stack_pages *pages,
+                  struct region_clues clues, struct found_frames *frames)
 {
     struct search search = {graph, pages, clues, .found = frames};
 
@@ -183,8 +209,8 @@ enum entry_fit stack_search(const struct call_graph *graph, const struct stack_p
             try_word(&search, pages->addresses[page] + offset % ARCH_PAGE_SIZE, word);
     }
 
-    bool is_found = frames->count > 0 && search.steps < STEP_LIMIT && !is_in_doubt(&search);
+    bool is_found = frames->count > 0 && is_settled(&search);
     vector_deinit(&search.chains);
     vector_deinit(&search.doubts);
-    return is_found ? search.fit : ENTRY_UNFIT;
+    return is_found;
 }

@@ -111,8 +111,8 @@ struct team_process *teams_meet(struct teams *teams, const struct stacks *stacks
     return process;
 }
 
-/* Returns the place of an address's page in the list, or LISTED_PAGE_LIMIT if it has no room. */
-static size_t list_page(struct listed_pages *pages, uint64_t address)
+/* Returns false if the list has no room for the address's page. */
+static bool list_page(struct listed_pages *pages, uint64_t address)
 {
     uint64_t page = address & ~(ARCH_PAGE_SIZE - 1);
     size_t place = 0;
@@ -124,37 +124,33 @@ static size_t list_page(struct listed_pages *pages, uint64_t address)
         pages->count = MAXIMUM(pages->count, place + 1);
         pages->lowest = MINIMUM(pages->lowest, page);
     }
-    return place;
+    return place < LISTED_PAGE_LIMIT;
 }
 
 /* Returns false if there is no room for one of the pages. */
-static bool list_frames(struct leader *leader, const struct unwind_frame *frames, size_t count)
+static bool list_frames(struct listed_pages *pages, const struct unwind_frame *frames, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        size_t place = list_page(&leader->pages, return_address_place(&frames[i]));
-
-        if (place == LISTED_PAGE_LIMIT)
+        if (!list_page(pages, return_address_place(&frames[i])))
             return false;
-        leader->used_page_count = MAXIMUM(leader->used_page_count, place + 1);
     }
-    list_page(&leader->pages, return_address_place(frames) - STACK_MARGIN);
+    list_page(pages, return_address_place(frames) - STACK_MARGIN);
     return true;
 }
 
 static void note_pages(struct teams *teams, struct leader *leader,
                        const struct unwind_frame *frames, size_t count)
 {
-    struct leader next = *leader;
+    struct listed_pages next = leader->pages;
 
-    if (!next.pages.version || !list_frames(&next, frames, count)) {
-        next.pages = (struct listed_pages){++teams->last_version, .lowest = UINT64_MAX};
-        next.used_page_count = 0;
+    if (!next.version || !list_frames(&next, frames, count)) {
+        next = (struct listed_pages){++teams->last_version, .lowest = UINT64_MAX};
         if (!list_frames(&next, frames, count))
             return;
     }
-    if (next.pages.version != leader->pages.version || next.pages.count != leader->pages.count)
-        kernel_map_set(&teams->leader_map, &leader->key, &next.pages);
-    *leader = next;
+    if (next.version != leader->pages.version || next.count != leader->pages.count)
+        kernel_map_set(&teams->leader_map, &leader->key, &next);
+    leader->pages = next;
 }
 
 void teams_learn(struct teams *teams, struct team_process *process, const struct stacks *stacks,
@@ -182,8 +178,13 @@ void teams_learn(struct teams *teams, struct team_process *process, const struct
     }
 
     note_pages(teams, leader, frames, count);
-    call_graph_add(&process->graph, frames, count, (size_t)(region.entry - frames),
-                   region.outlined ? region.outlined->address : 0);
+    call_graph_add(&process->graph, frames, count,
+                   (struct region_sighting){
+                       .entry = (size_t)(region.entry - frames),
+                       .outlined = region.outlined ? region.outlined->address : 0,
+                       .nested = regions_find_nested(&process->code, stacks, region.entry),
+                       .argument = stacks->record.region_argument,
+                   });
     charge(teams, process);
 }
 

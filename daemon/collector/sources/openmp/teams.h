@@ -17,8 +17,6 @@ struct leader {
     uint64_t key;
     uint64_t seen_at;
     struct listed_pages pages;
-    /* Those after this many are only a margin, and no frame has been seen on them. */
-    size_t used_page_count;
 };
 
 /* The teams of one process. */
