@@ -60,7 +60,7 @@ tidy = output=$$(clang-tidy --quiet $< -- $(ANALYZER) $(1) 2>&1) || { echo "$$ou
 JNI_HEADERS = $(firstword $(wildcard /usr/lib/jvm/java-17-openjdk-*/include))
 build/lint/tests/workloads/java/native.o: LANGUAGE += $(addprefix -isystem ,$(JNI_HEADERS) $(JNI_HEADERS)/linux)
 
-build/lint/tests/workloads/openmp.o: LANGUAGE += -fopenmp
+build/lint/tests/workloads/openmp.o build/lint/tests/workloads/openmp_remains.o: LANGUAGE += -fopenmp
 
 build/lint/%.o: %.c .clang-tidy | $(GENERATED_HEADERS)
 	$(call show,LINT)
