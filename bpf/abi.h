@@ -536,6 +536,8 @@ struct sample_record {
         /* Only for an OpenMP leader: its region's pointer into its stack, or 0. */
         uint64_t region_argument;
     };
+    /* With a `region_argument`: the region's function, or 0 if the runtime does not keep it. */
+    uint64_t region_function;
     uint16_t chain_count;
     uint16_t stepped_frame_count;
     uint32_t runtime_frame_count;
@@ -549,6 +551,6 @@ struct sample_record {
 };
 
 _Static_assert(sizeof(struct unwind_rule) == 24, "BPF and the host must agree");
-_Static_assert(sizeof(struct sample_record) == 408, "BPF and the host must agree");
+_Static_assert(sizeof(struct sample_record) == 416, "BPF and the host must agree");
 _Static_assert(sizeof(struct walk_table) <= 4000, "a table and its hash entry should fit a page");
 _Static_assert(STACK_COPY_PAGES <= 64, "readable_pages has a bit for each");
