@@ -70,6 +70,14 @@ static __always_inline uint64_t leader_key_of(const struct sample_record *record
     return openmp_leader_key(record->task.pid, record->task.tid);
 }
 
+static __always_inline void note_region(struct sample_record *record, uint64_t argument)
+{
+    struct openmp_scratch *openmp = find_openmp_scratch();
+
+    record->region_argument = argument;
+    record->region_function = openmp && argument ? openmp->search.function : 0;
+}
+
 /* Call once the user stack has been taken. Returns whether an origin is to follow the sample. */
 __noinline int plan_origin(void)
 {
@@ -87,14 +95,14 @@ __noinline int plan_origin(void)
         (record->flags & (SAMPLE_HAS_USER_STACK | SAMPLE_32_BIT)) != SAMPLE_HAS_USER_STACK)
         return 0;
 
-    record->region_argument = read_own_region_argument(leader_key_of(record));
+    bpf_probe_read_kernel(&openmp->process, sizeof(*process), process);
+    note_region(record, read_own_region_argument(leader_key_of(record)));
 
     /* Origins get less of the ring than the copies without which a stack would be cut short. */
     if (scratch->thread.is_main ||
         bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.ring_size / 8 * 3)
         return 0;
 
-    bpf_probe_read_kernel(&openmp->process, sizeof(*process), process);
     if (!may_be_working(scratch) || !find_leader())
         return 0;
 
@@ -154,7 +162,7 @@ __noinline int begin_origin(void)
         return 0;
 
     uint64_t bottom = find_stack_bottom(scratch->registers.ARCH_SP_MEMBER);
-    record->region_argument = find_region_argument(leader_key_of(record), bottom);
+    note_region(record, find_region_argument(leader_key_of(record), bottom));
     return 1;
 }
 
@@ -218,7 +226,7 @@ __noinline int list_origin_pages(void)
     uint64_t bottom = find_stack_bottom(scratch->listed.lowest);
     uint64_t reach = scratch->listed.lowest - REGION_STACK_REACH;
 
-    record->region_argument = find_region_argument(key, bottom);
+    note_region(record, find_region_argument(key, bottom));
     if (!record->region_argument && !list_whole_stack())
         return 0;
 

@@ -15,6 +15,8 @@
 #define LLVM_TEAM_LINES 24
 #define LLVM_INLINE_ARGUMENTS_REACH 256
 #define LLVM_ARGUMENT_LIMIT 32
+/* The counts of arguments and of threads follow that pointer, and then the region's function. */
+#define LLVM_ARGUMENTS_FUNCTION 16
 
 /* The start of GNU's gomp_thread, which is in the thread's static TLS. */
 struct gnu_thread {
@@ -108,7 +110,10 @@ __noinline uint64_t find_stack_bottom(uint64_t address)
     return at_most(scratch->search.source.stack_bottom, address);
 }
 
-/* Reads from the search's `source`. Returns 0 if no argument points into the leader's stack. */
+/*
+ * Reads from the search's `source`, and sets its `function`. Returns 0 if no argument points into
+ * the leader's stack.
+ */
 __noinline uint64_t read_region_argument(void)
 {
     struct openmp_scratch *scratch = find_openmp_scratch();
@@ -119,7 +124,9 @@ __noinline uint64_t read_region_argument(void)
     uint64_t place = search->source.place;
     uint64_t count = 1;
 
+    search->function = 0;
     if (search->source.code == OPENMP_CODE_LLVM) {
+        search->function = read_user_word(place + LLVM_ARGUMENTS_FUNCTION);
         count = (uint32_t)read_user_word(place + ARCH_WORD);
         place = read_user_word(place);
     }
@@ -127,6 +134,10 @@ __noinline uint64_t read_region_argument(void)
         bpf_probe_read_user(search->words, at_most(count, LLVM_ARGUMENT_LIMIT) * ARCH_WORD,
                             (void *)place))
         return 0;
+
+    /* Where it stands in for GNU's runtime, its own wrapper is given the function. */
+    if (openmp_is_runtime(classify_openmp_code(search->function)))
+        search->function = search->words[0];
 
     search->argument = 0;
     bpf_loop(count, weigh_argument, &search, 0);

@@ -85,6 +85,7 @@ struct leader_search {
     /* For openmp_argument.h. The team is LLVM's. */
     uint64_t outermost_team;
     struct argument_source source;
+    uint64_t function;
 };
 
 struct {

@@ -75,7 +75,8 @@ static void add_running_region(struct call_graph *graph, const struct unwind_fra
 {
     struct call_site *site = add_site(graph, entry->address);
     uint64_t piece = region.outlined / PIECE_SIZE;
-    struct argument_place place = {entry->address, region.argument - entry->stack_pointer};
+    struct argument_place place = {entry->address, region.argument - entry->stack_pointer,
+                                   region.function};
 
     site->first_piece = site->runs_code ? MINIMUM(site->first_piece, piece) : piece;
     site->last_piece = MAXIMUM(site->last_piece, piece);
@@ -150,9 +151,9 @@ enum entry_fit call_graph_fit(const struct call_graph *graph, uint64_t entry, ui
 }
 
 bool call_graph_has_argument(const struct call_graph *graph, const struct unwind_frame *entry,
-                             uint64_t argument)
+                             uint64_t argument, uint64_t function)
 {
-    struct argument_place place = {entry->address, argument - entry->stack_pointer};
+    struct argument_place place = {entry->address, argument - entry->stack_pointer, function};
 
     return table_find(&graph->arguments, &place);
 }

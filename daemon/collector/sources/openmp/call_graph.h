@@ -49,6 +49,7 @@ struct region_code {
 struct argument_place {
     uint64_t entry;
     uint64_t offset;
+    uint64_t function;
 };
 
 /* What a leader's stack shows of its outermost region. */
@@ -61,6 +62,8 @@ struct region_sighting {
     uint64_t nested;
     /* An argument of the region's that points into the stack, or 0. */
     uint64_t argument;
+    /* The region's function, as the runtime has it, or 0. */
+    uint64_t function;
 };
 
 struct call_graph {
@@ -101,6 +104,7 @@ const struct call_link *call_graph_link(const struct call_graph *graph,
 
 enum entry_fit call_graph_fit(const struct call_graph *graph, uint64_t entry, uint64_t outlined);
 
-/* Whether the entry has been seen with an argument at this place in its frame. */
+/* Whether the entry has been seen with this function, and an argument at this place in its frame.
+ */
 bool call_graph_has_argument(const struct call_graph *graph, const struct unwind_frame *entry,
-                             uint64_t argument);
+                             uint64_t argument, uint64_t function);

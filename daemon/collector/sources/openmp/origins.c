@@ -120,8 +120,10 @@ static bool search_pages(const struct team_process *process, const struct sample
         .code = &process->code,
         .time = record->time,
     };
-    return stack_search(&process->graph, &pages,
-                        (struct region_clues){outlined->address, record->region_argument}, frames);
+    return stack_search(
+        &process->graph, &pages,
+        (struct region_clues){outlined->address, record->region_argument, record->region_function},
+        frames);
 }
 
 /* Returns false to wait for the leader's next samples, which may settle what is still in doubt. */

@@ -134,7 +134,8 @@ static void try_entry(struct search *search, const struct call_site *site,
 {
     uint64_t argument = search->clues.argument;
     enum entry_fit fit = call_graph_fit(search->graph, entry.address, search->clues.outlined);
-    bool is_anchored = argument && call_graph_has_argument(search->graph, &entry, argument);
+    bool is_anchored = argument && call_graph_has_argument(search->graph, &entry, argument,
+                                                           search->clues.function);
     size_t first = search->chains.count;
 
     if (!is_anchored && (fit == ENTRY_UNFIT || (argument && !holds(site, &entry, argument))))
@@ -149,7 +150,8 @@ static void try_entry(struct search *search, const struct call_site *site,
         vector_append(search->found, chain, search->chains.count - first);
     else
         keep_shared_frames(search->found, chain, search->chains.count - first);
-    if (fit == ENTRY_CONFIRMED && (is_anchored || !argument))
+    bool has_code = fit == ENTRY_CONFIRMED || search->clues.function;
+    if (has_code && (is_anchored || !argument))
         search->confirmed = chain[0];
 }
 

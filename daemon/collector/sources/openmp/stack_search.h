@@ -38,6 +38,8 @@ struct region_clues {
     uint64_t outlined;
     /* An argument of the region's that points into the stack, or 0 if the pages are all of it. */
     uint64_t argument;
+    /* With an argument: the region's function, if the runtime keeps it. */
+    uint64_t function;
 };
 
 struct found_frames {

@@ -184,6 +184,7 @@ void teams_learn(struct teams *teams, struct team_process *process, const struct
                        .outlined = region.outlined ? region.outlined->address : 0,
                        .nested = regions_find_nested(&process->code, stacks, region.entry),
                        .argument = stacks->record.region_argument,
+                       .function = stacks->record.region_function,
                    });
     charge(teams, process);
 }

@@ -243,6 +243,21 @@ TEST(a_leader_that_waits_over_the_remains_of_its_nested_region_is_found)
     assert_int_equal(search_with(&bench, (struct region_clues){inner}), 0);
 }
 
+TEST(the_runtimes_record_of_the_function_confirms_code_that_is_new)
+{
+    AUTO_BENCH bench;
+
+    open_bench(&bench);
+    begin_region(&bench, CALLS({0, 1}, {2, 1}));
+
+    uint64_t code = outlined_of(&bench);
+    uint64_t argument = argument_of(&bench);
+    call_graph_add(&bench.graph, bench.live, bench.live_count,
+                   (struct region_sighting){1, code, .argument = argument, .function = code});
+    assert_int_equal(search_with(&bench, (struct region_clues){code + 500, argument, code}), 2);
+    assert_int_equal(search_with(&bench, (struct region_clues){code, argument, code + 400}), 0);
+}
+
 TEST(two_stacks_that_fit_give_what_they_share_unless_an_argument_decides)
 {
     AUTO_BENCH bench;
@@ -276,5 +291,6 @@ RUN_TESTS(CASE(random_calls_are_found_whole_or_not_at_all),
           CASE(a_copy_of_a_region_without_arguments_is_not_taken_for_the_known_one),
           CASE(code_between_two_pieces_of_a_function_is_that_functions),
           CASE(a_leader_that_waits_over_the_remains_of_its_nested_region_is_found),
+          CASE(the_runtimes_record_of_the_function_confirms_code_that_is_new),
           CASE(two_stacks_that_fit_give_what_they_share_unless_an_argument_decides),
           CASE(a_stack_whose_links_form_a_loop_ends_the_search))
