@@ -359,7 +359,7 @@ enum sample_flag {
     SAMPLE_ORIGIN = 1 << 29,
     /*
      * An origin with no native frames. Its copy has the pages of the listed_pages whose version is
-     * in `stack_address`. With no `region_argument`, it is the whole stack from that address up.
+     * in `stack_top_address`. If that is 0, it has the stack from `stack_address` up.
      */
     SAMPLE_LISTED_PAGES = 1 << 30,
 };
