@@ -186,6 +186,22 @@ static long seek_touched_page(uint32_t index, struct listed_pages **pages)
     return 0;
 }
 
+/* Lists the main stack from this page up. Returns false if that is too many pages. */
+__noinline int list_main_stack(uint64_t lowest)
+{
+    uint64_t top = bpf_get_current_task_btf()->mm->start_stack;
+    struct capture_scratch *scratch = find_event_scratch();
+    if (!scratch || top - lowest >= LISTED_PAGE_LIMIT * ARCH_PAGE_SIZE)
+        return 0;
+
+    scratch->listed.version = 0;
+    scratch->listed.lowest = lowest;
+    scratch->listed.count = (top - lowest) / ARCH_PAGE_SIZE + 1;
+    for (uint64_t i = 0; i < LISTED_PAGE_LIMIT; i++)
+        scratch->listed.addresses[i] = lowest + i * ARCH_PAGE_SIZE;
+    return 1;
+}
+
 /*
  * Replaces the listed pages with all that the leader has ever touched. Returns false if those are
  * too many, or not on the main stack: any other has megabytes of pages to try.
@@ -203,40 +219,47 @@ __noinline int list_whole_stack(void)
     struct listed_pages *pages = &scratch->listed;
     pages->lowest = end - size * ARCH_PAGE_SIZE;
     bpf_loop(size, seek_touched_page, &pages, 0);
-
-    scratch->listed.count = (end - scratch->listed.lowest) / ARCH_PAGE_SIZE;
-    for (uint64_t i = 0; i < LISTED_PAGE_LIMIT; i++)
-        scratch->listed.addresses[i] = scratch->listed.lowest + i * ARCH_PAGE_SIZE;
-    return scratch->listed.count <= LISTED_PAGE_LIMIT;
+    return list_main_stack(scratch->listed.lowest);
 }
 
-/* Has the origin carry its leader's listed pages, in place of any frames. */
-__noinline int list_origin_pages(void)
+/* Reads the region's argument, and chooses the pages to copy. Returns false if none will do. */
+static __always_inline bool choose_pages(struct capture_scratch *scratch, uint64_t *bottom)
 {
-    struct capture_scratch *scratch = find_event_scratch();
-    if (!scratch)
-        return 0;
-
     struct sample_record *record = &scratch->record;
     uint64_t key = leader_key_of(record);
     const struct listed_pages *pages = bpf_map_lookup_elem(&openmp_leaders, &key);
-    if (!pages || bpf_probe_read_kernel(&scratch->listed, sizeof(*pages), pages))
+
+    if (pages && !bpf_probe_read_kernel(&scratch->listed, sizeof(*pages), pages)) {
+        *bottom = find_stack_bottom(scratch->listed.lowest);
+        note_region(record, find_region_argument(key, *bottom));
+        return record->region_argument || list_whole_stack();
+    }
+    if (!scratch->thread.is_main)
+        return false;
+
+    /* The collector has yet to unwind this leader, and the copy can wait until it has. */
+    *bottom = find_stack_bottom(bpf_get_current_task_btf()->mm->start_stack);
+    note_region(record, find_region_argument(key, *bottom));
+    return list_main_stack((record->region_argument & ~(ARCH_PAGE_SIZE - 1)) - ARCH_PAGE_SIZE);
+}
+
+/* Has the origin carry its leader's pages, in place of any frames. */
+__noinline int list_origin_pages(void)
+{
+    struct capture_scratch *scratch = find_event_scratch();
+    uint64_t bottom = 0;
+    if (!scratch || !choose_pages(scratch, &bottom))
         return 0;
 
-    uint64_t bottom = find_stack_bottom(scratch->listed.lowest);
+    struct sample_record *record = &scratch->record;
     uint64_t reach = scratch->listed.lowest - REGION_STACK_REACH;
-
-    note_region(record, find_region_argument(key, bottom));
-    if (!record->region_argument && !list_whole_stack())
-        return 0;
 
     record->flags = SAMPLE_ORIGIN | SAMPLE_HAS_USER_STACK | SAMPLE_LISTED_PAGES;
     record->status = UNWIND_WHOLE;
     record->user_frame_count = 0;
     record->stepped_frame_count = 0;
-    record->stack_address =
-        record->region_argument ? scratch->listed.version : scratch->listed.lowest;
-    record->stack_top_address = 0;
+    record->stack_address = scratch->listed.lowest;
+    record->stack_top_address = scratch->listed.version;
     record->stack_page_count = at_most(scratch->listed.count, LISTED_PAGE_LIMIT);
 
     scratch->walk.position_register = 0;

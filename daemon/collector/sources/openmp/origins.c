@@ -92,9 +92,9 @@ static bool find_pages(const struct team_process *process, const struct sample_r
 {
     const struct leader *leader = map_get(&process->leaders, record->task.tid);
 
-    if (record->region_argument) {
+    if (record->stack_top_address) {
         *pages = leader ? leader->pages : (struct listed_pages){0};
-        return leader && pages->version == record->stack_address;
+        return leader && pages->version == record->stack_top_address;
     }
 
     pages->count = LISTED_PAGE_LIMIT;
@@ -202,6 +202,8 @@ void origins_accept(struct origins *origins, struct stacks *stacks)
         record->cpu < origins->unpaired.count ? TAKE(origins->unpaired.items[record->cpu]) : NULL;
     bool is_origin = record->flags & SAMPLE_ORIGIN;
 
+    if (!is_origin)
+        teams_meet_early(&origins->teams, origins->parts->processes, stacks);
     if (worker && is_origin && worker->record.time == record->time) {
         submit(origins, worker, stacks);
         return;

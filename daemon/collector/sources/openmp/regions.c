@@ -28,6 +28,11 @@ static enum openmp_code classify(const struct mapping *mapping)
     return OPENMP_CODE_OTHER;
 }
 
+bool regions_is_in_runtime(const struct stacks *stacks, uint64_t address)
+{
+    return openmp_is_runtime(classify(stacks_mapping(stacks, address)));
+}
+
 const struct unwind_frame *regions_find_worker_start(const struct stacks *stacks)
 {
     const struct task_identity *task = &stacks->record.task;
@@ -36,7 +41,7 @@ const struct unwind_frame *regions_find_worker_start(const struct stacks *stacks
         return NULL;
 
     const struct unwind_frame *start = &stacks->user_frames.items[count - THREAD_START_FRAMES - 1];
-    return openmp_is_runtime(classify(stacks_mapping(stacks, start->address))) ? start : NULL;
+    return regions_is_in_runtime(stacks, start->address) ? start : NULL;
 }
 
 struct openmp_process regions_describe_process(const struct stacks *stacks)

@@ -15,6 +15,9 @@ struct region_frames {
 /* The start function's frame if a runtime created the thread, or else NULL. It is quick. */
 const struct unwind_frame *regions_find_worker_start(const struct stacks *stacks);
 
+/* Whether an address is in a runtime, by the name of its file. */
+bool regions_is_in_runtime(const struct stacks *stacks, uint64_t address);
+
 /* Lists the runtimes and system libraries that the stacks' process has mapped. */
 struct openmp_process regions_describe_process(const struct stacks *stacks);
 

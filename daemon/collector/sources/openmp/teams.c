@@ -90,10 +90,11 @@ static struct team_process *add_process(struct teams *teams, const struct stacks
     return process;
 }
 
-struct team_process *teams_meet(struct teams *teams, const struct stacks *stacks)
+/* `start` is a worker's frame in its runtime, or NULL. */
+static struct team_process *meet(struct teams *teams, const struct stacks *stacks,
+                                 const struct unwind_frame *start)
 {
     struct team_process *process = teams_find(teams, &stacks->record.task);
-    const struct unwind_frame *start = regions_find_worker_start(stacks);
     uint64_t time = stacks->record.time;
 
     if (!process && start && stacks->process->until == FOREVER)
@@ -109,6 +110,34 @@ struct team_process *teams_meet(struct teams *teams, const struct stacks *stacks
     }
     process->seen_at = MAXIMUM(process->seen_at, time);
     return process;
+}
+
+struct team_process *teams_meet(struct teams *teams, const struct stacks *stacks)
+{
+    struct team_process *process = meet(teams, stacks, regions_find_worker_start(stacks));
+
+    /* One that was met early may not have had its tenant yet. */
+    if (process && process->tenant != stacks_tenant(stacks)) {
+        holdings_change(&teams->sizes, process->tenant, -(ssize_t)process->size);
+        process->tenant = stacks_tenant(stacks);
+        holdings_change(&teams->sizes, process->tenant, (ssize_t)process->size);
+    }
+    return process;
+}
+
+void teams_meet_early(struct teams *teams, const struct processes *processes,
+                      const struct stacks *stacks)
+{
+    const struct sample_record *record = &stacks->record;
+    if (record->task.tid == record->task.pid || !unwind_can_resume(record->status) ||
+        map_get(&teams->processes, record->task.pid))
+        return;
+
+    struct stacks placed = *stacks;
+    placed.process = map_get(&processes->by_pid, record->task.pid);
+    if (placed.process && placed.process->since <= record->time &&
+        regions_is_in_runtime(&placed, record->state.pc))
+        meet(teams, &placed, &(struct unwind_frame){record->state.pc});
 }
 
 /* Returns false if the list has no room for the address's page. */

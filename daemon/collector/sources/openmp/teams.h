@@ -54,6 +54,13 @@ struct team_process *teams_find(const struct teams *teams, const struct task_ide
 /* The same for finished stacks, which may be the first to show that it has. */
 struct team_process *teams_meet(struct teams *teams, const struct stacks *stacks);
 
+/*
+ * For stacks that are fresh from the ring. Unwinding a process's first ones can take most of a
+ * second, so a thread whose walk has stopped in a runtime is taken for a worker at once.
+ */
+void teams_meet_early(struct teams *teams, const struct processes *processes,
+                      const struct stacks *stacks);
+
 /* Learns from a leader's stacks. `region.outlined` may be NULL, or a frame of its worker's. */
 void teams_learn(struct teams *teams, struct team_process *process, const struct stacks *stacks,
                  struct region_frames region);
