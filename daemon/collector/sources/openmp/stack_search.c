@@ -140,7 +140,7 @@ static void try_entry(struct search *search, const struct call_site *site,
 
     if (!is_anchored && (fit == ENTRY_UNFIT || (argument && !holds(site, &entry, argument))))
         return;
-    if (!follow_links(search, entry)) {
+    if (!follow_links(search, entry) || search->chains.count == first) {
         search->chains.count = first;
         return;
     }
