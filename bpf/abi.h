@@ -359,7 +359,7 @@ enum sample_flag {
     SAMPLE_ORIGIN = 1 << 29,
     /*
      * An origin with no native frames. Its copy has the pages of the listed_pages whose version is
-     * in `stack_address`. `stack_top_address` is an argument of the region's, or 0.
+     * in `stack_top_address`. If that is 0, it has the stack from `stack_address` up.
      */
     SAMPLE_LISTED_PAGES = 1 << 30,
 };
@@ -530,8 +530,14 @@ struct sample_record {
 
     /* Of the address space: a fork keeps it and an exec changes it. */
     uint64_t lineage;
-    /* Only in the iterator's listing: the thread's pthread_self(). */
-    uint64_t thread_pointer;
+    union {
+        /* Only in the iterator's listing: the thread's pthread_self(). */
+        uint64_t thread_pointer;
+        /* Only for an OpenMP leader: its region's pointer into its stack, or 0. */
+        uint64_t region_argument;
+    };
+    /* With a `region_argument`: the region's function, or 0 if the runtime does not keep it. */
+    uint64_t region_function;
     uint16_t chain_count;
     uint16_t stepped_frame_count;
     uint32_t runtime_frame_count;
@@ -545,6 +551,6 @@ struct sample_record {
 };
 
 _Static_assert(sizeof(struct unwind_rule) == 24, "BPF and the host must agree");
-_Static_assert(sizeof(struct sample_record) == 408, "BPF and the host must agree");
+_Static_assert(sizeof(struct sample_record) == 416, "BPF and the host must agree");
 _Static_assert(sizeof(struct walk_table) <= 4000, "a table and its hash entry should fit a page");
 _Static_assert(STACK_COPY_PAGES <= 64, "readable_pages has a bit for each");

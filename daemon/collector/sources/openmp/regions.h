@@ -15,6 +15,9 @@ struct region_frames {
 /* The start function's frame if a runtime created the thread, or else NULL. It is quick. */
 const struct unwind_frame *regions_find_worker_start(const struct stacks *stacks);
 
+/* Whether an address is in a runtime, by the name of its file. */
+bool regions_is_in_runtime(const struct stacks *stacks, uint64_t address);
+
 /* Lists the runtimes and system libraries that the stacks' process has mapped. */
 struct openmp_process regions_describe_process(const struct stacks *stacks);
 
@@ -28,6 +31,10 @@ struct region_frames regions_find(const struct openmp_process *process,
 const struct unwind_frame *regions_find_innermost(const struct openmp_process *process,
                                                   const struct stacks *stacks,
                                                   const struct unwind_frame *entry);
+
+/* The instruction that a leader's innermost region is running, or 0 unless that is a nested one. */
+uint64_t regions_find_nested(const struct openmp_process *process, const struct stacks *stacks,
+                             const struct unwind_frame *entry);
 
 /*
  * Drops a leader's frames inside its region, which may be `entry` native ones and some of an

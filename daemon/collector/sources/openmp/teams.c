@@ -90,10 +90,11 @@ static struct team_process *add_process(struct teams *teams, const struct stacks
     return process;
 }
 
-struct team_process *teams_meet(struct teams *teams, const struct stacks *stacks)
+/* `start` is a worker's frame in its runtime, or NULL. */
+static struct team_process *meet(struct teams *teams, const struct stacks *stacks,
+                                 const struct unwind_frame *start)
 {
     struct team_process *process = teams_find(teams, &stacks->record.task);
-    const struct unwind_frame *start = regions_find_worker_start(stacks);
     uint64_t time = stacks->record.time;
 
     if (!process && start && stacks->process->until == FOREVER)
@@ -111,8 +112,36 @@ struct team_process *teams_meet(struct teams *teams, const struct stacks *stacks
     return process;
 }
 
-/* Returns the place of an address's page in the list, or LISTED_PAGE_LIMIT if it has no room. */
-static size_t list_page(struct listed_pages *pages, uint64_t address)
+struct team_process *teams_meet(struct teams *teams, const struct stacks *stacks)
+{
+    struct team_process *process = meet(teams, stacks, regions_find_worker_start(stacks));
+
+    /* One that was met early may not have had its tenant yet. */
+    if (process && process->tenant != stacks_tenant(stacks)) {
+        holdings_change(&teams->sizes, process->tenant, -(ssize_t)process->size);
+        process->tenant = stacks_tenant(stacks);
+        holdings_change(&teams->sizes, process->tenant, (ssize_t)process->size);
+    }
+    return process;
+}
+
+void teams_meet_early(struct teams *teams, const struct processes *processes,
+                      const struct stacks *stacks)
+{
+    const struct sample_record *record = &stacks->record;
+    if (record->task.tid == record->task.pid || !unwind_can_resume(record->status) ||
+        map_get(&teams->processes, record->task.pid))
+        return;
+
+    struct stacks placed = *stacks;
+    placed.process = map_get(&processes->by_pid, record->task.pid);
+    if (placed.process && placed.process->since <= record->time &&
+        regions_is_in_runtime(&placed, record->state.pc))
+        meet(teams, &placed, &(struct unwind_frame){record->state.pc});
+}
+
+/* Returns false if the list has no room for the address's page. */
+static bool list_page(struct listed_pages *pages, uint64_t address)
 {
     uint64_t page = address & ~(ARCH_PAGE_SIZE - 1);
     size_t place = 0;
@@ -124,37 +153,33 @@ static size_t list_page(struct listed_pages *pages, uint64_t address)
         pages->count = MAXIMUM(pages->count, place + 1);
         pages->lowest = MINIMUM(pages->lowest, page);
     }
-    return place;
+    return place < LISTED_PAGE_LIMIT;
 }
 
 /* Returns false if there is no room for one of the pages. */
-static bool list_frames(struct leader *leader, const struct unwind_frame *frames, size_t count)
+static bool list_frames(struct listed_pages *pages, const struct unwind_frame *frames, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        size_t place = list_page(&leader->pages, return_address_place(&frames[i]));
-
-        if (place == LISTED_PAGE_LIMIT)
+        if (!list_page(pages, return_address_place(&frames[i])))
             return false;
-        leader->used_page_count = MAXIMUM(leader->used_page_count, place + 1);
     }
-    list_page(&leader->pages, return_address_place(frames) - STACK_MARGIN);
+    list_page(pages, return_address_place(frames) - STACK_MARGIN);
     return true;
 }
 
 static void note_pages(struct teams *teams, struct leader *leader,
                        const struct unwind_frame *frames, size_t count)
 {
-    struct leader next = *leader;
+    struct listed_pages next = leader->pages;
 
-    if (!next.pages.version || !list_frames(&next, frames, count)) {
-        next.pages = (struct listed_pages){++teams->last_version, .lowest = UINT64_MAX};
-        next.used_page_count = 0;
+    if (!next.version || !list_frames(&next, frames, count)) {
+        next = (struct listed_pages){++teams->last_version, .lowest = UINT64_MAX};
         if (!list_frames(&next, frames, count))
             return;
     }
-    if (next.pages.version != leader->pages.version || next.pages.count != leader->pages.count)
-        kernel_map_set(&teams->leader_map, &leader->key, &next.pages);
-    *leader = next;
+    if (next.version != leader->pages.version || next.count != leader->pages.count)
+        kernel_map_set(&teams->leader_map, &leader->key, &next);
+    leader->pages = next;
 }
 
 void teams_learn(struct teams *teams, struct team_process *process, const struct stacks *stacks,
@@ -182,8 +207,14 @@ void teams_learn(struct teams *teams, struct team_process *process, const struct
     }
 
     note_pages(teams, leader, frames, count);
-    call_graph_add(&process->graph, frames, count, (size_t)(region.entry - frames),
-                   region.outlined ? region.outlined->address : 0);
+    call_graph_add(&process->graph, frames, count,
+                   (struct region_sighting){
+                       .entry = (size_t)(region.entry - frames),
+                       .outlined = region.outlined ? region.outlined->address : 0,
+                       .nested = regions_find_nested(&process->code, stacks, region.entry),
+                       .argument = stacks->record.region_argument,
+                       .function = stacks->record.region_function,
+                   });
     charge(teams, process);
 }
 
