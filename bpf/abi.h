@@ -162,6 +162,8 @@ struct sampler_controls {
     uint64_t counting_since;
     /* Some process has been given a struct watch. */
     uint64_t has_watches;
+    /* How many times that has happened. */
+    uint64_t watch_count;
 };
 
 enum ring_refusal {
@@ -390,8 +392,12 @@ enum wait_sign {
     SIGN_COLLECTION = 64,
     /* Its start was not watched, and it ended with the thread being handed a queued lock. */
     SIGN_HANDED_LOCK = 128,
+    /* It will end only when the thread is handed a queued lock. See bpf/sched/ready_threads.h. */
+    SIGN_PARKED = 256,
+    /* From `wanted_since` on, it was for that lock. */
+    SIGN_MADE_READY = 512,
     /* The bits from this one up are the `parts` of the process's watch, as of its start. */
-    SIGN_WATCHED = 256,
+    SIGN_WATCHED = 1024,
 };
 
 /* A rival is one of these, or a pid. */
@@ -410,38 +416,60 @@ struct wait_span {
     uint64_t runnable_time;
     /* What its waker's sample stands for, or 0 if none was taken. */
     uint64_t wakeup_value;
+    /* With SIGN_MADE_READY, that is for the first part. This is the same for the lock's holder. */
+    uint64_t held_value;
+    /* If it is not 0, it pairs a wait with its waker, in place of the tid and the id. */
+    uint64_t waker;
     uint32_t tid;
-    uint32_t state;
+    uint16_t state;
 
     /* Of enum wait_sign. */
-    uint32_t signs;
+    uint16_t signs;
+    /* Tells a process's locks apart, in a sample of a holder and in a wait that wants one. */
+    uint32_t lock;
     /* Who had the CPU while it was on a run queue. Until this time, it was throttled instead. */
     uint32_t rival;
     uint64_t throttled_until;
     union {
         /* With SIGN_FUTEX, its address. */
         uint64_t futex;
-        /* With SIGN_HOLDER_SAMPLED instead, when the first of a run of timed waits began. */
+        /*
+         * With SIGN_HOLDER_SAMPLED instead, when the first of a run of timed waits began. With
+         * SIGN_MADE_READY, when the thread was.
+         */
         uint64_t wanted_since;
         /* With SIGN_HOLDER, what the sample stands for. */
         uint64_t held_time;
+        /* In a waker's sample with a `waker`, how many waits will ask for it. */
+        uint64_t woken_count;
     };
 };
 
-/* The state of bpf/sched/watches.h for one process. The collector sets only the first two. */
+enum watch_part {
+    WATCH_SHARED_LOCK = 1,
+    WATCH_QUEUED_LOCK = 2,
+    WATCH_COLLECTOR = 4,
+    /* Threads are parked on the queued lock. */
+    WATCH_PARKING = 8,
+};
+
+/* The state of bpf/sched/watches.h for one process. The collector sets only the first three. */
 struct watch {
     struct runtime_watch runtime;
-    /* A bit for each member of that which has been filled in. */
+    uint64_t key;
+    /* Of enum watch_part. */
     uint32_t parts;
 
     uint32_t collection_count;
     /* When a collection was last seen. */
     uint64_t collected_at;
-    /* Where the lock keeps its holder, or 0, and for a queued lock, whose lock that is. */
-    uint64_t holder;
-    uint64_t group;
-    /* The sum of the values of the holder's samples. */
-    uint64_t held_time;
+    /* The offsets of a queued lock's holder and list in their group, or 0 until they are found. */
+    uint32_t group_holder;
+    uint32_t group_list;
+    /* The address of the group numbered 1, or 0. */
+    uint64_t first_group;
+    /* How many waits want a sample of the thread that is handing on that group's lock. */
+    uint64_t woken_count;
 };
 
 static inline uint64_t watch_key(uint32_t pid, uint64_t start_time, uint64_t exec_count)
@@ -545,6 +573,6 @@ struct sample_record {
 };
 
 _Static_assert(sizeof(struct unwind_rule) == 24, "BPF and the host must agree");
-_Static_assert(sizeof(struct sample_record) == 408, "BPF and the host must agree");
+_Static_assert(sizeof(struct sample_record) == 424, "BPF and the host must agree");
 _Static_assert(sizeof(struct walk_table) <= 4000, "a table and its hash entry should fit a page");
 _Static_assert(STACK_COPY_PAGES <= 64, "readable_pages has a bit for each");

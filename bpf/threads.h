@@ -30,12 +30,17 @@ struct fault_counts {
     uint64_t major;
 };
 
-/* As of the start of its last wait for an interpreter's lock. See bpf/sched/watches.h. */
+/* As of the start of its last wait for an interpreter's lock. See bpf/sched/holders.h. */
 struct lock_notes {
+    uint64_t key;
     uint64_t wanted_since;
     uint64_t held_time;
     uint64_t sleep_count;
     uint64_t run_time;
+    /* See bpf/sched/ready_threads.h. The last two are as in struct wait_span. */
+    uint64_t owed_time;
+    uint64_t held_value;
+    uint64_t waker;
 };
 
 struct thread_notes {
@@ -64,6 +69,9 @@ struct thread_notes {
     uint32_t bell_preemptions;
     /* Those of enum wait_sign that were seen at the switch-out. */
     uint32_t signs;
+    /* The `parts` of its process's watch, or 0, as of when that many watches had been given. */
+    uint32_t watch_parts;
+    uint32_t watch_count;
     /* With SIGN_PREEMPTED: its CPU then, and what bpf/sched/throttling.h needs. */
     uint32_t cpu;
     uint64_t queue;

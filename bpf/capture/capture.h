@@ -215,8 +215,9 @@ __noinline int send_sample(uint32_t context)
     if (!ring_reserve(&ring, settings.ring_size, size, &output, &refusal)) {
         if (record->value || record->probe_size)
             count_lost(record, record->source, record->value, refusal);
-        if (record->wait.wakeup_value)
-            count_lost(record, SOURCE_WAKER, record->wait.wakeup_value, refusal);
+        if (record->wait.wakeup_value || record->wait.held_value)
+            count_lost(record, SOURCE_WAKER, record->wait.wakeup_value + record->wait.held_value,
+                       refusal);
         if (record->resuming_time)
             count_lost(record, SOURCE_CPU, record->resuming_time, refusal);
         return 0;

@@ -59,6 +59,8 @@ static __always_inline void claim_wait(struct seq_file *output, struct task_stru
         __sync_val_compare_and_swap(&notes->since, span->begin, until) != span->begin)
         return;
 
+    check_for_readiness(&claim.span, task, notes);
+
     /* It has been woken but has no CPU yet. When that happened is not known until it runs. */
     if (task->__state == TASK_RUNNING)
         notes->state = WAIT_RUNNABLE;

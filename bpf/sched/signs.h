@@ -14,10 +14,10 @@ static __always_inline void signs_begin(struct task_struct *task, struct thread_
         notes->cpu = task->thread_info.cpu;
         throttling_note(task, notes);
     } else {
-        notes->signs = controls.has_watches && arch_is_in_futex(call_registers(task))
-                           ? watch_sleep(task, notes, now)
-                           : 0;
+        notes->signs = 0;
     }
+    if (may_be_watched(notes))
+        watch_switch_out(task, notes, now);
 }
 
 /* For a task that is still in the call in which it waited. */
@@ -30,7 +30,7 @@ static __noinline void signs_add_call(struct wait_span *span, struct task_struct
 
     if (arch_is_in_futex(registers)) {
         span->signs |= SIGN_FUTEX;
-        if (!(span->signs & SIGN_HOLDER_SAMPLED))
+        if (!(span->signs & (SIGN_HOLDER_SAMPLED | SIGN_MADE_READY)))
             span->futex = arch_system_call_argument(registers, 0);
     } else if (arch_is_in_empty_poll(registers)) {
         span->signs |= SIGN_EMPTY_POLL;

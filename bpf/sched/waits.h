@@ -46,11 +46,11 @@ static __always_inline void finish_wait(struct wait_slot *slot, bool has_same_st
     scratch->record.wait.runnable_time = task->sched_info.run_delay - slot->run_delay;
     if (scratch->record.wait.signs >= SIGN_WATCHED)
         check_for_collection(&scratch->record.wait, task, scratch->record.task.pid, true);
-    else if (controls.has_watches && (scratch->record.wait.signs & SIGN_FUTEX))
+    else if (controls.watch_count && (scratch->record.wait.signs & SIGN_FUTEX))
         check_unwatched_wait(&scratch->record.wait, task, scratch->record.task.pid);
     if (has_same_stack) {
         capture_finish(CAPTURE_WAIT);
-        if (settings.takes_wakers && controls.has_watches)
+        if (controls.watch_count)
             watch_sample(CAPTURE_WAIT);
         return;
     }
@@ -65,6 +65,12 @@ static __always_inline void read_position(struct task_struct *task, uint64_t *pc
 
     bpf_probe_read_kernel(pc, sizeof(*pc), &registers->ARCH_PC_MEMBER);
     bpf_probe_read_kernel(sp, sizeof(*sp), &registers->ARCH_SP_MEMBER);
+}
+
+/* Whether the collector has a sample of a holder or of an earlier waker for a wait. */
+static __always_inline bool has_culprit_waiting(const struct thread_notes *notes)
+{
+    return (notes->signs & SIGN_MADE_READY) && (notes->lock.held_value || notes->lock.waker);
 }
 
 /* Takes what is left of a thread's wait. Returns a sample that has been begun, if it is to have
@@ -85,12 +91,12 @@ end_wait(struct task_struct *task, struct thread_notes *notes, uint64_t end, uin
         since = end;
     }
 
-    if (notes->signs & SIGN_HOLDER_SAMPLED)
-        notes->wakeup_value = take_held_time(task, notes);
+    if (may_be_watched(notes) || (notes->signs & SIGN_HOLDER_SAMPLED))
+        watch_wait_end(task, notes, end);
 
     uint64_t value = thin(&notes->phase, end - since, controls.wait_threshold);
     struct capture_scratch *scratch =
-        value || notes->wakeup_value || resuming_time
+        value || notes->wakeup_value || resuming_time || has_culprit_waiting(notes)
             ? capture_begin(CAPTURE_WAIT, task, notes->pid, SOURCE_WAIT, value)
             : NULL;
     if (!scratch)
@@ -105,8 +111,13 @@ end_wait(struct task_struct *task, struct thread_notes *notes, uint64_t end, uin
     record->wait.state = notes->state;
     record->wait.signs = notes->signs;
     record->wait.wanted_since = notes->lock.wanted_since;
+    record->wait.lock = (uint32_t)notes->lock.key;
+    if (notes->signs & SIGN_MADE_READY) {
+        record->wait.held_value = notes->lock.held_value;
+        record->wait.waker = notes->lock.waker;
+    }
     record->resuming_time = resuming_time;
-    __sync_fetch_and_add(&counters.waits_taken, value || notes->wakeup_value);
+    __sync_fetch_and_add(&counters.waits_taken, value || notes->wakeup_value || record->wait.held_value);
     return scratch;
 }
 
@@ -336,24 +347,37 @@ int BPF_PROG(follow_waking, struct task_struct *task)
     HAND_TO_TWIN(follow_waking, ctx);
 
     struct thread_notes *notes = stored_notes(task);
-    if (!notes || notes->since <= SINCE_RUNNING || notes->state == WAIT_RUNNABLE ||
-        notes->wakeup_value || (notes->signs & SIGN_HOLDER_SAMPLED))
+    if (!notes)
+        return 0;
+
+    bool is_watched = may_be_watched(notes);
+    bool needs_waker = notes->since > SINCE_RUNNING && notes->state != WAIT_RUNNABLE &&
+                       !notes->wakeup_value && !(notes->signs & SIGN_HOLDER_SAMPLED) &&
+                       !(is_watched && has_earlier_waker(task, notes));
+    if (!needs_waker && !is_watched)
         return 0;
 
     struct task_struct *waker = bpf_get_current_task_btf();
     uint64_t now = bpf_ktime_get_ns();
-    uint64_t value = now > notes->began
+    uint32_t woken_count = is_watched ? watch_handover(task, notes, now) : 0;
+    uint64_t value = needs_waker && now > notes->began
                          ? thin(&notes->waker_phase, now - notes->began, controls.wait_threshold)
                          : 0;
-    uint32_t pid = value ? target_pid(waker) : 0;
+    uint32_t pid = value || woken_count ? target_pid(waker) : 0;
     struct capture_scratch *scratch =
-        value ? capture_begin(CAPTURE_WAKER, waker, pid, SOURCE_WAKER, 0) : NULL;
+        value || woken_count ? capture_begin(CAPTURE_WAKER, waker, pid, SOURCE_WAKER, 0) : NULL;
     if (!scratch)
         return 0;
 
-    notes->wakeup_value = value;
-    scratch->record.wait.id = notes->began;
-    scratch->record.wait.tid = visible_id(task);
+    if (value) {
+        notes->wakeup_value = value;
+        scratch->record.wait.id = notes->began;
+        scratch->record.wait.tid = visible_id(task);
+    }
+    if (woken_count) {
+        scratch->record.wait.waker = handover_key(pid, now);
+        scratch->record.wait.woken_count = woken_count;
+    }
     __sync_fetch_and_add(&counters.waits_taken, 1);
     capture_kernel_stack(scratch, ctx);
     if (pid)

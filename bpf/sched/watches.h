@@ -1,26 +1,11 @@
-/*
- * Follows the waits that a runtime causes (lib/runtime/watch.h). They are all futex waits.
- *
- * What ends a wait for an interpreter's lock is often a timer, or a thread that held the lock only
- * for a moment. So the holder is sampled instead: each sample of a thread that holds the lock is
- * sent a second time, and its value is added to the process's `held_time`. Whatever that gains
- * during a wait is the value of the wait's wake-up.
- */
+/* Follows the waits that a runtime causes (lib/runtime/watch.h). They are all futex waits. */
 #pragma once
 
-#include "bpf/capture/capture.h"
-#include "bpf/thinning.h"
-#include "bpf/threads.h"
-#include "bpf/user_word.h"
+#include "bpf/sched/ready_threads.h"
+#include "bpf/sched/shared_locks.h"
 
-/* A timed wait for the lock begins again after less CPU time than this. */
-#define RENEWED_WAIT_RUN_TIME 200000
-
-/* How far a futex may lie past a shared lock's holder, by the layouts of glibc's variables. */
-#define NEAREST_FUTEX 56
-#define FARTHEST_FUTEX 64
-/* How far a queued lock's holder may lie before the head of its list. */
-#define HOLDER_DISTANCE_LIMIT 48
+/* A parked thread's futex is at most this far into the runtime's record of its native thread. */
+#define NATIVE_THREAD_SIZE 160
 
 /* By watch_key. The collector adds one when it gets a futex wait that lacks SIGN_WATCHED. */
 struct {
@@ -35,6 +20,26 @@ static __noinline struct watch *find_watch(struct task_struct *task, uint32_t pi
     uint64_t key = watch_key(pid, task->group_leader->start_time, task->self_exec_id);
 
     return bpf_map_lookup_elem(&watches, &key);
+}
+
+/* A thread that has found no watch does not look again until the collector has added one. */
+static __always_inline bool may_be_watched(const struct thread_notes *notes)
+{
+    return notes->watch_parts || notes->watch_count != (uint32_t)controls.watch_count;
+}
+
+/* Returns the task's watch, if that has any of the parts. */
+static __always_inline struct watch *find_watch_with(struct task_struct *task,
+                                                     struct thread_notes *notes, uint32_t parts)
+{
+    uint32_t count = controls.watch_count;
+    if (notes->watch_count == count && !(notes->watch_parts & parts))
+        return NULL;
+
+    struct watch *watch = find_watch(task, notes->pid);
+    notes->watch_count = count;
+    notes->watch_parts = watch ? watch->parts : 0;
+    return notes->watch_parts & parts ? watch : NULL;
 }
 
 static __always_inline const arch_registers *call_registers(struct task_struct *task)
@@ -56,107 +61,151 @@ static __always_inline void look_for_collection(struct watch *watch, uint64_t no
     watch->collection_count = count;
 }
 
-static __always_inline uint32_t wait_for_shared_lock(struct watch *watch, uint64_t futex)
-{
-    const struct shared_lock_watch *lock = &watch->runtime.shared_lock;
-
-    for (uint64_t distance = NEAREST_FUTEX; !watch->holder && distance <= FARTHEST_FUTEX;
-         distance += ARCH_WORD) {
-        uint64_t place = (futex & -(uint64_t)ARCH_WORD) - distance;
-        uint64_t state = read_user_word(place);
-
-        /* The state's thread is a thread's control block, which begins with its own address. */
-        uint64_t thread = state ? read_user_word(state + lock->state_thread) : 0;
-        if (thread && read_user_word(thread) == thread &&
-            (uint32_t)read_user_word(place + ARCH_WORD) == 1)
-            watch->holder = place;
-    }
-    return watch->holder && !watch->group ? SIGN_LOCK | SIGN_HOLDER_SAMPLED : SIGN_LOCK;
-}
-
-/* The runtime's own structure for the current thread, or 0. */
-static __noinline uint64_t find_queued_thread(const struct queued_lock_watch *lock)
-{
-    const struct thread_local_place *place = &lock->context;
-    uint64_t base = arch_thread_pointer(bpf_get_current_task_btf());
-    uint64_t context = read_user_word(THREAD_LOCAL_ADDRESS(place, base, read_user_word));
-
-    return context ? read_user_word(context + lock->context_thread) : 0;
-}
-
-/* What follows a thread in the list of waiters, or 0 if it is not waiting. */
-static __always_inline uint64_t find_next_waiter(const struct queued_lock_watch *lock,
-                                                 uint64_t thread)
-{
-    uint64_t link = thread + lock->thread_link;
-    uint64_t next = read_user_word(link);
-
-    return next != link && read_user_word(thread + lock->thread_native) ? next : 0;
-}
-
-static __always_inline uint32_t wait_for_queued_lock(struct watch *watch)
+/* Adds its signs. Returns where the lock that it waits for keeps its holder, or 0. */
+static __noinline uint64_t watch_queued_sleep(struct watch *watch, struct task_struct *task,
+                                              struct thread_notes *notes, uint64_t now)
 {
     const struct queued_lock_watch *lock = &watch->runtime.queued_lock;
     uint64_t thread = find_queued_thread(lock);
-    uint64_t next = thread ? find_next_waiter(lock, thread) : 0;
-    if (!next)
+    if (!thread)
         return 0;
 
-    /* A thread joins at the end of the list, so the head follows it, unless another has just come.
-     */
-    uint64_t group = read_user_word(thread + lock->thread_group);
-    bool is_last =
-        !watch->holder && read_user_word(next - lock->thread_link + lock->thread_group) != group;
+    uint64_t next = find_next_waiter(lock, thread);
+    if (next)
+        notes->signs |= SIGN_LOCK;
+    if (next && !watch->group_holder)
+        locate_from_waiter(watch, thread, next);
 
-    for (uint64_t distance = HOLDER_DISTANCE_LIMIT; is_last && distance > 0;
-         distance -= ARCH_WORD) {
-        uint64_t other = read_user_word(next - distance);
+    if (watch->parts & WATCH_PARKING) {
+        const arch_registers *registers = call_registers(task);
+        uint64_t native = next ? 0 : read_user_word(thread + lock->thread_native);
 
-        if (other && other != thread && read_user_word(other + lock->thread_group) == group) {
-            watch->group = group;
-            watch->holder = next - distance;
-            break;
+        /* A sleep with a timeout uses the same futex, but ends without the lock. */
+        if (arch_system_call_argument(registers, 0) - native < NATIVE_THREAD_SIZE &&
+            !arch_system_call_argument(registers, 3))
+            notes->signs |= SIGN_PARKED;
+        note_group(watch, thread);
+        forget_readiness(ready_key(watch->key, arch_thread_pointer(task)),
+                         notes->signs & SIGN_PARKED ? now : NEVER_PARKED);
+    }
+    return next && settings.takes_wakers && watch->group_holder
+               ? group_of(lock, thread) + watch->group_holder
+               : 0;
+}
+
+/* For the current task, as it leaves its CPU. It adds the signs of its wait. */
+static __noinline void watch_switch_out(struct task_struct *task, struct thread_notes *notes,
+                                        uint64_t now)
+{
+    bool is_in_futex = notes->state != WAIT_RUNNABLE && arch_is_in_futex(call_registers(task));
+    struct watch *watch = find_watch_with(task, notes, is_in_futex ? UINT32_MAX : WATCH_PARKING);
+    if (!watch)
+        return;
+
+    if (is_in_futex) {
+        uint64_t holder = 0;
+
+        notes->signs = watch->parts * SIGN_WATCHED;
+        look_for_collection(watch, now);
+        if (watch->parts & WATCH_SHARED_LOCK)
+            holder = find_awaited_shared_lock(&watch->runtime.shared_lock, call_registers(task));
+        if (holder)
+            notes->signs |= SIGN_LOCK;
+        else if (watch->parts & WATCH_QUEUED_LOCK)
+            holder = watch_queued_sleep(watch, task, notes, now);
+
+        if (holder && settings.takes_wakers) {
+            notes->signs |= SIGN_HOLDER_SAMPLED;
+            begin_lock_wait(task, &notes->lock, lock_key(watch, holder), now);
         }
     }
-    return watch->holder && watch->group == group ? SIGN_LOCK | SIGN_HOLDER_SAMPLED : SIGN_LOCK;
+    if (watch->parts & WATCH_PARKING)
+        look_at_list(watch, LOOK_AT_SWITCH, now);
 }
 
-/* Returns the signs for the wait of the current task, which is going to sleep on a futex. */
-static __noinline uint32_t watch_sleep(struct task_struct *task, struct thread_notes *notes,
-                                       uint64_t now)
+/* Returns the watch of a task that is off its CPU, if it is parked or was not seen to fall asleep.
+ */
+static __always_inline struct watch *find_parked_watch(struct task_struct *task,
+                                                       struct thread_notes *notes)
 {
-    struct watch *watch = find_watch(task, notes->pid);
-    if (!watch)
+    if (notes->signs && !(notes->signs & SIGN_PARKED))
+        return NULL;
+    if (notes->watch_count == (uint32_t)controls.watch_count &&
+        !(notes->signs || ((notes->watch_parts & WATCH_PARKING) &&
+                           arch_is_in_futex(call_registers(task)))))
+        return NULL;
+    return find_watch_with(task, notes, WATCH_PARKING);
+}
+
+static __always_inline const struct ready_thread *readiness_of(const struct watch *watch,
+                                                               struct task_struct *task)
+{
+    return find_ready_thread(ready_key(watch->key, arch_thread_pointer(task)), false);
+}
+
+/* For a wait that has just ended. It settles the value of its wake-up, and may split it. */
+static __noinline void watch_wait_end(struct task_struct *task, struct thread_notes *notes,
+                                      uint64_t end)
+{
+    if (notes->signs & SIGN_HOLDER_SAMPLED) {
+        notes->wakeup_value = take_held_time(notes);
+        return;
+    }
+
+    const struct watch *watch = find_parked_watch(task, notes);
+    if (!watch || !(notes->signs || arch_is_in_futex(call_registers(task))))
+        return;
+
+    const struct ready_thread *ready = readiness_of(watch, task);
+    split_wait(watch, notes, ready ?: &unseen_thread, end - time_on_run_queue(task));
+}
+
+/* For a wait that is still going on. */
+static __noinline void check_for_readiness(struct wait_span *span, struct task_struct *task,
+                                           struct thread_notes *notes)
+{
+    bool may_be_parked = notes->signs ? notes->signs & SIGN_PARKED
+                                      : controls.watch_count && arch_is_in_futex(call_registers(task));
+    const struct watch *watch = may_be_parked ? find_watch(task, notes->pid) : NULL;
+    const struct ready_thread *ready = watch ? readiness_of(watch, task) : NULL;
+
+    if (ready && ready->seen_at) {
+        span->signs |= SIGN_MADE_READY;
+        span->wanted_since = estimate_ready_time(ready, bpf_ktime_get_ns());
+    }
+}
+
+/*
+ * For the current task, which is waking another. If it is handing that one a lock, it has ended the
+ * first waits of the threads that are new in the list. Returns how many of them want its sample.
+ */
+static __noinline uint32_t watch_handover(struct task_struct *task, struct thread_notes *notes,
+                                          uint64_t now)
+{
+    struct task_struct *waker = bpf_get_current_task_btf();
+    struct watch *watch =
+        waker->tgid == task->tgid ? find_watch_with(task, notes, WATCH_PARKING) : NULL;
+    if (!watch || !watch->first_group || !watch->group_holder)
         return 0;
 
-    uint64_t futex = arch_system_call_argument(call_registers(task), 0);
-    uint32_t signs = watch->parts * SIGN_WATCHED;
+    const struct queued_lock_watch *lock = &watch->runtime.queued_lock;
+    uint64_t holder = read_user_word(watch->first_group + watch->group_holder);
+    uint64_t native = holder ? read_user_word(holder + lock->thread_native) : 0;
+    if (!native || read_user_word(native + lock->native_self) != arch_thread_pointer(task))
+        return 0;
 
-    look_for_collection(watch, now);
-    if (code_range_holds(&watch->runtime.shared_lock.memory, futex))
-        signs |= wait_for_shared_lock(watch, futex);
-    else if (watch->runtime.queued_lock.thread_link)
-        signs |= wait_for_queued_lock(watch);
-    if (!settings.takes_wakers || !(signs & SIGN_HOLDER_SAMPLED))
-        return signs & ~SIGN_HOLDER_SAMPLED;
-
-    struct lock_notes *lock = &notes->lock;
-    if (task->nvcsw != lock->sleep_count + 1 ||
-        task->se.sum_exec_runtime - lock->run_time > RENEWED_WAIT_RUN_TIME)
-        lock->wanted_since = now;
-    lock->sleep_count = task->nvcsw;
-    lock->run_time = task->se.sum_exec_runtime;
-    lock->held_time = watch->held_time;
-    return signs;
+    watch->woken_count = 0;
+    look_at_list(watch, LOOK_AT_HANDOVER, now);
+    return watch->woken_count;
 }
 
-/* The value of the wake-up of a wait that has SIGN_HOLDER_SAMPLED, and has just ended. */
-static __noinline uint64_t take_held_time(struct task_struct *task, struct thread_notes *notes)
+/* Whether a thread's first wait was ended by an earlier holder than the one that is waking it. */
+static __noinline bool has_earlier_waker(struct task_struct *task, struct thread_notes *notes)
 {
-    const struct watch *watch = find_watch(task, notes->pid);
-    int64_t gained = watch ? (int64_t)(watch->held_time - notes->lock.held_time) : 0;
+    const struct watch *watch = find_parked_watch(task, notes);
+    const struct ready_thread *ready = watch ? readiness_of(watch, task) : NULL;
 
-    return gained > 0 ? thin(&notes->waker_phase, gained, controls.wait_threshold) : 0;
+    return ready && ready->handed_at && arch_is_in_futex(call_registers(task));
 }
 
 /* Adds SIGN_COLLECTION to a wait, if it is due. */
@@ -173,24 +222,13 @@ static __noinline void check_for_collection(struct wait_span *span, struct task_
         span->signs |= SIGN_COLLECTION;
 }
 
-static __always_inline bool holds_lock(const struct watch *watch, struct task_struct *task)
-{
-    uint64_t holder = watch->holder ? read_user_word(watch->holder) : 0;
-
-    if (holder && watch->group)
-        return holder == find_queued_thread(&watch->runtime.queued_lock);
-    return holder && (uint32_t)read_user_word(watch->holder + ARCH_WORD) == 1 &&
-           read_user_word(holder + watch->runtime.shared_lock.state_thread) ==
-               arch_thread_pointer(task);
-}
-
 /* For a futex wait that the current task has just ended, and that began before there was a watch.
  */
 static __noinline void check_unwatched_wait(struct wait_span *span, struct task_struct *task,
                                             uint32_t pid)
 {
     const struct watch *watch = find_watch(task, pid);
-    uint64_t thread = watch && watch->runtime.queued_lock.thread_link
+    uint64_t thread = watch && (watch->parts & WATCH_QUEUED_LOCK)
                           ? find_queued_thread(&watch->runtime.queued_lock)
                           : 0;
     if (!thread)
@@ -198,8 +236,31 @@ static __noinline void check_unwatched_wait(struct wait_span *span, struct task_
 
     if (find_next_waiter(&watch->runtime.queued_lock, thread))
         span->signs |= SIGN_LOCK;
-    else if (watch->group && read_user_word(watch->holder) == thread)
+    else if (find_held_queued_lock(watch, thread))
         span->signs |= SIGN_HANDED_LOCK;
+}
+
+/* Returns where the queued lock that a sample's thread held keeps its holder, or 0. */
+static __always_inline uint64_t watch_queued_sample(struct watch *watch,
+                                                    const struct sample_record *record)
+{
+    uint64_t thread = find_queued_thread(&watch->runtime.queued_lock);
+    if (!thread)
+        return 0;
+
+    if (watch->parts & WATCH_PARKING) {
+        note_group(watch, thread);
+        if (!watch->group_holder)
+            locate_from_holder(watch, thread);
+    }
+
+    /* The lock is handed to a thread that is still asleep, which did not hold it until then. */
+    uint64_t holder = record->wait.signs & SIGN_FUTEX ? 0 : find_held_queued_lock(watch, thread);
+    bool is_on_cpu = record->source == SOURCE_CPU || record->wait.state == WAIT_STOLEN;
+
+    if (is_on_cpu && holder && holder == watch->first_group + watch->group_holder)
+        look_at_list(watch, LOOK_AT_SAMPLE, record->time);
+    return holder;
 }
 
 /*
@@ -217,19 +278,18 @@ __noinline int watch_sample(uint32_t context)
     /* A collector with one thread is not switched out during a pause. */
     struct sample_record *record = &scratch->record;
     look_for_collection(watch, record->time);
-
-    /* A queued lock is handed to a thread that is still asleep, which did not hold it until then.
-     */
-    if (!settings.takes_wakers || !record->value || (record->wait.signs & SIGN_LOCK) ||
-        (watch->group && (record->wait.signs & SIGN_FUTEX)) || !holds_lock(watch, task))
+    if (!record->value || (record->wait.signs & SIGN_LOCK))
         return 0;
 
-    uint64_t value = record->value + (record->wait.begin - record->wait.id);
-    record->source = SOURCE_WAKER;
-    record->value = record->resuming_time = record->wait.wakeup_value = 0;
-    record->wait.signs = SIGN_HOLDER;
-    record->wait.held_time = value;
-    send_sample(context);
-    __sync_fetch_and_add(&watch->held_time, value);
+    uint64_t holder = 0;
+    if (watch->parts & (settings.takes_wakers ? WATCH_QUEUED_LOCK : WATCH_PARKING))
+        holder = watch_queued_sample(watch, record);
+    if (!settings.takes_wakers)
+        return 0;
+
+    if (!holder && (watch->parts & WATCH_SHARED_LOCK))
+        holder = find_held_shared_lock(&watch->runtime.shared_lock, task);
+    if (holder)
+        send_holder(context, record, lock_key(watch, holder));
     return 0;
 }

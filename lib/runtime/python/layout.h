@@ -53,7 +53,9 @@ struct python_layout {
     uint16_t string_kind_bit;
     uint16_t string_ascii_data;
     uint16_t string_wide_data;
-    uint16_t padding;
+
+    /* The GIL's last holder: in the runtime, or from 3.12 in an interpreter. */
+    uint16_t gil_holder;
 };
 
 /* An idle state points into itself where a running one has its anchor, and no further than this. */

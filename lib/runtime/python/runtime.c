@@ -4,6 +4,8 @@
 #include "lib/runtime/python/state.h"
 #include "lib/runtime/python/stopped.h"
 
+#define FIRST_MINOR_WITH_MANY_GILS 12
+
 /* BPF masks every offset in a layout, so false facts can cost only this process's frames. */
 static void attach(const struct runtime_attachment *attachment, struct runtime_process *process)
 {
@@ -25,11 +27,20 @@ static void watch(const struct runtime_facts *facts, const uint64_t *detail,
                   struct runtime_watch *watch)
 {
     const struct python_facts *own = python_facts_of(facts);
+    const struct python_layout *layout = &own->layout;
     struct python_process placed;
 
     memcpy(&placed, detail, sizeof(placed));
     watch->shared_lock = (struct shared_lock_watch){
-        {placed.runtime, placed.runtime + own->runtime_size}, own->layout.thread_id};
+        .memory = {placed.runtime, placed.runtime + own->runtime_size},
+        .interpreter_next = layout->interpreter_next,
+        .holder = layout->gil_holder,
+        .state_thread = layout->thread_id,
+        .state_anchor = layout->thread_cframe,
+        .state_size = PYTHON_IDLE_ANCHOR_LIMIT,
+    };
+    if (layout->minor_version >= FIRST_MINOR_WITH_MANY_GILS)
+        watch->shared_lock.interpreters = placed.runtime + layout->runtime_interpreters;
 }
 
 const struct runtime python_runtime = {

@@ -10,21 +10,21 @@
     .object_type = 8, .object_length = 16, .bytes_data = 32, .string_state = 32, \
     .string_kind_bit = 2
 
-#define FRAME_OBJECT_LAYOUT(position, running, cframe) \
+#define FRAME_OBJECT_LAYOUT(position, running, cframe, gil) \
     { \
         .runtime_interpreters = 32, .interpreter_threads = 8, .thread_next = 8, .thread_id = 176, \
         .thread_frame = 24, .frame_code = 32, .frame_previous = 24, .frame_position = (position), \
         .frame_entry = (running), .thread_cframe = (cframe), .code_name = 112, .code_file = 104, \
         .code_line_table = 120, .code_first_line = 40, .string_ascii_data = 48, \
-        .string_wide_data = 72, CLASSIC_OBJECTS, \
+        .string_wide_data = 72, .gil_holder = (gil), CLASSIC_OBJECTS, \
     }
 
 /* clang-format off */
 static const struct python_layout fixed_layouts[] = {
-    [8] = FRAME_OBJECT_LAYOUT(104, 116, 0),
-    [9] = FRAME_OBJECT_LAYOUT(104, 116, 0),
+    [8] = FRAME_OBJECT_LAYOUT(104, 116, 0, 1160),
+    [9] = FRAME_OBJECT_LAYOUT(104, 116, 0, 360),
     /* A running frame's depth of stack is -1, and this is that number's top byte. */
-    [10] = FRAME_OBJECT_LAYOUT(96, 83, 48),
+    [10] = FRAME_OBJECT_LAYOUT(96, 83, 48, 360),
     [11] = {
         .runtime_interpreters = 40, .interpreter_threads = 16,
         .thread_next = 8, .thread_id = 152, .thread_frame = 56, .thread_cframe = 56,
@@ -33,7 +33,7 @@ static const struct python_layout fixed_layouts[] = {
         .frame_owner = 69,
         .code_name = 128, .code_file = 112, .code_line_table = 136, .code_first_line = 72,
         .code_bytecode = 184,
-        .string_ascii_data = 48, .string_wide_data = 72, CLASSIC_OBJECTS,
+        .string_ascii_data = 48, .string_wide_data = 72, .gil_holder = 368, CLASSIC_OBJECTS,
     },
     [12] = {
         .runtime_interpreters = 40, .interpreter_threads = 72,
@@ -43,7 +43,7 @@ static const struct python_layout fixed_layouts[] = {
         .frame_owner = 70,
         .code_name = 128, .code_file = 112, .code_line_table = 136, .code_first_line = 68,
         .code_bytecode = 192,
-        .string_ascii_data = 40, .string_wide_data = 56, CLASSIC_OBJECTS,
+        .string_ascii_data = 40, .string_wide_data = 56, .gil_holder = 1048, CLASSIC_OBJECTS,
     },
 };
 
@@ -52,6 +52,7 @@ static const struct python_layout fixed_layouts[] = {
     X(runtime_interpreters, 5, 5, 5)   \
     X(interpreter_next, 8, 8, 8)       \
     X(interpreter_threads, 9, 9, 9)    \
+    X(gil_holder, 18, 19, 19)          \
     X(thread_next, 21, 24, 24)         \
     X(thread_frame, 23, 26, 26)        \
     X(thread_id, 24, 27, 30)           \

@@ -60,6 +60,10 @@ enum ruby_constant {
     RUBY_THREAD_RACTOR = 24,
     /* In 3.1, where every thread has a native thread, its context is here. */
     RUBY_THREAD_NATIVE = 40,
+    /* From this version, a thread's waker puts it among those that wait for the global lock. */
+    RUBY_FIRST_PARKING_VERSION = 33,
+    RUBY_NATIVE_THREAD_ID = 16,
+    RUBY_RACTOR_ID = 8,
 
     /* For 3.1 and 3.2, which keep a class's name among its variables. */
     RUBY_CLASS_EXTENSION = 24,

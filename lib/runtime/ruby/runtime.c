@@ -76,6 +76,10 @@ static void watch(const struct runtime_facts *facts, const uint64_t *detail,
         .thread_group = RUBY_THREAD_RACTOR,
         .thread_native = RUBY_THREAD_NATIVE,
     };
+    if (placed->layout.version >= RUBY_FIRST_PARKING_VERSION) {
+        watch->queued_lock.native_self = RUBY_NATIVE_THREAD_ID;
+        watch->queued_lock.group_number = RUBY_RACTOR_ID;
+    }
 }
 
 /* Each of these sleeps on a futex, or in the main thread, in a poll for signals. */

@@ -111,7 +111,10 @@ static void add_part(const struct source_parts *parts, struct slice *slice,
                        NULL, 0);
 }
 
-/* A thread sleeps, is woken, waits until its quota is refilled, and then waits for its turn. */
+/*
+ * A thread sleeps, may go on sleeping for an interpreter's lock, is woken, waits until its quota is
+ * refilled, and then waits for its turn.
+ */
 static void add_between(const struct source_parts *parts, struct slice *slice,
                         struct profile_total total, const struct wait_stretch *stretch,
                         uint64_t begin, uint64_t end)
@@ -124,8 +127,14 @@ static void add_between(const struct source_parts *parts, struct slice *slice,
     woken_at = MINIMUM(MAXIMUM(woken_at, begin), end);
 
     uint64_t refilled_at = MINIMUM(MAXIMUM(span->throttled_until, woken_at), end);
+    uint64_t ready_at = span->signs & SIGN_MADE_READY
+                            ? MINIMUM(MAXIMUM(span->wanted_since, begin), woken_at)
+                            : woken_at;
+
     add_part(parts, slice, total, stretch,
-             (struct part){begin, woken_at, span->state, stretch->cause});
+             (struct part){begin, ready_at, span->state, stretch->cause});
+    add_part(parts, slice, total, stretch,
+             (struct part){ready_at, woken_at, span->state, CAUSE_GIL});
     add_part(parts, slice, total, stretch,
              (struct part){woken_at, refilled_at, WAIT_RUNNABLE, CAUSE_THROTTLED});
     add_part(parts, slice, total, stretch,

@@ -35,12 +35,10 @@ void causes_teach_bpf(const struct source_parts *parts, const struct stacks *sta
 
     struct watch watch = describe_watch(stacks);
 
-    /* A shared lock is known by its address, so BPF is needed only to find its holder. */
-    if (!(parts->request->measures & MEASURE_WAKER))
-        watch.runtime.shared_lock = (struct shared_lock_watch){0};
-    watch.parts = (watch.runtime.shared_lock.memory.end != 0) |
-                  (watch.runtime.queued_lock.thread_link != 0) << 1 |
-                  (watch.runtime.collector.count != 0) << 2;
+    watch.parts = (watch.runtime.shared_lock.memory.end ? WATCH_SHARED_LOCK : 0) |
+                  (watch.runtime.queued_lock.thread_link ? WATCH_QUEUED_LOCK : 0) |
+                  (watch.runtime.collector.count ? WATCH_COLLECTOR : 0) |
+                  (watch.runtime.queued_lock.native_self ? WATCH_PARKING : 0);
 
     /* A wait that began after the last lesson, and found no watch, shows that it has been evicted.
      */
@@ -51,9 +49,10 @@ void causes_teach_bpf(const struct source_parts *parts, const struct stacks *sta
         return;
 
     struct kernel_map map = kernel_map_of(parts->bpf->maps.watches);
-    uint64_t key = watch_key(task->pid, task->stamp.start_time, task->stamp.exec_count);
 
-    kernel_map_set(&map, &key, &watch);
+    watch.key = watch_key(task->pid, task->stamp.start_time, task->stamp.exec_count);
+    kernel_map_set(&map, &watch.key, &watch);
+    parts->controls->watch_count++;
     parts->controls->has_watches = true;
     process->watched_parts = (uint8_t)watch.parts;
     process->watched_in = (uint32_t)(clock_now() / SECOND);
@@ -86,9 +85,11 @@ static bool is_for_interpreter_lock(const struct stacks *stacks)
 
     if (wait->signs & SIGN_LOCK)
         return true;
-    if (!(wait->signs & SIGN_FUTEX) || stacks->process->runtimes.count == 0)
+    if (!(wait->signs & SIGN_FUTEX) || (wait->signs & SIGN_MADE_READY) ||
+        stacks->process->runtimes.count == 0)
         return false;
 
+    /* This covers the waits from before BPF had a watch. */
     struct watch watch = describe_watch(stacks);
     return code_range_holds(&watch.runtime.shared_lock.memory, wait->futex);
 }

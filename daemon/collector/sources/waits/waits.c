@@ -31,8 +31,11 @@ static int configure(void *state, const struct source_parts *parts)
     struct waits *waits = state;
     struct sampler_bpf *bpf = parts->bpf;
     uint32_t measures = parts->request->measures;
+    if (!(measures & MEASURE_WAKER))
+        bpf_map__set_max_entries(bpf->maps.held_times, 1);
     if (!(measures & MEASURE_WAIT)) {
         bpf_map__set_max_entries(bpf->maps.watches, 1);
+        bpf_map__set_max_entries(bpf->maps.ready_threads, 1);
         return 0;
     }
 
@@ -118,11 +121,43 @@ static void add_sample(void *state, struct sample *sample)
 /* The stacks of whatever ended a wait, or of the thread that held the lock that it was for. */
 static struct stacks *take_culprit(struct waits *waits, struct sample_record *record)
 {
-    if (!record->wait.wakeup_value)
+    if (!record->wait.wakeup_value && !record->wait.waker)
         return NULL;
     if (record->wait.signs & SIGN_HOLDER_SAMPLED)
         return holders_choose(&waits->holders, record);
     return wakers_take(&waits->wakers, &record->wait);
+}
+
+static void submit(struct waits *waits, struct stacks *stacks)
+{
+    struct sample_record *record = &stacks->record;
+    struct sample sample = {
+        .stacks = stacks,
+        .related = take_culprit(waits, record),
+        .bystander = rivals_prepare(waits->parts->processes, record),
+        .slice = blocked_first_slice(&waits->blocked, record->wait.begin, record->time),
+        .add = add_sample,
+        .source = waits,
+    };
+
+    if (sample.slice)
+        pipeline_submit(waits->parts->pipeline, sample);
+    else
+        sample_deinit(&sample);
+}
+
+/* A wait with SIGN_MADE_READY has two culprits. The copy has only the wake-up of its second part. */
+static struct stacks *copy_for_holder(const struct stacks *stacks)
+{
+    struct stacks *copy = stacks_copy_new(stacks);
+    struct wait_span *wait = &copy->record.wait;
+
+    copy->record.value = copy->record.resuming_time = 0;
+    wait->id = wait->wanted_since;
+    wait->wakeup_value = wait->held_value;
+    wait->signs = (uint16_t)((wait->signs & ~SIGN_MADE_READY) | SIGN_LOCK | SIGN_HOLDER_SAMPLED);
+    wait->rival = RIVAL_NONE;
+    return copy;
 }
 
 static void accept_sample(void *state, struct stacks *stacks, struct cursor payload)
@@ -148,18 +183,11 @@ static void accept_sample(void *state, struct stacks *stacks, struct cursor payl
         return;
     }
 
-    struct sample sample = {
-        .stacks = stacks,
-        .related = take_culprit(waits, record),
-        .bystander = rivals_prepare(waits->parts->processes, record),
-        .slice = blocked_first_slice(&waits->blocked, record->wait.begin, record->time),
-        .add = add_sample,
-        .source = waits,
-    };
-    if (sample.slice)
-        pipeline_submit(waits->parts->pipeline, sample);
-    else
-        sample_deinit(&sample);
+    struct stacks *copy = record->wait.held_value ? copy_for_holder(stacks) : NULL;
+
+    submit(waits, stacks);
+    if (copy)
+        submit(waits, copy);
 }
 
 static void observe(void *state, struct sample *sample)

@@ -36,20 +36,25 @@ static void trim(const struct landmarks *landmarks, struct stacks *waker)
     }
 }
 
-static struct stacks *let_go(struct wakers *wakers, uint32_t tid)
+static uint64_t key_of(const struct wait_span *wait)
 {
-    struct stacks *waker = map_get(&wakers->held, tid);
+    return wait->waker ?: wait->tid;
+}
 
-    map_remove(&wakers->held, tid);
+static struct stacks *let_go(struct wakers *wakers, uint64_t key)
+{
+    struct stacks *waker = map_get(&wakers->held, key);
+
+    map_remove(&wakers->held, key);
     if (waker)
         holdings_change(&wakers->sizes, task_tenant(&waker->record.task),
                         -(ssize_t)stacks_size(waker));
     return waker;
 }
 
-void wakers_hold(struct wakers *wakers, struct stacks *waker)
+static void hold(struct wakers *wakers, struct stacks *waker)
 {
-    stacks_destroy(let_go(wakers, waker->record.wait.tid));
+    stacks_destroy(let_go(wakers, key_of(&waker->record.wait)));
     trim(wakers->landmarks, waker);
 
     uint64_t tenant = task_tenant(&waker->record.task);
@@ -63,14 +68,30 @@ void wakers_hold(struct wakers *wakers, struct stacks *waker)
     if (holdings_is_over_share(&wakers->sizes, tenant, COPIES_SIZE_LIMIT))
         stacks_drop_copies(waker);
     holdings_change(&wakers->sizes, tenant, (ssize_t)stacks_size(waker));
-    map_set(&wakers->held, waker->record.wait.tid, waker);
+    map_set(&wakers->held, key_of(&waker->record.wait), waker);
+}
+
+void wakers_hold(struct wakers *wakers, struct stacks *waker)
+{
+    /* It has woken one thread, and made others ready. */
+    if (waker->record.wait.waker && waker->record.wait.tid) {
+        struct stacks *copy = stacks_copy_new(waker);
+
+        copy->record.wait.waker = 0;
+        hold(wakers, copy);
+    }
+    hold(wakers, waker);
 }
 
 struct stacks *wakers_take(struct wakers *wakers, const struct wait_span *wait)
 {
-    const struct stacks *waker = map_get(&wakers->held, wait->tid);
+    struct stacks *waker = map_get(&wakers->held, key_of(wait));
 
-    return waker && waker->record.wait.id == wait->id ? let_go(wakers, wait->tid) : NULL;
+    if (!waker || (!wait->waker && waker->record.wait.id != wait->id))
+        return NULL;
+    if (wait->waker && --waker->record.wait.woken_count > 0)
+        return stacks_copy_new(waker);
+    return let_go(wakers, key_of(wait));
 }
 
 void wakers_sweep(struct wakers *wakers, uint64_t now)
@@ -79,6 +100,6 @@ void wakers_sweep(struct wakers *wakers, uint64_t now)
 
     map_for_each(&wakers->held, waker) {
         if (waker->record.time + KEEP_HELD < now)
-            stacks_destroy(let_go(wakers, waker->record.wait.tid));
+            stacks_destroy(let_go(wakers, key_of(&waker->record.wait)));
     }
 }

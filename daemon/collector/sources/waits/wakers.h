@@ -6,7 +6,7 @@
 
 struct wakers {
     const struct landmarks *landmarks;
-    /* By the waiter's tid. */
+    /* By the waiter's tid, or by the `waker` that several waits share. */
     struct map held;
     /* Bytes, by the waker's tenant. */
     struct holdings sizes;
