@@ -468,8 +468,6 @@ struct watch {
     uint32_t group_list;
     /* The address of the group numbered 1, or 0. */
     uint64_t first_group;
-    /* How many waits want a sample of the thread that is handing on that group's lock. */
-    uint64_t woken_count;
 };
 
 static inline uint64_t watch_key(uint32_t pid, uint64_t start_time, uint64_t exec_count)

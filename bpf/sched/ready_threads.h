@@ -96,12 +96,13 @@ enum look {
 };
 
 struct list_walk {
-    struct watch *watch;
+    const struct watch *watch;
     uint64_t head;
     uint64_t link;
     uint64_t now;
     uint32_t look;
-    uint32_t passed_count;
+    uint16_t passed_count;
+    uint16_t woken_count;
 };
 
 static __always_inline bool has_had_look(const struct ready_thread *ready, uint32_t look)
@@ -116,21 +117,21 @@ static __always_inline uint64_t first_lock_key(const struct watch *watch)
     return lock_key(watch, watch->first_group + watch->group_holder);
 }
 
-static __always_inline void choose_waker(struct ready_thread *ready, struct watch *watch,
-                                         uint64_t now)
+static __always_inline void choose_waker(struct ready_thread *ready, struct list_walk *walk)
 {
+    uint64_t now = walk->now;
     uint32_t phase = bpf_get_prandom_u32();
 
     ready->handed_at = now;
     if (ready->parked_at < now)
         ready->wakeup_value = thin(&phase, now - ready->parked_at, controls.wait_threshold);
-    watch->woken_count += ready->wakeup_value != 0;
+    walk->woken_count += ready->wakeup_value != 0;
 }
 
 /* The list is walked from its end, so the first thread that is not new ends the walk. */
 static long mark_thread(uint32_t index, struct list_walk *walk)
 {
-    struct watch *watch = walk->watch;
+    const struct watch *watch = walk->watch;
     const struct queued_lock_watch *lock = &watch->runtime.queued_lock;
 
     walk->link = read_user_word(walk->link + ARCH_WORD);
@@ -153,18 +154,22 @@ static long mark_thread(uint32_t index, struct list_walk *walk)
         ready->seen_at = walk->now;
     }
     if (walk->look == LOOK_AT_HANDOVER)
-        choose_waker(ready, watch, walk->now);
+        choose_waker(ready, walk);
     return 0;
 }
 
-/* In any other group, a parked thread has no native thread. */
-static __noinline void look_at_list(struct watch *watch, uint32_t look, uint64_t now)
+/*
+ * Looks at the first group's list, since in the others a parked thread has no native thread. After
+ * a handover, it returns how many waits want a sample of the current task as their waker.
+ */
+static __noinline uint32_t look_at_list(const struct watch *watch, uint32_t look, uint64_t now)
 {
     uint64_t head = watch->first_group + watch->group_list;
     struct list_walk walk = {watch, head, head, now, look};
 
     if (watch->first_group && watch->group_list)
         bpf_loop(NEWLY_READY_LIMIT, mark_thread, &walk, 0);
+    return walk.woken_count;
 }
 
 static __always_inline void note_group(struct watch *watch, uint64_t thread)

@@ -24,8 +24,8 @@
 /* How many may come between a thread's joining them and its going to sleep. */
 #define MUSL_NEWER_LIMIT 8
 
-/* A running state's anchor is at most this far above its thread's stack pointer. */
-#define ANCHOR_REACH (1U << 20)
+/* How far above a thread's stack pointer to believe the anchor of a state that another made. */
+#define BORROWED_ANCHOR_REACH (1U << 20)
 
 struct lock_search {
     const struct shared_lock_watch *lock;
@@ -63,8 +63,9 @@ static __always_inline bool is_held(const struct lock_search *search, uint64_t h
         return is_own;
 
     /* A thread's control block lies directly above its stack, except in the first thread. */
-    uint64_t height = anchor - search->stack_pointer;
-    return height < ANCHOR_REACH && height < search->thread_pointer - search->stack_pointer;
+    uint64_t sp = search->stack_pointer;
+    return anchor >= sp && (anchor < search->thread_pointer || search->thread_pointer < sp) &&
+           (is_own || anchor - sp < BORROWED_ANCHOR_REACH);
 }
 
 static long try_lock(uint32_t index, struct lock_search *search)
@@ -101,7 +102,7 @@ static __always_inline uint64_t user_stack_pointer(const arch_registers *registe
     return sp;
 }
 
-/* For a thread that is going to sleep on a futex. 0 if that is no such lock's. */
+/* For a thread that is in a futex wait. 0 if that is no such lock's. */
 static __noinline uint64_t find_awaited_shared_lock(const struct shared_lock_watch *lock,
                                                     const arch_registers *registers)
 {

@@ -5,9 +5,9 @@
 #include "bpf/sched/throttling.h"
 #include "bpf/sched/watches.h"
 
-/* Call for every wait as it begins, once its state is known. */
-static __always_inline void signs_begin(struct task_struct *task, struct thread_notes *notes,
-                                        uint64_t now)
+/* Call for every wait as it begins, once its state is known. Returns as watch_switch_out. */
+static __always_inline uint32_t signs_begin(struct task_struct *task, struct thread_notes *notes,
+                                            uint64_t now)
 {
     if (notes->state == WAIT_RUNNABLE) {
         notes->signs = SIGN_PREEMPTED;
@@ -16,8 +16,7 @@ static __always_inline void signs_begin(struct task_struct *task, struct thread_
     } else {
         notes->signs = 0;
     }
-    if (may_be_watched(notes))
-        watch_switch_out(task, notes, now);
+    return may_be_watched(notes) ? watch_switch_out(task, notes, now) : 0;
 }
 
 /* For a task that is still in the call in which it waited. */

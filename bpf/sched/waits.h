@@ -117,7 +117,8 @@ end_wait(struct task_struct *task, struct thread_notes *notes, uint64_t end, uin
         record->wait.waker = notes->lock.waker;
     }
     record->resuming_time = resuming_time;
-    __sync_fetch_and_add(&counters.waits_taken, value || notes->wakeup_value || record->wait.held_value);
+    __sync_fetch_and_add(&counters.waits_taken,
+                         value || notes->wakeup_value || record->wait.held_value);
     return scratch;
 }
 
@@ -197,6 +198,21 @@ static __always_inline void introduce(struct task_struct *task, struct thread_no
     capture_finish(CAPTURE_WAIT);
 }
 
+/* Sends the stack of a task that is going to sleep, as the waker of threads that it made ready. */
+static __always_inline void send_handover(struct task_struct *task,
+                                          const struct thread_notes *notes, uint64_t now,
+                                          uint32_t woken_count)
+{
+    struct capture_scratch *scratch =
+        capture_begin(CAPTURE_WAIT, task, notes->pid, SOURCE_WAKER, 0);
+    if (!scratch)
+        return;
+
+    scratch->record.wait.waker = handover_key(notes->pid, now);
+    scratch->record.wait.woken_count = woken_count;
+    capture_finish(CAPTURE_WAIT);
+}
+
 static __always_inline uint32_t reason_for(uint32_t state)
 {
     if (state == WAIT_RUNNABLE)
@@ -229,8 +245,10 @@ static __always_inline void switch_out(struct wait_slot *slot, struct task_struc
         if (settings.takes_waits && run_time > INTRODUCTION_RUN_TIME &&
             notes->state == WAIT_SLEEP && notes->introduced_as != (uint32_t)task->self_exec_id + 1)
             introduce(task, notes);
-        if (settings.takes_waits)
-            signs_begin(task, notes, now);
+
+        uint32_t woken_count = settings.takes_waits ? signs_begin(task, notes, now) : 0;
+        if (settings.takes_wakers && woken_count)
+            send_handover(task, notes, now, woken_count);
 
         if (settings.takes_timeline)
             timeline_switch_out(task, notes, now, task_state);
@@ -384,6 +402,19 @@ int BPF_PROG(follow_waking, struct task_struct *task)
         capture_finish(CAPTURE_WAKER);
     else
         send_sample(CAPTURE_WAKER);
+    return 0;
+}
+
+/* Where CPU time is not sampled, a timer runs this. See bpf/sched/ready_threads.h. */
+SEC("perf_event")
+int watch_tick(void *context)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct thread_notes *notes = known_notes(task);
+    struct watch *watch = notes ? find_watch_with(task, notes, WATCH_PARKING) : NULL;
+
+    if (watch)
+        watch_queued_sample(watch, bpf_ktime_get_ns());
     return 0;
 }
 

@@ -93,14 +93,29 @@ static __noinline uint64_t watch_queued_sleep(struct watch *watch, struct task_s
                : 0;
 }
 
-/* For the current task, as it leaves its CPU. It adds the signs of its wait. */
-static __noinline void watch_switch_out(struct task_struct *task, struct thread_notes *notes,
-                                        uint64_t now)
+/*
+ * Whether a thread that is going to sleep has held the lock in this turn. It usually wakes the next
+ * holder, but not if that one had yet to fall asleep.
+ */
+static __always_inline bool has_handed_over(const struct watch *watch, struct task_struct *task,
+                                            const struct thread_notes *notes)
+{
+    if (notes->signs & SIGN_LOCK)
+        return task->se.sum_exec_runtime - notes->run_time > RENEWED_WAIT_RUN_TIME;
+    return notes->state != WAIT_RUNNABLE && find_queued_thread(&watch->runtime.queued_lock);
+}
+
+/*
+ * For the current task, as it leaves its CPU. It adds the signs of its wait. Returns how many other
+ * waits want a sample of it as their waker.
+ */
+static __noinline uint32_t watch_switch_out(struct task_struct *task, struct thread_notes *notes,
+                                            uint64_t now)
 {
     bool is_in_futex = notes->state != WAIT_RUNNABLE && arch_is_in_futex(call_registers(task));
     struct watch *watch = find_watch_with(task, notes, is_in_futex ? UINT32_MAX : WATCH_PARKING);
     if (!watch)
-        return;
+        return 0;
 
     if (is_in_futex) {
         uint64_t holder = 0;
@@ -119,22 +134,24 @@ static __noinline void watch_switch_out(struct task_struct *task, struct thread_
             begin_lock_wait(task, &notes->lock, lock_key(watch, holder), now);
         }
     }
-    if (watch->parts & WATCH_PARKING)
-        look_at_list(watch, LOOK_AT_SWITCH, now);
+    if (!(watch->parts & WATCH_PARKING))
+        return 0;
+
+    bool is_handover = settings.takes_wakers && has_handed_over(watch, task, notes);
+    return look_at_list(watch, is_handover ? LOOK_AT_HANDOVER : LOOK_AT_SWITCH, now);
 }
 
-/* Returns the watch of a task that is off its CPU, if it is parked or was not seen to fall asleep.
- */
+/* For a task that is off its CPU. A futex wait with no signs began before there was a watch. */
+static __always_inline bool may_be_parked(struct task_struct *task,
+                                          const struct thread_notes *notes)
+{
+    return notes->signs ? notes->signs & SIGN_PARKED : arch_is_in_futex(call_registers(task));
+}
+
 static __always_inline struct watch *find_parked_watch(struct task_struct *task,
                                                        struct thread_notes *notes)
 {
-    if (notes->signs && !(notes->signs & SIGN_PARKED))
-        return NULL;
-    if (notes->watch_count == (uint32_t)controls.watch_count &&
-        !(notes->signs || ((notes->watch_parts & WATCH_PARKING) &&
-                           arch_is_in_futex(call_registers(task)))))
-        return NULL;
-    return find_watch_with(task, notes, WATCH_PARKING);
+    return may_be_parked(task, notes) ? find_watch_with(task, notes, WATCH_PARKING) : NULL;
 }
 
 static __always_inline const struct ready_thread *readiness_of(const struct watch *watch,
@@ -153,7 +170,7 @@ static __noinline void watch_wait_end(struct task_struct *task, struct thread_no
     }
 
     const struct watch *watch = find_parked_watch(task, notes);
-    if (!watch || !(notes->signs || arch_is_in_futex(call_registers(task))))
+    if (!watch)
         return;
 
     const struct ready_thread *ready = readiness_of(watch, task);
@@ -164,9 +181,7 @@ static __noinline void watch_wait_end(struct task_struct *task, struct thread_no
 static __noinline void check_for_readiness(struct wait_span *span, struct task_struct *task,
                                            struct thread_notes *notes)
 {
-    bool may_be_parked = notes->signs ? notes->signs & SIGN_PARKED
-                                      : controls.watch_count && arch_is_in_futex(call_registers(task));
-    const struct watch *watch = may_be_parked ? find_watch(task, notes->pid) : NULL;
+    const struct watch *watch = may_be_watched(notes) ? find_parked_watch(task, notes) : NULL;
     const struct ready_thread *ready = watch ? readiness_of(watch, task) : NULL;
 
     if (ready && ready->seen_at) {
@@ -194,9 +209,7 @@ static __noinline uint32_t watch_handover(struct task_struct *task, struct threa
     if (!native || read_user_word(native + lock->native_self) != arch_thread_pointer(task))
         return 0;
 
-    watch->woken_count = 0;
-    look_at_list(watch, LOOK_AT_HANDOVER, now);
-    return watch->woken_count;
+    return look_at_list(watch, LOOK_AT_HANDOVER, now);
 }
 
 /* Whether a thread's first wait was ended by an earlier holder than the one that is waking it. */
@@ -205,7 +218,7 @@ static __noinline bool has_earlier_waker(struct task_struct *task, struct thread
     const struct watch *watch = find_parked_watch(task, notes);
     const struct ready_thread *ready = watch ? readiness_of(watch, task) : NULL;
 
-    return ready && ready->handed_at && arch_is_in_futex(call_registers(task));
+    return ready && ready->handed_at;
 }
 
 /* Adds SIGN_COLLECTION to a wait, if it is due. */
@@ -228,9 +241,15 @@ static __noinline void check_unwatched_wait(struct wait_span *span, struct task_
                                             uint32_t pid)
 {
     const struct watch *watch = find_watch(task, pid);
-    uint64_t thread = watch && (watch->parts & WATCH_QUEUED_LOCK)
-                          ? find_queued_thread(&watch->runtime.queued_lock)
-                          : 0;
+    if (!watch)
+        return;
+
+    if ((watch->parts & WATCH_SHARED_LOCK) &&
+        find_awaited_shared_lock(&watch->runtime.shared_lock, call_registers(task)))
+        span->signs |= SIGN_LOCK;
+
+    uint64_t thread =
+        watch->parts & WATCH_QUEUED_LOCK ? find_queued_thread(&watch->runtime.queued_lock) : 0;
     if (!thread)
         return;
 
@@ -240,9 +259,11 @@ static __noinline void check_unwatched_wait(struct wait_span *span, struct task_
         span->signs |= SIGN_HANDED_LOCK;
 }
 
-/* Returns where the queued lock that a sample's thread held keeps its holder, or 0. */
-static __always_inline uint64_t watch_queued_sample(struct watch *watch,
-                                                    const struct sample_record *record)
+/*
+ * Returns where the queued lock that the current task holds keeps its holder, or 0. `tick` is the
+ * time if a sampling timer has interrupted the task, and otherwise 0.
+ */
+static __noinline uint64_t watch_queued_sample(struct watch *watch, uint64_t tick)
 {
     uint64_t thread = find_queued_thread(&watch->runtime.queued_lock);
     if (!thread)
@@ -254,12 +275,9 @@ static __always_inline uint64_t watch_queued_sample(struct watch *watch,
             locate_from_holder(watch, thread);
     }
 
-    /* The lock is handed to a thread that is still asleep, which did not hold it until then. */
-    uint64_t holder = record->wait.signs & SIGN_FUTEX ? 0 : find_held_queued_lock(watch, thread);
-    bool is_on_cpu = record->source == SOURCE_CPU || record->wait.state == WAIT_STOLEN;
-
-    if (is_on_cpu && holder && holder == watch->first_group + watch->group_holder)
-        look_at_list(watch, LOOK_AT_SAMPLE, record->time);
+    uint64_t holder = find_held_queued_lock(watch, thread);
+    if (tick && holder && holder == watch->first_group + watch->group_holder)
+        look_at_list(watch, LOOK_AT_SAMPLE, tick);
     return holder;
 }
 
@@ -281,10 +299,14 @@ __noinline int watch_sample(uint32_t context)
     if (!record->value || (record->wait.signs & SIGN_LOCK))
         return 0;
 
-    uint64_t holder = 0;
-    if (watch->parts & (settings.takes_wakers ? WATCH_QUEUED_LOCK : WATCH_PARKING))
-        holder = watch_queued_sample(watch, record);
-    if (!settings.takes_wakers)
+    bool is_tick = record->source == SOURCE_CPU || record->wait.state == WAIT_STOLEN;
+    uint64_t holder = watch->parts & (settings.takes_wakers ? WATCH_QUEUED_LOCK : WATCH_PARKING)
+                          ? watch_queued_sample(watch, is_tick ? record->time : 0)
+                          : 0;
+
+    /* A queued lock is handed to a thread that is still asleep, which did not hold it until then.
+     */
+    if (!settings.takes_wakers || (holder && (record->wait.signs & SIGN_FUTEX)))
         return 0;
 
     if (!holder && (watch->parts & WATCH_SHARED_LOCK))

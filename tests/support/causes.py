@@ -96,3 +96,11 @@ def cause_under(profile, function):
             for key in sample.labels["cause"], "all":
                 totals[key] = totals.get(key, 0) + sample.values[-1] / 1e9
     return totals
+
+
+def assert_gil_is_found(wakeups, waits, waiter, holder):
+    """Where the GIL is known only to BPF, which misses the waits from before the first sample."""
+    own = cause_under(waits, waiter)
+    assert own["gil"] > 2 * own["lock"] and own["gil"] > 0.3, own
+    assert cause_under(waits, "wait_for_an_ordinary_lock")["gil"] == 0
+    assert assert_holder_is_named(wakeups.without(r"unknown waker\]$"), waiter, holder) > 0.15

@@ -3,7 +3,8 @@ import subprocess
 
 import pytest
 
-from support.causes import assert_holder_is_named, cause_under, record_wakeups_and_waits
+from support.causes import assert_gil_is_found, assert_holder_is_named, cause_under
+from support.causes import record_wakeups_and_waits
 from support.programs import run
 from support.workloads import ROOT
 
@@ -28,3 +29,17 @@ def test_a_wait_for_the_gil_stands_under_its_holder(python, start, smolder, scra
     # On a busy machine, nobody holds the lock while its next holder waits for a CPU.
     assert 0.5 * serving["gil"] < assert_holder_is_named(named, "serve", hog) < 3 * 1.5 * 1.15
     assert named.matching(r"held by\].*work_without_the_lock").seconds < 0.3
+
+
+@pytest.mark.statistical
+def test_each_subinterpreter_has_its_own_holder(python, start, smolder, scratch):
+    """Before 3.12 the two share a GIL."""
+    script = ROOT / "tests/workloads/python/own_gils.py"
+    is_optional = "True" in run(python.path, "-c", "import sys; print('t' in sys.abiflags)").stdout
+    target = start(python.path, *["-X", "gil=1"] * is_optional, script, stdout=subprocess.PIPE)
+    assert target.stdout.readline() == b"ready\n"
+
+    wakeups, waits = record_wakeups_and_waits(smolder, target.pid, 1.5, scratch)
+    for side in "left", "right":
+        holder = f"compute_{side}" if python.minor >= 12 else "compute_"
+        assert_gil_is_found(wakeups, waits, f"serve_{side}", holder)

@@ -84,6 +84,11 @@ def members(minor, is_free_threaded):
     yield "object_length", "PyASCIIObject, length"
     yield "bytes_data", "PyBytesObject, ob_sval"
     yield "string_state", "PyASCIIObject, state"
+    yield "gil_holder", (
+        "PyInterpreterState, _gil.last_holder"
+        if minor >= 12
+        else "_PyRuntimeState, ceval.gil.last_holder"
+    )
     if minor in (10, 11, 12):
         yield "thread_cframe", "PyThreadState, cframe"
     if minor < 10:

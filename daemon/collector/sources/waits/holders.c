@@ -52,8 +52,7 @@ void holders_keep(struct holders *holders, struct stacks *holder)
 static bool is_during(const struct sample_record *holder, const struct sample_record *wait)
 {
     return holder->task.tid != wait->task.tid && holder->wait.lock == wait->wait.lock &&
-           holder->time <= wait->time &&
-           holder->time + CAPTURE_TIME >= wait->wait.id &&
+           holder->time <= wait->time && holder->time + CAPTURE_TIME >= wait->wait.id &&
            memcmp(&holder->task.stamp, &wait->task.stamp, sizeof(wait->task.stamp)) == 0;
 }
 

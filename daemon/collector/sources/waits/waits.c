@@ -8,6 +8,7 @@
 #include "daemon/collector/sources/waits/doorbell.h"
 #include "daemon/collector/sources/waits/holders.h"
 #include "daemon/collector/sources/waits/rivals.h"
+#include "daemon/collector/sources/waits/ticks.h"
 #include "daemon/collector/sources/waits/wakers.h"
 #include "lib/profile/derived/types.h"
 
@@ -20,6 +21,7 @@ struct waits {
     struct blocked blocked;
     struct wakers wakers;
     struct holders holders;
+    struct ticks ticks;
     /* By CPU number. */
     VECTOR(struct doorbell) doorbells;
     /* BPF's count of the samples of waits and wakers, when last read. */
@@ -45,6 +47,7 @@ static int configure(void *state, const struct source_parts *parts)
     bpf_program__set_autoload(bpf->progs.follow_switch, true);
     bpf_program__set_autoload(bpf->progs.follow_resumption, true);
     bpf_program__set_autoload(bpf->progs.visit_waiting, true);
+    bpf_program__set_autoload(bpf->progs.watch_tick, !(measures & MEASURE_CPU));
 
     if (measures & MEASURE_WAKER) {
         bpf->rodata->settings.takes_wakers = true;
@@ -66,6 +69,11 @@ static int attach(void *state)
 static int open_cpu(void *state, const struct cpu *cpu)
 {
     struct waits *waits = state;
+    int program = bpf_program__fd(waits->parts->bpf->progs.watch_tick);
+    int result =
+        program >= 0 && cpu->is_selected ? ticks_open_cpu(&waits->ticks, program, cpu->number) : 0;
+    if (result < 0)
+        return result;
 
     while (waits->doorbells.count <= cpu->number)
         vector_push(&waits->doorbells, (struct doorbell){0});
@@ -77,8 +85,14 @@ static void close_cpu(void *state, const struct cpu *cpu)
 {
     struct waits *waits = state;
 
+    ticks_close_cpu(&waits->ticks, cpu->number);
     if (cpu->number < waits->doorbells.count)
         doorbell_close(&waits->doorbells.items[cpu->number]);
+}
+
+static void set_period(void *state, uint64_t period)
+{
+    ticks_set_period(&((struct waits *)state)->ticks, period);
 }
 
 static void start(void *state)
@@ -146,7 +160,8 @@ static void submit(struct waits *waits, struct stacks *stacks)
         sample_deinit(&sample);
 }
 
-/* A wait with SIGN_MADE_READY has two culprits. The copy has only the wake-up of its second part. */
+/* A wait with SIGN_MADE_READY has two culprits. The copy has only the wake-up of its second part.
+ */
 static struct stacks *copy_for_holder(const struct stacks *stacks)
 {
     struct stacks *copy = stacks_copy_new(stacks);
@@ -192,8 +207,13 @@ static void accept_sample(void *state, struct stacks *stacks, struct cursor payl
 
 static void observe(void *state, struct sample *sample)
 {
-    if (sample->stacks && sample->stacks->origin != STACKS_GIVEN)
-        causes_teach_bpf(((struct waits *)state)->parts, sample->stacks);
+    struct waits *waits = state;
+    if (!sample->stacks || sample->stacks->origin == STACKS_GIVEN)
+        return;
+
+    causes_teach_bpf(waits->parts, sample->stacks);
+    if (sample->stacks->process->watched_parts & WATCH_PARKING)
+        ticks_require(&waits->ticks);
 }
 
 static void pace(struct waits *waits)
@@ -244,6 +264,7 @@ const struct source waits_source = {
     .attach = attach,
     .open_cpu = open_cpu,
     .close_cpu = close_cpu,
+    .set_period = set_period,
     .start = start,
     .accept_sample = accept_sample,
     .observe = observe,
