@@ -6,9 +6,10 @@
 
 #include "bpf/user_word.h"
 
-/* How far a lock's holder may lie before the head of its list, and how far it usually does. */
+/* How far a lock's holder may lie before the head of its list. */
 #define HOLDER_DISTANCE_LIMIT 48
-#define USUAL_HOLDER_DISTANCE 16
+/* A group also points to its first thread, and some other list has its head this far past that. */
+#define OTHER_LIST_DISTANCE 40
 /* How many words of a group may come before the holder. */
 #define HOLDER_SEARCH_LIMIT 128
 
@@ -73,15 +74,19 @@ struct holder_search {
 static long try_holder(uint32_t index, struct holder_search *search)
 {
     uint32_t offset = index * ARCH_WORD;
-    uint64_t head = search->group + offset + USUAL_HOLDER_DISTANCE;
-
-    if (read_user_word(search->group + offset) != search->thread ||
-        read_user_word(read_user_word(head) + ARCH_WORD) != head)
+    if (read_user_word(search->group + offset) != search->thread)
         return 0;
 
-    search->watch->group_list = offset + USUAL_HOLDER_DISTANCE;
-    search->watch->group_holder = offset;
-    return 1;
+    for (uint32_t distance = ARCH_WORD; distance < OTHER_LIST_DISTANCE; distance += ARCH_WORD) {
+        uint64_t head = search->group + offset + distance;
+
+        if (read_user_word(read_user_word(head) + ARCH_WORD) == head) {
+            search->watch->group_list = offset + distance;
+            search->watch->group_holder = offset;
+            return 1;
+        }
+    }
+    return 0;
 }
 
 /* For a thread that may hold the lock. In some programs no thread ever puts itself in the list. */

@@ -17,6 +17,15 @@ from support.timelines import Tracer
 from support.workloads import BUILD, compile_workload
 
 
+def is_wanted(item):
+    marker = item.get_closest_marker("only_with")
+    return not marker or any(item.callspec.params.get(x) in marker.args for x in ("python", "ruby"))
+
+
+def pytest_collection_modifyitems(items):
+    items[:] = filter(is_wanted, items)
+
+
 def pytest_sessionstart():
     if b"pytest" not in Path("/proc/1/cmdline").read_bytes():
         pytest.exit(

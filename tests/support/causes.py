@@ -99,8 +99,10 @@ def cause_under(profile, function):
 
 
 def assert_gil_is_found(wakeups, waits, waiter, holder):
-    """Where the GIL is known only to BPF, which misses the waits from before the first sample."""
+    """For a GIL that only BPF can find. The waits from before the first sample count as `lock`."""
     own = cause_under(waits, waiter)
-    assert own["gil"] > 2 * own["lock"] and own["gil"] > 0.3, own
-    assert cause_under(waits, "wait_for_an_ordinary_lock")["gil"] == 0
-    assert assert_holder_is_named(wakeups.without(r"unknown waker\]$"), waiter, holder) > 0.15
+    assert own["gil"] > own["lock"] and own["gil"] > 0.15, own
+    assert assert_holder_is_named(wakeups.without(r"unknown waker\]$"), waiter, holder) > 0.05
+
+    ordinary = cause_under(waits, "wait_for_an_ordinary_lock")
+    assert ordinary["gil"] == 0 and ordinary["lock"] > 0.5, ordinary

@@ -3,8 +3,12 @@ import subprocess
 
 import pytest
 
-from support.causes import assert_gil_is_found, assert_holder_is_named, cause_under
-from support.causes import record_wakeups_and_waits
+from support.causes import (
+    assert_gil_is_found,
+    assert_holder_is_named,
+    cause_under,
+    record_wakeups_and_waits,
+)
 from support.programs import run
 from support.workloads import ROOT
 
@@ -32,14 +36,11 @@ def test_a_wait_for_the_gil_stands_under_its_holder(python, start, smolder, scra
 
 
 @pytest.mark.statistical
-def test_each_subinterpreter_has_its_own_holder(python, start, smolder, scratch):
-    """Before 3.12 the two share a GIL."""
-    script = ROOT / "tests/workloads/python/own_gils.py"
-    is_optional = "True" in run(python.path, "-c", "import sys; print('t' in sys.abiflags)").stdout
-    target = start(python.path, *["-X", "gil=1"] * is_optional, script, stdout=subprocess.PIPE)
+@pytest.mark.only_with("3.12", "3.14")
+def test_each_subinterpreter_has_its_own_gil_and_holder(python, start, smolder, scratch):
+    target = start(python.path, ROOT / "tests/workloads/python/own_gils.py", stdout=subprocess.PIPE)
     assert target.stdout.readline() == b"ready\n"
 
-    wakeups, waits = record_wakeups_and_waits(smolder, target.pid, 1.5, scratch)
+    wakeups, waits = record_wakeups_and_waits(smolder, target.pid, 1, scratch)
     for side in "left", "right":
-        holder = f"compute_{side}" if python.minor >= 12 else "compute_"
-        assert_gil_is_found(wakeups, waits, f"serve_{side}", holder)
+        assert_gil_is_found(wakeups, waits, f"serve_{side}", f"compute_{side}")

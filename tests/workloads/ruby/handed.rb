@@ -9,9 +9,9 @@ def spin(seconds)
   nil while now < deadline
 end
 
-def take_job(jobs)
+def take_job(jobs, waits)
   asked = now
-  WAITS << [[asked, jobs.pop].max, now]
+  waits << [[asked, jobs.pop].max, now]
 end
 
 def take_no_job = Thread::Queue.new.pop
@@ -26,13 +26,13 @@ end
 
 # With a hog, the worker waits behind a third thread. Otherwise it waits for the one that woke it.
 pause, work = { 'hog' => [0.15, 0], 'long' => [0.03, 0.03], 'brief' => [0.001, 0.003] }[ARGV[0]]
-WAITS = []
+waits = []
 jobs = Thread::Queue.new
-Thread.new { loop { take_job jobs } }
+Thread.new { loop { take_job jobs, waits } }
 Thread.new { take_no_job }
 Thread.new { compute } if ARGV[0] == 'hog'
 trap('TERM') do
-  WAITS.each { |wait| puts wait.join(' ') }
+  waits.each { |wait| puts wait.join(' ') }
   exit
 end
 puts 'ready'
