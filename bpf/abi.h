@@ -160,9 +160,7 @@ struct sampler_controls {
      * passes them on. */
     uint64_t first_generation_until;
     uint64_t counting_since;
-    /* Some process has been given a struct watch. */
-    uint64_t has_watches;
-    /* How many times that has happened. */
+    /* How many times a process has been given a struct watch. */
     uint64_t watch_count;
 };
 

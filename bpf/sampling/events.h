@@ -172,7 +172,7 @@ int sample_cpu(struct bpf_perf_event_data *event)
     capture_send(CAPTURE_EVENT);
 
     /* The first needs the sample still in the scratch space, and the others overwrite it. */
-    if (settings.takes_waits && controls.has_watches)
+    if (settings.takes_waits && controls.watch_count)
         watch_sample(CAPTURE_EVENT);
     if (has_origin)
         send_origin();

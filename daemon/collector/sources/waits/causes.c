@@ -53,7 +53,6 @@ void causes_teach_bpf(const struct source_parts *parts, const struct stacks *sta
     watch.key = watch_key(task->pid, task->stamp.start_time, task->stamp.exec_count);
     kernel_map_set(&map, &watch.key, &watch);
     parts->controls->watch_count++;
-    parts->controls->has_watches = true;
     process->watched_parts = (uint8_t)watch.parts;
     process->watched_in = (uint32_t)(clock_now() / SECOND);
 }
