@@ -4,8 +4,7 @@ import subprocess
 import pytest
 
 from support.causes import assert_holder_is_named, cause_under, record_wakeups_and_waits
-from support.pprof import Profile
-from support.programs import run
+from support.programs import wait_until
 from support.workloads import ROOT
 
 
@@ -65,8 +64,8 @@ def test_a_worker_that_is_handed_a_job_then_waits_for_the_lock(ruby, start, smol
 
 @pytest.mark.statistical
 @pytest.mark.only_with("3.3", "3.4", "4.0")
-def test_waits_shorter_than_a_period_are_split_with_no_cpu_samples(start, smolder, scratch, ruby):
+def test_waits_shorter_than_a_period_are_split_with_no_cpu_samples(ruby, start, start_daemon):
     target = start_handing_out(start, ruby, "brief")
-    output = scratch / "x.pb.gz"
-    run(smolder, "record", "-t", "offcpu", "-F", 199, "-p", target.pid, "-d", 1, "-o", output)
-    assert_split_as_the_program_says(target, Profile(output.read_bytes()), 0.25)
+    daemon = start_daemon("--type", "offcpu", "--hz", 199, "--pid", target.pid)
+    wait_until(lambda: daemon.folded("type=offcpu&seconds=0.1&label=cause=gil").stacks, "it splits")
+    assert_split_as_the_program_says(target, daemon.pprof("type=offcpu&seconds=0.7"), 0.18)

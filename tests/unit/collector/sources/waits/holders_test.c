@@ -65,6 +65,17 @@ TEST(only_another_threads_sample_from_during_the_wait_is_chosen)
     empty(&holders);
 }
 
+TEST(the_holder_of_another_lock_is_not_chosen)
+{
+    struct holders holders = {0};
+    struct sample_record wait = wait_of(20, 20, 25, 10);
+
+    keep(&holders, 1, 23, 10, 0);
+    wait.wait.lock = 1;
+    assert_int_equal(choose(&holders, &wait), 0);
+    empty(&holders);
+}
+
 TEST(each_holder_is_chosen_in_proportion_to_its_time)
 {
     struct holders holders = {0};
@@ -106,6 +117,7 @@ TEST(a_process_keeps_a_bounded_number_of_its_latest_samples)
 }
 
 RUN_TESTS(CASE(only_another_threads_sample_from_during_the_wait_is_chosen),
+          CASE(the_holder_of_another_lock_is_not_chosen),
           CASE(each_holder_is_chosen_in_proportion_to_its_time),
           CASE(a_holders_long_wait_counts_only_from_when_the_lock_was_wanted),
           CASE(a_process_keeps_a_bounded_number_of_its_latest_samples))
