@@ -5,19 +5,18 @@
 #include "bpf/sched/throttling.h"
 #include "bpf/sched/watches.h"
 
-/* Call for every wait as it begins, once its state is known. */
-static __always_inline void signs_begin(struct task_struct *task, struct thread_notes *notes,
-                                        uint64_t now)
+/* Call for every wait as it begins, once its state is known. Returns as watch_switch_out. */
+static __always_inline uint32_t signs_begin(struct task_struct *task, struct thread_notes *notes,
+                                            uint64_t now)
 {
     if (notes->state == WAIT_RUNNABLE) {
         notes->signs = SIGN_PREEMPTED;
         notes->cpu = task->thread_info.cpu;
         throttling_note(task, notes);
     } else {
-        notes->signs = controls.has_watches && arch_is_in_futex(call_registers(task))
-                           ? watch_sleep(task, notes, now)
-                           : 0;
+        notes->signs = 0;
     }
+    return may_be_watched(notes) ? watch_switch_out(task, notes, now) : 0;
 }
 
 /* For a task that is still in the call in which it waited. */
@@ -30,7 +29,7 @@ static __noinline void signs_add_call(struct wait_span *span, struct task_struct
 
     if (arch_is_in_futex(registers)) {
         span->signs |= SIGN_FUTEX;
-        if (!(span->signs & SIGN_HOLDER_SAMPLED))
+        if (!(span->signs & (SIGN_HOLDER_SAMPLED | SIGN_MADE_READY)))
             span->futex = arch_system_call_argument(registers, 0);
     } else if (arch_is_in_empty_poll(registers)) {
         span->signs |= SIGN_EMPTY_POLL;

@@ -96,3 +96,13 @@ def cause_under(profile, function):
             for key in sample.labels["cause"], "all":
                 totals[key] = totals.get(key, 0) + sample.values[-1] / 1e9
     return totals
+
+
+def assert_gil_is_found(wakeups, waits, waiter, holder):
+    """For a GIL that only BPF can find. The waits from before the first sample count as `lock`."""
+    own = cause_under(waits, waiter)
+    assert own["gil"] > own["lock"] and own["gil"] > 0.15, own
+    assert assert_holder_is_named(wakeups.without(r"unknown waker\]$"), waiter, holder) > 0.05
+
+    ordinary = cause_under(waits, "wait_for_an_ordinary_lock")
+    assert ordinary["gil"] == 0 and ordinary["lock"] > 0.5, ordinary

@@ -3,7 +3,12 @@ import subprocess
 
 import pytest
 
-from support.causes import assert_holder_is_named, cause_under, record_wakeups_and_waits
+from support.causes import (
+    assert_gil_is_found,
+    assert_holder_is_named,
+    cause_under,
+    record_wakeups_and_waits,
+)
 from support.programs import run
 from support.workloads import ROOT
 
@@ -28,3 +33,14 @@ def test_a_wait_for_the_gil_stands_under_its_holder(python, start, smolder, scra
     # On a busy machine, nobody holds the lock while its next holder waits for a CPU.
     assert 0.5 * serving["gil"] < assert_holder_is_named(named, "serve", hog) < 3 * 1.5 * 1.15
     assert named.matching(r"held by\].*work_without_the_lock").seconds < 0.3
+
+
+@pytest.mark.statistical
+@pytest.mark.only_with("3.12", "3.14")
+def test_each_subinterpreter_has_its_own_gil_and_holder(python, start, smolder, scratch):
+    target = start(python.path, ROOT / "tests/workloads/python/own_gils.py", stdout=subprocess.PIPE)
+    assert target.stdout.readline() == b"ready\n"
+
+    wakeups, waits = record_wakeups_and_waits(smolder, target.pid, 1, scratch)
+    for side in "left", "right":
+        assert_gil_is_found(wakeups, waits, f"serve_{side}", f"compute_{side}")
