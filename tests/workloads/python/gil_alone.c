@@ -8,6 +8,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "../spin.h"
+
 struct state {
     char unread[152];
     pthread_t thread;
@@ -51,13 +53,13 @@ static void drop_gil(void)
     pthread_mutex_unlock(&_PyRuntime.mutex);
 }
 
-__attribute__((noipa)) static void compute(void)
+FRAME static void compute(void)
 {
     for (volatile int i = 0; i < 20000000; i++)
         continue;
 }
 
-__attribute__((noipa)) static void use_gil(int computes)
+FRAME static void use_gil(int computes)
 {
     struct state state = {.thread = pthread_self()};
 
@@ -92,7 +94,9 @@ static void *wait_for_an_ordinary_lock(void *unused)
     return unused;
 }
 
-__attribute__((noipa)) void _PyEval_EvalFrameDefault(void)
+void _PyEval_EvalFrameDefault(void);
+
+FRAME void _PyEval_EvalFrameDefault(void)
 {
 }
 
