@@ -122,10 +122,10 @@ static const struct idle_place idle_places[] = {
     "java.lang.invoke.*|com.sun.tools.javac.launcher.*|Kernel#loop"
 #define STARTER_FILES "*/threading.py|*/runpy.py|<frozen runpy>|*/multiprocessing/*|*/include/c++/*"
 
-/* Whatever waits below one of these is part of a job. */
+/* Whatever waits below one of these is part of a job. GLib's blocking calls end in _sync. */
 #define JOB_FUNCTIONS \
     "node::SyncProcessRunner*|_WorkItem.run|*.handle_request|*.handle_one_request|" \
-    "java.util.concurrent.FutureTask.run|g_*_sync"
+    "java.util.concurrent.FutureTask.run|*_sync"
 
 /* A program that has started its threads, and waits for them to end, or forever. */
 #define MAIN_FUNCTIONS "main|*.main|<module>|<main>"
