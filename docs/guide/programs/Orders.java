@@ -11,7 +11,7 @@ public class Orders {
     }
 
     static synchronized void writeAudit() throws InterruptedException {
-        Thread.sleep(2); // Stands for a write to disk.
+        Thread.sleep(5); // Stands for a write to disk.
         written++;
     }
 
