@@ -157,7 +157,7 @@ build/tests/unit/collector/sources/gpu/%: LINK_FLAGS := $(GPU_HOST_FLAGS)
 
 build/tests/unit/%: build/sanitized/tests/unit/%.o build/sanitized/libsmolder.a
 	$(call show,LINK)
-	$(Q)$(CC) $(SANITIZERS) $(LINK_FLAGS) -pthread -o $@ $(filter %.o,$^) \
+	$(Q)$(CC) $(SANITIZERS) -fuse-ld=lld $(LINK_FLAGS) -pthread -o $@ $(filter %.o,$^) \
 		-Wl,--start-group $(filter %.a,$^) -Wl,--end-group \
 		-Wl,--as-needed -lcmocka -lmicrohttpd -lbpf -lcap -lcurl $(FORMAT_LIBRARIES) $(OBJECT_LIBRARIES)
 

@@ -32,7 +32,13 @@ read -r _ </tmp/ready
 
 SMOLDER_BPF_LOG=1 smolderd --hz 99 --pid $node,$java 2>daemon.log &
 daemon=$!
-until has_steppers || grep -q refused daemon.log || ! kill -0 $daemon; do sleep 1; done
+
+# The verifier is three times as quick while it has the emulator to itself.
+until has_steppers || grep -q refused daemon.log || ! kill -0 $daemon; do
+    kill -STOP $node $java
+    sleep 8
+    kill -CONT $node $java
+done
 
 fetch both.folded 'profile?seconds=3&format=folded' || echo "fetch: $?" >>failures
 kill $daemon $node $java

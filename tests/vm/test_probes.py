@@ -23,7 +23,8 @@ def guest(request, tmp_path_factory):
     return boot(request.param, directory, "probes.sh", WORKLOADS)
 
 
-@pytest.fixture(scope="module", params=["first", "twins"])
+# With a wider scope, pytest would boot each kernel again for each parameter.
+@pytest.fixture(params=["first", "twins"])
 def trace(request, guest):
     path = guest / f"{request.param}.trace"
     log = path.with_suffix(".log").read_text()

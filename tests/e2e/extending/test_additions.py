@@ -36,7 +36,8 @@ def tree(prefix):
         before, after = (tree / path).read_text().split(later)
         (tree / path).write_text(before + f"{row} {later}" + after)
 
-    subprocess.run(["make", "-s", "-j2", "-C", tree, "all"], check=True, stdout=subprocess.DEVNULL)
+    command = ["make", "-s", "-j2", "-C", tree, "CFLAGS=-Og", "all"]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     return tree
 
 
