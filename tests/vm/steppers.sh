@@ -33,7 +33,7 @@ read -r _ </tmp/ready
 SMOLDER_BPF_LOG=1 smolderd --hz 99 --pid $node,$java 2>daemon.log &
 daemon=$!
 
-# The verifier is three times as quick while it has the emulator to itself.
+# The verifier is much quicker while it has the emulator to itself.
 until has_steppers || grep -q refused daemon.log || ! kill -0 $daemon; do
     kill -STOP $node $java
     sleep 8
