@@ -51,6 +51,7 @@ def test_the_daemon_walks_an_interpreter_that_is_older_than_it(start, start_daem
     target = start(PYTHON, SPIN, 60)
     wait_until(lambda: cpu_seconds(target.pid) > 0.2, "it spins")
     daemon = start_daemon("--hz", 499)
+    before = cpu_seconds(target.pid)
 
     mixed = daemon.folded(f"seconds=1&pid={target.pid}")
     assert_walked(mixed)
@@ -60,8 +61,10 @@ def test_the_daemon_walks_an_interpreter_that_is_older_than_it(start, start_daem
     assert {stack for stack, _ in alone.stacks} - {"python3;<module>;outer"} == {
         "python3;<module>;outer;inner"
     }
+    used = cpu_seconds(target.pid) - before
     assert daemon.folded("frames=python").seconds >= mixed.seconds + alone.seconds
-    assert daemon.folded("frames=managed").under("python3", "<module>", "outer").seconds > 1
+    managed = daemon.folded("frames=managed").under("python3", "<module>", "outer")
+    assert managed.seconds > 0.8 * used
 
     (seen,) = daemon.status()["interpreters"]
     assert seen["walked"] and seen["path"].startswith(PYTHON)
