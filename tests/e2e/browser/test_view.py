@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 from selenium.webdriver import Keys
+from selenium.webdriver.common.by import By
 
 from support.pprof import Profile
 from support.programs import wait_until
@@ -87,6 +88,27 @@ def test_a_type_a_service_and_a_process_can_be_picked(page, keeper):
     page.choose("#target", process)
     wait_for(page, "ready")
     assert downloaded(page, keeper).label_values("pid") == {int(process[4:])}
+
+
+@pytest.mark.parametrize("picker", ["#type", "#target", "#group"])
+def test_a_reply_leaves_a_picker_that_is_in_use_as_it_is(page, keeper, picker):
+    options = page.find(picker).find_elements(By.TAG_NAME, "option")
+    assert len(options) > 1
+
+    page.find("#refresh").click()
+    wait_for(page, "ready")
+    assert page.find(picker).find_elements(By.TAG_NAME, "option") == options
+
+
+def test_the_picker_names_a_service_that_the_range_lacks(page, keeper):
+    usual = page.texts("#target option")
+    page.driver.get(f"{page.driver.current_url}&of=service%3Dabsent")
+    wait_for(page, "empty")
+    assert page.texts("#target option:checked") == ["absent"]
+
+    page.choose("#target", "")
+    wait_for(page, "ready")
+    assert page.texts("#target option") == usual
 
 
 def test_a_range_can_be_typed_and_an_empty_one_says_so(page, keeper):

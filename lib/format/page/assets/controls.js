@@ -111,8 +111,8 @@ function showControls(address, samples, choice, {views, usualGroups}) {
   const chosen = choice.groups.join(',') || NO_GROUPS;
   const pairs = [usualGroups, 'service,thread', 'cause,by', 'comm,pid'].filter((pair) =>
     pair.split(',').every((key) => profile.labelKeys.includes(key)));
-  fill('group', [...new Set([NO_GROUPS, ...pairs, ...profile.labelKeys, chosen])].map((keys) =>
-    new Option(keys === NO_GROUPS ? 'nothing' : keys.replace(/,/g, ', '), keys)));
+  fillOptions('group', new Map([NO_GROUPS, ...pairs, ...profile.labelKeys, chosen].map((keys) =>
+    [keys, keys === NO_GROUPS ? 'nothing' : keys.replace(/,/g, ', ')])));
   group.value = chosen;
   if (group.parentElement) group.parentElement.hidden = profile.labelKeys.length === 0;
 

@@ -42,6 +42,31 @@ function fill(id, children) {
   for (const child of children) parent.append(child);
 }
 
+/**
+ * A reply can arrive while the user is choosing from a list, so an option that stays is not made
+ * again, and is moved or renamed only if it must be.
+ * @param {string} id A select, or a group in one.
+ * @param {Map<string, string>} texts By value.
+ */
+function fillOptions(id, texts) {
+  const list = element(id);
+  /** @type {Map<string, HTMLOptionElement>} */
+  const kept = new Map();
+
+  for (const option of list.querySelectorAll('option')) {
+    if (texts.has(option.value)) kept.set(option.value, option);
+    else option.remove();
+  }
+
+  let next = list.firstElementChild;
+  for (const [value, text] of texts) {
+    const option = kept.get(value) || new Option(text, value);
+    if (option.textContent !== text) option.textContent = text;
+    if (option === next) next = option.nextElementSibling;
+    else list.insertBefore(option, next);
+  }
+}
+
 /** @param {string} colour */
 function swatch(colour) {
   const made = make('span', 'swatch');

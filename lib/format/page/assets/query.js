@@ -1,6 +1,11 @@
 // What the view asks the daemon for: its part of the address, and the bar that changes that.
 
 const USUAL_LAST = '15m';
+const SUBJECT = /^(service|pid)=([^]*)$/;
+const SUBJECT_GROUPS = /** @type {const} */ ([
+  {list: 'services', key: 'service', heading: 'Services'},
+  {list: 'processes', key: 'pid', heading: 'Processes'},
+]);
 
 /**
  * @param {Address} address
@@ -23,7 +28,7 @@ function spellSpan(span) {
  */
 function subjectOf(address) {
   const parameters = new URLSearchParams();
-  const [, key, value] = /^(service|pid)=([^]*)$/.exec(address.get('of')) || [];
+  const [, key, value] = SUBJECT.exec(address.get('of')) || [];
 
   if (address.get('type')) parameters.set('type', address.get('type'));
   if (key === 'pid') parameters.set('pid', value);
@@ -126,7 +131,7 @@ function chooseSpan(address, span) {
  * @param {TimelineData} data
  * @param {TimelineData | null} amounts
  */
-function subjectGroup(list, data, amounts) {
+function subjectTexts(list, data, amounts) {
   /** @type {Map<string, string>} */
   const texts = new Map();
 
@@ -138,7 +143,7 @@ function subjectGroup(list, data, amounts) {
       if (!texts.has(key)) texts.set(key, name + amount);
     }
   }
-  return make('optgroup', '', ...[...texts].map(([key, text]) => new Option(text, key)));
+  return texts;
 }
 
 /**
@@ -150,22 +155,19 @@ function showSubjects(address, data, amounts) {
   const {types} = data;
   const type = address.get('type', types[0]);
   const fused = ['offcpu', 'gpu'].filter((other) => types.includes(other) && types.includes('cpu'));
-  const typeNames = new Set([...[...types].sort(), ...fused.map((other) => `cpu,${other}`), type]);
-  fill('type', [...typeNames].map((name) => new Option(name.replace(/,/g, ' + '), name)));
+  const typeNames = [...[...types].sort(), ...fused.map((other) => `cpu,${other}`), type];
+  fillOptions('type', new Map(typeNames.map((name) => [name, name.replace(/,/g, ' + ')])));
   typed('type', HTMLSelectElement).value = type;
 
   const place = spanIn(address, 'base') ? ', in the new range' : '';
-  const groups =
-    [subjectGroup('services', data, amounts), subjectGroup('processes', data, amounts)];
-  groups[0].label = `Services${place}`;
-  groups[1].label = `Processes${place}`;
-
-  const target = typed('target', HTMLSelectElement);
-  fill('target', [new Option('the whole host', ''), ...groups]);
-  target.value = address.get('of');
-  if (target.selectedIndex < 0) {
-    target.append(new Option(address.get('of'), address.get('of'), true, true));
+  const [chosen = '', chosenKey, chosenName] = SUBJECT.exec(address.get('of')) || [];
+  for (const {list, key, heading} of SUBJECT_GROUPS) {
+    const texts = subjectTexts(list, data, amounts);
+    if (key === chosenKey && !texts.has(chosen)) texts.set(chosen, chosenName);
+    fillOptions(list, texts);
+    typed(list, HTMLOptGroupElement).label = heading + place;
   }
+  typed('target', HTMLSelectElement).value = chosen;
 }
 
 /** @param {Address} address */

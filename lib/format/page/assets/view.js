@@ -155,7 +155,7 @@ class View {
    * @param {boolean} isAskedFor
    */
   showPickers(data, isAskedFor) {
-    // Filling a list anew would close it under the pointer.
+    // A list's order follows the amounts, and should not change under the pointer unasked.
     if (isAskedFor || !(document.activeElement instanceof HTMLSelectElement)) {
       showSubjects(this.address, data, this.amounts);
     }
