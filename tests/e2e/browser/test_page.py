@@ -3,7 +3,7 @@ import pytest
 from selenium.webdriver import ActionChains, Keys
 
 from support.browser import ROW_HEIGHT, percentage
-from support.programs import run
+from support.programs import run, wait_until
 from support.synthetic import Place, Writer, field
 from support.wait_tables import IDLE, Waits, java_service, native
 from support.workloads import SOURCES
@@ -53,6 +53,7 @@ def test_zoom_has_a_breadcrumb_and_is_kept_in_the_address(page, draw, server):
     page.find("#crumbs button:nth-of-type(3)").click()
     assert page.name_at(0.05, 3) == "parse"
     page.driver.back()
+    wait_until(lambda: page.texts("#crumbs button")[-1] == "render", "the browser has gone back")
     assert page.name_at(0.05, 3) == "render"
 
 
