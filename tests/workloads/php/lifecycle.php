@@ -9,9 +9,16 @@ function count_to(int $limit): int
     return $sum;
 }
 
+function cpu_seconds(): float
+{
+    $usage = getrusage();
+    return $usage['ru_utime.tv_sec'] + $usage['ru_stime.tv_sec']
+        + ($usage['ru_utime.tv_usec'] + $usage['ru_stime.tv_usec']) / 1e6;
+}
+
 function spin(float $seconds): void
 {
-    for ($finish = microtime(true) + $seconds; microtime(true) < $finish;) {
+    for ($finish = cpu_seconds() + $seconds; cpu_seconds() < $finish;) {
         count_to(20000);
     }
 }
@@ -44,7 +51,7 @@ function events(): void
 // PCRE has a JIT of its own.
 function matches(): void
 {
-    for ($finish = microtime(true) + 0.5; microtime(true) < $finish;) {
+    for ($finish = cpu_seconds() + 0.5; cpu_seconds() < $finish;) {
         preg_match('/(a|b)*[cd]/', str_repeat('ab', 100) . 'ec');
     }
 }
