@@ -15,7 +15,7 @@
 #include "lib/object/identity.h"
 
 /* Changes with any message, so that programs from different builds refuse each other. */
-#define COLLECTOR_PROTOCOL 12
+#define COLLECTOR_PROTOCOL 13
 
 #define SAMPLE_RATE_LIMIT 1000
 #define VARIABLE_LABEL_LIMIT 16

@@ -62,7 +62,10 @@ enum loss_class {
     X(TASK_TORN, LOST, "task changed while read") \
     X(TASKS_UNREAD, INCIDENT, "tasks not read") \
     X(TASKS_UNSUPPORTED, INCIDENT, "tasks of an unsupported build") \
-    X(AWAIT_OVERFLOW, INCIDENT, "await time beyond the limit")
+    X(AWAIT_OVERFLOW, INCIDENT, "await time beyond the limit") \
+    X(HEAP_BUFFER_FULL, LOST, "heap buffer full") \
+    X(HEAP_UNREAD, INCIDENT, "heap not read") \
+    X(HEAP_BYPASSED, INCIDENT, "malloc bypasses the heap shim")
 
 #define LOSS_ENUMERATOR(name, class, text) LOSS_##name,
 

@@ -45,6 +45,9 @@
 #define PROFILE_RIVAL_KEY "by_user"
 #define PROFILE_OTHER_USER "another user"
 
+/* In `last_heap`, when the process ended. It is text, which sorts in order of time. */
+#define PROFILE_ENDED_KEY "ended_at"
+
 enum frame_kind {
     FRAME_NATIVE,
     FRAME_KERNEL,

@@ -15,6 +15,9 @@
 #define PROFILE_TYPE_AWAIT "await"
 #define PROFILE_TYPE_GPU "gpu"
 #define PROFILE_TYPE_GPU_IDLE "gpu_idle"
+#define PROFILE_TYPE_ALLOC "alloc"
+#define PROFILE_TYPE_HEAP "heap"
+#define PROFILE_TYPE_LAST_HEAP "last_heap"
 /* No source fills it. profile_select makes it of `cpu` and `offcpu`. */
 #define PROFILE_TYPE_WALL "wall"
 
@@ -44,4 +47,11 @@
       MEASURE_GPU | MEASURE_CPU | MEASURE_WAIT, \
       "time in which a GPU had no work, by what the launching thread was doing") \
     X(AWAIT, PROFILE_TYPE_AWAIT, PROFILE_UNIT_TIME, tasks_source, false, false, 0, \
-      "time for which asyncio tasks and goroutines were suspended, under their own stacks")
+      "time for which asyncio tasks and goroutines were suspended, under their own stacks") \
+    /* In these three a total's count is of allocated blocks, not of samples. */ \
+    X(ALLOC, PROFILE_TYPE_ALLOC, PROFILE_UNIT_BYTES, heap_source, false, false, 0, \
+      "memory that was allocated, whether or not it was freed") \
+    X(HEAP, PROFILE_TYPE_HEAP, PROFILE_UNIT_BYTES, heap_source, false, false, 0, \
+      "memory that was still allocated at the end") \
+    X(LAST_HEAP, PROFILE_TYPE_LAST_HEAP, PROFILE_UNIT_BYTES, heap_source, false, false, 0, \
+      "memory that each process still had allocated when it ended")

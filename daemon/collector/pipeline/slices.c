@@ -3,6 +3,7 @@
 #include "lib/base/clock.h"
 #include "lib/profile/builder.h"
 #include "lib/profile/derived/merge.h"
+#include "lib/profile/derived/types.h"
 
 #define CUT_LIMIT 1024
 #define CLOCK_STEP_THRESHOLD ((long long)(50 * MILLISECOND))
@@ -245,8 +246,13 @@ static void seal_slice(struct slices *slices, struct slice *slice)
         slices->unix_offset = offset;
 
     for (size_t source = 0; source < SOURCE_LIMIT; source++) {
-        if (slices->settings.streams[source].follows_rate)
-            slice->profile->streams.items[slice->streams[source]].period = slices->period;
+        const struct slice_stream *named = &slices->settings.streams[source];
+        struct profile_stream *stream = &slice->profile->streams.items[slice->streams[source]];
+
+        if (named->follows_rate)
+            stream->period = slices->period;
+        if (named->type && profile_type_is_level(named->type) && slice->ends_at_boundary)
+            stream->level_time = slice->end + slices->unix_offset;
     }
     slice->ends_window = (slice->end - slices->origin) % slices->settings.window == 0;
     profile_cover(slice->profile, slice->begin + slices->unix_offset,

@@ -70,7 +70,10 @@ struct slice {
     struct trace_chunk events;
     struct trace_overflow dropped_events;
     bool ends_window;
-    /* It ends at a window's end, a cut or the stop, where what is still going on is counted. */
+    /*
+     * It ends at a window's end, a cut or the stop. There, what is still going on is counted, and a
+     * source must read its levels.
+     */
     bool ends_at_boundary;
     /* It must not grow, as when its frames must be symbolized soon or it shows an overload. */
     bool is_urgent;

@@ -8,7 +8,9 @@
 
 #define MEMBER(name) offsetof(struct server_settings, name)
 
-#define DEFAULT_TYPES PROFILE_TYPE_CPU "," PROFILE_TYPE_OFFCPU "," PROFILE_TYPE_GPU
+#define DEFAULT_TYPES \
+    PROFILE_TYPE_CPU "," PROFILE_TYPE_OFFCPU "," PROFILE_TYPE_GPU "," PROFILE_TYPE_ALLOC \
+                     "," PROFILE_TYPE_HEAP
 
 /* A scraper is waiting, and the next second can have the lines that this one lacks. */
 #define DEBUG_PATIENCE (400 * MILLISECOND)

@@ -25,6 +25,11 @@ bool profile_type_is_waiting(const char *type)
            strcmp(type, PROFILE_TYPE_WAKEUP) == 0 || strcmp(type, PROFILE_TYPE_AWAIT) == 0;
 }
 
+bool profile_type_is_level(const char *type)
+{
+    return strcmp(type, PROFILE_TYPE_HEAP) == 0;
+}
+
 /* NULL for an event or a probe. */
 static const char *built_in_unit(const char *type)
 {
@@ -95,7 +100,9 @@ static bool is_part_of_wall(const char *stream)
 bool profile_types_need(const struct profile_types *types, const char *stream)
 {
     return profile_types_has(types, stream) ||
-           (profile_types_has(types, PROFILE_TYPE_WALL) && is_part_of_wall(stream));
+           (profile_types_has(types, PROFILE_TYPE_WALL) && is_part_of_wall(stream)) ||
+           (profile_types_has(types, PROFILE_TYPE_HEAP) &&
+            strcmp(stream, PROFILE_TYPE_LAST_HEAP) == 0);
 }
 
 /* Copies one stream of the source as the type, and gives its totals `state` if that is set. */

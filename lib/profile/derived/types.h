@@ -23,6 +23,9 @@ bool profile_type_is_built_in(const char *type);
 /* Whether its values are time off a CPU, most of which idle threads spend. */
 bool profile_type_is_waiting(const char *type);
 
+/* Whether it is read where a window or a request ends, and only its latest reading counts. */
+bool profile_type_is_level(const char *type);
+
 /* Any type that is not one of ours is an event, and is counted. */
 const char *profile_type_unit(const char *type);
 
