@@ -125,6 +125,7 @@ build/generated/bpf/%.skel.h: build/objects/bpf/programs/%.bpf.o
 include .make/tests.mk
 include .make/soak.mk
 include .make/threads.mk
+include .make/shims.mk
 include .make/gpu.mk
 include .make/fuzz.mk
 include .make/install.mk

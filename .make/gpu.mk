@@ -1,28 +1,4 @@
-# The GPU shim, and what tests it. docs/profiles/gpu.md describes them.
-
-SHIM := build/lib/libsmolder-gpu.so
-SHIM_SOURCES := $(wildcard shim/common/*.c shim/gpu/*.c) lib/runtime/python/versions.c \
-	lib/runtime/chain/walkers.c $(HOSTED_WALKERS) \
-	$(addprefix lib/unwind/,cfi_rows.c cfi_rule.c cfi_table.c expression.c)
-
-# Hardening would have it abort, and what would allocate is dropped with the sections never used.
-SHIM_FLAGS := -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections -fno-plt \
-	-fasynchronous-unwind-tables -fno-stack-protector -U_FORTIFY_SOURCE -include shim/common/old_glibc.h
-
-# Before 2.34, glibc kept some of its functions in these.
-OLD_GLIBC := -Wl,--no-as-needed -l:libdl.so.2 -l:libpthread.so.0 -Wl,--as-needed
-
-all: $(SHIM)
-
-build/objects/shared/%.o: %.c | check-packages build/generated/walkers_checksum.h
-	$(call show,CC)
-	$(Q)$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SHIM_FLAGS) -MD -MP -c -o $@ $<
-
-# It stays loaded, since CUPTI keeps pointers into it.
-$(SHIM): $(SHIM_SOURCES:%.c=build/objects/shared/%.o) shim/gpu/exports.map
-	$(call show,LINK)
-	$(Q)$(CC) $(CFLAGS) -shared -Wl,--gc-sections,-z,defs,-z,nodelete,-z,relro,-z,now $(LDFLAGS) \
-		-Wl,--version-script,shim/gpu/exports.map -o $@ $(filter %.o,$^) $(OLD_GLIBC)
+# What tests the GPU shim. docs/profiles/gpu.md describes it.
 
 # The double of NVIDIA's libraries, once for each major version of CUDA, and programs that use it.
 DOUBLE := build/tests/gpu
@@ -39,7 +15,7 @@ READOUT_SOURCES := tests/gpu/readout.c lib/proc/maps.c lib/proc/address_space.c 
 	$(addprefix lib/base/,buffer.c file.c hash/map.c log.c memory.c text.c)
 
 .PHONY: gpu-double
-gpu-double: $(SHIM) $(addprefix $(DOUBLE)/,$(DOUBLE_FILES))
+gpu-double: $(GPU_SHIM) $(addprefix $(DOUBLE)/,$(DOUBLE_FILES))
 test-programs: gpu-double
 
 $(DOUBLE)/libcuda.so.1: tests/gpu/double/driver.c $(DOUBLE_HEADERS)

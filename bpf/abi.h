@@ -203,6 +203,7 @@ struct sampler_counters {
     /* Entries that have been added to the hash of counts. */
     uint64_t counts_hashed;
     uint64_t events_lost;
+    uint64_t heap_shims_unheard;
 };
 
 /* Tells one run of one program from any other that has had the same pid. */
@@ -298,6 +299,7 @@ enum record_type {
     RECORD_SAMPLE,
     RECORD_FUNCTION,
     RECORD_SHIM,
+    RECORD_HEAP_SHIM,
     RECORD_EVENT,
     RECORD_PROBE,
     /* A probe_hit that found no scratch space, and so has neither arguments nor a stack. */
@@ -505,11 +507,15 @@ static inline uint64_t task_tenant(const struct task_identity *task)
 
 #define SHIM_THREAD_NAME "smolder-gpu"
 
-/* A GPU shim's thread has made itself known. */
+#define HEAP_SHIM_SIGNATURE 0x706165682d6c6f73ULL
+
+/* A GPU shim's thread has made itself known, or a heap shim has a new buffer. */
 struct shim_record {
     uint64_t type;
     uint64_t time;
     struct task_identity task;
+    /* Where that buffer is, as lib/heap/layout.h says. */
+    uint64_t place;
 };
 
 struct count_key {

@@ -24,7 +24,7 @@ static void insert(struct gpu_definitions *definitions, struct definition *defin
 static bool is_path_from(const struct definition *definition, uint64_t epoch)
 {
     return definition->type == GPU_RECORD_PATH &&
-           ((const struct gpu_path *)definition->words)->epoch >= epoch;
+           ((const struct shim_path *)definition->words)->epoch >= epoch;
 }
 
 /*
@@ -112,11 +112,11 @@ size_t gpu_dictionary_bytes(const struct gpu_dictionary *dictionary)
            dictionary->previous.bytes + map_bytes(&dictionary->previous.by_key);
 }
 
-struct cursor gpu_path_chains(const struct gpu_path *path)
+struct cursor gpu_path_chains(const struct shim_path *path)
 {
     const struct definition *definition = (const struct definition *)path - 1;
     const char *end = (const char *)definition + definition->bytes - ALLOCATION_OVERHEAD;
-    const void *begin = gpu_path_python(path) + path->python_count + path->waiter_count;
+    const void *begin = shim_path_python(path) + path->python_count + path->waiter_count;
 
     return cursor_over(begin, (size_t)(end - (const char *)begin));
 }
@@ -135,30 +135,6 @@ static bool are_valid_chains(struct cursor chains)
     return frame_count <= RUNTIME_FRAME_LIMIT;
 }
 
-static bool is_valid_path(struct cursor record)
-{
-    struct gpu_path path = cursor_value(&record, struct gpu_path);
-
-    cursor_take_array(&record, path.native_count, sizeof(struct unwind_frame));
-    cursor_take_array(&record, path.python_count + path.waiter_count, sizeof(struct runtime_frame));
-    return !record.failed && path.native_count <= UNWIND_FRAME_LIMIT &&
-           path.python_count <= RUNTIME_FRAME_LIMIT && path.waiter_count <= RUNTIME_FRAME_LIMIT &&
-           path.status < UNWIND_STATUS_COUNT && path.status != UNWIND_CONTINUE &&
-           !unwind_can_resume(path.status) && path.python_status <= RUNTIME_TOO_DEEP &&
-           are_valid_chains(record);
-}
-
-static bool is_valid_code(struct cursor record)
-{
-    struct gpu_code code = cursor_value(&record, struct gpu_code);
-
-    for (size_t i = 0; i < GPU_CODE_PART_COUNT; i++)
-        cursor_take(&record, code.sizes[i]);
-    return !record.failed && code.sizes[GPU_CODE_NAME] <= GPU_STRING_LIMIT &&
-           code.sizes[GPU_CODE_FILE] <= GPU_STRING_LIMIT &&
-           code.sizes[GPU_CODE_LINE_TABLE] <= GPU_LINE_TABLE_LIMIT;
-}
-
 static bool is_valid_function(struct cursor record)
 {
     cursor_take(&record, cursor_value(&record, struct gpu_function).size);
@@ -168,9 +144,9 @@ static bool is_valid_function(struct cursor record)
 static bool is_valid(uint32_t type, struct cursor record)
 {
     if (type == GPU_RECORD_PATH)
-        return is_valid_path(record);
+        return shim_path_take(&record) && are_valid_chains(record);
     if (type == GPU_RECORD_CODE)
-        return is_valid_code(record);
+        return shim_code_is_valid(record);
     if (type == GPU_RECORD_FUNCTION)
         return is_valid_function(record);
 
@@ -181,7 +157,7 @@ static bool is_valid(uint32_t type, struct cursor record)
 
 static void count_path(struct gpu_dictionary *dictionary, const struct definition *definition)
 {
-    const struct gpu_path *path = (const struct gpu_path *)definition->words;
+    const struct shim_path *path = (const struct shim_path *)definition->words;
 
     if (path->epoch > dictionary->epoch) {
         dictionary->epoch = path->epoch;

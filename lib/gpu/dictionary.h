@@ -55,7 +55,7 @@ void gpu_dictionary_forget_ranges(struct gpu_dictionary *dictionary);
 void gpu_dictionary_shrink(struct gpu_dictionary *dictionary);
 
 /* What follows the waiter's frames, for gpu_chains_next. The path must be from a dictionary. */
-struct cursor gpu_path_chains(const struct gpu_path *path);
+struct cursor gpu_path_chains(const struct shim_path *path);
 
 /* Returns the next chain's frames, or NULL if there is no chain left. */
 static inline const struct runtime_frame *gpu_chains_next(struct cursor *chains,
@@ -71,15 +71,4 @@ static inline const struct runtime_frame *gpu_chains_next(struct cursor *chains,
 static inline const char *gpu_name_text(const struct gpu_name *name)
 {
     return (const char *)(name + 1);
-}
-
-static inline const struct unwind_frame *gpu_path_native(const struct gpu_path *path)
-{
-    return (const struct unwind_frame *)(path + 1);
-}
-
-/* The waiter's follow them. */
-static inline const struct runtime_frame *gpu_path_python(const struct gpu_path *path)
-{
-    return (const struct runtime_frame *)(gpu_path_native(path) + path->native_count);
 }

@@ -14,7 +14,7 @@ static uint64_t take_frame(uint64_t *hash, const struct runtime_frame *frame)
     return frame->ends_run && frame->anchor ? hash_mix(with_code, frame->anchor) : 0;
 }
 
-void gpu_donors_add(struct gpu_donors *donors, const struct gpu_path *path)
+void gpu_donors_add(struct gpu_donors *donors, const struct shim_path *path)
 {
     uint64_t hash = 0;
 
@@ -24,7 +24,7 @@ void gpu_donors_add(struct gpu_donors *donors, const struct gpu_path *path)
         map_deinit(&donors->paths);
 
     for (size_t i = path->python_count; i-- > 0;) {
-        uint64_t run = take_frame(&hash, &gpu_path_python(path)[i]);
+        uint64_t run = take_frame(&hash, &shim_path_python(path)[i]);
 
         if (run)
             map_set(&donors->paths, run, (void *)path->key);
@@ -32,9 +32,9 @@ void gpu_donors_add(struct gpu_donors *donors, const struct gpu_path *path)
 }
 
 /* From the native frame that holds an anchor, outwards. */
-static struct gpu_donation donate(const struct gpu_path *donor, uint64_t anchor)
+static struct gpu_donation donate(const struct shim_path *donor, uint64_t anchor)
 {
-    const struct unwind_frame *frames = gpu_path_native(donor);
+    const struct unwind_frame *frames = shim_path_native(donor);
 
     for (size_t i = 0; i + 1 < donor->native_count; i++) {
         if (anchor >= frames[i].stack_pointer && anchor < frames[i + 1].stack_pointer)
@@ -45,10 +45,10 @@ static struct gpu_donation donate(const struct gpu_path *donor, uint64_t anchor)
 
 struct gpu_donation gpu_donors_find(const struct gpu_donors *donors,
                                     const struct gpu_dictionary *dictionary,
-                                    const struct gpu_path *path)
+                                    const struct shim_path *path)
 {
-    const struct runtime_frame *frames = gpu_path_python(path) + path->python_count;
-    const struct gpu_path *donor = NULL;
+    const struct runtime_frame *frames = shim_path_python(path) + path->python_count;
+    const struct shim_path *donor = NULL;
     uint64_t anchor = 0;
     uint64_t hash = 0;
     size_t count = 0;
@@ -56,7 +56,7 @@ struct gpu_donation gpu_donors_find(const struct gpu_donors *donors,
     for (; count < path->waiter_count; count++) {
         const struct runtime_frame *frame = &frames[path->waiter_count - 1 - count];
         uint64_t key = (uintptr_t)map_get(&donors->paths, take_frame(&hash, frame));
-        const struct gpu_path *found =
+        const struct shim_path *found =
             key ? gpu_dictionary_find(dictionary, GPU_RECORD_PATH, key) : NULL;
 
         if (frame->ends_run && !found)

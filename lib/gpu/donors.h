@@ -24,9 +24,9 @@ struct gpu_donation {
     size_t python_count;
 };
 
-void gpu_donors_add(struct gpu_donors *donors, const struct gpu_path *path);
+void gpu_donors_add(struct gpu_donors *donors, const struct shim_path *path);
 
 /* As much as any path has in common with a path's waiter, which may be nothing. */
 struct gpu_donation gpu_donors_find(const struct gpu_donors *donors,
                                     const struct gpu_dictionary *dictionary,
-                                    const struct gpu_path *path);
+                                    const struct shim_path *path);

@@ -11,8 +11,7 @@
 #include <string.h>
 
 #include "lib/base/hash/mix.h"
-#include "lib/runtime/frames.h"
-#include "lib/unwind/state.h"
+#include "lib/shim/definitions.h"
 
 /* Of the memfd, and of the shim's thread, which takes the name anew at each tick to be noticed. */
 #define GPU_NAME "smolder-gpu"
@@ -24,9 +23,6 @@
  * versions before 3 walk no runtime but CPython.
  */
 #define GPU_VERSION 3
-
-/* The one that the shim finds by itself. */
-#define GPU_RUNTIME RUNTIME_PYTHON
 
 #define GPU_HEADER_SIZE 4096
 #define GPU_RING_SIZE (16U << 20)
@@ -40,8 +36,6 @@
 #define GPU_NAME_LIMIT 16000
 #define GPU_RANGE_LIMIT 64
 #define GPU_RANGE_NAME_SIZE 256
-#define GPU_STRING_LIMIT 1024
-#define GPU_LINE_TABLE_LIMIT (128U << 10)
 
 /*
  * The shim uses a range's key only while that is among the last few that it has defined with the
@@ -193,41 +187,6 @@ struct gpu_work {
     uint32_t other_correlation;
     uint32_t device;
     uint32_t stream;
-};
-
-/*
- * Followed by native frames, Python frames and the waiter's Python frames, each leaf first. The
- * rest of the record has a runtime_chain and its frames for each of the header's runtimes that was
- * walked.
- */
-struct gpu_path {
-    uint64_t key;
-    /* Its unwind rules were learned after this time. */
-    uint64_t epoch;
-    uint16_t native_count;
-    uint16_t python_count;
-    /* Of the thread that is waiting for this one in backward(). */
-    uint16_t waiter_count;
-    /* An enum unwind_status, and an enum runtime_status. */
-    uint8_t status;
-    uint8_t python_status;
-};
-
-enum {
-    GPU_CODE_NAME,
-    GPU_CODE_FILE,
-    GPU_CODE_LINE_TABLE,
-    GPU_CODE_PART_COUNT
-};
-
-/* A Python code object. Followed by its parts. */
-struct gpu_code {
-    uint64_t key;
-    int32_t first_line;
-    uint32_t minor_version;
-    uint32_t sizes[GPU_CODE_PART_COUNT];
-    /* Bytes a character, or 0 for a part that could not be read. */
-    uint32_t widths[GPU_CODE_PART_COUNT];
 };
 
 /* Of a chain's frame. Followed by the bytes that its walker has copied. */

@@ -167,6 +167,8 @@ struct collector_status {
     uint32_t inspector_pids[INSPECTOR_ROLE_COUNT];
     uint32_t older_inspector_pids[INSPECTOR_ROLE_COUNT];
     uint32_t blocked_threads;
+    /* How many heap shims' buffers have ever been heard of or found. */
+    uint64_t heap_buffers;
     /* Those that use CUDA, or lately did. If there are too many, those with a problem come first.
      */
     uint64_t gpu_process_count;

@@ -70,7 +70,9 @@ int tasks_read_status(uint32_t task, struct task_status *status)
     if (file_read(&text, STATUS_SIZE_LIMIT, "/proc/%u/status", task))
         return -ENOENT;
 
+    const char *users = strstr(buffer_text(&text), "\nUid:");
     *status = (struct task_status){
+        .real_user = users ? (uint32_t)strtoul(users + strlen("\nUid:"), NULL, 10) : 0,
         .pid = status_number(buffer_text(&text), "\nTgid:"),
         .own_pid = status_number(buffer_text(&text), "\nNStgid:"),
         .own_tid = status_number(buffer_text(&text), "\nNSpid:"),

@@ -20,6 +20,7 @@ struct task_status {
     uint32_t own_pid;
     uint32_t own_tid;
     uint32_t parent_pid;
+    uint32_t real_user;
     /* Who owns the files that it makes. */
     uint32_t user;
     uint32_t group;

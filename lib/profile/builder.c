@@ -216,13 +216,20 @@ uint32_t profile_add_number_label(struct profile *profile, uint32_t labels, cons
 
 static uint64_t admit_value(struct profile *profile, const struct profile_total *total)
 {
+    static const struct {
+        const char *type;
+        enum loss_reason incident;
+    } bounded[] = {{PROFILE_TYPE_AWAIT, LOSS_AWAIT_OVERFLOW},
+                   {PROFILE_TYPE_ALLOC, LOSS_BYTES_OVERFLOW},
+                   {PROFILE_TYPE_LAST_HEAP, LOSS_BYTES_OVERFLOW}};
     uint64_t room = PROFILE_AWAIT_LIMIT - MINIMUM(profile->value_sum, PROFILE_AWAIT_LIMIT);
     uint64_t value = total->value;
 
-    if (value > room && total->stream &&
-        total->stream == profile_find_stream(profile, PROFILE_TYPE_AWAIT)) {
-        profile->incidents[LOSS_AWAIT_OVERFLOW]++;
-        value = room;
+    for (size_t i = 0; value > room && total->stream && i < ARRAY_SIZE(bounded); i++) {
+        if (total->stream == profile_find_stream(profile, bounded[i].type)) {
+            profile->incidents[bounded[i].incident]++;
+            value = room;
+        }
     }
     profile->value_sum += value;
     return value;

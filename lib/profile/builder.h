@@ -73,8 +73,9 @@ uint32_t profile_add_number_label(struct profile *profile, uint32_t labels, cons
                                   uint32_t number);
 
 /*
- * Adds the count and value to those of the same stream, stack and labels. Time of `await` that
- * would take the profile past PROFILE_AWAIT_LIMIT is left out, and counted as an incident.
+ * Adds the count and value to those of the same stream, stack and labels. A tenant chooses the
+ * values of `await`, `alloc` and `last_heap`, so what would take the profile past
+ * PROFILE_AWAIT_LIMIT is left out, and counted as an incident.
  */
 uint32_t profile_add_total(struct profile *profile, struct profile_total total);
 

@@ -64,6 +64,8 @@ enum loss_class {
     X(TASKS_UNSUPPORTED, INCIDENT, "tasks of an unsupported build") \
     X(AWAIT_OVERFLOW, INCIDENT, "await time beyond the limit") \
     X(HEAP_BUFFER_FULL, LOST, "heap buffer full") \
+    X(HEAP_CORRUPT, LOST, "heap buffer unreadable") \
+    X(BYTES_OVERFLOW, INCIDENT, "bytes beyond the limit") \
     X(HEAP_UNREAD, INCIDENT, "heap not read") \
     X(HEAP_BYPASSED, INCIDENT, "malloc bypasses the heap shim")
 

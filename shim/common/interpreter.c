@@ -61,10 +61,10 @@ static bool count_frees(const struct python_process *process)
     return true;
 }
 
-static uint32_t find_version(void *library)
+static uint32_t find_version(interpreter_lookup *look_up, void *library)
 {
-    const unsigned long *version = dlsym(library, "Py_Version");
-    const char *(*describe)(void) = dlsym(library, "Py_GetVersion");
+    const unsigned long *version = look_up(library, "Py_Version");
+    const char *(*describe)(void) = look_up(library, "Py_GetVersion");
 
     if (version)
         return (uint32_t)*version;
@@ -75,23 +75,29 @@ static uint32_t find_version(void *library)
     return 3U << 24 | (uint32_t)strtoul(text + 2, NULL, 10) << 16 | 0xf0;
 }
 
-static void look_in(void *library)
+bool interpreter_describe(interpreter_lookup *look_up, void *library, struct interpreter *found)
 {
-    static struct interpreter found;
-    void *runtime = dlsym(library, "_PyRuntime");
+    void *runtime = look_up(library, "_PyRuntime");
     bool is_free_threaded;
 
     if (!runtime)
-        return;
+        return false;
 
-    found.process.runtime = (uintptr_t)runtime;
-    found.process.code_type = (uintptr_t)dlsym(library, "PyCode_Type");
-    found.own_thread = dlsym(library, "PyGILState_GetThisThreadState");
-    found.is_alive = dlsym(library, "Py_IsInitialized");
-    if (found.process.code_type && found.own_thread && found.is_alive &&
-        python_layout_for(find_version(library), cursor_over(runtime, DEBUG_OFFSETS_SPAN),
-                          &found.process.layout, &is_free_threaded) &&
-        count_frees(&found.process))
+    found->process.runtime = (uintptr_t)runtime;
+    found->process.code_type = (uintptr_t)look_up(library, "PyCode_Type");
+    found->own_thread = look_up(library, "PyGILState_GetThisThreadState");
+    found->is_alive = look_up(library, "Py_IsInitialized");
+    return found->process.code_type && found->own_thread && found->is_alive &&
+           python_layout_for(find_version(look_up, library),
+                             cursor_over(runtime, DEBUG_OFFSETS_SPAN), &found->process.layout,
+                             &is_free_threaded);
+}
+
+static void look_in(void *library)
+{
+    static struct interpreter found;
+
+    if (interpreter_describe(dlsym, library, &found) && count_frees(&found.process))
         interpreter = &found;
 }
 

@@ -2,8 +2,9 @@
  * Finds the CPython interpreter in this process, if there is one.
  *
  * A code object's address is reused after it is freed, and comparing names at each launch would
- * cost more than all the shim's other work. So the shim wraps the code type's destructor in a
- * function that counts frees. That is the only change that it makes to the interpreter.
+ * cost more than all the GPU shim's other work. So interpreter_seek wraps the code type's
+ * destructor in a function that counts frees. That is the only change that it makes to the
+ * interpreter.
  */
 #pragma once
 
@@ -18,6 +19,12 @@ struct interpreter {
 
 /* NULL until one has been found. Any thread may read it. */
 extern const struct interpreter *_Atomic interpreter;
+
+/* As dlsym. */
+typedef void *interpreter_lookup(void *library, const char *name);
+
+/* Returns whether the library is a CPython that can be walked. It changes nothing there. */
+bool interpreter_describe(interpreter_lookup *look_up, void *library, struct interpreter *found);
 
 /* It takes the loader's lock, so it is not for a thread that is launching. One caller at a time. */
 void interpreter_seek(void);

@@ -1,7 +1,7 @@
 #include "shim/common/memory.h"
 
 #include <errno.h>
-#include <string.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -17,21 +17,19 @@ bool memory_is_readable(uint64_t address)
     return is_readable;
 }
 
-/* Writing, since the kernel pins each remote piece but merely copies the local ones. */
-size_t memory_gather(void *destination, size_t size, const struct iovec *pieces, size_t count)
+/* By system call, so that the heap shim does not count it as the program's. */
+void *memory_map(size_t size)
 {
-    struct iovec whole = {destination, size};
-    ssize_t copied = process_vm_writev(getpid(), pieces, count, &whole, 1, 0);
+    void *memory = (void *)syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
+                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0L);
+    if (memory == MAP_FAILED)
+        return NULL;
 
-    return copied < 0 ? 0 : (size_t)copied;
+    madvise(memory, size, MADV_NOHUGEPAGE);
+    return memory;
 }
 
-bool memory_fetch(void *destination, size_t size, uint64_t address)
+void memory_unmap(void *memory, size_t size)
 {
-    struct iovec piece = {(void *)address, size};
-
-    if (memory_gather(destination, size, &piece, 1) == size)
-        return true;
-    memset(destination, 0, size);
-    return false;
+    syscall(SYS_munmap, memory, size);
 }

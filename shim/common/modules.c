@@ -1,7 +1,5 @@
 #include "shim/common/modules.h"
 
-#include <dlfcn.h>
-#include <link.h>
 #include <sys/auxv.h>
 
 #include "lib/arch/arch.h"
@@ -15,29 +13,25 @@ struct image {
     size_t segment_count;
 };
 
-/* The program itself. */
-static const struct link_map *first_library;
+/* musl lacks the first, and a preloaded shim must not stop its programs from starting. */
+#pragma weak _r_debug
+extern struct r_debug *_dl_debug_addr __attribute__((weak)); /* NOLINT: musl's own name */
 
-void modules_init(void)
+const struct link_map *modules_program(void)
 {
-    void *program = dlopen(NULL, RTLD_LAZY);
-
-    if (program)
-        dlinfo(program, RTLD_DI_LINKMAP, &first_library);
+    return (&_r_debug ?: _dl_debug_addr)->r_map;
 }
 
 /* A library that another thread is unloading may leave a link that leads anywhere. */
-static bool next_library(struct link_map *library, size_t *count)
+const struct link_map *modules_next(const struct link_map *library, size_t *count)
 {
-    const struct link_map *next = *count == 0 ? first_library : library->l_next;
+    const struct link_map *next = library ? library->l_next : modules_program();
 
     if (++*count > LIBRARY_LIMIT || !next || !memory_is_readable((uintptr_t)next) ||
         ((uintptr_t)next % ARCH_PAGE_SIZE > ARCH_PAGE_SIZE - sizeof(*next) &&
          !memory_is_readable((uintptr_t)&next->l_prev)))
-        return false;
-
-    *library = *next;
-    return true;
+        return NULL;
+    return next;
 }
 
 static const Elf64_Phdr *find_segment(const struct image *image, uint32_t type, uint64_t address)
@@ -99,31 +93,36 @@ static bool read_library(uint64_t bias, struct image *image)
 
 bool modules_find(uint64_t address, struct module *module)
 {
-    struct image program = {first_library ? first_library->l_addr : 0,
-                            (const Elf64_Phdr *)getauxval(AT_PHDR), getauxval(AT_PHNUM)};
-    if (describe(&program, address, module))
-        return true;
+    struct image image = {modules_program()->l_addr, (const Elf64_Phdr *)getauxval(AT_PHDR),
+                          getauxval(AT_PHNUM)};
+    const struct link_map *nearest = modules_program();
 
-    struct link_map library;
-    uint64_t nearest = 0;
-    for (size_t count = 0; next_library(&library, &count);) {
-        if (library.l_addr <= address)
-            nearest = MAXIMUM(nearest, library.l_addr);
+    if (!describe(&image, address, module)) {
+        const struct link_map *library = nearest = NULL;
+
+        for (size_t count = 0; (library = modules_next(library, &count));) {
+            if (library->l_addr <= address && (!nearest || library->l_addr > nearest->l_addr))
+                nearest = library;
+        }
+        if (!nearest || !read_library(nearest->l_addr, &image) ||
+            !describe(&image, address, module))
+            return false;
     }
-
-    struct image image;
-    return read_library(nearest, &image) && describe(&image, address, module);
+    module->library = nearest;
+    return true;
 }
 
 bool modules_find_path(const char *prefix, char path[PATH_MAX])
 {
-    struct link_map library;
+    const struct link_map *library = NULL;
 
-    for (size_t count = 0; next_library(&library, &count);) {
-        if (!memory_is_readable((uintptr_t)library.l_name & -sizeof(uint64_t)))
+    for (size_t count = 0; (library = modules_next(library, &count));) {
+        const char *name = library->l_name;
+
+        if (!memory_is_readable((uintptr_t)name & -sizeof(uint64_t)))
             continue;
 
-        snprintf(path, PATH_MAX, "%s", library.l_name);
+        snprintf(path, PATH_MAX, "%s", name);
         const char *slash = strrchr(path, '/');
         if (strncmp(slash ? slash + 1 : path, prefix, strlen(prefix)) == 0)
             return true;

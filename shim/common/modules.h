@@ -1,15 +1,17 @@
 /*
  * Finds the process's libraries in the dynamic loader's list, without taking the loader's lock.
- * Taking it could deadlock: its holder may be waiting for the GIL, which a launching thread may
+ * Taking it could deadlock: its holder may be waiting for the GIL, which the calling thread may
  * hold. Any thread may call these functions.
  */
 #pragma once
 
 #include <limits.h>
+#include <link.h>
 
 #include "lib/unwind/cfi_table.h"
 
 struct module {
+    const struct link_map *library;
     /* The executable segment that was asked about. */
     uint64_t begin;
     uint64_t end;
@@ -17,8 +19,10 @@ struct module {
     struct cfi_table frames;
 };
 
-/* Call once, before the others. This alone takes the lock. */
-void modules_init(void);
+const struct link_map *modules_program(void);
+
+/* The library after this one, or with NULL the program. `*count` starts at 0. */
+const struct link_map *modules_next(const struct link_map *library, size_t *count);
 
 /* Returns false if no library has code at this address. */
 bool modules_find(uint64_t address, struct module *module);

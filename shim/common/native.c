@@ -1,15 +1,11 @@
 #include "shim/common/native.h"
 
-#include <pthread.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include <stdatomic.h>
 
 #include "lib/base/hash/mix.h"
 #include "lib/unwind/cfi_rule.h"
 #include "lib/unwind/general_step.h"
 #include "lib/unwind/jit_rule.h"
-#include "shim/common/keys.h"
 #include "shim/common/memory.h"
 
 #define RULE_SLOT_BITS 15
@@ -44,42 +40,6 @@ void native_hide_library(const void *function)
     modules_find((uintptr_t)function, &hidden_code);
 }
 
-static void find_stack(struct native_walk *walk)
-{
-    pthread_attr_t attributes;
-    void *begin;
-    size_t size;
-
-    walk->has_sought_stack = true;
-    if (pthread_getattr_np(pthread_self(), &attributes))
-        return;
-
-    if (pthread_attr_getstack(&attributes, &begin, &size) == 0) {
-        walk->stack_limit = (uintptr_t)begin;
-        walk->stack_reached = walk->stack_end = (uintptr_t)begin + size;
-    }
-    pthread_attr_destroy(&attributes);
-}
-
-/* How much of the thread's own stack lies above `sp`: none if it is running on another. */
-static uint64_t measure_live_stack(struct native_walk *walk, uint64_t sp)
-{
-    uint64_t page = sp & -ARCH_PAGE_SIZE;
-
-    if (!walk->has_sought_stack)
-        find_stack(walk);
-    if (sp < walk->stack_limit || sp >= walk->stack_end)
-        return 0;
-
-    /* Other memory may lie where the main stack has yet to grow. This fails at the hole between. */
-    if (sp < walk->stack_reached) {
-        if (syscall(SYS_msync, page, walk->stack_reached - page, MS_ASYNC))
-            return 0;
-        walk->stack_reached = page;
-    }
-    return (walk->stack_end - sp) & -ARCH_WORD;
-}
-
 static enum unwind_status read_elsewhere(struct walker_host *host, uint64_t address,
                                          uint64_t *value)
 {
@@ -103,7 +63,8 @@ static enum unwind_status walker_read(struct walker_host *host, uint64_t address
     if (address - host->live_begin >= host->live_size)
         return read_elsewhere(host, address, value);
 
-    memo_note(&host->walk->memo, address);
+    if (host->walk->memo)
+        memo_note(host->walk->memo, address);
     *value = *(const uint64_t *)address;
     return UNWIND_CONTINUE;
 }
@@ -123,6 +84,8 @@ static const struct module *find_module(struct native_walk *walk, uint64_t addre
     walk->module_count %= NATIVE_MODULE_LIMIT;
     if (!modules_find(address, &walk->modules[walk->module_count]))
         return NULL;
+    if (walk->meet_module)
+        walk->meet_module(&walk->modules[walk->module_count]);
     return &walk->modules[walk->module_count++];
 }
 
@@ -246,7 +209,7 @@ static __attribute__((noinline)) uint64_t walk_from(struct native_walk *walk, ui
                                                     struct unwind_state *state)
 {
     uint64_t sp = state->registers[ARCH_SP];
-    struct walker_host host = {walk, state, sp, measure_live_stack(walk, sp)};
+    struct walker_host host = {walk, state, sp, stack_measure_live(walk->stack, sp)};
     enum unwind_status status = UNWIND_CONTINUE;
     uint64_t key = salt;
 
@@ -254,12 +217,14 @@ static __attribute__((noinline)) uint64_t walk_from(struct native_walk *walk, ui
         walk->module_count = 0;
     walk->salt = salt;
     walk->count = 0;
+    walk->is_in_handler = false;
 
     for (uint32_t steps = 0; !status && steps < UNWIND_FRAME_LIMIT; steps++) {
         struct unwind_rule rule;
         struct unwind_frame frame;
 
         status = walker_step(&host, state, &rule, &frame);
+        walk->is_in_handler |= rule.kind == RULE_SIGNAL;
         if (status == UNWIND_NEED_RULE)
             status = take_general_step(&host, state);
         if (!status && host.live_size == 0 && roots_is_fiber_start(&walk->fiber, state, &frame))
@@ -274,8 +239,8 @@ static __attribute__((noinline)) uint64_t walk_from(struct native_walk *walk, ui
     walk->status = status ? status : UNWIND_TOO_DEEP;
     walk->entered = find_entered(walk);
     key = hash_mix(key, walk->status);
-    if (status != UNWIND_UNREADABLE && !host.has_strayed)
-        memo_keep(&walk->memo, (struct memo_result){key, walk->entered});
+    if (walk->memo && status != UNWIND_UNREADABLE && !host.has_strayed)
+        memo_keep(walk->memo, (struct memo_result){key, walk->entered});
     return key;
 }
 
@@ -287,7 +252,8 @@ uint64_t native_walk(struct native_walk *walk, uint64_t salt, bool needs_frames)
     /* With all of its caller's registers on the stack, a walk depends on memory alone. */
     __builtin_unwind_init();
     state.pc = arch_take_own_registers(&state.registers);
-    if (memo_replay(&walk->memo, salt, state.registers[ARCH_SP], &known) && !needs_frames) {
+    if (walk->memo && memo_replay(walk->memo, salt, state.registers[ARCH_SP], &known) &&
+        !needs_frames) {
         walk->entered = (uint32_t)known.detail;
         return known.key;
     }

@@ -7,11 +7,18 @@
 #include "shim/common/memo.h"
 #include "shim/common/modules.h"
 #include "shim/common/roots.h"
+#include "shim/common/stack.h"
 
 #define NATIVE_MODULE_LIMIT 32
 
-/* One thread's. A zeroed one is ready. */
+/* For one thread at a time. It starts zeroed. */
 struct native_walk {
+    /* The caller sets these to the calling thread's. With no memo, every walk is a real one. */
+    struct own_stack *stack;
+    struct memo *memo;
+    /* NULL, or a function that is told of each library before any rule is taken from it. */
+    void (*meet_module)(const struct module *module);
+
     /* The caller sets these, and changes them only with the salt. */
     const struct loop_hints *hints;
     uint32_t hint_count;
@@ -21,13 +28,9 @@ struct native_walk {
     /* What the last real walk found, leaf first. */
     uint32_t count;
     enum unwind_status status;
+    bool is_in_handler;
     struct unwind_frame frames[UNWIND_FRAME_LIMIT];
 
-    /* The thread's own stack: how low it may go, how low it is known to be mapped, and its end. */
-    bool has_sought_stack;
-    uint64_t stack_limit;
-    uint64_t stack_reached;
-    uint64_t stack_end;
     uint64_t page_copy[ARCH_PAGE_SIZE / ARCH_WORD];
     struct fiber_verdict fiber;
 
@@ -37,8 +40,6 @@ struct native_walk {
     struct module modules[NATIVE_MODULE_LIMIT];
     struct cfi_function function;
     struct cfi_rows rows;
-
-    struct memo memo;
 };
 
 /* Leaves frames of the library with this function out of the leaf end of stacks, like our own. */

@@ -4,6 +4,7 @@
 
 #include "lib/runtime/python/walker.h"
 #include "shim/common/interpreter.h"
+#include "shim/common/memory.h"
 #include "shim/common/python_code.h"
 
 /*
@@ -20,20 +21,36 @@ static void note_frame(struct memo *memo, const struct python_layout *layout, ui
     memo_note(memo, frame + layout->frame_previous);
 }
 
+static bool is_readable(struct own_python *python, uint64_t address, uint64_t size)
+{
+    uint64_t first = address / ARCH_PAGE_SIZE;
+
+    for (uint64_t page = first;
+         page <= first + (address % ARCH_PAGE_SIZE + size - 1) / ARCH_PAGE_SIZE; page++) {
+        uint64_t *checked = &python->checked_pages[page % PYTHON_CHECKED_PAGES];
+
+        if (*checked != page && !memory_is_readable(page * ARCH_PAGE_SIZE))
+            return false;
+        *checked = page;
+    }
+    return true;
+}
+
 UNWIND_INLINE bool python_read(const struct python_walk *walk, void *destination, uint64_t size,
                                uint64_t address)
 {
     struct own_python *python = (struct own_python *)walk;
 
-    if (address < ARCH_PAGE_SIZE) {
+    if (address < ARCH_PAGE_SIZE ||
+        (python->checks_pages && size > 0 && !is_readable(python, address, size))) {
         memset(destination, 0, size);
         return false;
     }
 
-    if (destination == walk->frame_object.bytes)
-        note_frame(&python->memo, &walk->process.layout, address);
-    else if (!python->is_identifying)
-        memo_note(&python->memo, address);
+    if (python->memo && destination == walk->frame_object.bytes)
+        note_frame(python->memo, &walk->process.layout, address);
+    else if (python->memo && !python->is_identifying)
+        memo_note(python->memo, address);
     memcpy(destination, (const void *)address, size);
     return true;
 }
@@ -44,13 +61,15 @@ UNWIND_INLINE bool python_identify(struct python_walk *walk)
 
     python->is_identifying = true;
     bool is_code = python_read_code(walk);
-    python->has_unsent_code |= is_code && !code_send(walk);
+    python->has_unsent_code |= is_code && !python->withholds_code && !code_send(walk);
     python->is_identifying = false;
+    if (!python->memo)
+        return is_code;
 
     /* This comes first, so that a replay reads nothing of an object that has gone. */
-    memo_note(&python->memo, (uintptr_t)interpreter_frees_at(walk->code));
+    memo_note(python->memo, (uintptr_t)interpreter_frees_at(walk->code));
     if (is_code && walk->process.layout.code_copies)
-        memo_note(&python->memo, walk->code + walk->process.layout.code_copies);
+        memo_note(python->memo, walk->code + walk->process.layout.code_copies);
     return is_code;
 }
 
@@ -73,6 +92,8 @@ static __attribute__((noinline)) uint64_t walk_thread(struct own_python *python,
     walk->process = interpreter->process;
     interpreter_describe_caller(&walk->thread);
     python->has_unsent_code = false;
+    if (python->checks_pages)
+        memset(python->checked_pages, 0, sizeof(python->checked_pages));
 
     bool has_more = enter_if_ours(walk, state);
     for (uint32_t steps = 0; has_more; steps++) {
@@ -82,8 +103,8 @@ static __attribute__((noinline)) uint64_t walk_thread(struct own_python *python,
     }
 
     uint64_t key = code_mix_frames(walk->lineage, walk);
-    if (walk->status != RUNTIME_UNREADABLE && !python->has_unsent_code)
-        memo_keep(&python->memo, (struct memo_result){key, walk->count});
+    if (python->memo && walk->status != RUNTIME_UNREADABLE && !python->has_unsent_code)
+        memo_keep(python->memo, (struct memo_result){key, walk->count});
     return key;
 }
 
@@ -100,7 +121,7 @@ uint64_t python_walk_own(struct own_python *python, uint64_t state, uint64_t sal
     struct memo_result known = {0};
 
     python->walk.lineage = salt;
-    if (state && (!memo_replay(&python->memo, salt, state, &known) || needs_frames))
+    if (state && (!python->memo || !memo_replay(python->memo, salt, state, &known) || needs_frames))
         return walk_thread(python, state);
 
     python->walk.count = (uint32_t)known.detail;

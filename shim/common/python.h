@@ -4,13 +4,20 @@
 #include "lib/runtime/python/state.h"
 #include "shim/common/memo.h"
 
-/* One thread's. A zeroed one is ready. */
+#define PYTHON_CHECKED_PAGES 64
+
+/* For one thread at a time. It starts zeroed. */
 struct own_python {
     struct python_walk walk;
     bool is_identifying;
     bool has_unsent_code;
 
-    struct memo memo;
+    /* The caller sets these three. With no memo, every walk is a real one. */
+    struct memo *memo;
+    bool withholds_code;
+    /* A signal may have interrupted the interpreter, so a pointer may lead anywhere. */
+    bool checks_pages;
+    uint64_t checked_pages[PYTHON_CHECKED_PAGES];
 };
 
 /* The state that CPython has on record for this thread, or 0. The thread may be running another. */

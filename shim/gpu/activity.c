@@ -5,9 +5,9 @@
 #include "lib/base/clock.h"
 #include "lib/base/hash/mix.h"
 #include "lib/base/macros.h"
-#include "shim/common/keys.h"
 #include "shim/common/memory.h"
 #include "shim/gpu/cupti.h"
+#include "shim/gpu/keys.h"
 
 #define BUFFER_SIZE (64U << 10)
 #define BUFFER_LIMIT 1024

@@ -1,7 +1,7 @@
 #include "shim/gpu/calls.h"
 
 #include "lib/base/clock.h"
-#include "shim/common/buffer.h"
+#include "shim/gpu/buffer.h"
 #include "shim/gpu/call_kinds.h"
 #include "shim/gpu/cupti.h"
 #include "shim/gpu/launch.h"

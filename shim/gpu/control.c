@@ -7,9 +7,9 @@
 #include <sys/syscall.h>
 
 #include "lib/base/clock.h"
-#include "shim/common/buffer.h"
 #include "shim/common/interpreter.h"
 #include "shim/gpu/activity.h"
+#include "shim/gpu/buffer.h"
 #include "shim/gpu/calls.h"
 #include "shim/gpu/cupti.h"
 #include "shim/gpu/thread.h"
@@ -279,7 +279,6 @@ void control_start(bool is_off)
         return;
     }
 
-    modules_init();
     interpreter_seek();
     pthread_mutex_lock(&lock);
     int error = start_thread();

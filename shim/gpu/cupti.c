@@ -2,8 +2,8 @@
 
 #include <dlfcn.h>
 
-#include "shim/common/buffer.h"
 #include "shim/common/modules.h"
+#include "shim/gpu/buffer.h"
 
 struct cupti cupti;
 

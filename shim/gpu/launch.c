@@ -2,37 +2,27 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/hash/mix.h"
-#include "shim/common/keys.h"
+#include "shim/common/path.h"
+#include "shim/gpu/keys.h"
 
 /* PyTorch's name for the threads of a backward pass. They have Python frames while in a hook. */
 #define AUTOGRAD_THREAD "pt_autograd"
 
 static void send_path(const struct thread *thread, uint64_t key, uint64_t epoch)
 {
-    const struct native_walk *native = &thread->native;
-    const struct python_walk *python = &thread->python.walk;
     const struct python_walk *waiter = &thread->waiter.walk;
-    size_t native_size = native->count * sizeof(struct unwind_frame);
-    size_t python_size = python->count * sizeof(struct runtime_frame);
     size_t waiter_size = waiter->count * sizeof(struct runtime_frame);
-    size_t size = native_size + python_size + waiter_size + chains_size(&thread->chains);
+    size_t size = path_size(&thread->native, &thread->python.walk) + waiter_size +
+                  chains_size(&thread->chains);
 
     struct reservation reservation;
-    struct gpu_path *path = buffer_reserve(&reservation, GPU_RECORD_PATH, sizeof(*path) + size);
+    struct shim_path *path = buffer_reserve(&reservation, GPU_RECORD_PATH, size);
     if (!path)
         return;
 
-    *path = (struct gpu_path){
-        .key = key,
-        .epoch = epoch,
-        .native_count = (uint16_t)native->count,
-        .python_count = (uint16_t)python->count,
-        .waiter_count = (uint16_t)waiter->count,
-        .status = (uint8_t)native->status,
-        .python_status = (uint8_t)python->status,
-    };
-    void *next = mempcpy(path + 1, native->frames, native_size);
-    next = mempcpy(next, python->frames, python_size);
+    void *next = path_write(path, key, &thread->native, &thread->python.walk);
+    path->epoch = epoch;
+    path->waiter_count = (uint16_t)waiter->count;
     next = mempcpy(next, waiter->frames, waiter_size);
     chains_write(&thread->chains, next);
     key_commit(key, &reservation);

@@ -44,7 +44,6 @@ static void *find_real(const char *name, const void *caller)
     if (function)
         return function;
 
-    modules_init();
     return modules_find_path("libcupti", path) ? find_through(path, name) : NULL;
 }
 

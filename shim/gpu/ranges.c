@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "lib/base/macros.h"
-#include "shim/common/keys.h"
+#include "shim/gpu/keys.h"
 
 static char *append(char *end, const char *limit, const char *text)
 {

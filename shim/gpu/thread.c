@@ -1,7 +1,6 @@
 #include "shim/gpu/thread.h"
 
 #include <pthread.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -13,7 +12,7 @@ static bool has_key;
 
 static void destroy_thread(void *thread)
 {
-    munmap(thread, sizeof(struct thread));
+    memory_unmap(thread, sizeof(struct thread));
 }
 
 static void create_key(void)
@@ -35,12 +34,13 @@ struct thread *thread_own(void)
     if (thread)
         return thread;
 
-    thread = mmap(NULL, sizeof(*thread), PROT_READ | PROT_WRITE,
-                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (thread == MAP_FAILED)
+    thread = memory_map(sizeof(*thread));
+    if (!thread)
         return NULL;
 
-    madvise(thread, sizeof(*thread), MADV_NOHUGEPAGE);
+    thread->native.stack = &thread->stack;
+    thread->native.memo = &thread->native_memo;
+    thread->python.memo = &thread->python_memo;
     if (pthread_setspecific(key, thread) == 0)
         return thread;
 

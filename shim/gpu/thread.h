@@ -3,9 +3,9 @@
  */
 #pragma once
 
-#include "shim/common/chains.h"
 #include "shim/common/native.h"
 #include "shim/common/python.h"
+#include "shim/gpu/chains.h"
 #include "shim/gpu/ranges.h"
 #include "shim/gpu/waiter.h"
 
@@ -25,8 +25,11 @@ struct thread {
     uint64_t next_refusal_check;
 
     struct ranges ranges;
+    struct own_stack stack;
     struct native_walk native;
+    struct memo native_memo;
     struct own_python python;
+    struct memo python_memo;
     struct waiter waiter;
     struct own_chains chains;
 };

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "lib/runtime/python/state.h"
-#include "shim/common/mirror.h"
+#include "shim/gpu/mirror.h"
 
 #define WAITER_CODE_COUNT 4096
 

@@ -105,7 +105,7 @@ static void launch_in_neighbour(struct run *run)
 
     if (id == 16)
         return;
-    WRITE(job, GPU_RECORD_PATH, ((struct gpu_path){1, .status = UNWIND_WHOLE}));
+    WRITE(job, GPU_RECORD_PATH, ((struct shim_path){1, .status = UNWIND_WHOLE}));
     WRITE(job, GPU_RECORD_NAME, name);
     WRITE(job, GPU_RECORD_LAUNCH,
           ((struct gpu_launch){now - NEIGHBOUR_WORK, 1, .correlation = id}));
@@ -257,7 +257,7 @@ struct name {
 static void append_definitions(struct buffer *seed)
 {
     static const struct {
-        struct gpu_path path;
+        struct shim_path path;
         struct unwind_frame native[2];
         struct runtime_frame python;
         struct runtime_chain chain;
@@ -276,7 +276,7 @@ static void append_definitions(struct buffer *seed)
         char bytes[8];
     } function = {{8, RUNTIME_RUBY, 8}};
     static const struct {
-        struct gpu_code code;
+        struct shim_code code;
         char parts[8];
     } code = {{2, 1, 11, {1, 4, 2}, {1, 1, 1}}, "fa.py\x80"};
 

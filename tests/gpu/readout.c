@@ -29,20 +29,20 @@ static struct buffer output;
 
 static void write_python_frame(const struct runtime_frame *frame)
 {
-    const struct gpu_code *code = gpu_dictionary_find(&dictionary, GPU_RECORD_CODE, frame->key);
+    const struct shim_code *code = gpu_dictionary_find(&dictionary, GPU_RECORD_CODE, frame->key);
     if (!code) {
         buffer_append_text(&output, "\t[unknown]");
         return;
     }
 
     const char *name = (const char *)(code + 1);
-    const char *table = name + code->sizes[GPU_CODE_NAME] + code->sizes[GPU_CODE_FILE];
+    const char *table = name + code->sizes[SHIM_CODE_NAME] + code->sizes[SHIM_CODE_FILE];
     buffer_append_text(&output, "\t");
-    python_decode_string(cursor_over(name, code->sizes[GPU_CODE_NAME]), code->widths[GPU_CODE_NAME],
-                         &output);
+    python_decode_string(cursor_over(name, code->sizes[SHIM_CODE_NAME]),
+                         code->widths[SHIM_CODE_NAME], &output);
 
     struct runtime_function function = {0};
-    python_decode_lines(code->minor_version, cursor_over(table, code->sizes[GPU_CODE_LINE_TABLE]),
+    python_decode_lines(code->minor_version, cursor_over(table, code->sizes[SHIM_CODE_LINE_TABLE]),
                         code->first_line, &function);
     buffer_format(
         &output, ":%u",
@@ -50,7 +50,7 @@ static void write_python_frame(const struct runtime_frame *frame)
     vector_deinit(&function.lines);
 }
 
-static void write_path(const struct gpu_path *path)
+static void write_path(const struct shim_path *path)
 {
     if (path->status != UNWIND_WHOLE || path->python_status != RUNTIME_COMPLETE)
         buffer_append_text(&output, "\t[truncated]");
@@ -58,12 +58,12 @@ static void write_path(const struct gpu_path *path)
     for (size_t i = path->native_count; i-- > 0;) {
         Dl_info found;
 
-        if (dladdr((void *)gpu_path_native(path)[i].address, &found) && found.dli_sname)
+        if (dladdr((void *)shim_path_native(path)[i].address, &found) && found.dli_sname)
             buffer_format(&output, "\t%s", found.dli_sname);
     }
 
     for (size_t i = path->python_count + path->waiter_count; i-- > 0;) {
-        write_python_frame(&gpu_path_python(path)[i]);
+        write_python_frame(&shim_path_python(path)[i]);
         if (i == path->python_count)
             buffer_append_text(&output, "\t[inferred]");
     }
@@ -72,7 +72,7 @@ static void write_path(const struct gpu_path *path)
 static void write_work(const struct gpu_work *work)
 {
     const struct gpu_launch *launch = gpu_join_find(&join, work);
-    const struct gpu_path *path =
+    const struct shim_path *path =
         launch ? gpu_dictionary_find(&dictionary, GPU_RECORD_PATH, launch->path) : NULL;
     const struct gpu_name *range =
         launch ? gpu_dictionary_find_range(&dictionary, launch->range) : NULL;

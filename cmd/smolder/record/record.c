@@ -4,6 +4,7 @@
 
 #include "cmd/smolder/record/settings.h"
 #include "cmd/smolder/session/gpu_target.h"
+#include "cmd/smolder/session/heap_target.h"
 #include "lib/base/clock.h"
 #include "lib/base/input/units.h"
 #include "lib/base/log.h"
@@ -19,6 +20,7 @@ struct record {
     struct profile *profile;
     struct profile_summary progress;
     struct gpu_statuses gpu_processes;
+    uint64_t heap_buffers;
     struct interpreter_list interpreters;
 };
 
@@ -47,6 +49,7 @@ static void receive(void *context, const struct capture_slice *slice)
     profile_merge(record->profile, slice->profile, NULL);
     profile_summarize(slice->profile, 0, &record->progress);
     gpu_target_note(&record->gpu_processes, &slice->status);
+    record->heap_buffers = slice->status.heap_buffers;
     record->interpreters.count = 0;
     vector_append(&record->interpreters, slice->interpreters->items, slice->interpreters->count);
     log_status("%" PRIu64 " s, %" PRIu64 " samples ",
@@ -126,6 +129,8 @@ static bool finish(void *context, struct recording *recording)
                     profile_string(selected, overrun->resource), overrun->cut);
     if (gpu_target_is_wanted(&sampling->session.capture))
         gpu_target_report(&record->gpu_processes);
+    if (heap_target_is_wanted(&sampling->session.capture))
+        heap_target_report(record->heap_buffers, sampling->session.command);
 
     AUTO_PROFILE struct profile *shown = profile_view(selected, sampling->view);
     struct report report = {

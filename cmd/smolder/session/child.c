@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "cmd/smolder/session/heap_target.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/log.h"
 #include "lib/ipc/privilege.h"
@@ -48,7 +49,8 @@ __attribute__((noreturn)) static void run(int gate, char **command, bool keeps_o
     _exit(error == -ENOENT ? STATUS_NOT_FOUND : STATUS_NOT_EXECUTABLE);
 }
 
-int child_fork(struct child *child, char **command, bool keeps_off_standard_output)
+int child_fork(struct child *child, char **command, const char *preloads,
+               bool keeps_off_standard_output)
 {
     int gate[2];
 
@@ -62,6 +64,8 @@ int child_fork(struct child *child, char **command, bool keeps_off_standard_outp
         return log_error(-errno, "cannot start %s: %m", command[0]);
     if (pid == 0) {
         close(ours);
+        if (preloads)
+            heap_target_set_environment(preloads);
         run(theirs, command, keeps_off_standard_output);
     }
 

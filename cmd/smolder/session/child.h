@@ -17,8 +17,10 @@ struct child {
     int gate;
 };
 
-/* Under sudo, it will run as the caller. Logs any failure. */
-int child_fork(struct child *child, char **command, bool keeps_off_standard_output);
+/* Under sudo, it will run as the caller. `preloads` is NULL, or from heap_target.h. Logs any
+ * failure. */
+int child_fork(struct child *child, char **command, const char *preloads,
+               bool keeps_off_standard_output);
 
 /* Lets it run. Returns false if it could not be executed, which has been reported. */
 bool child_release(struct child *child);

@@ -5,6 +5,7 @@
 
 #include "cmd/smolder/session/child.h"
 #include "cmd/smolder/session/gpu_target.h"
+#include "cmd/smolder/session/heap_target.h"
 #include "lib/base/clock.h"
 #include "lib/base/input/units.h"
 #include "lib/base/log.h"
@@ -125,7 +126,12 @@ int session_run(struct session_settings *settings, const struct session_client *
     if (settings->command) {
         if (gpu_target_is_wanted(&settings->capture) && gpu_target_set_environment())
             return EXIT_FAILED;
-        if (child_fork(&child, settings->command, settings->reserves_standard_output))
+
+        AUTO_FREE char *preloads = NULL;
+        if (heap_target_is_wanted(&settings->capture) &&
+            !(preloads = heap_target_choose_preloads()))
+            return EXIT_FAILED;
+        if (child_fork(&child, settings->command, preloads, settings->reserves_standard_output))
             return EXIT_FAILED;
         vector_push(&settings->capture.pids, (uint32_t)child.pid);
         settings->capture.awaits_exec = true;

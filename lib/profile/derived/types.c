@@ -5,6 +5,7 @@
 #include "lib/base/text.h"
 #include "lib/profile/builder.h"
 #include "lib/profile/copier.h"
+#include "lib/profile/derived/last_heaps.h"
 #include "lib/profile/overrun.h"
 
 #define ENTRY(ID, type, unit, ...) {type, unit},
@@ -144,6 +145,8 @@ struct profile *profile_select(const struct profile *profile, const struct profi
 
         if (stream || strcmp(type, PROFILE_TYPE_WALL) != 0) {
             copy_stream(&copier, stream, type, NULL);
+            if (strcmp(type, PROFILE_TYPE_HEAP) == 0)
+                last_heaps_add(&copier, profile_find_stream(result, type));
         } else {
             copy_stream(&copier, profile_find_stream(profile, PROFILE_TYPE_CPU), type, "running");
             copy_stream(&copier, profile_find_stream(profile, PROFILE_TYPE_OFFCPU), type, NULL);

@@ -40,6 +40,6 @@ bool profile_types_need(const struct profile_types *types, const char *stream);
 
 /*
  * Returns a sealed profile whose streams are these types, in this order, even if they are empty.
- * No source fills `wall`: it is made here, of `cpu` and `offcpu`.
+ * No source fills `wall`: it is made here, of `cpu` and `offcpu`. See also last_heaps.h.
  */
 struct profile *profile_select(const struct profile *profile, const struct profile_types *types);

@@ -186,13 +186,13 @@ TEST(a_definition_that_is_accepted_has_all_that_it_says)
             0)
             continue;
 
-        const struct gpu_path *path = gpu_dictionary_find(&dictionary, GPU_RECORD_PATH, key);
+        const struct shim_path *path = gpu_dictionary_find(&dictionary, GPU_RECORD_PATH, key);
         const struct gpu_name *name = gpu_dictionary_find(&dictionary, GPU_RECORD_NAME, key);
         assert_int_equal(path != NULL, type == GPU_RECORD_PATH);
         if (path)
             assert_memory_equal(
                 path, bytes,
-                (char *)(gpu_path_python(path) + path->python_count + path->waiter_count) -
+                (char *)(shim_path_python(path) + path->python_count + path->waiter_count) -
                     (char *)path);
         if (name)
             assert_string_equal(gpu_name_text(name), (char *)bytes + sizeof(*name));
@@ -205,7 +205,7 @@ TEST(a_definition_that_is_accepted_has_all_that_it_says)
 TEST(a_path_has_its_chains_whole_or_is_refused)
 {
     struct {
-        struct gpu_path path;
+        struct shim_path path;
         struct runtime_chain chain;
         struct runtime_frame frames[2];
     } record = {{1, .status = UNWIND_WHOLE}, {.frame_count = 2}, {{.key = 5}, {.key = 6}}};

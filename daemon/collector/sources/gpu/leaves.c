@@ -100,7 +100,7 @@ static void record_leaf(struct slice *slice, struct profile_total total, uint32_
 static void add_sample(void *recorder, struct sample *sample)
 {
     struct cursor payload = cursor_over(sample->payload.items, sample->payload.count);
-    struct chain chain = {GPU_RUNTIME};
+    struct chain chain = {SHIM_RUNTIME};
     struct stacks waiter = {
         .record = {.time = sample->stacks->record.time, .task = sample->stacks->record.task},
         .process = sample->stacks->process,

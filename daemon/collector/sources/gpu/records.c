@@ -108,7 +108,7 @@ static bool take_definition(const struct reading *reading, uint32_t type, struct
     int result = gpu_dictionary_add(&client->dictionary, type, record);
 
     if (result > 0 && type == GPU_RECORD_PATH) {
-        const struct gpu_path *path =
+        const struct shim_path *path =
             gpu_dictionary_find(&client->dictionary, type, cursor_u64(&record));
 
         gpu_donors_add(&client->donors, path);

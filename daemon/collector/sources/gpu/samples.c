@@ -1,9 +1,9 @@
 #include "daemon/collector/sources/gpu/samples.h"
 
 #include "daemon/collector/sources/gpu/runtimes.h"
+#include "daemon/collector/sources/shims/code.h"
 #include "lib/base/hash/mix.h"
 #include "lib/runtime/chain/walkers.h"
-#include "lib/runtime/python/state.h"
 
 #define PREPARING_LIMIT 4096
 
@@ -11,30 +11,6 @@
 static uint64_t own_key(const struct gpu_client *client, uint64_t key)
 {
     return (key ^ client->id) * HASH_MULTIPLIER + client->attached_at;
-}
-
-static void copy_string(struct python_string *string, struct cursor *parts,
-                        const struct gpu_code *code, size_t part)
-{
-    string->size = MINIMUM(code->sizes[part], (uint32_t)sizeof(string->characters));
-    string->width = code->widths[part];
-    cursor_read(parts, string->characters, string->size);
-}
-
-static void begin_function(struct buffer *bytes, const struct gpu_client *client, uint64_t key,
-                           enum runtime_id runtime, size_t size)
-{
-    struct function_record record = {0, own_key(client, key), client->account.tenant->key, runtime,
-                                     (uint32_t)size};
-
-    buffer_append_value(bytes, record);
-}
-
-static void add_function(struct functions *functions, const struct buffer *bytes)
-{
-    struct cursor added = cursor_over(bytes->items, bytes->count);
-
-    functions_add(functions, &added, clock_now());
 }
 
 static void teach_function(struct functions *functions, const struct gpu_client *client,
@@ -45,45 +21,34 @@ static void teach_function(struct functions *functions, const struct gpu_client 
     if (!function || function->runtime != runtime)
         return;
 
+    struct function_record record = {0, own_key(client, key), client->account.tenant->key, runtime,
+                                     function->size};
     AUTO_BUFFER struct buffer bytes = {0};
-    begin_function(&bytes, client, key, runtime, function->size);
+    buffer_append_value(&bytes, record);
     buffer_append(&bytes, function + 1, function->size);
-    add_function(functions, &bytes);
+
+    struct cursor added = cursor_over(bytes.items, bytes.count);
+    functions_add(functions, &added, clock_now());
 }
 
 static void teach_code(struct functions *functions, const struct gpu_client *client, uint64_t key)
 {
-    const struct gpu_code *code = gpu_dictionary_find(&client->dictionary, GPU_RECORD_CODE, key);
-    if (!code)
-        return;
+    const struct shim_code *code = gpu_dictionary_find(&client->dictionary, GPU_RECORD_CODE, key);
 
-    struct cursor parts = cursor_over(code + 1, GPU_RECORD_LIMIT);
-    struct python_code copy = {
-        .first_line = code->first_line,
-        .minor_version = (uint16_t)code->minor_version,
-        .has_line_table = code->widths[GPU_CODE_LINE_TABLE] != 0,
-        .line_table_size = code->sizes[GPU_CODE_LINE_TABLE],
-    };
-    copy_string(&copy.name, &parts, code, GPU_CODE_NAME);
-    copy_string(&copy.file, &parts, code, GPU_CODE_FILE);
-
-    AUTO_BUFFER struct buffer bytes = {0};
-    begin_function(&bytes, client, key, GPU_RUNTIME, sizeof(copy) + copy.line_table_size);
-    buffer_append_value(&bytes, copy);
-    buffer_append(&bytes, parts.next, copy.line_table_size);
-    add_function(functions, &bytes);
+    if (code)
+        shim_code_teach(functions, code, own_key(client, key), client->account.tenant->key);
 }
 
 /* Returns the launching thread's frames and then the waiter's, for the caller to free. */
 static struct runtime_frame *copy_runtime_frames(struct functions *functions,
                                                  const struct gpu_client *client,
-                                                 const struct gpu_path *path)
+                                                 const struct shim_path *path)
 {
     size_t count = (size_t)path->python_count + path->waiter_count;
     struct runtime_frame *frames = NEW_ARRAY(struct runtime_frame, count + 1);
 
     for (size_t i = 0; i < count; i++) {
-        frames[i] = gpu_path_python(path)[i];
+        frames[i] = shim_path_python(path)[i];
         if (!functions_has(functions, own_key(client, frames[i].key)))
             teach_code(functions, client, frames[i].key);
         frames[i].key = own_key(client, frames[i].key);
@@ -92,7 +57,7 @@ static struct runtime_frame *copy_runtime_frames(struct functions *functions,
 }
 
 static void add_taught_chains(struct functions *functions, const struct gpu_client *client,
-                              const struct gpu_path *path, struct stacks *stacks)
+                              const struct shim_path *path, struct stacks *stacks)
 {
     struct cursor chains = gpu_path_chains(path);
     struct runtime_chain chain;
@@ -134,7 +99,7 @@ static void cut_at_stale_rules(struct stacks *stacks, uint64_t epoch)
     }
 }
 
-static bool has_python(const struct gpu_path *path)
+static bool has_python(const struct shim_path *path)
 {
     return path->python_count > 0 || path->waiter_count > 0 || path->python_status;
 }
@@ -142,7 +107,7 @@ static bool has_python(const struct gpu_path *path)
 static void add_chain(struct stacks *stacks, const struct runtime_frame *frames, size_t count,
                       enum runtime_status status)
 {
-    stacks_add_chain(stacks, (struct runtime_chain){0, (uint32_t)count, GPU_RUNTIME, status},
+    stacks_add_chain(stacks, (struct runtime_chain){0, (uint32_t)count, SHIM_RUNTIME, status},
                      frames);
 }
 
@@ -168,7 +133,7 @@ static struct stacks *create_of_thread(const struct gpu_client *client, const st
 }
 
 /* The outer part of the waiter's stack in full, or NULL. `end` follows the waiter's last frame. */
-static struct stacks *create_donated(const struct gpu_client *client, const struct gpu_path *path,
+static struct stacks *create_donated(const struct gpu_client *client, const struct shim_path *path,
                                      const struct stacks *launch, const struct runtime_frame *end)
 {
     struct gpu_donation donation = gpu_donors_find(&client->donors, &client->dictionary, path);
@@ -196,7 +161,7 @@ struct sample gpu_samples_create_lost(const struct source_parts *parts,
 struct sample gpu_samples_create(const struct source_parts *parts, const struct gpu_client *client,
                                  const struct gpu_amount *amount)
 {
-    const struct gpu_path *path =
+    const struct shim_path *path =
         gpu_dictionary_find(&client->dictionary, GPU_RECORD_PATH, amount->path);
     if (!path)
         return gpu_samples_create_lost(parts, client, amount->slice, LOSS_GPU_UNMATCHED);
@@ -207,7 +172,7 @@ struct sample gpu_samples_create(const struct source_parts *parts, const struct 
 
     stacks->walked_at = amount->launched_at;
     stacks->record.status = path->status;
-    vector_append(&stacks->user_frames, gpu_path_native(path), path->native_count);
+    vector_append(&stacks->user_frames, shim_path_native(path), path->native_count);
     if (has_python(path))
         add_chain(stacks, frames, path->python_count, path->python_status);
     add_taught_chains(parts->functions, client, path, stacks);
@@ -220,14 +185,14 @@ struct sample gpu_samples_create(const struct source_parts *parts, const struct 
 }
 
 void gpu_samples_prepare(const struct source_parts *parts, struct gpu_client *client,
-                         const struct gpu_path *path)
+                         const struct shim_path *path)
 {
     struct slice *slice = slices_at(parts->slices, parts->slices->latest);
     if (!slice || path->native_count == 0 || parts->pipeline->waiting.count > PREPARING_LIMIT)
         return;
 
     struct stacks *stacks = create_stacks(client, clock_now());
-    vector_append(&stacks->user_frames, gpu_path_native(path), path->native_count);
+    vector_append(&stacks->user_frames, shim_path_native(path), path->native_count);
     pipeline_submit(parts->pipeline,
                     gpu_leaves_create_sample(parts->recorder, slice, stacks, NULL, 0));
 }

@@ -14,7 +14,7 @@ struct sample gpu_samples_create_lost(const struct source_parts *parts,
 
 /* Has a new path's files opened and its interpreter recognised, while the process lives. */
 void gpu_samples_prepare(const struct source_parts *parts, struct gpu_client *client,
-                         const struct gpu_path *path);
+                         const struct shim_path *path);
 
 /* When one of a process's files had last been mapped over, as of a time, or 0. */
 uint64_t gpu_samples_era(const struct gpu_client *client, uint64_t time);

@@ -69,12 +69,12 @@ static void define_name(struct gpu_job *job, uint32_t type, struct gpu_name name
 static void define_path(struct gpu_job *job, uint64_t key, uint16_t depth)
 {
     static struct {
-        struct gpu_path path;
+        struct shim_path path;
         struct unwind_frame frames[UNWIND_FRAME_LIMIT];
     } record;
 
     record.path =
-        (struct gpu_path){key, job->header->epoch, .native_count = depth, .status = UNWIND_WHOLE};
+        (struct shim_path){key, job->header->epoch, .native_count = depth, .status = UNWIND_WHOLE};
     for (size_t i = 0; i < depth; i++)
         record.frames[i].address = GPU_JOB_CODE + i;
     gpu_job_write(job, GPU_RECORD_PATH, &record,

@@ -1,7 +1,7 @@
-#include "shim/common/chains.h"
+#include "shim/gpu/chains.h"
 
 #include "lib/base/macros.h"
-#include "shim/common/keys.h"
+#include "shim/gpu/keys.h"
 
 /* A record has a word before it. */
 #define FUNCTION_SIZE_LIMIT (GPU_RECORD_LIMIT - sizeof(uint64_t))

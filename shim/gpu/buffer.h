@@ -7,15 +7,10 @@
 #include <stddef.h>
 
 #include "lib/gpu/records.h"
+#include "shim/common/keys.h"
 
 /* NULL until it has been created, and in a forked child. */
 extern struct gpu_header *shared;
-
-/* A record that is being written. */
-struct reservation {
-    uint64_t *start;
-    uint64_t word;
-};
 
 int buffer_create(void);
 

@@ -1,4 +1,4 @@
-#include "shim/common/mirror.h"
+#include "shim/gpu/mirror.h"
 
 #include <limits.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "shim/common/keys.h"
+#include "shim/gpu/keys.h"
 
 #include <string.h>
 
@@ -13,6 +13,11 @@ bool key_was_sent(uint64_t key)
             return true;
     }
     return false;
+}
+
+void *key_reserve_code(struct reservation *reservation, size_t size)
+{
+    return buffer_reserve(reservation, GPU_RECORD_CODE, size);
 }
 
 void key_commit(uint64_t key, const struct reservation *reservation)

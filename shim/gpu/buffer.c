@@ -1,12 +1,12 @@
-#include "shim/common/buffer.h"
+#include "shim/gpu/buffer.h"
 
-#include <fcntl.h>
+#include <errno.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 
 #include "lib/base/cleanup.h"
 #include "lib/base/macros.h"
 #include "lib/runtime/chain/walkers.h"
+#include "shim/common/sharing.h"
 
 struct gpu_header *shared;
 
@@ -15,23 +15,10 @@ static _Atomic uint64_t limit = GPU_RING_SIZE;
 
 int buffer_create(void)
 {
-    struct rlimit file_size;
-
-    /* Going past this limit would bring a signal that ends the process. */
-    if (getrlimit(RLIMIT_FSIZE, &file_size) || file_size.rlim_cur < GPU_BUFFER_SIZE)
-        return -EFBIG;
-
-    AUTO_CLOSE int file = memfd_create(GPU_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (file < 0 || ftruncate(file, GPU_BUFFER_SIZE) ||
-        fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
+    struct gpu_header *header = sharing_create(GPU_NAME, GPU_BUFFER_SIZE);
+    if (!header)
         return -errno;
 
-    struct gpu_header *header =
-        mmap(NULL, GPU_BUFFER_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    if (header == MAP_FAILED)
-        return -errno;
-
-    madvise(header, GPU_BUFFER_SIZE, MADV_DONTDUMP);
     header->version = GPU_VERSION;
     header->walkers_checksum = chain_walkers_checksum;
     header->magic = GPU_MAGIC;

@@ -7,7 +7,7 @@
 
 #include "lib/gpu/records.h"
 #include "lib/runtime/chain/walkers.h"
-#include "shim/common/mirror.h"
+#include "shim/gpu/mirror.h"
 
 #define CHAINS_RECALLED_BITS 13
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "shim/common/memory.h"
+#include "shim/gpu/gather.h"
 
 #define MIRROR_BLOCK_SIZE 256
 #define MIRROR_BLOCK_LIMIT 8192

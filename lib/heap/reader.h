@@ -1,0 +1,46 @@
+/*
+ * Reads the buffer of one process's heap shim (layout.h). The process may write anything there at
+ * any time, so all of it is copied before it is examined, and none of it is mapped.
+ */
+#pragma once
+
+#include "lib/base/buffer.h"
+#include "lib/heap/layout.h"
+
+struct heap_reader {
+    /* -1 if it is not open. */
+    int file;
+    uint64_t size;
+    uint64_t inode;
+};
+
+/*
+ * Takes the descriptor, unless it fails: with -EPROTO for another version's, with -ECHILD for that
+ * of a process other than `own_pid`, and with -EBADMSG for what is no such buffer.
+ */
+int heap_reader_open(int descriptor, uint32_t own_pid, struct heap_reader *reader);
+void heap_reader_close(struct heap_reader *reader);
+
+/* Lets a shim go on that is waiting for its reader. */
+void heap_reader_acknowledge(const struct heap_reader *reader);
+
+/* False once the process has ended, run another program or moved to another buffer. */
+bool heap_reader_is_mapped(const struct heap_reader *reader);
+
+/* Returns false, and zeroes it, if it makes no sense. */
+bool heap_reader_header(const struct heap_reader *reader, struct heap_header *header);
+
+bool heap_reader_sites(const struct heap_reader *reader, size_t first, size_t count,
+                       struct heap_site *sites);
+
+/* These copy a definition into `bytes`, and return it, or NULL if it makes no sense. */
+const struct shim_path *heap_reader_path(const struct heap_reader *reader, uint32_t offset,
+                                         struct buffer *bytes);
+const struct shim_code *heap_reader_code(const struct heap_reader *reader, uint32_t offset,
+                                         struct buffer *bytes);
+
+/* For each Python frame of a path that has been read, the offset of its code. */
+static inline const uint32_t *heap_path_code_offsets(const struct shim_path *path)
+{
+    return (const uint32_t *)(shim_path_python(path) + path->python_count);
+}

@@ -1,0 +1,34 @@
+#include "shim/common/sharing.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include "lib/base/cleanup.h"
+
+void *sharing_create(const char *name, size_t size)
+{
+    struct rlimit file_size;
+
+    /* Going past this limit would bring a signal that ends the process. */
+    if (getrlimit(RLIMIT_FSIZE, &file_size) || file_size.rlim_cur < size) {
+        errno = EFBIG;
+        return NULL;
+    }
+
+    AUTO_CLOSE int file = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (file < 0 || ftruncate(file, (off_t)size) ||
+        fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) ||
+        fcntl(file, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK}))
+        return NULL;
+
+    void *memory =
+        (void *)syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0L);
+    if (memory == MAP_FAILED)
+        return NULL;
+
+    madvise(memory, size, MADV_DONTDUMP);
+    return memory;
+}

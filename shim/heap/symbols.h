@@ -1,0 +1,17 @@
+/*
+ * Finds the symbols that loaded libraries export. dlsym will not do inside malloc, since it takes
+ * the loader's lock and may allocate. Any thread may call these functions.
+ */
+#pragma once
+
+#include "shim/common/modules.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+
+/* Its own definition, in the default version, or NULL. */
+void *symbols_find_in(const struct link_map *library, const char *name);
+
+/* The first definition after the shim's, as for RTLD_NEXT, or NULL. `definer` may be NULL. */
+void *symbols_find_next(const char *name, const struct link_map **definer);
+
+bool symbols_is_shim(const struct link_map *library);
