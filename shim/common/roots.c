@@ -8,6 +8,14 @@
 #define ENTRY_STUB_LIMIT 96
 #define WORDS_IN_READ 64
 
+/* The loader calls the libraries' constructors from its own entry stub. */
+static bool is_in_loaders_stub(uint64_t address)
+{
+    const Elf64_Ehdr *loader = (const Elf64_Ehdr *)getauxval(AT_BASE);
+
+    return loader && address - (uintptr_t)loader - loader->e_entry < ENTRY_STUB_LIMIT;
+}
+
 bool roots_find_rule(uint64_t return_address, struct unwind_rule *rule)
 {
     const uint8_t *code = (const uint8_t *)return_address;
@@ -17,7 +25,7 @@ bool roots_find_rule(uint64_t return_address, struct unwind_rule *rule)
         return false;
 
     *rule = (struct unwind_rule){RULE_OUTERMOST, arch_is_fiber_exit(code) ? RULE_NOT_CALLED : 0};
-    return rule->flags ||
+    return rule->flags || is_in_loaders_stub(return_address) ||
            (return_address - getauxval(AT_ENTRY) < ENTRY_STUB_LIMIT && arch_is_halt(code));
 }
 

@@ -7,7 +7,7 @@
 #include "lib/unwind/rule.h"
 #include "lib/unwind/state.h"
 
-/* For code with no CFI: a program's entry stub, or where Boost.Context has a fiber return to. */
+/* For code with no CFI: an entry stub, or where a fiber's first function returns to. */
 bool roots_find_rule(uint64_t return_address, struct unwind_rule *rule);
 
 /* The last answer of roots_is_fiber_start, which is slow to find. It starts zeroed. */

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from support.pprof import Profile
 from support.programs import Daemon, Recorder, run, wait_until
 from support.pyroscope import REAL_URL, Receiver
 from support.real_pyroscope import RealServer
@@ -129,6 +130,26 @@ def start_recorder(smolder, start, scratch):
 def record(start_recorder):
     """Records a command to its end."""
     return lambda *command, **options: start_recorder("--", *command, **options).finish()
+
+
+@pytest.fixture(scope="session")
+def heap_shim(prefix):
+    return prefix / "lib" / "libsmolder-heap.so"
+
+
+@pytest.fixture
+def record_memory(smolder, scratch):
+    """Records a command to its end. Gives the profile of each type, and the finished process."""
+
+    def record_one(*command, types=("heap", "alloc"), status=0, **options):
+        path = scratch / "memory.pb.gz"
+        arguments = "record", "-t", ",".join(types), "-o", path, "--", *command
+        result = run(smolder, *arguments, **options)
+        assert result.returncode == status, result.stderr
+        paths = [scratch / f"memory.{name}.pb.gz" for name in types] if types[1:] else [path]
+        return *(Profile(each.read_bytes()) for each in paths), result
+
+    return record_one
 
 
 @pytest.fixture

@@ -124,10 +124,14 @@ UNWIND_INLINE bool arch_is_halt(const uint8_t *code)
 
 #define ARCH_FIBER_EXIT_SIZE 13
 
-/* Boost.Context's "xor %rdi, %rdi; call _exit; hlt", which may follow an endbr64. */
+/*
+ * Boost.Context's "xor %rdi, %rdi; call _exit; hlt", or makecontext's "mov %rbx, %rsp; mov (%rsp),
+ * %rdi". Either may follow an endbr64.
+ */
 UNWIND_INLINE bool arch_is_fiber_exit(const uint8_t *code)
 {
     code += __builtin_memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0 ? 4 : 0;
-    return __builtin_memcmp(code, "\x48\x31\xff\xe8", 4) == 0 && arch_is_halt(code + 8);
+    return (__builtin_memcmp(code, "\x48\x31\xff\xe8", 4) == 0 && arch_is_halt(code + 8)) ||
+           __builtin_memcmp(code, "\x48\x89\xdc\x48\x8b\x3c\x24", 7) == 0;
 }
 #endif

@@ -8,7 +8,7 @@ from support.workloads import conda_python
 
 VERSIONS = ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15"]
 
-Python = namedtuple("Python", "path minor has_jit")
+Python = namedtuple("Python", "path minor has_jit is_free_threaded")
 
 
 def chosen():
@@ -47,4 +47,4 @@ def python(request):
 
     options = "import sysconfig; print(sysconfig.get_config_var('CONFIG_ARGS'))"
     has_jit = "--enable-experimental-jit=yes" in run(path, "-c", options, check=True).stdout
-    return Python(str(path), int(minor), has_jit)
+    return Python(str(path), int(minor), has_jit, is_free_threaded == "True")

@@ -124,6 +124,8 @@ static void take_slices(struct heap *heap, const struct turn *turn)
         if (slice->end > turn->drained_until ||
             (is_awaited && turn->now < slice->end + FINDER_PATIENCE))
             return;
+
+        slice->profile->incidents[LOSS_HEAP_UNREAD] += is_awaited && slice->ends_at_boundary;
         take_slice(heap, slice, turn->now);
     }
 }
