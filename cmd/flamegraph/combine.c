@@ -150,5 +150,9 @@ struct profile *combine_fuse(struct source_list *sources)
         log_message("%s and %s cannot be added, so only an HTML page can contain both, and it "
                     "shows one at a time; --unit sets the unit of folded text",
                     unit_at(result, 1), profile_find_other_unit(result));
+    else if (profile_find_mixed_level(result))
+        log_message("%s is an amount at one moment and cannot be added to another type, so only an "
+                    "HTML page can contain both, and it shows one at a time",
+                    profile_find_mixed_level(result));
     return profile_seal(TAKE(result));
 }

@@ -3,6 +3,7 @@
 
 #include "cmd/flamegraph/align.h"
 #include "cmd/flamegraph/combine.h"
+#include "cmd/flamegraph/levels.h"
 #include "cmd/flamegraph/reading.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
@@ -93,7 +94,7 @@ static enum scaling choose_scaling(const struct settings *settings, const struct
 {
     if (settings->scaling.is_set)
         return settings->scaling.kind;
-    if (!report->is_whole_run)
+    if (!report->is_whole_run || report_is_level(report))
         return SCALING_RATE;
 
     buffer_append_text(remarks, "each profile is a whole run of a command, so by default their "
@@ -125,11 +126,11 @@ static enum exit_status compare(const struct settings *settings, struct source_l
         return EXIT_FAILED;
 
     align_for_comparing(sources, &remarks);
-    report.scaling = choose_scaling(settings, &report, &remarks);
-    report.remarks = buffer_text(&remarks);
     report.base = sources->items[0].profile;
     report.profile = sources->items[1].profile;
     report.stream = 1;
+    report.scaling = choose_scaling(settings, &report, &remarks);
+    report.remarks = buffer_text(&remarks);
     sources_find_gaps(&sources->items[0], 1, &report.base_gaps);
     sources_find_gaps(&sources->items[1], 1, &report.gaps);
     report.base_covered_time = source_covered_time(&sources->items[0]);
@@ -146,6 +147,7 @@ static enum exit_status draw(const struct settings *settings, struct source_list
 {
     CLEANUP(end_report) struct report report = begin_report(settings, sources);
 
+    levels_keep_latest(sources);
     if (settings->action == ACTION_FUSE)
         align_for_fusing(sources);
 

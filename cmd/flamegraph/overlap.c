@@ -68,3 +68,13 @@ size_t overlap_drop_parts(char **paths, size_t count)
                     count - kept);
     return kept;
 }
+
+size_t overlap_history_prefix(const char *path)
+{
+    regex_t pattern;
+
+    regcomp(&pattern, NAME_PATTERN, REG_EXTENDED);
+    struct stored file = read_name(&pattern, (char *)path);
+    regfree(&pattern);
+    return file.first ? file.folder_length + 1 : 0;
+}

@@ -11,3 +11,6 @@
  * logs that. Returns how many paths are left.
  */
 size_t overlap_drop_parts(char **paths, size_t count);
+
+/* The length of the directory in the path of a history's file, plus 1, or 0 for any other file. */
+size_t overlap_history_prefix(const char *path);

@@ -1,5 +1,14 @@
 #include "lib/probe/definition.h"
 
+#include "lib/profile/streams.h"
+
+/* The arguments of the C library's functions that are known to be sizes. */
+static const struct {
+    const char *function;
+    uint32_t index;
+} sizes[] = {
+    {"malloc", 0}, {"realloc", 1}, {"aligned_alloc", 1}, {"posix_memalign", 2}, {"mmap", 1}};
+
 void probe_definition_deinit(struct probe_definition *definition)
 {
     for (size_t end = 0; end < definition->end_count; end++) {
@@ -37,4 +46,27 @@ size_t probe_definition_weighed_end(const struct probe_definition *definition)
             return 1;
     }
     return ends[1].takes_stack && !ends[0].takes_stack;
+}
+
+static bool is_known_size(const struct probe_point *point, const struct probe_argument *argument)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
+        if (point->kind == PROBE_USER && argument->selector == PROBE_BY_INDEX &&
+            argument->index == sizes[i].index && is_same(point->name, sizes[i].function))
+            return true;
+    }
+    return false;
+}
+
+const char *probe_definition_unit(const struct probe_definition *definition)
+{
+    const struct probe_point *point = &definition->ends[probe_definition_weighed_end(definition)];
+
+    for (size_t i = 0; i < point->argument_count; i++) {
+        const struct probe_argument *argument = &point->arguments[i];
+
+        if (argument->is_weight && (argument->unit || is_known_size(point, argument)))
+            return argument->unit ?: PROFILE_UNIT_BYTES;
+    }
+    return PROFILE_UNIT_COUNT;
 }

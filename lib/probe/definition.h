@@ -39,6 +39,8 @@ struct probe_argument {
     uint8_t size;
     enum probe_form form;
     bool is_weight;
+    /* Of a weight, as profiles spell it, or NULL if none was given. */
+    const char *unit;
 };
 
 struct probe_point {
@@ -89,6 +91,9 @@ bool probe_definition_is_call(const struct probe_definition *definition);
 
 /* Which end fills its profile: that with the weight, or else the first with a stack, or else 0. */
 size_t probe_definition_weighed_end(const struct probe_definition *definition);
+
+/* The unit of its profile. */
+const char *probe_definition_unit(const struct probe_definition *definition);
 
 static inline bool probe_point_is_user(const struct probe_point *point)
 {

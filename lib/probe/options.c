@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "lib/base/input/units.h"
+#include "lib/profile/streams.h"
 
 #define TYPE_NAMES "s8, s16, s32, s64, u8, u16, u32, u64, ptr or str"
 
@@ -60,6 +61,25 @@ static bool parse_selector(struct probe_scanner *scanner, struct probe_argument 
     return true;
 }
 
+static bool parse_unit(struct probe_scanner *scanner, struct probe_argument *argument)
+{
+    static const char *const units[] = {PROFILE_UNIT_BYTES, PROFILE_UNIT_TIME, PROFILE_UNIT_COUNT};
+    size_t at = scanner_skip(scanner);
+    char word[PROBE_NAME_SIZE];
+
+    if (!scanner_word(scanner, word))
+        return false;
+
+    for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
+        if (strcmp(word, units[i]) == 0) {
+            argument->unit = units[i];
+            return scanner_accept(scanner, ")") ||
+                   scanner_fail(scanner, scanner->at, "expected ')'");
+        }
+    }
+    return scanner_fail(scanner, at, "expected a unit: bytes, nanoseconds or count");
+}
+
 static bool parse_modifier(struct probe_scanner *scanner, struct probe_argument *argument)
 {
     size_t at = scanner_skip(scanner);
@@ -70,8 +90,9 @@ static bool parse_modifier(struct probe_scanner *scanner, struct probe_argument 
 
     if (strcmp(word, "weight") == 0) {
         argument->is_weight = true;
-        return argument->form != PROBE_FORM_STRING ||
-               scanner_fail(scanner, at, "a string cannot be a weight; choose a number");
+        if (argument->form == PROBE_FORM_STRING)
+            return scanner_fail(scanner, at, "a string cannot be a weight; choose a number");
+        return !scanner_accept(scanner, "(") || parse_unit(scanner, argument);
     }
     if (strcmp(word, "name") != 0 || !scanner_accept(scanner, "("))
         return scanner_fail(scanner, at, "expected name(NAME) or weight");

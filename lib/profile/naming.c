@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "lib/base/text.h"
+#include "lib/profile/memory.h"
 #include "lib/profile/runtimes.h"
 
 #define SYSTEM_FILES "@(lib@(c|m|pthread|stdc++|gcc_s).so*|ld-*.so*|?vdso?)"
@@ -227,7 +228,7 @@ static uint32_t blame_code_file(const struct profile *profile, const struct prof
 static struct naming_gap find_gap(const struct profile *profile, const struct profile_total *total,
                                   const struct module_traits *modules, struct verdict verdict)
 {
-    struct naming_gap gap = {total->count, verdict.hidden_by};
+    struct naming_gap gap = {.cause = verdict.hidden_by};
     uint32_t module = verdict.own_module ?: verdict.innermost_module;
 
     /* Below a runtime's own frames, generated code with no name is another JIT's. */
@@ -268,18 +269,20 @@ void naming_summarize(const struct profile *profile, uint32_t stream,
 {
     AUTO_FREE struct module_traits *modules = describe_modules(profile);
     AUTO_FREE struct verdict *verdicts = judge_stacks(profile, modules);
+    AUTO_PROFILE_WEIGHTS struct profile_weights weights = profile_weights_make(profile, stream);
 
     profile_for_each(&profile->totals, total) {
-        if ((stream && total->stream != stream) || !total->stack || total->count == 0 ||
-            loss_drops_stack(total->loss))
+        uint64_t weight = profile_weights_get(&weights, total);
+        if (weight == 0 || !total->stack || loss_drops_stack(total->loss))
             continue;
 
         struct naming_gap gap = find_gap(profile, total, modules, verdicts[total->stack]);
-        summary->samples += total->count;
+        gap.samples = weight;
+        summary->samples += weight;
         if (gap.cause)
             add_gap(summary, &gap);
         else
-            summary->named += total->count;
+            summary->named += weight;
     }
 }
 

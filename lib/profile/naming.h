@@ -21,13 +21,13 @@ struct naming_gap {
 
 /* Plain data. It keeps the largest gaps, and may forget a small one. */
 struct naming_summary {
-    /* Those that have a stack. */
+    /* Those that have a stack. For memory, these are bytes. */
     uint64_t samples;
     uint64_t named;
     struct naming_gap gaps[NAMING_GAP_LIMIT];
 };
 
-/* Adds one stream of a named profile, or with 0 all of them, to a summary, which starts zeroed. */
+/* Adds one stream of a named profile, or with 0 all but memory, to a summary that starts zeroed. */
 void naming_summarize(const struct profile *profile, uint32_t stream,
                       struct naming_summary *summary);
 

@@ -103,6 +103,9 @@ struct profile_label {
     uint32_t number;
 };
 
+/* The `level_time` of a level from a file that does not say when it was read. */
+#define PROFILE_UNDATED 1
+
 /* One kind of measurement. */
 struct profile_stream {
     uint32_t type;

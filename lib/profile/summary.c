@@ -2,16 +2,24 @@
 
 #include <inttypes.h>
 
+#include "lib/base/input/units.h"
+#include "lib/profile/memory.h"
+
 void profile_summarize(const struct profile *profile, uint32_t stream,
                        struct profile_summary *summary)
 {
+    AUTO_PROFILE_WEIGHTS struct profile_weights weights = profile_weights_make(profile, stream);
+    bool counts_blocks = profile_stream_columns(profile, stream);
+
+    summary->is_memory |= weights.is_memory[stream];
     profile_for_each(&profile->totals, total) {
-        if (stream && total->stream != stream)
+        if (stream ? total->stream != stream : weights.is_memory[total->stream])
             continue;
 
-        summary->samples += total->count;
+        summary->samples += profile_weights_get(&weights, total);
         summary->value += total->value;
-        summary->by_reason[total->loss] += total->count;
+        summary->blocks += counts_blocks ? total->count : 0;
+        summary->by_reason[total->loss] += profile_weights_get(&weights, total);
     }
 
     for (size_t reason = LOSS_NONE + 1; reason < LOSS_COUNT; reason++)
@@ -36,8 +44,12 @@ static void describe_class(const struct profile_summary *summary, enum loss_clas
         if (loss_class(reason) != class || summary->by_reason[reason] == 0)
             continue;
 
-        buffer_format(text, "%s%" PRIu64 " (%s)", heading, summary->by_reason[reason],
-                      loss_text(reason));
+        buffer_append_text(text, heading);
+        if (summary->is_memory && class != LOSS_CLASS_INCIDENT)
+            buffer_append_text(text, units_format_size((double)summary->by_reason[reason]).text);
+        else
+            buffer_format(text, "%" PRIu64, summary->by_reason[reason]);
+        buffer_format(text, " (%s)", loss_text(reason));
         heading = ", ";
     }
 }
@@ -63,13 +75,26 @@ static void describe_names(const struct naming_summary *naming, struct buffer *t
         buffer_format(text, " (%s)", buffer_text(&gap));
 }
 
+static void describe_amount(const struct profile_summary *summary, struct buffer *text)
+{
+    if (summary->is_memory)
+        buffer_append_text(text, units_format_size((double)summary->value).text);
+    else
+        buffer_format(text, "%" PRIu64 " sample%s", summary->samples,
+                      summary->samples == 1 ? "" : "s");
+
+    if (summary->blocks > 0)
+        buffer_format(text, " in about %" PRIu64 " block%s", summary->blocks,
+                      summary->blocks == 1 ? "" : "s");
+}
+
 void profile_summary_describe(const struct profile_summary *summary, struct buffer *text)
 {
-    buffer_format(text, "%" PRIu64 " sample%s", summary->samples, summary->samples == 1 ? "" : "s");
+    describe_amount(summary, text);
     if (summary->samples > 0) {
         buffer_append_text(text, ", ");
         describe_share(summary->by_reason[LOSS_NONE], summary->samples, text);
-        buffer_append_text(text, " whole stacks");
+        buffer_append_text(text, summary->is_memory ? " of it with whole stacks" : " whole stacks");
     }
 
     describe_class(summary, LOSS_CLASS_TRUNCATED, "; truncated: ", text);

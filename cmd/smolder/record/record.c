@@ -10,6 +10,7 @@
 #include "lib/base/log.h"
 #include "lib/profile/builder.h"
 #include "lib/profile/derived/merge.h"
+#include "lib/profile/memory.h"
 #include "lib/profile/overrun.h"
 #include "lib/profile/summary.h"
 
@@ -24,6 +25,15 @@ struct record {
     struct interpreter_list interpreters;
 };
 
+static size_t count_memory_types(const struct profile_types *types)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < types->count; i++)
+        count += strcmp(profile_type_unit(types->names[i]), PROFILE_UNIT_BYTES) == 0;
+    return count;
+}
+
 static int prepare(void *context)
 {
     const struct record_settings *settings = &((struct record *)context)->settings;
@@ -37,9 +47,37 @@ static int prepare(void *context)
     /* Each probe is one of the types. */
     if (capture->types.count == capture->probes.count)
         log_message("recording at every probe hit; Ctrl-C stops early");
+    else if (capture->types.count == count_memory_types(&capture->types))
+        log_message("recording memory; Ctrl-C stops early");
     else
         log_message("recording at %u Hz; Ctrl-C stops early", capture->rate);
     return 0;
+}
+
+/* Memory has no samples to count, so its streams show how much they have so far. */
+static void show_progress(const struct record *record)
+{
+    const struct profile *profile = record->profile;
+    const struct profile_types *types = &record->settings.sampling.session.capture.types;
+    AUTO_BUFFER struct buffer memory = {0};
+    AUTO_BUFFER struct buffer samples = {0};
+
+    for (size_t i = 0; i < types->count; i++) {
+        uint32_t stream = profile_find_stream(profile, types->names[i]);
+        struct profile_summary summary = {0};
+        if (!profile_stream_is_memory(profile, stream))
+            continue;
+
+        profile_summarize(profile, stream, &summary);
+        if (summary.value > 0)
+            buffer_format(&memory, ", %s %s", types->names[i],
+                          units_format_size((double)summary.value).text);
+    }
+
+    if (count_memory_types(types) < types->count)
+        buffer_format(&samples, ", %" PRIu64 " samples", record->progress.samples);
+    log_status("%" PRIu64 " s%s%s ", (uint64_t)((profile->end - profile->begin) / SECOND),
+               buffer_text(&samples), buffer_text(&memory));
 }
 
 static void receive(void *context, const struct capture_slice *slice)
@@ -52,9 +90,7 @@ static void receive(void *context, const struct capture_slice *slice)
     record->heap_buffers = slice->status.heap_buffers;
     record->interpreters.count = 0;
     vector_append(&record->interpreters, slice->interpreters->items, slice->interpreters->count);
-    log_status("%" PRIu64 " s, %" PRIu64 " samples ",
-               (uint64_t)((record->profile->end - record->profile->begin) / SECOND),
-               record->progress.samples);
+    show_progress(record);
 }
 
 static void explain_emptiness(const char *type, enum recording_end end)

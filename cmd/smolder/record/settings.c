@@ -49,14 +49,15 @@ static const struct command_spec command = {
         "prints the\n"
         "hot functions. Under sudo, COMMAND runs as your own user, and you own the output files.\n"
         "\n" CAPTURE_TYPES_HELP,
-    .examples = "  sudo smolder record -- xz -k big.tar\n"
-                "  sudo smolder record -p 1234 -d 30s -o flame.html -o cpu.pb.gz\n"
-                "  sudo smolder record -p 1234 -d 10s -t wall,wakeup -o waits.html\n"
-                "  sudo smolder record -t cpu,gpu -o step.html -- python train.py\n"
-                "  sudo smolder record -e page-faults -e cache-misses@10000 -- ./app\n"
-                "  sudo smolder record --probe 'u:malloc (arg:0/weight, path:libc.so.6)' -- ./app\n"
-                "  sudo smolder record --image postgres -F 499 -o postgres.folded\n"
-                "  sudo smolder record --cgroup /system.slice/nginx.service -d 1m\n",
+    .examples =
+        "  sudo smolder record -- xz -k big.tar\n"
+        "  sudo smolder record -p 1234 -d 30s -o flame.html -o cpu.pb.gz\n"
+        "  sudo smolder record -p 1234 -d 10s -t wall,wakeup -o waits.html\n"
+        "  sudo smolder record -t cpu,gpu -o step.html -- python train.py\n"
+        "  sudo smolder record -e page-faults -e cache-misses@10000 -- ./app\n"
+        "  sudo smolder record --probe 'u:malloc (arg:0/weight(bytes), path:libc.so.6)' -- ./app\n"
+        "  sudo smolder record --image postgres -F 499 -o postgres.folded\n"
+        "  sudo smolder record --cgroup /system.slice/nginx.service -d 1m\n",
     .options = options,
     .option_count = ARRAY_SIZE(options),
 };

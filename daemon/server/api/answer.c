@@ -62,7 +62,7 @@ static void state_scaling(struct exchange *exchange, const struct report *report
     bool has_both = report->profile->totals.count > 1 && report->base->totals.count > 1;
     AUTO_BUFFER struct buffer text = {0};
 
-    if (report->scaling == SCALING_RATE && report->covered_time && report->base_covered_time)
+    if (report_scaling(report) == SCALING_RATE && report->covered_time && report->base_covered_time)
         buffer_format(&text, "rate; factor=%.6g",
                       (double)report->covered_time / (double)report->base_covered_time);
     else
@@ -122,7 +122,8 @@ static void name_file(struct exchange *exchange, const struct query *query,
     exchange_add_header(exchange, "Content-Disposition", value);
 }
 
-/* Does for a file what a page does for itself. Returns NULL for no profile, or for mixed units. */
+/* Does for a file what a page does for itself. Returns NULL for no profile, or if it cannot fuse.
+ */
 static struct profile *shape(const struct query *query, struct profile *profile)
 {
     if (!profile || query->format->takes_several_streams)
@@ -198,6 +199,19 @@ static void add_headers(struct exchange *exchange, const struct query *query,
         name_file(exchange, query, report);
 }
 
+static void refuse_fusing(struct exchange *exchange, const struct profile *profile)
+{
+    const char *other_unit = profile_find_other_unit(profile);
+
+    if (other_unit)
+        exchange_say(exchange, HTTP_BAD_REQUEST, "fuse: %s and %s cannot be added",
+                     profile_string(profile, profile->streams.items[1].unit), other_unit);
+    else
+        exchange_say(exchange, HTTP_BAD_REQUEST,
+                     "fuse: %s is an amount at one moment, and cannot be added to another type",
+                     profile_find_mixed_level(profile));
+}
+
 /* Fails as write_body does. */
 static int try_writing(struct request *request, const struct query *query,
                        const struct gathered *current, const struct gathered *base)
@@ -218,7 +232,7 @@ static int try_writing(struct request *request, const struct query *query,
     };
 
     if (!profile || (base->profile && !base_profile)) {
-        exchange_say(exchange, HTTP_BAD_REQUEST, "fuse: a time and a count cannot be added");
+        refuse_fusing(exchange, profile ? base->profile : current->profile);
         return -ECANCELED;
     }
     if (format_would_exceed(query->format, &report, FOLDED_SIZE_LIMIT)) {

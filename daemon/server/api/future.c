@@ -9,6 +9,8 @@ struct arrival {
     struct profile **kept;
     struct profile **merged;
     struct profile_list slices;
+    /* Whether slices still go to `kept`, until one has the heap from which a change counts. */
+    bool awaits_first_heap;
 };
 
 static bool reaches_open_window(const struct feed *feed, struct query_range side)
@@ -25,10 +27,10 @@ bool future_count_waits(struct request *request, const struct query *query)
 
     if (request->waits_until != FOREVER && feed_has_cut(feed, request->waits_until))
         return true;
-    if (!query_needs_waits(query) ||
+    if (!query_needs_cut(query) ||
         !(is_last_minute || reaches_open_window(feed, query->past) ||
           reaches_open_window(feed, query->base)) ||
-        feed_subscribe(feed, &subscription, 0, 0, false))
+        feed_subscribe(feed, &subscription, 0, 0, 0))
         return true;
 
     while (outcome > 0 && request_is_wanted(request)) {
@@ -85,12 +87,25 @@ bool future_keep(struct request *request, struct profile **profile)
     return hold(request, profile, &(struct profile *){NULL});
 }
 
+static void take_first_heap(struct arrival *arrival, const struct profile *slice)
+{
+    if (!slice->streams.items[profile_find_stream(slice, PROFILE_TYPE_HEAP)].level_time)
+        return;
+
+    *arrival->kept = profile_create();
+    profile_merge(*arrival->kept, slice, &arrival->query->filter);
+    arrival->awaits_first_heap = false;
+}
+
 static bool add_slices(struct request *request, void *context)
 {
     struct arrival *arrival = context;
 
     vector_for_each(&arrival->slices, slice) {
-        profile_merge(*arrival->merged, *slice, &arrival->query->filter);
+        if (arrival->awaits_first_heap)
+            take_first_heap(arrival, *slice);
+        else
+            profile_merge(*arrival->merged, *slice, &arrival->query->filter);
         if (!hold(request, arrival->kept, arrival->merged))
             return false;
     }
@@ -103,15 +118,24 @@ static bool report_failure(struct request *request, int error)
                         error == -ESHUTDOWN ? "smolderd stopped" : "sampling stalled");
 }
 
+bool future_shows_change(const struct request *request, const struct query *query)
+{
+    return query->has_go_memory && profile_types_has(&query->types, PROFILE_TYPE_HEAP) &&
+           capture_settings_provides(request->feed->settings, PROFILE_TYPE_HEAP);
+}
+
 bool future_gather(struct request *request, const struct query *query, struct profile **kept,
                    struct profile **merged)
 {
-    struct arrival arrival = {query, kept, merged};
+    bool wants_change = future_shows_change(request, query);
+    struct arrival arrival = {query, kept, merged, .awaits_first_heap = wants_change};
+    unsigned flags =
+        (wants_change ? SUBSCRIBE_TO_FIRST_LEVELS : 0) |
+        (profile_types_has(&query->types, PROFILE_TYPE_AWAIT) ? SUBSCRIBE_TO_TASKS : 0);
     struct subscription subscription;
     bool goes_on = true;
 
-    int outcome = feed_subscribe(request->feed, &subscription, query->duration, query->rate,
-                                 profile_types_has(&query->types, PROFILE_TYPE_AWAIT));
+    int outcome = feed_subscribe(request->feed, &subscription, query->duration, query->rate, flags);
     if (outcome)
         return report_failure(request, outcome);
 
@@ -124,5 +148,8 @@ bool future_gather(struct request *request, const struct query *query, struct pr
     } while (goes_on && outcome > 0);
     feed_unsubscribe(request->feed, &subscription);
 
+    /* A collector that was told too late has no reading from before the end. */
+    if (outcome == 0 && wants_change && (*merged)->end == 0)
+        outcome = -ETIMEDOUT;
     return goes_on && (outcome == 0 || report_failure(request, outcome));
 }

@@ -119,15 +119,14 @@ void gather_open_part(struct request *request, const struct query *query, struct
                       const struct rival *rival, struct open_part *part)
 {
     struct feed *feed = request->feed;
-    bool needs_waits = query_needs_waits(query);
-    if (shown_find(&feed->shown, range, needs_waits, part) &&
-        !is_window_contested(feed, query, part))
+    bool needs_cut = query_needs_cut(query);
+    if (shown_find(&feed->shown, range, needs_cut, part) && !is_window_contested(feed, query, part))
         return;
 
     open_part_deinit(part);
-    *part = (struct open_part){.has_waits = needs_waits};
+    *part = (struct open_part){.has_waits = needs_cut};
     part->last_window =
-        feed_open_window(feed, range, rival, needs_waits, request->waits_until, &part->slices);
+        feed_open_window(feed, range, rival, needs_cut, request->waits_until, &part->slices);
 }
 
 static bool gather_past(struct request *request, const struct query *query, struct time_range range,
@@ -184,6 +183,22 @@ bool gather_merged(struct request *request, const struct query *query, struct pr
     return true;
 }
 
+/* Leaves only the newest part that has read the heap. */
+static void keep_last_heap(struct profile_list *parts)
+{
+    struct profile *last = NULL;
+
+    vector_for_each(parts, part) {
+        if ((*part)->streams.items[profile_find_stream(*part, PROFILE_TYPE_HEAP)].level_time)
+            last = *part;
+    }
+
+    AUTO_PROFILE struct profile *kept = last ? profile_retain(last) : NULL;
+    profile_list_deinit(parts);
+    if (kept)
+        vector_push(parts, TAKE(kept));
+}
+
 static bool gather_last_minute(struct request *request, const struct query *query,
                                struct gathered *result)
 {
@@ -192,6 +207,10 @@ static bool gather_last_minute(struct request *request, const struct query *quer
     struct side side = side_of(request, query);
 
     feed_last_minute(request->feed, request->waits_until, &parts);
+    if (query->has_go_memory) {
+        keep_last_heap(&parts);
+        allocations_read(&request->feed->allocations, &query->filter, merged);
+    }
     vector_for_each(&parts, part) {
         if (!add_part(&side, query, *part, &merged))
             return false;

@@ -39,6 +39,15 @@ static bool answer_after_waiting(struct request *request, void *context)
     struct job *job = context;
     AUTO_GATHERED struct gathered current = {0};
 
+    if (future_shows_change(request, job->query)) {
+        AUTO_PROFILE struct profile *first = profile_retain(job->base.profile);
+        AUTO_GATHERED struct gathered base = {0};
+
+        return gather_merged(request, job->query, &first, &base) &&
+               gather_merged(request, job->query, &job->merged, &current) &&
+               answer_write(request, job->query, &current, &base);
+    }
+
     return gather_merged(request, job->query, &job->merged, &current) &&
            answer_write(request, job->query, &current, &job->base);
 }

@@ -210,9 +210,13 @@ bool query_is_recorded(const struct query *query, const struct capture_settings 
     return false;
 }
 
-bool query_needs_waits(const struct query *query)
+bool query_needs_cut(const struct query *query)
 {
-    return profile_types_need(&query->types, PROFILE_TYPE_OFFCPU);
+    for (size_t i = 0; i < query->types.count; i++) {
+        if (profile_type_is_level(query->types.names[i]))
+            return true;
+    }
+    return query->has_go_memory || profile_types_need(&query->types, PROFILE_TYPE_OFFCPU);
 }
 
 static bool check_order(struct time_range range, const char *prefix, uint64_t now,

@@ -40,6 +40,11 @@ struct query {
     bool is_lenient;
     /* The view may ask for the same range again, and must then get the same data. */
     bool is_for_view;
+    /*
+     * As in Go's heap profiles, `alloc` counts from the daemon's start unless there is a range or a
+     * duration, and with a duration `heap` is the change in that time.
+     */
+    bool has_go_memory;
 };
 
 /* The query starts with the route's defaults. Returns false if it has made the reply an error. */
@@ -50,8 +55,8 @@ bool query_parse(struct query *query, const struct capture_settings *settings,
 bool query_check_types(const struct query *query, const struct capture_settings *settings,
                        struct exchange *exchange);
 
-/* Whether it needs a type whose time is counted only at a cut. */
-bool query_needs_waits(const struct query *query);
+/* Whether it needs a type that is up to date only at a cut: waits, or a level. */
+bool query_needs_cut(const struct query *query);
 
 /* Whether this daemon records any of the types. */
 bool query_is_recorded(const struct query *query, const struct capture_settings *settings);

@@ -187,6 +187,7 @@ void report_write_status(const struct feed_report *report,
         json_object_set_new(status, loss_metrics[class].key, describe_losses(report, class));
 
     json_object_set_new(status, "named", describe_names(&report->summary.naming, viewer));
+    json_object_set_new(status, "memory", memory_metrics_describe(&report->memory));
     json_object_set_new(status, "over_share", describe_overruns(&report->overruns, viewer));
     json_object_set_new(status, "history", history_metrics_describe(&report->history));
     json_object_set_new(status, "push", describe_push(report->push, viewer));
@@ -225,6 +226,7 @@ void report_write_metrics(const struct feed_report *report,
         }
     }
 
+    memory_metrics_write(&report->memory, output);
     write_interpreters(interpreters, output);
     gpu_metrics_write(&report->collector, output);
     history_metrics_write(&report->history, output);

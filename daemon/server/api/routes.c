@@ -7,6 +7,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "lib/format/page/page.h"
+#include "lib/format/pprof/pprof.h"
 
 #define GO_PREFIX "/debug/pprof/"
 #define GO_DEFAULT_DURATION (30 * SECOND)
@@ -42,6 +43,51 @@ static void answer_go_profile(struct request *request)
                      request->exchange->path);
     else
         answer_query(request, query);
+}
+
+static const struct format go_allocs = {"pprof",
+                                        ".pb.gz",
+                                        "application/octet-stream",
+                                        pprof_write_go_allocs,
+                                        .takes_several_streams = true,
+                                        .is_binary = true};
+static const struct format go_heap = {"pprof",
+                                      ".pb.gz",
+                                      "application/octet-stream",
+                                      pprof_write_go_heap,
+                                      .takes_several_streams = true,
+                                      .is_binary = true};
+
+/* Only pprof has room for both types. Further types or a base make it an ordinary query. */
+static void answer_go_memory(struct request *request, const char *type, const struct format *format)
+{
+    const struct capture_settings *settings = request->feed->settings;
+    struct query query = {.format = format_by_name("pprof"), .is_lenient = true};
+
+    profile_types_add(&query.types, type);
+    if (!capture_settings_provides(settings, type)) {
+        exchange_say(request->exchange, HTTP_NOT_FOUND,
+                     "%s: this daemon does not record %s; see its --type", request->exchange->path,
+                     type);
+    } else if (query_parse(&query, settings, request->exchange)) {
+        query.has_go_memory = query.types.count == 1 && !query.base.has_begin;
+        if (query.has_go_memory && query.format == format_by_name("pprof")) {
+            query.format = format;
+            query.types = (struct profile_types){2, {PROFILE_TYPE_ALLOC, PROFILE_TYPE_HEAP}};
+        }
+        profile_request_answer(request, &query);
+    }
+    profile_filter_deinit(&query.filter);
+}
+
+static void answer_go_allocs(struct request *request)
+{
+    answer_go_memory(request, PROFILE_TYPE_ALLOC, &go_allocs);
+}
+
+static void answer_go_heap(struct request *request)
+{
+    answer_go_memory(request, PROFILE_TYPE_HEAP, &go_heap);
 }
 
 /* Every frame is named already, but pprof gives up if it asks and gets anything but a 200. */
@@ -135,6 +181,8 @@ static const struct route {
     {"/profile", answer_profile},
     {"/flamegraph", answer_flamegraph},
     {GO_PREFIX "symbol", answer_go_symbols, FULL_VIEWERS},
+    {GO_PREFIX "allocs", answer_go_allocs, FULL_VIEWERS},
+    {GO_PREFIX "heap", answer_go_heap, FULL_VIEWERS},
     {GO_PREFIX, answer_go_profile, FULL_VIEWERS, .is_prefix = true},
     {"/timeline", answer_chart},
     {"/view/profile", answer_view_profile},

@@ -36,6 +36,7 @@ void feed_init(struct feed *feed, struct capture *capture, struct capture_settin
         .settings = settings,
         .pusher = pusher_create(history),
         .shown = SHOWN_INITIALIZER,
+        .allocations = ALLOCATIONS_INITIALIZER,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
         .collector = capture_first_status(capture),
@@ -50,6 +51,7 @@ void feed_deinit(struct feed *feed)
     pusher_destroy(feed->pusher);
     user_labels_deinit(&feed->new_labels);
     shown_deinit(&feed->shown);
+    allocations_deinit(&feed->allocations);
     recent_deinit(&feed->recent);
     services_deinit(&feed->services);
     vector_deinit(&feed->subscriptions);
@@ -91,6 +93,7 @@ static void publish(struct feed *feed, const struct capture_slice *slice, struct
     recent_add(&feed->recent, slice);
     profile_summarize(slice->profile, 0, &feed->summary);
     naming_summarize(slice->profile, 0, &feed->summary.naming);
+    memory_metrics_add(&feed->memory, slice->profile);
     services_add(&feed->services, slice);
     overload_add(&feed->overload, slice->begin, slice->profile);
     health_add(&feed->health, slice->profile, slice->end - slice->begin);
@@ -106,8 +109,10 @@ static void publish(struct feed *feed, const struct capture_slice *slice, struct
     feed->lent_bytes += profile_bytes(lent);
     vector_for_each(&feed->subscriptions, entry) {
         struct subscription *subscription = *entry;
+        bool has_begun = subscription->wants_first_levels ? slice->end >= subscription->begin
+                                                          : slice->end > subscription->begin;
 
-        if (slice->end > subscription->begin && slice->begin < subscription->end)
+        if (has_begun && slice->begin < subscription->end)
             vector_push(&subscription->arrived, profile_retain(lent));
         subscription->is_complete = slice->end >= subscription->end;
     }
@@ -144,6 +149,7 @@ void feed_add(struct feed *feed, struct capture_slice slice)
     AUTO_PROFILE struct profile *recorded = without_requested(feed, kept);
 
     overruns_add(&feed->overruns, lent, NULL, clock_now());
+    allocations_add(&feed->allocations, kept, slice.end);
     slice.profile = recorded;
     publish(feed, &slice, lent);
 }
@@ -270,6 +276,7 @@ struct feed_report feed_report(struct feed *feed)
     pthread_mutex_lock(&feed->lock);
     struct feed_report report = {
         .summary = feed->summary,
+        .memory = feed->memory,
         .collector = feed->collector,
         .uptime = clock_now() - capture_origin(feed->capture),
         .subscription_count = feed->subscriptions.count,
@@ -346,14 +353,14 @@ bool feed_may_be_open(const struct feed *feed, struct time_range range)
 }
 
 uint64_t feed_open_window(struct feed *feed, struct time_range range, const struct rival *rival,
-                          bool needs_waits, uint64_t until, struct profile_list *list)
+                          bool needs_cut, uint64_t until, struct profile_list *list)
 {
     AUTO_PROFILE_LIST struct profile_list slices = {0};
     uint64_t last_window = list_open_slices(feed, until, &slices);
 
     vector_for_each(&slices, slice) {
-        const struct profile *first = needs_waits ? slices.items[0] : *slice;
-        const struct profile *last = needs_waits ? slices.items[slices.count - 1] : *slice;
+        const struct profile *first = needs_cut ? slices.items[0] : *slice;
+        const struct profile *last = needs_cut ? slices.items[slices.count - 1] : *slice;
         struct entry_key key = {{first->begin, last->end}};
 
         if (catalog_is_wanted(&key, range) && !catalog_yields(&key, range, rival))
@@ -447,11 +454,14 @@ static void ask_for_end_if_near(struct feed *feed, struct subscription *subscrip
 }
 
 int feed_subscribe(struct feed *feed, struct subscription *subscription, uint64_t duration,
-                   uint32_t rate, bool reads_tasks)
+                   uint32_t rate, unsigned flags)
 {
+    bool reads_tasks = flags & SUBSCRIBE_TO_TASKS;
+
     pthread_mutex_lock(&feed->lock);
     uint64_t begin = (clock_now() + CUT_GRID * 3 / 2) / CUT_GRID * CUT_GRID;
-    *subscription = (struct subscription){begin, begin + duration, rate, reads_tasks};
+    *subscription = (struct subscription){begin, begin + duration, rate, reads_tasks,
+                                          flags & SUBSCRIBE_TO_FIRST_LEVELS};
     subscription->taken_bytes = subscription->returned_bytes = feed->lent_bytes;
 
     bool raises_rate = rate > feed->settings->rate;

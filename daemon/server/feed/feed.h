@@ -9,6 +9,7 @@
 
 #include <pthread.h>
 
+#include "daemon/server/feed/allocations.h"
 #include "daemon/server/feed/health.h"
 #include "daemon/server/feed/overload.h"
 #include "daemon/server/feed/overruns.h"
@@ -16,6 +17,7 @@
 #include "daemon/server/feed/recent.h"
 #include "daemon/server/feed/services.h"
 #include "daemon/server/feed/shown.h"
+#include "daemon/server/metrics/memory.h"
 #include "lib/history/keeper.h"
 #include "lib/profile/summary.h"
 #include "lib/push/pusher.h"
@@ -26,6 +28,8 @@ struct subscription {
     uint64_t end;
     uint32_t rate;
     bool reads_tasks;
+    /* Whether it also gets the slice that ends where it begins, which has the levels then. */
+    bool wants_first_levels;
     bool has_asked_for_end;
     bool is_complete;
     struct profile_list arrived;
@@ -35,9 +39,16 @@ struct subscription {
     uint64_t returned_bytes;
 };
 
+enum subscription_flag {
+    /* The slices have `await` even if the daemon does not record it. */
+    SUBSCRIBE_TO_TASKS = 1,
+    SUBSCRIBE_TO_FIRST_LEVELS = 2,
+};
+
 struct feed_report {
     /* Since the start. */
     struct profile_summary summary;
+    struct memory_summaries memory;
     struct collector_status collector;
     uint64_t uptime;
     size_t subscription_count;
@@ -61,6 +72,7 @@ struct feed {
     struct shown shown;
     struct overruns overruns;
     struct pressure pressure;
+    struct allocations allocations;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -69,6 +81,7 @@ struct feed {
     /* The sizes of all slices so far, as subscriptions got them. */
     uint64_t lent_bytes;
     struct profile_summary summary;
+    struct memory_summaries memory;
     struct collector_status collector;
     struct interpreter_list interpreters;
     struct services services;
@@ -129,18 +142,17 @@ bool feed_may_be_open(const struct feed *feed, struct time_range range);
 
 /*
  * Lists the slices of the open window that a range asks for and that begin before `until`, and
- * returns the number of the window before it. With `needs_waits`, that is all of them or none.
+ * returns the number of the window before it. With `needs_cut`, that is all of them or none.
  */
 uint64_t feed_open_window(struct feed *feed, struct time_range range, const struct rival *rival,
-                          bool needs_waits, uint64_t until, struct profile_list *list);
+                          bool needs_cut, uint64_t until, struct profile_list *list);
 
 /*
- * Samples at no less than `rate` meanwhile, unless overloaded. With `reads_tasks`, the slices have
- * `await` even if the daemon does not record it. Fails with -ETIMEDOUT if the collector takes no
- * commands.
+ * Samples at no less than `rate` meanwhile, unless overloaded. Fails with -ETIMEDOUT if the
+ * collector takes no commands.
  */
 int feed_subscribe(struct feed *feed, struct subscription *subscription, uint64_t duration,
-                   uint32_t rate, bool reads_tasks);
+                   uint32_t rate, unsigned flags);
 void feed_unsubscribe(struct feed *feed, struct subscription *subscription);
 
 /*

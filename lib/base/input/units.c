@@ -141,6 +141,18 @@ struct units_text units_format_duration(uint64_t duration)
     return result;
 }
 
+struct units_text units_format_size(double bytes)
+{
+    static const char *const names[] = {"B", "KiB", "MiB", "GiB"};
+    struct units_text result;
+    size_t index = 0;
+
+    for (; index + 1 < ARRAY_SIZE(names) && (bytes >= 1024 || bytes <= -1024); index++)
+        bytes /= 1024;
+    snprintf(result.text, sizeof(result.text), "%.*f %s", index ? 2 : 0, bytes, names[index]);
+    return result;
+}
+
 struct units_text units_format_time(uint64_t time)
 {
     struct units_text result;

@@ -35,5 +35,8 @@ struct units_text {
 /* "1.25 s", "340 ms", "4.2 ms", "18 us". */
 struct units_text units_format_duration(uint64_t duration);
 
+/* "512 B", "1.25 KiB", "3.40 GiB". */
+struct units_text units_format_size(double bytes);
+
 /* RFC 3339 in UTC, from Unix nanoseconds. */
 struct units_text units_format_time(uint64_t time);

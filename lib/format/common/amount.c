@@ -38,13 +38,14 @@ bool amount_is_time(const char *unit)
     return strcmp(unit, PROFILE_UNIT_TIME) == 0;
 }
 
-static struct units_text format_multiple(double value, double step, const char *const *names)
+static struct units_text format_time(double value)
 {
+    static const char *const names[] = {"ns", "us", "ms", "s"};
     struct units_text result;
     size_t index = 0;
 
-    for (; names[index + 1] && fabs(value) >= step; index++)
-        value /= step;
+    for (; index + 1 < ARRAY_SIZE(names) && fabs(value) >= 1000; index++)
+        value /= 1000;
     snprintf(result.text, sizeof(result.text), "%.*f %s", index ? 2 : 0, value, names[index]);
     return result;
 }
@@ -54,9 +55,9 @@ struct units_text amount_format(double value, const char *unit)
     struct units_text result;
 
     if (amount_is_time(unit))
-        return format_multiple(value, 1000, (const char *[]){"ns", "us", "ms", "s", NULL});
+        return format_time(value);
     if (strcmp(unit, PROFILE_UNIT_BYTES) == 0)
-        return format_multiple(value, 1024, (const char *[]){"B", "KiB", "MiB", "GiB", NULL});
+        return units_format_size(value);
 
     if (strcmp(unit, AMOUNT_UNIT_FINE_COUNT) == 0)
         value /= AMOUNT_FINE_SCALE;

@@ -8,6 +8,7 @@
 #include "lib/profile/derived/narrow.h"
 #include "lib/profile/derived/relabel.h"
 #include "lib/profile/derived/types.h"
+#include "lib/profile/memory.h"
 #include "lib/profile/summary.h"
 
 #define LISTED_GAP_LIMIT 20
@@ -35,13 +36,43 @@ static bool hides_kernel_threads(const struct report *report)
     return !report->shows_kernel_threads && profile_type_is_waiting(type_of(report));
 }
 
+bool report_is_level(const struct report *report)
+{
+    const struct profile *profile = report->profile;
+
+    for (uint32_t i = 1; i < profile->streams.count; i++) {
+        const struct profile_stream *stream = &profile->streams.items[i];
+
+        if ((!report->stream || i == report->stream) &&
+            (stream->level_time || profile_type_is_level(profile_string(profile, stream->type))))
+            return true;
+    }
+    return false;
+}
+
+enum scaling report_scaling(const struct report *report)
+{
+    return report->scaling == SCALING_RATE && report_is_level(report) ? SCALING_NONE
+                                                                      : report->scaling;
+}
+
+const char *report_memory_advice(const struct report *report)
+{
+    if (!profile_stream_columns(report->profile, report->stream) ||
+        total_of(report->profile, report->stream) > 0)
+        return NULL;
+
+    return "to get a heap profile, start the program with LD_PRELOAD set to the path of "
+           "libsmolder-heap.so, or run 'smolder record -t heap -- COMMAND'";
+}
+
 static void choose_scale(struct comparison *comparison, const struct report *report)
 {
     bool is_by_rate = report->scaling == SCALING_RATE;
     uint64_t numerator = is_by_rate ? report->covered_time : comparison->total;
     uint64_t denominator = is_by_rate ? report->base_covered_time : comparison->base_total;
 
-    if (report->scaling == SCALING_NONE || numerator == 0 || denominator == 0 ||
+    if (report_scaling(report) == SCALING_NONE || numerator == 0 || denominator == 0 ||
         (unsigned __int128)comparison->base_total * numerator / denominator > INT64_MAX + 1ULL)
         return;
 
@@ -157,6 +188,8 @@ void report_describe_scaling(const struct report *report, const struct compariso
                       units_format_duration(report->covered_time).text);
     else if (comparison->scaling == SCALING_TOTAL)
         buffer_format(text, "scaled to the same total, by %.3g", comparison->base_scale);
+    else if (report->scaling == SCALING_RATE && report_is_level(report))
+        buffer_append_text(text, "not scaled, since each side is the amount at one moment");
     else if (report->scaling == SCALING_RATE)
         buffer_append_text(text, "not scaled, since the duration of one profile is unknown");
     else if (report->scaling == SCALING_TOTAL)
@@ -176,6 +209,21 @@ static void add_line(struct buffer *line, const char *line_start, struct buffer 
     line->count = 0;
 }
 
+static void describe_time(const struct report *report, struct buffer *line)
+{
+    const struct profile *profile = report->profile;
+    uint64_t level_time = profile->streams.items[report->stream].level_time;
+
+    if (level_time > PROFILE_UNDATED && profile_type_is_level(type_of(report))) {
+        buffer_format(line, " at %s", units_format_time(level_time).text);
+    } else if (profile->end > profile->begin) {
+        buffer_format(line, " in the %s",
+                      units_format_duration(profile->end - profile->begin).text);
+        if (profile->begin)
+            buffer_format(line, " from %s", units_format_time(profile->begin).text);
+    }
+}
+
 static void describe_side(const struct report *report, uint64_t total, const char *line_start,
                           struct buffer *text)
 {
@@ -184,11 +232,7 @@ static void describe_side(const struct report *report, uint64_t total, const cha
 
     buffer_format(&line, "%s: %s", type_of(report),
                   amount_format((double)total, unit_of(report)).text);
-    if (profile->end > profile->begin)
-        buffer_format(&line, " in the %s",
-                      units_format_duration(profile->end - profile->begin).text);
-    if (profile->end > profile->begin && profile->begin)
-        buffer_format(&line, " from %s", units_format_time(profile->begin).text);
+    describe_time(report, &line);
     if (total < total_of(profile, report->stream))
         buffer_append_text(&line, ", kernel threads left out");
     add_line(&line, line_start, text);
@@ -205,6 +249,8 @@ void report_describe(const struct report *report, const struct comparison *compa
     describe_side(report, comparison->total, line_start, text);
     if (report->notice)
         buffer_format(text, "%s%s\n", line_start, report->notice);
+    if (!report->base && report_memory_advice(report))
+        buffer_format(text, "%s%s\n", line_start, report_memory_advice(report));
     if (!report->base)
         return;
 

@@ -100,6 +100,15 @@ static inline bool comparison_drain(const struct comparison *comparison)
  */
 uint64_t comparison_scale_base(const struct comparison *comparison, uint64_t value, uint64_t *seen);
 
+/* Whether its stream, or with 0 any of them, is an amount at one moment, such as a live heap. */
+bool report_is_level(const struct report *report);
+
+/* The scaling that was asked for, except that a level is never scaled by time. */
+enum scaling report_scaling(const struct report *report);
+
+/* If the stream is of allocated memory and is empty, a line on how to record some. Else NULL. */
+const char *report_memory_advice(const struct report *report);
+
 /* The report on the base alone. */
 struct report report_of_base(const struct report *report);
 

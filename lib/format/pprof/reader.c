@@ -4,6 +4,7 @@
 #include "lib/format/common/amount.h"
 #include "lib/format/pprof/samples.h"
 #include "lib/profile/builder.h"
+#include "lib/profile/memory.h"
 
 enum {
     TYPE_NAME = 1,
@@ -63,10 +64,23 @@ static struct value_type column_type(struct pprof_message *message, size_t colum
                            pprof_entry_bytes(&message->sample_types.entries.items[column]));
 }
 
+/* A column of memory also answers to the name of its type. */
+static const char *type_of_column(const struct value_type *type)
+{
+    const struct memory_columns *memory = memory_columns_by_name(type->name);
+
+    if (*type->stream)
+        return type->stream;
+    return memory && strcmp(type->name, memory->space) == 0 ? memory->type : type->name;
+}
+
 static size_t find_column(struct pprof_message *message, const char *name)
 {
     for (size_t i = 0; *name && i < message->sample_types.entries.count; i++) {
-        if (profile_type_equals(column_type(message, i).name, name))
+        struct value_type type = column_type(message, i);
+
+        if (profile_type_equals(type.name, name) ||
+            profile_type_equals(type_of_column(&type), name))
             return i;
     }
     return PPROF_NO_COLUMN;
@@ -87,6 +101,20 @@ static bool counts_samples(const struct value_type *type)
     return text_ends_with(type->name, "samples") && strcmp(type->unit, PROFILE_UNIT_COUNT) == 0;
 }
 
+/* Go's `alloc` counts from the start of the process, and so must not be added over time either. */
+static uint64_t find_level_time(const struct pprof_message *message, const struct value_type *type)
+{
+    const struct memory_columns *memory = memory_columns_by_name(type->name);
+
+    if (*type->stream || type->level_time || !memory)
+        return type->level_time;
+    if (strcmp(memory->type, PROFILE_TYPE_ALLOC) == 0 && message->duration > 0)
+        return 0;
+    if (message->time == 0 || message->time > INT64_MAX || message->duration > INT64_MAX)
+        return PROFILE_UNDATED;
+    return message->time + message->duration;
+}
+
 static struct pprof_column describe_column(struct pprof_message *message, size_t index,
                                            struct input *input, struct profile *profile)
 {
@@ -100,10 +128,13 @@ static struct pprof_column describe_column(struct pprof_message *message, size_t
     if (__builtin_mul_overflow(message->period, period_unit.scale, &period) || period > INT64_MAX)
         period = 0;
 
-    const char *name = *type.stream ? type.stream : type.name;
+    const char *name = type_of_column(&type);
+    const struct memory_columns *memory = memory_columns_by_name(type.name);
     struct pprof_column column = {index, PPROF_NO_COLUMN, unit.scale};
     if (counts_samples(&type) || counts_samples(&before))
         column.count = counts_samples(&type) ? index : index - 1;
+    if (memory && column.count == PPROF_NO_COLUMN)
+        column.count = find_column(message, memory->objects);
 
     if (input->prefers_time && counts_samples(&type) && period &&
         amount_is_time(period_unit.name)) {
@@ -115,8 +146,9 @@ static struct pprof_column describe_column(struct pprof_message *message, size_t
     input->unit_scale = unit.scale;
     if (strcmp(unit.name, period_unit.name) != 0)
         period = 0;
-    column.stream = profile_add_stream(profile, *name ? name : "samples", unit.name,
-                                       *type.stream ? type.period : period);
+    column.stream =
+        profile_add_stream_at(profile, *name ? name : "samples", unit.name,
+                              *type.stream ? type.period : period, find_level_time(message, &type));
     return column;
 }
 

@@ -67,6 +67,15 @@ static void put_line(struct pprof_writer *writer, const struct profile_symbol *s
     protobuf_close_field(bytes, begin);
 }
 
+static uint64_t address_of(const struct pprof_writer *writer, uint32_t frame)
+{
+    uint64_t address = writer->profile->frames.items[frame].address;
+
+    if (writer->addresses)
+        return writer->addresses[frame] % MAPPING_LIMIT;
+    return address < MAPPING_LIMIT ? address : 0;
+}
+
 static void write_location(struct pprof_writer *writer, uint32_t id)
 {
     const struct profile_frame *frame = &writer->profile->frames.items[writer->locations.items[id]];
@@ -77,8 +86,7 @@ static void write_location(struct pprof_writer *writer, uint32_t id)
 
     protobuf_put_number(bytes, LOCATION_ID, id);
     protobuf_put_number(bytes, LOCATION_MAPPING, mapping_id);
-    protobuf_put_number(bytes, LOCATION_ADDRESS,
-                        frame->address < MAPPING_LIMIT ? frame->address : 0);
+    protobuf_put_number(bytes, LOCATION_ADDRESS, address_of(writer, writer->locations.items[id]));
     for (uint32_t link = frame->symbol; link; link = symbols[link].caller)
         put_line(writer, &symbols[link]);
     protobuf_put_number(bytes, LOCATION_KIND, pprof_kind_code(frame->kind));

@@ -40,6 +40,9 @@ struct pprof_writer {
     uint32_t *string_ids;
     uint32_t *location_ids;
 
+    /* Unless NULL, by frame, what to write in place of its address. The caller may set it. */
+    const uint64_t *addresses;
+
     /* Room for the entry that is being written. */
     struct buffer packed;
 };

@@ -11,6 +11,7 @@
 #include "lib/format/tree/call_tree.h"
 #include "lib/format/tree/changes.h"
 #include "lib/format/tree/function_costs.h"
+#include "lib/profile/memory.h"
 #include "lib/profile/waits/restack.h"
 
 #define FILE_COLUMN_WIDTH 24
@@ -49,6 +50,13 @@ static void put_idle_row_last(const struct profile *profile, const struct call_t
     }
 }
 
+static const char *name_counts(const struct profile *profile, uint32_t stream)
+{
+    if (profile_stream_columns(profile, stream))
+        return "blocks";
+    return profile_stream_is_memory(profile, stream) ? "count" : "samples";
+}
+
 static void write_functions(const struct comparison *comparison, struct buffer *output)
 {
     const struct profile *profile = comparison->profile;
@@ -65,7 +73,7 @@ static void write_functions(const struct comparison *comparison, struct buffer *
                   amount_is_time(unit)                    ? "time"
                   : strcmp(unit, PROFILE_UNIT_BYTES) == 0 ? "size"
                                                           : "count",
-                  "samples", FILE_COLUMN_WIDTH, "file", "function");
+                  name_counts(profile, comparison->stream), FILE_COLUMN_WIDTH, "file", "function");
     for (const struct function_cost *row = rows;
          row < rows + tree.functions.count && row->total_value > 0; row++) {
         const struct call_function *function = &tree.functions.items[row->function];

@@ -3,8 +3,9 @@
 #include <stdio.h>
 
 #include "lib/profile/builder.h"
-#include "lib/profile/derived/merge.h"
+#include "lib/profile/copier.h"
 #include "lib/profile/derived/types.h"
+#include "lib/profile/memory.h"
 #include "lib/profile/shares/costs.h"
 
 /* The server would cut a deeper stack at its leaf. */
@@ -126,10 +127,68 @@ static struct profile *select_types(const struct series_plan *plan, const struct
     return profile_select(window, &types);
 }
 
+/* The streams that one of the window's becomes. Either may be 0. */
+struct pushed_streams {
+    uint32_t of_values;
+    uint32_t of_counts;
+};
+
+static struct pushed_streams add_streams(struct profile *pushed, const struct profile *window,
+                                         uint32_t index)
+{
+    const struct profile_stream *stream = &window->streams.items[index];
+    const struct memory_columns *memory = profile_stream_columns(window, index);
+    const char *type = profile_string(window, stream->type);
+    const char *unit = profile_string(window, stream->unit);
+
+    if (!profile_stream_is_memory(window, index))
+        return (struct pushed_streams){profile_add_stream(pushed, type, unit, stream->period)};
+    if (!memory || strcmp(type, PROFILE_TYPE_LAST_HEAP) == 0)
+        return (struct pushed_streams){0};
+
+    uint32_t space = profile_add_stream(pushed, memory->space, unit, stream->period);
+    return (struct pushed_streams){
+        space, profile_add_stream(pushed, memory->objects, PROFILE_UNIT_COUNT, stream->period)};
+}
+
+/*
+ * Gives each column of memory a stream. Its totals have no counts, so that small blocks do not make
+ * a service seem busy. A window must come out the same once history has dropped its addresses.
+ */
+static struct profile *take_pushed_streams(const struct profile *window)
+{
+    struct profile *pushed = profile_create();
+    AUTO_FREE struct pushed_streams *streams =
+        NEW_ARRAY(struct pushed_streams, window->streams.count);
+    AUTO_COPIER struct profile_copier copier;
+
+    profile_cover(pushed, window->begin, window->end);
+    for (uint32_t i = 1; i < window->streams.count; i++)
+        streams[i] = add_streams(pushed, window, i);
+
+    profile_copier_init(&copier, pushed, window);
+    copier.drops_addresses = true;
+    profile_for_each(&window->totals, original) {
+        struct pushed_streams to = streams[original->stream];
+        if (!to.of_values)
+            continue;
+
+        struct profile_total total = profile_copy_total(&copier, *original);
+        total.stream = to.of_values;
+        total.count = to.of_counts ? 0 : total.count;
+        profile_add_total(pushed, total);
+
+        total.stream = to.of_counts;
+        total.value = original->count;
+        if (to.of_counts)
+            profile_add_total(pushed, total);
+    }
+    return profile_seal(pushed);
+}
+
 struct profile *reduction_make(const struct series_plan *plan, const struct profile *window)
 {
-    /* A window must come out the same once history has dropped its addresses. */
-    AUTO_PROFILE struct profile *bare = profile_drop_addresses(window);
+    AUTO_PROFILE struct profile *bare = take_pushed_streams(window);
     AUTO_PROFILE struct profile *with_wall = plan->sends_wall ? select_types(plan, bare) : NULL;
     window = with_wall ? with_wall : bare;
 
@@ -152,5 +211,5 @@ struct profile *reduction_make(const struct series_plan *plan, const struct prof
         profile_add_total(
             reduced, (struct profile_total){total->stream, stack, labels, .value = total->value});
     }
-    return profile_seal(reduced);
+    return reduced;
 }

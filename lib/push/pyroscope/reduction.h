@@ -4,5 +4,8 @@
 #include "lib/profile/profile.h"
 #include "lib/push/pyroscope/series_plan.h"
 
-/* Returns a sealed profile. Each total's first label is its `service`. */
+/*
+ * Returns a profile that is not yet sealed. Each total's first label is its `service`. Of memory,
+ * it has only `alloc` and `heap`, each as two streams that are named after Go's columns.
+ */
 struct profile *reduction_make(const struct series_plan *plan, const struct profile *window);

@@ -4,7 +4,9 @@
 #include "lib/base/hash/index.h"
 #include "lib/base/hash/mix.h"
 #include "lib/format/pprof/packing.h"
+#include "lib/profile/builder.h"
 #include "lib/profile/derived/types.h"
+#include "lib/profile/memory.h"
 #include "lib/push/pyroscope/push.pb-c.h"
 #include "lib/push/pyroscope/reduction.h"
 
@@ -33,8 +35,10 @@ struct line_list {
 struct builder {
     const struct series_plan *plan;
     const struct profile *profile;
+    /* The stack in that profile for what a heap's one part has no room for. */
+    uint32_t rest_stack;
     struct push_parts *parts;
-    /* Each series so far, by its name and service, and how many parts it has. */
+    /* Each series so far, by its type and service, and how many parts it has. */
     struct string_table series;
     VECTOR(unsigned) part_counts;
 };
@@ -46,6 +50,11 @@ static uint64_t mix_string(uint64_t digest, const struct profile *profile, uint3
     return hash_mix(digest, hash_bytes(text, strlen(text)));
 }
 
+static bool is_heap(const char *column)
+{
+    return memory_columns_by_name(column) == memory_columns_of_type(PROFILE_TYPE_HEAP);
+}
+
 static int compare_series(const struct line *first, const struct line *second)
 {
     return strcmp(first->type, second->type) ?: strcmp(first->service, second->service);
@@ -55,8 +64,11 @@ static int compare_lines(const void *left, const void *right)
 {
     const struct line *first = left;
     const struct line *second = right;
+    int order = compare_series(first, second);
 
-    return compare_series(first, second) ?: COMPARE(first->digest, second->digest);
+    if (order == 0 && is_heap(first->type))
+        order = COMPARE(second->total->value, first->total->value);
+    return order ?: COMPARE(first->digest, second->digest);
 }
 
 /* The v2 storage does most of its work once for each service in a request. */
@@ -106,10 +118,37 @@ static void write_sample(struct pprof_writer *writer, const struct profile_total
     pprof_pack_sample(writer, (struct pprof_sample){&plain, &value, 1, .omits_first_label = true});
 }
 
-/* With one column, since the server makes a series of each. */
-static void write_profile(const struct profile *profile, const struct line *lines, size_t count,
-                          uint64_t time, struct buffer *output)
+/* Adds up lines under one stack, in a sample for each set of labels. */
+static void write_rest(struct pprof_writer *writer, uint32_t stack, const struct line *lines,
+                       size_t count)
 {
+    AUTO_FREE uint64_t *values = NEW_ARRAY(uint64_t, count ? writer->profile->labels.count : 1);
+
+    for (size_t i = 0; i < count; i++)
+        values[lines[i].total->labels] += lines[i].total->value;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t labels = lines[i].total->labels;
+
+        if (values[labels] > 0)
+            write_sample(writer,
+                         &(struct profile_total){0, stack, labels, .value = values[labels]});
+        values[labels] = 0;
+    }
+}
+
+/* The lines of one part. The first `count` keep their stacks, and the `rest` follow them. */
+struct span {
+    const struct line *lines;
+    size_t count;
+    size_t rest;
+};
+
+/* With one column, since the server makes a series of each. */
+static void write_profile(const struct builder *builder, struct span span, uint64_t time,
+                          struct buffer *output)
+{
+    const struct profile *profile = builder->profile;
+    const struct line *lines = span.lines;
     const struct profile_stream *stream = &profile->streams.items[lines->total->stream];
     AUTO_FREE char *name = profile_type_column(lines->type, "");
     Pprof__ValueType column = PPROF__VALUE_TYPE__INIT;
@@ -121,14 +160,21 @@ static void write_profile(const struct profile *profile, const struct line *line
     column.unit = pprof_string_id(&writer, stream->unit);
     PPROF_EMIT(&writer, sample_type, &column);
 
-    header.period_type = &column;
+    Pprof__ValueType period_type = column;
+    if (memory_columns_by_name(name)) {
+        period_type.type = pprof_text_id(&writer, MEMORY_PERIOD_TYPE);
+        period_type.unit = pprof_text_id(&writer, PROFILE_UNIT_BYTES);
+    }
+
+    header.period_type = &period_type;
     header.period = (int64_t)MAXIMUM(stream->period, 1UL);
     header.time_nanos = (int64_t)time;
     header.duration_nanos = (int64_t)(profile->end - profile->begin);
     pprof__profile__pack_to_buffer(&header, &writer.sink);
 
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < span.count; i++)
         write_sample(&writer, lines[i].total);
+    write_rest(&writer, builder->rest_stack, lines + span.count, span.rest);
     pprof_writer_finish(&writer);
 }
 
@@ -189,6 +235,9 @@ static char *format_type_id(const struct profile *profile, const char *name,
     AUTO_FREE char *column = profile_type_column(line->type, "");
     const char *unit = profile_string(profile, profile->streams.items[line->total->stream].unit);
 
+    if (memory_columns_by_name(column))
+        return memory_format("%s:%s:%s:" MEMORY_PERIOD_TYPE ":" PROFILE_UNIT_BYTES, name, column,
+                             unit);
     return memory_format("%s:%s:%s:%s:%s", name, column, unit, column, unit);
 }
 
@@ -202,23 +251,36 @@ static unsigned count_part(struct builder *builder, const char *series)
     return builder->part_counts.items[index]++;
 }
 
-/* Makes a part of as many of one series' lines as fit, and returns how many that was. */
-static size_t add_part(struct builder *builder, const struct line *lines, size_t count)
+static char *name_series(const char *type)
 {
-    AUTO_FREE char *name = profile_type_column(
-        strcmp(lines->type, PROFILE_TYPE_CPU) == 0 ? "process_cpu" : lines->type, "");
-    AUTO_FREE char *series = memory_format("%s\n%s", name, lines->service);
+    if (memory_columns_by_name(type))
+        return memory_copy_string("memory");
+    return profile_type_column(strcmp(type, PROFILE_TYPE_CPU) == 0 ? "process_cpu" : type, "");
+}
+
+/*
+ * Makes a part of as many of one series' lines as fit, and returns how many that was. A heap always
+ * takes one part, since a query that averages a series over time would average its parts too.
+ */
+static size_t add_part(struct builder *builder, const struct line *lines, size_t available)
+{
+    AUTO_FREE char *name = name_series(lines->type);
+    AUTO_FREE char *column = profile_type_column(lines->type, "");
+    AUTO_FREE char *series = memory_format("%s\n%s", column, lines->service);
+    struct span span = {lines, MINIMUM(available, (size_t)SAMPLE_LIMIT)};
     unsigned number = count_part(builder, series);
     uint64_t time = builder->profile->begin + number * PART_SPACING;
     AUTO_BUFFER struct buffer bytes = {0};
 
-    for (;; count = MAXIMUM(count * (PROFILE_SIZE_LIMIT * 7 / 8) / bytes.count, 1UL)) {
+    for (;; span.count = MAXIMUM(span.count * (PROFILE_SIZE_LIMIT * 7 / 8) / bytes.count, 1UL)) {
+        span.rest = is_heap(lines->type) ? available - span.count : 0;
         bytes.count = 0;
-        write_profile(builder->profile, lines, count, time, &bytes);
-        if (bytes.count <= PROFILE_SIZE_LIMIT || count == 1)
+        write_profile(builder, span, time, &bytes);
+        if (bytes.count <= PROFILE_SIZE_LIMIT || span.count == 1)
             break;
     }
 
+    size_t count = span.count + span.rest;
     struct push_part part = write_part(builder->plan, name, lines->service, &bytes);
     part.type_id = format_type_id(builder->profile, name, lines);
     part.time = time;
@@ -270,7 +332,8 @@ void series_build(const struct series_plan *wanted, const struct profile *window
     }
 
     AUTO_PROFILE struct profile *profile = reduction_make(&plan, window);
-    struct builder builder = {&plan, profile, parts};
+    struct builder builder = {&plan, profile, profile_add_loss_root(profile, LOSS_PROFILE_FULL),
+                              parts};
     AUTO_VECTOR struct line_list lines = {0};
 
     parts->selector = series_plan_format_selector(&plan);
@@ -280,7 +343,7 @@ void series_build(const struct series_plan *wanted, const struct profile *window
     for (size_t first = 0; first < lines.count;) {
         size_t count = 1;
 
-        while (first + count < lines.count && count < SAMPLE_LIMIT &&
+        while (first + count < lines.count &&
                compare_series(&lines.items[first], &lines.items[first + count]) == 0)
             count++;
         first += add_part(&builder, &lines.items[first], count);

@@ -205,8 +205,9 @@ static void write_profiles(const struct profile *outline, struct buffer *output)
         if (summary.samples == 0 && summary.value == 0)
             continue;
 
-        buffer_format(&text, "%s: %s in ", profile_string(outline, stream->type),
-                      amount_format((double)summary.value, unit).text);
+        buffer_format(&text, "%s: ", profile_string(outline, stream->type));
+        if (!summary.is_memory)
+            buffer_format(&text, "%s in ", amount_format((double)summary.value, unit).text);
         profile_summary_describe(&summary, &text);
         put_line(output, "profile", memory_copy_string(buffer_text(&text)));
     }

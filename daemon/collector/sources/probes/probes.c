@@ -34,7 +34,7 @@ static int configure(void *state, const struct source_parts *parts)
         parts->bpf->rodata->settings.ring_size = sizes_of_host()->event_ring;
         if (*list->items[i].type)
             parts->streams[SOURCE_FIRST_PROBE + i] =
-                (struct slice_stream){list->items[i].type, PROFILE_UNIT_COUNT};
+                (struct slice_stream){list->items[i].type, probe_definition_unit(&list->items[i])};
     }
     return list->count > 0;
 }

@@ -48,7 +48,7 @@ TEST(no_parameters_ask_for_the_last_minute_of_cpu_time)
 
     assert_true(parsed.is_accepted && !query->duration && !query->past.has_begin);
     assert_true(query->types.count == 1 && profile_types_has(&query->types, "cpu"));
-    assert_false(query_needs_waits(query) || query->filter.has_owner);
+    assert_false(query_needs_cut(query) || query->filter.has_owner);
 }
 
 TEST(ranges_count_from_one_moment_and_end_now)
@@ -56,7 +56,7 @@ TEST(ranges_count_from_one_moment_and_end_now)
     AUTO_PARSED struct parsed parsed = parse("type=wall&from=-5m&base_from=-1h&base_to=-30m");
     const struct query *query = &parsed.query;
 
-    assert_true(parsed.is_accepted && query_needs_waits(query));
+    assert_true(parsed.is_accepted && query_needs_cut(query));
     assert_int_equal(query->past.range.begin, query->now - 300 * SECOND);
     assert_int_equal(query->past.range.end, query->now);
     assert_int_equal(query->base.range.end - query->base.range.begin, 1800 * SECOND);
