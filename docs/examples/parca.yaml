@@ -17,8 +17,9 @@ scrape_configs:
       pprof_config:
         process_cpu: {enabled: true, path: /debug/pprof/profile, delta: true}
         offcpu: {enabled: true, path: /debug/pprof/offcpu, delta: true}
+        # As in Go, allocations count from the start. Disable this if smolderd does not record alloc.
+        memory: {enabled: true, path: /debug/pprof/allocs}
         # Only Go programs serve these profiles, so do not ask smolderd for them.
-        memory: {enabled: false}
         block: {enabled: false}
         goroutine: {enabled: false}
         mutex: {enabled: false}

@@ -63,6 +63,7 @@ class Profile:
         assert self.types and not any("-" in name for name, _ in self.types)
         self.period_type = self.value_type(top.messages(11)[0])
         self.time, self.duration, self.period = (top.number(n) for n in (9, 10, 12))
+        self.default_type = self.text(top, 14)
         self.comments = [self.strings[index] for index in top.numbers(13)]
         self.frames_at = [self.location(location) for location in self.locations]
         self.samples = [self.sample(entry) for entry in top.messages(2)]

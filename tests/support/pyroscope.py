@@ -93,6 +93,8 @@ def read_push(series):
 
     parts = [labels["__name__"], *profile.types[0], *profile.period_type]
     require(len(profile.types) == 1 and not any(":" in part for part in parts), "a bad type")
+    is_subtracted = labels["__name__"] == "memory" and profile.types[0][0].startswith("alloc_")
+    require(not is_subtracted or labels.get("__delta__") == "false", "v1 would subtract the last")
     size = len(plain) + sum(len((name + value).encode()) for name, value in pairs)
     return Push(labels, profile, ":".join(parts), size)
 

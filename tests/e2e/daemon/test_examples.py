@@ -172,8 +172,10 @@ def test_the_daemonsets_settings_serve_what_alloy_and_parca_ask_for(
 
         text = (EXAMPLES / "parca.yaml").read_text() + (EXAMPLES / "config.alloy").read_text()
         paths = set(re.findall(r"/debug/pprof/\w+", text))
-        assert len(paths) == 2
-        for path in paths:
+        assert len(paths) == 3
+        memory = daemon.request("/debug/pprof/allocs", headers=AUTHORIZED)
+        assert Profile(memory.body).default_type == "alloc_space"
+        for path in paths - {"/debug/pprof/allocs"}:
             reply = daemon.request(f"{path}?seconds=0.5", headers=AUTHORIZED)
             assert reply.headers["Content-Type"] == "application/octet-stream"
             names = {frame.name for each in Profile(reply.body).samples for frame in each.frames}

@@ -191,6 +191,14 @@ def test_allocations_are_drawn_by_size_with_python_frames(start_recorder, own_li
     assert total(profile.folded.matching(";<module>;small;.*malloc$")) == 200 * 10_000
 
 
+def test_a_weight_in_bytes_is_shown_as_a_size(smolder, probed):
+    arguments = "--probe", "u:allocate (arg:0/weight(bytes))", "--", probed, "family"
+    table = run(smolder, "record", *arguments, check=True).stdout
+
+    assert "# allocate: 1.08 KiB in the " in table
+    assert "\n# 3 samples, " in table and " size  samples " in table
+
+
 @pytest.mark.parametrize("option", ["arg:0", "stack"])
 def test_a_probe_on_native_code_loads_no_stepper(start_tracer, start_obedient, probed, option):
     tracer = start_tracer("-p", start_obedient(probed).pid, "--probe", f"u:tiny ({option})")

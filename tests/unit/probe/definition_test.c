@@ -43,6 +43,26 @@ TEST(a_span_has_its_arguments_at_the_entry_and_its_result_at_the_return)
     assert_int_equal(probe.ends[1].pid, 1234);
 }
 
+TEST(a_weight_gives_the_profile_its_unit)
+{
+    static const char *const cases[][2] = {
+        {"u:f (arg:0/weight)", "count"},
+        {"u:f (arg:0/weight(bytes)/name(size), arg:1)", "bytes"},
+        {"kspan:vfs_read (stack, arg:ret/weight( bytes ))", "bytes"},
+        {"u:f (arg:2/weight(nanoseconds)) ~~ u:g (stack)", "nanoseconds"},
+        {"u:malloc (arg:0/weight)", "bytes"},
+        {"u:malloc (arg:0/weight(count))", "count"},
+        {"u:malloc (arg:0)", "count"},
+        {"u:realloc (arg:0/weight)", "count"},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        AUTO_DEFINITION probe = parse(cases[i][0]);
+
+        assert_string_equal(probe_definition_unit(&probe), cases[i][1]);
+    }
+}
+
 TEST(the_stack_goes_with_the_weight)
 {
     AUTO_DEFINITION probe = parse("kspan:vfs_read (stack, arg:ret/weight)");
@@ -103,6 +123,8 @@ TEST(a_mistake_is_placed_where_it_is)
         {"u:f (arg:0", "", "expected ',' or ')'"},
         {"u:f (stack, ", "stak)", "expected arg:"},
         {"u:f (arg:0:str/", "weight)", "cannot be a weight"},
+        {"u:f (arg:0/weight(", "kg))", "expected a unit"},
+        {"u:f (arg:0/weight(bytes", ", stack)", "expected ')'"},
         {"u:f (arg:0/weight, arg:", "1/weight)", "only one weight"},
         {"u:f (arg:0, arg:", "0:s32)", "two arguments are called arg0"},
         {"u:f (arg:*", ":str)", "takes no type"},
@@ -180,7 +202,8 @@ TEST(a_file_may_have_comments_and_any_line_ends)
 
 RUN_TESTS(CASE(an_argument_has_a_type_and_a_name),
           CASE(a_span_has_its_arguments_at_the_entry_and_its_result_at_the_return),
-          CASE(the_stack_goes_with_the_weight), CASE(any_two_make_a_span_with_a_name_and_a_track),
+          CASE(a_weight_gives_the_profile_its_unit), CASE(the_stack_goes_with_the_weight),
+          CASE(any_two_make_a_span_with_a_name_and_a_track),
           CASE(a_name_may_have_brackets_and_spaces), CASE(a_mistake_is_placed_where_it_is),
           CASE(the_caret_counts_characters_and_stays_on_the_screen),
           CASE(damage_is_refused_or_parsed_but_never_overruns),

@@ -1,3 +1,4 @@
+#include "lib/format/input.h"
 #include "lib/push/pyroscope/push.pb-c.h"
 #include "lib/push/pyroscope/series.h"
 #include "tests/unit/support/profiles.h"
@@ -69,6 +70,61 @@ TEST(the_series_of_one_service_go_together)
         assert_string_equal(parts.items[i].service, i < 2 ? "a" : "b");
 }
 
+static void add_memory(struct profile *window, const char *type, const char *service,
+                       const char *function, uint64_t blocks, uint64_t bytes)
+{
+    uint32_t frame = profile_add_named_frame(window, FRAME_NATIVE, function);
+
+    profile_add_total(
+        window, (struct profile_total){profile_add_stream(window, type, PROFILE_UNIT_BYTES, 0),
+                                       profile_add_stack(window, 0, frame),
+                                       profile_add_label(window, 0, "service", service),
+                                       .count = blocks, .value = bytes});
+}
+
+TEST(many_small_blocks_do_not_take_a_busy_services_name)
+{
+    AUTO_PROFILE struct profile *window = test_profile_create();
+    AUTO_PARTS struct push_parts parts = {0};
+
+    for (int i = 0; i < 10; i++)
+        add_process(window, "busy", "");
+    add_memory(window, PROFILE_TYPE_ALLOC, "idle", "main", 1000000, 8000000);
+    add_memory(window, PROFILE_TYPE_LAST_HEAP, "busy", "main", 1, 8);
+
+    series_build(&(struct series_plan){.service_limit = 1}, profile_seal(window), &parts);
+    assert_int_equal(parts.count, 3);
+    assert_string_equal(parts.items[0].type_id, "memory:alloc_objects:count:space:bytes");
+    assert_string_equal(parts.items[0].service, "[other]");
+    assert_int_equal(parts.items[0].time, parts.items[1].time);
+    assert_string_equal(parts.items[2].service, "busy");
+}
+
+TEST(a_heap_that_is_too_large_for_one_part_keeps_its_largest_stacks)
+{
+    AUTO_PROFILE struct profile *window = profile_create();
+    AUTO_PARTS struct push_parts parts = {0};
+    CLEANUP(input_deinit) struct input input = {0};
+
+    for (unsigned i = 0; i < 15002; i++) {
+        AUTO_FREE char *function = memory_format("f%u", i);
+
+        add_memory(window, PROFILE_TYPE_HEAP, "app", function, 1, i % 10000 ? 100 : 3);
+    }
+    series_build(&(struct series_plan){0}, profile_seal(window), &parts);
+    assert_int_equal(parts.count, 2);
+
+    Push__Request *request = push__request__unpack(NULL, parts.items[1].body.count,
+                                                   (uint8_t *)parts.items[1].body.items);
+    ProtobufCBinaryData raw = request->series[0]->samples[0]->raw_profile;
+    AUTO_PROFILE struct profile *sent = input_read(&input, cursor_over(raw.data, raw.len));
+    push__request__free_unpacked(request, NULL);
+
+    AUTO_FREE char *folded = test_profile_format(sent, "folded");
+    assert_non_null(strstr(folded, "[lost: profile full] 6\n"));
+    assert_int_equal(test_profile_total(sent), 1500006);
+}
+
 TEST(a_plan_that_was_stored_is_read_as_it_was)
 {
     static const char stored[] =
@@ -89,4 +145,6 @@ TEST(a_plan_that_was_stored_is_read_as_it_was)
 
 RUN_TESTS(CASE(a_series_gets_a_label_only_if_the_whole_window_was_recorded_with_it),
           CASE(the_series_of_one_service_go_together),
+          CASE(many_small_blocks_do_not_take_a_busy_services_name),
+          CASE(a_heap_that_is_too_large_for_one_part_keeps_its_largest_stacks),
           CASE(a_plan_that_was_stored_is_read_as_it_was))

@@ -51,6 +51,15 @@ TEST(no_parameters_ask_for_the_last_minute_of_cpu_time)
     assert_false(query_needs_cut(query) || query->filter.has_owner);
 }
 
+TEST(a_level_needs_a_cut_and_a_sum_of_memory_does_not)
+{
+    AUTO_PARSED struct parsed heap = parse("type=heap&from=-5m");
+    AUTO_PARSED struct parsed alloc = parse("type=alloc&from=-5m");
+
+    assert_true(heap.is_accepted && query_needs_cut(&heap.query));
+    assert_true(alloc.is_accepted && !query_needs_cut(&alloc.query));
+}
+
 TEST(ranges_count_from_one_moment_and_end_now)
 {
     AUTO_PARSED struct parsed parsed = parse("type=wall&from=-5m&base_from=-1h&base_to=-30m");
@@ -108,6 +117,7 @@ TEST(no_parameter_widens_what_a_user_may_see)
 }
 
 RUN_TESTS(CASE(no_parameters_ask_for_the_last_minute_of_cpu_time),
+          CASE(a_level_needs_a_cut_and_a_sum_of_memory_does_not),
           CASE(ranges_count_from_one_moment_and_end_now),
           CASE(a_mistake_is_one_line_that_starts_with_its_parameter),
           CASE(the_past_may_have_a_type_that_is_no_longer_recorded),
