@@ -55,7 +55,7 @@ static bool has_owner(const struct profile *profile, const struct profile_total 
 static void drop_stale_totals(struct latest *latest, struct source *source)
 {
     const struct profile *profile = source->profile;
-    AUTO_FREE uint64_t *digests = profile_label_digests(profile);
+    AUTO_FREE uint64_t *digests = profile_label_digests(profile, PROFILE_ENDED_KEY);
     AUTO_PROFILE struct profile *kept = profile_create_like(profile);
     AUTO_COPIER struct profile_copier copier;
     bool is_replaced = !is_latest_of_history(latest, source);

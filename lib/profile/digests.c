@@ -44,7 +44,7 @@ uint64_t *profile_stack_digests(const struct profile *profile)
     return digests;
 }
 
-uint64_t *profile_label_digests(const struct profile *profile)
+uint64_t *profile_label_digests(const struct profile *profile, const char *ignored_key)
 {
     uint64_t *digests = NEW_ARRAY(uint64_t, profile->labels.count);
 
@@ -52,7 +52,9 @@ uint64_t *profile_label_digests(const struct profile *profile)
         const struct profile_label *label = &profile->labels.items[i];
         uint64_t digest = hash_mix(mix_string(0, profile, label->key), label->number);
 
-        digests[i] = digests[label->parent] + mix_string(digest, profile, label->text);
+        digests[i] = digests[label->parent];
+        if (!ignored_key || strcmp(profile_string(profile, label->key), ignored_key) != 0)
+            digests[i] += mix_string(digest, profile, label->text);
     }
     return digests;
 }

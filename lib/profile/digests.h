@@ -9,5 +9,5 @@
 uint64_t *profile_frame_digests(const struct profile *profile);
 uint64_t *profile_stack_digests(const struct profile *profile);
 
-/* The order of a set's labels does not matter. */
-uint64_t *profile_label_digests(const struct profile *profile);
+/* The order of a set's labels does not matter. The ignored key may be NULL. */
+uint64_t *profile_label_digests(const struct profile *profile, const char *ignored_key);

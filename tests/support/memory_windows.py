@@ -24,11 +24,11 @@ class Window(Writer):
             self.parts += [field(1, self.value_type(f"{name}_samples/count")), field(1, values)]
         self.parts += [field(9, begin), field(10, WINDOW)]
 
-    def put(self, type_name, stack, blocks, size, service="app", pid=7):
+    def put(self, type_name, stack, blocks, size, service="app", pid=7, **labels):
         values = [0] * 2 * len(self.types)
         at = 2 * self.types.index(type_name)
         values[at : at + 2] = blocks, size
-        return self.add(stack, *values, service=service, comm=service, pid=pid)
+        return self.add(stack, *values, service=service, comm=service, pid=pid, **labels)
 
     def put_truncated(self, type_name, function, blocks, size, reason):
         marker = f"[truncated: {reason}]"
@@ -63,6 +63,6 @@ def store_leak(folder, count):
         window.put("alloc", "main leak", 10, 10_000).put("alloc", "main churn", 5000, 80_000)
         window.put("heap", "main leak", 10 * number, 10_000 * number)
         window.put("heap", "main cache", 1, 500_000)
-        window.put("last_heap", "main crashed", 3, 777, service="gone", pid=100 + number)
+        window.put("last_heap", "main crashed", 3, 777, "gone", number, ended_at=f"{number:02}")
         window.store(folder, number)
     return windows

@@ -49,13 +49,34 @@ static bool add_part(struct side *side, const struct query *query, const struct 
     return fit(side, merged);
 }
 
+/*
+ * A scraper would take a last heap for memory that is still in use. Addresses go too, since the
+ * allocations since the start have none, and their stacks must match the heap's.
+ */
+static struct profile *reduce_for_go(const struct profile *profile)
+{
+    struct profile *result = profile_create();
+    struct profile_filter filter = {0};
+    AUTO_COPIER struct profile_copier copier;
+
+    profile_filter_add(&filter, PROFILE_ENDED_KEY, "");
+    profile_copier_init(&copier, result, profile);
+    copier.drops_addresses = true;
+    profile_copy_totals(&copier, &filter);
+    profile_filter_deinit(&filter);
+    return profile_seal(result);
+}
+
 /* An empty profile stands at `moment`, and covers no time. */
 static struct profile *finish(struct profile *merged, const struct query *query, uint64_t moment)
 {
     if (merged->end == 0)
         merged->begin = merged->end = moment;
 
-    AUTO_PROFILE struct profile *selected = profile_select(profile_seal(merged), &query->types);
+    AUTO_PROFILE struct profile *present = query->has_go_memory
+                                               ? reduce_for_go(profile_seal(merged))
+                                               : profile_retain(profile_seal(merged));
+    AUTO_PROFILE struct profile *selected = profile_select(present, &query->types);
     AUTO_PROFILE struct profile *allowed =
         query->filter.has_owner ? profile_hide_other_users(selected) : profile_retain(selected);
     return profile_view(allowed, query->view);

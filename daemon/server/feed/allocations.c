@@ -24,7 +24,7 @@ static void addition_init(struct addition *addition, struct allocations *allocat
                           const struct profile *source)
 {
     *addition = (struct addition){allocations, .stack_digests = profile_stack_digests(source),
-                                  .label_digests = profile_label_digests(source)};
+                                  .label_digests = profile_label_digests(source, NULL)};
     profile_copier_init(&addition->copier, allocations->profile, source);
     addition->copier.drops_addresses = true;
 }

@@ -3,6 +3,7 @@
 #include "lib/base/clock.h"
 #include "lib/history/catalog.h"
 #include "lib/profile/builder.h"
+#include "lib/profile/derived/merge.h"
 #include "lib/profile/shares/shares.h"
 
 /* Requests begin on this grid, which bounds the number of slices and gives a cut time to arrive. */
@@ -124,16 +125,10 @@ static void publish(struct feed *feed, const struct capture_slice *slice, struct
 static struct profile *without_requested(const struct feed *feed, struct profile *slice)
 {
     uint32_t requested = profile_find_stream(slice, PROFILE_TYPE_AWAIT);
-    struct profile_types others = {0};
 
     if (!requested || capture_settings_provides(feed->settings, PROFILE_TYPE_AWAIT))
         return profile_retain(slice);
-
-    for (uint32_t stream = 1; stream < slice->streams.count; stream++) {
-        if (stream != requested)
-            profile_types_add(&others, profile_string(slice, slice->streams.items[stream].type));
-    }
-    return profile_select(slice, &others);
+    return profile_without_stream(slice, requested);
 }
 
 void feed_add(struct feed *feed, struct capture_slice slice)

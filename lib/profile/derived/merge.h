@@ -19,3 +19,6 @@ void profile_merge_as_lost(struct profile *target, const struct profile *source,
 /* Returns a sealed profile. Nothing that is shown changes: code with no name has its offset for
  * one. */
 struct profile *profile_drop_addresses(const struct profile *profile);
+
+/* Returns a sealed profile in which every other stream is as it was. */
+struct profile *profile_without_stream(const struct profile *profile, uint32_t unwanted);

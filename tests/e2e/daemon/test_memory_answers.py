@@ -40,7 +40,7 @@ def test_a_range_takes_the_last_heap_and_all_allocations_even_from_rollups(daemo
     for count in 2, 6, 12, 13:
         query = span(windows[0], windows[count - 1])
         heap = {"leak": [10 * count, 10_000 * count], "cache": [1, 500_000]}
-        assert values(daemon.pprof(f"type=heap&{query}")) == heap
+        assert values(daemon.pprof(f"type=heap&{query}")) == heap | {"crashed": [3, 777]}
         assert values(daemon.pprof(f"type=alloc&{query}"))["leak"] == heap["leak"]
 
         both = Profile(daemon.get(f"/debug/pprof/heap?{query}"))
@@ -55,7 +55,7 @@ def test_a_range_takes_the_last_heap_and_all_allocations_even_from_rollups(daemo
 def test_a_difference_shows_what_grew_and_scales_only_sums(daemon, windows):
     query = f"{span(windows[0], windows[5], 'base_')}&{span(windows[12], windows[12])}"
 
-    heap = daemon.request(f"/profile?type=heap&format=folded&{query}")
+    heap = daemon.request(f"/profile?type=heap&comm=app&format=folded&{query}")
     assert heap.headers["X-Smolder-Base-Scale"] == "none"
     assert heap.body == b"app;main;cache 500000 500000\napp;main;leak 60000 130000\n"
 

@@ -83,6 +83,9 @@ def test_heaps_add_across_processes_and_hosts_but_not_across_time(flamegraph, fo
     assert "kept only the latest snapshot" in flamegraph("top", early, late).stderr
     assert flamegraph("top", late, *others).stderr == ""
 
+    ended = save(go_heap(5000, 20, pid=1, host="a", ended_at="2026-01-01T03:00:19Z"))
+    assert fold(early, ended) == "main;leak 5000\n"
+
     # Go counts its allocations from the start of the process.
     assert "main;churn 70000\n" in fold(early, late, "--column", "alloc")
 

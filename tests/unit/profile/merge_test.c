@@ -173,7 +173,27 @@ TEST(a_long_range_of_many_tasks_cannot_overflow_or_cut_another_type)
     assert_true(week->incidents[LOSS_AWAIT_OVERFLOW] > 0);
 }
 
-RUN_TESTS(CASE(a_long_range_of_many_tasks_cannot_overflow_or_cut_another_type),
+TEST(leaving_out_a_stream_does_not_move_a_last_heap_into_the_heap)
+{
+    AUTO_PROFILE struct profile *slice = test_profile_create();
+    uint32_t last = profile_add_stream(slice, PROFILE_TYPE_LAST_HEAP, PROFILE_UNIT_BYTES, 0);
+    uint32_t labels = profile_add_label(slice, 0, PROFILE_ENDED_KEY, "2026");
+
+    profile_add_stream_at(slice, PROFILE_TYPE_HEAP, PROFILE_UNIT_BYTES, 0, 5);
+    profile_add_total(slice, (struct profile_total){last, 0, labels, .count = 1, .value = 100});
+    test_profile_add(slice, "app", 1, "main", 10);
+
+    AUTO_PROFILE struct profile *rest = profile_without_stream(profile_seal(slice), 1);
+    assert_int_equal(profile_find_stream(rest, PROFILE_TYPE_CPU), 0);
+    assert_int_equal(rest->streams.items[profile_find_stream(rest, PROFILE_TYPE_HEAP)].level_time,
+                     5);
+    assert_int_equal(rest->totals.count, 2);
+    assert_int_equal(rest->totals.items[1].stream,
+                     profile_find_stream(rest, PROFILE_TYPE_LAST_HEAP));
+}
+
+RUN_TESTS(CASE(leaving_out_a_stream_does_not_move_a_last_heap_into_the_heap),
+          CASE(a_long_range_of_many_tasks_cannot_overflow_or_cut_another_type),
           CASE(a_derived_profile_keeps_each_index_of_a_stream_that_comes_twice),
           CASE(merging_keeps_totals_in_either_order),
           CASE(filters_that_split_a_profile_add_up_to_it),
