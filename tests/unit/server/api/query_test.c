@@ -48,7 +48,16 @@ TEST(no_parameters_ask_for_the_last_minute_of_cpu_time)
 
     assert_true(parsed.is_accepted && !query->duration && !query->past.has_begin);
     assert_true(query->types.count == 1 && profile_types_has(&query->types, "cpu"));
-    assert_false(query_needs_waits(query) || query->filter.has_owner);
+    assert_false(query_needs_cut(query) || query->filter.has_owner);
+}
+
+TEST(a_level_needs_a_cut_and_a_sum_of_memory_does_not)
+{
+    AUTO_PARSED struct parsed heap = parse("type=heap&from=-5m");
+    AUTO_PARSED struct parsed alloc = parse("type=alloc&from=-5m");
+
+    assert_true(heap.is_accepted && query_needs_cut(&heap.query));
+    assert_true(alloc.is_accepted && !query_needs_cut(&alloc.query));
 }
 
 TEST(ranges_count_from_one_moment_and_end_now)
@@ -56,7 +65,7 @@ TEST(ranges_count_from_one_moment_and_end_now)
     AUTO_PARSED struct parsed parsed = parse("type=wall&from=-5m&base_from=-1h&base_to=-30m");
     const struct query *query = &parsed.query;
 
-    assert_true(parsed.is_accepted && query_needs_waits(query));
+    assert_true(parsed.is_accepted && query_needs_cut(query));
     assert_int_equal(query->past.range.begin, query->now - 300 * SECOND);
     assert_int_equal(query->past.range.end, query->now);
     assert_int_equal(query->base.range.end - query->base.range.begin, 1800 * SECOND);
@@ -108,6 +117,7 @@ TEST(no_parameter_widens_what_a_user_may_see)
 }
 
 RUN_TESTS(CASE(no_parameters_ask_for_the_last_minute_of_cpu_time),
+          CASE(a_level_needs_a_cut_and_a_sum_of_memory_does_not),
           CASE(ranges_count_from_one_moment_and_end_now),
           CASE(a_mistake_is_one_line_that_starts_with_its_parameter),
           CASE(the_past_may_have_a_type_that_is_no_longer_recorded),
