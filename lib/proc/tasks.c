@@ -7,6 +7,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
+#include "lib/base/text.h"
 #include "lib/proc/address_space.h"
 
 #define STATUS_SIZE_LIMIT (1U << 20)
@@ -109,6 +110,20 @@ char *tasks_read_link(uint32_t task, const char *name)
     if (readlink(link, target, sizeof(target) - 1) < 0)
         return NULL;
     return memory_format("%.*s", (int)mapped_file_path_length(target), target);
+}
+
+const char *tasks_path_within(const char *root, const char *path)
+{
+    return root && text_starts_with(path, root) && path[strlen(root)] == '/' ? path + strlen(root)
+                                                                             : path;
+}
+
+char *tasks_read_program(uint32_t task)
+{
+    AUTO_FREE char *root = tasks_read_link(task, "root");
+    AUTO_FREE char *program = tasks_read_link(task, "exe");
+
+    return program ? memory_copy_string(tasks_path_within(root, program)) : NULL;
 }
 
 int tasks_open_memory(uint32_t pid, uint32_t tid)

@@ -36,6 +36,13 @@ int tasks_read_variables(uint32_t task, const char *const *names, size_t count, 
 /* Where a link such as "exe" or "root" leads, for the caller to free, or NULL. */
 char *tasks_read_link(uint32_t task, const char *name);
 
+/* After chroot, /proc gives a path from our root. This gives it from the task's, which may be NULL.
+ */
+const char *tasks_path_within(const char *root, const char *path);
+
+/* The path of its program from its own root, for the caller to free, or NULL. It can hang. */
+char *tasks_read_program(uint32_t task);
+
 /* Opens the memory of one of a process's threads for reading. It can hang. */
 int tasks_open_memory(uint32_t pid, uint32_t tid);
 

@@ -63,6 +63,7 @@ enum loss_class {
     X(TASKS_UNREAD, INCIDENT, "tasks not read") \
     X(TASKS_UNSUPPORTED, INCIDENT, "tasks of an unsupported build") \
     X(AWAIT_OVERFLOW, INCIDENT, "await time beyond the limit") \
+    X(RESIDENT_UNREAD, INCIDENT, "resident memory not read") \
     X(HEAP_BUFFER_FULL, LOST, "heap buffer full") \
     X(HEAP_UNREAD, INCIDENT, "heap not read") \
     X(HEAP_BYPASSED, INCIDENT, "malloc bypasses the heap shim")

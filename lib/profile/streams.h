@@ -18,6 +18,7 @@
 #define PROFILE_TYPE_ALLOC "alloc"
 #define PROFILE_TYPE_HEAP "heap"
 #define PROFILE_TYPE_LAST_HEAP "last_heap"
+#define PROFILE_TYPE_RSS "rss"
 /* No source fills it. profile_select makes it of `cpu` and `offcpu`. */
 #define PROFILE_TYPE_WALL "wall"
 
@@ -54,4 +55,7 @@
     X(HEAP, PROFILE_TYPE_HEAP, PROFILE_UNIT_BYTES, heap_source, false, false, 0, \
       "memory that was still allocated at the end") \
     X(LAST_HEAP, PROFILE_TYPE_LAST_HEAP, PROFILE_UNIT_BYTES, heap_source, false, false, 0, \
-      "memory that each process still had allocated when it ended")
+      "memory that each process still had allocated when it ended") \
+    /* A total's count is of processes. */ \
+    X(RSS, PROFILE_TYPE_RSS, PROFILE_UNIT_BYTES, resident_source, false, false, 0, \
+      "memory that each process had resident at the end, with no stacks")

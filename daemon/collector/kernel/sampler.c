@@ -110,8 +110,9 @@ static void size_common_maps(struct sampler_bpf *skeleton, const struct sampler_
                              uint32_t measures)
 {
     /* A context takes memory on every CPU, and these measures capture only in CAPTURE_EVENT. */
-    bool needs_one = !(measures & ~(uint32_t)(MEASURE_CPU | MEASURE_GPU | MEASURE_COUNTS |
-                                              MEASURE_ALLOC | MEASURE_HEAP | MEASURE_LAST_HEAP));
+    bool needs_one =
+        !(measures & ~(uint32_t)(MEASURE_CPU | MEASURE_GPU | MEASURE_COUNTS | MEASURE_ALLOC |
+                                 MEASURE_HEAP | MEASURE_LAST_HEAP | MEASURE_RSS));
     uint32_t contexts = needs_one ? 1 : CAPTURE_CONTEXT_COUNT;
 
     if (settings->probe_context_count > 0)

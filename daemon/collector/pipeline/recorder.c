@@ -30,16 +30,12 @@ static struct tenant_labels tenant_of(const struct stacks *stacks)
     return tenant;
 }
 
-static uint32_t add_own_labels(const struct recorder *recorder, struct profile *profile,
-                               const struct stacks *stacks)
+uint32_t recorder_add_service_labels(const struct recorder *recorder, struct profile *profile,
+                                     uint32_t labels, const char *program, const char *service,
+                                     const struct process_labels *read)
 {
-    const struct sample_record *record = &stacks->record;
-    const struct process_labels *read = stacks->process->labels;
-    uint32_t labels = recorder_add_process_labels(profile, record->task.pid, record->task.user,
-                                                  record->task.comm);
-
-    labels = profile_add_label(profile, labels, "exe", stacks->process->program);
-    labels = profile_add_label(profile, labels, "service", recorder_service_of(stacks));
+    labels = profile_add_label(profile, labels, "exe", program);
+    labels = profile_add_label(profile, labels, "service", service);
     if (read) {
         labels = profile_add_label(profile, labels, "cgroup", read->cgroup.cgroup);
         labels = profile_add_label(profile, labels, "container_id", read->cgroup.container_id);
@@ -49,6 +45,17 @@ static uint32_t add_own_labels(const struct recorder *recorder, struct profile *
         labels = profile_add_label(profile, labels, recorder->request->variable_keys[i],
                                    read->variables[i]);
     return labels;
+}
+
+static uint32_t add_own_labels(const struct recorder *recorder, struct profile *profile,
+                               const struct stacks *stacks)
+{
+    const struct sample_record *record = &stacks->record;
+    uint32_t labels = recorder_add_process_labels(profile, record->task.pid, record->task.user,
+                                                  record->task.comm);
+
+    return recorder_add_service_labels(recorder, profile, labels, stacks->process->program,
+                                       recorder_service_of(stacks), stacks->process->labels);
 }
 
 static uint32_t add_thread_labels(struct slice *slice, uint32_t labels,

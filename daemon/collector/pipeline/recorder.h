@@ -42,4 +42,10 @@ uint32_t recorder_add_kernel_frames(const struct recorder *recorder, const struc
 
 uint32_t recorder_add_process_labels(struct profile *profile, uint32_t pid, uint32_t user,
                                      const char *comm);
+
+/* Returns those with the rest of a process's labels. `program` and `read` may be NULL. */
+uint32_t recorder_add_service_labels(const struct recorder *recorder, struct profile *profile,
+                                     uint32_t labels, const char *program, const char *service,
+                                     const struct process_labels *read);
+
 const char *recorder_service_of(const struct stacks *stacks);

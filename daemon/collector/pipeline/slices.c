@@ -251,7 +251,8 @@ static void seal_slice(struct slices *slices, struct slice *slice)
 
         if (named->follows_rate)
             stream->period = slices->period;
-        if (named->type && profile_type_is_level(named->type) && slice->ends_at_boundary)
+        if (named->type && profile_type_is_level(named->type) && slice->ends_at_boundary &&
+            !(slice->unread_levels >> source & 1))
             stream->level_time = slice->end + slices->unix_offset;
     }
     slice->ends_window = (slice->end - slices->origin) % slices->settings.window == 0;

@@ -75,6 +75,8 @@ struct slice {
      * source must read its levels.
      */
     bool ends_at_boundary;
+    /* Of enum measure: the levels that could not be read, and so must not appear as zero. */
+    uint32_t unread_levels;
     /* It must not grow, as when its frames must be symbolized soon or it shows an overload. */
     bool is_urgent;
 

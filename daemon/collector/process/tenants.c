@@ -39,12 +39,18 @@ struct tenant_labels tenants_labels(const struct process *process, uint32_t user
     };
 }
 
+uint64_t tenants_key_of_labels(const struct tenant_labels *labels)
+{
+    struct tenant_name tenant = tenant_name(labels);
+
+    if (strcmp(tenant.text, "user 0") == 0)
+        return 2ULL << 32 | hash_bytes(labels->program, strlen(labels->program));
+    return 1ULL << 32 | hash_bytes(tenant.text, strlen(tenant.text));
+}
+
 uint64_t tenants_key(const struct process *process, uint32_t user)
 {
     struct tenant_labels labels = tenants_labels(process, user);
-    struct tenant_name tenant = tenant_name(&labels);
 
-    if (strcmp(tenant.text, "user 0") == 0)
-        return 2ULL << 32 | hash_bytes(labels.program, strlen(labels.program));
-    return 1ULL << 32 | hash_bytes(tenant.text, strlen(tenant.text));
+    return tenants_key_of_labels(&labels);
 }

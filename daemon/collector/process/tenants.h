@@ -16,6 +16,7 @@ struct tenant_labels tenants_labels(const struct process *process, uint32_t user
  * programs has a key of its own.
  */
 uint64_t tenants_key(const struct process *process, uint32_t user);
+uint64_t tenants_key_of_labels(const struct tenant_labels *labels);
 
 /* The process's service label, as far as it is known yet. */
 const char *tenants_name(const struct process *process);

@@ -1,6 +1,8 @@
 /*
  * Writes the JSON for a chart of cost over time, by service and process. Its input is outlines,
  * which are profiles without stacks (lib/history/encoding.h).
+ *
+ * A point of a level has the last reading in its time, or null if there was none.
  */
 #pragma once
 

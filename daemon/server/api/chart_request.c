@@ -20,6 +20,25 @@ struct reading {
     struct profile_list outlines;
 };
 
+static bool check_types(struct exchange *exchange, const struct profile_types *types)
+{
+    const char *first = types->names[0];
+
+    for (size_t i = 1; i < types->count; i++) {
+        const char *other = types->names[i];
+
+        if (strcmp(profile_type_unit(first), profile_type_unit(other)) != 0)
+            return exchange_say(exchange, HTTP_BAD_REQUEST,
+                                "type: %s and %s have different units, so they cannot be added",
+                                first, other);
+        if (profile_type_is_level(first) || profile_type_is_level(other))
+            return exchange_say(exchange, HTTP_BAD_REQUEST,
+                                "type: %s is a level, so it cannot be added to another type",
+                                profile_type_is_level(first) ? first : other);
+    }
+    return true;
+}
+
 static bool check(struct exchange *exchange, const struct query *query)
 {
     if (!query->past.has_begin)
@@ -33,13 +52,7 @@ static bool check(struct exchange *exchange, const struct query *query)
                 "label: a timeline has no key '%.128s'; its keys are service, comm, pid and uid",
                 condition->key);
     }
-    for (size_t i = 1; i < query->types.count; i++) {
-        if (strcmp(profile_type_unit(query->types.names[i]),
-                   profile_type_unit(query->types.names[0])) != 0)
-            return exchange_say(exchange, HTTP_BAD_REQUEST,
-                                "type: a time and a count cannot be added");
-    }
-    return true;
+    return check_types(exchange, &query->types);
 }
 
 static bool fit(void *context, struct profile **outline)

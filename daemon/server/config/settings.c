@@ -210,6 +210,9 @@ int server_settings_load(struct server_settings *settings, const struct configur
         return log_error(-EINVAL, "%s%s%s", settings->file ? settings->file : "",
                          settings->file ? ": " : "", conflict);
 
+    /* It needs no BPF program, and is all that shows a leak in a service that has no shim. */
+    profile_types_add(&capture->types, PROFILE_TYPE_RSS);
+
     /* With CPU time alone, nothing at all runs when a task is switched. */
     capture->takes_counts = capture->events.count > 0 ||
                             capture_settings_provides(capture, PROFILE_TYPE_OFFCPU) ||

@@ -309,6 +309,7 @@ void feed_write_service_metrics(struct feed *feed, struct buffer *output)
     pthread_mutex_lock(&feed->lock);
     if (feed->settings->takes_counts)
         services_write_metrics(&feed->services, &feed->settings->events, output);
+    services_write_resident_metrics(&feed->services, output);
     pthread_mutex_unlock(&feed->lock);
 }
 

@@ -13,8 +13,16 @@
 #define OTHER_SERVICES "[other]"
 #define KEEP_IDLE (600 * SECOND)
 
+static void drop_residents(struct services *services)
+{
+    vector_for_each(&services->residents, resident)
+        free(resident->name);
+    vector_deinit(&services->residents);
+}
+
 void services_deinit(struct services *services)
 {
+    drop_residents(services);
     vector_for_each(&services->all, service)
         free(*service);
     vector_deinit(&services->all);
@@ -95,6 +103,60 @@ static void add_waits(struct services *services, const struct capture_slice *sli
     }
 }
 
+static int compare_residents(const void *left, const void *right)
+{
+    const struct resident_service *first = left;
+    const struct resident_service *second = right;
+
+    return COMPARE(second->bytes, first->bytes) ?: strcmp(first->name, second->name);
+}
+
+/* Returns the bytes of the services that were dropped. */
+static uint64_t keep_largest_residents(struct services *services)
+{
+    uint64_t rest = 0;
+
+    vector_sort(&services->residents, compare_residents);
+    while (services->residents.count > SERVICE_LIMIT) {
+        struct resident_service *last = &services->residents.items[--services->residents.count];
+
+        rest += last->bytes;
+        free(last->name);
+    }
+    return rest;
+}
+
+/* Each reading replaces the last one whole, so a service that has gone has no value. */
+static void replace_residents(struct services *services, const struct profile *profile)
+{
+    uint32_t stream = profile_find_stream(profile, PROFILE_TYPE_RSS);
+    if (!profile->streams.items[stream].level_time)
+        return;
+
+    AUTO_FREE uint64_t *by_name = NEW_ARRAY(uint64_t, profile->strings.offsets.count);
+    profile_for_each(&profile->totals, total) {
+        if (total->stream == stream)
+            by_name[profile_find_text(profile, total->labels, "service")] += total->value;
+    }
+
+    uint64_t others = 0;
+    drop_residents(services);
+    for (uint32_t text = 0; text < profile->strings.offsets.count; text++) {
+        const char *name = profile_string(profile, text);
+
+        if (!text || strcmp(name, OTHER_SERVICES) == 0)
+            others += by_name[text];
+        else if (by_name[text] > 0)
+            vector_push(&services->residents,
+                        (struct resident_service){memory_copy_string(name), by_name[text]});
+    }
+
+    others += keep_largest_residents(services);
+    if (others > 0)
+        vector_push(&services->residents,
+                    (struct resident_service){memory_copy_string(OTHER_SERVICES), others});
+}
+
 void services_add(struct services *services, const struct capture_slice *slice)
 {
     vector_for_each(slice->counts, process) {
@@ -110,6 +172,7 @@ void services_add(struct services *services, const struct capture_slice *slice)
             service->events[i] += event_count_scaled(process->counts.events[i]);
     }
     add_waits(services, slice);
+    replace_residents(services, slice->profile);
     if (slice->ends_window)
         close_window(services, slice->end);
 }
@@ -225,4 +288,15 @@ void services_write_metrics(const struct services *services, const struct event_
                   "Time waiting for a CPU. Quantiles cover the last window.",
                   offsetof(struct task_counts, latencies), output);
     write_events(services, events, output);
+}
+
+void services_write_resident_metrics(const struct services *services, struct buffer *output)
+{
+    metrics_write_heading(output, "service_resident_bytes", "gauge",
+                          "Resident memory of each service's processes, at the latest reading.");
+    vector_for_each(&services->residents, resident) {
+        buffer_append_text(output, "smolder_service_resident_bytes{service=");
+        metrics_write_text(output, resident->name);
+        buffer_format(output, "} %" PRIu64 "\n", resident->bytes);
+    }
 }

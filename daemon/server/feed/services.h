@@ -19,13 +19,22 @@ struct service {
     uint64_t waits[CAUSE_COUNT][2];
 };
 
+struct resident_service {
+    /* Owned. */
+    char *name;
+    uint64_t bytes;
+};
+
 /* A zeroed one is empty. */
 struct services {
     /* In order of name. */
     VECTOR(struct service *) all;
+    /* The latest reading of `rss`, largest first. It also has services that never run. */
+    VECTOR(struct resident_service) residents;
 };
 
 void services_deinit(struct services *services);
 void services_add(struct services *services, const struct capture_slice *slice);
 void services_write_metrics(const struct services *services, const struct event_set *events,
                             struct buffer *output);
+void services_write_resident_metrics(const struct services *services, struct buffer *output);

@@ -27,7 +27,7 @@ bool profile_type_is_waiting(const char *type)
 
 bool profile_type_is_level(const char *type)
 {
-    return strcmp(type, PROFILE_TYPE_HEAP) == 0;
+    return strcmp(type, PROFILE_TYPE_HEAP) == 0 || strcmp(type, PROFILE_TYPE_RSS) == 0;
 }
 
 /* NULL for an event or a probe. */

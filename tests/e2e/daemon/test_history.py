@@ -75,9 +75,10 @@ def test_a_store_from_the_first_version_opens_whole(start_keeper, stored):
 @pytest.mark.parametrize(
     "asked, offered",
     [
-        ("cpu,offcpu,gpu", "cpu offcpu gpu wall gpu_idle"),
-        ("wall", "cpu wall offcpu"),
-        ("cpu,gpu", "cpu gpu"),
+        ("cpu,offcpu,gpu", "cpu offcpu gpu rss wall gpu_idle"),
+        ("wall", "cpu wall rss offcpu"),
+        ("cpu,gpu", "cpu gpu rss"),
+        ("alloc,heap", "alloc heap rss last_heap"),
     ],
 )
 def test_the_view_is_offered_every_type_that_the_daemon_has(start_daemon, asked, offered):

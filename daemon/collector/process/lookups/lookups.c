@@ -45,13 +45,6 @@ void lookups_init(struct lookups *lookups, const struct request *request, struct
     refused_files_init(&lookups->refused, files, workers, spawner);
 }
 
-/* A record gives a path from the process's own root. After chroot, /proc gives it from ours. */
-static const char *within(const char *root, const char *path)
-{
-    return root && text_starts_with(path, root) && path[strlen(root)] == '/' ? path + strlen(root)
-                                                                             : path;
-}
-
 /* Counts a mapping or a suspected copy against the budget. */
 static bool has_room(struct process_job *job, const struct mapped_file *file)
 {
@@ -91,7 +84,7 @@ static void read_task(struct process_job *job, uint32_t task)
     maps_reader_init(&maps, task);
     while (!job->is_cut && maps_next(&maps, &entry)) {
         if (entry.inode && first_after_file < job->mappings.count) {
-            suspect_copies(job, first_after_file, &entry, within(root, entry.name));
+            suspect_copies(job, first_after_file, &entry, tasks_path_within(root, entry.name));
             first_after_file = job->mappings.count;
         }
         if (!entry.is_executable)
@@ -101,7 +94,8 @@ static void read_task(struct process_job *job, uint32_t task)
             .begin = entry.begin,
             .end = entry.end,
             .bias = entry.begin - entry.offset,
-            .file = mapped_file_create(within(root, entry.name), entry.device, entry.inode),
+            .file =
+                mapped_file_create(tasks_path_within(root, entry.name), entry.device, entry.inode),
         };
         if (has_room(job, mapping.file))
             vector_push(&job->mappings, mapping);
@@ -110,7 +104,7 @@ static void read_task(struct process_job *job, uint32_t task)
     }
 
     if (program && !job->program)
-        job->program = memory_copy_string(within(root, program));
+        job->program = memory_copy_string(tasks_path_within(root, program));
 }
 
 static bool is_out_of_time(const struct process_job *job)

@@ -25,6 +25,8 @@ function describeSide({range, gaps, streams}, name) {
   if (range[1] > range[0]) {
     parts.push(range[0] ? `${formatSpan(range)} ${formatZone(range[0])} (${length})` : length);
   }
+  const level = streams.find(({readAt}) => readAt > 0);
+  if (level) parts.push(`${level.type} as it was at ${formatMoment(level.readAt)}`);
   for (const {type, quality, hasLoss} of streams.filter((stream) => stream.quality)) {
     parts.push(make('span', hasLoss ? 'warning' : '',
       streams.length > 1 ? `${type}: ${quality}` : quality));
@@ -40,14 +42,14 @@ function describeSide({range, gaps, streams}, name) {
  * @param {Side} base
  * @param {string} wanted The scaling that was asked for.
  */
-function describeScaling({profile, scaling, baseScale}, base, wanted) {
+function describeScaling({profile, scaling, baseScale, isLevel}, base, wanted) {
   const scaled = `The base is scaled by ${Number(baseScale.toPrecision(3))}`;
   const [from, to] =
     [base, profile.data.current].map(({coveredTime}) => formatAmount(coveredTime, 'nanoseconds'));
 
   if (scaling === 'rate') return `${scaled}, from the ${from} that it covers to ${to}.`;
   if (scaling === 'total') return `${scaled}, to the same total.`;
-  if (wanted === 'none') return 'The base is not scaled.';
+  if (wanted === 'none' || (wanted === 'rate' && isLevel)) return 'The base is not scaled.';
   return `The base is not scaled, since ${
     wanted === 'rate' ? 'the duration of one profile is unknown' : 'one profile is empty'}.`;
 }
@@ -72,6 +74,14 @@ function notesOn(samples, {showsKernel, scaling}) {
   }
   if (streams.some(({unit}) => unit !== samples.unit)) {
     notes.push('Types with different units cannot be added, so one unit is shown at a time.');
+  }
+  if (streams.some((level) => level.isLevel &&
+      streams.some((other) => other !== level && other.unit === level.unit))) {
+    notes.push('Memory that was held at one moment cannot be added to another type.');
+  }
+  if (types.includes('rss')) {
+    notes.push('Resident memory has no stacks, and counts a shared page in each process.',
+      HEAP_ADVICE);
   }
   if (samples.kernelTotal > 0 && !showsKernel) {
     notes.push(`Kernel threads are left out (${formatAmount(samples.kernelTotal, samples.unit)}).`);
@@ -102,10 +112,11 @@ function sourceButton({profile, isOn, streamTotals, baseScale}, stream, address)
   button.title = button.disabled ? '' : 'Show or hide this type';
   button.setAttribute('aria-pressed', `${isOn[stream]}`);
   button.onclick = () => {
-    const isOtherUnit = !isOn[stream] && profile.streams.some((other, index) =>
-      isOn[index] && other.unit !== unit);
+    const own = profile.streams[stream];
+    const replacesOthers = !isOn[stream] && profile.streams.some((other, index) =>
+      isOn[index] && !canBeAdded(own, other));
     const wanted = profile.streams.map((other, index) =>
-      isOtherUnit ? other.unit === unit : isOn[index] !== (index === stream));
+      replacesOthers ? canBeAdded(own, other) : isOn[index] !== (index === stream));
 
     address.change({off: wanted.flatMap((is, index) => is ? [] : [index]).join('.')});
     element('sources').querySelectorAll('button')[stream].focus();

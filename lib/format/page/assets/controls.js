@@ -32,13 +32,13 @@ function isPressed(button) {
 }
 
 /** @param {Samples} samples */
-function showScaling({profile: {data}, scaling}) {
+function showScaling({profile: {data}, scaling, isLevel}) {
   element('scaling').hidden = !data.base;
   for (const button of element('scaling').querySelectorAll('button')) {
     button.setAttribute('aria-pressed', `${button.value === scaling}`);
   }
   typed('by-rate', HTMLButtonElement).disabled =
-    !data.base || !data.base.coveredTime || !data.current.coveredTime;
+    isLevel || !data.base || !data.base.coveredTime || !data.current.coveredTime;
 }
 
 /**

@@ -10,6 +10,8 @@
  * @property {string} quality
  * @property {boolean} isWaiting
  * @property {boolean} hasLoss
+ * @property {boolean} isLevel It is what was held at one moment, and not a sum over time.
+ * @property {number} readAt That moment in Unix milliseconds, or 0.
  *
  * @typedef {{range: Span, gaps: Span[], coveredTime: number, streams: Stream[]}} Side
  *
@@ -67,6 +69,14 @@ function numberReader(base64) {
     }
     return number;
   };
+}
+
+/**
+ * @param {Stream} first
+ * @param {Stream} second
+ */
+function canBeAdded(first, second) {
+  return first === second || (first.unit === second.unit && !first.isLevel && !second.isLevel);
 }
 
 class Profile {

@@ -108,8 +108,8 @@ function sitesForLabel(profile, key, addSite) {
  * @param {Samples} samples
  * @param {string} scaling
  */
-function scaleOfBase({profile: {data}, total, baseTotal}, scaling) {
-  if (!data.base || scaling === 'none') return 0;
+function scaleOfBase({profile: {data}, total, baseTotal, isLevel}, scaling) {
+  if (!data.base || scaling === 'none' || (scaling === 'rate' && isLevel)) return 0;
 
   const [wanted, present] =
     scaling === 'rate' ? [data.current.coveredTime, data.base.coveredTime] : [total, baseTotal];
@@ -126,7 +126,10 @@ class Samples {
     this.profile = profile;
     this.paths = paths;
     this.isOn = choice.isOn;
-    this.unit = profile.streams[Math.max(choice.isOn.indexOf(true), 0)].unit;
+    const first = profile.streams[Math.max(choice.isOn.indexOf(true), 0)];
+    this.type = first.type;
+    this.unit = first.unit;
+    this.isLevel = first.isLevel;
 
     // By stream, whether it is on or not.
     this.streamTotals = new Float64Array(2 * profile.streams.length);

@@ -5,33 +5,71 @@
  * @property {number} from
  * @property {number} to
  * @property {string} unit
- * @property {string[]} types
+ * @property {boolean} level Its values are readings, and not sums over time.
+ * @property {string[]} types The first is the one that it is of.
  * @property {Span[]} points
- * @property {{name: string, values: number[]}[]} series A value for each point.
+ * @property {{name: string, values: (number | null)[]}[]} series A value for each point. A level
+ *   has null where it was not read.
  * @property {{name: string, value: number}[]} services
  * @property {{name: string, pid: number, value: number}[]} processes
  */
 
 const SERIES_COLOURS = ['#f08a45', '#5b9cf0', '#5cb87a', '#b583dc', '#e0bb3f', '#e56f8c', '#999'];
-const CHART = {left: 52, right: 4, top: 8, bottom: 20};
+const CHART = {left: 64, right: 4, top: 8, bottom: 20};
 const SHORTEST_DRAG = 4;
 const TICK_SECONDS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600,
   43200, 86400, 172800, 604800];
 
 /**
- * Time for each second is a number of CPUs or threads, and anything else is a rate.
+ * A level is drawn as it is, and so is what processes held when they ended.
+ * @param {TimelineData} data
+ */
+function isRate(data) {
+  return !data.level && data.types[0] !== 'last_heap';
+}
+
+/**
+ * Time for each second is a number of CPUs or threads, and any other sum is a rate.
  * @param {TimelineData} data
  * @param {number} value
  * @param {Span} span
  */
-function rateOf(data, value, [begin, end]) {
+function heightOf(data, value, [begin, end]) {
+  if (!isRate(data)) return value;
   return value / (end - begin) * (data.unit === 'nanoseconds' ? 1e-6 : 1e3);
 }
 
-/** @param {number} rate */
-function formatRate(rate) {
-  const rounded = Number(rate.toPrecision(3));
+/**
+ * @param {TimelineData} data
+ * @param {number} height
+ */
+function formatHeight(data, height) {
+  if (data.unit === 'bytes') {
+    return formatAmount(height, 'bytes') + (isRate(data) && height > 0 ? '/s' : '');
+  }
+
+  const rounded = Number(height.toPrecision(3));
   return rounded >= 1e3 && rounded < 1e6 ? `${rounded / 1e3} k` : formatAmount(rounded, 'count');
+}
+
+/**
+ * A round number for the top of the chart. For bytes, it is round in KiB, MiB or GiB.
+ * @param {TimelineData} data
+ * @param {number} highest
+ */
+function ceilingOf({unit}, highest) {
+  const multiple = unit === 'bytes' ? 1024 ** Math.max(Math.floor(Math.log2(highest) / 10), 0) : 1;
+  const step = multiple * 10 ** Math.floor(Math.log10(highest / multiple));
+  const ceiling = step * ([1.2, 1.6, 2, 3, 4, 5, 6, 8].find((m) => m * step >= highest) || 10);
+  return unit === 'bytes' ? Math.min(ceiling, 1024 * multiple) : ceiling;
+}
+
+/**
+ * @param {TimelineData} data
+ * @param {number} point
+ */
+function lacksReading({series}, point) {
+  return series.some(({values}) => values[point] === null);
 }
 
 class Timeline {
@@ -104,12 +142,13 @@ class Timeline {
       drag[1] = event.offsetX;
       this.draw();
     } else if (data && index >= 0) {
-      const parts = data.series.flatMap(({name, values}, series) => values[index] === 0 ? [] : [
+      const parts = data.series.flatMap(({name, values}, series) => !values[index] ? [] : [
         make('dt', '', swatch(SERIES_COLOURS[series]), name),
-        make('dd', '', formatRate(rateOf(data, values[index], data.points[index]))),
+        make('dd', '', formatHeight(data, heightOf(data, values[index] || 0, data.points[index]))),
       ]);
       fill('tooltip-name', [formatSpan(data.points[index])]);
-      fill('tooltip-detail', parts.length > 0 ? [make('dl', '', ...parts)] : []);
+      const absence = lacksReading(data, index) ? 'No reading' : '';
+      fill('tooltip-detail', [parts.length > 0 ? make('dl', '', ...parts) : absence]);
       placeTooltip(event.clientX, event.clientY);
     }
   }
@@ -121,10 +160,9 @@ class Timeline {
     if (!data) return;
 
     const heights = data.points.map((span, point) =>
-      rateOf(data, data.series.reduce((sum, {values}) => sum + values[point], 0), span));
+      heightOf(data, data.series.reduce((sum, {values}) => sum + (values[point] || 0), 0), span));
     const highest = heights.reduce((a, b) => Math.max(a, b), 0) || 1;
-    const step = 10 ** Math.floor(Math.log10(highest));
-    const ceiling = step * ([1.2, 1.6, 2, 3, 4, 5, 6, 8].find((m) => m * step >= highest) || 10);
+    const ceiling = ceilingOf(data, highest);
     const scale = (floor - CHART.top) / ceiling;
 
     context.font = `11px ${getComputedStyle(document.body).fontFamily}`;
@@ -133,8 +171,13 @@ class Timeline {
       const [left, right] = span.map((time) => Math.round(this.xOf(time)));
       let top = floor;
 
+      // Left blank, it would look like a reading of zero.
+      if (lacksReading(data, point)) {
+        context.fillStyle = themeValue('--line');
+        context.fillRect(left, CHART.top, right - left, floor - CHART.top);
+      }
       data.series.forEach(({values}, series) => {
-        const height = rateOf(data, values[point], span) * scale;
+        const height = heightOf(data, values[point] || 0, span) * scale;
         context.fillStyle = SERIES_COLOURS[series];
         context.fillRect(left, top -= height, right - left - (right - left > 3 ? 1 : 0), height);
       });
@@ -153,7 +196,8 @@ class Timeline {
    * @param {number} ceiling
    * @param {number} floor
    */
-  drawAxes(context, {from, to}, ceiling, floor) {
+  drawAxes(context, data, ceiling, floor) {
+    const {from, to} = data;
     const [line, muted] = [themeValue('--line'), themeValue('--muted')];
     const width = this.xOf(to) - CHART.left;
 
@@ -163,7 +207,7 @@ class Timeline {
       context.fillStyle = line;
       context.fillRect(CHART.left, y, width, 1);
       context.fillStyle = muted;
-      context.fillText(formatRate(ceiling * share), CHART.left - 8, y);
+      context.fillText(formatHeight(data, ceiling * share), CHART.left - 8, y);
     }
 
     const tick = 1e3 * (TICK_SECONDS.find((s) => s * 1e3 * width / (to - from) >= 90) || 2592000);

@@ -104,7 +104,8 @@ function factsOf(tree, call) {
     });
   }
   if (count > 0 && count !== call.value && profile.streams[0].quality) {
-    facts.push(['Samples', count.toLocaleString('en-US')]);
+    const counted = needsHeapShim(samples.type) ? 'Blocks' : 'Samples';
+    facts.push([samples.type === 'rss' ? 'Processes' : counted, count.toLocaleString('en-US')]);
   }
   if (call.cause >= 0 && kind !== 'waiting' && home !== 'cause') {
     facts.push(['Cause', profile.data.causes[call.cause].name]);

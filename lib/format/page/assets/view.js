@@ -14,7 +14,33 @@ const MEASURES = {
   wall: 'Threads',
   gpu: 'GPUs busy',
   gpu_idle: 'GPUs idle',
+  alloc: 'Memory allocated per second',
+  heap: 'Live heap',
+  last_heap: 'Heaps of processes that ended',
+  rss: 'Resident memory',
 };
+
+/**
+ * @param {string} type The one that was asked for.
+ * @param {TimelineData} data
+ */
+function describeMeasure(type, {types, unit}) {
+  const usual = unit === 'nanoseconds' ? 'Seconds per second' : `${type} per second`;
+
+  if (type === 'heap' && types[0] === 'rss') return 'Resident memory (no live heap was recorded)';
+  return MEASURES[type] || usual;
+}
+
+/** @param {PageData} data It has no samples. */
+function explainAbsence({current: {range: [begin, end], streams}, notice}) {
+  if (end <= begin) {
+    return 'Nothing has been recorded in this range. Choose a longer one, or wait a moment. ' +
+      asSentence(notice);
+  }
+
+  const advice = streams.some(({type}) => needsHeapShim(type)) ? `${HEAP_ADVICE} ` : '';
+  return `No samples match this type, target and range. ${advice}${asSentence(notice)}`;
+}
 
 /**
  * @param {string} path
@@ -36,6 +62,24 @@ async function fetchReply(path, signal) {
  */
 async function fetchJson(path, signal) {
   return (await fetchReply(path, signal)).json();
+}
+
+/**
+ * Where there is no heap to draw, resident memory takes its place.
+ * @param {string} query
+ * @param {AbortSignal} signal
+ * @returns {Promise<TimelineData>}
+ */
+async function fetchTimeline(query, signal) {
+  /** @type {TimelineData} */
+  const data = await fetchJson(`timeline?${query}`, signal);
+  const parameters = new URLSearchParams(query);
+  if (parameters.get('type') !== 'heap' || data.series.length > 0) return data;
+
+  parameters.set('type', 'rss');
+  /** @type {TimelineData} */
+  const resident = await fetchJson(`timeline?${parameters}`, signal);
+  return resident.series.length > 0 ? resident : data;
 }
 
 /** @param {unknown} error */
@@ -129,7 +173,7 @@ class View {
     clearTimeout(this.timer);
     if (isAskedFor) showState(hasGraph ? 'refreshing' : 'loading', 'Loading…');
     try {
-      const data = await fetchJson(`timeline?${timelineQuery(this.address)}`, signal);
+      const data = await fetchTimeline(timelineQuery(this.address), signal);
       this.showTimeline(data, isAskedFor);
       if (isAskedFor || !hasGraph) await this.loadProfile(data, isAskedFor, signal);
     } catch (error) {
@@ -166,11 +210,8 @@ class View {
    * @param {boolean} isAskedFor
    */
   showTimeline(data, isAskedFor) {
-    const type = this.address.get('type', data.types[0]);
-    const usual = data.unit === 'nanoseconds' ? 'Seconds per second' : `${type} per second`;
-
     this.showPickers(data, isAskedFor);
-    fill('measure', [MEASURES[type] || usual]);
+    fill('measure', [describeMeasure(this.address.get('type', data.types[0]), data)]);
     fill('series', data.series.map(({name}, series) =>
       make('span', '', swatch(SERIES_COLOURS[series]), name)));
 
@@ -191,7 +232,6 @@ class View {
     const query = profileQuery(this.address, timeline);
     /** @type {PageData} */
     const data = await fetchJson(`view/profile?${query}`, signal);
-    const [begin, end] = data.current.range;
     const shown = repeatQuery(query, data);
 
     this.amounts = await fetchJson(`timeline?${amountsQuery(shown)}`, signal);
@@ -202,9 +242,7 @@ class View {
     this.showLinks();
 
     if (this.viewer.workings && this.viewer.workings.profile.sampleCount === 0) {
-      const cause = end > begin ? 'No samples match this type, target and range.' :
-        'Nothing has been recorded in this range. Choose a longer one, or wait a moment.';
-      showState('empty', `${cause} ${asSentence(data.notice)}`.trim());
+      showState('empty', explainAbsence(data).trim());
     }
   }
 

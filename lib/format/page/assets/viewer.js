@@ -111,8 +111,8 @@ class Viewer {
     const first = profile.streams.find((_, stream) => !off.includes(`${stream}`));
 
     return {
-      isOn: profile.streams.map(({unit}, stream) =>
-        first !== undefined && !off.includes(`${stream}`) && unit === first.unit),
+      isOn: profile.streams.map((other, stream) =>
+        first !== undefined && !off.includes(`${stream}`) && canBeAdded(first, other)),
       groups: address.get('group', usualGroups).split(',')
         .filter((key) => profile.labelKeys.includes(key)),
       showsKernel: address.isOn('kernel', profile.data.showsKernelThreads),
@@ -160,7 +160,8 @@ class Viewer {
 
     element('empty').hidden = samples.total + samples.baseTotal > 0;
     fill('empty', [profile.sampleCount > 0 ? 'The buttons above hide all of this profile.' :
-      'No samples. Nothing that matches the request was recorded in this time.']);
+      'No samples. Nothing that matches the request was recorded in this time.' +
+      (profile.streams.some(({type}) => needsHeapShim(type)) ? ` ${HEAP_ADVICE}` : '')]);
   }
 
   /**

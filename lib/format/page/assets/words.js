@@ -7,6 +7,14 @@ const MULTIPLES = {
   count: [[1e12, ' T'], [1e9, ' G'], [1e6, ' M']],
 };
 
+const HEAP_ADVICE = 'To see which functions allocate and hold memory, start the service with ' +
+  'LD_PRELOAD set to the path of libsmolder-heap.so, or run “smolder record -t heap -- COMMAND”.';
+
+/** @param {string} type */
+function needsHeapShim(type) {
+  return /^(alloc|heap|last_heap)$/.test(type);
+}
+
 /**
  * @param {number} value
  * @param {string} unit
