@@ -83,7 +83,7 @@ def test_with_the_helpers_missing(smolder, scratch):
         ("-a -c 8000", 1, ["no CPU 8000"]),
         ("-a -F 0", 2, ["--hz", "1 to 1000"]),
         ("-a -d soon", 2, ["--duration", "30s"]),
-        ("-a -t heap", 2, ["--type", "cpu"]),
+        ("-a -t leaks", 2, ["--type", "cpu"]),
         ("-a -o out.xyz", 2, ["out.xyz", ".pb.gz"]),
         ("-a -o /no/such/out.txt", 1, ["cannot write /no/such/out.txt"]),
         ("-a --label pid=1", 2, ["--label"]),

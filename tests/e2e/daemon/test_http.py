@@ -167,7 +167,7 @@ def test_a_bad_request_gets_one_line_that_names_the_parameter(daemon):
         "seconds=0",
         "seconds=3601",
         "seconds=-1",
-        "type=heap",
+        "type=wakeup",
         "pid=x",
         "format=xml",
         "hz=5000&seconds=1",

@@ -142,6 +142,32 @@ static void check_answer(struct trial *trial, struct time_range range)
     assert_int_equal(unaccounted, 0);
 }
 
+TEST(a_rollup_of_resident_memory_has_the_last_reading)
+{
+    AUTO_TRIAL struct trial trial;
+
+    /* Each window reads one byte less. The first hour's windows are gone by the end. */
+    begin_trial(&trial, 365 * DAY, 1 << 30);
+    for (uint64_t bytes = 1000; trial.now < ORIGIN + 4 * HOUR; bytes--) {
+        AUTO_PROFILE struct profile *window = profile_create();
+        uint32_t stream = profile_add_stream_at(window, PROFILE_TYPE_RSS, PROFILE_UNIT_BYTES, 0,
+                                                trial.now + MINUTE);
+        uint32_t stack = profile_add_marker(window, 0, "[resident memory]");
+
+        profile_add_total(window, (struct profile_total){stream, stack, .count = 1, bytes});
+        add_profile(&trial, window, MINUTE);
+        while (history_tidy(trial.history, trial.now))
+            continue;
+    }
+
+    AUTO_PROFILE struct profile *answer = NULL;
+    AUTO_VECTOR struct range_list covered = {0};
+    struct history_query query = {{ORIGIN, ORIGIN + 30 * MINUTE}, UINT64_MAX};
+    assert_int_equal(history_read(trial.history, &query, &answer, &covered), 0);
+    assert_int_equal(test_profile_total(answer), 1000 - 29);
+    assert_int_equal(answer->streams.items[1].level_time, ORIGIN + 30 * MINUTE);
+}
+
 TEST(rollups_keep_totals_through_gaps_restarts_and_a_clock_that_is_set)
 {
     AUTO_TRIAL struct trial trial;
@@ -508,6 +534,7 @@ TEST(a_kill_at_any_moment_loses_at_most_the_window_in_hand)
 
 /* The test that forks comes first, while there is little memory to copy. */
 RUN_TESTS(CASE(a_kill_at_any_moment_loses_at_most_the_window_in_hand),
+          CASE(a_rollup_of_resident_memory_has_the_last_reading),
           CASE(rollups_keep_totals_through_gaps_restarts_and_a_clock_that_is_set),
           CASE(detail_gives_way_with_age), CASE(no_window_is_on_both_sides_of_a_comparison),
           CASE(age_and_size_are_bounded_and_the_newest_stays),
