@@ -74,10 +74,10 @@ static const struct module *find_module(struct native_walk *walk, uint64_t addre
     for (size_t i = 0; i < walk->module_count; i++) {
         const struct module *module = &walk->modules[i];
 
-        /* It may have been unloaded in this epoch. */
+        /* It may have been unloaded under this salt, unless the caller watches for that. */
         if (address >= module->begin && address < module->end &&
-            memory_is_readable(module->frames.header_address) &&
-            memory_is_readable(module->frames.section.address))
+            (walk->meet_module || (memory_is_readable(module->frames.header_address) &&
+                                   memory_is_readable(module->frames.section.address))))
             return module;
     }
 

@@ -16,7 +16,8 @@ struct native_walk {
     /* The caller sets these to the calling thread's. With no memo, every walk is a real one. */
     struct own_stack *stack;
     struct memo *memo;
-    /* NULL, or a function that is told of each library before any rule is taken from it. */
+    /* NULL, or a function that is told of each library, and changes the salt if that is unloaded.
+     */
     void (*meet_module)(const struct module *module);
 
     /* The caller sets these, and changes them only with the salt. */

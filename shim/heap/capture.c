@@ -26,12 +26,22 @@ static uint64_t walk_python(struct walker *walker, uint64_t state, bool is_sendi
     return python_walk_own(&walker->python, state, HEAP_MAGIC, true);
 }
 
+static bool has_all_code(const struct python_walk *python)
+{
+    for (size_t i = 0; i < python->count; i++) {
+        if (!sites_has(store, python->frames[i].key))
+            return false;
+    }
+    return true;
+}
+
 static struct heap_site *add_site(struct walker *walker, uint64_t state, uint64_t key)
 {
     const struct python_walk *python = &walker->python.walk;
 
     store_make_room();
-    walk_python(walker, state, true);
+    if (!has_all_code(python))
+        walk_python(walker, state, true);
 
     struct shim_path *path = sites_reserve(store, path_size(&walker->native, python) +
                                                       SITES_OFFSETS_SIZE(python->count));
@@ -42,7 +52,7 @@ static struct heap_site *add_site(struct walker *walker, uint64_t state, uint64_
     return sites_add_path(store, path) ?: sites_array(store);
 }
 
-/* Only a new stack is walked inside the gate, where its code objects can be stored. */
+/* Only a stack that has new code objects is walked again, inside the gate, to store them. */
 static struct heap_site *capture_with(struct walker *walker)
 {
     walker->native.stack = &stack;

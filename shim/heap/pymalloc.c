@@ -74,7 +74,8 @@ static void *wrap_calloc(void *context, size_t count, size_t size, const struct 
 }
 
 /* A large block is left to the hook of realloc. */
-static void *wrap_realloc(void *context, void *block, size_t size, const struct allocator *inner)
+static __attribute__((noinline)) void *careful_realloc(void *context, void *block, size_t size,
+                                                       const struct allocator *inner)
 {
     bool is_large = is_plain && size > SMALL_LIMIT;
     const struct holding *known = blocks_may_have(block) ? blocks_find(block) : NULL;
@@ -90,6 +91,23 @@ static void *wrap_realloc(void *context, void *block, size_t size, const struct 
     if (!result)
         tracker_restore(block, holding);
     return is_large ? result : tracker_note(result, size);
+}
+
+/* pymalloc leaves a block that has come from malloc with malloc, however small it gets. */
+static inline void *wrap_realloc(void *context, void *block, size_t size,
+                                 const struct allocator *inner)
+{
+    if (!is_plain || blocks_may_have(block))
+        return careful_realloc(context, block, size, inner);
+    if (size > SMALL_LIMIT)
+        return inner->realloc(context, block, size);
+    if (!block)
+        return plain_malloc(context, size, inner);
+
+    gate_muted++;
+    void *result = inner->realloc(context, block, size);
+    gate_muted--;
+    return tracker_note(result, size);
 }
 
 static __attribute__((noinline)) void release_and_free(void *context, void *block,

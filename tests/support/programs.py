@@ -129,7 +129,7 @@ class Recorder:
             text=True,
             **options,
         )
-        self.stderr = read_until(self.process, "recording at")
+        self.stderr = read_until(self.process, "Ctrl-C stops early")
 
     def finish(self, status=0):
         stdout, stderr = await_status(self.process, status)

@@ -154,16 +154,20 @@ def test_the_function_that_leaks_has_the_growth(start_daemon, start_shimmed):
     assert size(alloc, "draw_page") > 0.8 * size(alloc)
 
 
-def test_a_damaged_buffer_costs_no_other_process_anything(start_daemon, start_shimmed, amounts):
+@pytest.mark.parametrize("offset", [0, 4096, MIB], ids=["header", "sites", "paths"])
+def test_a_damaged_buffer_costs_no_other_process_anything(
+    start_daemon, start_shimmed, amounts, offset
+):
     daemon = start_daemon()
     victim, other = (start_shimmed(amounts, "family", "hold_large", "pause") for _ in range(2))
     assert size(heap_now(daemon), "hold_large") == 20 * MIB
 
     (line,) = (line for line in open(f"/proc/{victim.pid}/maps") if "memfd:smolder-heap" in line)
     with open(f"/proc/{victim.pid}/map_files/{line.split()[0]}", "r+b") as buffer:
-        buffer.seek(4096)
-        buffer.write(b"\xff" * (8 * MIB - 4096))
+        buffer.seek(offset)
+        buffer.write(b"\xff" * (8 * MIB - offset))
 
     heap = heap_now(daemon)
     assert size(heap, "hold_large", pid=other.pid) == 10 * MIB
-    assert size(heap, pid=victim.pid) == size(heap, "[lost: heap buffer unreadable]") > 0
+    assert size(heap, pid=victim.pid) == size(heap, "[lost: heap buffer unreadable]")
+    assert size(heap, pid=victim.pid) if offset == MIB else "heap not read" in heap.comments[0]

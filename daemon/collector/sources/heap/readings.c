@@ -82,6 +82,12 @@ static struct heap_amount admit(struct reading *reading, size_t kind, struct hea
 {
     uint64_t room = BYTE_LIMIT - reading->bytes[kind];
 
+    /* The buffer is damaged, and must not use up the room of the tenant's other processes. */
+    if (amount.bytes > BYTE_LIMIT) {
+        reading->parts->incidents->counts[LOSS_HEAP_UNREAD]++;
+        return (struct heap_amount){0};
+    }
+
     reading->parts->incidents->counts[LOSS_BYTES_OVERFLOW] += amount.bytes > room && room > 0;
     amount.bytes = MINIMUM(amount.bytes, room);
     amount.blocks = MINIMUM(amount.blocks, amount.bytes * HEAP_BLOCK_UNIT);
@@ -166,10 +172,10 @@ static void read_sums(struct reading *reading, struct heap_client *client, const
                                        : sums[plan->held],
                                    .owner = client};
 
-        if (plan->wants[kind]) {
-            share.amount = admit(reading, kind, share.amount);
+        share.amount =
+            plan->wants[kind] ? admit(reading, kind, share.amount) : (struct heap_amount){0};
+        if (share.amount.bytes > 0)
             add_entry(reading, kind, &share, LOSS_PROFILE_FULL);
-        }
     }
 }
 
