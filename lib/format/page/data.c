@@ -25,12 +25,12 @@ static json_t *describe_stream(const struct report *report)
 
     report_describe_quality(report, &quality);
     profile_summarize(profile, report->stream, &summary);
-    return json_pack("{ss ss ss sb sb sb sf}", "type", type, "unit",
-                     profile_string(profile, stream->unit), "quality", buffer_text(&quality),
-                     "isWaiting", profile_type_is_waiting(type), "hasLoss",
-                     profile_summary_count(&summary, LOSS_CLASS_LOST) > 0, "isLevel",
-                     stream->level_time || profile_type_is_level(type), "readAt",
-                     (double)stream->level_time / MILLISECOND);
+    return json_pack(
+        "{ss ss ss sb sb sb sf}", "type", type, "unit", profile_string(profile, stream->unit),
+        "quality", buffer_text(&quality), "isWaiting", profile_type_is_waiting(type), "hasLoss",
+        profile_summary_count(&summary, LOSS_CLASS_LOST) > 0, "isLevel",
+        stream->level_time || profile_type_is_level(type), "readAt",
+        stream->level_time > PROFILE_UNDATED ? (double)stream->level_time / MILLISECOND : 0.0);
 }
 
 /* The base's streams come in the order of the profile's. */

@@ -106,6 +106,13 @@ def test_a_process_that_has_ended_leaves_the_heap_of_a_history(fold, scratch):
     assert fold(*files, "--column", "alloc") == "app;begun 5\napp;ended 100\n"
 
 
+def test_a_heap_without_a_time_is_not_dated(flamegraph, save):
+    path = save(Writer(GO_COLUMNS).add("main", 1, 8, 1, 8))
+
+    assert flamegraph("top", path).stdout.startswith("# heap: 8 B\n")
+    assert re.search(r'"readAt": ?0\.0\b', flamegraph(path, "--format", "html").stdout)
+
+
 def test_a_level_is_not_added_to_another_type(refusal, save):
     files = save(go_heap(1000)), save(Writer(["copied/bytes"]).add("main", 5))
 
