@@ -47,8 +47,7 @@ static void count_and_destroy_code(void *code)
     destroy_code(code);
 }
 
-/* Returns false for a build whose objects are not laid out as we think. */
-static bool count_frees(const struct python_process *process)
+bool interpreter_count_frees(const struct python_process *process)
 {
     void **words = (void **)(process->code_type + process->layout.object_type);
     char *name = words[TYPE_NAME];
@@ -97,7 +96,7 @@ static void look_in(void *library)
 {
     static struct interpreter found;
 
-    if (interpreter_describe(dlsym, library, &found) && count_frees(&found.process))
+    if (interpreter_describe(dlsym, library, &found) && interpreter_count_frees(&found.process))
         interpreter = &found;
 }
 

@@ -1,10 +1,9 @@
 /*
  * Finds the CPython interpreter in this process, if there is one.
  *
- * A code object's address is reused after it is freed, and comparing names at each launch would
- * cost more than all the GPU shim's other work. So interpreter_seek wraps the code type's
- * destructor in a function that counts frees. That is the only change that it makes to the
- * interpreter.
+ * A code object's address is reused after it is freed, and comparing names in each walk would cost
+ * more than all of a shim's other work. So a shim wraps the code type's destructor in a function
+ * that counts frees.
  */
 #pragma once
 
@@ -25,6 +24,9 @@ typedef void *interpreter_lookup(void *library, const char *name);
 
 /* Returns whether the library is a CPython that can be walked. It changes nothing there. */
 bool interpreter_describe(interpreter_lookup *look_up, void *library, struct interpreter *found);
+
+/* Call once for an interpreter. Returns false if its objects are not laid out as we think. */
+bool interpreter_count_frees(const struct python_process *process);
 
 /* It takes the loader's lock, so it is not for a thread that is launching. One caller at a time. */
 void interpreter_seek(void);

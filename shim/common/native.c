@@ -9,6 +9,7 @@
 #include "shim/common/memory.h"
 
 #define RULE_SLOT_BITS 15
+#define FIRST_SLOT_BITS 11
 #define RULE_WAY_COUNT 4
 #define SLOT_BUSY 1
 
@@ -31,6 +32,8 @@ struct walker_host {
 
 /* Shared by all threads. */
 static struct rule_slot slots[(1U << RULE_SLOT_BITS) + RULE_WAY_COUNT];
+/* The first rules go here, so that a process with few touches few pages. */
+static struct rule_slot first_slots[(1U << FIRST_SLOT_BITS) + RULE_WAY_COUNT];
 static struct module own_code;
 static struct module hidden_code;
 
@@ -141,21 +144,43 @@ static struct unwind_rule learn_rule(struct native_walk *walk, uint64_t address,
     return rule;
 }
 
-static struct unwind_rule recall_rule(struct native_walk *walk, uint64_t address)
+static bool has_empty_way(const struct rule_slot *ways)
 {
-    uint64_t tag = address ^ walk->salt;
-    struct rule_slot *ways = &slots[address * HASH_MULTIPLIER >> (64 - RULE_SLOT_BITS)];
+    for (size_t way = 0; way < RULE_WAY_COUNT; way++) {
+        if (ways[way].tag == 0)
+            return true;
+    }
+    return false;
+}
 
-    for (struct rule_slot *slot = ways; slot < ways + RULE_WAY_COUNT; slot++) {
+static inline bool find_rule(const struct rule_slot *ways, uint64_t tag, struct unwind_rule *rule)
+{
+    for (const struct rule_slot *slot = ways; slot < ways + RULE_WAY_COUNT; slot++) {
         if (atomic_load_explicit(&slot->tag, memory_order_acquire) != tag)
             continue;
 
-        struct unwind_rule rule = slot->rule;
+        *rule = slot->rule;
         atomic_thread_fence(memory_order_acquire);
         if (atomic_load_explicit(&slot->tag, memory_order_relaxed) == tag)
-            return rule;
+            return true;
     }
-    return learn_rule(walk, address, ways);
+    return false;
+}
+
+static struct unwind_rule recall_rule(struct native_walk *walk, uint64_t address)
+{
+    uint64_t tag = address ^ walk->salt;
+    uint64_t hash = address * HASH_MULTIPLIER;
+    struct rule_slot *ways = &first_slots[hash >> (64 - FIRST_SLOT_BITS)];
+    struct unwind_rule rule;
+
+    if (find_rule(ways, tag, &rule))
+        return rule;
+    if (has_empty_way(ways))
+        return learn_rule(walk, address, ways);
+
+    ways = &slots[hash >> (64 - RULE_SLOT_BITS)];
+    return find_rule(ways, tag, &rule) ? rule : learn_rule(walk, address, ways);
 }
 
 static enum unwind_status walker_find_rule(struct walker_host *host, uint64_t address,

@@ -55,13 +55,38 @@ UNWIND_INLINE bool python_read(const struct python_walk *walk, void *destination
     return true;
 }
 
+/* Without the GIL, a position is found from the code object, so that must be read each time. */
+static bool recall_code(struct own_python *python)
+{
+    struct python_walk *walk = &python->walk;
+    struct python_recalled *known =
+        &python->recalled[walk->code * HASH_MULTIPLIER >> (64 - PYTHON_RECALLED_BITS)];
+    uint64_t frees = *interpreter_frees_at(walk->code);
+
+    if (known->code == walk->code && known->frees == frees && walk->code &&
+        !walk->process.layout.code_copies) {
+        walk->key = known->key;
+        return true;
+    }
+    if (!python_read_code(walk))
+        return false;
+
+    /* A stray pointer may lead to an object that has been freed already. */
+    if (!python->checks_pages)
+        *known = (struct python_recalled){walk->code, frees, walk->key};
+    return true;
+}
+
 UNWIND_INLINE bool python_identify(struct python_walk *walk)
 {
     struct own_python *python = (struct own_python *)walk;
 
+    if (python->withholds_code)
+        return recall_code(python);
+
     python->is_identifying = true;
     bool is_code = python_read_code(walk);
-    python->has_unsent_code |= is_code && !python->withholds_code && !code_send(walk);
+    python->has_unsent_code |= is_code && !code_send(walk);
     python->is_identifying = false;
     if (!python->memo)
         return is_code;

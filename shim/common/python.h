@@ -5,6 +5,14 @@
 #include "shim/common/memo.h"
 
 #define PYTHON_CHECKED_PAGES 64
+#define PYTHON_RECALLED_BITS 9
+
+/* The key of the code object at an address, as of a count from interpreter_frees_at. */
+struct python_recalled {
+    uint64_t code;
+    uint64_t frees;
+    uint64_t key;
+};
 
 /* For one thread at a time. It starts zeroed. */
 struct own_python {
@@ -18,6 +26,9 @@ struct own_python {
     /* A signal may have interrupted the interpreter, so a pointer may lead anywhere. */
     bool checks_pages;
     uint64_t checked_pages[PYTHON_CHECKED_PAGES];
+
+    /* For walks that withhold code, whose salt must not change. */
+    struct python_recalled recalled[1U << PYTHON_RECALLED_BITS];
 };
 
 /* The state that CPython has on record for this thread, or 0. The thread may be running another. */

@@ -39,7 +39,8 @@ bool cpython_meet(const struct module *module)
     if (!home && symbols_find_in(module->library, "Py_IsInitialized") &&
         atomic_compare_exchange_strong(&home, &none, module->library)) {
         code = *module;
-        if (interpreter_describe(look_up, (void *)module->library, &found))
+        if (interpreter_describe(look_up, (void *)module->library, &found) &&
+            interpreter_count_frees(&found.process))
             interpreter = &found;
     }
     return home == module->library;

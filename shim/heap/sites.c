@@ -8,7 +8,7 @@
 #include "shim/common/sharing.h"
 
 /* The index is full when half of its slots are in use. */
-#define BYTES_PER_SLOT 256UL
+#define BYTES_PER_SLOT 512UL
 
 static size_t index_size(size_t slot_count)
 {
@@ -61,19 +61,13 @@ size_t sites_used_size(const struct sites *sites)
                    2 * sites->used_slots * BYTES_PER_SLOT);
 }
 
-static uint64_t key_in(const struct sites *sites, struct sites_slot slot)
-{
-    return slot.size ? ((struct shim_code *)at(sites, slot.offset))->key
-                     : ((struct heap_site *)at(sites, slot.offset))->key;
-}
-
 /* The slot that has this key, or else an empty one. */
 static struct sites_slot *find_slot(const struct sites *sites, uint64_t key)
 {
     for (uint64_t probe = key * HASH_MULTIPLIER >> 32;; probe++) {
         const struct sites_slot *slot = &sites->slots[probe & (sites->slot_count - 1)];
 
-        if (!slot->offset || key_in(sites, *slot) == key)
+        if (!slot->offset || slot->key == key)
             return (struct sites_slot *)slot;
     }
 }
@@ -106,6 +100,7 @@ static void add_to_index(struct sites *sites, uint64_t key, const void *entry, s
     struct sites_slot *slot = find_slot(sites, key);
 
     sites->used_slots++;
+    slot->key = key;
     slot->size = (uint32_t)size;
     __atomic_store_n(&slot->offset, offset_of(sites, entry), __ATOMIC_RELEASE);
 }

@@ -16,6 +16,7 @@ struct sites {
     size_t slot_count;
     size_t used_slots;
     struct sites_slot {
+        uint64_t key;
         uint32_t offset;
         /* Of a shim_code. */
         uint32_t size;
