@@ -25,12 +25,14 @@ SIDE_JAVA_TESTS := $(patsubst %,tests/e2e/java/test_java_%.py,frames pauses serv
 # It evens out the two groups.
 SIDE_JAVA_CASE := e2e/java/test_virtual_threads.py::test_a_mounted_virtual_thread_has_all_of_its_own_frames
 
+SIDE_HEAP_CASE := e2e/heap_programs/test_cpython_suite.py::test_subprocess
+
 # They need packages that make test does not install.
 RUBY_PHP_ONLY := $(foreach name,ruby php,$(patsubst %,tests/e2e/$(name)/test_$(name)_%.py,layout service))
 
 BENCHMARKS ?= $(basename $(notdir $(wildcard tests/bench/*.py)))
 
-.PHONY: bench test test-browser test-causes test-extending test-guide test-vm test-pytorch test-pythons test-javas test-nodes test-ruby-php test-runtimes test-tenants test-viewers test-programs
+.PHONY: bench test test-browser test-causes test-extending test-guide test-heap-programs test-vm test-pytorch test-pythons test-javas test-nodes test-ruby-php test-runtimes test-tenants test-viewers test-programs
 test-programs: all $(UNIT_TESTS) $(PREBUILT_WORKLOADS)
 
 test:
@@ -39,7 +41,8 @@ test:
 	@$(PYTHON) -B tests/run.py $(UNIT_TESTS) -- tests/e2e --ignore tests/e2e/extending --ignore tests/e2e/pytorch \
 		--ignore tests/e2e/browser --ignore tests/e2e/runtimes --ignore tests/e2e/tenants --ignore tests/e2e/viewers \
 		--ignore tests/e2e/java/test_java_programs.py --ignore tests/e2e/javascript/test_node_programs.py \
-		--ignore tests/e2e/guide --ignore tests/e2e/causes $(SIDE_TESTS:%=--ignore %) $(MORE_SIDE_TESTS:%=--ignore %) $(PYTEST_ARGS) \
+		--ignore tests/e2e/guide --ignore tests/e2e/causes --ignore tests/e2e/heap_programs \
+		$(SIDE_TESTS:%=--ignore %) $(MORE_SIDE_TESTS:%=--ignore %) $(PYTEST_ARGS) \
 		-- $(SIDE_TESTS) $(PYTEST_ARGS) \
 		-- $(MORE_SIDE_TESTS) $(RUBY_PHP_ONLY:%=--ignore %) --ignore tests/e2e/gpu/test_lifecycle.py $(PYTEST_ARGS)
 
@@ -47,7 +50,7 @@ test:
 # to install or build that another needs.
 .PHONY: side-by-side
 side-by-side:
-	@.make/packages install build test browser viewers bundle manual deb vm service guide runtimes lint
+	@.make/packages install build test browser viewers bundle manual deb vm service guide heap-programs runtimes lint
 	+@$(BUILD) installable gpu-double
 
 test-browser:
@@ -69,6 +72,13 @@ test-guide:
 	@.make/packages install build test guide
 	+@$(BUILD) all
 	@$(PYTHON) -B tests/run.py -- tests/e2e/guide $(PYTEST_ARGS)
+
+# CPython's tests mostly sleep, so the longest runs beside the rest.
+test-heap-programs:
+	@.make/packages install build test heap-programs
+	+@$(BUILD) all
+	@$(PYTHON) -B tests/run.py -- tests/e2e/heap_programs --deselect $(SIDE_HEAP_CASE) $(PYTEST_ARGS) \
+		-- tests/$(SIDE_HEAP_CASE) $(PYTEST_ARGS)
 
 test-pythons:
 	@.make/packages install build test
