@@ -31,6 +31,7 @@ $(GPU_SHIM): $(call shared_objects,$(SHIM_SOURCES) $(wildcard shim/gpu/*.c) lib/
 # A hook that calls malloc or free means the program's, as glibc's own functions do.
 build/objects/shared/shim/heap/%.o: SHIM_FLAGS += -fno-builtin-malloc -fno-builtin-free -fno-builtin-realloc
 
+# It changes the protection of its symbol table, so that must share no page with code.
 $(HEAP_SHIM): $(call shared_objects,$(SHIM_SOURCES) $(wildcard shim/heap/*.c))
 	$(call show,LINK)
-	$(Q)$(LINK_SHIM)
+	$(Q)$(LINK_SHIM) -Wl,-z,separate-code

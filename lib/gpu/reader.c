@@ -1,10 +1,12 @@
 #include "lib/gpu/reader.h"
 
+#include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/mman.h>
-#include <unistd.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include "lib/base/clock.h"
-#include "lib/shim/memory.h"
 
 /* A record that is not finished after this long was never begun, or has been overwritten. */
 #define WRITER_PATIENCE (2 * SECOND)
@@ -14,6 +16,18 @@
 
 #define COPY_SIZE (64U << 10)
 
+/* Touching a mapping of a file that has shrunk, or of huge pages, could end us with a signal. */
+static bool is_safe_to_map(int descriptor)
+{
+    int seals = fcntl(descriptor, F_GET_SEALS);
+    struct statfs file_system;
+    struct stat status;
+
+    return seals >= 0 && (seals & F_SEAL_SHRINK) && fstatfs(descriptor, &file_system) == 0 &&
+           file_system.f_type == TMPFS_MAGIC && fstat(descriptor, &status) == 0 &&
+           status.st_size == GPU_BUFFER_SIZE;
+}
+
 int gpu_buffer_open(int descriptor, struct gpu_buffer *buffer)
 {
     struct gpu_header start;
@@ -22,7 +36,7 @@ int gpu_buffer_open(int descriptor, struct gpu_buffer *buffer)
         return -EBADMSG;
     if (start.version > GPU_VERSION)
         return -EPROTO;
-    if (shim_memory_size(descriptor) != GPU_BUFFER_SIZE)
+    if (!is_safe_to_map(descriptor))
         return -EBADMSG;
 
     void *memory = mmap(NULL, GPU_HEADER_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);

@@ -14,8 +14,8 @@
 #include "lib/base/macros.h"
 #include "lib/shim/definitions.h"
 
-/* Of the memfd. */
-#define HEAP_NAME "smolder-heap"
+/* How /proc/PID/maps names all shared anonymous memory. */
+#define HEAP_MAPPING_NAME "/dev/zero (deleted)"
 
 #define HEAP_MAGIC 0x706165682d6c6f73ULL
 /* Changes with anything in this file. A shim in an image may be older than the host's collector. */
@@ -71,7 +71,9 @@ struct heap_site {
      */
     uint32_t path;
     /* How many of its innermost native frames to leave out, since a library there is unloaded. */
-    uint32_t unloaded_count;
+    uint16_t unloaded_count;
+    /* Its blocks were allocated by an ancestor, before a fork. */
+    uint16_t is_inherited;
 };
 
 enum heap_state {

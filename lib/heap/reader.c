@@ -3,9 +3,8 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
-
-#include "lib/shim/memory.h"
 
 static bool read_at(const struct heap_reader *reader, void *destination, size_t size, size_t offset)
 {
@@ -14,7 +13,7 @@ static bool read_at(const struct heap_reader *reader, void *destination, size_t 
 
 int heap_reader_open(int descriptor, uint32_t own_pid, struct heap_reader *reader)
 {
-    struct heap_reader opened = {descriptor, shim_memory_size(descriptor)};
+    struct heap_reader opened = {descriptor};
     struct heap_header header;
     struct stat status;
 
@@ -22,12 +21,12 @@ int heap_reader_open(int descriptor, uint32_t own_pid, struct heap_reader *reade
         return -EBADMSG;
     if (header.version != HEAP_VERSION)
         return -EPROTO;
-    if (opened.size < HEAP_SMALLEST_BUFFER || opened.size > HEAP_LARGEST_BUFFER ||
-        fstat(descriptor, &status))
+    if (fstat(descriptor, &status) || !heap_is_buffer_size((uint64_t)status.st_size))
         return -EBADMSG;
     if (header.pid != own_pid)
         return -ECHILD;
 
+    opened.size = (uint64_t)status.st_size;
     opened.inode = status.st_ino;
     *reader = opened;
     return 0;
@@ -38,23 +37,18 @@ void heap_reader_close(struct heap_reader *reader)
     cleanup_descriptor(&reader->file);
 }
 
+/* The file may shrink, so only the kernel touches the mapping. */
 void heap_reader_acknowledge(const struct heap_reader *reader)
 {
     struct heap_header *header =
-        mmap(NULL, HEAP_HEADER_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, reader->file, 0);
+        mmap(NULL, HEAP_HEADER_SIZE, PROT_READ, MAP_SHARED, reader->file, 0);
     if (header == MAP_FAILED)
         return;
 
-    header->has_reader = true;
-    syscall(SYS_futex, &header->has_reader, FUTEX_WAKE, INT_MAX);
+    if (pwrite(reader->file, &(uint32_t){1}, sizeof(uint32_t),
+               offsetof(struct heap_header, has_reader)) > 0)
+        syscall(SYS_futex, &header->has_reader, FUTEX_WAKE, INT_MAX);
     munmap(header, HEAP_HEADER_SIZE);
-}
-
-bool heap_reader_is_mapped(const struct heap_reader *reader)
-{
-    struct flock lock = {.l_type = F_WRLCK};
-
-    return fcntl(reader->file, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
 bool heap_reader_header(const struct heap_reader *reader, struct heap_header *header)

@@ -14,6 +14,11 @@ struct heap_reader {
     uint64_t inode;
 };
 
+static inline bool heap_is_buffer_size(uint64_t size)
+{
+    return size >= HEAP_SMALLEST_BUFFER && size <= HEAP_LARGEST_BUFFER && (size & (size - 1)) == 0;
+}
+
 /*
  * Takes the descriptor, unless it fails: with -EPROTO for another version's, with -ECHILD for that
  * of a process other than `own_pid`, and with -EBADMSG for what is no such buffer.
@@ -21,11 +26,8 @@ struct heap_reader {
 int heap_reader_open(int descriptor, uint32_t own_pid, struct heap_reader *reader);
 void heap_reader_close(struct heap_reader *reader);
 
-/* Lets a shim go on that is waiting for its reader. */
+/* Lets a shim go on that is waiting for its reader. It can hang. */
 void heap_reader_acknowledge(const struct heap_reader *reader);
-
-/* False once the process has ended, run another program or moved to another buffer. */
-bool heap_reader_is_mapped(const struct heap_reader *reader);
 
 /* Returns false, and zeroes it, if it makes no sense. */
 bool heap_reader_header(const struct heap_reader *reader, struct heap_header *header);

@@ -208,10 +208,10 @@ static enum unwind_status take_general_step(struct walker_host *host, struct unw
     return unwind_can_resume(status) ? UNWIND_NO_INFO : status;
 }
 
-static bool is_hidden(uint64_t address)
+static bool is_hidden(uint64_t address, bool is_leaf)
 {
     return address - own_code.begin < own_code.end - own_code.begin ||
-           address - hidden_code.begin < hidden_code.end - hidden_code.begin;
+           (is_leaf && address - hidden_code.begin < hidden_code.end - hidden_code.begin);
 }
 
 static uint32_t find_entered(const struct native_walk *walk)
@@ -255,7 +255,7 @@ static __attribute__((noinline)) uint64_t walk_from(struct native_walk *walk, ui
         if (!status && host.live_size == 0 && roots_is_fiber_start(&walk->fiber, state, &frame))
             status = UNWIND_WHOLE;
 
-        if (walk->count > 0 || !is_hidden(frame.address)) {
+        if (!is_hidden(frame.address, walk->count == 0)) {
             walk->frames[walk->count++] = frame;
             key = hash_mix(key, frame.address);
         }

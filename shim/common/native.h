@@ -43,7 +43,8 @@ struct native_walk {
     struct cfi_rows rows;
 };
 
-/* Leaves frames of the library with this function out of the leaf end of stacks, like our own. */
+/* Leaves the shim's frames out of stacks, and those of this function's library out of their leaf
+ * end. */
 void native_hide_library(const void *function);
 
 /*

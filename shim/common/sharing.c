@@ -8,7 +8,23 @@
 
 #include "lib/base/cleanup.h"
 
-void *sharing_create(const char *name, size_t size)
+static void *map_shared(size_t size, int flags, int file)
+{
+    void *memory =
+        (void *)syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | flags, file, 0L);
+    if (memory == MAP_FAILED)
+        return NULL;
+
+    madvise(memory, size, MADV_DONTDUMP);
+    return memory;
+}
+
+void *sharing_create(size_t size)
+{
+    return map_shared(size, MAP_ANONYMOUS | MAP_NORESERVE, -1);
+}
+
+void *sharing_create_sealed(const char *name, size_t size)
 {
     struct rlimit file_size;
 
@@ -20,15 +36,7 @@ void *sharing_create(const char *name, size_t size)
 
     AUTO_CLOSE int file = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (file < 0 || ftruncate(file, (off_t)size) ||
-        fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) ||
-        fcntl(file, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK}))
+        fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
         return NULL;
-
-    void *memory =
-        (void *)syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0L);
-    if (memory == MAP_FAILED)
-        return NULL;
-
-    madvise(memory, size, MADV_DONTDUMP);
-    return memory;
+    return map_shared(size, 0, file);
 }

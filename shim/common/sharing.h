@@ -8,7 +8,10 @@
 #include <stddef.h>
 
 /*
- * Returns it, or NULL and sets errno. It has a lock that lasts for as long as it is mapped, which
- * shows a collector when the process has ended.
+ * Returns memory that a collector may only copy from, or NULL and sets errno. Making it needs no
+ * descriptor, and no call that a seccomp filter is likely to forbid.
  */
-void *sharing_create(const char *name, size_t size);
+void *sharing_create(size_t size);
+
+/* The same for memory that has a name and cannot shrink, so that a collector may map it. */
+void *sharing_create_sealed(const char *name, size_t size);

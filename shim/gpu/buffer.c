@@ -15,7 +15,7 @@ static _Atomic uint64_t limit = GPU_RING_SIZE;
 
 int buffer_create(void)
 {
-    struct gpu_header *header = sharing_create(GPU_NAME, GPU_BUFFER_SIZE);
+    struct gpu_header *header = sharing_create_sealed(GPU_NAME, GPU_BUFFER_SIZE);
     if (!header)
         return -errno;
 

@@ -157,34 +157,33 @@ EXPORTED char *strdup(const char *text)
     return copy ? memcpy(copy, text, size) : NULL;
 }
 
+/* A weak reference may have been bound to one of these that the allocator lacks. */
+#define RELEASE_BY(name, ...) \
+    do { \
+        next_prepare(); \
+        release(block); \
+        if (next.name) \
+            next.name(block, __VA_ARGS__); \
+        else \
+            free(block); \
+    } while (0)
+
 void free_sized(void *block, size_t size)
 {
-    (void)size;
-    free(block);
+    RELEASE_BY(free_sized, size);
 }
 
 void free_aligned_sized(void *block, size_t alignment, size_t size)
 {
-    (void)alignment;
-    free_sized(block, size);
+    RELEASE_BY(free_aligned_sized, alignment, size);
 }
 
 void dallocx(void *block, int flags)
 {
-    next_prepare();
-    release(block);
-    if (next.dallocx)
-        next.dallocx(block, flags);
-    else
-        free(block);
+    RELEASE_BY(dallocx, flags);
 }
 
 void sdallocx(void *block, size_t size, int flags)
 {
-    next_prepare();
-    release(block);
-    if (next.sdallocx)
-        next.sdallocx(block, size, flags);
-    else
-        free(block);
+    RELEASE_BY(sdallocx, size, flags);
 }

@@ -65,6 +65,7 @@ static struct heap_site *capture_with(struct walker *walker)
         return NULL;
 
     store_await_reader();
+    key = hash_mix(key, store_generation);
     return sites_has(store, key) ? sites_find(store, key) : add_site(walker, state, key);
 }
 

@@ -8,7 +8,6 @@
 
 #include "shim/heap/gate.h"
 #include "shim/heap/next.h"
-#include "shim/heap/operators.h"
 #include "shim/heap/parting.h"
 #include "shim/heap/store.h"
 #include "shim/heap/symbols.h"
@@ -120,7 +119,6 @@ static bool is_bypassed(void)
 __attribute__((constructor)) static void begin(void)
 {
     next_prepare();
-    operators_prepare();
 
     uint32_t problems = countdown_configure() ? 0 : HEAP_HAS_BAD_INTERVAL;
     run_inside(note_problems, problems | (is_bypassed() ? HEAP_IS_BYPASSED : 0));

@@ -1,5 +1,8 @@
 #include "shim/heap/next.h"
 
+#include <errno.h>
+
+#include "shim/heap/operators.h"
 #include "shim/heap/symbols.h"
 
 static void prepare_and_free(void *block)
@@ -12,11 +15,29 @@ struct next next = {.free = prepare_and_free};
 
 #define FIND(name, ...) next.name = symbols_find_next(#name, NULL);
 
-/* Threads that get here together write the same values. */
+#define NAME_IF_MISSING(name, ...) \
+    if (!next.name && symbols_find_in(own.library, #name)) \
+        missing[count++] = #name;
+
+static void withdraw_missing(void)
+{
+    const char *missing[sizeof(next) / sizeof(void *)];
+    size_t count = 0;
+    struct module own;
+
+    if (!modules_find((uintptr_t)withdraw_missing, &own))
+        return;
+
+    NEXT_FUNCTIONS(NAME_IF_MISSING)
+    symbols_withdraw(missing, count);
+}
+
+/* Starting a thread or loading a library allocates, so this comes before either. */
 void next_find(void)
 {
     const struct link_map *allocator = NULL;
     struct module module = {0};
+    int saved_errno = errno;
 
     NEXT_FUNCTIONS(FIND)
 
@@ -27,4 +48,7 @@ void next_find(void)
     modules_find((uintptr_t)next.malloc, &module);
     next.allocator = module;
     next.is_ready = true;
+    withdraw_missing();
+    operators_prepare();
+    errno = saved_errno;
 }

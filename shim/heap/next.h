@@ -6,7 +6,7 @@
 
 #include "shim/common/modules.h"
 
-/* X(name, result, parameters). The last three exist only in some allocators, and may be NULL. */
+/* X(name, result, parameters). The last five exist only in some allocators, and may be NULL. */
 #define NEXT_FUNCTIONS(X) \
     X(malloc, void *, (size_t)) \
     X(calloc, void *, (size_t, size_t)) \
@@ -23,6 +23,8 @@
     X(exit, void, (int)) \
     X(_exit, void, (int)) \
     X(malloc_usable_size, size_t, (void *)) \
+    X(free_sized, void, (void *, size_t)) \
+    X(free_aligned_sized, void, (void *, size_t, size_t)) \
     X(dallocx, void, (void *, int)) \
     X(sdallocx, void, (void *, size_t, int))
 

@@ -1,7 +1,5 @@
 #include "shim/heap/operators.h"
 
-#include <stdatomic.h>
-
 #include "lib/base/macros.h"
 #include "shim/heap/allocation.h"
 #include "shim/heap/symbols.h"
@@ -41,11 +39,9 @@ typedef void *operator_function(size_t first, size_t second, size_t third);
 
 static const char *const names[] = {OPERATORS(NAME)};
 
-static _Atomic bool is_prepared;
-/* For each operator, whether its hook stands in for it, and otherwise where it is, if that is
- * known. */
+/* For each operator, whether its hook stands in for it, and the one that it hides, or NULL. */
 static bool stands_in[OPERATOR_COUNT];
-static operator_function *_Atomic originals[OPERATOR_COUNT];
+static operator_function *originals[OPERATOR_COUNT];
 
 /* Whether its operators do the same as malloc and free. */
 static bool has_plain_operators(const struct link_map *library)
@@ -73,30 +69,19 @@ static bool is_any_replaced(void)
 
 void operators_prepare(void)
 {
-    if (is_prepared)
-        return;
-
-    next_prepare();
     bool is_replaced = is_any_replaced();
+    const char *missing[OPERATOR_COUNT];
+    size_t missing_count = 0;
+
     for (size_t i = 0; i < OPERATOR_COUNT; i++) {
         const struct link_map *definer = NULL;
 
-        originals[i] = is_replaced ? symbols_find_next(names[i], &definer) : NULL;
-        stands_in[i] = !is_replaced || (definer && definer == next.allocator.library);
+        originals[i] = symbols_find_next(names[i], &definer);
+        stands_in[i] = definer && (!is_replaced || definer == next.allocator.library);
+        if (!definer)
+            missing[missing_count++] = names[i];
     }
-    is_prepared = true;
-}
-
-/* The C++ library may come later, with a plug-in. Any other library may be unloaded again. */
-static operator_function *find_original(enum operator_id id)
-{
-    const struct link_map *library = NULL;
-
-    for (size_t count = 0; !originals[id] && (library = modules_next(library, &count));) {
-        if (!symbols_is_shim(library) && has_plain_operators(library))
-            originals[id] = symbols_find_in(library, names[id]);
-    }
-    return originals[id] ?: symbols_find_next(names[id], NULL);
+    symbols_withdraw(missing, missing_count);
 }
 
 static void *allocate(size_t size, size_t unused)
@@ -119,9 +104,8 @@ static void *allocate_aligned(size_t size, size_t alignment)
 static __attribute__((noinline)) void *forward(size_t first, size_t second, size_t third,
                                                enum operator_id id)
 {
-    operators_prepare();
+    operator_function *original = originals[id] ?: symbols_find_next(names[id], NULL);
 
-    operator_function *original = find_original(id);
     return original ? original(first, second, third) : NULL;
 }
 
@@ -129,7 +113,7 @@ static inline bool is_standing_in(enum operator_id id)
 {
     if (__builtin_expect(stands_in[id], true))
         return true;
-    operators_prepare();
+    next_prepare();
     return stands_in[id];
 }
 

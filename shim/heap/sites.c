@@ -21,7 +21,7 @@ struct sites *sites_create(size_t size)
     if (!sites)
         return NULL;
 
-    *sites = (struct sites){sharing_create(HEAP_NAME, size), size, size, size / BYTES_PER_SLOT};
+    *sites = (struct sites){sharing_create(size), size, size, size / BYTES_PER_SLOT};
     if (!sites->header) {
         sites_destroy(sites);
         return NULL;
@@ -149,8 +149,10 @@ static struct heap_site *copy_site(struct sites *sites, const struct sites *sour
 
     void *copy = sites_reserve(sites, size + SITES_OFFSETS_SIZE(path->python_count));
     struct heap_site *site = copy ? sites_add_path(sites, memcpy(copy, path, size)) : NULL;
-    if (site)
+    if (site) {
         site->unloaded_count = original->unloaded_count;
+        site->is_inherited = original->is_inherited || source->header->pid != sites->header->pid;
+    }
     return site;
 }
 
@@ -185,7 +187,7 @@ void sites_note_unloaded(struct sites *sites, uint64_t begin, uint64_t end)
 
         for (uint32_t frame = site->unloaded_count; frame < path->native_count; frame++) {
             if (shim_path_native(path)[frame].address - begin < end - begin)
-                site->unloaded_count = frame + 1;
+                site->unloaded_count = (uint16_t)(frame + 1);
         }
     }
 }

@@ -2,13 +2,11 @@
 
 #include <errno.h>
 #include <linux/futex.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "lib/base/cleanup.h"
 #include "shim/common/keys.h"
 #include "shim/heap/ranges.h"
 
@@ -22,6 +20,7 @@
 #define THREAD_NAME_SIZE 16
 
 struct sites *store;
+uint64_t store_generation;
 static uint32_t problems;
 static unsigned pause_left;
 
@@ -104,17 +103,6 @@ static void announce(void)
         prctl(PR_SET_NAME, name, HEAP_SIGNATURE, (uintptr_t)header | __builtin_ctzl(store->size));
 }
 
-/* Closing a descriptor is a point at which a thread can be cancelled. */
-static struct sites *create_uncancelled(struct sites *old)
-{
-    int cancellation;
-
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-    struct sites *fresh = create_successor(old);
-    pthread_setcancelstate(cancellation, NULL);
-    return fresh;
-}
-
 void store_open(void)
 {
     static bool has_opened;
@@ -124,8 +112,9 @@ void store_open(void)
         recorder = (pid_t)strtol(getenv(HEAP_RECORDER_VARIABLE) ?: "", NULL, 10);
     has_opened = true;
 
+    store_generation++;
     ranges_forget_shared();
-    store = create_uncancelled(parents);
+    store = create_successor(parents);
     if (parents)
         sites_destroy(parents);
     if (store)
@@ -145,7 +134,7 @@ void store_make_room(void)
     if (!is_nearly_full(old) || old->header->parted_at || (pause_left > 0 && pause_left--))
         return;
 
-    struct sites *fresh = create_uncancelled(old);
+    struct sites *fresh = create_successor(old);
     if (!fresh || is_nearly_full(fresh))
         pause_left = RETRY_PAUSE;
     if (!fresh)

@@ -9,6 +9,9 @@
 /* NULL if no buffer could be made. */
 extern struct sites *store;
 
+/* How many forks have led to this process. With that in their keys, its sites are its own. */
+extern uint64_t store_generation;
+
 /* For a new process. It keeps any live blocks that it has from its parent. */
 void store_open(void);
 

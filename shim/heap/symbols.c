@@ -1,5 +1,9 @@
 #include "shim/heap/symbols.h"
 
+#include <sys/mman.h>
+
+#include "lib/arch/arch.h"
+
 #define HIDDEN_VERSION 0x8000
 
 struct symbol_table {
@@ -42,7 +46,8 @@ static bool defines(const struct symbol_table *table, uint32_t index, const char
 {
     const Elf64_Sym *symbol = &table->symbols[index];
 
-    return symbol->st_shndx != SHN_UNDEF && strcmp(table->names + symbol->st_name, name) == 0 &&
+    return symbol->st_shndx != SHN_UNDEF && symbol->st_value &&
+           strcmp(table->names + symbol->st_name, name) == 0 &&
            !(table->versions && (table->versions[index] & HIDDEN_VERSION));
 }
 
@@ -105,4 +110,24 @@ void *symbols_find_next(const char *name, const struct link_map **definer)
         is_past_shim |= symbols_is_shim(library);
     }
     return NULL;
+}
+
+/* The loader passes over a symbol that has no value. The table lies just before the names. */
+void symbols_withdraw(const char *const *names, size_t count)
+{
+    const struct link_map *shim = modules_program();
+
+    while (!symbols_is_shim(shim))
+        shim = shim->l_next;
+
+    struct symbol_table table = read_table(shim);
+    char *first_page = (char *)((uintptr_t)table.symbols & -ARCH_PAGE_SIZE);
+    size_t size = (size_t)(table.names - first_page);
+    if (count == 0 || table.names < first_page ||
+        mprotect(first_page, size, PROT_READ | PROT_WRITE))
+        return;
+
+    for (size_t i = 0; i < count; i++)
+        ((Elf64_Sym *)table.symbols)[find_index(&table, names[i])].st_value = 0;
+    mprotect(first_page, size, PROT_READ);
 }

@@ -1,6 +1,7 @@
 """Questions about profiles of memory."""
 import math
 import os
+from pathlib import Path
 
 MIB = 1 << 20
 USUAL_INTERVAL = 512 << 10
@@ -17,6 +18,11 @@ ALLOCATORS = {
 def environment(*preloads, interval=FINE_INTERVAL, **more):
     preload = ":".join(str(path) for path in preloads if path)
     return {**os.environ, "LD_PRELOAD": preload, "SMOLDER_HEAP_INTERVAL": str(interval), **more}
+
+
+def find_buffer(pid):
+    (line,) = (line for line in open(f"/proc/{pid}/maps") if "/dev/zero" in line)
+    return Path(f"/proc/{pid}/map_files/{line.split()[0]}")
 
 
 def under(profile, function=None, **labels):

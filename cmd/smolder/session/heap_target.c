@@ -48,8 +48,8 @@ void heap_target_report(uint64_t buffer_count, bool has_command)
         return;
 
     if (has_command)
-        log_message("no process ran the heap shim. A program that is statically linked or setuid "
-                    "cannot load it, and it needs a ulimit -f of at least 8 MiB");
+        log_message("no process ran the heap shim; a program cannot load it if it is statically "
+                    "linked, setuid or built with AddressSanitizer");
     else
         log_message("no process of the target has the heap shim; start it with LD_PRELOAD set to "
                     "the path of libsmolder-heap.so, or give record the command to run");

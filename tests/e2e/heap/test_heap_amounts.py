@@ -149,6 +149,31 @@ def test_runs_one_after_another_are_not_added_up(record_memory, amounts):
     assert size(last_heap, "main") == size(alloc, "main") == pytest.approx(40 * MIB, abs=2 * MIB)
 
 
+def test_workers_that_end_with_the_command_count_once(record_memory):
+    script = """if 1:
+        import os
+        def preload():
+            return bytearray(20 << 20)
+        def work():
+            return bytearray(30 << 20)
+        model = preload()
+        waiting, release = os.pipe()
+        for _ in range(3):
+            if os.fork() == 0:
+                cache = work()
+                os.close(release)
+                os.read(waiting, 1)
+                os._exit(0)
+        os.close(release)
+        for _ in range(3):
+            os.wait()
+    """
+    heap, _, _ = record_memory("/usr/bin/python3", "-c", script)
+
+    assert (size(heap, "preload") // MIB, size(heap, "work") // MIB) in [(20, 90), (20, 91)]
+    assert not any("smolder" in frame.mapping.split("/")[-1] for each in heap.samples for frame in each.frames)
+
+
 def test_an_allocator_before_the_shim_is_reported(smolder, amounts, heap_shim):
     variables = environment(ALLOCATORS["jemalloc"], heap_shim)
     result = run(smolder, "record", "-t", "heap", "--", amounts, "hold_large", env=variables)

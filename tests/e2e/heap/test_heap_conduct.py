@@ -1,11 +1,10 @@
 """The heap shim does no harm to the process that loads it."""
 import os
-import resource
 from pathlib import Path
 
 import pytest
 
-from support.heap import ALLOCATORS, MIB, assert_whole, environment, size, under
+from support.heap import ALLOCATORS, MIB, assert_near, assert_whole, environment, find_buffer, size, under
 from support.programs import run
 
 
@@ -50,21 +49,32 @@ def test_it_adds_no_thread_and_no_descriptor_and_keeps_the_name(start_shimmed, a
     assert sorted(os.listdir(proc / "fd")) == ["0", "1", "2"]
     assert (proc / "comm").read_text() == "amounts\n"
 
-    (buffer,) = (line for line in (proc / "maps").open() if "memfd:smolder-heap" in line)
-    begin, end = (int(address, 16) for address in buffer.split()[0].split("-"))
+    begin, end = (int(address, 16) for address in find_buffer(process.pid).name.split("-"))
     assert end - begin == 8 * MIB
 
 
-@pytest.mark.parametrize("limit, value", [(resource.RLIMIT_FSIZE, 4096), (resource.RLIMIT_NOFILE, 4)])
-def test_a_process_with_no_room_for_a_buffer_still_runs(heap_shim, amounts, limit, value):
-    result = run(
-        *(amounts, "family", "mappings", "fork_child", "many_stacks", "pause"),
-        input="\n",
-        env=environment(heap_shim),
-        preexec_fn=lambda: resource.setrlimit(limit, (value, value)),
-    )
+@pytest.mark.parametrize("limit", ["--fsize=4", "--nofile=4"])
+def test_it_needs_no_room_for_files(record_memory, amounts, limit):
+    heap, _, _ = record_memory("prlimit", limit, amounts, "fork_child", "hold_large", "many_stacks")
+
+    assert size(heap, "hold_large") == 10 * MIB
+
+
+def test_a_process_with_no_room_for_a_buffer_still_runs(heap_shim, amounts):
+    command = "prlimit", f"--as={8 * MIB}", amounts, "fork_child", "many_stacks", "pause"
+    result = run(*command, input="\n", env=environment(heap_shim))
 
     assert (result.returncode, result.stdout, result.stderr) == (0, "ready\n", "")
+
+
+def test_a_plugin_keeps_its_own_allocator(record_memory, workload):
+    flags = "-shared", "-fPIC", "-DREPLACED", "-Wl,-Bsymbolic-functions"
+    plugin = workload("heap/operators.cc", *flags, name="libreplacing.so")
+    script = f"import ctypes; ctypes.CDLL('{plugin}').run(1); print(hasattr(ctypes.CDLL(None), 'dallocx'))"
+    heap, _, result = record_memory("/usr/bin/python3", "-c", script, env=environment())
+
+    assert result.stdout == "False\n"
+    assert_near(size(heap, "hold_array"), 16 * MIB)
 
 
 def test_a_child_that_uses_musl_still_runs(record_memory, workload):

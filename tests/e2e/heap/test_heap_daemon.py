@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from support.heap import MIB, USUAL_INTERVAL, size, under
+from support.heap import MIB, USUAL_INTERVAL, find_buffer, size, under
 from support.programs import children_of, wait_until
 from support.workloads import SOURCES
 
@@ -162,8 +162,7 @@ def test_a_damaged_buffer_costs_no_other_process_anything(
     victim, other = (start_shimmed(amounts, "family", "hold_large", "pause") for _ in range(2))
     assert size(heap_now(daemon), "hold_large") == 20 * MIB
 
-    (line,) = (line for line in open(f"/proc/{victim.pid}/maps") if "memfd:smolder-heap" in line)
-    with open(f"/proc/{victim.pid}/map_files/{line.split()[0]}", "r+b") as buffer:
+    with find_buffer(victim.pid).open("r+b") as buffer:
         buffer.seek(offset)
         buffer.write(b"\xff" * (8 * MIB - offset))
 

@@ -137,7 +137,7 @@ static void other_stacks(void)
 #define ALLOW(name) \
     BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_##name, 0, 1), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)
 
-/* The first are those that the manual says a sample needs. The rest are the program's own. */
+/* The first are those that the manual says the shim needs. The rest are the program's own. */
 static void sandboxed(void)
 {
     struct sock_filter rules[] = {
@@ -149,6 +149,10 @@ static void sandboxed(void)
         ALLOW(getpid),
         ALLOW(gettid),
         ALLOW(clock_gettime),
+        ALLOW(prctl),
+        ALLOW(clone),
+        ALLOW(wait4),
+        ALLOW(set_robust_list),
         ALLOW(brk),
         ALLOW(munmap),
         ALLOW(getrandom),
@@ -166,6 +170,11 @@ static void sandboxed(void)
     REQUIRE(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
                   &(struct sock_fprog){sizeof(rules) / sizeof(*rules), rules}) == 0);
     other_stacks();
+
+    int status;
+    if (fork() == 0)
+        _exit(0);
+    REQUIRE(wait(&status) > 0 && status == 0);
     pause_for_test();
 }
 

@@ -42,17 +42,21 @@ struct heap_client {
     /* For finder.h: when its name and user are next read. */
     uint64_t next_identification;
     bool is_being_identified;
+    /* The record of an exec may have been lost, so its buffer must be sought again. */
+    bool is_in_doubt;
+    bool has_lost_buffer;
 
     enum heap_fate fate;
-    /* When its buffer was first seen to be unmapped, or 0. */
-    uint64_t unmapped_at;
+    /* When it was first seen to have been replaced, and to have gone, or 0. */
+    uint64_t replaced_at;
+    uint64_t gone_at;
     /* The Unix time at which it ended. */
     uint64_t ended_at;
     /* It has been read since then. */
     bool is_spent;
-    /* It still counts in `heap`: until the window ends if it failed, or for good if it is the
-     * command. */
+    /* It still counts in `heap`: in the daemon, if it has failed in this window. */
     bool lingers;
+    bool is_command;
 
     /* For readings.h. What it had allocated at the last reading, by site and in all. */
     VECTOR(struct heap_amount) counted;

@@ -1,6 +1,7 @@
 #include "daemon/collector/sources/heap/clients.h"
 
-#include <signal.h>
+#include <poll.h>
+#include <sys/syscall.h>
 
 #include "daemon/collector/kernel/host.h"
 
@@ -9,8 +10,12 @@
 #define DESCRIPTORS_PER_CLIENT 8
 #define FEW_CLIENTS 16
 
-/* How long the records that say what became of a process may take. */
-#define FATE_PATIENCE (3 * SECOND)
+/* How long a buffer that has been replaced stands for the next, which may never be opened. */
+#define SUCCESSOR_PATIENCE (3 * SECOND)
+
+/* A server's workers end this long before it at most, and as good as together with a recording. */
+#define SHUTDOWN_TIME (2 * SECOND)
+#define INTERRUPTION_TIME (100 * MILLISECOND)
 
 void heap_clients_init(struct heap_clients *clients, const struct source_parts *parts)
 {
@@ -56,14 +61,14 @@ static bool is_same_program(const struct heap_client *first, const struct heap_c
            strcmp(first->process->program ?: "", second->process->program ?: "") == 0;
 }
 
-/* A program that fails again and again must not count once for each time. */
+/* A program that runs again and again must not count once for each time. */
 static void replace_lingering(struct heap_clients *clients, const struct heap_client *client)
 {
     vector_for_each(&clients->all, entry) {
         struct heap_client *other = *entry;
 
-        if (other->lingers && other->ended_at < clock_to_unix(client->attached_at) &&
-            is_same_program(other, client))
+        if (other->lingers && !other->is_command &&
+            other->ended_at < clock_to_unix(client->attached_at) && is_same_program(other, client))
             other->lingers = false;
     }
 }
@@ -72,9 +77,7 @@ static bool should_linger(const struct request *request, const struct heap_clien
 {
     if (client->fate == FATE_MOVED_ON || client->header.site_count <= 1)
         return false;
-    if (request->awaits_exec)
-        return client->task.pid == request->pids.items[0];
-    return request->lets_slices_grow && client->fate == FATE_FAILED;
+    return request->awaits_exec || (request->lets_slices_grow && client->fate == FATE_FAILED);
 }
 
 static void end_client(struct heap_clients *clients, struct heap_client *client,
@@ -91,20 +94,24 @@ static void end_client(struct heap_clients *clients, struct heap_client *client,
         replace_lingering(clients, client);
 }
 
-/* For a process that no longer has the buffer. FATE_RUNNING means that it is not known yet. */
-static enum heap_fate find_fate(const struct heap_client *client, bool has_successor, bool is_gone)
+/* Its main thread may leave before the others, and a zombie still takes signals. */
+static bool has_ended(uint32_t pid)
+{
+    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, pid, 0);
+
+    return process < 0 ? errno == ESRCH || errno == ENOENT || errno == EINVAL
+                       : poll(&(struct pollfd){process, POLLIN, 0}, 1, 0) > 0;
+}
+
+static enum heap_fate find_fate(const struct heap_client *client, bool has_successor)
 {
     if (client->header.state == HEAP_EXITED)
         return FATE_EXITED;
     if (client->header.state == HEAP_FAILED)
         return FATE_FAILED;
-    if (client->header.state == HEAP_REPLACED)
-        return has_successor || is_gone ? FATE_MOVED_ON : FATE_RUNNING;
-    if (client->process->has_exited)
-        return FATE_FAILED;
-    if (has_successor)
+    if (client->header.state == HEAP_REPLACED || has_successor)
         return FATE_MOVED_ON;
-    return is_gone && client->unmapped_at ? FATE_FAILED : FATE_RUNNING;
+    return FATE_FAILED;
 }
 
 /* After records have been lost, or a long sleep, the same run has a new record. */
@@ -115,6 +122,7 @@ static void refresh_process(struct processes *processes, struct heap_client *cli
     if (client->process->until != FOREVER) {
         process_release(client->process);
         client->process = processes_find(processes, &record);
+        client->is_in_doubt = true;
     }
     client->process->last_active = MAXIMUM(client->process->last_active, now);
     client->tenant = tenants_key(client->process, client->task.user);
@@ -128,19 +136,24 @@ static void check_life(struct heap_clients *clients, struct heap_client *client,
     bool has_successor =
         map_get(&clients->by_pid, client->task.pid) != client ||
         (latest && latest != client->process && latest->since > processes->blind_until);
-    bool is_gone = kill((pid_t)client->task.pid, 0) && errno == ESRCH;
 
-    /* A child that was forked without libc's knowledge may still map it. */
-    if (!has_successor && !is_gone && heap_reader_is_mapped(&client->reader)) {
+    if (client->header.state == HEAP_REPLACED && !client->replaced_at)
+        client->replaced_at = now;
+    has_successor |= client->replaced_at && now > client->replaced_at + SUCCESSOR_PATIENCE;
+
+    bool is_gone = has_ended(client->task.pid);
+    if (!has_successor && !is_gone && !client->has_lost_buffer) {
         refresh_process(processes, client, now);
         return;
     }
 
+    /* It may have run another program first, and the record of that comes in the next turn. */
+    client->gone_at = client->gone_at ?: now;
+    if (!has_successor && !client->process->has_exited && now == client->gone_at)
+        return;
+
     heap_reader_header(&client->reader, &client->header);
-    enum heap_fate fate = find_fate(client, has_successor, is_gone);
-    client->unmapped_at = client->unmapped_at ?: now;
-    if (fate || now > client->unmapped_at + FATE_PATIENCE)
-        end_client(clients, client, fate ?: FATE_MOVED_ON, unix_time);
+    end_client(clients, client, find_fate(client, has_successor || !is_gone), unix_time);
 }
 
 bool heap_clients_check_lives(struct heap_clients *clients, uint64_t now)
@@ -161,6 +174,7 @@ bool heap_clients_check_lives(struct heap_clients *clients, uint64_t now)
 struct heap_client *heap_clients_add(struct heap_clients *clients, const struct task_identity *task,
                                      struct process *process, struct heap_reader reader)
 {
+    const struct request *request = clients->parts->request;
     struct heap_client *earlier = map_get(&clients->by_pid, task->pid);
     uint64_t tenant = tenants_key(process, task->user);
     bool is_known = earlier && earlier->reader.inode == reader.inode;
@@ -181,9 +195,26 @@ struct heap_client *heap_clients_add(struct heap_clients *clients, const struct 
     struct heap_client *client = NEW(struct heap_client);
     *client = (struct heap_client){
         ++clients->last_id, *task, process_retain(process), tenant, reader, now};
+    client->is_command = request->awaits_exec && task->pid == request->pids.items[0];
+    if (request->awaits_exec)
+        replace_lingering(clients, client);
     vector_push(&clients->all, client);
     map_set(&clients->by_pid, task->pid, client);
     return client;
+}
+
+void heap_clients_end_lingering(struct heap_clients *clients, const struct slice *slice)
+{
+    const struct request *request = clients->parts->request;
+    const struct heap_client *command = map_get(&clients->by_pid, request->pids.items[0]);
+    bool is_last = slice->end == clients->parts->slices->stop_time;
+    uint64_t exit_time = command ? command->ended_at ?: command->header.parted_at : 0;
+    bool is_interrupted = is_last && !exit_time && !has_ended(request->pids.items[0]);
+    uint64_t earliest = (exit_time ?: clock_to_unix(slice->end)) -
+                        (is_interrupted ? INTERRUPTION_TIME : SHUTDOWN_TIME);
+
+    vector_for_each(&clients->all, client)
+        (*client)->lingers &= (*client)->ended_at >= earliest;
 }
 
 /* Most short processes never take a sample. */

@@ -26,5 +26,9 @@ struct heap_client *heap_clients_add(struct heap_clients *clients, const struct 
 /* Finds those whose processes have ended. Returns whether there were any. */
 bool heap_clients_check_lives(struct heap_clients *clients, uint64_t now);
 
+/* For a recording of a command. Of the processes that have ended, only those that ended with it
+ * count. */
+void heap_clients_end_lingering(struct heap_clients *clients, const struct slice *slice);
+
 /* Drops those that have nothing more to give. */
 void heap_clients_sweep(struct heap_clients *clients);

@@ -12,6 +12,7 @@
 
 #define SEARCHES_AT_ONCE 64
 #define SEARCH_TENANT 1
+#define CANDIDATE_LIMIT 256
 /* A process may be moved into a cgroup after its announcement. */
 #define CGROUP_LISTING_INTERVAL (5 * SECOND)
 
@@ -116,14 +117,21 @@ static void search(struct worker_job *base)
     int error = -ENOENT;
 
     maps_reader_init(&maps, base->pid);
-    while ((error == -ENOENT || error == -ECHILD) && maps_next(&maps, &entry)) {
-        if (text_starts_with(entry.name, "/memfd:" HEAP_NAME " "))
-            error = open_buffer(job, base->pid, entry.begin, entry.end);
+    for (int tries = 0;
+         error && error != -EPROTO && tries < CANDIDATE_LIMIT && maps_next(&maps, &entry);) {
+        if (strcmp(entry.name, HEAP_MAPPING_NAME) != 0 ||
+            !heap_is_buffer_size(entry.end - entry.begin))
+            continue;
+
+        tries++;
+        error = open_buffer(job, base->pid, entry.begin, entry.end);
     }
 
     if (!error)
         identify(base);
-    job->error = error;
+
+    /* Any other memory is the program's own. */
+    job->error = error && error != -EPROTO ? -ENOENT : error;
 }
 
 static void report_failure(const struct job *job)
@@ -194,8 +202,13 @@ static void finish_identifying(struct worker_job *base, void *context)
 
     (void)context;
     client->is_being_identified = false;
-    if (!job->error && heap_reader_is_mapped(&client->reader))
+    if (base->run == search && (job->error || job->reader.inode != client->reader.inode))
+        client->has_lost_buffer = true;
+    else if (!job->error && !client->fate && client->process->until == FOREVER)
         client->task = job->task;
+
+    if (base->run == search && !job->error)
+        heap_reader_close(&job->reader);
     free(job);
 }
 
@@ -251,15 +264,17 @@ static void identify_clients(struct heap_finder *finder, uint64_t now)
 {
     vector_for_each(&finder->clients->all, entry) {
         struct heap_client *client = *entry;
-        if (client->fate || client->is_being_identified || now < client->next_identification)
+        if (client->fate || client->is_being_identified ||
+            (now < client->next_identification && !client->is_in_doubt))
             continue;
 
+        struct worker_job job = {client->is_in_doubt ? search : identify, finish_identifying,
+                                 .tenant = client->tenant};
+        client->is_in_doubt = false;
         client->is_being_identified = true;
         client->next_identification =
             now + MINIMUM(now - client->attached_at, LONGEST_IDENTIFICATION_PAUSE);
-        submit(finder, (struct job){{identify, finish_identifying, .tenant = client->tenant},
-                                    .task = client->task,
-                                    .client = client});
+        submit(finder, (struct job){job, .task = client->task, .client = client});
     }
 }
 

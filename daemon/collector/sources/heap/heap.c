@@ -103,6 +103,8 @@ static void take_slice(struct heap *heap, struct slice *slice, uint64_t now)
     bool ends_window = (slice->end - slices->origin) % slices->settings.window == 0;
 
     heap_clients_check_lives(&heap->clients, now);
+    if (heap->parts->request->awaits_exec)
+        heap_clients_end_lingering(&heap->clients, slice);
     heap_readings_take(&heap->clients, slice);
     vector_for_each(&heap->clients.all, client) {
         report_problems(heap, *client, slice);

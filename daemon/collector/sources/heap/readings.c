@@ -43,6 +43,8 @@ struct reading {
 struct plan {
     bool wants[KIND_COUNT];
     enum heap_measure held;
+    /* A child that has exited adds only its own blocks to the command's. */
+    bool omits_inherited;
 };
 
 static bool is_daemon(const struct reading *reading)
@@ -63,6 +65,7 @@ static struct plan make_plan(const struct reading *reading, const struct heap_cl
         header->parted_at && (client->fate || header->state != HEAP_RUNNING ||
                               clock_to_unix(reading->time) < header->parted_at + PARTING_PATIENCE);
     struct plan plan = {.held = is_parting ? HEAP_PARTING : HEAP_LIVE};
+    plan.omits_inherited = client->fate && !is_daemon(reading) && !client->is_command;
     bool holds_any = header->amounts[plan.held].bytes > 0;
 
     plan.wants[KIND_ALLOC] = header->amounts[HEAP_ALLOCATED].bytes != client->counted_sum.bytes;
@@ -84,11 +87,11 @@ static struct heap_amount admit(struct reading *reading, size_t kind, struct hea
 
     /* The buffer is damaged, and must not use up the room of the tenant's other processes. */
     if (amount.bytes > BYTE_LIMIT) {
-        reading->parts->incidents->counts[LOSS_HEAP_UNREAD]++;
+        reading->slice->profile->incidents[LOSS_HEAP_UNREAD]++;
         return (struct heap_amount){0};
     }
 
-    reading->parts->incidents->counts[LOSS_BYTES_OVERFLOW] += amount.bytes > room && room > 0;
+    reading->slice->profile->incidents[LOSS_BYTES_OVERFLOW] += amount.bytes > room && room > 0;
     amount.bytes = MINIMUM(amount.bytes, room);
     amount.blocks = MINIMUM(amount.blocks, amount.bytes * HEAP_BLOCK_UNIT);
     reading->bytes[kind] += amount.bytes;
@@ -136,7 +139,7 @@ static void read_site(struct reading *reading, struct heap_client *client, const
     }
 
     for (size_t kind = KIND_HEAP; kind < KIND_COUNT; kind++) {
-        if (plan->wants[kind])
+        if (plan->wants[kind] && !(plan->omits_inherited && site->is_inherited))
             add_share(reading, kind, client, site, site->amounts[plan->held]);
     }
 }
@@ -182,7 +185,7 @@ static void read_sums(struct reading *reading, struct heap_client *client, const
 static void read_client(struct reading *reading, struct heap_client *client)
 {
     if (!heap_reader_header(&client->reader, &client->header))
-        reading->parts->incidents->counts[LOSS_HEAP_UNREAD]++;
+        reading->slice->profile->incidents[LOSS_HEAP_UNREAD]++;
 
     struct plan plan = make_plan(reading, client);
     bool wants_any = plan.wants[KIND_ALLOC] || plan.wants[KIND_HEAP] || plan.wants[KIND_LAST_HEAP];
