@@ -15,7 +15,7 @@ SIDE_TESTS := $(addprefix tests/e2e/,docs files push \
 	trace/test_trace_reading.py)
 
 # So do these, in a third group.
-MORE_SIDE_TESTS := $(addprefix tests/e2e/,gpu php python ruby daemon/test_local_users.py names/test_debug_info.py \
+MORE_SIDE_TESTS := $(addprefix tests/e2e/,gpu heap php python ruby daemon/test_local_users.py names/test_debug_info.py \
 	$(patsubst %,stacks/test_%.py,faults lifetimes) java/test_java_service.py javascript/test_node_probes.py)
 
 # A guest takes one CPU, so two run at once.

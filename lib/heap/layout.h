@@ -34,7 +34,7 @@
 
 /* The mean number of bytes from one sample to the next. */
 #define HEAP_INTERVAL_VARIABLE "SMOLDER_HEAP_INTERVAL"
-#define HEAP_USUAL_INTERVAL 524288
+#define HEAP_USUAL_INTERVAL 1048576
 #define HEAP_SHORTEST_INTERVAL 64
 #define HEAP_LONGEST_INTERVAL 1073741824
 #define HEAP_INTERVAL_EXPECTED \
@@ -62,9 +62,8 @@ enum heap_measure {
     HEAP_MEASURE_COUNT,
 };
 
-struct heap_site {
-    struct heap_amount amounts[HEAP_MEASURE_COUNT];
-    uint64_t key;
+/* Where a site's blocks come from. */
+struct heap_origin {
     /*
      * The offset of a shim_path, which is followed by the offset of each Python frame's shim_code
      * as a uint32_t. It is 0 in the first site, which stands for all that had no room.
@@ -74,6 +73,12 @@ struct heap_site {
     uint16_t unloaded_count;
     /* Its blocks were allocated by an ancestor, before a fork. */
     uint16_t is_inherited;
+};
+
+struct heap_site {
+    struct heap_amount amounts[HEAP_MEASURE_COUNT];
+    uint64_t key;
+    struct heap_origin origin;
 };
 
 enum heap_state {

@@ -15,8 +15,7 @@ struct heap_share {
     uint64_t lot;
     /* For the caller. */
     void *owner;
-    uint32_t path;
-    uint32_t unloaded_count;
+    struct heap_origin origin;
 };
 
 struct heap_shares {

@@ -47,6 +47,8 @@
 
 /* In `last_heap`, when the process ended. It is text, which sorts in order of time. */
 #define PROFILE_ENDED_KEY "ended_at"
+/* Marks the blocks that a process has from its parent, by a fork. */
+#define PROFILE_INHERITED_KEY "inherited"
 
 enum frame_kind {
     FRAME_NATIVE,

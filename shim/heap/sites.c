@@ -122,7 +122,7 @@ struct heap_site *sites_add_path(struct sites *sites, struct shim_path *path)
             return NULL;
     }
 
-    *site = (struct heap_site){.key = path->key, .path = offset_of(sites, path)};
+    *site = (struct heap_site){.key = path->key, .origin.path = offset_of(sites, path)};
     sites->header->site_count++;
     add_to_index(sites, path->key, site, 0);
     return site;
@@ -140,7 +140,7 @@ static void copy_code(struct sites *sites, const struct sites *source, uint64_t 
 static struct heap_site *copy_site(struct sites *sites, const struct sites *source,
                                    const struct heap_site *original)
 {
-    const struct shim_path *path = at(source, original->path);
+    const struct shim_path *path = at(source, original->origin.path);
     const struct runtime_frame *frames = shim_path_python(path);
     size_t size = (size_t)((const char *)(frames + path->python_count) - (const char *)path);
 
@@ -150,8 +150,9 @@ static struct heap_site *copy_site(struct sites *sites, const struct sites *sour
     void *copy = sites_reserve(sites, size + SITES_OFFSETS_SIZE(path->python_count));
     struct heap_site *site = copy ? sites_add_path(sites, memcpy(copy, path, size)) : NULL;
     if (site) {
-        site->unloaded_count = original->unloaded_count;
-        site->is_inherited = original->is_inherited || source->header->pid != sites->header->pid;
+        site->origin.unloaded_count = original->origin.unloaded_count;
+        site->origin.is_inherited =
+            original->origin.is_inherited || source->header->pid != sites->header->pid;
     }
     return site;
 }
@@ -183,11 +184,11 @@ void sites_note_unloaded(struct sites *sites, uint64_t begin, uint64_t end)
 {
     for (size_t i = 1; i < sites->header->site_count; i++) {
         struct heap_site *site = &sites_array(sites)[i];
-        const struct shim_path *path = at(sites, site->path);
+        const struct shim_path *path = at(sites, site->origin.path);
 
-        for (uint32_t frame = site->unloaded_count; frame < path->native_count; frame++) {
+        for (uint32_t frame = site->origin.unloaded_count; frame < path->native_count; frame++) {
             if (shim_path_native(path)[frame].address - begin < end - begin)
-                site->unloaded_count = (uint16_t)(frame + 1);
+                site->origin.unloaded_count = (uint16_t)(frame + 1);
         }
     }
 }

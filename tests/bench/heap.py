@@ -20,7 +20,8 @@ SHIM = ["env", f"LD_PRELOAD={BUILD}/lib/libsmolder-heap.so"]
 PLAIN = ["env"]
 PAIRS = 41
 PEER_PAIRS = 5
-BATCHES = 20
+WARM_UP = 1000
+BATCHES = 40
 BATCH_SIZE = 20
 
 UNIT = """
@@ -107,7 +108,7 @@ def compare_services(base, other):
         script = SOURCES / "heap/batches.py"
         pair = [stack.enter_context(running(*each, script, **pipes)) for each in (base, other)]
         for process in pair:
-            serve(process, 2 * BATCH_SIZE)
+            serve(process, WARM_UP)
         before, after = map(sum, zip(*in_turns(BATCHES, serve, *pair)))
     return 100 * (after / before - 1)
 

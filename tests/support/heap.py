@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 MIB = 1 << 20
-USUAL_INTERVAL = 512 << 10
+USUAL_INTERVAL = MIB
 FINE_INTERVAL = 16 << 10
 
 ALLOCATORS = {

@@ -74,6 +74,12 @@ def test_an_event_is_sampled_and_counted(guest):
     assert counted["count"] == pytest.approx(true, rel=0.05)
 
 
+@pytest.mark.parametrize("kind", ["heap", "alloc"])
+def test_a_block_has_its_size_and_its_python_caller(guest, kind):
+    size = max(size for _, size in folded(guest, f"memory.{kind}").under("<module>", "hold").stacks)
+    assert 0 <= size - (8 << 20) < 100
+
+
 def test_gpu_work_and_the_gap_before_it_have_their_callers(guest):
     launched = r";main;through_driver;cuLaunchKernel;.*\[gpu:launch\];plain_kernel"
     assert folded(guest, "device.gpu").matching(launched).stacks

@@ -19,6 +19,9 @@ spin(time.process_time() + 2)'
 record waits -t offcpu,wall,wakeup -- waits lock
 record faults -e page-faults -- faults 1000
 record device -t gpu,gpu_idle -- /double/cases-13 through_driver launch_a_few
+record memory -t heap,alloc -- env PYTHONHOME=/usr python3 -S -c 'def hold():
+    return bytes(8 << 20)
+kept = hold()'
 smolder stat --json -- faults 1000 >stat.json 2>stat.out || echo "stat: $?" >>failures
 
 # The workload's threads are asleep while the kernel's counts are read.

@@ -13,6 +13,8 @@ static void add_current_keys(struct feed *feed, struct string_table *keys)
     string_table_intern(keys, PROFILE_CAUSE_KEY);
     string_table_intern(keys, PROFILE_BY_KEY);
     string_table_intern(keys, PROFILE_RIVAL_KEY);
+    string_table_intern(keys, PROFILE_ENDED_KEY);
+    string_table_intern(keys, PROFILE_INHERITED_KEY);
     feed_label_keys(feed, keys);
 }
 

@@ -78,6 +78,9 @@ def test_a_child_has_what_it_inherited_and_its_own(start_daemon, start_shimmed, 
     assert (held(parent), held(child)) == ([10, 0, 4], [10, 30, 0])
     assert size(alloc, "hold_large") == 10 * MIB
 
+    own = heap_now(daemon, "label=inherited=")
+    assert (size(own, "hold_large"), size(own, "hold_more")) == (10 * MIB, 30 * MIB)
+
 
 def test_a_process_that_goes_into_the_background_keeps_its_heap(start_daemon, start_shimmed, amounts):
     daemon = start_daemon()

@@ -43,3 +43,16 @@ def test_tracemalloc_and_the_debug_hooks_work_beside_it(record_memory, python):
     heap, _, _ = record_memory(python.path, "-X", "dev", "-c", script, env=environment())
 
     assert_near(size(heap, "hold"), 50000 * (234 + 8))
+
+
+def test_a_function_is_not_blamed_for_one_that_had_its_address(record_memory, python):
+    script = """if 1:
+        kept = []
+        for number in range(100, 300):
+            scope = {}
+            exec(f"def hold_{number}(): return bytes({number} << 14)", scope)
+            kept.append(scope.pop(f"hold_{number}")())
+    """
+    heap, _, _ = record_memory(python.path, "-c", script, env=environment())
+
+    assert [size(heap, f"hold_{number}") >> 15 for number in range(100, 300, 2)] == [*range(50, 150)]

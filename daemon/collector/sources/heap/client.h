@@ -23,9 +23,8 @@ struct heap_entry {
     /* When the sites were read. */
     uint64_t time;
     enum sample_source source;
-    /* As in struct heap_site. With no path, `loss` says why. */
-    uint32_t path;
-    uint32_t unloaded_count;
+    /* With no path, `loss` says why. */
+    struct heap_origin origin;
     enum loss_reason loss;
 };
 

@@ -11,6 +11,8 @@ struct heap_clients {
     /* The latest for each pid. */
     struct map by_pid;
     uint64_t last_id;
+    /* For readings.h: the sites that have been skipped past since the last reading. */
+    size_t skipped_count;
 };
 
 void heap_clients_init(struct heap_clients *clients, const struct source_parts *parts);

@@ -23,6 +23,9 @@
 #define FIRST_IDENTIFICATION (50 * MILLISECOND)
 #define LONGEST_IDENTIFICATION_PAUSE (60 * SECOND)
 
+/* A job that has taken this long is hanging. */
+#define JOB_TIME (2 * SECOND)
+
 #define COMPLAINT_LIMIT 16
 
 /* No cgroup's token from BPF has this bit. */
@@ -50,6 +53,7 @@ struct job {
 
 void heap_finder_deinit(struct heap_finder *finder)
 {
+    vector_deinit(&finder->openings);
     vector_deinit(&finder->unsearched);
     map_deinit(&finder->searched);
 }
@@ -165,9 +169,15 @@ static struct heap_client *conclude(struct job *job, struct process *process)
 static void finish_announced(struct worker_job *base, void *context)
 {
     struct job *job = (struct job *)base;
+    struct heap_finder *finder = job->finder;
 
     (void)context;
-    job->finder->opening_count--;
+    vector_for_each(&finder->openings, time) {
+        if (*time == job->time) {
+            *time = finder->openings.items[--finder->openings.count];
+            break;
+        }
+    }
     conclude(job, job->process);
     process_release(job->process);
     free(job);
@@ -189,7 +199,7 @@ static void finish_search(struct worker_job *base, void *context)
     if (client) {
         job->finder->buffer_count++;
         heap_samples_prepare(parts, &client->task, process);
-        heap_readings_skip_past(client);
+        heap_readings_skip_past(job->finder->clients, client);
     }
     process_release(process);
     free(job);
@@ -234,7 +244,7 @@ void heap_finder_hear(struct heap_finder *finder, const struct shim_record *reco
                              .tenant = tenants_key(process, record->task.user)};
 
     heap_samples_prepare(parts, &record->task, process);
-    finder->opening_count++;
+    vector_push(&finder->openings, record->time);
     finder->buffer_count++;
     submit(finder, (struct job){job, .task = record->task, record->time, record->place, process,
                                 parts->request->awaits_exec});
@@ -257,6 +267,7 @@ static void list_processes(struct heap_finder *finder, uint64_t now)
 
     map_deinit(&finder->searched);
     finder->searched = searched;
+    finder->listed_at = finder->unsearched.count > 0 ? now : finder->listed_at;
     finder->next_listing = repeats ? now + CGROUP_LISTING_INTERVAL : FOREVER;
 }
 
@@ -298,4 +309,13 @@ void heap_finder_advance(struct heap_finder *finder, uint64_t unheard_count, uin
                                     .task = {.pid = pid, .tid = pid}});
     }
     identify_clients(finder, now);
+}
+
+bool heap_finder_is_busy(const struct heap_finder *finder, uint64_t time)
+{
+    vector_for_each(&finder->openings, announced_at) {
+        if (*announced_at <= time && time < *announced_at + JOB_TIME)
+            return true;
+    }
+    return finder->search_count > 0 && time < finder->listed_at + JOB_TIME;
 }

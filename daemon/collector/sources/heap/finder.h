@@ -9,13 +9,14 @@
 
 struct heap_finder {
     struct heap_clients *clients;
-    /* The jobs for announcements that are under way, and those for searches. */
-    size_t opening_count;
+    /* The times of the announcements whose jobs are under way, and the number of searches. */
+    VECTOR(uint64_t) openings;
     size_t search_count;
 
     /* The pids that are yet to be searched, and in a cgroup, those that have been. */
     struct number_list unsearched;
     struct map searched;
+    uint64_t listed_at;
     uint64_t next_listing;
     uint64_t unheard_count;
     uint64_t buffer_count;
@@ -29,10 +30,9 @@ void heap_finder_hear(struct heap_finder *finder, const struct shim_record *reco
 /* `unheard_count` is how many announcements BPF has ever failed to send. */
 void heap_finder_advance(struct heap_finder *finder, uint64_t unheard_count, uint64_t now);
 
-static inline bool heap_finder_is_busy(const struct heap_finder *finder)
-{
-    return finder->opening_count + finder->search_count + finder->unsearched.count > 0;
-}
+/* Whether a buffer that was there at this time may be about to be found. A job that hangs is not.
+ */
+bool heap_finder_is_busy(const struct heap_finder *finder, uint64_t time);
 
 /* Logs what is wrong with a process, unless that has been done for many. */
 void heap_finder_complain(struct heap_finder *finder, const struct task_identity *task,

@@ -118,8 +118,7 @@ static void take_slices(struct heap *heap, const struct turn *turn)
 {
     vector_for_each(&heap->parts->slices->open, entry) {
         struct slice *slice = *entry;
-        bool is_awaited = heap->finder.opening_count > 0 ||
-                          (slice->ends_at_boundary && heap_finder_is_busy(&heap->finder));
+        bool is_awaited = heap_finder_is_busy(&heap->finder, slice->end);
 
         if (slice->end <= heap->taken_until)
             continue;

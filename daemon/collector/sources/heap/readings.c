@@ -5,7 +5,7 @@
 
 /* What one tenant may have in a reading. All tenants together have SHARES times as much. */
 #define SHARES 8
-#define SITE_LIMIT (1U << 19)
+#define SITE_LIMIT (1U << 18)
 #define DAEMON_HEAP_STACKS 4096
 #define DAEMON_ALLOC_STACKS_PER_SECOND 256
 #define RECORD_HEAP_STACKS 32768
@@ -106,8 +106,7 @@ static void add_entry(const struct reading *reading, size_t kind, const struct h
     reading->slice->pending_count++;
     vector_push(&client->due,
                 (struct heap_entry){reading->slice, share->amount, reading->time, sources[kind],
-                                    loss ? 0 : share->path, share->unloaded_count,
-                                    loss ?: LOSS_HEAP_BUFFER_FULL});
+                                    share->origin, loss ?: LOSS_HEAP_BUFFER_FULL});
 }
 
 static void add_share(struct reading *reading, size_t kind, struct heap_client *client,
@@ -122,7 +121,7 @@ static void add_share(struct reading *reading, size_t kind, struct heap_client *
                     (struct heap_share){amount,
                                         hash_mix(hash_mix(salt, client->task.pid), site->key) *
                                             HASH_MULTIPLIER,
-                                        client, site->path, site->unloaded_count});
+                                        client, site->origin});
 }
 
 static void read_site(struct reading *reading, struct heap_client *client, const struct plan *plan,
@@ -139,7 +138,7 @@ static void read_site(struct reading *reading, struct heap_client *client, const
     }
 
     for (size_t kind = KIND_HEAP; kind < KIND_COUNT; kind++) {
-        if (plan->wants[kind] && !(plan->omits_inherited && site->is_inherited))
+        if (plan->wants[kind] && !(plan->omits_inherited && site->origin.is_inherited))
             add_share(reading, kind, client, site, site->amounts[plan->held]);
     }
 }
@@ -259,6 +258,7 @@ void heap_readings_take(struct heap_clients *clients, struct slice *slice)
     size_t count = clients->all.count;
     size_t tenant_count = 0;
 
+    clients->skipped_count = 0;
     vector_sort(&clients->all, compare_clients);
     for (size_t i = 0; i < count; i++)
         tenant_count += i == 0 || all[i]->tenant != all[i - 1]->tenant;
@@ -274,12 +274,13 @@ void heap_readings_take(struct heap_clients *clients, struct slice *slice)
     }
 }
 
-void heap_readings_skip_past(struct heap_client *client)
+void heap_readings_skip_past(struct heap_clients *clients, struct heap_client *client)
 {
     heap_reader_header(&client->reader, &client->header);
     client->counted_sum = client->header.amounts[HEAP_ALLOCATED];
     client->lacks_baseline = true;
-    if (client->header.site_count <= SITE_LIMIT / SHARES) {
+    if (clients->skipped_count + client->header.site_count <= (size_t)SITE_LIMIT * SHARES / 2) {
+        clients->skipped_count += client->header.site_count;
         read_sites(NULL, client, &(struct plan){{true}});
         client->lacks_baseline = false;
     }

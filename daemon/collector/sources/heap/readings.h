@@ -10,4 +10,4 @@
 void heap_readings_take(struct heap_clients *clients, struct slice *slice);
 
 /* Leaves what a client has allocated so far out of `alloc`. */
-void heap_readings_skip_past(struct heap_client *client);
+void heap_readings_skip_past(struct heap_clients *clients, struct heap_client *client);

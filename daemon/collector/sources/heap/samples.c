@@ -10,7 +10,7 @@
 struct payload {
     struct heap_amount amount;
     uint64_t ended_at;
-    bool is_in_unloaded_code;
+    struct heap_origin origin;
 };
 
 /* Labels are read again whenever the token differs, so the one that they were read for is repeated.
@@ -53,8 +53,10 @@ static void add_sample(void *recorder, struct sample *sample)
     sample->stacks->record.task.tid = 0;
     struct profile_total total = recorder_describe(recorder, sample->stacks, sample->slice);
 
-    if (payload->is_in_unloaded_code && !loss_drops_stack(total.loss))
+    if (payload->origin.unloaded_count > 0 && !loss_drops_stack(total.loss))
         total.stack = profile_add_marker(profile, total.stack, UNLOADED_MARKER);
+    if (payload->origin.is_inherited)
+        total.labels = profile_add_label(profile, total.labels, PROFILE_INHERITED_KEY, "true");
     if (payload->ended_at)
         total.labels = profile_add_label(profile, total.labels, PROFILE_ENDED_KEY,
                                          moment_format(payload->ended_at).text);
@@ -97,13 +99,13 @@ static void add_frames(const struct source_parts *parts, const struct heap_clien
 {
     AUTO_BUFFER struct buffer bytes = {0};
     const struct shim_path *path =
-        entry->path ? heap_reader_path(&client->reader, entry->path, &bytes) : NULL;
+        entry->origin.path ? heap_reader_path(&client->reader, entry->origin.path, &bytes) : NULL;
     if (!path) {
-        stacks->loss = entry->path ? LOSS_HEAP_CORRUPT : entry->loss;
+        stacks->loss = entry->origin.path ? LOSS_HEAP_CORRUPT : entry->loss;
         return;
     }
 
-    size_t skipped = MINIMUM((size_t)entry->unloaded_count, (size_t)path->native_count);
+    size_t skipped = MINIMUM((size_t)entry->origin.unloaded_count, (size_t)path->native_count);
     stacks->record.status = path->status;
     vector_append(&stacks->user_frames, shim_path_native(path) + skipped,
                   path->native_count - skipped);
@@ -115,7 +117,7 @@ static void submit(const struct source_parts *parts, const struct heap_client *c
                    const struct heap_entry *entry)
 {
     struct payload payload = {entry->amount, entry->source == SOURCE_ALLOC ? 0 : client->ended_at,
-                              entry->unloaded_count > 0};
+                              entry->origin};
     struct sample sample = {create_stacks(&client->task, client->process, entry->time),
                             .slice = entry->slice, .add = add_sample, .source = parts->recorder};
 
