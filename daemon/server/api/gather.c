@@ -116,13 +116,20 @@ static bool check_types(struct request *request, const struct query *query,
     return query_check_types(&missing, request->feed->settings, request->exchange);
 }
 
-/* With no range of its own, the new side of a comparison is the last minute, or the future. */
+/*
+ * With no range of its own, the new side of a comparison is the last minute, or the future. A level
+ * needs only the present, and so leaves the rest of that minute to the base.
+ */
 static struct time_range range_of_new_side(const struct query *query)
 {
     if (query->past.has_begin)
         return query->past.range;
+
+    uint64_t length = SECOND;
+    for (size_t i = 0; i < query->types.count; i++)
+        length = profile_type_is_level(query->types.names[i]) ? length : 60 * SECOND;
     return query->duration ? (struct time_range){0}
-                           : (struct time_range){query->now - 60 * SECOND, query->now};
+                           : (struct time_range){query->now - length, query->now};
 }
 
 /* History has that window only whole, so a part of it could not be kept from the other side. */

@@ -64,6 +64,18 @@ def test_a_heap_adds_across_processes_but_not_across_time(start_daemon, start_sh
     assert not daemon.pprof(f"type=last_heap&from={began}").samples
 
 
+def test_a_difference_of_two_times_shows_what_grew(start_daemon, start_shimmed, amounts):
+    daemon = start_daemon("--window", "1s")
+    process = start_shimmed(amounts, "hold_large", "pause", "hold_more", "pause")
+    before = await_windows(daemon, 0)
+    await_windows(daemon, 1)
+    resume(process)
+    growth = heap_now(daemon, f"base_from={before - 0.01}&base_to={before}")
+
+    assert (size(growth, "hold_large"), size(growth, "hold_more")) == (0, 30 * MIB)
+    assert under(growth, "hold_large")
+
+
 @pytest.mark.parametrize("way", ["fork_child", "clone_child"])
 def test_a_child_has_what_it_inherited_and_its_own(start_daemon, start_shimmed, amounts, way):
     daemon = start_daemon()
