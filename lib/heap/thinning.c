@@ -36,8 +36,7 @@ void heap_shares_thin(struct heap_shares *shares, size_t limit)
     vector_for_each(shares, share) {
         struct heap_amount *amount = &share->amount;
 
-        /* By the high bits, so that a higher threshold keeps some of the same sites and no others.
-         */
+        /* By the high bits, so that a higher threshold keeps a subset of the same sites. */
         if ((uint64_t)((unsigned __int128)share->lot * threshold >> 64) >= amount->bytes)
             continue;
 

@@ -22,6 +22,5 @@ struct heap_shares {
     VECTOR_FIELDS(struct heap_share);
 };
 
-/* Leaves no more than about `limit`, in the same order. Their bytes must add up to less than 2^62.
- */
+/* Leaves no more than about `limit`, in the same order. They must total under 2^62 bytes. */
 void heap_shares_thin(struct heap_shares *shares, size_t limit);

@@ -16,8 +16,7 @@ struct native_walk {
     /* The caller sets these to the calling thread's. With no memo, every walk is a real one. */
     struct own_stack *stack;
     struct memo *memo;
-    /* NULL, or a function that is told of each library, and changes the salt if that is unloaded.
-     */
+    /* May be NULL. It is told of each library, and changes the salt if that is unloaded. */
     void (*meet_module)(const struct module *module);
 
     /* The caller sets these, and changes them only with the salt. */

@@ -36,8 +36,7 @@ static bool create_gate(void)
     return gate;
 }
 
-/* Those that a fault or a seccomp filter raises must get through, or the kernel ends the process.
- */
+/* Those that a fault or a seccomp filter raises must get through, or they are fatal. */
 static void block_signals(sigset_t *saved)
 {
     static const int raised[] = {SIGSEGV, SIGBUS, SIGSYS, SIGTRAP, SIGILL, SIGFPE};

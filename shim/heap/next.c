@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "shim/heap/operators.h"
+#include "shim/heap/operator_table.h"
 #include "shim/heap/symbols.h"
 
 static void prepare_and_free(void *block)
@@ -49,6 +49,6 @@ void next_find(void)
     next.allocator = module;
     next.is_ready = true;
     withdraw_missing();
-    operators_prepare();
+    operator_table_fill(allocator);
     errno = saved_errno;
 }

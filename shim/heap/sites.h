@@ -47,8 +47,7 @@ void sites_add_code(struct sites *sites, const struct shim_code *code, size_t si
 struct heap_site *sites_add_path(struct sites *sites, struct shim_path *path);
 #define SITES_OFFSETS_SIZE(python_count) ((python_count) * sizeof(uint32_t))
 
-/* Adds a site of another buffer, without its amounts. Returns it, or the first if there is no room.
- */
+/* Adds a site of another buffer, without its amounts. With no room, returns the first. */
 struct heap_site *sites_copy(struct sites *sites, const struct sites *source, uint64_t key);
 
 /* These change a measure of a site, and of the whole buffer. */

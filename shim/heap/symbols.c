@@ -123,7 +123,7 @@ void symbols_withdraw(const char *const *names, size_t count)
     struct symbol_table table = read_table(shim);
     char *first_page = (char *)((uintptr_t)table.symbols & -ARCH_PAGE_SIZE);
     size_t size = (size_t)(table.names - first_page);
-    if (count == 0 || table.names < first_page ||
+    if (count == 0 || !table.symbols || !table.names || table.names < first_page ||
         mprotect(first_page, size, PROT_READ | PROT_WRITE))
         return;
 

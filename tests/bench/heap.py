@@ -53,7 +53,7 @@ def install_memray():
     folder = BUILD / "memray"
     if not (folder / "memray").exists():
         run(PYTHON, "-m", "pip", "install", "-q", "--target", folder, "memray", check=True)
-    return ["env", f"PYTHONPATH={folder}", PYTHON, "-m", "memray", "run", "-q", "-f", "-o", "/dev/null"]
+    return ["env", f"PYTHONPATH={folder}", PYTHON, *"-m memray run -q -f -o /dev/null".split()]
 
 
 def measure_allocation(folder, heaptrack, memray):
@@ -71,7 +71,8 @@ def measure_allocation(folder, heaptrack, memray):
     unsampled = added(PAIRS, [program], rarely)
     print(f"An allocation and its release take {cost([program]):.1f} ns. Added to that:")
     print(f"  the shim, if not sampled: {spread(unsampled, '.1f')} ns ({verdict(unsampled, 5)})")
-    print(f"  the shim, samples included: {spread(added(PAIRS, [program], [*SHIM, program]), '.1f')} ns")
+    sampled = added(PAIRS, [program], [*SHIM, program])
+    print(f"  the shim, samples included: {spread(sampled, '.1f')} ns")
     print(f"  heaptrack: {spread(added(PEER_PAIRS, [program], [*heaptrack, program]), '.0f')} ns")
     by_memray = added(PEER_PAIRS, [PYTHON, *in_python], [*memray, "--native", *in_python])
     print(f"  memray --native: {spread(by_memray, '.0f')} ns")
@@ -81,10 +82,11 @@ def measure_compiler(folder, heaptrack):
     source = folder / "unit.ii"
     run("g++", "-E", "-x", "c++", "-", "-o", source, input=UNIT, check=True)
     compiler = run("g++", "-print-prog-name=cc1plus").stdout.strip()
+    output = "/dev/null"
 
     def cost(prefix):
         before = children_seconds()
-        run(*prefix, compiler, "-quiet", "-O2", "-fpreprocessed", source, "-o", "/dev/null", check=True)
+        run(*prefix, compiler, "-quiet", "-O2", "-fpreprocessed", source, "-o", output, check=True)
         return children_seconds() - before
 
     def added(count, other):
@@ -130,7 +132,7 @@ def measure_service(folder, heaptrack, memray):
         "heaptrack, which sees no small object": [*heaptrack, PYTHON],
         "heaptrack with PYTHONMALLOC=malloc": [*heaptrack, "PYTHONMALLOC=malloc", PYTHON],
         "memray, which sees no small object": memray,
-        "memray with all objects and native frames": [*memray, "--native", "--trace-python-allocators"],
+        "memray with all objects": [*memray, "--native", "--trace-python-allocators"],
     }
     for name, command in peers.items():
         print(f"  {name}: {spread(added(PEER_PAIRS, [PYTHON], command), '.0f')}%")

@@ -28,7 +28,7 @@ static void check_path(const struct heap_reader *reader, uint32_t offset)
     REQUIRE(path->status < UNWIND_STATUS_COUNT && !unwind_can_resume(path->status));
     REQUIRE((const char *)(heap_path_code_offsets(path) + path->python_count) <=
             bytes.items + bytes.capacity);
-    for (size_t i = 0; i < MINIMUM(path->python_count, SITE_LIMIT); i++)
+    for (size_t i = 0; i < MINIMUM((size_t)path->python_count, (size_t)SITE_LIMIT); i++)
         check_code(reader, heap_path_code_offsets(path)[i]);
 }
 

@@ -44,7 +44,8 @@ def blocks(profile, function):
 
 def assert_near(measured, expected, interval=FINE_INTERVAL, name=""):
     """Five standard errors of independent samples. The shim's are more even than those."""
-    assert abs(measured - expected) <= 5 * math.sqrt(expected * interval), (name, measured, expected)
+    error = math.sqrt(expected * interval)
+    assert abs(measured - expected) <= 5 * error, (name, measured, expected)
 
 
 def assert_whole(profile):

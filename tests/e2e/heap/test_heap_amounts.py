@@ -50,9 +50,9 @@ def test_each_form_of_new_is_counted_once(record_memory, workload, allocator):
     assert_each_form(heap, alloc)
 
 
-@pytest.mark.parametrize("flags", [["-DREPLACED"], ["-static-libstdc++", "-rdynamic"]], ids=" ".join)
+@pytest.mark.parametrize("flags", ["-DREPLACED", "-static-libstdc++ -rdynamic"])
 def test_a_program_keeps_its_own_new_and_delete(record_memory, workload, flags):
-    heap, alloc, _ = record_memory(workload("heap/operators.cc", *flags), env=environment())
+    heap, alloc, _ = record_memory(workload("heap/operators.cc", *flags.split()), env=environment())
 
     assert_each_form(heap, alloc)
 
@@ -171,7 +171,7 @@ def test_workers_that_end_with_the_command_count_once(record_memory):
     heap, _, _ = record_memory("/usr/bin/python3", "-c", script)
 
     assert (size(heap, "preload") // MIB, size(heap, "work") // MIB) in [(20, 90), (20, 91)]
-    assert not any("smolder" in frame.mapping.split("/")[-1] for each in heap.samples for frame in each.frames)
+    assert not any("libsmolder" in frame.mapping for each in heap.samples for frame in each.frames)
 
 
 def test_an_allocator_before_the_shim_is_reported(smolder, amounts, heap_shim):

@@ -4,7 +4,16 @@ from pathlib import Path
 
 import pytest
 
-from support.heap import ALLOCATORS, MIB, assert_near, assert_whole, environment, find_buffer, size, under
+from support.heap import (
+    ALLOCATORS,
+    MIB,
+    assert_near,
+    assert_whole,
+    environment,
+    find_buffer,
+    size,
+    under,
+)
 from support.programs import run
 
 
@@ -70,7 +79,11 @@ def test_a_process_with_no_room_for_a_buffer_still_runs(heap_shim, amounts):
 def test_a_plugin_keeps_its_own_allocator(record_memory, workload):
     flags = "-shared", "-fPIC", "-DREPLACED", "-Wl,-Bsymbolic-functions"
     plugin = workload("heap/operators.cc", *flags, name="libreplacing.so")
-    script = f"import ctypes; ctypes.CDLL('{plugin}').run(1); print(hasattr(ctypes.CDLL(None), 'dallocx'))"
+    script = f"""if 1:
+        import ctypes
+        ctypes.CDLL("{plugin}").run(1)
+        print(hasattr(ctypes.CDLL(None), "dallocx"))
+    """
     heap, _, result = record_memory("/usr/bin/python3", "-c", script, env=environment())
 
     assert result.stdout == "False\n"

@@ -94,7 +94,7 @@ def test_a_child_has_what_it_inherited_and_its_own(start_daemon, start_shimmed, 
     assert (size(own, "hold_large"), size(own, "hold_more")) == (10 * MIB, 30 * MIB)
 
 
-def test_a_process_that_goes_into_the_background_keeps_its_heap(start_daemon, start_shimmed, amounts):
+def test_a_process_that_daemonizes_keeps_its_heap(start_daemon, start_shimmed, amounts):
     daemon = start_daemon()
     parent = start_shimmed(amounts, "hold_large", "daemonize", "pause")
     parent.wait()

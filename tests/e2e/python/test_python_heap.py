@@ -13,7 +13,8 @@ SCRIPT = SOURCES / "heap/amounts.py"
 def test_each_object_is_counted_once_under_its_function(record_memory, python, allocator):
     if allocator and python.is_free_threaded:
         allocator = "mimalloc"
-    heap, alloc, result = record_memory(python.path, SCRIPT, env=environment(PYTHONMALLOC=allocator))
+    variables = environment(PYTHONMALLOC=allocator)
+    heap, alloc, result = record_memory(python.path, SCRIPT, env=variables)
     expected = json.loads(result.stdout)
 
     assert_whole(heap)
@@ -53,6 +54,7 @@ def test_a_function_is_not_blamed_for_one_that_had_its_address(record_memory, py
             exec(f"def hold_{number}(): return bytes({number} << 14)", scope)
             kept.append(scope.pop(f"hold_{number}")())
     """
-    heap, _, _ = record_memory(python.path, "-c", script, env=environment())
+    heap, _, _ = record_memory(python.path, "-c", script, env=environment(interval=1024))
 
-    assert [size(heap, f"hold_{number}") >> 15 for number in range(100, 300, 2)] == [*range(50, 150)]
+    for number in range(100, 300):
+        assert 0 <= size(heap, f"hold_{number}") - (number << 14) < 1 << 14

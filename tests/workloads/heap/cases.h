@@ -6,7 +6,11 @@
 #include <unistd.h>
 
 #define MIB (1UL << 20)
-#define NAMED __attribute__((noinline, noipa))
+#ifdef __clang__
+#define NAMED __attribute__((noinline))
+#else
+#define NAMED __attribute__((noipa))
+#endif
 
 #define REQUIRE(condition) \
     do { \

@@ -1,5 +1,4 @@
-/* Hooks that only forward, around malloc and CPython's allocators: the least that a profiler costs.
- */
+/* Hooks that only forward, around malloc and CPython's allocators: the least possible cost. */
 #include <dlfcn.h>
 #include <stdlib.h>
 

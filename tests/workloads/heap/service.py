@@ -1,4 +1,4 @@
-"""Serves 2,500 requests for each line that it reads. One function leaks, and another only churns."""
+"""Serves 2,500 requests for each line that it reads. One function leaks, and one churns."""
 import sys
 
 visits = []

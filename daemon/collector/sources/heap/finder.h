@@ -30,8 +30,7 @@ void heap_finder_hear(struct heap_finder *finder, const struct shim_record *reco
 /* `unheard_count` is how many announcements BPF has ever failed to send. */
 void heap_finder_advance(struct heap_finder *finder, uint64_t unheard_count, uint64_t now);
 
-/* Whether a buffer that was there at this time may be about to be found. A job that hangs is not.
- */
+/* Whether a buffer that existed at this time may be about to be found. */
 bool heap_finder_is_busy(const struct heap_finder *finder, uint64_t time);
 
 /* Logs what is wrong with a process, unless that has been done for many. */

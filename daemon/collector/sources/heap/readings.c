@@ -54,7 +54,7 @@ static bool is_daemon(const struct reading *reading)
 
 static size_t share_of(const struct reading *reading, size_t limit)
 {
-    return MAXIMUM(limit * SHARES / MAXIMUM(reading->tenant_count, (size_t)SHARES), (size_t)1);
+    return limit * SHARES / MAXIMUM(reading->tenant_count, (size_t)SHARES) ?: 1;
 }
 
 static struct plan make_plan(const struct reading *reading, const struct heap_client *client)

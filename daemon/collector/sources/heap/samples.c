@@ -13,8 +13,7 @@ struct payload {
     struct heap_origin origin;
 };
 
-/* Labels are read again whenever the token differs, so the one that they were read for is repeated.
- */
+/* Labels are read again whenever the token differs, so their own is repeated. */
 static struct stacks *create_stacks(const struct task_identity *task, struct process *process,
                                     uint64_t time)
 {
