@@ -88,9 +88,12 @@ static __attribute__((noinline)) void *careful_realloc(void *context, void *bloc
     void *result = inner->realloc(context, block, size);
     gate_muted -= !is_large;
 
-    if (!result)
+    /* As in the hook of realloc, but only a block that is counted exactly has a known size. */
+    bool is_same = result == block && holding.amount.blocks == HEAP_BLOCK_UNIT &&
+                   size - holding.amount.bytes < holding.amount.bytes / 64;
+    if (!result || is_same)
         tracker_restore(block, holding);
-    return is_large ? result : tracker_note(result, size);
+    return is_large || is_same ? result : tracker_note(result, size);
 }
 
 /* pymalloc leaves a block that has come from malloc with malloc, however small it gets. */

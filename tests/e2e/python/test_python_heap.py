@@ -32,18 +32,20 @@ def test_each_object_is_counted_once_under_its_function(record_memory, python, a
 
 def test_tracemalloc_and_the_debug_hooks_work_beside_it(record_memory, python):
     script = """if 1:
-        import tracemalloc
+        import sys, tracemalloc
+        expected = 50000 * (sys.getsizeof(b"x" * 200) + 8)
+        print(expected)
         def hold():
             return [b"x" * (200 + index % 2) for index in range(50000)]
         tracemalloc.start()
         hold()
-        assert 11e6 < tracemalloc.get_traced_memory()[1] < 13e6
+        assert expected < tracemalloc.get_traced_memory()[1] < 1.05 * expected
         tracemalloc.stop()
         kept = hold()
     """
-    heap, _, _ = record_memory(python.path, "-X", "dev", "-c", script, env=environment())
+    heap, _, result = record_memory(python.path, "-X", "dev", "-c", script, env=environment())
 
-    assert_near(size(heap, "hold"), 50000 * (234 + 8))
+    assert_near(size(heap, "hold"), int(result.stdout))
 
 
 def test_a_function_is_not_blamed_for_one_that_had_its_address(record_memory, python):
