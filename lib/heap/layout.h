@@ -98,6 +98,14 @@ enum heap_problem {
     HEAP_HAS_LOST_BLOCKS = 4,
 };
 
+/* What the process of HEAP_RECORDER_VARIABLE has done with a buffer. */
+enum heap_reading {
+    HEAP_NOT_OPENED,
+    HEAP_OPENED,
+    /* The recording is over, so a child need not wait. */
+    HEAP_CLOSED,
+};
+
 struct heap_header {
     _Atomic uint64_t magic;
     uint32_t version;
@@ -111,9 +119,8 @@ struct heap_header {
     /* Of all sites. */
     struct heap_amount amounts[HEAP_MEASURE_COUNT];
 
-    /* A futex, which that recorder's collector sets when it has opened the buffer. It writes
-     * nothing else. */
-    _Atomic uint32_t has_reader;
+    /* A futex that holds an enum heap_reading. It is all that a collector writes. */
+    _Atomic uint32_t reading;
 };
 
 static inline void heap_amount_add(struct heap_amount *sum, struct heap_amount more)

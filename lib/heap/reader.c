@@ -38,16 +38,16 @@ void heap_reader_close(struct heap_reader *reader)
 }
 
 /* The file may shrink, so only the kernel touches the mapping. */
-void heap_reader_acknowledge(const struct heap_reader *reader)
+void heap_reader_acknowledge(const struct heap_reader *reader, enum heap_reading reading)
 {
     struct heap_header *header =
         mmap(NULL, HEAP_HEADER_SIZE, PROT_READ, MAP_SHARED, reader->file, 0);
     if (header == MAP_FAILED)
         return;
 
-    if (pwrite(reader->file, &(uint32_t){1}, sizeof(uint32_t),
-               offsetof(struct heap_header, has_reader)) > 0)
-        syscall(SYS_futex, &header->has_reader, FUTEX_WAKE, INT_MAX);
+    if (pwrite(reader->file, &(uint32_t){reading}, sizeof(uint32_t),
+               offsetof(struct heap_header, reading)) > 0)
+        syscall(SYS_futex, &header->reading, FUTEX_WAKE, INT_MAX);
     munmap(header, HEAP_HEADER_SIZE);
 }
 

@@ -27,7 +27,7 @@ int heap_reader_open(int descriptor, uint32_t own_pid, struct heap_reader *reade
 void heap_reader_close(struct heap_reader *reader);
 
 /* Lets a shim go on that is waiting for its reader. It can hang. */
-void heap_reader_acknowledge(const struct heap_reader *reader);
+void heap_reader_acknowledge(const struct heap_reader *reader, enum heap_reading reading);
 
 /* Returns false, and zeroes it, if it makes no sense. */
 bool heap_reader_header(const struct heap_reader *reader, struct heap_header *header);

@@ -40,10 +40,13 @@ void heap_shares_thin(struct heap_shares *shares, size_t limit)
         if ((uint64_t)((unsigned __int128)share->lot * threshold >> 64) >= amount->bytes)
             continue;
 
-        if (amount->bytes < threshold)
+        /* Its lot is stretched too, so that it can be thinned again. */
+        if (amount->bytes < threshold) {
+            share->lot = (uint64_t)((unsigned __int128)share->lot * threshold / amount->bytes);
             *amount = (struct heap_amount){
                 (uint64_t)((unsigned __int128)amount->blocks * threshold / amount->bytes),
                 threshold};
+        }
         shares->items[kept++] = *share;
     }
     shares->count = kept;

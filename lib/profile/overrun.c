@@ -63,6 +63,6 @@ const char *overrun_cut_text(enum overrun_cut cut)
 
 void overrun_log(const char *tenant, const char *resource, enum overrun_cut cut)
 {
-    log_message("%s went over its share of %s and lost %s; all of its time is still counted",
-                tenant, resource, overrun_cut_text(cut));
+    log_message("%s went over its share of %s and lost %s; its totals are unchanged", tenant,
+                resource, overrun_cut_text(cut));
 }

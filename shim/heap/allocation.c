@@ -6,11 +6,25 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/base/hash/mix.h"
 #include "shim/heap/symbols.h"
 
-/* See is_same_size. */
+/* See struct growth. */
 #define SMALLEST_GROWN_SIZE 4096
-#define SIZE_CLASS_BITS 6
+#define GROWTH_STEP_PARTS 64
+#define GROWTH_BITS 3
+
+/*
+ * A buffer that grows in place by a few bytes at a time would count in full at every step, and most
+ * steps would be sampled. So it counts again only when it has grown by a step.
+ */
+struct growth {
+    void *block;
+    size_t size;
+    size_t counted_size;
+};
+
+static THREAD_LOCAL struct growth growths[1U << GROWTH_BITS];
 
 /* C23's, and jemalloc's, which some libraries call on blocks from malloc. */
 EXPORTED void free_sized(void *block, size_t size);
@@ -55,21 +69,22 @@ EXPORTED void *calloc(size_t count, size_t size)
     return tracker_weigh(next.calloc(count, size), count * size);
 }
 
-/*
- * A buffer that grows in place by a few bytes at a time would count in full at every step, and most
- * steps would be sampled. So it counts again only when its size has changed by about 2%.
- */
-static bool is_same_size(size_t before, size_t after)
+static struct growth *growth_of(const void *block)
 {
-    return before >= SMALLEST_GROWN_SIZE &&
-           (before ^ after) >> (64 - SIZE_CLASS_BITS - __builtin_clzl(before)) == 0;
+    return &growths[(uintptr_t)block * HASH_MULTIPLIER >> (64 - GROWTH_BITS)];
 }
 
-static size_t usable_size(void *block, size_t wanted)
+/* The block that was last resized here may have been freed, and its address given to another. */
+static bool is_small_step(void *block, size_t size)
 {
-    return block && wanted >= SMALLEST_GROWN_SIZE && next.malloc_usable_size
-               ? next.malloc_usable_size(block)
-               : 0;
+    const struct growth *last = growth_of(block);
+
+    if (!block || last->block != block || size <= last->size || !next.malloc_usable_size ||
+        size - last->counted_size > last->counted_size / GROWTH_STEP_PARTS)
+        return false;
+
+    size_t room = next.malloc_usable_size(block);
+    return room >= last->size && room < last->size + last->size / 2;
 }
 
 /* The block is released first, since another thread may get its address as soon as it has moved. */
@@ -77,16 +92,17 @@ static void *resize(void *block, size_t size)
 {
     next_prepare();
 
-    size_t before = usable_size(block, size);
+    bool is_small = size >= SMALLEST_GROWN_SIZE && is_small_step(block, size);
     struct holding holding = release(block);
     void *result = next.realloc(block, size);
+    bool is_same = result ? is_small && result == block : size > 0;
 
-    if (result ? result == block && is_same_size(before, usable_size(block, size)) : size > 0) {
-        if (holding.amount.bytes)
-            tracker_restore(block, holding);
-        return result;
-    }
-    return tracker_note(result, size);
+    if (result && size >= SMALLEST_GROWN_SIZE)
+        *growth_of(result) =
+            (struct growth){result, size, is_same ? growth_of(result)->counted_size : size};
+    if (is_same && holding.amount.bytes)
+        tracker_restore(block, holding);
+    return is_same ? result : tracker_note(result, size);
 }
 
 EXPORTED void *realloc(void *block, size_t size)

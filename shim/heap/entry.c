@@ -84,6 +84,14 @@ EXPORTED void exit(int status)
     __builtin_unreachable();
 }
 
+EXPORTED void quick_exit(int status)
+{
+    next_prepare();
+    finish_exit(status, NULL);
+    next.quick_exit(status);
+    __builtin_unreachable();
+}
+
 EXPORTED void _exit(int status)
 {
     next_prepare();

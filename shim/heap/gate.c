@@ -1,8 +1,8 @@
 #include "shim/heap/gate.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <pthread.h>
-#include <sched.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -95,6 +95,12 @@ bool gate_is_owner(void)
     return gate && gate->owner == getpid();
 }
 
+/* For a millisecond, by a call that the lock needs anyway. */
+static void nap(void)
+{
+    syscall(SYS_futex, &(uint32_t){0}, FUTEX_WAIT_PRIVATE, 0, &(struct timespec){0, 1000000});
+}
+
 unsigned gate_claim_walker(void)
 {
     for (;;) {
@@ -102,7 +108,7 @@ unsigned gate_claim_walker(void)
         uint64_t lowest = idle & -idle;
 
         if (!idle)
-            sched_yield();
+            nap();
         else if (!(atomic_fetch_or(&gate->busy_walkers, lowest) & lowest))
             return (unsigned)__builtin_ctzll(lowest);
     }
@@ -119,7 +125,7 @@ void gate_await_walkers(void)
     int saved_errno = errno;
 
     for (int i = 0; busy && i < WALKER_PATIENCE_MILLISECONDS; i++) {
-        syscall(SYS_nanosleep, &(struct timespec){0, 1000000}, NULL);
+        nap();
         busy &= gate->busy_walkers;
     }
     errno = saved_errno;

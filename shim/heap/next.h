@@ -21,6 +21,7 @@
     X(munmap, int, (void *, size_t)) \
     X(mremap, void *, (void *, size_t, size_t, int, ...)) \
     X(exit, void, (int)) \
+    X(quick_exit, void, (int)) \
     X(_exit, void, (int)) \
     X(malloc_usable_size, size_t, (void *)) \
     X(free_sized, void, (void *, size_t)) \

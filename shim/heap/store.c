@@ -103,14 +103,21 @@ static void announce(void)
         prctl(PR_SET_NAME, name, HEAP_SIGNATURE, (uintptr_t)header | __builtin_ctzl(store->size));
 }
 
+static pid_t find_recorder(void)
+{
+    pid_t pid = (pid_t)strtol(getenv(HEAP_RECORDER_VARIABLE) ?: "", NULL, 10);
+
+    return pid > 0 && (syscall(SYS_kill, pid, 0) == 0 || errno != ESRCH) ? pid : 0;
+}
+
 void store_open(void)
 {
-    static bool has_opened;
     struct sites *parents = store;
 
-    if (!has_opened)
-        recorder = (pid_t)strtol(getenv(HEAP_RECORDER_VARIABLE) ?: "", NULL, 10);
-    has_opened = true;
+    if (!parents)
+        recorder = find_recorder();
+    else if (parents->header->reading == HEAP_CLOSED)
+        recorder = 0;
 
     store_generation++;
     ranges_forget_shared();
@@ -150,12 +157,11 @@ void store_await_reader(void)
 {
     struct heap_header *header = store->header;
 
-    if (recorder <= 0 || header->has_reader)
+    if (recorder <= 0 || header->reading)
         return;
 
-    if (syscall(SYS_kill, recorder, 0) == 0 || errno != ESRCH)
-        syscall(SYS_futex, &header->has_reader, FUTEX_WAIT, 0,
-                &(struct timespec){READER_PATIENCE_SECONDS});
-    if (!header->has_reader)
+    syscall(SYS_futex, &header->reading, FUTEX_WAIT, HEAP_NOT_OPENED,
+            &(struct timespec){READER_PATIENCE_SECONDS});
+    if (!header->reading)
         recorder = 0;
 }

@@ -35,7 +35,9 @@ def under(profile, function=None, **labels):
 
 
 def size(profile, function=None, **labels):
-    return sum(sample.values[-1] for sample in under(profile, function, **labels))
+    """A base's values are negative, in two's complement."""
+    values = (sample.values[-1] for sample in under(profile, function, **labels))
+    return sum(value - (value >> 63 << 64) for value in values)
 
 
 def blocks(profile, function):

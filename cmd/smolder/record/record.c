@@ -166,7 +166,7 @@ static bool finish(void *context, struct recording *recording)
     if (gpu_target_is_wanted(&sampling->session.capture))
         gpu_target_report(&record->gpu_processes);
     if (heap_target_is_wanted(&sampling->session.capture))
-        heap_target_report(record->heap_buffers, sampling->session.command);
+        heap_target_report(selected, record->heap_buffers, sampling->session.command);
 
     AUTO_PROFILE struct profile *shown = profile_view(selected, sampling->view);
     struct report report = {

@@ -3,6 +3,7 @@
 #include "cmd/smolder/session/installation.h"
 #include "lib/base/log.h"
 #include "lib/heap/layout.h"
+#include "lib/profile/memory.h"
 
 bool heap_target_is_wanted(const struct capture_settings *settings)
 {
@@ -42,15 +43,19 @@ void heap_target_set_environment(const char *preloads)
     setenv(HEAP_RECORDER_VARIABLE, recorder, true);
 }
 
-void heap_target_report(uint64_t buffer_count, bool has_command)
+void heap_target_report(const struct profile *profile, uint64_t buffer_count, bool has_command)
 {
-    if (buffer_count > 0)
-        return;
+    profile_for_each(&profile->totals, total) {
+        if (profile_stream_columns(profile, total->stream))
+            return;
+    }
 
     if (has_command)
-        log_message("no process ran the heap shim; a program cannot load it if it is statically "
-                    "linked, setuid or built with AddressSanitizer");
-    else
+        log_message(
+            "no memory was sampled. For less than a few MiB, set " HEAP_INTERVAL_VARIABLE
+            " to fewer bytes. A program cannot load the heap shim if it is statically linked, "
+            "setuid or built with AddressSanitizer, or if a wrapper clears LD_PRELOAD");
+    else if (buffer_count == 0)
         log_message("no process of the target has the heap shim; start it with LD_PRELOAD set to "
                     "the path of libsmolder-heap.so, or give record the command to run");
 }

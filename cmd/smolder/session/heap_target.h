@@ -11,5 +11,5 @@ char *heap_target_choose_preloads(void);
 /* For the command's process, just before its exec. */
 void heap_target_set_environment(const char *preloads);
 
-/* `buffer_count` is as in struct collector_status. */
-void heap_target_report(uint64_t buffer_count, bool has_command);
+/* Explains a profile that has no memory. `buffer_count` is as in struct collector_status. */
+void heap_target_report(const struct profile *profile, uint64_t buffer_count, bool has_command);

@@ -67,6 +67,18 @@ static struct profile *reduce_for_go(const struct profile *profile)
     return profile_seal(result);
 }
 
+/* A process that had ended before the base's time would seem to have freed its heap since. */
+static void drop_last_heaps(const struct query *query, struct profile **base)
+{
+    uint32_t stream = profile_find_stream(*base, PROFILE_TYPE_LAST_HEAP);
+
+    if (stream && !profile_types_has(&query->types, PROFILE_TYPE_LAST_HEAP)) {
+        AUTO_PROFILE struct profile *whole = profile_seal(*base);
+
+        *base = profile_without_stream(whole, stream);
+    }
+}
+
 /* An empty profile stands at `moment`, and covers no time. */
 static struct profile *finish(struct profile *merged, const struct query *query, uint64_t moment)
 {
@@ -158,7 +170,7 @@ void gather_open_part(struct request *request, const struct query *query, struct
 }
 
 static bool gather_past(struct request *request, const struct query *query, struct time_range range,
-                        struct rival rival, struct gathered *result)
+                        struct rival rival, bool is_base, struct gathered *result)
 {
     struct feed *feed = request->feed;
     struct side side = side_of(request, query);
@@ -192,6 +204,8 @@ static bool gather_past(struct request *request, const struct query *query, stru
     range.end = MINIMUM(range.end, MAXIMUM(query->now - ARRIVAL_DELAY, merged->end));
     range_list_gaps(&result->covered, range, SHORTEST_GAP, &result->gaps);
     history_drop_false_gaps(feed->keeper.history, past.range, &result->gaps);
+    if (is_base)
+        drop_last_heaps(query, &merged);
     result->profile = finish(merged, query, range.begin);
     return true;
 }
@@ -249,13 +263,13 @@ static bool gather_last_minute(struct request *request, const struct query *quer
 bool gather_profile(struct request *request, const struct query *query, struct gathered *result)
 {
     return query->past.has_begin
-               ? gather_past(request, query, query->past.range, (struct rival){0}, result)
+               ? gather_past(request, query, query->past.range, (struct rival){0}, false, result)
                : gather_last_minute(request, query, result);
 }
 
 bool gather_base(struct request *request, const struct query *query, struct gathered *result)
 {
-    return gather_past(request, query, query->base.range, (struct rival){0}, result);
+    return gather_past(request, query, query->base.range, (struct rival){0}, true, result);
 }
 
 /* Returns false if it has made the reply an error, because the other side has all of this one's
@@ -287,8 +301,8 @@ bool gather_comparison(struct request *request, const struct query *query, struc
     struct time_range base_range = query->base.range;
     struct time_range range = range_of_new_side(query);
 
-    return gather_past(request, query, range, (struct rival){base_range}, current) &&
-           gather_past(request, query, base_range, (struct rival){.taken = current->covered},
+    return gather_past(request, query, range, (struct rival){base_range}, false, current) &&
+           gather_past(request, query, base_range, (struct rival){.taken = current->covered}, true,
                        base) &&
            note_what_was_yielded(request, base, base_range, current) &&
            note_what_was_yielded(request, current, range, base);

@@ -158,6 +158,21 @@ struct report report_of_base(const struct report *report)
     return base;
 }
 
+static void describe_part(const struct report *report, const char *key, const char *what,
+                          struct buffer *text)
+{
+    uint64_t bytes = 0;
+
+    profile_for_each(&report->profile->totals, total) {
+        if (total->stream == report->stream &&
+            profile_find_text(report->profile, total->labels, key))
+            bytes += total->value;
+    }
+    if (bytes > 0)
+        buffer_format(text, "%s%s is %s", text->count > 0 ? "; " : "",
+                      amount_format((double)bytes, PROFILE_UNIT_BYTES).text, what);
+}
+
 void report_describe_quality(const struct report *report, struct buffer *text)
 {
     struct profile_summary summary = {0};
@@ -167,6 +182,11 @@ void report_describe_quality(const struct report *report, struct buffer *text)
         naming_summarize(report->profile, report->stream, &summary.naming);
     if (!report->has_unknown_losses || summary.by_reason[LOSS_NONE] < summary.samples)
         profile_summary_describe(&summary, text);
+
+    if (report->stream && strcmp(type_of(report), PROFILE_TYPE_HEAP) == 0) {
+        describe_part(report, PROFILE_ENDED_KEY, "of processes that had ended", text);
+        describe_part(report, PROFILE_INHERITED_KEY, "inherited by forked children", text);
+    }
 }
 
 void report_describe_gaps(const struct range_list *gaps, struct buffer *text)

@@ -83,9 +83,12 @@ def test_brief_and_exiting_threads_have_their_share(record_memory, amounts):
     assert_near(size(heap, "hold_while_exiting"), 8 * MIB)
 
 
-def test_a_resized_block_counts_at_its_last_size(record_memory, amounts):
-    heap, alloc, _ = record_memory(amounts, "resizing")
+@pytest.mark.parametrize("allocator", ALLOCATORS)
+def test_a_resized_block_counts_at_its_last_size(record_memory, amounts, allocator):
+    heap, alloc, _ = record_memory(amounts, "resizing", env=environment(ALLOCATORS[allocator]))
 
+    assert size(heap, "hold_resized_in_place") == 7 * MIB - 1
+    assert size(heap, "allocate_too_much") == 0
     assert 0.96 * 8 * MIB <= size(heap, "hold_grown") <= 8 * MIB
     assert size(heap, "hold_despite_failure") == size(alloc, "hold_despite_failure") == 4 * MIB
     # Its 131,072 sizes add up to 512 GiB.
@@ -184,7 +187,7 @@ def test_an_allocator_before_the_shim_is_reported(smolder, amounts, heap_shim):
 
 def test_a_program_that_cannot_load_the_shim_is_reported(smolder, workload):
     program = workload("heap/hazards.c", "-static")
-    result = run(smolder, "record", "-t", "heap", "--", program, "other_stacks")
+    result = run(smolder, "record", "-t", "heap", "--", "env", program, "other_stacks")
 
     assert result.returncode == 0 and "statically linked" in result.stderr
 

@@ -43,8 +43,9 @@ def test_a_late_or_restarted_daemon_gets_the_whole_heap(start_daemon, start_shim
     assert [size(heap, name) // MIB for name in ("hold_large", "hold_more", "churn")] == [10, 30, 0]
 
 
-def test_record_reads_a_running_process(start_recorder, start_shimmed, amounts):
-    process = start_shimmed(amounts, "hold_large", "pause")
+@pytest.mark.parametrize("way", ["pause", "leave_to_thread"])
+def test_record_reads_a_running_process(start_recorder, start_shimmed, amounts, way):
+    process = start_shimmed(amounts, "hold_large", way)
     heap = start_recorder("-t", "heap", "-d", "1ms", "-p", process.pid).finish().pprof
 
     assert size(heap, "hold_large") == 10 * MIB
@@ -116,8 +117,10 @@ def test_the_last_heap_stays_in_history(start_daemon, start_shimmed, amounts, sc
         os.kill(process.pid, signal.SIGKILL)
     process.communicate(b"\n")
     later = await_windows(daemon, 1)
+    assert "is of processes that had ended" in heap_now(daemon).comments[0]
     start_shimmed(amounts, "hold_large", "pause")
     await_windows(daemon, 1)
+    assert not heap_now(daemon, f"base_from={began}&base_to={later}&pid={process.pid}").samples
     daemon.process.terminate()
     daemon.process.wait()
 
@@ -132,9 +135,10 @@ def test_the_last_heap_stays_in_history(start_daemon, start_shimmed, amounts, sc
     assert size(heap_now(daemon, f"from={began}"), "hold_more") == 0
 
 
-def test_a_process_that_exits_normally_leaves_nothing(start_daemon, start_shimmed, amounts):
+@pytest.mark.parametrize("way", ["return", "exit_quickly"])
+def test_a_process_that_exits_normally_leaves_nothing(start_daemon, start_shimmed, amounts, way):
     daemon = start_daemon()
-    process = start_shimmed(amounts, "hold_large", "pause", "churn")
+    process = start_shimmed(amounts, "hold_large", "pause", "churn", way)
     assert size(heap_now(daemon), "hold_large") == 10 * MIB
 
     process.communicate(b"\n")

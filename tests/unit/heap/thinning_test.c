@@ -39,6 +39,8 @@ TEST(each_kind_of_site_keeps_its_expected_total)
     for (uint64_t seed = 1; seed <= rounds; seed++) {
         AUTO_VECTOR struct heap_shares shares = create_shares(seed);
 
+        /* Half of them in two steps. */
+        heap_shares_thin(&shares, seed % 2 ? SITE_COUNT : 4 * LIMIT);
         heap_shares_thin(&shares, LIMIT);
         assert_in_range(shares.count, LIMIT / 3, LIMIT);
         assert_int_equal(shares.items[0].amount.bytes, 10240 * MIB);

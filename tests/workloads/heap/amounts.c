@@ -143,8 +143,20 @@ static NAMED void hold_despite_failure(void)
     REQUIRE(!malloc(impossible) && !calloc(impossible, 64) && !reallocarray(NULL, impossible, 64));
 }
 
+static NAMED void *allocate_too_much(void)
+{
+    return keep(malloc(4 * MIB));
+}
+
+static NAMED void hold_resized_in_place(size_t size)
+{
+    keep(realloc(allocate_too_much(), size));
+}
+
 static void resizing(void)
 {
+    hold_resized_in_place(4 * MIB - 1);
+    hold_resized_in_place(3 * MIB);
     hold_grown();
     hold_despite_failure();
 }
@@ -271,6 +283,27 @@ static void crash(void)
     raise(SIGSEGV);
 }
 
+static void *pause_alone(void *first)
+{
+    pthread_join(*(pthread_t *)first, NULL);
+    pause_for_test();
+    return NULL;
+}
+
+static void leave_to_thread(void)
+{
+    static pthread_t first, second;
+
+    first = pthread_self();
+    REQUIRE(pthread_create(&second, NULL, pause_alone, &first) == 0);
+    pthread_exit(NULL);
+}
+
+static void exit_quickly(void)
+{
+    quick_exit(0);
+}
+
 static void fail(void)
 {
     exit(1);
@@ -291,23 +324,11 @@ int main(int count, char **arguments)
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {CASE(family),
-                 CASE(sizes),
-                 CASE(hold_large),
-                 CASE(hold_more),
-                 CASE(churn),
-                 CASE(resizing),
-                 CASE(brief_threads),
-                 CASE(mappings),
-                 CASE(plugins),
-                 CASE(many_stacks),
-                 CASE(fork_child),
-                 CASE(clone_child),
-                 CASE(daemonize),
-                 CASE(crash),
-                 CASE(fail),
-                 CASE(run_cat),
-                 {"pause", pause_for_test}};
+    } cases[] = {CASE(family),    CASE(sizes),       CASE(hold_large),         CASE(hold_more),
+                 CASE(churn),     CASE(resizing),    CASE(brief_threads),      CASE(mappings),
+                 CASE(plugins),   CASE(many_stacks), CASE(fork_child),         CASE(clone_child),
+                 CASE(daemonize), CASE(crash),       CASE(leave_to_thread),    CASE(exit_quickly),
+                 CASE(fail),      CASE(run_cat),     {"pause", pause_for_test}};
 
     for (int i = 1; i < count; i++) {
         for (size_t j = 0; j < sizeof(cases) / sizeof(*cases); j++) {

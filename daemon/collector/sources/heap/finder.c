@@ -110,32 +110,48 @@ static void open_announced(struct worker_job *base)
     job->tried_at = clock_now();
 
     if (!job->error && job->acknowledges)
-        heap_reader_acknowledge(&job->reader);
+        heap_reader_acknowledge(&job->reader, HEAP_OPENED);
+}
+
+/* Fails with -ESRCH if the thread has no memory, as when it has exited. */
+static int search_through(struct job *job, uint32_t tid)
+{
+    AUTO_MAPS struct maps_reader maps;
+    struct maps_entry entry;
+    int error = -ESRCH;
+
+    maps_reader_init(&maps, tid);
+    for (int tries = 0; tries < CANDIDATE_LIMIT && maps_next(&maps, &entry);) {
+        bool is_candidate = strcmp(entry.name, HEAP_MAPPING_NAME) == 0 &&
+                            heap_is_buffer_size(entry.end - entry.begin);
+
+        tries += is_candidate;
+        error = is_candidate ? open_buffer(job, tid, entry.begin, entry.end) : -ENOENT;
+        if (!error || error == -EPROTO)
+            return error;
+
+        /* Any other memory is the program's own. */
+        error = -ENOENT;
+    }
+    return error;
 }
 
 static void search(struct worker_job *base)
 {
     struct job *job = (struct job *)base;
-    AUTO_MAPS struct maps_reader maps;
-    struct maps_entry entry;
-    int error = -ENOENT;
+    AUTO_VECTOR struct number_list tids = {0};
+    int error = search_through(job, job->task.tid = base->pid);
 
-    maps_reader_init(&maps, base->pid);
-    for (int tries = 0;
-         error && error != -EPROTO && tries < CANDIDATE_LIMIT && maps_next(&maps, &entry);) {
-        if (strcmp(entry.name, HEAP_MAPPING_NAME) != 0 ||
-            !heap_is_buffer_size(entry.end - entry.begin))
-            continue;
-
-        tries++;
-        error = open_buffer(job, base->pid, entry.begin, entry.end);
-    }
+    /* The main thread may have left before the others. */
+    if (error == -ESRCH)
+        tasks_list_threads(base->pid, &tids);
+    for (size_t i = 0; error == -ESRCH && i < MINIMUM(tids.count, (size_t)CANDIDATE_LIMIT); i++)
+        error =
+            tids.items[i] == base->pid ? error : search_through(job, job->task.tid = tids.items[i]);
 
     if (!error)
         identify(base);
-
-    /* Any other memory is the program's own. */
-    job->error = error && error != -EPROTO ? -ENOENT : error;
+    job->error = error;
 }
 
 static void report_failure(const struct job *job)

@@ -55,6 +55,16 @@ static void start(void *state)
     heap->taken_until = heap->parts->slices->origin;
 }
 
+static void conclude(void *state)
+{
+    struct heap *heap = state;
+
+    vector_for_each(&heap->clients.all, client) {
+        if (heap->parts->request->awaits_exec)
+            heap_reader_acknowledge(&(*client)->reader, HEAP_CLOSED);
+    }
+}
+
 static void stop(void *state)
 {
     struct heap *heap = state;
@@ -237,5 +247,6 @@ const struct source heap_source = {
     .settle = settle,
     .deadline = deadline,
     .describe = describe,
+    .conclude = conclude,
     .stop = stop,
 };

@@ -5,7 +5,6 @@
 
 /* What one tenant may have in a reading. All tenants together have SHARES times as much. */
 #define SHARES 8
-#define SITE_LIMIT (1U << 18)
 #define DAEMON_HEAP_STACKS 4096
 #define DAEMON_ALLOC_STACKS_PER_SECOND 256
 #define RECORD_HEAP_STACKS 32768
@@ -13,6 +12,10 @@
 /* 64 TiB, so that no sum can overflow. */
 #define BYTE_LIMIT (1ULL << 46)
 
+/* How many sites are read, in equal shares, and how many amounts are held before some are thinned.
+ */
+#define SITE_LIMIT (1U << 21)
+#define HELD_LIMIT (1U << 18)
 #define SITES_AT_ONCE 512
 
 /* A process that is still freeing everything this long after it began is not about to exit. */
@@ -35,6 +38,7 @@ struct reading {
     size_t tenant_count;
 
     size_t sites_left;
+    bool is_refused;
     struct heap_shares shares[KIND_COUNT];
     uint64_t bytes[KIND_COUNT];
 };
@@ -109,11 +113,24 @@ static void add_entry(const struct reading *reading, size_t kind, const struct h
                                     share->origin, loss ?: LOSS_HEAP_BUFFER_FULL});
 }
 
+/* Only in a damaged buffer do so many sites share their luck that thinning frees little. */
+static void make_room(struct reading *reading, struct heap_shares *shares)
+{
+    heap_shares_thin(shares, HELD_LIMIT / 2);
+    reading->is_refused = shares->count > HELD_LIMIT / 4 * 3;
+    reading->slice->profile->incidents[LOSS_HEAP_UNREAD] += reading->is_refused;
+}
+
 static void add_share(struct reading *reading, size_t kind, struct heap_client *client,
                       const struct heap_site *site, struct heap_amount amount)
 {
     /* A level keeps its lots, so that the difference of two readings is not just their luck. */
     uint64_t salt = kind == KIND_ALLOC ? reading->time : reading->parts->slices->origin;
+
+    if (reading->is_refused)
+        return;
+    if (reading->shares[kind].count == HELD_LIMIT)
+        make_room(reading, &reading->shares[kind]);
 
     amount = admit(reading, kind, amount);
     if (amount.bytes > 0)
@@ -266,7 +283,7 @@ void heap_readings_take(struct heap_clients *clients, struct slice *slice)
     for (size_t next = 0; next < count;) {
         struct reading reading = {clients->parts, slice, clock_now(), tenant_count};
 
-        reading.sites_left = share_of(&reading, SITE_LIMIT);
+        reading.sites_left = SITE_LIMIT / tenant_count;
         for (uint64_t tenant = all[next]->tenant; next < count && all[next]->tenant == tenant;)
             read_client(&reading, all[next++]);
         for (size_t kind = 0; kind < KIND_COUNT; kind++)
@@ -279,7 +296,7 @@ void heap_readings_skip_past(struct heap_clients *clients, struct heap_client *c
     heap_reader_header(&client->reader, &client->header);
     client->counted_sum = client->header.amounts[HEAP_ALLOCATED];
     client->lacks_baseline = true;
-    if (clients->skipped_count + client->header.site_count <= (size_t)SITE_LIMIT * SHARES / 2) {
+    if (clients->skipped_count + client->header.site_count <= SITE_LIMIT / 2) {
         clients->skipped_count += client->header.site_count;
         read_sites(NULL, client, &(struct plan){{true}});
         client->lacks_baseline = false;
