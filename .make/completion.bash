@@ -28,7 +28,7 @@ _smolder() {
     if [[ $current == -* ]]; then
         words="--help $("${command[@]}" --help 2>/dev/null | sed -nE 's/^ +(-., )?(--[a-z-]+).*/\2/p')"
     elif [[ $previous == --type || $previous == -t ]]; then
-        words=$("${command[@]}" --help 2>/dev/null | sed -nE '/ --type LIST/{s/.*: //; s/ \(.*//; s/,( or)?//gp}')
+        words=$("${command[@]}" --help 2>/dev/null | sed -nE '/^Types:/,/^$/s/^  ([a-z_]+): .*/\1/p')
     elif [[ $previous == --frames ]]; then
         words=$("${command[@]}" --help 2>/dev/null | sed -nE '/ --frames KIND/{s/.*: //; s/,| or |;/ /gp}')
     elif [[ $previous == --format ]]; then

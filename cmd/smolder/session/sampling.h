@@ -15,7 +15,7 @@ struct sampling_settings {
 #define SAMPLING_OPTIONS \
     SESSION_OPTIONS, \
     {"type", 't', "LIST", \
-     "types to record: " CAPTURE_TYPE_NAMES "\n(default cpu, unless -e is given)", \
+     "types to record, with commas between them\n(default cpu, unless -e is given)", \
      capture_set_types_option, NULL, SESSION_MEMBER(capture.types)}, \
     {"event", 'e', "SPEC", "sample a perf event, such as cycles or page-faults@100;\n" \
      "may be repeated", event_set_sample_option, NULL, SESSION_MEMBER(capture.events)}, \

@@ -44,7 +44,7 @@ static const struct option_spec options[] = {
 
     {"hz", 0, "RATE", "samples per second on each CPU", capture_set_rate_option, "49",
      MEMBER(capture.rate), OPTION_IS_NUMBER | OPTION_RELOADS},
-    {"type", 0, "LIST", "types to record: " CAPTURE_TYPE_NAMES, capture_set_types_option,
+    {"type", 0, "LIST", "types to record, with commas between them", capture_set_types_option,
      DEFAULT_TYPES, MEMBER(capture.types), OPTION_REPEATS},
     {"event", 0, "SPEC", "also sample this perf event, such as cycles; may be repeated",
      event_set_sample_option, NULL, MEMBER(capture.events), OPTION_REPEATS},

@@ -96,7 +96,7 @@ def test_a_man_page_has_an_entry_for_every_type(installed):
     page = run("groff", "-man", "-Tascii", "-P-cbou", installed / "share/man/man1/smolderd.1")
     types = page.stdout.split("Types:\n")[1].split("\nOPTIONS\n")[0]
     entries = re.findall(r"^ {7}(\w+)", types, re.M)
-    assert entries == ["cpu", "offcpu", "wakeup", "gpu", "gpu_idle", "await", "wall"]
+    assert entries == "cpu offcpu wakeup gpu gpu_idle await alloc heap last_heap rss wall".split()
 
 
 @pytest.mark.parametrize("command", COMMANDS)

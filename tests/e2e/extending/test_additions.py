@@ -74,7 +74,9 @@ def test_the_new_source_counts_every_event_and_the_new_format_writes_that(smolde
 
     assert total.read_text() == "forks 100 count\n"
     usage = run(smolder, "record", "--help").stdout
-    assert re.search(r"--type .*forks", usage) and "forks: processes and threads started" in usage
+    types = usage.split("\nTypes:\n")[1].split("\n\n")[0]
+    assert "  forks: processes and threads started" in types.splitlines()
+    assert "forks, " in run(smolder, "record", "-a", "-t", "spoons").stderr
 
 
 @pytest.mark.statistical

@@ -302,7 +302,8 @@ def test_the_daemon_says_which_types_it_lacks(start_daemon):
     reply = daemon.request("/profile?type=wall")
     assert reply.status == 400 and b"type: there is no 'wall'" in reply.body
     assert daemon.request("/debug/pprof/offcpu").status == 404
-    assert b"smolder_service_" not in daemon.get("/metrics")
+    of_services = set(re.findall(r"smolder_service_\w+", daemon.get("/metrics").decode()))
+    assert of_services == {"smolder_service_resident_bytes"}
 
 
 def test_a_broadcast_keeps_the_waker_of_every_waiter(start_recorder, waits):
