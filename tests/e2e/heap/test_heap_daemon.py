@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from support.heap import MIB, USUAL_INTERVAL, find_buffer, size, under
+from support.heap import MIB, USUAL_INTERVAL, assert_near, find_buffer, size, under
 from support.programs import children_of, wait_until
 from support.workloads import SOURCES
 
@@ -169,8 +169,7 @@ def test_the_function_that_leaks_has_the_growth(start_daemon, start_shimmed):
         for before, after in zip(snapshots, snapshots[1:])
     ]
     assert statistics.median(shares) >= 0.9
-    alloc = daemon.pprof("type=alloc")
-    assert size(alloc, "draw_page") > 0.8 * size(alloc)
+    assert_near(size(daemon.pprof("type=alloc"), "draw_page"), 5 * 2500 * 50000, USUAL_INTERVAL)
 
 
 @pytest.mark.parametrize("offset", [0, 4096, MIB], ids=["header", "sites", "paths"])
