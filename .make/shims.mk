@@ -32,6 +32,6 @@ $(GPU_SHIM): $(call shared_objects,$(SHIM_SOURCES) $(wildcard shim/gpu/*.c) lib/
 build/objects/shared/shim/heap/%.o: SHIM_FLAGS += -fno-builtin-malloc -fno-builtin-free -fno-builtin-realloc
 
 # It changes the protection of its symbol table, so that must share no page with code.
-$(HEAP_SHIM): $(call shared_objects,$(SHIM_SOURCES) $(wildcard shim/heap/*.c))
+$(HEAP_SHIM): $(call shared_objects,$(SHIM_SOURCES) $(call files_under,shim/heap,*.c))
 	$(call show,LINK)
 	$(Q)$(LINK_SHIM) -Wl,-z,separate-code

@@ -6,7 +6,7 @@
 #include "shim/heap/cpython.h"
 #include "shim/heap/gate.h"
 #include "shim/heap/libraries.h"
-#include "shim/heap/store.h"
+#include "shim/heap/tables/store.h"
 
 /* Threads share these, so that one that seldom allocates takes no memory, and none needs cleaning
  * up. */

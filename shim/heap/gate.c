@@ -9,7 +9,7 @@
 
 #include "lib/base/macros.h"
 #include "shim/common/memory.h"
-#include "shim/heap/store.h"
+#include "shim/heap/tables/store.h"
 
 #define WALKER_PATIENCE_MILLISECONDS 1000
 

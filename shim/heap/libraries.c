@@ -4,7 +4,7 @@
 #include "lib/base/macros.h"
 #include "shim/heap/cpython.h"
 #include "shim/heap/gate.h"
-#include "shim/heap/store.h"
+#include "shim/heap/tables/store.h"
 
 _Atomic uint64_t libraries_salt = HEAP_MAGIC;
 

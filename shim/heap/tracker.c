@@ -4,8 +4,8 @@
 #include "shim/heap/cpython.h"
 #include "shim/heap/gate.h"
 #include "shim/heap/libraries.h"
-#include "shim/heap/parting.h"
-#include "shim/heap/store.h"
+#include "shim/heap/tables/parting.h"
+#include "shim/heap/tables/store.h"
 
 /* Unless it returns NULL, the caller must call finish_sample. */
 static struct heap_site *begin_sample(struct interlude *interlude, struct heap_amount amount)

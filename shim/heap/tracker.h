@@ -5,7 +5,7 @@
 #pragma once
 
 #include "shim/heap/countdown.h"
-#include "shim/heap/ranges.h"
+#include "shim/heap/tables/ranges.h"
 
 /* For a block that countdown_passes has not passed. It may be NULL. Returns the block. */
 void *tracker_weigh(void *block, size_t size);

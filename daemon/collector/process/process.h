@@ -15,6 +15,9 @@
 /* Long enough for a process's last samples to arrive. */
 #define PROCESS_KEEP_ENDED (2 * SECOND)
 
+/* Marks a token that the collector has made up. No cgroup's token from BPF has this bit. */
+#define PROCESS_OWN_TOKEN (1ULL << 63)
+
 /* Shared between processes. The labels do not change once one has them. */
 struct process_labels {
     unsigned references;

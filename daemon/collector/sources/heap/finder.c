@@ -28,9 +28,6 @@
 
 #define COMPLAINT_LIMIT 16
 
-/* No cgroup's token from BPF has this bit. */
-#define OWN_TOKEN (1ULL << 63)
-
 _Static_assert(HEAP_SHIM_SIGNATURE == HEAP_SIGNATURE, "BPF cannot include the layout");
 
 struct job {
@@ -207,7 +204,7 @@ static void finish_search(struct worker_job *base, void *context)
 
     (void)context;
     job->finder->search_count--;
-    job->task.cgroup_token = OWN_TOKEN | hash_mix(now, job->task.pid);
+    job->task.cgroup_token = PROCESS_OWN_TOKEN | hash_mix(now, job->task.pid);
 
     struct sample_record record = {.time = now, .task = job->task};
     struct process *process = job->error ? NULL : processes_find(parts->processes, &record);

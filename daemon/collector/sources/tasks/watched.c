@@ -4,8 +4,6 @@
 #include "lib/proc/tasks.h"
 
 #define SEARCH_LIMIT 16
-/* No cgroup's token from BPF has this bit. */
-#define OWN_TOKEN (1ULL << 63)
 
 struct opening_job {
     struct worker_job job;
@@ -58,10 +56,11 @@ struct sample_record watched_record(const struct watched *watched, uint64_t time
     struct sample_record record = {
         .time = time, .task = watched->task, .flags = SAMPLE_HAS_USER_STACK};
 
-    if (labels && !(labels->token & OWN_TOKEN))
+    if (labels && !(labels->token & PROCESS_OWN_TOKEN))
         record.task.cgroup_token = labels->token;
     else
-        record.task.cgroup_token = OWN_TOKEN | hash_mix(watched->opened_at, watched->task.pid);
+        record.task.cgroup_token =
+            PROCESS_OWN_TOKEN | hash_mix(watched->opened_at, watched->task.pid);
     return record;
 }
 

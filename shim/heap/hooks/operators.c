@@ -1,7 +1,7 @@
 /* The hooks of C++'s new and delete. */
 #include "lib/base/macros.h"
-#include "shim/heap/allocation.h"
-#include "shim/heap/operator_table.h"
+#include "shim/heap/hooks/allocation.h"
+#include "shim/heap/hooks/operator_table.h"
 #include "shim/heap/symbols.h"
 
 static void *allocate(size_t size, size_t unused)

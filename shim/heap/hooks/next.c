@@ -1,8 +1,8 @@
-#include "shim/heap/next.h"
+#include "shim/heap/hooks/next.h"
 
 #include <errno.h>
 
-#include "shim/heap/operator_table.h"
+#include "shim/heap/hooks/operator_table.h"
 #include "shim/heap/symbols.h"
 
 static void prepare_and_free(void *block)

@@ -1,4 +1,4 @@
-#include "shim/heap/pymalloc.h"
+#include "shim/heap/hooks/pymalloc.h"
 
 #include "lib/arch/arch.h"
 #include "shim/heap/cpython.h"

@@ -1,4 +1,4 @@
-#include "shim/heap/ranges.h"
+#include "shim/heap/tables/ranges.h"
 
 #include "lib/base/macros.h"
 #include "shim/common/memory.h"

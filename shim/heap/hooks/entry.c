@@ -7,10 +7,10 @@
 #include <unistd.h>
 
 #include "shim/heap/gate.h"
-#include "shim/heap/next.h"
-#include "shim/heap/parting.h"
-#include "shim/heap/store.h"
+#include "shim/heap/hooks/next.h"
 #include "shim/heap/symbols.h"
+#include "shim/heap/tables/parting.h"
+#include "shim/heap/tables/store.h"
 
 /* NOLINTBEGIN: glibc's own names, which musl lacks. */
 extern void *__dso_handle;

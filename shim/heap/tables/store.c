@@ -1,4 +1,4 @@
-#include "shim/heap/store.h"
+#include "shim/heap/tables/store.h"
 
 #include <errno.h>
 #include <linux/futex.h>
@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "shim/common/keys.h"
-#include "shim/heap/ranges.h"
+#include "shim/heap/tables/ranges.h"
 
 /* Enough for the deepest stack, and for the code of any ordinary one. */
 #define SPARE_ROOM (1U << 20)

@@ -1,4 +1,4 @@
-#include "shim/heap/sites.h"
+#include "shim/heap/tables/sites.h"
 
 #include <unistd.h>
 

@@ -1,5 +1,5 @@
 /* The hooks of the malloc family. */
-#include "shim/heap/allocation.h"
+#include "shim/heap/hooks/allocation.h"
 
 #include <errno.h>
 #include <malloc.h>

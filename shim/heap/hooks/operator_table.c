@@ -1,4 +1,4 @@
-#include "shim/heap/operator_table.h"
+#include "shim/heap/hooks/operator_table.h"
 
 #include "shim/heap/symbols.h"
 

@@ -1,7 +1,7 @@
 /* The common case of the hooks, which adds a few instructions and then jumps to the allocator. */
 #pragma once
 
-#include "shim/heap/next.h"
+#include "shim/heap/hooks/next.h"
 #include "shim/heap/tracker.h"
 
 void *allocation_sample(size_t size);

@@ -1,4 +1,4 @@
-#include "shim/heap/blocks.h"
+#include "shim/heap/tables/blocks.h"
 
 #include "lib/base/hash/mix.h"
 #include "shim/common/memory.h"

@@ -1,11 +1,11 @@
-#include "shim/heap/parting.h"
+#include "shim/heap/tables/parting.h"
 
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "lib/base/clock.h"
-#include "shim/heap/store.h"
+#include "shim/heap/tables/store.h"
 
 /* A process that has allocated this much since is not exiting. */
 #define CARRYING_ON_SIZE (64U << 20)

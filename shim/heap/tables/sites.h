@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "shim/heap/blocks.h"
+#include "shim/heap/tables/blocks.h"
 
 struct sites {
     struct heap_header *header;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "shim/heap/sites.h"
+#include "shim/heap/tables/sites.h"
 
 /* NULL if no buffer could be made. */
 extern struct sites *store;

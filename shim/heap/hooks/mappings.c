@@ -9,8 +9,8 @@
 #include "lib/base/hash/mix.h"
 #include "shim/heap/cpython.h"
 #include "shim/heap/gate.h"
-#include "shim/heap/next.h"
-#include "shim/heap/pymalloc.h"
+#include "shim/heap/hooks/next.h"
+#include "shim/heap/hooks/pymalloc.h"
 #include "shim/heap/symbols.h"
 #include "shim/heap/tracker.h"
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "shim/heap/blocks.h"
+#include "shim/heap/tables/blocks.h"
 
 struct span {
     uint64_t begin;
